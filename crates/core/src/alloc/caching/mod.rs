@@ -1,0 +1,232 @@
+//! PyTorch's CUDA caching allocator.
+
+mod config;
+mod expandable;
+mod release;
+
+pub use config::{CachingConfig, TorchRelease};
+
+use super::blocks::{BlockId, Blocks};
+use super::error::Wording;
+use super::free_index::FreeIndex;
+use super::holdback::Holdback;
+use super::ledger::{Ledger, ledger_methods};
+use super::{ABSURD_SIZE, Allocator, BadSetting, Block, BlockInfo, BlockState, Census, Device, InvalidFree, Notice};
+use super::{OutOfMemory, Pool, StreamId};
+use config::{GRAIN, LARGEST_SMALL};
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The small or the large blocks of one stream.
+struct StreamPool {
+    stream: StreamId,
+    kind: Pool,
+    free: FreeIndex,
+    unmapped: BTreeMap<u64, BlockId>,
+}
+
+/// Gives the addresses that PyTorch's native allocator gives, on one device and outside graph capture.
+pub struct Caching {
+    config: CachingConfig,
+    blocks: Blocks,
+    /// A stream's small pool, with its large pool next.
+    pools: Vec<StreamPool>,
+    small_pool_of: FxHashMap<StreamId, usize>,
+    /// The base of each expandable segment.
+    reservations: BTreeSet<u64>,
+    holdback: Holdback<BlockId>,
+    /// Counts searches of large pools. A free block's note is this count when it last changed.
+    searches: u64,
+    serial: u32,
+    ledger: Ledger,
+}
+
+impl Caching {
+    pub fn new(config: CachingConfig) -> Self {
+        Self {
+            config,
+            blocks: Blocks::default(),
+            pools: Vec::new(),
+            small_pool_of: FxHashMap::default(),
+            reservations: BTreeSet::new(),
+            holdback: Holdback::default(),
+            searches: 0,
+            serial: 0,
+            ledger: Ledger::default(),
+        }
+    }
+
+    fn limit(&self, device: &dyn Device) -> Option<u64> {
+        self.config.fraction.map(|fraction| (fraction * device.capacity() as f64) as u64)
+    }
+
+    fn pool_for(&mut self, stream: StreamId, rounded: u64) -> usize {
+        let small = *self.small_pool_of.entry(stream).or_insert_with(|| {
+            let pool = |kind| StreamPool { stream, kind, free: FreeIndex::default(), unmapped: BTreeMap::new() };
+            self.pools.extend([Pool::Small, Pool::Large].map(pool));
+            self.pools.len() - 2
+        });
+        small + usize::from(rounded > LARGEST_SMALL)
+    }
+
+    fn add_segment(&mut self, pool: usize, address: u64, size: u64, state: BlockState) -> BlockId {
+        let id = self.blocks.add_segment(address, size, state);
+        self.serial = self.serial.wrapping_add(1);
+        // Up to 2.11 equal sizes are ordered by address alone.
+        self.blocks[id].tie = if self.config.release.0 <= 11 { 0 } else { self.serial };
+        self.blocks[id].pool = pool as u32;
+        id
+    }
+
+    /// Marks `id` as the new part of a split. Only 2.12 numbers blocks; later releases number segments.
+    fn renumber(&mut self, id: BlockId) {
+        if self.config.release.0 == 12 {
+            self.serial = self.serial.wrapping_add(1);
+            self.blocks[id].tie = self.serial;
+        }
+    }
+
+    fn make_free(&mut self, id: BlockId) {
+        self.blocks[id].note = self.searches;
+        let pool = self.blocks[id].pool as usize;
+        self.blocks.make_free(id, &mut self.pools[pool].free);
+    }
+
+    fn reclaim(&mut self, device: &mut dyn Device, wait: bool) {
+        for id in self.holdback.reclaim(device, wait) {
+            self.ledger.stats.pending -= self.blocks[id].size;
+            self.make_free(id);
+        }
+    }
+
+    fn search(&mut self, pool: usize, rounded: u64) -> Option<BlockId> {
+        self.searches += u64::from(rounded > LARGEST_SMALL);
+        let mut candidate = self.pools[pool].free.first_fitting(rounded)?;
+        if self.config.expandable {
+            candidate = self.prefer_shorter_reach(pool, candidate);
+        }
+        let CachingConfig { max_split, max_non_split_rounding, .. } = self.config;
+        let too_large = if rounded < max_split { max_split } else { rounded + max_non_split_rounding };
+        (candidate.size < too_large).then_some(candidate.block)
+    }
+
+    #[cold]
+    fn make_room(&mut self, device: &mut dyn Device, pool: usize, rounded: u64) -> Option<BlockId> {
+        self.collect_garbage(device);
+        if let Some(id) = self.grow(device, pool, rounded) {
+            return Some(id);
+        }
+        device.notice(Notice::Retrying);
+        if self.release_oversize(device, pool, rounded)
+            && let Some(id) = self.grow(device, pool, rounded)
+        {
+            return Some(id);
+        }
+        self.empty_cache(device);
+        self.ledger.stats.alloc_retries += 1;
+        self.grow(device, pool, rounded)
+    }
+
+    /// Gives a listed free block of at least `rounded` bytes.
+    fn grow(&mut self, device: &mut dyn Device, pool: usize, rounded: u64) -> Option<BlockId> {
+        let size = self.config.segment_size(rounded);
+        if self.limit(device).is_some_and(|limit| self.ledger.stats.reserved + size > limit) {
+            return None;
+        }
+        if self.config.expandable {
+            return self.expand(device, pool, rounded);
+        }
+        let address = device.acquire(size, self.pools[pool].kind, self.pools[pool].stream)?;
+        self.ledger.acquired(address, size);
+        let id = self.add_segment(pool, address, size, BlockState::Free);
+        self.make_free(id);
+        Some(id)
+    }
+
+    fn should_split(&self, rounded: u64, rest: u64) -> bool {
+        if rounded <= LARGEST_SMALL || self.config.expandable {
+            rest >= GRAIN
+        } else {
+            rounded < self.config.max_split && rest > LARGEST_SMALL
+        }
+    }
+
+    fn wording(&self) -> Wording {
+        Wording::PyTorch { expandable: self.config.expandable }
+    }
+}
+
+impl Allocator for Caching {
+    fn allocate(&mut self, device: &mut dyn Device, size: u64, stream: StreamId) -> Result<Option<Block>, OutOfMemory> {
+        match size {
+            0 => return Ok(None),
+            ABSURD_SIZE.. => return Err(self.ledger.shortage(device, size, size, self.wording())),
+            _ => {}
+        }
+        if !self.holdback.is_idle() {
+            self.reclaim(device, false);
+        }
+        let rounded = self.config.rounded(size);
+        let pool = self.pool_for(stream, rounded);
+        let Some(id) = self.search(pool, rounded).or_else(|| self.make_room(device, pool, rounded)) else {
+            let failure = self.ledger.fail(device, size, rounded, self.wording());
+            return Err(OutOfMemory {
+                growth: self.config.segment_size(rounded),
+                limit: self.limit(device),
+                ..failure
+            });
+        };
+        let whole = self.blocks[id].size;
+        let taken = if self.should_split(rounded, whole - rounded) { rounded } else { whole };
+        let block = self.blocks.carve(id, taken, size, &mut self.pools[pool].free);
+        if taken < whole {
+            self.renumber(id);
+        }
+        self.ledger.stats.allocated(size, taken);
+        Ok(Some(block))
+    }
+
+    fn free(&mut self, device: &mut dyn Device, address: u64) -> Result<(), InvalidFree> {
+        let id = self.blocks.take_back(address)?;
+        self.ledger.stats.freed(self.blocks[id].note, self.blocks[id].size);
+        if self.holdback.hold(device, address, id) {
+            self.blocks[id].state = BlockState::Pending;
+            self.ledger.stats.pending += self.blocks[id].size;
+        } else {
+            self.make_free(id);
+        }
+        Ok(())
+    }
+
+    fn blocks(&self) -> Vec<BlockInfo> {
+        self.blocks.list()
+    }
+
+    fn record_stream(&mut self, address: u64, stream: StreamId) {
+        let own_stream = |id: BlockId| self.pools[self.blocks[id].pool as usize].stream;
+        if self.blocks.allocated_at(address).is_some_and(|id| own_stream(id) != stream) {
+            self.holdback.mark(address, stream);
+        }
+    }
+
+    fn empty_cache(&mut self, device: &mut dyn Device) {
+        self.reclaim(device, true);
+        self.release_idle(device);
+    }
+
+    fn set_memory_fraction(&mut self, fraction: f64) -> Result<(), BadSetting> {
+        if !(0.0..=1.0).contains(&fraction) {
+            return Err(BadSetting::new(format!("Invalid fraction value: {fraction:?}. Allowed range: 0~1")));
+        }
+        self.config.fraction = (fraction < 1.0 || self.config.release.0 <= 9).then_some(fraction);
+        Ok(())
+    }
+
+    fn census(&self) -> Census {
+        let census = Census::of(&self.blocks());
+        // Pages can be unmapped one by one, so no neighbour pins a free block.
+        if self.config.expandable { Census { inactive_split: 0, ..census } } else { census }
+    }
+
+    ledger_methods!();
+}

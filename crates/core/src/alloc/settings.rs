@@ -1,0 +1,163 @@
+//! Choosing and configuring an allocator by name.
+
+use super::holdback::WithRecordStream;
+use super::{Allocator, BadSetting, Bfc, BfcOptions, Buddy, Caching, CachingConfig, Direct, Fit, FitRule, MockDevice};
+use super::{Split, SplitOptions, TorchRelease};
+use crate::units::{GIB, TIB, bytes};
+use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+
+/// The largest device that can be modelled.
+pub const MAX_CAPACITY: u64 = 1024 * TIB;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum AllocatorKind {
+    #[default]
+    Caching,
+    Bfc,
+    Split,
+    Direct,
+    FirstFit,
+    BestFit,
+    Buddy,
+}
+
+impl AllocatorKind {
+    pub const ALL: &[Self] =
+        &[Self::Caching, Self::Bfc, Self::Split, Self::Direct, Self::FirstFit, Self::BestFit, Self::Buddy];
+
+    pub fn name(self) -> &'static str {
+        ["caching", "bfc", "split", "direct", "first-fit", "best-fit", "buddy"][self as usize]
+    }
+}
+
+impl fmt::Display for AllocatorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for AllocatorKind {
+    type Err = BadSetting;
+
+    fn from_str(name: &str) -> Result<Self, BadSetting> {
+        Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| {
+            let known: Vec<&str> = Self::ALL.iter().map(|kind| kind.name()).collect();
+            BadSetting::new(format!("`{name}` is not an allocator: choose from {}", known.join(", ")))
+        })
+    }
+}
+
+/// A choice of allocator, device and options. What is `None` is left to a lower layer, and in the end to its default.
+/// Options of other allocators than the chosen one have no effect, so that one program can be tried under each.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct AllocatorSettings {
+    pub allocator: Option<AllocatorKind>,
+    /// The device's size; 80 GiB by default.
+    pub capacity: Option<u64>,
+    /// Caching: the text of `PYTORCH_CUDA_ALLOC_CONF`.
+    pub conf: Option<String>,
+    /// Caching: as `torch.cuda.set_per_process_memory_fraction`.
+    pub memory_fraction: Option<f64>,
+    /// Caching: the PyTorch release to follow, such as `2.8`.
+    pub torch_release: Option<String>,
+    /// BFC and split: the pool's limit; the capacity by default.
+    pub memory_limit: Option<u64>,
+    /// BFC and split.
+    pub first_region: Option<u64>,
+    /// BFC, as are the next three: see [`BfcOptions`].
+    pub allow_growth: Option<bool>,
+    pub garbage_collection: Option<bool>,
+    pub fragmentation_fraction: Option<f64>,
+    pub coalesce_regions: Option<bool>,
+    /// Split: the size from which requests go to the pool.
+    pub threshold: Option<u64>,
+}
+
+impl AllocatorSettings {
+    /// These settings, with `lower` filling the gaps.
+    pub fn over(&self, lower: &Self) -> Self {
+        Self {
+            allocator: self.allocator.or(lower.allocator),
+            capacity: self.capacity.or(lower.capacity),
+            conf: self.conf.clone().or_else(|| lower.conf.clone()),
+            memory_fraction: self.memory_fraction.or(lower.memory_fraction),
+            torch_release: self.torch_release.clone().or_else(|| lower.torch_release.clone()),
+            memory_limit: self.memory_limit.or(lower.memory_limit),
+            first_region: self.first_region.or(lower.first_region),
+            allow_growth: self.allow_growth.or(lower.allow_growth),
+            garbage_collection: self.garbage_collection.or(lower.garbage_collection),
+            fragmentation_fraction: self.fragmentation_fraction.or(lower.fragmentation_fraction),
+            coalesce_regions: self.coalesce_regions.or(lower.coalesce_regions),
+            threshold: self.threshold.or(lower.threshold),
+        }
+    }
+
+    pub fn kind(&self) -> AllocatorKind {
+        self.allocator.unwrap_or_default()
+    }
+
+    pub fn device_capacity(&self) -> u64 {
+        self.capacity.unwrap_or(80 * GIB)
+    }
+
+    /// The allocator, and a device of the chosen size for it.
+    pub fn build(&self) -> Result<(Box<dyn Allocator>, MockDevice), BadSetting> {
+        let capacity = self.device_capacity();
+        if !(1..=MAX_CAPACITY).contains(&capacity) {
+            let most = bytes(MAX_CAPACITY);
+            return Err(BadSetting::new(format!("the device's memory must be between 1 byte and the limit of {most}")));
+        }
+        let (caching, bfc) = (self.caching()?, self.bfc_options()?);
+        let allocator: Box<dyn Allocator> = match self.kind() {
+            AllocatorKind::Caching => Box::new(caching),
+            AllocatorKind::Bfc => Box::new(WithRecordStream::new(Bfc::new(bfc))),
+            AllocatorKind::Split => Box::new(WithRecordStream::new(Split::new(self.split_options()))),
+            // Every free waits for the whole device, so no stream can still be using a block that is reused.
+            AllocatorKind::Direct => Box::new(Direct::default()),
+            AllocatorKind::FirstFit => Box::new(WithRecordStream::new(Fit::new(FitRule::First))),
+            AllocatorKind::BestFit => Box::new(WithRecordStream::new(Fit::new(FitRule::Best))),
+            AllocatorKind::Buddy => Box::new(WithRecordStream::new(Buddy::default())),
+        };
+        let contiguous = self.kind() == AllocatorKind::Bfc && bfc.coalesce_regions;
+        Ok((allocator, MockDevice::new(capacity).contiguous(contiguous)))
+    }
+
+    fn caching(&self) -> Result<Caching, BadSetting> {
+        let release = self.torch_release.as_deref().map_or(Ok(TorchRelease::LATEST), str::parse)?;
+        let mut caching = Caching::new(CachingConfig::parse(self.conf.as_deref().unwrap_or(""), release)?);
+        if let Some(fraction) = self.memory_fraction {
+            caching.set_memory_fraction(fraction)?;
+        }
+        Ok(caching)
+    }
+
+    fn bfc_options(&self) -> Result<BfcOptions, BadSetting> {
+        let base = BfcOptions::growing_to(self.memory_limit.unwrap_or(self.device_capacity()));
+        let fragmentation_fraction = self.fragmentation_fraction.unwrap_or(base.fragmentation_fraction);
+        if !(0.0..=1.0).contains(&fragmentation_fraction) {
+            return Err(BadSetting::new("fragmentation_fraction must be between 0 and 1"));
+        }
+        Ok(BfcOptions {
+            allow_growth: self.allow_growth.unwrap_or(base.allow_growth),
+            first_region: self.first_region.unwrap_or(base.first_region),
+            garbage_collection: self.garbage_collection.unwrap_or(base.garbage_collection),
+            coalesce_regions: self.coalesce_regions.unwrap_or(base.coalesce_regions),
+            fragmentation_fraction,
+            ..base
+        })
+    }
+
+    fn split_options(&self) -> SplitOptions {
+        let base = SplitOptions::for_machine(Some(self.device_capacity()));
+        SplitOptions {
+            threshold: self.threshold.unwrap_or(base.threshold),
+            limit: self.memory_limit.unwrap_or(base.limit),
+            first_region: self.first_region.unwrap_or(base.first_region),
+        }
+    }
+}

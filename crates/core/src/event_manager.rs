@@ -1,0 +1,205 @@
+//! TensorFlow's GPU event manager, in its 2018 form: clean-up that waits until a stream has passed a marker.
+//!
+//! The manager never releases a payload itself. Each call hands back what has become due, in queue order, so that a
+//! caller who guards the manager with a lock can release them after dropping it.
+
+use crate::alloc::StreamId;
+use crate::units::MIB;
+use std::collections::VecDeque;
+
+/// What a tensor reference counts towards the batch beyond its buffer.
+pub const TENSOR_OVERHEAD: u64 = 128;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FenceStatus {
+    Pending,
+    Complete,
+    /// The driver's code for an error or an unknown state.
+    Failed(i32),
+}
+
+/// Markers in streams that can be polled and used again.
+pub trait Fences {
+    type Fence;
+
+    fn create(&mut self) -> Self::Fence;
+    fn record(&mut self, fence: &mut Self::Fence, stream: StreamId);
+    fn poll(&mut self, fence: &Self::Fence) -> FenceStatus;
+}
+
+/// A fence reported neither progress nor completion. TensorFlow aborts on this.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("Unexpected Event status: {0}")]
+pub struct FenceError(pub i32);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Payload<T> {
+    /// References to drop.
+    Tensors(Vec<T>),
+    /// A buffer to return to its allocator.
+    Buffer(T),
+    /// A callback, to be run on another thread than the caller's.
+    Callback(T),
+}
+
+/// What a sweep found.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use = "these payloads are due and no one else will release them"]
+#[non_exhaustive]
+pub struct Swept<T> {
+    pub due: Vec<Payload<T>>,
+    /// The error that ended the sweep. That record keeps its payload.
+    pub error: Option<FenceError>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sweep {
+    /// Made by a caller in passing: it stops at the first pending record.
+    Inline,
+    /// Made by the poller: it visits every record.
+    Dedicated,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ManagerOptions {
+    /// The size at which a batch of tensors is flushed; 0 stands for 8 MiB.
+    pub deferred_deletion_bytes: u64,
+    /// The poller's pause while records remain; 0 stands for 10 µs.
+    pub polling_active_delay_usecs: u64,
+}
+
+impl ManagerOptions {
+    pub fn threshold(&self) -> u64 {
+        if self.deferred_deletion_bytes == 0 { 8 * MIB } else { self.deferred_deletion_bytes }
+    }
+
+    pub fn polling_delay_usecs(&self) -> u64 {
+        if self.polling_active_delay_usecs == 0 { 10 } else { self.polling_active_delay_usecs }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ManagerStats {
+    /// Records in the queue, including retired ones that have not been trimmed.
+    pub queued: u64,
+    /// Idle fences.
+    pub pooled: u64,
+    pub batch_tensors: u64,
+    pub batch_bytes: u64,
+    pub records_made: u64,
+    pub fences_made: u64,
+    pub sweeps: u64,
+}
+
+/// `F` is the fence, and `T` what is kept alive behind it.
+pub struct EventManager<F, T> {
+    options: ManagerOptions,
+    /// A retired record is `None`, so that nothing can be released twice.
+    queue: VecDeque<Option<(F, Payload<T>)>>,
+    pool: Vec<F>,
+    batch: Vec<T>,
+    batch_stream: StreamId,
+    counts: ManagerStats,
+}
+
+impl<F, T> EventManager<F, T> {
+    pub fn new(options: ManagerOptions) -> Self {
+        Self {
+            options,
+            queue: VecDeque::new(),
+            pool: Vec::new(),
+            batch: Vec::new(),
+            batch_stream: StreamId::DEFAULT,
+            counts: ManagerStats::default(),
+        }
+    }
+
+    pub fn options(&self) -> ManagerOptions {
+        self.options
+    }
+
+    pub fn stats(&self) -> ManagerStats {
+        let [queued, pooled, batch_tensors] = [self.queue.len(), self.pool.len(), self.batch.len()].map(|n| n as u64);
+        ManagerStats { queued, pooled, batch_tensors, ..self.counts }
+    }
+
+    /// Puts a payload behind a fence at once, passing the batch by and sweeping nothing.
+    pub fn enqueue(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, payload: Payload<T>) {
+        let mut fence = self.pool.pop().unwrap_or_else(|| {
+            self.counts.fences_made += 1;
+            fences.create()
+        });
+        fences.record(&mut fence, stream);
+        self.counts.records_made += 1;
+        self.queue.push_back(Some((fence, payload)));
+    }
+
+    /// Adds tensors, each with the size of its buffer, to the batch. Only this call ever flushes the batch.
+    pub fn then_delete_tensors(
+        &mut self,
+        fences: &mut impl Fences<Fence = F>,
+        stream: StreamId,
+        tensors: impl IntoIterator<Item = (T, u64)>,
+    ) {
+        if !self.batch.is_empty() && self.batch_stream != stream {
+            self.flush(fences);
+        }
+        self.batch_stream = stream;
+        for (tensor, size) in tensors {
+            self.batch.push(tensor);
+            self.counts.batch_bytes += size + TENSOR_OVERHEAD;
+        }
+        if self.counts.batch_bytes >= self.options.threshold() {
+            self.flush(fences);
+        }
+    }
+
+    pub fn then_delete_buffer(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, buffer: T) -> Swept<T> {
+        self.enqueue(fences, stream, Payload::Buffer(buffer));
+        self.sweep(fences, Sweep::Inline)
+    }
+
+    pub fn then_execute(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, callback: T) -> Swept<T> {
+        self.enqueue(fences, stream, Payload::Callback(callback));
+        self.sweep(fences, Sweep::Inline)
+    }
+
+    pub fn sweep(&mut self, fences: &mut impl Fences<Fence = F>, sweep: Sweep) -> Swept<T> {
+        self.counts.sweeps += 1;
+        let mut due = Vec::new();
+        for record in &mut self.queue {
+            match record.as_ref().map(|(fence, _)| fences.poll(fence)) {
+                Some(FenceStatus::Complete) => {
+                    let (fence, payload) = record.take().expect("it was just polled");
+                    self.pool.push(fence);
+                    due.push(payload);
+                }
+                Some(FenceStatus::Pending) if sweep == Sweep::Inline => return Swept { due, error: None },
+                Some(FenceStatus::Failed(code)) => return Swept { due, error: Some(FenceError(code)) },
+                Some(FenceStatus::Pending) | None => {}
+            }
+        }
+        while self.queue.pop_front_if(|record| record.is_none()).is_some() {}
+        Swept { due, error: None }
+    }
+
+    /// The fences of the records that still wait, oldest first.
+    pub fn waiting(&self) -> impl Iterator<Item = &F> {
+        self.queue.iter().flatten().map(|(fence, _)| fence)
+    }
+
+    /// Gives up the batch and then every waiting payload, without waiting for the GPU.
+    #[must_use = "these payloads are due and no one else will release them"]
+    pub fn shutdown(self) -> Vec<Payload<T>> {
+        let batch = (!self.batch.is_empty()).then_some(Payload::Tensors(self.batch));
+        batch.into_iter().chain(self.queue.into_iter().flatten().map(|(_, payload)| payload)).collect()
+    }
+
+    fn flush(&mut self, fences: &mut impl Fences<Fence = F>) {
+        let tensors = std::mem::take(&mut self.batch);
+        self.counts.batch_bytes = 0;
+        self.enqueue(fences, self.batch_stream, Payload::Tensors(tensors));
+    }
+}

@@ -1,0 +1,19 @@
+//! The mechanisms that Millpond models, and the [`recording::Recording`] that describes a run of them.
+//!
+//! Nothing here reads a file, a clock or a GPU, so every result is a pure function of its input.
+//!
+//! ```
+//! use millpond_core::alloc::{Allocator, Caching, CachingConfig, MockDevice, StreamId};
+//!
+//! let mut device = MockDevice::new(80 << 30);
+//! let mut allocator = Caching::new(CachingConfig::default());
+//! let block = allocator.allocate(&mut device, 4, StreamId::DEFAULT)?.expect("not empty");
+//! assert_eq!((block.size, allocator.stats().reserved), (512, 2 << 20));
+//! # Ok::<(), millpond_core::alloc::OutOfMemory>(())
+//! ```
+
+pub mod alloc;
+pub mod event_manager;
+pub mod lu;
+pub mod recording;
+pub mod units;

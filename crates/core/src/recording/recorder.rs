@@ -1,0 +1,305 @@
+//! Writing a recording as a run goes.
+
+use super::{
+    Allocation, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step, StepKind, Tables, TextId, Use,
+};
+use crate::alloc::{Block, Notice, OutOfMemory, Pool, StreamId};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+/// An op as it is known when it is launched.
+#[derive(Debug, Clone, Copy)]
+pub struct Launch<'a> {
+    pub kind: OpKind,
+    pub name: &'a str,
+    pub lane: Lane,
+    pub bytes: u64,
+    pub awaits: Option<u32>,
+}
+
+/// Builds a [`Recording`]. Each call is stamped with the time, line and lane that were last set.
+#[derive(Debug)]
+pub struct Recorder {
+    tables: Tables,
+    /// What the next step will be stamped with.
+    next: Step,
+    text_ids: FxHashMap<Box<str>, TextId>,
+    /// The latest allocation at each address.
+    latest_at: FxHashMap<u64, u32>,
+    live_segments: BTreeMap<u64, u32>,
+    live_spans: BTreeMap<u64, u32>,
+}
+
+impl Recorder {
+    pub fn new(capacity: u64, timed: bool) -> Self {
+        let next = Step {
+            time: 0,
+            requested: 0,
+            allocated: 0,
+            reserved: 0,
+            kind: StepKind::Start,
+            subject: NEVER,
+            detail: 0,
+            line: 0,
+            lane: Lane::HOST,
+            allocations: 0,
+        };
+        Self {
+            tables: Tables { capacity, timed, steps: vec![next], ..Tables::default() },
+            next,
+            text_ids: FxHashMap::default(),
+            latest_at: FxHashMap::default(),
+            live_segments: BTreeMap::new(),
+            live_spans: BTreeMap::new(),
+        }
+    }
+
+    pub fn set_capacity(&mut self, capacity: u64) {
+        self.tables.capacity = capacity;
+    }
+
+    /// Time never goes back.
+    pub fn set_time(&mut self, time: u64) {
+        self.next.time = self.next.time.max(time);
+    }
+
+    pub fn set_line(&mut self, line: u32) {
+        self.next.line = line;
+    }
+
+    pub fn step_count(&self) -> u32 {
+        self.tables.steps.len() as u32
+    }
+
+    pub fn output_length(&self) -> usize {
+        self.tables.output.len()
+    }
+
+    pub fn op(&self, id: u32) -> &Op {
+        &self.tables.ops[id as usize]
+    }
+
+    fn push(&mut self, kind: StepKind, subject: u32, detail: u32) {
+        let allocations = self.tables.allocations.len() as u32;
+        self.tables.steps.push(Step { kind, subject, detail, allocations, ..self.next });
+    }
+
+    fn intern(&mut self, text: &str) -> TextId {
+        if let Some(&id) = self.text_ids.get(text) {
+            return id;
+        }
+        let id = TextId(self.tables.text_ends.len() as u32);
+        self.tables.texts.push_str(text);
+        self.tables.text_ends.push(self.tables.texts.len() as u32);
+        self.text_ids.insert(text.into(), id);
+        id
+    }
+
+    fn segment_at(&self, address: u64) -> u32 {
+        *self.live_segments.range(..=address).next_back().expect("memory is recorded before it is used").1
+    }
+
+    /// Pinned memory is the host's, and stays out of the device's counters.
+    fn on_device(&self, segment: u32) -> u64 {
+        u64::from(self.tables.segments[segment as usize].pool != Pool::Pinned)
+    }
+
+    fn add_segment(&mut self, address: u64, pool: Pool, stream: StreamId, reservation: bool) {
+        let (born, line, reservation) = (self.step_count(), self.next.line, reservation.into());
+        self.live_segments.insert(address, self.tables.segments.len() as u32);
+        self.tables.segments.push(Segment { address, extent: 0, pool, stream, born, died: NEVER, reservation, line });
+    }
+
+    fn add_span(&mut self, address: u64, size: u64, segment: u32, died: u32) -> u32 {
+        let id = self.tables.spans.len() as u32;
+        self.tables.spans.push(Span { address, size, segment, born: self.step_count(), died, unused: 0 });
+        let segment = &mut self.tables.segments[segment as usize];
+        segment.extent = segment.extent.max(address + size - segment.address);
+        if died == NEVER {
+            self.live_spans.insert(address, id);
+        }
+        id
+    }
+
+    pub fn acquired(&mut self, address: u64, size: u64, pool: Pool, stream: StreamId) {
+        self.add_segment(address, pool, stream, false);
+        self.mapped(address, size);
+    }
+
+    pub fn released(&mut self, address: u64, size: u64) {
+        self.unmapped(address, size);
+        self.unreserved(address);
+    }
+
+    pub fn reserved(&mut self, address: u64, pool: Pool, stream: StreamId) {
+        self.add_segment(address, pool, stream, true);
+    }
+
+    pub fn unreserved(&mut self, address: u64) {
+        if let Some(segment) = self.live_segments.remove(&address) {
+            self.tables.segments[segment as usize].died = self.step_count() - 1;
+        }
+    }
+
+    pub fn mapped(&mut self, address: u64, size: u64) {
+        let segment = self.segment_at(address);
+        let span = self.add_span(address, size, segment, NEVER);
+        self.next.reserved += size * self.on_device(segment);
+        self.push(StepKind::Acquire, span, 0);
+    }
+
+    pub fn unmapped(&mut self, address: u64, size: u64) {
+        let (segment, end, now) = (self.segment_at(address), address + size, self.step_count());
+        while let Some((_, &id)) = self.live_spans.range(..end).next_back() {
+            let span = self.tables.spans[id as usize];
+            let span_end = span.address + span.size;
+            if span_end <= address {
+                break;
+            }
+            self.live_spans.remove(&span.address);
+            self.tables.spans[id as usize].died = now;
+            if span.address < address {
+                self.add_span(span.address, address - span.address, segment, NEVER);
+            }
+            if span_end > end {
+                self.add_span(end, span_end - end, segment, NEVER);
+            }
+        }
+        // A span that dies at birth describes the step without ever being drawn.
+        let gone = self.add_span(address, size, segment, now);
+        self.next.reserved -= size * self.on_device(segment);
+        self.push(StepKind::Release, gone, 0);
+    }
+
+    pub fn notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::Joined { address } => {
+                let added = self.tables.segments.pop().expect("a join follows an acquisition");
+                self.live_segments.remove(&address);
+                let segment = self.segment_at(address);
+                self.tables.spans[self.live_spans[&address] as usize].segment = segment;
+                self.tables.segments[segment as usize].extent += added.extent;
+            }
+            Notice::HeldBack { address } => {
+                self.tables.allocations[self.latest_at[&address] as usize].reclaimed = NEVER
+            }
+            Notice::Reclaimed { address } => {
+                let id = self.latest_at[&address];
+                self.tables.allocations[id as usize].reclaimed = self.step_count();
+                self.push(StepKind::Reclaim, id, 0);
+            }
+            Notice::Retrying => self.push(StepKind::Retry, NEVER, 0),
+            Notice::Collecting => self.push(StepKind::Collect, NEVER, 0),
+        }
+    }
+
+    /// Gives the allocation's row.
+    pub fn allocated(&mut self, block: Block, requested: u64, stream: StreamId, name: &str) -> u32 {
+        let (id, segment) = (self.tables.allocations.len() as u32, self.segment_at(block.address));
+        let allocation = Allocation {
+            address: block.address,
+            size: block.size,
+            requested,
+            name: self.intern(name),
+            line: self.next.line,
+            stream,
+            segment,
+            born: self.step_count(),
+            freed: NEVER,
+            reclaimed: NEVER,
+            previous: self.latest_at.insert(block.address, id).unwrap_or(NEVER),
+        };
+        self.tables.allocations.push(allocation);
+        self.next.requested += requested * self.on_device(segment);
+        self.next.allocated += block.size * self.on_device(segment);
+        self.push(StepKind::Allocate, id, 0);
+        id
+    }
+
+    pub fn rename(&mut self, allocation: u32, name: &str) {
+        self.tables.allocations[allocation as usize].name = self.intern(name);
+    }
+
+    /// Call this before telling the allocator, so that what the free causes comes after it.
+    pub fn freed(&mut self, id: u32) {
+        let now = self.step_count();
+        let allocation = &mut self.tables.allocations[id as usize];
+        (allocation.freed, allocation.reclaimed) = (now, now);
+        let Allocation { requested, size, segment, .. } = *allocation;
+        self.next.requested -= requested * self.on_device(segment);
+        self.next.allocated -= size * self.on_device(segment);
+        self.push(StepKind::Free, id, 0);
+    }
+
+    pub fn stream_recorded(&mut self, allocation: u32, stream: StreamId) {
+        self.push(StepKind::RecordStream, allocation, stream.0);
+    }
+
+    pub fn emptying_cache(&mut self) {
+        self.push(StepKind::EmptyCache, NEVER, 0);
+    }
+
+    pub fn failed(&mut self, failure: &OutOfMemory, stream: StreamId) {
+        let OutOfMemory { requested, rounded, device_free, limit, .. } = *failure;
+        let (limit, message) = (limit.unwrap_or(u64::MAX), self.intern(&failure.to_string()));
+        self.tables.failures.push(Failure { requested, rounded, device_free, limit, stream, message });
+        self.push(StepKind::Fail, self.tables.failures.len() as u32 - 1, 0);
+    }
+
+    /// Adds an op that has not yet run, with the allocations that it reads (`false`) and writes (`true`).
+    /// Queueing it on a stream is a step.
+    pub fn launched(&mut self, launch: Launch<'_>, uses: impl IntoIterator<Item = (u32, bool)>) -> u32 {
+        let op = self.tables.ops.len() as u32;
+        if launch.lane.stream().is_some() {
+            self.push(StepKind::Launch, op, 0);
+        }
+        let row = Op {
+            launched_at: self.next.time,
+            start: u64::MAX,
+            end: u64::MAX,
+            bytes: launch.bytes,
+            kind: launch.kind,
+            name: self.intern(launch.name),
+            line: self.next.line,
+            lane: launch.lane,
+            launcher: self.next.lane,
+            launched: self.step_count() - 1,
+            finished: NEVER,
+            awaits: launch.awaits.unwrap_or(NEVER),
+        };
+        self.tables.ops.push(row);
+        self.tables.uses.extend(uses.into_iter().map(|(allocation, writes)| Use {
+            op,
+            allocation,
+            writes: writes.into(),
+        }));
+        op
+    }
+
+    /// Gives an op its times. With `as_step` its end is a step of its own; without, it belongs to the next one.
+    pub fn finished(&mut self, id: u32, start: u64, end: u64, as_step: bool) {
+        self.set_time(end);
+        let now = self.step_count();
+        let op = &mut self.tables.ops[id as usize];
+        (op.start, op.end, op.finished) = (start, end, now);
+        let (line, lane) = (op.line, op.lane);
+        if as_step {
+            self.push(StepKind::Finish, id, 0);
+            let step = &mut self.tables.steps[now as usize];
+            (step.line, step.lane) = (line, lane);
+        }
+    }
+
+    pub fn printed(&mut self, text: &str) {
+        let before = self.tables.output.len() as u32;
+        self.tables.output.push_str(text);
+        self.push(StepKind::Print, before, self.tables.output.len() as u32);
+    }
+
+    /// Ends the recording, with the error that stopped the run if there was one.
+    pub fn finish(mut self, error: Option<&str>) -> Recording {
+        let subject = error.map_or(NEVER, |error| self.intern(error).0);
+        self.push(StepKind::End, subject, 0);
+        Recording::new(self.tables)
+    }
+}

@@ -1,0 +1,199 @@
+//! The rows of a recording's tables. They hold no pointers, so a table moves between threads as plain bytes.
+
+use crate::alloc::{Pool, StreamId};
+use bytemuck::{CheckedBitPattern, NoUninit};
+
+/// In place of a step: it does not happen within the recording. In place of a row: there is none.
+pub const NEVER: u32 = u32::MAX;
+
+/// Who acts: a host thread or a stream.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern)]
+#[repr(transparent)]
+pub struct Lane(u32);
+
+impl Lane {
+    const FIRST_STREAM: u32 = 1 << 16;
+    /// The main thread.
+    pub const HOST: Self = Self(0);
+
+    pub fn of_stream(stream: StreamId) -> Self {
+        Self(Self::FIRST_STREAM.saturating_add(stream.0))
+    }
+
+    pub fn stream(self) -> Option<StreamId> {
+        self.0.checked_sub(Self::FIRST_STREAM).map(StreamId)
+    }
+}
+
+/// A text in [`super::Recording::text`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, NoUninit, CheckedBitPattern)]
+#[repr(transparent)]
+pub struct TextId(pub(super) u32);
+
+/// What happened at a step, and so which table its `subject` is a row of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
+#[repr(u32)]
+#[non_exhaustive]
+pub enum StepKind {
+    Start,
+    /// The subject is an allocation, as it is for the next three.
+    Allocate,
+    Free,
+    Reclaim,
+    /// The detail is the stream.
+    RecordStream,
+    /// The subject is a span, as it is for the next one.
+    Acquire,
+    Release,
+    /// The subject is a failure.
+    Fail,
+    Retry,
+    Collect,
+    EmptyCache,
+    /// The subject is an op, as it is for the next one.
+    Launch,
+    Finish,
+    /// The output grew from the length in the subject to that in the detail.
+    Print,
+    /// The subject is the text of the error that ended the run, or [`NEVER`].
+    End,
+}
+
+/// Declares a row. Members go from wide to narrow, with an even count of narrow ones, so that there is no padding.
+macro_rules! row {
+    ($(#[$doc:meta])* $name:ident { $($members:tt)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
+        #[repr(C)]
+        #[non_exhaustive]
+        pub struct $name { $($members)* }
+    };
+}
+
+row! {
+    /// One thing that happened. The counters are the device's, just after it.
+    Step {
+        /// Simulated nanoseconds.
+        pub time: u64,
+        pub requested: u64,
+        pub allocated: u64,
+        pub reserved: u64,
+        pub kind: StepKind,
+        pub subject: u32,
+        pub detail: u32,
+        /// The line of the source, from 1; 0 for none.
+        pub line: u32,
+        pub lane: Lane,
+        /// How many allocations had been made by the end of this step.
+        pub(super) allocations: u32,
+    }
+}
+
+row! {
+    /// One block, from when it is handed out until it can be handed out again.
+    Allocation {
+        pub address: u64,
+        pub size: u64,
+        pub requested: u64,
+        pub name: TextId,
+        pub line: u32,
+        pub stream: StreamId,
+        pub segment: u32,
+        pub born: u32,
+        pub freed: u32,
+        /// Later than `freed` if the block was held back.
+        pub reclaimed: u32,
+        /// The allocation that last began at this address.
+        pub previous: u32,
+    }
+}
+
+row! {
+    /// A range of addresses that an allocator carves: a segment, region, heap or reservation.
+    Segment {
+        pub address: u64,
+        /// From the address to the end of the furthest memory that it ever has.
+        pub extent: u64,
+        pub pool: Pool,
+        pub stream: StreamId,
+        pub born: u32,
+        pub died: u32,
+        /// 1 if memory is mapped into it piece by piece.
+        pub reservation: u32,
+        /// The line that caused it.
+        pub line: u32,
+    }
+}
+
+row! {
+    /// Memory behind part of a segment.
+    Span {
+        pub address: u64,
+        pub size: u64,
+        pub segment: u32,
+        pub born: u32,
+        pub died: u32,
+        pub(super) unused: u32,
+    }
+}
+
+row! {
+    /// A request that found no room.
+    Failure {
+        pub requested: u64,
+        pub rounded: u64,
+        pub device_free: u64,
+        /// `u64::MAX` if there is none.
+        pub limit: u64,
+        pub stream: StreamId,
+        pub message: TextId,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
+#[repr(u32)]
+#[non_exhaustive]
+pub enum OpKind {
+    Kernel,
+    Copy,
+    /// An event is recorded.
+    Record,
+    /// A stream waits for an event.
+    Wait,
+    /// The host waits for the device.
+    HostWait,
+    /// The host is busy: in the driver, asleep, or computing on CPU tensors.
+    HostWork,
+}
+
+row! {
+    /// Work that occupies a lane. Times are simulated nanoseconds.
+    Op {
+        pub launched_at: u64,
+        /// With `end`, `u64::MAX` if it never runs.
+        pub start: u64,
+        pub end: u64,
+        /// The bytes that it moves.
+        pub bytes: u64,
+        pub kind: OpKind,
+        pub name: TextId,
+        pub line: u32,
+        pub lane: Lane,
+        pub launcher: Lane,
+        /// The step of its launch; for work on the host, the step during which it began.
+        pub launched: u32,
+        pub finished: u32,
+        /// For a wait, the op waited for.
+        pub awaits: u32,
+    }
+}
+
+row! {
+    /// An op reads or writes an allocation.
+    Use {
+        pub op: u32,
+        pub allocation: u32,
+        /// 1 for a write.
+        pub writes: u32,
+    }
+}
