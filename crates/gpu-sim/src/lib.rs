@@ -1,0 +1,20 @@
+//! A simulated GPU.
+//!
+//! A [`Machine`] is a host, a device and its streams on a simulated clock. It decides when each [`Kernel`] runs and
+//! writes the recording. [`Values`] then carries those kernels out in that order, on the CPU or on a real [`Gpu`], in
+//! memory laid out by the allocator's addresses.
+
+mod cpu;
+mod dtype;
+mod gpu;
+mod kernel;
+mod machine;
+mod values;
+mod view;
+
+pub use dtype::{Category, DType, Number};
+pub use gpu::{Gpu, GpuError};
+pub use kernel::{Kernel, MapOp, Operand, Reduction, Sequence};
+pub use machine::{Event, Machine};
+pub use values::{KernelCounts, Lost, MAX_TENSOR_BYTES, MAX_TOTAL_BYTES, ReadError, Values};
+pub use view::{Buffer, Dims, Place, View};

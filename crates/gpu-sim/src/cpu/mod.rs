@@ -1,0 +1,209 @@
+//! Kernels on the CPU, in a fixed order and without fused multiply-add.
+
+mod arithmetic;
+pub(crate) mod elements;
+mod sequence;
+
+use crate::values::Located;
+use crate::{Category, DType, Kernel, MapOp, Number, Operand, Reduction, View};
+use arithmetic::Arithmetic;
+use elements::{Compute, Cursor, with_compute_type};
+use millpond_core::lu;
+use num_complex::Complex64;
+
+/// Elements are converted this many at a time, so that no tensor is ever copied whole.
+const CHUNK: usize = 1024;
+
+/// A view's elements, in row-major order.
+struct Elements<'a>(&'a Located, Cursor);
+
+impl<'a> Elements<'a> {
+    fn new(view: &View, located: &'a Located) -> Self {
+        Self(located, Cursor::new(view, located.start))
+    }
+
+    fn load<T: Compute>(&mut self, values: &mut [T]) {
+        self.1.load(&self.0.slab.host_bytes(), values);
+    }
+
+    fn store<T: Compute>(&mut self, values: &[T]) {
+        self.1.store(&mut self.0.slab.host_bytes_mut(), values);
+    }
+
+    /// Stores `count` elements, which `produce` makes a chunk at a time, given the index of the chunk's first.
+    fn produce<T: Arithmetic>(mut self, count: u64, mut produce: impl FnMut(usize, &mut [T])) {
+        let mut chunk = vec![T::default(); CHUNK.min(count as usize)];
+        for first in (0..count as usize).step_by(CHUNK) {
+            let chunk = &mut chunk[..CHUNK.min(count as usize - first)];
+            produce(first, chunk);
+            self.store(chunk);
+        }
+    }
+}
+
+/// Runs a kernel whose views lie at `reads` and `writes`, in the order of [`Kernel::reads`] and [`Kernel::writes`].
+pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
+    let out = kernel.writes()[0];
+    let target = Elements::new(out, &writes[0]);
+    match kernel {
+        Kernel::Map { op, compute, inputs, .. } => {
+            with_compute_type!(*compute, T => map::<T>(*op, *compute, inputs, reads, out.numel(), target));
+        }
+        Kernel::Generate { sequence, .. } => {
+            write_each(out, target, |index| sequence::element(*sequence, index as u32, out.dtype));
+        }
+        Kernel::Write { numbers, .. } => write_each(out, target, |index| numbers[index]),
+        Kernel::Reduce { op, input, .. } => {
+            let (source, length) = (Elements::new(input, &reads[0]), (input.numel() / out.numel()) as usize);
+            match input.dtype.category() {
+                Category::Bool | Category::Integer if *op != Reduction::Mean => {
+                    reduce::<i64>(*op, source, length, out, target)
+                }
+                Category::Complex => reduce::<Complex64>(*op, source, length, out, target),
+                _ => reduce::<f64>(*op, source, length, out, target),
+            }
+        }
+        Kernel::Matmul { left, right, .. } => {
+            with_compute_type!(out.dtype, T => matmul::<T>(left, right, reads, target))
+        }
+        Kernel::Getrf { .. } | Kernel::Getri { .. } => match out.dtype {
+            DType::F64 => solver::<f64>(kernel, reads, writes),
+            DType::C64 | DType::C128 => solver::<Complex64>(kernel, reads, writes),
+            _ => solver::<f32>(kernel, reads, writes),
+        },
+    }
+}
+
+/// One element of an elementwise operation.
+pub(crate) fn map_numbers(op: MapOp, compute: DType, inputs: &[Number]) -> Number {
+    with_compute_type!(compute, T => {
+        let [mut a, b, c, d] = [0, 1, 2, 3].map(|i| [inputs.get(i).map_or(T::default(), |&n| T::from_number(n))]);
+        T::apply(op, compute == DType::Bool, &mut a, [&b, &c, &d]);
+        a[0].number()
+    })
+}
+
+fn write_each(out: &View, target: Elements<'_>, element: impl Fn(usize) -> Number) {
+    let convert = |number: Number| if out.dtype == DType::Bool { Number::Bool(number.is_nonzero()) } else { number };
+    with_compute_type!(out.dtype, T => target.produce::<T>(out.numel(), |first, chunk| {
+        (first..).zip(chunk).for_each(|(index, value)| *value = T::from_number(convert(element(index))));
+    }));
+}
+
+fn map<T: Arithmetic>(op: MapOp, compute: DType, inputs: &[Operand], reads: &[Located], count: u64, out: Elements<'_>) {
+    let width = CHUNK.min(count as usize);
+    let mut chunks = vec![T::default(); 4 * width];
+    let (mut sources, mut located) = (Vec::new(), reads.iter());
+    for (slot, input) in inputs.iter().enumerate() {
+        match input {
+            Operand::Number(number) => chunks[slot * width..][..width].fill(T::from_number(*number)),
+            Operand::Tensor(view) => {
+                sources.push((slot, Elements::new(view, located.next().expect("one for each view"))))
+            }
+        }
+    }
+    out.produce(count, |_, results: &mut [T]| {
+        let length = results.len();
+        sources.iter_mut().for_each(|(slot, source)| source.load(&mut chunks[*slot * width..][..length]));
+        results.copy_from_slice(&chunks[..length]);
+        T::apply(op, compute == DType::Bool, results, [1, 2, 3].map(|slot| &chunks[slot * width..][..length]));
+    });
+}
+
+/// Sums of floats are kept in `f64`, which stands in for the accuracy of a GPU's tree of partial sums.
+fn reduce<T: Arithmetic>(op: Reduction, mut source: Elements<'_>, length: usize, out: &View, target: Elements<'_>) {
+    let beats = |value: T, best: T, wanted: std::cmp::Ordering| match (value.number(), best.number()) {
+        (Number::Int(value), Number::Int(best)) => value.cmp(&best) == wanted,
+        (value, best) => {
+            !best.to_f64().is_nan() && value.to_f64().partial_cmp(&best.to_f64()).is_none_or(|o| o == wanted)
+        }
+    };
+    let mut chunk = vec![T::default(); CHUNK.min(length)];
+    let mut reduce_next = || {
+        let mut total = if matches!(op, Reduction::Prod | Reduction::All) { T::one() } else { T::zero() };
+        let mut place = 0;
+        for first in (0..length).step_by(CHUNK) {
+            let chunk = &mut chunk[..CHUNK.min(length - first)];
+            source.load(chunk);
+            let mut keep_best = |wanted| {
+                for (index, &value) in (first..).zip(&*chunk) {
+                    if index == 0 || beats(value, total, wanted) {
+                        (total, place) = (value, index);
+                    }
+                }
+            };
+            match op {
+                Reduction::Max | Reduction::ArgMax => keep_best(std::cmp::Ordering::Greater),
+                Reduction::Min | Reduction::ArgMin => keep_best(std::cmp::Ordering::Less),
+                Reduction::Sum | Reduction::Mean => total = chunk.iter().copied().fold(total, T::plus),
+                Reduction::Prod => total = chunk.iter().copied().fold(total, T::times),
+                Reduction::All if chunk.iter().any(T::is_zero) => total = T::zero(),
+                Reduction::Any if !chunk.iter().all(T::is_zero) => total = T::one(),
+                Reduction::All | Reduction::Any => {}
+            }
+        }
+        match op {
+            Reduction::Mean => total / T::from_number(Number::Int(length as i64)),
+            Reduction::ArgMax | Reduction::ArgMin => T::from_number(Number::Int(place as i64)),
+            _ => total,
+        }
+    };
+    target.produce(out.numel(), |_, results: &mut [T]| results.fill_with(&mut reduce_next));
+}
+
+fn matmul<T: Arithmetic>(left: &View, right: &View, reads: &[Located], mut target: Elements<'_>) {
+    let (batch, &[rows, depth]) = left.shape.split_last_chunk().expect("a matrix has two dimensions");
+    let (depth, columns) = (depth as usize, right.shape[right.shape.len() - 1] as usize);
+    let (mut lefts, mut rights) = (Elements::new(left, &reads[0]), Elements::new(right, &reads[1]));
+    // Several rows share each pass over the right matrix, which may not fit the cache.
+    const BAND: usize = 8;
+    let band = BAND.min(rows as usize);
+    let [mut a, mut b, mut c] =
+        [band * depth, depth * columns, band * columns].map(|length| vec![T::default(); length]);
+    for _ in 0..batch.iter().product() {
+        rights.load(&mut b);
+        for first in (0..rows as usize).step_by(BAND) {
+            let height = BAND.min(rows as usize - first);
+            lefts.load(&mut a[..height * depth]);
+            c.fill(T::zero());
+            for (k, b_row) in b.chunks_exact(columns).enumerate() {
+                for (row, sums) in c.chunks_exact_mut(columns).take(height).enumerate() {
+                    let factor = a[row * depth + k];
+                    sums.iter_mut().zip(b_row).for_each(|(sum, &value)| *sum = sum.plus(factor.times(value)));
+                }
+            }
+            target.store(&c[..height * columns]);
+        }
+    }
+}
+
+fn solver<T: Arithmetic + lu::Scalar>(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
+    let open = |views: &[&View], located| -> Vec<Elements<'_>> {
+        views.iter().zip(located).map(|(view, located)| Elements::new(view, located)).collect()
+    };
+    let (mut inputs, mut outputs) = (open(&kernel.reads(), reads), open(&kernel.writes(), writes));
+    let matrices = kernel.reads()[0];
+    let n = matrices.shape[matrices.shape.len() - 1] as usize;
+    let (mut factors, mut pivots, mut inverse) = (vec![T::zero(); n * n], vec![0i32; n], Vec::new());
+    let mut stored_pivots = vec![0i64; n];
+    for _ in 0..matrices.numel() as usize / (n * n) {
+        inputs[0].load(&mut factors);
+        if matches!(kernel, Kernel::Getrf { .. }) {
+            let info = lu::getrf(&mut factors, &mut pivots);
+            stored_pivots.iter_mut().zip(&pivots).for_each(|(stored, &pivot)| *stored = pivot.into());
+            outputs[0].store(&factors);
+            outputs[1].store(&stored_pivots);
+            outputs[2].store(&[i64::from(info)]);
+        } else {
+            inputs[1].load(&mut stored_pivots);
+            // A race can leave anything in the pivots.
+            pivots
+                .iter_mut()
+                .zip(&stored_pivots)
+                .for_each(|(pivot, &stored)| *pivot = stored.clamp(1, n as i64) as i32);
+            inverse.resize(n * n, T::zero());
+            lu::getri(&factors, &pivots, &mut inverse);
+            outputs[0].store(&inverse);
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! A host and one GPU, with the calls that a framework makes on them.
+
+mod cost;
+mod driver;
+mod streams;
+mod timeline;
+
+use crate::{Buffer, Kernel, Place, View};
+use driver::Driver;
+use millpond_core::alloc::{Allocator, AllocatorSettings, BadSetting, Device, EventId, InvalidFree, MockDevice};
+use millpond_core::alloc::{OutOfMemory, PinnedHost, StreamId};
+use millpond_core::recording::{OpKind, Recorder, Recording};
+use millpond_core::units::TIB;
+use std::rc::Rc;
+use streams::Engine;
+use timeline::{Timeline, Work};
+
+const FIRST_PINNED_ADDRESS: u64 = 1 << 62;
+const FIRST_PAGEABLE_ADDRESS: u64 = 3 << 61;
+
+/// One record of an event.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Event(EventId);
+
+/// An allocator with the memory that it draws on.
+struct Arena {
+    allocator: Box<dyn Allocator>,
+    memory: MockDevice,
+}
+
+/// Decides when everything happens and records it. It holds no values: see [`Machine::take_kernels`].
+pub struct Machine {
+    device: Arena,
+    pinned: Arena,
+    next_pageable: u64,
+    timeline: Timeline,
+}
+
+impl Default for Machine {
+    /// An 80 GiB device with the caching allocator.
+    fn default() -> Self {
+        let (allocator, memory) = AllocatorSettings::default().build().expect("the defaults are valid");
+        let host_memory = MockDevice::new(Self::HOST_MEMORY).starting_at(FIRST_PINNED_ADDRESS);
+        Self {
+            timeline: Timeline::new(memory.capacity()),
+            device: Arena { allocator, memory },
+            pinned: Arena { allocator: Box::new(PinnedHost::default()), memory: host_memory },
+            next_pageable: FIRST_PAGEABLE_ADDRESS,
+        }
+    }
+}
+
+impl Machine {
+    /// The most memory that can be pinned, and the largest pageable buffer.
+    pub const HOST_MEMORY: u64 = TIB;
+
+    /// Whether the device's allocator has been asked for memory.
+    pub fn is_in_use(&self) -> bool {
+        let stats = self.device.allocator.stats();
+        stats.num_allocs + stats.ooms > 0
+    }
+
+    /// Replaces the device and its allocator.
+    ///
+    /// # Panics
+    /// If the machine [is in use](Self::is_in_use).
+    pub fn configure(&mut self, settings: &AllocatorSettings) -> Result<(), BadSetting> {
+        assert!(!self.is_in_use(), "an allocator with a history cannot be replaced");
+        let (allocator, memory) = settings.build()?;
+        self.timeline.recorder.set_capacity(memory.capacity());
+        self.device = Arena { allocator, memory };
+        Ok(())
+    }
+
+    /// The device's allocator, for its statistics and options. Allocate and free through the machine.
+    pub fn allocator(&mut self) -> &mut dyn Allocator {
+        &mut *self.device.allocator
+    }
+
+    /// The device's free and total bytes.
+    pub fn memory_info(&self) -> (u64, u64) {
+        (self.device.memory.available(), self.device.memory.capacity())
+    }
+
+    /// For the source line, names and output.
+    pub fn recorder(&mut self) -> &mut Recorder {
+        &mut self.timeline.recorder
+    }
+
+    /// Simulated nanoseconds.
+    pub fn now(&self) -> u64 {
+        self.timeline.now
+    }
+
+    /// The kernels that have run since the last call, in order, for [`crate::Values::run`].
+    pub fn take_kernels(&mut self) -> Vec<Kernel> {
+        std::mem::take(&mut self.timeline.ran)
+    }
+
+    fn arena(&mut self, place: Place) -> (&mut dyn Allocator, Driver<'_>) {
+        let Arena { allocator, memory } = if place == Place::Device { &mut self.device } else { &mut self.pinned };
+        (&mut **allocator, Driver { memory, timeline: &mut self.timeline })
+    }
+
+    pub fn allocate(
+        &mut self,
+        place: Place,
+        bytes: u64,
+        stream: StreamId,
+        name: &str,
+    ) -> Result<Rc<Buffer>, OutOfMemory> {
+        if place == Place::Pageable {
+            return Ok(self.allocate_pageable(bytes));
+        }
+        self.timeline.spend(cost::ALLOCATOR_CALL);
+        let (allocator, mut driver) = self.arena(place);
+        let outcome = allocator.allocate(&mut driver, bytes, stream);
+        let block = outcome.inspect_err(|failure| self.timeline.recorder.failed(failure, stream))?;
+        let allocation = block.map(|block| self.timeline.recorder.allocated(block, bytes, stream, name));
+        Ok(Rc::new(Buffer { address: block.map_or(0, |block| block.address), bytes, place, allocation }))
+    }
+
+    /// Pageable memory is not drawn and its addresses are not reused, so it needs no allocator.
+    fn allocate_pageable(&mut self, bytes: u64) -> Rc<Buffer> {
+        let address = self.next_pageable;
+        self.next_pageable += bytes.min(Self::HOST_MEMORY).next_multiple_of(64);
+        Rc::new(Buffer { address, bytes, place: Place::Pageable, allocation: None })
+    }
+
+    /// Each buffer may be freed once.
+    pub fn free(&mut self, buffer: &Buffer) -> Result<(), InvalidFree> {
+        let Some(allocation) = buffer.allocation else { return Ok(()) };
+        self.timeline.spend(cost::ALLOCATOR_CALL);
+        self.timeline.recorder.freed(allocation);
+        let (allocator, mut driver) = self.arena(buffer.place);
+        allocator.free(&mut driver, buffer.address)
+    }
+
+    pub fn record_stream(&mut self, buffer: &Buffer, stream: StreamId) {
+        if let Some(allocation) = buffer.allocation {
+            self.arena(buffer.place).0.record_stream(buffer.address, stream);
+            self.timeline.recorder.stream_recorded(allocation, stream);
+        }
+    }
+
+    pub fn empty_cache(&mut self) {
+        self.timeline.recorder.emptying_cache();
+        let (allocator, mut driver) = self.arena(Place::Device);
+        allocator.empty_cache(&mut driver);
+    }
+
+    /// Queues a kernel whose views are all on the device.
+    pub fn launch(&mut self, stream: StreamId, name: &str, kernel: Kernel) {
+        let work = Work::new(OpKind::Kernel, name, cost::on_device(&kernel));
+        self.timeline.enqueue(stream, Work { kernel: Some(kernel), ..work });
+    }
+
+    /// Runs a kernel on host memory at once, waiting for nothing.
+    pub fn run_on_host(&mut self, name: &str, kernel: Kernel) {
+        let is_drawn = kernel.accesses().any(|(view, _)| view.buffer.allocation.is_some());
+        let duration = cost::on_host(&kernel);
+        if is_drawn {
+            self.timeline.host_work(name, duration, Some(kernel), true);
+        } else {
+            self.timeline.ran.push(kernel);
+            self.timeline.spend(duration);
+        }
+    }
+
+    /// Queues a copy between views of one shape, at least one of them on the device. Pageable memory is staged before
+    /// this returns if it is the source; if it is the target, the caller must wait for the stream.
+    pub fn copy(&mut self, stream: StreamId, mut source: View, target: View) {
+        let (name, engine) = match (source.buffer.place, target.buffer.place) {
+            (Place::Device, Place::Device) => ("copy", None),
+            (_, Place::Device) => ("copy to device", Some(Engine::ToDevice)),
+            _ => ("copy to host", Some(Engine::ToHost)),
+        };
+        if source.buffer.place == Place::Pageable {
+            let staged = View::row_major(self.allocate_pageable(source.bytes()), source.dtype, &source.shape);
+            let staging = Kernel::copy(std::mem::replace(&mut source, staged.clone()), staged);
+            self.timeline.host_work("staging", cost::on_host(&staging), Some(staging), false);
+        }
+        for pinned in [&source, &target].into_iter().filter(|view| view.buffer.place == Place::Pinned) {
+            self.pinned.allocator.record_stream(pinned.buffer.address, stream);
+        }
+        let (bytes, kernel) = (target.bytes(), Kernel::copy(source, target));
+        let duration = if engine.is_some() { cost::transfer(bytes) } else { cost::on_device(&kernel) };
+        self.timeline.enqueue(stream, Work { engine, kernel: Some(kernel), ..Work::new(OpKind::Copy, name, duration) });
+    }
+
+    /// Occupies a stream for a number of GPU cycles.
+    pub fn spin(&mut self, stream: StreamId, cycles: u64) {
+        self.timeline.enqueue(stream, Work::new(OpKind::Kernel, "sleep", cost::cycles(cycles)));
+    }
+
+    /// Lets the host's clock run on.
+    pub fn sleep(&mut self, nanoseconds: u64) {
+        self.timeline.host_work("sleep", cost::bounded(nanoseconds), None, true);
+    }
+
+    /// Reads the host's clock. That takes time itself, so a loop that watches the clock comes to an end.
+    pub fn read_clock(&mut self) -> u64 {
+        self.timeline.spend(cost::EVENT_CALL);
+        self.timeline.now
+    }
+
+    pub fn record_event(&mut self, stream: StreamId) -> Event {
+        self.timeline.enqueue(stream, Work::new(OpKind::Record, "record", 0));
+        self.tail(stream)
+    }
+
+    /// The point after all that is queued on a stream, without queueing anything.
+    pub fn tail(&self, stream: StreamId) -> Event {
+        Event(self.timeline.streams.tail(stream))
+    }
+
+    /// Makes later work on `stream` wait for the event.
+    pub fn wait_event(&mut self, stream: StreamId, event: Event) {
+        self.timeline.enqueue(stream, Work { after: Some(event.0), ..Work::new(OpKind::Wait, "wait", 0) });
+    }
+
+    /// Whether the event has completed. Asking takes time.
+    pub fn query(&mut self, event: Event) -> bool {
+        self.timeline.poll(event.0)
+    }
+
+    /// When the event completed, if it has.
+    pub fn completed_at(&self, event: Event) -> Option<u64> {
+        self.timeline.streams.passed_at(event.0)
+    }
+
+    /// The point after all that is queued on each stream.
+    pub fn tails(&self) -> Vec<Event> {
+        self.timeline.streams.tails().into_iter().map(Event).collect()
+    }
+
+    /// Stops the host until the events complete. `what` ends the sentence "The host waits for …".
+    pub fn wait(&mut self, what: &str, events: &[Event]) {
+        self.timeline.host_wait(what, &events.iter().map(|event| event.0).collect::<Vec<_>>());
+    }
+
+    /// Lets the device run out of work, as it does after the program's last line.
+    pub fn drain(&mut self) {
+        self.timeline.drain();
+    }
+
+    /// Ends the run, with the error that stopped it if there was one.
+    pub fn finish(self, error: Option<&str>) -> Recording {
+        self.timeline.recorder.finish(error)
+    }
+}

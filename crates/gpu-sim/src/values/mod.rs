@@ -1,0 +1,249 @@
+//! The contents of memory. Kernels are carried out here, in the order that the machine ran them.
+
+mod extents;
+mod fold;
+mod slab;
+
+pub(crate) use slab::Located;
+
+use crate::gpu::{Gpu, GpuError, Plan};
+use crate::{Kernel, MapOp, Number, Place, Sequence, View, cpu};
+use extents::{Content, Extents, Pattern};
+use millpond_core::units::MIB;
+use slab::Slab;
+use smallvec::SmallVec;
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// The largest tensor whose values are kept, unless they are all the same.
+pub const MAX_TENSOR_BYTES: u64 = 64 * MIB;
+/// The most that is kept in all.
+pub const MAX_TOTAL_BYTES: u64 = 512 * MIB;
+/// A kernel up to this much work runs even when the budget is spent. Launching it has already cost more.
+const TRIVIAL_WORK: u64 = 512;
+
+/// Why some values are not known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Lost {
+    #[error("they come from a tensor above the limit of 64 MiB")]
+    TooLarge,
+    #[error("live tensors had already reached the limit of 512 MiB in all")]
+    MemoryFull,
+    #[error("computing them would have passed the limit on arithmetic, which rises with the step limit")]
+    TooMuchWork,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    #[error("these values were not kept: {0}")]
+    Lost(#[from] Lost),
+    #[error(transparent)]
+    Gpu(#[from] GpuError),
+}
+
+/// Where the simulated device's kernels were carried out. Work on host tensors and transfers are not counted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct KernelCounts {
+    pub cpu: u64,
+    pub gpu: u64,
+    /// Large kernels with constant inputs, whose result needs no work.
+    pub folded: u64,
+    /// Kernels whose values were not kept.
+    pub skipped: u64,
+}
+
+enum Ran {
+    OnCpu,
+    OnGpu,
+    Folded,
+}
+
+pub struct Values {
+    extents: Extents,
+    kept: Rc<Cell<u64>>,
+    /// The bytes kept and the number of extents at which abandoned contents are next dropped.
+    tidy_at: (u64, usize),
+    work_left: u64,
+    counts: KernelCounts,
+    gpu: Option<Gpu>,
+}
+
+impl Values {
+    /// `work` bounds the arithmetic: a unit is about one element read or written, or four multiply-adds.
+    pub fn new(gpu: Option<Gpu>, work: u64) -> Self {
+        let (extents, kept, counts) = Default::default();
+        Self { extents, kept, tidy_at: (0, 0), work_left: work, counts, gpu }
+    }
+
+    pub fn counts(&self) -> KernelCounts {
+        self.counts
+    }
+
+    pub async fn run(&mut self, mut kernel: Kernel) -> Result<(), GpuError> {
+        if kernel.writes()[0].numel() == 0 {
+            return Ok(());
+        }
+        let on_device = kernel.accesses().all(|(view, _)| view.buffer.place == Place::Device);
+        fold::inline_constants(&mut kernel, &self.extents);
+        let counter = match self.compute(&kernel, on_device).await {
+            Ok(Ran::OnCpu) => &mut self.counts.cpu,
+            Ok(Ran::OnGpu) => &mut self.counts.gpu,
+            Ok(Ran::Folded) => &mut self.counts.folded,
+            Err(ReadError::Gpu(error)) => return Err(error),
+            Err(ReadError::Lost(why)) => {
+                kernel.writes().into_iter().for_each(|out| self.extents.set(out, Content::Lost(why)));
+                &mut self.counts.skipped
+            }
+        };
+        *counter += u64::from(on_device);
+        Ok(())
+    }
+
+    /// Every element, in row-major order. The caller bounds how many that is.
+    pub async fn read(&mut self, view: &View) -> Result<Vec<Number>, ReadError> {
+        if let Some(constant) = self.extents.constant(view) {
+            return Ok(vec![constant; view.numel() as usize]);
+        }
+        let located = self.locate(view, true).await?;
+        located.slab.fetch(self.gpu.as_ref()).await?;
+        Ok(cpu::elements::numbers(view, &located.slab.host_bytes(), located.start))
+    }
+
+    /// Waits until the GPU has done everything that it was given.
+    pub async fn finish(&mut self) -> Result<(), GpuError> {
+        match &self.gpu {
+            Some(gpu) => gpu.finish().await,
+            None => Ok(()),
+        }
+    }
+
+    async fn compute(&mut self, kernel: &Kernel, on_device: bool) -> Result<Ran, ReadError> {
+        let out = kernel.writes()[0];
+        if let Some(constant) = fold::constant_result(kernel, &self.extents).filter(|_| out.is_dense()) {
+            self.extents.set(out, Content::Uniform(Pattern::filling(out, constant)));
+            return Ok(Ran::Folded);
+        }
+        if let Some(why) = kernel.reads().into_iter().find_map(|view| self.extents.lost_in(view)) {
+            return Err(why.into());
+        }
+        if kernel.accesses().any(|(view, _)| view.span().end - view.span().start > MAX_TENSOR_BYTES) {
+            return Err(Lost::TooLarge.into());
+        }
+        self.charge(work(kernel))?;
+
+        // Outputs come last: locating a view may move bytes to a new slab, leaving the old one good only for reading.
+        let mut located: SmallVec<[Located; 4]> = SmallVec::new();
+        for (view, written) in kernel.accesses() {
+            let overwritten = written && view.is_dense() && !matches!(kernel, Kernel::Getrf { .. });
+            located.push(self.locate(view, !overwritten).await?);
+        }
+        let (reads, writes) = located.split_at(kernel.reads().len());
+        if on_device && self.run_on_gpu(kernel, &located).await? {
+            writes.iter().for_each(|out| out.slab.written_on_gpu());
+            return Ok(Ran::OnGpu);
+        }
+        for operand in &located {
+            operand.slab.fetch(self.gpu.as_ref()).await?;
+        }
+        cpu::run(kernel, reads, writes);
+        Ok(Ran::OnCpu)
+    }
+
+    fn charge(&mut self, work: u64) -> Result<(), Lost> {
+        if work > TRIVIAL_WORK {
+            self.work_left = self.work_left.checked_sub(work).ok_or(Lost::TooMuchWork)?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the GPU took the kernel.
+    async fn run_on_gpu(&self, kernel: &Kernel, located: &[Located]) -> Result<bool, GpuError> {
+        let Some((gpu, plan)) = self.gpu.as_ref().and_then(|gpu| Some((gpu, Plan::of(kernel)?))) else {
+            return Ok(false);
+        };
+        let mut addresses: SmallVec<[u64; 4]> = SmallVec::new();
+        for Located { slab, start } in located {
+            if start % 4 != 0 || !slab.send(gpu).await? {
+                return Ok(false);
+            }
+            addresses.extend(slab.gpu_address().map(|address| address + *start as u64));
+        }
+        gpu.run(plan, &addresses).await
+    }
+
+    /// Puts the span of a view in one slab. Without `preserve`, the caller is about to overwrite all of it.
+    async fn locate(&mut self, view: &View, preserve: bool) -> Result<Located, ReadError> {
+        let span = view.span();
+        let length = span.end - span.start;
+        let first = self.extents.within(span.clone()).next().map(|(part, content)| (part, content.clone()));
+        if let Some((part, Content::Held { slab, origin })) = first
+            && part == span
+        {
+            if !preserve && !self.extents.is_owned_by(view) {
+                self.extents.set(view, Content::Held { slab: slab.clone(), origin });
+            }
+            return Ok(Located { slab, start: (span.start - origin) as usize });
+        }
+        if let Some(why) = self.extents.lost_in(view).filter(|_| preserve) {
+            return Err(why.into());
+        }
+        if length > MAX_TENSOR_BYTES {
+            return Err(Lost::TooLarge.into());
+        }
+        let parts = self.extents.within(span.clone()).filter(|_| preserve);
+        let parts: Vec<_> = parts.map(|(part, content)| (part, content.clone())).collect();
+        self.charge(length / 16)?;
+        self.make_room(length)?;
+        let slab = Slab::new(length as usize, &self.kept);
+        if preserve {
+            slab.fetch(None).await?;
+        }
+        for (part, content) in parts {
+            let target = (part.start - span.start) as usize..(part.end - span.start) as usize;
+            match content {
+                Content::Uniform(pattern) => pattern.paint(part.start, &mut slab.host_bytes_mut()[target]),
+                Content::Held { slab: source, origin } => {
+                    source.fetch(self.gpu.as_ref()).await?;
+                    let bytes = &source.host_bytes()[(part.start - origin) as usize..][..target.len()];
+                    slab.host_bytes_mut()[target].copy_from_slice(bytes);
+                }
+                Content::Lost(why) => return Err(why.into()),
+            }
+        }
+        self.extents.set(view, Content::Held { slab: slab.clone(), origin: span.start });
+        Ok(Located { slab, start: 0 })
+    }
+
+    /// Stale contents are kept for a while, since reading them is how a race or an uninitialised read shows.
+    fn make_room(&mut self, length: u64) -> Result<(), Lost> {
+        if self.kept.get() + length > self.tidy_at.0 || self.extents.len() > self.tidy_at.1 {
+            self.extents.forget_abandoned();
+            let bytes = (self.kept.get() + length + MAX_TENSOR_BYTES).min(MAX_TOTAL_BYTES);
+            self.tidy_at = (bytes, 2 * self.extents.len() + 4096);
+        }
+        if self.kept.get() + length > MAX_TOTAL_BYTES { Err(Lost::MemoryFull) } else { Ok(()) }
+    }
+}
+
+/// Roughly proportional to the time that the CPU takes, and the same on every back end.
+fn work(kernel: &Kernel) -> u64 {
+    use MapOp::{Cos, Exp, FloorDiv, Log, Pow, Remainder, Sigmoid, Sin, Tanh};
+    let per_element = match kernel {
+        Kernel::Generate { sequence: Sequence::Normal { .. }, .. } => 24,
+        Kernel::Map { op: Exp | Log | Tanh | Sigmoid | Sin | Cos | Pow | FloorDiv | Remainder, .. } => 8,
+        Kernel::Generate { .. } => 6,
+        Kernel::Reduce { .. } => 2,
+        _ => 1,
+    };
+    let cost = |view: &View| {
+        let strided = view.dims().rfind(|&(size, _)| size > 1).is_some_and(|(size, stride)| size < 8 || stride != 1);
+        let converted = view.dtype.size() == 2 || view.dtype.real() != view.dtype;
+        view.numel().saturating_mul(per_element * if strided || converted { 4 } else { 1 })
+    };
+    let elements = kernel.accesses().fold(0, |total: u64, (view, _)| total.saturating_add(cost(view)));
+    let width = kernel.writes()[0].dtype.size().max(4);
+    elements.saturating_add(kernel.multiply_adds().saturating_mul(width) / 16)
+}

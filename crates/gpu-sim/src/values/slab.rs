@@ -1,0 +1,74 @@
+//! Real bytes behind a stretch of simulated addresses, kept on the host, on the GPU or on both.
+
+use crate::gpu::{Gpu, GpuBlock, GpuError};
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::rc::Rc;
+
+/// A new slab has neither copy, and must be fetched or wholly written before it is read.
+pub(crate) struct Slab {
+    length: usize,
+    host: RefCell<Vec<u8>>,
+    gpu: RefCell<Option<GpuBlock>>,
+    total_kept: Rc<Cell<u64>>,
+}
+
+/// Where a view's first byte really is.
+#[derive(Clone)]
+pub(crate) struct Located {
+    pub slab: Rc<Slab>,
+    pub start: usize,
+}
+
+impl Slab {
+    pub fn new(length: usize, total_kept: &Rc<Cell<u64>>) -> Rc<Self> {
+        total_kept.set(total_kept.get() + length as u64);
+        Rc::new(Self { length, host: RefCell::default(), gpu: RefCell::default(), total_kept: total_kept.clone() })
+    }
+
+    /// Makes the host's copy current.
+    pub async fn fetch(&self, gpu: Option<&Gpu>) -> Result<(), GpuError> {
+        if self.host.borrow().is_empty() {
+            let bytes = match (gpu, self.gpu_address()) {
+                (Some(gpu), Some(address)) => gpu.download(address, self.length).await?,
+                _ => vec![0; self.length],
+            };
+            self.host.replace(bytes);
+        }
+        Ok(())
+    }
+
+    /// Makes the GPU's copy current, unless the GPU has no room.
+    pub async fn send(&self, gpu: &Gpu) -> Result<bool, GpuError> {
+        if self.gpu.borrow().is_none() {
+            let Some(block) = gpu.allocate(self.length as u64).await? else { return Ok(false) };
+            gpu.upload(&block, &self.host.borrow());
+            self.gpu.replace(Some(block));
+        }
+        Ok(true)
+    }
+
+    /// Only after [`Self::fetch`].
+    pub fn host_bytes(&self) -> Ref<'_, [u8]> {
+        Ref::map(self.host.borrow(), Vec::as_slice)
+    }
+
+    /// Only after [`Self::fetch`]. The GPU's copy goes stale.
+    pub fn host_bytes_mut(&self) -> RefMut<'_, [u8]> {
+        self.gpu.take();
+        RefMut::map(self.host.borrow_mut(), Vec::as_mut_slice)
+    }
+
+    pub fn gpu_address(&self) -> Option<u64> {
+        self.gpu.borrow().as_ref().map(GpuBlock::address)
+    }
+
+    pub fn written_on_gpu(&self) {
+        self.host.take();
+    }
+}
+
+impl Drop for Slab {
+    fn drop(&mut self) {
+        self.total_kept.set(self.total_kept.get() - self.length as u64);
+    }
+}

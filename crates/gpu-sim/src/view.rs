@@ -1,0 +1,127 @@
+//! Buffers, and strided windows on them.
+
+use crate::DType;
+use smallvec::SmallVec;
+use std::ops::Range;
+use std::rc::Rc;
+
+/// A shape, or strides in elements.
+pub type Dims = SmallVec<[u64; 4]>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Device,
+    /// Page-locked host memory, which a copy engine can read and write by itself.
+    Pinned,
+    Pageable,
+}
+
+/// What one allocation gave. It stays valid as a description after it is freed, since queued kernels still use it.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Buffer {
+    pub address: u64,
+    pub bytes: u64,
+    pub place: Place,
+    /// Its row in the recording. Pageable and empty buffers have none.
+    pub allocation: Option<u32>,
+}
+
+#[derive(Debug, Clone)]
+pub struct View {
+    pub buffer: Rc<Buffer>,
+    pub dtype: DType,
+    /// In elements, from the start of the buffer.
+    pub offset: u64,
+    pub shape: Dims,
+    pub strides: Dims,
+}
+
+impl View {
+    /// The start of the buffer, in row-major order.
+    pub fn row_major(buffer: Rc<Buffer>, dtype: DType, shape: &[u64]) -> Self {
+        let mut strides = Dims::from_elem(1, shape.len());
+        for dim in (1..shape.len()).rev() {
+            strides[dim - 1] = strides[dim].saturating_mul(shape[dim].max(1));
+        }
+        Self { buffer, dtype, offset: 0, shape: shape.into(), strides }
+    }
+
+    pub fn numel(&self) -> u64 {
+        self.shape.iter().fold(1, |product, &size| product.saturating_mul(size))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.numel().saturating_mul(self.dtype.size())
+    }
+
+    pub fn address(&self) -> u64 {
+        self.buffer.address + self.offset * self.dtype.size()
+    }
+
+    /// The addresses from its first byte to its last.
+    pub fn span(&self) -> Range<u64> {
+        let elements =
+            if self.numel() == 0 { 0 } else { self.dims().map(|(n, stride)| (n - 1) * stride).sum::<u64>() + 1 };
+        self.address()..self.address() + elements * self.dtype.size()
+    }
+
+    /// The size and stride of each dimension.
+    pub fn dims(&self) -> impl DoubleEndedIterator<Item = (u64, u64)> + '_ {
+        self.shape.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    pub fn is_contiguous(&self) -> bool {
+        self.numel() == 0 || packed(self.dims().rev())
+    }
+
+    /// Whether it covers its span exactly once, in whatever order.
+    pub fn is_dense(&self) -> bool {
+        let mut dims: SmallVec<[(u64, u64); 4]> = self.dims().collect();
+        dims.sort_unstable_by_key(|&(_, stride)| stride);
+        self.numel() == 0 || packed(dims.into_iter())
+    }
+
+    /// Repeated along new and single dimensions to fill `shape`, if it can be.
+    pub fn broadcast_to(&self, shape: &[u64]) -> Option<Self> {
+        let added = shape.len().checked_sub(self.shape.len())?;
+        let mut strides = Dims::from_elem(0, added);
+        for ((size, stride), &wanted) in self.dims().zip(&shape[added..]) {
+            strides.push(if size == wanted { stride } else { (size == 1).then_some(0)? });
+        }
+        Some(self.with_layout(self.offset, shape.into(), strides))
+    }
+
+    pub fn permuted(&self, order: &[usize]) -> Self {
+        let pick = |dims: &Dims| order.iter().map(|&dim| dims[dim]).collect();
+        self.with_layout(self.offset, pick(&self.shape), pick(&self.strides))
+    }
+
+    /// `length` entries of one dimension, `step` apart.
+    pub fn narrowed(&self, dim: usize, start: u64, length: u64, step: u64) -> Self {
+        let mut view = self.clone();
+        view.offset += start * view.strides[dim];
+        view.shape[dim] = length;
+        view.strides[dim] *= if length > 1 { step } else { 1 };
+        view
+    }
+
+    /// One entry of one dimension, without that dimension.
+    pub fn selected(&self, dim: usize, index: u64) -> Self {
+        let mut view = self.clone();
+        view.offset += index * view.strides.remove(dim);
+        view.shape.remove(dim);
+        view
+    }
+
+    pub fn with_layout(&self, offset: u64, shape: Dims, strides: Dims) -> Self {
+        Self { buffer: self.buffer.clone(), dtype: self.dtype, offset, shape, strides }
+    }
+}
+
+/// Whether each dimension, innermost first, steps over exactly those before it.
+fn packed(dims: impl Iterator<Item = (u64, u64)>) -> bool {
+    dims.filter(|&(size, _)| size != 1)
+        .try_fold(1, |next, (size, stride)| (stride == next).then(|| next * size))
+        .is_some()
+}
