@@ -1,1 +1,65 @@
-fn main(){}
+//! The `millpond` program.
+
+mod input;
+mod output;
+mod replay;
+mod run;
+mod serve;
+mod settings;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// Deeply nested programs need more stack than some systems give the main thread.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Shows what an ML framework does with GPU memory and streams.
+#[derive(Parser)]
+#[command(
+    name = "millpond",
+    version,
+    after_help = "Exit status: 0 if all is well; 1 if your program or trace has a problem; 2 if Millpond could not do what was asked."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object instead of text
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the page on this machine
+    Serve(serve::Arguments),
+    /// Run a scenario: Python that uses PyTorch
+    Run(run::Arguments),
+    /// Replay an allocation trace: alloc-trace JSON Lines, or a malloc-lab .rep file
+    Replay(replay::Arguments),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Fine,
+    /// Done, and the user's program has a problem.
+    Problem,
+    Refused,
+}
+
+fn dispatch(Cli { command, json }: Cli) -> Status {
+    let outcome = match command {
+        Command::Serve(arguments) => serve::serve(&arguments, json),
+        Command::Run(arguments) => run::run(&arguments, json),
+        Command::Replay(arguments) => replay::replay(&arguments, json),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        Status::Refused
+    })
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(cli));
+    ExitCode::from(worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(Status::Refused) as u8)
+}

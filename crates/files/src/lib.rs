@@ -1,0 +1,39 @@
+//! Reads the files that people bring, and replays allocation traces.
+//!
+//! ```
+//! let trace = millpond_files::Trace::read("1\n2\na 0 1000\nf 0\n")?;
+//! let summary = trace.summarize(&Default::default())?;
+//! assert_eq!((summary.stats.peak_requested, summary.stats.peak_reserved), (1000, 2 << 20));
+//! # Ok::<(), millpond_files::FileError>(())
+//! ```
+
+mod text;
+mod trace;
+
+pub use text::{MAX_FILE_BYTES, decode_text};
+pub use trace::{Mismatch, Summary, Trace};
+
+/// What is wrong with a file, and where.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct FileError {
+    /// From 1; 0 if no line is to blame.
+    pub line: u32,
+    pub message: String,
+}
+
+impl FileError {
+    fn at(line: u32, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        if message.len() > 400 {
+            message.replace_range(message.floor_char_boundary(400).., "…");
+        }
+        Self { line, message }
+    }
+
+    /// The message after `file:line`.
+    pub fn in_file(&self, file: &str) -> String {
+        if self.line == 0 { format!("{file}: {self}") } else { format!("{file}:{}: {self}", self.line) }
+    }
+}

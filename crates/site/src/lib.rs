@@ -1,0 +1,75 @@
+//! Builds the page into a folder of static files. The only outside need is Rust's wasm32 target.
+
+use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+pub const WASM_TARGET: &str = "wasm32-unknown-unknown";
+
+/// Where tools are installed that the machine lacks.
+pub fn tool_cache() -> PathBuf {
+    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    base.unwrap_or_else(env::temp_dir).join("millpond")
+}
+
+/// A Rust toolchain that has the wasm32 target.
+#[derive(Debug, Clone)]
+pub struct Toolchain {
+    /// Put first on `PATH`. `None` is the toolchain already there.
+    bin: Option<PathBuf>,
+}
+
+impl Toolchain {
+    /// The prefix for a toolchain from conda-forge, used where rustup cannot add the target.
+    pub fn spare_prefix() -> PathBuf {
+        tool_cache().join("conda")
+    }
+
+    pub fn find() -> Option<Self> {
+        [None, Some(Self::spare_prefix().join("bin"))].into_iter().map(|bin| Self { bin }).find(|toolchain| {
+            let answer =
+                toolchain.command("rustc").args(["--print", "target-libdir", "--target", WASM_TARGET]).output();
+            answer.is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_dir())
+        })
+    }
+
+    /// A command that sees this toolchain, and nothing of a Cargo run that may have started us.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        for inherited in
+            ["RUSTC", "RUSTDOC", "CARGO", "RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "LD_LIBRARY_PATH"]
+        {
+            command.env_remove(inherited);
+        }
+        let path = env::var_os("PATH").unwrap_or_default();
+        command.env("PATH", env::join_paths(self.bin.iter().cloned().chain(env::split_paths(&path))).unwrap_or(path));
+        command
+    }
+
+    /// Builds the site of the checkout at `root` into `site`. Cargo works in `target`, which no other compiler should use.
+    pub fn build_site(&self, root: &Path, target: &Path, site: &Path) -> Result<()> {
+        let mut cargo = self.command("cargo");
+        cargo.current_dir(root).args([
+            "build",
+            "--package",
+            "millpond-web",
+            "--profile",
+            "site",
+            "--target",
+            WASM_TARGET,
+        ]);
+        let status = cargo.arg("--target-dir").arg(target).status().context("cannot start cargo")?;
+        ensure!(status.success(), "the page did not compile");
+
+        let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
+        bindgen.input_path(target.join(WASM_TARGET).join("site/millpond_web.wasm")).web(true)?;
+        bindgen.typescript(false).remove_name_section(true).remove_producers_section(true).generate(site)?;
+        let assets =
+            fs::read_dir(root.join("crates/web/static"))?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        for asset in assets.into_iter().chain([root.join("index.html")]) {
+            fs::copy(&asset, site.join(asset.file_name().context("an asset has no name")?))?;
+        }
+        Ok(())
+    }
+}

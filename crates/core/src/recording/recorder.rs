@@ -104,17 +104,15 @@ impl Recorder {
         u64::from(self.tables.segments[segment as usize].pool != Pool::Pinned)
     }
 
-    fn add_segment(&mut self, address: u64, pool: Pool, stream: StreamId, reservation: bool) {
-        let (born, line, reservation) = (self.step_count(), self.next.line, reservation.into());
+    fn add_segment(&mut self, address: u64, pool: Pool, stream: StreamId, reservation: u64) {
+        let born = self.step_count();
         self.live_segments.insert(address, self.tables.segments.len() as u32);
-        self.tables.segments.push(Segment { address, extent: 0, pool, stream, born, died: NEVER, reservation, line });
+        self.tables.segments.push(Segment { address, reservation, pool, stream, born, died: NEVER });
     }
 
     fn add_span(&mut self, address: u64, size: u64, segment: u32, died: u32) -> u32 {
         let id = self.tables.spans.len() as u32;
         self.tables.spans.push(Span { address, size, segment, born: self.step_count(), died, unused: 0 });
-        let segment = &mut self.tables.segments[segment as usize];
-        segment.extent = segment.extent.max(address + size - segment.address);
         if died == NEVER {
             self.live_spans.insert(address, id);
         }
@@ -122,7 +120,7 @@ impl Recorder {
     }
 
     pub fn acquired(&mut self, address: u64, size: u64, pool: Pool, stream: StreamId) {
-        self.add_segment(address, pool, stream, false);
+        self.add_segment(address, pool, stream, 0);
         self.mapped(address, size);
     }
 
@@ -131,8 +129,8 @@ impl Recorder {
         self.unreserved(address);
     }
 
-    pub fn reserved(&mut self, address: u64, pool: Pool, stream: StreamId) {
-        self.add_segment(address, pool, stream, true);
+    pub fn reserved(&mut self, address: u64, size: u64, pool: Pool, stream: StreamId) {
+        self.add_segment(address, pool, stream, size);
     }
 
     pub fn unreserved(&mut self, address: u64) {
@@ -174,11 +172,10 @@ impl Recorder {
     pub fn notice(&mut self, notice: Notice) {
         match notice {
             Notice::Joined { address } => {
-                let added = self.tables.segments.pop().expect("a join follows an acquisition");
+                self.tables.segments.pop();
                 self.live_segments.remove(&address);
                 let segment = self.segment_at(address);
                 self.tables.spans[self.live_spans[&address] as usize].segment = segment;
-                self.tables.segments[segment as usize].extent += added.extent;
             }
             Notice::HeldBack { address } => {
                 self.tables.allocations[self.latest_at[&address] as usize].reclaimed = NEVER
@@ -233,6 +230,10 @@ impl Recorder {
 
     pub fn stream_recorded(&mut self, allocation: u32, stream: StreamId) {
         self.push(StepKind::RecordStream, allocation, stream.0);
+    }
+
+    pub fn synchronized(&mut self, stream: StreamId) {
+        self.push(StepKind::Synchronize, NEVER, stream.0);
     }
 
     pub fn emptying_cache(&mut self) {

@@ -50,6 +50,8 @@ pub enum StepKind {
     Retry,
     Collect,
     EmptyCache,
+    /// In a trace, the events of the stream in the detail complete.
+    Synchronize,
     /// The subject is an op, as it is for the next one.
     Launch,
     Finish,
@@ -112,16 +114,12 @@ row! {
     /// A range of addresses that an allocator carves: a segment, region, heap or reservation.
     Segment {
         pub address: u64,
-        /// From the address to the end of the furthest memory that it ever has.
-        pub extent: u64,
+        /// The addresses that it reserves; 0 unless memory is mapped into it piece by piece.
+        pub reservation: u64,
         pub pool: Pool,
         pub stream: StreamId,
         pub born: u32,
         pub died: u32,
-        /// 1 if memory is mapped into it piece by piece.
-        pub reservation: u32,
-        /// The line that caused it.
-        pub line: u32,
     }
 }
 

@@ -47,7 +47,7 @@ impl Device for Driver<'_> {
 
     fn reserve(&mut self, size: u64, pool: Pool, stream: StreamId) -> Option<u64> {
         let address = self.memory.reserve(size, pool, stream)?;
-        self.timeline.recorder.reserved(address, pool, stream);
+        self.timeline.recorder.reserved(address, size, pool, stream);
         Some(address)
     }
 

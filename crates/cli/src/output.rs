@@ -1,0 +1,45 @@
+//! Writing results: text to standard output, and pictures to a folder.
+
+use anyhow::{Context, Result};
+use millpond_core::recording::{Recording, StepKind};
+use millpond_views::{Focus, Viewer, Window};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+const WIDTH: f64 = 1_000.0;
+const TALLEST: f64 = 20_000.0;
+
+/// A reader that has had enough, as `head` does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &serde_json::Value) -> Result<()> {
+    print(&format!("{value}\n"))
+}
+
+/// Writes the timeline, the chart, and the map at the first failure or else at the last peak of allocated bytes.
+pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
+    let steps = (0..=recording.last_step()).filter(|&step| recording.step(step).kind != StepKind::Free);
+    let peak = steps.max_by_key(|&step| recording.step(step).allocated).unwrap_or(0);
+    let telling = Focus { step: recording.failed_steps().first().copied().unwrap_or(peak), selection: None };
+    let end = Focus { step: recording.last_step(), selection: None };
+    let lanes = recording.lanes().count() as f64;
+    let viewer = Viewer::new(recording);
+    let window = Window::whole(viewer.best_scale());
+    let map_height = viewer.map(telling, (WIDTH, TALLEST), 0.0).full_height().clamp(120.0, TALLEST);
+    let pictures = [
+        ("map.svg", viewer.map(telling, (WIDTH, map_height), 0.0)),
+        ("timeline.svg", viewer.timeline(end, window, (WIDTH, 26.0 + 52.0 * lanes), 0.0)),
+        ("memory.svg", viewer.chart(end, window, (WIDTH, 260.0))),
+    ];
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    pictures.into_iter().try_for_each(|(name, scene)| {
+        std::fs::write(folder.join(name), scene.to_svg())
+            .with_context(|| format!("cannot write {}", folder.join(name).display()))
+    })
+}

@@ -1,0 +1,124 @@
+//! `millpond run`.
+
+use crate::input::Input;
+use crate::settings::SettingsFlags;
+use crate::{Status, output};
+use anyhow::{Context, Result, bail};
+use millpond_core::units::{bytes, count, duration};
+use millpond_gpu_sim::Gpu;
+use millpond_script::{DEFAULT_MAX_STEPS, Options, Problem, ProblemKind, Refusal, Run};
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Backend {
+    Cpu,
+    Gpu,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The scenario; - reads standard input
+    file: PathBuf,
+    /// Where kernels really run. The simulated run is the same on both
+    #[arg(long, value_enum, default_value_t = Backend::Cpu)]
+    backend: Backend,
+    /// Refuse a program that needs more steps; one is about a simple line of Python
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
+    max_steps: u64,
+    /// Write the allocation map, the timeline and the memory chart to this folder
+    #[arg(long, value_name = "DIR")]
+    svg: Option<PathBuf>,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
+    let input = Input::read(&arguments.file)?;
+    if millpond_files::Trace::resembles(&input.text) && millpond_files::Trace::read(&input.text).is_ok() {
+        bail!("{0}:1: this is an allocation trace, not a program. Use `millpond replay {0}`", input.name);
+    }
+    let mut options = Options::default();
+    (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
+    if arguments.backend == Backend::Gpu {
+        options.gpu = Some(pollster::block_on(Gpu::open()).context("cannot use --backend gpu")?);
+    }
+    let run = pollster::block_on(millpond_script::run(&input.text, &options));
+    let adapter = options.gpu.as_ref().map(Gpu::name);
+    if as_json {
+        output::print_json(&to_json(&run, adapter.as_deref()))?;
+    } else {
+        output::print(run.recording.output())?;
+        run.report.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    }
+    let status = match &run.report.problem {
+        None => Status::Fine,
+        Some(problem) => report_problem(problem, &input.name, as_json),
+    };
+    if !as_json && status != Status::Refused {
+        eprintln!("{}", summary(&run, adapter.as_deref()));
+    }
+    if let Some(folder) = arguments.svg.as_ref().filter(|_| status != Status::Refused) {
+        output::write_pictures(run.recording, folder)?;
+    }
+    Ok(status)
+}
+
+fn report_problem(problem: &Problem, file: &str, as_json: bool) -> Status {
+    let status = if matches!(problem.kind, ProblemKind::Exception(_)) { Status::Problem } else { Status::Refused };
+    if status == Status::Refused || !as_json {
+        eprintln!("{}", problem.render(file));
+    }
+    if problem.kind == ProblemKind::Refused(Refusal::Limit) && problem.message.contains("step") {
+        eprintln!("help: --max-steps N raises the step limit");
+    }
+    status
+}
+
+/// The highest allocated and reserved bytes.
+fn peaks(run: &Run) -> (u64, u64) {
+    run.recording
+        .steps()
+        .iter()
+        .fold((0, 0), |(allocated, reserved), step| (allocated.max(step.allocated), reserved.max(step.reserved)))
+}
+
+fn elapsed(run: &Run) -> u64 {
+    run.recording.step(run.recording.last_step()).time
+}
+
+fn summary(run: &Run, adapter: Option<&str>) -> String {
+    let ((allocated, reserved), kernels) = (peaks(run), run.report.kernels);
+    let on_gpu = adapter.map_or(String::new(), |adapter| {
+        format!(" Kernels: {} on {adapter}, {} on the CPU.", count(kernels.gpu), count(kernels.cpu))
+    });
+    let (allocator, time) = (run.report.settings.kind(), duration(elapsed(run)));
+    format!(
+        "[{allocator} allocator: peak {} allocated, {} reserved; {time} of modelled time.{on_gpu}]",
+        bytes(allocated),
+        bytes(reserved)
+    )
+}
+
+fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
+    let (mut error, mut refused) = (None, None);
+    if let Some(Problem { kind, message, line, .. }) = &run.report.problem {
+        match kind {
+            ProblemKind::Exception(class) => error = Some(json!({ "type": class, "message": message, "line": line })),
+            ProblemKind::Refused(kind) => refused = Some(json!({ "kind": kind, "message": message, "line": line })),
+        }
+    }
+    let (peak_allocated, peak_reserved) = peaks(run);
+    json!({
+        "stdout": run.recording.output(),
+        "kernels": run.report.kernels,
+        "error": error,
+        "refused": refused,
+        "hazards": [],
+        "notes": run.report.notes,
+        "adapter": adapter,
+        "peak_allocated": peak_allocated,
+        "peak_reserved": peak_reserved,
+        "simulated_ns": elapsed(run),
+    })
+}

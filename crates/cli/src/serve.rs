@@ -1,0 +1,63 @@
+//! `millpond serve`: the site inside this program, on loopback only.
+
+use crate::{Status, output};
+use anyhow::{Context, Result, anyhow, ensure};
+use std::net::{Ipv4Addr, TcpListener};
+use tiny_http::{Header, Method, Request, Response, Server};
+
+static SITE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/site.rs"));
+const USUAL_PORT: u16 = 8080;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The port; 0 takes any free one [default: 8080, or any free one if that is taken]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+}
+
+pub fn serve(arguments: &Arguments, as_json: bool) -> Result<Status> {
+    ensure!(
+        !SITE.is_empty(),
+        "this program was built without the site, as debug builds and those without the wasm32 target are.\n\
+         In a checkout, run:  cargo xtask serve\n\
+         Or install it again: rustup target add wasm32-unknown-unknown && cargo install --path crates/cli"
+    );
+    let listen = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    let listener = match arguments.port {
+        Some(port) => {
+            listen(port).with_context(|| format!("cannot listen on port {port}; choose another with --port"))?
+        }
+        None => listen(USUAL_PORT).or_else(|_| listen(0)).context("cannot listen on this machine")?,
+    };
+    let url = format!("http://{}/", listener.local_addr()?);
+    let server = Server::from_listener(listener, None).map_err(|error| anyhow!(error))?;
+    match as_json {
+        true => output::print_json(&serde_json::json!({ "url": url }))?,
+        false => output::print(&format!("Millpond is at {url} (Ctrl+C stops it)\n"))?,
+    }
+    // A thread for each answer keeps one slow reader from holding up the others.
+    server.incoming_requests().for_each(|request| drop(std::thread::spawn(|| answer(request))));
+    Ok(Status::Fine)
+}
+
+fn answer(request: Request) -> std::io::Result<()> {
+    let path = request.url().split('?').next().unwrap_or("").trim_start_matches('/');
+    let wanted = if path.is_empty() { "index.html" } else { path };
+    let (status, name, body) = match SITE.iter().find(|(name, _)| *name == wanted) {
+        _ if !matches!(request.method(), Method::Get | Method::Head) => (405, "", &b"Method not allowed\n"[..]),
+        Some(&(name, body)) => (200, name, body),
+        None => (404, "", &b"Not found\n"[..]),
+    };
+    let media_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        Some("wasm") => "application/wasm",
+        _ => "text/plain; charset=utf-8",
+    };
+    let headers = [("Content-Type", media_type), ("Cache-Control", "no-cache"), ("X-Content-Type-Options", "nosniff")];
+    let headers = headers.into_iter().filter_map(|(name, value)| Header::from_bytes(name, value).ok()).collect();
+    request
+        .respond(Response::new(status.into(), headers, body, Some(body.len()), None).with_chunked_threshold(usize::MAX))
+}

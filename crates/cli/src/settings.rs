@@ -1,0 +1,31 @@
+//! The flags that choose the device and its allocator.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
+use millpond_core::units::parse_bytes;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Device and allocator (these override the file)")]
+pub struct SettingsFlags {
+    /// The device's memory, in bytes or such as 20GiB [default: 80GiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    memory: Option<u64>,
+    /// [default: caching]
+    #[arg(long, value_parser = PossibleValuesParser::new(AllocatorKind::ALL.iter().map(|kind| kind.name())).try_map(|name| name.parse::<AllocatorKind>()))]
+    allocator: Option<AllocatorKind>,
+    /// The text of PYTORCH_CUDA_ALLOC_CONF, such as expandable_segments:True
+    #[arg(long, value_name = "TEXT")]
+    conf: Option<String>,
+    /// The PyTorch release whose caching allocator to follow, from 2.1 [default: 2.16]
+    #[arg(long, value_name = "VERSION")]
+    torch_release: Option<String>,
+}
+
+impl SettingsFlags {
+    pub fn settings(&self) -> AllocatorSettings {
+        let mut settings = AllocatorSettings::default();
+        (settings.capacity, settings.allocator) = (self.memory, self.allocator);
+        (settings.conf, settings.torch_release) = (self.conf.clone(), self.torch_release.clone());
+        settings
+    }
+}

@@ -1,0 +1,145 @@
+//! Allocation traces: a list of requests and frees, with the settings to replay them under.
+
+mod json;
+mod malloc_lab;
+mod record;
+mod replay;
+
+pub use replay::{Mismatch, Summary};
+
+use crate::FileError;
+use millpond_core::alloc::{AllocatorSettings, StreamId};
+use rustc_hash::FxHashMap;
+
+const MAX_OPS: usize = 5_000_000;
+const MAX_STREAMS: usize = 1_024;
+
+/// A slot stands for an id, and is an index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Action {
+    Alloc {
+        slot: u32,
+        size: u64,
+        stream: StreamId,
+    },
+    /// Takes a new block, and then frees the old one.
+    Realloc {
+        slot: u32,
+        size: u64,
+    },
+    Free {
+        slot: u32,
+    },
+    RecordStream {
+        slot: u32,
+        stream: StreamId,
+    },
+    Sync {
+        stream: StreamId,
+    },
+    EmptyCache,
+    Stats,
+}
+
+#[derive(Debug, Clone)]
+struct Op {
+    line: u32,
+    action: Action,
+    /// What the file says that each figure should be afterwards. `None` is JSON's null.
+    expected: Box<[(replay::Figure, Option<u64>)]>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Trace {
+    settings: AllocatorSettings,
+    ops: Vec<Op>,
+    /// The id of each slot, and the file's number for each stream.
+    ids: Vec<i64>,
+    streams: FxHashMap<StreamId, u64>,
+}
+
+impl Trace {
+    /// Reads `alloc-trace` JSON Lines or a malloc-lab `.rep` file, whichever the text is.
+    pub fn read(text: &str) -> Result<Self, FileError> {
+        let mut lines = content_lines(text).peekable();
+        match lines.peek() {
+            Some((_, first)) if first.starts_with('{') => json::read(lines),
+            Some((_, first)) if first.starts_with(|c: char| c.is_ascii_digit()) => malloc_lab::read(lines),
+            Some(&(line, _)) => Err(FileError::at(
+                line,
+                "this is not an allocation trace: one begins with {\"format\":\"alloc-trace\",…}, or with the counts of a malloc-lab .rep file",
+            )),
+            None => Err(FileError::at(0, "the file is empty")),
+        }
+    }
+
+    /// Whether the text begins as a trace does, rather than as a program.
+    pub fn resembles(text: &str) -> bool {
+        content_lines(text).next().is_some_and(|(_, first)| first.starts_with('{') || first.parse::<u64>().is_ok())
+    }
+
+    /// The settings that the file states.
+    pub fn settings(&self) -> &AllocatorSettings {
+        &self.settings
+    }
+}
+
+/// The numbered lines that hold more than space or a comment.
+fn content_lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
+    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// Gathers a trace, checking that each id is allocated before it is used.
+#[derive(Default)]
+struct Builder {
+    trace: Trace,
+    /// Each id's slot, and whether it has been freed since it was last allocated.
+    slots: FxHashMap<i64, (u32, bool)>,
+    stream_ids: FxHashMap<u64, StreamId>,
+}
+
+impl Builder {
+    fn claim(&mut self, id: i64) -> u32 {
+        let (slot, is_freed) = self.slots.entry(id).or_insert_with(|| {
+            self.trace.ids.push(id);
+            (self.trace.ids.len() as u32 - 1, false)
+        });
+        *is_freed = false;
+        *slot
+    }
+
+    fn slot(&self, id: i64) -> Result<u32, String> {
+        match self.slots.get(&id) {
+            Some(&(slot, false)) => Ok(slot),
+            Some(_) => Err(format!("id {id} was already freed")),
+            None => Err(format!("id {id} was never allocated")),
+        }
+    }
+
+    fn free(&mut self, id: i64) -> Result<Action, String> {
+        let slot = self.slot(id)?;
+        self.slots.insert(id, (slot, true));
+        Ok(Action::Free { slot })
+    }
+
+    /// Small numbers stay as they are. Raw handles get numbers above those.
+    fn stream(&mut self, number: u64) -> Result<StreamId, String> {
+        let known = self.stream_ids.len();
+        if known == MAX_STREAMS && !self.stream_ids.contains_key(&number) {
+            return Err("the trace passes the limit of 1,024 streams".to_owned());
+        }
+        Ok(*self.stream_ids.entry(number).or_insert_with(|| {
+            let id = StreamId(if number < 10_000 { number as u32 } else { 10_000 + known as u32 });
+            self.trace.streams.insert(id, number);
+            id
+        }))
+    }
+
+    fn push(&mut self, op: Op) -> Result<(), FileError> {
+        if self.trace.ops.len() == MAX_OPS {
+            return Err(FileError::at(op.line, "the trace passes the limit of 5,000,000 operations"));
+        }
+        self.trace.ops.push(op);
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! A whole run: from source and options to a recording and a report.
+
+use crate::compile::code::{Program, Site};
+use crate::compile::compile;
+use crate::fault::{Cause, Fault, Outcome};
+use crate::value::heap::{self, Heap};
+use crate::value::{Instance, Value};
+use crate::vm::{Frame, Vm};
+use crate::{Problem, ProblemKind};
+use millpond_core::alloc::AllocatorSettings;
+use millpond_core::recording::Recording;
+use millpond_gpu_sim::{Gpu, KernelCounts, Machine};
+use serde::{Deserialize, Serialize};
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+
+/// A step is about one simple line of Python. This many keep an endless program to about a second and under 1 GiB.
+pub const DEFAULT_MAX_STEPS: u64 = 4_000_000;
+
+/// Lets the program that embeds a run interrupt it.
+pub trait Host {
+    /// Awaited every few milliseconds of work. It may give an event loop a turn before it answers.
+    fn should_stop(&self) -> Pin<Box<dyn Future<Output = bool> + '_>>;
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// These override what the program sets.
+    pub settings: AllocatorSettings,
+    pub max_steps: u64,
+    /// Where to run the kernels that can run there.
+    pub gpu: Option<Gpu>,
+    pub host: Option<Rc<dyn Host>>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { settings: AllocatorSettings::default(), max_steps: DEFAULT_MAX_STEPS, gpu: None, host: None }
+    }
+}
+
+/// What a run says of itself, beyond its recording.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub problem: Option<Problem>,
+    pub kernels: KernelCounts,
+    /// The settings in force: the options over the program's own.
+    pub settings: AllocatorSettings,
+    /// Assumptions made, and things that had no effect.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Run {
+    /// Everything up to the end or the problem.
+    pub recording: Recording,
+    pub report: Report,
+}
+
+/// Runs a program. The result depends on nothing but the source and the options.
+pub async fn run(source: &str, options: &Options) -> Run {
+    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let (mut own_heap, mut running) = (Heap::default(), pin!(run_clean(&source, options)));
+    std::future::poll_fn(|context| {
+        own_heap.swap();
+        let progress = running.as_mut().poll(context);
+        own_heap.swap();
+        progress
+    })
+    .await
+}
+
+async fn run_clean(source: &str, options: &Options) -> Run {
+    let (program, mut fault) =
+        compile(source).map_or_else(|fault| (Program::default(), Some(fault)), |program| (program, None));
+    let vm = Vm::new(&program, options);
+    if fault.is_none() {
+        fault = execute(&vm, &program).await.err();
+    }
+    let mut problem = None;
+    if let Some(fault) = fault {
+        problem = describe(&vm, &fault, source).await;
+        // Whatever the failure keeps alive stays on the map.
+        heap::close();
+    }
+    if problem.as_ref().is_none_or(|problem| matches!(problem.kind, ProblemKind::Exception(_))) {
+        vm.machine().drain();
+        if let Err(fault) = vm.finish_values().await {
+            problem = describe(&vm, &fault, source).await;
+        }
+    }
+    heap::close();
+    let mut machine: Machine = std::mem::take(&mut *vm.machine());
+    machine.recorder().set_line(problem.as_ref().map_or(0, |problem| problem.line));
+    let recording = machine.finish(problem.as_ref().map(Problem::headline).as_deref());
+    Run { recording, report: Report { problem, ..vm.runtime.report() } }
+}
+
+async fn execute(vm: &Vm, program: &Program) -> Outcome<()> {
+    vm.apply_settings().map_err(|fault| fault.at(Site::default()))?;
+    vm.run(Frame::new(program.main.clone(), Vec::new(), &[]), None).await?;
+    vm.bury().await
+}
+
+/// `None` for a clean exit.
+async fn describe(vm: &Vm, fault: &Fault, source: &str) -> Option<Problem> {
+    if let Cause::Refused(kind, message) = &fault.0.cause {
+        return Some(Problem::new(
+            ProblemKind::Refused(*kind),
+            message.clone(),
+            fault.0.site.unwrap_or(vm.site.get()),
+            source,
+        ));
+    }
+    let exception = vm.exception_of(fault).filter(|exception| !is_clean_exit(exception))?;
+    let message =
+        vm.str(&Value::Instance(exception.clone())).await.unwrap_or_else(|_| "<exception str() failed>".to_owned());
+    Some(Problem::new(
+        ProblemKind::Exception(exception.class.name.to_string()),
+        message,
+        exception.origin.get().unwrap_or_default(),
+        source,
+    ))
+}
+
+fn is_clean_exit(exception: &Instance) -> bool {
+    let status = exception.get("args").and_then(|arguments| arguments.sequence()?.pop());
+    exception.class.is_named("SystemExit") && matches!(status, None | Some(Value::None | Value::Int(0)))
+}

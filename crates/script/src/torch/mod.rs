@@ -1,0 +1,37 @@
+//! The `torch` and `millpond` modules, on the simulated machine.
+
+mod cuda;
+mod elementwise;
+mod handle;
+mod indexing;
+mod linalg;
+mod making;
+mod memory;
+mod millpond;
+mod printing;
+mod reductions;
+mod runtime;
+mod shape;
+mod tensor;
+mod transfer;
+
+pub(crate) use elementwise::{comparison, operator, unary};
+pub(crate) use handle::Handle;
+pub(crate) use indexing::{assign, index};
+pub(crate) use printing::describe;
+pub(crate) use runtime::Runtime;
+pub(crate) use tensor::Tensor;
+pub(crate) use transfer::{item, truth};
+
+pub(crate) const TABLES: &[&[crate::library::Entry]] = &[
+    making::ENTRIES,
+    tensor::ENTRIES,
+    shape::ENTRIES,
+    elementwise::ENTRIES,
+    reductions::ENTRIES,
+    linalg::ENTRIES,
+    transfer::ENTRIES,
+    cuda::ENTRIES,
+    memory::ENTRIES,
+    millpond::ENTRIES,
+];

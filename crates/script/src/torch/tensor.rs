@@ -1,0 +1,308 @@
+//! Tensors, their storage, and what can be asked of one without touching its values.
+
+use super::handle::{Device, Handle};
+use crate::fault::{Fault, Outcome, exception, raise};
+use crate::library::{Args, Entry, function, property};
+use crate::value::heap::{self, Remains};
+use crate::value::{Tuple, TupleKind, Value};
+use millpond_gpu_sim::{Buffer, Category, DType, Dims, Number, Place, View};
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// As in PyTorch's kernels.
+const MAX_RANK: usize = 25;
+static SIZE: TupleKind = TupleKind { name: "torch.Size", fields: &[] };
+
+/// The memory that a tensor and its views share. It is freed when the last of them dies.
+pub(crate) struct Storage {
+    pub buffer: Rc<Buffer>,
+    /// The call depth of the variable that named it.
+    pub named_at: Cell<u32>,
+    /// False for a raw allocation, which the program frees itself.
+    pub frees_itself: Cell<bool>,
+}
+
+impl Storage {
+    pub(super) fn owning(buffer: Rc<Buffer>) -> Rc<Self> {
+        Rc::new(Self { buffer, named_at: Cell::new(u32::MAX), frees_itself: Cell::new(true) })
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if self.frees_itself.get() && self.buffer.allocation.is_some() {
+            heap::leave(Remains::Storage(self.buffer.clone()));
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Tensor {
+    pub view: View,
+    pub storage: Rc<Storage>,
+}
+
+impl Tensor {
+    pub(super) fn viewed(&self, view: View) -> Self {
+        Self { view, storage: self.storage.clone() }
+    }
+
+    pub(super) fn is_cuda(&self) -> bool {
+        self.view.buffer.place == Place::Device
+    }
+
+    /// Where results computed from it go. Pinning is not inherited.
+    pub(super) fn home(&self) -> Place {
+        if self.is_cuda() { Place::Device } else { Place::Pageable }
+    }
+
+    pub(super) fn rank(&self) -> usize {
+        self.view.shape.len()
+    }
+
+    /// Gives a new tensor the element order of `model`, as PyTorch does for a dense one.
+    pub(super) fn laid_out_like(mut self, model: &View) -> Self {
+        if model.shape == self.view.shape && model.is_dense() {
+            self.view.strides.clone_from(&model.strides);
+        }
+        self
+    }
+}
+
+pub(super) fn check_rank(rank: usize) -> Outcome<()> {
+    if rank > MAX_RANK {
+        Err(Fault::limit(format!("this tensor passes the limit of {MAX_RANK} dimensions")))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn checked_bytes(shape: &[u64], dtype: DType) -> Outcome<u64> {
+    check_rank(shape.len())?;
+    let bytes = shape
+        .iter()
+        .try_fold(dtype.size(), |bytes, &size| bytes.checked_mul(size.max(1)))
+        .filter(|&bytes| bytes < 1 << 63);
+    let Some(bytes) = bytes else {
+        return raise!(RuntimeError, "Storage size calculation overflowed with sizes={shape:?}");
+    };
+    Ok(if shape.contains(&0) { 0 } else { bytes })
+}
+
+/// A dimension, counted from the end if negative. A 0-d tensor answers to 0 and -1.
+pub(super) fn dimension(value: i64, rank: usize) -> Outcome<usize> {
+    let count = rank.max(1) as i64;
+    if !(-count..count).contains(&value) {
+        return raise!(
+            IndexError,
+            "Dimension out of range (expected to be in range of [{}, {}], but got {value})",
+            -count,
+            count - 1
+        );
+    }
+    Ok(value.rem_euclid(count) as usize)
+}
+
+/// Integers given one by one, or as one list or tuple.
+pub(super) fn integers(values: &[Value]) -> Outcome<Vec<i64>> {
+    let listed = if let [only] = values { only.sequence() } else { None };
+    let values = listed.as_deref().unwrap_or(values);
+    check_rank(values.len())?;
+    let integer = |value: &Value| match value {
+        Value::Int(_) | Value::BigInt(_) => value.int(),
+        _ => raise!(TypeError, "a size or a dimension must be an int, not {}", value.type_name()),
+    };
+    values.iter().map(integer).collect()
+}
+
+pub(super) fn sizes(values: &[Value]) -> Outcome<Dims> {
+    let sizes = integers(values)?;
+    let size = |&size: &i64| {
+        u64::try_from(size)
+            .map_err(|_| exception!(RuntimeError, "Trying to create tensor with negative dimension {size}: {sizes:?}"))
+    };
+    sizes.iter().map(size).collect()
+}
+
+pub(super) fn size_value(shape: &[u64]) -> Value {
+    Value::Tuple(Tuple::new(shape.iter().map(|&size| size.into()).collect(), Some(&SIZE)))
+}
+
+/// The names that PyTorch's messages use.
+pub(super) fn scalar_type(dtype: DType) -> &'static str {
+    const NAMES: [&str; 12] = [
+        "Bool",
+        "Byte",
+        "Char",
+        "Short",
+        "Int",
+        "Long",
+        "Half",
+        "BFloat16",
+        "Float",
+        "Double",
+        "ComplexFloat",
+        "ComplexDouble",
+    ];
+    NAMES[dtype as usize]
+}
+
+pub(super) fn default_dtype(category: Category) -> DType {
+    [DType::Bool, DType::I64, DType::F32, DType::C64][category as usize]
+}
+
+pub(super) fn dtype_named(name: &str) -> Option<DType> {
+    use DType::*;
+    let aliases = [
+        ("byte", U8),
+        ("char", I8),
+        ("short", I16),
+        ("int", I32),
+        ("long", I64),
+        ("half", F16),
+        ("float", F32),
+        ("double", F64),
+        ("cfloat", C64),
+        ("cdouble", C128),
+    ];
+    let named = [Bool, U8, I8, I16, I32, I64, F16, BF16, F32, F64, C64, C128].map(|dtype| (dtype.name(), dtype));
+    named.into_iter().chain(aliases).find(|&(other, _)| other == name).map(|(_, dtype)| dtype)
+}
+
+impl From<Number> for Value {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Bool(flag) => Self::Bool(flag),
+            Number::Int(whole) => Self::Int(whole),
+            Number::Float(real) => Self::Float(real),
+            Number::Complex(complex) => Self::Complex(complex),
+        }
+    }
+}
+
+impl Value {
+    pub(crate) fn storage(&self) -> Option<&Storage> {
+        match (self, self.handle()) {
+            (Self::Tensor(tensor), _) => Some(&tensor.storage),
+            (_, Some(Handle::Block { storage, .. })) => Some(storage),
+            _ => None,
+        }
+    }
+
+    pub(super) fn tensor(&self) -> Outcome<&Tensor> {
+        if let Self::Tensor(tensor) = self {
+            Ok(tensor)
+        } else {
+            raise!(TypeError, "expected a Tensor, not {}", self.type_name())
+        }
+    }
+
+    pub(super) fn number(&self) -> Outcome<Number> {
+        Ok(match self {
+            Self::Bool(flag) => Number::Bool(*flag),
+            Self::Int(_) | Self::BigInt(_) => Number::Int(self.int()?),
+            Self::Float(real) => Number::Float(*real),
+            Self::Complex(complex) => Number::Complex(*complex),
+            _ => return raise!(TypeError, "expected a number, not {}", self.type_name()),
+        })
+    }
+
+    pub(super) fn dtype_or(&self, default: DType) -> Outcome<DType> {
+        match self {
+            Self::Unbound | Self::None => Ok(default),
+            Self::DType(dtype) => Ok(*dtype),
+            Self::Native(native) if native.is_type() && native.name == "float" => Ok(DType::F64),
+            Self::Native(native) if native.is_type() && native.name == "int" => Ok(DType::I64),
+            Self::Native(native) if native.is_type() && native.name == "bool" => Ok(DType::Bool),
+            _ => raise!(TypeError, "argument 'dtype' must be torch.dtype, not {}", self.type_name()),
+        }
+    }
+}
+
+fn view(a: &Args) -> Outcome<&View> {
+    a[0].tensor().map(|tensor| &tensor.view)
+}
+
+fn dtype_of(value: &Value) -> Outcome<DType> {
+    if let Value::DType(dtype) = value { Ok(*dtype) } else { value.tensor().map(|tensor| tensor.view.dtype) }
+}
+
+/// All of a shape or of the strides, or one of them.
+fn measure(a: &Args) -> Outcome {
+    let dims = if a.name() == "stride" { &view(a)?.strides } else { &view(a)?.shape };
+    match a["dim"].given() {
+        Some(_) if dims.is_empty() => {
+            raise!(IndexError, "Dimension specified as {} but tensor has no dimensions", a["dim"].int()?)
+        }
+        Some(dim) => Ok(dims[dimension(dim.int()?, dims.len())?].into()),
+        None if a.name() == "stride" => Ok(Value::tuple(dims.iter().map(|&stride| stride.into()).collect())),
+        None => Ok(size_value(dims)),
+    }
+}
+
+fn new_device(a: &Args) -> Outcome {
+    let device = match (a[0].device()?, a[1].given()) {
+        (Device::Cuda { .. }, Some(index)) => Value::Int(index.int()?).device()?,
+        (device, _) => device,
+    };
+    Ok(Handle::Device(device).into())
+}
+
+pub(super) const ENTRIES: &[Entry] = &[
+    property(
+        "torch: bool uint8 int8 int16 short int32 int int64 long float16 half bfloat16 float32 float float64 double \
+         complex64 cfloat complex128 cdouble",
+        "The element types.",
+        |_, a| dtype_named(a.name()).map_or_else(|| a.wrong_object(), |dtype| Ok(Value::DType(dtype))),
+    ),
+    function("torch: device", "type, index=None", "The CPU or the one GPU.", |_, a| new_device(a)).constructor(),
+    property("device: type", "`'cpu'` or `'cuda'`.", |_, a| {
+        Ok(if a[0].device()? == Device::Cpu { "cpu" } else { "cuda" }.into())
+    }),
+    property("device: index", "0 or `None`.", |_, a| {
+        Ok(if a[0].device()? == (Device::Cuda { has_index: true }) { Value::Int(0) } else { Value::None })
+    }),
+    function("torch: Size", "sizes=()", "A tuple of sizes.", |_, a| {
+        Ok(size_value(&sizes(Vec::from_iter(a[0].given().cloned()).as_slice())?))
+    })
+    .constructor(),
+    function("torch: Tensor", "*data", "For `isinstance`. Make tensors with the functions above.", |_, _| {
+        Err(Fault::not_modelled("Calling `torch.Tensor`", "Use `torch.tensor` or `torch.empty`."))
+    })
+    .constructor(),
+    function("torch: is_tensor", "obj", "Whether it is a tensor.", |_, a| Ok(a[0].tensor().is_ok().into())),
+    property("Tensor: shape", "The sizes.", |_, a| measure(a)),
+    function("Tensor: size stride", "self, dim=None", "The sizes or the strides, or one of them.", |_, a| measure(a)),
+    property("Tensor: ndim", "The number of dimensions.", |_, a| Ok(view(a)?.shape.len().into())),
+    function("Tensor: dim", "self", "The number of dimensions.", |_, a| Ok(view(a)?.shape.len().into())),
+    function("torch Tensor Size: numel; Tensor: nelement", "input", "The number of elements.", |_, a| match &a[0] {
+        Value::Tuple(size) => Ok(checked_bytes(&sizes(&size.items)?, DType::U8)?.into()),
+        _ => Ok(view(a)?.numel().into()),
+    }),
+    function("Tensor: element_size", "self", "The bytes in one element.", |_, a| Ok(dtype_of(&a[0])?.size().into())),
+    property("Tensor dtype: itemsize", "The bytes in one element.", |_, a| Ok(dtype_of(&a[0])?.size().into())),
+    property("Tensor: nbytes", "The bytes in all elements.", |_, a| Ok(view(a)?.bytes().into())),
+    property("Tensor: dtype", "The element type.", |_, a| dtype_of(&a[0]).map(Value::DType)),
+    property("Tensor: device", "Where it lives.", |_, a| {
+        Ok(Handle::Device(if a[0].tensor()?.is_cuda() { Device::Cuda { has_index: true } } else { Device::Cpu }).into())
+    }),
+    property("Tensor: is_cuda is_cpu", "Whether it lives there.", |_, a| {
+        Ok((a[0].tensor()?.is_cuda() == (a.name() == "is_cuda")).into())
+    }),
+    property("Tensor: requires_grad", "Always `False`: there is no autograd.", |_, _| Ok(false.into())),
+    function("Tensor: is_pinned", "self", "Whether it is in page-locked host memory.", |_, a| {
+        Ok((view(a)?.buffer.place == Place::Pinned).into())
+    }),
+    function("Tensor: is_contiguous", "self", "Whether its elements lie in row-major order with no gaps.", |_, a| {
+        Ok(view(a)?.is_contiguous().into())
+    }),
+    function("Tensor: is_floating_point", "self", "Whether its elements are real floats.", |_, a| {
+        Ok((dtype_of(&a[0])?.category() == Category::Float).into())
+    }),
+    function("Tensor: storage_offset", "self", "The elements before its first, in its storage.", |_, a| {
+        Ok(view(a)?.offset.into())
+    }),
+    function("Tensor: data_ptr", "self", "The address of its first element, as the allocator gave it.", |_, a| {
+        Ok(if view(a)?.numel() == 0 { 0 } else { view(a)?.address() }.into())
+    }),
+];

@@ -1,0 +1,187 @@
+//! The horizontal axis that the timeline and the chart share.
+
+use crate::Viewer;
+use crate::palette::{MUTED, RULE};
+use crate::scene::{Align, Rect, Scene};
+use millpond_core::recording::{OpKind, Recording};
+use millpond_core::units::{count, duration};
+
+/// The room for labels to the left of the plot, and the margin to its right.
+pub(crate) const LEFT: f64 = 78.0;
+const RIGHT: f64 = 12.0;
+pub(crate) const AXIS_HEIGHT: f64 = 20.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    /// Distance is simulated time.
+    Time,
+    /// Each step gets the same room, so that a microsecond shows beside a second.
+    Steps,
+}
+
+/// The part of a run that is in view, as shares of its whole length.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Window {
+    pub scale: Scale,
+    from: f64,
+    to: f64,
+}
+
+impl Window {
+    const NARROWEST: f64 = 1e-10;
+
+    pub fn whole(scale: Scale) -> Self {
+        Self { scale, from: 0.0, to: 1.0 }
+    }
+
+    pub fn is_whole(self) -> bool {
+        self.to - self.from >= 1.0
+    }
+
+    fn placed(self, from: f64, length: f64) -> Self {
+        let length = length.clamp(Self::NARROWEST, 1.0);
+        let from = from.clamp(0.0, 1.0 - length);
+        Self { from, to: from + length, ..self }
+    }
+
+    /// Magnifies by `factor`, keeping what is at `x` of a picture this wide in its place.
+    pub fn zoomed(self, factor: f64, x: f64, width: f64) -> Self {
+        let (share, length) = (((x - LEFT) / plot_width(width)).clamp(0.0, 1.0), self.to - self.from);
+        let narrower = (length / factor).clamp(Self::NARROWEST, 1.0);
+        self.placed(self.from + share * (length - narrower), narrower)
+    }
+
+    /// Moves the picture to the right by `pixels`.
+    pub fn dragged(self, pixels: f64, width: f64) -> Self {
+        self.placed(self.from - pixels / plot_width(width) * (self.to - self.from), self.to - self.from)
+    }
+}
+
+fn plot_width(width: f64) -> f64 {
+    (width - LEFT - RIGHT).max(1.0)
+}
+
+pub(crate) struct Axis<'a> {
+    recording: &'a Recording,
+    is_time: bool,
+    /// The nanoseconds or steps at the left edge, and in each pixel.
+    origin: f64,
+    per_pixel: f64,
+    pub right: f64,
+}
+
+impl<'a> Axis<'a> {
+    pub fn new(recording: &'a Recording, window: Window, width: f64) -> Self {
+        let end = recording.step(recording.last_step()).time;
+        let is_time = window.scale == Scale::Time && end > 0;
+        let length = if is_time { end as f64 } else { f64::from(recording.last_step()) };
+        let per_pixel = (window.to - window.from) * length / plot_width(width);
+        Self { recording, is_time, origin: window.from * length, per_pixel, right: LEFT + plot_width(width) }
+    }
+
+    fn x(&self, position: f64) -> f64 {
+        LEFT + (position - self.origin) / self.per_pixel
+    }
+
+    fn position(&self, x: f64) -> f64 {
+        (self.origin + (x - LEFT) * self.per_pixel).max(0.0)
+    }
+
+    pub fn shows(&self, x: f64) -> bool {
+        (LEFT - 0.5..=self.right + 0.5).contains(&x)
+    }
+
+    pub fn x_of_step(&self, step: u32) -> f64 {
+        self.x(if self.is_time { self.recording.step(step).time as f64 } else { step.into() })
+    }
+
+    /// The times of a step and of the next.
+    fn times_around(&self, step: u32) -> [f64; 2] {
+        [step, step + 1].map(|step| self.recording.step(step.min(self.recording.last_step())).time as f64)
+    }
+
+    pub fn x_of_time(&self, time: u64) -> f64 {
+        if self.is_time {
+            return self.x(time as f64);
+        }
+        let step = self.recording.step_at_time(time);
+        let [before, after] = self.times_around(step);
+        self.x(f64::from(step) + ((time as f64 - before) / (after - before).max(1.0)).min(1.0))
+    }
+
+    pub fn time_at(&self, x: f64) -> u64 {
+        if self.is_time {
+            return self.position(x) as u64;
+        }
+        let [before, after] = self.times_around(self.step_at(x));
+        (before + (after - before) * self.position(x).fract()) as u64
+    }
+
+    /// The last step at or to the left of `x`.
+    pub fn step_at(&self, x: f64) -> u32 {
+        let position = self.position(x);
+        if self.is_time {
+            self.recording.step_at_time(position as u64)
+        } else {
+            (position as u32).min(self.recording.last_step())
+        }
+    }
+
+    /// The axis, with its top at `y`.
+    pub fn draw(&self, scene: &mut Scene, y: f64) {
+        scene.fill(Rect::new(LEFT, y, self.right - LEFT, 1.0), RULE);
+        scene.text(if self.is_time { "time" } else { "step" }, (LEFT - 26.0, y + 12.0), Align::Right, MUTED);
+        let least = (self.per_pixel * 90.0).max(1.0);
+        let magnitude = 10f64.powf(least.log10().floor());
+        let gap = [1.0, 2.0, 5.0]
+            .into_iter()
+            .map(|digit| digit * magnitude)
+            .find(|&gap| gap >= least)
+            .unwrap_or(10.0 * magnitude);
+        let first = (self.origin / gap).ceil() * gap;
+        for (index, position) in (0..64)
+            .map(|index| (index, first + f64::from(index) * gap))
+            .take_while(|&(_, position)| self.shows(self.x(position)))
+        {
+            let label = match self.is_time {
+                false => count(position as u64),
+                // Far from the start, whole times would all round to the same text.
+                true if index > 0 && first > 200.0 * gap => format!("+{}", duration((position - first) as u64)),
+                true => duration(position as u64),
+            };
+            let x = self.x(position);
+            scene.fill(Rect::new(x, y, 1.0, 4.0), RULE);
+            scene.text(label, (x, y + 12.0), if x > self.right - 20.0 { Align::Right } else { Align::Centre }, MUTED);
+        }
+    }
+}
+
+impl Viewer {
+    /// Time, unless most kernels would then be too thin to see.
+    pub fn best_scale(&self) -> Scale {
+        let ran = self
+            .recording
+            .ops()
+            .iter()
+            .filter(|op| matches!(op.kind, OpKind::Kernel | OpKind::Copy) && op.end != u64::MAX);
+        let total = self.recording.step(self.recording.last_step()).time;
+        let (thin, all) =
+            ran.fold((0, 0), |(thin, all), op| (thin + usize::from(op.end - op.start < total / 25), all + 1));
+        if self.recording.is_timed() && 2 * thin < all { Scale::Time } else { Scale::Steps }
+    }
+
+    /// The step nearest to `x` in a timeline or chart this wide.
+    pub fn step_at(&self, window: Window, x: f64, width: f64) -> u32 {
+        let axis = Axis::new(&self.recording, window, width);
+        let (before, last) = (axis.step_at(x), self.recording.last_step());
+        if before < last && axis.x_of_step(before + 1) - x < x - axis.x_of_step(before) { before + 1 } else { before }
+    }
+
+    /// The window, moved if need be so that it shows `step`.
+    pub fn window_showing(&self, window: Window, step: u32) -> Window {
+        const WIDTH: f64 = 1_000.0;
+        let axis = Axis::new(&self.recording, window, WIDTH);
+        let x = axis.x_of_step(step);
+        if axis.shows(x) { window } else { window.dragged(WIDTH / 2.0 - x, WIDTH) }
+    }
+}

@@ -1,0 +1,143 @@
+//! The memory chart: requested, allocated and reserved bytes through the run.
+
+use crate::axis::{AXIS_HEIGHT, Axis, LEFT};
+use crate::palette::{ACCENT, CACHED, DANGER, INK, MUTED, RULE, SELECTED, WASH, tint};
+use crate::scene::{Align, Point, Rect, Scene, text_width};
+use crate::{Focus, Viewer, Window};
+use millpond_core::recording::Step;
+use millpond_core::units::bytes;
+
+const TOP: f64 = 28.0;
+const BLOCK: usize = 64;
+
+/// Reserved, allocated and requested.
+type Levels = [u64; 3];
+
+fn levels(step: &Step) -> Levels {
+    [step.reserved, step.allocated, step.requested]
+}
+
+fn higher(a: Levels, b: Levels) -> Levels {
+    std::array::from_fn(|series| a[series].max(b[series]))
+}
+
+/// The highest levels in each block of steps, so that a pixel can cover many steps and lose no peak.
+pub(crate) struct Peaks(Vec<Levels>);
+
+impl Peaks {
+    pub fn of(steps: &[Step]) -> Self {
+        Self(steps.chunks(BLOCK).map(|block| block.iter().map(levels).fold([0; 3], higher)).collect())
+    }
+
+    fn between(&self, steps: &[Step], first: usize, last: usize) -> Levels {
+        let blocks = first.div_ceil(BLOCK)..(last + 1) / BLOCK;
+        if blocks.is_empty() {
+            return steps[first..=last].iter().map(levels).fold([0; 3], higher);
+        }
+        let ends = steps[first..blocks.start * BLOCK].iter().chain(&steps[blocks.end * BLOCK..=last]);
+        ends.map(levels).chain(self.0[blocks].iter().copied()).fold([0; 3], higher)
+    }
+}
+
+impl Viewer {
+    /// The highest reserved, allocated and requested bytes of the run.
+    pub fn peaks(&self) -> [u64; 3] {
+        self.peaks.0.iter().copied().fold([0; 3], higher)
+    }
+
+    pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64)) -> Scene {
+        let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
+        let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
+        let half = round_up(self.peaks()[0].max(1024).div_ceil(2));
+        let y_of = |bytes: u64| floor - bytes as f64 / (2 * half) as f64 * (floor - TOP);
+        for level in [0, half, 2 * half] {
+            scene.fill(Rect::new(LEFT, y_of(level), axis.right - LEFT, 1.0), WASH);
+            scene.text(
+                bytes(level),
+                (LEFT - 8.0, y_of(level) - if level == 0 { 4.0 } else { 0.0 }),
+                Align::Right,
+                MUTED,
+            );
+        }
+        let [reserved, allocated, requested] = self.outlines(&axis, y_of);
+        let area = |outline: &[Point]| outline.iter().copied().chain([(axis.right, floor), (LEFT, floor)]).collect();
+        scene.polygon(area(&reserved), CACHED);
+        scene.polygon(area(&allocated), tint(ACCENT, 0.35));
+        scene.line(reserved, 1.0, MUTED);
+        scene.line(requested, 2.0, ACCENT);
+        if self.recording.capacity() <= 2 * half {
+            let y = y_of(self.recording.capacity());
+            scene.fill(Rect::new(LEFT, y, axis.right - LEFT, 1.0), DANGER);
+            scene.text("device full", (LEFT + 4.0, y + 9.0), Align::Left, DANGER);
+        }
+        if let Some((first, last)) = focus.selection.and_then(|subject| self.steps_of(subject)) {
+            let [from, to] = [first, last].map(|step| axis.x_of_step(step).clamp(LEFT, axis.right));
+            scene.fill(Rect::new(from, floor - 4.0, (to - from).max(2.0), 4.0), SELECTED);
+        }
+        self.mark_failures(&mut scene, &axis, floor);
+        axis.draw(&mut scene, floor);
+        self.draw_cursor(&mut scene, &axis, focus.step, TOP - 4.0, floor);
+        self.draw_key(&mut scene, focus.step);
+        scene
+    }
+
+    fn outlines(&self, axis: &Axis<'_>, y_of: impl Fn(u64) -> f64) -> [Vec<Point>; 3] {
+        let (mut outlines, mut first): ([Vec<Point>; 3], _) = (Default::default(), axis.step_at(LEFT));
+        for x in (LEFT as u32..=axis.right as u32).map(f64::from) {
+            let last = axis.step_at(x + 0.5).max(first);
+            let peaks = self.peaks.between(self.recording.steps(), first as usize, last as usize);
+            for (outline, y) in outlines.iter_mut().zip(peaks.map(|level| y_of(level).round())) {
+                match outline.last() {
+                    Some(&(_, before)) if before == y => {}
+                    Some(&(_, before)) => outline.extend([(x, before), (x, y)]),
+                    None => outline.push((x, y)),
+                }
+            }
+            first = last;
+        }
+        outlines.iter_mut().for_each(|outline| outline.extend(outline.last().map(|&(_, y)| (axis.right, y))));
+        outlines
+    }
+
+    fn mark_failures(&self, scene: &mut Scene, axis: &Axis<'_>, floor: f64) {
+        let mut last_mark = f64::MIN;
+        for x in self.recording.failed_steps().iter().map(|&step| axis.x_of_step(step)).filter(|&x| axis.shows(x)) {
+            if x - last_mark >= 8.0 {
+                scene.fill(Rect::new(x, TOP, 1.0, floor - TOP), tint(DANGER, 0.5));
+                [-4.0, 4.0]
+                    .into_iter()
+                    .for_each(|side| scene.line(vec![(x - side, TOP), (x + side, TOP + 8.0)], 2.0, DANGER));
+                last_mark = x;
+            }
+        }
+    }
+
+    pub(crate) fn draw_cursor(&self, scene: &mut Scene, axis: &Axis<'_>, step: u32, top: f64, bottom: f64) {
+        let x = axis.x_of_step(step);
+        if axis.shows(x) {
+            scene.fill(Rect::new(x - 0.75, top, 1.5, bottom - top), INK);
+            scene.polygon(vec![(x - 4.5, top), (x + 4.5, top), (x, top + 6.0)], INK);
+        }
+    }
+
+    fn draw_key(&self, scene: &mut Scene, step: u32) {
+        let now = levels(self.recording.step(step));
+        let series = [("reserved", CACHED, 10.0), ("allocated", tint(ACCENT, 0.35), 10.0), ("requested", ACCENT, 2.0)];
+        let pitch = text_width("requested 999.9 MiB") + 30.0;
+        let start = if scene.width > LEFT + 3.0 * pitch { LEFT } else { 4.0 };
+        for (index, (name, colour, height)) in series.into_iter().enumerate() {
+            let swatch =
+                Rect::new(start + index as f64 * pitch.min(scene.width / 3.0), 11.0 - height / 2.0, 14.0, height);
+            scene.fill(swatch, colour);
+            if index == 0 {
+                scene.outline(swatch, 1.0, RULE);
+            }
+            scene.text(format!("{name} {}", bytes(now[index])), (swatch.right() + 5.0, 11.0), Align::Left, INK);
+        }
+    }
+}
+
+/// The next size that reads well: a small whole number of some power of two.
+fn round_up(size: u64) -> u64 {
+    size.next_multiple_of(1 << size.ilog2().saturating_sub(2))
+}

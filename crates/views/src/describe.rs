@@ -1,0 +1,136 @@
+//! What to say of something that is pointed at.
+
+use crate::{Subject, Viewer};
+use millpond_core::alloc::Pool;
+use millpond_core::recording::{Lane, NEVER, OpKind, Segment};
+use millpond_core::units::{bytes, count, duration};
+
+pub(crate) fn lane_name(lane: Lane) -> String {
+    lane.stream().map_or_else(|| "host".to_owned(), |stream| format!("stream {}", stream.0))
+}
+
+pub(crate) fn pool_name(segment: &Segment) -> String {
+    match segment.pool {
+        Pool::Small => format!("stream {}'s small pool", segment.stream.0),
+        Pool::Large => format!("stream {}'s large pool", segment.stream.0),
+        Pool::Pinned => "the pinned host pool".to_owned(),
+        Pool::Direct => "the device".to_owned(),
+        Pool::System => "the system's allocator".to_owned(),
+        Pool::Region => "the pool".to_owned(),
+        _ => "the heap".to_owned(),
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`, or the first three and a count.
+pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>, total: usize) -> String {
+    let mut names: Vec<String> = names.into_iter().take(3).map(str::to_owned).collect();
+    if total > names.len() {
+        names.push(format!("{} more", count((total - names.len()) as u64)));
+    }
+    match names.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+impl Viewer {
+    /// A few plain sentences on a subject, as it stands at `step`.
+    pub fn describe(&self, subject: Subject, step: u32) -> String {
+        match subject {
+            Subject::Allocation(id) => self.describe_allocation(id, step),
+            Subject::Op(id) => self.describe_op(id),
+            Subject::Line(line) => {
+                let blocks =
+                    self.recording.allocations().iter().filter(|allocation| allocation.line == line).count() as u64;
+                let queued =
+                    self.recording.ops().iter().filter(|op| op.line == line && op.lane.stream().is_some()).count()
+                        as u64;
+                let some =
+                    |number: u64, noun: &str| format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" });
+                format!("Line {line} allocates {} and queues {}.", some(blocks, "block"), some(queued, "operation"))
+            }
+            Subject::Hole { segment, address, size } => {
+                let pool = pool_name(self.recording.segment(segment));
+                format!(
+                    "{} cached at {address:#x}: reserved from the device, and free for a later request to {pool}.",
+                    bytes(size)
+                )
+            }
+            Subject::Unmapped { size } => format!(
+                "{} of addresses with no memory behind them. They cost nothing until pages are mapped.",
+                bytes(size)
+            ),
+        }
+    }
+
+    fn describe_allocation(&self, id: u32, step: u32) -> String {
+        let allocation = self.recording.allocation(id);
+        let [requested, size] = [allocation.requested, allocation.size].map(bytes);
+        let sizes = match allocation.size - allocation.requested {
+            0 => format!("a {size} block"),
+            padding => format!("{requested} in a {size} block ({} of padding)", bytes(padding)),
+        };
+        let pool = pool_name(self.recording.segment(allocation.segment));
+        let end = match allocation.freed {
+            NEVER => "never freed".to_owned(),
+            freed => format!("freed on line {}", self.recording.step(freed).line),
+        };
+        let state = if (allocation.freed..allocation.reclaimed).contains(&step) {
+            " It is now pending: held back until other streams pass the free."
+        } else {
+            ""
+        };
+        format!(
+            "{}: {sizes} at {:#x}, from {pool}. Allocated on line {}, {end}.{state}",
+            self.name(id),
+            allocation.address,
+            allocation.line
+        )
+    }
+
+    fn describe_op(&self, id: u32) -> String {
+        let op = self.recording.op(id);
+        let (name, lane, line) = (self.recording.text(op.name), lane_name(op.lane), op.line);
+        if op.end == u64::MAX {
+            return format!("{name} on {lane}, queued by line {line}. The run ended before it did.");
+        }
+        let (start, length) = (duration(op.start), duration(op.end - op.start));
+        match op.kind {
+            OpKind::HostWait => format!("Line {line}: the host waits {length} for {name}."),
+            OpKind::HostWork => format!("Line {line}: {name} keeps the host busy for {length}.{}", self.accesses(id)),
+            OpKind::Record => format!("An event that line {line} records on {lane}. It completes at {start}."),
+            OpKind::Wait => {
+                format!("Line {line} makes {lane} wait for {}. It stands still for {length}.", self.awaited(id))
+            }
+            _ => format!(
+                "{name} on {lane}, queued by line {line} at {}. It runs at {start} for {length}.{}",
+                duration(op.launched_at),
+                self.accesses(id)
+            ),
+        }
+    }
+
+    pub(crate) fn awaited(&self, op: u32) -> String {
+        match self.recording.op(op).awaits {
+            NEVER => "an event".to_owned(),
+            awaited => format!("an event on {}", lane_name(self.recording.op(awaited).lane)),
+        }
+    }
+
+    /// A sentence, after a space, on what an op reads and writes; or nothing.
+    pub(crate) fn accesses(&self, op: u32) -> String {
+        let clause = |(verb, writes): (&str, u32)| {
+            let mut ids: Vec<u32> = self
+                .recording
+                .uses_by(op)
+                .iter()
+                .filter(|access| access.writes == writes)
+                .map(|access| access.allocation)
+                .collect();
+            ids.dedup();
+            (!ids.is_empty()).then(|| format!("{verb} {}", listed(ids.iter().map(|&id| self.name(id)), ids.len())))
+        };
+        let clauses: Vec<String> = [("reads", 0), ("writes", 1)].into_iter().filter_map(clause).collect();
+        if clauses.is_empty() { String::new() } else { format!(" It {}.", clauses.join(", and ")) }
+    }
+}

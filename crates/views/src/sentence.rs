@@ -1,0 +1,219 @@
+//! One plain sentence or two on each step.
+
+use crate::Viewer;
+use crate::describe::{lane_name, listed, pool_name};
+use crate::map::layout::Layout;
+use millpond_core::alloc::Pool;
+use millpond_core::recording::{Failure, Lane, NEVER, OpKind, Step, StepKind};
+use millpond_core::units::{bytes, duration};
+
+fn capitalized(text: &str) -> String {
+    text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect()
+}
+
+fn excerpt(text: &str) -> String {
+    let line = text.trim().lines().next().unwrap_or("");
+    let short = &line[..line.floor_char_boundary(140)];
+    format!("{short}{}", if short.len() < text.trim().len() { "…" } else { "" })
+}
+
+impl Viewer {
+    pub fn sentence(&self, index: u32) -> String {
+        let step = self.recording.step(index);
+        let (line, subject) = (step.line, step.subject);
+        match step.kind {
+            StepKind::Start => {
+                format!("Nothing has run yet. All {} of the device are free.", bytes(self.recording.capacity()))
+            }
+            StepKind::Allocate => self.on_allocation(step),
+            StepKind::Free => self.on_free(index, step),
+            StepKind::Reclaim => {
+                format!("The streams have passed the free of {}, so its block can be used again.", self.name(subject))
+            }
+            StepKind::RecordStream => self.on_record_stream(step),
+            StepKind::Acquire | StepKind::Release => self.on_segment(step),
+            StepKind::Fail => self.on_failure(index, line, self.recording.failure(subject)),
+            StepKind::Retry => format!(
+                "Line {line} needs more than the pool may take from the device, so the allocator releases what is idle and tries again."
+            ),
+            StepKind::Collect => {
+                format!("Line {line} sets off garbage collection, which gives idle memory back to the device.")
+            }
+            StepKind::EmptyCache => format!(
+                "Line {line} empties the cache. Only memory that shares its segment or page with no live block can go back."
+            ),
+            StepKind::Synchronize => {
+                format!("Line {line} completes every event recorded on stream {} so far.", step.detail)
+            }
+            StepKind::Launch => self.on_launch(index, step),
+            StepKind::Finish => self.on_finish(step),
+            StepKind::Print => format!(
+                "Line {line} prints: {}",
+                excerpt(&self.recording.output()[subject as usize..step.detail as usize])
+            ),
+            _ => match (self.failure_shown_at(index), self.recording.ending()) {
+                (Some(failure), _) => self.on_failure(index, line, failure),
+                (_, Some(error)) if line == 0 => format!("The run stops: {}", excerpt(error)),
+                (_, Some(error)) => format!("The run stops at line {line}: {}", excerpt(error)),
+                (_, None) => {
+                    let [reserved, allocated, _] = self.peaks().map(bytes);
+                    let (now_allocated, now_reserved) = (bytes(step.allocated), bytes(step.reserved));
+                    format!(
+                        "The run is over, with {now_allocated} allocated and {now_reserved} reserved. The peaks were {allocated} and {reserved}."
+                    )
+                }
+            },
+        }
+    }
+
+    fn on_allocation(&self, step: &Step) -> String {
+        let allocation = self.recording.allocation(step.subject);
+        let pool = pool_name(self.recording.segment(allocation.segment));
+        let block = match allocation.size - allocation.requested {
+            0 => String::new(),
+            padding => format!(" in a {} block, {} of it padding,", bytes(allocation.size), bytes(padding)),
+        };
+        let reuse = match allocation.previous {
+            NEVER => String::new(),
+            previous if self.name(previous) == self.name(step.subject) => {
+                format!(" It reuses the address of an earlier {}.", self.name(previous))
+            }
+            previous => format!(" It reuses the address that {} had.", self.name(previous)),
+        };
+        format!(
+            "Line {} allocates {}: {}{block} from {pool}.{reuse}",
+            step.line,
+            self.name(step.subject),
+            bytes(allocation.requested)
+        )
+    }
+
+    fn on_free(&self, index: u32, step: &Step) -> String {
+        let allocation = self.recording.allocation(step.subject);
+        let segment = self.recording.segment(allocation.segment);
+        let start =
+            format!("Line {} frees {}. Its {} block", step.line, self.name(step.subject), bytes(allocation.size));
+        if allocation.reclaimed > index {
+            return format!(
+                "{start} is pending: it cannot be used again until the streams that were recorded for it have passed this point."
+            );
+        }
+        let unfinished = self
+            .recording
+            .uses_of(step.subject)
+            .iter()
+            .map(|access| (access, self.recording.op(access.op)))
+            .filter(|(_, op)| op.finished > index);
+        let own_lane = Lane::of_stream(allocation.stream);
+        let caveat = match unfinished.min_by_key(|(_, op)| op.lane == own_lane) {
+            None => String::new(),
+            Some(_) if segment.pool == Pool::Direct => ", once the device has finished its work".to_owned(),
+            Some((access, op)) => {
+                let (name, verb) = (self.recording.text(op.name), if access.writes == 0 { "read" } else { "written" });
+                let is_ordered = op.lane == own_lane && matches!(segment.pool, Pool::Small | Pool::Large);
+                let comfort = if is_ordered {
+                    ". That is safe: its next owner's work queues behind that on the same stream"
+                } else {
+                    ""
+                };
+                format!(", though {name} on {} has not {verb} it yet{comfort}", lane_name(op.lane))
+            }
+        };
+        format!("{start} returns to {}{caveat}.", pool_name(segment))
+    }
+
+    fn on_record_stream(&self, step: &Step) -> String {
+        let (line, name, stream) = (step.line, self.name(step.subject), step.detail);
+        if self.recording.allocation(step.subject).stream.0 == stream {
+            return format!(
+                "Line {line} records stream {stream} for {name}. That is the block's own stream, so nothing changes."
+            );
+        }
+        format!(
+            "Line {line} records that stream {stream} uses {name}. When it is freed, its block will wait for that stream."
+        )
+    }
+
+    fn on_segment(&self, step: &Step) -> String {
+        let span = self.recording.span(step.subject);
+        let segment = self.recording.segment(span.segment);
+        let (line, size, pool) = (step.line, bytes(span.size), pool_name(segment));
+        let lacks = format!("Line {line} finds no cached block that it can use, so");
+        match (step.kind, segment.pool) {
+            (StepKind::Acquire, Pool::Direct | Pool::System) => {
+                format!("Line {line} goes straight to {pool} for {size}.")
+            }
+            (StepKind::Acquire, Pool::Pinned) => format!("{lacks} it pins {size} more of the host's memory."),
+            (StepKind::Acquire, Pool::Heap | Pool::Buddy) => format!("{lacks} the heap grows by {size}."),
+            (StepKind::Acquire, _) if segment.reservation > 0 => {
+                format!("{lacks} {size} of pages are mapped into {pool}.")
+            }
+            (StepKind::Acquire, Pool::Region) => format!("{lacks} the pool takes a {size} region from the device."),
+            (StepKind::Acquire, _) => format!("{lacks} {pool} takes a {size} segment from the device."),
+            (_, Pool::Direct | Pool::System) => format!("Line {line} gives {size} back to {pool}."),
+            _ if segment.reservation > 0 => format!("Line {line} unmaps {size} of idle pages from {pool}."),
+            _ => format!("Line {line} gives {size} of idle memory from {pool} back to the device."),
+        }
+    }
+
+    fn on_failure(&self, index: u32, line: u32, failure: &Failure) -> String {
+        let shortfall = self.shortfall(failure, &Layout::at(&self.recording, index));
+        let [request, hole, free, cached] =
+            [failure.requested, shortfall.largest_hole, failure.device_free, shortfall.cached].map(bytes);
+        let limit = if failure.limit < self.recording.capacity() {
+            format!(", but the allocator may hold only {}", bytes(failure.limit))
+        } else {
+            String::new()
+        };
+        let why = if shortfall.largest_hole >= failure.rounded {
+            " That hole is in another pool, or too large to split.".to_owned()
+        } else if shortfall.cached + failure.device_free >= failure.rounded && !shortfall.pinning.is_empty() {
+            let names = listed(shortfall.pinning.iter().map(|&id| self.name(id)), shortfall.pinning.len());
+            format!(" {cached} is cached, but cannot go back to the device because of {names}.")
+        } else {
+            String::new()
+        };
+        format!(
+            "Line {line} asks for {request} and there is no room: the largest hole is {hole} and the device has {free} free{limit}.{why}"
+        )
+    }
+
+    fn on_launch(&self, index: u32, step: &Step) -> String {
+        let op = self.recording.op(step.subject);
+        let (line, name, lane) = (step.line, self.recording.text(op.name), lane_name(op.lane));
+        match op.kind {
+            OpKind::Record => format!("Line {line} records an event on {lane}, behind all that is queued there."),
+            OpKind::Wait => format!(
+                "Line {line} makes later work on {lane} wait for {}. The host goes on.",
+                self.awaited(step.subject)
+            ),
+            _ => {
+                let queue = self.recording.lanes().find(|&(other, _)| other == op.lane).map_or(&[][..], |(_, ops)| ops);
+                let ahead = queue.partition_point(|&id| id < step.subject)
+                    - queue.partition_point(|&id| self.recording.op(id).finished <= index);
+                let behind = if ahead == 0 {
+                    String::new()
+                } else {
+                    format!(", behind {ahead} unfinished operation{}", if ahead == 1 { "" } else { "s" })
+                };
+                format!("Line {line} queues {name} on {lane}{behind}.{}", self.accesses(step.subject))
+            }
+        }
+    }
+
+    fn on_finish(&self, step: &Step) -> String {
+        let op = self.recording.op(step.subject);
+        let (line, name, lane, length) =
+            (op.line, self.recording.text(op.name), capitalized(&lane_name(op.lane)), duration(op.end - op.start));
+        match op.kind {
+            OpKind::Record => format!("{lane} reaches the event that line {line} recorded."),
+            OpKind::Wait => format!("{lane} has waited {length} for {}, and can go on.", self.awaited(step.subject)),
+            OpKind::HostWait => format!("Line {line} has stopped the host for {length}, waiting for {name}."),
+            OpKind::HostWork => format!(
+                "Line {line} runs {name} on the host for {length}, waiting for no stream.{}",
+                self.accesses(step.subject)
+            ),
+            _ => format!("{lane} finishes {name}, {} after line {line} queued it.", duration(op.end - op.launched_at)),
+        }
+    }
+}

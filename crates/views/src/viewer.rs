@@ -1,0 +1,139 @@
+//! A recording made ready to draw, and what a selection lights up in it.
+
+use crate::chart::Peaks;
+use crate::palette::{NEUTRAL, TENSORS};
+use millpond_core::recording::{NEVER, Recording, StepKind};
+use plotters::style::RGBColor;
+use std::collections::BTreeMap;
+
+/// Something that can be pointed at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Subject {
+    Line(u32),
+    Allocation(u32),
+    Op(u32),
+    /// Cached bytes in a segment.
+    Hole {
+        segment: u32,
+        address: u64,
+        size: u64,
+    },
+    Unmapped {
+        size: u64,
+    },
+}
+
+/// The moment shown, and what is selected.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Focus {
+    pub step: u32,
+    pub selection: Option<Subject>,
+}
+
+pub struct Viewer {
+    pub(crate) recording: Recording,
+    /// Each allocation's place in the palette.
+    colours: Vec<u8>,
+    pub(crate) peaks: Peaks,
+}
+
+impl Viewer {
+    pub fn new(recording: Recording) -> Self {
+        // One name has one colour, given out in order of appearance. Numbered blocks of a trace simply take turns.
+        let mut by_name = BTreeMap::new();
+        let colours = (0..).zip(recording.allocations()).map(|(id, allocation): (usize, _)| {
+            let (name, next) = (recording.text(allocation.name), by_name.len());
+            ((if name.starts_with('#') { id } else { *by_name.entry(name).or_insert(next) }) % TENSORS.len()) as u8
+        });
+        Self { colours: colours.collect(), peaks: Peaks::of(recording.steps()), recording }
+    }
+
+    pub fn recording(&self) -> &Recording {
+        &self.recording
+    }
+
+    pub(crate) fn name(&self, allocation: u32) -> &str {
+        self.recording.text(self.recording.allocation(allocation).name)
+    }
+
+    pub(crate) fn colour(&self, allocation: u32) -> RGBColor {
+        TENSORS[usize::from(self.colours[allocation as usize])]
+    }
+
+    /// That of the tensor that it writes, or else of the one that it reads.
+    pub(crate) fn op_colour(&self, op: u32) -> RGBColor {
+        self.recording.uses_by(op).last().map_or(NEUTRAL, |access| self.colour(access.allocation))
+    }
+
+    /// What the step is about.
+    pub fn subject_of(&self, step: u32) -> Option<Subject> {
+        let step = self.recording.step(step);
+        match step.kind {
+            StepKind::Allocate | StepKind::Free | StepKind::Reclaim | StepKind::RecordStream => {
+                Some(Subject::Allocation(step.subject))
+            }
+            StepKind::Launch | StepKind::Finish => Some(Subject::Op(step.subject)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn lights_allocation(&self, subject: Option<Subject>, id: u32) -> bool {
+        let (recording, allocation) = (&self.recording, self.recording.allocation(id));
+        match subject {
+            Some(Subject::Allocation(selected)) => selected == id,
+            Some(Subject::Op(op)) => recording.uses_by(op).iter().any(|access| access.allocation == id),
+            Some(Subject::Line(line)) => {
+                allocation.line == line
+                    || recording.uses_of(id).iter().any(|access| recording.op(access.op).line == line)
+            }
+            _ => false,
+        }
+    }
+
+    pub(crate) fn lights_op(&self, subject: Option<Subject>, id: u32) -> bool {
+        match subject {
+            Some(Subject::Op(selected)) => selected == id,
+            Some(Subject::Allocation(allocation)) => {
+                self.recording.uses_by(id).iter().any(|access| access.allocation == allocation)
+            }
+            Some(Subject::Line(line)) => self.recording.op(id).line == line,
+            _ => false,
+        }
+    }
+
+    /// The source lines that have to do with a subject, in order.
+    pub fn lines_of(&self, subject: Subject) -> Vec<u32> {
+        let recording = &self.recording;
+        let mut lines = match subject {
+            Subject::Line(line) => vec![line],
+            Subject::Op(op) => vec![recording.op(op).line],
+            Subject::Allocation(id) => {
+                let allocation = recording.allocation(id);
+                let freed = (allocation.freed != NEVER).then(|| recording.step(allocation.freed).line);
+                recording
+                    .uses_of(id)
+                    .iter()
+                    .map(|access| recording.op(access.op).line)
+                    .chain([allocation.line])
+                    .chain(freed)
+                    .collect()
+            }
+            Subject::Hole { segment, .. } => vec![recording.step(recording.segment(segment).born).line],
+            Subject::Unmapped { .. } => Vec::new(),
+        };
+        lines.sort_unstable();
+        lines.dedup();
+        lines
+    }
+
+    /// The first and last steps of a subject's life.
+    pub fn steps_of(&self, subject: Subject) -> Option<(u32, u32)> {
+        let (first, last) = match subject {
+            Subject::Allocation(id) => (self.recording.allocation(id).born, self.recording.allocation(id).freed),
+            Subject::Op(id) => (self.recording.op(id).launched, self.recording.op(id).finished),
+            _ => return None,
+        };
+        Some((first, last.min(self.recording.last_step())))
+    }
+}
