@@ -1,1 +1,89 @@
-fn main() {}
+//! The project's chores: `cargo xtask serve`, `test`, `site`, `bench` and `docs`.
+
+mod setup;
+mod shell;
+
+use anyhow::{Result, bail};
+use millpond_site::WASM_TARGET;
+use shell::{cargo, root, run};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+const USAGE: &str = "usage: cargo xtask TASK
+  serve [--port N]  build the site and serve it
+  test              run every check
+  site [DIR]        write the static site, by default to dist/
+  bench             measure the allocators, the page and the site's size
+  docs              rewrite docs/library.md from the interpreter's table";
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["serve", ref flags @ ..] => {
+            setup::wasm_toolchain()?;
+            eprintln!("Building the page and the server. The first time takes a few minutes.");
+            run(cargo(&["run", "--release", "--package", "millpond", "--", "serve"]).args(flags))
+        }
+        ["test"] => test(),
+        ["site"] => site(&root().join("dist")),
+        ["site", folder] => site(Path::new(folder)),
+        ["bench"] => bench(),
+        ["docs"] => {
+            run(cargo(&["test", "--package", "millpond-tests", "--test", "docs"]).env("MILLPOND_WRITE_DOCS", "1"))
+        }
+        _ => bail!(USAGE),
+    }
+}
+
+/// The wasm toolchain may be another compiler, so it has a target folder of its own.
+fn wasm_target_folder() -> PathBuf {
+    shell::target_folder().join("wasm")
+}
+
+fn site(folder: &Path) -> Result<()> {
+    setup::wasm_toolchain()?.build_site(&root(), &wasm_target_folder(), folder)?;
+    let mut total = 0;
+    for file in fs::read_dir(folder)? {
+        let mut zipper = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        zipper.write_all(&fs::read(file?.path()).unwrap_or_default())?;
+        total += zipper.finish()?.len();
+    }
+    println!("The site is in {}: {:.2} MB gzipped.", folder.display(), total as f64 / 1e6);
+    Ok(())
+}
+
+fn test() -> Result<()> {
+    let toolchain = setup::wasm_toolchain()?;
+    setup::linters()?;
+    setup::browsers()?;
+    setup::wasm_test_tools()?;
+    let wasm = |program: &str, arguments: &[&str]| {
+        let mut command = toolchain.command(program);
+        command.args(arguments).current_dir(root()).env("CARGO_TARGET_DIR", wasm_target_folder());
+        shell::add_test_environment(&mut command);
+        command
+    };
+
+    run(&mut cargo(&["fmt", "--all", "--check"]))?;
+    run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+    let portable =
+        ["core", "files", "gpu-sim", "script", "views", "web"].map(|name| format!("--package=millpond-{name}"));
+    run(wasm("cargo", &["clippy", "--target", WASM_TARGET, "--all-targets"])
+        .args(portable)
+        .args(["--", "-D", "warnings"]))?;
+    run(&mut cargo(&["build", "--release", "--package", "millpond"]))?;
+    for (browser, driver) in [("--chrome", "chromedriver"), ("--firefox", "geckodriver")] {
+        let mut command =
+            wasm("wasm-pack", &["test", "--mode", "no-install", "--headless", browser, &format!("--{driver}")]);
+        run(command.arg(shell::require(driver)?).arg("crates/web").env("WASM_BINDGEN_TEST_TIMEOUT", "600"))?;
+    }
+    run(&mut cargo(&["test", "--workspace"]))
+}
+
+fn bench() -> Result<()> {
+    setup::browsers()?;
+    site(&shell::target_folder().join("site-for-size"))?;
+    run(&mut cargo(&["bench", "--package", "millpond-core", "--bench", "churn"]))?;
+    run(&mut cargo(&["run", "--package", "millpond-tests", "--example", "page_speed"]))
+}

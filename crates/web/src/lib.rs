@@ -1,1 +1,38 @@
+//! The Millpond page. One wasm module serves both the page, which only draws, and its worker, which runs programs.
 
+mod app;
+mod components;
+mod documents;
+mod runner;
+mod state;
+mod storage;
+
+use wasm_bindgen::prelude::*;
+
+/// Starts the page.
+#[wasm_bindgen]
+pub fn start() {
+    std::panic::set_hook(Box::new(|panic| {
+        if let Some(status) = document().get_element_by_id("status") {
+            status.set_text_content(Some(&format!(
+                "Millpond has hit a bug of its own. Your text is saved: reload to go on. ({panic})"
+            )));
+            _ = status.remove_attribute("hidden");
+        }
+    }));
+    yew::Renderer::<app::App>::with_root(document().get_element_by_id("app").expect("index.html has it")).render();
+}
+
+/// Handles one message in the worker.
+#[wasm_bindgen]
+pub fn serve(request: &str, file: Option<Vec<u8>>) {
+    runner::worker::serve(request, file);
+}
+
+fn window() -> web_sys::Window {
+    web_sys::window().expect("the page has a window")
+}
+
+fn document() -> web_sys::Document {
+    window().document().expect("the page has a document")
+}

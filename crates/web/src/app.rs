@@ -1,0 +1,239 @@
+//! The page as a whole: its state, the effects that follow from it, and the layout.
+
+use crate::components::{console, editor::Editor, toolbar::toolbar, transport::transport, views};
+use crate::runner::client::Runner;
+use crate::runner::{Reply, Request};
+use crate::state::{Action, OpenFile, Shared, State};
+use crate::storage::{self, Session};
+use crate::{documents, window};
+use gloo_events::{EventListener, EventListenerOptions};
+use gloo_timers::callback::{Interval, Timeout};
+use millpond_files::MAX_FILE_BYTES;
+use millpond_views::Subject;
+use std::rc::Rc;
+use wasm_bindgen::JsCast;
+use web_sys::{Element, File};
+use yew::prelude::*;
+
+/// The pause in typing after which the program runs again.
+const TYPING_PAUSE_MILLISECONDS: u32 = 250;
+const BEAT_MILLISECONDS: u32 = 700;
+
+pub type Store = UseReducerHandle<State>;
+
+/// A callback that sends an action.
+pub fn act<E>(store: &Store, action: impl Fn(E) -> Action + 'static) -> Callback<E> {
+    let dispatcher = store.dispatcher();
+    Callback::from(move |event| dispatcher.dispatch(action(event)))
+}
+
+pub fn load(document: String) -> Action {
+    Action::Load { source: storage::text(&document).into(), document }
+}
+
+pub fn open_file(store: &Store, file: File) {
+    let store = store.dispatcher();
+    wasm_bindgen_futures::spawn_local(async move {
+        let fail = |cause: &str| {
+            Action::Answered(Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }), None)
+        };
+        if file.size() > MAX_FILE_BYTES as f64 {
+            return store.dispatch(fail("the file is larger than the limit of 256 MiB"));
+        }
+        store.dispatch(match wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await {
+            Ok(buffer) => Action::OpenFile(Some(Shared(Rc::new(OpenFile {
+                name: file.name(),
+                bytes: js_sys::Uint8Array::new(&buffer),
+            })))),
+            Err(_) => fail("the file cannot be read"),
+        });
+    });
+}
+
+/// Makes a dropped program a document, under a name that overwrites no other text.
+fn adopt(name: &str, source: String) -> Action {
+    let is_free = |name: &String| {
+        documents::example(name).is_none() && storage::saved_text(name).is_none_or(|saved| saved == source)
+    };
+    let document = [name.to_owned()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{name} ({number})")))
+        .find(is_free)
+        .unwrap_or_default();
+    storage::save_text(&document, &source);
+    Action::Load { document, source: source.into() }
+}
+
+fn initial_state() -> State {
+    let Session { document, settings } = storage::session();
+    let document = document.or_else(|| documents::example_titles().next().map(str::to_owned)).unwrap_or_default();
+    State::new(document.clone(), storage::text(&document).into(), settings)
+}
+
+/// Runs whatever is open whenever it or the settings change.
+#[hook]
+fn use_runner(store: &Store) -> Rc<Runner> {
+    let file_name = use_mut_ref(String::new);
+    let runner = use_memo((), |()| {
+        let file_name = file_name.clone();
+        Runner::new(act(store, move |(reply, recording)| match reply {
+            Reply::Program { source } => adopt(&file_name.borrow(), source),
+            _ => Action::Answered(Box::new(reply), Option::map(recording, Box::new)),
+        }))
+    });
+    let (own, last_load) = (Rc::clone(&*runner), use_mut_ref(|| None));
+    use_effect_with(
+        (store.source.clone(), store.file.clone(), store.settings.clone(), store.loads),
+        move |(source, file, settings, loads)| {
+            file_name.replace(file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
+            let job = match file {
+                Some(file) => (
+                    Request::Replay { name: file.name.clone(), settings: settings.allocator.clone() },
+                    Some(file.bytes.clone()),
+                ),
+                None => (Request::Run { source: source.to_string(), settings: settings.clone() }, None),
+            };
+            let pause = if last_load.replace(Some(*loads)) == Some(*loads) { TYPING_PAUSE_MILLISECONDS } else { 0 };
+            own.abandon();
+            let timer = Timeout::new(pause, move || own.submit(job));
+            move || drop(timer)
+        },
+    );
+    Rc::clone(&*runner)
+}
+
+fn key_action(event: &KeyboardEvent) -> Option<Action> {
+    let target: Element = event.target()?.dyn_into().ok()?;
+    let is = |selector: &str| target.matches(selector).unwrap_or(false);
+    (!is("textarea, select, input[type=text]") && !event.ctrl_key() && !event.meta_key() && !event.alt_key())
+        .then_some(())?;
+    let stride = if event.shift_key() { 10 } else { 1 };
+    Some(match event.key().as_str() {
+        "ArrowLeft" => Action::Step(-stride),
+        "ArrowRight" => Action::Step(stride),
+        "Home" => Action::Seek(0),
+        "End" => Action::Seek(u32::MAX),
+        " " if !is("button, input[type=checkbox], input[type=file]") => Action::TogglePlay,
+        "Escape" => Action::Select(None),
+        _ => return None,
+    })
+}
+
+#[hook]
+fn use_keys_and_playing(store: &Store) {
+    let dispatcher = store.dispatcher();
+    use_effect_with((), move |()| {
+        let listener = EventListener::new_with_options(
+            &window(),
+            "keydown",
+            EventListenerOptions::enable_prevent_default(),
+            move |event| {
+                if let Some(action) = event.dyn_ref().and_then(key_action) {
+                    event.prevent_default();
+                    dispatcher.dispatch(action);
+                }
+            },
+        );
+        move || drop(listener)
+    });
+    let dispatcher = store.dispatcher();
+    use_effect_with((store.is_playing, store.last_step()), move |&(is_playing, steps)| {
+        // A long run is watched rather than read, so it plays faster.
+        let beat = (BEAT_MILLISECONDS * 100 / steps.max(100)).max(60);
+        let timer = is_playing.then(|| Interval::new(beat, move || dispatcher.dispatch(Action::Tick)));
+        move || drop(timer)
+    });
+}
+
+fn program_panel(store: &Store, runner: Rc<Runner>) -> Html {
+    let viewer = store.viewer.as_ref().filter(|_| !store.is_stale);
+    let document = store.document.clone();
+    let on_edit = act(store, move |source: String| Action::Edit {
+        is_saved: storage::save_text(&document, &source),
+        source: source.into(),
+    });
+    let is_edited = documents::example(&store.document).is_some_and(|example| example != &*store.source);
+    let (dispatcher, document) = (store.dispatcher(), store.document.clone());
+    let restore = move |_| {
+        if window().confirm_with_message("Throw away your changes to this example?").unwrap_or(false) {
+            storage::save_text(&document, documents::original(&document));
+            dispatcher
+                .dispatch(Action::Load { document: document.clone(), source: documents::original(&document).into() });
+        }
+    };
+    html! {
+        <section class="panel" id="program" aria-busy={store.is_running.to_string()}>
+            <header>
+                <h2>{ if store.file.is_some() { "Trace" } else { "Program" } }</h2>
+                <span class="quiet">{ if store.is_running { "running…" } else if store.file.is_some() { "" } else { "runs again as you type" } }</span>
+                <span class="spacer" />
+                if store.file.is_some() {
+                    <button onclick={act(store, |_| Action::OpenFile(None))}>{ "Back to the program" }</button>
+                } else if is_edited {
+                    <button onclick={restore}>{ "Restore example" }</button>
+                }
+                if store.is_running {
+                    <button id="stop" onclick={move |_| runner.stop()}>{ "Stop" }</button>
+                } else {
+                    <button id="run" onclick={act(store, |_| Action::RunAgain)}>{ "Run" }</button>
+                }
+            </header>
+            if let Some(file) = &store.file {
+                <div class="trace" id="trace">
+                    <h3>{ &file.name }</h3>
+                    { for store.trace_summary.lines().map(|line| html! { <p>{ line }</p> }) }
+                    <p class="quiet">{ "Choose another allocator or memory size above to replay it differently. Line numbers are the file's." }</p>
+                </div>
+            } else {
+                <Editor
+                    key={store.loads}
+                    source={store.source.clone()}
+                    current_line={viewer.map_or(0, |viewer| viewer.recording().step(store.focus.step).line)}
+                    lit_lines={viewer.zip(store.focus.selection).map(|(viewer, subject)| viewer.lines_of(subject)).unwrap_or_default()}
+                    problem={store.problem().filter(|_| !store.is_running).cloned()}
+                    {on_edit}
+                    on_pick_line={act(store, |line| Action::Select(Some(Subject::Line(line))))}
+                />
+            }
+        </section>
+    }
+}
+
+#[function_component]
+pub fn App() -> Html {
+    let store = use_reducer(initial_state);
+    let runner = use_runner(&store);
+    use_keys_and_playing(&store);
+    use_effect_with(
+        Session { document: Some(store.document.clone()), settings: store.settings.clone() },
+        storage::save_session,
+    );
+
+    let is_dropping = use_state_eq(|| false);
+    let on_drag = |is_over: bool| {
+        let (is_dropping, store) = (is_dropping.clone(), store.clone());
+        move |event: DragEvent| {
+            // Dragged text is left to the editor.
+            let Some(data) = event.data_transfer().filter(|data| data.types().includes(&"Files".into(), 0)) else {
+                return;
+            };
+            event.prevent_default();
+            is_dropping.set(is_over);
+            data.files()
+                .and_then(|files| files.get(0))
+                .filter(|_| event.type_() == "drop")
+                .into_iter()
+                .for_each(|file| open_file(&store, file));
+        }
+    };
+    html! {
+        <div class={classes!("app", is_dropping.then_some("dropping"))} ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
+            { toolbar(&store) }
+            <main>
+                <div class="column">{ program_panel(&store, runner) }{ console::console(&store) }</div>
+                <div class={classes!("column", store.is_stale.then_some("stale"))}>{ views::views(&store) }</div>
+            </main>
+            { transport(&store) }
+        </div>
+    }
+}

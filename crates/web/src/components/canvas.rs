@@ -1,0 +1,243 @@
+//! One view on a canvas: sizing, sharpness, scrolling, picking, zooming and tooltips.
+
+use crate::state::Shared;
+use gloo_events::{EventListener, EventListenerOptions};
+use millpond_views::{Focus, Scene, Subject, Viewer, Window};
+use plotters_canvas::CanvasBackend;
+use wasm_bindgen::JsCast;
+use wasm_bindgen::closure::Closure;
+use web_sys::{HtmlCanvasElement, HtmlElement, ResizeObserver};
+use yew::prelude::*;
+
+/// A pointer that moves less than this between press and release has clicked.
+const CLICK_SLACK: f64 = 4.0;
+/// The room kept above and below what the map or the timeline scrolls to.
+const SCROLL_MARGINS: (f64, f64) = (30.0, 46.0);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Map,
+    Timeline,
+    Chart,
+}
+
+#[derive(Properties, PartialEq)]
+pub struct Props {
+    pub kind: Kind,
+    pub label: AttrValue,
+    pub viewer: Shared<Viewer>,
+    pub focus: Focus,
+    pub window: Window,
+    pub on_select: Callback<Option<Subject>>,
+    pub on_seek: Callback<u32>,
+    pub on_look: Callback<Window>,
+}
+
+pub enum Message {
+    Redraw,
+    Press(PointerEvent),
+    Move(PointerEvent),
+    Release(PointerEvent),
+    Leave,
+    Wheel(WheelEvent),
+}
+
+struct Drag {
+    from: f64,
+    window: Window,
+    has_moved: bool,
+}
+
+#[derive(Default)]
+pub struct Canvas {
+    viewport: NodeRef,
+    canvas: NodeRef,
+    filler: NodeRef,
+    scene: Option<Scene>,
+    is_drawn: bool,
+    /// Whether the step has changed since the last drawing, so that the view should scroll to it.
+    should_follow: bool,
+    drag: Option<Drag>,
+    /// What the pointer is over, and where it is on the screen.
+    hover: Option<(Subject, (f64, f64))>,
+    observer: Option<(ResizeObserver, Closure<dyn Fn()>)>,
+    listeners: Vec<EventListener>,
+}
+
+fn offset(event: &MouseEvent) -> (f64, f64) {
+    (event.offset_x().into(), event.offset_y().into())
+}
+
+impl Canvas {
+    fn width(&self) -> f64 {
+        self.viewport.cast::<HtmlElement>().map_or(0, |viewport| viewport.client_width()).into()
+    }
+
+    fn pick(&self, event: &MouseEvent) -> Option<Subject> {
+        self.scene.as_ref()?.pick(offset(event))
+    }
+
+    fn draw(&mut self, props: &Props) -> Option<()> {
+        let (viewport, canvas) = (self.viewport.cast::<HtmlElement>()?, self.canvas.cast::<HtmlCanvasElement>()?);
+        let size: (f64, f64) = (viewport.client_width().into(), viewport.client_height().into());
+        let build = |scroll: f64| match props.kind {
+            Kind::Map => props.viewer.map(props.focus, size, scroll),
+            Kind::Timeline => props.viewer.timeline(props.focus, props.window, size, scroll),
+            Kind::Chart => props.viewer.chart(props.focus, props.window, size),
+        };
+        let scroll = f64::from(viewport.scroll_top());
+        let mut scene = build(scroll);
+        let overflow = (scene.full_height() - size.1).max(0.0);
+        self.filler.cast::<HtmlElement>()?.style().set_property("height", &format!("{overflow}px")).ok()?;
+        let followed = scene.current_at().filter(|_| std::mem::take(&mut self.should_follow));
+        let wanted = followed
+            .map_or(scroll, |y| scroll.max(y + SCROLL_MARGINS.1 - size.1).min(y - SCROLL_MARGINS.0))
+            .clamp(0.0, overflow)
+            .round();
+        if wanted != scroll {
+            viewport.set_scroll_top(wanted as i32);
+            scene = build(wanted);
+        }
+        let scale = crate::window().device_pixel_ratio();
+        let pixels = ((size.0 * scale).round() as u32, (size.1 * scale).round() as u32);
+        if (canvas.width(), canvas.height()) != pixels {
+            canvas.set_width(pixels.0);
+            canvas.set_height(pixels.1);
+        }
+        canvas.style().set_css_text(&format!("width:{}px;height:{}px", size.0, size.1));
+        scene.draw(&mut CanvasBackend::with_canvas_object(canvas)?, scale).ok()?;
+        self.scene = Some(scene);
+        Some(())
+    }
+
+    fn watch(&mut self, context: &Context<Self>) -> Option<()> {
+        let (viewport, redraw) = (self.viewport.cast::<HtmlElement>()?, context.link().callback(|()| Message::Redraw));
+        let (on_resize, on_wheel) = (redraw.clone(), context.link().callback(Message::Wheel));
+        let closure = Closure::<dyn Fn()>::new(move || on_resize.emit(()));
+        let observer = ResizeObserver::new(closure.as_ref().unchecked_ref()).ok()?;
+        observer.observe(&viewport);
+        self.observer = Some((observer, closure));
+        // Zooming the browser, or moving it to another screen, changes the density of pixels.
+        self.listeners.push(EventListener::new(&crate::window(), "resize", move |_| redraw.emit(())));
+        if context.props().kind != Kind::Map {
+            let zoom = move |event: &Event| {
+                // Where there are lanes to scroll through, the wheel zooms only with Ctrl.
+                let scrolls = viewport.scroll_height() > viewport.client_height();
+                if let Some(wheel) = event.dyn_ref::<WheelEvent>().filter(|wheel| wheel.ctrl_key() || !scrolls) {
+                    wheel.prevent_default();
+                    on_wheel.emit(wheel.clone());
+                }
+            };
+            self.listeners.push(EventListener::new_with_options(
+                &self.canvas.get()?.into(),
+                "wheel",
+                EventListenerOptions::enable_prevent_default(),
+                zoom,
+            ));
+        }
+        Some(())
+    }
+}
+
+impl Component for Canvas {
+    type Message = Message;
+    type Properties = Props;
+
+    fn create(_: &Context<Self>) -> Self {
+        Self { should_follow: true, ..Self::default() }
+    }
+
+    fn changed(&mut self, context: &Context<Self>, old: &Props) -> bool {
+        let new = context.props();
+        let is_another_moment = new.viewer != old.viewer || new.focus.step != old.focus.step;
+        let is_changed =
+            is_another_moment || new.focus != old.focus || (new.window != old.window && new.kind != Kind::Map);
+        if is_changed {
+            (self.is_drawn, self.should_follow, self.hover) = (false, self.should_follow || is_another_moment, None);
+        }
+        is_changed
+    }
+
+    fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
+        let (props, width) = (context.props(), self.width());
+        match message {
+            Message::Redraw => self.is_drawn = false,
+            Message::Press(event) if event.button() == 0 => {
+                self.drag = Some(Drag { from: offset(&event).0, window: props.window, has_moved: false });
+                self.canvas
+                    .cast::<HtmlElement>()
+                    .into_iter()
+                    .for_each(|canvas| _ = canvas.set_pointer_capture(event.pointer_id()));
+            }
+            Message::Press(_) => {}
+            Message::Move(event) => match self.drag.as_mut().filter(|_| props.kind != Kind::Map) {
+                Some(drag) => {
+                    let x = offset(&event).0;
+                    drag.has_moved |= (x - drag.from).abs() > CLICK_SLACK;
+                    match drag.window.is_whole() {
+                        _ if !drag.has_moved => {}
+                        true => props.on_seek.emit(props.viewer.step_at(props.window, x, width)),
+                        false => props.on_look.emit(drag.window.dragged(x - drag.from, width)),
+                    }
+                }
+                None => {
+                    self.hover =
+                        self.pick(&event).map(|subject| (subject, (event.client_x().into(), event.client_y().into())))
+                }
+            },
+            Message::Release(event) => match self.pick(&event) {
+                _ if self.drag.take().is_none_or(|drag| drag.has_moved) => {}
+                None if props.kind != Kind::Map => {
+                    props.on_seek.emit(props.viewer.step_at(props.window, offset(&event).0, width))
+                }
+                subject => props.on_select.emit(subject),
+            },
+            Message::Leave => (self.hover, self.drag) = (None, None),
+            Message::Wheel(wheel) => {
+                let pixels = if wheel.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 30.0 };
+                let zoomed = props.window.zoomed((-wheel.delta_y() * pixels / 250.0).exp(), offset(&wheel).0, width);
+                props.on_look.emit(zoomed.dragged(-wheel.delta_x() * pixels, width));
+            }
+        }
+        true
+    }
+
+    fn view(&self, context: &Context<Self>) -> Html {
+        let (props, link) = (context.props(), context.link());
+        let tooltip = self.hover.map(|(subject, (x, y))| {
+            let place = format!("left:min({}px, 100vw - 350px);top:{}px", x + 12.0, y + 16.0);
+            html! { <div class="tooltip" role="tooltip" style={place}>{ props.viewer.describe(subject, props.focus.step) }</div> }
+        });
+        html! {
+            <>
+                <div class="viewport" ref={&self.viewport} onscroll={link.callback(|_| Message::Redraw)}>
+                    <canvas
+                        ref={&self.canvas}
+                        role="img"
+                        aria-label={&props.label}
+                        class={classes!(self.hover.is_some().then_some("pointing"))}
+                        onpointerdown={link.callback(Message::Press)}
+                        onpointermove={link.callback(Message::Move)}
+                        onpointerup={link.callback(Message::Release)}
+                        onpointerleave={link.callback(|_| Message::Leave)}
+                    />
+                    <div ref={&self.filler} />
+                </div>
+                { tooltip.unwrap_or_default() }
+            </>
+        }
+    }
+
+    fn rendered(&mut self, context: &Context<Self>, is_first: bool) {
+        if is_first {
+            self.watch(context);
+        }
+        if !std::mem::replace(&mut self.is_drawn, true) {
+            self.draw(context.props());
+        }
+    }
+
+    fn destroy(&mut self, _: &Context<Self>) {
+        self.observer.iter().for_each(|(observer, _)| observer.disconnect());
+    }
+}

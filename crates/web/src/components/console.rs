@@ -1,0 +1,85 @@
+//! What the program printed, and what went wrong.
+
+use crate::app::Store;
+use millpond_script::{Problem, ProblemKind, Refusal};
+use web_sys::HtmlElement;
+use yew::prelude::*;
+
+/// Laying out more text than this on every step would make scrubbing slow.
+const SHOWN_BYTES: usize = 4_000;
+const SHOWN_COLUMNS: usize = 56;
+
+fn problem(problem: &Problem) -> Html {
+    let hint = (problem.kind == ProblemKind::Refused(Refusal::Limit) && problem.message.contains("step"))
+        .then_some(" (in Settings).");
+    // A long line is shown from a little before the culprit.
+    let indent = problem.source_line.chars().take_while(|c| c.is_whitespace()).count();
+    let (start, end) = (problem.columns.start as usize, problem.columns.end as usize);
+    let skipped = indent.min(start).max((start + 16).saturating_sub(SHOWN_COLUMNS));
+    let text: String = problem.source_line.chars().skip(skipped).take(SHOWN_COLUMNS).collect();
+    let carets = " ".repeat(start - skipped) + &"^".repeat((end - start).clamp(1, SHOWN_COLUMNS - (start - skipped)));
+    html! {
+        <div id="problem" role="alert">
+            <b>{ if problem.line > 0 { format!("Line {}: ", problem.line) } else { "Settings: ".to_owned() } }</b>
+            { problem.headline() }{ hint.unwrap_or("") }
+            if !text.is_empty() { <pre>{ format!("{text}\n{carets}") }</pre> }
+        </div>
+    }
+}
+
+#[derive(Properties, PartialEq)]
+struct OutputProps {
+    so_far: String,
+    later: String,
+}
+
+#[function_component]
+fn Output(OutputProps { so_far, later }: &OutputProps) -> Html {
+    let printed = use_node_ref();
+    use_effect_with((printed.clone(), so_far.clone()), |(printed, _)| {
+        let text = printed.cast::<HtmlElement>();
+        if let Some((text, scroller)) =
+            text.and_then(|text| text.closest(".scroll").ok()?.map(|scroller| (text, scroller)))
+        {
+            let has_notice = scroller.child_element_count() > 1;
+            scroller.set_scroll_top(if has_notice { 0 } else { text.offset_height() + 12 - scroller.client_height() });
+        }
+    });
+    html! { <pre id="output"><span ref={printed}>{ so_far }</span><span class="later" title="Printed at a later step">{ later }</span></pre> }
+}
+
+pub fn console(store: &Store) -> Html {
+    let recording = store.viewer.as_ref().filter(|_| !store.is_stale).map(|viewer| viewer.recording());
+    let (so_far, later) = recording
+        .map_or(("", ""), |recording| recording.output().split_at(recording.output_at(store.focus.step).len()));
+    let tail = &so_far[so_far.ceil_char_boundary(so_far.len().saturating_sub(SHOWN_BYTES))..];
+    let so_far = if tail.len() < so_far.len() {
+        format!("… (step back to see earlier output)\n{tail}")
+    } else {
+        tail.to_owned()
+    };
+    let later = later[..later.floor_char_boundary(SHOWN_BYTES / 8)].to_owned();
+    let gpu_note = store
+        .gpu
+        .as_ref()
+        .and_then(|gpu| gpu.as_ref().err())
+        .map(|why| format!("{why}, so the kernels ran on the CPU."));
+    let unsaved = (!store.is_saved)
+        .then(|| "This browser would not save your text. Copy it somewhere before you leave.".to_owned());
+    let notes: Vec<String> = unsaved.into_iter().chain(gpu_note).chain(store.report.notes.iter().cloned()).collect();
+    let has_problem = store.problem().is_some() || store.failure.is_some() || !notes.is_empty();
+    let kernels = store.report.kernels;
+    let tally = matches!(store.gpu, Some(Ok(_)))
+        .then(|| format!("kernels: {} on the GPU, {} on the CPU", kernels.gpu, kernels.cpu));
+    html! {
+        <section class={classes!("panel", has_problem.then_some("has-problem"))} id="console">
+            <header><h2>{ "Output" }</h2><span class="quiet" id="kernels">{ tally.unwrap_or_default() }</span></header>
+            <div class="scroll" tabindex="0">
+                { store.problem().map(problem).unwrap_or_default() }
+                if let Some(failure) = &store.failure { <p id="problem" role="alert">{ failure }</p> }
+                { for notes.into_iter().map(|note| html! { <p class="note">{ note }</p> }) }
+                <Output {so_far} {later} />
+            </div>
+        </section>
+    }
+}

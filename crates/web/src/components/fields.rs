@@ -1,0 +1,71 @@
+//! Form controls that follow the state, and keep what is typed while it cannot yet be understood.
+
+use web_sys::{HtmlInputElement, HtmlSelectElement};
+use yew::prelude::*;
+
+#[derive(Properties, PartialEq)]
+pub struct TextProps {
+    pub id: AttrValue,
+    pub value: String,
+    /// What applies while the field is empty.
+    pub placeholder: String,
+    /// Takes the text, or says what is wrong with it.
+    pub on_text: Callback<String, Result<(), String>>,
+}
+
+#[function_component]
+pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> Html {
+    let (typed, complaint) = (use_state(|| None::<String>), use_state_eq(|| None::<String>));
+    let oninput = {
+        let (typed, complaint, on_text) = (typed.clone(), complaint.clone(), on_text.clone());
+        move |event: InputEvent| {
+            let text = event.target_unchecked_into::<HtmlInputElement>().value();
+            complaint.set(on_text.emit(text.clone()).err());
+            typed.set(Some(text));
+        }
+    };
+    let onblur = {
+        let (typed, complaint) = (typed.clone(), complaint.clone());
+        move |_| {
+            typed.set(None);
+            complaint.set(None);
+        }
+    };
+    html! {
+        <input
+            {id}
+            type="text"
+            spellcheck="false"
+            autocomplete="off"
+            value={typed.as_ref().unwrap_or(value).clone()}
+            placeholder={placeholder.clone()}
+            aria-invalid={complaint.is_some().to_string()}
+            title={(*complaint).clone()}
+            {oninput}
+            {onblur}
+        />
+    }
+}
+
+#[derive(Properties, PartialEq)]
+pub struct ChoiceProps {
+    pub id: AttrValue,
+    pub value: String,
+    /// Each value and its label.
+    pub options: Vec<(String, String)>,
+    pub on_choice: Callback<String>,
+}
+
+#[function_component]
+pub fn Choice(ChoiceProps { id, value, options, on_choice }: &ChoiceProps) -> Html {
+    let select = use_node_ref();
+    use_effect_with((select.clone(), value.clone(), options.clone()), |(select, value, _)| {
+        select.cast::<HtmlSelectElement>().into_iter().for_each(|select| select.set_value(value));
+    });
+    let onchange = on_choice.reform(|event: Event| event.target_unchecked_into::<HtmlSelectElement>().value());
+    html! {
+        <select {id} ref={select} {onchange}>
+            { for options.iter().map(|(value, label)| html! { <option value={value.clone()}>{ label }</option> }) }
+        </select>
+    }
+}

@@ -1,0 +1,68 @@
+//! The foot of the page: the sentence for this step, and the controls that move through the run.
+
+use crate::app::{Store, act};
+use crate::state::Action;
+use millpond_core::units::{count, duration};
+use web_sys::HtmlInputElement;
+use yew::prelude::*;
+
+fn icon(path: &'static str) -> Html {
+    html! { <svg viewBox="0 0 14 14" aria-hidden="true"><path d={path} /></svg> }
+}
+
+#[derive(Properties, PartialEq)]
+struct ScrubberProps {
+    step: u32,
+    last: u32,
+    on_seek: Callback<u32>,
+}
+
+#[function_component]
+fn Scrubber(ScrubberProps { step, last, on_seek }: &ScrubberProps) -> Html {
+    let slider = use_node_ref();
+    // Yew sets a value before the maximum, and the browser would clamp it to the old one.
+    use_effect_with((slider.clone(), *step, *last), |(slider, step, _)| {
+        slider.cast::<HtmlInputElement>().into_iter().for_each(|slider| slider.set_value_as_number((*step).into()));
+    });
+    let oninput =
+        on_seek.reform(|event: InputEvent| event.target_unchecked_into::<HtmlInputElement>().value_as_number() as u32);
+    html! { <input id="scrubber" ref={slider} type="range" aria-label="Step" min="0" max={last.to_string()} {oninput} /> }
+}
+
+pub fn transport(store: &Store) -> Html {
+    let (step, last) = (store.focus.step, store.last_step());
+    let viewer = store.viewer.as_ref();
+    let button = |id: &'static str, label: &'static str, path: &'static str, action: fn() -> Action| {
+        html! { <button {id} aria-label={label} title={label} onclick={act(store, move |_| action())}>{ icon(path) }</button> }
+    };
+    let time = viewer.map(|viewer| viewer.recording()).filter(|recording| recording.is_timed());
+    let time = time.map_or(String::new(), |recording| format!(" · {}", duration(recording.step(step).time)));
+    let sentence = match viewer {
+        Some(_) if store.is_stale && !store.is_running => {
+            "The pictures show the last run that could be drawn.".to_owned()
+        }
+        Some(viewer) => viewer.sentence(step),
+        None => String::new(),
+    };
+    html! {
+        <footer>
+            <div class="narration">
+                <p id="sentence" aria-live={if store.is_playing { "off" } else { "polite" }}>{ sentence }</p>
+                if let Some((viewer, subject)) = viewer.zip(store.focus.selection) {
+                    <p id="selection" aria-live="polite">{ viewer.describe(subject, step) }</p>
+                }
+            </div>
+            <div class="transport">
+                { button("first", "First step (Home)", "M2 2h2v10H2zM12 2v10L5 7z", || Action::Seek(0)) }
+                { button("back", "Step back (←)", "M9 1.5 10.5 3l-4 4 4 4L9 12.5 3.5 7z", || Action::Step(-1)) }
+                <button id="play" class="primary" title="Play or pause (Space)" onclick={act(store, |_| Action::TogglePlay)}>
+                    if store.is_playing { { icon("M3 2h3v10H3zM8 2h3v10H8z") }{ "Pause" } } else { { icon("M3 1l9 6-9 6z") }{ "Play" } }
+                </button>
+                { button("forward", "Step forward (→)", "M5 1.5 3.5 3l4 4-4 4L5 12.5 10.5 7z", || Action::Step(1)) }
+                { button("last", "Last step (End)", "M10 2h2v10h-2zM2 2v10l7-5z", || Action::Seek(u32::MAX)) }
+                <Scrubber {step} {last} on_seek={act(store, Action::Seek)} />
+                <span id="position" class="quiet">{ format!("step {} of {}{time}", count(step.into()), count(last.into())) }</span>
+            </div>
+        </footer>
+    }
+}

@@ -1,0 +1,89 @@
+//! The three panels of pictures.
+
+use super::canvas::{Canvas, Kind};
+use crate::app::{Store, act};
+use crate::state::Action;
+use millpond_core::units::bytes;
+use millpond_views::{Scale, Window};
+use yew::prelude::*;
+
+fn zoom_buttons(store: &Store) -> Html {
+    let (window, step) = (store.window, store.focus.step);
+    let zoom = |factor: f64| {
+        let viewer = store.viewer.clone();
+        act(store, move |_| {
+            let zoomed = window.zoomed(factor, 500.0, 1_000.0);
+            Action::Look(viewer.as_ref().map_or(zoomed, |viewer| viewer.window_showing(zoomed, step)))
+        })
+    };
+    html! {
+        <>
+            <button id="zoom-out" aria-label="Zoom out" title="Zoom out" disabled={window.is_whole()} onclick={zoom(0.5)}>{ "−" }</button>
+            <button id="zoom-in" aria-label="Zoom in" title="Zoom in" onclick={zoom(2.0)}>{ "+" }</button>
+            <button id="fit" disabled={window.is_whole()} onclick={act(store, move |_| Action::Look(Window::whole(window.scale)))}>{ "Fit" }</button>
+        </>
+    }
+}
+
+fn scale_button(store: &Store, scale: Scale, label: &'static str, title: &'static str) -> Html {
+    let is_pressed = (store.window.scale == scale).to_string();
+    html! { <button aria-pressed={is_pressed} {title} onclick={act(store, move |_| Action::ChooseScale(scale))}>{ label }</button> }
+}
+
+pub fn views(store: &Store) -> Html {
+    let is_timed = store.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
+    let panel = |id: &'static str, kind: Kind, title: &'static str, hint: String, controls: Html| {
+        html! {
+            <section class="panel" {id} key={id}>
+                <header><h2>{ title }</h2><span class="quiet">{ hint }</span><span class="spacer" />{ controls }</header>
+                if let Some(viewer) = &store.viewer {
+                    <Canvas
+                        {kind}
+                        label={title}
+                        viewer={viewer.clone()}
+                        focus={store.focus}
+                        window={store.window}
+                        on_select={act(store, Action::Select)}
+                        on_seek={act(store, Action::Seek)}
+                        on_look={act(store, Action::Look)}
+                    />
+                }
+            </section>
+        }
+    };
+    let device = store.viewer.as_ref().map_or(String::new(), |viewer| {
+        let (reserved, capacity) = (viewer.recording().step(store.focus.step).reserved, viewer.recording().capacity());
+        format!("{} of the device's {} reserved · click a block to follow it", bytes(reserved), bytes(capacity))
+    });
+    let timeline_controls = html! {
+        <>
+            { scale_button(store, Scale::Steps, "By step", "Give each step the same room") }
+            { scale_button(store, Scale::Time, "By time", "Draw to scale in modelled time") }
+            { zoom_buttons(store) }
+        </>
+    };
+    let peaks = store.viewer.as_ref().map_or(String::new(), |viewer| {
+        let [reserved, allocated, _] = viewer.peaks().map(bytes);
+        format!("peaks: {reserved} reserved, {allocated} allocated")
+    });
+    let panels = [
+        Some(panel("map", Kind::Map, "Allocation map", device, Html::default())),
+        is_timed.then(|| {
+            panel(
+                "timeline",
+                Kind::Timeline,
+                "Streams",
+                "◆ event record  ⧗ wait · hollow bars are queued · scroll to zoom".to_owned(),
+                timeline_controls,
+            )
+        }),
+        Some(panel(
+            "chart",
+            Kind::Chart,
+            "Memory",
+            peaks,
+            if is_timed { Html::default() } else { zoom_buttons(store) },
+        )),
+    ];
+    panels.into_iter().flatten().collect()
+}

@@ -1,0 +1,31 @@
+//! The programs that the editor can hold: the examples, and the visitor's own.
+
+pub const OWN_PROGRAM: &str = "My program";
+const BLANK: &str = "import torch\n\nx = torch.ones(1024, device=\"cuda\")\n";
+
+macro_rules! examples {
+    ($($name:literal)*) => { [$(include_str!(concat!("../../../examples/", $name, ".py"))),*] };
+}
+
+const EXAMPLES: [&str; 9] = examples!(
+    "01_two_streams" "02_carving" "03_fragmentation" "04_host_runs_ahead" "05_record_stream" "06_overlapping_copies"
+    "07_expandable_segments" "08_allocators" "09_inverse"
+);
+
+/// An example is named by its docstring.
+fn title(example: &str) -> &str {
+    example.lines().next().unwrap_or("").trim_matches('"')
+}
+
+pub fn example_titles() -> impl Iterator<Item = &'static str> {
+    EXAMPLES.into_iter().map(title)
+}
+
+pub fn example(name: &str) -> Option<&'static str> {
+    EXAMPLES.into_iter().find(|example| title(example) == name)
+}
+
+/// What a document holds before it is edited.
+pub fn original(name: &str) -> &'static str {
+    example(name).unwrap_or(BLANK)
+}

@@ -1,0 +1,141 @@
+//! The page's side: it keeps only the newest job, and replaces a worker that crashes or will not stop.
+
+use super::{Reply, Request};
+use gloo_events::EventListener;
+use gloo_timers::callback::Timeout;
+use js_sys::{Array, Uint8Array};
+use millpond_core::recording::Recording;
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
+use yew::Callback;
+
+/// How long a worker may take to notice a request to stop.
+const PATIENCE_MILLISECONDS: u32 = 600;
+/// Wasm memory never shrinks, so a worker that made a recording this large is replaced.
+const LARGE_RECORDING_BYTES: u32 = 32 << 20;
+
+pub type Job = (Request, Option<Uint8Array>);
+
+struct Connection {
+    worker: Worker,
+    _listeners: [EventListener; 2],
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.worker.terminate();
+    }
+}
+
+#[derive(Default)]
+struct Inner {
+    connection: Option<Connection>,
+    is_busy: bool,
+    /// Whether the job in hand has been overtaken, so that its answer is of no use.
+    is_outdated: bool,
+    waiting: Option<Job>,
+    watchdog: Option<Timeout>,
+}
+
+pub struct Runner {
+    inner: RefCell<Inner>,
+    on_reply: Callback<(Reply, Option<Recording>)>,
+    this: Weak<Self>,
+}
+
+impl Runner {
+    pub fn new(on_reply: Callback<(Reply, Option<Recording>)>) -> Rc<Self> {
+        Rc::new_cyclic(|this| Self { inner: RefCell::default(), on_reply, this: this.clone() })
+    }
+
+    pub fn submit(&self, job: Job) {
+        if self.inner.borrow().is_busy {
+            self.abandon();
+            self.inner.borrow_mut().waiting = Some(job);
+        } else {
+            self.inner.borrow_mut().is_busy = true;
+            self.post(&job);
+        }
+    }
+
+    /// Stops the job in hand and drops its answer.
+    pub fn abandon(&self) {
+        self.stop();
+        let mut inner = self.inner.borrow_mut();
+        (inner.is_outdated, inner.waiting) = (inner.is_busy, None);
+    }
+
+    /// Stops the job in hand, which then answers with what it has recorded so far.
+    pub fn stop(&self) {
+        if self.inner.borrow().is_busy && self.inner.borrow().watchdog.is_none() {
+            self.post(&(Request::Stop, None));
+            let this = self.this.clone();
+            let give_up =
+                move || this.upgrade().into_iter().for_each(|this| this.fail("The run was stopped.".to_owned()));
+            self.inner.borrow_mut().watchdog = Some(Timeout::new(PATIENCE_MILLISECONDS, give_up));
+        }
+    }
+
+    fn post(&self, (request, file): &Job) {
+        let json = serde_json::to_string(request).expect("a request is plain data");
+        let message = Array::of3(
+            &wasm_bindgen::module(),
+            &json.into(),
+            file.as_deref().map_or(&JsValue::UNDEFINED, AsRef::as_ref),
+        );
+        if let Err(error) = self.worker().and_then(|worker| worker.post_message(&message)) {
+            self.fail(format!("The browser would not start a worker: {error:?}"));
+        }
+    }
+
+    fn worker(&self) -> Result<Worker, JsValue> {
+        let mut inner = self.inner.borrow_mut();
+        if let Some(connection) = &inner.connection {
+            return Ok(connection.worker.clone());
+        }
+        let options = WorkerOptions::new();
+        options.set_type(WorkerType::Module);
+        let worker = Worker::new_with_options("worker.js", &options)?;
+        let listeners = ["message", "error"].map(|kind| {
+            let this = self.this.clone();
+            EventListener::new(&worker, kind, move |event| {
+                let data =
+                    event.dyn_ref::<MessageEvent>().map_or_else(|| "the worker failed".into(), MessageEvent::data);
+                this.upgrade().into_iter().for_each(|this| this.receive(&data));
+            })
+        });
+        inner.connection = Some(Connection { worker: worker.clone(), _listeners: listeners });
+        Ok(worker)
+    }
+
+    fn receive(&self, data: &JsValue) {
+        let parts = data.dyn_ref::<Array>();
+        let Some((reply, bytes)) = parts.and_then(|parts| {
+            Some((serde_json::from_str(&parts.get(0).as_string()?).ok()?, parts.get(1).dyn_into::<Uint8Array>().ok()?))
+        }) else {
+            return self.fail(format!(
+                "Millpond ran out of memory or hit a bug of its own. Your text is safe. ({})",
+                data.as_string().unwrap_or_default()
+            ));
+        };
+        if bytes.length() > LARGE_RECORDING_BYTES {
+            self.inner.borrow_mut().connection = None;
+        }
+        self.finish(|| (reply, Recording::from_bytes(&bytes.to_vec()).ok()));
+    }
+
+    fn fail(&self, message: String) {
+        self.inner.borrow_mut().connection = None;
+        self.finish(|| (Reply::Failed { message }, None));
+    }
+
+    fn finish(&self, answer: impl FnOnce() -> (Reply, Option<Recording>)) {
+        let ended = self.inner.replace_with(|inner| Inner { connection: inner.connection.take(), ..Inner::default() });
+        if !ended.is_outdated {
+            self.on_reply.emit(answer());
+        }
+        ended.waiting.into_iter().for_each(|job| self.submit(job));
+    }
+}

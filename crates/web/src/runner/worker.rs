@@ -1,0 +1,123 @@
+//! The worker's side: it owns the GPU, and does one job at a time.
+
+use super::{Reply, Request, Settings};
+use gloo_timers::future::TimeoutFuture;
+use js_sys::{Array, Date, Reflect, Uint8Array};
+use millpond_core::alloc::AllocatorSettings;
+use millpond_core::recording::Recording;
+use millpond_core::units::{bytes, count};
+use millpond_files::{FileError, Trace, decode_text};
+use millpond_gpu_sim::Gpu;
+use millpond_script::{Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
+use std::cell::{Cell, RefCell};
+use std::pin::Pin;
+use std::rc::Rc;
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::DedicatedWorkerGlobalScope;
+
+/// How long the worker may go without looking at its messages.
+const TURN_MILLISECONDS: f64 = 60.0;
+
+thread_local! {
+    static STOP_WANTED: Cell<bool> = const { Cell::new(false) };
+    static GPU: RefCell<Option<Gpu>> = const { RefCell::new(None) };
+}
+
+fn scope() -> DedicatedWorkerGlobalScope {
+    js_sys::global().unchecked_into()
+}
+
+pub fn serve(request: &str, file: Option<Vec<u8>>) {
+    std::panic::set_hook(Box::new(|panic| _ = scope().post_message(&panic.to_string().into())));
+    let request = serde_json::from_str(request).expect("the page sends requests");
+    STOP_WANTED.set(request == Request::Stop);
+    match request {
+        Request::Stop => {}
+        Request::Run { source, settings } => wasm_bindgen_futures::spawn_local(run(source, settings)),
+        Request::Replay { name, settings } => match replay(&name, &file.unwrap_or_default(), &settings) {
+            Ok((answer, recording)) => reply(&answer, recording),
+            Err(error) => reply(&Reply::Failed { message: error.in_file(&name) }, None),
+        },
+    }
+}
+
+fn reply(reply: &Reply, recording: Option<Recording>) {
+    let json = serde_json::to_string(reply).expect("a reply is plain data");
+    let bytes = Uint8Array::from(&recording.map(|recording| recording.to_bytes()).unwrap_or_default()[..]);
+    _ = scope().post_message_with_transfer(&Array::of2(&json.into(), &bytes), &Array::of1(&bytes.buffer()));
+}
+
+struct Turns {
+    last: Cell<f64>,
+}
+
+impl Host for Turns {
+    fn should_stop(&self) -> Pin<Box<dyn Future<Output = bool> + '_>> {
+        Box::pin(async {
+            if Date::now() - self.last.get() > TURN_MILLISECONDS {
+                TimeoutFuture::new(0).await;
+                self.last.set(Date::now());
+            }
+            STOP_WANTED.get()
+        })
+    }
+}
+
+async fn open_gpu() -> Result<Gpu, String> {
+    if let Some(gpu) = GPU.with_borrow(Clone::clone) {
+        return Ok(gpu);
+    }
+    let api = Reflect::get(&scope(), &"navigator".into()).and_then(|navigator| Reflect::get(&navigator, &"gpu".into()));
+    if api.unwrap_or(JsValue::UNDEFINED).is_undefined() {
+        return Err("This browser has no WebGPU".to_owned());
+    }
+    let gpu = Gpu::open().await.map_err(|_| "This browser offers no WebGPU adapter")?;
+    GPU.set(Some(gpu.clone()));
+    Ok(gpu)
+}
+
+async fn run(source: String, settings: Settings) {
+    let gpu = if settings.use_gpu { Some(open_gpu().await) } else { None };
+    let mut options = Options::default();
+    options.settings = settings.allocator;
+    options.max_steps = settings.max_steps.unwrap_or(options.max_steps);
+    options.gpu = gpu.clone().and_then(Result::ok);
+    options.host = Some(Rc::new(Turns { last: Cell::new(Date::now()) }));
+    let run = millpond_script::run(&source, &options).await;
+    if run.report.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::GpuFailed)) {
+        GPU.take();
+    }
+    reply(&Reply::Ran { report: run.report, gpu: gpu.map(|gpu| gpu.map(|gpu| gpu.name())) }, Some(run.recording));
+}
+
+fn replay(name: &str, file: &[u8], overrides: &AllocatorSettings) -> Result<(Reply, Option<Recording>), FileError> {
+    let text = decode_text(file)?;
+    let is_named_as_trace =
+        [".rep", ".jsonl", ".json", ".gz"].iter().any(|ending| name.to_lowercase().ends_with(ending));
+    if !Trace::resembles(&text) && !is_named_as_trace && text.len() <= MAX_SOURCE_BYTES {
+        return Ok((Reply::Program { source: text }, None));
+    }
+    let trace = Trace::read(&text)?;
+    drop(text);
+    let (figures, settings) = (trace.summarize(overrides)?, overrides.over(trace.settings()));
+    let [requested, reserved] = [figures.stats.peak_requested, figures.stats.peak_reserved].map(bytes);
+    let mut summary = format!(
+        "{} operations under the {} allocator.\nAt the peaks, {requested} was requested and {reserved} reserved: a utilisation of {:.1}%.",
+        count(figures.ops),
+        settings.kind(),
+        100.0 * figures.utilisation()
+    );
+    if let Some((line, _)) = figures.first_failure {
+        summary +=
+            &format!("\nRequests that found no room: {}, the first on line {line}.", count(figures.stats.ooms.max(1)));
+    }
+    if settings == *trace.settings() && trace.expectations() > 0 {
+        summary += &match trace.verify()? {
+            Some(mismatch) => {
+                format!("\nLine {} expects another `{}` than Millpond gets.", mismatch.line, mismatch.member)
+            }
+            None => format!("\nAll {} figures that the file expects match.", count(trace.expectations())),
+        };
+    }
+    Ok((Reply::Replayed { settings, summary }, Some(trace.record(overrides)?)))
+}

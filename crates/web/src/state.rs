@@ -1,0 +1,212 @@
+//! Everything that the page shows, and the one reducer that changes it. Nothing here touches the browser.
+
+use crate::runner::{Reply, Settings};
+use millpond_core::alloc::AllocatorSettings;
+use millpond_core::recording::Recording;
+use millpond_script::{Problem, ProblemKind, Refusal, Report};
+use millpond_views::{Focus, Scale, Subject, Viewer, Window};
+use std::ops::Deref;
+use std::rc::Rc;
+
+/// Equal only to itself, which spares comparing large things on every render.
+#[derive(Debug)]
+pub struct Shared<T: ?Sized>(pub Rc<T>);
+
+impl<T: ?Sized> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: ?Sized> PartialEq for Shared<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T: ?Sized> Deref for Shared<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// A file that is open in place of the program.
+pub struct OpenFile {
+    pub name: String,
+    pub bytes: js_sys::Uint8Array,
+}
+
+#[derive(Clone)]
+pub struct State {
+    pub document: String,
+    pub source: Shared<str>,
+    pub file: Option<Shared<OpenFile>>,
+    pub settings: Settings,
+    /// Counts the times that the editor was given a text other than by typing.
+    pub loads: u32,
+    pub is_running: bool,
+    pub is_saved: bool,
+
+    pub viewer: Option<Shared<Viewer>>,
+    /// Whether the views show an earlier run, because the latest gave nothing to draw.
+    pub is_stale: bool,
+    pub report: Shared<Report>,
+    pub in_force: AllocatorSettings,
+    pub gpu: Option<Result<String, String>>,
+    pub trace_summary: String,
+    pub failure: Option<String>,
+
+    pub focus: Focus,
+    pub window: Window,
+    /// The visitor's choice, if they have made one for this document.
+    chosen_scale: Option<Scale>,
+    pub is_playing: bool,
+}
+
+pub enum Action {
+    Edit {
+        source: Rc<str>,
+        is_saved: bool,
+    },
+    Load {
+        document: String,
+        source: Rc<str>,
+    },
+    OpenFile(Option<Shared<OpenFile>>),
+    Configure(Settings),
+    RunAgain,
+    Answered(Box<Reply>, Option<Box<Recording>>),
+    Seek(u32),
+    /// Moves by this many steps.
+    Step(i64),
+    TogglePlay,
+    /// One beat of playing.
+    Tick,
+    Select(Option<Subject>),
+    Look(Window),
+    ChooseScale(Scale),
+}
+
+/// Playing a long run takes about this many beats.
+const MOST_BEATS: u32 = 400;
+
+impl State {
+    pub fn new(document: String, source: Rc<str>, settings: Settings) -> Self {
+        Self {
+            document,
+            source: Shared(source),
+            file: None,
+            in_force: settings.allocator.clone(),
+            settings,
+            loads: 0,
+            is_running: true,
+            is_saved: true,
+            viewer: None,
+            is_stale: false,
+            report: Shared(Rc::default()),
+            gpu: None,
+            trace_summary: String::new(),
+            failure: None,
+            focus: Focus { step: 0, selection: None },
+            window: Window::whole(Scale::Steps),
+            chosen_scale: None,
+            is_playing: false,
+        }
+    }
+
+    pub fn last_step(&self) -> u32 {
+        self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step())
+    }
+
+    pub fn problem(&self) -> Option<&Problem> {
+        self.report.problem.as_ref()
+    }
+
+    fn seek(&mut self, step: i64) {
+        self.focus.step = step.clamp(0, self.last_step().into()) as u32;
+        if let Some(viewer) = &self.viewer {
+            self.window = viewer.window_showing(self.window, self.focus.step);
+        }
+    }
+
+    /// Settings chosen for one program would silently spoil the point of the next.
+    fn begin_another(&mut self) {
+        (self.settings.allocator, self.chosen_scale, self.trace_summary) = Default::default();
+        (self.report, self.failure, self.is_stale) = (Shared(Rc::default()), None, true);
+    }
+
+    fn answered(&mut self, reply: Reply, recording: Option<Recording>) {
+        (self.is_running, self.failure, self.report) = (false, None, Shared(Rc::default()));
+        match reply {
+            Reply::Ran { report, gpu } => {
+                (self.in_force, self.report, self.gpu) = (report.settings.clone(), Shared(Rc::new(report)), gpu)
+            }
+            Reply::Replayed { settings, summary } => (self.in_force, self.trace_summary) = (settings, summary),
+            Reply::Failed { message } => (self.failure, self.trace_summary) = (Some(message), String::new()),
+            Reply::Program { .. } => {}
+        }
+        // Half-typed text should not blank the pictures.
+        let is_half_typed = self.viewer.is_some()
+            && self.problem().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::Syntax));
+        self.is_stale = is_half_typed || recording.is_none();
+        if let Some(recording) = recording.filter(|_| !is_half_typed) {
+            let first_failure = recording.failed_steps().first().copied().filter(|_| !recording.is_timed());
+            self.focus = Focus { step: first_failure.unwrap_or(recording.last_step()), selection: None };
+            let viewer = Viewer::new(recording);
+            self.window = Window::whole(self.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
+            (self.viewer, self.is_playing) = (Some(Shared(Rc::new(viewer))), false);
+        }
+    }
+
+    fn apply(&mut self, action: Action) {
+        let step = i64::from(self.focus.step);
+        self.is_running |=
+            matches!(action, Action::Edit { .. } | Action::Load { .. } | Action::OpenFile(_) | Action::RunAgain);
+        self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
+        match action {
+            Action::Edit { source, is_saved } => (self.source, self.is_saved) = (Shared(source), is_saved),
+            Action::Load { document, source } => {
+                (self.document, self.source, self.file, self.loads) = (document, Shared(source), None, self.loads + 1);
+                self.begin_another();
+            }
+            Action::OpenFile(file) => {
+                (self.file, self.source) = (file, Shared(Rc::from(&*self.source)));
+                self.begin_another();
+            }
+            Action::Configure(settings) => {
+                (self.is_running, self.settings) = (self.is_running || settings != self.settings, settings)
+            }
+            Action::RunAgain => self.source = Shared(Rc::from(&*self.source)),
+            Action::Answered(reply, recording) => self.answered(*reply, recording.map(|recording| *recording)),
+            Action::Seek(step) => self.seek(step.into()),
+            Action::Step(by) => self.seek(step + by),
+            Action::TogglePlay => {
+                self.is_playing = !self.is_playing;
+                if self.is_playing && self.focus.step == self.last_step() {
+                    self.seek(0);
+                }
+            }
+            Action::Tick => {
+                self.seek(step + i64::from(self.last_step().div_ceil(MOST_BEATS)));
+                self.is_playing &= self.focus.step < self.last_step();
+            }
+            Action::Select(subject) => {
+                self.focus.selection = subject.filter(|&subject| Some(subject) != self.focus.selection)
+            }
+            Action::Look(window) => self.window = window,
+            Action::ChooseScale(scale) => (self.window, self.chosen_scale) = (Window::whole(scale), Some(scale)),
+        }
+    }
+}
+
+impl yew::Reducible for State {
+    type Action = Action;
+
+    fn reduce(self: Rc<Self>, action: Action) -> Rc<Self> {
+        let mut next = Rc::unwrap_or_clone(self);
+        next.apply(action);
+        Rc::new(next)
+    }
+}

@@ -1,0 +1,107 @@
+//! Installing what a task needs. Each step says what it installs, or stops with the command for the user to run.
+
+use crate::shell::{self, answer, cargo, find, run};
+use anyhow::{Context, Result, bail};
+use millpond_site::{Toolchain, WASM_TARGET};
+use std::path::Path;
+use std::process::Command;
+
+/// conda-forge has no wasm32 target for 1.95, the oldest Rust that builds Millpond.
+const SPARE_RUST: &str = "1.96.0";
+
+fn conda_install(packages: &[&str]) -> Result<()> {
+    let prefix = Toolchain::spare_prefix();
+    let verb = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
+    eprintln!("Installing {} from conda-forge into {}.", packages.join(", "), prefix.display());
+    run(Command::new(shell::require("micromamba")?)
+        .args([verb, "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args(packages))
+}
+
+pub fn wasm_toolchain() -> Result<Toolchain> {
+    if let Some(toolchain) = Toolchain::find() {
+        return Ok(toolchain);
+    }
+    eprintln!("Installing Rust's {WASM_TARGET} target.");
+    if run(Command::new("rustup").args(["target", "add", WASM_TARGET])).is_err() && find("micromamba").is_some() {
+        conda_install(&[&format!("rust={SPARE_RUST}"), &format!("rust-std-{WASM_TARGET}={SPARE_RUST}")])?;
+    }
+    Toolchain::find().with_context(|| {
+        format!("the wasm32 target is missing. Run `rustup target add {WASM_TARGET}`; or, where rustup cannot download, put micromamba on PATH and try again")
+    })
+}
+
+pub fn linters() -> Result<()> {
+    if ["fmt", "clippy"].iter().all(|tool| answer("cargo", &[tool, "--version"]).is_some()) {
+        return Ok(());
+    }
+    eprintln!("Installing rustfmt and clippy.");
+    run(Command::new("rustup").args(["component", "add", "rustfmt", "clippy"]))
+}
+
+/// Two browsers, and a software GPU for machines with no other.
+pub fn browsers() -> Result<()> {
+    let has_any = |programs: &[&str]| programs.iter().any(|program| find(program).is_some());
+    let needs_vulkan = cfg!(target_os = "linux") && !Path::new("/usr/share/vulkan/icd.d").is_dir();
+    let wants = [
+        (!has_any(&["chromedriver"]), &["chromium", "chromium-driver", "fonts-dejavu-core"][..]),
+        (!has_any(&["firefox", "firefox-esr"]) && !Path::new("/Applications/Firefox.app").exists(), &["firefox-esr"]),
+        (needs_vulkan, &["mesa-vulkan-drivers", "libvulkan1"]),
+    ];
+    let packages: Vec<&str> =
+        wants.into_iter().filter(|(is_missing, _)| *is_missing).flat_map(|(_, packages)| packages).copied().collect();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let listed = packages.join(" ");
+    if find("apt-get").is_none() {
+        bail!(
+            "the tests need what Debian calls {listed}. Install those with this system's package manager, and try again"
+        );
+    }
+    if answer("id", &["-u"]).as_deref() != Some("0") {
+        bail!(
+            "the tests need system packages. Run this, and try again:\n  sudo apt-get update && sudo apt-get install -y {listed}"
+        );
+    }
+    eprintln!("Installing {listed} with apt.");
+    run(Command::new("apt-get").args(["update", "-qq"]))?;
+    run(Command::new("apt-get")
+        .args(["install", "-y", "-qq", "--no-install-recommends"])
+        .args(packages)
+        .env("DEBIAN_FRONTEND", "noninteractive"))
+}
+
+fn cargo_install(arguments: &[&str]) -> Result<()> {
+    eprintln!("Building {} into {}. This takes a few minutes.", arguments[0], shell::cargo_tools().display());
+    run(cargo(&["install", "--debug", "--force", "--quiet", "--root"])
+        .arg(shell::cargo_tools())
+        .args(arguments)
+        .env_remove("CARGO_TARGET_DIR"))
+}
+
+fn locked_version(package: &str) -> Result<String> {
+    let lock = std::fs::read_to_string(shell::root().join("Cargo.lock"))?;
+    let version = lock
+        .lines()
+        .skip_while(|line| *line != format!("name = \"{package}\""))
+        .nth(1)
+        .and_then(|line| line.split('"').nth(1));
+    version.map(str::to_owned).with_context(|| format!("{package} is not in Cargo.lock"))
+}
+
+pub fn wasm_test_tools() -> Result<()> {
+    let missing: Vec<&str> = ["wasm-pack", "geckodriver"].into_iter().filter(|tool| find(tool).is_none()).collect();
+    if !missing.is_empty() && find("micromamba").is_some() {
+        conda_install(&missing)?;
+    } else {
+        missing.into_iter().try_for_each(|tool| cargo_install(&[tool]))?;
+    }
+    let version = locked_version("wasm-bindgen")?;
+    let installed = find("wasm-bindgen").and_then(|tool| answer(tool, &["--version"]));
+    if !installed.is_some_and(|text| text.split_whitespace().any(|word| word == version)) {
+        cargo_install(&["wasm-bindgen-cli", "--version", &version])?;
+    }
+    Ok(())
+}
