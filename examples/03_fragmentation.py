@@ -1,26 +1,19 @@
 """Out of memory with room to spare"""
 # In Settings, try expandable_segments:True
 # or max_split_size_mb:512.
-import millpond
 import torch
-from millpond import GiB, MiB
+from millpond import GiB, MiB, configure
 
-millpond.configure(memory="16GiB")
+configure(memory="16GiB")
+byte = {"dtype": torch.uint8, "device": "cuda"}
 
-
-def block(size):
-    return torch.empty(
-        size, dtype=torch.uint8, device="cuda"
-    )
-
-
-activations = block(10 * GiB)
-del activations
+batch = torch.empty(10 * GiB, **byte)
+del batch
 
 # This is carved out of the cached 10 GiB, and
 # keeps all of it from going back.
-history = block(2 * MiB)
-loss = block(4)
+history = torch.empty(2 * MiB, **byte)
+loss = torch.empty(4, **byte)
 
-bigger_batch = block(12 * GiB)
+bigger_batch = torch.empty(12 * GiB, **byte)
 print("It fits.")

@@ -3,7 +3,7 @@
 use crate::Viewer;
 use crate::palette::{MUTED, RULE};
 use crate::scene::{Align, Rect, Scene};
-use millpond_core::recording::{OpKind, Recording};
+use millpond_core::recording::{Op, OpKind, Recording};
 use millpond_core::units::{count, duration};
 
 /// The room for labels to the left of the plot, and the margin to its right.
@@ -109,6 +109,12 @@ impl<'a> Axis<'a> {
         self.x(f64::from(step) + ((time as f64 - before) / (after - before).max(1.0)).min(1.0))
     }
 
+    /// Where an op begins and ends. Several steps can share one time, so the end is placed by its step.
+    pub fn span_of(&self, op: &Op) -> [f64; 2] {
+        let end = if self.is_time { self.x_of_time(op.end) } else { self.x_of_step(op.finished.min(self.recording.last_step())) };
+        [self.x_of_time(op.start).min(end), end]
+    }
+
     pub fn time_at(&self, x: f64) -> u64 {
         if self.is_time {
             return self.position(x) as u64;
@@ -166,8 +172,8 @@ impl Viewer {
             .filter(|op| matches!(op.kind, OpKind::Kernel | OpKind::Copy) && op.end != u64::MAX);
         let total = self.recording.step(self.recording.last_step()).time;
         let (thin, all) =
-            ran.fold((0, 0), |(thin, all), op| (thin + usize::from(op.end - op.start < total / 25), all + 1));
-        if self.recording.is_timed() && 2 * thin < all { Scale::Time } else { Scale::Steps }
+            ran.fold((0, 0), |(thin, all), op| (thin + usize::from(op.end - op.start < total / 40), all + 1));
+        if self.recording.is_timed() && 3 * thin < 2 * all { Scale::Time } else { Scale::Steps }
     }
 
     /// The step nearest to `x` in a timeline or chart this wide.

@@ -173,6 +173,7 @@ impl Scene {
 
     /// Diagonal stripes, drawn as one zigzag whose joins run along the edges.
     pub(crate) fn hatch(&mut self, rect: Rect, colour: RGBColor) {
+        let rect = rect.grown(-0.5);
         let stripes = (1..).map(|index| f64::from(index) * 8.0).take_while(|&reach| reach < rect.width + rect.height);
         let ends = stripes.enumerate().flat_map(|(index, reach)| {
             let low = (rect.x + (reach - rect.height).max(0.0), rect.y + reach.min(rect.height));

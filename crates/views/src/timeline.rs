@@ -79,7 +79,10 @@ impl Viewer {
         let is_marked = |id: u32| self.lights_op(focus.selection, id) || current == Some(Subject::Op(id));
         let linked = bars.iter().filter(|&&(id, _)| bars.len() <= MOST_ARROWS || is_marked(id)).take(MOST_ARROWS);
         linked.for_each(|&(id, _)| self.draw_links(&mut scene, &layout, id, focus.step, is_marked(id)));
-        for &(id, bar) in &bars {
+        // Markers have no width of their own, and go on top of their neighbours.
+        let mut in_layers = bars.clone();
+        in_layers.sort_by_key(|&(id, _)| matches!(self.recording.op(id).kind, OpKind::Record | OpKind::Wait));
+        for (id, bar) in in_layers {
             self.draw_bar(&mut scene, id, bar, focus.step);
             scene.target(bar, Subject::Op(id));
         }
@@ -112,7 +115,7 @@ impl Viewer {
                 return;
             };
             let op = self.recording.op(id);
-            let [start, end] = [op.start, op.end].map(|time| axis.x_of_time(time).clamp(LEFT, axis.right));
+            let [start, end] = axis.span_of(op).map(|x| x.clamp(LEFT, axis.right));
             let bar = Rect { x: start, width: (end - start).max(thinnest), ..strip };
             let is_crowded = bars
                 .iter()
@@ -150,6 +153,7 @@ impl Viewer {
             OpKind::Wait | OpKind::HostWait => {
                 scene.fill(body, fade(colour));
                 scene.hatch(body, fade(RULE));
+ scene.outline(body, 1.0, fade(RULE));
             }
             // Queued work is hollow until it has run.
             _ if is_begun && !is_done && body.width > 5.0 => {
@@ -180,18 +184,18 @@ impl Viewer {
         let (op, axis) = (self.recording.op(id), &layout.axis);
         let fade = |colour| if op.launched <= step { colour } else { tint(colour, 0.3) };
         if matches!(op.kind, OpKind::Kernel | OpKind::Copy) {
-            let (launch, host) = (axis.x_of_time(op.launched_at), layout.strip(op.launcher));
+            let (launch, host) = (axis.x_of_step(op.launched), layout.strip(op.launcher));
             if axis.shows(launch) {
                 scene.fill(Rect { x: launch - 2.0, width: 3.0, ..host }, fade(shade(self.op_colour(id))));
                 scene.target(Rect { x: launch - 2.0, width: 3.0, ..host }, Subject::Op(id));
             }
-            let path = layout.between(op.launcher, launch, op.lane, axis.x_of_time(op.start));
+            let path = layout.between(op.launcher, launch, op.lane, axis.span_of(op)[0]);
             layout.arrow(scene, path, 1.0, fade(if is_marked { INK } else { RULE }));
         }
         if let Some(awaited) =
             (op.awaits != NEVER).then(|| self.recording.op(op.awaits)).filter(|awaited| awaited.lane != op.lane)
         {
-            let path = layout.between(awaited.lane, axis.x_of_time(awaited.end), op.lane, axis.x_of_time(op.end));
+            let path = layout.between(awaited.lane, axis.span_of(awaited)[1], op.lane, axis.span_of(op)[1]);
             layout.arrow(scene, path, if is_marked { 2.0 } else { 1.5 }, fade(ACCENT));
         }
     }

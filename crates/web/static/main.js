@@ -2,7 +2,7 @@ import init, { start } from "./millpond_web.js";
 
 const status = document.getElementById("status");
 try {
-  await init();
+  await init({ module_or_path: new URL("millpond_web_bg.wasm", import.meta.url) });
   start();
   status.hidden = true;
 } catch (error) {

@@ -221,6 +221,8 @@ pub(crate) struct Signature {
 #[derive(Default)]
 pub(crate) struct Code {
     pub name: Rc<str>,
+    /// With the classes and functions around it.
+    pub qualified_name: String,
     pub kind: CodeKind,
     pub signature: Signature,
     pub instructions: Vec<Instruction>,

@@ -1,7 +1,7 @@
 //! Compiling functions, classes and comprehensions: whatever has variables of its own.
 
 use super::code::Instruction::*;
-use super::code::{CodeKind, Container, Signature, Variable};
+use super::code::{Code, CodeKind, Container, Signature, Variable};
 use super::scopes::{Bindings, CLASS_CELL, Scope};
 use super::{Compiled, Compiler};
 use ruff_python_ast::visitor::Visitor;
@@ -14,8 +14,13 @@ const MAX_CLAUSES: usize = 100;
 impl Compiler<'_> {
     /// Compiles `body` in a new scope, and pushes it as a function. Its defaults must be on the stack.
     fn nested(&mut self, name: &str, node: TextRange, body: impl FnOnce(&mut Self) -> Compiled) -> Compiled {
-        self.scopes.push(Scope::default());
-        self.scope().code.name = name.into();
+        let outer = &self.scope().code;
+        let qualified_name = match (&*outer.qualified_name, outer.kind) {
+            ("", _) => name.to_owned(),
+            (class, CodeKind::Class) => format!("{class}.{name}"),
+            (function, _) => format!("{function}.<locals>.{name}"),
+        };
+        self.scopes.push(Scope { code: Code { name: name.into(), qualified_name, ..Code::default() }, ..Scope::default() });
         body(self)?;
         let code = Rc::new(self.scopes.pop().expect("it was just pushed").code);
         let functions = &mut self.scope().code.functions;

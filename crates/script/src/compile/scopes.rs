@@ -16,7 +16,7 @@ pub(super) const CLASS_CELL: &str = "__class__";
 #[derive(Default)]
 pub(super) struct Scope {
     pub code: Code,
-    names: FxHashMap<Rc<str>, Variable>,
+    pub names: FxHashMap<Rc<str>, Variable>,
     /// The variables of the comprehensions being compiled, innermost last. They hide `names`.
     pub overlay: Vec<(Rc<str>, u32)>,
     pub cleanups: Vec<Cleanup>,

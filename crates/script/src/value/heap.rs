@@ -7,7 +7,6 @@ use millpond_gpu_sim::Buffer;
 use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 
 const DEEPEST_RELEASE: u32 = 32;
@@ -27,7 +26,7 @@ pub(crate) struct Heap {
     /// Every mutable container, since only those can close a cycle.
     tracked: Vec<Weak<dyn Any>>,
     prune_at: usize,
-    remains: VecDeque<Remains>,
+    remains: Vec<Remains>,
     /// Set when the run is over, and nothing is to be left for later.
     is_closing: bool,
 }
@@ -77,7 +76,7 @@ fn is_closing() -> bool {
 
 pub(crate) fn leave(remains: Remains) {
     if !is_closing() {
-        HEAP.with_borrow_mut(|heap| heap.remains.push_back(remains));
+        HEAP.with_borrow_mut(|heap| heap.remains.push(remains));
         HAS_REMAINS.set(true);
     }
 }
@@ -87,10 +86,10 @@ pub(crate) fn has_remains() -> bool {
     HAS_REMAINS.get()
 }
 
-pub(crate) fn next_remains() -> Option<Remains> {
-    let next = HEAP.with_borrow_mut(|heap| heap.remains.pop_front());
-    HAS_REMAINS.set(next.is_some());
-    next
+/// All at once, so that a finalizer that runs meanwhile does not see to the later ones first.
+pub(crate) fn take_remains() -> Vec<Remains> {
+    HAS_REMAINS.set(false);
+    HEAP.with_borrow_mut(|heap| std::mem::take(&mut heap.remains))
 }
 
 /// Drops values in order. Past a depth they wait for the outermost call, so a long chain cannot overflow the stack.

@@ -122,7 +122,7 @@ fn plural(count: usize) -> &'static str {
 
 /// The values of a function's parameters.
 fn bind(function: &Function, defaults: &[Value], Arguments { positional, keywords }: Arguments) -> Outcome<Vec<Value>> {
-    let (name, signature, names) = (&function.code.name, &function.code.signature, &function.code.locals);
+    let (name, signature, names) = (&function.code.qualified_name, &function.code.signature, &function.code.locals);
     let (mut values, named) = (positional, signature.positional + signature.keyword_only);
     if values.len() > signature.positional && !signature.gathers_positional {
         let (most, given) = (signature.positional, values.len());

@@ -148,7 +148,7 @@ impl Vm {
 
     /// Frees the memory of dead tensors and gives dead objects their last word.
     pub async fn bury(&self) -> Outcome<()> {
-        while let Some(remains) = heap::next_remains() {
+        for remains in std::iter::from_fn(|| heap::has_remains().then(heap::take_remains)).flatten() {
             let outcome = match remains {
                 Remains::Storage(buffer) => self.release(&buffer),
                 Remains::Generator(generator) => self.close_generator(&generator).await,

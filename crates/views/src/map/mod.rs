@@ -167,7 +167,7 @@ fn draw_key(scene: &mut Scene) {
     for (name, look) in looks {
         look.paint(scene, Rect::new(x, 6.0, 20.0, 13.0), colour);
         scene.text(name, (x + 25.0, 13.0), Align::Left, MUTED);
-        x += 25.0 + text_width(name) + 10.0;
+        x += 25.0 + text_width(name) * 1.15 + 10.0;
     }
     let note = "the same row to scale";
     if x + 25.0 + text_width(note) < scene.width {

@@ -73,7 +73,7 @@ pub fn views(store: &Store) -> Html {
                 "timeline",
                 Kind::Timeline,
                 "Streams",
-                "◆ event record  ⧗ wait · hollow bars are queued · scroll to zoom".to_owned(),
+                "◆ event · hollow: not yet run · scroll to zoom, drag to move".to_owned(),
                 timeline_controls,
             )
         }),
