@@ -1,1 +1,96 @@
+//! What the whole-product tests share: the release program, the test data, and a browser.
 
+pub mod browser;
+
+use millpond_script::{Options, Run};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The files of a folder of the checkout that end so, in order. There is always at least one.
+pub fn files(folder: &str, ending: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<PathBuf> = entries.filter(|path| path.to_string_lossy().ends_with(ending)).collect();
+    assert!(!files.is_empty(), "{folder} has no {ending} file");
+    files.sort();
+    files
+}
+
+pub fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(root().join(path)).unwrap()
+}
+
+/// Runs a program in this process.
+pub fn run(source: &str) -> Run {
+    pollster::block_on(millpond_script::run(source, &Options::default()))
+}
+
+/// The release build, which has the site inside.
+pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root()).args([
+        "build",
+        "--release",
+        "--package",
+        "millpond",
+        "--message-format",
+        "json-render-diagnostics",
+    ]);
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name == "CARGO_MANIFEST_DIR")
+    {
+        cargo.env_remove(name);
+    }
+    let output = cargo.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let messages =
+        output.stdout.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+    messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).next_back().unwrap()
+});
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+    /// Where the command ran.
+    pub folder: tempfile::TempDir,
+}
+
+impl Answer {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:?}"))
+    }
+
+    /// Asserts status 2, with each of these on standard error.
+    pub fn assert_refused(&self, mentions: &[&str]) {
+        assert!(
+            self.status == 2 && mentions.iter().all(|text| self.stderr.contains(text)),
+            "wanted {mentions:?} in {self:?}"
+        );
+    }
+}
+
+/// Runs `millpond COMMAND NAME FLAGS…` in a new folder that holds only that file.
+pub fn millpond(command: &str, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Answer {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(name), content).unwrap();
+    let output = Command::new(&*PROGRAM).current_dir(&folder).args([command, name]).args(flags).output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Answer { status: output.status.code().unwrap_or(-1), stdout, stderr, folder }
+}
+
+/// The text and line of each `# KEY: text` comment of a scenario.
+pub fn notes<'a>(source: &'a str, key: &str) -> Vec<(&'a str, u64)> {
+    let marker = format!("# {key}: ");
+    source.lines().zip(1..).filter_map(|(line, number)| Some((line.split_once(&marker)?.1, number))).collect()
+}
+
+/// What a scenario's comments say that it prints.
+pub fn expected_output(source: &str) -> String {
+    notes(source, "prints").into_iter().map(|(text, _)| format!("{text}\n")).collect()
+}

@@ -41,7 +41,11 @@ pub fn bytes(size: u64) -> String {
         Some((scale, unit)) => {
             // Just under 10 GiB must not read as 10 GiB, or a failure makes no sense.
             let (value, ticks) = (size as f64 / scale as f64, if size / scale >= 100 { 10.0 } else { 100.0 });
-            let shown = ((value * ticks).round() / ticks).min(if size.is_multiple_of(scale) { value } else { value.ceil() - 1.0 / ticks });
+            let shown = ((value * ticks).round() / ticks).min(if size.is_multiple_of(scale) {
+                value
+            } else {
+                value.ceil() - 1.0 / ticks
+            });
             format!("{} {unit}", short(shown))
         }
         None => format!("{size} B"),
@@ -110,7 +114,10 @@ mod tests {
     fn each_framework_prints_sizes_its_own_way() {
         assert_eq!([bytes(GIB), pytorch_bytes(GIB), tensorflow_bytes(GIB)], ["1 GiB", "1024.00 MiB", "1.00GiB"]);
         assert_eq!([bytes(100 * KIB), pytorch_bytes(KIB), tensorflow_bytes(KIB)], ["100 KiB", "1024 bytes", "1.0KiB"]);
-        assert_eq!([bytes(10 * GIB - 2 * MIB), bytes(3 * MIB / 2), bytes(GIB - 1)], ["9.99 GiB", "1.5 MiB", "1023.9 MiB"]);
+        assert_eq!(
+            [bytes(10 * GIB - 2 * MIB), bytes(3 * MIB / 2), bytes(GIB - 1)],
+            ["9.99 GiB", "1.5 MiB", "1023.9 MiB"]
+        );
         assert_eq!([duration(12_500), count(1_234_567)], ["12.5 µs", "1,234,567"]);
     }
 }

@@ -111,7 +111,11 @@ impl<'a> Axis<'a> {
 
     /// Where an op begins and ends. Several steps can share one time, so the end is placed by its step.
     pub fn span_of(&self, op: &Op) -> [f64; 2] {
-        let end = if self.is_time { self.x_of_time(op.end) } else { self.x_of_step(op.finished.min(self.recording.last_step())) };
+        let end = if self.is_time {
+            self.x_of_time(op.end)
+        } else {
+            self.x_of_step(op.finished.min(self.recording.last_step()))
+        };
         [self.x_of_time(op.start).min(end), end]
     }
 

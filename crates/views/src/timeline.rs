@@ -153,7 +153,7 @@ impl Viewer {
             OpKind::Wait | OpKind::HostWait => {
                 scene.fill(body, fade(colour));
                 scene.hatch(body, fade(RULE));
- scene.outline(body, 1.0, fade(RULE));
+                scene.outline(body, 1.0, fade(RULE));
             }
             // Queued work is hollow until it has run.
             _ if is_begun && !is_done && body.width > 5.0 => {

@@ -20,7 +20,8 @@ impl Compiler<'_> {
             (class, CodeKind::Class) => format!("{class}.{name}"),
             (function, _) => format!("{function}.<locals>.{name}"),
         };
-        self.scopes.push(Scope { code: Code { name: name.into(), qualified_name, ..Code::default() }, ..Scope::default() });
+        self.scopes
+            .push(Scope { code: Code { name: name.into(), qualified_name, ..Code::default() }, ..Scope::default() });
         body(self)?;
         let code = Rc::new(self.scopes.pop().expect("it was just pushed").code);
         let functions = &mut self.scope().code.functions;

@@ -1,0 +1,50 @@
+//! The engine in a real browser, with its kernels on WebGPU.
+#![cfg(target_arch = "wasm32")]
+
+use millpond_gpu_sim::Gpu;
+use millpond_script::{Options, Run, run};
+use wasm_bindgen_test::{wasm_bindgen_test, wasm_bindgen_test_configure};
+
+wasm_bindgen_test_configure!(run_in_browser);
+
+/// The run on the CPU, and on the GPU.
+async fn on_both(source: &str) -> [Run; 2] {
+    let mut options = Options::default();
+    let on_cpu = run(source, &options).await;
+    options.gpu = Some(Gpu::open().await.expect("the browser must offer WebGPU"));
+    [on_cpu, run(source, &options).await]
+}
+
+#[wasm_bindgen_test]
+async fn every_kernel_runs_as_wgsl_and_agrees_with_the_cpu() {
+    let [on_cpu, on_gpu] = on_both(include_str!("../../../tests/data/scenarios/kernels.py")).await;
+    assert_eq!((&on_cpu.report.problem, &on_gpu.report.problem), (&None, &None));
+    assert_eq!((on_gpu.report.kernels.gpu, on_gpu.report.kernels.cpu), (on_cpu.report.kernels.cpu, 0));
+    assert!(on_gpu.recording == on_cpu.recording, "{}", on_gpu.recording.output());
+}
+
+#[wasm_bindgen_test]
+async fn random_numbers_agree_to_rounding() {
+    let runs = on_both(
+        "import torch\nprint(*torch.randn(2000, device='cuda').tolist(), *torch.rand(100, device='cuda').tolist())",
+    )
+    .await;
+    let [on_cpu, on_gpu] = runs
+        .map(|run| run.recording.output().split_whitespace().map(|text| text.parse().unwrap()).collect::<Vec<f64>>());
+    assert_eq!((on_cpu.len(), on_gpu.len()), (2100, 2100));
+    assert!(on_cpu.iter().zip(on_gpu).all(|(a, b)| (a - b).abs() < 1e-5));
+}
+
+#[wasm_bindgen_test]
+async fn a_zero_pivot_is_found_on_the_gpu() {
+    let [_, on_gpu] = on_both(include_str!("../../../tests/data/scenarios/one_singular_in_a_batch.py")).await;
+    assert_eq!(on_gpu.recording.output(), "[0, 2, 0]\n");
+    assert!(on_gpu.report.kernels.gpu > 0 && on_gpu.report.problem.unwrap().headline().starts_with("LinAlgError"));
+}
+
+#[wasm_bindgen_test]
+async fn programs_at_the_limits_fit_the_browsers_stack() {
+    let nested = format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
+    let result = run(&(nested + include_str!("../../../tests/data/deep.py")), &Options::default()).await;
+    assert_eq!((result.recording.output(), result.report.problem), ("survived 5\n", None));
+}

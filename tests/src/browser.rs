@@ -1,0 +1,143 @@
+//! The page in headless Chromium, served by the release program.
+
+use crate::PROGRAM;
+use fantoccini::actions::{InputSource, MOUSE_BUTTON_LEFT, MouseActions, PointerAction};
+use fantoccini::elements::Element;
+use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
+use serde_json::{Value, json};
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+struct Process(Child);
+
+impl Process {
+    /// Starts a server, and gives what follows `marker` in what it prints.
+    fn start(command: &mut Command, marker: &str) -> (Self, String) {
+        let mut child =
+            command.stdout(Stdio::piped()).spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let process = Self(child);
+        let rest = lines
+            .by_ref()
+            .find_map(|line| Some(line.split_once(marker)?.1.to_owned()))
+            .expect("the server did not start");
+        std::thread::spawn(|| lines.count());
+        (process, rest)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+#[derive(Clone)]
+pub struct Page(pub Client);
+
+/// Opens the page at 1366×768 on a dense screen, and closes the browser however the test ends.
+pub fn with_page(test: impl AsyncFnOnce(Page)) {
+    with_page_at_density(2.0, test);
+}
+
+pub fn with_page_at_density(density: f64, test: impl AsyncFnOnce(Page)) {
+    let (_server, address) = Process::start(Command::new(&*PROGRAM).args(["serve", "--port", "0"]), "is at ");
+    let (_driver, port) = Process::start(Command::new("chromedriver").arg("--port=0"), "successfully on port ");
+    let mut capabilities: Value = serde_json::from_str(&crate::read("crates/web/webdriver.json")).unwrap();
+    let options = &mut capabilities["goog:chromeOptions"];
+    options["args"]
+        .as_array_mut()
+        .unwrap()
+        .extend(["--headless", "--no-sandbox", "--disable-dev-shm-usage"].map(Value::from));
+    options["mobileEmulation"] = json!({ "deviceMetrics": { "width": 1366, "height": 768, "pixelRatio": density, "touch": false, "mobile": false } });
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let mut builder = ClientBuilder::new(HttpConnector::new());
+    builder.capabilities([("goog:chromeOptions".to_owned(), options.take())].into_iter().collect());
+    let page =
+        Page(runtime.block_on(builder.connect(&format!("http://127.0.0.1:{}", port.trim_end_matches('.')))).unwrap());
+    let session = async {
+        page.0.goto(address.split(' ').next().unwrap()).await.unwrap();
+        page.settle().await;
+        test(page.clone()).await;
+    };
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(session)));
+    _ = runtime.block_on(page.0.close());
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+}
+
+impl Page {
+    pub async fn find(&self, selector: &str) -> Element {
+        let waiting = self.0.wait().at_most(Duration::from_secs(120)).every(Duration::from_millis(20));
+        waiting.for_element(Locator::Css(selector)).await.unwrap_or_else(|error| panic!("{selector}: {error}"))
+    }
+
+    /// Runs the body of an async function, whose `arguments` are given.
+    pub async fn script(&self, body: &str, arguments: Vec<Value>) -> Value {
+        self.0.execute(&format!("return (async () => {{ {body} }})()"), arguments).await.unwrap()
+    }
+
+    pub async fn text(&self, selector: &str) -> String {
+        self.find(selector).await.prop("textContent").await.unwrap().unwrap_or_default()
+    }
+
+    pub async fn click(&self, selector: &str) {
+        self.find(selector).await.click().await.unwrap();
+    }
+
+    pub async fn keys(&self, selector: &str, keys: &str) {
+        self.find(selector).await.send_keys(keys).await.unwrap();
+    }
+
+    /// Waits for the run to end and be drawn.
+    pub async fn settle(&self) {
+        self.script("await new Promise(requestAnimationFrame)", vec![]).await;
+        self.find("#program[aria-busy=false]").await;
+    }
+
+    /// Puts text in the editor as pasting would, without waiting for its run.
+    pub async fn paste(&self, source: &str) {
+        let paste = "const area = document.querySelector('#source'); area.value = arguments[0];
+            area.dispatchEvent(new InputEvent('input', { bubbles: true, inputType: 'insertFromPaste' }))";
+        self.script(paste, vec![source.into()]).await;
+    }
+
+    pub async fn run(&self, source: &str) {
+        self.paste(source).await;
+        self.settle().await;
+    }
+
+    pub async fn choose(&self, selector: &str, value: &str) {
+        self.find(selector).await.select_by_value(value).await.unwrap();
+        self.settle().await;
+    }
+
+    pub async fn drop_file(&self, name: &str, content: &str) {
+        let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([arguments[1]], arguments[0]));
+            document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true }))";
+        self.script(drop, vec![name.into(), content.into()]).await;
+    }
+
+    /// Left, top, width and height.
+    pub async fn bounds(&self, selector: &str) -> (f64, f64, f64, f64) {
+        self.find(selector).await.rectangle().await.unwrap()
+    }
+
+    /// Clicks at a point measured from an element's top left corner.
+    pub async fn click_at(&self, selector: &str, (x, y): (f64, f64)) {
+        let (left, top, ..) = self.bounds(selector).await;
+        let button = MOUSE_BUTTON_LEFT;
+        let moved = MouseActions::new("mouse".to_owned()).then(PointerAction::MoveTo {
+            duration: None,
+            x: left + x,
+            y: top + y,
+        });
+        self.0
+            .perform_actions(moved.then(PointerAction::Down { button }).then(PointerAction::Up { button }))
+            .await
+            .unwrap();
+    }
+}

@@ -1,0 +1,32 @@
+//! The manual agrees with the product.
+
+use millpond_tests::{read, root, run};
+
+#[test]
+fn the_library_reference_is_current() {
+    if std::env::var_os("MILLPOND_WRITE_DOCS").is_some() {
+        std::fs::write(root().join("docs/library.md"), millpond_script::reference()).unwrap();
+    }
+    assert!(read("docs/library.md") == millpond_script::reference(), "run `cargo xtask docs`");
+}
+
+fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    let blocks: Vec<String> =
+        read(page).split("```").filter_map(|block| Some(block.strip_prefix(language)?.to_owned())).collect();
+    assert!(!blocks.is_empty());
+    blocks
+}
+
+#[test]
+fn the_programs_in_the_manual_run() {
+    for source in code_blocks("docs/scenarios.md", "python\n") {
+        assert_eq!(run(&source).report.problem, None);
+    }
+}
+
+#[test]
+fn the_trace_in_the_manual_replays() {
+    for text in code_blocks("docs/formats.md", "json\n") {
+        assert_eq!(millpond_files::Trace::read(&text).unwrap().verify(), Ok(None));
+    }
+}

@@ -1,0 +1,175 @@
+//! The page, driven in Chromium.
+
+use fantoccini::key::Key;
+use millpond_tests::browser::{Page, with_page};
+use millpond_tests::{expected_output, files, notes, read, run};
+use millpond_views::{Focus, Subject, Viewer};
+use serde_json::{Value, json};
+
+async fn source(page: &Page) -> String {
+    page.find("#source").await.prop("value").await.unwrap().unwrap()
+}
+
+async fn picture(page: &Page, panel: &str) -> Value {
+    page.script("return document.querySelector(arguments[0] + ' canvas').toDataURL()", vec![panel.into()]).await
+}
+
+#[test]
+fn edit_scrub_and_select() {
+    with_page(async |page| {
+        assert!(page.text("#output").await.starts_with("mean of z: 1000.0"));
+        let (control, release, enter) = (Key::Control, Key::Null, Key::Enter);
+        let typed = format!(
+            "import torch{enter}for i in range(2):{enter}x = torch.zer{enter}(1000, device='cuda'){enter}{}print(x.numel())",
+            Key::Backspace
+        );
+        page.keys("#source", &format!("{control}a{release}{typed}")).await;
+        page.settle().await;
+        let program = "import torch\nfor i in range(2):\n    x = torch.zeros(1000, device='cuda')\nprint(x.numel())";
+        assert_eq!((source(&page).await.as_str(), page.text("#output").await.as_str()), (program, "1000\n"));
+
+        page.keys("#scrubber", &format!("{}{}{}", Key::Home, Key::Right, Key::Right)).await;
+        assert_eq!(
+            page.text("#sentence").await,
+            "Line 3 allocates x: 3.91 KiB in a 4 KiB block, 96 B of it padding, from stream 0's small pool."
+        );
+        assert_eq!(page.text(".gutter .current").await, "3");
+        assert_eq!(page.text("#output .later").await, "1000\n");
+
+        let (.., width, height) = page.bounds("#map canvas").await;
+        assert_eq!(page.find("#map canvas").await.attr("width").await.unwrap(), Some((2.0 * width).to_string()));
+        let map = Viewer::new(run(program).recording).map(Focus { step: 2, selection: None }, (width, height), 0.0);
+        let before = picture(&page, "#timeline").await;
+        page.click_at("#map canvas", map.subjects().find(|&(subject, _)| subject == Subject::Allocation(0)).unwrap().1)
+            .await;
+        assert!(
+            page.text("#selection").await.starts_with("x: 3.91 KiB in a 4 KiB block (96 B of padding) at 0x100000000")
+        );
+        assert_eq!(page.text(".gutter .lit").await, "3");
+        assert_ne!(picture(&page, "#timeline").await, before);
+
+        let (.., width, height) = page.bounds("#scrubber").await;
+        page.click_at("#scrubber", (width - 2.0, height / 2.0)).await;
+        assert!(page.text("#sentence").await.starts_with("The run is over"));
+
+        page.keys("#source", " +").await;
+        assert!(page.text("#problem").await.starts_with("Line 4: SyntaxError"));
+        page.0.refresh().await.unwrap();
+        assert_eq!(source(&page).await, format!("{program} +"));
+        page.keys("#source", &format!("{}{control}z{release}", Key::Tab)).await;
+        assert_eq!(source(&page).await, format!("{program} +"));
+    });
+}
+
+#[test]
+fn scenarios_print_the_same_on_both_back_ends() {
+    with_page(async |page| {
+        for on_gpu in [false, true] {
+            for scenario in files("tests/data/scenarios", ".py")
+                .into_iter()
+                .map(read)
+                .filter(|source| notes(source, "refused").is_empty())
+            {
+                let memory =
+                    notes(&scenario, "args").first().map_or("", |(flags, _)| flags.trim_start_matches("--memory "));
+                page.keys("#memory", &format!("{}a{}{}{memory}", Key::Control, Key::Null, Key::Backspace)).await;
+                page.run(&scenario).await;
+                assert_eq!(page.text("#output").await, expected_output(&scenario));
+                if on_gpu && scenario.contains("def check") {
+                    assert!(page.text("#kernels").await.ends_with("on the GPU, 0 on the CPU"));
+                    assert!(!page.text("#adapter").await.is_empty());
+                }
+            }
+            page.click("#gpu").await;
+        }
+    });
+}
+
+#[test]
+fn a_recording_is_the_same_in_wasm_as_natively() {
+    with_page(async |page| {
+        let ask_a_worker = "const module = await WebAssembly.compileStreaming(fetch('millpond_web_bg.wasm'));
+            const worker = new Worker('worker.js', { type: 'module' });
+            worker.postMessage([module, JSON.stringify({ Run: { source: arguments[0], settings: {} } })]);
+            const { data } = await new Promise((resolve) => (worker.onmessage = resolve));
+            worker.terminate();
+            return Array.from(data[1])";
+        let digits = "import torch\nx = torch.randn(9, 9, device='cuda')\nprint((torch.linalg.inv(x) @ x.exp()).tanh().sum(0).tolist())";
+        for source in files("examples", ".py").into_iter().map(read).chain([digits.to_owned()]) {
+            assert!(
+                page.script(ask_a_worker, vec![source.as_str().into()]).await
+                    == json!(run(&source).recording.to_bytes()),
+                "{source}"
+            );
+        }
+    });
+}
+
+#[test]
+fn the_page_outlasts_bad_programs() {
+    with_page(async |page| {
+        let deep = format!("x = {}", "[".repeat(100_000));
+        for (program, cause) in [
+            ("while True: pass", "limit"),
+            ("x = [0] * 10**10", "limit"),
+            (&deep, "nesting"),
+            ("def f(): f()\nf()", "RecursionError"),
+            ("import numpy", "not modelled"),
+        ] {
+            page.run(program).await;
+            assert!(page.text("#problem").await.contains(cause), "{cause}");
+        }
+        page.click("#open-settings").await;
+        page.keys("#steps", "1000000000000").await;
+        page.settle().await;
+        // The first stops when asked. The second never looks up, and its worker is replaced.
+        for endless in ["while True: pass", "sum(range(10**15))"] {
+            page.paste(endless).await;
+            tokio::time::sleep(std::time::Duration::from_millis(600)).await;
+            page.click("#stop").await;
+            page.settle().await;
+            assert!(page.text("#problem").await.contains("stopped"));
+        }
+        page.run("print('<b>fine</b>')").await;
+        assert_eq!(page.text("#output").await, "<b>fine</b>\n");
+    });
+}
+
+#[test]
+fn settings_and_files() {
+    with_page(async |page| {
+        page.choose("#document", "Out of memory with room to spare").await;
+        assert!(page.text("#problem").await.contains("Tried to allocate 12.00 GiB"));
+        page.click("#open-settings").await;
+        page.click(".chip").await;
+        page.settle().await;
+        assert_eq!(page.text("#output").await, "It fits.\n");
+
+        page.drop_file("lab.rep", "2\n3\na 0 3000\na 1 72\nf 0\n").await;
+        page.find("#trace").await;
+        page.choose("#allocator", "first-fit").await;
+        assert!(page.text("#trace").await.contains("utilisation of 75.0%"));
+        page.click("#back").await;
+        assert_eq!(page.text("#sentence").await, "Line 5 frees #0. Its 2.94 KiB block returns to the heap.");
+        page.drop_file("bad.rep", "1\n1\nq 0\n").await;
+        assert!(page.text("#problem").await.starts_with("bad.rep:3: expected"));
+        page.drop_file("mine.py", "print(6 * 7)\r\n").await;
+        page.find("#source").await;
+        page.settle().await;
+        assert_eq!(page.text("#output").await, "42\n");
+    });
+}
+
+#[test]
+fn work_saved_in_version_1_opens() {
+    with_page(async |page| {
+        page.script(
+            "Object.assign(localStorage, JSON.parse(arguments[0]))",
+            vec![read("tests/data/saved-work-v1.json").into()],
+        )
+        .await;
+        page.0.refresh().await.unwrap();
+        page.settle().await;
+        assert_eq!(page.text("#output").await, "1073741824\n");
+    });
+}
