@@ -8,6 +8,9 @@ fn refusals_name_the_cause_and_the_line() {
     let nested = |open: &str, close: &str| format!("x = {}1{}", open.repeat(100_000), close.repeat(100_000));
     for (line, cause) in [
         ("x = (1 +", "SyntaxError"),
+        ("x = len([1]\nprint(x)", "'(' was never closed"),
+        ("torch.cuda.memory_stats()['active.large_pool.peak']", "not modelled"),
+        ("while True: kept.append({float('nan'): 1})", "limit"),
         ("break", "outside loop"),
         ("import numpy", "not modelled"),
         ("torch.zeroes(3)", "torch.zeros"),

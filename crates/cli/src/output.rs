@@ -35,11 +35,14 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
     let pictures = [
         ("map.svg", viewer.map(telling, (WIDTH, map_height), 0.0)),
         ("timeline.svg", viewer.timeline(end, window, (WIDTH, 26.0 + 52.0 * lanes), 0.0)),
-        ("memory.svg", viewer.chart(end, window, (WIDTH, 260.0))),
+        ("memory.svg", viewer.chart(telling, window, (WIDTH, 260.0))),
     ];
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    pictures.into_iter().try_for_each(|(name, scene)| {
-        std::fs::write(folder.join(name), scene.to_svg())
-            .with_context(|| format!("cannot write {}", folder.join(name).display()))
-    })
+    eprintln!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step);
+    pictures.into_iter().filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg").try_for_each(
+        |(name, scene)| {
+            std::fs::write(folder.join(name), scene.to_svg())
+                .with_context(|| format!("cannot write {}", folder.join(name).display()))
+        },
+    )
 }

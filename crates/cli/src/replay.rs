@@ -82,7 +82,7 @@ fn describe(summary: &Summary, settings: &AllocatorSettings, ns_per_op: f64) -> 
         format!("Failed requests  {}. The first, on line {line}: {failure}\n", count(stats.ooms.max(1)))
     });
     format!(
-        "Operations       {} with the {} allocator on {capacity}, {ns_per_op:.0} ns each\n\
+        "Operations       {} with the {} allocator on {capacity}, {ns_per_op:.0} ns each on this machine\n\
          Peak requested   {requested}\nPeak allocated   {allocated}\nPeak reserved    {reserved}\n\
          Utilisation      {:.1}% (peak requested over peak reserved)\n{failures}",
         count(summary.ops),

@@ -27,12 +27,25 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, FileError> {
             FileError::at(line as u32, "this is not UTF-8 text. If it is text, save it as UTF-8")
         })?,
     };
-    let body = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-    Ok(match body.contains('\r') {
-        true => body.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"),
-        false if body.len() == text.len() => text,
-        false => body.to_owned(),
-    })
+    drop(unzipped);
+    Ok(normalized(text))
+}
+
+/// Works in place, since the text may be large.
+fn normalized(text: String) -> String {
+    let (start, end) = (text.len() - text.trim_start_matches('\u{feff}').len(), text.trim_end_matches('\u{1a}').len());
+    if (start, end) == (0, text.len()) && !text.contains('\r') {
+        return text;
+    }
+    let (mut bytes, mut length) = (text.into_bytes(), 0);
+    for at in start..end {
+        if !matches!(bytes[at..end], [b'\r', b'\n', ..] | [b'\r', b'\r', b'\n', ..]) {
+            bytes[length] = if bytes[at] == b'\r' { b'\n' } else { bytes[at] };
+            length += 1;
+        }
+    }
+    bytes.truncate(length);
+    String::from_utf8(bytes).expect("only whole characters were removed")
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, FileError> {

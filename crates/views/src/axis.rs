@@ -74,7 +74,7 @@ impl<'a> Axis<'a> {
     pub fn new(recording: &'a Recording, window: Window, width: f64) -> Self {
         let end = recording.step(recording.last_step()).time;
         let is_time = window.scale == Scale::Time && end > 0;
-        let length = if is_time { end as f64 } else { f64::from(recording.last_step()) };
+        let length = if is_time { end as f64 * 1.02 } else { f64::from(recording.last_step()) };
         let per_pixel = (window.to - window.from) * length / plot_width(width);
         Self { recording, is_time, origin: window.from * length, per_pixel, right: LEFT + plot_width(width) }
     }

@@ -80,16 +80,31 @@ pub struct Scene {
     targets: Vec<(Rect, Subject)>,
 }
 
+fn character_width(character: char) -> f64 {
+    match character {
+        'm' | 'w' | 'M' | 'W' | '…' | '→' | '\u{2e80}'.. => 1.65 * CHARACTER_WIDTH,
+        'i' | 'l' | 'j' | 't' | 'f' | 'r' | ' ' | '.' | '[' | ']' | '(' | ')' => 0.62 * CHARACTER_WIDTH,
+        _ => 1.08 * CHARACTER_WIDTH,
+    }
+}
+
 pub(crate) fn text_width(text: &str) -> f64 {
-    text.chars().count() as f64 * CHARACTER_WIDTH
+    text.chars().map(character_width).sum()
 }
 
 /// The text, cut to a width. `None` if too little of it would be left.
 pub(crate) fn fitted(text: &str, width: f64) -> Option<String> {
-    let room = (width / CHARACTER_WIDTH) as usize;
-    match text.chars().nth(room) {
-        None => Some(text.to_owned()),
-        Some(_) => (room >= 4).then(|| text.chars().take(room - 1).chain(['…']).collect()),
+    let fitting = |room: f64| {
+        text.chars()
+            .scan(0.0, |used, character| {
+                *used += character_width(character);
+                (*used <= room).then_some(character)
+            })
+            .collect::<String>()
+    };
+    match fitting(width) {
+        whole if whole.len() == text.len() => Some(whole),
+        _ => Some(fitting(width - character_width('…'))).filter(|start| start.len() >= 3).map(|start| start + "…"),
     }
 }
 

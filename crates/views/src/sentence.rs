@@ -58,8 +58,18 @@ impl Viewer {
                 (_, None) => {
                     let [reserved, allocated, _] = self.peaks().map(bytes);
                     let (now_allocated, now_reserved) = (bytes(step.allocated), bytes(step.reserved));
+                    let held = self
+                        .recording
+                        .allocations_at(index)
+                        .into_iter()
+                        .map(|id| self.recording.allocation(id))
+                        .filter(|block| block.freed <= index);
+                    let pending = Some(held.map(|block| block.size).sum::<u64>()).filter(|&size| size > 0);
+                    let pending = pending.map_or(String::new(), |size| {
+                        format!(", {} pending until the allocator next looks,", bytes(size))
+                    });
                     format!(
-                        "The run is over, with {now_allocated} allocated and {now_reserved} reserved. The peaks were {allocated} and {reserved}."
+                        "The run is over, with {now_allocated} allocated{pending} and {now_reserved} reserved. The peaks were {allocated} and {reserved}."
                     )
                 }
             },
@@ -71,6 +81,9 @@ impl Viewer {
         let pool = pool_name(self.recording.segment(allocation.segment));
         let block = match allocation.size - allocation.requested {
             0 => String::new(),
+            padding if bytes(allocation.size) == bytes(allocation.requested) => {
+                format!(", plus {} of padding,", bytes(padding))
+            }
             padding => format!(" in a {} block, {} of it padding,", bytes(allocation.size), bytes(padding)),
         };
         let reuse = match allocation.previous {
@@ -165,16 +178,21 @@ impl Viewer {
         } else {
             String::new()
         };
+        let growth = if failure.growth > failure.rounded + failure.rounded / 20 {
+            format!(", which needs a new {} segment,", bytes(failure.growth))
+        } else {
+            String::new()
+        };
         let why = if shortfall.largest_hole >= failure.rounded {
             " That hole is in another pool, or too large to split.".to_owned()
-        } else if shortfall.cached + failure.device_free >= failure.rounded && !shortfall.pinning.is_empty() {
+        } else if shortfall.cached + failure.device_free >= failure.growth && !shortfall.pinning.is_empty() {
             let names = listed(shortfall.pinning.iter().map(|&id| self.name(id)), shortfall.pinning.len());
             format!(" {cached} is cached, but cannot go back to the device because of {names}.")
         } else {
             String::new()
         };
         format!(
-            "Line {line} asks for {request} and there is no room: the largest hole is {hole} and the device has {free} free{limit}.{why}"
+            "Line {line} asks for {request}{growth} and there is no room: the largest hole is {hole} and the device has {free} free{limit}.{why}"
         )
     }
 
@@ -207,6 +225,9 @@ impl Viewer {
             (op.line, self.recording.text(op.name), capitalized(&lane_name(op.lane)), duration(op.end - op.start));
         match op.kind {
             OpKind::Record => format!("{lane} reaches the event that line {line} recorded."),
+            OpKind::Wait if op.end == op.start => {
+                format!("{lane} finds {} already complete, and goes on.", self.awaited(step.subject))
+            }
             OpKind::Wait => format!("{lane} has waited {length} for {}, and can go on.", self.awaited(step.subject)),
             OpKind::HostWait => format!("Line {line} has stopped the host for {length}, waiting for {name}."),
             OpKind::HostWork => format!(

@@ -205,8 +205,13 @@ pub fn App() -> Html {
     let runner = use_runner(&store);
     use_keys_and_playing(&store);
     use_effect_with(
-        Session { document: Some(store.document.clone()), settings: store.settings.clone() },
-        storage::save_session,
+        (Session { document: Some(store.document.clone()), settings: store.settings.clone() }, store.file.is_some()),
+        |(session, has_file)| {
+            // A file is not kept over a reload, so neither are the settings chosen for it.
+            if !has_file {
+                storage::save_session(session);
+            }
+        },
     );
 
     let is_dropping = use_state_eq(|| false);

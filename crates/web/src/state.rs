@@ -149,7 +149,10 @@ impl State {
         }
         // Half-typed text should not blank the pictures.
         let is_half_typed = self.viewer.is_some()
-            && self.problem().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::Syntax));
+            && self.problem().is_some_and(|problem| {
+                let is_empty = recording.as_ref().is_none_or(|recording| recording.last_step() <= 1);
+                is_empty && matches!(problem.kind, ProblemKind::Refused(Refusal::Syntax | Refusal::NotModelled))
+            });
         self.is_stale = is_half_typed || recording.is_none();
         if let Some(recording) = recording.filter(|_| !is_half_typed) {
             let first_failure = recording.failed_steps().first().copied().filter(|_| !recording.is_timed());

@@ -28,6 +28,7 @@ print(f"{x:.2f}|{x:10.1f}|{x:<10.1f}|{x:^+12,.1f}|{x:e}|{x:g}|{x:.3}|{0.256:.1%}
 print(f"{n:,}|{n:_}|{n:>10d}|{n:#x}|{5:03b}|{-5:05d}|{'ab':*^6}|{'abc':.2}|{True}|{True:d}|{None}|{n=}|{x = :.1f}|{'q'!r}|{n:{10}}|{{}}")
 print("%d %5.1f %s %r %-4s| %03d %x %%" % (3.7, 2.25, "a", "b", "c", 7, 255), "%(k)s" % {"k": 1})
 print("{} {:>4} {name} {name!r}".format(1, 2, name="n"), "{1}{0}".format("a", "b"), sep="--", end="!\n")
+print(f"{1234:010,d}", "%c%c" % (65, "b"))
 fails(lambda: f"{'a':d}")
 fails(lambda: f"{[1]:>4}")
 

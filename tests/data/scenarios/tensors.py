@@ -15,6 +15,7 @@ print(torch.tensor([1e-6, 1.0]), torch.tensor(3), torch.tensor([True, False]))  
 print(torch.arange(2000).int())  # prints: tensor([   0,    1,    2,  ..., 1997, 1998, 1999], dtype=torch.int32)
 print(repr(str(torch.eye(2) * -10)))  # prints: 'tensor([[-10.,  -0.],\n        [ -0., -10.]])'
 print(torch.empty(0, 3))  # prints: tensor([], size=(0, 3))
+print("abc"[i[0].argmax()], i[i.min(), 1].item(), list(range(i[0, 2])), 5 in i)  # prints: c 1 [0, 1] True
 
 # A constant tensor costs nothing at any size.
 huge = torch.ones(2**32, device="cuda") * 2
@@ -25,6 +26,7 @@ for mistake in [
     lambda: i + torch.ones(2),
     lambda: i.T.view(6),
     lambda: i.add_(0.5),
+    lambda: i.add_(i[0]),
     lambda: i[2],
     lambda: i.cuda() + i,
     lambda: torch.linalg.inv(i.float()),
@@ -36,6 +38,7 @@ for mistake in [
 # prints: The size of tensor a (3) must mat
 # prints: view size is not compatible with
 # prints: result type Float can't be cast t
+# prints: unsupported operation: some eleme
 # prints: index 2 is out of bounds for dime
 # prints: Expected all tensors to be on the
 # prints: linalg.inv: A must be batches of

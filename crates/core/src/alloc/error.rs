@@ -46,7 +46,10 @@ impl fmt::Display for OutOfMemory {
                 }
                 write!(f, "Of the allocated memory {in_use} is allocated by PyTorch, ")?;
                 write!(f, "and {cached} is reserved by PyTorch but unallocated.")?;
-                if !expandable && self.reserved - self.in_use + self.device_free >= self.rounded {
+                if !expandable
+                    && self.reserved > self.in_use
+                    && self.reserved - self.in_use + self.device_free >= self.growth
+                {
                     write!(f, " Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True against fragmentation.")?;
                 }
                 Ok(())

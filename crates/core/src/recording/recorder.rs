@@ -241,9 +241,9 @@ impl Recorder {
     }
 
     pub fn failed(&mut self, failure: &OutOfMemory, stream: StreamId) {
-        let OutOfMemory { requested, rounded, device_free, limit, .. } = *failure;
+        let OutOfMemory { requested, rounded, growth, device_free, limit, .. } = *failure;
         let (limit, message) = (limit.unwrap_or(u64::MAX), self.intern(&failure.to_string()));
-        self.tables.failures.push(Failure { requested, rounded, device_free, limit, stream, message });
+        self.tables.failures.push(Failure { requested, rounded, growth, device_free, limit, stream, message });
         self.push(StepKind::Fail, self.tables.failures.len() as u32 - 1, 0);
     }
 

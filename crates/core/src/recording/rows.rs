@@ -140,6 +140,8 @@ row! {
     Failure {
         pub requested: u64,
         pub rounded: u64,
+        /// What the allocator would have had to take from the device.
+        pub growth: u64,
         pub device_free: u64,
         /// `u64::MAX` if there is none.
         pub limit: u64,

@@ -12,6 +12,9 @@ use millpond_core::alloc::{AllocatorSettings, StreamId};
 use rustc_hash::FxHashMap;
 
 const MAX_OPS: usize = 5_000_000;
+const MAX_LINES: usize = 2 * MAX_OPS;
+/// Such a line takes a walk over every block.
+const MAX_CENSUSES: usize = 1_000;
 const MAX_STREAMS: usize = 1_024;
 
 /// A slot stands for an id, and is an index.
@@ -61,6 +64,9 @@ pub struct Trace {
 impl Trace {
     /// Reads `alloc-trace` JSON Lines or a malloc-lab `.rep` file, whichever the text is.
     pub fn read(text: &str) -> Result<Self, FileError> {
+        if text.bytes().filter(|&byte| byte == b'\n').count() > MAX_LINES {
+            return Err(FileError::at(0, "the trace passes the limit of 10,000,000 lines"));
+        }
         let mut lines = content_lines(text).peekable();
         match lines.peek() {
             Some((_, first)) if first.starts_with('{') => json::read(lines),
@@ -86,7 +92,9 @@ impl Trace {
 
 /// The numbered lines that hold more than space or a comment.
 fn content_lines(text: &str) -> impl Iterator<Item = (u32, &str)> {
-    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+    (1..)
+        .zip(text.lines().take(MAX_LINES + 1).map(str::trim))
+        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// Gathers a trace, checking that each id is allocated before it is used.
@@ -96,6 +104,7 @@ struct Builder {
     /// Each id's slot, and whether it has been freed since it was last allocated.
     slots: FxHashMap<i64, (u32, bool)>,
     stream_ids: FxHashMap<u64, StreamId>,
+    censuses: usize,
 }
 
 impl Builder {
@@ -138,6 +147,14 @@ impl Builder {
     fn push(&mut self, op: Op) -> Result<(), FileError> {
         if self.trace.ops.len() == MAX_OPS {
             return Err(FileError::at(op.line, "the trace passes the limit of 5,000,000 operations"));
+        }
+        let walks = op
+            .expected
+            .iter()
+            .any(|(figure, _)| matches!(figure, replay::Figure::LargestFree | replay::Figure::InactiveSplit));
+        self.censuses += usize::from(walks || op.action == Action::Stats);
+        if self.censuses > MAX_CENSUSES {
+            return Err(FileError::at(op.line, "the trace passes the limit of 1,000 lines of statistics"));
         }
         self.trace.ops.push(op);
         Ok(())

@@ -191,6 +191,7 @@ fn reduce(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups)
             default: { total = smaller(total, value); }
         }
     }
+    total = select(total, 0u, p.op == 0u && is_zero(total));
     store(p.operands[0].address + index, select(divide(total, p.c), total, p.c == 0u));
 }
 

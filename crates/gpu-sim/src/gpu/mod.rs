@@ -102,7 +102,7 @@ impl Gpu {
     /// The adapter's name, which says so if it is only software. A browser may withhold it.
     pub fn name(&self) -> String {
         let info = &self.0.info;
-        let name = if info.name.is_empty() { "unnamed adapter" } else { &info.name };
+        let name = if info.name.is_empty() { "WebGPU adapter" } else { &info.name };
         if info.device_type == wgpu::DeviceType::Cpu { format!("{name} (software)") } else { name.to_owned() }
     }
 
@@ -175,10 +175,11 @@ impl Gpu {
         self.wait_for(receiver).await
     }
 
-    /// Natively this blocks. In a browser polling does nothing, and the event loop brings the answer.
+    /// Natively this blocks. In a browser the event loop brings the answer.
     async fn wait_for<T>(&self, answer: oneshot::Receiver<T>) -> Result<T, GpuError> {
         let check = || self.0.failure.get().map_or(Ok(()), |failure| Err(GpuError::Failed(failure.clone())));
         check()?;
+        #[cfg(not(target_arch = "wasm32"))]
         self.0.device.poll(wgpu::PollType::wait_indefinitely()).map_err(|error| GpuError::Failed(error.to_string()))?;
         let answer = answer.await;
         check()?;

@@ -118,6 +118,10 @@ impl Plan {
         Some(Self { dispatches, scratch_bytes: 4 * scratch_words })
     }
 
+    pub fn dispatch_count(&self) -> u64 {
+        self.dispatches.len() as u64
+    }
+
     /// `addresses` holds the first byte of each of the kernel's accesses.
     pub(super) fn resolve(self, addresses: &[u64], scratch: u64) -> impl Iterator<Item = (Shader, Parameters)> {
         self.dispatches.into_iter().map(move |Dispatch { shader, mut parameters, sources }| {

@@ -21,6 +21,9 @@ pub const MAX_TENSOR_BYTES: u64 = 64 * MIB;
 pub const MAX_TOTAL_BYTES: u64 = 512 * MIB;
 /// A kernel up to this much work runs even when the budget is spent. Launching it has already cost more.
 const TRIVIAL_WORK: u64 = 512;
+const WORK_PER_DISPATCH: u64 = 80_000;
+/// Reading back costs as much as this many dispatches.
+const ROUND_TRIP: u64 = 4;
 
 /// Why some values are not known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -67,6 +70,9 @@ pub struct Values {
     /// The bytes kept and the number of extents at which abandoned contents are next dropped.
     tidy_at: (u64, usize),
     work_left: u64,
+    /// What the GPU may still be asked for. After that kernels run on the CPU, so that an endless loop of tiny ones
+    /// meets the step limit as soon on either back end.
+    dispatches_left: u64,
     counts: KernelCounts,
     gpu: Option<Gpu>,
 }
@@ -75,7 +81,7 @@ impl Values {
     /// `work` bounds the arithmetic: a unit is about one element read or written, or four multiply-adds.
     pub fn new(gpu: Option<Gpu>, work: u64) -> Self {
         let (extents, kept, counts) = Default::default();
-        Self { extents, kept, tidy_at: (0, 0), work_left: work, counts, gpu }
+        Self { extents, kept, tidy_at: (0, 0), work_left: work, dispatches_left: work / WORK_PER_DISPATCH, counts, gpu }
     }
 
     pub fn counts(&self) -> KernelCounts {
@@ -145,6 +151,9 @@ impl Values {
             writes.iter().for_each(|out| out.slab.written_on_gpu());
             return Ok(Ran::OnGpu);
         }
+        if located.iter().any(|operand| operand.slab.gpu_address().is_some()) {
+            self.dispatches_left = self.dispatches_left.saturating_sub(ROUND_TRIP);
+        }
         for operand in &located {
             operand.slab.fetch(self.gpu.as_ref()).await?;
         }
@@ -160,10 +169,13 @@ impl Values {
     }
 
     /// Says whether the GPU took the kernel.
-    async fn run_on_gpu(&self, kernel: &Kernel, located: &[Located]) -> Result<bool, GpuError> {
-        let Some((gpu, plan)) = self.gpu.as_ref().and_then(|gpu| Some((gpu, Plan::of(kernel)?))) else {
+    async fn run_on_gpu(&mut self, kernel: &Kernel, located: &[Located]) -> Result<bool, GpuError> {
+        let Some((gpu, plan)) =
+            self.gpu.as_ref().filter(|_| self.dispatches_left > 0).and_then(|gpu| Some((gpu, Plan::of(kernel)?)))
+        else {
             return Ok(false);
         };
+        self.dispatches_left = self.dispatches_left.saturating_sub(plan.dispatch_count());
         let mut addresses: SmallVec<[u64; 4]> = SmallVec::new();
         for Located { slab, start } in located {
             if start % 4 != 0 || !slab.send(gpu).await? {
@@ -232,8 +244,8 @@ impl Values {
 fn work(kernel: &Kernel) -> u64 {
     use MapOp::{Cos, Exp, FloorDiv, Log, Pow, Remainder, Sigmoid, Sin, Tanh};
     let per_element = match kernel {
-        Kernel::Generate { sequence: Sequence::Normal { .. }, .. } => 24,
-        Kernel::Map { op: Exp | Log | Tanh | Sigmoid | Sin | Cos | Pow | FloorDiv | Remainder, .. } => 8,
+        Kernel::Generate { sequence: Sequence::Normal { .. }, .. } => 40,
+        Kernel::Map { op: Exp | Log | Tanh | Sigmoid | Sin | Cos | Pow | FloorDiv | Remainder, .. } => 10,
         Kernel::Generate { .. } => 6,
         Kernel::Reduce { .. } => 2,
         _ => 1,
@@ -241,9 +253,28 @@ fn work(kernel: &Kernel) -> u64 {
     let cost = |view: &View| {
         let strided = view.dims().rfind(|&(size, _)| size > 1).is_some_and(|(size, stride)| size < 8 || stride != 1);
         let converted = view.dtype.size() == 2 || view.dtype.real() != view.dtype;
-        view.numel().saturating_mul(per_element * if strided || converted { 4 } else { 1 })
+        view.numel().saturating_mul(
+            per_element
+                * if strided {
+                    8
+                } else if converted {
+                    4
+                } else {
+                    1
+                },
+        )
     };
     let elements = kernel.accesses().fold(0, |total: u64, (view, _)| total.saturating_add(cost(view)));
+    // Each row of a matrix, and each run of a reduction, has a cost however short it is.
+    let out = kernel.writes()[0];
+    let rows = match kernel {
+        Kernel::Reduce { .. } => out.numel(),
+        _ if kernel.multiply_adds() > 0 || matches!(kernel, Kernel::Getrf { .. }) => {
+            out.numel() / out.shape[out.shape.len() - 1]
+        }
+        _ => 0,
+    };
+    let elements = elements.saturating_add(rows.saturating_mul(60));
     let width = kernel.writes()[0].dtype.size().max(4);
     elements.saturating_add(kernel.multiply_adds().saturating_mul(width) / 16)
 }

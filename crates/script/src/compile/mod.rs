@@ -47,7 +47,15 @@ pub(crate) fn compile(source: &str) -> Compiled<Program> {
         );
     }
     let parsed = ruff_python_parser::parse_module(source);
-    let module = parsed.map_err(|error| compiler.syntax_error(error.location, error.error.to_string()))?.into_syntax();
+    let module = parsed
+        .map_err(|error| match nesting::unclosed_bracket(source, error.location.start().to_usize()) {
+            Some(at) => compiler.syntax_error(
+                TextRange::at(TextSize::new(at as u32), TextSize::new(1)),
+                format!("'{}' was never closed", &source[at..=at]),
+            ),
+            None => compiler.syntax_error(error.location, error.error.to_string()),
+        })?
+        .into_syntax();
     compiler.block(&module.body)?;
     compiler.return_none(module.body.last().map_or(TextRange::default(), |last| TextRange::empty(last.end())));
     let mut main = compiler.scopes.swap_remove(0).code;

@@ -70,3 +70,18 @@ pub(super) fn too_deep_at(source: &str) -> Option<usize> {
     }
     Some(source.floor_char_boundary(fine))
 }
+
+/// The offset of the innermost bracket that opens before `before` and is never closed.
+pub(super) fn unclosed_bracket(source: &str, before: usize) -> Option<usize> {
+    use ruff_text_size::Ranged;
+    let mut open = Vec::new();
+    for token in ruff_python_parser::parse_unchecked(source, Mode::Module.into()).tokens().iter() {
+        match token.kind() {
+            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => open.push(token.start().to_usize()),
+            TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => _ = open.pop(),
+            TokenKind::Unknown if token.start().to_usize() <= before && !token.range().is_empty() => return None,
+            _ => {}
+        }
+    }
+    open.into_iter().rfind(|&at| at <= before)
+}

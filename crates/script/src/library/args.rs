@@ -46,6 +46,16 @@ impl Args {
     pub fn bind(native: &'static Native, Arguments { mut positional, keywords }: Arguments) -> Outcome<Self> {
         let parameters = &native.parameters;
         if positional.len() > parameters.positional && !parameters.gathers_positional {
+            // Python's own methods have rarely used extra parameters that ours lack.
+            if matches!(
+                native.name,
+                "index" | "find" | "rfind" | "count" | "startswith" | "endswith" | "splitlines" | "iter" | "type"
+            ) {
+                return Err(Fault::not_modelled(
+                    &format!("This form of `{}`", native.path()),
+                    &format!("It takes `{}`.", native.usage()),
+                ));
+            }
             return raise!(TypeError, "{} got too many positional arguments", native.usage());
         }
         let mut named: SmallVec<[Value; 4]> = positional.drain(..parameters.positional.min(positional.len())).collect();

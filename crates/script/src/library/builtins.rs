@@ -20,7 +20,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     }),
     waiting("builtins: bool", "x=False", "", |vm, a| Box::pin(async { Ok(vm.truth(&a[0]).await?.into()) }))
         .constructor(),
-    function("builtins: range", "start, stop=None, step=1", "", range).constructor(),
+    waiting("builtins: range", "start, stop=None, step=1", "", |vm, a| Box::pin(range(vm, a))).constructor(),
     function("builtins: slice", "start, stop=None, step=None", "", |_, a| {
         let part = |index: usize| a[index].given().cloned().unwrap_or(Value::None);
         Ok(Value::Slice(Tuple::new(if a[1].is_unbound() { [3, 0, 3] } else { [0, 1, 2] }.map(part).into(), None)))
@@ -155,7 +155,9 @@ async fn length(vm: &Vm, value: &Value) -> Outcome {
     }
 }
 
-fn range(_: &Vm, a: &Args) -> Outcome {
+async fn range(vm: &Vm, a: &Args) -> Outcome {
+    vm.spend(crate::vm::cost::ITEM);
+    let a = [vm.as_index(&a[0]).await?, vm.as_index(&a[1]).await?, vm.as_index(&a[2]).await?];
     let (start, stop) = if a[1].is_unbound() { (0, a[0].int()?) } else { (a[0].int()?, a[1].int()?) };
     match a[2].int_or(1)? {
         0 => raise!(ValueError, "range() arg 3 must not be zero"),

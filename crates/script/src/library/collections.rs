@@ -34,7 +34,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     function("list: insert", "self, index, item", "", |vm, a| {
         let (mut items, index) = (list(a)?.items.borrow_mut(), a[1].int()?);
         let length = items.len() as i64;
-        vm.charge(3 + length as u64 / 64)?;
+        vm.charge(3 + length as u64 / 32)?;
         items.insert((if index < 0 { index + length } else { index }).clamp(0, length) as usize, a[2].clone());
         Ok(Value::None)
     }),
@@ -87,7 +87,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     function("dict: values", "self", "", |_, a| Ok(Value::DictView(DictPart::Values, dict(a)?.clone()))),
     function("dict: items", "self", "", |_, a| Ok(Value::DictView(DictPart::Items, dict(a)?.clone()))),
     function("dict: get", "self, key, default=None", "", |vm, a| {
-        Ok(dict(a)?.get(&vm.key(&a[1])?).unwrap_or_else(|| or_none(&a[2])))
+        Ok(vm.look_up(dict(a)?, &a[1])?.unwrap_or_else(|| or_none(&a[2])))
     }),
     function("dict: setdefault", "self, key, default=None", "", |vm, a| match dict(a)?.get(&vm.key(&a[1])?) {
         Some(present) => Ok(present),

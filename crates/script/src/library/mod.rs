@@ -146,6 +146,10 @@ pub(crate) fn find(owner: &str, name: &str) -> Option<&'static Native> {
     BY_OWNER.get(if owner == "torch.cuda.memory" { "torch.cuda" } else { owner })?.get(name).copied()
 }
 
+pub(crate) fn builtin(name: &str) -> Value {
+    find("builtins", name).map_or(Value::Unbound, Value::Native)
+}
+
 /// A method or property of a value of a built-in type.
 pub(crate) fn member(object: &Value, name: &str) -> Option<&'static Native> {
     let base = match object.kind() {

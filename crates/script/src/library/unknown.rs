@@ -49,8 +49,10 @@ fn advice(path: &str) -> Option<String> {
 
 fn nearest(owner: &str, name: &str) -> Option<&'static Native> {
     let likeness = |native: &Native| strsim::jaro_winkler(native.name, &name[..name.floor_char_boundary(60)]);
-    let listed = NATIVES.iter().filter(|native| native.owner == owner && !native.name.starts_with("__"));
-    listed.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|native| likeness(native) > 0.75)
+    let listed = NATIVES.iter().filter(|native| {
+        native.owner == owner && !native.name.starts_with("__") && native.name.len().abs_diff(name.len()) <= 2
+    });
+    listed.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|native| likeness(native) > 0.91)
 }
 
 pub(crate) fn not_listed(owner: &str, name: &str) -> Fault {

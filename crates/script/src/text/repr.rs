@@ -55,6 +55,15 @@ fn plain_repr(value: &Value) -> Option<String> {
     })
 }
 
+/// What making a value's text costs beyond the text's length.
+pub(super) fn conversion_cost(value: &Value) -> u64 {
+    match value {
+        Value::BigInt(whole) => whole.bits() / 4,
+        Value::Str(text) => 2 * text.len() as u64,
+        _ => 0,
+    }
+}
+
 fn exception_arguments(instance: &Instance) -> Option<Vec<Value>> {
     instance.class.is_named("BaseException").then(|| instance.get("args")?.sequence()).flatten()
 }
@@ -102,6 +111,7 @@ impl Vm {
                     text
                 }
             };
+            self.charge(conversion_cost(value))?;
             self.charge_text(text.len() + 64)?;
             Ok(text)
         })

@@ -79,6 +79,11 @@ impl Spec {
         if let Some(separator) = self.grouping {
             let (period, radix) = if base_prefix.is_empty() { (3, 10) } else { (4, 16) };
             let whole = body.find(|c: char| !c.is_digit(radix)).unwrap_or(body.len());
+            let mut whole = whole;
+            while self.zero && prefix.len() + body.len() + whole.saturating_sub(1) / period < self.width {
+                body.insert(0, '0');
+                whole += 1;
+            }
             (1..whole)
                 .rev()
                 .filter(|place| (whole - place) % period == 0)
@@ -150,6 +155,7 @@ impl Vm {
         if spec.is_empty() {
             return self.str(value).await;
         }
+        self.charge(super::repr::conversion_cost(value))?;
         let kind = value.type_name();
         if !numbers::is_real(value) && !matches!(value, Value::Str(_) | Value::Complex(_)) {
             return raise!(TypeError, "unsupported format string passed to {kind}.__format__");

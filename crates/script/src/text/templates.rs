@@ -112,6 +112,11 @@ impl Vm {
         let flags = &modifiers[..modifiers.len() - size.len()];
         let (value, kind) = match kind {
             's' => (self.str(value).await?.into(), 's'),
+            'c' => (
+                self.call(crate::library::builtin(if value.str().is_ok() { "str" } else { "chr" }), [value.clone()])
+                    .await?,
+                's',
+            ),
             'r' | 'a' => (self.repr(value).await?.into(), 's'),
             'd' | 'i' | 'u' | 'x' | 'X' | 'o' if numbers::big(value).is_some() => {
                 (value.clone(), if "iu".contains(kind) { 'd' } else { kind })

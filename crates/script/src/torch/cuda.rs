@@ -145,7 +145,9 @@ pub(super) const ENTRIES: &[Entry] = &[
     function("torch.cuda: device_count current_device", "", "1 and 0: there is one GPU.", |_, a| {
         Ok(Value::Int((a.name() == "device_count").into()))
     }),
-    function("torch.cuda: init set_device", "device=None", "No effect.", |_, a| a[0].names_the_gpu().map(Value::from)),
+    function("torch.cuda: init set_device ipc_collect", "device=None", "No effect.", |_, a| {
+        a[0].names_the_gpu().map(Value::from)
+    }),
     function("torch.cuda: device", "device", "A context with no effect.", |_, a| {
         a[0].names_the_gpu().map(|()| Handle::Inert.into())
     }),

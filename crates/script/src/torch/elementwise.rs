@@ -214,6 +214,12 @@ pub(super) fn check_writable<'a>(out: &View, inputs: impl IntoIterator<Item = &'
     let overlaps_partly = |input: &View| {
         let (a, b) = (input.span(), out.span());
         let is_same = a == b && input.dims().zip(out.dims()).all(|(a, b)| a.0 <= 1 || a == b);
+        // The input as it was before it was broadcast.
+        let input = input.with_layout(
+            input.offset,
+            input.dims().map(|(size, stride)| if stride == 0 { 1 } else { size }).collect(),
+            input.strides.clone(),
+        );
         std::rc::Rc::ptr_eq(&input.buffer, &out.buffer)
             && a.start < b.end
             && b.start < a.end
@@ -281,6 +287,11 @@ fn dtypes(name: &str, operands: &[&Value]) -> Outcome<(DType, DType)> {
         }
         (_, MapOp::Pow, [_, Value::Int(..0)]) if is_whole => {
             return raise!(RuntimeError, "Integers to negative integer powers are not allowed.");
+        }
+        (_, MapOp::FloorDiv | MapOp::Remainder, [Value::Tensor(tensor), Value::Int(0)])
+            if is_whole && !tensor.is_cuda() =>
+        {
+            return raise!(RuntimeError, "ZeroDivisionError");
         }
         (_, MapOp::IsClose, _) if is_whole => (DType::F64, DType::Bool),
         (_, MapOp::Abs, _) => (common, common.real()),

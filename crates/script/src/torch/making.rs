@@ -20,7 +20,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     function(
         "torch: empty zeros ones rand randn",
         with_options!("*sizes, size=None"),
-        "A new tensor. `empty` launches no kernel, and holds whatever its block last held.",
+        "A new tensor, filled as its name says. Only `empty` launches no kernel, and holds whatever its block last held.",
         |vm, a| make(vm, a, a.name(), &shape_of(a)?, None),
     ),
     function("torch: full", with_options!("size, fill_value, *"), "A new tensor of one value.", |vm, a| {

@@ -49,6 +49,12 @@ pub(super) const ENTRIES: &[Entry] = &[
         },
     ),
     function(
+        "torch.cuda: memory_summary",
+        "device=None, abbreviated=False",
+        "The figures of `memory_stats` as text, in a layout of our own.",
+        |vm, a| Ok(figures(vm, a)?.map(|(key, figure)| format!("{key:<34}{figure:>16}\n")).concat().into()),
+    ),
+    function(
         "torch.cuda: empty_cache",
         "",
         "Gives idle segments back to the device, after waiting for it.",
@@ -98,10 +104,18 @@ fn set_fraction(vm: &Vm, a: &Args) -> Outcome {
 }
 
 fn memory_stats(vm: &Vm, a: &Args) -> Outcome {
+    let stats = Value::record(figures(vm, a)?.map(|(key, figure)| (key, figure.into())));
+    if let Value::Dict(dict) = &stats {
+        dict.is_partial.set(true);
+    }
+    Ok(stats)
+}
+
+fn figures(vm: &Vm, a: &Args) -> Outcome<[(&'static str, u64); 16]> {
     vm.charge(2 * vm.cost_of_a_walk() + 20 * cost::ENTRY)?;
     let (now, before) = (stats(vm, a)?, vm.runtime.totals_at_reset.get());
     let census = vm.machine().allocator().census();
-    let figures = [
+    Ok([
         ("active_bytes.all.current", now.in_use + now.pending),
         ("allocated_bytes.all.current", now.in_use),
         ("allocated_bytes.all.peak", now.peak_in_use),
@@ -118,6 +132,5 @@ fn memory_stats(vm: &Vm, a: &Args) -> Outcome {
         ("reserved_bytes.all.current", now.reserved),
         ("reserved_bytes.all.peak", now.peak_reserved),
         ("segment.all.current", census.segments),
-    ];
-    Ok(Value::record(figures.map(|(key, figure)| (key, figure.into()))))
+    ])
 }

@@ -56,6 +56,10 @@ impl Tensor {
         if self.is_cuda() { Place::Device } else { Place::Pageable }
     }
 
+    pub fn is_index(&self) -> bool {
+        self.rank() == 0 && self.view.dtype.category() == Category::Integer
+    }
+
     pub(super) fn rank(&self) -> usize {
         self.view.shape.len()
     }
@@ -109,7 +113,7 @@ pub(super) fn integers(values: &[Value]) -> Outcome<Vec<i64>> {
     let values = listed.as_deref().unwrap_or(values);
     check_rank(values.len())?;
     let integer = |value: &Value| match value {
-        Value::Int(_) | Value::BigInt(_) => value.int(),
+        Value::Int(_) | Value::BigInt(_) | Value::Tensor(_) => value.int(),
         _ => raise!(TypeError, "a size or a dimension must be an int, not {}", value.type_name()),
     };
     values.iter().map(integer).collect()
@@ -270,6 +274,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         Err(Fault::not_modelled("Calling `torch.Tensor`", "Use `torch.tensor` or `torch.empty`."))
     })
     .constructor(),
+    property("torch: __version__", "The release that is modelled by default.", |_, _| Ok("2.16.0".into())),
     function("torch: is_tensor", "obj", "Whether it is a tensor.", |_, a| Ok(a[0].tensor().is_ok().into())),
     property("Tensor: shape", "The sizes.", |_, a| measure(a)),
     function("Tensor: size stride", "self, dim=None", "The sizes or the strides, or one of them.", |_, a| measure(a)),

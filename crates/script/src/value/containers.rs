@@ -50,6 +50,8 @@ impl List {
 pub(crate) struct Dict {
     pub entries: RefCell<IndexMap<Key, Value, FxBuildHasher>>,
     pub label: Label,
+    /// Whether it stands for a dict of PyTorch's that has more keys, so that a missing one is no `KeyError`.
+    pub is_partial: std::cell::Cell<bool>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -141,12 +143,14 @@ impl Key {
     pub fn same(a: &Value, b: &Value) -> bool {
         match (a, b) {
             (Value::Str(a), Value::Str(b)) => a == b,
+            (Value::Float(a), Value::Float(b)) => a == b || a.to_bits() == b.to_bits(),
             (Value::Tuple(a), Value::Tuple(b)) | (Value::Wrapped(_, a), Value::Wrapped(_, b))
                 if a.items.len() == b.items.len() =>
             {
                 Rc::ptr_eq(a, b) || a.items.iter().zip(&b.items).all(|(a, b)| Self::same(a, b))
             }
             (Value::Handle(a), Value::Handle(b)) => Rc::ptr_eq(a, b) || a.key().is_some_and(|key| b.key() == Some(key)),
+            (Value::Complex(a), Value::Complex(b)) if a.is_nan() => b.is_nan(),
             (Value::Module(a), Value::Module(b)) => a == b,
             (Value::DType(a), Value::DType(b)) => a == b,
             (Value::Range(a), Value::Range(b)) => a.len() == b.len() && (0..a.len().min(2)).all(|i| a.at(i) == b.at(i)),

@@ -8,7 +8,7 @@ mod objects;
 pub(crate) use containers::{Dict, DictPart, Key, Label, List, Range, Tuple, TupleKind, slice_bounds};
 pub(crate) use objects::{Class, Function, Generator, Instance, Iterator, IteratorKind, Wrapper};
 
-use crate::fault::{Outcome, raise};
+use crate::fault::{Fault, Outcome, raise};
 use crate::library::Native;
 use crate::torch::{Handle, Tensor};
 use millpond_gpu_sim::DType;
@@ -210,6 +210,9 @@ impl Value {
             Self::Int(whole) => Ok(*whole),
             Self::Bool(flag) => Ok((*flag).into()),
             Self::BigInt(_) => raise!(OverflowError, "Python int too large to convert to C long"),
+            Self::Tensor(tensor) if tensor.is_index() => {
+                Err(Fault::not_modelled("A tensor in place of an integer here", "Call `item()` on it."))
+            }
             _ => raise!(TypeError, "'{}' object cannot be interpreted as an integer", self.type_name()),
         }
     }

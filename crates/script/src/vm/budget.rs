@@ -67,7 +67,7 @@ impl Vm {
         }
         let limit = count(self.budget.max_steps);
         Err(Fault::limit(format!(
-            "the program reached the limit of {limit} steps. If it is meant to run this long, raise the limit"
+            "the program reached the limit of {limit} steps of work. If it is meant to run this long, raise the limit"
         )))
     }
 

@@ -105,7 +105,7 @@ impl Vm {
     fn enter(&self, function: &Function, arguments: Arguments) -> Outcome<Prepared> {
         self.check_call_depth()?;
         let code = &function.code;
-        self.spend(code.locals.len() as u64 + cost::OBJECT * code.cells.len() as u64);
+        self.spend(cost::ITEM * code.locals.len().saturating_sub(4) as u64 + cost::OBJECT * code.cells.len() as u64);
         let (defaults, cells) = function.closure.split_at(code.signature.defaulted.len());
         let frame = Frame::new(code.clone(), bind(function, defaults, arguments)?, cells);
         if code.kind != CodeKind::Generator {

@@ -47,7 +47,8 @@ impl Vm {
 
     /// Equality as containers test it, where an object always equals itself.
     pub async fn equal(&self, left: &Value, right: &Value) -> Outcome<bool> {
-        Ok((left.address().is_some() && left.is(right)) || self.holds(Comparison::Eq, left, right).await?)
+        Ok(((left.address().is_some() || matches!(left, Value::Float(_))) && left.is(right))
+            || self.holds(Comparison::Eq, left, right).await?)
     }
 
     fn compare_objects<'a>(&'a self, test: Comparison, left: &'a Value, right: &'a Value) -> Pending<'a> {
@@ -123,6 +124,10 @@ impl Vm {
             (Value::Str(_), _) => {
                 raise!(TypeError, "'in <string>' requires string as left operand, not {}", item.type_name())
             }
+            (Value::Tensor(_), _) => {
+                let matches = self.compare(Comparison::Eq, container, item).await?;
+                self.truth(&self.call(self.attribute(&matches, "any").await?, []).await?).await
+            }
             (Value::Range(range), &Value::Int(number)) => {
                 let index = number.abs_diff(range.start) / range.step.unsigned_abs();
                 Ok(index < range.len() && range.at(index) == number)
@@ -159,6 +164,7 @@ impl Vm {
             for pair in order.chunks(2 * width) {
                 let (mut left, mut right) = pair.split_at(width.min(pair.len()));
                 while let (Some(&a), Some(&b)) = (left.first(), right.first()) {
+                    self.spend(1);
                     let side = if self.holds(goes_first, &keys[b], &keys[a]).await? { &mut right } else { &mut left };
                     merged.extend(side.split_off_first());
                 }

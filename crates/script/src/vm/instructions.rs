@@ -220,7 +220,10 @@ impl Vm {
                         [Value::Class(exception.class.clone()), Value::Instance(exception.clone())]
                     });
                 let [class, exception] = details;
-                self.call(operand, [class, exception, Value::None]).await?
+                // There are no traceback objects, but a program may test for one.
+                let traceback =
+                    if failed { self.call(Value::Class(self.class("object")), []).await? } else { Value::None };
+                self.call(operand, [class, exception, traceback]).await?
             }
             other => unreachable!("{other:?} is always handled earlier"),
         };

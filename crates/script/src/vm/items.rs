@@ -26,6 +26,15 @@ impl Vm {
         Ok(key)
     }
 
+    pub fn look_up(&self, dict: &Dict, key: &Value) -> Outcome<Option<Value>> {
+        match dict.get(&self.key(key)?) {
+            None if dict.is_partial.get() => {
+                Err(Fault::not_modelled("This key", "Print the dict to see those that are."))
+            }
+            found => Ok(found),
+        }
+    }
+
     pub fn insert(&self, dict: &Dict, key: &Value, value: Value) -> Outcome<()> {
         self.charge(cost::ENTRY)?;
         self.name_part(&dict.label, &value, || subscript(key));
@@ -36,7 +45,7 @@ impl Vm {
     pub fn remove(&self, dict: &Dict, key: &Value) -> Outcome<Option<Value>> {
         let key = self.key(key)?;
         let removed = dict.entries.borrow_mut().shift_remove_full(&key);
-        self.charge(removed.as_ref().map_or(0, |(index, ..)| (dict.entries.borrow().len() - index) as u64 / 16))?;
+        self.charge(removed.as_ref().map_or(0, |(index, ..)| (dict.entries.borrow().len() - index) as u64 / 8))?;
         Ok(removed.map(|(_, _, value)| value))
     }
 
@@ -86,10 +95,32 @@ impl Vm {
         Ok(())
     }
 
+    /// A 0-d tensor of integers stands for its value, which must be read as `item` reads it.
+    pub async fn as_index(&self, value: &Value) -> Outcome {
+        let is_index = |value: &Value| matches!(value, Value::Tensor(tensor) if tensor.is_index());
+        let mut parts = if let Value::Tuple(tuple) = value { &tuple.items[..] } else { std::slice::from_ref(value) };
+        if !parts.iter().any(is_index) {
+            return Ok(value.clone());
+        }
+        let mut read = Vec::new();
+        while let Some(part) = parts.split_off_first() {
+            read.push(match part {
+                Value::Tensor(tensor) if is_index(part) => Box::pin(torch::item(self, tensor)).await?,
+                other => other.clone(),
+            });
+        }
+        Ok(if is_index(value) { read.remove(0) } else { Value::tuple(read) })
+    }
+
     pub async fn item(&self, container: &Value, index: &Value) -> Outcome {
+        let index = &if matches!(container, Value::Dict(_) | Value::Instance(_)) {
+            index.clone()
+        } else {
+            self.as_index(index).await?
+        };
         let length = match container {
             Value::Tensor(tensor) => return torch::index(self, tensor, index),
-            Value::Dict(dict) => return dict.get(&self.key(index)?).ok_or_else(|| self.key_error(index)),
+            Value::Dict(dict) => return self.look_up(dict, index)?.ok_or_else(|| self.key_error(index)),
             Value::Str(text) => self.charge_text(text.len() / 8).map(|()| container.plain_length())?,
             Value::List(_) | Value::Tuple(_) | Value::Range(_) => container.plain_length(),
             _ => None,
@@ -135,12 +166,13 @@ impl Vm {
 
     pub(super) async fn set_item(&self, container: &Value, index: &Value, value: Value) -> Outcome<()> {
         match (container, index) {
-            (Value::Tensor(tensor), _) => torch::assign(self, tensor, index, &value),
+            (Value::Tensor(tensor), _) => torch::assign(self, tensor, &self.as_index(index).await?, &value),
             (Value::Dict(dict), _) if Rc::ptr_eq(dict, &self.environ) => self.set_environment(index, value),
             (Value::Dict(dict), _) => self.insert(dict, index, value),
             (Value::List(list), Value::Slice(slice)) => self.splice(list, slice, Some(self.collect(&value).await?)),
             (Value::List(list), _) => {
-                let place = position(container, index, list.items.borrow().len() as u64)? as usize;
+                let index = self.as_index(index).await?;
+                let place = position(container, &index, list.items.borrow().len() as u64)? as usize;
                 self.name_part(&list.label, &value, || format!("[{place}]"));
                 let replaced = std::mem::replace(&mut list.items.borrow_mut()[place], value);
                 drop(replaced);
@@ -176,7 +208,7 @@ impl Vm {
     pub fn take_from(&self, container: &Value, list: &List, index: &Value) -> Outcome {
         let length = list.items.borrow().len() as u64;
         let place = position(container, index, length)?;
-        self.charge((length - place) / 64)?;
+        self.charge((length - place) / 32)?;
         Ok(list.items.borrow_mut().remove(place as usize))
     }
 

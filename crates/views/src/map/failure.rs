@@ -41,6 +41,8 @@ impl Viewer {
             pinned.extend(row.is_pinned(tiles).then(|| (std::cmp::Reverse(holes().sum::<u64>()), tiles)));
         }
         pinned.sort_by_key(|&(cached, _)| cached);
+        // Segments that hold next to none of the cached bytes are not to blame.
+        pinned.retain(|&(std::cmp::Reverse(own), _)| own >= largest_hole / 100);
         let blocks = pinned
             .into_iter()
             .flat_map(|(_, tiles)| tiles)
@@ -62,7 +64,11 @@ impl Shortfall {
             scene.text(note.unwrap_or_default(), (x + 16.0, top + 12.0), Align::Left, MUTED);
         }
         let bars = [
-            ("request", self.failure.rounded, DANGER),
+            if self.failure.growth > 2 * self.failure.rounded {
+                ("new segment", self.failure.growth, DANGER)
+            } else {
+                ("request", self.failure.rounded, DANGER)
+            },
             ("largest hole", self.largest_hole, NEUTRAL),
             ("free on device", self.failure.device_free, NEUTRAL),
         ];

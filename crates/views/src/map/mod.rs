@@ -14,12 +14,14 @@ use millpond_core::units::{bytes, count};
 use tiles::Look;
 
 const MARGIN: f64 = 10.0;
-const LABEL_WIDTH: f64 = 132.0;
+const LABEL_WIDTH: f64 = 148.0;
 const KEY_HEIGHT: f64 = 26.0;
 const THINNEST_TILE: f64 = 8.0;
-const LINE_HEIGHTS: (f64, f64) = (18.0, 46.0);
+/// A line is this much emptier than it could be, so that sizes still show.
+const SLACK: f64 = 1.5;
+const LINE_HEIGHTS: (f64, f64) = (17.0, 46.0);
 /// Under each row: the strip that shows it to scale, and a gap.
-const ROW_FOOT: f64 = 13.0;
+const ROW_FOOT: f64 = 11.0;
 
 impl Viewer {
     /// The map from `scroll` pixels down. Tiles are not to scale, so that the smallest can be read and picked; the
@@ -29,7 +31,7 @@ impl Viewer {
         let failure = self.failure_shown_at(focus.step).map(|failure| self.shortfall(failure, &layout));
         let top = KEY_HEIGHT + if failure.is_some() { failure::HEIGHT } else { 0.0 } + 4.0;
         let bar_width = (size.0 - LABEL_WIDTH - MARGIN).max(2.0 * THINNEST_TILE);
-        let per_line = (bar_width / THINNEST_TILE) as usize;
+        let per_line = (bar_width / THINNEST_TILE / SLACK) as usize;
         let lines_of = |row: &Row| row.tiles.len().div_ceil(per_line).max(1);
         let lines: usize = layout.rows.iter().map(lines_of).sum();
         let feet = layout.rows.len() as f64 * ROW_FOOT;
@@ -87,7 +89,7 @@ impl Viewer {
         let (segment, size) = (self.recording.segment(row.segment), bytes(tiles.iter().map(Tile::mapped_size).sum()));
         let (owner, detail) = match segment.pool {
             Pool::Small | Pool::Large => {
-                let pool = if segment.pool == Pool::Small { "small" } else { "large" };
+                let pool = if segment.pool == Pool::Small { "small pool" } else { "large pool" };
                 (format!("stream {}", segment.stream.0), format!("{size} {pool}"))
             }
             Pool::Pinned => ("pinned host".to_owned(), size),
@@ -167,9 +169,9 @@ fn draw_key(scene: &mut Scene) {
     for (name, look) in looks {
         look.paint(scene, Rect::new(x, 6.0, 20.0, 13.0), colour);
         scene.text(name, (x + 25.0, 13.0), Align::Left, MUTED);
-        x += 25.0 + text_width(name) * 1.15 + 10.0;
+        x += 25.0 + text_width(name) + 14.0;
     }
-    let note = "the same row to scale";
+    let note = "its memory, to scale";
     if x + 25.0 + text_width(note) < scene.width {
         scene.fill(Rect::new(x, 11.0, 20.0, 4.0), RULE);
         scene.text(note, (x + 25.0, 13.0), Align::Left, MUTED);

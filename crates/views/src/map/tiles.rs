@@ -25,8 +25,12 @@ impl Look {
             Self::Cached => scene.fill(rect, CACHED),
             Self::Padding => {
                 scene.fill(rect, tint(colour, 0.35));
-                every(4.0, rect.width - 1.0)
-                    .for_each(|offset| scene.fill(Rect { x: rect.x + offset + 1.0, width: 1.0, ..rect }, colour));
+                // Ticks along the edges leave the middle clear for the label.
+                for (offset, y) in
+                    every(4.0, rect.width - 1.0).flat_map(|offset| [(offset, rect.y), (offset, rect.bottom() - 4.0)])
+                {
+                    scene.fill(Rect::new(rect.x + offset + 1.0, y, 1.0, 4.0), shade(colour));
+                }
             }
             Self::Pending => {
                 scene.fill(rect, tint(colour, 0.3));

@@ -12,6 +12,9 @@ const SHOWN_COLUMNS: usize = 56;
 fn problem(problem: &Problem) -> Html {
     let hint = (problem.kind == ProblemKind::Refused(Refusal::Limit) && problem.message.contains("step"))
         .then_some(" (in Settings).");
+    let hint = hint
+        .or((problem.kind == ProblemKind::Refused(Refusal::GpuFailed))
+            .then_some(" Run again, or turn the GPU switch off."));
     // A long line is shown from a little before the culprit.
     let indent = problem.source_line.chars().take_while(|c| c.is_whitespace()).count();
     let (start, end) = (problem.columns.start as usize, problem.columns.end as usize);
@@ -21,7 +24,7 @@ fn problem(problem: &Problem) -> Html {
     html! {
         <div id="problem" role="alert">
             <b>{ if problem.line > 0 { format!("Line {}: ", problem.line) } else { "Settings: ".to_owned() } }</b>
-            { problem.headline() }{ hint.unwrap_or("") }
+            { problem.headline().replace('`', "") }{ hint.unwrap_or("") }
             if !text.is_empty() { <pre>{ format!("{text}\n{carets}") }</pre> }
         </div>
     }

@@ -32,7 +32,7 @@ pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> H
         }
     };
     html! {
-        <input
+        <span class="field"><input
             {id}
             type="text"
             spellcheck="false"
@@ -40,10 +40,11 @@ pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> H
             value={typed.as_ref().unwrap_or(value).clone()}
             placeholder={placeholder.clone()}
             aria-invalid={complaint.is_some().to_string()}
-            title={(*complaint).clone()}
             {oninput}
             {onblur}
         />
+        if let Some(complaint) = &*complaint { <span class="complaint" role="alert">{ complaint.replace('`', "") }</span> }
+        </span>
     }
 }
 
@@ -62,9 +63,21 @@ pub fn Choice(ChoiceProps { id, value, options, on_choice }: &ChoiceProps) -> Ht
     use_effect_with((select.clone(), value.clone(), options.clone()), |(select, value, _)| {
         select.cast::<HtmlSelectElement>().into_iter().for_each(|select| select.set_value(value));
     });
-    let onchange = on_choice.reform(|event: Event| event.target_unchecked_into::<HtmlSelectElement>().value());
+    let by_keyboard = use_mut_ref(|| false);
+    let onkeydown = {
+        let by_keyboard = by_keyboard.clone();
+        move |_| _ = by_keyboard.replace(true)
+    };
+    let onchange = on_choice.reform(move |event: Event| {
+        let select: HtmlSelectElement = event.target_unchecked_into();
+        // After a choice by mouse, the arrow keys should step through the run and not through this list.
+        if !by_keyboard.take() {
+            _ = select.blur();
+        }
+        select.value()
+    });
     html! {
-        <select {id} ref={select} {onchange}>
+        <select {id} ref={select} {onchange} {onkeydown}>
             { for options.iter().map(|(value, label)| html! { <option value={value.clone()}>{ label }</option> }) }
         </select>
     }

@@ -66,11 +66,20 @@ fn switch(store: &Store, id: &'static str, default: bool, member: Member<bool>) 
 
 pub fn allocator_choice(store: &Store) -> Html {
     let options: Vec<(String, String)> =
-        AllocatorKind::ALL.iter().map(|kind| (kind.to_string(), kind.to_string())).collect();
+        AllocatorKind::ALL.iter().map(|kind| (kind.to_string(), format!("{kind}{}", origin(*kind)))).collect();
     let own = store.clone();
     let on_choice =
         act(store, move |name: String| change(&own, |settings| settings.allocator.allocator = name.parse().ok()));
     html! { <Choice id="allocator" value={kind(store).to_string()} {options} {on_choice} /> }
+}
+
+fn origin(kind: AllocatorKind) -> &'static str {
+    match kind {
+        AllocatorKind::Caching => " (PyTorch)",
+        AllocatorKind::Bfc | AllocatorKind::Split => " (TensorFlow)",
+        AllocatorKind::Direct => " (no pool)",
+        _ => "",
+    }
 }
 
 fn kind(store: &Store) -> AllocatorKind {

@@ -95,7 +95,7 @@ fn squiggle(problem: &Problem) -> Html {
     let mut characters = problem.source_line.chars().chain([' '; 2]);
     let [before, culprit, after]: [String; 3] =
         [start, length, usize::MAX].map(|count| characters.by_ref().take(count).collect());
-    html! { <><span class="indent">{ before }</span><span class="squiggle">{ culprit }</span><span class="indent">{ after.trim_end() }</span><span class="aside">{ problem.headline() }</span></> }
+    html! { <><span class="indent">{ before }</span><span class="squiggle">{ culprit }</span><span class="indent">{ after.trim_end() }</span><span class="aside">{ problem.headline().split([':', '.']).next().filter(|start| start.ends_with("Error")).unwrap_or("see below") }</span></> }
 }
 
 impl Editor {
