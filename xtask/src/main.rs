@@ -8,6 +8,7 @@ use millpond_site::WASM_TARGET;
 use shell::{cargo, root, run};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::{env, fs};
 
 const USAGE: &str = "usage: cargo xtask TASK
@@ -17,7 +18,17 @@ const USAGE: &str = "usage: cargo xtask TASK
   bench             measure the allocators, the page and the site's size
   docs              rewrite docs/library.md from the interpreter's table";
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    task().map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn task() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["serve", ref flags @ ..] => {

@@ -1,4 +1,5 @@
 //! What must hold for every allocator, under any requests.
+#![cfg(not(target_arch = "wasm32"))]
 
 use millpond_core::alloc::*;
 use millpond_core::units::MIB;
