@@ -68,7 +68,7 @@ fn scenarios_print_the_same_on_both_back_ends() {
             for scenario in files("tests/data/scenarios", ".py")
                 .into_iter()
                 .map(read)
-                .filter(|source| notes(source, "refused").is_empty())
+                .filter(|source| notes(source, "refused").len() + notes(source, "hazard").len() == 0)
             {
                 let memory =
                     notes(&scenario, "args").first().map_or("", |(flags, _)| flags.trim_start_matches("--memory "));
@@ -171,5 +171,50 @@ fn work_saved_in_version_1_opens() {
         page.0.refresh().await.unwrap();
         page.settle().await;
         assert_eq!(page.text("#output").await, "1073741824\n");
+    });
+}
+
+#[test]
+fn a_race_by_hand_and_by_search() {
+    with_page(async |page| {
+        page.choose("#document", "A race: freed too early").await;
+        assert_eq!(page.text("#output").await, "2048.0\n");
+        assert_eq!(page.text(".gutter .risky").await, "11");
+        page.click(".hazard .show").await;
+        assert!(page.text(".hazard").await.contains("x.record_stream"));
+
+        page.choose("#schedule", "hand").await;
+        for actor in ["h0", "s0", "s1", "undo", "h0", "s0", "finish"] {
+            page.click(&if actor.len() == 2 {
+                format!(".move[data-actor={actor}]:enabled")
+            } else {
+                format!("#{actor}")
+            })
+            .await;
+            page.settle().await;
+        }
+        assert_eq!(page.text("#output").await, "0.0\n");
+
+        page.choose("#schedule", "timed").await;
+        page.click(".hazard .happen").await;
+        assert!(page.text("#extent").await.starts_with("The search was exhaustive"));
+        assert_eq!(
+            [page.text("#search .panel:first-child pre").await, page.text("#search .panel:last-child pre").await],
+            ["2048.0\n", "0.0\n"]
+        );
+        page.click("#search .panel:last-child .adopt").await;
+        page.settle().await;
+        assert_eq!(page.text("#output").await, "0.0\n");
+    });
+}
+
+#[test]
+fn the_event_manager_has_a_view_that_follows_the_step() {
+    with_page(async |page| {
+        page.choose("#document", "The event manager batches frees").await;
+        assert_eq!(page.text("#output").await, "12 records\n16 tensors stranded\n");
+        let at_the_end = picture(&page, "#manager").await;
+        page.click("#first").await;
+        assert_ne!(picture(&page, "#manager").await, at_the_end);
     });
 }

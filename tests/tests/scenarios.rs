@@ -20,8 +20,19 @@ fn check_scenarios(backend: &str) {
             (&json!(error.map(|e| e.0)), &json!(error.map(|e| e.1))),
             "{file:?} {answer:?}"
         );
-        assert_eq!(result["stdout"], expected_output(&source), "{file:?}");
-        assert_eq!((answer.status, &result["hazards"]), (error.is_some().into(), &json!([])), "{file:?}");
+        let (marked, found) = (notes(&source, "hazard"), result["hazards"].as_array().unwrap());
+        assert_eq!(
+            (answer.status, found.len()),
+            ((error.is_some() || !marked.is_empty()).into(), marked.len() / 2),
+            "{file:?}"
+        );
+        for &(kind, line) in &marked {
+            assert!(
+                found[0]["kind"] == kind && found[0]["lines"].as_array().unwrap().contains(&json!(line)),
+                "{file:?}"
+            );
+        }
+        assert!(!marked.is_empty() || result["stdout"] == expected_output(&source), "{file:?} {result}");
     }
 }
 

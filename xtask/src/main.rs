@@ -15,7 +15,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   serve [--port N]  build the site and serve it
   test              run every check
   site [DIR]        write the static site, by default to dist/
-  bench             measure the allocators, the page and the site's size
+  bench             measure the allocators, the race detector, the page and the site's size
   docs              rewrite docs/library.md from the interpreter's table";
 
 fn main() -> ExitCode {
@@ -96,5 +96,6 @@ fn bench() -> Result<()> {
     setup::browsers()?;
     site(&shell::target_folder().join("site-for-size"))?;
     run(&mut cargo(&["bench", "--package", "millpond-core", "--bench", "churn"]))?;
+    run(&mut cargo(&["run", "--release", "--package", "millpond-tests", "--example", "checking_cost"]))?;
     run(&mut cargo(&["run", "--package", "millpond-tests", "--example", "page_speed"]))
 }

@@ -1,5 +1,6 @@
 //! The `millpond` program.
 
+mod findings;
 mod input;
 mod output;
 mod replay;

@@ -22,6 +22,11 @@ pub fn print_json(value: &serde_json::Value) -> Result<()> {
     print(&format!("{value}\n"))
 }
 
+pub fn write_chrome_trace(recording: &Recording, file: &Path) -> Result<()> {
+    std::fs::write(file, millpond_files::chrome_trace(recording))
+        .with_context(|| format!("cannot write {}", file.display()))
+}
+
 /// Writes the timeline, the chart, and the map at the first failure or else at the last peak of allocated bytes.
 pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
     let steps = (0..=recording.last_step()).filter(|&step| recording.step(step).kind != StepKind::Free);
@@ -37,12 +42,16 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
         ("timeline.svg", viewer.timeline(end, window, (WIDTH, 26.0 + 52.0 * lanes), 0.0)),
         ("memory.svg", viewer.chart(telling, window, (WIDTH, 260.0))),
     ];
+    let manager = (!viewer.recording().manager_states().is_empty())
+        .then(|| ("manager.svg", viewer.manager(telling, (WIDTH, 136.0))));
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
     eprintln!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step);
-    pictures.into_iter().filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg").try_for_each(
-        |(name, scene)| {
+    pictures
+        .into_iter()
+        .chain(manager)
+        .filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg")
+        .try_for_each(|(name, scene)| {
             std::fs::write(folder.join(name), scene.to_svg())
                 .with_context(|| format!("cannot write {}", folder.join(name).display()))
-        },
-    )
+        })
 }

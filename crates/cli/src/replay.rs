@@ -21,6 +21,9 @@ pub struct Arguments {
     /// Write the allocation map and the memory chart to this folder
     #[arg(long, value_name = "DIR")]
     svg: Option<PathBuf>,
+    /// Write the memory counters as Chrome trace JSON, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    chrome_trace: Option<PathBuf>,
     #[command(flatten)]
     settings: SettingsFlags,
 }
@@ -32,6 +35,9 @@ pub fn replay(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let trace = Trace::read(&input.text).map_err(blame)?;
     if let Some(folder) = &arguments.svg {
         output::write_pictures(trace.record(&flags).map_err(blame)?, folder)?;
+    }
+    if let Some(file) = &arguments.chrome_trace {
+        output::write_chrome_trace(&trace.record(&flags).map_err(blame)?, file)?;
     }
     if arguments.emit {
         return output::print(&trace.emit(&flags).map_err(blame)?).map(|()| Status::Fine);

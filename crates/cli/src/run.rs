@@ -2,11 +2,11 @@
 
 use crate::input::Input;
 use crate::settings::SettingsFlags;
-use crate::{Status, output};
+use crate::{Status, findings, output};
 use anyhow::{Context, Result, bail};
 use millpond_core::units::{bytes, count, duration};
-use millpond_gpu_sim::Gpu;
-use millpond_script::{DEFAULT_MAX_STEPS, Options, Problem, ProblemKind, Refusal, Run};
+use millpond_gpu_sim::{Gpu, Schedule};
+use millpond_script::{DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Options, Problem, ProblemKind, Refusal, Run};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -26,6 +26,18 @@ pub struct Arguments {
     /// Refuse a program that needs more steps; one is about a simple line of Python
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
     max_steps: u64,
+    /// Who moves next: timed, random:SEED, or moves such as v1:h0x4,s1
+    #[arg(long, value_name = "S", default_value = "timed")]
+    schedule: Schedule,
+    /// Search other schedules for hazards, and for one in which values really go wrong
+    #[arg(long)]
+    explore: bool,
+    /// Stop the search after this many schedules
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_SCHEDULES, requires = "explore")]
+    max_schedules: usize,
+    /// Write the run as Chrome trace JSON, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    chrome_trace: Option<PathBuf>,
     /// Write the allocation map, the timeline and the memory chart to this folder
     #[arg(long, value_name = "DIR")]
     svg: Option<PathBuf>,
@@ -43,22 +55,42 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if arguments.backend == Backend::Gpu {
         options.gpu = Some(pollster::block_on(Gpu::open()).context("cannot use --backend gpu")?);
     }
+    options.schedule = arguments.schedule.clone();
     let run = pollster::block_on(millpond_script::run(&input.text, &options));
-    let adapter = options.gpu.as_ref().map(Gpu::name);
+    let is_refused = run.report.problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)));
+    let search = || pollster::block_on(millpond_script::explore(&input.text, &options, arguments.max_schedules, None));
+    let exploration = (arguments.explore && !is_refused).then(search);
+    let (hazards, adapter) = (findings::hazards(&run, exploration.as_ref()), options.gpu.as_ref().map(Gpu::name));
     if as_json {
-        output::print_json(&to_json(&run, adapter.as_deref()))?;
+        let mut result = to_json(&run, adapter.as_deref());
+        result["hazards"] = hazards.iter().map(findings::Finding::to_json).collect();
+        result["schedule"] = arguments.schedule.to_string().into();
+        result["explore"] =
+            exploration.as_ref().map(|exploration| findings::exploration_json(&run, exploration)).into();
+        output::print_json(&result)?;
     } else {
         output::print(run.recording.output())?;
         run.report.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        hazards.iter().for_each(|hazard| eprint!("{}", hazard.render(&input.name, &input.text)));
+        exploration
+            .iter()
+            .try_for_each(|exploration| output::print(&findings::render_exploration(&run, exploration, &input.name)))?;
     }
+    let has_findings = !hazards.is_empty()
+        || exploration.iter().any(|exploration| findings::other_errors(&run, exploration).next().is_some());
     let status = match &run.report.problem {
-        None => Status::Fine,
         Some(problem) => report_problem(problem, &input.name, as_json),
+        None if has_findings => Status::Problem,
+        None => Status::Fine,
     };
-    if !as_json && status != Status::Refused {
+    if is_refused {
+        return Ok(status);
+    }
+    if !as_json {
         eprintln!("{}", summary(&run, adapter.as_deref()));
     }
-    if let Some(folder) = arguments.svg.as_ref().filter(|_| status != Status::Refused) {
+    arguments.chrome_trace.iter().try_for_each(|file| output::write_chrome_trace(&run.recording, file))?;
+    if let Some(folder) = &arguments.svg {
         output::write_pictures(run.recording, folder)?;
     }
     Ok(status)
@@ -114,7 +146,6 @@ fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
         "kernels": run.report.kernels,
         "error": error,
         "refused": refused,
-        "hazards": [],
         "notes": run.report.notes,
         "adapter": adapter,
         "peak_allocated": peak_allocated,

@@ -192,9 +192,11 @@ impl<F, T> EventManager<F, T> {
 
     /// Gives up the batch and then every waiting payload, without waiting for the GPU.
     #[must_use = "these payloads are due and no one else will release them"]
-    pub fn shutdown(self) -> Vec<Payload<T>> {
-        let batch = (!self.batch.is_empty()).then_some(Payload::Tensors(self.batch));
-        batch.into_iter().chain(self.queue.into_iter().flatten().map(|(_, payload)| payload)).collect()
+    pub fn shutdown(&mut self) -> Vec<Payload<T>> {
+        self.pool.clear();
+        self.counts.batch_bytes = 0;
+        let batch = Some(std::mem::take(&mut self.batch)).filter(|batch| !batch.is_empty()).map(Payload::Tensors);
+        batch.into_iter().chain(self.queue.drain(..).flatten().map(|(_, payload)| payload)).collect()
     }
 
     fn flush(&mut self, fences: &mut impl Fences<Fence = F>) {

@@ -1,4 +1,4 @@
-//! Reads the files that people bring, and replays allocation traces.
+//! Reads the files that people bring, replays allocation traces, and exports recordings.
 //!
 //! ```
 //! let trace = millpond_files::Trace::read("1\n2\na 0 1000\nf 0\n")?;
@@ -7,9 +7,11 @@
 //! # Ok::<(), millpond_files::FileError>(())
 //! ```
 
+mod chrome_trace;
 mod text;
 mod trace;
 
+pub use chrome_trace::chrome_trace;
 pub use text::{MAX_FILE_BYTES, decode_text};
 pub use trace::{Mismatch, Summary, Trace};
 

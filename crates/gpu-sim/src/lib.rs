@@ -7,14 +7,22 @@
 mod cpu;
 mod dtype;
 mod gpu;
+mod hazards;
 mod kernel;
 mod machine;
+mod schedule;
+#[cfg(not(target_arch = "wasm32"))]
+mod shared;
 mod values;
 mod view;
 
 pub use dtype::{Category, DType, Number};
 pub use gpu::{Gpu, GpuError};
+pub use hazards::Knowledge;
 pub use kernel::{Kernel, MapOp, Operand, Reduction, Sequence};
-pub use machine::{Event, Machine};
+pub use machine::{Event, FreePolicy, LockStats, Machine, Offer};
+pub use schedule::{BadSchedule, Schedule, Search, Trail};
+#[cfg(not(target_arch = "wasm32"))]
+pub use shared::SharedManager;
 pub use values::{KernelCounts, Lost, MAX_TENSOR_BYTES, MAX_TOTAL_BYTES, ReadError, Values};
 pub use view::{Buffer, Dims, Place, View};

@@ -23,6 +23,8 @@ pub struct Buffer {
     pub address: u64,
     pub bytes: u64,
     pub place: Place,
+    /// The stream that it was allocated for.
+    pub stream: millpond_core::alloc::StreamId,
     /// Its row in the recording. Pageable and empty buffers have none.
     pub allocation: Option<u32>,
 }

@@ -26,6 +26,8 @@ pub(crate) enum Cause {
     Builtin(&'static str, String),
     Raised(Rc<Instance>),
     Refused(Refusal, String),
+    /// No thread can ever go on. It is the program's fault, but nothing can catch it.
+    Deadlock(String),
 }
 
 pub(crate) struct FaultData {
@@ -70,7 +72,7 @@ impl Fault {
         match &self.0.cause {
             Cause::Builtin(name, _) => *name == class,
             Cause::Raised(exception) => exception.class.is_named(class),
-            Cause::Refused(..) => false,
+            Cause::Refused(..) | Cause::Deadlock(_) => false,
         }
     }
 }

@@ -6,10 +6,10 @@ use crate::fault::{Cause, Fault, Outcome};
 use crate::value::heap::{self, Heap};
 use crate::value::{Instance, Value};
 use crate::vm::{Frame, Vm};
-use crate::{Problem, ProblemKind};
+use crate::{Problem, ProblemKind, Refusal};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::Recording;
-use millpond_gpu_sim::{Gpu, KernelCounts, Machine};
+use millpond_gpu_sim::{Gpu, KernelCounts, Machine, Offer, Schedule, Trail};
 use serde::{Deserialize, Serialize};
 use std::pin::{Pin, pin};
 use std::rc::Rc;
@@ -32,11 +32,21 @@ pub struct Options {
     /// Where to run the kernels that can run there.
     pub gpu: Option<Gpu>,
     pub host: Option<Rc<dyn Host>>,
+    pub schedule: Schedule,
+    /// On by default.
+    pub finds_hazards: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { settings: AllocatorSettings::default(), max_steps: DEFAULT_MAX_STEPS, gpu: None, host: None }
+        Self {
+            settings: AllocatorSettings::default(),
+            max_steps: DEFAULT_MAX_STEPS,
+            gpu: None,
+            host: None,
+            schedule: Schedule::Timed,
+            finds_hazards: true,
+        }
     }
 }
 
@@ -58,6 +68,19 @@ pub struct Run {
     /// Everything up to the end or the problem.
     pub recording: Recording,
     pub report: Report,
+    /// Under [`Schedule::ByHand`], what could move at the choice where the run paused. Empty if it reached its end.
+    pub offers: Vec<Offer>,
+    pub(crate) evidence: Evidence,
+}
+
+/// What a search needs to know of a run under a steered schedule.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Evidence {
+    pub trail: Trail,
+    /// Hashes of all that the program read, and of each tensor that it left.
+    pub reads: u64,
+    pub tensors: Vec<(u32, Option<u64>)>,
+    pub steps: u64,
 }
 
 /// Runs a program. The result depends on nothing but the source and the options.
@@ -92,17 +115,32 @@ async fn run_clean(source: &str, options: &Options) -> Run {
             problem = describe(&vm, &fault, source).await;
         }
     }
+    let (tensors, arithmetic) = vm.fingerprints(options.max_steps).await.unwrap_or_default();
     heap::close();
     let mut machine: Machine = std::mem::take(&mut *vm.machine());
+    let (trail, offers) = (machine.take_trail(), machine.offers().to_vec());
+    if let Some(place) = trail
+        .misfit()
+        .filter(|_| problem.as_ref().is_none_or(|problem| matches!(problem.kind, ProblemKind::Exception(_))))
+    {
+        let message = format!(
+            "move {} of the schedule cannot be made: it was written for another program or other settings",
+            place + 1
+        );
+        problem = Some(Problem::new(ProblemKind::Refused(Refusal::BadSetting), message, Site::default(), source));
+    } else if !offers.is_empty() {
+        problem = None;
+    }
     machine.recorder().set_line(problem.as_ref().map_or(0, |problem| problem.line));
     let recording = machine.finish(problem.as_ref().map(Problem::headline).as_deref());
-    Run { recording, report: Report { problem, ..vm.runtime.report() } }
+    let evidence =
+        Evidence { trail, reads: vm.runtime.reads.get(), tensors, steps: vm.steps_used().saturating_add(arithmetic) };
+    Run { recording, report: Report { problem, ..vm.runtime.report() }, offers, evidence }
 }
 
 async fn execute(vm: &Vm, program: &Program) -> Outcome<()> {
     vm.apply_settings().map_err(|fault| fault.at(Site::default()))?;
-    vm.run(Frame::new(program.main.clone(), Vec::new(), &[]), None).await?;
-    vm.bury().await
+    vm.run_threads(Frame::new(program.main.clone(), Vec::new(), &[])).await
 }
 
 /// `None` for a clean exit.
@@ -112,6 +150,14 @@ async fn describe(vm: &Vm, fault: &Fault, source: &str) -> Option<Problem> {
             ProblemKind::Refused(*kind),
             message.clone(),
             fault.0.site.unwrap_or(vm.site.get()),
+            source,
+        ));
+    }
+    if let Cause::Deadlock(message) = &fault.0.cause {
+        return Some(Problem::new(
+            ProblemKind::Exception("Deadlock".to_owned()),
+            message.clone(),
+            fault.0.site.unwrap_or_default(),
             source,
         ));
     }

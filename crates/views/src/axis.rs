@@ -177,7 +177,9 @@ impl Viewer {
         let total = self.recording.step(self.recording.last_step()).time;
         let (thin, all) =
             ran.fold((0, 0), |(thin, all), op| (thin + usize::from(op.end - op.start < total / 40), all + 1));
-        if self.recording.is_timed() && 3 * thin < 2 * all { Scale::Time } else { Scale::Steps }
+        // Threads that only queue for locks have no kernels, and their lesson is in the times.
+        let is_about_threads = all == 0 && self.recording.lanes().count() > 2;
+        if self.recording.is_timed() && (3 * thin < 2 * all || is_about_threads) { Scale::Time } else { Scale::Steps }
     }
 
     /// The step nearest to `x` in a timeline or chart this wide.

@@ -132,7 +132,9 @@ impl Viewer {
             if index == 0 {
                 scene.outline(swatch, 1.0, RULE);
             }
-            scene.text(format!("{name} {}", bytes(now[index])), (swatch.right() + 5.0, 11.0), Align::Left, INK);
+            let label =
+                if scene.width < 3.0 * pitch { name.to_owned() } else { format!("{name} {}", bytes(now[index])) };
+            scene.text(label, (swatch.right() + 5.0, 11.0), Align::Left, INK);
         }
     }
 }

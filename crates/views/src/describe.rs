@@ -5,10 +5,6 @@ use millpond_core::alloc::Pool;
 use millpond_core::recording::{Lane, NEVER, OpKind, Segment};
 use millpond_core::units::{bytes, count, duration};
 
-pub(crate) fn lane_name(lane: Lane) -> String {
-    lane.stream().map_or_else(|| "host".to_owned(), |stream| format!("stream {}", stream.0))
-}
-
 pub(crate) fn pool_name(segment: &Segment) -> String {
     match segment.pool {
         Pool::Small => format!("stream {}'s small pool", segment.stream.0),
@@ -38,7 +34,16 @@ impl Viewer {
     pub fn describe(&self, subject: Subject, step: u32) -> String {
         match subject {
             Subject::Allocation(id) => self.describe_allocation(id, step),
-            Subject::Op(id) => self.describe_op(id),
+            Subject::Op(id) => {
+                let hazards = self
+                    .hazards_of_op(id)
+                    .take(1)
+                    .map(|hazard| format!(" Hazard: {}.", self.hazard_report(hazard).title));
+                self.describe_op(id) + &hazards.collect::<String>()
+            }
+            Subject::Pair(a, b) => self.describe_order(a, b),
+            Subject::Hazard(id) => self.hazard_report(&self.recording.hazards()[id as usize]).explanation,
+            Subject::Record(id) => self.describe_record(id, step),
             Subject::Line(line) => {
                 let blocks =
                     self.recording.allocations().iter().filter(|allocation| allocation.line == line).count() as u64;
@@ -75,7 +80,7 @@ impl Viewer {
             NEVER => "never freed".to_owned(),
             freed => format!("freed on line {}", self.recording.step(freed).line),
         };
-        let state = if (allocation.freed..allocation.reclaimed).contains(&step) {
+        let state = if (allocation.let_go..allocation.reclaimed).contains(&step) {
             " It is now pending: held back until other streams pass the free."
         } else {
             ""
@@ -90,14 +95,16 @@ impl Viewer {
 
     fn describe_op(&self, id: u32) -> String {
         let op = self.recording.op(id);
-        let (name, lane, line) = (self.recording.text(op.name), lane_name(op.lane), op.line);
+        let (name, lane, line) = (self.recording.text(op.name), self.recording.lane_name(op.lane), op.line);
         if op.end == u64::MAX {
             return format!("{name} on {lane}, queued by line {line}. The run ended before it did.");
         }
         let (start, length) = (duration(op.start), duration(op.end - op.start));
         match op.kind {
-            OpKind::HostWait => format!("Line {line}: the host waits {length} for {name}."),
-            OpKind::HostWork => format!("Line {line}: {name} keeps the host busy for {length}.{}", self.accesses(id)),
+            OpKind::HostWait => format!("{} waits {length} for {name}.", self.actor(op.lane, line)),
+            OpKind::HostWork => {
+                format!("{} is busy with {name} for {length}.{}", self.actor(op.lane, line), self.accesses(id))
+            }
             OpKind::Record => format!("An event that line {line} records on {lane}. It completes at {start}."),
             OpKind::Wait => {
                 format!("Line {line} makes {lane} wait for {}. It stands still for {length}.", self.awaited(id))
@@ -110,10 +117,16 @@ impl Viewer {
         }
     }
 
+    /// The start of a sentence about a thread.
+    pub(crate) fn actor(&self, lane: Lane, line: u32) -> String {
+        let name = if lane == Lane::HOST { "the host".to_owned() } else { self.recording.lane_name(lane) };
+        if line == 0 { format!("Thread {name}") } else { format!("On line {line}, {name}") }
+    }
+
     pub(crate) fn awaited(&self, op: u32) -> String {
         match self.recording.op(op).awaits {
             NEVER => "an event".to_owned(),
-            awaited => format!("an event on {}", lane_name(self.recording.op(awaited).lane)),
+            awaited => format!("an event on {}", self.recording.lane_name(self.recording.op(awaited).lane)),
         }
     }
 

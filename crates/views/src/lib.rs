@@ -15,6 +15,8 @@
 mod axis;
 mod chart;
 mod describe;
+mod hazards;
+mod manager;
 mod map;
 mod palette;
 mod scene;
@@ -23,5 +25,6 @@ mod timeline;
 mod viewer;
 
 pub use axis::{Scale, Window};
+pub use hazards::HazardReport;
 pub use scene::Scene;
 pub use viewer::{Focus, Subject, Viewer};

@@ -1,7 +1,7 @@
 //! A picture as a list of shapes in CSS pixels, with what can be picked in it.
 
 use crate::Subject;
-use crate::palette::PAPER;
+use crate::palette::{DANGER, PAPER};
 use plotters::backend::SVGBackend;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{Color, FontDesc, FontFamily, FontStyle, RGBColor, TextStyle};
@@ -184,6 +184,13 @@ impl Scene {
             vec![to, (base.0 - dy * wing, base.1 + dx * wing), (base.0 + dy * wing, base.1 - dx * wing)],
             colour,
         );
+    }
+
+    /// The mark of a hazard.
+    pub(crate) fn warning(&mut self, (x, y): Point) {
+        self.polygon(vec![(x, y - 7.0), (x + 7.5, y + 6.0), (x - 7.5, y + 6.0)], DANGER);
+        self.fill(Rect::new(x - 1.0, y - 2.5, 2.0, 4.5), PAPER);
+        self.fill(Rect::new(x - 1.0, y + 3.0, 2.0, 2.0), PAPER);
     }
 
     /// Diagonal stripes, drawn as one zigzag whose joins run along the edges.

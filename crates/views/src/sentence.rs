@@ -1,7 +1,7 @@
 //! One plain sentence or two on each step.
 
 use crate::Viewer;
-use crate::describe::{lane_name, listed, pool_name};
+use crate::describe::{listed, pool_name};
 use crate::map::layout::Layout;
 use millpond_core::alloc::Pool;
 use millpond_core::recording::{Failure, Lane, NEVER, OpKind, Step, StepKind};
@@ -19,6 +19,18 @@ fn excerpt(text: &str) -> String {
 
 impl Viewer {
     pub fn sentence(&self, index: u32) -> String {
+        let (step, told) = (self.recording.step(index), self.what_happens(index));
+        let on_thread = step.lane.thread().is_some_and(|thread| thread > 0) && told.starts_with("Line");
+        let told = match (on_thread, told.strip_prefix("Line 0")) {
+            (true, Some(rest)) => format!("Thread {}{rest}", self.recording.lane_name(step.lane)),
+            (true, None) => format!("In {}, l{}", self.recording.lane_name(step.lane), &told[1..]),
+            _ => told,
+        };
+        let hazard = self.recording.hazards().iter().find(|hazard| hazard.step == index);
+        told + &hazard.map_or(String::new(), |hazard| format!(" Hazard: {}.", self.hazard_report(hazard).title))
+    }
+
+    fn what_happens(&self, index: u32) -> String {
         let step = self.recording.step(index);
         let (line, subject) = (step.line, step.subject);
         match step.kind {
@@ -45,6 +57,27 @@ impl Viewer {
             StepKind::Synchronize => {
                 format!("Line {line} completes every event recorded on stream {} so far.", step.detail)
             }
+            StepKind::Defer if step.detail == 1 => {
+                format!("Line {line} adds {} to the event manager's batch.", self.name(subject))
+            }
+            StepKind::Defer => format!("Line {line} adds {} tensors to the event manager's batch.", step.detail),
+            StepKind::LetGo => {
+                format!("Line {line} is done with {}, but the event manager holds its block back.", self.name(subject))
+            }
+            StepKind::Enqueue => {
+                let record = &self.recording.deferrals()[subject as usize];
+                format!(
+                    "Line {line} has the event manager record an event on stream {}, and queue {} behind it.",
+                    record.stream.0,
+                    Self::record_contents(record)
+                )
+            }
+            StepKind::Sweep => format!(
+                "Line {line} sweeps the event manager's queue, and retires {subject} record{}.",
+                if subject == 1 { "" } else { "s" }
+            ),
+            StepKind::Hazard => format!("Line {line} frees {} again.", self.name(subject)),
+            StepKind::Pause => "You are the scheduler: choose who moves next.".to_owned(),
             StepKind::Launch => self.on_launch(index, step),
             StepKind::Finish => self.on_finish(step),
             StepKind::Print => format!(
@@ -129,7 +162,7 @@ impl Viewer {
                 } else {
                     ""
                 };
-                format!(", though {name} on {} has not {verb} it yet{comfort}", lane_name(op.lane))
+                format!(", though {name} on {} has not {verb} it yet{comfort}", self.recording.lane_name(op.lane))
             }
         };
         format!("{start} returns to {}{caveat}.", pool_name(segment))
@@ -198,7 +231,7 @@ impl Viewer {
 
     fn on_launch(&self, index: u32, step: &Step) -> String {
         let op = self.recording.op(step.subject);
-        let (line, name, lane) = (step.line, self.recording.text(op.name), lane_name(op.lane));
+        let (line, name, lane) = (step.line, self.recording.text(op.name), self.recording.lane_name(op.lane));
         match op.kind {
             OpKind::Record => format!("Line {line} records an event on {lane}, behind all that is queued there."),
             OpKind::Wait => format!(
@@ -221,17 +254,22 @@ impl Viewer {
 
     fn on_finish(&self, step: &Step) -> String {
         let op = self.recording.op(step.subject);
-        let (line, name, lane, length) =
-            (op.line, self.recording.text(op.name), capitalized(&lane_name(op.lane)), duration(op.end - op.start));
+        let (line, name, lane, length) = (
+            op.line,
+            self.recording.text(op.name),
+            capitalized(&self.recording.lane_name(op.lane)),
+            duration(op.end - op.start),
+        );
         match op.kind {
             OpKind::Record => format!("{lane} reaches the event that line {line} recorded."),
             OpKind::Wait if op.end == op.start => {
                 format!("{lane} finds {} already complete, and goes on.", self.awaited(step.subject))
             }
             OpKind::Wait => format!("{lane} has waited {length} for {}, and can go on.", self.awaited(step.subject)),
-            OpKind::HostWait => format!("Line {line} has stopped the host for {length}, waiting for {name}."),
+            OpKind::HostWait => format!("{} has waited {length} for {name}.", self.actor(op.lane, line)),
             OpKind::HostWork => format!(
-                "Line {line} runs {name} on the host for {length}, waiting for no stream.{}",
+                "{} spends {length} on {name}, waiting for no stream.{}",
+                self.actor(op.lane, line),
                 self.accesses(step.subject)
             ),
             _ => format!("{lane} finishes {name}, {} after line {line} queued it.", duration(op.end - op.launched_at)),

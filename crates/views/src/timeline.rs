@@ -1,14 +1,13 @@
 //! The stream timeline: a lane for the host and for each stream.
 
 use crate::axis::{AXIS_HEIGHT, Axis, LEFT};
-use crate::describe::lane_name;
-use crate::palette::{ACCENT, CACHED, INK, MUTED, PAPER, RULE, SELECTED, WASH, shade, tint};
+use crate::palette::{ACCENT, CACHED, DANGER, INK, MUTED, PAPER, RULE, SELECTED, WASH, shade, tint};
 use crate::scene::{Align, Point, Rect, Scene, fitted};
 use crate::{Focus, Subject, Viewer, Window};
 use millpond_core::recording::{Lane, NEVER, Op, OpKind};
 
 const TOP: f64 = 6.0;
-const LANE_HEIGHTS: (f64, f64) = (24.0, 52.0);
+const LANE_HEIGHTS: (f64, f64) = (15.0, 52.0);
 /// With more bars than this in view, only the arrows of the current and selected ones are drawn.
 const MOST_ARROWS: usize = 70;
 
@@ -23,8 +22,10 @@ struct Layout<'a> {
 impl Layout<'_> {
     /// The strip in which a lane's bars lie.
     fn strip(&self, lane: Lane) -> Rect {
-        let (index, height) =
-            (self.lanes.binary_search(&lane).unwrap_or(0), (self.lane_height * 0.56).max(16.0).round());
+        let (index, height) = (
+            self.lanes.binary_search(&lane).unwrap_or(0),
+            (self.lane_height * 0.56).max((self.lane_height - 3.0).min(16.0)).round(),
+        );
         let y = self.top + index as f64 * self.lane_height + (self.lane_height - height) / 2.0;
         Rect::new(LEFT, y.round(), self.axis.right - LEFT, height)
     }
@@ -71,7 +72,12 @@ impl Viewer {
             let strip = layout.strip(lane);
             if strip.bottom() > 0.0 && strip.y < floor {
                 scene.fill(strip, WASH);
-                scene.text(lane_name(lane), (LEFT - 8.0, strip.middle().1), Align::Right, INK);
+                scene.text(
+                    fitted(&self.recording.lane_name(lane), LEFT - 10.0).unwrap_or_default(),
+                    (LEFT - 8.0, strip.middle().1),
+                    Align::Right,
+                    INK,
+                );
                 self.place_bars(&layout, strip, ops, &mut bars);
             }
         }
@@ -89,10 +95,47 @@ impl Viewer {
         for &(id, bar) in bars.iter().filter(|&&(id, _)| is_marked(id)).take(4 * MOST_ARROWS) {
             scene.outline(bar.grown(2.0), 2.0, if self.lights_op(focus.selection, id) { SELECTED } else { INK });
         }
+        self.draw_hazards(&mut scene, &layout, focus);
         scene.fill(Rect::new(0.0, floor, size.0, AXIS_HEIGHT), PAPER);
         layout.axis.draw(&mut scene, floor);
         self.draw_cursor(&mut scene, &layout.axis, focus.step, 0.0, floor);
         scene
+    }
+
+    /// Marks both sides of each hazard and joins them; for a selected pair, draws the chain that orders it.
+    fn draw_hazards(&self, scene: &mut Scene, layout: &Layout<'_>, focus: Focus) {
+        let bar = |id: u32| {
+            let op = self.recording.ops().get(id as usize).filter(|op| op.end != u64::MAX)?;
+            let [start, end] = layout.axis.span_of(op);
+            let (left, right) = (start.max(LEFT), end.max(start + 3.0).min(layout.axis.right));
+            (left < right).then(|| (op.lane, Rect { x: left, width: right - left, ..layout.strip(op.lane) }))
+        };
+        for (id, hazard) in (0..).zip(self.recording.hazards()).take(MOST_ARROWS) {
+            let sides: Vec<_> = [hazard.first.op, hazard.second.op].into_iter().filter_map(bar).collect();
+            sides.iter().for_each(|&(_, bar)| scene.outline(bar, 2.0, DANGER));
+            let mark = match sides[..] {
+                [(a, from), (b, to)] => {
+                    let (from, to) = layout.between(a, from.middle().0, b, to.middle().0);
+                    scene.line(vec![from, to], 2.0, DANGER);
+                    (from.0.midpoint(to.0), from.1.midpoint(to.1))
+                }
+                [(_, only)] => (only.right(), only.y),
+                _ => continue,
+            };
+            scene.warning(mark);
+            scene.target(Rect::new(mark.0 - 6.0, mark.1 - 6.0, 12.0, 12.0), Subject::Hazard(id));
+        }
+        let Some(Subject::Pair(a, b)) = focus.selection else { return };
+        for link in self.recording.order(a.min(b), a.max(b)).unwrap_or_default() {
+            let (from, to) = (self.recording.op(link.from), self.recording.op(link.to));
+            let arrival = layout.axis.span_of(to)[usize::from(!link.is_launch)];
+            layout.arrow(
+                scene,
+                layout.between(from.lane, layout.axis.span_of(from)[1], to.lane, arrival),
+                3.0,
+                SELECTED,
+            );
+        }
     }
 
     fn lane_of_step(&self, step: u32) -> Lane {
@@ -142,6 +185,8 @@ impl Viewer {
         let fade = |colour| if is_begun || is_done { colour } else { tint(colour, 0.3) };
         let ink = if is_begun || is_done { INK } else { tint(INK, 0.55) };
         match op.kind {
+            // A poll or an uncontended lock that taught the thread something.
+            OpKind::HostWait if op.start == op.end => return scene.fill(Rect { width: 1.0, ..bar }, fade(ACCENT)),
             OpKind::Record | OpKind::Wait if bar.width <= 8.0 => {
                 let ((_, y), x) = (bar.middle(), bar.x);
                 let marker = match op.kind {

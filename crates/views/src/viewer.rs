@@ -2,7 +2,7 @@
 
 use crate::chart::Peaks;
 use crate::palette::{NEUTRAL, TENSORS};
-use millpond_core::recording::{NEVER, Recording, StepKind};
+use millpond_core::recording::{NEVER, Recording, StepKind, Use};
 use plotters::style::RGBColor;
 use std::collections::BTreeMap;
 
@@ -13,6 +13,11 @@ pub enum Subject {
     Line(u32),
     Allocation(u32),
     Op(u32),
+    /// Two ops, to ask how they are ordered.
+    Pair(u32, u32),
+    Hazard(u32),
+    /// A record of the event manager.
+    Record(u32),
     /// Cached bytes in a segment.
     Hole {
         segment: u32,
@@ -70,18 +75,31 @@ impl Viewer {
     pub fn subject_of(&self, step: u32) -> Option<Subject> {
         let step = self.recording.step(step);
         match step.kind {
-            StepKind::Allocate | StepKind::Free | StepKind::Reclaim | StepKind::RecordStream => {
-                Some(Subject::Allocation(step.subject))
-            }
+            StepKind::Allocate
+            | StepKind::Free
+            | StepKind::Reclaim
+            | StepKind::RecordStream
+            | StepKind::Defer
+            | StepKind::LetGo
+            | StepKind::Hazard => Some(Subject::Allocation(step.subject)),
             StepKind::Launch | StepKind::Finish => Some(Subject::Op(step.subject)),
             _ => None,
         }
+    }
+
+    fn sides(&self, subject: Option<Subject>) -> Option<[Use; 2]> {
+        let Some(Subject::Hazard(id)) = subject else { return None };
+        self.recording.hazards().get(id as usize).map(|hazard| [hazard.first, hazard.second])
     }
 
     pub(crate) fn lights_allocation(&self, subject: Option<Subject>, id: u32) -> bool {
         let (recording, allocation) = (&self.recording, self.recording.allocation(id));
         match subject {
             Some(Subject::Allocation(selected)) => selected == id,
+            Some(Subject::Hazard(_)) => {
+                self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.allocation == id))
+            }
+            Some(Subject::Pair(a, b)) => [a, b].into_iter().any(|op| self.lights_allocation(Some(Subject::Op(op)), id)),
             Some(Subject::Op(op)) => recording.uses_by(op).iter().any(|access| access.allocation == id),
             Some(Subject::Line(line)) => {
                 allocation.line == line
@@ -94,6 +112,9 @@ impl Viewer {
     pub(crate) fn lights_op(&self, subject: Option<Subject>, id: u32) -> bool {
         match subject {
             Some(Subject::Op(selected)) => selected == id,
+            Some(Subject::Pair(a, b)) => a == id || b == id,
+            Some(Subject::Hazard(_)) => self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.op == id)),
+            Some(Subject::Record(record)) => self.recording.deferrals()[record as usize].after == id,
             Some(Subject::Allocation(allocation)) => {
                 self.recording.uses_by(id).iter().any(|access| access.allocation == allocation)
             }
@@ -107,6 +128,9 @@ impl Viewer {
         let recording = &self.recording;
         let mut lines = match subject {
             Subject::Line(line) => vec![line],
+            Subject::Pair(a, b) => vec![recording.op(a).line, recording.op(b).line],
+            Subject::Hazard(id) => recording.hazard_lines(&recording.hazards()[id as usize]),
+            Subject::Record(id) => vec![recording.step(recording.deferrals()[id as usize].born).line],
             Subject::Op(op) => vec![recording.op(op).line],
             Subject::Allocation(id) => {
                 let allocation = recording.allocation(id);

@@ -1,6 +1,6 @@
 //! The page as a whole: its state, the effects that follow from it, and the layout.
 
-use crate::components::{console, editor::Editor, toolbar::toolbar, transport::transport, views};
+use crate::components::{console, editor::Editor, hazards, schedule, toolbar::toolbar, transport::transport, views};
 use crate::runner::client::Runner;
 use crate::runner::{Reply, Request};
 use crate::state::{Action, OpenFile, Shared, State};
@@ -9,6 +9,7 @@ use crate::{documents, window};
 use gloo_events::{EventListener, EventListenerOptions};
 use gloo_timers::callback::{Interval, Timeout};
 use millpond_files::MAX_FILE_BYTES;
+use millpond_gpu_sim::Schedule;
 use millpond_views::Subject;
 use std::rc::Rc;
 use wasm_bindgen::JsCast;
@@ -35,7 +36,7 @@ pub fn open_file(store: &Store, file: File) {
     let store = store.dispatcher();
     wasm_bindgen_futures::spawn_local(async move {
         let fail = |cause: &str| {
-            Action::Answered(Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }), None)
+            Action::Answered(Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }), Vec::new())
         };
         if file.size() > MAX_FILE_BYTES as f64 {
             return store.dispatch(fail("the file is larger than the limit of 256 MiB"));
@@ -76,29 +77,47 @@ fn use_runner(store: &Store) -> Rc<Runner> {
     let file_name = use_mut_ref(String::new);
     let runner = use_memo((), |()| {
         let file_name = file_name.clone();
-        Runner::new(act(store, move |(reply, recording)| match reply {
+        Runner::new(act(store, move |(reply, recordings)| match reply {
             Reply::Program { source } => adopt(&file_name.borrow(), source),
-            _ => Action::Answered(Box::new(reply), Option::map(recording, Box::new)),
+            _ => Action::Answered(Box::new(reply), recordings),
         }))
     });
     let (own, last_load) = (Rc::clone(&*runner), use_mut_ref(|| None));
     use_effect_with(
-        (store.source.clone(), store.file.clone(), store.settings.clone(), store.loads),
-        move |(source, file, settings, loads)| {
+        (store.source.clone(), store.file.clone(), store.settings.clone(), store.loads, store.schedule.clone()),
+        move |(source, file, settings, loads, schedule)| {
             file_name.replace(file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
             let job = match file {
                 Some(file) => (
                     Request::Replay { name: file.name.clone(), settings: settings.allocator.clone() },
                     Some(file.bytes.clone()),
                 ),
-                None => (Request::Run { source: source.to_string(), settings: settings.clone() }, None),
+                None => (
+                    Request::Run {
+                        source: source.to_string(),
+                        settings: settings.clone(),
+                        schedule: Some(schedule.to_string()),
+                        by_hand: matches!(schedule, Schedule::ByHand(_)),
+                    },
+                    None,
+                ),
             };
-            let pause = if last_load.replace(Some(*loads)) == Some(*loads) { TYPING_PAUSE_MILLISECONDS } else { 0 };
+            let pause = if last_load.replace(Some((*loads, schedule.clone()))) == Some((*loads, schedule.clone())) {
+                TYPING_PAUSE_MILLISECONDS
+            } else {
+                0
+            };
             own.abandon();
             let timer = Timeout::new(pause, move || own.submit(job));
             move || drop(timer)
         },
     );
+    let (own, source, settings) = (Rc::clone(&*runner), store.source.clone(), store.settings.clone());
+    use_effect_with(store.wish.clone(), move |wish| {
+        if let Some(hazard) = wish {
+            own.submit((Request::Explore { source: source.to_string(), settings, hazard: (**hazard).clone() }, None));
+        }
+    });
     Rc::clone(&*runner)
 }
 
@@ -190,6 +209,7 @@ fn program_panel(store: &Store, runner: Rc<Runner>) -> Html {
                     source={store.source.clone()}
                     current_line={viewer.map_or(0, |viewer| viewer.recording().step(store.focus.step).line)}
                     lit_lines={viewer.zip(store.focus.selection).map(|(viewer, subject)| viewer.lines_of(subject)).unwrap_or_default()}
+                    hazard_lines={viewer.map(|viewer| viewer.recording()).iter().flat_map(|recording| recording.hazards().iter().flat_map(|hazard| millpond_script::hazard_key(recording, hazard).1)).collect::<Vec<_>>()}
                     problem={store.problem().filter(|_| !store.is_running).cloned()}
                     {on_edit}
                     on_pick_line={act(store, |line| Action::Select(Some(Subject::Line(line))))}
@@ -238,7 +258,8 @@ pub fn App() -> Html {
                 <div class="column">{ program_panel(&store, runner) }{ console::console(&store) }</div>
                 <div class={classes!("column", store.is_stale.then_some("stale"))}>{ views::views(&store) }</div>
             </main>
-            { transport(&store) }
+            { transport(&store, schedule::controls(&store)) }
+            { hazards::search_result(&store) }
         </div>
     }
 }

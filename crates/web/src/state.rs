@@ -1,8 +1,9 @@
 //! Everything that the page shows, and the one reducer that changes it. Nothing here touches the browser.
 
-use crate::runner::{Reply, Settings};
+use crate::runner::{HazardKey, Move, Reply, Searched, Settings};
 use millpond_core::alloc::AllocatorSettings;
-use millpond_core::recording::Recording;
+use millpond_core::recording::{Hazard, Recording};
+use millpond_gpu_sim::Schedule;
 use millpond_script::{Problem, ProblemKind, Refusal, Report};
 use millpond_views::{Focus, Scale, Subject, Viewer, Window};
 use std::ops::Deref;
@@ -44,6 +45,13 @@ pub struct State {
     pub source: Shared<str>,
     pub file: Option<Shared<OpenFile>>,
     pub settings: Settings,
+    pub schedule: Schedule,
+    /// What can move, where a run by hand has paused.
+    pub moves: Vec<Move>,
+    /// The latest wish for a search, and the hazard that it is to show.
+    pub wish: Option<Shared<Option<HazardKey>>>,
+    /// What it found, with the good and the bad run.
+    pub search: Option<Shared<(Searched, Vec<Shared<Viewer>>)>>,
     /// Counts the times that the editor was given a text other than by typing.
     pub loads: u32,
     pub is_running: bool,
@@ -77,7 +85,14 @@ pub enum Action {
     OpenFile(Option<Shared<OpenFile>>),
     Configure(Settings),
     RunAgain,
-    Answered(Box<Reply>, Option<Box<Recording>>),
+    Answered(Box<Reply>, Vec<Recording>),
+    Steer(Schedule),
+    /// Steers by a schedule's text.
+    UseSchedule(String),
+    /// Searches for a schedule that shows this hazard, or any.
+    Explore(Option<u32>),
+    CloseSearch,
+    ShowHazard(u32),
     Seek(u32),
     /// Moves by this many steps.
     Step(i64),
@@ -100,6 +115,10 @@ impl State {
             file: None,
             in_force: settings.allocator.clone(),
             settings,
+            schedule: Schedule::Timed,
+            moves: Vec::new(),
+            wish: None,
+            search: None,
             loads: 0,
             is_running: true,
             is_saved: true,
@@ -133,19 +152,44 @@ impl State {
 
     /// Settings chosen for one program would silently spoil the point of the next.
     fn begin_another(&mut self) {
-        (self.settings.allocator, self.chosen_scale, self.trace_summary) = Default::default();
+        (self.settings.allocator, self.chosen_scale, self.trace_summary, self.schedule, self.search) =
+            Default::default();
         (self.report, self.failure, self.is_stale) = (Shared(Rc::default()), None, true);
     }
 
-    fn answered(&mut self, reply: Reply, recording: Option<Recording>) {
-        (self.is_running, self.failure, self.report) = (false, None, Shared(Rc::default()));
+    /// Moves made for one program or allocator do not fit another.
+    fn forget_moves(&mut self) {
+        if let Schedule::Moves(_) | Schedule::ByHand(_) = self.schedule {
+            self.schedule = Schedule::ByHand(Vec::new());
+        }
+    }
+
+    fn steer(&mut self, schedule: Schedule) {
+        (self.is_running, self.schedule, self.search) = (self.is_running || schedule != self.schedule, schedule, None);
+    }
+
+    fn hazard(&self, index: u32) -> Option<(&Recording, &Hazard)> {
+        let recording = self.viewer.as_ref()?.recording();
+        Some((recording, recording.hazards().get(index as usize)?))
+    }
+
+    fn answered(&mut self, reply: Reply, mut recordings: Vec<Recording>) {
+        self.is_running = false;
+        if let Reply::Explored(searched) = reply {
+            let runs = recordings.into_iter().map(|recording| Shared(Rc::new(Viewer::new(recording))));
+            self.search = Some(Shared(Rc::new((searched, runs.collect()))));
+            return;
+        }
+        let recording = recordings.pop();
+        (self.failure, self.report, self.moves) = (None, Shared(Rc::default()), Vec::new());
         match reply {
-            Reply::Ran { report, gpu } => {
-                (self.in_force, self.report, self.gpu) = (report.settings.clone(), Shared(Rc::new(report)), gpu)
+            Reply::Ran { report, gpu, moves } => {
+                (self.in_force, self.report, self.gpu, self.moves) =
+                    (report.settings.clone(), Shared(Rc::new(report)), gpu, moves)
             }
             Reply::Replayed { settings, summary } => (self.in_force, self.trace_summary) = (settings, summary),
             Reply::Failed { message } => (self.failure, self.trace_summary) = (Some(message), String::new()),
-            Reply::Program { .. } => {}
+            Reply::Program { .. } | Reply::Explored(_) => {}
         }
         // Half-typed text should not blank the pictures.
         let is_half_typed = self.viewer.is_some()
@@ -163,11 +207,26 @@ impl State {
         }
     }
 
+    /// Selecting a thing again lets it go. A second op makes a pair with the first.
+    fn select(&mut self, subject: Option<Subject>) {
+        self.search = None;
+        self.focus.selection = match (self.focus.selection, subject) {
+            (old, new) if old == new => None,
+            (Some(Subject::Op(first)), Some(Subject::Op(second))) => Some(Subject::Pair(first, second)),
+            (_, new) => new,
+        };
+    }
+
     fn apply(&mut self, action: Action) {
         let step = i64::from(self.focus.step);
         self.is_running |=
             matches!(action, Action::Edit { .. } | Action::Load { .. } | Action::OpenFile(_) | Action::RunAgain);
         self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
+        if matches!(&action, Action::Edit { .. })
+            || matches!(&action, Action::Configure(new) if new.allocator != self.settings.allocator)
+        {
+            self.forget_moves();
+        }
         match action {
             Action::Edit { source, is_saved } => (self.source, self.is_saved) = (Shared(source), is_saved),
             Action::Load { document, source } => {
@@ -182,7 +241,21 @@ impl State {
                 (self.is_running, self.settings) = (self.is_running || settings != self.settings, settings)
             }
             Action::RunAgain => self.source = Shared(Rc::from(&*self.source)),
-            Action::Answered(reply, recording) => self.answered(*reply, recording.map(|recording| *recording)),
+            Action::Answered(reply, recordings) => self.answered(*reply, recordings),
+            Action::Steer(schedule) => self.steer(schedule),
+            Action::UseSchedule(text) => self.steer(text.parse().unwrap_or_default()),
+            Action::Explore(index) => {
+                let key = index
+                    .and_then(|index| self.hazard(index))
+                    .map(|(recording, hazard)| millpond_script::hazard_key(recording, hazard));
+                (self.wish, self.is_running) =
+                    (Some(Shared(Rc::new(key.map(|(kind, lines)| (kind.name().to_owned(), lines))))), true);
+            }
+            Action::CloseSearch => self.search = None,
+            Action::ShowHazard(index) => {
+                self.hazard(index).map(|(_, hazard)| hazard.step).into_iter().for_each(|step| self.seek(step.into()));
+                self.select(Some(Subject::Hazard(index)));
+            }
             Action::Seek(step) => self.seek(step.into()),
             Action::Step(by) => self.seek(step + by),
             Action::TogglePlay => {
@@ -195,9 +268,7 @@ impl State {
                 self.seek(step + i64::from(self.last_step().div_ceil(MOST_BEATS)));
                 self.is_playing &= self.focus.step < self.last_step();
             }
-            Action::Select(subject) => {
-                self.focus.selection = subject.filter(|&subject| Some(subject) != self.focus.selection)
-            }
+            Action::Select(subject) => self.select(subject),
             Action::Look(window) => self.window = window,
             Action::ChooseScale(scale) => (self.window, self.chosen_scale) = (Window::whole(scale), Some(scale)),
         }

@@ -43,6 +43,16 @@ async fn a_zero_pivot_is_found_on_the_gpu() {
 }
 
 #[wasm_bindgen_test]
+async fn a_race_really_corrupts_memory_on_the_gpu() {
+    let mut options = Options::default();
+    options.gpu = Some(Gpu::open().await.expect("the browser must offer WebGPU"));
+    let source = include_str!("../../../tests/data/scenarios/missing_record_stream.py");
+    let witness = millpond_script::explore(source, &options, 100, None).await.witness.unwrap();
+    assert_eq!([witness.good.recording.output(), witness.bad.recording.output()], ["2048.0\n", "0.0\n"]);
+    assert_eq!(witness.bad.report.kernels.gpu, 4);
+}
+
+#[wasm_bindgen_test]
 async fn programs_at_the_limits_fit_the_browsers_stack() {
     let nested = format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
     let result = run(&(nested + include_str!("../../../tests/data/deep.py")), &Options::default()).await;

@@ -37,6 +37,11 @@ impl Recording {
         put(&mut buffer, &tables.failures);
         put(&mut buffer, &tables.ops);
         put(&mut buffer, &tables.uses);
+        put(&mut buffer, &tables.edges);
+        put(&mut buffer, &tables.hazards);
+        put(&mut buffer, &tables.deferrals);
+        put(&mut buffer, &tables.manager_states);
+        put(&mut buffer, &tables.threads);
         put(&mut buffer, tables.texts.as_bytes());
         put(&mut buffer, &tables.text_ends);
         put(&mut buffer, tables.output.as_bytes());
@@ -56,6 +61,11 @@ impl Recording {
             failures: take(buffer)?,
             ops: take(buffer)?,
             uses: take(buffer)?,
+            edges: take(buffer)?,
+            hazards: take(buffer)?,
+            deferrals: take(buffer)?,
+            manager_states: take(buffer)?,
+            threads: take(buffer)?,
             texts: String::from_utf8(take(buffer)?).map_err(|_| Damaged)?,
             text_ends: take(buffer)?,
             output: String::from_utf8(take(buffer)?).map_err(|_| Damaged)?,

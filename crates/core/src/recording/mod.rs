@@ -2,12 +2,17 @@
 
 mod encoding;
 mod index;
+mod order;
 mod recorder;
 mod rows;
 
 pub use encoding::Damaged;
+pub use order::Link;
 pub use recorder::{Launch, Recorder};
-pub use rows::{Allocation, Failure, Lane, NEVER, Op, OpKind, Segment, Span, Step, StepKind, TextId, Use};
+pub use rows::{
+    Allocation, Deferral, DeferralKind, Edge, Failure, Hazard, HazardKind, Lane, ManagerState, NEVER, Op, OpKind,
+    Segment, Span, Step, StepKind, TextId, Use,
+};
 
 use index::Index;
 
@@ -23,10 +28,24 @@ struct Tables {
     failures: Vec<Failure>,
     ops: Vec<Op>,
     uses: Vec<Use>,
+    /// By rising `to`.
+    edges: Vec<Edge>,
+    hazards: Vec<Hazard>,
+    deferrals: Vec<Deferral>,
+    manager_states: Vec<ManagerState>,
+    /// The name of each thread after the main one.
+    threads: Vec<TextId>,
     /// Every text, end to end, and where each one ends.
     texts: String,
     text_ends: Vec<u32>,
     output: String,
+}
+
+impl Tables {
+    fn text(&self, id: TextId) -> &str {
+        let start = id.0.checked_sub(1).map_or(0, |before| self.text_ends[before as usize]);
+        &self.texts[start as usize..self.text_ends[id.0 as usize] as usize]
+    }
 }
 
 /// A finished run. It has at least a first and a last step, and answers for any step without replaying.
@@ -97,10 +116,52 @@ impl Recording {
         &self.tables.ops[id as usize]
     }
 
+    /// `host`, a thread's name, or such as `stream 2`.
+    pub fn lane_name(&self, lane: Lane) -> String {
+        match (
+            lane.stream(),
+            lane.thread().and_then(|thread| self.tables.threads.get(usize::from(thread).checked_sub(1)?)),
+        ) {
+            (Some(stream), _) => format!("stream {}", stream.0),
+            (_, Some(&name)) => self.text(name).to_owned(),
+            _ => "host".to_owned(),
+        }
+    }
+
+    pub fn edges(&self) -> &[Edge] {
+        &self.tables.edges
+    }
+
+    pub fn hazards(&self) -> &[Hazard] {
+        &self.tables.hazards
+    }
+
+    /// The lines of a hazard's accesses, and of any allocation or free that it turns on, in order.
+    pub fn hazard_lines(&self, hazard: &Hazard) -> Vec<u32> {
+        let (old, new) = (self.allocation(hazard.first.allocation), self.allocation(hazard.second.allocation));
+        let steps = match hazard.kind {
+            HazardKind::ReuseRace => [old.freed, new.born],
+            HazardKind::DoubleFree => [old.let_go, hazard.step],
+            HazardKind::UninitializedRead => [new.born, NEVER],
+            _ => [NEVER; 2],
+        };
+        let accesses =
+            [hazard.first.op, hazard.second.op].into_iter().filter(|&op| op != NEVER).map(|op| self.op(op).line);
+        let lines = accesses.chain(steps.into_iter().filter(|&step| step != NEVER).map(|step| self.step(step).line));
+        lines.filter(|&line| line > 0).collect::<std::collections::BTreeSet<u32>>().into_iter().collect()
+    }
+
+    pub fn deferrals(&self) -> &[Deferral] {
+        &self.tables.deferrals
+    }
+
+    /// The event manager's state after each change. Empty if the run has no manager.
+    pub fn manager_states(&self) -> &[ManagerState] {
+        &self.tables.manager_states
+    }
+
     pub fn text(&self, id: TextId) -> &str {
-        let ends = &self.tables.text_ends;
-        let start = id.0.checked_sub(1).map_or(0, |before| ends[before as usize]);
-        &self.tables.texts[start as usize..ends[id.0 as usize] as usize]
+        self.tables.text(id)
     }
 
     /// The error that ended the run, if one did.

@@ -20,6 +20,15 @@ impl Lane {
         Self(Self::FIRST_STREAM.saturating_add(stream.0))
     }
 
+    /// Thread 0 is the main one.
+    pub fn of_thread(thread: u16) -> Self {
+        Self(thread.into())
+    }
+
+    pub fn thread(self) -> Option<u16> {
+        self.0.try_into().ok()
+    }
+
     pub fn stream(self) -> Option<StreamId> {
         self.0.checked_sub(Self::FIRST_STREAM).map(StreamId)
     }
@@ -55,6 +64,18 @@ pub enum StepKind {
     /// The subject is an op, as it is for the next one.
     Launch,
     Finish,
+    /// The event manager is given tensors: the subject is the first, and the detail is how many.
+    Defer,
+    /// The program is done with the allocation in the subject, but the event manager is not.
+    LetGo,
+    /// The subject is a deferral.
+    Enqueue,
+    /// The event manager retires this many records.
+    Sweep,
+    /// The allocation in the subject is freed a second time.
+    Hazard,
+    /// The last step of a run that waits for the next move of its schedule.
+    Pause,
     /// The output grew from the length in the subject to that in the detail.
     Print,
     /// The subject is the text of the error that ended the run, or [`NEVER`].
@@ -103,6 +124,9 @@ row! {
         pub segment: u32,
         pub born: u32,
         pub freed: u32,
+        /// When the program was done with it: earlier than `freed` if the event manager held it.
+        pub let_go: u32,
+        pub(super) unused: u32,
         /// Later than `freed` if the block was held back.
         pub reclaimed: u32,
         /// The allocation that last began at this address.
@@ -195,5 +219,96 @@ row! {
         pub allocation: u32,
         /// 1 for a write.
         pub writes: u32,
+    }
+}
+
+row! {
+    /// One op is known to come before another on another lane, by an event, a wait, a poll or a lock.
+    Edge {
+        pub from: u32,
+        pub to: u32,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern)]
+#[repr(u32)]
+#[non_exhaustive]
+pub enum HazardKind {
+    /// The block was freed and handed to a new owner between the two accesses.
+    ReuseRace,
+    StreamRace,
+    /// One side is the host.
+    HostRace,
+    UninitializedRead,
+    DoubleFree,
+}
+
+impl HazardKind {
+    pub fn name(self) -> &'static str {
+        ["reuse-race", "stream-race", "host-race", "uninitialized-read", "double-free"][self as usize]
+    }
+
+    /// Whether it is two accesses that nothing orders.
+    pub fn is_race(self) -> bool {
+        matches!(self, Self::ReuseRace | Self::StreamRace | Self::HostRace)
+    }
+}
+
+row! {
+    /// A fault of ordering or lifetime, where it was first met. Only a race has a `first` op; a double free has neither.
+    Hazard {
+        pub kind: HazardKind,
+        /// In the order of their launch.
+        pub first: Use,
+        pub second: Use,
+        pub step: u32,
+        /// How often the same lines met in the same way.
+        pub count: u32,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
+#[repr(u32)]
+pub enum DeferralKind {
+    Tensors,
+    Buffer,
+    Callback,
+}
+
+row! {
+    /// One record in the event manager's queue.
+    Deferral {
+        /// The sizes of the buffers that it holds.
+        pub bytes: u64,
+        pub kind: DeferralKind,
+        pub items: u32,
+        pub stream: StreamId,
+        /// The last op before its event.
+        pub after: u32,
+        pub born: u32,
+        pub retired: u32,
+    }
+}
+
+row! {
+    /// The event manager, from a step on. Its queue is the last `queued` of the `records_made` deferrals.
+    ManagerState {
+        pub threshold: u64,
+        pub batch_bytes: u64,
+        /// The bytes that only the manager keeps from being freed.
+        pub held_bytes: u64,
+        pub sweeps: u64,
+        pub step: u32,
+        pub batch_tensors: u32,
+        pub queued: u32,
+        pub pooled: u32,
+        pub records_made: u32,
+        pub(super) unused: u32,
+    }
+}
+
+impl Use {
+    pub fn new(op: u32, allocation: u32, writes: bool) -> Self {
+        Self { op, allocation, writes: writes.into() }
     }
 }

@@ -11,7 +11,9 @@ pub(super) const ALLOCATOR_CALL: u64 = 500;
 /// The host's time in the driver to take or return device or pinned memory.
 pub(super) const DRIVER_CALL: u64 = 50_000;
 /// The host's time in the system's `malloc` or `free`.
-pub(super) const SYSTEM_CALL: u64 = 100;
+pub(super) const SYSTEM_CALL: u64 = 200;
+/// The time that the split allocator holds its small side's lock.
+pub(super) const TABLE_LOOKUP: u64 = 10;
 /// From the end of a launch call until the device can start the work.
 pub(super) const LATENCY: u64 = 2_000;
 

@@ -77,7 +77,7 @@ impl Device for Driver<'_> {
     }
 
     fn poll_event(&mut self, event: EventId) -> bool {
-        self.timeline.poll(event)
+        self.timeline.poll(event, "the allocator's poll")
     }
 
     fn wait_event(&mut self, event: EventId) {

@@ -2,8 +2,16 @@
 
 mod cost;
 mod driver;
+mod locks;
+mod manager;
+mod steering;
 mod streams;
+mod threads;
 mod timeline;
+
+pub use locks::LockStats;
+pub use manager::FreePolicy;
+pub use steering::Offer;
 
 use crate::{Buffer, Kernel, Place, View};
 use driver::Driver;
@@ -33,6 +41,10 @@ pub struct Machine {
     device: Arena,
     pinned: Arena,
     next_pageable: u64,
+    locks: locks::Locks,
+    deferred: manager::Deferred,
+    /// The live buffers, kept only under a steered schedule.
+    live: std::collections::BTreeMap<u32, Rc<Buffer>>,
     timeline: Timeline,
 }
 
@@ -46,6 +58,9 @@ impl Default for Machine {
             device: Arena { allocator, memory },
             pinned: Arena { allocator: Box::new(PinnedHost::default()), memory: host_memory },
             next_pageable: FIRST_PAGEABLE_ADDRESS,
+            locks: Default::default(),
+            deferred: Default::default(),
+            live: Default::default(),
         }
     }
 }
@@ -112,28 +127,62 @@ impl Machine {
         if place == Place::Pageable {
             return Ok(self.allocate_pageable(bytes));
         }
-        self.timeline.spend(cost::ALLOCATOR_CALL);
-        let (allocator, mut driver) = self.arena(place);
-        let outcome = allocator.allocate(&mut driver, bytes, stream);
+        let outcome = self.under_locks(place, bytes, false, |machine| {
+            let (allocator, mut driver) = machine.arena(place);
+            allocator.allocate(&mut driver, bytes, stream)
+        });
         let block = outcome.inspect_err(|failure| self.timeline.recorder.failed(failure, stream))?;
         let allocation = block.map(|block| self.timeline.recorder.allocated(block, bytes, stream, name));
-        Ok(Rc::new(Buffer { address: block.map_or(0, |block| block.address), bytes, place, allocation }))
+        let buffer =
+            Rc::new(Buffer { address: block.map_or(0, |block| block.address), bytes, place, stream, allocation });
+        self.live.extend(allocation.filter(|_| self.timeline.steering.is_some()).map(|id| (id, buffer.clone())));
+        Ok(buffer)
     }
 
     /// Pageable memory is not drawn and its addresses are not reused, so it needs no allocator.
     fn allocate_pageable(&mut self, bytes: u64) -> Rc<Buffer> {
         let address = self.next_pageable;
         self.next_pageable += bytes.min(Self::HOST_MEMORY).next_multiple_of(64);
-        Rc::new(Buffer { address, bytes, place: Place::Pageable, allocation: None })
+        Rc::new(Buffer { address, bytes, place: Place::Pageable, stream: StreamId::DEFAULT, allocation: None })
     }
 
+    /// The program is done with a buffer. The free policy and the event manager decide when its allocator hears.
     /// Each buffer may be freed once.
-    pub fn free(&mut self, buffer: &Buffer) -> Result<(), InvalidFree> {
+    pub fn free(&mut self, buffer: &Rc<Buffer>) -> Result<(), InvalidFree> {
+        if self.defers_free(buffer) { Ok(()) } else { self.free_now(buffer) }
+    }
+
+    fn free_now(&mut self, buffer: &Buffer) -> Result<(), InvalidFree> {
         let Some(allocation) = buffer.allocation else { return Ok(()) };
-        self.timeline.spend(cost::ALLOCATOR_CALL);
-        self.timeline.recorder.freed(allocation);
-        let (allocator, mut driver) = self.arena(buffer.place);
-        allocator.free(&mut driver, buffer.address)
+        self.live.remove(&allocation);
+        self.under_locks(buffer.place, buffer.bytes, true, |machine| {
+            machine.timeline.recorder.freed(allocation);
+            let (allocator, mut driver) = machine.arena(buffer.place);
+            allocator.free(&mut driver, buffer.address)
+        })
+    }
+
+    /// Reports a second free of a buffer, which changes nothing else.
+    pub fn freed_again(&mut self, buffer: &Buffer) {
+        if let Some(allocation) = buffer.allocation {
+            self.timeline.recorder.freed_again(allocation);
+        }
+    }
+
+    /// Switches the search for hazards on or off. It is on at first.
+    pub fn set_checking(&mut self, is_on: bool) {
+        self.timeline.checker = is_on.then(Default::default);
+    }
+
+    /// The work that finding hazards and sweeping have taken since the last call, in comparisons.
+    pub fn take_overhead(&mut self) -> u64 {
+        std::mem::take(&mut self.timeline.overhead)
+    }
+
+    /// Under a steered schedule, the live buffers whose every byte has been written.
+    pub fn written_buffers(&self) -> Vec<Rc<Buffer>> {
+        let is_written = |id: u32| self.timeline.checker.as_ref().is_some_and(|checker| checker.is_wholly_written(id));
+        self.live.iter().filter(|&(&id, _)| is_written(id)).map(|(_, buffer)| buffer.clone()).collect()
     }
 
     pub fn record_stream(&mut self, buffer: &Buffer, stream: StreamId) {
@@ -145,12 +194,15 @@ impl Machine {
 
     pub fn empty_cache(&mut self) {
         self.timeline.recorder.emptying_cache();
-        let (allocator, mut driver) = self.arena(Place::Device);
-        allocator.empty_cache(&mut driver);
+        self.under_locks(Place::Device, u64::MAX, false, |machine| {
+            let (allocator, mut driver) = machine.arena(Place::Device);
+            allocator.empty_cache(&mut driver);
+        });
     }
 
     /// Queues a kernel whose views are all on the device.
     pub fn launch(&mut self, stream: StreamId, name: &str, kernel: Kernel) {
+        self.note_uses(stream, &kernel);
         let work = Work::new(OpKind::Kernel, name, cost::on_device(&kernel));
         self.timeline.enqueue(stream, Work { kernel: Some(kernel), ..work });
     }
@@ -184,6 +236,7 @@ impl Machine {
             self.pinned.allocator.record_stream(pinned.buffer.address, stream);
         }
         let (bytes, kernel) = (target.bytes(), Kernel::copy(source, target));
+        self.note_uses(stream, &kernel);
         let duration = if engine.is_some() { cost::transfer(bytes) } else { cost::on_device(&kernel) };
         self.timeline.enqueue(stream, Work { engine, kernel: Some(kernel), ..Work::new(OpKind::Copy, name, duration) });
     }
@@ -221,7 +274,7 @@ impl Machine {
 
     /// Whether the event has completed. Asking takes time.
     pub fn query(&mut self, event: Event) -> bool {
-        self.timeline.poll(event.0)
+        self.timeline.query(event.0)
     }
 
     /// When the event completed, if it has.
@@ -235,8 +288,9 @@ impl Machine {
     }
 
     /// Stops the host until the events complete. `what` ends the sentence "The host waits for …".
+    /// Where there are several threads, the others may run first: see [`Self::next_thread`].
     pub fn wait(&mut self, what: &str, events: &[Event]) {
-        self.timeline.host_wait(what, &events.iter().map(|event| event.0).collect::<Vec<_>>());
+        self.timeline.wait_in_turn(what, events.iter().map(|event| event.0).collect());
     }
 
     /// Lets the device run out of work, as it does after the program's last line.
@@ -244,8 +298,11 @@ impl Machine {
         self.timeline.drain();
     }
 
-    /// Ends the run, with the error that stopped it if there was one.
+    /// Ends the run, with the error that stopped it if there was one. A run that paused for a move ends there.
     pub fn finish(self, error: Option<&str>) -> Recording {
-        self.timeline.recorder.finish(error)
+        match self.timeline.steering.and_then(|steering| steering.pause) {
+            Some((recorder, _)) => recorder.finish_with_names_of(&self.timeline.recorder),
+            None => self.timeline.recorder.finish(error),
+        }
     }
 }

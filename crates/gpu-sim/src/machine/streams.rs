@@ -108,6 +108,23 @@ impl Streams {
         }
     }
 
+    /// The front op of each stream that has one, how many are queued, and whether it can run.
+    pub fn fronts(&self) -> impl Iterator<Item = (StreamId, &Queued, usize, bool)> {
+        self.busy.iter().map(|&id| {
+            let stream = &self.streams[id.0 as usize];
+            (id, &stream.queue[0], stream.queue.len(), self.earliest(stream).is_some())
+        })
+    }
+
+    /// Runs a stream's front op now, whatever the clock would have chosen.
+    pub fn finish_front(&mut self, id: StreamId, now: u64) -> Finished {
+        let stream = &self.streams[id.0 as usize];
+        let (earliest, front) = (self.earliest(stream).map_or(now, |(start, _)| start.min(now)), &stream.queue[0]);
+        // A wait has stood at the front since the op before it ended.
+        let (start, end) = (if front.after.is_some() { earliest } else { now }, now.saturating_add(front.duration));
+        self.retire(id, start, end)
+    }
+
     fn retire(&mut self, id: StreamId, start: u64, end: u64) -> Finished {
         let stream = &mut self.streams[id.0 as usize];
         let work = stream.queue.pop_front().expect("a busy stream has work");

@@ -1,8 +1,11 @@
-//! The host's clock against the device's queues: everything that takes time goes through here and is recorded.
+//! The host's clock against the device's queues: everything that takes time or makes an order goes through here.
 
 use super::cost;
+use super::steering::Steering;
 use super::streams::{Engine, Finished, Queued, Streams};
+use super::threads::Thread;
 use crate::Kernel;
+use crate::hazards::{Checker, Clocks, Inquiry, Knowledge};
 use millpond_core::alloc::{EventId, StreamId};
 use millpond_core::recording::{Lane, Launch, OpKind, Recorder};
 
@@ -25,80 +28,219 @@ impl<'a> Work<'a> {
 pub(super) struct Timeline {
     pub recorder: Recorder,
     pub streams: Streams,
+    pub threads: Vec<Thread>,
+    pub current: u16,
+    /// The current thread's clock.
     pub now: u64,
     /// Kernels that have run on the simulated clock, in order, and whose values are still to be computed.
     pub ran: Vec<Kernel>,
+    pub clocks: Clocks,
+    /// By stream and position: what is known once the stream has passed it.
+    known_at: Vec<Vec<Knowledge>>,
+    pub checker: Option<Checker>,
+    pub steering: Option<Steering>,
+    pub overhead: u64,
 }
 
 impl Timeline {
     pub fn new(capacity: u64) -> Self {
-        Self { recorder: Recorder::new(capacity, true), streams: Streams::default(), now: 0, ran: Vec::new() }
+        let (streams, current, now, ran, clocks, known_at, steering, overhead) = Default::default();
+        let (recorder, threads, checker) =
+            (Recorder::new(capacity, true), vec![Thread::default()], Some(Checker::default()));
+        Self { recorder, streams, threads, current, now, ran, clocks, known_at, checker, steering, overhead }
     }
 
-    /// The host is busy for a while, and the device goes on meanwhile.
+    pub fn lane(&self) -> Lane {
+        Lane::of_thread(self.current)
+    }
+
+    /// The host is busy for a while. Under the timed schedule the device goes on meanwhile.
     pub fn spend(&mut self, nanoseconds: u64) {
+        self.settle();
         self.now = self.now.saturating_add(nanoseconds);
-        while let Some(finished) = self.streams.finish_next(self.now) {
+        // A thread's long sleep must not carry the device past what other threads have yet to do.
+        let horizon = self.earliest_other_thread().unwrap_or(u64::MAX).min(self.now);
+        while let Some(finished) = self.steering.is_none().then(|| self.streams.finish_next(horizon)).flatten() {
             self.note(finished);
         }
-        self.recorder.set_time(self.now);
+        self.recorder.set_time(if self.steering.is_some() { self.now } else { horizon });
     }
 
-    fn note(&mut self, Finished { work, start, end }: Finished) {
+    pub fn note(&mut self, Finished { work, start, end }: Finished) {
         self.recorder.finished(work.op, start, end, true);
         self.ran.extend(work.kernel.map(|kernel| *kernel));
     }
 
-    fn record_launch(&mut self, launch: Launch<'_>, kernel: Option<&Kernel>) -> u32 {
+    /// What the current thread knows, for whoever synchronises with it later.
+    pub fn knowledge(&mut self) -> Knowledge {
+        let slot = self.clocks.slot(self.lane());
+        self.clocks.of(slot).clone()
+    }
+
+    fn known_after(&self, event: EventId) -> Knowledge {
+        event
+            .position
+            .checked_sub(1)
+            .map(|last| self.known_at[event.stream.0 as usize][last as usize].clone())
+            .unwrap_or_default()
+    }
+
+    /// Adds an op that follows all of `after`, and checks its accesses.
+    fn add_op(&mut self, launch: Launch<'_>, kernel: Option<&Kernel>, after: &[Knowledge]) -> u32 {
         let accesses = kernel.into_iter().flat_map(Kernel::accesses);
-        self.recorder.launched(launch, accesses.filter_map(|(view, writes)| Some((view.buffer.allocation?, writes))))
+        let op = self
+            .recorder
+            .launched(launch, accesses.filter_map(|(view, writes)| Some((view.buffer.allocation?, writes))));
+        let (slot, mut matters) = (self.clocks.slot(launch.lane), kernel.is_some());
+        for earlier in after {
+            if let (true, Some(from)) = (self.clocks.join(slot, earlier), earlier.last_op()) {
+                self.recorder.ordered(from, op);
+                matters = true;
+            }
+        }
+        if launch.lane != self.lane() {
+            let launcher = self.knowledge();
+            self.clocks.join(slot, &launcher);
+            matters = true;
+        }
+        // The host's other ops do not tick, which lets a stream's ops share one clock between synchronisations.
+        if matters {
+            self.clocks.tick(slot, op);
+        }
+        if let Some((checker, kernel)) = self.checker.as_mut().zip(kernel) {
+            let knows = self.clocks.of(slot);
+            let mut inquiry =
+                Inquiry { op, slot, knows, recorder: &mut self.recorder, work: &mut self.overhead, rivals: Vec::new() };
+            checker.check(kernel, &mut inquiry);
+            if let Some(steering) = self.steering.as_mut().filter(|_| !inquiry.rivals.is_empty()) {
+                steering.contest(launch.lane, op..op + 1);
+                // The checker has forgotten accesses that a rival covers, and those race too.
+                for (slot, (&lane, rival)) in inquiry
+                    .rivals
+                    .iter()
+                    .flat_map(|&(_, rival)| self.clocks.lanes.iter().map(move |lane| (lane, rival)).enumerate())
+                {
+                    steering.contest(lane, knows.horizon(slot)..rival + 1);
+                }
+            }
+        }
+        op
     }
 
     pub fn enqueue(&mut self, stream: StreamId, work: Work<'_>) {
         let Work { kind, name, duration, engine, after, kernel } = work;
-        self.spend(if matches!(kind, OpKind::Kernel | OpKind::Copy) { cost::LAUNCH } else { cost::EVENT_CALL });
-        let bytes = kernel.as_ref().map_or(0, |kernel| kernel.writes()[0].bytes());
-        let awaits = after.and_then(|event| self.streams.op_before(event));
-        let op =
-            self.record_launch(Launch { kind, name, lane: Lane::of_stream(stream), bytes, awaits }, kernel.as_ref());
+        let is_marker = !matches!(kind, OpKind::Kernel | OpKind::Copy);
+        if !is_marker {
+            self.settle();
+            self.await_turn(&|| format!("queue {name} on stream {}", stream.0));
+        }
+        self.spend(if is_marker { cost::EVENT_CALL } else { cost::LAUNCH });
+        let (bytes, lane) = (kernel.as_ref().map_or(0, |kernel| kernel.writes()[0].bytes()), Lane::of_stream(stream));
+        let (awaits, known) =
+            (after.and_then(|event| self.streams.op_before(event)), after.map(|event| self.known_after(event)));
+        let op = self.add_op(Launch { kind, name, lane, bytes, awaits }, kernel.as_ref(), known.as_slice());
+        self.known_at.resize_with(self.known_at.len().max(stream.0 as usize + 1), Vec::new);
+        let slot = self.clocks.slot(lane);
+        self.known_at[stream.0 as usize].push(self.clocks.of(slot).clone());
         let arrives = self.now.saturating_add(cost::LATENCY);
         self.streams.push(stream, Queued { op, arrives, duration, engine, after, kernel: kernel.map(Box::new) });
+        if self.steering.is_some() {
+            self.pass_markers();
+        }
     }
 
     /// Work that the host does itself. With `as_step`, its end is a step of the recording.
     pub fn host_work(&mut self, name: &str, duration: u64, kernel: Option<Kernel>, as_step: bool) {
-        let launch = Launch { kind: OpKind::HostWork, name, lane: Lane::HOST, bytes: 0, awaits: None };
-        let (op, start) = (self.record_launch(launch, kernel.as_ref()), self.now);
+        self.settle();
+        if kernel.is_some() && as_step {
+            self.await_turn(&|| format!("run {name}"));
+        }
+        let launch = Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
+        let (op, start) = (self.add_op(launch, kernel.as_ref(), &[]), self.now);
         self.ran.extend(kernel);
         self.spend(duration);
         self.recorder.finished(op, start, self.now, as_step);
     }
 
+    /// Records that the current thread has waited from `start` until now, and knows what `after` knew.
+    pub fn waited(&mut self, what: &str, start: u64, after: &[Knowledge], as_step: bool) {
+        let awaits = after.iter().filter_map(Knowledge::last_op).max_by_key(|&op| self.recorder.op(op).end);
+        let op = self.add_op(
+            Launch { kind: OpKind::HostWait, name: what, lane: self.lane(), bytes: 0, awaits },
+            None,
+            after,
+        );
+        self.recorder.finished(op, start, self.now, as_step);
+    }
+
+    /// As [`Self::waited`], where no time passed: it leaves a trace only if the thread learns something.
+    pub fn learn(&mut self, what: &str, other: &Knowledge) {
+        let slot = self.clocks.slot(self.lane());
+        if self.clocks.news(slot, other).next().is_some() {
+            self.waited(what, self.now, std::slice::from_ref(other), false);
+        }
+    }
+
     /// The host stops until the streams have passed all of `events`.
-    pub fn host_wait(&mut self, name: &str, events: &[EventId]) {
-        let start = self.now;
-        let mut awaits = None;
+    pub fn host_wait(&mut self, what: &str, events: &[EventId]) {
+        self.settle();
+        self.wait_since(self.now, what, events);
+    }
+
+    pub fn wait_since(&mut self, start: u64, what: &str, events: &[EventId]) {
         for &event in events {
             while self.streams.passed_at(event).is_none() {
-                let finished = self.streams.finish_next(u64::MAX).expect("a stream only waits for what was queued");
-                (self.now, awaits) = (self.now.max(finished.end), self.streams.op_before(event));
-                self.note(finished);
+                assert!(self.run_device(&|| format!("waiting for {what}")), "a stream only waits for what was queued");
             }
+            self.now = self.now.max(self.streams.passed_at(event).unwrap_or(0));
         }
         self.spend(cost::EVENT_CALL);
-        let op = self.record_launch(Launch { kind: OpKind::HostWait, name, lane: Lane::HOST, bytes: 0, awaits }, None);
-        self.recorder.finished(op, start, self.now, true);
+        self.waited(what, start, &events.iter().map(|&event| self.known_after(event)).collect::<Vec<_>>(), true);
+    }
+
+    /// Finishes one more op, if any is queued.
+    fn run_device(&mut self, intent: &dyn Fn() -> String) -> bool {
+        match self.steering {
+            Some(_) => self.make_move(&[], intent).is_some(),
+            None => self.streams.finish_next(u64::MAX).map(|finished| self.note(finished)).is_some(),
+        }
     }
 
     pub fn drain(&mut self) {
-        while let Some(finished) = self.streams.finish_next(u64::MAX) {
-            self.now = self.now.max(finished.end);
-            self.note(finished);
-        }
+        while self.run_device(&String::new) {}
     }
 
-    pub fn poll(&mut self, event: EventId) -> bool {
+    /// Whether the event has completed. If it has, the thread knows that as surely as after a wait.
+    pub fn observe(&mut self, event: EventId, what: &str) -> bool {
+        let is_complete = self.streams.passed_at(event).is_some_and(|time| time <= self.now);
+        if !is_complete {
+            self.steering.iter_mut().for_each(Steering::contest_last_choice);
+            return false;
+        }
+        let (known, slot) = (self.known_after(event), self.clocks.slot(self.lane()));
+        if let Some(steering) = &mut self.steering {
+            self.clocks.news(slot, &known).for_each(|(slot, ops)| steering.contest(self.clocks.lanes[slot], ops));
+        }
+        self.learn(what, &known);
+        true
+    }
+
+    pub fn poll(&mut self, event: EventId, what: &str) -> bool {
+        self.settle();
+        if self.streams.passed_at(event).is_none() {
+            self.await_turn(&|| format!("poll an event on stream {}", event.stream.0));
+        }
         self.spend(cost::EVENT_CALL);
-        self.streams.passed_at(event).is_some()
+        self.observe(event, what)
+    }
+
+    /// A poll by the program, which may be in a loop that only the device's progress can end.
+    pub fn query(&mut self, event: EventId) -> bool {
+        if self.steering.as_ref().is_some_and(|steering| steering.is_spinning_on(event)) {
+            self.make_move(&[], &|| "polling".to_owned());
+        }
+        let is_complete = self.poll(event, "a query");
+        self.steering.iter_mut().filter(|_| !is_complete).for_each(|steering| steering.futile_queries.push(event));
+        is_complete
     }
 }

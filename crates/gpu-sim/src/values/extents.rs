@@ -72,6 +72,10 @@ impl Extents {
             .find_map(|(_, content)| if let Content::Lost(why) = content { Some(*why) } else { None })
     }
 
+    pub fn is_uniform(&self, view: &View) -> bool {
+        matches!(self.within(view.span()).next(), Some((part, Content::Uniform(_))) if part == view.span())
+    }
+
     /// The one value of all of a view's elements, if that is known without looking at them.
     pub fn constant(&self, view: &View) -> Option<Number> {
         let (span, mut found, mut covered) = (view.span(), None, 0);

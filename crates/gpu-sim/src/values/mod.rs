@@ -7,7 +7,7 @@ mod slab;
 pub(crate) use slab::Located;
 
 use crate::gpu::{Gpu, GpuError, Plan};
-use crate::{Kernel, MapOp, Number, Place, Sequence, View, cpu};
+use crate::{Buffer, DType, Kernel, MapOp, Number, Place, Sequence, View, cpu};
 use extents::{Content, Extents, Pattern};
 use millpond_core::units::MIB;
 use slab::Slab;
@@ -116,6 +116,22 @@ impl Values {
         let located = self.locate(view, true).await?;
         located.slab.fetch(self.gpu.as_ref()).await?;
         Ok(cpu::elements::numbers(view, &located.slab.host_bytes(), located.start))
+    }
+
+    /// A hash of a buffer's bytes, for telling whether two runs left it the same. `None` if its values were not kept.
+    pub async fn fingerprint(&mut self, buffer: &Rc<Buffer>) -> Option<u64> {
+        use std::hash::BuildHasher;
+        let whole = View::row_major(buffer.clone(), DType::U8, &[buffer.bytes]);
+        let view = if self.extents.is_uniform(&whole) { whole.narrowed(0, 0, buffer.bytes.min(16), 1) } else { whole };
+        let Located { slab, start } = self.locate(&view, true).await.ok()?;
+        slab.fetch(self.gpu.as_ref()).await.ok()?;
+        self.charge(view.bytes() / 8).ok()?;
+        Some(rustc_hash::FxBuildHasher.hash_one(&slab.host_bytes()[start..][..view.bytes() as usize]))
+    }
+
+    /// How much of the allowance of arithmetic is left.
+    pub fn work_left(&self) -> u64 {
+        self.work_left
     }
 
     /// Waits until the GPU has done everything that it was given.

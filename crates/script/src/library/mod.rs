@@ -92,7 +92,7 @@ impl Native {
     }
 }
 
-const MODULES: [&str; 11] = [
+const MODULES: [&str; 12] = [
     "torch",
     "torch.cuda",
     "torch.cuda.memory",
@@ -103,6 +103,7 @@ const MODULES: [&str; 11] = [
     "os",
     "gc",
     "time",
+    "threading",
     "builtins",
 ];
 

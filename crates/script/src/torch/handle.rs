@@ -3,6 +3,7 @@
 use super::tensor::Storage;
 use crate::fault::{Fault, Outcome, raise};
 use crate::value::Value;
+use crate::vm::Monitor;
 use millpond_core::alloc::StreamId;
 use millpond_gpu_sim::Event;
 use std::cell::Cell;
@@ -30,6 +31,20 @@ pub(crate) enum Handle {
     Inert,
     /// What `get_device_properties` gives.
     Properties,
+    Manager,
+    Thread(super::threading::ThreadObject),
+    /// A lock, and the thread that holds it.
+    Lock {
+        monitor: Monitor,
+        holder: Rc<Cell<Option<u16>>>,
+        line: u32,
+    },
+    /// `threading.Event`.
+    Flag {
+        monitor: Monitor,
+        is_set: Cell<bool>,
+        line: u32,
+    },
     /// A raw allocation, and the size of its block.
     Block {
         storage: Rc<Storage>,
@@ -46,6 +61,10 @@ impl Handle {
             Self::StreamContext(_) => "StreamContext",
             Self::Event { .. } => "Event",
             Self::Inert => "context",
+            Self::Manager => "EventManager",
+            Self::Thread(_) => "Thread",
+            Self::Lock { .. } => "Lock",
+            Self::Flag { .. } => "ThreadEvent",
             Self::Properties => "DeviceProperties",
             Self::Block { .. } => "Block",
         }

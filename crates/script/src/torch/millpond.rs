@@ -28,7 +28,12 @@ pub(super) const ENTRIES: &[Entry] = &[
         "A raw block on the current stream. It lives until `free`, whatever happens to its variable.",
         alloc,
     ),
-    function("millpond: free", "block", "Gives a raw block back. `None` is ignored, as a null pointer is.", free),
+    function(
+        "millpond: free",
+        "block",
+        "Gives a raw block back. A second free is a hazard, and `None` is ignored, as a null pointer is.",
+        free,
+    ),
     property("Block: address requested size", "Where it begins, the bytes asked for and the bytes charged.", |_, a| {
         match (a[0].handle(), a.name()) {
             (Some(Handle::Block { storage, .. }), "address") => Ok(storage.buffer.address.into()),
@@ -37,6 +42,16 @@ pub(super) const ENTRIES: &[Entry] = &[
             _ => a.wrong_object(),
         }
     }),
+    function(
+        "millpond: lock_waits",
+        "",
+        "The nanoseconds that threads have queued at the allocator's locks: a dict of `'pool'` and `'small_table'`.",
+        |vm, _| {
+            vm.charge(3 * cost::ENTRY)?;
+            let waits = vm.machine().lock_waits();
+            Ok(Value::record([("pool", waits.pool.into()), ("small_table", waits.small_table.into())]))
+        },
+    ),
     function("millpond: largest_free", "", "The size of the largest cached block.", |vm, _| {
         vm.charge(2 * vm.cost_of_a_walk())?;
         Ok(vm.machine().allocator().census().largest_free.into())
@@ -104,8 +119,9 @@ fn alloc(vm: &Vm, a: &Args) -> Outcome {
 
 fn free(vm: &Vm, a: &Args) -> Outcome {
     match a[0].handle() {
-        Some(Handle::Block { is_freed, .. }) if is_freed.replace(true) => {
-            raise!(RuntimeError, "double free: this block was already freed")
+        Some(Handle::Block { storage, is_freed, .. }) if is_freed.replace(true) => {
+            vm.machine().freed_again(&storage.buffer);
+            Ok(Value::None)
         }
         Some(Handle::Block { storage, .. }) => vm.release(&storage.buffer).map(Value::from),
         _ if a[0].given().is_none() => Ok(Value::None),

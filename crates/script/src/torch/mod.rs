@@ -6,6 +6,7 @@ mod handle;
 mod indexing;
 mod linalg;
 mod making;
+mod manager;
 mod memory;
 mod millpond;
 mod printing;
@@ -13,6 +14,7 @@ mod reductions;
 mod runtime;
 mod shape;
 mod tensor;
+mod threading;
 mod transfer;
 
 pub(crate) use elementwise::{comparison, operator, unary};
@@ -34,4 +36,6 @@ pub(crate) const TABLES: &[&[crate::library::Entry]] = &[
     cuda::ENTRIES,
     memory::ENTRIES,
     millpond::ENTRIES,
+    manager::ENTRIES,
+    threading::ENTRIES,
 ];

@@ -7,8 +7,9 @@ use crate::vm::{Vm, cost};
 use crate::{Options, Report};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, BadSetting, SplitOptions, StreamId};
 use millpond_gpu_sim::{Buffer, DType, GpuError, Kernel, Machine, Number, Place, ReadError, Values, View};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cell::{Cell, RefCell, RefMut};
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
 /// The arithmetic that each step of the limit allows, in the units of [`Values::new`].
@@ -37,21 +38,27 @@ pub(crate) struct Runtime {
     launches_block: Cell<bool>,
     notes: RefCell<Vec<String>>,
     /// The current stream, after those that `with` blocks will restore.
-    pub(super) streams: RefCell<Vec<StreamId>>,
+    pub streams: RefCell<Vec<StreamId>>,
     /// How many streams each priority has handed out.
     pub(super) streams_made: [Cell<u32>; 2],
     /// The seed and the number of draws, for the CPU and for the device.
     pub(super) generators: [Cell<(u64, u32)>; 2],
     /// The statistics at the last reset of the running totals.
     pub(super) totals_at_reset: Cell<millpond_core::alloc::Stats>,
+    pub(super) manager: super::manager::Services,
+    /// A hash of every value that the program has read.
+    pub reads: Cell<u64>,
     anonymous_classes: RefCell<FxHashMap<&'static str, Rc<Class>>>,
 }
 
 impl Runtime {
     pub fn new(options: &Options) -> Self {
         let values = Values::new(options.gpu.clone(), options.max_steps.saturating_mul(WORK_PER_STEP));
+        let mut machine = Machine::default();
+        machine.set_schedule(&options.schedule);
+        machine.set_checking(options.finds_hazards);
         Self {
-            machine: RefCell::default(),
+            machine: RefCell::new(machine),
             values: Cell::new(Some(Box::new(values))),
             steps_charged: Cell::new(0),
             overrides: options.settings.clone(),
@@ -63,6 +70,8 @@ impl Runtime {
             streams_made: Default::default(),
             generators: Default::default(),
             totals_at_reset: Cell::default(),
+            manager: Default::default(),
+            reads: Cell::new(0),
             anonymous_classes: RefCell::default(),
         }
     }
@@ -102,6 +111,7 @@ impl Vm {
         let mut machine = self.runtime.machine.borrow_mut();
         let steps = machine.recorder().step_count();
         self.spend(cost::EVENT * u64::from(steps.saturating_sub(self.runtime.steps_charged.replace(steps))));
+        self.spend(machine.take_overhead() / 4);
         machine.recorder().set_line(self.site.get().line);
         machine
     }
@@ -183,8 +193,9 @@ impl Vm {
         Ok(Tensor { view: View::row_major(storage.buffer.clone(), dtype, shape), storage })
     }
 
-    pub fn release(&self, buffer: &Buffer) -> Outcome<()> {
-        self.machine().free(buffer).map_err(|error| exception!(RuntimeError, "{error}"))
+    pub fn release(&self, buffer: &Rc<Buffer>) -> Outcome<()> {
+        self.machine().free(buffer).map_err(|error| exception!(RuntimeError, "{error}"))?;
+        self.rouse_manager_threads()
     }
 
     /// Runs a kernel where its output lives: on the current stream, or at once on the host.
@@ -240,15 +251,34 @@ impl Vm {
         self.with_values(async |values| values.finish().await.map_err(gpu_failed)).await
     }
 
+    /// A hash of each live and wholly written tensor, by its row; and the steps that the run's arithmetic came to.
+    pub async fn fingerprints(&self, max_steps: u64) -> Outcome<(Vec<(u32, Option<u64>)>, u64)> {
+        let buffers = self.machine().written_buffers();
+        self.with_values(async |values| {
+            let mut hashes = Vec::new();
+            for buffer in buffers {
+                let hash = values.fingerprint(&buffer).await;
+                hashes.extend(buffer.allocation.map(|allocation| (allocation, hash)));
+            }
+            Ok((hashes, max_steps.saturating_sub(values.work_left() / WORK_PER_STEP)))
+        })
+        .await
+    }
+
     /// What a host view holds now. Values that were not kept are a [`Refusal::Limit`].
     pub(super) async fn read(&self, view: &View) -> Outcome<Vec<Number>> {
         self.charge_items(view.numel())?;
-        self.with_values(async |values| {
-            values.read(view).await.map_err(|error| match error {
-                ReadError::Gpu(error) => gpu_failed(error),
-                lost => Fault::limit(lost.to_string()),
+        self.take_turns().await;
+        let numbers = self
+            .with_values(async |values| {
+                values.read(view).await.map_err(|error| match error {
+                    ReadError::Gpu(error) => gpu_failed(error),
+                    lost => Fault::limit(lost.to_string()),
+                })
             })
-        })
-        .await
+            .await?;
+        let bits = numbers.iter().map(|number| (number.to_complex().re.to_bits(), number.to_complex().im.to_bits()));
+        self.runtime.reads.set(bits.fold(self.runtime.reads.get(), |hash, bits| FxBuildHasher.hash_one((hash, bits))));
+        Ok(numbers)
     }
 }

@@ -50,7 +50,8 @@ pub(crate) struct Nested<'a>(&'a Cell<u32>);
 
 impl Drop for Nested<'_> {
     fn drop(&mut self) {
-        self.0.set(self.0.get() - 1);
+        // The threads that a run leaves unfinished are dropped under the count of the last to run.
+        self.0.set(self.0.get().saturating_sub(1));
     }
 }
 
@@ -58,6 +59,10 @@ impl Vm {
     /// Takes from the budget without checking it; the next check notices.
     pub fn spend(&self, units: u64) {
         self.budget.left.set(self.budget.left.get().saturating_sub(units.min(1 << 61) as i64));
+    }
+
+    pub fn steps_used(&self) -> u64 {
+        self.budget.max_steps.saturating_sub(self.budget.left.get().max(0) as u64 / cost::STEP)
     }
 
     pub fn charge(&self, units: u64) -> Outcome<()> {
@@ -116,6 +121,7 @@ impl Vm {
     pub(super) async fn breathe(&self) -> Outcome<()> {
         self.charge(0)?;
         self.budget.pause_at.set((self.budget.left.get() - BREATH).max(0));
+        self.end_time_slice();
         self.compute_values().await?;
         self.give_host_a_turn().await
     }

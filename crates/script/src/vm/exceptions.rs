@@ -65,7 +65,7 @@ impl Vm {
     /// `None` for a refusal.
     pub fn exception_of(&self, fault: &Fault) -> Option<Rc<Instance>> {
         let exception = match &fault.0.cause {
-            Cause::Refused(..) => return None,
+            Cause::Refused(..) | Cause::Deadlock(_) => return None,
             Cause::Raised(exception) => exception.clone(),
             Cause::Builtin(class, message) => {
                 self.spend(message.len() as u64 / cost::TEXT_BYTES_PER_UNIT);

@@ -12,10 +12,12 @@ mod iterate;
 mod naming;
 mod operators;
 mod quick;
+mod threads;
 
 pub(crate) use budget::cost;
 pub(crate) use calls::Arguments;
 pub(crate) use frame::Frame;
+pub(crate) use threads::{Duty, Monitor};
 
 use crate::compile::code::{Program, Site};
 use crate::fault::{Fault, Outcome};
@@ -41,6 +43,7 @@ pub(crate) struct Vm {
     pub runtime: Runtime,
     pub host: Option<Rc<dyn Host>>,
     budget: Budget,
+    threads: threads::Threads,
     /// The place now being executed.
     pub site: Cell<Site>,
     /// How many of the program's calls are in progress.
@@ -82,6 +85,7 @@ impl Vm {
             runtime: Runtime::new(options),
             host: options.host.clone(),
             budget: Budget::new(options.max_steps),
+            threads: Default::default(),
             site: Cell::default(),
             depth: Cell::new(0),
             nesting: Cell::new(0),
@@ -132,6 +136,9 @@ impl Vm {
             if heap::has_remains() {
                 Box::pin(self.bury()).await?;
             }
+            if self.threads.are_several() {
+                Box::pin(self.take_turns()).await;
+            }
             if self.budget.needs_attention() {
                 Box::pin(self.breathe()).await?;
             }
@@ -163,7 +170,7 @@ impl Vm {
                 Err(_) => self
                     .runtime
                     .note("An exception in `__del__`, or in closing a generator, was ignored, as in Python."),
-                Ok(()) => {}
+                Ok(()) => self.take_turns().await,
             }
         }
         Ok(())

@@ -147,7 +147,7 @@ impl Viewer {
                 let colour = if tiles.len() > 40 { tint(ACCENT, 0.6) } else { self.colour(id) };
                 scene.fill(
                     Rect { x, width: width.max(1.0), ..strip },
-                    if self.recording.allocation(id).freed <= step { tint(colour, 0.5) } else { colour },
+                    if self.recording.allocation(id).let_go <= step { tint(colour, 0.5) } else { colour },
                 );
                 painted_to = x + width.max(if tiles.len() > 40 { 3.0 } else { 1.0 });
             }

@@ -4,6 +4,7 @@ use super::layout::{Piece, Tile};
 use crate::Viewer;
 use crate::palette::{CACHED, DANGER, INK, MUTED, PAPER, RULE, shade, tint};
 use crate::scene::{Align, Rect, Scene, fitted, text_width};
+use millpond_core::recording::Hazard;
 use millpond_core::units::bytes;
 use plotters::style::RGBColor;
 
@@ -58,7 +59,7 @@ impl Viewer {
         let (look, colour, name) = match tile.piece {
             Piece::Hole => (Look::Cached, CACHED, "cached"),
             Piece::Unmapped => (Look::Unmapped, PAPER, "unmapped"),
-            Piece::Block(id) if self.recording.allocation(id).freed <= step => {
+            Piece::Block(id) if self.recording.allocation(id).let_go <= step => {
                 (Look::Pending, self.colour(id), self.name(id))
             }
             Piece::Block(id) => (Look::Used, self.colour(id), self.name(id)),
@@ -77,6 +78,12 @@ impl Viewer {
                 vec![(rect.x, rect.y), (rect.x + rect.width.min(12.0), rect.y), (rect.x, rect.y + 12.0)],
                 DANGER,
             );
+        }
+        let is_involved = |hazard: &Hazard| {
+            [hazard.first, hazard.second].iter().any(|side| tile.piece == Piece::Block(side.allocation))
+        };
+        if self.recording.hazards().iter().any(is_involved) {
+            scene.warning((rect.right() - rect.width.min(18.0) / 2.0, rect.y + 8.0));
         }
         let ink = if matches!(tile.piece, Piece::Block(_)) { INK } else { MUTED };
         let ((x, y), room) = (rect.middle(), rect.width - 2.0);

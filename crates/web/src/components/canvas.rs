@@ -19,6 +19,13 @@ pub enum Kind {
     Map,
     Timeline,
     Chart,
+    Manager,
+}
+
+impl Kind {
+    fn has_axis(self) -> bool {
+        matches!(self, Self::Timeline | Self::Chart)
+    }
 }
 
 #[derive(Properties, PartialEq)]
@@ -83,6 +90,7 @@ impl Canvas {
         let build = |scroll: f64| match props.kind {
             Kind::Map => props.viewer.map(props.focus, size, scroll),
             Kind::Timeline => props.viewer.timeline(props.focus, props.window, size, scroll),
+            Kind::Manager => props.viewer.manager(props.focus, size),
             Kind::Chart => props.viewer.chart(props.focus, props.window, size),
         };
         let scroll = f64::from(viewport.scroll_top());
@@ -119,7 +127,7 @@ impl Canvas {
         self.observer = Some((observer, closure));
         // Zooming the browser, or moving it to another screen, changes the density of pixels.
         self.listeners.push(EventListener::new(&crate::window(), "resize", move |_| redraw.emit(())));
-        if context.props().kind != Kind::Map {
+        if context.props().kind.has_axis() {
             let zoom = move |event: &Event| {
                 // Where there are lanes to scroll through, the wheel zooms only with Ctrl.
                 let scrolls = viewport.scroll_height() > viewport.client_height();
@@ -151,7 +159,7 @@ impl Component for Canvas {
         let new = context.props();
         let is_another_moment = new.viewer != old.viewer || new.focus.step != old.focus.step;
         let is_changed =
-            is_another_moment || new.focus != old.focus || (new.window != old.window && new.kind != Kind::Map);
+            is_another_moment || new.focus != old.focus || (new.window != old.window && new.kind.has_axis());
         if is_changed {
             (self.is_drawn, self.should_follow, self.hover) = (false, self.should_follow || is_another_moment, None);
         }
@@ -170,7 +178,7 @@ impl Component for Canvas {
                     .for_each(|canvas| _ = canvas.set_pointer_capture(event.pointer_id()));
             }
             Message::Press(_) => {}
-            Message::Move(event) => match self.drag.as_mut().filter(|_| props.kind != Kind::Map) {
+            Message::Move(event) => match self.drag.as_mut().filter(|_| props.kind.has_axis()) {
                 Some(drag) => {
                     let x = offset(&event).0;
                     drag.has_moved |= (x - drag.from).abs() > CLICK_SLACK;
@@ -187,7 +195,7 @@ impl Component for Canvas {
             },
             Message::Release(event) => match self.pick(&event) {
                 _ if self.drag.take().is_none_or(|drag| drag.has_moved) => {}
-                None if props.kind != Kind::Map => {
+                None if props.kind.has_axis() => {
                     props.on_seek.emit(props.viewer.step_at(props.window, offset(&event).0, width))
                 }
                 subject => props.on_select.emit(subject),

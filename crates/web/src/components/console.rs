@@ -1,7 +1,9 @@
 //! What the program printed, and what went wrong.
 
-use crate::app::Store;
+use crate::app::{Store, act};
+use crate::state::Action;
 use millpond_script::{Problem, ProblemKind, Refusal};
+use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
@@ -51,6 +53,23 @@ fn Output(OutputProps { so_far, later }: &OutputProps) -> Html {
     html! { <pre id="output"><span ref={printed}>{ so_far }</span><span class="later" title="Printed at a later step">{ later }</span></pre> }
 }
 
+fn export(store: &Store) -> Callback<MouseEvent> {
+    let viewer = store.viewer.clone();
+    let save = move || {
+        let text = millpond_files::chrome_trace(viewer.as_ref()?.recording());
+        let url = web_sys::Url::create_object_url_with_blob(
+            &web_sys::Blob::new_with_str_sequence(&js_sys::Array::of1(&text.into())).ok()?,
+        )
+        .ok()?;
+        let link: web_sys::HtmlAnchorElement = crate::document().create_element("a").ok()?.unchecked_into();
+        link.set_href(&url);
+        link.set_download("millpond-trace.json");
+        link.click();
+        web_sys::Url::revoke_object_url(&url).ok()
+    };
+    Callback::from(move |_| _ = save())
+}
+
 pub fn console(store: &Store) -> Html {
     let recording = store.viewer.as_ref().filter(|_| !store.is_stale).map(|viewer| viewer.recording());
     let (so_far, later) = recording
@@ -70,18 +89,25 @@ pub fn console(store: &Store) -> Html {
     let unsaved = (!store.is_saved)
         .then(|| "This browser would not save your text. Copy it somewhere before you leave.".to_owned());
     let notes: Vec<String> = unsaved.into_iter().chain(gpu_note).chain(store.report.notes.iter().cloned()).collect();
-    let has_problem = store.problem().is_some() || store.failure.is_some() || !notes.is_empty();
+    let has_hazards = recording.is_some_and(|recording| !recording.hazards().is_empty());
+    let has_problem = has_hazards || store.problem().is_some() || store.failure.is_some() || !notes.is_empty();
     let kernels = store.report.kernels;
     let tally = matches!(store.gpu, Some(Ok(_)))
         .then(|| format!("kernels: {} on the GPU, {} on the CPU", kernels.gpu, kernels.cpu));
     html! {
         <section class={classes!("panel", has_problem.then_some("has-problem"))} id="console">
-            <header><h2>{ "Output" }</h2><span class="quiet" id="kernels">{ tally.unwrap_or_default() }</span></header>
+            <header><h2>{ "Output" }</h2><span class="quiet" id="kernels">{ tally.unwrap_or_default() }</span><span class="spacer" />
+                if store.file.is_none() {
+                    <button id="explore" title="Try other schedules, looking for hazards" disabled={store.is_running} onclick={act(store, |_| Action::Explore(None))}>{ "Search schedules" }</button>
+                }
+                <button id="export" title="Save this run as Chrome trace JSON, for Perfetto" disabled={recording.is_none()} onclick={export(store)}>{ "Export" }</button>
+            </header>
             <div class="scroll" tabindex="0">
                 { store.problem().map(problem).unwrap_or_default() }
                 if let Some(failure) = &store.failure { <p id="problem" role="alert">{ failure }</p> }
                 { for notes.into_iter().map(|note| html! { <p class="note">{ note }</p> }) }
                 <Output {so_far} {later} />
+                { super::hazards::list(store) }
             </div>
         </section>
     }

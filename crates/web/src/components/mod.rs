@@ -4,6 +4,8 @@ mod canvas;
 pub mod console;
 pub mod editor;
 mod fields;
+pub mod hazards;
+pub mod schedule;
 mod settings;
 pub mod toolbar;
 pub mod transport;

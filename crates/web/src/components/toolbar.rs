@@ -87,13 +87,14 @@ pub fn toolbar(store: &Store) -> Html {
     html! {
         <header class="toolbar">
             <h1><img src="icon.svg" alt="" />{ "Millpond" }</h1>
-            <label><span class="quiet">{ "Example" }</span>{ document_choice(store) }</label>
+            <label><span class="unseen">{ "Example" }</span>{ document_choice(store) }</label>
             <label class="button" title="Open a Python program or an allocation trace, or drop one on the page">
                 { "Open…" }<input id="file" type="file" onchange={on_file} />
             </label>
             <span class="spacer" />
             <label><span class="quiet">{ "Allocator" }</span>{ allocator_choice(store) }</label>
             <label><span class="quiet">{ "Memory" }</span>{ size_field(store, ("memory", "80 GiB"), |settings| &mut settings.capacity) }</label>
+            if store.file.is_none() { <label><span class="quiet">{ "Schedule" }</span>{ super::schedule::choice(store) }</label> }
             <SettingsMenu is_in_use={store.settings.allocator != Default::default() || store.settings.max_steps.is_some()}>
                 { settings::panel(store) }
             </SettingsMenu>

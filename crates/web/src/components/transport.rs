@@ -3,6 +3,7 @@
 use crate::app::{Store, act};
 use crate::state::Action;
 use millpond_core::units::{count, duration};
+use millpond_views::Subject;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -29,7 +30,7 @@ fn Scrubber(ScrubberProps { step, last, on_seek }: &ScrubberProps) -> Html {
     html! { <input id="scrubber" ref={slider} type="range" aria-label="Step" min="0" max={last.to_string()} {oninput} /> }
 }
 
-pub fn transport(store: &Store) -> Html {
+pub fn transport(store: &Store, steering: Html) -> Html {
     let (step, last) = (store.focus.step, store.last_step());
     let viewer = store.viewer.as_ref();
     let button = |id: &'static str, label: &'static str, path: &'static str, action: fn() -> Action| {
@@ -46,10 +47,14 @@ pub fn transport(store: &Store) -> Html {
     };
     html! {
         <footer>
+            <div>{ steering }</div>
             <div class="narration">
                 <p id="sentence" aria-live={if store.is_playing { "off" } else { "polite" }}>{ sentence }</p>
                 if let Some((viewer, subject)) = viewer.zip(store.focus.selection) {
-                    <p id="selection" aria-live="polite">{ viewer.describe(subject, step) }</p>
+                    <p id="selection" aria-live="polite">
+                        { viewer.describe(subject, step) }
+                        if matches!(subject, Subject::Op(_)) { <span class="quiet">{ " Click another bar to see how the two are ordered." }</span> }
+                    </p>
                 }
             </div>
             <div class="transport">

@@ -32,9 +32,11 @@ fn scale_button(store: &Store, scale: Scale, label: &'static str, title: &'stati
 
 pub fn views(store: &Store) -> Html {
     let is_timed = store.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
+    let lanes = store.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
+    let timeline_share = (1.9 + 0.65 * lanes as f64).min(7.0);
     let panel = |id: &'static str, kind: Kind, title: &'static str, hint: String, controls: Html| {
         html! {
-            <section class="panel" {id} key={id}>
+            <section class="panel" {id} key={id} style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}>
                 <header><h2>{ title }</h2><span class="quiet">{ hint }</span><span class="spacer" />{ controls }</header>
                 if let Some(viewer) = &store.viewer {
                     <Canvas
@@ -66,6 +68,8 @@ pub fn views(store: &Store) -> Html {
         let [reserved, allocated, _] = viewer.peaks().map(bytes);
         format!("peaks: {reserved} reserved, {allocated} allocated")
     });
+    let has_manager = store.viewer.as_ref().is_some_and(|viewer| !viewer.recording().manager_states().is_empty());
+    let manager = has_manager.then(|| panel("manager", Kind::Manager, "Event manager", String::new(), Html::default()));
     let panels = [
         Some(panel("map", Kind::Map, "Allocation map", device, Html::default())),
         is_timed.then(|| {
@@ -77,13 +81,12 @@ pub fn views(store: &Store) -> Html {
                 timeline_controls,
             )
         }),
-        Some(panel(
-            "chart",
-            Kind::Chart,
-            "Memory",
-            peaks,
-            if is_timed { Html::default() } else { zoom_buttons(store) },
-        )),
+        Some(html! {
+            <div class="beside" key="beside">
+                { panel("chart", Kind::Chart, "Memory", peaks, if is_timed { Html::default() } else { zoom_buttons(store) }) }
+                { for manager }
+            </div>
+        }),
     ];
     panels.into_iter().flatten().collect()
 }

@@ -41,12 +41,12 @@ struct Inner {
 
 pub struct Runner {
     inner: RefCell<Inner>,
-    on_reply: Callback<(Reply, Option<Recording>)>,
+    on_reply: Callback<(Reply, Vec<Recording>)>,
     this: Weak<Self>,
 }
 
 impl Runner {
-    pub fn new(on_reply: Callback<(Reply, Option<Recording>)>) -> Rc<Self> {
+    pub fn new(on_reply: Callback<(Reply, Vec<Recording>)>) -> Rc<Self> {
         Rc::new_cyclic(|this| Self { inner: RefCell::default(), on_reply, this: this.clone() })
     }
 
@@ -111,27 +111,27 @@ impl Runner {
     }
 
     fn receive(&self, data: &JsValue) {
-        let parts = data.dyn_ref::<Array>();
-        let Some((reply, bytes)) = parts.and_then(|parts| {
-            Some((serde_json::from_str(&parts.get(0).as_string()?).ok()?, parts.get(1).dyn_into::<Uint8Array>().ok()?))
-        }) else {
-            return self.fail(format!(
-                "Millpond ran out of memory or hit a bug of its own. Your text is safe. ({})",
-                data.as_string().unwrap_or_default()
-            ));
+        let mut parts = data.dyn_ref::<Array>().into_iter().flat_map(Array::iter);
+        let Some(reply) = parts.next().and_then(|json| serde_json::from_str(&json.as_string()?).ok()) else {
+            let cause = data.as_string().unwrap_or_default();
+            return self
+                .fail(format!("Millpond ran out of memory or hit a bug of its own. Your text is safe. ({cause})"));
         };
-        if bytes.length() > LARGE_RECORDING_BYTES {
+        let buffers: Vec<Uint8Array> = parts.map(JsCast::unchecked_into).collect();
+        if buffers.iter().any(|bytes| bytes.length() > LARGE_RECORDING_BYTES) {
             self.inner.borrow_mut().connection = None;
         }
-        self.finish(|| (reply, Recording::from_bytes(&bytes.to_vec()).ok()));
+        self.finish(|| {
+            (reply, buffers.iter().filter_map(|bytes| Recording::from_bytes(&bytes.to_vec()).ok()).collect())
+        });
     }
 
     fn fail(&self, message: String) {
         self.inner.borrow_mut().connection = None;
-        self.finish(|| (Reply::Failed { message }, None));
+        self.finish(|| (Reply::Failed { message }, Vec::new()));
     }
 
-    fn finish(&self, answer: impl FnOnce() -> (Reply, Option<Recording>)) {
+    fn finish(&self, answer: impl FnOnce() -> (Reply, Vec<Recording>)) {
         let ended = self.inner.replace_with(|inner| Inner { connection: inner.connection.take(), ..Inner::default() });
         if !ended.is_outdated {
             self.on_reply.emit(answer());

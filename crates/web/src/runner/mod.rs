@@ -21,6 +21,18 @@ pub enum Request {
     Run {
         source: String,
         settings: Settings,
+        /// The text of a schedule; the timed one if absent.
+        #[serde(default)]
+        schedule: Option<String>,
+        /// Whether to pause where the schedule's moves run out.
+        #[serde(default)]
+        by_hand: bool,
+    },
+    /// Searches for a schedule that shows the hazard of this kind and these lines, or any.
+    Explore {
+        source: String,
+        settings: Settings,
+        hazard: Option<HazardKey>,
     },
     /// The file's bytes come beside it.
     Replay {
@@ -30,14 +42,38 @@ pub enum Request {
     Stop,
 }
 
-/// A recording's bytes come beside `Ran` and `Replayed`.
+/// A hazard's kind, and the lines of its accesses.
+pub type HazardKey = (String, Vec<u32>);
+
+/// One of the things that could move where a run by hand has paused.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    /// As a schedule writes it.
+    pub actor: String,
+    pub text: String,
+    pub can_move: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Searched {
+    pub extent: String,
+    /// One in which values go wrong.
+    pub schedule: Option<String>,
+    pub spoiled: Vec<String>,
+    /// Each hazard or exception that was met, and a schedule that meets it.
+    pub findings: Vec<(String, String)>,
+}
+
+/// A recording's bytes come beside `Ran` and `Replayed`, and those of the good and the bad run beside `Explored`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
     /// If the GPU was asked for, `gpu` is the adapter's name, or why there is none.
     Ran {
         report: Report,
         gpu: Option<Result<String, String>>,
+        moves: Vec<Move>,
     },
+    Explored(Searched),
     Replayed {
         settings: AllocatorSettings,
         summary: String,

@@ -1,14 +1,15 @@
 //! The worker's side: it owns the GPU, and does one job at a time.
 
-use super::{Reply, Request, Settings};
+use super::{Move, Reply, Request, Searched, Settings};
 use gloo_timers::future::TimeoutFuture;
 use js_sys::{Array, Date, Reflect, Uint8Array};
 use millpond_core::alloc::AllocatorSettings;
-use millpond_core::recording::Recording;
+use millpond_core::recording::{HazardKind, Recording};
 use millpond_core::units::{bytes, count};
 use millpond_files::{FileError, Trace, decode_text};
-use millpond_gpu_sim::Gpu;
-use millpond_script::{Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
+use millpond_gpu_sim::{Gpu, Schedule};
+use millpond_script::{DEFAULT_MAX_SCHEDULES, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
+use millpond_views::Viewer;
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -33,7 +34,16 @@ pub fn serve(request: &str, file: Option<Vec<u8>>) {
     STOP_WANTED.set(request == Request::Stop);
     match request {
         Request::Stop => {}
-        Request::Run { source, settings } => wasm_bindgen_futures::spawn_local(run(source, settings)),
+        Request::Run { source, settings, schedule, by_hand } => {
+            let schedule = match schedule.and_then(|text| text.parse().ok()).unwrap_or_default() {
+                Schedule::Moves(moves) if by_hand => Schedule::ByHand(moves),
+                other => other,
+            };
+            wasm_bindgen_futures::spawn_local(run(source, settings, schedule));
+        }
+        Request::Explore { source, settings, hazard } => {
+            wasm_bindgen_futures::spawn_local(explore(source, settings, hazard))
+        }
         Request::Replay { name, settings } => match replay(&name, &file.unwrap_or_default(), &settings) {
             Ok((answer, recording)) => reply(&answer, recording),
             Err(error) => reply(&Reply::Failed { message: error.in_file(&name) }, None),
@@ -41,10 +51,14 @@ pub fn serve(request: &str, file: Option<Vec<u8>>) {
     }
 }
 
-fn reply(reply: &Reply, recording: Option<Recording>) {
-    let json = serde_json::to_string(reply).expect("a reply is plain data");
-    let bytes = Uint8Array::from(&recording.map(|recording| recording.to_bytes()).unwrap_or_default()[..]);
-    _ = scope().post_message_with_transfer(&Array::of2(&json.into(), &bytes), &Array::of1(&bytes.buffer()));
+fn reply(reply: &Reply, recordings: impl IntoIterator<Item = Recording>) {
+    let (message, buffers) =
+        (Array::of1(&serde_json::to_string(reply).expect("a reply is plain data").into()), Array::new());
+    for bytes in recordings.into_iter().map(|recording| Uint8Array::from(&recording.to_bytes()[..])) {
+        message.push(&bytes);
+        buffers.push(&bytes.buffer());
+    }
+    _ = scope().post_message_with_transfer(&message, &buffers);
 }
 
 struct Turns {
@@ -76,18 +90,59 @@ async fn open_gpu() -> Result<Gpu, String> {
     Ok(gpu)
 }
 
-async fn run(source: String, settings: Settings) {
+/// The options, and what became of the wish for a GPU.
+async fn options(settings: Settings) -> (Options, Option<Result<String, String>>) {
     let gpu = if settings.use_gpu { Some(open_gpu().await) } else { None };
     let mut options = Options::default();
     options.settings = settings.allocator;
     options.max_steps = settings.max_steps.unwrap_or(options.max_steps);
     options.gpu = gpu.clone().and_then(Result::ok);
     options.host = Some(Rc::new(Turns { last: Cell::new(Date::now()) }));
+    (options, gpu.map(|gpu| gpu.map(|gpu| gpu.name())))
+}
+
+async fn explore(source: String, settings: Settings, hazard: Option<super::HazardKey>) {
+    let kinds = [HazardKind::ReuseRace, HazardKind::StreamRace, HazardKind::HostRace];
+    let wanted = hazard.and_then(|(name, lines)| Some((kinds.into_iter().find(|kind| kind.name() == name)?, lines)));
+    let found = millpond_script::explore(&source, &options(settings).await.0, DEFAULT_MAX_SCHEDULES, wanted).await;
+    let mut searched = Searched { extent: found.extent(), schedule: None, spoiled: Vec::new(), findings: Vec::new() };
+    for (schedule, run) in found.findings {
+        let viewer = Viewer::new(run.recording);
+        let hazards = viewer.recording().hazards().iter().map(|hazard| viewer.hazard_report(hazard));
+        let titles = hazards.map(|report| {
+            format!(
+                "{}: {}, on lines {}.",
+                report.kind,
+                report.title,
+                report.lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ")
+            )
+        });
+        for title in titles.chain(run.report.problem.map(|problem| problem.headline())) {
+            if searched.findings.iter().all(|(known, _)| *known != title) {
+                searched.findings.push((title, schedule.to_string()));
+            }
+        }
+    }
+    let runs = found.witness.map(|witness| {
+        (searched.schedule, searched.spoiled) = (Some(witness.schedule.to_string()), witness.spoiled);
+        [witness.good.recording, witness.bad.recording]
+    });
+    reply(&Reply::Explored(searched), runs.into_iter().flatten());
+}
+
+async fn run(source: String, settings: Settings, schedule: Schedule) {
+    let (mut options, gpu) = options(settings).await;
+    options.schedule = schedule;
     let run = millpond_script::run(&source, &options).await;
     if run.report.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::GpuFailed)) {
         GPU.take();
     }
-    reply(&Reply::Ran { report: run.report, gpu: gpu.map(|gpu| gpu.map(|gpu| gpu.name())) }, Some(run.recording));
+    let moves = run.offers.iter().map(|offer| Move {
+        actor: Schedule::Moves(vec![offer.lane]).to_string().trim_start_matches("v1:").to_owned(),
+        text: format!("{}: {}", run.recording.lane_name(offer.lane), offer.action),
+        can_move: offer.can_move,
+    });
+    reply(&Reply::Ran { moves: moves.collect(), report: run.report, gpu }, Some(run.recording));
 }
 
 fn replay(name: &str, file: &[u8], overrides: &AllocatorSettings) -> Result<(Reply, Option<Recording>), FileError> {

@@ -27,6 +27,7 @@ pub struct Props {
     /// From 1; 0 for none.
     pub current_line: u32,
     pub lit_lines: Vec<u32>,
+    pub hazard_lines: Vec<u32>,
     pub problem: Option<Problem>,
     pub on_edit: Callback<String>,
     pub on_pick_line: Callback<u32>,
@@ -222,6 +223,7 @@ impl Component for Editor {
             let class = classes!(
                 (props.current_line == number).then_some("current"),
                 is_lit.then_some("lit"),
+                props.hazard_lines.contains(&number).then_some("risky"),
                 problem.map(|_| "faulty")
             );
             let (top, shift) = (format!("top:{}px", self.top_of(index)), format!(";text-indent:{}px", -self.scroll.0));

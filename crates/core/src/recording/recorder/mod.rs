@@ -1,5 +1,7 @@
 //! Writing a recording as a run goes.
 
+mod concurrency;
+
 use super::{
     Allocation, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step, StepKind, Tables, TextId, Use,
 };
@@ -18,7 +20,7 @@ pub struct Launch<'a> {
 }
 
 /// Builds a [`Recording`]. Each call is stamped with the time, line and lane that were last set.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Recorder {
     tables: Tables,
     /// What the next step will be stamped with.
@@ -28,6 +30,9 @@ pub struct Recorder {
     latest_at: FxHashMap<u64, u32>,
     live_segments: BTreeMap<u64, u32>,
     live_spans: BTreeMap<u64, u32>,
+    /// Each hazard's row by its kind and lines, and the op at which it was last counted.
+    hazard_ids: FxHashMap<(super::HazardKind, u32, u32), usize>,
+    last_hazard_op: Vec<u32>,
 }
 
 impl Recorder {
@@ -51,6 +56,8 @@ impl Recorder {
             latest_at: FxHashMap::default(),
             live_segments: BTreeMap::new(),
             live_spans: BTreeMap::new(),
+            hazard_ids: FxHashMap::default(),
+            last_hazard_op: Vec::new(),
         }
     }
 
@@ -203,6 +210,8 @@ impl Recorder {
             segment,
             born: self.step_count(),
             freed: NEVER,
+            let_go: NEVER,
+            unused: 0,
             reclaimed: NEVER,
             previous: self.latest_at.insert(block.address, id).unwrap_or(NEVER),
         };
@@ -221,7 +230,7 @@ impl Recorder {
     pub fn freed(&mut self, id: u32) {
         let now = self.step_count();
         let allocation = &mut self.tables.allocations[id as usize];
-        (allocation.freed, allocation.reclaimed) = (now, now);
+        (allocation.let_go, allocation.freed, allocation.reclaimed) = (allocation.let_go.min(now), now, now);
         let Allocation { requested, size, segment, .. } = *allocation;
         self.next.requested -= requested * self.on_device(segment);
         self.next.allocated -= size * self.on_device(segment);

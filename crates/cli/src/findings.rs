@@ -1,0 +1,124 @@
+//! Hazards and the results of a search, for a person and as JSON.
+
+use millpond_core::recording::{Hazard, HazardKind};
+use millpond_gpu_sim::Schedule;
+use millpond_script::{Exploration, Run, Witness, hazard_key};
+use millpond_views::{HazardReport, Viewer};
+use serde_json::{Value, json};
+
+pub struct Finding {
+    report: HazardReport,
+    count: u32,
+    /// The schedule that meets it, if the run itself did not.
+    only_under: Option<Schedule>,
+}
+
+/// The hazards of the run, then those that only the search met.
+pub fn hazards(run: &Run, exploration: Option<&Exploration>) -> Vec<Finding> {
+    let others = exploration
+        .into_iter()
+        .flat_map(|exploration| &exploration.findings)
+        .map(|(schedule, run)| (Some(schedule), run));
+    let (mut findings, mut known): (_, Vec<(HazardKind, Vec<u32>)>) = (Vec::new(), Vec::new());
+    for (schedule, run) in
+        [(None, run)].into_iter().chain(others).filter(|(_, run)| !run.recording.hazards().is_empty())
+    {
+        let viewer = Viewer::new(run.recording.clone());
+        let finding = |hazard: &Hazard| Finding {
+            report: viewer.hazard_report(hazard),
+            count: hazard.count,
+            only_under: schedule.cloned(),
+        };
+        for hazard in run.recording.hazards() {
+            let key = hazard_key(&run.recording, hazard);
+            if !known.contains(&key) {
+                known.push(key);
+                findings.push(finding(hazard));
+            }
+        }
+    }
+    findings
+}
+
+/// The exceptions that only other schedules raise.
+pub fn other_errors<'a>(
+    run: &'a Run,
+    exploration: &'a Exploration,
+) -> impl Iterator<Item = (&'a Schedule, &'a millpond_script::Problem)> {
+    let problems =
+        exploration.findings.iter().filter_map(|(schedule, other)| Some((schedule, other.report.problem.as_ref()?)));
+    problems.filter(|(_, problem)| {
+        run.report.problem.as_ref().is_none_or(|own| (&own.kind, own.line) != (&problem.kind, problem.line))
+    })
+}
+
+impl Finding {
+    pub fn to_json(&self) -> Value {
+        let HazardReport { kind, lines, tensors, title, explanation, fix, .. } = &self.report;
+        let schedule = self.only_under.as_ref().map(Schedule::to_string);
+        json!({ "kind": kind, "lines": lines, "tensors": tensors, "title": title, "message": explanation, "fix": fix, "count": self.count, "schedule": schedule })
+    }
+
+    pub fn render(&self, file: &str, source: &str) -> String {
+        let HazardReport { kind, lines, title, explanation, fix, .. } = &self.report;
+        let quoted = lines.iter().map(|&line| {
+            format!(
+                "{line:>5} | {}\n",
+                source.lines().nth(line as usize - 1).unwrap_or("").chars().take(160).collect::<String>()
+            )
+        });
+        let schedule = self
+            .only_under
+            .as_ref()
+            .map_or(String::new(), |schedule| format!("  only under other schedules, such as --schedule {schedule}\n"));
+        format!(
+            "hazard[{kind}]: {title}\n  --> {file}:{}\n{}  {explanation}\n  fix: {fix}\n{schedule}",
+            lines.last().unwrap_or(&0),
+            quoted.collect::<String>()
+        )
+    }
+}
+
+pub fn exploration_json(run: &Run, exploration: &Exploration) -> Value {
+    let witness = exploration.witness.as_ref();
+    let errors = other_errors(run, exploration).map(|(schedule, problem)| json!({ "message": problem.headline(), "line": problem.line, "schedule": schedule.to_string() }));
+    json!({
+        "schedules": exploration.schedules,
+        "exhaustive": exploration.is_exhaustive,
+        "schedule": witness.map(|witness| witness.schedule.to_string()),
+        "stdout": witness.map(|witness| witness.bad.recording.output()),
+        "good_stdout": witness.map(|witness| witness.good.recording.output()),
+        "spoiled": witness.map(|witness| &witness.spoiled),
+        "errors": errors.collect::<Vec<_>>(),
+    })
+}
+
+fn side_by_side(Witness { good, bad, .. }: &Witness) -> String {
+    const WIDTH: usize = 38;
+    let [good, bad] = [good, bad].map(|run| {
+        let ending = run.report.problem.as_ref().map(millpond_script::Problem::headline);
+        run.recording.output().lines().map(str::to_owned).chain(ending).collect::<Vec<_>>()
+    });
+    let cell =
+        |lines: &[String], row: usize| lines.get(row).map_or(String::new(), |line| line.chars().take(WIDTH).collect());
+    let rows = (0..good.len().max(bad.len())).filter(|&row| good.get(row) != bad.get(row)).take(20);
+    let rows: String = rows.map(|row| format!("  {:<WIDTH$} | {}\n", cell(&good, row), cell(&bad, row))).collect();
+    if rows.is_empty() { rows } else { format!("  {:<WIDTH$} | under that schedule\n{rows}", "in the program's order") }
+}
+
+pub fn render_exploration(run: &Run, exploration: &Exploration, file: &str) -> String {
+    let errors = other_errors(run, exploration)
+        .map(|(schedule, problem)| format!("Under --schedule {schedule}\n{}\n", problem.render(file)));
+    let witness = exploration.witness.as_ref().map_or(
+        "No schedule that was tried spoils a value through a race.\n".to_owned(),
+        |witness| {
+            let spoiled = if witness.spoiled.is_empty() {
+                String::new()
+            } else {
+                format!("  These end with other values: {}\n", witness.spoiled.join(", "))
+            };
+            format!("Values go wrong under --schedule {}\n{}{spoiled}", witness.schedule, side_by_side(witness))
+        },
+    );
+    format!("{}{witness}{}\n", errors.collect::<String>(), exploration.extent())
+}

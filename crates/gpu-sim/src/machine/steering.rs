@@ -1,0 +1,198 @@
+//! Running the device by a schedule of moves instead of by the clock. Ops then run one at a time.
+
+use super::Machine;
+use super::timeline::Timeline;
+use crate::schedule::{Choice, Schedule, Trail};
+use millpond_core::alloc::EventId;
+use millpond_core::recording::{Lane, Recorder};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// A thread that has asked after one event this often, with nothing moving, must let something move.
+const MOST_FUTILE_QUERIES: usize = 3;
+
+/// What a lane would do next, at a choice that is left to the user.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Offer {
+    pub lane: Lane,
+    pub can_move: bool,
+    /// Such as `run mul (line 8)`.
+    pub action: String,
+}
+
+pub(super) struct Steering {
+    schedule: Schedule,
+    trail: Trail,
+    /// The ops of each lane whose place among the others matters.
+    contested: Vec<(Lane, Range<u32>)>,
+    /// Whether the current thread has just been chosen, and so need not be asked about again.
+    pub is_granted: bool,
+    pub futile_queries: Vec<EventId>,
+    /// The recording as it stood at the first open choice, and what could move then.
+    pub pause: Option<(Recorder, Vec<Offer>)>,
+}
+
+impl Steering {
+    pub fn contest(&mut self, lane: Lane, ops: Range<u32>) {
+        self.contested.push((lane, ops));
+    }
+
+    /// Marks the choice that let the current thread go on, if it was the latest thing to happen.
+    pub fn contest_last_choice(&mut self) {
+        self.trail.choices.last_mut().into_iter().for_each(|choice| choice.matters |= choice.taken.stream().is_none());
+    }
+
+    pub fn is_spinning_on(&self, event: EventId) -> bool {
+        self.futile_queries.iter().filter(|&&other| other == event).count() >= MOST_FUTILE_QUERIES
+    }
+
+    fn pick(&mut self, options: &[Lane]) -> Lane {
+        let place = self.trail.choices.len();
+        match &self.schedule {
+            Schedule::Moves(moves) | Schedule::ByHand(moves) if place < moves.len() && self.trail.misfit.is_none() => {
+                self.trail.misfit = (!options.contains(&moves[place])).then_some(place);
+                if self.trail.misfit.is_none() { moves[place] } else { options[0] }
+            }
+            Schedule::Random(seed) => {
+                let mixed = (seed.wrapping_mul(0xd134_2543_de82_ef95) ^ place as u64)
+                    .wrapping_add(1)
+                    .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                options[(((mixed ^ (mixed >> 32)).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 33) % options.len() as u64)
+                    as usize]
+            }
+            &Schedule::Starving { lane, host_first } => options
+                .iter()
+                .copied()
+                .min_by_key(|&option| (option == lane, host_first && option.stream().is_some()))
+                .unwrap_or(options[0]),
+            _ => options[0],
+        }
+    }
+}
+
+impl Timeline {
+    /// Runs records, and waits that are over. They touch no memory, so when they run is no choice.
+    pub fn pass_markers(&mut self) {
+        loop {
+            let marker = self
+                .streams
+                .fronts()
+                .find(|&(_, front, _, can_run)| can_run && front.duration == 0)
+                .map(|(stream, ..)| stream);
+            let Some(stream) = marker else { return };
+            let finished = self.streams.finish_front(stream, self.now);
+            self.note(finished);
+        }
+    }
+
+    /// Lets one stream or one of `threads` move, and runs the op if it is a stream. `intent` is what the current
+    /// thread is about to do. `None` if nothing can move.
+    pub fn make_move(&mut self, threads: &[Lane], intent: &dyn Fn() -> String) -> Option<Lane> {
+        let mut ready: SmallVec<[(u32, Lane); 4]> = self
+            .streams
+            .fronts()
+            .filter(|&(.., can_run)| can_run)
+            .map(|(stream, front, ..)| (front.op, Lane::of_stream(stream)))
+            .collect();
+        ready.sort_unstable();
+        let options: SmallVec<[Lane; 4]> = ready.iter().map(|&(_, lane)| lane).chain(threads.iter().copied()).collect();
+        self.overhead += 8 * options.len() as u64;
+        let mut taken = *options.first()?;
+        if options.len() > 1 {
+            self.pause_if_open(threads, intent);
+            let steering = self.steering.as_mut()?;
+            taken = steering.pick(&options);
+            let op = ready.iter().find(|&&(_, lane)| lane == taken).map_or(self.recorder.op_count(), |&(op, _)| op);
+            steering.trail.choices.push(Choice { options, taken, op, matters: self.threads.len() > 1 });
+        }
+        if let Some(stream) = taken.stream() {
+            self.steering.as_mut()?.futile_queries.clear();
+            let finished = self.streams.finish_front(stream, self.now);
+            self.now = finished.end;
+            self.note(finished);
+            self.pass_markers();
+        }
+        Some(taken)
+    }
+
+    /// Lets the streams move until the current thread is chosen to do something that they could notice.
+    pub fn await_turn(&mut self, intent: &dyn Fn() -> String) {
+        if self.steering.as_mut().is_some_and(|steering| !std::mem::take(&mut steering.is_granted)) {
+            while self.make_move(&[self.lane()], intent).is_some_and(|lane| lane.stream().is_some()) {}
+        }
+    }
+
+    fn pause_if_open(&mut self, threads: &[Lane], intent: &dyn Fn() -> String) {
+        let is_open = |steering: &Steering| matches!(&steering.schedule, Schedule::ByHand(moves) if moves.len() == steering.trail.choices.len());
+        if !self.steering.as_ref().is_some_and(is_open) {
+            return;
+        }
+        let hosts = (0..self.threads.len() as u16).map(Lane::of_thread).filter_map(|lane| {
+            let (can_move, own) =
+                (threads.contains(&lane), (lane == self.lane()).then(intent).filter(|intent| !intent.is_empty()));
+            let action = own
+                .map(|intent| format!("{intent} (line {})", self.recorder.line()))
+                .or_else(|| self.thread_intent(lane))?;
+            Some(Offer { lane, can_move, action })
+        });
+        let streams = self.streams.fronts().map(|(stream, front, queued, can_move)| {
+            let verb = if can_move {
+                format!("run {}", self.recorder.op_name(front.op))
+            } else {
+                "waiting for an event".to_owned()
+            };
+            let more = if queued > 1 { format!(", {} more queued", queued - 1) } else { String::new() };
+            Offer {
+                lane: Lane::of_stream(stream),
+                can_move,
+                action: format!("{verb} (line {}){more}", self.recorder.op(front.op).line),
+            }
+        });
+        let pause = (self.recorder.clone(), hosts.chain(streams).collect());
+        self.steering.iter_mut().zip([pause]).for_each(|(steering, pause)| steering.pause = Some(pause));
+    }
+}
+
+impl Machine {
+    /// Call this before any work.
+    pub fn set_schedule(&mut self, schedule: &Schedule) {
+        self.timeline.steering = (*schedule != Schedule::Timed).then(|| Steering {
+            schedule: schedule.clone(),
+            trail: Trail::default(),
+            contested: Vec::new(),
+            is_granted: false,
+            futile_queries: Vec::new(),
+            pause: None,
+        });
+    }
+
+    /// What could move at the choice where a run by hand paused. Empty if it did not.
+    pub fn offers(&self) -> &[Offer] {
+        self.timeline.steering.as_ref().and_then(|steering| steering.pause.as_ref()).map_or(&[], |(_, offers)| offers)
+    }
+
+    /// The choices that the run met. Call this once, at its end.
+    pub fn take_trail(&mut self) -> Trail {
+        let Some(Steering { trail, contested, schedule, .. }) = &mut self.timeline.steering else {
+            return Trail::default();
+        };
+        contested.sort_unstable_by_key(|(lane, ops)| (*lane, ops.start));
+        // Each range is stretched over those before it, so that only the nearest needs a look.
+        for index in 1..contested.len() {
+            if contested[index - 1].0 == contested[index].0 {
+                contested[index].1.end = contested[index].1.end.max(contested[index - 1].1.end);
+            }
+        }
+        for choice in &mut trail.choices {
+            let before =
+                &contested[..contested.partition_point(|(lane, ops)| (*lane, ops.start) <= (choice.taken, choice.op))];
+            choice.matters |=
+                before.last().is_some_and(|(lane, ops)| *lane == choice.taken && ops.contains(&choice.op));
+        }
+        if let Schedule::Moves(moves) | Schedule::ByHand(moves) = schedule {
+            trail.misfit = trail.misfit.or((moves.len() > trail.choices.len()).then_some(trail.choices.len()));
+        }
+        std::mem::take(trail)
+    }
+}

@@ -1,0 +1,201 @@
+//! Simulated host threads. Each has a clock of its own, and under the timed schedule the one furthest behind runs.
+
+use super::timeline::Timeline;
+use super::{Machine, cost};
+use crate::Knowledge;
+use millpond_core::alloc::EventId;
+use millpond_core::recording::Lane;
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Ready,
+    /// It has begun to wait for all of these.
+    Waiting {
+        what: String,
+        events: Vec<EventId>,
+        since: u64,
+    },
+    /// Until another thread wakes it.
+    Parked,
+    /// The poller under a steered schedule, until any of these completes.
+    Watching(Vec<EventId>),
+    Ended,
+}
+
+#[derive(Default)]
+pub(super) struct Thread {
+    /// Its clock and its line, while it is not the current thread.
+    now: u64,
+    line: u32,
+    state: State,
+}
+
+impl Timeline {
+    /// Completes the wait that the current thread has begun, if it has.
+    pub fn settle(&mut self) {
+        let state = &mut self.threads[usize::from(self.current)].state;
+        if matches!(state, State::Waiting { .. })
+            && let State::Waiting { what, events, since } = std::mem::take(state)
+        {
+            self.wait_since(since, &what, &events);
+        }
+    }
+
+    /// With several threads the wait only begins, so that the others can run during it.
+    pub fn wait_in_turn(&mut self, what: &str, events: Vec<EventId>) {
+        if self.threads.len() == 1 {
+            return self.host_wait(what, &events);
+        }
+        self.settle();
+        self.threads[usize::from(self.current)].state =
+            State::Waiting { what: what.to_owned(), events, since: self.now };
+    }
+
+    /// When a thread can go on, if that is known.
+    fn ready_at(&self, thread: &Thread) -> Option<u64> {
+        match &thread.state {
+            State::Ready => Some(thread.now),
+            State::Waiting { events, .. } => {
+                events.iter().try_fold(thread.now, |time, &event| Some(time.max(self.streams.passed_at(event)?)))
+            }
+            State::Watching(events) => {
+                events.iter().any(|&event| self.streams.passed_at(event).is_some()).then_some(thread.now)
+            }
+            State::Parked | State::Ended => None,
+        }
+    }
+
+    pub fn earliest_other_thread(&self) -> Option<u64> {
+        let others = (0..).zip(&self.threads).filter(|&(id, _): &(u16, _)| id != self.current);
+        others
+            .filter(|(_, thread)| matches!(thread.state, State::Ready | State::Waiting { .. }))
+            .map(|(_, thread)| thread.now)
+            .min()
+    }
+
+    /// The threads that can go on, the one furthest behind first.
+    fn ready_threads(&self) -> Vec<(u64, u16)> {
+        let mut ready: Vec<_> =
+            (0..).zip(&self.threads).filter_map(|(id, thread)| Some((self.ready_at(thread)?, id))).collect();
+        ready.sort_unstable();
+        ready
+    }
+
+    pub fn thread_intent(&self, lane: Lane) -> Option<String> {
+        let thread = &self.threads[usize::from(lane.thread()?)];
+        match &thread.state {
+            State::Ended => None,
+            _ if self.ready_at(thread).is_some() && thread.line == 0 => Some("go on".to_owned()),
+            _ if self.ready_at(thread).is_some() => Some(format!("go on from line {}", thread.line)),
+            State::Waiting { what, .. } => Some(format!("waiting for {what}")),
+            _ => Some("waiting".to_owned()),
+        }
+    }
+
+    /// Gives the poller, if it is parked or watching, the events to watch.
+    pub fn watch(&mut self, thread: u16, events: Vec<EventId>) {
+        self.threads[usize::from(thread)].state = State::Watching(events);
+    }
+
+    fn choose_by_clock(&mut self) -> Option<u16> {
+        loop {
+            let first = self.ready_threads().first().copied();
+            let is_device_awaited = self.threads.iter().any(|thread| matches!(thread.state, State::Waiting { .. }));
+            match (first.is_some() || is_device_awaited)
+                .then(|| self.streams.finish_next(first.map_or(u64::MAX, |(time, _)| time)))
+                .flatten()
+            {
+                Some(finished) => self.note(finished),
+                None => return first.map(|(_, thread)| thread),
+            }
+        }
+    }
+
+    fn choose_by_move(&mut self) -> Option<u16> {
+        loop {
+            let ready: Vec<Lane> =
+                self.ready_threads().into_iter().map(|(_, thread)| Lane::of_thread(thread)).collect();
+            if let Some(thread) = self.make_move(&ready, &String::new)?.thread() {
+                self.steering.as_mut()?.is_granted = true;
+                return Some(thread);
+            }
+        }
+    }
+}
+
+impl Machine {
+    pub fn current_thread(&self) -> u16 {
+        self.timeline.current
+    }
+
+    /// Adds a thread that is ready from now. It should begin by [learning](Self::learn) what its parent knew.
+    pub fn start_thread(&mut self, name: &str) -> u16 {
+        self.timeline.spend(cost::EVENT_CALL);
+        self.timeline.recorder.thread_started(name);
+        self.timeline.threads.push(Thread { now: self.timeline.now, ..Thread::default() });
+        self.timeline.threads.len() as u16 - 1
+    }
+
+    pub fn end_thread(&mut self, thread: u16) {
+        self.timeline.threads[usize::from(thread)].state = State::Ended;
+    }
+
+    /// Keeps the current thread from being chosen until another [wakes](Self::wake) it.
+    pub fn park(&mut self) {
+        self.timeline.settle();
+        self.timeline.threads[usize::from(self.timeline.current)].state = State::Parked;
+    }
+
+    pub fn wake(&mut self, thread: u16) {
+        let thread = &mut self.timeline.threads[usize::from(thread)];
+        if matches!(thread.state, State::Parked) {
+            (thread.state, thread.now) = (State::Ready, thread.now.max(self.timeline.now));
+        }
+    }
+
+    /// Whether the current thread has done something since it was chosen, so that another may be due.
+    pub fn is_turn_over(&self) -> bool {
+        let thread = &self.timeline.threads[usize::from(self.timeline.current)];
+        thread.now != self.timeline.now || !matches!(thread.state, State::Ready)
+    }
+
+    /// Chooses the thread to run next and makes it the current one. `None` if none ever can.
+    pub fn next_thread(&mut self) -> Option<u16> {
+        let timeline = &mut self.timeline;
+        let old = &mut timeline.threads[usize::from(timeline.current)];
+        (old.now, old.line) = (timeline.now, timeline.recorder.line());
+        timeline.overhead += 4 * timeline.threads.len() as u64;
+        let is_steered = timeline.steering.is_some();
+        timeline.current = if is_steered { timeline.choose_by_move() } else { timeline.choose_by_clock() }?;
+        let new = &mut timeline.threads[usize::from(timeline.current)];
+        if matches!(new.state, State::Watching(_)) {
+            new.state = State::Ready;
+        }
+        // Moves happen one after another, so a steered run has one clock.
+        timeline.now = if is_steered { timeline.now.max(new.now) } else { new.now };
+        timeline.recorder.set_line(new.line);
+        timeline.recorder.set_lane(Lane::of_thread(timeline.current));
+        timeline.spend(0);
+        timeline.threads[usize::from(timeline.current)].now = timeline.now;
+        Some(timeline.current)
+    }
+
+    /// Lets the current thread's clock run on, leaving no mark.
+    pub fn idle(&mut self, nanoseconds: u64) {
+        self.timeline.spend(cost::bounded(nanoseconds));
+    }
+
+    /// What the current thread knows to have happened, to hand to another through a lock, a start or a join.
+    pub fn knowledge(&mut self) -> Knowledge {
+        self.timeline.knowledge()
+    }
+
+    /// The current thread takes on what another knew. If it was parked `since` some time for this, that is drawn.
+    pub fn learn(&mut self, what: &str, other: &Knowledge, since: Option<u64>) {
+        match since {
+            Some(since) => self.timeline.waited(what, since, std::slice::from_ref(other), true),
+            None => self.timeline.learn(what, other),
+        }
+    }
+}

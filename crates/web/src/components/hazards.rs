@@ -1,0 +1,81 @@
+//! The hazards of the run, and the search that makes them happen.
+
+use super::canvas::{Canvas, Kind};
+use crate::app::{Store, act};
+use crate::runner::Searched;
+use crate::state::{Action, Shared};
+use millpond_views::{Focus, Scale, Subject, Viewer, Window};
+use yew::prelude::*;
+
+/// A program with more than this has enough to mend.
+const MOST_SHOWN: usize = 20;
+
+pub fn list(store: &Store) -> Html {
+    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else { return Html::default() };
+    let entries = (0..).zip(viewer.recording().hazards()).take(MOST_SHOWN).map(|(index, hazard)| {
+        let (report, is_selected) = (viewer.hazard_report(hazard), store.focus.selection == Some(Subject::Hazard(index)));
+        html! {
+            <div class="hazard">
+                <b>{ format!("{}: ", report.kind) }</b>{ report.title }
+                <div class="actions">
+                    <button class="show" aria-pressed={is_selected.to_string()} onclick={act(store, move |_| Action::ShowHazard(index))}>{ "Explain" }</button>
+                    if hazard.kind.is_race() {
+                        <button class="happen" disabled={store.is_running} onclick={act(store, move |_| Action::Explore(Some(index)))}>{ "Make it happen" }</button>
+                    }
+                </div>
+                if is_selected { <p>{ report.explanation }</p><p><b>{ "Fix: " }</b>{ report.fix }</p> }
+            </div>
+        }
+    });
+    entries.collect()
+}
+
+fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Shared<Viewer>) -> Html {
+    let (recording, schedule) = (viewer.recording(), schedule.to_owned());
+    let focus = Focus { step: recording.last_step(), selection: None };
+    let output = &recording.output()[..recording.output().floor_char_boundary(2_000)];
+    html! {
+        <section class="panel">
+            <header>
+                <h2>{ title }</h2><span class="quiet">{ &schedule }</span><span class="spacer" />
+                <button class="adopt" onclick={act(store, move |_| Action::UseSchedule(schedule.clone()))}>{ "Step through it" }</button>
+            </header>
+            <Canvas kind={Kind::Timeline} label={title} viewer={viewer.clone()} {focus} window={Window::whole(Scale::Steps)}
+                on_select={Callback::noop()} on_seek={Callback::noop()} on_look={Callback::noop()} />
+            <pre>{ if output.is_empty() { "(prints nothing)\n" } else { output } }{ recording.ending().unwrap_or("") }</pre>
+        </section>
+    }
+}
+
+fn verdict(searched: &Searched) -> String {
+    match (&searched.schedule, &searched.spoiled[..]) {
+        (Some(_), []) => "Under this schedule the program reads other values.".to_owned(),
+        (Some(_), spoiled) => format!("Under this schedule these end with other values: {}.", spoiled.join(", ")),
+        (None, _) if searched.findings.is_empty() => "No schedule that was tried has a hazard.".to_owned(),
+        (None, _) => "No schedule that was tried spoils a value through a race.".to_owned(),
+    }
+}
+
+pub fn search_result(store: &Store) -> Html {
+    let Some((searched, runs)) = store.search.as_deref() else { return Html::default() };
+    let finding = |(title, schedule): &(String, String)| {
+        let schedule = schedule.clone();
+        html! { <li>{ title }{ " " }<button onclick={act(store, move |_| Action::UseSchedule(schedule.clone()))}>{ "Show" }</button></li> }
+    };
+    let close = act(store, |_| Action::CloseSearch);
+    html! {
+        <div class="backdrop">
+            <div id="search" role="dialog" aria-label="Search of schedules">
+                <header><h2>{ verdict(searched) }</h2><span class="spacer" /><button id="close-search" onclick={close}>{ "Close" }</button></header>
+                if let (Some(schedule), [good, bad]) = (&searched.schedule, &runs[..]) {
+                    <div class="pair">
+                        { run_panel(store, ("In the program's order", "v1:"), good) }
+                        { run_panel(store, ("Gone wrong", schedule), bad) }
+                    </div>
+                }
+                <p id="extent">{ &searched.extent }{ if searched.findings.is_empty() { "" } else { " It met:" } }</p>
+                <ul>{ for searched.findings.iter().take(MOST_SHOWN).map(finding) }</ul>
+            </div>
+        </div>
+    }
+}
