@@ -11,10 +11,11 @@ manager = event_manager(
     poller=POLLER,
     polling_active_delay_usecs=DELAY_US,
 )
-slow, fast = torch.cuda.Stream(), torch.cuda.Stream()
+slow = torch.cuda.Stream()
+fast = torch.cuda.Stream()
 with torch.cuda.stream(slow):
     torch.cuda._sleep(1_000_000)
-manager.then_execute(slow, lambda: print("slow done"))
+manager.then_execute(slow, lambda: print("done"))
 
 for i in range(12):
     with torch.cuda.stream(fast):

@@ -3,7 +3,8 @@
 import threading
 import time
 
-weights, cache = threading.Lock(), threading.Lock()
+weights = threading.Lock()
+cache = threading.Lock()
 
 
 def update():

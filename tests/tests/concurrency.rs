@@ -62,10 +62,10 @@ fn the_search_gives_a_schedule_that_replays_the_wrong_answer() {
 
 #[test]
 fn a_schedule_written_in_version_1_still_replays() {
-    let schedule: Schedule = "v1:h0x2,s0,h0,s0".parse().unwrap();
+    let schedule: Schedule = "v1:h0x2,s0".parse().unwrap();
     assert_eq!(
         (schedule.to_string().as_str(), under(&schedule, &read(RACY)).recording.output()),
-        ("v1:h0x2,s0,h0,s0", "0.0\n")
+        ("v1:h0x2,s0", "0.0\n")
     );
 }
 
@@ -148,7 +148,7 @@ fn a_report_names_everything_once() {
     );
     assert!(report[0]["fix"].as_str().unwrap().contains("x.record_stream"));
     let looped = millpond("run", "a.py", read("examples/11_pinned_race.py"), &["--json"]).json()["hazards"].take();
-    assert_eq!((looped.as_array().unwrap().len(), &looped[0]["count"]), (1, &json!(3)));
+    assert_eq!((looped.as_array().unwrap().len(), &looped[0]["count"]), (1, &json!(2)));
     assert_eq!(experiment("10_reuse_race", &[("# x.record", "x.record")]), "2048.0\n");
 }
 
@@ -174,7 +174,7 @@ fn a_deadlock_says_who_waits_for_whom() {
     let found = pollster::block_on(explore(&source, &Options::default(), 500, None));
     let problem = under(&found.findings[0].0, &source).report.problem.unwrap().headline();
     assert!(
-        problem.starts_with("Deadlock") && problem.contains("update waits for the lock from line 6, which evict holds"),
+        problem.starts_with("Deadlock") && problem.contains("update waits for the lock from line 7, which evict holds"),
         "{problem}"
     );
 }

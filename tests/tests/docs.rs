@@ -19,7 +19,7 @@ fn code_blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn the_programs_in_the_manual_run() {
-    for source in code_blocks("docs/scenarios.md", "python\n") {
+    for source in ["docs/scenarios.md", "docs/races.md"].into_iter().flat_map(|page| code_blocks(page, "python\n")) {
         assert_eq!(run(&source).report.problem, None);
     }
 }

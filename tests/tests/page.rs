@@ -76,8 +76,8 @@ fn scenarios_print_the_same_on_both_back_ends() {
                 page.run(&scenario).await;
                 assert_eq!(page.text("#output").await, expected_output(&scenario));
                 if on_gpu && scenario.contains("def check") {
-                    assert!(page.text("#kernels").await.ends_with("on the GPU, 0 on the CPU"));
-                    assert!(!page.text("#adapter").await.is_empty());
+                    let adapter = page.text("#adapter").await;
+                    assert!(adapter.contains("swiftshader") && adapter.ends_with("there, 0 on the CPU."), "{adapter}");
                 }
             }
             page.click("#gpu").await;
@@ -121,6 +121,7 @@ fn the_page_outlasts_bad_programs() {
         }
         page.click("#open-settings").await;
         page.keys("#steps", "1000000000000").await;
+        page.click("#open-settings").await;
         page.settle().await;
         // The first stops when asked. The second never looks up, and its worker is replaced.
         for endless in ["while True: pass", "sum(range(10**15))"] {
@@ -216,5 +217,20 @@ fn the_event_manager_has_a_view_that_follows_the_step() {
         let at_the_end = picture(&page, "#manager").await;
         page.click("#first").await;
         assert_ne!(picture(&page, "#manager").await, at_the_end);
+    });
+}
+
+#[test]
+fn without_webgpu_the_page_says_so_and_uses_the_cpu() {
+    with_page(async |page| {
+        let take_webgpu_away = "const Real = Worker, script = `delete WorkerNavigator.prototype.gpu; import '${new URL('worker.js', location)}'`;
+            window.Worker = function () { return new Real(URL.createObjectURL(new Blob([script], { type: 'text/javascript' })), { type: 'module' }) }";
+        page.script(take_webgpu_away, vec![]).await;
+        // A recording this large makes the page replace its worker.
+        page.run("import torch\nwhile True: x = torch.ones(1, device='cuda')").await;
+        page.run("import torch\nprint(torch.ones(3, device='cuda').sum().item())").await;
+        page.click("#gpu").await;
+        assert_eq!(page.text(".note").await, "This browser has no WebGPU, so the kernels ran on the CPU.");
+        assert_eq!(page.text("#output").await, "3.0\n");
     });
 }

@@ -82,7 +82,10 @@ fn plain_python_prints_what_cpython_does() {
 #[test]
 fn every_example_runs_under_every_allocator() {
     for file in files("examples", ".py") {
-        for allocator in millpond_core::alloc::AllocatorKind::ALL {
+        let needs_split = read(&file).contains("split_stats");
+        for allocator in
+            millpond_core::alloc::AllocatorKind::ALL.iter().filter(|kind| !needs_split || kind.name() == "split")
+        {
             let result = millpond("run", "a.py", read(&file), &["--json", "--allocator", allocator.name()]).json();
             let may_fail = file.ends_with("03_fragmentation.py") && result["error"]["type"] == "OutOfMemoryError";
             assert!(

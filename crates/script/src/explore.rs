@@ -62,7 +62,8 @@ fn spoiled(good: &Run, bad: &Run) -> Vec<String> {
         .iter()
         .zip(theirs)
         .filter(|(a, b)| ours.len() == theirs.len() && a.1.zip(b.1).is_some_and(|(a, b)| a != b));
-    pairs.filter(|(a, b)| name(good, a.0) == name(bad, b.0)).map(|(a, _)| name(good, a.0)).collect()
+    let names = pairs.filter(|(a, b)| name(good, a.0) == name(bad, b.0)).map(|(a, _)| name(good, a.0));
+    names.collect::<std::collections::BTreeSet<String>>().into_iter().collect()
 }
 
 /// How well a run shows a race at work: 0 if not at all. Output that differs counts only if values read differ too,
@@ -109,8 +110,9 @@ pub async fn explore(
         search.learn(&run.evidence.trail);
         let score =
             if is_refused { 0 } else { persuasiveness(good.get_or_insert_with(|| run.clone()), &run, wanted.as_ref()) };
-        if score > best.0 {
-            best = (score, run.evidence.trail.schedule());
+        let schedule = run.evidence.trail.schedule();
+        if score > best.0 || (score == best.0 && schedule.to_string().len() < best.1.to_string().len()) {
+            best = (score, schedule.clone());
         }
         let known = hazards.len() + errors.len();
         let keys: Vec<_> = run
@@ -123,7 +125,7 @@ pub async fn explore(
         hazards.extend(keys);
         errors.extend(problem.filter(|problem| !is_refused && !errors.contains(problem)));
         if hazards.len() + errors.len() > known {
-            found.findings.push((run.evidence.trail.schedule(), run));
+            found.findings.push((schedule, run));
         }
     }
     found.is_exhaustive &= search.is_exhausted();

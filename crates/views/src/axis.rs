@@ -75,6 +75,8 @@ impl<'a> Axis<'a> {
         let end = recording.step(recording.last_step()).time;
         let is_time = window.scale == Scale::Time && end > 0;
         let length = if is_time { end as f64 * 1.02 } else { f64::from(recording.last_step()) };
+        // A paused run needs room for what is queued.
+        let length = if recording.is_paused() { length * 1.4 } else { length };
         let per_pixel = (window.to - window.from) * length / plot_width(width);
         Self { recording, is_time, origin: window.from * length, per_pixel, right: LEFT + plot_width(width) }
     }

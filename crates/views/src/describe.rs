@@ -97,7 +97,7 @@ impl Viewer {
         let op = self.recording.op(id);
         let (name, lane, line) = (self.recording.text(op.name), self.recording.lane_name(op.lane), op.line);
         if op.end == u64::MAX {
-            return format!("{name} on {lane}, queued by line {line}. The run ended before it did.");
+            return format!("{name} on {lane}, queued by line {line}. It has not run.");
         }
         let (start, length) = (duration(op.start), duration(op.end - op.start));
         match op.kind {

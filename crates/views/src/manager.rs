@@ -1,7 +1,7 @@
 //! The event manager: its batch, its queue of records, its pool of events and the bytes that it holds back.
 
 use crate::palette::{ACCENT, CACHED, INK, MUTED, RULE, WASH, tint};
-use crate::scene::{Align, Rect, Scene, fitted};
+use crate::scene::{Align, Rect, Scene, fitted, text_width};
 use crate::{Focus, Subject, Viewer};
 use millpond_core::recording::{Deferral, DeferralKind, ManagerState, NEVER};
 use millpond_core::units::{bytes, count};
@@ -112,7 +112,8 @@ impl Viewer {
                 _ => {}
             }
             scene.outline(cell, 1.0, RULE);
-            let text = fitted(&format!("s{} {word}", record.stream.0), cell.width - 2.0);
+            let texts = [format!("s{} {word}", record.stream.0), word.to_owned(), format!("s{}", record.stream.0)];
+            let text = texts.into_iter().find(|text| text_width(text) < cell.width);
             text.into_iter().for_each(|text| scene.text(text, cell.middle(), Align::Centre, INK));
             scene.target(cell, Subject::Record(id));
         }

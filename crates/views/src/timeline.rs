@@ -2,7 +2,7 @@
 
 use crate::axis::{AXIS_HEIGHT, Axis, LEFT};
 use crate::palette::{ACCENT, CACHED, DANGER, INK, MUTED, PAPER, RULE, SELECTED, WASH, shade, tint};
-use crate::scene::{Align, Point, Rect, Scene, fitted};
+use crate::scene::{Align, Point, Rect, Scene, fitted, text_width};
 use crate::{Focus, Subject, Viewer, Window};
 use millpond_core::recording::{Lane, NEVER, Op, OpKind};
 
@@ -79,11 +79,15 @@ impl Viewer {
                     INK,
                 );
                 self.place_bars(&layout, strip, ops, &mut bars);
+                self.place_queued(&layout, strip, ops, &mut bars);
             }
         }
         let current = self.subject_of(focus.step).filter(|subject| matches!(subject, Subject::Op(_)));
         let is_marked = |id: u32| self.lights_op(focus.selection, id) || current == Some(Subject::Op(id));
-        let linked = bars.iter().filter(|&&(id, _)| bars.len() <= MOST_ARROWS || is_marked(id)).take(MOST_ARROWS);
+        let linked = bars
+            .iter()
+            .filter(|&&(id, _)| self.recording.op(id).end != u64::MAX && (bars.len() <= MOST_ARROWS || is_marked(id)))
+            .take(MOST_ARROWS);
         linked.for_each(|&(id, _)| self.draw_links(&mut scene, &layout, id, focus.step, is_marked(id)));
         // Markers have no width of their own, and go on top of their neighbours.
         let mut in_layers = bars.clone();
@@ -112,7 +116,21 @@ impl Viewer {
         };
         for (id, hazard) in (0..).zip(self.recording.hazards()).take(MOST_ARROWS) {
             let sides: Vec<_> = [hazard.first.op, hazard.second.op].into_iter().filter_map(bar).collect();
-            sides.iter().for_each(|&(_, bar)| scene.outline(bar, 2.0, DANGER));
+            for (&(_, bar), op) in
+                sides.iter().zip([hazard.first.op, hazard.second.op].into_iter().filter(|&op| bar(op).is_some()))
+            {
+                scene.outline(bar, 2.0, DANGER);
+                // The sides of a race must be told apart, however thin their bars.
+                let (name, is_few) =
+                    (self.recording.text(self.recording.op(op).name), self.recording.hazards().len() <= 3);
+                if is_few
+                    && fitted(name, bar.width - 5.0).is_none()
+                    && bar.right() + text_width(name) < layout.axis.right
+                {
+                    scene.fill(Rect::new(bar.right() + 2.0, bar.middle().1 - 7.0, text_width(name) + 3.0, 14.0), PAPER);
+                    scene.text(name, (bar.right() + 4.0, bar.middle().1), Align::Left, DANGER);
+                }
+            }
             let mark = match sides[..] {
                 [(a, from), (b, to)] => {
                     let (from, to) = layout.between(a, from.middle().0, b, to.middle().0);
@@ -169,6 +187,20 @@ impl Viewer {
                 from_time = axis.time_at(bar.right());
             }
             bars.push((id, bar));
+        }
+    }
+
+    /// Where a run has paused, what is still queued has no times, and stands in line after the end.
+    fn place_queued(&self, layout: &Layout<'_>, strip: Rect, ops: &[u32], bars: &mut Vec<(u32, Rect)>) {
+        let queued = &ops[ops.partition_point(|&id| self.recording.op(id).end != u64::MAX)..];
+        let mut x = layout.axis.x_of_step(self.recording.last_step()) + 8.0;
+        for &id in queued.iter().filter(|_| self.recording.is_paused()) {
+            let width = if matches!(self.recording.op(id).kind, OpKind::Record | OpKind::Wait) { 8.0 } else { 58.0 };
+            if x < LEFT || x + width > layout.axis.right {
+                return;
+            }
+            bars.push((id, Rect { x, width, ..strip }));
+            x += width + 2.0;
         }
     }
 

@@ -169,6 +169,11 @@ impl Recording {
         Some(self.step(self.last_step()).subject).filter(|&text| text != NEVER).map(|text| self.text(TextId(text)))
     }
 
+    /// Whether the run waits for the next move of its schedule.
+    pub fn is_paused(&self) -> bool {
+        self.step(self.last_step()).kind == StepKind::Pause
+    }
+
     /// Everything that the program printed.
     pub fn output(&self) -> &str {
         &self.tables.output

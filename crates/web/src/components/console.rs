@@ -92,16 +92,20 @@ pub fn console(store: &Store) -> Html {
     let has_hazards = recording.is_some_and(|recording| !recording.hazards().is_empty());
     let has_problem = has_hazards || store.problem().is_some() || store.failure.is_some() || !notes.is_empty();
     let kernels = store.report.kernels;
-    let tally = matches!(store.gpu, Some(Ok(_)))
-        .then(|| format!("kernels: {} on the GPU, {} on the CPU", kernels.gpu, kernels.cpu));
+    let tally = store
+        .gpu
+        .as_ref()
+        .and_then(|gpu| gpu.as_ref().ok())
+        .map(|name| format!("GPU: {name}. Kernels: {} there, {} on the CPU.", kernels.gpu, kernels.cpu));
     html! {
         <section class={classes!("panel", has_problem.then_some("has-problem"))} id="console">
-            <header><h2>{ "Output" }</h2><span class="quiet" id="kernels">{ tally.unwrap_or_default() }</span><span class="spacer" />
+            <header><h2>{ "Output" }</h2><span class="spacer" />
                 if store.file.is_none() {
                     <button id="explore" title="Try other schedules, looking for hazards" disabled={store.is_running} onclick={act(store, |_| Action::Explore(None))}>{ "Search schedules" }</button>
                 }
                 <button id="export" title="Save this run as Chrome trace JSON, for Perfetto" disabled={recording.is_none()} onclick={export(store)}>{ "Export" }</button>
             </header>
+            if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
             <div class="scroll" tabindex="0">
                 { store.problem().map(problem).unwrap_or_default() }
                 if let Some(failure) = &store.failure { <p id="problem" role="alert">{ failure }</p> }

@@ -49,8 +49,8 @@ fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Sh
 
 fn verdict(searched: &Searched) -> String {
     match (&searched.schedule, &searched.spoiled[..]) {
-        (Some(_), []) => "Under this schedule the program reads other values.".to_owned(),
-        (Some(_), spoiled) => format!("Under this schedule these end with other values: {}.", spoiled.join(", ")),
+        (Some(_), []) => "The race spoils what the program reads.".to_owned(),
+        (Some(_), spoiled) => format!("The race spoils {}.", spoiled.join(", ")),
         (None, _) if searched.findings.is_empty() => "No schedule that was tried has a hazard.".to_owned(),
         (None, _) => "No schedule that was tried spoils a value through a race.".to_owned(),
     }

@@ -79,11 +79,6 @@ pub fn toolbar(store: &Store) -> Html {
     };
     let own = store.clone();
     let toggle_gpu = act(store, move |_| change(&own, |settings| settings.use_gpu = !settings.use_gpu));
-    let adapter = match store.gpu.as_ref().filter(|_| store.settings.use_gpu) {
-        Some(Ok(name)) => name.clone(),
-        Some(Err(_)) => "no WebGPU: using the CPU".to_owned(),
-        None => String::new(),
-    };
     html! {
         <header class="toolbar">
             <h1><img src="icon.svg" alt="" />{ "Millpond" }</h1>
@@ -101,7 +96,7 @@ pub fn toolbar(store: &Store) -> Html {
             <label title="Run the kernels on this computer's GPU, through WebGPU. The simulated run stays the same.">
                 <input id="gpu" type="checkbox" role="switch" checked={store.settings.use_gpu} onchange={toggle_gpu} />
                 { "GPU" }
-                <span id="adapter" class="quiet" title={adapter.clone()}>{ adapter }</span>
+
             </label>
         </header>
     }

@@ -21,7 +21,8 @@ const TURN_MILLISECONDS: f64 = 60.0;
 
 thread_local! {
     static STOP_WANTED: Cell<bool> = const { Cell::new(false) };
-    static GPU: RefCell<Option<Gpu>> = const { RefCell::new(None) };
+    /// With its name.
+    static GPU: RefCell<Option<(Gpu, String)>> = const { RefCell::new(None) };
 }
 
 fn scope() -> DedicatedWorkerGlobalScope {
@@ -77,17 +78,32 @@ impl Host for Turns {
     }
 }
 
-async fn open_gpu() -> Result<Gpu, String> {
-    if let Some(gpu) = GPU.with_borrow(Clone::clone) {
-        return Ok(gpu);
+fn member(object: &JsValue, name: &str) -> JsValue {
+    Reflect::get(object, &name.into()).unwrap_or(JsValue::UNDEFINED)
+}
+
+/// Browsers leave the description that wgpu reports empty, and name the maker and the family instead.
+async fn adapter_family(api: &JsValue) -> Option<String> {
+    let options = js_sys::JSON::parse(r#"{"powerPreference":"high-performance"}"#).ok()?;
+    let request = member(api, "requestAdapter").dyn_into::<js_sys::Function>().ok()?.call1(api, &options).ok()?;
+    let info = member(&wasm_bindgen_futures::JsFuture::from(js_sys::Promise::resolve(&request)).await.ok()?, "info");
+    let words: Vec<String> =
+        ["vendor", "architecture"].into_iter().filter_map(|name| member(&info, name).as_string()).collect();
+    Some(words.join(" ").trim().to_owned()).filter(|family| !family.is_empty())
+}
+
+async fn open_gpu() -> Result<(Gpu, String), String> {
+    if let Some(opened) = GPU.with_borrow(Clone::clone) {
+        return Ok(opened);
     }
-    let api = Reflect::get(&scope(), &"navigator".into()).and_then(|navigator| Reflect::get(&navigator, &"gpu".into()));
-    if api.unwrap_or(JsValue::UNDEFINED).is_undefined() {
+    let api = member(&member(&scope(), "navigator"), "gpu");
+    if api.is_undefined() {
         return Err("This browser has no WebGPU".to_owned());
     }
     let gpu = Gpu::open().await.map_err(|_| "This browser offers no WebGPU adapter")?;
-    GPU.set(Some(gpu.clone()));
-    Ok(gpu)
+    let name = adapter_family(&api).await.map_or(gpu.name(), |family| format!("{family}, {}", gpu.name()));
+    GPU.set(Some((gpu.clone(), name.clone())));
+    Ok((gpu, name))
 }
 
 /// The options, and what became of the wish for a GPU.
@@ -96,9 +112,9 @@ async fn options(settings: Settings) -> (Options, Option<Result<String, String>>
     let mut options = Options::default();
     options.settings = settings.allocator;
     options.max_steps = settings.max_steps.unwrap_or(options.max_steps);
-    options.gpu = gpu.clone().and_then(Result::ok);
+    options.gpu = gpu.clone().and_then(Result::ok).map(|(gpu, _)| gpu);
     options.host = Some(Rc::new(Turns { last: Cell::new(Date::now()) }));
-    (options, gpu.map(|gpu| gpu.map(|gpu| gpu.name())))
+    (options, gpu.map(|gpu| gpu.map(|(_, name)| name)))
 }
 
 async fn explore(source: String, settings: Settings, hazard: Option<super::HazardKey>) {
