@@ -1,4 +1,5 @@
 """A race: refilling a pinned buffer"""
+# This should print [1.0, 2.0, 3.0].
 import torch
 
 staging = torch.empty(4096, pin_memory=True)

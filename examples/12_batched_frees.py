@@ -1,4 +1,4 @@
-"""The event manager batches frees"""
+"""Batching deferred frees"""
 import torch
 from millpond import KiB, MiB, event_manager
 
@@ -17,5 +17,5 @@ for i in range(1000):
     del t
 
 stats = manager.stats()
-print(stats["records"], "records")
-print(stats["batch_tensors"], "tensors stranded")
+print("records:", stats["records"])
+print("stranded:", stats["batch_tensors"])

@@ -26,4 +26,4 @@ for i in range(12):
 
 peak = torch.cuda.max_memory_allocated() // MiB
 print(peak, "MiB at the peak")
-print(manager.stats()["sweeps"], "sweeps")
+print(manager.stats()["sweeps"], "sweeps by now")

@@ -24,4 +24,4 @@ for thread in threads:
 
 print(millpond.lock_waits()["pool"], "ns queueing")
 stats = torch.cuda.memory_stats()
-print(stats["num_device_alloc"], "system calls")
+print("system calls:", stats["num_device_alloc"])

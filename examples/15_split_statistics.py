@@ -1,10 +1,13 @@
-"""The split allocator's statistics mislead"""
+"""Statistics that mislead"""
 import millpond
 from millpond import alloc, free, split_stats
 
-# Try each in turn: 4096, True, True.
+# Change one at a time.
+# At 4096 these are large, and meet the limit.
 SIZE = 4095
+# The true peak moves; the reported one does not.
 TOGETHER = False
+# The reported bytes end up below zero.
 CLEAR = False
 
 millpond.configure(
@@ -22,4 +25,5 @@ free(alloc(8192))
 
 for side, stats in split_stats().items():
     peak = stats["max_bytes_in_use"]
-    print(side, peak, "peak,", stats["bytes_in_use"], "now")
+    now = stats["bytes_in_use"]
+    print(side, peak, "peak,", now, "now")

@@ -19,4 +19,5 @@ def evict():
 
 
 for job in (update, evict):
-    threading.Thread(target=job, name=job.__name__).start()
+    name = job.__name__
+    threading.Thread(target=job, name=name).start()

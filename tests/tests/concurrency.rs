@@ -133,6 +133,22 @@ fn what_orders_and_what_does_not() {
             &[],
         ),
         (format!("{pinned}p.cuda(non_blocking=True)\nmillpond.event_manager().then_execute(main, p.zero_)"), &[]),
+        (
+            format!(
+                "{pinned}p.cuda(non_blocking=True)\ndone = []\nmillpond.event_manager().then_execute(main, lambda: done.append(1))\nwhile not done: time.sleep(1e-3)\np.zero_()"
+            ),
+            &[],
+        ),
+        (
+            format!(
+                "{race}millpond.event_manager(deferred_deletion_bytes=1).then_delete_tensors(side, [x])\ntime.sleep(0.01)\n{reuse}"
+            ),
+            &[],
+        ),
+        (
+            "x = torch.empty(300, 300, device='cuda')\nfor j in range(250): x[:, j] = 1\nx.sum()".to_owned(),
+            &["uninitialized-read"],
+        ),
     ] {
         assert_eq!(kinds(&source), expected, "{source}");
     }
@@ -163,7 +179,7 @@ fn any_two_ops_are_explained() {
     );
     assert!(
         told("mul", "zeros").starts_with("Nothing orders")
-            && told("mul", "sum").contains("host then queues work on stream 0")
+            && told("mul", "sum").contains("only then does host queue the later work on stream 0")
     );
 }
 
@@ -226,4 +242,24 @@ fn the_chrome_trace_has_slices_arrows_and_counters() {
         };
         assert!(of_phase("X").any(encloses), "{end}");
     }
+}
+
+#[test]
+fn a_search_that_cut_a_polling_loop_short_does_not_claim_to_be_exhaustive() {
+    let is_exhaustive = |polls: u32| {
+        let source =
+            format!("import torch\ntorch.cuda._sleep(9)\nfor _ in range({polls}): torch.cuda.current_stream().query()");
+        pollster::block_on(explore(&source, &Options::default(), 500, None)).is_exhaustive
+    };
+    assert_eq!([2, 5].map(is_exhaustive), [true, false]);
+}
+
+#[test]
+fn a_flag_wakes_its_waiter_and_a_stuck_callback_is_a_deadlock() {
+    let prelude = "import threading, time, torch, millpond\nflag = threading.Event()\n";
+    let pulse =
+        run(&format!("{prelude}threading.Thread(target=flag.wait).start()\ntime.sleep(1)\nflag.set()\nflag.clear()"));
+    let stuck = run(&format!("{prelude}millpond.event_manager().then_execute(torch.cuda.current_stream(), flag.wait)"));
+    assert_eq!(pulse.report.problem, None);
+    assert!(stuck.report.problem.unwrap().headline().starts_with("Deadlock"));
 }

@@ -212,8 +212,8 @@ fn a_race_by_hand_and_by_search() {
 #[test]
 fn the_event_manager_has_a_view_that_follows_the_step() {
     with_page(async |page| {
-        page.choose("#document", "The event manager batches frees").await;
-        assert_eq!(page.text("#output").await, "12 records\n16 tensors stranded\n");
+        page.choose("#document", "Batching deferred frees").await;
+        assert_eq!(page.text("#output").await, "records: 12\nstranded: 16\n");
         let at_the_end = picture(&page, "#manager").await;
         page.click("#first").await;
         assert_ne!(picture(&page, "#manager").await, at_the_end);

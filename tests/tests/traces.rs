@@ -36,6 +36,12 @@ fn a_wrong_expectation_is_named_by_its_line() {
 }
 
 #[test]
+fn whole_numbers_may_have_a_point() {
+    let trace = format!("{HEADER}\n{}", r#"{"op":"alloc","id":1.0,"size":4096.0,"stream":null}"#);
+    assert_eq!(millpond("replay", "t.jsonl", trace, &["--json"]).json()["peak_requested"], 4096);
+}
+
+#[test]
 fn both_rep_headers_give_the_labs_utilisation() {
     for header in ["2\r\n5\r\n", "20000\n2\n5\n1\n"] {
         let trace = format!("{header}a 0 1000\na 1 24\nr 0 3048 # grows\nf -1\nf 0");

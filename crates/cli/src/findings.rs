@@ -110,7 +110,7 @@ pub fn render_exploration(run: &Run, exploration: &Exploration, file: &str) -> S
     let errors = other_errors(run, exploration)
         .map(|(schedule, problem)| format!("Under --schedule {schedule}\n{}\n", problem.render(file)));
     let witness = exploration.witness.as_ref().map_or(
-        "No schedule that was tried spoils a value through a race.\n".to_owned(),
+        "In no schedule that was tried did a race spoil a value.\n".to_owned(),
         |witness| {
             let spoiled = if witness.spoiled.is_empty() {
                 String::new()

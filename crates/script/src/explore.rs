@@ -36,10 +36,7 @@ impl Exploration {
     pub fn extent(&self) -> String {
         let schedules = format!("{} schedule{}", self.schedules, if self.schedules == 1 { "" } else { "s" });
         match self.is_exhaustive {
-            true => format!(
-                "The search was exhaustive: {schedules} stand{} for all.",
-                if self.schedules == 1 { "s" } else { "" }
-            ),
+            true => format!("The search was exhaustive: it ran {schedules}, and no other can differ."),
             false => format!("The search stopped after {schedules}; there are more."),
         }
     }

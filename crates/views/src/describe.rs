@@ -42,7 +42,10 @@ impl Viewer {
                 self.describe_op(id) + &hazards.collect::<String>()
             }
             Subject::Pair(a, b) => self.describe_order(a, b),
-            Subject::Hazard(id) => self.hazard_report(&self.recording.hazards()[id as usize]).explanation,
+            Subject::Hazard(id) => {
+                let report = self.hazard_report(&self.recording.hazards()[id as usize]);
+                format!("{}: {}. Its lines, blocks and kernels are outlined.", report.kind, report.title)
+            }
             Subject::Record(id) => self.describe_record(id, step),
             Subject::Line(line) => {
                 let blocks =

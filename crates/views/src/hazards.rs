@@ -97,7 +97,7 @@ impl Viewer {
         let fix = match first.lane.stream() {
             Some(stream) if stream != old.stream => {
                 format!(
-                    "Before line {freed}, call {old_name}.record_stream(s) with s as {earlier}; or make {later} wait for {earlier} with wait_stream."
+                    "Before line {freed}, call {old_name}.record_stream(…) with {earlier}; or make {later} wait for {earlier} with wait_stream."
                 )
             }
             // The block went back to its own stream's pool in good order, and the new owner left that stream too early.
@@ -163,7 +163,7 @@ impl Viewer {
             let [source, target] = [from, to].map(|op| self.recording.lane_name(op.lane));
             let line = if to.line == 0 { String::new() } else { format!(" on line {}", to.line) };
             match to.kind {
-                _ if link.is_launch => format!("{source} then queues work on {target}{line}"),
+                _ if link.is_launch => format!("only then does {source} queue the later work on {target}"),
                 OpKind::HostWait => format!(
                     "{target} hears from {source} through {}{line}",
                     self.recording.text(to.name).split(',').next().unwrap_or("")

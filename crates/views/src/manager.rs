@@ -1,12 +1,12 @@
 //! The event manager: its batch, its queue of records, its pool of events and the bytes that it holds back.
 
-use crate::palette::{ACCENT, CACHED, INK, MUTED, RULE, WASH, tint};
+use crate::palette::{ACCENT, INK, MUTED, RULE, TENSORS, WASH, tint};
 use crate::scene::{Align, Rect, Scene, fitted, text_width};
 use crate::{Focus, Subject, Viewer};
 use millpond_core::recording::{Deferral, DeferralKind, ManagerState, NEVER};
 use millpond_core::units::{bytes, count};
 
-const LEFT: f64 = 54.0;
+const LEFT: f64 = 58.0;
 const MARGIN: f64 = 10.0;
 const RECORD_WIDTHS: (f64, f64) = (10.0, 96.0);
 
@@ -48,7 +48,7 @@ impl Viewer {
         let pitch = (size.1 / 4.0).clamp(20.0, 34.0);
         let rows =
             [0.0, 1.0, 2.0, 3.0].map(|row| Rect::new(LEFT, row * pitch + 3.0, size.0 - LEFT - MARGIN, pitch - 6.0));
-        for (name, row) in ["batch", "queue", "pool", "held"].into_iter().zip(rows) {
+        for (name, row) in ["batch", "queue", "events", "held"].into_iter().zip(rows) {
             scene.text(name, (MARGIN, row.middle().1), Align::Left, MUTED);
         }
         let label = |scene: &mut Scene, row: Rect, text: String| {
@@ -79,7 +79,7 @@ impl Viewer {
         );
         self.draw_queue(&mut scene, rows[1], state, focus);
         let [idle, made, sweeps] = [state.pooled.into(), state.records_made.into(), state.sweeps].map(count);
-        label(&mut scene, rows[2], format!("idle events: {idle} · records: {made} · sweeps: {sweeps}"));
+        label(&mut scene, rows[2], format!("{idle} in the pool · {made} recorded · {sweeps} sweeps"));
         let peak = states.iter().map(|state| state.held_bytes).max().unwrap_or(0);
         gauge(&mut scene, rows[3], state.held_bytes, peak);
         label(&mut scene, rows[3], format!("{} (peak {})", bytes(state.held_bytes), bytes(peak)));
@@ -106,8 +106,8 @@ impl Viewer {
             match word {
                 "done" => scene.fill(cell, tint(ACCENT, 0.45)),
                 "pending" => {
-                    scene.fill(cell, CACHED);
-                    scene.hatch(cell, RULE);
+                    scene.fill(cell, tint(TENSORS[1], 0.4));
+                    scene.hatch(cell, TENSORS[1]);
                 }
                 _ => {}
             }

@@ -13,7 +13,7 @@ fn capitalized(text: &str) -> String {
 
 fn excerpt(text: &str) -> String {
     let line = text.trim().lines().next().unwrap_or("");
-    let short = &line[..line.floor_char_boundary(140)];
+    let short = &line[..line.floor_char_boundary(230)];
     format!("{short}{}", if short.len() < text.trim().len() { "…" } else { "" })
 }
 
@@ -77,7 +77,7 @@ impl Viewer {
                 if subject == 1 { "" } else { "s" }
             ),
             StepKind::Hazard => format!("Line {line} frees {} again.", self.name(subject)),
-            StepKind::Pause => "You are the scheduler: choose who moves next.".to_owned(),
+            StepKind::Pause => format!("{} Now choose who moves next.", self.sentence(index - 1)),
             StepKind::Launch => self.on_launch(index, step),
             StepKind::Finish => self.on_finish(step),
             StepKind::Print => format!(

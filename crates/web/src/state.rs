@@ -70,6 +70,8 @@ pub struct State {
     pub window: Window,
     /// The visitor's choice, if they have made one for this document.
     chosen_scale: Option<Scale>,
+    /// Whether the run on its way was asked for in order to see its hazard.
+    opens_at_hazard: bool,
     pub is_playing: bool,
 }
 
@@ -131,6 +133,7 @@ impl State {
             focus: Focus { step: 0, selection: None },
             window: Window::whole(Scale::Steps),
             chosen_scale: None,
+            opens_at_hazard: false,
             is_playing: false,
         }
     }
@@ -200,7 +203,12 @@ impl State {
         self.is_stale = is_half_typed || recording.is_none();
         if let Some(recording) = recording.filter(|_| !is_half_typed) {
             let first_failure = recording.failed_steps().first().copied().filter(|_| !recording.is_timed());
-            self.focus = Focus { step: first_failure.unwrap_or(recording.last_step()), selection: None };
+            let hazard = recording
+                .hazards()
+                .first()
+                .map(|hazard| hazard.step)
+                .filter(|_| std::mem::take(&mut self.opens_at_hazard));
+            self.focus = Focus { step: hazard.or(first_failure).unwrap_or(recording.last_step()), selection: None };
             let viewer = Viewer::new(recording);
             self.window = Window::whole(self.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
             (self.viewer, self.is_playing) = (Some(Shared(Rc::new(viewer))), false);
@@ -243,7 +251,10 @@ impl State {
             Action::RunAgain => self.source = Shared(Rc::from(&*self.source)),
             Action::Answered(reply, recordings) => self.answered(*reply, recordings),
             Action::Steer(schedule) => self.steer(schedule),
-            Action::UseSchedule(text) => self.steer(text.parse().unwrap_or_default()),
+            Action::UseSchedule(text) => {
+                self.steer(text.parse().unwrap_or_default());
+                self.opens_at_hazard = self.is_running;
+            }
             Action::Explore(index) => {
                 let key = index
                     .and_then(|index| self.hazard(index))

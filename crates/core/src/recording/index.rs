@@ -59,7 +59,8 @@ pub(super) struct Index {
 
 impl Index {
     pub fn new(tables: &Tables) -> Self {
-        let mut lanes = BTreeMap::from([(Lane::HOST, Vec::new())]);
+        let mut lanes =
+            BTreeMap::from_iter((0..=tables.threads.len() as u16).map(|thread| (Lane::of_thread(thread), Vec::new())));
         for (id, op) in (0..).zip(&tables.ops) {
             lanes.entry(op.lane).or_default().push(id);
         }

@@ -200,7 +200,7 @@ impl Recording {
         self.index.spans.alive_at(step, self.tables.spans.partition_point(|span| span.born <= step))
     }
 
-    /// Each lane that did anything, with its ops in the order that it ran them. The host comes first.
+    /// Each thread, and each stream that did anything, with its ops in the order that it ran them. The host comes first.
     pub fn lanes(&self) -> impl Iterator<Item = (Lane, &[u32])> {
         self.index.lanes.iter().map(|(&lane, ops)| (lane, ops.as_slice()))
     }

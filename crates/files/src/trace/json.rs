@@ -48,11 +48,25 @@ struct Line {
     expect: BTreeMap<Figure, Option<u64>>,
 }
 
+/// Data-frame libraries write whole numbers as `4096.0` in any column that has gaps.
+fn with_integers(value: Value) -> Value {
+    match value {
+        Value::Object(members) => members.into_iter().map(|(key, member)| (key, with_integers(member))).collect(),
+        _ => value
+            .as_f64()
+            .filter(|real| real.fract() == 0.0 && real.abs() < 2f64.powi(53))
+            .map_or(value, |real| (real as i64).into()),
+    }
+}
+
 fn parse<T: DeserializeOwned>(line: u32, text: &str) -> Result<T, FileError> {
     if text.len() > MAX_LINE_BYTES {
         return Err(FileError::at(line, "this line passes the limit of 1 MiB"));
     }
-    serde_json::from_str(text).map_err(|error| {
+    let leniently = |error| {
+        serde_json::from_str(text).ok().and_then(|value| serde_json::from_value(with_integers(value)).ok()).ok_or(error)
+    };
+    serde_json::from_str(text).or_else(leniently).map_err(|error| {
         let full = error.to_string();
         let cause = full.rsplit_once(" at line ").map_or(full.as_str(), |(cause, _)| cause);
         let cause = if error.is_eof() { "the line is cut short; each object must be whole on one line" } else { cause };

@@ -139,6 +139,7 @@ impl Region {
         let is_twin =
             |&place: &usize| is_superseded(&self.accesses[place]) && self.accesses[place].strided == new.strided;
         let twin = (end.saturating_sub(LOOK_BACK)..end).find(is_twin);
+        *inquiry.work += (self.accesses.len() - end) as u64 / 4;
         self.accesses.insert(end, new.clone());
         twin.into_iter().for_each(|place| drop(self.accesses.remove(place)));
     }

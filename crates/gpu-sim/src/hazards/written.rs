@@ -5,7 +5,7 @@ use crate::Buffer;
 use std::collections::BTreeMap;
 
 /// An allocation written in more scattered pieces than this is taken to be wholly written.
-const MOST_PIECES: u64 = 65_536;
+const MOST_PIECES: u64 = 500_000;
 
 #[derive(Clone, Default)]
 enum Coverage {

@@ -46,6 +46,8 @@ pub(super) struct Deferred {
     /// By allocation: the manager's references, and whether the program has let go.
     holds: FxHashMap<u32, (u32, bool)>,
     held_bytes: u64,
+    /// By allocation: what the sweep knew that dropped the manager's last reference before the program dropped its own.
+    outlived: FxHashMap<u32, Knowledge>,
     callbacks: VecDeque<(u32, Knowledge)>,
     /// The thread that sleeps until a record completes, under a steered schedule.
     watcher: Option<u16>,
@@ -124,6 +126,9 @@ impl Machine {
         else {
             return false;
         };
+        if let Some(known) = self.deferred.outlived.remove(&allocation) {
+            self.timeline.learn("the tensor's reference count", &known);
+        }
         let mut users = self.deferred.users.remove(&allocation).unwrap_or_default();
         match self.deferred.policy {
             FreePolicy::RecordStream => users
@@ -295,7 +300,8 @@ impl Machine {
                         self.free_now(&buffer).expect("the program let go of it once");
                         self.record_manager();
                     }
-                    _ => {}
+                    Some((id, _)) => _ = self.deferred.outlived.insert(id, self.deferred.known.clone()),
+                    None => {}
                 }
             }
         }

@@ -10,6 +10,8 @@ use std::ops::Range;
 
 /// A thread that has asked after one event this often, with nothing moving, must let something move.
 const MOST_FUTILE_QUERIES: usize = 3;
+/// Starving ends after this many choices, since a thread may be spinning until the starved lane moves.
+const LONGEST_FAST: usize = 300;
 
 /// What a lane would do next, at a choice that is left to the user.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,8 +45,11 @@ impl Steering {
         self.trail.choices.last_mut().into_iter().for_each(|choice| choice.matters |= choice.taken.stream().is_none());
     }
 
-    pub fn is_spinning_on(&self, event: EventId) -> bool {
-        self.futile_queries.iter().filter(|&&other| other == event).count() >= MOST_FUTILE_QUERIES
+    /// Whether the thread must let something move before it asks again.
+    pub fn breaks_spin_on(&mut self, event: EventId) -> bool {
+        let is_spinning = self.futile_queries.iter().filter(|&&other| other == event).count() >= MOST_FUTILE_QUERIES;
+        self.trail.is_forced |= is_spinning;
+        is_spinning
     }
 
     fn pick(&mut self, options: &[Lane]) -> Lane {
@@ -61,7 +66,7 @@ impl Steering {
                 options[(((mixed ^ (mixed >> 32)).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 33) % options.len() as u64)
                     as usize]
             }
-            &Schedule::Starving { lane, host_first } => options
+            &Schedule::Starving { lane, host_first } if place < LONGEST_FAST => options
                 .iter()
                 .copied()
                 .min_by_key(|&option| (option == lane, host_first && option.stream().is_some()))

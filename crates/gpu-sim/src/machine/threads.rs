@@ -181,6 +181,19 @@ impl Machine {
         Some(timeline.current)
     }
 
+    /// Draws the waits of threads that will never go on, each with what it waits for and its line.
+    pub fn record_deadlock(&mut self, stuck: &[(u16, &str, u32)]) {
+        let timeline = &mut self.timeline;
+        let latest = timeline.threads.iter().map(|thread| thread.now).fold(timeline.now, u64::max);
+        timeline.now = latest.saturating_add(latest / 2);
+        for &(thread, what, line) in stuck {
+            timeline.current = thread;
+            timeline.recorder.set_lane(Lane::of_thread(thread));
+            timeline.recorder.set_line(line);
+            timeline.waited(&format!("{what}, for ever"), timeline.threads[usize::from(thread)].now, &[], true);
+        }
+    }
+
     /// Lets the current thread's clock run on, leaving no mark.
     pub fn idle(&mut self, nanoseconds: u64) {
         self.timeline.spend(cost::bounded(nanoseconds));

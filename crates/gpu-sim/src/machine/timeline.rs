@@ -236,7 +236,7 @@ impl Timeline {
 
     /// A poll by the program, which may be in a loop that only the device's progress can end.
     pub fn query(&mut self, event: EventId) -> bool {
-        if self.steering.as_ref().is_some_and(|steering| steering.is_spinning_on(event)) {
+        if self.steering.as_mut().is_some_and(|steering| steering.breaks_spin_on(event)) {
             self.make_move(&[], &|| "polling".to_owned());
         }
         let is_complete = self.poll(event, "a query");

@@ -102,6 +102,8 @@ pub(crate) struct Choice {
 pub struct Trail {
     pub(crate) choices: Vec<Choice>,
     pub(crate) misfit: Option<usize>,
+    /// Whether a polling loop was made to end, which leaves the schedules in which it goes on untried.
+    pub(crate) is_forced: bool,
 }
 
 impl Trail {

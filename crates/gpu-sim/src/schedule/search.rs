@@ -41,6 +41,7 @@ impl Search {
     }
 
     pub fn learn(&mut self, trail: &Trail) {
+        self.has_dropped_any |= trail.is_forced;
         if self.known.is_empty() && trail.choices.iter().any(|choice| choice.matters) {
             let lanes: BTreeSet<Lane> =
                 trail.choices.iter().flat_map(|choice| choice.options.iter().copied()).collect();

@@ -43,6 +43,8 @@ pub(crate) enum Handle {
     Flag {
         monitor: Monitor,
         is_set: Cell<bool>,
+        /// How often it has been set.
+        sets: Cell<u64>,
         line: u32,
     },
     /// A raw allocation, and the size of its block.

@@ -37,6 +37,9 @@ pub(super) const ENTRIES: &[Entry] = &[
         Box::pin(async {
             let thread = refuse_timeout(a).and(thread(a))?;
             let Some(id) = thread.id.get() else { return raise!(RuntimeError, "cannot join thread before it is started") };
+            if id == vm.machine().current_thread() {
+                return raise!(RuntimeError, "cannot join current thread");
+            }
             vm.wait_at(&thread.ended, &format!("{} to end", thread.name), Rc::default(), || vm.has_ended(id)).await;
             Ok(Value::None)
         })
@@ -67,8 +70,12 @@ pub(super) const ENTRIES: &[Entry] = &[
         }
         _ => a.wrong_object(),
     }),
+    function("Lock: locked", "self", "Whether a thread holds it.", |_, a| match a[0].handle() {
+        Some(Handle::Lock { holder, .. }) => Ok(holder.get().is_some().into()),
+        _ => a.wrong_object(),
+    }),
     function("threading: Event", "", "A flag that threads can wait for.", |vm, _| {
-        vm.charge(2 * cost::OBJECT).map(|()| Handle::Flag { monitor: Monitor::default(), is_set: Cell::new(false), line: vm.site.get().line }.into())
+        vm.charge(2 * cost::OBJECT).map(|()| Handle::Flag { monitor: Monitor::default(), is_set: Cell::new(false), sets: Cell::new(0), line: vm.site.get().line }.into())
     }),
     waiting("ThreadEvent: set clear is_set wait", "self, timeout=None", "Sets, clears, reads or waits for the flag.", |vm, a| Box::pin(use_flag(vm, a))),
 ];
@@ -125,15 +132,24 @@ async fn acquire(vm: &Vm, a: &Args) -> Outcome {
 }
 
 async fn use_flag(vm: &Vm, a: &Args) -> Outcome {
-    let Some(Handle::Flag { monitor, is_set, line }) = a[0].handle() else { return a.wrong_object() };
+    let Some(Handle::Flag { monitor, is_set, sets, line }) = a[0].handle() else { return a.wrong_object() };
     refuse_timeout(a)?;
     pause(vm).await;
-    vm.wait_at(monitor, &format!("the flag from line {line}"), Rc::default(), || a.name() != "wait" || is_set.get())
-        .await;
-    if matches!(a.name(), "wait" | "is_set") {
-        return Ok(is_set.get().into());
+    // A waiter goes on once the flag has been set, even if it is cleared again before the waiter runs.
+    let sets_before = sets.get();
+    match a.name() {
+        "clear" => is_set.set(false),
+        "is_set" if !is_set.get() => return Ok(false.into()),
+        name => {
+            let is_open = || name != "wait" || is_set.get() || sets.get() != sets_before;
+            vm.wait_at(monitor, &format!("the flag from line {line}"), Rc::default(), is_open).await;
+            if name != "set" {
+                return Ok(true.into());
+            }
+            is_set.set(true);
+            sets.set(sets_before + 1);
+            vm.signal(monitor, usize::MAX);
+        }
     }
-    is_set.set(a.name() == "set");
-    vm.signal(monitor, usize::MAX);
     Ok(Value::None)
 }

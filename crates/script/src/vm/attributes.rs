@@ -90,6 +90,7 @@ impl Vm {
 
     pub async fn set_attribute(&self, object: &Value, name: &str, value: Value) -> Outcome<()> {
         self.charge(cost::ENTRY)?;
+        self.changes(object.address());
         match object {
             Value::Instance(instance) => match instance.class.find(name) {
                 Some(Value::Wrapped(Wrapper::Property, parts)) => match parts.items.get(1) {
@@ -108,7 +109,7 @@ impl Vm {
             Value::Tensor(_) | Value::Module(_) | Value::Function(_) | Value::Handle(_) => {
                 return Err(Fault::not_modelled(
                     &format!("Setting `{name}` on a {}", object.kind()),
-                    "Keep it in a variable.",
+                    "Give it as an argument, or keep it in a variable.",
                 ));
             }
             _ => return raise!(AttributeError, "'{}' object has no attribute '{name}'", object.type_name()),

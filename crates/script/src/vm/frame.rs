@@ -1,6 +1,6 @@
 //! One call in progress.
 
-use crate::compile::code::{Code, Site};
+use crate::compile::code::{Code, Site, Variable};
 use crate::value::{Instance, Value, heap};
 use std::rc::Rc;
 
@@ -88,6 +88,16 @@ impl Frame {
         match &self.locals[slot as usize] {
             Value::Cell(cell) => cell.borrow().clone(),
             value => value.clone(),
+        }
+    }
+
+    /// What identifies a variable that other threads can reach.
+    pub(super) fn shared_place(&self, variable: Variable) -> Option<usize> {
+        match variable {
+            Variable::Global(slot) => Some(slot as usize),
+            Variable::Local(slot) => {
+                Some(&self.locals[slot as usize]).filter(|local| matches!(local, Value::Cell(_)))?.address()
+            }
         }
     }
 

@@ -65,6 +65,7 @@ impl Vm {
                 return Ok(Flow::Continue);
             }
         };
+        self.looks_at(result.address());
         frame.stack.push(result);
         Ok(Flow::Continue)
     }
@@ -73,7 +74,11 @@ impl Vm {
     fn execute_plainly(&self, instruction: Instruction, frame: &mut Frame, callers: &[Frame]) -> Outcome<bool> {
         use Instruction::*;
         let result = match instruction {
-            Load(variable) => self.load_unbound(frame, variable)?,
+            Load(variable) => {
+                let value = self.load(frame, variable);
+                [frame.shared_place(variable), value.address()].into_iter().for_each(|object| self.looks_at(object));
+                if value.is_unbound() { self.load_unbound(frame, variable)? } else { value }
+            }
             Build(kind, count) => {
                 self.charge_items(count.into())?;
                 match kind {
@@ -125,6 +130,7 @@ impl Vm {
             Instruction::Store(variable) => {
                 let value = frame.pop();
                 self.name_after(&value, || self.variable_name(frame, variable).to_string());
+                self.changes(frame.shared_place(variable));
                 self.store(frame, variable, value);
             }
             Instruction::Delete(variable) => {
@@ -227,6 +233,7 @@ impl Vm {
             }
             other => unreachable!("{other:?} is always handled earlier"),
         };
+        self.looks_at(result.address());
         frame.stack.push(result);
         Ok(())
     }

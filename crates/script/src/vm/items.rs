@@ -38,6 +38,7 @@ impl Vm {
     pub fn insert(&self, dict: &Dict, key: &Value, value: Value) -> Outcome<()> {
         self.charge(cost::ENTRY)?;
         self.name_part(&dict.label, &value, || subscript(key));
+        self.changes(Some(std::ptr::from_ref(dict).addr()));
         dict.insert(self.key(key)?, value);
         Ok(())
     }
@@ -55,6 +56,7 @@ impl Vm {
             Value::List(list) => {
                 self.charge(cost::ITEM)?;
                 self.name_part(&list.label, &item, || format!("[{}]", list.items.borrow().len()));
+                self.changes(container.address());
                 list.items.borrow_mut().push(item);
                 Ok(())
             }
@@ -165,6 +167,7 @@ impl Vm {
     }
 
     pub(super) async fn set_item(&self, container: &Value, index: &Value, value: Value) -> Outcome<()> {
+        self.changes(container.address().filter(|_| matches!(container, Value::List(_))));
         match (container, index) {
             (Value::Tensor(tensor), _) => torch::assign(self, tensor, &self.as_index(index).await?, &value),
             (Value::Dict(dict), _) if Rc::ptr_eq(dict, &self.environ) => self.set_environment(index, value),
@@ -209,6 +212,7 @@ impl Vm {
         let length = list.items.borrow().len() as u64;
         let place = position(container, index, length)?;
         self.charge((length - place) / 32)?;
+        self.changes(container.address());
         Ok(list.items.borrow_mut().remove(place as usize))
     }
 

@@ -34,6 +34,7 @@ impl Vm {
         };
         match instruction {
             Constant(index) => frame.stack.push(frame.code.constants[index as usize].clone()),
+            Load(_) | Store(_) | GetItem if self.threads.are_several() => return None,
             Load(variable) => frame.stack.push(Some(self.load(frame, variable)).filter(|value| !value.is_unbound())?),
             Store(variable) if !frame.peek(0).may_hold_memory() => {
                 let value = frame.pop();
@@ -83,7 +84,7 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn load(&self, frame: &Frame, variable: Variable) -> Value {
+    pub(super) fn load(&self, frame: &Frame, variable: Variable) -> Value {
         match variable {
             Variable::Local(slot) => frame.local(slot),
             Variable::Global(slot) => match &self.globals.borrow()[slot as usize] {

@@ -6,12 +6,13 @@ use crate::fault::{Cause, Fault, Outcome};
 use crate::value::Value;
 use millpond_core::alloc::StreamId;
 use millpond_gpu_sim::Knowledge;
+use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::task::Poll;
 
-const MAX_THREADS: usize = 256;
+const MAX_THREADS: usize = 1_024;
 /// A thread that computes without a pause is charged this much, so that a loop which spins on a flag lets others run.
 const TIME_SLICE_NANOSECONDS: u64 = 100_000;
 
@@ -77,16 +78,19 @@ pub(super) struct Threads {
     unstarted: RefCell<Vec<(Duty, Knowledge)>>,
     /// Tells a thread that gives way from one that waits for the real GPU.
     is_giving_way: Cell<bool>,
+    /// By the address of a Python object or the slot of a global: what the thread that last changed it knew.
+    changed_by: RefCell<FxHashMap<usize, Knowledge>>,
 }
 
 impl Default for Threads {
     fn default() -> Self {
-        let (are_several, unstarted, is_giving_way) = Default::default();
+        let (are_several, unstarted, is_giving_way, changed_by) = Default::default();
         Self {
             all: RefCell::new(vec![Thread::new("the main thread", true, false)]),
             are_several,
             unstarted,
             is_giving_way,
+            changed_by,
         }
     }
 }
@@ -144,7 +148,7 @@ impl Vm {
 
     fn deadlock(&self) -> Option<Fault> {
         let all = self.threads.all.borrow();
-        let first = all.iter().find(|thread| thread.is_awaited && !thread.has_ended)?;
+        let first = all.iter().find(|thread| !thread.is_daemon && thread.grievance.is_some())?;
         let complaint = |thread: &Thread| {
             let (what, culprit) = thread.grievance.as_ref()?;
             let holder = culprit.get().map(|holder| &all[usize::from(holder)]);
@@ -158,6 +162,10 @@ impl Vm {
             .iter()
             .find(|thread| thread.grievance.as_ref().is_some_and(|(_, culprit)| culprit.get().is_some()))
             .unwrap_or(first);
+        let stuck = (0..)
+            .zip(all.iter())
+            .filter_map(|(id, thread)| Some((id, thread.grievance.as_ref()?.0.as_str(), thread.site.line)));
+        self.machine().record_deadlock(&stuck.collect::<Vec<_>>());
         let complaints: Vec<String> = all.iter().filter_map(complaint).collect();
         Some(Fault::new(Cause::Deadlock(format!("no thread can go on: {}", complaints.join("; ")))).at(blamed.site))
     }
@@ -237,6 +245,23 @@ impl Vm {
         }
         self.threads.all.borrow_mut()[usize::from(thread)].grievance = None;
         self.machine().learn(what, &monitor.known.borrow(), since);
+    }
+
+    /// A thread that looks at a Python object sees it as another left it, and so follows what that one had done.
+    /// In CPython the GIL gives this order.
+    pub(super) fn looks_at(&self, object: Option<usize>) {
+        let known = object
+            .filter(|_| self.threads.are_several())
+            .and_then(|object| self.threads.changed_by.borrow().get(&object).cloned());
+        known.into_iter().for_each(|known| self.machine().learn("a shared Python object", &known, None));
+    }
+
+    pub(super) fn changes(&self, object: Option<usize>) {
+        if let Some(object) = object.filter(|_| self.threads.are_several()) {
+            self.looks_at(Some(object));
+            let known = self.machine().knowledge();
+            self.threads.changed_by.borrow_mut().insert(object, known);
+        }
     }
 
     /// Wakes up to `count` of the monitor's waiters, longest waiting first.

@@ -103,7 +103,7 @@ pub fn console(store: &Store) -> Html {
                 if store.file.is_none() {
                     <button id="explore" title="Try other schedules, looking for hazards" disabled={store.is_running} onclick={act(store, |_| Action::Explore(None))}>{ "Search schedules" }</button>
                 }
-                <button id="export" title="Save this run as Chrome trace JSON, for Perfetto" disabled={recording.is_none()} onclick={export(store)}>{ "Export" }</button>
+                <button id="export" title="Save this run as Chrome trace JSON, for Perfetto" disabled={recording.is_none()} onclick={export(store)}>{ "Export for Perfetto" }</button>
             </header>
             if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
             <div class="scroll" tabindex="0">

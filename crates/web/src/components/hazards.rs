@@ -37,12 +37,12 @@ fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Sh
     html! {
         <section class="panel">
             <header>
-                <h2>{ title }</h2><span class="quiet">{ &schedule }</span><span class="spacer" />
+                <h2>{ title }</h2><span class="quiet">{ format!("schedule {schedule}") }</span><span class="spacer" />
                 <button class="adopt" onclick={act(store, move |_| Action::UseSchedule(schedule.clone()))}>{ "Step through it" }</button>
             </header>
             <Canvas kind={Kind::Timeline} label={title} viewer={viewer.clone()} {focus} window={Window::whole(Scale::Steps)}
                 on_select={Callback::noop()} on_seek={Callback::noop()} on_look={Callback::noop()} />
-            <pre>{ if output.is_empty() { "(prints nothing)\n" } else { output } }{ recording.ending().unwrap_or("") }</pre>
+            <pre title="What it prints">{ if output.is_empty() { "(nothing)\n" } else { output } }{ recording.ending().unwrap_or("") }</pre>
         </section>
     }
 }
@@ -52,7 +52,7 @@ fn verdict(searched: &Searched) -> String {
         (Some(_), []) => "The race spoils what the program reads.".to_owned(),
         (Some(_), spoiled) => format!("The race spoils {}.", spoiled.join(", ")),
         (None, _) if searched.findings.is_empty() => "No schedule that was tried has a hazard.".to_owned(),
-        (None, _) => "No schedule that was tried spoils a value through a race.".to_owned(),
+        (None, _) => "The search found problems, though none of them spoiled a value.".to_owned(),
     }
 }
 
@@ -73,7 +73,7 @@ pub fn search_result(store: &Store) -> Html {
                         { run_panel(store, ("Gone wrong", schedule), bad) }
                     </div>
                 }
-                <p id="extent">{ &searched.extent }{ if searched.findings.is_empty() { "" } else { " It met:" } }</p>
+                <p id="extent">{ &searched.extent }{ if searched.findings.is_empty() { "" } else { " It found:" } }</p>
                 <ul>{ for searched.findings.iter().take(MOST_SHOWN).map(finding) }</ul>
             </div>
         </div>

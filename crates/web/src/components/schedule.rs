@@ -43,13 +43,15 @@ pub fn controls(store: &Store) -> Html {
     });
     let field = html! { <label><span class="quiet">{ "Schedule" }</span><TextField id="schedule-text" value={store.schedule.to_string()} placeholder="" {on_text} /></label> };
     let steer = |schedule: Schedule| act(store, move |_| Action::Steer(schedule.clone()));
+    // After Finish, Undo takes back only the finishing.
+    let is_by_hand = matches!(store.schedule, Schedule::ByHand(_));
     let body = match &store.schedule {
         &Schedule::Random(seed) => {
             html! { <button id="reroll" onclick={steer(Schedule::Random(seed.wrapping_add(1)))}>{ "Next seed" }</button> }
         }
         Schedule::Moves(moves) | Schedule::ByHand(moves) => html! {
             <>
-                <button id="undo" disabled={moves.is_empty()} onclick={steer(Schedule::ByHand(moves[..moves.len().saturating_sub(1)].to_vec()))}>{ "Undo" }</button>
+                <button id="undo" disabled={moves.is_empty() && is_by_hand} onclick={steer(Schedule::ByHand(moves[..moves.len().saturating_sub(is_by_hand.into())].to_vec()))}>{ "Undo" }</button>
                 <button id="finish" disabled={store.moves.is_empty()} title="Run the rest in the program's order" onclick={steer(Schedule::Moves(moves.clone()))}>{ "Finish" }</button>
                 <b>{ if store.moves.is_empty() { "No moves are left." } else { "Who moves?" } }</b>
                 { for store.moves.iter().map(|offer| move_button(store, offer)) }

@@ -69,7 +69,15 @@ pub fn views(store: &Store) -> Html {
         format!("peaks: {reserved} reserved, {allocated} allocated")
     });
     let has_manager = store.viewer.as_ref().is_some_and(|viewer| !viewer.recording().manager_states().is_empty());
-    let manager = has_manager.then(|| panel("manager", Kind::Manager, "Event manager", String::new(), Html::default()));
+    let manager = has_manager.then(|| {
+        panel(
+            "manager",
+            Kind::Manager,
+            "Event manager",
+            "hatched: pending · solid: done · white: released".to_owned(),
+            Html::default(),
+        )
+    });
     let panels = [
         Some(panel("map", Kind::Map, "Allocation map", device, Html::default())),
         is_timed.then(|| {
@@ -77,7 +85,7 @@ pub fn views(store: &Store) -> Html {
                 "timeline",
                 Kind::Timeline,
                 "Streams",
-                "◆ event · hollow: not yet run · scroll to zoom, drag to move".to_owned(),
+                "◆ event · hatched: waiting · hollow: queued · scroll to zoom".to_owned(),
                 timeline_controls,
             )
         }),
