@@ -33,9 +33,18 @@ fn build_site(out: &Path) -> Result<Option<PathBuf>, Box<dyn Error>> {
         println!("cargo::rerun-if-changed={}", out.join("no-site").display());
         return Ok(None);
     };
-    for source in
-        ["core", "files", "gpu-sim", "script", "views", "web", "../examples", "../index.html", "../Cargo.lock"]
-    {
+    for source in [
+        "core",
+        "files",
+        "gpu-sim",
+        "kernels",
+        "script",
+        "views",
+        "web",
+        "../examples",
+        "../index.html",
+        "../Cargo.lock",
+    ] {
         println!("cargo::rerun-if-changed={}", root.join("crates").join(source).display());
     }
     // `OUT_DIR` is `TARGET/PROFILE/build/PACKAGE/out`.

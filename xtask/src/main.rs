@@ -78,8 +78,8 @@ fn test() -> Result<()> {
 
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
     run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
-    let portable =
-        ["core", "files", "gpu-sim", "script", "views", "web"].map(|name| format!("--package=millpond-{name}"));
+    let portable = ["core", "files", "gpu-sim", "kernels", "script", "views", "web"]
+        .map(|name| format!("--package=millpond-{name}"));
     run(wasm("cargo", &["clippy", "--target", WASM_TARGET, "--all-targets"])
         .args(portable)
         .args(["--", "-D", "warnings"]))?;

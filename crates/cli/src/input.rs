@@ -11,19 +11,24 @@ pub struct Input {
     pub text: String,
 }
 
+/// Gives the name for messages, and the content up to just past the limit. `-` is standard input.
+pub fn read_bytes(path: &Path) -> Result<(String, Vec<u8>)> {
+    let is_stdin = path == Path::new("-");
+    let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+    let cannot_read = || format!("cannot read {name}");
+    let source: Box<dyn Read> = if is_stdin {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).with_context(cannot_read)?)
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(cannot_read)?;
+    Ok((name, bytes))
+}
+
 impl Input {
-    /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self> {
-        let is_stdin = path == Path::new("-");
-        let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
-        let cannot_read = || format!("cannot read {name}");
-        let source: Box<dyn Read> = if is_stdin {
-            Box::new(std::io::stdin())
-        } else {
-            Box::new(std::fs::File::open(path).with_context(cannot_read)?)
-        };
-        let mut bytes = Vec::new();
-        source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(cannot_read)?;
+        let (name, bytes) = read_bytes(path)?;
         let text = decode_text(&bytes).map_err(|error| anyhow!(error.in_file(&name)))?;
         Ok(Self { name, text })
     }

@@ -2,6 +2,7 @@
 
 mod findings;
 mod input;
+mod invert;
 mod output;
 mod replay;
 mod run;
@@ -19,7 +20,7 @@ const STACK_BYTES: usize = 64 << 20;
 #[command(
     name = "millpond",
     version,
-    after_help = "Exit status: 0 if all is well; 1 if your program or trace has a problem; 2 if Millpond could not do what was asked."
+    after_help = "Exit status: 0 if all is well; 1 if your program, trace or matrix has a problem; 2 if Millpond could not do what was asked."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -37,6 +38,8 @@ enum Command {
     Run(run::Arguments),
     /// Replay an allocation trace: alloc-trace JSON Lines, or a malloc-lab .rep file
     Replay(replay::Arguments),
+    /// Invert a matrix or a batch of them, and say how far each inverse can be trusted
+    Invert(invert::Arguments),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +54,7 @@ fn dispatch(Cli { command, json }: Cli) -> Status {
     let outcome = match command {
         Command::Serve(arguments) => serve::serve(&arguments, json),
         Command::Run(arguments) => run::run(&arguments, json),
+        Command::Invert(arguments) => invert::invert(&arguments, json),
         Command::Replay(arguments) => replay::replay(&arguments, json),
     };
     outcome.unwrap_or_else(|error| {

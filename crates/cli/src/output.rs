@@ -22,9 +22,26 @@ pub fn print_json(value: &serde_json::Value) -> Result<()> {
     print(&format!("{value}\n"))
 }
 
+/// Writes beside the file and then renames, so that a failure leaves an existing file as it was.
+pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
+    let write = || {
+        // A link is followed, and a device or a pipe cannot be renamed over.
+        let (path, old) =
+            (std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), std::fs::metadata(path).ok());
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return std::fs::write(path, content);
+        }
+        let create = |path: &Path| std::fs::File::create_new(path);
+        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
+        file.write_all(content)?;
+        old.iter().try_for_each(|old| file.as_file().set_permissions(old.permissions()))?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
 pub fn write_chrome_trace(recording: &Recording, file: &Path) -> Result<()> {
-    std::fs::write(file, millpond_files::chrome_trace(recording))
-        .with_context(|| format!("cannot write {}", file.display()))
+    replace_file(file, millpond_files::chrome_trace(recording).as_bytes())
 }
 
 /// Writes the timeline, the chart, and the map at the first failure or else at the last peak of allocated bytes.
@@ -44,11 +61,13 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
     ];
     let manager = (!viewer.recording().manager_states().is_empty())
         .then(|| ("manager.svg", viewer.manager(telling, (WIDTH, 136.0))));
+    let solver = viewer.solve_at(telling.step).map(|_| ("solver.svg", viewer.solver(telling, (WIDTH, 96.0))));
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
     eprintln!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step);
     pictures
         .into_iter()
         .chain(manager)
+        .chain(solver)
         .filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg")
         .try_for_each(|(name, scene)| {
             std::fs::write(folder.join(name), scene.to_svg())

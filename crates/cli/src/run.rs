@@ -1,20 +1,14 @@
 //! `millpond run`.
 
 use crate::input::Input;
-use crate::settings::SettingsFlags;
+use crate::settings::{Backend, SettingsFlags};
 use crate::{Status, findings, output};
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use millpond_core::units::{bytes, count, duration};
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_script::{DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Options, Problem, ProblemKind, Refusal, Run};
 use serde_json::json;
 use std::path::PathBuf;
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Backend {
-    Cpu,
-    Gpu,
-}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -52,9 +46,7 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     }
     let mut options = Options::default();
     (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
-    if arguments.backend == Backend::Gpu {
-        options.gpu = Some(pollster::block_on(Gpu::open()).context("cannot use --backend gpu")?);
-    }
+    options.gpu = arguments.backend.open()?;
     options.schedule = arguments.schedule.clone();
     let run = pollster::block_on(millpond_script::run(&input.text, &options));
     let is_refused = run.report.problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)));

@@ -1,8 +1,10 @@
 //! The flags that choose the device and its allocator.
 
+use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
 use millpond_core::units::parse_bytes;
+use millpond_gpu_sim::Gpu;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device and allocator (these override the file)")]
@@ -27,5 +29,17 @@ impl SettingsFlags {
         (settings.capacity, settings.allocator) = (self.memory, self.allocator);
         (settings.conf, settings.torch_release) = (self.conf.clone(), self.torch_release.clone());
         settings
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Backend {
+    Cpu,
+    Gpu,
+}
+
+impl Backend {
+    pub fn open(self) -> anyhow::Result<Option<Gpu>> {
+        (self == Self::Gpu).then(|| pollster::block_on(Gpu::open()).context("cannot use --backend gpu")).transpose()
     }
 }

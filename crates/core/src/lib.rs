@@ -14,6 +14,6 @@
 
 pub mod alloc;
 pub mod event_manager;
-pub mod lu;
+pub mod linalg;
 pub mod recording;
 pub mod units;

@@ -1,24 +1,30 @@
 //! Text as editors and shells really save it.
 
 use crate::FileError;
+use std::borrow::Cow;
 use std::io::Read;
 
 /// The largest file that is read, before or after decompression.
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
-/// Undoes gzip, UTF-16, a byte order mark, and Windows or old Mac line ends.
-pub fn decode_text(bytes: &[u8]) -> Result<String, FileError> {
-    let mut unzipped = Vec::new();
-    let bytes = if bytes.starts_with(&[0x1f, 0x8b]) {
-        let outcome = flate2::read::MultiGzDecoder::new(bytes).take(MAX_FILE_BYTES + 1).read_to_end(&mut unzipped);
+/// Undoes gzip, if there is any, and applies the limit on size.
+pub(crate) fn unzipped(bytes: &[u8]) -> Result<Cow<'_, [u8]>, FileError> {
+    let mut plain = Cow::Borrowed(bytes);
+    if bytes.starts_with(&[0x1f, 0x8b]) {
+        plain = Cow::Owned(Vec::new());
+        let outcome = flate2::read::MultiGzDecoder::new(bytes).take(MAX_FILE_BYTES + 1).read_to_end(plain.to_mut());
         outcome.map_err(|error| FileError::at(0, format!("the gzip data is damaged or cut short: {error}")))?;
-        &unzipped
-    } else {
-        bytes
-    };
-    if bytes.len() as u64 > MAX_FILE_BYTES {
+    }
+    if plain.len() as u64 > MAX_FILE_BYTES {
         return Err(FileError::at(0, "the file is larger than the limit of 256 MiB"));
     }
+    Ok(plain)
+}
+
+/// Undoes gzip, UTF-16, a byte order mark, and Windows or old Mac line ends.
+pub fn decode_text(bytes: &[u8]) -> Result<String, FileError> {
+    let unzipped = unzipped(bytes)?;
+    let bytes = &*unzipped;
     let text = match bytes {
         [0xff, 0xfe, ..] | [1..=127, 0, 1..=127, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
         [0xfe, 0xff, ..] | [0, 1..=127, 0, 1..=127, ..] => utf16(bytes, u16::from_be_bytes)?,

@@ -1,6 +1,6 @@
 //! What a kernel computes, apart from when and where.
 
-use crate::{DType, Number, View};
+use crate::{DType, Number, SolverCall, View};
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 
@@ -17,6 +17,8 @@ pub enum MapOp {
     /// A fill, a copy or a cast.
     Copy,
     Neg,
+    /// The complex conjugate.
+    Conj,
     Abs,
     Relu,
     Sqrt,
@@ -79,8 +81,9 @@ pub enum Sequence {
         start: Number,
         step: Number,
     },
-    /// Ones on the diagonal of a matrix.
+    /// Ones on the diagonal of each matrix.
     Identity {
+        rows: u64,
         columns: u64,
     },
     /// Uniform in [0, 1).
@@ -128,18 +131,7 @@ pub enum Kernel {
         right: View,
         out: View,
     },
-    /// Factors each of a contiguous batch of matrices in place. `pivots` and `info` are `int32`.
-    Getrf {
-        matrices: View,
-        pivots: View,
-        info: View,
-    },
-    /// Inverts each factored matrix into a contiguous `out`.
-    Getri {
-        factors: View,
-        pivots: View,
-        out: View,
-    },
+    Solver(Box<SolverCall>),
 }
 
 impl Kernel {
@@ -156,22 +148,20 @@ impl Kernel {
         match self {
             Self::Map { inputs, .. } => inputs.iter().filter_map(Operand::view).collect(),
             Self::Generate { .. } | Self::Write { .. } => smallvec![],
-            Self::Reduce { input, .. } | Self::Getrf { matrices: input, .. } => smallvec![input],
-            Self::Matmul { left, right, .. } | Self::Getri { factors: left, pivots: right, .. } => {
-                smallvec![left, right]
-            }
+            Self::Reduce { input, .. } => smallvec![input],
+            Self::Matmul { left, right, .. } => smallvec![left, right],
+            Self::Solver(call) => call.reads(),
         }
     }
 
     pub(crate) fn writes(&self) -> SmallVec<[&View; 4]> {
         match self {
-            Self::Getrf { matrices, pivots, info } => smallvec![matrices, pivots, info],
+            Self::Solver(call) => call.writes(),
             Self::Map { out, .. }
             | Self::Generate { out, .. }
             | Self::Write { out, .. }
             | Self::Reduce { out, .. }
-            | Self::Matmul { out, .. }
-            | Self::Getri { out, .. } => smallvec![out],
+            | Self::Matmul { out, .. } => smallvec![out],
         }
     }
 
@@ -188,11 +178,9 @@ impl Kernel {
 
     /// Its multiply-adds, where those rather than its traffic can set its cost.
     pub(crate) fn multiply_adds(&self) -> u64 {
-        let times_width = |view: &View, of: &View| view.numel().saturating_mul(*of.shape.last().unwrap_or(&1));
         match self {
-            Self::Matmul { left, out, .. } => times_width(out, left),
-            Self::Getrf { matrices, .. } => times_width(matrices, matrices) / 3,
-            Self::Getri { out, .. } => times_width(out, out),
+            Self::Matmul { left, out, .. } => out.numel().saturating_mul(*left.shape.last().unwrap_or(&1)),
+            Self::Solver(call) => call.multiply_adds(),
             _ => 0,
         }
     }

@@ -8,6 +8,7 @@ use crate::value::{Instance, Value};
 use crate::vm::{Frame, Vm};
 use crate::{Problem, ProblemKind, Refusal};
 use millpond_core::alloc::AllocatorSettings;
+use millpond_core::linalg::Matrices;
 use millpond_core::recording::Recording;
 use millpond_gpu_sim::{Gpu, KernelCounts, Machine, Offer, Schedule, Trail};
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,8 @@ pub struct Run {
     pub report: Report,
     /// Under [`Schedule::ByHand`], what could move at the choice where the run paused. Empty if it reached its end.
     pub offers: Vec<Offer>,
+    /// The first matrix that a solve was given, by the solve's row: for the first 32 solves of order 128 or less.
+    pub matrices: Vec<(u32, Matrices)>,
     pub(crate) evidence: Evidence,
 }
 
@@ -135,7 +138,8 @@ async fn run_clean(source: &str, options: &Options) -> Run {
     let recording = machine.finish(problem.as_ref().map(Problem::headline).as_deref());
     let evidence =
         Evidence { trail, reads: vm.runtime.reads.get(), tensors, steps: vm.steps_used().saturating_add(arithmetic) };
-    Run { recording, report: Report { problem, ..vm.runtime.report() }, offers, evidence }
+    let (report, matrices) = vm.runtime.report();
+    Run { recording, report: Report { problem, ..report }, offers, matrices, evidence }
 }
 
 async fn execute(vm: &Vm, program: &Program) -> Outcome<()> {

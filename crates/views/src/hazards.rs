@@ -44,6 +44,7 @@ impl Viewer {
         let (title, mut explanation, fix) = match hazard.kind {
             HazardKind::ReuseRace => self.on_reuse(hazard),
             HazardKind::StreamRace | HazardKind::HostRace => self.on_race(hazard),
+            HazardKind::HandleRace => self.on_handle(hazard),
             HazardKind::DoubleFree => {
                 let [first, second] = [self.recording.allocation(hazard.first.allocation).let_go, hazard.step]
                     .map(|step| self.recording.step(step).line);
@@ -95,6 +96,9 @@ impl Viewer {
         );
         let has_stream_pools = matches!(self.recording.segment(old.segment).pool, Pool::Small | Pool::Large);
         let fix = match first.lane.stream() {
+            _ if self.is_freed_before_its_check(hazard.first.allocation) => {
+                "Let the solver own its temporaries until the callback: millpond.set_solver(ownership=True).".to_owned()
+            }
             Some(stream) if stream != old.stream => {
                 format!(
                     "Before line {freed}, call {old_name}.record_stream(…) with {earlier}; or make {later} wait for {earlier} with wait_stream."
@@ -111,6 +115,17 @@ impl Viewer {
             ),
         };
         (format!("{old_name}'s block is reused while it may still be in use"), explanation, fix)
+    }
+
+    fn on_handle(&self, hazard: &Hazard) -> (String, String, String) {
+        let [earlier, later] = [hazard.first.op, hazard.second.op].map(|op| self.recording.op(op));
+        let [first, second] = [earlier, later].map(|op| self.recording.lane_name(op.lane));
+        let explanation = format!(
+            "{first} (line {}) and {second} (line {}) both call getrs on one stream, and so through one library handle. Nothing keeps the calls apart, so one can launch with the other's arguments.",
+            earlier.line, later.line
+        );
+        let fix = "Hold the solver's lock around the call, with millpond.set_solver(lock=True); or give each thread its own stream.";
+        (format!("{first} and {second} share a solver handle"), explanation, fix.to_owned())
     }
 
     fn on_race(&self, hazard: &Hazard) -> (String, String, String) {

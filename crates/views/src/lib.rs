@@ -15,16 +15,24 @@
 mod axis;
 mod chart;
 mod describe;
+mod factorisation;
 mod hazards;
 mod manager;
 mod map;
+mod matrices;
 mod palette;
 mod scene;
 mod sentence;
+mod solver;
+mod speeds;
 mod timeline;
 mod viewer;
 
 pub use axis::{Scale, Window};
+pub use factorisation::{draw_stage, stage_sentence};
 pub use hazards::HazardReport;
+pub use matrices::{batch_sentence, figure, matrix_text, tally_sentence, verdict_sentence};
 pub use scene::Scene;
+pub use solver::path_sentence;
+pub use speeds::{Timing, draw_speeds};
 pub use viewer::{Focus, Subject, Viewer};

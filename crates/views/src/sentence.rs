@@ -76,6 +76,8 @@ impl Viewer {
                 "Line {line} sweeps the event manager's queue, and retires {subject} record{}.",
                 if subject == 1 { "" } else { "s" }
             ),
+            StepKind::Solve => self.on_solve(line, subject),
+            StepKind::Solved => self.on_solved(line, subject),
             StepKind::Hazard => format!("Line {line} frees {} again.", self.name(subject)),
             StepKind::Pause => format!("{} Now choose who moves next.", self.sentence(index - 1)),
             StepKind::Launch => self.on_launch(index, step),

@@ -1,24 +1,24 @@
 //! The page as a whole: its state, the effects that follow from it, and the layout.
 
 use crate::components::{console, editor::Editor, hazards, schedule, toolbar::toolbar, transport::transport, views};
+use crate::playback::use_playback;
 use crate::runner::client::Runner;
 use crate::runner::{Reply, Request};
-use crate::state::{Action, OpenFile, Shared, State};
+use crate::state::{Action, Mode, OpenFile, Shared, State};
 use crate::storage::{self, Session};
+use crate::workbench::Workbench;
 use crate::{documents, window};
-use gloo_events::{EventListener, EventListenerOptions};
-use gloo_timers::callback::{Interval, Timeout};
-use millpond_files::MAX_FILE_BYTES;
+use gloo_timers::callback::Timeout;
+use millpond_core::recording::Recording;
+use millpond_files::{MAX_FILE_BYTES, declares_matrices};
 use millpond_gpu_sim::Schedule;
 use millpond_views::Subject;
 use std::rc::Rc;
-use wasm_bindgen::JsCast;
-use web_sys::{Element, File};
+use web_sys::File;
 use yew::prelude::*;
 
 /// The pause in typing after which the program runs again.
 const TYPING_PAUSE_MILLISECONDS: u32 = 250;
-const BEAT_MILLISECONDS: u32 = 700;
 
 pub type Store = UseReducerHandle<State>;
 
@@ -32,21 +32,36 @@ pub fn load(document: String) -> Action {
     Action::Load { source: storage::text(&document).into(), document }
 }
 
+/// A file that says nothing of itself goes to whichever half of the page is shown.
+fn is_for_workbench(file: &OpenFile, mode: Mode) -> bool {
+    let name = file.name.to_lowercase();
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
+    declares_matrices(&file.bytes.slice(0, 64).to_vec())
+        || ends_in(&[".npy", ".npz", ".mtx", ".csv", ".tsv", ".xlsx"])
+        || (mode == Mode::Matrices && !ends_in(&[".py", ".rep", ".jsonl"]))
+}
+
 pub fn open_file(store: &Store, file: File) {
-    let store = store.dispatcher();
+    let (mode, store) = (store.mode, store.dispatcher());
     wasm_bindgen_futures::spawn_local(async move {
         let fail = |cause: &str| {
-            Action::Answered(Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }), Vec::new())
+            store.dispatch(Action::Show(Mode::Programs));
+            store.dispatch(Action::Answered(
+                Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }),
+                Vec::new(),
+            ));
         };
         if file.size() > MAX_FILE_BYTES as f64 {
-            return store.dispatch(fail("the file is larger than the limit of 256 MiB"));
+            return fail("the file is larger than the limit of 256 MiB");
         }
-        store.dispatch(match wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await {
-            Ok(buffer) => Action::OpenFile(Some(Shared(Rc::new(OpenFile {
-                name: file.name(),
-                bytes: js_sys::Uint8Array::new(&buffer),
-            })))),
-            Err(_) => fail("the file cannot be read"),
+        let Ok(buffer) = wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await else {
+            return fail("the file cannot be read");
+        };
+        let file = Shared(Rc::new(OpenFile { name: file.name(), bytes: js_sys::Uint8Array::new(&buffer) }));
+        store.dispatch(if is_for_workbench(&file, mode) {
+            Action::OpenMatrices(file)
+        } else {
+            Action::OpenFile(Some(file))
         });
     });
 }
@@ -66,9 +81,9 @@ fn adopt(name: &str, source: String) -> Action {
 }
 
 fn initial_state() -> State {
-    let Session { document, settings } = storage::session();
+    let Session { document, settings, mode } = storage::session();
     let document = document.or_else(|| documents::example_titles().next().map(str::to_owned)).unwrap_or_default();
-    State::new(document.clone(), storage::text(&document).into(), settings)
+    State::new(document.clone(), storage::text(&document).into(), settings, mode)
 }
 
 /// Runs whatever is open whenever it or the settings change.
@@ -77,9 +92,12 @@ fn use_runner(store: &Store) -> Rc<Runner> {
     let file_name = use_mut_ref(String::new);
     let runner = use_memo((), |()| {
         let file_name = file_name.clone();
-        Runner::new(act(store, move |(reply, recordings)| match reply {
+        Runner::new(act(store, move |(reply, buffers): (_, Vec<Vec<u8>>)| match reply {
             Reply::Program { source } => adopt(&file_name.borrow(), source),
-            _ => Action::Answered(Box::new(reply), recordings),
+            _ => {
+                let recordings = buffers.into_iter().filter_map(|bytes| Recording::from_bytes(&bytes).ok());
+                Action::Answered(Box::new(reply), recordings.collect())
+            }
         }))
     });
     let (own, last_load) = (Rc::clone(&*runner), use_mut_ref(|| None));
@@ -119,49 +137,6 @@ fn use_runner(store: &Store) -> Rc<Runner> {
         }
     });
     Rc::clone(&*runner)
-}
-
-fn key_action(event: &KeyboardEvent) -> Option<Action> {
-    let target: Element = event.target()?.dyn_into().ok()?;
-    let is = |selector: &str| target.matches(selector).unwrap_or(false);
-    (!is("textarea, select, input[type=text]") && !event.ctrl_key() && !event.meta_key() && !event.alt_key())
-        .then_some(())?;
-    let stride = if event.shift_key() { 10 } else { 1 };
-    Some(match event.key().as_str() {
-        "ArrowLeft" => Action::Step(-stride),
-        "ArrowRight" => Action::Step(stride),
-        "Home" => Action::Seek(0),
-        "End" => Action::Seek(u32::MAX),
-        " " if !is("button, input[type=checkbox], input[type=file]") => Action::TogglePlay,
-        "Escape" => Action::Select(None),
-        _ => return None,
-    })
-}
-
-#[hook]
-fn use_keys_and_playing(store: &Store) {
-    let dispatcher = store.dispatcher();
-    use_effect_with((), move |()| {
-        let listener = EventListener::new_with_options(
-            &window(),
-            "keydown",
-            EventListenerOptions::enable_prevent_default(),
-            move |event| {
-                if let Some(action) = event.dyn_ref().and_then(key_action) {
-                    event.prevent_default();
-                    dispatcher.dispatch(action);
-                }
-            },
-        );
-        move || drop(listener)
-    });
-    let dispatcher = store.dispatcher();
-    use_effect_with((store.is_playing, store.last_step()), move |&(is_playing, steps)| {
-        // A long run is watched rather than read, so it plays faster.
-        let beat = (BEAT_MILLISECONDS * 100 / steps.max(100)).max(60);
-        let timer = is_playing.then(|| Interval::new(beat, move || dispatcher.dispatch(Action::Tick)));
-        move || drop(timer)
-    });
 }
 
 fn program_panel(store: &Store, runner: Rc<Runner>) -> Html {
@@ -223,9 +198,12 @@ fn program_panel(store: &Store, runner: Rc<Runner>) -> Html {
 pub fn App() -> Html {
     let store = use_reducer(initial_state);
     let runner = use_runner(&store);
-    use_keys_and_playing(&store);
+    use_playback(act(&store, |action| action), store.mode == Mode::Programs, store.is_playing, store.last_step());
     use_effect_with(
-        (Session { document: Some(store.document.clone()), settings: store.settings.clone() }, store.file.is_some()),
+        (
+            Session { document: Some(store.document.clone()), settings: store.settings.clone(), mode: store.mode },
+            store.file.is_some(),
+        ),
         |(session, has_file)| {
             // A file is not kept over a reload, so neither are the settings chosen for it.
             if !has_file {
@@ -254,12 +232,15 @@ pub fn App() -> Html {
     html! {
         <div class={classes!("app", is_dropping.then_some("dropping"))} ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
             { toolbar(&store) }
-            <main>
-                <div class="column">{ program_panel(&store, runner) }{ console::console(&store) }</div>
-                <div class={classes!("column", store.is_stale.then_some("stale"))}>{ views::views(&store) }</div>
-            </main>
-            { transport(&store, schedule::controls(&store)) }
-            { hazards::search_result(&store) }
+            if store.mode == Mode::Programs {
+                <main>
+                    <div class="column">{ program_panel(&store, runner) }{ console::console(&store) }</div>
+                    <div class={classes!("column", store.is_stale.then_some("stale"))}>{ views::views(&store) }</div>
+                </main>
+                { transport(&store, schedule::controls(&store)) }
+                { hazards::search_result(&store) }
+            }
+            <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} />
         </div>
     }
 }

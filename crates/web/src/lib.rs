@@ -3,9 +3,12 @@
 mod app;
 mod components;
 mod documents;
+mod download;
+mod playback;
 mod runner;
 mod state;
 mod storage;
+mod workbench;
 
 use wasm_bindgen::prelude::*;
 

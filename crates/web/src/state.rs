@@ -39,8 +39,21 @@ pub struct OpenFile {
     pub bytes: js_sys::Uint8Array,
 }
 
+/// The page's two halves.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Programs,
+    Matrices,
+}
+
 #[derive(Clone)]
 pub struct State {
+    pub mode: Mode,
+    pub matrix_file: Option<Shared<OpenFile>>,
+    /// The first matrix of each solve that kept one, as `.npy`.
+    pub samples: Shared<[(u32, Vec<u8>)]>,
     pub document: String,
     pub source: Shared<str>,
     pub file: Option<Shared<OpenFile>>,
@@ -76,6 +89,8 @@ pub struct State {
 }
 
 pub enum Action {
+    Show(Mode),
+    OpenMatrices(Shared<OpenFile>),
     Edit {
         source: Rc<str>,
         is_saved: bool,
@@ -106,12 +121,12 @@ pub enum Action {
     ChooseScale(Scale),
 }
 
-/// Playing a long run takes about this many beats.
-const MOST_BEATS: u32 = 400;
-
 impl State {
-    pub fn new(document: String, source: Rc<str>, settings: Settings) -> Self {
+    pub fn new(document: String, source: Rc<str>, settings: Settings, mode: Mode) -> Self {
         Self {
+            mode,
+            matrix_file: None,
+            samples: Shared(Rc::default()),
             document,
             source: Shared(source),
             file: None,
@@ -157,7 +172,7 @@ impl State {
     fn begin_another(&mut self) {
         (self.settings.allocator, self.chosen_scale, self.trace_summary, self.schedule, self.search) =
             Default::default();
-        (self.report, self.failure, self.is_stale) = (Shared(Rc::default()), None, true);
+        (self.report, self.failure, self.is_stale, self.mode) = (Shared(Rc::default()), None, true, Mode::Programs);
     }
 
     /// Moves made for one program or allocator do not fit another.
@@ -186,13 +201,14 @@ impl State {
         let recording = recordings.pop();
         (self.failure, self.report, self.moves) = (None, Shared(Rc::default()), Vec::new());
         match reply {
-            Reply::Ran { report, gpu, moves } => {
+            Reply::Ran { report, gpu, moves, samples } => {
+                self.samples = Shared(samples.into());
                 (self.in_force, self.report, self.gpu, self.moves) =
-                    (report.settings.clone(), Shared(Rc::new(report)), gpu, moves)
+                    (report.settings.clone(), Shared(report.into()), gpu, moves)
             }
             Reply::Replayed { settings, summary } => (self.in_force, self.trace_summary) = (settings, summary),
             Reply::Failed { message } => (self.failure, self.trace_summary) = (Some(message), String::new()),
-            Reply::Program { .. } | Reply::Explored(_) => {}
+            _ => {}
         }
         // Half-typed text should not blank the pictures.
         let is_half_typed = self.viewer.is_some()
@@ -236,6 +252,8 @@ impl State {
             self.forget_moves();
         }
         match action {
+            Action::Show(mode) => self.mode = mode,
+            Action::OpenMatrices(file) => (self.matrix_file, self.mode) = (Some(file), Mode::Matrices),
             Action::Edit { source, is_saved } => (self.source, self.is_saved) = (Shared(source), is_saved),
             Action::Load { document, source } => {
                 (self.document, self.source, self.file, self.loads) = (document, Shared(source), None, self.loads + 1);
@@ -276,7 +294,7 @@ impl State {
                 }
             }
             Action::Tick => {
-                self.seek(step + i64::from(self.last_step().div_ceil(MOST_BEATS)));
+                self.seek(step + crate::playback::stride(self.last_step()));
                 self.is_playing &= self.focus.step < self.last_step();
             }
             Action::Select(subject) => self.select(subject),

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 const SESSION_KEY: &str = "millpond.v1.session";
 const TEXT_PREFIX: &str = "millpond.v1.text.";
+const MATRIX_TITLE_KEY: &str = "millpond.v1.open-matrix";
+const MATRIX_PREFIX: &str = "millpond.v1.matrix.";
 
 /// What was open.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +18,7 @@ const TEXT_PREFIX: &str = "millpond.v1.text.";
 pub struct Session {
     pub document: Option<String>,
     pub settings: Settings,
+    pub mode: crate::state::Mode,
 }
 
 fn store() -> Option<web_sys::Storage> {
@@ -24,6 +27,10 @@ fn store() -> Option<web_sys::Storage> {
 
 fn get(key: &str) -> Option<String> {
     store()?.get_item(key).ok()?
+}
+
+fn put(key: &str, text: Option<&str>) -> bool {
+    store().is_some_and(|store| text.map_or_else(|| store.remove_item(key), |text| store.set_item(key, text)).is_ok())
 }
 
 pub fn session() -> Session {
@@ -47,11 +54,24 @@ pub fn text(document: &str) -> String {
 
 /// Says whether the text is safe. An unedited example is not stored, so it follows later releases.
 pub fn save_text(document: &str, text: &str) -> bool {
-    let key = format!("{TEXT_PREFIX}{document}");
-    store().is_some_and(|store| {
-        if documents::example(document) == Some(text) { store.remove_item(&key) } else { store.set_item(&key, text) }
-            .is_ok()
-    })
+    put(&format!("{TEXT_PREFIX}{document}"), Some(text).filter(|text| documents::example(document) != Some(text)))
+}
+
+pub fn matrix_title() -> Option<String> {
+    get(MATRIX_TITLE_KEY)
+}
+
+pub fn save_matrix_title(title: &str) {
+    put(MATRIX_TITLE_KEY, Some(title));
+}
+
+pub fn saved_matrix(title: &str) -> Option<String> {
+    get(&format!("{MATRIX_PREFIX}{title}"))
+}
+
+/// Says whether the text is safe. `None` forgets it.
+pub fn save_matrix(title: &str, text: Option<&str>) -> bool {
+    put(&format!("{MATRIX_PREFIX}{title}"), text)
 }
 
 /// The names of all documents with saved text, in order.

@@ -1,6 +1,9 @@
 //! The engine in a real browser, with its kernels on WebGPU.
 #![cfg(target_arch = "wasm32")]
 
+#[path = "../../../tests/src/lapack/mod.rs"]
+mod lapack;
+
 use millpond_gpu_sim::Gpu;
 use millpond_script::{Options, Run, run};
 use wasm_bindgen_test::{wasm_bindgen_test, wasm_bindgen_test_configure};
@@ -57,4 +60,26 @@ async fn programs_at_the_limits_fit_the_browsers_stack() {
     let nested = format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
     let result = run(&(nested + include_str!("../../../tests/data/deep.py")), &Options::default()).await;
     assert_eq!((result.recording.output(), result.report.problem), ("survived 5\n", None));
+}
+
+#[wasm_bindgen_test]
+async fn the_cpu_passes_lapacks_tests() {
+    lapack::check_inverses(None).await;
+    lapack::check_verdicts(None).await;
+    lapack::check_routines(None).await;
+}
+
+#[wasm_bindgen_test]
+async fn the_gpu_passes_lapacks_tests_and_leaves_double_precision_to_the_cpu() {
+    let gpu = Gpu::open().await.expect("the browser must offer WebGPU");
+    assert_eq!(lapack::check_inverses(Some(&gpu)).await, ["float64", "complex128"]);
+    lapack::check_verdicts(Some(&gpu)).await;
+    assert_eq!(lapack::check_routines(Some(&gpu)).await, 2 * 84);
+}
+
+#[wasm_bindgen_test]
+async fn the_solvers_cases_hold_on_both_back_ends() {
+    let [on_cpu, on_gpu] = on_both(include_str!("../../../tests/data/scenarios/linalg.py")).await;
+    assert_eq!((on_gpu.recording.output(), on_gpu.report.problem), (on_cpu.recording.output(), None));
+    assert!(on_cpu.recording.output().ends_with("45 True\n"));
 }

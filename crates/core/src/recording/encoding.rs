@@ -41,6 +41,8 @@ impl Recording {
         put(&mut buffer, &tables.hazards);
         put(&mut buffer, &tables.deferrals);
         put(&mut buffer, &tables.manager_states);
+        put(&mut buffer, &tables.solves);
+        put(&mut buffer, &tables.temporaries);
         put(&mut buffer, &tables.threads);
         put(&mut buffer, tables.texts.as_bytes());
         put(&mut buffer, &tables.text_ends);
@@ -65,6 +67,8 @@ impl Recording {
             hazards: take(buffer)?,
             deferrals: take(buffer)?,
             manager_states: take(buffer)?,
+            solves: take(buffer)?,
+            temporaries: take(buffer)?,
             threads: take(buffer)?,
             texts: String::from_utf8(take(buffer)?).map_err(|_| Damaged)?,
             text_ends: take(buffer)?,

@@ -11,7 +11,7 @@ pub use order::Link;
 pub use recorder::{Launch, Recorder};
 pub use rows::{
     Allocation, Deferral, DeferralKind, Edge, Failure, Hazard, HazardKind, Lane, ManagerState, NEVER, Op, OpKind,
-    Segment, Span, Step, StepKind, TextId, Use,
+    Segment, Solve, Span, Step, StepKind, Temporary, TextId, Use,
 };
 
 use index::Index;
@@ -33,6 +33,8 @@ struct Tables {
     hazards: Vec<Hazard>,
     deferrals: Vec<Deferral>,
     manager_states: Vec<ManagerState>,
+    solves: Vec<Solve>,
+    temporaries: Vec<Temporary>,
     /// The name of each thread after the main one.
     threads: Vec<TextId>,
     /// Every text, end to end, and where each one ends.
@@ -158,6 +160,15 @@ impl Recording {
     /// The event manager's state after each change. Empty if the run has no manager.
     pub fn manager_states(&self) -> &[ManagerState] {
         &self.tables.manager_states
+    }
+
+    pub fn solves(&self) -> &[Solve] {
+        &self.tables.solves
+    }
+
+    /// In the order of their allocation.
+    pub fn temporaries(&self) -> &[Temporary] {
+        &self.tables.temporaries
     }
 
     pub fn text(&self, id: TextId) -> &str {

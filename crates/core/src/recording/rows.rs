@@ -1,6 +1,7 @@
 //! The rows of a recording's tables. They hold no pointers, so a table moves between threads as plain bytes.
 
 use crate::alloc::{Pool, StreamId};
+use crate::linalg::{Job, Role};
 use bytemuck::{CheckedBitPattern, NoUninit};
 
 /// In place of a step: it does not happen within the recording. In place of a row: there is none.
@@ -74,6 +75,10 @@ pub enum StepKind {
     Sweep,
     /// The allocation in the subject is freed a second time.
     Hazard,
+    /// The solve in the subject chooses its path.
+    Solve,
+    /// Its callback has read the infos.
+    Solved,
     /// The last step of a run that waits for the next move of its schedule.
     Pause,
     /// The output grew from the length in the subject to that in the detail.
@@ -241,16 +246,18 @@ pub enum HazardKind {
     HostRace,
     UninitializedRead,
     DoubleFree,
+    /// Two threads use one stream's library handle.
+    HandleRace,
 }
 
 impl HazardKind {
     pub fn name(self) -> &'static str {
-        ["reuse-race", "stream-race", "host-race", "uninitialized-read", "double-free"][self as usize]
+        ["reuse-race", "stream-race", "host-race", "uninitialized-read", "double-free", "handle-race"][self as usize]
     }
 
     /// Whether it is two accesses that nothing orders.
     pub fn is_race(self) -> bool {
-        matches!(self, Self::ReuseRace | Self::StreamRace | Self::HostRace)
+        matches!(self, Self::ReuseRace | Self::StreamRace | Self::HostRace | Self::HandleRace)
     }
 }
 
@@ -304,6 +311,43 @@ row! {
         pub pooled: u32,
         pub records_made: u32,
         pub(super) unused: u32,
+    }
+}
+
+row! {
+    /// One use of the solver on the device.
+    Solve {
+        pub n: u64,
+        pub batch: u64,
+        pub element_size: u64,
+        pub job: Job,
+        /// The function that the program called.
+        pub name: TextId,
+        pub stream: StreamId,
+        pub born: u32,
+        /// When the callback read the infos.
+        pub checked: u32,
+        /// The first singular matrix, or [`NEVER`], and its zero pivot.
+        pub singular: u32,
+        pub pivot: u32,
+        /// 0 if the infos' values were not kept.
+        pub is_known: u32,
+    }
+}
+
+row! {
+    /// A block that a solve allocated.
+    Temporary {
+        pub solve: u32,
+        pub allocation: u32,
+        pub role: Role,
+    }
+}
+
+impl Solve {
+    pub fn problem(&self) -> crate::linalg::Problem {
+        let shape = [self.batch, self.n, self.n];
+        crate::linalg::Problem::new(self.job, &shape, self.element_size).expect("the shape is square")
     }
 }
 

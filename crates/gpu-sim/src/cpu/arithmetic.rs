@@ -3,7 +3,7 @@
 
 use super::elements::Compute;
 use crate::MapOp;
-use millpond_core::lu::Scalar;
+use millpond_core::linalg::Scalar;
 use num_complex::Complex64;
 
 pub(super) trait Arithmetic: Compute + Default {
@@ -54,7 +54,7 @@ impl Arithmetic for i64 {
     fn apply(op: MapOp, is_bool: bool, values: &mut [Self], rest: [&[Self]; 3]) {
         use MapOp::*;
         table!(op, values, rest, |a, b, c, d| {
-            Copy | Floor | Round | Sqrt | Exp | Log | Tanh | Sigmoid | Sin | Cos => a,
+            Copy | Conj | Floor | Round | Sqrt | Exp | Log | Tanh | Sigmoid | Sin | Cos => a,
             Neg => a.wrapping_neg(),
             Abs => a.wrapping_abs(),
             Relu => a.max(0),
@@ -104,7 +104,7 @@ macro_rules! real_arithmetic {
                     if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
                 };
                 table!(op, values, rest, |a, b, c, d| {
-                    Copy => a,
+                    Copy | Conj => a,
                     Neg => -a,
                     Abs => a.abs(),
                     Relu => larger(a, 0.0),
@@ -180,6 +180,7 @@ impl Arithmetic for Complex64 {
             Select => if a != Self::ZERO { b } else { c },
             IsClose => flag(a == b || size(a - b) <= d.re + c.re * size(b)),
             Copy => a,
+            Conj => a.conj(),
             // Complex numbers have no order and no bits.
             _ => Self::new(f64::NAN, f64::NAN),
         });

@@ -3,13 +3,13 @@
 mod arithmetic;
 pub(crate) mod elements;
 mod sequence;
+mod solver;
 
 use crate::values::Located;
 use crate::{Category, DType, Kernel, MapOp, Number, Operand, Reduction, View};
 use arithmetic::Arithmetic;
 use elements::{Compute, Cursor, with_compute_type};
-use millpond_core::lu;
-use num_complex::Complex64;
+use num_complex::{Complex32, Complex64};
 
 /// Elements are converted this many at a time, so that no tensor is ever copied whole.
 const CHUNK: usize = 1024;
@@ -66,10 +66,11 @@ pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
         Kernel::Matmul { left, right, .. } => {
             with_compute_type!(out.dtype, T => matmul::<T>(left, right, reads, target))
         }
-        Kernel::Getrf { .. } | Kernel::Getri { .. } => match out.dtype {
-            DType::F64 => solver::<f64>(kernel, reads, writes),
-            DType::C64 | DType::C128 => solver::<Complex64>(kernel, reads, writes),
-            _ => solver::<f32>(kernel, reads, writes),
+        Kernel::Solver(call) => match out.dtype {
+            DType::F64 => solver::run::<f64, f64>(call, reads, writes),
+            DType::C64 => solver::run::<Complex32, Complex64>(call, reads, writes),
+            DType::C128 => solver::run::<Complex64, Complex64>(call, reads, writes),
+            _ => solver::run::<f32, f32>(call, reads, writes),
         },
     }
 }
@@ -173,37 +174,6 @@ fn matmul<T: Arithmetic>(left: &View, right: &View, reads: &[Located], mut targe
                 }
             }
             target.store(&c[..height * columns]);
-        }
-    }
-}
-
-fn solver<T: Arithmetic + lu::Scalar>(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
-    let open = |views: &[&View], located| -> Vec<Elements<'_>> {
-        views.iter().zip(located).map(|(view, located)| Elements::new(view, located)).collect()
-    };
-    let (mut inputs, mut outputs) = (open(&kernel.reads(), reads), open(&kernel.writes(), writes));
-    let matrices = kernel.reads()[0];
-    let n = matrices.shape[matrices.shape.len() - 1] as usize;
-    let (mut factors, mut pivots, mut inverse) = (vec![T::zero(); n * n], vec![0i32; n], Vec::new());
-    let mut stored_pivots = vec![0i64; n];
-    for _ in 0..matrices.numel() as usize / (n * n) {
-        inputs[0].load(&mut factors);
-        if matches!(kernel, Kernel::Getrf { .. }) {
-            let info = lu::getrf(&mut factors, &mut pivots);
-            stored_pivots.iter_mut().zip(&pivots).for_each(|(stored, &pivot)| *stored = pivot.into());
-            outputs[0].store(&factors);
-            outputs[1].store(&stored_pivots);
-            outputs[2].store(&[i64::from(info)]);
-        } else {
-            inputs[1].load(&mut stored_pivots);
-            // A race can leave anything in the pivots.
-            pivots
-                .iter_mut()
-                .zip(&stored_pivots)
-                .for_each(|(pivot, &stored)| *pivot = stored.clamp(1, n as i64) as i32);
-            inverse.resize(n * n, T::zero());
-            lu::getri(&factors, &pivots, &mut inverse);
-            outputs[0].store(&inverse);
         }
     }
 }

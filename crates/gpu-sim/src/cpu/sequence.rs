@@ -42,7 +42,9 @@ pub(super) fn element(sequence: Sequence, index: u32, dtype: DType) -> Number {
             Number::Int(start.wrapping_add(step.wrapping_mul(index.into())))
         }
         Sequence::Range { start, step } => Number::Float(start.to_f64() + step.to_f64() * f64::from(index)),
-        Sequence::Identity { columns } => Number::Bool(u64::from(index) / columns == u64::from(index) % columns),
+        Sequence::Identity { rows, columns } => {
+            Number::Bool(u64::from(index) / columns % rows == u64::from(index) % columns)
+        }
         Sequence::Uniform { key } => draw(&|index| uniform(key, index, dtype), 1.0),
         Sequence::Normal { key } => draw(&|index| normal(key, index), FRAC_1_SQRT_2),
         Sequence::Integers { key, low, count } => {

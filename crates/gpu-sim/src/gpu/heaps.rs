@@ -1,21 +1,20 @@
 //! GPU memory: a few large buffers, carved by our own BFC allocator and released through our own event manager.
 
+use super::lock;
 use millpond_core::alloc::{Allocator, Bfc, BfcOptions, Device, EventId, Pool, StreamId};
 use millpond_core::event_manager::{EventManager, FenceStatus, Fences, ManagerOptions, Payload, Sweep};
 use millpond_core::units::MIB;
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 pub(super) const HEAP_COUNT: usize = 6;
 /// The largest binding that WebGPU promises.
-const HEAP_SPACING: u64 = 128 * MIB;
+pub(crate) const HEAP_SPACING: u64 = 128 * MIB;
 
 /// A carved block. Dropping it starts its way back to the allocator.
 pub(crate) struct GpuBlock {
     address: u64,
-    dropped: Rc<RefCell<Vec<u64>>>,
+    dropped: Arc<Mutex<Vec<u64>>>,
 }
 
 impl GpuBlock {
@@ -26,7 +25,7 @@ impl GpuBlock {
 
 impl Drop for GpuBlock {
     fn drop(&mut self) {
-        self.dropped.borrow_mut().push(self.address);
+        lock(&self.dropped).push(self.address);
     }
 }
 
@@ -110,7 +109,7 @@ pub(super) struct Heaps {
     submissions: Submissions,
     manager: EventManager<u64, u64>,
     /// Blocks that dispatches not yet submitted may still use.
-    dropped: Rc<RefCell<Vec<u64>>>,
+    dropped: Arc<Mutex<Vec<u64>>>,
     /// The bytes carved since the GPU last caught up.
     carved: u64,
 }
@@ -126,7 +125,7 @@ impl Heaps {
             allocator: Bfc::new(options),
             submissions: Submissions::default(),
             manager: EventManager::new(ManagerOptions::default()),
-            dropped: Rc::default(),
+            dropped: Arc::default(),
             carved: 0,
         }
     }
@@ -147,7 +146,7 @@ impl Heaps {
     /// Whether to let the GPU catch up before carving `size` more, so that dropped blocks come back and the pool
     /// follows the live bytes rather than the length of the run.
     pub fn should_catch_up(&self, size: u64) -> bool {
-        let waiting = !self.dropped.borrow().is_empty() || self.manager.stats().queued > 0;
+        let waiting = !lock(&self.dropped).is_empty() || self.manager.stats().queued > 0;
         waiting && self.carved + size > self.reserved() / 4
     }
 
@@ -162,7 +161,7 @@ impl Heaps {
         self.submissions.made += 1;
         let (number, done) = (self.submissions.made, self.submissions.done.clone());
         queue.on_submitted_work_done(move || _ = done.fetch_max(number, Ordering::Release));
-        let blocks = self.dropped.take();
+        let blocks = std::mem::take(&mut *lock(&self.dropped));
         if !blocks.is_empty() {
             self.manager.enqueue(&mut self.submissions, StreamId::DEFAULT, Payload::Tensors(blocks));
         }

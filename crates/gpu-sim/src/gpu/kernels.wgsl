@@ -1,4 +1,4 @@
-// Every kernel of the simulated device, for 32-bit elements. `plan.rs` fills in the parameters.
+// The simulated device's kernels other than the solver's, for 32-bit elements. `plan.rs` fills in the parameters.
 //
 // An address counts words; its top bits choose a heap. Loops are kept short, with the host dispatching again, because
 // drivers cut long ones off. No kernel needs a barrier. NaN is tested by its bits, since WGSL may assume it away.
@@ -157,7 +157,7 @@ fn cosine_of_turns(turns: f32) -> f32 {
     return x * (1.0 - q / 6.0 * (1.0 - q / 20.0 * (1.0 - q / 42.0 * (1.0 - q / 72.0 * (1.0 - q / 110.0)))));
 }
 
-// a: the start, the columns or the key. b: the step.
+// a: the start, the columns or the key. b: the step or the rows.
 @compute @workgroup_size(GROUP)
 fn generate(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) groups: vec3<u32>) {
     let index: u32 = thread(id, groups);
@@ -165,7 +165,7 @@ fn generate(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroup
     var value: f32;
     switch p.op {
         case 0u: { value = real(p.a) + real(p.b) * f32(index); }
-        case 1u: { value = select(0.0, 1.0, index / p.a == index % p.a); }
+        case 1u: { value = select(0.0, 1.0, index / p.a % p.b == index % p.a); }
         case 2u: { value = unit_random(p.a, index); }
         default: {
             let radius: f32 = sqrt(max(0.0, -2.0 * logarithm(1.0 - unit_random(p.a, 2u * index))));
@@ -208,79 +208,4 @@ fn matmul(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups)
         sum += real(load(left + k * p.c)) * real(load(right + k * p.d));
     }
     store(out, raw(sum));
-}
-
-// In the rest, `a` is the order of the matrices and `b` the step.
-
-// A thread for each matrix: choose the pivot, swap its row up and scale the column. Operands: matrices, pivots, info.
-@compute @workgroup_size(GROUP)
-fn pivot(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) groups: vec3<u32>) {
-    let index: u32 = thread(id, groups);
-    if index >= p.count { return; }
-    let n: u32 = p.a;
-    let k: u32 = p.b;
-    let base: u32 = p.operands[0].address + index * n * n;
-    let info: u32 = p.operands[2].address + index;
-    var best: u32 = k;
-    var chosen: u32 = load(base + k * n + k);
-    for (var row: u32 = k + 1u; row < n; row++) {
-        let entry: u32 = load(base + row * n + k);
-        if !is_nan(entry) && (entry & ~SIGN) > (chosen & ~SIGN) {
-            best = row;
-            chosen = entry;
-        }
-    }
-    store(p.operands[1].address + index * n + k, best + 1u);
-    if k == 0u || load(info) == 0u { store(info, select(0u, k + 1u, is_zero(chosen))); }
-    if is_zero(chosen) { return; }
-    for (var column: u32 = 0u; column < n; column++) {
-        let upper: u32 = load(base + k * n + column);
-        store(base + k * n + column, load(base + best * n + column));
-        store(base + best * n + column, upper);
-    }
-    for (var row: u32 = k + 1u; row < n; row++) {
-        store(base + row * n + k, divide(load(base + row * n + k), chosen));
-    }
-}
-
-// A thread for each entry below and right of the pivot.
-@compute @workgroup_size(GROUP)
-fn eliminate(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) groups: vec3<u32>) {
-    let index: u32 = thread(id, groups);
-    if index >= p.count { return; }
-    let n: u32 = p.a;
-    let k: u32 = p.b;
-    let side: u32 = n - k - 1u;
-    let base: u32 = p.operands[0].address + index / (side * side) * n * n;
-    let row: u32 = base + (k + 1u + index / side % side) * n;
-    let column: u32 = k + 1u + index % side;
-    if is_zero(load(base + k * n + k)) { return; }
-    store(row + column, raw(real(load(row + column)) - real(load(row + k)) * real(load(base + k * n + column))));
-}
-
-// A thread for each column of each inverse. Op 0 writes the permuted identity; 1 and 2 solve row `b` against L and U.
-// Operands: inverses, factors, pivots.
-@compute @workgroup_size(GROUP)
-fn substitute(@builtin(global_invocation_id) id: vec3<u32>, @builtin(num_workgroups) groups: vec3<u32>) {
-    let index: u32 = thread(id, groups);
-    if index >= p.count { return; }
-    let n: u32 = p.a;
-    let k: u32 = p.b;
-    let column: u32 = p.operands[0].address + index / n * n * n + index % n;
-    if p.op == 0u {
-        var one: u32 = index % n;
-        for (var row: u32 = 0u; row < n; row++) {
-            let other: u32 = load(p.operands[2].address + index / n * n + row) - 1u;
-            one = select(select(one, row, one == other), other, one == row);
-            store(column + row * n, raw(select(0.0, 1.0, one == row)));
-        }
-        return;
-    }
-    let factors: u32 = p.operands[1].address + index / n * n * n + k * n;
-    let upper: bool = p.op == 2u;
-    var value: f32 = real(load(column + k * n));
-    for (var j: u32 = select(0u, k + 1u, upper); j < select(k, n, upper); j++) {
-        value -= real(load(factors + j)) * real(load(column + j * n));
-    }
-    store(column + k * n, select(raw(value), divide(raw(value), load(factors + k)), upper));
 }

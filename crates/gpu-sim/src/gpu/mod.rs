@@ -1,67 +1,68 @@
 //! Kernels on a real GPU, through wgpu.
 
+mod commands;
 mod heaps;
+mod invert;
 mod plan;
+mod solver;
 
-pub(crate) use heaps::GpuBlock;
+pub(crate) use commands::Command;
+pub(crate) use heaps::{GpuBlock, HEAP_SPACING};
 pub(crate) use plan::Plan;
+pub(crate) use solver::Call;
 
+use crate::DType;
+use commands::{DISPATCHES_PER_SUBMISSION, Handles, Program};
 use futures_channel::oneshot;
-use heaps::{HEAP_COUNT, Heaps, storage_buffer};
-use plan::{ENTRY_POINTS, Parameters, Shader};
-use std::cell::{OnceCell, RefCell};
-use std::rc::Rc;
-use std::sync::{Arc, OnceLock};
+use heaps::Heaps;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-const DISPATCHES_PER_SUBMISSION: usize = 1024;
-const THREADS_PER_GROUP: u32 = 64;
-const MAX_GROUPS_PER_DIMENSION: u32 = 65_535;
-const PARAMETER_BYTES: u64 = size_of::<Parameters>() as u64;
+/// A browser's GPU objects stay on their thread.
+#[cfg(target_arch = "wasm32")]
+type Counted<T> = std::rc::Rc<T>;
+#[cfg(not(target_arch = "wasm32"))]
+type Counted<T> = Arc<T>;
+
+const IDLE_STAGING_BUFFERS: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum GpuError {
     #[error("no GPU adapter is available: {0}")]
     NoAdapter(String),
-    /// The device was lost or ran out of memory. Open a new [`Gpu`] to go on.
+    /// The device was lost, or its driver ran out of memory. Open a new [`Gpu`] to go on.
     #[error("the GPU failed: {0}")]
     Failed(String),
+    /// Our own heaps are full. The same [`Gpu`] can go on with smaller work, or when other work has ended.
+    #[error("the GPU has no room for {}", millpond_core::units::bytes(*.0))]
+    OutOfMemory(u64),
 }
 
-/// A handle on a real adapter. Clones share its pipelines and memory.
+/// A handle on a real adapter. Clones share its pipelines and memory, and natively they may be on different threads.
 #[derive(Clone)]
-pub struct Gpu(Rc<Shared>);
+pub struct Gpu(Counted<Shared>);
 
 struct Shared {
     info: wgpu::AdapterInfo,
     device: wgpu::Device,
     queue: wgpu::Queue,
-    module: wgpu::ShaderModule,
-    layout: wgpu::BindGroupLayout,
-    pipelines: [OnceCell<wgpu::ComputePipeline>; ENTRY_POINTS.len()],
-    parameters: wgpu::Buffer,
-    /// Fill the bindings of heaps that do not exist yet. One buffer may not be bound twice as writable.
-    placeholders: [wgpu::Buffer; HEAP_COUNT],
-    heaps: RefCell<Heaps>,
-    unsubmitted: RefCell<Vec<(Shader, Parameters)>>,
+    handles: Handles,
+    state: Mutex<State>,
     failure: Arc<OnceLock<String>>,
 }
 
-fn bind_group_layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
-    let entries: [_; HEAP_COUNT + 1] = std::array::from_fn(|binding| wgpu::BindGroupLayoutEntry {
-        binding: binding as u32,
-        visibility: wgpu::ShaderStages::COMPUTE,
-        ty: wgpu::BindingType::Buffer {
-            ty: match binding {
-                0 => wgpu::BufferBindingType::Uniform,
-                _ => wgpu::BufferBindingType::Storage { read_only: false },
-            },
-            has_dynamic_offset: binding == 0,
-            min_binding_size: None,
-        },
-        count: None,
-    });
-    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
+struct State {
+    heaps: Heaps,
+    unsubmitted: Vec<Command>,
+    idle_staging: Vec<wgpu::Buffer>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn failed(error: impl std::fmt::Display) -> GpuError {
+    GpuError::Failed(error.to_string())
 }
 
 impl Gpu {
@@ -72,31 +73,22 @@ impl Gpu {
         let power_preference = wgpu::PowerPreference::HighPerformance;
         let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
         let adapter = instance.request_adapter(&options).await.map_err(|error| unavailable(&error))?;
-        let (device, queue) = adapter.request_device(&Default::default()).await.map_err(|error| unavailable(&error))?;
+        let required_features = adapter.features() & wgpu::Features::SHADER_F64;
+        let wanted = wgpu::DeviceDescriptor { required_features, ..Default::default() };
+        let (device, queue) = adapter.request_device(&wanted).await.map_err(|error| unavailable(&error))?;
 
         let failure = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (failure.clone(), failure.clone());
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
         device.set_device_lost_callback(move |_, message| _ = on_loss.set(format!("the device was lost. {message}")));
-        let parameters = device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size: DISPATCHES_PER_SUBMISSION as u64 * PARAMETER_BYTES,
-            usage: wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST,
-            mapped_at_creation: false,
-        });
-        Ok(Self(Rc::new(Shared {
-            info: adapter.get_info(),
-            module: device.create_shader_module(wgpu::include_wgsl!("kernels.wgsl")),
-            layout: bind_group_layout(&device),
-            pipelines: Default::default(),
-            parameters,
-            placeholders: std::array::from_fn(|_| storage_buffer(&device, 4)),
-            heaps: RefCell::new(Heaps::new(device.clone())),
-            unsubmitted: RefCell::default(),
-            failure,
-            device,
-            queue,
-        })))
+        let state = State { heaps: Heaps::new(device.clone()), unsubmitted: Vec::new(), idle_staging: Vec::new() };
+        let (info, handles) = (adapter.get_info(), Handles::new(&device));
+        Ok(Self(Counted::new(Shared { info, device, queue, handles, state: Mutex::new(state), failure })))
+    }
+
+    /// Gives up the device and its memory at once. To every clone, the device is then lost.
+    pub fn close(&self) {
+        self.0.device.destroy();
     }
 
     /// The adapter's name, which says so if it is only software. A browser may withhold it.
@@ -108,20 +100,27 @@ impl Gpu {
 
     /// The bytes of GPU memory that it holds.
     pub fn reserved_bytes(&self) -> u64 {
-        self.0.heaps.borrow().reserved()
+        lock(&self.0.state).heaps.reserved()
+    }
+
+    /// Whether the solver can work in a type.
+    pub(crate) fn has_type(&self, dtype: DType) -> bool {
+        dtype.real() == DType::F32 || self.0.device.features().contains(wgpu::Features::SHADER_F64)
     }
 
     pub(crate) async fn allocate(&self, size: u64) -> Result<Option<GpuBlock>, GpuError> {
-        if self.0.heaps.borrow().should_catch_up(size) {
-            self.finish().await?;
+        let try_now = || lock(&self.0.state).heaps.allocate(size);
+        let should_catch_up = lock(&self.0.state).heaps.should_catch_up(size);
+        match (!should_catch_up).then(try_now).flatten() {
+            Some(block) => Ok(Some(block)),
+            None => self.finish().await.map(|()| try_now()),
         }
-        Ok(self.0.heaps.borrow_mut().allocate(size))
     }
 
     /// The write goes ahead of unsubmitted dispatches, which is safe because none of them can use a new block.
     pub(crate) fn upload(&self, block: &GpuBlock, bytes: &[u8]) {
-        let heaps = self.0.heaps.borrow();
-        let (buffer, offset) = heaps.find(block.address());
+        let state = lock(&self.0.state);
+        let (buffer, offset) = state.heaps.find(block.address());
         let (words, tail) = bytes.split_at(bytes.len() / 4 * 4);
         if !words.is_empty() {
             self.0.queue.write_buffer(buffer, offset, words);
@@ -131,26 +130,40 @@ impl Gpu {
         }
     }
 
-    pub(crate) async fn download(&self, address: u64, length: usize) -> Result<Vec<u8>, GpuError> {
-        let size = (length as u64).next_multiple_of(4);
-        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let staging = self.0.device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size,
-            usage,
-            mapped_at_creation: false,
-        });
+    fn staging_buffer(&self, size: u64) -> wgpu::Buffer {
+        let (size, usage) = (size.next_power_of_two(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
+        let idle = lock(&self.0.state).idle_staging.extract_if(.., |buffer| buffer.size() == size).next();
+        idle.unwrap_or_else(|| {
+            self.0.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+        })
+    }
+
+    /// Fills each slice from its address, in one round trip.
+    pub(crate) async fn download(&self, parts: &mut [(u64, &mut [u8])]) -> Result<(), GpuError> {
+        let padded = |bytes: &[u8]| (bytes.len() as u64).next_multiple_of(4);
+        let total = parts.iter().map(|(_, bytes)| padded(bytes)).sum();
+        let staging = self.staging_buffer(total);
         self.submit(|encoder, heaps| {
-            let (buffer, offset) = heaps.find(address);
-            encoder.copy_buffer_to_buffer(buffer, offset, &staging, 0, size);
+            parts.iter().fold(0, |place, (address, bytes)| {
+                let (buffer, offset) = heaps.find(*address);
+                encoder.copy_buffer_to_buffer(buffer, offset, &staging, place, padded(bytes));
+                place + padded(bytes)
+            });
         });
         let (sender, receiver) = oneshot::channel();
-        staging.map_async(wgpu::MapMode::Read, .., move |mapped| _ = sender.send(mapped));
-        let failed = |error: &dyn std::fmt::Display| GpuError::Failed(error.to_string());
-        self.wait_for(receiver).await?.map_err(|error| failed(&error))?;
-        let bytes = staging.get_mapped_range(..).map_err(|error| failed(&error))?[..length].to_vec();
-        staging.destroy();
-        Ok(bytes)
+        staging.map_async(wgpu::MapMode::Read, ..total, move |mapped| _ = sender.send(mapped));
+        self.wait_for(receiver).await?.map_err(failed)?;
+        let mapped = staging.get_mapped_range(..total).map_err(failed)?;
+        parts.iter_mut().fold(0, |place, (_, bytes)| {
+            bytes.copy_from_slice(&mapped[place..][..bytes.len()]);
+            place + padded(bytes) as usize
+        });
+        drop(mapped);
+        staging.unmap();
+        let idle = &mut lock(&self.0.state).idle_staging;
+        idle.insert(0, staging);
+        idle.drain(IDLE_STAGING_BUFFERS.min(idle.len())..).for_each(|stale| stale.destroy());
+        Ok(())
     }
 
     /// Queues a kernel, unless there is no room for its scratch.
@@ -159,13 +172,23 @@ impl Gpu {
         if plan.scratch_bytes > 0 && scratch.is_none() {
             return Ok(false);
         }
-        for dispatch in plan.resolve(addresses, scratch.as_ref().map_or(0, GpuBlock::address)) {
-            if self.0.unsubmitted.borrow().len() == DISPATCHES_PER_SUBMISSION {
-                self.finish().await?;
-            }
-            self.0.unsubmitted.borrow_mut().push(dispatch);
+        for command in plan.resolve(addresses, scratch.as_ref().map_or(0, GpuBlock::address)) {
+            self.enqueue(command).await?;
         }
         Ok(true)
+    }
+
+    pub(crate) async fn enqueue(&self, command: Command) -> Result<(), GpuError> {
+        loop {
+            {
+                let unsubmitted = &mut lock(&self.0.state).unsubmitted;
+                if unsubmitted.len() < DISPATCHES_PER_SUBMISSION {
+                    unsubmitted.push(command);
+                    return Ok(());
+                }
+            }
+            self.finish().await?;
+        }
     }
 
     pub(crate) async fn finish(&self) -> Result<(), GpuError> {
@@ -177,65 +200,47 @@ impl Gpu {
 
     /// Natively this blocks. In a browser the event loop brings the answer.
     async fn wait_for<T>(&self, answer: oneshot::Receiver<T>) -> Result<T, GpuError> {
-        let check = || self.0.failure.get().map_or(Ok(()), |failure| Err(GpuError::Failed(failure.clone())));
+        let check = || self.0.failure.get().map_or(Ok(()), |failure| Err(failed(failure)));
         check()?;
         #[cfg(not(target_arch = "wasm32"))]
-        self.0.device.poll(wgpu::PollType::wait_indefinitely()).map_err(|error| GpuError::Failed(error.to_string()))?;
+        let answer = {
+            let mut answer = answer;
+            // With other threads submitting and polling too, one poll may not be the one that answers.
+            loop {
+                self.0.device.poll(wgpu::PollType::wait_indefinitely()).map_err(failed)?;
+                check()?;
+                match answer.try_recv().transpose() {
+                    Some(answer) => break answer,
+                    None => std::thread::yield_now(),
+                }
+            }
+        };
+        #[cfg(target_arch = "wasm32")]
         let answer = answer.await;
         check()?;
-        self.0.heaps.borrow_mut().caught_up();
-        answer.map_err(|_| GpuError::Failed("it never answered".to_owned()))
+        lock(&self.0.state).heaps.caught_up();
+        answer.map_err(|_| failed("it never answered"))
     }
+}
 
-    fn submit(&self, after_dispatches: impl FnOnce(&mut wgpu::CommandEncoder, &Heaps)) {
-        let mut heaps = self.0.heaps.borrow_mut();
-        let mut encoder = self.0.device.create_command_encoder(&Default::default());
-        let (shaders, parameters): (Vec<Shader>, Vec<Parameters>) = self.0.unsubmitted.take().into_iter().unzip();
-        if !shaders.is_empty() {
-            self.0.queue.write_buffer(&self.0.parameters, 0, bytemuck::cast_slice(&parameters));
-            let bindings = self.bind(heaps.buffers());
-            let mut pass = encoder.begin_compute_pass(&Default::default());
-            for (index, (shader, parameters)) in (0..).zip(shaders.into_iter().zip(parameters)) {
-                let groups = parameters.count.div_ceil(THREADS_PER_GROUP);
-                let rows = groups.div_ceil(MAX_GROUPS_PER_DIMENSION);
-                pass.set_pipeline(self.pipeline(shader));
-                pass.set_bind_group(0, &bindings, &[index * PARAMETER_BYTES as u32]);
-                pass.dispatch_workgroups(groups.div_ceil(rows), rows, 1);
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests {
+    use super::*;
+    use millpond_core::linalg::{Elements, Matrices};
+
+    #[test]
+    fn full_heaps_are_an_error_that_passes() {
+        pollster::block_on(async {
+            let (gpu, mut hoard) = (Gpu::open().await.unwrap(), Vec::new());
+            for size in [HEAP_SPACING, 1 << 20, 256] {
+                while let Some(block) = gpu.allocate(size).await.unwrap() {
+                    hoard.push(block);
+                }
             }
-        }
-        after_dispatches(&mut encoder, &heaps);
-        self.0.queue.submit([encoder.finish()]);
-        heaps.submitted(&self.0.queue);
-    }
-
-    fn bind(&self, heaps: &[wgpu::Buffer]) -> wgpu::BindGroup {
-        let size = wgpu::BufferSize::new(PARAMETER_BYTES);
-        let uniform =
-            wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &self.0.parameters, offset: 0, size });
-        let storage = heaps.iter().chain(&self.0.placeholders[heaps.len()..]).map(wgpu::Buffer::as_entire_binding);
-        let resources = [uniform].into_iter().chain(storage);
-        let entries: Vec<_> =
-            (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-        self.0.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.0.layout,
-            entries: &entries,
-        })
-    }
-
-    fn pipeline(&self, shader: Shader) -> &wgpu::ComputePipeline {
-        let Shared { device, module, layout, pipelines, .. } = &*self.0;
-        pipelines[shader as usize].get_or_init(|| {
-            let layouts =
-                wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(layout)], immediate_size: 0 };
-            device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: None,
-                layout: Some(&device.create_pipeline_layout(&layouts)),
-                module,
-                entry_point: Some(ENTRY_POINTS[shader as usize]),
-                compilation_options: Default::default(),
-                cache: None,
-            })
-        })
+            let matrix = Matrices::new(vec![1, 1], Elements::F32(vec![4.0])).unwrap();
+            assert_eq!(gpu.invert(&matrix, &|_| {}).await.unwrap_err(), GpuError::OutOfMemory(4));
+            drop(hoard);
+            assert_eq!(gpu.invert(&matrix, &|_| {}).await.unwrap().inverses.at(0).re, 0.25);
+        });
     }
 }

@@ -1,27 +1,30 @@
 //! Turning a kernel into dispatches of the shaders in `kernels.wgsl`.
 
+use super::{Command, Program};
 use crate::cpu::elements::encode;
 use crate::{DType, Kernel, MapOp, Number, Operand, Reduction, Sequence, View};
 use bytemuck::{Pod, Zeroable};
 
+const THREADS_PER_GROUP: u32 = 64;
 const MAX_RANK: usize = 8;
 /// The elements that one thread reduces.
 const FAN_IN: u64 = 64;
 /// The terms of a product that one dispatch adds.
 const DEPTH_PER_DISPATCH: u32 = 4096;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Shader {
     Map,
     Generate,
     Reduce,
     Matmul,
-    Pivot,
-    Eliminate,
-    Substitute,
 }
 
-pub(super) const ENTRY_POINTS: [&str; 7] = ["map", "generate", "reduce", "matmul", "pivot", "eliminate", "substitute"];
+impl Shader {
+    pub fn entry_point(self) -> &'static str {
+        ["map", "generate", "reduce", "matmul"][self as usize]
+    }
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -32,11 +35,11 @@ struct ShaderOperand {
     strides: [u32; MAX_RANK],
 }
 
-/// `Parameters` in the shader. Its 256 bytes are also the alignment that uniform offsets need.
+/// `Parameters` in the shader.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Parameters {
-    pub count: u32,
+struct Parameters {
+    count: u32,
     op: u32,
     rank: u32,
     arguments: [u32; 5],
@@ -111,8 +114,6 @@ impl Plan {
             Kernel::Generate { sequence, out } if all_are(DType::F32) => vec![generate(*sequence, out)?],
             Kernel::Reduce { op, input, out } if all_are(DType::F32) => reduce(*op, input, out, &mut scratch_words)?,
             Kernel::Matmul { left, right, out } if all_are(DType::F32) => matmul(left, right, out)?,
-            Kernel::Getrf { matrices, .. } if matrices.dtype == DType::F32 => getrf(matrices),
-            Kernel::Getri { out, .. } if out.dtype == DType::F32 => getri(out),
             _ => return None,
         };
         Some(Self { dispatches, scratch_bytes: 4 * scratch_words })
@@ -123,7 +124,7 @@ impl Plan {
     }
 
     /// `addresses` holds the first byte of each of the kernel's accesses.
-    pub(super) fn resolve(self, addresses: &[u64], scratch: u64) -> impl Iterator<Item = (Shader, Parameters)> {
+    pub(super) fn resolve(self, addresses: &[u64], scratch: u64) -> impl Iterator<Item = Command> {
         self.dispatches.into_iter().map(move |Dispatch { shader, mut parameters, sources }| {
             for (operand, source) in parameters.operands.iter_mut().zip(sources) {
                 (operand.address, operand.is_number) = match source {
@@ -132,7 +133,7 @@ impl Plan {
                     Source::Scratch(word) => ((scratch / 4) as u32 + word, 0),
                 };
             }
-            (shader, parameters)
+            Command::new(Program::General(shader), &parameters, parameters.count.div_ceil(THREADS_PER_GROUP), None)
         })
     }
 }
@@ -160,7 +161,7 @@ fn map(op: MapOp, inputs: &[Operand], out: &View) -> Option<Dispatch> {
 fn generate(sequence: Sequence, out: &View) -> Option<Dispatch> {
     let (op, arguments) = match sequence {
         Sequence::Range { start, step } => (0, [bits(start, DType::F32), bits(step, DType::F32)]),
-        Sequence::Identity { columns } => (1, [columns as u32, 0]),
+        Sequence::Identity { rows, columns } => (1, [columns as u32, rows as u32]),
         Sequence::Uniform { key } => (2, [key, 0]),
         Sequence::Normal { key } => (3, [key, 0]),
         Sequence::Integers { .. } => return None,
@@ -205,22 +206,4 @@ fn matmul(left: &View, right: &View, out: &View) -> Option<Vec<Dispatch>> {
     let depth = left.shape[last] as u32;
     let part = |first: u32| dispatch.arguments(&[first, depth.min(first + DEPTH_PER_DISPATCH), steps[0], steps[1]]);
     Some((0..depth).step_by(DEPTH_PER_DISPATCH as usize).map(part).collect())
-}
-
-fn getrf(matrices: &View) -> Vec<Dispatch> {
-    let n = matrices.shape[matrices.shape.len() - 1];
-    let batch = matrices.numel() / (n * n);
-    let step = |shader, count, k: u64| {
-        Dispatch::new(shader, 0, count, &[1, 2, 3].map(Source::Access)).arguments(&[n as u32, k as u32])
-    };
-    let steps =
-        (0..n).flat_map(|k| [step(Shader::Pivot, batch, k), step(Shader::Eliminate, batch * (n - k - 1).pow(2), k)]);
-    steps.filter(|dispatch| dispatch.parameters.count > 0).collect()
-}
-
-fn getri(out: &View) -> Vec<Dispatch> {
-    let n = out.shape[out.shape.len() - 1];
-    let steps = [(0, 0)].into_iter().chain((1..n).map(|k| (1, k))).chain((0..n).rev().map(|k| (2, k)));
-    let dispatch = |op| Dispatch::new(Shader::Substitute, op, out.numel() / n, &[2, 0, 1].map(Source::Access));
-    steps.map(|(op, k)| dispatch(op).arguments(&[n as u32, k as u32])).collect()
 }

@@ -6,6 +6,8 @@ use crate::{DType, Kernel};
 pub(super) const LAUNCH: u64 = 5_000;
 /// The host's time to record, wait on or query an event.
 pub(super) const EVENT_CALL: u64 = 1_000;
+/// The host's time in each half of a call that uses a library's handle.
+pub(super) const LIBRARY_CALL: u64 = 4_000;
 /// The host's time in the allocator, when it does not go to the driver.
 pub(super) const ALLOCATOR_CALL: u64 = 500;
 /// The host's time in the driver to take or return device or pinned memory.

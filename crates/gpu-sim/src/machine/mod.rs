@@ -2,6 +2,7 @@
 
 mod cost;
 mod driver;
+mod handles;
 mod locks;
 mod manager;
 mod steering;
@@ -43,6 +44,7 @@ pub struct Machine {
     next_pageable: u64,
     locks: locks::Locks,
     deferred: manager::Deferred,
+    handles: std::collections::BTreeMap<StreamId, handles::Handle>,
     /// The live buffers, kept only under a steered schedule.
     live: std::collections::BTreeMap<u32, Rc<Buffer>>,
     timeline: Timeline,
@@ -60,6 +62,7 @@ impl Default for Machine {
             next_pageable: FIRST_PAGEABLE_ADDRESS,
             locks: Default::default(),
             deferred: Default::default(),
+            handles: Default::default(),
             live: Default::default(),
         }
     }

@@ -162,6 +162,14 @@ impl Timeline {
         self.recorder.finished(op, start, self.now, as_step);
     }
 
+    /// Begins an op of the host's on something other than memory, which other threads may be ordered against.
+    pub fn host_access(&mut self, name: &str) -> u32 {
+        let launch = Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
+        let (op, slot) = (self.add_op(launch, None, &[]), self.clocks.slot(launch.lane));
+        self.clocks.tick(slot, op);
+        op
+    }
+
     /// Records that the current thread has waited from `start` until now, and knows what `after` knew.
     pub fn waited(&mut self, what: &str, start: u64, after: &[Knowledge], as_step: bool) {
         let awaits = after.iter().filter_map(Knowledge::last_op).max_by_key(|&op| self.recorder.op(op).end);

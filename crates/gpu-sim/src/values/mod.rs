@@ -3,12 +3,14 @@
 mod extents;
 mod fold;
 mod slab;
+mod solver;
 
 pub(crate) use slab::Located;
 
 use crate::gpu::{Gpu, GpuError, Plan};
 use crate::{Buffer, DType, Kernel, MapOp, Number, Place, Sequence, View, cpu};
 use extents::{Content, Extents, Pattern};
+use millpond_core::linalg::Matrices;
 use millpond_core::units::MIB;
 use slab::Slab;
 use smallvec::SmallVec;
@@ -75,13 +77,23 @@ pub struct Values {
     dispatches_left: u64,
     counts: KernelCounts,
     gpu: Option<Gpu>,
+    samples: Vec<(u32, Matrices)>,
 }
 
 impl Values {
     /// `work` bounds the arithmetic: a unit is about one element read or written, or four multiply-adds.
     pub fn new(gpu: Option<Gpu>, work: u64) -> Self {
-        let (extents, kept, counts) = Default::default();
-        Self { extents, kept, tidy_at: (0, 0), work_left: work, dispatches_left: work / WORK_PER_DISPATCH, counts, gpu }
+        let (extents, kept, counts, samples) = Default::default();
+        Self {
+            extents,
+            kept,
+            tidy_at: (0, 0),
+            work_left: work,
+            dispatches_left: work / WORK_PER_DISPATCH,
+            counts,
+            gpu,
+            samples,
+        }
     }
 
     pub fn counts(&self) -> KernelCounts {
@@ -91,6 +103,11 @@ impl Values {
     pub async fn run(&mut self, mut kernel: Kernel) -> Result<(), GpuError> {
         if kernel.writes()[0].numel() == 0 {
             return Ok(());
+        }
+        if let Kernel::Solver(call) = &mut kernel
+            && let Some(spoiled) = self.prepare(call).await?
+        {
+            kernel = spoiled;
         }
         let on_device = kernel.accesses().all(|(view, _)| view.buffer.place == Place::Device);
         fold::inline_constants(&mut kernel, &self.extents);
@@ -159,8 +176,7 @@ impl Values {
         // Outputs come last: locating a view may move bytes to a new slab, leaving the old one good only for reading.
         let mut located: SmallVec<[Located; 4]> = SmallVec::new();
         for (view, written) in kernel.accesses() {
-            let overwritten = written && view.is_dense() && !matches!(kernel, Kernel::Getrf { .. });
-            located.push(self.locate(view, !overwritten).await?);
+            located.push(self.locate(view, !(written && view.is_dense())).await?);
         }
         let (reads, writes) = located.split_at(kernel.reads().len());
         if on_device && self.run_on_gpu(kernel, &located).await? {
@@ -186,20 +202,20 @@ impl Values {
 
     /// Says whether the GPU took the kernel.
     async fn run_on_gpu(&mut self, kernel: &Kernel, located: &[Located]) -> Result<bool, GpuError> {
-        let Some((gpu, plan)) =
-            self.gpu.as_ref().filter(|_| self.dispatches_left > 0).and_then(|gpu| Some((gpu, Plan::of(kernel)?)))
-        else {
+        if self.dispatches_left == 0 {
+            return Ok(false);
+        }
+        if let Kernel::Solver(call) = kernel {
+            return self.solve_on_gpu(call, located).await;
+        }
+        let Some((gpu, plan)) = self.gpu.as_ref().and_then(|gpu| Some((gpu, Plan::of(kernel)?))) else {
             return Ok(false);
         };
         self.dispatches_left = self.dispatches_left.saturating_sub(plan.dispatch_count());
-        let mut addresses: SmallVec<[u64; 4]> = SmallVec::new();
-        for Located { slab, start } in located {
-            if start % 4 != 0 || !slab.send(gpu).await? {
-                return Ok(false);
-            }
-            addresses.extend(slab.gpu_address().map(|address| address + *start as u64));
+        match send_all(gpu, located).await? {
+            Some(addresses) => gpu.run(plan, &addresses).await,
+            None => Ok(false),
         }
-        gpu.run(plan, &addresses).await
     }
 
     /// Puts the span of a view in one slab. Without `preserve`, the caller is about to overwrite all of it.
@@ -256,6 +272,18 @@ impl Values {
     }
 }
 
+/// Gives where each operand is on the GPU, unless one cannot go there.
+async fn send_all(gpu: &Gpu, located: &[Located]) -> Result<Option<SmallVec<[u64; 4]>>, GpuError> {
+    let mut addresses = SmallVec::new();
+    for Located { slab, start } in located {
+        if start % 4 != 0 || !slab.send(gpu).await? {
+            return Ok(None);
+        }
+        addresses.extend(slab.gpu_address().map(|address| address + *start as u64));
+    }
+    Ok(Some(addresses))
+}
+
 /// Roughly proportional to the time that the CPU takes, and the same on every back end.
 fn work(kernel: &Kernel) -> u64 {
     use MapOp::{Cos, Exp, FloorDiv, Log, Pow, Remainder, Sigmoid, Sin, Tanh};
@@ -285,7 +313,7 @@ fn work(kernel: &Kernel) -> u64 {
     let out = kernel.writes()[0];
     let rows = match kernel {
         Kernel::Reduce { .. } => out.numel(),
-        _ if kernel.multiply_adds() > 0 || matches!(kernel, Kernel::Getrf { .. }) => {
+        _ if kernel.multiply_adds() > 0 || matches!(kernel, Kernel::Solver(_)) => {
             out.numel() / out.shape[out.shape.len() - 1]
         }
         _ => 0,

@@ -28,10 +28,10 @@ impl Slab {
     /// Makes the host's copy current.
     pub async fn fetch(&self, gpu: Option<&Gpu>) -> Result<(), GpuError> {
         if self.host.borrow().is_empty() {
-            let bytes = match (gpu, self.gpu_address()) {
-                (Some(gpu), Some(address)) => gpu.download(address, self.length).await?,
-                _ => vec![0; self.length],
-            };
+            let mut bytes = vec![0; self.length];
+            if let Some((gpu, address)) = gpu.zip(self.gpu_address()) {
+                gpu.download(&mut [(address, &mut bytes)]).await?;
+            }
             self.host.replace(bytes);
         }
         Ok(())

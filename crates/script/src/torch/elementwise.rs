@@ -1,6 +1,6 @@
 //! Elementwise operations: broadcasting, type promotion, and their operator, method and in-place forms.
 
-use super::linalg::matmul;
+use super::matmul::matmul;
 use super::tensor::{Tensor, default_dtype, scalar_type};
 use super::transfer::duplicate;
 use crate::compile::code::{Binary, Comparison};

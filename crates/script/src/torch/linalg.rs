@@ -1,217 +1,229 @@
-//! Matrix products and the inverse.
+//! `torch.linalg`: PyTorch's functions and errors, around the solver.
 
 use super::elementwise::{broadcast_shape, expanded, mixed_devices};
 use super::making::fill;
+use super::solver::Task;
 use super::tensor::{Tensor, scalar_type};
-use super::transfer::{duplicate, read_numbers};
-use crate::fault::{Cause, Fault, Outcome, Refusal, raise};
+use super::transfer::copy_into;
+use crate::fault::{Fault, Outcome, raise};
 use crate::library::{Args, Entry, function, property, waiting};
 use crate::value::{Tuple, TupleKind, Value};
 use crate::vm::Vm;
-use millpond_gpu_sim::{DType, Kernel, Number, View};
-use std::rc::Rc;
+use millpond_core::linalg::{InverseError, Job, Problem};
+use millpond_gpu_sim::{DType, Number};
 
-static INVERSE: TupleKind = TupleKind { name: "torch.return_types.linalg_inv_ex", fields: &["inverse", "info"] };
+static INV_EX: TupleKind = TupleKind { name: "torch.return_types.linalg_inv_ex", fields: &["inverse", "info"] };
+static SOLVE_EX: TupleKind = TupleKind { name: "torch.return_types.linalg_solve_ex", fields: &["result", "info"] };
+static LU: TupleKind = TupleKind { name: "torch.return_types.linalg_lu_factor", fields: &["LU", "pivots"] };
+static LU_EX: TupleKind =
+    TupleKind { name: "torch.return_types.linalg_lu_factor_ex", fields: &["LU", "pivots", "info"] };
 
 pub(super) const ENTRIES: &[Entry] = &[
-    function(
-        "torch Tensor: matmul mm bmm mv dot",
-        "input, other, *, out=None",
-        "The matrix product, as `@`.",
-        |vm, a| {
-            let (left, right) = (a[0].tensor()?, a[1].tensor()?);
-            let ranks = [("mm", (2, 2)), ("bmm", (3, 3)), ("mv", (2, 1)), ("dot", (1, 1))]
-                .into_iter()
-                .find(|(name, _)| *name == a.name());
-            if let Some((name, (first, second))) = ranks.filter(|&(_, ranks)| ranks != (left.rank(), right.rank())) {
-                return raise!(
-                    RuntimeError,
-                    "{name}() needs a {first}D and a {second}D tensor, but got {}D and {}D",
-                    left.rank(),
-                    right.rank()
-                );
-            }
-            matmul(vm, left, right, a["out"].given())
-        },
-    ),
     waiting(
         "torch.linalg: inv; torch Tensor: inverse",
         "A",
         "Inverts each matrix. It waits to learn whether one was singular, and then raises `LinAlgError`.",
-        |vm, a| Box::pin(invert(vm, a, true)),
+        |vm, a| Box::pin(invert(vm, a)),
     ),
     waiting(
         "torch.linalg: inv_ex",
         "A, *, check_errors=False",
         "Gives the inverses and `info` without waiting. An `info` of k means that pivot k was zero.",
-        |vm, a| Box::pin(invert(vm, a, a["check_errors"].flag())),
+        |vm, a| Box::pin(invert(vm, a)),
+    ),
+    waiting(
+        "torch.linalg: solve",
+        "A, B, *, left=True",
+        "X such that `A @ X` is `B`. It waits, as `inv` does.",
+        |vm, a| Box::pin(solve(vm, a)),
+    ),
+    waiting(
+        "torch.linalg: solve_ex",
+        "A, B, *, left=True, check_errors=False",
+        "X and `info`, without waiting.",
+        |vm, a| Box::pin(solve(vm, a)),
+    ),
+    waiting(
+        "torch.linalg: lu_factor",
+        "A, *, pivot=True",
+        "L and U in one matrix, and the row, from 1, that each row was swapped with. It waits, as `inv` does.",
+        |vm, a| Box::pin(factor(vm, a)),
+    ),
+    waiting(
+        "torch.linalg: lu_factor_ex",
+        "A, *, pivot=True, check_errors=False",
+        "The factors, the pivots and `info`, without waiting.",
+        |vm, a| Box::pin(factor(vm, a)),
     ),
     property("torch.linalg: LinAlgError", "Raised for a singular matrix. A `RuntimeError`.", |vm, a| {
         Ok(Value::Class(vm.class(a.name())))
     }),
+    waiting(
+        "millpond: matrix_inverse",
+        "input, adjoint=False",
+        "TensorFlow's operator, with its messages. With `adjoint`, it inverts the conjugate transpose.",
+        |vm, a| Box::pin(matrix_inverse(vm, a)),
+    ),
+    function(
+        "millpond: set_solver",
+        "*, ownership=True, lock=True",
+        "Switches the solver's safeguards: holding the library's temporaries until the callback, and the lock around `getrs`.",
+        |vm, a| {
+            let library = &vm.runtime.library;
+            for (switch, name) in [(&library.is_ownership_off, "ownership"), (&library.is_lock_off, "lock")] {
+                a[name].given().into_iter().for_each(|is_on| switch.set(!is_on.flag()));
+            }
+            Ok(Value::None)
+        },
+    ),
 ];
 
-/// A vector as a matrix of one row or one column.
-fn as_matrix(view: &View, new_dim: usize) -> View {
-    let mut matrix = view.clone();
-    if view.shape.len() == 1 {
-        matrix.shape.insert(new_dim, 1);
-        matrix.strides.insert(new_dim, 1);
+fn check_type(function: &str, dtype: DType) -> Outcome<()> {
+    let name = scalar_type(dtype);
+    match dtype {
+        DType::F32 | DType::F64 | DType::C64 | DType::C128 => Ok(()),
+        DType::F16 | DType::BF16 => raise!(RuntimeError, "{function}: Low precision dtypes not supported. Got {name}"),
+        _ => raise!(RuntimeError, "{function}: Expected a floating point or complex tensor as input. Got {name}"),
     }
-    matrix
 }
 
-pub(super) fn matmul(vm: &Vm, left: &Tensor, right: &Tensor, target: Option<&Value>) -> Outcome {
-    let (a, b, dtype) = (as_matrix(&left.view, 0), as_matrix(&right.view, 1), left.view.dtype);
-    let (Some((a_batch, &[rows, depth])), Some((b_batch, &[b_depth, columns]))) =
-        (a.shape.split_last_chunk(), b.shape.split_last_chunk())
-    else {
-        return raise!(
+fn problem_of(function: &str, job: Job, input: &Tensor) -> Outcome<Problem> {
+    match Problem::new(job, &input.view.shape, input.view.dtype.size()) {
+        Ok(problem) => check_type(function, input.view.dtype).map(|()| problem),
+        Err(InverseError::NotSquare(..)) if job == Job::Factor => {
+            Err(Fault::not_modelled("The LU of a matrix that is not square", "The solver takes square ones."))
+        }
+        Err(InverseError::NotSquare(rows, columns)) => raise!(
             RuntimeError,
-            "both arguments to matmul need to be at least 1D, but they are {}D and {}D",
-            left.rank(),
-            right.rank()
-        );
-    };
-    if depth != b_depth {
-        return raise!(
-            RuntimeError,
-            "mat1 and mat2 shapes cannot be multiplied ({rows}x{depth} and {b_depth}x{columns})"
-        );
+            "{function}: A must be batches of square matrices, but they are {rows} by {columns} matrices"
+        ),
+        Err(_) => raise!(RuntimeError, "{function}: The input tensor A must have at least 2 dimensions."),
     }
+}
+
+/// With `waits`, gives the first singular matrix and its zero pivot.
+async fn carry_out(vm: &Vm, task: Task<'_>, waits: bool) -> Outcome<Option<(usize, i32)>> {
+    if task.problem.is_empty() {
+        return task.info.map_or(Ok(()), |info| fill(vm, "zeros", info, Number::Int(0))).map(|()| None);
+    }
+    let verdict =
+        if task.out.is_cuda() { vm.solve_on_device(&task, waits).await } else { vm.solve_on_host(&task).await }?;
+    match verdict.filter(|_| waits) {
+        Some(Err(InverseError::Singular { matrix, pivot })) => return Ok(Some((matrix, pivot))),
+        Some(Err(error)) => return raise!(RuntimeError, "{error}"),
+        None if waits => vm.runtime.note(&format!(
+            "Line {} factors matrices whose values were not kept. They are assumed to be invertible.",
+            vm.site.get().line
+        )),
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// Runs one of PyTorch's functions. `complaint` words the error, given the zero pivot. Gives `info` for an `_ex` form.
+async fn run(vm: &Vm, a: &Args, task: Task<'_>, complaint: fn(i32) -> String) -> Outcome<Option<Value>> {
+    let (name, batch) = (task.name, &task.input.shape[..task.input.shape.len() - 2]);
+    let (is_batch, is_ex) = (!batch.is_empty(), name.ends_with("_ex"));
+    let info = is_ex.then(|| vm.new_tensor(batch, DType::I32, task.out.home(), "info")).transpose()?;
+    let prefix = if task.problem.job == Job::Inverse { "" } else { "torch." };
+    let waits = !is_ex || a["check_errors"].flag();
+    if let Some((matrix, pivot)) = carry_out(vm, Task { info: info.as_ref(), ..task }, waits).await? {
+        let which = if is_batch { format!(" (Batch element {matrix}):") } else { String::new() };
+        return raise!(LinAlgError, "{prefix}linalg.{name}:{which} {}", complaint(pivot));
+    }
+    Ok(info.map(Value::from))
+}
+
+fn task<'a>(name: &'a str, problem: Problem, input: &Tensor, out: &'a Tensor) -> Task<'a> {
+    Task { name, problem, input: input.view.clone(), adjoint: false, out, pivots: None, info: None }
+}
+
+fn with_info(result: Tensor, info: Option<Value>, kind: &'static TupleKind) -> Value {
+    match info {
+        Some(info) => Value::Tuple(Tuple::new(vec![result.into(), info], Some(kind))),
+        None => result.into(),
+    }
+}
+
+async fn invert(vm: &Vm, a: &Args) -> Outcome {
+    let (input, name) = (a[0].tensor()?, if a.name() == "inv_ex" { "inv_ex" } else { "inv" });
+    let problem = problem_of("linalg.inv", Job::Inverse, input)?;
+    let out = vm.new_tensor(&input.view.shape, input.view.dtype, input.home(), "inv")?;
+    let complaint = |pivot| {
+        format!(
+            "The diagonal element {pivot} is zero, the inversion could not be completed because the input matrix is singular."
+        )
+    };
+    let info = run(vm, a, task(name, problem, input, &out), complaint).await?;
+    Ok(with_info(out, info, &INV_EX))
+}
+
+async fn factor(vm: &Vm, a: &Args) -> Outcome {
+    if a["pivot"].given().is_some_and(|pivot| !pivot.flag()) {
+        return Err(Fault::not_modelled("LU without pivoting", "Leave `pivot` as it is."));
+    }
+    let input = a[0].tensor()?;
+    let (problem, shape) = (problem_of("torch.lu_factor", Job::Factor, input)?, &input.view.shape);
+    let out = vm.new_tensor(shape, input.view.dtype, input.home(), "lu_factor")?;
+    let pivots = vm.new_tensor(&shape[..shape.len() - 1], DType::I32, input.home(), "pivots")?;
+    let complaint = |k| format!("U[{k},{k}] is zero and using it on lu_solve would result in a division by zero.");
+    let info = run(vm, a, Task { pivots: Some(&pivots), ..task(a.name(), problem, input, &out) }, complaint).await?;
+    let kind = if info.is_some() { &LU_EX } else { &LU };
+    Ok(Value::Tuple(Tuple::new([out.into(), pivots.into()].into_iter().chain(info).collect(), Some(kind))))
+}
+
+async fn solve(vm: &Vm, a: &Args) -> Outcome {
+    if a["left"].given().is_some_and(|left| !left.flag()) {
+        return Err(Fault::not_modelled("`left=False`", "Solve the transposed system."));
+    }
+    let (left, right) = (a[0].tensor()?, a[1].tensor()?);
+    let (n, dtype) = (problem_of("linalg.solve", Job::Solve, left)?.n, left.view.dtype);
     if left.is_cuda() != right.is_cuda() {
         return mixed_devices();
     }
     if dtype != right.view.dtype {
+        let [first, second] = [dtype, right.view.dtype].map(scalar_type);
         return raise!(
             RuntimeError,
-            "expected mat1 and mat2 to have the same dtype, but got: {} != {}",
-            dtype.name(),
-            b.dtype.name()
+            "linalg.solve: Expected A and B to have the same dtype, but found A of type {first} and B of type {second} instead"
         );
     }
-    if dtype == DType::Bool || (left.is_cuda() && dtype < DType::F16) {
-        return raise!(
-            NotImplementedError,
-            "\"addmm_{}\" not implemented for '{}'",
-            if left.is_cuda() { "cuda" } else { "cpu" },
-            scalar_type(dtype)
-        );
-    }
-    let batch = broadcast_shape(a_batch, b_batch)?;
-    let batched = |last: &[u64]| [&batch[..], last].concat();
-    let kept: Vec<u64> = [(left, rows), (right, columns)]
-        .into_iter()
-        .filter(|(side, _)| side.rank() > 1)
-        .map(|(_, size)| size)
-        .collect();
-    let result = match target {
-        Some(target) => check_target(target.tensor()?, [left, right], &batched(&kept)).map(|()| target.clone())?,
-        None => vm.new_tensor(&batched(&kept), dtype, left.home(), "matmul")?.into(),
+    let is_vectors = right.rank() == 1 || right.view.shape[..] == left.view.shape[..left.rank() - 1];
+    let Some((right_batch, own)) =
+        right.rank().checked_sub(2 - usize::from(is_vectors)).map(|at| right.view.shape.split_at(at))
+    else {
+        return raise!(RuntimeError, "linalg.solve: The input tensor B must have at least 2 dimensions.");
     };
-    let tensor = result.tensor()?;
-    if depth == 0 {
-        return fill(vm, "matmul", tensor, Number::Int(0)).map(|()| result.clone());
-    }
-    let out = View {
-        offset: tensor.view.offset,
-        ..View::row_major(tensor.view.buffer.clone(), dtype, &batched(&[rows, columns]))
-    };
-    let (left, right) = (expanded(&a, &batched(&[rows, depth]))?, expanded(&b, &batched(&[depth, columns]))?);
-    vm.dispatch("matmul", &tensor.view, Kernel::Matmul { left, right, out });
-    Ok(result)
-}
-
-fn check_target(out: &Tensor, inputs: [&Tensor; 2], shape: &[u64]) -> Outcome<()> {
-    let span = out.view.span();
-    let overlaps = |input: &Tensor| {
-        Rc::ptr_eq(&input.storage, &out.storage)
-            && input.view.span().start < span.end
-            && span.start < input.view.span().end
-    };
-    if out.is_cuda() != inputs[0].is_cuda() {
-        return mixed_devices();
-    }
-    if &out.view.shape[..] != shape
-        || out.view.dtype != inputs[0].view.dtype
-        || !out.view.is_contiguous()
-        || inputs.into_iter().any(overlaps)
-    {
-        let instead = format!("Give a separate, contiguous tensor of the inputs' type and of shape {shape:?}.");
-        return Err(Fault::not_modelled("A product into this `out`", &instead));
-    }
-    Ok(())
-}
-
-async fn invert(vm: &Vm, a: &Args, checks: bool) -> Outcome {
-    let (input, name) = (a[0].tensor()?, if a.name() == "inv_ex" { "linalg.inv_ex" } else { "linalg.inv" });
-    let (shape, dtype) = (&input.view.shape, input.view.dtype);
-    let Some((batch, &[rows, columns])) = shape.split_last_chunk() else {
-        return raise!(RuntimeError, "linalg.inv: The input tensor A must have at least 2 dimensions.");
-    };
-    if rows != columns {
+    if own[0] != n {
+        let (rows, columns) = (own[0], own.get(1).unwrap_or(&1));
         return raise!(
             RuntimeError,
-            "linalg.inv: A must be batches of square matrices, but they are {rows} by {columns} matrices"
+            "linalg.solve: Incompatible shapes of A and B for the equation AX = B ({n}x{n} and {rows}x{columns})"
         );
     }
-    match dtype {
-        DType::F32 | DType::F64 | DType::C64 | DType::C128 => {}
-        DType::F16 | DType::BF16 => {
-            return raise!(RuntimeError, "linalg.inv: Low precision dtypes not supported. Got {}", scalar_type(dtype));
-        }
-        _ => {
-            return raise!(
-                RuntimeError,
-                "linalg.inv: Expected a floating point or complex tensor as input. Got {}",
-                scalar_type(dtype)
-            );
-        }
-    }
-    let inverse = vm.new_tensor(shape, dtype, input.home(), "inv")?;
-    let info = vm.new_tensor(batch, DType::I32, input.home(), "info")?;
-    if rows == 0 {
-        fill(vm, "zeros", &info, Number::Int(0))?;
-    } else {
-        let factors = duplicate(vm, "factors", input, input.home(), false)?;
-        let pivots = vm.new_tensor(&shape[..shape.len() - 1], DType::I32, input.home(), "pivots")?;
-        let (matrices, out) = (factors.view.clone(), inverse.view.clone());
-        vm.dispatch(
-            "getrf",
-            &out,
-            Kernel::Getrf { matrices: matrices.clone(), pivots: pivots.view.clone(), info: info.view.clone() },
-        );
-        vm.dispatch("getri", &inverse.view, Kernel::Getri { factors: matrices, pivots: pivots.view.clone(), out });
-    }
-    vm.bury().await?;
-    if checks {
-        check_info(vm, name, &info).await?;
-    }
-    Ok(if a.name() == "inv_ex" {
-        Value::Tuple(Tuple::new(vec![inverse.into(), info.into()], Some(&INVERSE)))
-    } else {
-        inverse.into()
-    })
+    let batch = broadcast_shape(&left.view.shape[..left.rank() - 2], right_batch)?;
+    let input = left.viewed(expanded(&left.view, &[&batch[..], &[n, n]].concat())?);
+    let out = vm.new_tensor(&[&batch[..], own].concat(), dtype, left.home(), "solve")?;
+    copy_into(vm, &out, right, false)?;
+    // With no right-hand side there is nothing to solve, and so nothing to be singular.
+    let mut problem = problem_of("linalg.solve", Job::Solve, &input)?;
+    problem.batch = if out.view.numel() == 0 { 0 } else { problem.batch };
+    let complaint = |_| "The solver failed because the input matrix is singular.".to_owned();
+    let info = run(vm, a, task(a.name(), problem, &input, &out), complaint).await?;
+    Ok(with_info(out, info, &SOLVE_EX))
 }
 
-async fn check_info(vm: &Vm, name: &str, info: &Tensor) -> Outcome<()> {
-    let infos = match read_numbers(vm, info).await {
-        Err(fault) if matches!(fault.0.cause, Cause::Refused(Refusal::Limit, _)) => {
-            vm.charge(0)?;
-            let line = vm.site.get().line;
-            vm.runtime.note(&format!(
-                "Line {line} inverts matrices whose values were not kept. They are assumed to be invertible."
-            ));
-            return Ok(());
-        }
-        infos => infos?,
+async fn matrix_inverse(vm: &Vm, a: &Args) -> Outcome {
+    let input = a[0].tensor()?;
+    let problem = match Problem::new(Job::Inverse, &input.view.shape, input.view.dtype.size()) {
+        Ok(problem) => check_type(a.name(), input.view.dtype).map(|()| problem)?,
+        Err(error) if input.is_cuda() => return raise!(RuntimeError, "{error}"),
+        Err(InverseError::Rank(rank)) => return raise!(RuntimeError, "Input tensor 0 must have rank >= 2, got {rank}"),
+        Err(_) => return raise!(RuntimeError, "Input matrix must be square."),
     };
-    let Some((index, pivot)) = infos.iter().map(|info| info.to_i64()).enumerate().find(|&(_, pivot)| pivot != 0) else {
-        return Ok(());
-    };
-    let which = if info.rank() > 0 { format!(" (Batch element {index}):") } else { String::new() };
-    raise!(
-        LinAlgError,
-        "{name}:{which} The diagonal element {pivot} is zero, the inversion could not be completed because the input matrix is singular."
-    )
+    let out = vm.new_tensor(&input.view.shape, input.view.dtype, input.home(), a.name())?;
+    match carry_out(vm, Task { adjoint: a[1].flag(), ..task(a.name(), problem, input, &out) }, true).await? {
+        Some((matrix, pivot)) => raise!(LinAlgError, "{}", InverseError::Singular { matrix, pivot }),
+        None => Ok(out.into()),
+    }
 }

@@ -42,7 +42,12 @@ pub(super) const ENTRIES: &[Entry] = &[
     function("torch: randint", with_options!("low=0, high=None, size=None, *"), "Random integers.", randint),
     function("torch: eye", with_options!("n, m=None, *"), "An identity matrix.", |vm, a| {
         let shape = sizes(&[a[0].clone(), a[1].given().unwrap_or(&a[0]).clone()])?;
-        generate(vm, "eye", allocate(vm, a, "eye", &shape, DType::F32, None)?, Sequence::Identity { columns: shape[1] })
+        generate(
+            vm,
+            "eye",
+            allocate(vm, a, "eye", &shape, DType::F32, None)?,
+            Sequence::Identity { rows: shape[0], columns: shape[1] },
+        )
     }),
     function("torch: arange", with_options!("start, end=None, step=1, *"), "Evenly spaced numbers.", arange),
     waiting(

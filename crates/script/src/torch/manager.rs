@@ -7,10 +7,16 @@ use crate::fault::{Fault, Outcome, Refusal, raise};
 use crate::library::{Args, Entry, function, waiting};
 use crate::value::Value;
 use crate::vm::{Duty, Vm, cost};
+use millpond_core::alloc::StreamId;
 use millpond_core::event_manager::{ManagerOptions, Sweep};
 use millpond_gpu_sim::FreePolicy;
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
+
+pub(super) enum Callback {
+    Python(Value),
+    Check(super::solver::Check),
+}
 
 #[derive(Default)]
 pub(super) struct Services {
@@ -19,7 +25,7 @@ pub(super) struct Services {
     poller: Cell<Option<u16>>,
     callback_thread: Cell<Option<u16>>,
     /// The callbacks still to run, with the place that queued each.
-    callbacks: RefCell<FxHashMap<u32, (Value, Site)>>,
+    callbacks: RefCell<FxHashMap<u32, (Callback, Site)>>,
     callbacks_made: Cell<u32>,
     pub threads_made: Cell<u32>,
 }
@@ -92,10 +98,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         "self, stream, callback",
         "Calls a function on the callback thread once the stream has passed this point, and sweeps.",
         |vm, a| {
-            let (stream, services) = (a[1].stream()?, &vm.runtime.manager);
-            let id = services.callbacks_made.replace(services.callbacks_made.get() + 1);
-            services.callbacks.borrow_mut().insert(id, (a[2].clone(), vm.site.get()));
-            vm.machine().then_execute(stream, id);
+            vm.then_execute(a[1].stream()?, Callback::Python(a[2].clone()));
             done(vm)
         },
     ),
@@ -164,6 +167,13 @@ fn event_manager(vm: &Vm, a: &Args) -> Outcome {
 }
 
 impl Vm {
+    pub(super) fn then_execute(&self, stream: StreamId, callback: Callback) {
+        let services = &self.runtime.manager;
+        let id = services.callbacks_made.replace(services.callbacks_made.get() + 1);
+        services.callbacks.borrow_mut().insert(id, (callback, self.site.get()));
+        self.machine().then_execute(stream, id);
+    }
+
     fn poller_has_work(&self) -> bool {
         !self.runtime.manager.is_poller_off.get()
             && self.machine().manager_stats().is_some_and(|(stats, _)| stats.queued > 0)
@@ -208,7 +218,11 @@ impl Vm {
             match due.and_then(|id| self.runtime.manager.callbacks.borrow_mut().remove(&id)) {
                 Some((callback, site)) => {
                     self.site.set(site);
-                    self.call(callback, []).await.map_err(|fault| fault.at(site))?;
+                    match callback {
+                        Callback::Python(function) => self.call(function, []).await.map(drop),
+                        Callback::Check(check) => self.complete(check).await,
+                    }
+                    .map_err(|fault| fault.at(site))?;
                     self.bury().await?;
                     self.site.take();
                 }

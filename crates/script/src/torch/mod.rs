@@ -7,12 +7,14 @@ mod indexing;
 mod linalg;
 mod making;
 mod manager;
+mod matmul;
 mod memory;
 mod millpond;
 mod printing;
 mod reductions;
 mod runtime;
 mod shape;
+mod solver;
 mod tensor;
 mod threading;
 mod transfer;
@@ -31,6 +33,7 @@ pub(crate) const TABLES: &[&[crate::library::Entry]] = &[
     shape::ENTRIES,
     elementwise::ENTRIES,
     reductions::ENTRIES,
+    matmul::ENTRIES,
     linalg::ENTRIES,
     transfer::ENTRIES,
     cuda::ENTRIES,

@@ -6,6 +6,7 @@ use crate::value::{Class, Key};
 use crate::vm::{Vm, cost};
 use crate::{Options, Report};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, BadSetting, SplitOptions, StreamId};
+use millpond_core::linalg::Matrices;
 use millpond_gpu_sim::{Buffer, DType, GpuError, Kernel, Machine, Number, Place, ReadError, Values, View};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cell::{Cell, RefCell, RefMut};
@@ -46,6 +47,7 @@ pub(crate) struct Runtime {
     /// The statistics at the last reset of the running totals.
     pub(super) totals_at_reset: Cell<millpond_core::alloc::Stats>,
     pub(super) manager: super::manager::Services,
+    pub(super) library: super::solver::Library,
     /// A hash of every value that the program has read.
     pub reads: Cell<u64>,
     anonymous_classes: RefCell<FxHashMap<&'static str, Rc<Class>>>,
@@ -71,6 +73,7 @@ impl Runtime {
             generators: Default::default(),
             totals_at_reset: Cell::default(),
             manager: Default::default(),
+            library: Default::default(),
             reads: Cell::new(0),
             anonymous_classes: RefCell::default(),
         }
@@ -83,10 +86,11 @@ impl Runtime {
         }
     }
 
-    /// The report, short of its problem.
-    pub fn report(&self) -> Report {
-        let kernels = self.values.take().map(|values| values.counts()).unwrap_or_default();
-        Report { problem: None, kernels, settings: self.in_force.take(), notes: self.notes.take() }
+    /// The report, short of its problem, and the solver's samples.
+    pub fn report(&self) -> (Report, Vec<(u32, Matrices)>) {
+        let (kernels, samples) =
+            self.values.take().map(|mut values| (values.counts(), values.take_samples())).unwrap_or_default();
+        (Report { problem: None, kernels, settings: self.in_force.take(), notes: self.notes.take() }, samples)
     }
 
     /// What `type` gives for a built-in kind that has no constructor.
@@ -266,17 +270,21 @@ impl Vm {
     }
 
     /// What a host view holds now. Values that were not kept are a [`Refusal::Limit`].
-    pub(super) async fn read(&self, view: &View) -> Outcome<Vec<Number>> {
+    pub(super) async fn peek(&self, view: &View) -> Outcome<Vec<Number>> {
         self.charge_items(view.numel())?;
         self.take_turns().await;
-        let numbers = self
-            .with_values(async |values| {
-                values.read(view).await.map_err(|error| match error {
-                    ReadError::Gpu(error) => gpu_failed(error),
-                    lost => Fault::limit(lost.to_string()),
-                })
+        self.with_values(async |values| {
+            values.read(view).await.map_err(|error| match error {
+                ReadError::Gpu(error) => gpu_failed(error),
+                lost => Fault::limit(lost.to_string()),
             })
-            .await?;
+        })
+        .await
+    }
+
+    /// As [`Self::peek`], for values that the program will see.
+    pub(super) async fn read(&self, view: &View) -> Outcome<Vec<Number>> {
+        let numbers = self.peek(view).await?;
         let bits = numbers.iter().map(|number| (number.to_complex().re.to_bits(), number.to_complex().im.to_bits()));
         self.runtime.reads.set(bits.fold(self.runtime.reads.get(), |hash, bits| FxBuildHasher.hash_one((hash, bits))));
         Ok(numbers)

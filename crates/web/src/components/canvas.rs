@@ -1,12 +1,11 @@
 //! One view on a canvas: sizing, sharpness, scrolling, picking, zooming and tooltips.
 
+use super::picture::{SizeWatch, paint, size_of};
 use crate::state::Shared;
 use gloo_events::{EventListener, EventListenerOptions};
 use millpond_views::{Focus, Scene, Subject, Viewer, Window};
-use plotters_canvas::CanvasBackend;
 use wasm_bindgen::JsCast;
-use wasm_bindgen::closure::Closure;
-use web_sys::{HtmlCanvasElement, HtmlElement, ResizeObserver};
+use web_sys::{HtmlCanvasElement, HtmlElement};
 use yew::prelude::*;
 
 /// A pointer that moves less than this between press and release has clicked.
@@ -20,6 +19,7 @@ pub enum Kind {
     Timeline,
     Chart,
     Manager,
+    Solver,
 }
 
 impl Kind {
@@ -67,7 +67,7 @@ pub struct Canvas {
     drag: Option<Drag>,
     /// What the pointer is over, and where it is on the screen.
     hover: Option<(Subject, (f64, f64))>,
-    observer: Option<(ResizeObserver, Closure<dyn Fn()>)>,
+    size_watch: Option<SizeWatch>,
     listeners: Vec<EventListener>,
 }
 
@@ -86,11 +86,12 @@ impl Canvas {
 
     fn draw(&mut self, props: &Props) -> Option<()> {
         let (viewport, canvas) = (self.viewport.cast::<HtmlElement>()?, self.canvas.cast::<HtmlCanvasElement>()?);
-        let size: (f64, f64) = (viewport.client_width().into(), viewport.client_height().into());
+        let size = size_of(&viewport);
         let build = |scroll: f64| match props.kind {
             Kind::Map => props.viewer.map(props.focus, size, scroll),
             Kind::Timeline => props.viewer.timeline(props.focus, props.window, size, scroll),
             Kind::Manager => props.viewer.manager(props.focus, size),
+            Kind::Solver => props.viewer.solver(props.focus, size),
             Kind::Chart => props.viewer.chart(props.focus, props.window, size),
         };
         let scroll = f64::from(viewport.scroll_top());
@@ -106,27 +107,14 @@ impl Canvas {
             viewport.set_scroll_top(wanted as i32);
             scene = build(wanted);
         }
-        let scale = crate::window().device_pixel_ratio();
-        let pixels = ((size.0 * scale).round() as u32, (size.1 * scale).round() as u32);
-        if (canvas.width(), canvas.height()) != pixels {
-            canvas.set_width(pixels.0);
-            canvas.set_height(pixels.1);
-        }
-        canvas.style().set_css_text(&format!("width:{}px;height:{}px", size.0, size.1));
-        scene.draw(&mut CanvasBackend::with_canvas_object(canvas)?, scale).ok()?;
+        paint(canvas, &scene, size)?;
         self.scene = Some(scene);
         Some(())
     }
 
     fn watch(&mut self, context: &Context<Self>) -> Option<()> {
-        let (viewport, redraw) = (self.viewport.cast::<HtmlElement>()?, context.link().callback(|()| Message::Redraw));
-        let (on_resize, on_wheel) = (redraw.clone(), context.link().callback(Message::Wheel));
-        let closure = Closure::<dyn Fn()>::new(move || on_resize.emit(()));
-        let observer = ResizeObserver::new(closure.as_ref().unchecked_ref()).ok()?;
-        observer.observe(&viewport);
-        self.observer = Some((observer, closure));
-        // Zooming the browser, or moving it to another screen, changes the density of pixels.
-        self.listeners.push(EventListener::new(&crate::window(), "resize", move |_| redraw.emit(())));
+        let (viewport, on_wheel) = (self.viewport.cast::<HtmlElement>()?, context.link().callback(Message::Wheel));
+        self.size_watch = SizeWatch::new(&viewport, context.link().callback(|()| Message::Redraw));
         if context.props().kind.has_axis() {
             let zoom = move |event: &Event| {
                 // Where there are lanes to scroll through, the wheel zooms only with Ctrl.
@@ -243,9 +231,5 @@ impl Component for Canvas {
         if !std::mem::replace(&mut self.is_drawn, true) {
             self.draw(context.props());
         }
-    }
-
-    fn destroy(&mut self, _: &Context<Self>) {
-        self.observer.iter().for_each(|(observer, _)| observer.disconnect());
     }
 }

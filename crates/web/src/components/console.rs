@@ -1,9 +1,11 @@
 //! What the program printed, and what went wrong.
 
 use crate::app::{Store, act};
-use crate::state::Action;
+use crate::download::download;
+use crate::state::{Action, Shared};
+use millpond_files::chrome_trace;
 use millpond_script::{Problem, ProblemKind, Refusal};
-use wasm_bindgen::JsCast;
+use millpond_views::Viewer;
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
@@ -55,19 +57,9 @@ fn Output(OutputProps { so_far, later }: &OutputProps) -> Html {
 
 fn export(store: &Store) -> Callback<MouseEvent> {
     let viewer = store.viewer.clone();
-    let save = move || {
-        let text = millpond_files::chrome_trace(viewer.as_ref()?.recording());
-        let url = web_sys::Url::create_object_url_with_blob(
-            &web_sys::Blob::new_with_str_sequence(&js_sys::Array::of1(&text.into())).ok()?,
-        )
-        .ok()?;
-        let link: web_sys::HtmlAnchorElement = crate::document().create_element("a").ok()?.unchecked_into();
-        link.set_href(&url);
-        link.set_download("millpond-trace.json");
-        link.click();
-        web_sys::Url::revoke_object_url(&url).ok()
-    };
-    Callback::from(move |_| _ = save())
+    let save =
+        |viewer: &Shared<Viewer>| _ = download("millpond-trace.json", chrome_trace(viewer.recording()).as_bytes());
+    Callback::from(move |_| viewer.iter().for_each(save))
 }
 
 pub fn console(store: &Store) -> Html {

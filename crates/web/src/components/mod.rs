@@ -3,8 +3,9 @@
 mod canvas;
 pub mod console;
 pub mod editor;
-mod fields;
+pub mod fields;
 pub mod hazards;
+pub mod picture;
 pub mod schedule;
 mod settings;
 pub mod toolbar;

@@ -3,6 +3,7 @@
 use super::fields::Choice;
 use super::settings::{self, allocator_choice, change, size_field};
 use crate::app::{Store, act, load, open_file};
+use crate::state::{Action, Mode};
 use crate::{documents, storage};
 use gloo_events::EventListener;
 use wasm_bindgen::JsCast;
@@ -79,24 +80,30 @@ pub fn toolbar(store: &Store) -> Html {
     };
     let own = store.clone();
     let toggle_gpu = act(store, move |_| change(&own, |settings| settings.use_gpu = !settings.use_gpu));
+    let has_programs = store.mode == Mode::Programs;
+    let mode_button = |mode: Mode, label: &'static str| {
+        html! { <button id={format!("show-{}", label.to_lowercase())} aria-pressed={(store.mode == mode).to_string()} onclick={act(store, move |_| Action::Show(mode))}>{ label }</button> }
+    };
     html! {
         <header class="toolbar">
             <h1><img src="icon.svg" alt="" />{ "Millpond" }</h1>
-            <label><span class="unseen">{ "Example" }</span>{ document_choice(store) }</label>
-            <label class="button" title="Open a Python program or an allocation trace, or drop one on the page">
+            <nav class="modes" aria-label="What to work on">{ mode_button(Mode::Programs, "Programs") }{ mode_button(Mode::Matrices, "Matrices") }</nav>
+            if has_programs { <label><span class="unseen">{ "Example" }</span>{ document_choice(store) }</label> }
+            <label class="button" title="Open a Python program, an allocation trace or a matrix, or drop one on the page">
                 { "Open…" }<input id="file" type="file" onchange={on_file} />
             </label>
             <span class="spacer" />
-            <label><span class="quiet">{ "Allocator" }</span>{ allocator_choice(store) }</label>
-            <label><span class="quiet">{ "Memory" }</span>{ size_field(store, ("memory", "80 GiB"), |settings| &mut settings.capacity) }</label>
-            if store.file.is_none() { <label><span class="quiet">{ "Schedule" }</span>{ super::schedule::choice(store) }</label> }
-            <SettingsMenu is_in_use={store.settings.allocator != Default::default() || store.settings.max_steps.is_some()}>
-                { settings::panel(store) }
-            </SettingsMenu>
+            if has_programs {
+                <label><span class="quiet">{ "Allocator" }</span>{ allocator_choice(store) }</label>
+                <label><span class="quiet">{ "Memory" }</span>{ size_field(store, ("memory", "80 GiB"), |settings| &mut settings.capacity) }</label>
+                if store.file.is_none() { <label><span class="quiet">{ "Schedule" }</span>{ super::schedule::choice(store) }</label> }
+                <SettingsMenu is_in_use={store.settings.allocator != Default::default() || store.settings.max_steps.is_some()}>
+                    { settings::panel(store) }
+                </SettingsMenu>
+            }
             <label title="Run the kernels on this computer's GPU, through WebGPU. The simulated run stays the same.">
                 <input id="gpu" type="checkbox" role="switch" checked={store.settings.use_gpu} onchange={toggle_gpu} />
                 { "GPU" }
-
             </label>
         </header>
     }

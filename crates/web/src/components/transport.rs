@@ -30,12 +30,28 @@ fn Scrubber(ScrubberProps { step, last, on_seek }: &ScrubberProps) -> Html {
     html! { <input id="scrubber" ref={slider} type="range" aria-label="Step" min="0" max={last.to_string()} {oninput} /> }
 }
 
+pub fn controls(send: &Callback<Action>, (step, last): (u32, u32), is_playing: bool, position: String) -> Html {
+    let button = |id: &'static str, label: &'static str, path: &'static str, action: fn() -> Action| {
+        html! { <button {id} aria-label={label} title={label} onclick={send.reform(move |_| action())}>{ icon(path) }</button> }
+    };
+    html! {
+        <div class="transport">
+            { button("first", "First step (Home)", "M2 2h2v10H2zM12 2v10L5 7z", || Action::Seek(0)) }
+            { button("back", "Step back (←)", "M9 1.5 10.5 3l-4 4 4 4L9 12.5 3.5 7z", || Action::Step(-1)) }
+            <button id="play" class="primary" title="Play or pause (Space)" onclick={send.reform(|_| Action::TogglePlay)}>
+                if is_playing { { icon("M3 2h3v10H3zM8 2h3v10H8z") }{ "Pause" } } else { { icon("M3 1l9 6-9 6z") }{ "Play" } }
+            </button>
+            { button("forward", "Step forward (→)", "M5 1.5 3.5 3l4 4-4 4L5 12.5 10.5 7z", || Action::Step(1)) }
+            { button("last", "Last step (End)", "M10 2h2v10h-2zM2 2v10l7-5z", || Action::Seek(u32::MAX)) }
+            <Scrubber {step} {last} on_seek={send.reform(Action::Seek)} />
+            <span id="position" class="quiet">{ position }</span>
+        </div>
+    }
+}
+
 pub fn transport(store: &Store, steering: Html) -> Html {
     let (step, last) = (store.focus.step, store.last_step());
     let viewer = store.viewer.as_ref();
-    let button = |id: &'static str, label: &'static str, path: &'static str, action: fn() -> Action| {
-        html! { <button {id} aria-label={label} title={label} onclick={act(store, move |_| action())}>{ icon(path) }</button> }
-    };
     let time = viewer.map(|viewer| viewer.recording()).filter(|recording| recording.is_timed());
     let time = time.map_or(String::new(), |recording| format!(" · {}", duration(recording.step(step).time)));
     let sentence = match viewer {
@@ -45,6 +61,7 @@ pub fn transport(store: &Store, steering: Html) -> Html {
         Some(viewer) => viewer.sentence(step),
         None => String::new(),
     };
+    let position = format!("step {} of {}{time}", count(step.into()), count(last.into()));
     html! {
         <footer>
             <div>{ steering }</div>
@@ -57,17 +74,7 @@ pub fn transport(store: &Store, steering: Html) -> Html {
                     </p>
                 }
             </div>
-            <div class="transport">
-                { button("first", "First step (Home)", "M2 2h2v10H2zM12 2v10L5 7z", || Action::Seek(0)) }
-                { button("back", "Step back (←)", "M9 1.5 10.5 3l-4 4 4 4L9 12.5 3.5 7z", || Action::Step(-1)) }
-                <button id="play" class="primary" title="Play or pause (Space)" onclick={act(store, |_| Action::TogglePlay)}>
-                    if store.is_playing { { icon("M3 2h3v10H3zM8 2h3v10H8z") }{ "Pause" } } else { { icon("M3 1l9 6-9 6z") }{ "Play" } }
-                </button>
-                { button("forward", "Step forward (→)", "M5 1.5 3.5 3l4 4-4 4L5 12.5 10.5 7z", || Action::Step(1)) }
-                { button("last", "Last step (End)", "M10 2h2v10h-2zM2 2v10l7-5z", || Action::Seek(u32::MAX)) }
-                <Scrubber {step} {last} on_seek={act(store, Action::Seek)} />
-                <span id="position" class="quiet">{ format!("step {} of {}{time}", count(step.into()), count(last.into())) }</span>
-            </div>
+            { controls(&act(store, |action| action), (step, last), store.is_playing, position) }
         </footer>
     }
 }

@@ -1,10 +1,11 @@
-//! The three panels of pictures.
+//! The panels of pictures.
 
 use super::canvas::{Canvas, Kind};
 use crate::app::{Store, act};
-use crate::state::Action;
+use crate::state::{Action, OpenFile, Shared};
 use millpond_core::units::bytes;
 use millpond_views::{Scale, Window};
+use std::rc::Rc;
 use yew::prelude::*;
 
 fn zoom_buttons(store: &Store) -> Html {
@@ -28,6 +29,18 @@ fn zoom_buttons(store: &Store) -> Html {
 fn scale_button(store: &Store, scale: Scale, label: &'static str, title: &'static str) -> Html {
     let is_pressed = (store.window.scale == scale).to_string();
     html! { <button aria-pressed={is_pressed} {title} onclick={act(store, move |_| Action::ChooseScale(scale))}>{ label }</button> }
+}
+
+/// Takes a solve's first matrix to the workbench, if its values were kept.
+fn factor_button(store: &Store, solve: u32) -> Html {
+    let (samples, place) = (store.samples.clone(), store.samples.iter().position(|(id, _)| *id == solve));
+    let open = act(store, move |_| {
+        let bytes = samples[place.unwrap_or(0)].1[..].into();
+        Action::OpenMatrices(Shared(Rc::new(OpenFile { name: "The program's matrix".to_owned(), bytes })))
+    });
+    let title =
+        "Step through the factorisation of its first matrix. The first 32 solves of order 128 or less keep one.";
+    html! { <button id="factor" {title} disabled={place.is_none()} onclick={open}>{ "Step through LU" }</button> }
 }
 
 pub fn views(store: &Store) -> Html {
@@ -68,7 +81,22 @@ pub fn views(store: &Store) -> Html {
         let [reserved, allocated, _] = viewer.peaks().map(bytes);
         format!("peaks: {reserved} reserved, {allocated} allocated")
     });
-    let has_manager = store.viewer.as_ref().is_some_and(|viewer| !viewer.recording().manager_states().is_empty());
+    // Where the manager only carries the solver's callbacks, the solver's view says it all.
+    let has_manager = store.viewer.as_ref().map(|viewer| viewer.recording()).is_some_and(|recording| {
+        let batches = recording.manager_states().iter().any(|state| state.batch_tensors > 0);
+        batches
+            || recording.deferrals().len() > recording.solves().len()
+            || (recording.solves().is_empty() && !recording.manager_states().is_empty())
+    });
+    let solver = store.viewer.as_ref().and_then(|viewer| viewer.solve_at(store.focus.step)).map(|solve| {
+        panel(
+            "solver",
+            Kind::Solver,
+            "Solver",
+            "its path and its temporaries (alive/all)".to_owned(),
+            factor_button(store, solve),
+        )
+    });
     let manager = has_manager.then(|| {
         panel(
             "manager",
@@ -93,6 +121,7 @@ pub fn views(store: &Store) -> Html {
             <div class="beside" key="beside">
                 { panel("chart", Kind::Chart, "Memory", peaks, if is_timed { Html::default() } else { zoom_buttons(store) }) }
                 { for manager }
+                { for solver }
             </div>
         }),
     ];

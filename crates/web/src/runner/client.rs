@@ -4,7 +4,6 @@ use super::{Reply, Request};
 use gloo_events::EventListener;
 use gloo_timers::callback::Timeout;
 use js_sys::{Array, Uint8Array};
-use millpond_core::recording::Recording;
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use wasm_bindgen::{JsCast, JsValue};
@@ -41,12 +40,12 @@ struct Inner {
 
 pub struct Runner {
     inner: RefCell<Inner>,
-    on_reply: Callback<(Reply, Vec<Recording>)>,
+    on_reply: Callback<(Reply, Vec<Vec<u8>>)>,
     this: Weak<Self>,
 }
 
 impl Runner {
-    pub fn new(on_reply: Callback<(Reply, Vec<Recording>)>) -> Rc<Self> {
+    pub fn new(on_reply: Callback<(Reply, Vec<Vec<u8>>)>) -> Rc<Self> {
         Rc::new_cyclic(|this| Self { inner: RefCell::default(), on_reply, this: this.clone() })
     }
 
@@ -117,13 +116,17 @@ impl Runner {
             return self
                 .fail(format!("Millpond ran out of memory or hit a bug of its own. Your text is safe. ({cause})"));
         };
+        if let Reply::Progress { .. } = reply {
+            if !self.inner.borrow().is_outdated {
+                self.on_reply.emit((reply, Vec::new()));
+            }
+            return;
+        }
         let buffers: Vec<Uint8Array> = parts.map(JsCast::unchecked_into).collect();
         if buffers.iter().any(|bytes| bytes.length() > LARGE_RECORDING_BYTES) {
             self.inner.borrow_mut().connection = None;
         }
-        self.finish(|| {
-            (reply, buffers.iter().filter_map(|bytes| Recording::from_bytes(&bytes.to_vec()).ok()).collect())
-        });
+        self.finish(|| (reply, buffers.iter().map(Uint8Array::to_vec).collect()));
     }
 
     fn fail(&self, message: String) {
@@ -131,7 +134,7 @@ impl Runner {
         self.finish(|| (Reply::Failed { message }, Vec::new()));
     }
 
-    fn finish(&self, answer: impl FnOnce() -> (Reply, Vec<Recording>)) {
+    fn finish(&self, answer: impl FnOnce() -> (Reply, Vec<Vec<u8>>)) {
         let ended = self.inner.replace_with(|inner| Inner { connection: inner.connection.take(), ..Inner::default() });
         if !ended.is_outdated {
             self.on_reply.emit(answer());

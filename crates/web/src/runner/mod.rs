@@ -1,9 +1,11 @@
 //! Runs happen in a worker. This is what the page and the worker say to each other.
 
 pub mod client;
+mod matrices;
 pub mod worker;
 
 use millpond_core::alloc::AllocatorSettings;
+use millpond_core::linalg::{Precision, Verdict};
 use millpond_script::Report;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +41,32 @@ pub enum Request {
         name: String,
         settings: AllocatorSettings,
     },
+    /// So do the matrices'. Typed text has no name.
+    Invert {
+        name: String,
+        options: MatrixOptions,
+    },
+    Measure {
+        batch: u64,
+        n: u64,
+    },
     Stop,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct MatrixOptions {
+    /// The file's own, if absent.
+    pub precision: Option<Precision>,
+    pub adjoint: bool,
+    pub use_gpu: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inverted {
+    pub summary: String,
+    pub notice: Option<String>,
+    /// Some of the verdicts, by their place in the batch.
+    pub listed: Vec<(usize, Verdict)>,
 }
 
 /// A hazard's kind, and the lines of its accesses.
@@ -69,11 +96,24 @@ pub struct Searched {
 pub enum Reply {
     /// If the GPU was asked for, `gpu` is the adapter's name, or why there is none.
     Ran {
-        report: Report,
+        report: Box<Report>,
         gpu: Option<Result<String, String>>,
         moves: Vec<Move>,
+        samples: Vec<(u32, Vec<u8>)>,
     },
     Explored(Searched),
+    /// The matrices and their inverses come beside it, as `.npy`.
+    Inverted(Inverted),
+    /// Milliseconds; and for the GPU its name, or why there is no time.
+    Measured {
+        cpu: f64,
+        gpu: Result<(f64, String), String>,
+    },
+    /// The job goes on.
+    Progress {
+        doing: String,
+        done: f64,
+    },
     Replayed {
         settings: AllocatorSettings,
         summary: String,

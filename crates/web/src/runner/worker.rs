@@ -1,6 +1,6 @@
 //! The worker's side: it owns the GPU, and does one job at a time.
 
-use super::{Move, Reply, Request, Searched, Settings};
+use super::{Move, Reply, Request, Searched, Settings, matrices};
 use gloo_timers::future::TimeoutFuture;
 use js_sys::{Array, Date, Reflect, Uint8Array};
 use millpond_core::alloc::AllocatorSettings;
@@ -35,6 +35,10 @@ pub fn serve(request: &str, file: Option<Vec<u8>>) {
     STOP_WANTED.set(request == Request::Stop);
     match request {
         Request::Stop => {}
+        Request::Invert { name, options } => {
+            wasm_bindgen_futures::spawn_local(matrices::invert(name, file.unwrap_or_default(), options))
+        }
+        Request::Measure { batch, n } => wasm_bindgen_futures::spawn_local(matrices::measure(batch, n)),
         Request::Run { source, settings, schedule, by_hand } => {
             let schedule = match schedule.and_then(|text| text.parse().ok()).unwrap_or_default() {
                 Schedule::Moves(moves) if by_hand => Schedule::ByHand(moves),
@@ -53,9 +57,23 @@ pub fn serve(request: &str, file: Option<Vec<u8>>) {
 }
 
 fn reply(reply: &Reply, recordings: impl IntoIterator<Item = Recording>) {
+    post(reply, recordings.into_iter().map(|recording| recording.to_bytes()));
+}
+
+/// Milliseconds.
+pub(super) fn now() -> f64 {
+    scope().performance().map_or_else(Date::now, |clock| clock.now())
+}
+
+/// After a failure, so that the next job opens the GPU afresh.
+pub(super) fn forget_gpu() {
+    GPU.take().into_iter().for_each(|(gpu, _)| gpu.close());
+}
+
+pub(super) fn post(reply: &Reply, attachments: impl IntoIterator<Item = Vec<u8>>) {
     let (message, buffers) =
         (Array::of1(&serde_json::to_string(reply).expect("a reply is plain data").into()), Array::new());
-    for bytes in recordings.into_iter().map(|recording| Uint8Array::from(&recording.to_bytes()[..])) {
+    for bytes in attachments.into_iter().map(|bytes| Uint8Array::from(&bytes[..])) {
         message.push(&bytes);
         buffers.push(&bytes.buffer());
     }
@@ -92,7 +110,7 @@ async fn adapter_family(api: &JsValue) -> Option<String> {
     Some(words.join(" ").trim().to_owned()).filter(|family| !family.is_empty())
 }
 
-async fn open_gpu() -> Result<(Gpu, String), String> {
+pub(super) async fn open_gpu() -> Result<(Gpu, String), String> {
     if let Some(opened) = GPU.with_borrow(Clone::clone) {
         return Ok(opened);
     }
@@ -118,7 +136,7 @@ async fn options(settings: Settings) -> (Options, Option<Result<String, String>>
 }
 
 async fn explore(source: String, settings: Settings, hazard: Option<super::HazardKey>) {
-    let kinds = [HazardKind::ReuseRace, HazardKind::StreamRace, HazardKind::HostRace];
+    let kinds = [HazardKind::ReuseRace, HazardKind::StreamRace, HazardKind::HostRace, HazardKind::HandleRace];
     let wanted = hazard.and_then(|(name, lines)| Some((kinds.into_iter().find(|kind| kind.name() == name)?, lines)));
     let found = millpond_script::explore(&source, &options(settings).await.0, DEFAULT_MAX_SCHEDULES, wanted).await;
     let mut searched = Searched { extent: found.extent(), schedule: None, spoiled: Vec::new(), findings: Vec::new() };
@@ -151,14 +169,15 @@ async fn run(source: String, settings: Settings, schedule: Schedule) {
     options.schedule = schedule;
     let run = millpond_script::run(&source, &options).await;
     if run.report.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::GpuFailed)) {
-        GPU.take();
+        forget_gpu();
     }
     let moves = run.offers.iter().map(|offer| Move {
         actor: Schedule::Moves(vec![offer.lane]).to_string().trim_start_matches("v1:").to_owned(),
         text: format!("{}: {}", run.recording.lane_name(offer.lane), offer.action),
         can_move: offer.can_move,
     });
-    reply(&Reply::Ran { moves: moves.collect(), report: run.report, gpu }, Some(run.recording));
+    let samples = run.matrices.iter().map(|(solve, matrix)| (*solve, millpond_files::write_npy(matrix))).collect();
+    reply(&Reply::Ran { moves: moves.collect(), report: Box::new(run.report), gpu, samples }, Some(run.recording));
 }
 
 fn replay(name: &str, file: &[u8], overrides: &AllocatorSettings) -> Result<(Reply, Option<Recording>), FileError> {

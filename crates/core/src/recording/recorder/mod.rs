@@ -1,6 +1,7 @@
 //! Writing a recording as a run goes.
 
 mod concurrency;
+mod solver;
 
 use super::{
     Allocation, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step, StepKind, Tables, TextId, Use,

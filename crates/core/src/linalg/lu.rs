@@ -3,66 +3,42 @@
 //! Matrices are row-major. The order of operations is fixed and uses no fused multiply-add, so every machine gives the
 //! same bits.
 
-use num_complex::Complex;
-use num_traits::NumAssign;
-
-/// A real or complex floating-point type.
-pub trait Scalar: NumAssign + Copy {
-    /// The size by which pivots are chosen: |re| + |im|.
-    fn pivot_size(self) -> f64;
-
-    /// Division that does not overflow where the quotient is in range.
-    fn over(self, divisor: Self) -> Self {
-        self / divisor
-    }
-}
-
-macro_rules! scalars {
-    ($($real:ty),*) => {$(
-        impl Scalar for $real {
-            fn pivot_size(self) -> f64 {
-                self.abs().into()
-            }
-        }
-
-        impl Scalar for Complex<$real> {
-            fn pivot_size(self) -> f64 {
-                (self.re.abs() + self.im.abs()).into()
-            }
-
-            fn over(self, divisor: Self) -> Self {
-                let scale = divisor.re.abs().max(divisor.im.abs());
-                self.unscale(scale) / divisor.unscale(scale)
-            }
-        }
-    )*};
-}
-scalars!(f32, f64);
+use super::Scalar;
 
 /// Overwrites the matrix with L (below the diagonal) and U. Row k was swapped with row `pivots[k]`, counted from 1.
 /// Returns 0, or the place, from 1, of the first pivot that is exactly zero; the factorisation carries on past it.
 pub fn getrf<T: Scalar>(matrix: &mut [T], pivots: &mut [i32]) -> i32 {
     let n = pivots.len();
     assert_eq!(matrix.len(), n * n, "one pivot for each row of a square matrix");
-    let mut info = 0;
-    for k in 0..n {
-        let size = |row: usize| matrix[row * n + k].pivot_size();
-        let best = (k + 1..n).fold(k, |best, row| if size(row) > size(best) { row } else { best });
-        pivots[k] = best as i32 + 1;
+    for (k, pivot) in pivots.iter_mut().enumerate() {
+        let best = find_pivot(matrix, n, k);
+        *pivot = best as i32 + 1;
         swap_rows(matrix, n, k, best);
-        let (above, below) = matrix.split_at_mut((k + 1) * n);
-        let pivot_row = &above[k * n..];
-        if pivot_row[k].is_zero() {
-            info = if info == 0 { k as i32 + 1 } else { info };
-            continue;
-        }
-        for row in below.chunks_exact_mut(n) {
-            let factor = row[k].over(pivot_row[k]);
-            row[k] = factor;
-            subtract_multiple(&mut row[k + 1..], factor, &pivot_row[k + 1..]);
-        }
+        eliminate(matrix, n, k);
     }
-    info
+    first_zero_pivot(matrix, n)
+}
+
+/// The info of factors that [`getrf`] made.
+pub fn first_zero_pivot<T: Scalar>(factors: &[T], n: usize) -> i32 {
+    factors.iter().step_by(n + 1).position(T::is_zero).map_or(0, |k| k as i32 + 1)
+}
+
+/// The first row wins a tie.
+pub(super) fn find_pivot<T: Scalar>(matrix: &[T], n: usize, k: usize) -> usize {
+    let size = |row: usize| matrix[row * n + k].pivot_size();
+    (k + 1..n).fold(k, |best, row| if size(row) > size(best) { row } else { best })
+}
+
+/// A zero pivot has only zeros below it, so there is nothing to do.
+pub(super) fn eliminate<T: Scalar>(matrix: &mut [T], n: usize, k: usize) {
+    let (above, below) = matrix.split_at_mut((k + 1) * n);
+    let pivot_row = &above[k * n..];
+    for row in below.chunks_exact_mut(n).filter(|_| !pivot_row[k].is_zero()) {
+        let factor = row[k].over(pivot_row[k]);
+        row[k] = factor;
+        subtract_multiple(&mut row[k + 1..], factor, &pivot_row[k + 1..]);
+    }
 }
 
 /// Overwrites `right`, which has one row for each pivot, with the solution X of A·X = `right`.
@@ -88,13 +64,27 @@ pub fn getrs<T: Scalar>(factors: &[T], pivots: &[i32], right: &mut [T]) {
 }
 
 /// Writes the inverse of the factored matrix. It means nothing if [`getrf`] found a zero pivot.
+///
+/// As in LAPACK, it solves X·A = I, which keeps ‖I − X·A‖ small. Solving A·X = I would not.
 pub fn getri<T: Scalar>(factors: &[T], pivots: &[i32], inverse: &mut [T]) {
+    let n = pivots.len();
     inverse.fill(T::zero());
-    inverse.iter_mut().step_by(pivots.len() + 1).for_each(|value| *value = T::one());
-    getrs(factors, pivots, inverse);
+    for (first, row) in inverse.chunks_exact_mut(n.max(1)).enumerate() {
+        row[first] = T::one();
+        for k in first..n {
+            let value = row[k].over(factors[k * n + k]);
+            row[k] = value;
+            subtract_multiple(&mut row[k + 1..], value, &factors[k * n + k + 1..][..n - k - 1]);
+        }
+        for k in (1..n).rev() {
+            let value = row[k];
+            subtract_multiple(&mut row[..k], value, &factors[k * n..][..k]);
+        }
+        pivots.iter().enumerate().rev().for_each(|(k, &pivot)| row.swap(k, pivot as usize - 1));
+    }
 }
 
-fn swap_rows<T>(matrix: &mut [T], columns: usize, upper: usize, lower: usize) {
+pub(super) fn swap_rows<T>(matrix: &mut [T], columns: usize, upper: usize, lower: usize) {
     if upper < lower {
         let (head, tail) = matrix.split_at_mut(lower * columns);
         head[upper * columns..][..columns].swap_with_slice(&mut tail[..columns]);
@@ -108,6 +98,7 @@ fn subtract_multiple<T: Scalar>(row: &mut [T], factor: T, other: &[T]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use num_complex::Complex;
 
     fn factor<T: Scalar>(mut matrix: Vec<T>) -> (Vec<T>, Vec<i32>, i32) {
         let mut pivots = vec![0; matrix.len().isqrt()];

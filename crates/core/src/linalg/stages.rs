@@ -1,0 +1,81 @@
+//! An LU factorisation that can be looked at after any search, swap or elimination.
+
+use super::{Elements, Matrices, Scalar, lu};
+use crate::with_elements;
+
+/// The columns between saved states. No stage is further than this from one.
+const SAVE_EVERY: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Start,
+    Search,
+    Swap,
+    Eliminate,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Stage {
+    /// What has just been done, and to which column.
+    pub phase: Phase,
+    pub column: usize,
+    /// Where that column's pivot was found.
+    pub pivot_row: usize,
+    /// L so far below the diagonal, U so far on and above it, and the rest still to do.
+    pub entries: Matrices,
+}
+
+pub struct Stages {
+    /// The state before each [`SAVE_EVERY`]th column, as far as anyone has looked.
+    saved: Vec<Matrices>,
+}
+
+/// Does whole steps from column `first`, and then column `last` up to `phase`. Gives its pivot's row too.
+fn advance<T: Scalar>(entries: &[T], n: usize, first: usize, (last, phase): (usize, Phase)) -> (Elements, usize) {
+    let (mut entries, mut pivot_row) = (entries.to_vec(), first);
+    for k in first..=last {
+        pivot_row = lu::find_pivot(&entries, n, k);
+        if k < last || matches!(phase, Phase::Swap | Phase::Eliminate) {
+            lu::swap_rows(&mut entries, n, k, pivot_row);
+        }
+        if k < last || phase == Phase::Eliminate {
+            lu::eliminate(&mut entries, n, k);
+        }
+    }
+    (T::wrap(entries), pivot_row)
+}
+
+impl Stages {
+    /// # Panics
+    /// Unless there is exactly one matrix, and it is not empty.
+    pub fn new(matrix: Matrices) -> Self {
+        assert!(matrix.count() == 1 && matrix.order() > 0, "one matrix is factored at a time");
+        Self { saved: vec![matrix] }
+    }
+
+    /// Stage 0 is the matrix as given, and each column adds three.
+    pub fn last(&self) -> usize {
+        3 * self.saved[0].order()
+    }
+
+    pub fn at(&mut self, stage: usize) -> Stage {
+        let Some(index) = stage.min(self.last()).checked_sub(1) else {
+            return Stage { phase: Phase::Start, column: 0, pivot_row: 0, entries: self.saved[0].clone() };
+        };
+        let (column, phase) = (index / 3, [Phase::Search, Phase::Swap, Phase::Eliminate][index % 3]);
+        while self.saved.len() <= column / SAVE_EVERY {
+            let next = self.reach(self.saved.len() * SAVE_EVERY - 1, Phase::Eliminate).entries;
+            self.saved.push(next);
+        }
+        self.reach(column, phase)
+    }
+
+    fn reach(&self, column: usize, phase: Phase) -> Stage {
+        let (from, first) = (&self.saved[column / SAVE_EVERY], column - column % SAVE_EVERY);
+        let (elements, pivot_row) =
+            with_elements!(from.elements(), values => advance(values, from.order(), first, (column, phase)));
+        let entries = Matrices::new(from.shape().to_vec(), elements).expect("the shape is unchanged");
+        Stage { phase, column, pivot_row, entries }
+    }
+}

@@ -1,0 +1,53 @@
+//! Whether an inverse can be trusted.
+
+use super::Precision;
+use serde::{Deserialize, Serialize};
+
+/// A singular matrix leaves a residual of at least 1, whatever is offered as its inverse. Half of that leaves room for
+/// rounding in the residual itself.
+const MAX_RESIDUAL: f64 = 0.5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Status {
+    Ok,
+    /// A pivot is exactly zero.
+    Singular,
+    /// The matrix has a NaN or an infinity, or its inverse overflows.
+    NonFinite,
+    /// The condition number exceeds 1/ε, or the residual is too large to show that an inverse exists.
+    IllConditioned,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["ok", "singular", "non-finite", "ill-conditioned"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    pub status: Status,
+    /// The pivot, from 1, that was zero; otherwise 0.
+    pub info: i32,
+    /// ‖A‖·‖X‖ in the 1-norm, where X is the computed inverse. `None` if there is no X.
+    pub condition: Option<f64>,
+    /// ‖I − X·A‖.
+    pub residual: Option<f64>,
+}
+
+impl Verdict {
+    pub const NON_FINITE: Self = Self { status: Status::NonFinite, info: 0, condition: None, residual: None };
+
+    pub fn singular(pivot: i32) -> Self {
+        Self { status: Status::Singular, info: pivot, ..Self::NON_FINITE }
+    }
+
+    pub fn measured(condition: f64, residual: f64, precision: Precision) -> Self {
+        let is_sound = condition <= 1.0 / precision.epsilon() && residual < MAX_RESIDUAL;
+        let [condition, residual] = [condition, residual].map(|figure| figure.is_finite().then_some(figure));
+        Self { status: if is_sound { Status::Ok } else { Status::IllConditioned }, info: 0, condition, residual }
+    }
+}

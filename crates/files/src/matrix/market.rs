@@ -1,0 +1,130 @@
+//! The Matrix Market exchange format.
+
+use super::{Numbers, check_shape, number};
+use crate::FileError;
+use millpond_core::linalg::Matrices;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+    Hermitian,
+}
+
+struct Banner {
+    is_sparse: bool,
+    /// The numbers that make one value: none in a pattern, and two if it is complex.
+    parts: usize,
+    symmetry: Symmetry,
+}
+
+pub fn is_declared(text: &str) -> bool {
+    let start = text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_whitespace());
+    start.starts_with('%')
+        && start.trim_start_matches('%').get(..12).is_some_and(|word| word.eq_ignore_ascii_case("MatrixMarket"))
+}
+
+fn banner(line: u32, text: &str) -> Result<Banner, FileError> {
+    let text = text.to_lowercase();
+    let mut words = text.split_whitespace().skip(1);
+    let mut choose = |what: &str, choices: &[&str]| {
+        let word = words.next().unwrap_or(if what == "symmetry" { "general" } else { "" });
+        let complaint =
+            || FileError::at(line, format!("the {what} is `{word}`, and should be one of: {}", choices.join(", ")));
+        choices.iter().position(|choice| *choice == word).ok_or_else(complaint)
+    };
+    choose("object", &["matrix"])?;
+    let is_sparse = choose("format", &["array", "coordinate"])? == 1;
+    let parts = [1, 1, 1, 2, 0][choose("field", &["real", "double", "integer", "complex", "pattern"])?];
+    let symmetry = [Symmetry::General, Symmetry::Symmetric, Symmetry::Skew, Symmetry::Hermitian]
+        [choose("symmetry", &["general", "symmetric", "skew-symmetric", "hermitian"])?];
+    if parts == 0 && !is_sparse {
+        return Err(FileError::at(line, "a pattern needs the coordinate format"));
+    }
+    Ok(Banner { is_sparse, parts, symmetry })
+}
+
+/// The row and column of each value of an array, which runs down the columns of its lower triangle or of all of it.
+fn places(n: usize, symmetry: Symmetry) -> impl Iterator<Item = (usize, usize)> {
+    let first_row = move |column: usize| match symmetry {
+        Symmetry::General => 0,
+        Symmetry::Skew => column + 1,
+        _ => column,
+    };
+    (0..n).flat_map(move |column| (first_row(column)..n).map(move |row| (row, column)))
+}
+
+pub fn read(text: &str) -> Result<Matrices, FileError> {
+    let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line): &(u32, _)| !line.is_empty());
+    let Banner { is_sparse, parts, symmetry } =
+        lines.next().map(|(line, text)| banner(line, text)).expect("it has a banner")?;
+    let mut lines = lines.filter(|(_, line)| !line.starts_with('%'));
+    let (size_line, sizes) = lines.next().ok_or_else(|| FileError::at(0, "the file ends before the matrix's size"))?;
+    let sizes: Option<Vec<u64>> = sizes.split_whitespace().map(|word| word.parse().ok()).collect();
+    let Some(sizes) = sizes.filter(|sizes| sizes.len() == 2 + usize::from(is_sparse)) else {
+        let wanted = if is_sparse { "rows, columns and entries" } else { "rows and columns" };
+        return Err(FileError::at(size_line, format!("this line should give the number of {wanted}")));
+    };
+    let (length, n) = (check_shape(&sizes[..2], size_line)?, sizes[0] as usize);
+    let mut numbers = Numbers { real: vec![0.0; length], imaginary: (parts == 2).then(|| vec![0.0; length]) };
+    let (declared, mut places) =
+        (sizes.get(2).copied().unwrap_or_else(|| places(n, symmetry).count() as u64), places(n, symmetry));
+    let (mut entries, mut last_line) = (0, size_line);
+    for (line, text) in lines {
+        let (words, width): (Vec<&str>, usize) =
+            (text.split_whitespace().collect(), parts + 2 * usize::from(is_sparse));
+        // An array may have several values on a line.
+        if words.len() != width && (is_sparse || !words.len().is_multiple_of(width)) {
+            return Err(FileError::at(
+                line,
+                format!("an entry has {width} numbers, and this line has {}", words.len()),
+            ));
+        }
+        for words in words.chunks(width) {
+            if entries == declared {
+                return Err(FileError::at(
+                    line,
+                    format!("there are more entries than the {declared} that line {size_line} calls for"),
+                ));
+            }
+            let index = |word: &str| {
+                let complaint = || FileError::at(line, format!("the index `{word}` is not between 1 and {n}"));
+                word.parse()
+                    .ok()
+                    .filter(|index| (1..=n).contains(index))
+                    .map(|index: usize| index - 1)
+                    .ok_or_else(complaint)
+            };
+            let value = |word: &&str| match number::parse(word, '.') {
+                Some((value, None)) => Ok(value),
+                _ => Err(FileError::at(line, format!("`{word}` is not a number"))),
+            };
+            let place =
+                if is_sparse { (index(words[0])?, index(words[1])?) } else { places.next().expect("it was counted") };
+            let values = &words[width - parts..];
+            let value = [values.first().map_or(Ok(1.0), value)?, values.get(1).map_or(Ok(0.0), value)?];
+            add(&mut numbers, n, place, value, symmetry);
+            (entries, last_line) = (entries + 1, line);
+        }
+    }
+    if entries < declared {
+        return Err(FileError::at(last_line, format!("the file ends after {entries} of its {declared} entries")));
+    }
+    numbers.into_matrices(sizes[..2].to_vec(), size_line)
+}
+
+/// Entries for one place add up, as in SciPy and MATLAB.
+fn add(numbers: &mut Numbers, n: usize, (row, column): (usize, usize), value: [f64; 2], symmetry: Symmetry) {
+    let mirror_signs = match symmetry {
+        Symmetry::Skew => [-1.0, -1.0],
+        Symmetry::Hermitian => [1.0, -1.0],
+        _ => [1.0, 1.0],
+    };
+    for (part, plane) in [&mut numbers.real].into_iter().chain(&mut numbers.imaginary).enumerate() {
+        plane[row * n + column] += value[part];
+        if symmetry != Symmetry::General && row != column {
+            plane[column * n + row] += mirror_signs[part] * value[part];
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Arrays in brackets, as Python, NumPy, PyTorch, JSON and MATLAB print them.
+
+use super::{Numbers, number};
+use crate::FileError;
+use millpond_core::linalg::Matrices;
+
+const MAX_RANK: usize = 32;
+
+/// Whether a bracket that opens numbers comes before any number does.
+pub fn resembles(text: &str) -> bool {
+    let Some((before, after)) = text.split_once('[') else { return false };
+    let after = after.trim_start_matches(|c: char| c == '[' || c.is_whitespace());
+    let first = after.split([',', ';', ']', ' ', '\t', '\n']).next().unwrap_or("");
+    !before.trim().contains('\n') && !before.contains([',', ';']) && number::parse(first, '.').is_some()
+}
+
+#[derive(Default)]
+struct Reader {
+    numbers: Numbers,
+    /// The length of the lists at each depth, once one has ended.
+    shape: Vec<Option<u64>>,
+    /// The items so far in each list that is open.
+    open: Vec<u64>,
+    line: u32,
+}
+
+impl Reader {
+    fn complain<T>(&self, message: impl Into<String>) -> Result<T, FileError> {
+        Err(FileError::at(self.line, message))
+    }
+
+    fn count_item(&mut self) {
+        self.open.last_mut().into_iter().for_each(|items| *items += 1);
+    }
+
+    fn open(&mut self) -> Result<(), FileError> {
+        if self.open.len() == MAX_RANK {
+            return self.complain(format!("the brackets pass the limit of {MAX_RANK} deep"));
+        }
+        if self.open.len() == self.shape.len() {
+            if !self.numbers.real.is_empty() {
+                return self.complain("the array is ragged: there is a list here where there were numbers before");
+            }
+            self.shape.push(None);
+        }
+        self.count_item();
+        self.open.push(0);
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), FileError> {
+        let length = self.open.pop().unwrap_or(0);
+        match *self.shape[self.open.len()].get_or_insert(length) {
+            earlier if earlier == length => Ok(()),
+            earlier => self.complain(format!(
+                "the rows are ragged: this one has {length} items, and an earlier one has {earlier}"
+            )),
+        }
+    }
+
+    fn number(&mut self, word: &str) -> Result<(), FileError> {
+        match number::parse(word, '.') {
+            _ if word == "..." => {
+                self.complain("`...` stands for numbers that were not printed. Save the array as .npy instead")
+            }
+            None => self.complain(format!("`{word}` is not a number")),
+            Some(_) if self.open.len() < self.shape.len() => {
+                self.complain("the array is ragged: there is a number here where there were lists before")
+            }
+            Some(parts) => {
+                self.count_item();
+                self.numbers.push(parts, self.line)
+            }
+        }
+    }
+}
+
+/// MATLAB ends a row with a semicolon or a line, within one pair of brackets.
+fn with_rows_bracketed(body: &str) -> String {
+    let bracketed = |row: &str| if row.trim().is_empty() { String::new() } else { format!("[{row}]") };
+    let lines: Vec<String> = body.split('\n').map(|line| line.split(';').map(bracketed).collect()).collect();
+    format!("[{}]", lines.join("\n"))
+}
+
+pub fn read(text: &str) -> Result<Matrices, FileError> {
+    let (before, from_bracket) = text.split_at(text.find('[').unwrap_or(0));
+    let first_line = 1 + before.matches('\n').count() as u32;
+    let array = match from_bracket[1..].split_once(']') {
+        Some((body, _)) if !body.contains('[') => with_rows_bracketed(body),
+        _ => from_bracket.to_owned(),
+    };
+    let (mut reader, mut rest) = (Reader { line: first_line, ..Reader::default() }, array.as_str());
+    let is_boundary = |c: char| c.is_whitespace() || "[],".contains(c);
+    let word_end = |text: &str| text.find(is_boundary).unwrap_or(text.len());
+    while let Some(next) = rest.chars().next() {
+        let mut length = if is_boundary(next) { next.len_utf8() } else { word_end(rest) };
+        match next {
+            '[' => reader.open()?,
+            ']' => reader.close()?,
+            '\n' => reader.line += 1,
+            _ if is_boundary(next) => {}
+            _ => {
+                // NumPy pads between the parts of a complex number.
+                let after = rest[length..].trim_start_matches(' ');
+                let imaginary = &after[..word_end(after)];
+                let is_half = !rest[..length].ends_with(['j', 'i', ')'])
+                    && imaginary.ends_with('j')
+                    && imaginary.starts_with(['+', '-']);
+                if is_half && !imaginary[1..].replace("e-", "").replace("e+", "").contains(['+', '-']) {
+                    length = rest.len() - after.len() + imaginary.len();
+                }
+                reader.number(&rest[..length])?;
+            }
+        }
+        if reader.open.is_empty() {
+            return reader.numbers.into_matrices(reader.shape.into_iter().flatten().collect(), first_line);
+        }
+        rest = &rest[length..];
+    }
+    reader.complain("the text ends before every bracket is closed")
+}

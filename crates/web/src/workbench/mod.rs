@@ -1,0 +1,186 @@
+//! The matrix workbench: invert a file or pasted text, step through its factorisation, and time the kernels.
+
+mod documents;
+mod result;
+mod speed;
+mod state;
+
+use crate::components::{fields::Choice, picture::Picture, transport};
+use crate::playback::use_playback;
+use crate::runner::client::Runner;
+use crate::runner::{MatrixOptions, Request};
+use crate::state::{OpenFile, Shared};
+use crate::storage;
+use gloo_timers::callback::Timeout;
+use millpond_core::linalg::Precision;
+use millpond_views::{draw_stage, path_sentence, stage_sentence};
+use state::{Bench, Change, Input, MAX_STEPPED_ORDER};
+use std::rc::Rc;
+use web_sys::HtmlTextAreaElement;
+use yew::prelude::*;
+
+const TYPING_PAUSE_MILLISECONDS: u32 = 120;
+
+type Handle = UseReducerHandle<Bench>;
+
+#[derive(Properties, PartialEq)]
+pub struct Props {
+    /// While it is not, the workbench keeps its state and does nothing.
+    pub is_shown: bool,
+    pub use_gpu: bool,
+    /// The latest file to have been opened here.
+    pub file: Option<Shared<OpenFile>>,
+}
+
+fn change<E>(bench: &Handle, change: impl Fn(E) -> Change + 'static) -> Callback<E> {
+    let dispatcher = bench.dispatcher();
+    Callback::from(move |event| dispatcher.dispatch(change(event)))
+}
+
+fn open_document(title: String) -> Change {
+    storage::save_matrix_title(&title);
+    Change::Open(documents::open(&title))
+}
+
+fn options(bench: &Handle) -> Html {
+    let (options, precisions) =
+        (bench.options, [("", None), ("f32", Some(Precision::Single)), ("f64", Some(Precision::Double))]);
+    let value = precisions.iter().find(|(_, precision)| *precision == options.precision).map_or("", |(name, _)| name);
+    let choose = change(bench, move |name: String| {
+        let precision = precisions.into_iter().find(|(known, _)| *known == name).and_then(|(_, precision)| precision);
+        Change::Configure(MatrixOptions { precision, ..options })
+    });
+    let own = if matches!(bench.input, Input::File(_)) { "the file's" } else { "f64, as text is" };
+    let labels = precisions.map(|(name, _)| (name.to_owned(), if name.is_empty() { own } else { name }.to_owned()));
+    html! {
+        <div class="options">
+            <label><span class="quiet">{ "Precision" }</span><Choice id="precision" value={value.to_owned()} options={labels.to_vec()} on_choice={choose} /></label>
+            <label title="Invert the conjugate transpose">
+                <input id="adjoint" type="checkbox" checked={options.adjoint}
+                    onchange={change(bench, move |_| Change::Configure(MatrixOptions { adjoint: !options.adjoint, ..options }))} />
+                { "Adjoint" }
+            </label>
+            <span class="spacer" />
+            if let Some((doing, done)) = &bench.progress { <label class="quiet">{ doing }<progress value={done.to_string()} /></label> }
+        </div>
+    }
+}
+
+fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
+    let mut choices: Vec<(String, String)> = documents::TITLES.map(|title| (title.to_owned(), title.to_owned())).into();
+    let (title, body) = match &bench.input {
+        Input::File(file) => {
+            choices.push((String::new(), file.name.clone()));
+            let body = html! {
+                <div class="trace"><h3>{ &file.name }</h3><p class="quiet">{ "It stays in your browser. Choose from the list above to type a matrix instead." }</p></div>
+            };
+            (String::new(), body)
+        }
+        Input::Text(title, text) => {
+            let own = title.clone();
+            let oninput = change(bench, move |event: InputEvent| {
+                let text = event.target_unchecked_into::<HtmlTextAreaElement>().value();
+                Change::Edit { is_saved: documents::save(&own, &text), text: text.into() }
+            });
+            let hint = "Type or paste rows of numbers, cells from a spreadsheet or a printed array; or drop a .npy, .mtx or .csv file.";
+            let body = html! {
+                <textarea id="matrix-text" aria-label="The matrix" placeholder={hint} wrap="off" spellcheck="false" value={text.0.clone()} {oninput} />
+            };
+            (title.clone(), body)
+        }
+    };
+    let (own, dispatcher) = (title.clone(), bench.dispatcher());
+    let restore = move |_| {
+        if crate::window().confirm_with_message("Throw away your changes to this example?").unwrap_or(false) {
+            dispatcher.dispatch(Change::Open(documents::restore(&own)));
+        }
+    };
+    html! {
+        <section class="panel" id="matrix" aria-busy={bench.is_running.to_string()}>
+            <header>
+                <h2>{ "Matrix A" }</h2>
+                <label><span class="unseen">{ "Example" }</span><Choice id="matrix-document" value={title.clone()} options={choices} on_choice={change(bench, open_document)} /></label>
+                <span class="spacer" />
+                if bench.progress.is_some() {
+                    <button id="stop" onclick={move |_| runner.stop()}>{ "Stop" }</button>
+                } else if documents::is_edited(&title) {
+                    <button onclick={restore}>{ "Restore example" }</button>
+                } else {
+                    <span class="quiet">{ "type, paste or drop\u{a0}" }</span>
+                }
+            </header>
+            { body }
+            { options(bench) }
+        </section>
+    }
+}
+
+#[function_component]
+pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
+    let first = || storage::matrix_title().unwrap_or_else(|| documents::TITLES[0].to_owned());
+    let bench = use_reducer(|| Bench::new(documents::open(&first())));
+    let runner =
+        Rc::clone(&*use_memo((), |()| Runner::new(change(&bench, |(reply, files)| Change::Answered(reply, files)))));
+    let dispatcher = bench.dispatcher();
+    use_effect_with(file.clone(), move |file| {
+        file.iter().for_each(|file| dispatcher.dispatch(Change::Open(Input::File(file.clone()))))
+    });
+    let (own, dispatcher) = (runner.clone(), bench.dispatcher());
+    use_effect_with(
+        (is_shown, bench.input.clone(), MatrixOptions { use_gpu, ..bench.options }),
+        move |(is_shown, input, options)| {
+            own.abandon();
+            let timer = is_shown.then(|| {
+                let (name, bytes) = match input {
+                    Input::Text(_, text) => (String::new(), text.as_bytes().into()),
+                    Input::File(file) => (file.name.clone(), file.bytes.clone()),
+                };
+                let job = (Request::Invert { name, options: *options }, Some(bytes));
+                dispatcher.dispatch(Change::Began);
+                Timeout::new(TYPING_PAUSE_MILLISECONDS, move || own.submit(job))
+            });
+            move || drop(timer)
+        },
+    );
+    use_playback(change(&bench, Change::Move), is_shown, bench.is_playing, bench.last_stage());
+    let stage = use_memo((bench.stages.clone(), bench.stage), |(stages, stage)| {
+        let stage = stages.as_ref()?.borrow_mut().at(*stage as usize);
+        Some((stage_sentence(&stage), Callback::from(move |size| draw_stage(&stage, size))))
+    });
+    if !is_shown {
+        return Html::default();
+    }
+    let problem =
+        bench.outcome.as_ref().map(|outcome| outcome.matrices.problem()).filter(|problem| !problem.is_empty());
+    let which = if problem.is_some_and(|problem| problem.batch > 1) {
+        format!(" of matrix {}", bench.chosen)
+    } else {
+        String::new()
+    };
+    let position = format!("step {} of {}", bench.stage, bench.last_stage());
+    html! {
+        <>
+            <main id="workbench">
+                <div class="column">{ input_panel(&bench, runner) }{ result::result(&bench) }</div>
+                <div class="column">
+                    <section class={classes!("panel", bench.failure.is_some().then_some("stale"))} id="factorisation">
+                        <header><h2>{ format!("LU factorisation{which}") }</h2><span class="quiet">{ "with partial pivoting · step through it below" }</span></header>
+                        if let Some((_, draw)) = &*stage {
+                            <Picture label="The factorisation at this step" draw={draw.clone()} />
+                        } else {
+                            <p class="trace quiet">{ if problem.is_some() { format!("Only matrices up to {MAX_STEPPED_ORDER} × {MAX_STEPPED_ORDER} can be stepped through.") } else { String::new() } }</p>
+                        }
+                        if let Some(problem) = problem { <p id="path"><span class="quiet">{ "On a GPU: " }</span>{ path_sentence(problem) }</p> }
+                    </section>
+                    <speed::Speed />
+                </div>
+            </main>
+            <footer>
+                <div class="narration">
+                    <p id="sentence" aria-live={if bench.is_playing { "off" } else { "polite" }}>{ for stage.as_ref().as_ref().map(|(sentence, _)| sentence.clone()) }</p>
+                </div>
+                { transport::controls(&change(&bench, Change::Move), (bench.stage, bench.last_stage()), bench.is_playing, position) }
+            </footer>
+        </>
+    }
+}

@@ -1,0 +1,84 @@
+//! The verdicts, the chosen inverse, and saving them all.
+
+use super::Handle;
+use super::state::{Change, Outcome};
+use crate::download::download;
+use millpond_core::linalg::{Matrices, Status, Verdict};
+use millpond_files::{write_csv, write_npy};
+use millpond_views::{figure, matrix_text, verdict_sentence};
+use yew::prelude::*;
+
+/// The rows and columns of an inverse that are shown.
+const CORNER: usize = 8;
+
+fn table(bench: &Handle, outcome: &Outcome) -> Html {
+    let row = |&(index, verdict): &(usize, Verdict)| {
+        let (dispatcher, is_chosen) = (bench.dispatcher(), index == bench.chosen);
+        let figures = [(verdict.condition, 4), (verdict.residual, 2)]
+            .map(|(value, digits)| value.map_or("–".to_owned(), |value| figure(value, digits)));
+        html! {
+            <tr class={classes!(is_chosen.then_some("chosen"))} onclick={move |_| dispatcher.dispatch(Change::Choose(index))}>
+                <td><button aria-pressed={is_chosen.to_string()} aria-label={format!("Show matrix {index}")}>{ index }</button></td>
+                <td class={classes!((verdict.status != Status::Ok).then_some("bad"))}>{ verdict.status.name() }</td>
+                <td>{ verdict.info }</td>
+                { for figures.map(|text| html! { <td>{ text }</td> }) }
+            </tr>
+        }
+    };
+    let unlisted = outcome.matrices.count() - outcome.inverted.listed.len();
+    html! {
+        <div class="verdicts"><table id="verdicts">
+            <thead><tr>{ for ["matrix", "status", "zero pivot", "condition", "residual"].map(|name| html! { <th>{ name }</th> }) }</tr></thead>
+            <tbody>
+                { for outcome.inverted.listed.iter().map(row) }
+                if unlisted > 0 { <tr><td colspan="5" class="quiet">{ format!("and {unlisted} more") }</td></tr> }
+            </tbody>
+        </table></div>
+    }
+}
+
+fn details(bench: &Handle, outcome: &Outcome) -> Html {
+    let chosen = bench.verdict().map(|verdict| {
+        let is_bad = verdict.status != Status::Ok;
+        html! {
+            <>
+                <p id="verdict">
+                    <b class={classes!(is_bad.then_some("bad"))}>{ verdict.status.name() }{ ". " }</b>
+                    { verdict_sentence(&verdict, outcome.matrices.precision()) }
+                </p>
+                if verdict.condition.is_some() { <pre id="inverse" tabindex="0">{ matrix_text(&outcome.inverses, bench.chosen, CORNER) }</pre> }
+            </>
+        }
+    });
+    html! {
+        <div class={classes!(bench.failure.is_some().then_some("faded"))}>
+            if let Some(notice) = &outcome.inverted.notice { <p class="note">{ notice }</p> }
+            <p id="summary" class="quiet">{ &outcome.inverted.summary }</p>
+            if outcome.matrices.count() > 1 { { table(bench, outcome) } }
+            { for chosen }
+        </div>
+    }
+}
+
+pub fn result(bench: &Handle) -> Html {
+    let save = |id: &'static str, label: &'static str, name: &'static str, encode: fn(&Matrices) -> Vec<u8>| {
+        let outcome = bench.outcome.clone().filter(|_| bench.failure.is_none() && !bench.is_running);
+        let disabled = outcome.is_none();
+        let onclick = move |_| outcome.iter().for_each(|outcome| _ = download(name, &encode(&outcome.inverses)));
+        html! { <button {id} {disabled} {onclick}>{ label }</button> }
+    };
+    html! {
+        <section class="panel" id="result">
+            <header>
+                <h2>{ "Inverse X" }</h2><span class="spacer" />
+                { save("save-npy", "Save .npy", "inverse.npy", write_npy) }
+                { save("save-csv", "Save CSV", "inverse.csv", |inverses| write_csv(inverses).into_bytes()) }
+            </header>
+            <div class="scroll" tabindex="0">
+                if let Some(failure) = &bench.failure { <p id="problem" role="alert">{ failure.replace('`', "") }</p> }
+                if !bench.is_saved { <p class="note">{ "This browser would not save your text. Copy it somewhere before you leave." }</p> }
+                { for bench.outcome.as_ref().map(|outcome| details(bench, outcome)) }
+            </div>
+        </section>
+    }
+}

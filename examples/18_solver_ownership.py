@@ -1,0 +1,17 @@
+"""A solver that lets go too soon"""
+# The LU's workspace is freed once its kernel is
+# queued, and another stream is given the block.
+# Try ownership=True.
+import torch, millpond
+
+millpond.configure(allocator="bfc")
+millpond.set_solver(ownership=False)
+side = torch.cuda.Stream()
+
+a = 2 * torch.eye(32, device="cuda")
+x, info = torch.linalg.inv_ex(a)
+with torch.cuda.stream(side):
+    ones = [torch.ones(1024, device="cuda") for _ in range(2)]
+
+torch.cuda.synchronize()
+print("sum of the inverse:", x.sum().item())
