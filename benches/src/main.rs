@@ -10,7 +10,7 @@ use std::time::Instant;
 /// The batch size, the order, and how many times faster than the best peer we mean to be.
 const WORK: [(usize, usize, u32); 7] =
     [(65_536, 4, 4), (16_384, 8, 4), (4_096, 16, 4), (1_024, 32, 4), (256, 64, 2), (8, 256, 1), (1, 1_024, 1)];
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 15;
 
 type Inverter = fn(&[f32], usize, &mut [f32]);
 
@@ -43,19 +43,25 @@ fn by_faer(matrices: &[f32], n: usize, inverses: &mut [f32]) {
     }
 }
 
-/// The median in milliseconds, after one round to warm up.
-fn time(invert: Inverter, matrices: &[f32], n: usize) -> f64 {
-    let mut inverses = vec![0.0; matrices.len()];
-    let round = |_| {
-        let start = Instant::now();
-        invert(black_box(matrices), n, black_box(&mut inverses));
-        start.elapsed().as_secs_f64() * 1e3
-    };
-    let mut times: Vec<f64> = (0..=ROUNDS).map(round).collect::<Vec<_>>().split_off(1);
+fn time(invert: Inverter, matrices: &[f32], n: usize, inverses: &mut [f32]) -> f64 {
+    inverses.fill(0.0);
+    let start = Instant::now();
+    invert(black_box(matrices), n, black_box(inverses));
+    let elapsed = start.elapsed();
     let corner: f32 = (0..n).map(|k| matrices[k] * inverses[k * n]).sum();
     assert!((corner - 1.0).abs() < 0.05, "(A·X)[0,0] is {corner}");
-    times.sort_by(f64::total_cmp);
-    times[ROUNDS / 2]
+    elapsed.as_secs_f64() * 1e3
+}
+
+/// Medians in milliseconds. The three take turns, so that a busy moment slows them all alike.
+fn time_all(matrices: &[f32], n: usize) -> [f64; 3] {
+    let mut inverses = vec![0.0; matrices.len()];
+    let round = |_| [ours as Inverter, by_nalgebra, by_faer].map(|invert| time(invert, matrices, n, &mut inverses));
+    let mut rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
+    [0, 1, 2].map(|which| {
+        rounds.sort_by(|a, b| a[which].total_cmp(&b[which]));
+        rounds[ROUNDS / 2][which]
+    })
 }
 
 fn time_numpy(python: &str, batch: usize, n: usize) -> f64 {
@@ -75,7 +81,7 @@ fn main() {
     println!("| Batch × n | Millpond | nalgebra | faer | NumPy | Lead | Target |\n|---|--:|--:|--:|--:|--:|--:|");
     for (batch, n, target) in WORK {
         let matrices: Vec<f32> = (0..batch * n * n).map(|_| uniform()).collect();
-        let [ours, nalgebra, faer] = [ours as Inverter, by_nalgebra, by_faer].map(|invert| time(invert, &matrices, n));
+        let [ours, nalgebra, faer] = time_all(&matrices, n);
         let numpy = time_numpy(&python, batch, n);
         let lead = nalgebra.min(faer).min(numpy) / ours;
         println!("| {batch} × {n} | {ours:.2} | {nalgebra:.2} | {faer:.2} | {numpy:.2} | {lead:.1}× | {target}× |");

@@ -1,5 +1,6 @@
 //! The project's chores: `cargo xtask serve`, `test`, `site`, `bench` and `docs`.
 
+mod bench;
 mod setup;
 mod shell;
 
@@ -15,7 +16,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   serve [--port N]  build the site and serve it
   test              run every check
   site [DIR]        write the static site, by default to dist/
-  bench             measure the allocators, the race detector, the page and the site's size
+  bench [PART]...   measure size, allocators, hazards, page, inverse and inverse-in-browser
   docs              rewrite docs/library.md from the interpreter's table";
 
 fn main() -> ExitCode {
@@ -39,7 +40,8 @@ fn task() -> Result<()> {
         ["test"] => test(),
         ["site"] => site(&root().join("dist")),
         ["site", folder] => site(Path::new(folder)),
-        ["bench"] => bench(),
+        ["bench"] => bench::PARTS.into_iter().try_for_each(bench::bench),
+        ["bench", ref parts @ ..] => parts.iter().copied().try_for_each(bench::bench),
         ["docs"] => {
             run(cargo(&["test", "--package", "millpond-tests", "--test", "docs"]).env("MILLPOND_WRITE_DOCS", "1"))
         }
@@ -77,7 +79,10 @@ fn test() -> Result<()> {
     };
 
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
+    run(&mut cargo(&["fmt", "--check", "--manifest-path", "benches/Cargo.toml"]))?;
     run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+    let mut benches = cargo(&["clippy", "--locked", "--manifest-path", "benches/Cargo.toml", "--", "-D", "warnings"]);
+    run(benches.env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))?;
     let portable = ["core", "files", "gpu-sim", "kernels", "script", "views", "web"]
         .map(|name| format!("--package=millpond-{name}"));
     run(wasm("cargo", &["clippy", "--target", WASM_TARGET, "--all-targets"])
@@ -90,12 +95,4 @@ fn test() -> Result<()> {
         run(command.arg(shell::require(driver)?).arg("crates/web").env("WASM_BINDGEN_TEST_TIMEOUT", "600"))?;
     }
     run(&mut cargo(&["test", "--workspace"]))
-}
-
-fn bench() -> Result<()> {
-    setup::browsers()?;
-    site(&shell::target_folder().join("site-for-size"))?;
-    run(&mut cargo(&["bench", "--package", "millpond-core", "--bench", "churn"]))?;
-    run(&mut cargo(&["run", "--release", "--package", "millpond-tests", "--example", "checking_cost"]))?;
-    run(&mut cargo(&["run", "--package", "millpond-tests", "--example", "page_speed"]))
 }

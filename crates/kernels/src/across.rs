@@ -1,9 +1,16 @@
 //! Small matrices, one in each lane. Lanes choose their own pivots, so rows are swapped under masks.
 
-use crate::MAX_ACROSS;
 use crate::lanes::{MAX_LANES, Real, Vector, vectorized};
 use crate::lanes::{load_transposed, negated, plus_product, quotient, size, splat, store_rows, swap_where, transposed};
 use fearless_simd::prelude::*;
+
+const MAX_ORDER: usize = 32;
+/// A group that is much larger than the first-level cache is slower than the blocked method.
+const MAX_GROUP_BYTES: usize = 40 << 10;
+
+pub fn suits<R: Real, const P: usize>(n: usize) -> bool {
+    n <= MAX_ORDER && n * n * P * vectorized!(simd => size_of_val(&splat::<_, R>(simd, 0))) <= MAX_GROUP_BYTES
+}
 
 pub fn invert<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut [R], info: &mut [i32]) {
     let (length, whole) = (n * n * P, info.len() / MAX_LANES * MAX_LANES);
@@ -21,44 +28,50 @@ pub fn invert<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut 
 
 #[inline(never)]
 fn invert_groups<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut [R], info: &mut [i32]) {
-    // With the order known, the commonest case stays in registers.
+    // With the order known and the steps written out, the commonest case stays in registers.
     vectorized!(simd => match n {
-        4 if P == 1 => in_groups::<_, R, P>(simd, matrices, 4, inverses, info),
-        _ => in_groups::<_, R, P>(simd, matrices, n, inverses, info),
+        4 if P == 1 => in_groups::<_, R, P, true>(simd, matrices, &mut [[splat::<_, R>(simd, 0); P]; 16], 4, inverses, info),
+        _ => in_groups::<_, R, P, false>(simd, matrices, &mut vec![[splat::<_, R>(simd, 0); P]; n * n], n, inverses, info),
     });
 }
 
 #[inline(always)]
-fn in_groups<S: Simd, R: Real, const P: usize>(
+fn in_groups<S: Simd, R: Real, const P: usize, const IS_FOUR: bool>(
     simd: S,
     matrices: &[R],
+    entries: &mut [[Vector<R, S>; P]],
     n: usize,
     inverses: &mut [R],
     info: &mut [i32],
 ) {
     let (lanes, length) = (Vector::<R, S>::LEN, n * n * P);
-    let mut entries = vec![[splat::<S, R>(simd, 0); P]; n * n];
     let mut notes = Notes::<S, R, P> {
-        pivot_rows: [splat::<S, R>(simd, 0); MAX_ACROSS],
-        pivots: [[splat::<S, R>(simd, 0); P]; MAX_ACROSS],
+        pivot_rows: [splat::<S, R>(simd, 0); MAX_ORDER],
+        pivots: [[splat::<S, R>(simd, 0); P]; MAX_ORDER],
     };
     let groups = matrices.chunks_exact(lanes * length).zip(inverses.chunks_exact_mut(lanes * length));
     for ((matrices, inverses), info) in groups.zip(info.chunks_exact_mut(lanes)) {
         gather(simd, matrices, entries.as_flattened_mut());
-        for k in 0..n {
-            notes.pivot_rows[k] = swap_up_pivots::<S, R, P>(simd, &mut entries, n, k);
-            notes.pivots[k] = eliminate::<S, R, P>(simd, &mut entries, n, k);
+        if IS_FOUR {
+            notes.step(simd, entries, n, 0);
+            notes.step(simd, entries, n, 1);
+            notes.step(simd, entries, n, 2);
+            notes.step(simd, entries, n, 3);
+        } else {
+            for k in 0..n {
+                notes.step(simd, entries, n, k);
+            }
         }
-        notes.first_zeros(simd, n, info);
-        notes.finish(simd, &mut entries, n);
+        notes.finish(simd, entries, n);
         scatter::<S, R>(simd, entries.as_flattened(), inverses);
+        notes.first_zeros(simd, n, info);
     }
 }
 
 /// What each step chose, in each lane.
 struct Notes<S: Simd, R: Real, const P: usize> {
-    pivot_rows: [Vector<R, S>; MAX_ACROSS],
-    pivots: [[Vector<R, S>; P]; MAX_ACROSS],
+    pivot_rows: [Vector<R, S>; MAX_ORDER],
+    pivots: [[Vector<R, S>; P]; MAX_ORDER],
 }
 
 #[inline(always)]
@@ -150,6 +163,12 @@ fn eliminate<S: Simd, R: Real, const P: usize>(
 }
 
 impl<S: Simd, R: Real, const P: usize> Notes<S, R, P> {
+    #[inline(always)]
+    fn step(&mut self, simd: S, entries: &mut [[Vector<R, S>; P]], n: usize, k: usize) {
+        self.pivot_rows[k] = swap_up_pivots::<S, R, P>(simd, entries, n, k);
+        self.pivots[k] = eliminate::<S, R, P>(simd, entries, n, k);
+    }
+
     #[inline(always)]
     fn first_zeros(&self, simd: S, n: usize, info: &mut [i32]) {
         info.fill(0);

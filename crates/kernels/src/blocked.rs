@@ -4,7 +4,9 @@
 //! its steps make together, so one product applies them all to the rest of the matrix.
 
 use crate::Effort;
-use crate::lanes::{Real, Vector, load_transposed, negated, plus_product, quotient, splat, store_rows, vectorized};
+use crate::lanes::{
+    Real, Vector, load_transposed, negated, plus_product, quotient, replaced, size, splat, store_rows, vectorized,
+};
 use crate::planes::{Planes, padded};
 use crate::product::add_product;
 use fearless_simd::prelude::*;
@@ -16,9 +18,20 @@ struct Workspace<R, const P: usize> {
     panel: Planes<R, P>,
     /// The rows that hold the panel's pivots, as they were before it.
     pivot_rows: Planes<R, P>,
+    /// Each of the panel's columns, in the two rows that are being swapped.
+    swapped: Vec<[[R; P]; 2]>,
     pivots: Vec<[R; P]>,
     /// The row of the input that each row came from.
     origins: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Sizes {
+    /// With padding.
+    order: usize,
+    stride: usize,
+    /// The panel's columns.
+    depth: usize,
 }
 
 /// A wider panel makes fewer passes over the matrix, but more of the work is its own slow elimination.
@@ -43,6 +56,7 @@ pub fn invert<R: Real, const P: usize>(
         matrix: Planes::new(order, n),
         panel: Planes::new(width, n),
         pivot_rows: Planes::new(width, n),
+        swapped: vec![[[R::zero(); P]; 2]; width],
         pivots: Vec::new(),
         origins: Vec::new(),
     };
@@ -53,7 +67,11 @@ pub fn invert<R: Real, const P: usize>(
         space.origins.splice(.., 0..n);
         for first in (0..n).step_by(width) {
             let depth = width.min(n - first);
-            vectorized!(simd => space.eliminate_panel(simd, first, depth));
+            // The smallest size is all overhead, much of which goes when the bounds of its loops are constants.
+            vectorized!(simd => match (order, depth) {
+                (32, 16) if P == 1 => space.eliminate_panel(simd, Sizes { order: 32, stride: 32, depth: 16 }, first),
+                _ => space.eliminate_panel(simd, Sizes { order, stride: space.matrix.stride, depth }, first),
+            });
             add_product(&mut space.matrix, (&space.panel, &space.pivot_rows), (order, depth), effort.threads);
             effort.report((index as f64 + (first + depth) as f64 / n as f64) / count as f64);
         }
@@ -91,23 +109,45 @@ fn one<R: Real, const P: usize>() -> [R; P] {
     std::array::from_fn(|part| if part == 0 { R::one() } else { R::zero() })
 }
 
-/// The first of the largest entries from `k` up to `n` of the line at `start`.
+/// The number of the row in each lane, from `first`.
 #[inline(always)]
-fn pivot_row<R: Real, const P: usize>(panel: &[&mut [R]; P], start: usize, k: usize, n: usize) -> usize {
-    let (real, imaginary) = (&panel[0][start..][k..n], &panel[P - 1][start..][k..n]);
-    let (mut largest, mut chosen) = (R::zero(), k);
-    for (row, (re, im)) in (k..).zip(real.iter().zip(imaginary)) {
-        let size = if P == 1 { re.abs() } else { re.abs() + im.abs() };
-        (largest, chosen) = std::hint::select_unpredictable(size > largest, (size, row), (largest, chosen));
+fn row_numbers<S: Simd, R: Real>(simd: S, first: usize) -> Vector<R, S> {
+    let mut offsets = splat::<S, R>(simd, 0);
+    for (lane, offset) in offsets.as_mut_slice().iter_mut().enumerate() {
+        *offset = R::counting(lane);
     }
-    chosen
+    offsets + R::counting(first)
+}
+
+/// The first of the largest entries from row `k` down, in the line at `start`.
+#[inline(always)]
+fn pivot_row<S: Simd, R: Real, const P: usize>(
+    simd: S,
+    panel: &[&mut [R]; P],
+    start: usize,
+    k: usize,
+    order: usize,
+) -> usize {
+    let lanes = Vector::<R, S>::LEN;
+    let (mut largest, mut chosen) = (splat::<S, R>(simd, 0), Vector::<R, S>::splat(simd, R::counting(k)));
+    for vector in k / lanes..order / lanes {
+        let rows = row_numbers::<S, R>(simd, vector * lanes);
+        let sizes = rows
+            .simd_ge(R::counting(k))
+            .select(size(load(simd, panel, start + vector * lanes)), splat::<S, R>(simd, 0));
+        let wins = sizes.simd_gt(largest);
+        (largest, chosen) = (wins.select(sizes, largest), wins.select(rows, chosen));
+    }
+    let never = Vector::<R, S>::splat(simd, R::counting(order));
+    let row: f64 = largest.simd_eq(largest.reduce_max()).select(chosen, never).reduce_min().into();
+    row as u32 as usize
 }
 
 impl<R: Real, const P: usize> Workspace<R, P> {
     /// Leaves `panel` and `pivot_rows` such that adding their product to the matrix completes these steps.
     #[inline(always)]
-    fn eliminate_panel<S: Simd>(&mut self, simd: S, first: usize, depth: usize) {
-        let (stride, order, lanes) = (self.matrix.stride, padded(self.n), Vector::<R, S>::LEN);
+    fn eliminate_panel<S: Simd>(&mut self, simd: S, sizes: Sizes, first: usize) {
+        let (Sizes { order, stride, depth }, lanes) = (sizes, Vector::<R, S>::LEN);
         for (matrix, panel) in self.matrix.parts_mut().into_iter().zip(self.panel.parts_mut()) {
             for row in (0..order).step_by(lanes) {
                 for column in (0..depth).step_by(lanes) {
@@ -118,49 +158,63 @@ impl<R: Real, const P: usize> Workspace<R, P> {
             matrix.chunks_exact_mut(stride).for_each(|row| row[first..][..depth].fill(R::zero()));
         }
         for k in first..first + depth {
-            let chosen = pivot_row(&self.panel.parts_mut(), (k - first) * stride, k, self.n);
+            let chosen = pivot_row(simd, &self.panel.parts_mut(), (k - first) * stride, k, order);
             self.origins.swap(k, chosen);
-            self.take_row(chosen, k, k - first);
-            self.eliminate_column(simd, (k, chosen), k - first, depth);
+            self.eliminate_column(simd, sizes, (k, chosen), k - first);
+            self.take_row(simd, sizes, (k, chosen), k - first);
         }
     }
 
     /// Moves row `chosen` to `pivot_rows`, and row `k` into its place.
     #[inline(always)]
-    fn take_row(&mut self, chosen: usize, k: usize, line: usize) {
-        let stride = self.matrix.stride;
-        let planes = self.matrix.parts_mut().into_iter().zip(self.pivot_rows.parts_mut());
-        for ((matrix, taken), one) in planes.zip(one::<R, P>()) {
-            let taken = &mut taken[line * stride..][..stride];
-            taken.copy_from_slice(&matrix[chosen * stride..][..stride]);
-            // The product then also writes the panel back into its cleared columns.
-            taken[k] = one;
-            matrix.copy_within(k * stride..(k + 1) * stride, chosen * stride);
-            matrix[k * stride..][..stride].fill(R::zero());
+    fn take_row<S: Simd>(&mut self, simd: S, sizes: Sizes, (k, chosen): (usize, usize), line: usize) {
+        let (Sizes { order, stride, .. }, lanes) = (sizes, Vector::<R, S>::LEN);
+        let (mut matrix, mut taken) = (self.matrix.parts_mut(), self.pivot_rows.parts_mut());
+        for vector in 0..order / lanes {
+            let [upper, lower, target] =
+                [k * stride + vector * lanes, chosen * stride + vector * lanes, line * stride + vector * lanes];
+            store(load(simd, &matrix, lower), &mut taken, target);
+            store(load(simd, &matrix, upper), &mut matrix, lower);
+            store([splat::<S, R>(simd, 0); P], &mut matrix, upper);
         }
+        // With this, the product also writes the panel back into its cleared columns.
+        taken[0][line * stride + k] = R::one();
     }
 
+    /// The rows are swapped under masks, since a vector load would stall behind a scalar store.
     #[inline(always)]
-    fn eliminate_column<S: Simd>(&mut self, simd: S, (k, chosen): (usize, usize), line: usize, depth: usize) {
-        let (stride, order, lanes) = (self.panel.stride, padded(self.n), Vector::<R, S>::LEN);
-        let (mut panel, own) = (self.panel.parts_mut(), line * stride);
-        for plane in &mut panel {
-            plane.chunks_exact_mut(stride).take(depth).for_each(|column| column.swap(k, chosen));
-        }
-        let pivot: [R; P] = std::array::from_fn(|part| std::mem::replace(&mut panel[part][own + k], R::zero()));
-        self.pivots.push(pivot);
-        let divisor = negated(everywhere(simd, pivot));
-        for row in 0..order / lanes {
-            store(quotient(load(simd, &panel, own + row * lanes), divisor), &mut panel, own + row * lanes);
-        }
-        for other in (0..depth).filter(|&other| other != line) {
-            let above = everywhere(simd, std::array::from_fn::<R, P, _>(|part| panel[part][other * stride + k]));
-            for row in 0..order / lanes {
-                let (at, factors) = (other * stride + row * lanes, load(simd, &panel, own + row * lanes));
-                store(plus_product(load(simd, &panel, at), factors, above), &mut panel, at);
+    fn eliminate_column<S: Simd>(&mut self, simd: S, sizes: Sizes, (k, chosen): (usize, usize), line: usize) {
+        let (Sizes { order, stride, depth }, lanes) = (sizes, Vector::<R, S>::LEN);
+        let (mut panel, swapped) =
+            (self.panel.parts_mut().map(|plane| &mut plane[..depth * stride]), &mut self.swapped[..depth]);
+        assert!(k < order && chosen < order, "one check here spares one in every turn below");
+        for (column, [upper, lower]) in swapped.iter_mut().enumerate() {
+            for part in 0..P {
+                (upper[part], lower[part]) = (panel[part][column * stride + k], panel[part][column * stride + chosen]);
             }
         }
-        panel[0][own + k] = R::one();
+        let [upper, pivot] = swapped[line];
+        self.pivots.push(pivot);
+        let (divisor, zero) = (negated(everywhere(simd, pivot)), [splat::<S, R>(simd, 0); P]);
+        for vector in 0..order / lanes {
+            let (row, rows) = (vector * lanes, row_numbers::<S, R>(simd, vector * lanes));
+            let (is_k, is_chosen) = (rows.simd_eq(R::counting(k)), rows.simd_eq(R::counting(chosen)));
+            let own = replaced(load(simd, &panel, line * stride + row), is_chosen, everywhere(simd, upper));
+            let factors = replaced(quotient(own, divisor), is_k, zero);
+            if order <= 4 * lanes || vector == k / lanes || vector == chosen / lanes {
+                for (column, &[upper, lower]) in swapped.iter().enumerate() {
+                    let (at, lower) = (column * stride + row, everywhere(simd, lower));
+                    let entries = replaced(load(simd, &panel, at), is_chosen, everywhere(simd, upper));
+                    store(plus_product(replaced(entries, is_k, lower), factors, lower), &mut panel, at);
+                }
+            } else {
+                for (column, &[_, lower]) in swapped.iter().enumerate() {
+                    let at = column * stride + row;
+                    store(plus_product(load(simd, &panel, at), factors, everywhere(simd, lower)), &mut panel, at);
+                }
+            }
+            store(replaced(factors, is_k, everywhere(simd, one::<R, P>())), &mut panel, line * stride + row);
+        }
     }
 
     /// Divides each row by its pivot, and undoes the swaps of rows by moving columns.
@@ -168,15 +222,32 @@ impl<R: Real, const P: usize> Workspace<R, P> {
     fn finish<S: Simd>(&mut self, simd: S, inverse: &mut [R]) {
         let (n, stride, lanes) = (self.n, self.matrix.stride, Vector::<R, S>::LEN);
         let (mut matrix, zero) = (self.matrix.parts_mut(), [splat::<S, R>(simd, 0); P]);
-        for (row, target) in inverse.as_chunks_mut::<P>().0.chunks_exact_mut(n).enumerate() {
+        for row in 0..n {
             let scale = quotient(everywhere(simd, one::<R, P>()), everywhere(simd, self.pivots[row]));
             for vector in 0..n.div_ceil(lanes) {
                 let at = row * stride + vector * lanes;
                 store(plus_product(zero, load(simd, &matrix, at), scale), &mut matrix, at);
             }
-            for (part, plane) in matrix.iter().enumerate() {
-                for (&origin, &value) in self.origins.iter().zip(&plane[row * stride..]) {
-                    target[origin][part] = value;
+        }
+        // Four rows share each look at a column's place.
+        let mut bands = inverse.as_chunks_mut::<P>().0.chunks_exact_mut(4 * n);
+        for (band, target) in bands.by_ref().enumerate() {
+            self.move_columns::<4>(4 * band, target);
+        }
+        for (row, target) in (n / 4 * 4..).zip(bands.into_remainder().chunks_exact_mut(n)) {
+            self.move_columns::<1>(row, target);
+        }
+    }
+
+    #[inline(always)]
+    fn move_columns<const ROWS: usize>(&self, first_row: usize, target: &mut [[R; P]]) {
+        let (n, mut rows) = (self.n, target.chunks_exact_mut(self.n));
+        let mut targets: [_; ROWS] = std::array::from_fn(|_| &mut rows.next().expect("it has that many rows")[..n]);
+        for (part, plane) in self.matrix.parts().into_iter().enumerate() {
+            let sources: [_; ROWS] = std::array::from_fn(|row| &plane[(first_row + row) * self.matrix.stride..][..n]);
+            for (column, &origin) in self.origins[..n].iter().enumerate() {
+                for (target, source) in targets.iter_mut().zip(sources) {
+                    target[origin][part] = source[column];
                 }
             }
         }

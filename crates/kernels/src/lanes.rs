@@ -8,10 +8,24 @@ use fearless_simd::prelude::*;
 /// The most lanes that any vector has.
 pub const MAX_LANES: usize = 16;
 
-pub trait Real: SimdFloatElement + num_traits::Float + bytemuck::Pod + Into<f64> + Send + Sync {}
+pub trait Real: SimdFloatElement + num_traits::Float + bytemuck::Pod + Into<f64> + Send + Sync {
+    /// Exact for the number of any row.
+    fn counting(number: usize) -> Self;
+}
 
-impl Real for f32 {}
-impl Real for f64 {}
+impl Real for f32 {
+    #[inline(always)]
+    fn counting(number: usize) -> Self {
+        number as i32 as Self
+    }
+}
+
+impl Real for f64 {
+    #[inline(always)]
+    fn counting(number: usize) -> Self {
+        (number as i32).into()
+    }
+}
 
 pub type Vector<R, S> = <R as SimdFloatElement>::Native<S>;
 
@@ -81,12 +95,18 @@ pub fn negated<S: Simd, V: SimdFloat<S>, const P: usize>(mut number: [V; P]) -> 
     number
 }
 
+#[inline(always)]
+pub fn replaced<S: Simd, V: SimdFloat<S>, const P: usize>(mut number: [V; P], mask: V::Mask, by: [V; P]) -> [V; P] {
+    for part in 0..P {
+        number[part] = mask.select(by[part], number[part]);
+    }
+    number
+}
+
 /// Exchanges two numbers in the lanes of the mask.
 #[inline(always)]
 pub fn swap_where<S: Simd, V: SimdFloat<S>, const P: usize>(mask: V::Mask, a: &mut [V; P], b: &mut [V; P]) {
-    for part in 0..P {
-        (a[part], b[part]) = (mask.select(b[part], a[part]), mask.select(a[part], b[part]));
-    }
+    (*a, *b) = (replaced(*a, mask, *b), replaced(*b, mask, *a));
 }
 
 /// The columns of the square whose rows are the first `V::LEN` vectors.

@@ -27,9 +27,6 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use lanes::Real;
 use num_complex::Complex;
 
-/// The largest order that is inverted across the batch.
-const MAX_ACROSS: usize = 24;
-
 /// `f32`, `f64`, or a complex number of either.
 pub trait Element: Pod + sealed::Sealed {
     /// Inverts one matrix of order `n` for each place in `info`. That gets 0, or the number, from 1, of the first pivot
@@ -78,8 +75,8 @@ fn invert<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut [R],
     }
     let share = effort.share(n, info.len());
     let tasks = matrices.chunks(share * length).zip(inverses.chunks_mut(share * length)).zip(info.chunks_mut(share));
-    effort.spread(tasks, |((matrices, inverses), info), effort| match n {
-        ..=MAX_ACROSS => across::invert::<R, P>(matrices, n, inverses, info),
-        _ => blocked::invert::<R, P>(matrices, n, inverses, info, effort),
+    effort.spread(tasks, |((matrices, inverses), info), effort| match across::suits::<R, P>(n) {
+        true => across::invert::<R, P>(matrices, n, inverses, info),
+        false => blocked::invert::<R, P>(matrices, n, inverses, info, effort),
     });
 }

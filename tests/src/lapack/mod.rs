@@ -11,9 +11,9 @@ use num_complex::Complex64;
 const THRESHOLD: f64 = 30.0;
 /// LAPACK's orders, and both sides of each change of kernel or path among small matrices.
 const ORDERS: [usize; 15] = [1, 2, 3, 4, 5, 10, 16, 17, 31, 32, 33, 48, 49, 50, 64];
-/// Both sides of each change of block or group size.
-const LARGE_ON_CPU: [usize; 4] = [192, 193, 640, 641];
-const LARGE_ON_GPU: [usize; 2] = [256, 257];
+/// Both sides of each further change of method, block or group size.
+const MORE_ON_CPU: [usize; 7] = [18, 25, 26, 192, 193, 640, 641];
+const MORE_ON_GPU: [usize; 2] = [256, 257];
 
 fn kinds(n: usize) -> Vec<usize> {
     if n > 64 { vec![6, 9] } else { (1..=11).collect() }
@@ -41,8 +41,8 @@ async fn invert(gpu: Option<&Gpu>, matrices: &Matrices) -> Inversion {
 
 /// The inverse of host matrices, on every path. Gives the types that the GPU left to the CPU.
 pub async fn check_inverses(gpu: Option<&Gpu>) -> Vec<&'static str> {
-    let (large, mut left) = (if gpu.is_some() { &LARGE_ON_GPU[..] } else { &LARGE_ON_CPU }, Vec::new());
-    for (of, &n) in Type::all().flat_map(|of| ORDERS.iter().chain(large).map(move |n| (of, n))) {
+    let (more, mut left) = (if gpu.is_some() { &MORE_ON_GPU[..] } else { &MORE_ON_CPU }, Vec::new());
+    for (of, &n) in Type::all().flat_map(|of| ORDERS.iter().chain(more).map(move |n| (of, n))) {
         let (all, infos): (Vec<_>, Vec<_>) = kinds(n).into_iter().map(|kind| generate(kind, n, of)).unzip();
         // The larger batch takes path B, and ends in the middle of a vector and of a group.
         for batch in [all.len()].into_iter().chain((n <= 64).then_some(67)) {

@@ -69,11 +69,11 @@ impl Shader {
             Self::Triangle { in_place } | Self::Update { in_place } => (include_str!("blocks.wgsl"), BLOCK, in_place),
             Self::Move(_) => (include_str!("moves.wgsl"), BLOCK, false),
         };
-        let real = if dtype.real() == DType::F64 { "f64" } else { "f32" };
+        let real = if dtype.real() == DType::F64 { "enable wgpu_f64;\nalias R = f64;" } else { "alias R = f32;" };
         let arithmetic = if dtype.real() == dtype { REAL } else { COMPLEX };
         let flag_name = if matches!(self, Self::Rows { .. }) { "INVERTS" } else { "IN_PLACE" };
         format!(
-            "alias R = {real};\n{arithmetic}const N: u32 = {n};\nconst GROUP: u32 = {};\nconst {flag_name}: bool = {flag};\n{}{}",
+            "{real}\n{arithmetic}const N: u32 = {n};\nconst GROUP: u32 = {};\nconst {flag_name}: bool = {flag};\n{}{}",
             self.group_size(),
             include_str!("common.wgsl"),
             unrolled(template, n)
