@@ -13,8 +13,9 @@ def invert(batch, n):
     peak = torch.cuda.max_memory_allocated()
     extra = peak - before - x.nbytes
     print(f"{batch} of {n}x{n}: {extra} more bytes")
+    return x
 
 
-invert(2, 31)  # path A
-invert(33, 32)  # path B
-invert(2, 32)  # path C
+small = invert(2, 31)  # path A
+many = invert(33, 32)  # path B
+few = invert(2, 32)  # path C

@@ -1,4 +1,4 @@
-"""Two threads and one solver handle"""
+"""A race: one solver handle"""
 # Threads on one stream share its library handle.
 # Without the lock, one can launch a solve with
 # the other's arguments. Try lock=True.
@@ -11,12 +11,16 @@ inputs, sums = [2 * a, 4 * a], [None, None]
 
 
 def invert(i):
-    sums[i] = torch.linalg.inv(inputs[i]).sum().item()
+    x = torch.linalg.inv(inputs[i])
+    sums[i] = x.sum().item()
 
 
-threads = [threading.Thread(target=invert, args=(i,)) for i in (0, 1)]
+threads = [
+    threading.Thread(target=invert, args=(i,))
+    for i in (0, 1)
+]
 for thread in threads:
     thread.start()
 for thread in threads:
     thread.join()
-print("sums, which should be 16 and 8:", sums)
+print("should be 16 and 8:", sums)

@@ -94,15 +94,21 @@ impl Page {
 
     /// Waits for the run to end and be drawn.
     pub async fn settle(&self) {
-        self.script("await new Promise(requestAnimationFrame)", vec![]).await;
-        self.find("#program[aria-busy=false]").await;
+        // Yew puts off work by a timer when it is slow, so the run may take a few turns to be marked as begun.
+        let turns = "for (let turn = 0; turn < 4; turn++) await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))";
+        self.script(turns, vec![]).await;
+        self.find(":is(#program, #matrix)[aria-busy=false]").await;
     }
 
     /// Puts text in the editor as pasting would, without waiting for its run.
     pub async fn paste(&self, source: &str) {
-        let paste = "const area = document.querySelector('#source'); area.value = arguments[0];
+        self.paste_into("#source", source).await;
+    }
+
+    pub async fn paste_into(&self, selector: &str, source: &str) {
+        let paste = "const area = document.querySelector(arguments[1]); area.value = arguments[0];
             area.dispatchEvent(new InputEvent('input', { bubbles: true, inputType: 'insertFromPaste' }))";
-        self.script(paste, vec![source.into()]).await;
+        self.script(paste, vec![source.into(), selector.into()]).await;
     }
 
     pub async fn run(&self, source: &str) {

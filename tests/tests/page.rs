@@ -172,6 +172,8 @@ fn work_saved_in_version_1_opens() {
         page.0.refresh().await.unwrap();
         page.settle().await;
         assert_eq!(page.text("#output").await, "1073741824\n");
+        page.click("#show-matrices").await;
+        assert_eq!(page.text("#inverse").await, "0.25      0\n   0  0.125");
     });
 }
 

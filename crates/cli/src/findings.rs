@@ -99,10 +99,17 @@ fn side_by_side(Witness { good, bad, .. }: &Witness) -> String {
         let ending = run.report.problem.as_ref().map(millpond_script::Problem::headline);
         run.recording.output().lines().map(str::to_owned).chain(ending).collect::<Vec<_>>()
     });
-    let cell =
-        |lines: &[String], row: usize| lines.get(row).map_or(String::new(), |line| line.chars().take(WIDTH).collect());
     let rows = (0..good.len().max(bad.len())).filter(|&row| good.get(row) != bad.get(row)).take(20);
-    let rows: String = rows.map(|row| format!("  {:<WIDTH$} | {}\n", cell(&good, row), cell(&bad, row))).collect();
+    let side_by_side = |row: usize| {
+        let [good, bad] = [&good, &bad].map(|lines| lines.get(row).map_or("", String::as_str));
+        // Long lines are shown from a little before where they part.
+        let shared = good.chars().zip(bad.chars()).take_while(|(a, b)| a == b).count();
+        let skipped = if good.len().max(bad.len()) > WIDTH { shared.saturating_sub(WIDTH / 3) } else { 0 };
+        let cut =
+            |line: &str| "…".chars().take(skipped).chain(line.chars().skip(skipped)).take(WIDTH).collect::<String>();
+        format!("  {:<WIDTH$} | {}\n", cut(good), cut(bad))
+    };
+    let rows: String = rows.map(side_by_side).collect();
     if rows.is_empty() { rows } else { format!("  {:<WIDTH$} | under that schedule\n{rows}", "in the program's order") }
 }
 

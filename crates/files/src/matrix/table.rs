@@ -110,7 +110,7 @@ fn data(rows: &[Row]) -> Result<(&[Row], Range<usize>), FileError> {
     while let [title, rest @ ..] = rows
         && !rest.is_empty()
         && !is_number(title.cell(title.extent().start))
-        && title.extent() != rest[0].extent()
+        && (title.extent() != rest[0].extent() || title.cell(title.extent().start).chars().all(char::is_alphabetic))
         && rest.len() >= columns.len()
     {
         rows = rest;

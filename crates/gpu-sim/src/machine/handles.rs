@@ -17,6 +17,7 @@ impl Machine {
     /// The first half of a call. `call` must write a buffer that was allocated.
     pub fn set_up_call(&mut self, stream: StreamId, call: SolverCall) {
         let last_use = self.use_handle(stream, "set up handle", &call);
+        self.timeline.in_call.push(last_use.0);
         self.handles.insert(stream, Handle { arguments: call, last_use });
     }
 
@@ -26,6 +27,7 @@ impl Machine {
     /// Unless a call has been set up on the stream.
     pub fn launch_from_handle(&mut self, stream: StreamId, name: &str, call: &SolverCall) {
         let last_use = self.use_handle(stream, "read handle", call);
+        self.timeline.in_call.retain(|&lane| lane != last_use.0);
         let handle = self.handles.get_mut(&stream).expect("the call was set up");
         handle.last_use = last_use;
         let arguments = handle.arguments.clone();

@@ -52,7 +52,7 @@ impl Steering {
         is_spinning
     }
 
-    fn pick(&mut self, options: &[Lane]) -> Lane {
+    fn pick(&mut self, options: &[Lane], in_call: &[Lane]) -> Lane {
         let place = self.trail.choices.len();
         match &self.schedule {
             Schedule::Moves(moves) | Schedule::ByHand(moves) if place < moves.len() && self.trail.misfit.is_none() => {
@@ -71,6 +71,9 @@ impl Steering {
                 .copied()
                 .min_by_key(|&option| (option == lane, host_first && option.stream().is_some()))
                 .unwrap_or(options[0]),
+            Schedule::Interrupting if place < LONGEST_FAST => {
+                options.iter().copied().min_by_key(|option| in_call.contains(option)).unwrap_or(options[0])
+            }
             _ => options[0],
         }
     }
@@ -107,7 +110,7 @@ impl Timeline {
         if options.len() > 1 {
             self.pause_if_open(threads, intent);
             let steering = self.steering.as_mut()?;
-            taken = steering.pick(&options);
+            taken = steering.pick(&options, &self.in_call);
             let op = ready.iter().find(|&&(_, lane)| lane == taken).map_or(self.recorder.op_count(), |&(op, _)| op);
             steering.trail.choices.push(Choice { options, taken, op, matters: self.threads.len() > 1 });
         }

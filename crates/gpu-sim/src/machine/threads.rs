@@ -114,8 +114,10 @@ impl Timeline {
 
     fn choose_by_move(&mut self) -> Option<u16> {
         loop {
-            let ready: Vec<Lane> =
+            let mut ready: Vec<Lane> =
                 self.ready_threads().into_iter().map(|(_, thread)| Lane::of_thread(thread)).collect();
+            // In the program's order, a call is not interrupted.
+            ready.sort_by_key(|lane| !self.in_call.contains(lane));
             if let Some(thread) = self.make_move(&ready, &String::new)?.thread() {
                 self.steering.as_mut()?.is_granted = true;
                 return Some(thread);

@@ -39,15 +39,17 @@ pub(super) struct Timeline {
     known_at: Vec<Vec<Knowledge>>,
     pub checker: Option<Checker>,
     pub steering: Option<Steering>,
+    /// The threads that are between the halves of a library call.
+    pub in_call: Vec<Lane>,
     pub overhead: u64,
 }
 
 impl Timeline {
     pub fn new(capacity: u64) -> Self {
-        let (streams, current, now, ran, clocks, known_at, steering, overhead) = Default::default();
+        let (streams, current, now, ran, clocks, known_at, steering, in_call, overhead) = Default::default();
         let (recorder, threads, checker) =
             (Recorder::new(capacity, true), vec![Thread::default()], Some(Checker::default()));
-        Self { recorder, streams, threads, current, now, ran, clocks, known_at, checker, steering, overhead }
+        Self { recorder, streams, threads, current, now, ran, clocks, known_at, checker, steering, in_call, overhead }
     }
 
     pub fn lane(&self) -> Lane {

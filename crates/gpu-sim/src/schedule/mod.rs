@@ -35,12 +35,15 @@ pub enum Schedule {
         lane: Lane,
         host_first: bool,
     },
+    /// A thread that is in the middle of a library call moves only when nothing else can. It has no text either.
+    #[doc(hidden)]
+    Interrupting,
 }
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let moves = match self {
-            Self::Timed | Self::Starving { .. } => return f.write_str("timed"),
+            Self::Timed | Self::Starving { .. } | Self::Interrupting => return f.write_str("timed"),
             Self::Random(seed) => return write!(f, "random:{seed}"),
             Self::Moves(moves) | Self::ByHand(moves) => moves,
         };

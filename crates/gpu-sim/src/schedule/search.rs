@@ -45,6 +45,8 @@ impl Search {
         if self.known.is_empty() && trail.choices.iter().any(|choice| choice.matters) {
             let lanes: BTreeSet<Lane> =
                 trail.choices.iter().flat_map(|choice| choice.options.iter().copied()).collect();
+            let has_threads = lanes.iter().filter(|lane| lane.thread().is_some()).count() > 1;
+            self.guesses.extend(has_threads.then_some(Schedule::Interrupting));
             self.guesses.extend(
                 [true, false].into_iter().flat_map(|host_first| {
                     lanes.iter().rev().map(move |&lane| Schedule::Starving { lane, host_first })

@@ -8,7 +8,9 @@ use crate::state::Shared;
 use edits::Edit;
 use highlight::{Carry, scan};
 use millpond_script::{Completion, Problem};
+use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
@@ -33,15 +35,6 @@ pub struct Props {
     pub on_pick_line: Callback<u32>,
 }
 
-pub enum Message {
-    Typed(InputEvent),
-    Scrolled,
-    Suggest,
-    /// Moves through the suggestions.
-    Choose(isize),
-    Dismiss,
-}
-
 #[derive(Clone)]
 struct Menu {
     word: Range<usize>,
@@ -55,12 +48,20 @@ impl Menu {
     }
 }
 
+/// The event handlers change the menu themselves. Yew may put off an update, and the next key would not wait for it.
+type SharedMenu = Rc<RefCell<Option<Menu>>>;
+
+fn suggest(area: &HtmlTextAreaElement, is_asked: bool) -> Option<Menu> {
+    let (text, selection) = textarea::read(area);
+    edits::suggestions(&text, selection.end, is_asked).map(|(word, items)| Menu { word, items, chosen: 0 })
+}
+
 pub struct Editor {
     area: NodeRef,
     /// Each line's bytes, and the string that is open at its start.
     lines: Vec<(Range<usize>, Carry)>,
     scroll: (i32, i32),
-    menu: Option<Menu>,
+    menu: SharedMenu,
     /// A line to bring into view after the next render.
     wanted_line: Option<u32>,
 }
@@ -105,38 +106,56 @@ impl Editor {
     }
 
     fn on_key(&self, context: &Context<Self>) -> Callback<KeyboardEvent> {
-        let (link, menu) = (context.link().clone(), self.menu.clone());
+        let (link, shared) = (context.link().clone(), self.menu.clone());
         Callback::from(move |event: KeyboardEvent| {
             let area: HtmlTextAreaElement = event.target_unchecked_into();
             let edit = |make: &dyn Fn(&str, Range<usize>) -> Option<Edit>| {
                 let (text, selection) = textarea::read(&area);
                 make(&text, selection).map(|edit| textarea::apply(&area, &edit)).is_some()
             };
-            let send = |message: Message| {
-                link.send_message(message);
+            let show = |menu: Option<Menu>| {
+                shared.replace(menu);
+                link.send_message(());
                 true
             };
+            let moved =
+                |menu: &Menu, by: usize| Some(Menu { chosen: (menu.chosen + by) % menu.items.len(), ..menu.clone() });
+            let menu = shared.borrow().clone();
             let is_handled = match (event.key().as_str(), &menu) {
-                (" ", _) if event.ctrl_key() => send(Message::Suggest),
+                (" ", _) if event.ctrl_key() => show(suggest(&area, true)),
                 _ if event.is_composing() || event.ctrl_key() || event.meta_key() || event.alt_key() => false,
-                ("ArrowDown", Some(_)) => send(Message::Choose(1)),
-                ("ArrowUp", Some(_)) => send(Message::Choose(-1)),
-                ("Enter" | "Tab", Some(menu)) => edit(&|_, _| Some(menu.edit(menu.chosen))) | send(Message::Dismiss),
-                ("Escape", Some(_)) => send(Message::Dismiss),
+                ("ArrowDown", Some(menu)) => show(moved(menu, 1)),
+                ("ArrowUp", Some(menu)) => show(moved(menu, menu.items.len() - 1)),
+                ("Enter" | "Tab", Some(menu)) => edit(&|_, _| Some(menu.edit(menu.chosen))) | show(None),
+                ("Escape", Some(_)) => show(None),
                 // Tab indents, so this is the keyboard's way out.
                 ("Escape", None) => area.blur().is_ok(),
                 ("Enter", None) => edit(&|text, selection| Some(edits::new_line(text, selection))),
                 ("Tab", None) => edit(&|text, selection| Some(edits::shift(text, selection, event.shift_key()))),
                 ("Backspace", _) => edit(&edits::delete_level),
-                ("ArrowLeft" | "ArrowRight" | "Home" | "End" | "PageUp" | "PageDown", Some(_)) => {
-                    !send(Message::Dismiss)
-                }
+                ("ArrowLeft" | "ArrowRight" | "Home" | "End" | "PageUp" | "PageDown", Some(_)) => !show(None),
                 _ => false,
             };
             if is_handled {
                 event.prevent_default();
             }
         })
+    }
+
+    fn on_input(&self, context: &Context<Self>) -> Callback<InputEvent> {
+        let (on_edit, menu) = (context.props().on_edit.clone(), self.menu.clone());
+        context.link().callback(move |event: InputEvent| {
+            let area: HtmlTextAreaElement = event.target_unchecked_into();
+            menu.replace_with(|old| {
+                (event.input_type() == "insertText" || old.is_some()).then(|| suggest(&area, false)).flatten()
+            });
+            on_edit.emit(area.value());
+        })
+    }
+
+    fn on_leave<E>(&self, context: &Context<Self>) -> Callback<E> {
+        let menu = self.menu.clone();
+        context.link().callback(move |_| drop(menu.take()))
     }
 
     fn menu(&self, menu: &Menu, source: &str) -> Option<Html> {
@@ -165,7 +184,7 @@ impl Editor {
 }
 
 impl Component for Editor {
-    type Message = Message;
+    type Message = ();
     type Properties = Props;
 
     fn create(context: &Context<Self>) -> Self {
@@ -173,7 +192,7 @@ impl Component for Editor {
             area: NodeRef::default(),
             lines: split_lines(&context.props().source),
             scroll: (0, 0),
-            menu: None,
+            menu: Rc::default(),
             wanted_line: None,
         }
     }
@@ -189,26 +208,11 @@ impl Component for Editor {
         true
     }
 
-    fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
-        let Some(area) = self.area.cast::<HtmlTextAreaElement>() else { return false };
-        let suggest = |is_asked: bool| {
-            let (text, selection) = textarea::read(&area);
-            edits::suggestions(&text, selection.end, is_asked).map(|(word, items)| Menu { word, items, chosen: 0 })
-        };
-        match message {
-            Message::Typed(event) => {
-                context.props().on_edit.emit(area.value());
-                self.menu =
-                    (event.input_type() == "insertText" || self.menu.is_some()).then(|| suggest(false)).flatten();
-            }
-            Message::Suggest => self.menu = suggest(true),
-            Message::Choose(by) => self.menu.iter_mut().for_each(|menu| {
-                menu.chosen = (menu.chosen + menu.items.len()).wrapping_add_signed(by) % menu.items.len()
-            }),
-            Message::Dismiss => self.menu = None,
-            Message::Scrolled => {}
-        }
-        self.scroll = (area.scroll_left(), area.scroll_top());
+    fn update(&mut self, _: &Context<Self>, (): ()) -> bool {
+        self.area
+            .cast::<HtmlTextAreaElement>()
+            .into_iter()
+            .for_each(|area| self.scroll = (area.scroll_left(), area.scroll_top()));
         true
     }
 
@@ -248,13 +252,13 @@ impl Component for Editor {
                         spellcheck="false"
                         autocapitalize="off"
                         autocomplete="off"
-                        oninput={link.callback(Message::Typed)}
-                        onscroll={link.callback(|_| Message::Scrolled)}
-                        onblur={link.callback(|_| Message::Dismiss)}
-                        onmousedown={link.callback(|_| Message::Dismiss)}
+                        oninput={self.on_input(context)}
+                        onscroll={link.callback(|_| ())}
+                        onblur={self.on_leave(context)}
+                        onmousedown={self.on_leave(context)}
                         onkeydown={self.on_key(context)}
                     />
-                    { self.menu.as_ref().and_then(|menu| self.menu(menu, &props.source)).unwrap_or_default() }
+                    { self.menu.borrow().as_ref().and_then(|menu| self.menu(menu, &props.source)).unwrap_or_default() }
                 </div>
             </div>
         }

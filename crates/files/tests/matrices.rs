@@ -1,0 +1,156 @@
+#![cfg(not(target_arch = "wasm32"))]
+
+use millpond_core::linalg::{Elements, Matrices, Precision};
+use millpond_files::{read_matrices, write_csv, write_npy};
+use num_complex::Complex64;
+use proptest::prelude::*;
+
+fn entries(bytes: impl AsRef<[u8]>) -> (Vec<u64>, Vec<Complex64>) {
+    let text = String::from_utf8_lossy(bytes.as_ref());
+    let found = read_matrices(bytes.as_ref()).unwrap_or_else(|error| panic!("{error} in {text:?}"));
+    (found.shape().to_vec(), (0..found.count() * found.order().pow(2)).map(|at| found.at(at)).collect())
+}
+
+fn real(shape: &[u64], values: &[f64]) -> (Vec<u64>, Vec<Complex64>) {
+    (shape.to_vec(), values.iter().map(Complex64::from).collect())
+}
+
+fn npy(descr: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if is_fortran { "True" } else { "False" };
+    let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
+    [&b"\x93NUMPY\x02\x00"[..], &(header.len() as u32).to_le_bytes(), header.as_bytes(), data].concat()
+}
+
+#[test]
+fn one_matrix_as_many_programs_write_it() {
+    for text in [
+        "0.5,-1\n1500,2",
+        "0.5, -1,\n1500, 2,\n,,\n",
+        "0.5,\t-1\n1500,\t2\n",
+        "  5.0e-01  -1.0D+00\n\n  1.5E3     +2\n",
+        "0.5\t−1\r\n1,500\t2\r\n",
+        "0,5 -1\n1500 2,0",
+        "\u{feff}Stiffness;\n\n0,5;-1\n1.500,0;2\n",
+        "sep=;\n50%;(1)\n1\u{a0}500;2\n",
+        "\"0.5\",\"-1\"\n\"1,500\",\"2\"\n",
+        "\"0,5\",-1\n1500,2\n",
+        ",,\n,0.5,-1\n,1500,2\n",
+        "# made by savetxt, 2 by 2\n0.5 -1\n1500 2\n",
+        "Matrix 2\n0.5 -1\n1500 2\n",
+        "a,b\n0.5,-1\n1500,2\n",
+        "x,0.5,-1\ny,1500,2\n",
+        ",i,j\ni,0.5,-1\nj,1500,2\n",
+        ",0,1\n0,0.5,-1\n1,1500,2\n",
+        "0,1\n0.5,-1\n1500,2\n",
+        "\"\",\"V1\",\"V2\"\n\"1\",0.5,-1\n\"2\",1500,2\n",
+        "| 0.5 | -1 |\n| 1500 | 2 |\n",
+        "[[0.5, -1], [1500, 2]]",
+        "[[ 5.0e-01 -1.0e+00]\n [ 1.5e+03  2.0e+00]]",
+        "tensor([[0.5000, -1.],\n  [1500., 2.]], device='cuda:0')",
+        "A = [0.5 -1; 1500, 2];",
+        "[0.5 -1\n 1500 2\n]",
+        "%%MatrixMarket matrix array real general\n% by columns\n2 2\n.5\n1500\n-1 2\n",
+        "%%matrixmarket MATRIX Coordinate Real General\n\n2 2 5\n2 1 1000\n1 1 .5\n1 2 -1\n2 2 2\n2 1 500\n",
+    ] {
+        assert_eq!(entries(text), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]), "{text:?}");
+    }
+    assert_eq!(entries(b"Tr\xe4gheit;\n0,5;-1\n1\xa0500;2\n"), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]));
+    assert_eq!(entries("0 1\n1 0"), real(&[2, 2], &[0.0, 1.0, 1.0, 0.0]));
+    assert_eq!(entries("1.234 2\n3 4"), real(&[2, 2], &[1.234, 2.0, 3.0, 4.0]));
+}
+
+#[test]
+fn complex_numbers_and_batches() {
+    let wanted = [(1.0, -2.0), (0.0, 1.0), (3.0, 0.0), (0.0, -0.04)].map(|(re, im)| Complex64::new(re, im));
+    for text in [
+        "1-2i,i\n3,-4e-2i",
+        " (1.0e+00-2.0e+00j)  (0+1j)\n (3+0j) (0+-4.0e-02j)",
+        "[[1.-2.j   0.+1.j  ]\n [3.  +0.j 0.  -0.04j]]",
+        "%%MatrixMarket matrix array complex general\n2 2\n1 -2\n3 0\n0 1\n0 -.04",
+    ] {
+        assert_eq!(entries(text).1, wanted, "{text:?}");
+    }
+    let eight = real(&[2, 2, 2], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
+    assert_eq!([entries("1,2\n3,4\n\n5,6\n7,8\n"), entries("[[[1,2],[3,4]],[[5,6],[7,8]]]")], [eight.clone(), eight]);
+}
+
+#[test]
+fn matrix_market_mirrors_by_its_symmetry() {
+    let read = |kind: &str, body: &str| entries(format!("%%MatrixMarket matrix {kind}\n{body}")).1;
+    assert_eq!(read("array integer symmetric", "2 2\n1\n2\n3"), real(&[], &[1.0, 2.0, 2.0, 3.0]).1);
+    assert_eq!(read("array real skew-symmetric", "2 2\n7"), real(&[], &[0.0, -7.0, 7.0, 0.0]).1);
+    assert_eq!(read("coordinate pattern symmetric", "2 2 2\n2 1\n2 2"), real(&[], &[0.0, 1.0, 1.0, 1.0]).1);
+    let hermitian = read("coordinate complex hermitian", "2 2 1\n2 1 3 4");
+    assert_eq!(hermitian[1..3], [Complex64::new(3.0, -4.0), Complex64::new(3.0, 4.0)]);
+}
+
+#[test]
+fn npy_in_any_order_and_type() {
+    let by_columns: Vec<u8> = [1i16, 5, 3, 7, 2, 6, 4, -8].into_iter().flat_map(i16::to_be_bytes).collect();
+    let wanted = real(&[2, 2, 2], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, -8.0]);
+    assert_eq!(entries(npy("'>i2'", true, "(2L, 2L, 2L)", &by_columns)), wanted);
+    assert_eq!(entries(npy("'|u1'", false, "(1, 1)", &[200])), real(&[1, 1], &[200.0]));
+    assert_eq!(entries(npy("'<f2'", false, "(1, 1)", &[0, 0x3e])), real(&[1, 1], &[1.5]));
+    let parts = [1f32.to_be_bytes(), 2f32.to_be_bytes()].concat();
+    assert_eq!(entries(npy("'>c8'", false, "(1, 1)", &parts)).1, [Complex64::new(1.0, 2.0)]);
+    assert_eq!(entries(npy("'<f8'", false, "(2, 0, 0)", &[])), real(&[2, 0, 0], &[]));
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
+    let market = |rest: &str| format!("%%MatrixMarket matrix coordinate real general\n{rest}").into_bytes();
+    for (bytes, line, cause) in [
+        (b"".to_vec(), 0, "no numbers"),
+        (b"1,2,3\n4,5,6".to_vec(), 1, "square"),
+        (b"1,2\n\n3\n5,6".to_vec(), 3, "ragged"),
+        (b"1,2\n3,4,5".to_vec(), 1, "ragged"),
+        (b"1,x\n3,4".to_vec(), 1, "column 2 holds `x`"),
+        (b"1;2\n#DIV/0!;4".to_vec(), 2, "#DIV/0!"),
+        (b"1,2,3\n4,,6\n7,8,9".to_vec(), 2, "column 2 is empty"),
+        (b"0.5;1\n2,5;3".to_vec(), 2, "`2,5`"),
+        (b"[[1,2],\n[3]]".to_vec(), 2, "ragged"),
+        (b"[[1, ..., 2]]".to_vec(), 1, "not printed"),
+        (b"[[1,2],[3,4]".to_vec(), 1, "closed"),
+        ([&[b'['; 100_000][..], b"1"].concat(), 1, "32 deep"),
+        (market("2 2 2\n1 1 1"), 3, "1 of its 2"),
+        (market("2 2 1\n1 1 1\n2 2 1"), 4, "more entries"),
+        (market("2 2 1\n0 1 1"), 3, "between 1 and 2"),
+        (market("1000000 1000000 1\n1 1 1"), 2, "limit"),
+        (npy("'<f8'", false, "(2, 2)", &[0; 31]), 0, "cut short"),
+        (npy("'<f8'", false, "(4,)", &[0; 32]), 0, "2 dimensions"),
+        (npy("'<f8'", false, "(99999999999, 0, 0)", &[]), 0, "limit"),
+        (npy("'|O'", false, "(1, 1)", &[0; 8]), 0, "type"),
+        (npy("[('a', '<f8')]", false, "(1, 1)", &[0; 8]), 0, "structured"),
+        (b"PK\x03\x04".to_vec(), 0, "archive"),
+    ] {
+        let error = read_matrices(&bytes).unwrap_err();
+        assert!(error.line == line && error.message.contains(cause), "{error:?}, wanted {cause}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 2_000, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn what_is_written_reads_back_exactly(
+        (batch, n, is_single, is_complex) in (2..4usize, 1..4usize, any::<bool>(), any::<bool>()),
+        values in prop::collection::vec(prop_oneof![-1e30..1e30, -9.0..9.0, (0..4).prop_map(f64::from)], 54),
+    ) {
+        let (pairs, length) = (values.chunks(2).map(|pair| Complex64::new(pair[0], pair[1])), batch * n * n);
+        let elements = if is_complex { Elements::C128(pairs.take(length).collect()) } else { Elements::F64(values[..length].to_vec()) };
+        let precision = if is_single { Precision::Single } else { Precision::Double };
+        let matrices = Matrices::new([batch, n, n].map(|size| size as u64).into(), elements).unwrap().in_precision(precision);
+        prop_assert_eq!(&read_matrices(&write_npy(&matrices)).unwrap(), &matrices);
+        prop_assert_eq!(read_matrices(write_csv(&matrices).as_bytes()).unwrap().in_precision(precision), matrices);
+    }
+
+    #[test]
+    fn no_text_makes_a_reader_panic(
+        start in prop::sample::select(&["", "[", "[[1", "%%MatrixMarket matrix array real symmetric\n2 2\n"][..]),
+        pieces in prop::collection::vec(prop::sample::select(&["1", "0", "2.5", ",", ";", " ", "\t", "\n", "\n", "[", "]", "\"", "-", "j", "é", "#", "(", ")"][..]), 0..24),
+    ) {
+        if let Ok(found) = read_matrices((start.to_owned() + &pieces.concat()).as_bytes()) {
+            prop_assert_eq!(read_matrices(&write_npy(&found)).unwrap(), found);
+        }
+    }
+}
