@@ -49,6 +49,16 @@ fn hilberts_matrix_has_no_zero_pivot_but_needs_double_precision() {
 }
 
 #[test]
+fn a_verdict_does_not_depend_on_the_path() {
+    let smooth = Dense::from_fn(40, 40, |i, j| (-(i.abs_diff(j).pow(2) as f64) / 5.78).exp().into());
+    for batch in [1, 41] {
+        let matrices = Type { precision: Precision::Single, is_complex: false }.batch(40, &vec![smooth.clone(); batch]);
+        let verdicts = block_on(gpu().invert(&matrices, &|_| {})).unwrap().judge(&matrices, Effort::on_threads(1)).1;
+        assert_eq!(verdicts[0].status, Status::Ok, "{batch} {:?}", verdicts[0]);
+    }
+}
+
+#[test]
 fn threads_change_nothing_and_progress_rises_to_the_end() {
     for matrices in [uniform(40_000, 5, 1), uniform(90, 70, 2), uniform(1, 700, 3)] {
         let reports = RefCell::new(Vec::new());

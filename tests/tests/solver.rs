@@ -49,7 +49,6 @@ except torch.cuda.OutOfMemoryError:
     pass
 print(torch.cuda.memory_allocated() > 2 * a.nbytes)
 torch.cuda.synchronize()
-import time; time.sleep(0.001)
 print(torch.cuda.memory_allocated() == a.nbytes)";
     let result = run(source);
     assert_eq!((result.recording.output(), result.recording.hazards()), ("True\nTrue\n", &[][..]));
@@ -81,6 +80,20 @@ fn each_safeguard_prevents_a_race_that_can_spoil_the_answer() {
 }
 
 #[test]
+fn the_callback_neither_hides_a_race_nor_invents_one() {
+    for (allocator, pause) in
+        [("caching", "time.sleep(0.01)"), ("caching", "torch.linalg.inv(a)"), ("bfc", "a.sum().item()")]
+    {
+        let start = format!(
+            "import torch, time, millpond\nmillpond.configure(allocator='{allocator}')\na = torch.eye(40, device='cuda')\ntorch.cuda.synchronize()
+with torch.cuda.stream(torch.cuda.Stream()):\n    x, info = torch.linalg.inv_ex(a)\n{pause}\ntime.sleep(0.01)\n"
+        );
+        assert_eq!(kinds(&(start.clone() + "x + 1")), ["stream-race"], "{pause}");
+        assert_eq!(kinds(&(start + "reused = [a + 1 for _ in range(4)]\ntorch.linalg.inv(a)")), [""; 0], "{pause}");
+    }
+}
+
+#[test]
 fn threads_on_streams_of_their_own_need_no_lock() {
     let call = "x = torch.linalg.inv(inputs[i])\n    sums[i] = x.sum().item()";
     let apart = "with torch.cuda.stream(torch.cuda.Stream()): sums[i] = torch.linalg.inv(inputs[i]).sum().item()";
@@ -105,8 +118,9 @@ fn invert_judges_each_matrix_on_both_back_ends() {
         assert!(
             (column("condition")[0].as_f64().unwrap() - 21.0).abs() < 1e-4 && result["seconds"].as_f64() > Some(0.0)
         );
-        let written =
-            millpond_files::read_matrices(&std::fs::read(answer.folder.path().join("x.npy")).unwrap()).unwrap();
+        let written = millpond_files::read_matrices(&std::fs::read(answer.folder.path().join("x.npy")).unwrap())
+            .unwrap()
+            .matrices;
         assert!((written.at(2).re - 1.5).abs() < 1e-5 && written.at(4).is_nan(), "{written:?}");
     }
     let adjoint = millpond("invert", "a.csv", "1,i\n0,2\n", &["--adjoint", "-o", "-"]);

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use millpond_core::linalg::{Matrices, Precision, Status as Outcome, Verdict};
 use millpond_core::units::{count, duration};
-use millpond_files::{read_matrices, write_csv, write_npy};
+use millpond_files::{MatrixFile, read_matrices, write_csv, write_npy};
 use millpond_gpu_sim::{Effort, Inversion};
-use millpond_views::{batch_sentence, matrix_text, verdict_sentence};
+use millpond_views::{batch_sentence, matrix_label, matrix_text, verdict_sentence};
 use serde_json::json;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
@@ -22,7 +22,9 @@ const MAX_PRINTED_ORDER: usize = 12;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Dtype {
+    #[value(alias = "float32", alias = "complex64")]
     F32,
+    #[value(alias = "float64", alias = "complex128")]
     F64,
 }
 
@@ -76,15 +78,10 @@ fn encoder(path: &Path) -> Result<fn(&Matrices) -> Vec<u8>> {
     }
 }
 
-fn read(arguments: &Arguments) -> Result<Matrices> {
+fn read(arguments: &Arguments) -> Result<MatrixFile> {
     let (name, bytes) = input::read_bytes(&arguments.file)?;
-    let matrices = read_matrices(&bytes).map_err(|error| anyhow!(error.in_file(&name)))?;
-    let matrices = match arguments.dtype {
-        Some(Dtype::F32) => matrices.in_precision(Precision::Single),
-        Some(Dtype::F64) => matrices.in_precision(Precision::Double),
-        None => matrices,
-    };
-    Ok(if arguments.adjoint { matrices.adjoint() } else { matrices })
+    let precision = arguments.dtype.map(|dtype| [Precision::Single, Precision::Double][dtype as usize]);
+    Ok(read_matrices(&bytes).map_err(|error| anyhow!(error.in_file(&name)))?.converted(precision, arguments.adjoint))
 }
 
 pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
@@ -93,7 +90,7 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if is_piped && as_json {
         bail!("--json and -o - both need standard output. Give -o a file");
     }
-    let (matrices, gpu) = (read(arguments)?, arguments.backend.open()?);
+    let (MatrixFile { matrices, mut notes, .. }, gpu) = (read(arguments)?, arguments.backend.open()?);
     let effort = arguments.threads.map_or_else(Effort::on_all_threads, |threads| Effort::on_threads(threads.get()));
     let start = Instant::now();
     let inversion = with_progress("Inverting", |report| match &gpu {
@@ -105,17 +102,16 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let (inverses, verdicts) = with_progress("Checking", |report| inversion.judge(&matrices, effort.reporting(report)));
     let is_sound = verdicts.iter().all(|verdict| verdict.status == Outcome::Ok);
 
-    notice.iter().for_each(|notice| eprintln!("note: {notice}"));
+    notes.extend(notice);
+    notes.iter().for_each(|note| eprintln!("note: {note}"));
     // Doubtful results may go where they replace nothing.
-    let is_harmless =
-        |path: &Path| (is_piped || !path.exists()) && verdicts.iter().any(|verdict| verdict.condition.is_some());
-    let written = target.filter(|(path, _)| is_sound || arguments.force || is_harmless(path));
+    let written = target.filter(|(path, _)| is_sound || arguments.force || is_piped || !path.exists());
     match written {
         Some(_) if is_piped => output::print(&write_csv(&inverses))?,
         Some((path, encode)) => output::replace_file(path, &encode(&inverses))?,
         None => target.iter().for_each(|(path, _)| {
             eprintln!(
-                "note: {} was not written, since not every inverse can be trusted. --force writes it anyway.",
+                "note: {} is left as it was, since not every inverse can be trusted. --force replaces it.",
                 path.display()
             );
         }),
@@ -127,7 +123,7 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
             "dtype": matrices.type_name(),
             "adapter": adapter,
             "path": adapter.as_ref().map(|_| matrices.problem().path().letter()),
-            "notes": Vec::from_iter(notice),
+            "notes": notes,
             "written": written.is_some(),
         });
         // A tree of millions of verdicts would take far more memory than their text.
@@ -147,7 +143,8 @@ fn report(heading: String, inverses: &Matrices, verdicts: &[Verdict], shows_inve
     let (mut lines, precision) = (vec![heading], inverses.precision());
     let is_listed = |(_, verdict): &(usize, &Verdict)| verdicts.len() <= MAX_LISTED || verdict.status != Outcome::Ok;
     for (index, verdict) in verdicts.iter().enumerate().filter(is_listed).take(MAX_LISTED) {
-        let which = if verdicts.len() > 1 { format!("matrix {index}: ") } else { String::new() };
+        let which =
+            if verdicts.len() > 1 { format!("matrix {}: ", matrix_label(inverses, index)) } else { String::new() };
         lines.push(format!("{which}{}. {}", verdict.status.name(), verdict_sentence(verdict, precision)));
     }
     if verdicts.len() > MAX_LISTED {

@@ -44,6 +44,9 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if millpond_files::Trace::resembles(&input.text) && millpond_files::Trace::read(&input.text).is_ok() {
         bail!("{0}:1: this is an allocation trace, not a program. Use `millpond replay {0}`", input.name);
     }
+    if arguments.file.extension().is_some_and(|ending| ending == "csv" || ending == "mtx") {
+        bail!("{0}:1: this is a matrix, not a program. Use `millpond invert {0}`", input.name);
+    }
     let mut options = Options::default();
     (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
     options.gpu = arguments.backend.open()?;

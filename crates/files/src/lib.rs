@@ -13,7 +13,7 @@ mod text;
 mod trace;
 
 pub use chrome_trace::chrome_trace;
-pub use matrix::{declares_matrices, read_matrices, write_csv, write_npy};
+pub use matrix::{MatrixFile, declares_matrices, read_matrices, write_csv, write_npy};
 pub use text::{MAX_FILE_BYTES, decode_text};
 pub use trace::{Mismatch, Summary, Trace};
 

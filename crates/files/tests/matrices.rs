@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 fn entries(bytes: impl AsRef<[u8]>) -> (Vec<u64>, Vec<Complex64>) {
     let text = String::from_utf8_lossy(bytes.as_ref());
-    let found = read_matrices(bytes.as_ref()).unwrap_or_else(|error| panic!("{error} in {text:?}"));
+    let found = read_matrices(bytes.as_ref()).unwrap_or_else(|error| panic!("{error} in {text:?}")).matrices;
     (found.shape().to_vec(), (0..found.count() * found.order().pow(2)).map(|at| found.at(at)).collect())
 }
 
@@ -44,6 +44,12 @@ fn one_matrix_as_many_programs_write_it() {
         "0,1\n0.5,-1\n1500,2\n",
         "\"\",\"V1\",\"V2\"\n\"1\",0.5,-1\n\"2\",1500,2\n",
         "| 0.5 | -1 |\n| 1500 | 2 |\n",
+        "```\n1/2 -1\n$1500 4/2\n```",
+        "     [,1] [,2]\n[1,]  0.5   -1\n[2,] 1500    2\n",
+        "A =\n\n   1.0e+03 *\n\n   0.0005  -0.001\n   1.5   0.002\n",
+        "0.5 -1; 1500 2",
+        "{{0.5, -1}, {1500, 2}}",
+        "x = np.array([[0.5, -1], [1500, 2]], dtype=np.float32)",
         "[[0.5, -1], [1500, 2]]",
         "[[ 5.0e-01 -1.0e+00]\n [ 1.5e+03  2.0e+00]]",
         "tensor([[0.5000, -1.],\n  [1500., 2.]], device='cuda:0')",
@@ -64,6 +70,7 @@ fn complex_numbers_and_batches() {
     let wanted = [(1.0, -2.0), (0.0, 1.0), (3.0, 0.0), (0.0, -0.04)].map(|(re, im)| Complex64::new(re, im));
     for text in [
         "1-2i,i\n3,-4e-2i",
+        " 1.0 - 2.0i   0.0 + 1.0i\n 3.0 + 0.0i   0.0 - 0.04i",
         " (1.0e+00-2.0e+00j)  (0+1j)\n (3+0j) (0+-4.0e-02j)",
         "[[1.-2.j   0.+1.j  ]\n [3.  +0.j 0.  -0.04j]]",
         "%%MatrixMarket matrix array complex general\n2 2\n1 -2\n3 0\n0 1\n0 -.04",
@@ -108,6 +115,19 @@ fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
         (b"1;2\n#DIV/0!;4".to_vec(), 2, "#DIV/0!"),
         (b"1,2,3\n4,,6\n7,8,9".to_vec(), 2, "column 2 is empty"),
         (b"0.5;1\n2,5;3".to_vec(), 2, "`2,5`"),
+        (b"0,5;0.125\n3;4".to_vec(), 1, "`0.125`"),
+        (b"1,2,3\n,5,6".to_vec(), 1, "ragged"),
+        (b"1,2\n#SPILL!,2\n3,4".to_vec(), 2, "#SPILL!"),
+        (b"1,2\n####,2\n3,4".to_vec(), 2, "####"),
+        (b"#N/A,#N/A\n1,2\n3,4".to_vec(), 1, "#N/A"),
+        (b"[1 2;3 4]'".to_vec(), 1, "`'`"),
+        (b"-[1 2;3 4]".to_vec(), 1, "`-`"),
+        (b"np.array([[1,2],[3,4]]).T".to_vec(), 1, ".T"),
+        (b"inv([[1,2],[3,4]])".to_vec(), 1, "inv("),
+        (b"[[1]]\n[[2]]".to_vec(), 1, "[[2]]"),
+        (b"[[1,,2],[3,4]]".to_vec(), 1, "two commas"),
+        (b"%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5".to_vec(), 4, "mirror"),
+        (market("1 1 1\n1 1 2,500"), 3, "not a number"),
         (b"[[1,2],\n[3]]".to_vec(), 2, "ragged"),
         (b"[[1, ..., 2]]".to_vec(), 1, "not printed"),
         (b"[[1,2],[3,4]".to_vec(), 1, "closed"),
@@ -128,6 +148,22 @@ fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
     }
 }
 
+#[test]
+fn every_guess_is_announced() {
+    let notes =
+        |text: &str, precision| read_matrices(text.as_bytes()).unwrap().converted(precision, false).notes.concat();
+    for (text, word) in [
+        ("0,1\n3,4\n5,6", "Line 1"),
+        ("NA,2\n3,4\n5,6", "Line 1"),
+        ("Title\n1,5,6\n2,7,9", "Column 1"),
+        ("1,000\t2\n3\t4,500", "decimal mark"),
+    ] {
+        assert!(notes(text, None).contains(word), "{text:?}");
+    }
+    assert!(notes("1e-50", Some(Precision::Single)).contains("range of f32"));
+    assert_eq!(notes("Title\na;b\n0,5;1e-30\n3;4", Some(Precision::Single)), "");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 2_000, failure_persistence: None, ..Default::default() })]
 
@@ -140,8 +176,8 @@ proptest! {
         let elements = if is_complex { Elements::C128(pairs.take(length).collect()) } else { Elements::F64(values[..length].to_vec()) };
         let precision = if is_single { Precision::Single } else { Precision::Double };
         let matrices = Matrices::new([batch, n, n].map(|size| size as u64).into(), elements).unwrap().in_precision(precision);
-        prop_assert_eq!(&read_matrices(&write_npy(&matrices)).unwrap(), &matrices);
-        prop_assert_eq!(read_matrices(write_csv(&matrices).as_bytes()).unwrap().in_precision(precision), matrices);
+        prop_assert_eq!(&read_matrices(&write_npy(&matrices)).unwrap().matrices, &matrices);
+        prop_assert_eq!(read_matrices(write_csv(&matrices).as_bytes()).unwrap().matrices.in_precision(precision), matrices);
     }
 
     #[test]
@@ -150,7 +186,7 @@ proptest! {
         pieces in prop::collection::vec(prop::sample::select(&["1", "0", "2.5", ",", ";", " ", "\t", "\n", "\n", "[", "]", "\"", "-", "j", "é", "#", "(", ")"][..]), 0..24),
     ) {
         if let Ok(found) = read_matrices((start.to_owned() + &pieces.concat()).as_bytes()) {
-            prop_assert_eq!(read_matrices(&write_npy(&found)).unwrap(), found);
+            prop_assert_eq!(read_matrices(&write_npy(&found.matrices)).unwrap().matrices, found.matrices);
         }
     }
 }

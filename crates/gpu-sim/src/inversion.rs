@@ -69,7 +69,13 @@ fn judge<T: Scalar + Element>(
         let (matrix, inverse) = (&matrices[index * n * n..][..n * n], &mut inverses[index * n * n..][..n * n]);
         let verdict = match info {
             0 if accuracy.condition.is_finite() || (is_finite(matrix) && is_finite(inverse)) => {
-                return Verdict::measured(accuracy.condition, accuracy.residual, T::PRECISION);
+                let verdict = |residual: f64| Verdict::measured(accuracy.condition, residual, T::PRECISION);
+                // An inverse that solves A·X = I is accurate from that side, and either side shows that A has one.
+                let mut other_side = [accuracy];
+                if verdict(accuracy.residual).status != verdict(0.0).status {
+                    T::measure(inverse, n, matrix, &mut other_side, effort);
+                }
+                return verdict(accuracy.residual.min(other_side[0].residual));
             }
             1.. if is_finite(matrix) => Verdict::singular(info),
             _ => Verdict::NON_FINITE,

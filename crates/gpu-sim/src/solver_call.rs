@@ -26,7 +26,7 @@ pub struct SolverCall {
     pub info: View,
     /// If a race has spoiled one, the routine's results are NaN.
     pub tables: Vec<AddressTable>,
-    /// Asks [`crate::Values`] to keep the first matrix under this number.
+    /// Asks [`crate::Values`] to keep its first few matrices under this number.
     pub sample: Option<u32>,
 }
 

@@ -28,15 +28,20 @@ pub fn invert<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut 
 
 #[inline(never)]
 fn invert_groups<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut [R], info: &mut [i32]) {
-    // With the order known and the steps written out, the commonest case stays in registers.
-    vectorized!(simd => match n {
-        4 if P == 1 => in_groups::<_, R, P, true>(simd, matrices, &mut [[splat::<_, R>(simd, 0); P]; 16], 4, inverses, info),
-        _ => in_groups::<_, R, P, false>(simd, matrices, &mut vec![[splat::<_, R>(simd, 0); P]; n * n], n, inverses, info),
+    // With the order known and the steps written out, the commonest cases have no loops left.
+    vectorized!(simd => {
+        let zero = [splat::<_, R>(simd, 0); P];
+        match n {
+            4 if P == 1 => in_groups::<_, R, P, 4>(simd, matrices, &mut [zero; 16], 4, inverses, info),
+            8 if P == 1 && size_of::<R>() == 4 => in_groups::<_, R, P, 8>(simd, matrices, &mut [zero; 64], 8, inverses, info),
+            _ => in_groups::<_, R, P, 0>(simd, matrices, &mut vec![zero; n * n], n, inverses, info),
+        }
     });
 }
 
+/// The first `UNROLLED` steps, a multiple of four, are written out.
 #[inline(always)]
-fn in_groups<S: Simd, R: Real, const P: usize, const IS_FOUR: bool>(
+fn in_groups<S: Simd, R: Real, const P: usize, const UNROLLED: usize>(
     simd: S,
     matrices: &[R],
     entries: &mut [[Vector<R, S>; P]],
@@ -52,15 +57,14 @@ fn in_groups<S: Simd, R: Real, const P: usize, const IS_FOUR: bool>(
     let groups = matrices.chunks_exact(lanes * length).zip(inverses.chunks_exact_mut(lanes * length));
     for ((matrices, inverses), info) in groups.zip(info.chunks_exact_mut(lanes)) {
         gather(simd, matrices, entries.as_flattened_mut());
-        if IS_FOUR {
-            notes.step(simd, entries, n, 0);
-            notes.step(simd, entries, n, 1);
-            notes.step(simd, entries, n, 2);
-            notes.step(simd, entries, n, 3);
-        } else {
-            for k in 0..n {
-                notes.step(simd, entries, n, k);
-            }
+        if UNROLLED >= 4 {
+            notes.four_steps(simd, entries, n, 0);
+        }
+        if UNROLLED >= 8 {
+            notes.four_steps(simd, entries, n, 4);
+        }
+        for k in UNROLLED..n {
+            notes.step(simd, entries, n, k);
         }
         notes.finish(simd, entries, n);
         scatter::<S, R>(simd, entries.as_flattened(), inverses);
@@ -167,6 +171,14 @@ impl<S: Simd, R: Real, const P: usize> Notes<S, R, P> {
     fn step(&mut self, simd: S, entries: &mut [[Vector<R, S>; P]], n: usize, k: usize) {
         self.pivot_rows[k] = swap_up_pivots::<S, R, P>(simd, entries, n, k);
         self.pivots[k] = eliminate::<S, R, P>(simd, entries, n, k);
+    }
+
+    #[inline(always)]
+    fn four_steps(&mut self, simd: S, entries: &mut [[Vector<R, S>; P]], n: usize, first: usize) {
+        self.step(simd, entries, n, first);
+        self.step(simd, entries, n, first + 1);
+        self.step(simd, entries, n, first + 2);
+        self.step(simd, entries, n, first + 3);
     }
 
     #[inline(always)]

@@ -5,7 +5,8 @@
 
 use crate::Effort;
 use crate::lanes::{
-    Real, Vector, load_transposed, negated, plus_product, quotient, replaced, size, splat, store_rows, vectorized,
+    MAX_LANES, Real, Vector, load_transposed, negated, plus_product, quotient, replaced, size, splat, store_rows,
+    vectorized,
 };
 use crate::planes::{Planes, padded};
 use crate::product::add_product;
@@ -18,6 +19,8 @@ struct Workspace<R, const P: usize> {
     panel: Planes<R, P>,
     /// The rows that hold the panel's pivots, as they were before it.
     pivot_rows: Planes<R, P>,
+    /// One vector for each column of a band of rows.
+    band: Planes<R, P>,
     /// Each of the panel's columns, in the two rows that are being swapped.
     swapped: Vec<[[R; P]; 2]>,
     pivots: Vec<[R; P]>,
@@ -56,6 +59,7 @@ pub fn invert<R: Real, const P: usize>(
         matrix: Planes::new(order, n),
         panel: Planes::new(width, n),
         pivot_rows: Planes::new(width, n),
+        band: Planes::new(order, MAX_LANES),
         swapped: vec![[[R::zero(); P]; 2]; width],
         pivots: Vec::new(),
         origins: Vec::new(),
@@ -217,37 +221,40 @@ impl<R: Real, const P: usize> Workspace<R, P> {
         }
     }
 
-    /// Divides each row by its pivot, and undoes the swaps of rows by moving columns.
+    /// Divides each row by its pivot, and undoes the swaps of rows by moving columns. A band of rows is turned on its
+    /// side for this, so that its columns move as whole vectors.
     #[inline(always)]
     fn finish<S: Simd>(&mut self, simd: S, inverse: &mut [R]) {
         let (n, stride, lanes) = (self.n, self.matrix.stride, Vector::<R, S>::LEN);
-        let (mut matrix, zero) = (self.matrix.parts_mut(), [splat::<S, R>(simd, 0); P]);
-        for row in 0..n {
-            let scale = quotient(everywhere(simd, one::<R, P>()), everywhere(simd, self.pivots[row]));
-            for vector in 0..n.div_ceil(lanes) {
-                let at = row * stride + vector * lanes;
-                store(plus_product(zero, load(simd, &matrix, at), scale), &mut matrix, at);
+        let (mut matrix, mut band, zero) =
+            (self.matrix.parts_mut(), self.band.parts_mut(), [splat::<S, R>(simd, 0); P]);
+        for (first, pivots) in (0..).step_by(lanes).zip(self.pivots.chunks(lanes)) {
+            let mut divisors = everywhere(simd, one::<R, P>());
+            for (lane, pivot) in pivots.iter().enumerate() {
+                (0..P).for_each(|part| divisors[part].as_mut_slice()[lane] = pivot[part]);
+            }
+            let scales = quotient(everywhere(simd, one::<R, P>()), divisors);
+            for (column, origins) in (0..).step_by(lanes).zip(self.origins.chunks(lanes)) {
+                let mut squares = [[zero[0]; MAX_LANES]; P];
+                for part in 0..P {
+                    squares[part] = load_transposed(simd, &matrix[part][first * stride + column..], stride);
+                }
+                for (lane, &origin) in origins.iter().enumerate() {
+                    let entries: [_; P] = std::array::from_fn(|part| squares[part][lane]);
+                    store(plus_product(zero, entries, scales), &mut band, origin * MAX_LANES);
+                }
+            }
+            for (matrix, band) in matrix.iter_mut().zip(&band) {
+                for column in (0..n).step_by(lanes) {
+                    let square = load_transposed(simd, &band[column * MAX_LANES..], MAX_LANES);
+                    store_rows(square, &mut matrix[first * stride + column..], stride);
+                }
             }
         }
-        // Four rows share each look at a column's place.
-        let mut bands = inverse.as_chunks_mut::<P>().0.chunks_exact_mut(4 * n);
-        for (band, target) in bands.by_ref().enumerate() {
-            self.move_columns::<4>(4 * band, target);
-        }
-        for (row, target) in (n / 4 * 4..).zip(bands.into_remainder().chunks_exact_mut(n)) {
-            self.move_columns::<1>(row, target);
-        }
-    }
-
-    #[inline(always)]
-    fn move_columns<const ROWS: usize>(&self, first_row: usize, target: &mut [[R; P]]) {
-        let (n, mut rows) = (self.n, target.chunks_exact_mut(self.n));
-        let mut targets: [_; ROWS] = std::array::from_fn(|_| &mut rows.next().expect("it has that many rows")[..n]);
-        for (part, plane) in self.matrix.parts().into_iter().enumerate() {
-            let sources: [_; ROWS] = std::array::from_fn(|row| &plane[(first_row + row) * self.matrix.stride..][..n]);
-            for (column, &origin) in self.origins[..n].iter().enumerate() {
-                for (target, source) in targets.iter_mut().zip(sources) {
-                    target[origin][part] = source[column];
+        for (part, plane) in matrix.iter().enumerate() {
+            for (row, line) in inverse.as_chunks_mut::<P>().0.chunks_exact_mut(n).zip(plane.chunks_exact(stride)) {
+                for (to, &from) in row.iter_mut().zip(line) {
+                    to[part] = from;
                 }
             }
         }

@@ -71,7 +71,7 @@ pub struct Run {
     pub report: Report,
     /// Under [`Schedule::ByHand`], what could move at the choice where the run paused. Empty if it reached its end.
     pub offers: Vec<Offer>,
-    /// The first matrix that a solve was given, by the solve's row: for the first 32 solves of order 128 or less.
+    /// The first few matrices that a solve was given, by the solve's row: for the first 32 solves of order 128 or less.
     pub matrices: Vec<(u32, Matrices)>,
     pub(crate) evidence: Evidence,
 }

@@ -12,7 +12,7 @@ const MAX_CELLS: usize = 96;
 /// The powers of ten between the heat map's darkest and palest shades.
 const DECADES: f64 = 4.0;
 const LEGEND_HEIGHT: f64 = 26.0;
-const LABELS: (f64, f64) = (44.0, 22.0);
+const LABELS: (f64, f64) = (98.0, 22.0);
 
 fn entry_text(value: Complex64, digits: usize) -> String {
     complex_figure(value, digits).replace('-', "−")
@@ -41,7 +41,7 @@ pub fn stage_sentence(stage: &Stage) -> String {
         Phase::Swap if row == k => format!("The pivot is already in row {k}, so no rows are swapped."),
         Phase::Swap => format!("Rows {k} and {row} are swapped, which puts the pivot on the diagonal."),
         Phase::Eliminate if is_last => {
-            "The factorisation is complete: L is below the diagonal, and U on and above it.".to_owned()
+            "The factorisation is complete: L is below the diagonal, and U on and above it. L·U is the matrix with its rows swapped.".to_owned()
         }
         Phase::Eliminate if is_zero => {
             "A zero pivot has nothing to eliminate. It is noted in info, and the factorisation carries on.".to_owned()
@@ -60,14 +60,15 @@ fn part_colour(stage: &Stage, row: usize, column: usize) -> Option<RGBColor> {
 
 pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
     let (mut scene, n) = (Scene::new(size), stage.entries.order());
-    let room = (size.0 - 2.0 * LABELS.0, size.1 - LABELS.1 - LEGEND_HEIGHT - 4.0);
+    let room = (size.0 - LABELS.0 - 24.0, size.1 - LABELS.1 - LEGEND_HEIGHT - 4.0);
     let cell = ((room.0 / n as f64).min(130.0), (room.1 / n as f64).min(52.0));
     let fits = |&digits: &usize| (0..n * n).all(|at| text_width(&entry_text(stage.entries.at(at), digits)) < cell.0);
     // The layout must not change from stage to stage, so it depends on the order alone.
     let shows_numbers = cell.1 >= 17.0 && cell.0 >= if stage.entries.is_complex() { 84.0 } else { 50.0 };
     let side = room.0.min(room.1).max(1.0);
     let extent = if shows_numbers { (cell.0 * n as f64, cell.1 * n as f64) } else { (side, side) };
-    let grid = Rect::new((size.0 - extent.0) / 2.0, LABELS.1 + (room.1 - extent.1) / 2.0, extent.0, extent.1);
+    let grid =
+        Rect::new(LABELS.0 + (room.0 - extent.0) / 2.0, LABELS.1 + (room.1 - extent.1) / 2.0, extent.0, extent.1);
     let span = |rows: (usize, usize), columns: (usize, usize)| {
         let (width, height) = (grid.width / n as f64, grid.height / n as f64);
         let (x, y) = (grid.x + columns.0 as f64 * width, grid.y + rows.0 as f64 * height);
@@ -91,6 +92,10 @@ pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
         let (x, y) = span((index, index + 1), (index, index + 1)).middle();
         scene.text((index + 1).to_string(), (x, grid.y - 10.0), Align::Centre, MUTED);
         scene.text((index + 1).to_string(), (grid.x - 6.0, y), Align::Right, MUTED);
+    }
+    for (row, &origin) in stage.origins.iter().enumerate().filter(|&(row, &origin)| shows_numbers && row != origin) {
+        let y = span((row, row + 1), (0, n)).middle().1;
+        scene.text(format!("was row {}", origin + 1), (grid.x - 26.0, y), Align::Right, MUTED);
     }
     mark_step(&mut scene, stage, span);
     draw_legend(&mut scene, legend);

@@ -31,7 +31,7 @@ mod viewer;
 pub use axis::{Scale, Window};
 pub use factorisation::{draw_stage, stage_sentence};
 pub use hazards::HazardReport;
-pub use matrices::{batch_sentence, figure, matrix_text, tally_sentence, verdict_sentence};
+pub use matrices::{batch_sentence, figure, matrix_label, matrix_text, tally_sentence, verdict_sentence};
 pub use scene::Scene;
 pub use solver::path_sentence;
 pub use speeds::{Timing, draw_speeds};

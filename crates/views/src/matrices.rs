@@ -34,6 +34,16 @@ pub fn batch_sentence(matrices: &Matrices) -> String {
     )
 }
 
+/// A matrix's index in its batch, such as `7` or `[1, 70]`.
+pub fn matrix_label(matrices: &Matrices, index: usize) -> String {
+    let (mut places, mut rest) = (Vec::new(), index as u64);
+    for &size in matrices.shape().iter().rev().skip(2) {
+        places.insert(0, rest % size);
+        rest /= size;
+    }
+    if places.len() > 1 { format!("{places:?}") } else { index.to_string() }
+}
+
 /// The top left corner of one matrix, in aligned columns.
 pub fn matrix_text(matrices: &Matrices, index: usize, corner: usize) -> String {
     let (n, shown) = (matrices.order(), corner.min(matrices.order()));
@@ -51,7 +61,7 @@ pub fn verdict_sentence(verdict: &Verdict, precision: Precision) -> String {
     let [condition, residual] = [(verdict.condition, 4), (verdict.residual, 2)]
         .map(|(value, digits)| value.map_or("too large to hold".to_owned(), |value| figure(value, digits)));
     let (figures, limit) =
-        (format!("Its condition number is {condition}, and ‖I − X·A‖ is {residual}."), 1.0 / precision.epsilon());
+        (format!("Its condition number is {condition}, and the residual is {residual}."), 1.0 / precision.epsilon());
     let advice = if precision == Precision::Single { "It may be singular; try f64." } else { "It may be singular." };
     match verdict.status {
         Status::Ok => figures,
@@ -60,7 +70,10 @@ pub fn verdict_sentence(verdict: &Verdict, precision: Precision) -> String {
             format!("{figures} A residual that large does not show that an inverse exists. {advice}")
         }
         Status::IllConditioned => {
-            format!("{figures} Above 1/ε = {}, no digit of X can be trusted. {advice}", figure(limit, 2))
+            format!(
+                "{figures} Above 1/ε = {}, a rounding error in A may change every digit of X. {advice}",
+                figure(limit, 2)
+            )
         }
         _ => "It has a NaN or an infinity, or its inverse is too large for this type.".to_owned(),
     }

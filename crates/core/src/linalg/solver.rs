@@ -27,6 +27,10 @@ impl<B> Solver<B> {
         self.blocks[slot.0].take_if(|_| !self.owns_everything);
     }
 
+    pub fn all_blocks(&self) -> impl Iterator<Item = &B> {
+        self.blocks.iter().flatten().map(|(_, block)| block)
+    }
+
     pub fn blocks(&self, role: Role) -> impl Iterator<Item = &B> {
         self.blocks.iter().flatten().filter(move |(own, _)| *own == role).map(|(_, block)| block)
     }

@@ -24,20 +24,28 @@ pub struct Stage {
     pub pivot_row: usize,
     /// L so far below the diagonal, U so far on and above it, and the rest still to do.
     pub entries: Matrices,
+    /// The row of the given matrix that each row began as.
+    pub origins: Vec<usize>,
 }
 
 pub struct Stages {
     /// The state before each [`SAVE_EVERY`]th column, as far as anyone has looked.
-    saved: Vec<Matrices>,
+    saved: Vec<Stage>,
 }
 
 /// Does whole steps from column `first`, and then column `last` up to `phase`. Gives its pivot's row too.
-fn advance<T: Scalar>(entries: &[T], n: usize, first: usize, (last, phase): (usize, Phase)) -> (Elements, usize) {
-    let (mut entries, mut pivot_row) = (entries.to_vec(), first);
+fn advance<T: Scalar>(
+    entries: &[T],
+    origins: &mut [usize],
+    first: usize,
+    (last, phase): (usize, Phase),
+) -> (Elements, usize) {
+    let (mut entries, mut pivot_row, n) = (entries.to_vec(), first, origins.len());
     for k in first..=last {
         pivot_row = lu::find_pivot(&entries, n, k);
         if k < last || matches!(phase, Phase::Swap | Phase::Eliminate) {
             lu::swap_rows(&mut entries, n, k, pivot_row);
+            origins.swap(k, pivot_row);
         }
         if k < last || phase == Phase::Eliminate {
             lu::eliminate(&mut entries, n, k);
@@ -51,31 +59,34 @@ impl Stages {
     /// Unless there is exactly one matrix, and it is not empty.
     pub fn new(matrix: Matrices) -> Self {
         assert!(matrix.count() == 1 && matrix.order() > 0, "one matrix is factored at a time");
-        Self { saved: vec![matrix] }
+        let origins = (0..matrix.order()).collect();
+        Self { saved: vec![Stage { phase: Phase::Start, column: 0, pivot_row: 0, entries: matrix, origins }] }
     }
 
     /// Stage 0 is the matrix as given, and each column adds three.
     pub fn last(&self) -> usize {
-        3 * self.saved[0].order()
+        3 * self.saved[0].origins.len()
     }
 
     pub fn at(&mut self, stage: usize) -> Stage {
         let Some(index) = stage.min(self.last()).checked_sub(1) else {
-            return Stage { phase: Phase::Start, column: 0, pivot_row: 0, entries: self.saved[0].clone() };
+            return self.saved[0].clone();
         };
         let (column, phase) = (index / 3, [Phase::Search, Phase::Swap, Phase::Eliminate][index % 3]);
         while self.saved.len() <= column / SAVE_EVERY {
-            let next = self.reach(self.saved.len() * SAVE_EVERY - 1, Phase::Eliminate).entries;
+            let next = self.reach(self.saved.len() * SAVE_EVERY - 1, Phase::Eliminate);
             self.saved.push(next);
         }
         self.reach(column, phase)
     }
 
     fn reach(&self, column: usize, phase: Phase) -> Stage {
-        let (from, first) = (&self.saved[column / SAVE_EVERY], column - column % SAVE_EVERY);
+        let (Stage { entries: from, origins, .. }, first) =
+            (&self.saved[column / SAVE_EVERY], column - column % SAVE_EVERY);
+        let mut origins = origins.clone();
         let (elements, pivot_row) =
-            with_elements!(from.elements(), values => advance(values, from.order(), first, (column, phase)));
+            with_elements!(from.elements(), values => advance(values, &mut origins, first, (column, phase)));
         let entries = Matrices::new(from.shape().to_vec(), elements).expect("the shape is unchanged");
-        Stage { phase, column, pivot_row, entries }
+        Stage { phase, column, pivot_row, entries, origins }
     }
 }

@@ -34,7 +34,7 @@ pub struct Verdict {
     pub info: i32,
     /// ‖A‖·‖X‖ in the 1-norm, where X is the computed inverse. `None` if there is no X.
     pub condition: Option<f64>,
-    /// ‖I − X·A‖.
+    /// ‖I − X·A‖, or where that is too large and ‖I − A·X‖ is smaller, that.
     pub residual: Option<f64>,
 }
 

@@ -70,7 +70,7 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
     let mut numbers = Numbers { real: vec![0.0; length], imaginary: (parts == 2).then(|| vec![0.0; length]) };
     let (declared, mut places) =
         (sizes.get(2).copied().unwrap_or_else(|| places(n, symmetry).count() as u64), places(n, symmetry));
-    let (mut entries, mut last_line) = (0, size_line);
+    let (mut entries, mut last_line, mut listed) = (0, size_line, rustc_hash::FxHashSet::default());
     for (line, text) in lines {
         let (words, width): (Vec<&str>, usize) =
             (text.split_whitespace().collect(), parts + 2 * usize::from(is_sparse));
@@ -97,13 +97,22 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
                     .ok_or_else(complaint)
             };
             let value = |word: &&str| match number::parse(word, '.') {
-                Some((value, None)) => Ok(value),
+                Some((value, None)) if !word.contains(',') => Ok(value),
                 _ => Err(FileError::at(line, format!("`{word}` is not a number"))),
             };
             let place =
                 if is_sparse { (index(words[0])?, index(words[1])?) } else { places.next().expect("it was counted") };
             let values = &words[width - parts..];
             let value = [values.first().map_or(Ok(1.0), value)?, values.get(1).map_or(Ok(0.0), value)?];
+            if is_sparse && symmetry != Symmetry::General && place.0 != place.1 {
+                if listed.contains(&(place.1 as u16, place.0 as u16)) {
+                    return Err(FileError::at(
+                        line,
+                        "this entry's mirror image is listed too. List one triangle, or call the matrix general",
+                    ));
+                }
+                listed.insert((place.0 as u16, place.1 as u16));
+            }
             add(&mut numbers, n, place, value, symmetry);
             (entries, last_line) = (entries + 1, line);
         }

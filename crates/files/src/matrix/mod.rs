@@ -1,5 +1,6 @@
 //! Matrices as people keep them: `.npy`, Matrix Market, tables from spreadsheets, and printed arrays.
 
+mod cells;
 mod market;
 mod nested;
 mod npy;
@@ -11,7 +12,7 @@ pub use table::write_csv;
 
 use crate::FileError;
 use crate::text::{decode_text, unzipped};
-use millpond_core::linalg::{Elements, InverseError, Matrices};
+use millpond_core::linalg::{Elements, InverseError, Matrices, Precision};
 use millpond_core::units::count;
 use num_complex::Complex64;
 
@@ -24,8 +25,38 @@ pub fn declares_matrices(bytes: &[u8]) -> bool {
     bytes.starts_with(npy::MAGIC) || market::is_declared(&String::from_utf8_lossy(&bytes[..bytes.len().min(64)]))
 }
 
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct MatrixFile {
+    pub matrices: Matrices,
+    /// What had to be guessed or was lost, for whoever gave the file.
+    pub notes: Vec<String>,
+}
+
+impl MatrixFile {
+    /// In a precision, if one is given, and with `adjoint` conjugated and transposed.
+    #[must_use]
+    pub fn converted(mut self, precision: Option<Precision>, adjoint: bool) -> Self {
+        let entries =
+            (0..self.matrices.count() * self.matrices.order().pow(2)).map(|index| self.matrices.at(index).l1_norm());
+        let is_lost =
+            |size: f64| size > 0.0 && size.is_finite() && ((size as f32) == 0.0 || (size as f32).is_infinite());
+        if precision == Some(Precision::Single) && entries.into_iter().any(is_lost) {
+            self.notes.push("Some entries are out of the range of f32, and became zero or infinite.".to_owned());
+        }
+        let own = self.matrices.precision();
+        let matrices = self.matrices.in_precision(precision.unwrap_or(own));
+        Self { matrices: if adjoint { matrices.adjoint() } else { matrices }, ..self }
+    }
+}
+
 /// Recognises the format by its content. Text is read in double precision.
-pub fn read_matrices(bytes: &[u8]) -> Result<Matrices, FileError> {
+pub fn read_matrices(bytes: &[u8]) -> Result<MatrixFile, FileError> {
+    let mut notes = Vec::new();
+    read_any(bytes, &mut notes).map(|matrices| MatrixFile { matrices, notes })
+}
+
+fn read_any(bytes: &[u8], notes: &mut Vec<String>) -> Result<Matrices, FileError> {
     let bytes = unzipped(bytes)?;
     if bytes.starts_with(npy::MAGIC) {
         return npy::read(&bytes);
@@ -40,10 +71,10 @@ pub fn read_matrices(bytes: &[u8]) -> Result<Matrices, FileError> {
     })?;
     if market::is_declared(&text) {
         market::read(&text)
-    } else if nested::resembles(&text) {
-        nested::read(&text)
+    } else if let Some(array) = nested::as_array(&text) {
+        nested::read(&array)
     } else {
-        table::read(&text)
+        table::read(&text, notes)
     }
 }
 

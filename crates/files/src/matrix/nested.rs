@@ -3,15 +3,51 @@
 use super::{Numbers, number};
 use crate::FileError;
 use millpond_core::linalg::Matrices;
+use std::borrow::Cow;
 
 const MAX_RANK: usize = 32;
 
 /// Whether a bracket that opens numbers comes before any number does.
-pub fn resembles(text: &str) -> bool {
+fn resembles(text: &str) -> bool {
     let Some((before, after)) = text.split_once('[') else { return false };
     let after = after.trim_start_matches(|c: char| c == '[' || c.is_whitespace());
     let first = after.split([',', ';', ']', ' ', '\t', '\n']).next().unwrap_or("");
     !before.trim().contains('\n') && !before.contains([',', ';']) && number::parse(first, '.').is_some()
+}
+
+/// The text in square brackets, if it is an array. C and Mathematica use braces, and `1 2; 3 4` has none.
+pub fn as_array(text: &str) -> Option<Cow<'_, str>> {
+    let is_bare = !text.trim().contains(['\n', '[']) && text.contains(';');
+    let array = match text.trim_start().starts_with('{') {
+        true => text.replace('{', "[").replace('}', "]").into(),
+        false if is_bare => format!("[{}]", text.trim()).into(),
+        false => Cow::Borrowed(text),
+    };
+    resembles(&array).then_some(array)
+}
+
+/// Only a name, a call such as `tensor(…)` and its keywords may stand around the array. Anything else could change it.
+fn check_surroundings(before: &str, after: &str, lines: [u32; 2]) -> Result<(), FileError> {
+    let is_name = |text: &str| text.trim().chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+    let (name, call) = before.split_once('=').unwrap_or(("", before));
+    let function = call.trim().strip_suffix('(').map(|path| path.rsplit('.').next().unwrap_or(path).to_lowercase());
+    let is_maker = function
+        .as_ref()
+        .map_or(call.trim().is_empty(), |name| ["array", "asarray", "matrix", "tensor"].contains(&&**name));
+    let rest = after.trim().trim_end_matches(';').trim_end();
+    let is_keywords =
+        |text: &str| text.trim().is_empty() || (text.trim_start().starts_with(',') && !text.contains([')', '[']));
+    let is_closed = if function.is_some() { rest.strip_suffix(')').is_some_and(is_keywords) } else { rest.is_empty() };
+    let stray = [(is_name(name) && is_maker, before), (is_closed, after)]
+        .into_iter()
+        .zip(lines)
+        .find(|((is_plain, _), _)| !is_plain);
+    stray.map_or(Ok(()), |((_, text), line)| {
+        Err(FileError::at(
+            line,
+            format!("one plain array is read, with no arithmetic, so remove what stands beside it: `{}`", text.trim()),
+        ))
+    })
 }
 
 #[derive(Default)]
@@ -86,7 +122,7 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
     let (before, from_bracket) = text.split_at(text.find('[').unwrap_or(0));
     let first_line = 1 + before.matches('\n').count() as u32;
     let array = match from_bracket[1..].split_once(']') {
-        Some((body, _)) if !body.contains('[') => with_rows_bracketed(body),
+        Some((body, after)) if !body.contains('[') => with_rows_bracketed(body) + after,
         _ => from_bracket.to_owned(),
     };
     let (mut reader, mut rest) = (Reader { line: first_line, ..Reader::default() }, array.as_str());
@@ -98,6 +134,9 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
             '[' => reader.open()?,
             ']' => reader.close()?,
             '\n' => reader.line += 1,
+            ',' if rest[1..].trim_start().starts_with(',') => {
+                return reader.complain("there is no number between two commas");
+            }
             _ if is_boundary(next) => {}
             _ => {
                 // NumPy pads between the parts of a complex number.
@@ -113,6 +152,7 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
             }
         }
         if reader.open.is_empty() {
+            check_surroundings(before, &rest[length..], [first_line, reader.line])?;
             return reader.numbers.into_matrices(reader.shape.into_iter().flatten().collect(), first_line);
         }
         rest = &rest[length..];

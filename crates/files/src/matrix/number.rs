@@ -7,6 +7,7 @@ const GROUP_SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// The decimal mark that a cell must be using. `1,234` could be either.
 pub fn decimal_mark(cell: &str) -> Option<char> {
+    let cell = cell.trim_end_matches(['$', '€', '£', '¥', ' ', '\u{a0}']);
     let last = cell.rfind(['.', ','])?;
     let (mark, before, after) = (char::from(cell.as_bytes()[last]), &cell[..last], &cell[last + 1..]);
     let digits = before.trim_start_matches(|c: char| !c.is_ascii_digit());
@@ -27,22 +28,30 @@ fn real(text: &str, mark: char) -> Option<f64> {
     let mut groups = whole.split(|c| matches!(c, '.' | ',') || GROUP_SPACES.contains(&c));
     let first = groups.next()?;
     let groups: Vec<&str> = groups.collect();
-    groups.iter().all(|group| group.len() == 3 && first.ends_with(|c: char| c.is_ascii_digit())).then_some(())?;
+    let leading = first.trim_start_matches(['+', '-']);
+    groups
+        .iter()
+        .all(|group| group.len() == 3 && (1..=3).contains(&leading.len()) && !leading.starts_with('0'))
+        .then_some(())?;
     // Fortran writes its exponents with a D.
     format!("{first}{}{}", groups.concat(), fraction.replace(mark, ".").replace(['d', 'D'], "e")).parse().ok()
 }
 
-/// Takes signs, exponents, grouped digits, percentages, accountants' brackets, and `1+2i` or `(1+2j)`.
+/// Takes signs, exponents, grouped digits, fractions, percentages, currency, accountants' brackets, and `1+2i` or `(1+2j)`.
 pub fn parse(cell: &str, mark: char) -> Option<Parts> {
     if let Some(number) = cell.parse().ok().filter(|_| mark == '.') {
         return Some((number, None));
     }
-    let cell = cell.trim().replace(['−', '–'], "-").replace('∞', "inf");
+    let cell = cell.trim().replace(['−', '–'], "-").replace('∞', "inf").replace(['$', '€', '£', '¥'], "");
+    let cell = cell.trim();
     let inner = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let Some(sum) = inner.unwrap_or(&cell).strip_suffix(['i', 'j']) else {
+    let Some(sum) = inner.unwrap_or(cell).strip_suffix(['i', 'j']) else {
         let (text, sign) =
-            inner.map_or((&*cell, 1.0), |inner| (inner, if inner.starts_with(['-', '+']) { 1.0 } else { -1.0 }));
-        let (text, divisor) = text.strip_suffix('%').map_or((text, 1.0), |rest| (rest.trim_end(), 100.0));
+            inner.map_or((cell, 1.0), |inner| (inner, if inner.starts_with(['-', '+']) { 1.0 } else { -1.0 }));
+        let (text, divisor) = match text.split_once('/') {
+            Some((above, below)) => (above, real(below, mark)?),
+            None => text.strip_suffix('%').map_or((text, 1.0), |rest| (rest.trim_end(), 100.0)),
+        };
         return Some((sign * real(text, mark)? / divisor, None));
     };
     let sum = sum.replace(' ', "").replace("+-", "-");

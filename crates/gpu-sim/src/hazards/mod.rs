@@ -74,6 +74,11 @@ impl Checker {
         }
     }
 
+    /// Drops the history of regions that lie wholly within these addresses.
+    pub fn forget(&mut self, addresses: Range<u64>) {
+        self.regions.extract_if(addresses.clone(), |_, region| region.end <= addresses.end).for_each(drop);
+    }
+
     fn add(&mut self, view: &View, by: Use, footprint: Footprint, inquiry: &mut Inquiry<'_>) {
         // Filing a strided access under its whole buffer keeps a loop over columns from shredding the regions.
         let span = if footprint.is_solid() {

@@ -26,8 +26,8 @@ pub enum FreePolicy {
     Manager,
 }
 
-/// The event, and its record's row.
-type Fence = (EventId, u32);
+/// The event, its record's row, and whether a sweep that sees it complete learns from that.
+type Fence = (EventId, u32, bool);
 
 enum Item {
     Reference(Rc<Buffer>),
@@ -59,24 +59,26 @@ struct Probe<'a> {
     next_row: u32,
     recorded: Vec<EventId>,
     retired: Vec<u32>,
+    teaches: bool,
 }
 
 impl Fences for Probe<'_> {
     type Fence = Fence;
 
     fn create(&mut self) -> Fence {
-        (self.timeline.streams.tail(StreamId::DEFAULT), 0)
+        (self.timeline.streams.tail(StreamId::DEFAULT), 0, true)
     }
 
     fn record(&mut self, fence: &mut Fence, stream: StreamId) {
         self.timeline.spend(cost::EVENT_CALL);
-        *fence = (self.timeline.streams.tail(stream), self.next_row + self.recorded.len() as u32);
+        *fence = (self.timeline.streams.tail(stream), self.next_row + self.recorded.len() as u32, self.teaches);
         self.recorded.push(fence.0);
     }
 
-    fn poll(&mut self, &(event, row): &Fence) -> FenceStatus {
+    fn poll(&mut self, &(event, row, teaches): &Fence) -> FenceStatus {
         self.timeline.overhead += 1;
-        let is_complete = self.timeline.observe(event, "a sweep");
+        let is_complete =
+            if teaches { self.timeline.observe(event, "a sweep") } else { self.timeline.has_passed(event) };
         self.retired.extend(is_complete.then_some(row));
         if is_complete { FenceStatus::Complete } else { FenceStatus::Pending }
     }
@@ -195,6 +197,25 @@ impl Machine {
         });
     }
 
+    /// As [`Self::then_execute`], for a callback that the modelled program would not really have. No thread learns of
+    /// the stream's progress through it, so the callback must [vouch](Self::vouch_for) for what it touches.
+    pub fn then_execute_unseen(&mut self, stream: StreamId, callback: u32) {
+        self.before_sweep();
+        self.with_manager(DeferralKind::Callback, (1, 0), |manager, probe| {
+            probe.teaches = false;
+            manager.then_execute(probe, stream, Item::Callback(callback)).due
+        });
+    }
+
+    /// Every access to the buffer so far has ended, and can race with nothing.
+    pub fn vouch_for(&mut self, buffer: &Buffer) {
+        self.timeline
+            .checker
+            .iter_mut()
+            .for_each(|checker| checker.forget(buffer.address..buffer.address + buffer.bytes));
+        buffer.allocation.into_iter().for_each(|allocation| _ = self.deferred.users.remove(&allocation));
+    }
+
     pub fn sweep(&mut self, sweep: Sweep) {
         self.before_sweep();
         self.with_manager(DeferralKind::Tensors, (0, 0), |manager, probe| manager.sweep(probe, sweep).due);
@@ -209,7 +230,7 @@ impl Machine {
     /// Releases all that the manager holds, without waiting for the device.
     pub fn shut_down_manager(&mut self) {
         self.with_manager(DeferralKind::Tensors, (0, 0), |manager, probe| {
-            probe.retired.extend(manager.waiting().map(|&(_, row)| row));
+            probe.retired.extend(manager.waiting().map(|&(_, row, _)| row));
             manager.shutdown()
         });
     }
@@ -244,7 +265,7 @@ impl Machine {
     fn refresh_watcher(&mut self) {
         if let Some((thread, manager)) = self.deferred.watcher.zip(self.deferred.manager.as_ref()) {
             self.timeline.overhead += manager.stats().queued;
-            self.timeline.watch(thread, manager.waiting().map(|&(event, _)| event).collect());
+            self.timeline.watch(thread, manager.waiting().map(|&(event, ..)| event).collect());
         }
     }
 
@@ -263,6 +284,7 @@ impl Machine {
             next_row: before.records_made as u32,
             recorded: Vec::new(),
             retired: Vec::new(),
+            teaches: true,
         };
         let due = call(manager, &mut probe);
         let Probe { recorded, retired, .. } = probe;

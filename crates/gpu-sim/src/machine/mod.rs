@@ -224,7 +224,15 @@ impl Machine {
 
     /// Queues a copy between views of one shape, at least one of them on the device. Pageable memory is staged before
     /// this returns if it is the source; if it is the target, the caller must wait for the stream.
-    pub fn copy(&mut self, stream: StreamId, mut source: View, target: View) {
+    pub fn copy(&mut self, stream: StreamId, source: View, target: View) {
+        for pinned in [&source, &target].into_iter().filter(|view| view.buffer.place == Place::Pinned) {
+            self.pinned.allocator.record_stream(pinned.buffer.address, stream);
+        }
+        self.copy_unguarded(stream, source, target);
+    }
+
+    /// As [`Self::copy`], where the caller, and not the pinned allocator, keeps pinned memory until the copy has ended.
+    pub fn copy_unguarded(&mut self, stream: StreamId, mut source: View, target: View) {
         let (name, engine) = match (source.buffer.place, target.buffer.place) {
             (Place::Device, Place::Device) => ("copy", None),
             (_, Place::Device) => ("copy to device", Some(Engine::ToDevice)),
@@ -234,9 +242,6 @@ impl Machine {
             let staged = View::row_major(self.allocate_pageable(source.bytes()), source.dtype, &source.shape);
             let staging = Kernel::copy(std::mem::replace(&mut source, staged.clone()), staged);
             self.timeline.host_work("staging", cost::on_host(&staging), Some(staging), false);
-        }
-        for pinned in [&source, &target].into_iter().filter(|view| view.buffer.place == Place::Pinned) {
-            self.pinned.allocator.record_stream(pinned.buffer.address, stream);
         }
         let (bytes, kernel) = (target.bytes(), Kernel::copy(source, target));
         self.note_uses(stream, &kernel);

@@ -220,10 +220,13 @@ impl Timeline {
         while self.run_device(&String::new) {}
     }
 
+    pub fn has_passed(&self, event: EventId) -> bool {
+        self.streams.passed_at(event).is_some_and(|time| time <= self.now)
+    }
+
     /// Whether the event has completed. If it has, the thread knows that as surely as after a wait.
     pub fn observe(&mut self, event: EventId, what: &str) -> bool {
-        let is_complete = self.streams.passed_at(event).is_some_and(|time| time <= self.now);
-        if !is_complete {
+        if !self.has_passed(event) {
             self.steering.iter_mut().for_each(Steering::contest_last_choice);
             return false;
         }

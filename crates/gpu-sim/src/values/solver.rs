@@ -6,6 +6,7 @@ use crate::{DType, Kernel, Number, SolverCall, View};
 use millpond_core::linalg::{Elements, Matrices, Precision, Routine};
 
 const MAX_SAMPLES: usize = 32;
+const MAX_SAMPLE_MATRICES: u64 = 16;
 const MAX_SAMPLE_ORDER: u64 = 128;
 
 impl Values {
@@ -25,7 +26,8 @@ impl Values {
     pub(super) async fn prepare(&mut self, call: &mut SolverCall) -> Result<Option<Kernel>, GpuError> {
         let n = call.order();
         if let Some(id) = call.sample.filter(|_| n <= MAX_SAMPLE_ORDER && self.samples.len() < MAX_SAMPLES) {
-            let first = call.source.with_layout(call.source.offset, [n * n][..].into(), [1][..].into());
+            let count = call.info.numel().min(MAX_SAMPLE_ORDER.pow(2) / (n * n)).min(MAX_SAMPLE_MATRICES);
+            let first = call.source.with_layout(call.source.offset, [count * n * n][..].into(), [1][..].into());
             let numbers = self.read_if_kept(&first).await?;
             self.samples.extend(numbers.map(|numbers| (id, sample(&numbers, n, first.dtype))));
         }
@@ -74,5 +76,5 @@ fn sample(numbers: &[Number], n: u64, dtype: DType) -> Matrices {
         false => Elements::C128(numbers.iter().map(|number| number.to_complex()).collect()),
     };
     let precision = if dtype.real() == DType::F32 { Precision::Single } else { Precision::Double };
-    Matrices::new(vec![n, n], elements).expect("it is square").in_precision(precision)
+    Matrices::new(vec![numbers.len() as u64 / (n * n), n, n], elements).expect("it is square").in_precision(precision)
 }

@@ -58,8 +58,7 @@ fn nearest(owner: &str, name: &str) -> Option<&'static Native> {
 pub(crate) fn not_listed(owner: &str, name: &str) -> Fault {
     let path = if owner == "builtins" { name.to_owned() } else { format!("{owner}.{name}") };
     let by_spelling = || nearest(owner, name).map(|native| format!("The nearest name that is: `{}`.", native.path()));
-    let instead =
-        advice(&path).or_else(by_spelling).unwrap_or_else(|| "The scenario reference lists what is.".to_owned());
+    let instead = advice(&path).or_else(by_spelling).unwrap_or_else(|| "docs/library.md lists what is.".to_owned());
     Fault::not_modelled(&format!("`{path}`"), &instead)
 }
 

@@ -2,7 +2,7 @@
 
 use super::handle::{Device, Handle};
 use crate::fault::{Outcome, raise};
-use crate::library::{Args, Entry, function, property};
+use crate::library::{Args, Entry, function, property, waiting};
 use crate::value::Value;
 use crate::vm::{Vm, cost};
 use millpond_core::alloc::StreamId;
@@ -81,9 +81,11 @@ pub(super) const ENTRIES: &[Entry] = &[
         let event = a[1].given().cloned().unwrap_or_else(|| new_event(false));
         record(vm, &event, a[0].stream()?).map(|_| event)
     }),
-    function("Stream: synchronize", "self", "Stops the host until this stream is idle.", |vm, a| {
-        vm.wait_for_stream(a[0].stream()?, "");
-        Ok(Value::None)
+    waiting("Stream: synchronize", "self", "Stops the host until this stream is idle.", |vm, a| {
+        Box::pin(async {
+            vm.wait_for_stream(a[0].stream()?, "");
+            vm.await_due_checks().await.map(Value::from)
+        })
     }),
     function("Stream: query", "self", "Whether this stream is idle. Asking takes time.", |vm, a| {
         let tail = vm.machine().tail(a[0].stream()?);
@@ -112,11 +114,11 @@ pub(super) const ENTRIES: &[Entry] = &[
     function("Event: query", "self", "Whether its latest record has completed. Asking takes time.", |vm, a| {
         query(vm, parts(&a[0])?.1.get())
     }),
-    function("Event: synchronize", "self", "Stops the host until its latest record has completed.", |vm, a| {
-        if let Some(event) = parts(&a[0])?.1.get() {
-            vm.machine().wait("an event", &[event]);
-        }
-        Ok(Value::None)
+    waiting("Event: synchronize", "self", "Stops the host until its latest record has completed.", |vm, a| {
+        Box::pin(async {
+            parts(&a[0])?.1.get().into_iter().for_each(|event| vm.machine().wait("an event", &[event]));
+            vm.await_due_checks().await.map(Value::from)
+        })
     }),
     function(
         "Event: elapsed_time",
@@ -124,11 +126,13 @@ pub(super) const ENTRIES: &[Entry] = &[
         "The modelled milliseconds between two completed events.",
         elapsed_time,
     ),
-    function("torch.cuda: synchronize", "device=None", "Stops the host until every stream is idle.", |vm, a| {
-        a["device"].names_the_gpu()?;
-        let tails = vm.machine().tails();
-        vm.machine().wait("the whole device", &tails);
-        Ok(Value::None)
+    waiting("torch.cuda: synchronize", "device=None", "Stops the host until every stream is idle.", |vm, a| {
+        Box::pin(async {
+            a["device"].names_the_gpu()?;
+            let tails = vm.machine().tails();
+            vm.machine().wait("the whole device", &tails);
+            vm.await_due_checks().await.map(Value::from)
+        })
     }),
     function(
         "torch.cuda: _sleep",

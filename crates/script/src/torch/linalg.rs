@@ -34,7 +34,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     waiting(
         "torch.linalg: solve",
         "A, B, *, left=True",
-        "X such that `A @ X` is `B`. It waits, as `inv` does.",
+        "X such that `A @ X` is `B`. It waits, as `inv` does. `left=False` is not modelled.",
         |vm, a| Box::pin(solve(vm, a)),
     ),
     waiting(
@@ -46,7 +46,7 @@ pub(super) const ENTRIES: &[Entry] = &[
     waiting(
         "torch.linalg: lu_factor",
         "A, *, pivot=True",
-        "L and U in one matrix, and the row, from 1, that each row was swapped with. It waits, as `inv` does.",
+        "L and U in one matrix, and the row, from 1, that each row was swapped with. It waits, as `inv` does. `pivot=False` is not modelled.",
         |vm, a| Box::pin(factor(vm, a)),
     ),
     waiting(

@@ -170,8 +170,15 @@ impl Vm {
     pub(super) fn then_execute(&self, stream: StreamId, callback: Callback) {
         let services = &self.runtime.manager;
         let id = services.callbacks_made.replace(services.callbacks_made.get() + 1);
+        match callback {
+            Callback::Python(_) => self.machine().then_execute(stream, id),
+            Callback::Check(_) => self.machine().then_execute_unseen(stream, id),
+        }
         services.callbacks.borrow_mut().insert(id, (callback, self.site.get()));
-        self.machine().then_execute(stream, id);
+    }
+
+    pub(super) fn is_callback_thread(&self) -> bool {
+        self.runtime.manager.callback_thread.get() == Some(self.machine().current_thread())
     }
 
     fn poller_has_work(&self) -> bool {

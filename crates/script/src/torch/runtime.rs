@@ -285,6 +285,7 @@ impl Vm {
     /// As [`Self::peek`], for values that the program will see.
     pub(super) async fn read(&self, view: &View) -> Outcome<Vec<Number>> {
         let numbers = self.peek(view).await?;
+        self.await_due_checks().await?;
         let bits = numbers.iter().map(|number| (number.to_complex().re.to_bits(), number.to_complex().im.to_bits()));
         self.runtime.reads.set(bits.fold(self.runtime.reads.get(), |hash, bits| FxBuildHasher.hash_one((hash, bits))));
         Ok(numbers)

@@ -6,8 +6,9 @@ use crate::torch::manager::Callback;
 use crate::vm::{Monitor, Vm, cost};
 use millpond_core::event_manager::Sweep;
 use millpond_core::linalg::{Action, InverseError, Job, Problem, Role, Routine, Slot, Solver, check_infos};
-use millpond_gpu_sim::{AddressTable, DType, Kernel, MapOp, Number, Operand, Place, Sequence, SolverCall, View};
-use std::cell::{Cell, OnceCell};
+use millpond_gpu_sim::{AddressTable, DType, Event, Kernel, MapOp, Number, Operand, Place, Sequence, SolverCall, View};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// `None` if the infos' values were not kept.
@@ -20,7 +21,11 @@ pub(super) struct Library {
     /// The lock on the table of handles, and the thread that holds it.
     lock: Monitor,
     holder: Rc<Cell<Option<u16>>>,
+    /// The checks that have not run, each with the point after its work.
+    unchecked: RefCell<BTreeMap<u32, (Event, Completion)>>,
 }
+
+type Completion = Rc<(Monitor, OnceCell<Verdict>)>;
 
 /// What to do. The outputs are contiguous.
 pub(super) struct Task<'a> {
@@ -38,7 +43,7 @@ pub(super) struct Check {
     solve: u32,
     problem: Problem,
     solver: Solver<Rc<Storage>>,
-    completion: Rc<(Monitor, OnceCell<Verdict>)>,
+    completion: Completion,
 }
 
 impl Task<'_> {
@@ -129,19 +134,44 @@ impl Vm {
         let mut solver = Solver::new(!library.is_ownership_off.get());
         let queued = self.queue(task, solve, &mut solver).await;
         // Even after a failure, work may be under way, and so the temporaries must wait for the callback.
-        let completion = Rc::<(Monitor, OnceCell<Verdict>)>::default();
+        let completion = Completion::default();
+        library.unchecked.borrow_mut().insert(solve, (self.machine().tail(stream), completion.clone()));
         let check = Check { solve, problem: task.problem, solver, completion: completion.clone() };
         self.then_execute(stream, Callback::Check(check));
         if !waits || queued.is_err() {
             return self.rouse_manager_threads().and(queued).map(|()| Some(Ok(())));
         }
         self.wait_for_stream(stream, ", to learn whether a matrix was singular");
+        self.await_callback(&completion).await?;
+        Ok(completion.1.get().cloned().flatten())
+    }
+
+    async fn await_callback(&self, completion: &Completion) -> Outcome<()> {
         self.take_turns().await;
         // Sweeping here spares the wait for the poller, which may be off.
         self.machine().sweep(Sweep::Dedicated);
         self.rouse_manager_threads()?;
         self.wait_at(&completion.0, "the solver's callback", Rc::default(), || completion.1.get().is_some()).await;
-        Ok(completion.1.get().cloned().flatten())
+        Ok(())
+    }
+
+    /// After a wait for the device, lets finished solves give up their temporaries, as PyTorch's would have.
+    pub(super) async fn await_due_checks(&self) -> Outcome<()> {
+        let unchecked = &self.runtime.library.unchecked;
+        if unchecked.borrow().is_empty() || self.is_callback_thread() {
+            return Ok(());
+        }
+        self.take_turns().await;
+        self.charge(unchecked.borrow().len() as u64)?;
+        let now = self.machine().now();
+        let is_due =
+            |(event, _): &&(Event, Completion)| self.machine().completed_at(*event).is_some_and(|time| time <= now);
+        let due: Vec<Completion> =
+            unchecked.borrow().values().filter(is_due).map(|(_, completion)| completion.clone()).collect();
+        for completion in due.iter().filter(|completion| completion.1.get().is_none()) {
+            self.await_callback(completion).await?;
+        }
+        Ok(())
     }
 
     async fn queue(&self, task: &Task<'_>, solve: u32, solver: &mut Solver<Rc<Storage>>) -> Outcome<()> {
@@ -174,7 +204,11 @@ impl Vm {
                     }
                 }
                 Action::Transfer { from, to } => {
-                    self.machine().copy(stream, array(&solver[from], DType::I32), array(&solver[to], DType::I32));
+                    self.machine().copy_unguarded(
+                        stream,
+                        array(&solver[from], DType::I32),
+                        array(&solver[to], DType::I32),
+                    );
                 }
                 Action::Identity => {
                     let sequence = Sequence::Identity { rows: n, columns: n };
@@ -258,6 +292,11 @@ impl Vm {
 
     /// Reads the infos, drops the solver, sets the verdict and signals, in that order.
     pub(super) async fn complete(&self, Check { solve, problem, solver, completion }: Check) -> Outcome<()> {
+        // A shutdown runs the callback without waiting for the device.
+        let point = self.runtime.library.unchecked.borrow().get(&solve).map(|(event, _)| *event);
+        if point.is_some_and(|event| self.machine().completed_at(event).is_some()) {
+            solver.all_blocks().for_each(|block| self.machine().vouch_for(&block.buffer));
+        }
         let mut arrays = Vec::new();
         for (block, &(_, name)) in solver.blocks(Role::InfoCopy).zip(problem.routines()) {
             arrays.extend(self.read_infos(block).await?.map(|infos| (name, infos)));
@@ -267,6 +306,7 @@ impl Vm {
         drop(solver);
         self.bury().await?;
         _ = completion.1.set(verdict);
+        self.runtime.library.unchecked.borrow_mut().remove(&solve);
         self.signal(&completion.0, usize::MAX);
         Ok(())
     }

@@ -37,7 +37,7 @@ fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Sh
     html! {
         <section class="panel">
             <header>
-                <h2>{ title }</h2><span class="quiet">{ format!("schedule {schedule}") }</span><span class="spacer" />
+                <h2>{ title }</h2><span class="quiet">{ if schedule == "v1:" { String::new() } else { format!("schedule {schedule}") } }</span><span class="spacer" />
                 <button class="adopt" onclick={act(store, move |_| Action::UseSchedule(schedule.clone()))}>{ "Step through it" }</button>
             </header>
             <Canvas kind={Kind::Timeline} label={title} viewer={viewer.clone()} {focus} window={Window::whole(Scale::Steps)}

@@ -36,10 +36,10 @@ fn factor_button(store: &Store, solve: u32) -> Html {
     let (samples, place) = (store.samples.clone(), store.samples.iter().position(|(id, _)| *id == solve));
     let open = act(store, move |_| {
         let bytes = samples[place.unwrap_or(0)].1[..].into();
-        Action::OpenMatrices(Shared(Rc::new(OpenFile { name: "The program's matrix".to_owned(), bytes })))
+        Action::OpenMatrices(Shared(Rc::new(OpenFile { name: "From the program".to_owned(), bytes })))
     });
     let title =
-        "Step through the factorisation of its first matrix. The first 32 solves of order 128 or less keep one.";
+        "Step through the factorisation of its first matrices. The first 32 solves of order 128 or less keep one.";
     html! { <button id="factor" {title} disabled={place.is_none()} onclick={open}>{ "Step through LU" }</button> }
 }
 

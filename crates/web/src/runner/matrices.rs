@@ -4,7 +4,7 @@ use super::worker::{forget_gpu, now, open_gpu, post};
 use super::{Inverted, MatrixOptions, Reply};
 use millpond_core::linalg::{Elements, Matrices, Status};
 use millpond_core::units::duration;
-use millpond_files::{read_matrices, write_npy};
+use millpond_files::{MatrixFile, read_matrices, write_npy};
 use millpond_gpu_sim::{Effort, Gpu, Inversion};
 use millpond_views::{batch_sentence, tally_sentence};
 use std::cell::Cell;
@@ -35,18 +35,13 @@ async fn invert_on(gpu: Option<&Gpu>, matrices: &Matrices, report: &dyn Fn(f64))
 }
 
 async fn try_invert(name: &str, file: Vec<u8>, options: MatrixOptions) -> Result<(Reply, [Vec<u8>; 2]), String> {
-    let mut matrices = read_matrices(&file).map_err(|error| match (name, error.line) {
+    let read = read_matrices(&file).map_err(|error| match (name, error.line) {
         ("", 0) => format!("The text cannot be read: {error}."),
         ("", line) => format!("Line {line}: {error}."),
         _ => error.in_file(name),
     })?;
     drop(file);
-    if let Some(precision) = options.precision {
-        matrices = matrices.in_precision(precision);
-    }
-    if options.adjoint {
-        matrices = matrices.adjoint();
-    }
+    let MatrixFile { matrices, mut notes, .. } = read.converted(options.precision, options.adjoint);
     let opened = if options.use_gpu { Some(open_gpu().await) } else { None };
     let (gpu, start) = (opened.as_ref().and_then(|opened| opened.as_ref().ok()), now());
     let inversion = invert_on(gpu.map(|(gpu, _)| gpu), &matrices, &reporter("Inverting")).await?;
@@ -58,14 +53,14 @@ async fn try_invert(name: &str, file: Vec<u8>, options: MatrixOptions) -> Result
         .filter(|_| inversion.notice.is_none())
         .map_or("the CPU".to_owned(), |(_, name)| format!("the GPU ({name})"));
     let refusal = opened.and_then(Result::err).map(|why| format!("{why}, so the CPU did the work."));
-    let notice = refusal.or(inversion.notice.clone());
+    notes.extend(refusal.or(inversion.notice.clone()));
     let (inverses, verdicts) = inversion.judge(&matrices, Effort::on_threads(1).reporting(&reporter("Checking")));
     let all = verdicts.iter().copied().enumerate();
     let later_problems = all.clone().skip(LISTED).filter(|(_, verdict)| verdict.status != Status::Ok).take(LISTED);
     let tally = if verdicts.len() > 1 { tally_sentence(&verdicts) } else { String::new() };
     let inverted = Inverted {
         summary: format!("{}: {elapsed} on {place}. {tally}", batch_sentence(&matrices)),
-        notice,
+        notes,
         listed: all.take(LISTED).chain(later_problems).collect(),
     };
     Ok((Reply::Inverted(inverted), [write_npy(&matrices), write_npy(&inverses)]))

@@ -64,7 +64,7 @@ pub struct MatrixOptions {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inverted {
     pub summary: String,
-    pub notice: Option<String>,
+    pub notes: Vec<String>,
     /// Some of the verdicts, by their place in the batch.
     pub listed: Vec<(usize, Verdict)>,
 }

@@ -145,9 +145,10 @@ async fn explore(source: String, settings: Settings, hazard: Option<super::Hazar
         let hazards = viewer.recording().hazards().iter().map(|hazard| viewer.hazard_report(hazard));
         let titles = hazards.map(|report| {
             format!(
-                "{}: {}, on lines {}.",
+                "{}: {}, on line{} {}.",
                 report.kind,
                 report.title,
+                if report.lines.len() == 1 { "" } else { "s" },
                 report.lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ")
             )
         });

@@ -16,7 +16,7 @@ pub const TITLES: [&str; 8] = [
     OWN,
 ];
 
-fn table(n: usize, entry: impl Fn(usize, usize) -> f64) -> String {
+fn table<T: ToString>(n: usize, entry: impl Fn(usize, usize) -> T) -> String {
     let row = |i| (0..n).map(|j| entry(i, j).to_string()).collect::<Vec<_>>().join("  ") + "\n";
     (0..n).map(row).collect()
 }
@@ -37,7 +37,7 @@ fn original(title: &str) -> String {
         Some(0) => "0   2   1   4\n1   1   0   2\n4  -2   3   0\n2   5  -1   1\n".to_owned(),
         Some(1) => "2  1\n1  3\n\n1  2\n2  4\n\n0  1\n1  0\n".to_owned(),
         Some(2) => "# Row 3 is twice row 2 less row 1.\n0.1  0.2  0.3\n0.4  0.5  0.6\n0.7  0.8  0.9\n".to_owned(),
-        Some(3) => table(8, |i, j| 1.0 / (i + j + 1) as f64),
+        Some(3) => table(8, |i, j| format!("1/{:<2}", i + j + 1)),
         Some(4) => "3     1    0\n2+2i  1    i\n0     1-i  2\n".to_owned(),
         Some(5) => table(48, |i, j| if i == j { 3.0 } else { f64::from(u8::from((i * 7 + j * j) % 23 == 0)) * 5.0 }),
         Some(6) => laplacian(),

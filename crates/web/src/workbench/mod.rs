@@ -50,7 +50,7 @@ fn options(bench: &Handle) -> Html {
         let precision = precisions.into_iter().find(|(known, _)| *known == name).and_then(|(_, precision)| precision);
         Change::Configure(MatrixOptions { precision, ..options })
     });
-    let own = if matches!(bench.input, Input::File(_)) { "the file's" } else { "f64, as text is" };
+    let own = if matches!(bench.input, Input::File(_)) { "as given" } else { "f64, as text is" };
     let labels = precisions.map(|(name, _)| (name.to_owned(), if name.is_empty() { own } else { name }.to_owned()));
     html! {
         <div class="options">
@@ -72,7 +72,7 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
         Input::File(file) => {
             choices.push((String::new(), file.name.clone()));
             let body = html! {
-                <div class="trace"><h3>{ &file.name }</h3><p class="quiet">{ "It stays in your browser. Choose from the list above to type a matrix instead." }</p></div>
+                <div class="trace"><h3>{ &file.name }</h3><p class="quiet">{ "It is not uploaded, nor kept over a reload. Choose from the list above to type a matrix instead." }</p></div>
             };
             (String::new(), body)
         }
@@ -153,7 +153,13 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
     let problem =
         bench.outcome.as_ref().map(|outcome| outcome.matrices.problem()).filter(|problem| !problem.is_empty());
     let which = if problem.is_some_and(|problem| problem.batch > 1) {
-        format!(" of matrix {}", bench.chosen)
+        format!(
+            " of matrix {}",
+            bench
+                .outcome
+                .as_ref()
+                .map_or(String::new(), |outcome| millpond_views::matrix_label(&outcome.matrices, bench.chosen))
+        )
     } else {
         String::new()
     };

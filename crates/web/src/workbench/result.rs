@@ -5,7 +5,7 @@ use super::state::{Change, Outcome};
 use crate::download::download;
 use millpond_core::linalg::{Matrices, Status, Verdict};
 use millpond_files::{write_csv, write_npy};
-use millpond_views::{figure, matrix_text, verdict_sentence};
+use millpond_views::{figure, matrix_label, matrix_text, verdict_sentence};
 use yew::prelude::*;
 
 /// The rows and columns of an inverse that are shown.
@@ -18,9 +18,9 @@ fn table(bench: &Handle, outcome: &Outcome) -> Html {
             .map(|(value, digits)| value.map_or("–".to_owned(), |value| figure(value, digits)));
         html! {
             <tr class={classes!(is_chosen.then_some("chosen"))} onclick={move |_| dispatcher.dispatch(Change::Choose(index))}>
-                <td><button aria-pressed={is_chosen.to_string()} aria-label={format!("Show matrix {index}")}>{ index }</button></td>
+                <td><button aria-pressed={is_chosen.to_string()} aria-label={format!("Show matrix {index}")}>{ matrix_label(&outcome.matrices, index) }</button></td>
                 <td class={classes!((verdict.status != Status::Ok).then_some("bad"))}>{ verdict.status.name() }</td>
-                <td>{ verdict.info }</td>
+                <td>{ if verdict.info == 0 { "–".to_owned() } else { verdict.info.to_string() } }</td>
                 { for figures.map(|text| html! { <td>{ text }</td> }) }
             </tr>
         }
@@ -52,7 +52,7 @@ fn details(bench: &Handle, outcome: &Outcome) -> Html {
     });
     html! {
         <div class={classes!(bench.failure.is_some().then_some("faded"))}>
-            if let Some(notice) = &outcome.inverted.notice { <p class="note">{ notice }</p> }
+            { for outcome.inverted.notes.iter().map(|note| html! { <p class="note">{ note }</p> }) }
             <p id="summary" class="quiet">{ &outcome.inverted.summary }</p>
             if outcome.matrices.count() > 1 { { table(bench, outcome) } }
             { for chosen }

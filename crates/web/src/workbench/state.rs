@@ -95,7 +95,8 @@ impl Bench {
             Reply::Progress { doing, done } => self.progress = Some((doing, done)),
             Reply::Failed { message } => self.failure = Some(message),
             Reply::Inverted(inverted) => {
-                let mut files = files.into_iter().map(|file| read_matrices(&file).expect("the worker wrote it"));
+                let mut files =
+                    files.into_iter().map(|file| read_matrices(&file).expect("the worker wrote it").matrices);
                 let outcome =
                     files.next().zip(files.next()).map(|(matrices, inverses)| Outcome { inverted, matrices, inverses });
                 (self.outcome, self.failure) = (outcome.map(|outcome| Shared(Rc::new(outcome))), None);
