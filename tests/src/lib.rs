@@ -95,3 +95,17 @@ pub fn notes<'a>(source: &'a str, key: &str) -> Vec<(&'a str, u64)> {
 pub fn expected_output(source: &str) -> String {
     notes(source, "prints").into_iter().map(|(text, _)| format!("{text}\n")).collect()
 }
+
+/// An example's output with some of its settings changed.
+pub fn experiment(example: &str, changes: &[(&str, &str)]) -> String {
+    let source = changes.iter().fold(read(format!("examples/{example}.py")), |source, (old, new)| {
+        assert!(source.contains(old), "{old}");
+        source.replace(old, new)
+    });
+    let result = run(&source);
+    result.recording.output().to_owned() + result.recording.ending().unwrap_or("")
+}
+
+pub fn numbers(text: &str) -> Vec<i64> {
+    text.split_whitespace().filter_map(|word| word.parse().ok()).collect()
+}

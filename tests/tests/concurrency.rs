@@ -2,7 +2,7 @@
 
 use millpond_gpu_sim::Schedule;
 use millpond_script::{Options, explore};
-use millpond_tests::{files, millpond, read, run};
+use millpond_tests::{experiment, files, millpond, numbers, read, run};
 use millpond_views::{Subject, Viewer};
 use serde_json::{Value, json};
 
@@ -20,20 +20,6 @@ fn kinds(source: &str) -> Vec<&'static str> {
     ));
     assert_eq!(result.report.problem, None, "{source}");
     result.recording.hazards().iter().map(|hazard| hazard.kind.name()).collect()
-}
-
-/// An example's output with some of its settings changed.
-fn experiment(example: &str, changes: &[(&str, &str)]) -> String {
-    let source = changes.iter().fold(read(format!("examples/{example}.py")), |source, (old, new)| {
-        assert!(source.contains(old), "{old}");
-        source.replace(old, new)
-    });
-    let result = run(&source);
-    result.recording.output().to_owned() + result.recording.ending().unwrap_or("")
-}
-
-fn numbers(text: &str) -> Vec<i64> {
-    text.split_whitespace().filter_map(|word| word.parse().ok()).collect()
 }
 
 #[test]

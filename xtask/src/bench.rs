@@ -5,7 +5,7 @@ use crate::shell::{cargo, require, root, run, target_folder};
 use anyhow::{Result, bail};
 use std::process::Command;
 
-pub const PARTS: [&str; 6] = ["size", "allocators", "hazards", "page", "inverse", "inverse-in-browser"];
+pub const PARTS: [&str; 7] = ["size", "allocators", "hazards", "scale", "page", "inverse", "inverse-in-browser"];
 
 fn example(name: &str) -> Command {
     cargo(&["run", "--release", "--package", "millpond-tests", "--example", name])
@@ -16,6 +16,7 @@ pub fn bench(part: &str) -> Result<()> {
         "size" => crate::site(&target_folder().join("site-for-size")),
         "allocators" => run(&mut cargo(&["bench", "--package", "millpond-core", "--bench", "churn"])),
         "hazards" => run(&mut example("checking_cost")),
+        "scale" => run(&mut example("scale")),
         "page" => setup::browsers().and_then(|()| run(&mut example("page_speed"))),
         "inverse" => inverse(),
         "inverse-in-browser" => inverse_in_browser(),

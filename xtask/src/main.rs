@@ -16,7 +16,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   serve [--port N]  build the site and serve it
   test              run every check
   site [DIR]        write the static site, by default to dist/
-  bench [PART]...   measure size, allocators, hazards, page, inverse and inverse-in-browser
+  bench [PART]...   measure size, allocators, hazards, scale, page, inverse and inverse-in-browser
   docs              rewrite docs/library.md from the interpreter's table";
 
 fn main() -> ExitCode {

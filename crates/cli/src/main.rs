@@ -1,6 +1,7 @@
 //! The `millpond` program.
 
 mod findings;
+mod graph;
 mod input;
 mod invert;
 mod output;
@@ -40,6 +41,8 @@ enum Command {
     Replay(replay::Arguments),
     /// Invert a matrix or a batch of them, and say how far each inverse can be trusted
     Invert(invert::Arguments),
+    /// Attach scratch memory and random generators to a graph, and run it
+    Graph(graph::Arguments),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +58,7 @@ fn dispatch(Cli { command, json }: Cli) -> Status {
         Command::Serve(arguments) => serve::serve(&arguments, json),
         Command::Run(arguments) => run::run(&arguments, json),
         Command::Invert(arguments) => invert::invert(&arguments, json),
+        Command::Graph(arguments) => graph::graph(&arguments, json),
         Command::Replay(arguments) => replay::replay(&arguments, json),
     };
     outcome.unwrap_or_else(|error| {

@@ -62,12 +62,23 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
     let manager = (!viewer.recording().manager_states().is_empty())
         .then(|| ("manager.svg", viewer.manager(telling, (WIDTH, 136.0))));
     let solver = viewer.solve_at(telling.step).map(|_| ("solver.svg", viewer.solver(telling, (WIDTH, 96.0))));
+    let graph = viewer.recording().graph_nodes().first().map(|_| {
+        let (width, height) = viewer.graph_extent();
+        let size = (width.clamp(WIDTH, TALLEST), height.min(TALLEST));
+        ("graph.svg", viewer.graph(end, viewer.graph_camera(size, true), size))
+    });
+    let service = viewer.service_at(end.step).map(|_| {
+        let height = viewer.service(end, (WIDTH, 340.0), 0.0).full_height().min(TALLEST);
+        ("service.svg", viewer.service(end, (WIDTH, height), 0.0))
+    });
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
     eprintln!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step);
     pictures
         .into_iter()
         .chain(manager)
         .chain(solver)
+        .chain(graph)
+        .chain(service)
         .filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg")
         .try_for_each(|(name, scene)| {
             std::fs::write(folder.join(name), scene.to_svg())

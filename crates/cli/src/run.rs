@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     }
     let mut options = Options::default();
     (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
-    options.gpu = arguments.backend.open()?;
+    (options.gpu, options.open_graph) = (arguments.backend.open()?, Some(crate::graph::opener(&arguments.file)));
     options.schedule = arguments.schedule.clone();
     let run = pollster::block_on(millpond_script::run(&input.text, &options));
     let is_refused = run.report.problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)));

@@ -14,6 +14,8 @@
 
 pub mod alloc;
 pub mod event_manager;
+pub mod graph;
 pub mod linalg;
 pub mod recording;
+pub mod service;
 pub mod units;

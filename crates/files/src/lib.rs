@@ -8,11 +8,13 @@
 //! ```
 
 mod chrome_trace;
+mod graph;
 mod matrix;
 mod text;
 mod trace;
 
 pub use chrome_trace::chrome_trace;
+pub use graph::{declares_graph, read_graph};
 pub use matrix::{MatrixFile, declares_matrices, read_matrices, write_csv, write_npy};
 pub use text::{MAX_FILE_BYTES, decode_text};
 pub use trace::{Mismatch, Summary, Trace};

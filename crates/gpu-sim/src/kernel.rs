@@ -132,6 +132,12 @@ pub enum Kernel {
         out: View,
     },
     Solver(Box<SolverCall>),
+    /// It takes time and touches memory, but computes nothing. It must write something.
+    Modelled {
+        reads: Vec<View>,
+        writes: Vec<View>,
+        multiply_adds: u64,
+    },
 }
 
 impl Kernel {
@@ -151,12 +157,14 @@ impl Kernel {
             Self::Reduce { input, .. } => smallvec![input],
             Self::Matmul { left, right, .. } => smallvec![left, right],
             Self::Solver(call) => call.reads(),
+            Self::Modelled { reads, .. } => reads.iter().collect(),
         }
     }
 
     pub(crate) fn writes(&self) -> SmallVec<[&View; 4]> {
         match self {
             Self::Solver(call) => call.writes(),
+            Self::Modelled { writes, .. } => writes.iter().collect(),
             Self::Map { out, .. }
             | Self::Generate { out, .. }
             | Self::Write { out, .. }
@@ -181,6 +189,7 @@ impl Kernel {
         match self {
             Self::Matmul { left, out, .. } => out.numel().saturating_mul(*left.shape.last().unwrap_or(&1)),
             Self::Solver(call) => call.multiply_adds(),
+            Self::Modelled { multiply_adds, .. } => *multiply_adds,
             _ => 0,
         }
     }

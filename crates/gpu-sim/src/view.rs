@@ -9,11 +9,16 @@ use std::rc::Rc;
 pub type Dims = SmallVec<[u64; 4]>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Place {
     Device,
     /// Page-locked host memory, which a copy engine can read and write by itself.
     Pinned,
     Pageable,
+    /// Host memory that is drawn and checked, as a graph's CPU contexts use.
+    Host,
+    /// Device memory that passes the allocator by.
+    Unpooled,
 }
 
 /// What one allocation gave. It stays valid as a description after it is freed, since queued kernels still use it.

@@ -22,4 +22,5 @@ pub use explore::{DEFAULT_MAX_SCHEDULES, Exploration, Witness, explore, hazard_k
 pub use fault::Refusal;
 pub use library::reference::{Completion, completions, reference};
 pub use problem::{Problem, ProblemKind};
-pub use run::{DEFAULT_MAX_STEPS, Host, Options, Report, Run, run};
+pub use run::{DEFAULT_MAX_STEPS, GraphOpener, Host, Options, Report, Run, run};
+pub use torch::{GraphSettings, InjectedFault};

@@ -6,7 +6,7 @@ use crate::fault::{Cause, Fault, Outcome};
 use crate::value::heap::{self, Heap};
 use crate::value::{Instance, Value};
 use crate::vm::{Frame, Vm};
-use crate::{Problem, ProblemKind, Refusal};
+use crate::{GraphSettings, InjectedFault, Problem, ProblemKind, Refusal};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::Matrices;
 use millpond_core::recording::Recording;
@@ -24,6 +24,9 @@ pub trait Host {
     fn should_stop(&self) -> Pin<Box<dyn Future<Output = bool> + '_>>;
 }
 
+/// Gives `millpond.load_graph` the graph in a named file, or says why it cannot.
+pub type GraphOpener = Rc<dyn Fn(&str) -> Result<millpond_core::graph::Graph, String>>;
+
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
@@ -36,6 +39,9 @@ pub struct Options {
     pub schedule: Schedule,
     /// On by default.
     pub finds_hazards: bool,
+    pub graphs: GraphSettings,
+    pub faults: Vec<InjectedFault>,
+    pub open_graph: Option<GraphOpener>,
 }
 
 impl Default for Options {
@@ -47,6 +53,9 @@ impl Default for Options {
             host: None,
             schedule: Schedule::Timed,
             finds_hazards: true,
+            graphs: GraphSettings::default(),
+            faults: Vec::new(),
+            open_graph: None,
         }
     }
 }

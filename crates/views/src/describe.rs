@@ -12,6 +12,7 @@ pub(crate) fn pool_name(segment: &Segment) -> String {
         Pool::Pinned => "the pinned host pool".to_owned(),
         Pool::Direct => "the device".to_owned(),
         Pool::System => "the system's allocator".to_owned(),
+        Pool::Host => "the host's memory".to_owned(),
         Pool::Region => "the pool".to_owned(),
         _ => "the heap".to_owned(),
     }
@@ -47,6 +48,8 @@ impl Viewer {
                 format!("{}: {}. Its lines, blocks and kernels are outlined.", report.kind, report.title)
             }
             Subject::Record(id) => self.describe_record(id, step),
+            Subject::Node(id) => self.describe_node(id, step),
+            Subject::Worker { service, worker } => self.describe_worker(service, worker, step),
             Subject::Line(line) => {
                 let blocks =
                     self.recording.allocations().iter().filter(|allocation| allocation.line == line).count() as u64;
@@ -108,6 +111,7 @@ impl Viewer {
             OpKind::HostWork => {
                 format!("{} is busy with {name} for {length}.{}", self.actor(op.lane, line), self.accesses(id))
             }
+            OpKind::Read => format!("A read from {lane} that begins at {start}, takes {length} and gives {name}."),
             OpKind::Record => format!("An event that line {line} records on {lane}. It completes at {start}."),
             OpKind::Wait => {
                 format!("Line {line} makes {lane} wait for {}. It stands still for {length}.", self.awaited(id))

@@ -33,6 +33,9 @@ impl Viewer {
     fn what_happens(&self, index: u32) -> String {
         let step = self.recording.step(index);
         let (line, subject) = (step.line, step.subject);
+        if let Some(event) = self.service_event_at(index) {
+            return self.on_service(event);
+        }
         match step.kind {
             StepKind::Start => {
                 format!("Nothing has run yet. All {} of the device are free.", bytes(self.recording.capacity()))
@@ -78,6 +81,8 @@ impl Viewer {
             ),
             StepKind::Solve => self.on_solve(line, subject),
             StepKind::Solved => self.on_solved(line, subject),
+            StepKind::Attach => self.on_attach(subject),
+            StepKind::GraphsRan => self.on_graphs_ran(line, subject),
             StepKind::Hazard => format!("Line {line} frees {} again.", self.name(subject)),
             StepKind::Pause => format!("{} Now choose who moves next.", self.sentence(index - 1)),
             StepKind::Launch => self.on_launch(index, step),
@@ -188,7 +193,7 @@ impl Viewer {
         let (line, size, pool) = (step.line, bytes(span.size), pool_name(segment));
         let lacks = format!("Line {line} finds no cached block that it can use, so");
         match (step.kind, segment.pool) {
-            (StepKind::Acquire, Pool::Direct | Pool::System) => {
+            (StepKind::Acquire, Pool::Direct | Pool::System | Pool::Host) => {
                 format!("Line {line} goes straight to {pool} for {size}.")
             }
             (StepKind::Acquire, Pool::Pinned) => format!("{lacks} it pins {size} more of the host's memory."),
@@ -198,7 +203,7 @@ impl Viewer {
             }
             (StepKind::Acquire, Pool::Region) => format!("{lacks} the pool takes a {size} region from the device."),
             (StepKind::Acquire, _) => format!("{lacks} {pool} takes a {size} segment from the device."),
-            (_, Pool::Direct | Pool::System) => format!("Line {line} gives {size} back to {pool}."),
+            (_, Pool::Direct | Pool::System | Pool::Host) => format!("Line {line} gives {size} back to {pool}."),
             _ if segment.reservation > 0 => format!("Line {line} unmaps {size} of idle pages from {pool}."),
             _ => format!("Line {line} gives {size} of idle memory from {pool} back to the device."),
         }

@@ -252,7 +252,9 @@ impl Viewer {
             .iter()
             .find(|access| access.writes != 0)
             .map(|access| self.name(access.allocation));
-        let long = written.filter(|written| !written.ends_with("(…)")).map(|written| format!("{name} → {written}"));
+        let long = written
+            .filter(|written| !written.ends_with("(…)") && self.node_of_op(id).is_none())
+            .map(|written| format!("{name} → {written}"));
         long.filter(|long| fitted(long, width).as_ref() == Some(long)).or_else(|| fitted(name, width))
     }
 

@@ -3,6 +3,7 @@
 use crate::chart::Peaks;
 use crate::palette::{NEUTRAL, TENSORS};
 use millpond_core::recording::{NEVER, Recording, StepKind, Use};
+use millpond_core::service::Kind;
 use plotters::style::RGBColor;
 use std::collections::BTreeMap;
 
@@ -18,6 +19,12 @@ pub enum Subject {
     Hazard(u32),
     /// A record of the event manager.
     Record(u32),
+    /// A node of a graph.
+    Node(u32),
+    Worker {
+        service: u32,
+        worker: u32,
+    },
     /// Cached bytes in a segment.
     Hole {
         segment: u32,
@@ -41,6 +48,7 @@ pub struct Viewer {
     /// Each allocation's place in the palette.
     colours: Vec<u8>,
     pub(crate) peaks: Peaks,
+    pub(crate) graph_layout: std::cell::OnceCell<crate::graph::Layout>,
 }
 
 impl Viewer {
@@ -51,7 +59,12 @@ impl Viewer {
             let (name, next) = (recording.text(allocation.name), by_name.len());
             ((if name.starts_with('#') { id } else { *by_name.entry(name).or_insert(next) }) % TENSORS.len()) as u8
         });
-        Self { colours: colours.collect(), peaks: Peaks::of(recording.steps()), recording }
+        Self {
+            colours: colours.collect(),
+            peaks: Peaks::of(recording.steps()),
+            graph_layout: Default::default(),
+            recording,
+        }
     }
 
     pub fn recording(&self) -> &Recording {
@@ -73,8 +86,13 @@ impl Viewer {
 
     /// What the step is about.
     pub fn subject_of(&self, step: u32) -> Option<Subject> {
+        if let Some(event) = self.service_event_at(step) {
+            let is_of_all = matches!(event.kind, Kind::Cancelled | Kind::Ended);
+            return (!is_of_all).then_some(Subject::Worker { service: event.service, worker: event.worker });
+        }
         let step = self.recording.step(step);
         match step.kind {
+            StepKind::Attach => Some(Subject::Node(self.recording.attachments()[step.subject as usize].node)),
             StepKind::Allocate
             | StepKind::Free
             | StepKind::Reclaim
@@ -100,6 +118,7 @@ impl Viewer {
                 self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.allocation == id))
             }
             Some(Subject::Pair(a, b)) => [a, b].into_iter().any(|op| self.lights_allocation(Some(Subject::Op(op)), id)),
+            Some(Subject::Node(_)) => recording.uses_of(id).iter().any(|access| self.lights_op(subject, access.op)),
             Some(Subject::Op(op)) => recording.uses_by(op).iter().any(|access| access.allocation == id),
             Some(Subject::Line(line)) => {
                 allocation.line == line
@@ -112,6 +131,12 @@ impl Viewer {
     pub(crate) fn lights_op(&self, subject: Option<Subject>, id: u32) -> bool {
         match subject {
             Some(Subject::Op(selected)) => selected == id,
+            Some(Subject::Node(node)) => self.node_of_op(id) == Some(node),
+            Some(Subject::Worker { service, worker }) => {
+                let read = Some(self.recording.op(id)).filter(|op| op.kind == millpond_core::recording::OpKind::Read);
+                read.and_then(|op| self.service_event_at(op.launched))
+                    .is_some_and(|event| (event.service, event.worker) == (service, worker))
+            }
             Some(Subject::Pair(a, b)) => a == id || b == id,
             Some(Subject::Hazard(_)) => self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.op == id)),
             Some(Subject::Record(record)) => self.recording.deferrals()[record as usize].after == id,
@@ -144,7 +169,7 @@ impl Viewer {
                     .collect()
             }
             Subject::Hole { segment, .. } => vec![recording.step(recording.segment(segment).born).line],
-            Subject::Unmapped { .. } => Vec::new(),
+            Subject::Unmapped { .. } | Subject::Node(_) | Subject::Worker { .. } => Vec::new(),
         };
         lines.sort_unstable();
         lines.dedup();

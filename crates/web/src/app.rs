@@ -10,7 +10,7 @@ use crate::workbench::Workbench;
 use crate::{documents, window};
 use gloo_timers::callback::Timeout;
 use millpond_core::recording::Recording;
-use millpond_files::{MAX_FILE_BYTES, declares_matrices};
+use millpond_files::{MAX_FILE_BYTES, declares_graph, declares_matrices};
 use millpond_gpu_sim::Schedule;
 use millpond_views::Subject;
 use std::rc::Rc;
@@ -41,6 +41,21 @@ fn is_for_workbench(file: &OpenFile, mode: Mode) -> bool {
         || (mode == Mode::Matrices && !ends_in(&[".py", ".rep", ".jsonl"]))
 }
 
+/// A graph is shown by a program that loads it, in which its shapes can be given.
+fn program_for_graph(file: &OpenFile) -> Option<Action> {
+    let name = file.name.to_lowercase();
+    let is_named = [".onnx", "-symbol.json"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
+    (is_named || declares_graph(&file.bytes.slice(0, 64).to_vec())).then_some(())?;
+    let quoted = serde_json::to_string(&file.name).ok()?;
+    let source = format!(
+        "import millpond\n\ngraph = millpond.load_graph(\n    {quoted},\n    # Such as {{\"data\": (1, 3, 224, 224)}}\n    shapes={{}},\n)\n\
+         run = graph.run()\nprint(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
+    );
+    // The program may have been edited since the file was last opened.
+    let is_known = storage::saved_text(&file.name).is_some_and(|saved| saved.contains(&quoted));
+    Some(if is_known { load(file.name.clone()) } else { adopt(&file.name, source) })
+}
+
 pub fn open_file(store: &Store, file: File) {
     let (mode, store) = (store.mode, store.dispatcher());
     wasm_bindgen_futures::spawn_local(async move {
@@ -58,6 +73,10 @@ pub fn open_file(store: &Store, file: File) {
             return fail("the file cannot be read");
         };
         let file = Shared(Rc::new(OpenFile { name: file.name(), bytes: js_sys::Uint8Array::new(&buffer) }));
+        if let Some(load) = program_for_graph(&file) {
+            store.dispatch(Action::OfferGraph(file));
+            return store.dispatch(load);
+        }
         store.dispatch(if is_for_workbench(&file, mode) {
             Action::OpenMatrices(file)
         } else {
@@ -102,8 +121,15 @@ fn use_runner(store: &Store) -> Rc<Runner> {
     });
     let (own, last_load) = (Rc::clone(&*runner), use_mut_ref(|| None));
     use_effect_with(
-        (store.source.clone(), store.file.clone(), store.settings.clone(), store.loads, store.schedule.clone()),
-        move |(source, file, settings, loads, schedule)| {
+        (
+            store.source.clone(),
+            store.file.clone(),
+            store.settings.clone(),
+            store.loads,
+            store.schedule.clone(),
+            store.graph_file.clone(),
+        ),
+        move |(source, file, settings, loads, schedule, graph)| {
             file_name.replace(file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
             let job = match file {
                 Some(file) => (
@@ -116,8 +142,9 @@ fn use_runner(store: &Store) -> Rc<Runner> {
                         settings: settings.clone(),
                         schedule: Some(schedule.to_string()),
                         by_hand: matches!(schedule, Schedule::ByHand(_)),
+                        graph: graph.as_ref().map(|file| file.name.clone()),
                     },
-                    None,
+                    graph.as_ref().map(|file| file.bytes.clone()),
                 ),
             };
             let pause = if last_load.replace(Some((*loads, schedule.clone()))) == Some((*loads, schedule.clone())) {
@@ -131,9 +158,13 @@ fn use_runner(store: &Store) -> Rc<Runner> {
         },
     );
     let (own, source, settings) = (Rc::clone(&*runner), store.source.clone(), store.settings.clone());
+    let (graph, bytes) = store.graph_file.as_ref().map(|file| (file.name.clone(), file.bytes.clone())).unzip();
     use_effect_with(store.wish.clone(), move |wish| {
         if let Some(hazard) = wish {
-            own.submit((Request::Explore { source: source.to_string(), settings, hazard: (**hazard).clone() }, None));
+            own.submit((
+                Request::Explore { source: source.to_string(), settings, hazard: (**hazard).clone(), graph },
+                bytes,
+            ));
         }
     });
     Rc::clone(&*runner)

@@ -2,7 +2,7 @@
 
 use crate::runner::{HazardKey, Move, Reply, Searched, Settings};
 use millpond_core::alloc::AllocatorSettings;
-use millpond_core::recording::{Hazard, Recording};
+use millpond_core::recording::{GraphRun, Hazard, Recording};
 use millpond_gpu_sim::Schedule;
 use millpond_script::{Problem, ProblemKind, Refusal, Report};
 use millpond_views::{Focus, Scale, Subject, Viewer, Window};
@@ -48,8 +48,21 @@ pub enum Mode {
     Matrices,
 }
 
+/// What the top panel shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tab {
+    Service,
+    Graph,
+    Memory,
+}
+
 #[derive(Clone)]
 pub struct State {
+    /// The file that `millpond.load_graph` can open.
+    pub graph_file: Option<Shared<OpenFile>>,
+    /// The totals of this document's graph runs, each time that they have changed.
+    pub trials: Vec<GraphRun>,
+    chosen_tab: Option<Tab>,
     pub mode: Mode,
     pub matrix_file: Option<Shared<OpenFile>>,
     /// The first matrix of each solve that kept one, as `.npy`.
@@ -89,6 +102,10 @@ pub struct State {
 }
 
 pub enum Action {
+    ChooseTab(Tab),
+    OfferGraph(Shared<OpenFile>),
+    /// Selects a thing, whether or not it is selected.
+    Find(Subject),
     Show(Mode),
     OpenMatrices(Shared<OpenFile>),
     Edit {
@@ -100,7 +117,7 @@ pub enum Action {
         source: Rc<str>,
     },
     OpenFile(Option<Shared<OpenFile>>),
-    Configure(Settings),
+    Configure(Box<Settings>),
     RunAgain,
     Answered(Box<Reply>, Vec<Recording>),
     Steer(Schedule),
@@ -126,6 +143,9 @@ impl State {
         Self {
             mode,
             matrix_file: None,
+            graph_file: None,
+            trials: Vec::new(),
+            chosen_tab: None,
             samples: Shared(Rc::default()),
             document,
             source: Shared(source),
@@ -157,6 +177,24 @@ impl State {
         self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step())
     }
 
+    pub fn tabs(&self) -> Vec<Tab> {
+        let has = |test: fn(&Recording) -> bool| self.viewer.as_ref().is_some_and(|viewer| test(viewer.recording()));
+        let offered = [has(|run| !run.services().is_empty()), has(|run| !run.graph_nodes().is_empty()), true];
+        [Tab::Service, Tab::Graph, Tab::Memory].into_iter().filter(|&tab| offered[tab as usize]).collect()
+    }
+
+    pub fn tab(&self) -> Tab {
+        self.chosen_tab.filter(|tab| self.tabs().contains(tab)).unwrap_or(self.tabs()[0])
+    }
+
+    fn note_trial(&mut self, recording: &Recording) {
+        let total = recording.graph_runs().iter().copied().reduce(|total, mut run| {
+            (run.duration, run.peak) = (run.duration + total.duration, run.peak.max(total.peak));
+            run
+        });
+        self.trials.extend(total.filter(|total| self.trials.last() != Some(total)));
+    }
+
     pub fn problem(&self) -> Option<&Problem> {
         self.report.problem.as_ref()
     }
@@ -170,6 +208,8 @@ impl State {
 
     /// Settings chosen for one program would silently spoil the point of the next.
     fn begin_another(&mut self) {
+        (self.settings.graphs, self.settings.faults, self.trials, self.chosen_tab, self.focus.selection) =
+            Default::default();
         (self.settings.allocator, self.chosen_scale, self.trace_summary, self.schedule, self.search) =
             Default::default();
         (self.report, self.failure, self.is_stale, self.mode) = (Shared(Rc::default()), None, true, Mode::Programs);
@@ -224,7 +264,16 @@ impl State {
                 .first()
                 .map(|hazard| hazard.step)
                 .filter(|_| std::mem::take(&mut self.opens_at_hazard));
-            self.focus = Focus { step: hazard.or(first_failure).unwrap_or(recording.last_step()), selection: None };
+            // A node or a worker stays chosen, since changing it is what ran the program again.
+            let selection = self.focus.selection.filter(|&subject| match subject {
+                Subject::Node(node) => (node as usize) < recording.graph_nodes().len(),
+                Subject::Worker { service, worker } => {
+                    recording.services().get(service as usize).is_some_and(|own| worker < own.workers)
+                }
+                _ => false,
+            });
+            self.focus = Focus { step: hazard.or(first_failure).unwrap_or(recording.last_step()), selection };
+            self.note_trial(&recording);
             let viewer = Viewer::new(recording);
             self.window = Window::whole(self.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
             (self.viewer, self.is_playing) = (Some(Shared(Rc::new(viewer))), false);
@@ -247,11 +296,14 @@ impl State {
             matches!(action, Action::Edit { .. } | Action::Load { .. } | Action::OpenFile(_) | Action::RunAgain);
         self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
         if matches!(&action, Action::Edit { .. })
-            || matches!(&action, Action::Configure(new) if new.allocator != self.settings.allocator)
+            || matches!(&action, Action::Configure(new) if (&new.allocator, &new.graphs, &new.faults) != (&self.settings.allocator, &self.settings.graphs, &self.settings.faults))
         {
             self.forget_moves();
         }
         match action {
+            Action::ChooseTab(tab) => self.chosen_tab = Some(tab),
+            Action::OfferGraph(file) => self.graph_file = Some(file),
+            Action::Find(subject) => self.focus.selection = Some(subject),
             Action::Show(mode) => self.mode = mode,
             Action::OpenMatrices(file) => (self.matrix_file, self.mode) = (Some(file), Mode::Matrices),
             Action::Edit { source, is_saved } => (self.source, self.is_saved) = (Shared(source), is_saved),
@@ -264,7 +316,7 @@ impl State {
                 self.begin_another();
             }
             Action::Configure(settings) => {
-                (self.is_running, self.settings) = (self.is_running || settings != self.settings, settings)
+                (self.is_running, self.settings) = (self.is_running || *settings != self.settings, *settings)
             }
             Action::RunAgain => self.source = Shared(Rc::from(&*self.source)),
             Action::Answered(reply, recordings) => self.answered(*reply, recordings),

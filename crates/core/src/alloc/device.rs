@@ -38,6 +38,14 @@ pub enum Pool {
     /// One small request that the split allocator passed to the system's allocator.
     System,
     Pinned,
+    /// Plain host memory, for a graph's CPU contexts.
+    Host,
+}
+
+impl Pool {
+    pub fn is_on_device(self) -> bool {
+        !matches!(self, Self::Pinned | Self::Host)
+    }
 }
 
 /// Something an allocator did or decided that an observer may want to show.

@@ -21,7 +21,7 @@ impl Default for Direct {
 }
 
 impl Direct {
-    pub(super) fn drawing_on(pool: Pool) -> Self {
+    pub fn drawing_on(pool: Pool) -> Self {
         Self { pool, sizes: BTreeMap::new(), ledger: Ledger::default() }
     }
 

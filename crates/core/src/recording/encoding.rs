@@ -43,6 +43,15 @@ impl Recording {
         put(&mut buffer, &tables.manager_states);
         put(&mut buffer, &tables.solves);
         put(&mut buffer, &tables.temporaries);
+        put(&mut buffer, &tables.graph_nodes);
+        put(&mut buffer, &tables.node_inputs);
+        put(&mut buffer, &tables.attachments);
+        put(&mut buffer, &tables.holdings);
+        put(&mut buffer, &tables.node_runs);
+        put(&mut buffer, &tables.graph_runs);
+        put(&mut buffer, &tables.named_lanes);
+        put(&mut buffer, &tables.services);
+        put(&mut buffer, &tables.service_events);
         put(&mut buffer, &tables.threads);
         put(&mut buffer, tables.texts.as_bytes());
         put(&mut buffer, &tables.text_ends);
@@ -69,6 +78,15 @@ impl Recording {
             manager_states: take(buffer)?,
             solves: take(buffer)?,
             temporaries: take(buffer)?,
+            graph_nodes: take(buffer)?,
+            node_inputs: take(buffer)?,
+            attachments: take(buffer)?,
+            holdings: take(buffer)?,
+            node_runs: take(buffer)?,
+            graph_runs: take(buffer)?,
+            named_lanes: take(buffer)?,
+            services: take(buffer)?,
+            service_events: take(buffer)?,
             threads: take(buffer)?,
             texts: String::from_utf8(take(buffer)?).map_err(|_| Damaged)?,
             text_ends: take(buffer)?,

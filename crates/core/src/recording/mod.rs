@@ -1,12 +1,14 @@
 //! A run as flat tables, indexed by step. Scripts and imported files give the same type, and every view reads it.
 
 mod encoding;
+mod graph_rows;
 mod index;
 mod order;
 mod recorder;
 mod rows;
 
 pub use encoding::Damaged;
+pub use graph_rows::{Attached, DataService, GraphNode, GraphRun, NodeRole, NodeRun, ServiceEvent};
 pub use order::Link;
 pub use recorder::{Launch, Recorder};
 pub use rows::{
@@ -35,6 +37,15 @@ struct Tables {
     manager_states: Vec<ManagerState>,
     solves: Vec<Solve>,
     temporaries: Vec<Temporary>,
+    graph_nodes: Vec<GraphNode>,
+    node_inputs: Vec<u32>,
+    attachments: Vec<Attached>,
+    holdings: Vec<crate::graph::Holding>,
+    node_runs: Vec<NodeRun>,
+    graph_runs: Vec<GraphRun>,
+    named_lanes: Vec<graph_rows::NamedLane>,
+    services: Vec<DataService>,
+    service_events: Vec<ServiceEvent>,
     /// The name of each thread after the main one.
     threads: Vec<TextId>,
     /// Every text, end to end, and where each one ends.
@@ -120,6 +131,9 @@ impl Recording {
 
     /// `host`, a thread's name, or such as `stream 2`.
     pub fn lane_name(&self, lane: Lane) -> String {
+        if let Ok(place) = self.tables.named_lanes.binary_search_by_key(&lane, |named| named.lane) {
+            return self.text(self.tables.named_lanes[place].name).to_owned();
+        }
         match (
             lane.stream(),
             lane.thread().and_then(|thread| self.tables.threads.get(usize::from(thread).checked_sub(1)?)),

@@ -79,6 +79,12 @@ pub enum StepKind {
     Solve,
     /// Its callback has read the infos.
     Solved,
+    /// The subject is an attachment.
+    Attach,
+    /// The subject is a graph run.
+    GraphsRan,
+    /// The subject is a service event.
+    Service,
     /// The last step of a run that waits for the next move of its schedule.
     Pause,
     /// The output grew from the length in the subject to that in the detail.
@@ -97,6 +103,7 @@ macro_rules! row {
         pub struct $name { $($members)* }
     };
 }
+pub(super) use row;
 
 row! {
     /// One thing that happened. The counters are the device's, just after it.
@@ -193,6 +200,8 @@ pub enum OpKind {
     HostWait,
     /// The host is busy: in the driver, asleep, or computing on CPU tensors.
     HostWork,
+    /// A data service's read from a worker.
+    Read,
 }
 
 row! {

@@ -66,6 +66,7 @@ pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
         Kernel::Matmul { left, right, .. } => {
             with_compute_type!(out.dtype, T => matmul::<T>(left, right, reads, target))
         }
+        Kernel::Modelled { .. } => {}
         Kernel::Solver(call) => match out.dtype {
             DType::F64 => solver::run::<f64, f64>(call, reads, writes),
             DType::C64 => solver::run::<Complex32, Complex64>(call, reads, writes),

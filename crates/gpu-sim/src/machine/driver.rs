@@ -13,7 +13,7 @@ impl Driver<'_> {
     fn call(&mut self, pool: Pool, [device, pinned, system]: [&str; 3]) {
         let (name, duration) = match pool {
             Pool::Pinned => (pinned, cost::DRIVER_CALL),
-            Pool::System => (system, cost::SYSTEM_CALL),
+            Pool::System | Pool::Host => (system, cost::SYSTEM_CALL),
             _ => (device, cost::DRIVER_CALL),
         };
         self.timeline.host_work(name, duration, None, false);
@@ -37,7 +37,7 @@ impl Device for Driver<'_> {
     }
 
     fn release(&mut self, address: u64, size: u64, pool: Pool) {
-        if pool != Pool::System {
+        if !matches!(pool, Pool::System | Pool::Host) {
             self.timeline.host_wait("the whole device, before it gives memory back", &self.timeline.streams.tails());
         }
         self.call(pool, ["cudaFree", "cudaFreeHost", "free"]);

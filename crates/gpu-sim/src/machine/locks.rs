@@ -46,6 +46,9 @@ impl Machine {
         is_free: bool,
         call: impl FnOnce(&mut Self) -> T,
     ) -> T {
+        if matches!(place, Place::Host | Place::Unpooled) {
+            return call(self);
+        }
         let is_small =
             self.device.allocator.as_split().filter(|_| place == Place::Device).map(|split| split.is_small(bytes));
         let look_up = |machine: &mut Self| machine.holding(Guarded::SmallTable, cost::TABLE_LOOKUP, |_| ());

@@ -46,6 +46,8 @@ pub(super) struct Deferred {
     /// By allocation: the manager's references, and whether the program has let go.
     holds: FxHashMap<u32, (u32, bool)>,
     held_bytes: u64,
+    /// By allocation: the stream that its free is to wait for, whatever the policy.
+    free_after: FxHashMap<u32, StreamId>,
     /// By allocation: what the sweep knew that dropped the manager's last reference before the program dropped its own.
     outlived: FxHashMap<u32, Knowledge>,
     callbacks: VecDeque<(u32, Knowledge)>,
@@ -120,8 +122,17 @@ impl Machine {
         }
     }
 
+    /// When the buffer is freed, it will go to the event manager, behind this stream.
+    pub fn free_after_stream(&mut self, buffer: &Buffer, stream: StreamId) {
+        self.deferred.free_after.extend(buffer.allocation.map(|allocation| (allocation, stream)));
+    }
+
     /// Applies the policy, and says whether the manager now has the last word on the buffer.
     pub(super) fn defers_free(&mut self, buffer: &Rc<Buffer>) -> bool {
+        if let Some(stream) = buffer.allocation.and_then(|allocation| self.deferred.free_after.remove(&allocation)) {
+            self.then_delete_buffer(stream, buffer);
+            return true;
+        }
         let Some(allocation) = buffer
             .allocation
             .filter(|_| self.deferred.policy != FreePolicy::Immediate || self.deferred.manager.is_some())

@@ -3,6 +3,7 @@
 mod cost;
 mod driver;
 mod handles;
+mod lanes;
 mod locks;
 mod manager;
 mod steering;
@@ -17,7 +18,7 @@ pub use steering::Offer;
 use crate::{Buffer, Kernel, Place, View};
 use driver::Driver;
 use millpond_core::alloc::{Allocator, AllocatorSettings, BadSetting, Device, EventId, InvalidFree, MockDevice};
-use millpond_core::alloc::{OutOfMemory, PinnedHost, StreamId};
+use millpond_core::alloc::{Direct, OutOfMemory, PinnedHost, Pool, StreamId};
 use millpond_core::recording::{OpKind, Recorder, Recording};
 use millpond_core::units::TIB;
 use std::rc::Rc;
@@ -25,6 +26,7 @@ use streams::Engine;
 use timeline::{Timeline, Work};
 
 const FIRST_PINNED_ADDRESS: u64 = 1 << 62;
+const FIRST_HOST_ADDRESS: u64 = 5 << 60;
 const FIRST_PAGEABLE_ADDRESS: u64 = 3 << 61;
 
 /// One record of an event.
@@ -40,7 +42,10 @@ struct Arena {
 /// Decides when everything happens and records it. It holds no values: see [`Machine::take_kernels`].
 pub struct Machine {
     device: Arena,
+    /// It draws on the device's memory too.
+    unpooled: Direct,
     pinned: Arena,
+    host: Arena,
     next_pageable: u64,
     locks: locks::Locks,
     deferred: manager::Deferred,
@@ -59,6 +64,11 @@ impl Default for Machine {
             timeline: Timeline::new(memory.capacity()),
             device: Arena { allocator, memory },
             pinned: Arena { allocator: Box::new(PinnedHost::default()), memory: host_memory },
+            unpooled: Direct::default(),
+            host: Arena {
+                allocator: Box::new(Direct::drawing_on(Pool::Host)),
+                memory: MockDevice::new(Self::HOST_MEMORY).starting_at(FIRST_HOST_ADDRESS),
+            },
             next_pageable: FIRST_PAGEABLE_ADDRESS,
             locks: Default::default(),
             deferred: Default::default(),
@@ -75,7 +85,7 @@ impl Machine {
     /// Whether the device's allocator has been asked for memory.
     pub fn is_in_use(&self) -> bool {
         let stats = self.device.allocator.stats();
-        stats.num_allocs + stats.ooms > 0
+        stats.num_allocs + stats.ooms + self.unpooled.stats().num_allocs > 0
     }
 
     /// Replaces the device and its allocator.
@@ -116,8 +126,13 @@ impl Machine {
     }
 
     fn arena(&mut self, place: Place) -> (&mut dyn Allocator, Driver<'_>) {
-        let Arena { allocator, memory } = if place == Place::Device { &mut self.device } else { &mut self.pinned };
-        (&mut **allocator, Driver { memory, timeline: &mut self.timeline })
+        let (allocator, memory): (&mut dyn Allocator, _) = match place {
+            Place::Device => (&mut *self.device.allocator, &mut self.device.memory),
+            Place::Unpooled => (&mut self.unpooled, &mut self.device.memory),
+            Place::Host => (&mut *self.host.allocator, &mut self.host.memory),
+            _ => (&mut *self.pinned.allocator, &mut self.pinned.memory),
+        };
+        (allocator, Driver { memory, timeline: &mut self.timeline })
     }
 
     pub fn allocate(
@@ -290,7 +305,7 @@ impl Machine {
         self.timeline.streams.passed_at(event.0)
     }
 
-    /// The point after all that is queued on each stream.
+    /// The point after all that is queued on each of the device's streams.
     pub fn tails(&self) -> Vec<Event> {
         self.timeline.streams.tails().into_iter().map(Event).collect()
     }

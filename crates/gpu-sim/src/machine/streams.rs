@@ -36,6 +36,13 @@ struct Stream {
     ends: Vec<u64>,
     /// When the op at the front started and will end, once it is running.
     running: Option<(u64, u64)>,
+    is_off_device: bool,
+}
+
+impl Stream {
+    fn computes(&self, work: &Queued) -> bool {
+        !self.is_off_device && work.engine.is_none() && work.duration > 0
+    }
 }
 
 #[derive(Default)]
@@ -44,6 +51,9 @@ pub(super) struct Streams {
     /// The streams with work queued, in order.
     busy: Vec<StreamId>,
     engine_free_at: [u64; 2],
+    /// The stretches in which the device ran some kernel, apart and in order; and their sum.
+    stretches: Vec<(u64, u64)>,
+    busy_time: u64,
 }
 
 impl Streams {
@@ -65,7 +75,37 @@ impl Streams {
     }
 
     pub fn tails(&self) -> Vec<EventId> {
-        (0..self.streams.len() as u32).map(|id| self.tail(StreamId(id))).collect()
+        (0..self.streams.len() as u32)
+            .map(StreamId)
+            .filter(|&id| self.is_on_device(id))
+            .map(|id| self.tail(id))
+            .collect()
+    }
+
+    /// A new stream, numbered from `first`.
+    pub fn add(&mut self, first: u32, is_on_device: bool) -> StreamId {
+        self.streams.resize_with(self.streams.len().max(first as usize), Stream::default);
+        self.streams.push(Stream { is_off_device: !is_on_device, ..Stream::default() });
+        StreamId(self.streams.len() as u32 - 1)
+    }
+
+    pub fn is_on_device(&self, id: StreamId) -> bool {
+        !self.streams[id.0 as usize].is_off_device
+    }
+
+    /// With the part until `now` of kernels that are still running.
+    pub fn busy_time(&self, now: u64) -> u64 {
+        let running =
+            self.busy.iter().map(|id| &self.streams[id.0 as usize]).filter(|stream| stream.computes(&stream.queue[0]));
+        let since =
+            running.filter_map(|stream| Some(stream.running.or_else(|| self.earliest(stream))?.0)).min().unwrap_or(now);
+        let counted = self
+            .stretches
+            .iter()
+            .rev()
+            .take_while(|&&(_, end)| end > since)
+            .map(|&(start, end)| end - start.max(since));
+        self.busy_time + now.saturating_sub(since).saturating_sub(counted.sum())
     }
 
     /// When the stream passed the event, if it has.
@@ -130,6 +170,14 @@ impl Streams {
         let work = stream.queue.pop_front().expect("a busy stream has work");
         stream.running = None;
         stream.ends.push(end);
+        if stream.computes(&work) {
+            let mut merged = (start, end);
+            while let Some((from, to)) = self.stretches.pop_if(|(_, to)| *to >= merged.0) {
+                (merged, self.busy_time) = ((from.min(merged.0), to.max(merged.1)), self.busy_time - (to - from));
+            }
+            self.busy_time += merged.1 - merged.0;
+            self.stretches.push(merged);
+        }
         if stream.queue.is_empty() {
             self.busy.retain(|&other| other != id);
         }

@@ -18,6 +18,8 @@ enum State {
     },
     /// Until another thread wakes it.
     Parked,
+    /// Until this time, or until another thread wakes it.
+    Dozing(u64),
     /// The poller under a steered schedule, until any of these completes.
     Watching(Vec<EventId>),
     Ended,
@@ -56,6 +58,7 @@ impl Timeline {
     fn ready_at(&self, thread: &Thread) -> Option<u64> {
         match &thread.state {
             State::Ready => Some(thread.now),
+            State::Dozing(until) => Some(thread.now.max(*until)),
             State::Waiting { events, .. } => {
                 events.iter().try_fold(thread.now, |time, &event| Some(time.max(self.streams.passed_at(event)?)))
             }
@@ -68,10 +71,12 @@ impl Timeline {
 
     pub fn earliest_other_thread(&self) -> Option<u64> {
         let others = (0..).zip(&self.threads).filter(|&(id, _): &(u16, _)| id != self.current);
-        others
-            .filter(|(_, thread)| matches!(thread.state, State::Ready | State::Waiting { .. }))
-            .map(|(_, thread)| thread.now)
-            .min()
+        let earliest = |thread: &Thread| match thread.state {
+            State::Ready | State::Waiting { .. } => Some(thread.now),
+            State::Dozing(_) => self.ready_at(thread),
+            _ => None,
+        };
+        others.filter_map(|(_, thread)| earliest(thread)).min()
     }
 
     /// The threads that can go on, the one furthest behind first.
@@ -149,9 +154,15 @@ impl Machine {
         self.timeline.threads[usize::from(self.timeline.current)].state = State::Parked;
     }
 
+    /// As [`Self::park`], but no longer than until a time, if one is given.
+    pub fn park_until(&mut self, time: Option<u64>) {
+        self.timeline.settle();
+        self.timeline.threads[usize::from(self.timeline.current)].state = time.map_or(State::Parked, State::Dozing);
+    }
+
     pub fn wake(&mut self, thread: u16) {
         let thread = &mut self.timeline.threads[usize::from(thread)];
-        if matches!(thread.state, State::Parked) {
+        if matches!(thread.state, State::Parked | State::Dozing(_)) {
             (thread.state, thread.now) = (State::Ready, thread.now.max(self.timeline.now));
         }
     }
@@ -171,8 +182,10 @@ impl Machine {
         let is_steered = timeline.steering.is_some();
         timeline.current = if is_steered { timeline.choose_by_move() } else { timeline.choose_by_clock() }?;
         let new = &mut timeline.threads[usize::from(timeline.current)];
-        if matches!(new.state, State::Watching(_)) {
-            new.state = State::Ready;
+        match new.state {
+            State::Watching(_) => new.state = State::Ready,
+            State::Dozing(until) => (new.state, new.now) = (State::Ready, new.now.max(until)),
+            _ => {}
         }
         // Moves happen one after another, so a steered run has one clock.
         timeline.now = if is_steered { timeline.now.max(new.now) } else { new.now };

@@ -101,7 +101,7 @@ impl Values {
     }
 
     pub async fn run(&mut self, mut kernel: Kernel) -> Result<(), GpuError> {
-        if kernel.writes()[0].numel() == 0 {
+        if kernel.writes()[0].numel() == 0 || matches!(kernel, Kernel::Modelled { .. }) {
             return Ok(());
         }
         if let Kernel::Solver(call) = &mut kernel

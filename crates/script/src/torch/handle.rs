@@ -32,6 +32,8 @@ pub(crate) enum Handle {
     /// What `get_device_properties` gives.
     Properties,
     Manager,
+    Graph(Box<std::cell::RefCell<super::graph::GraphObject>>),
+    Service(Rc<super::Client>),
     Thread(super::threading::ThreadObject),
     /// A lock, and the thread that holds it.
     Lock {
@@ -64,6 +66,8 @@ impl Handle {
             Self::Event { .. } => "Event",
             Self::Inert => "context",
             Self::Manager => "EventManager",
+            Self::Graph(_) => "Graph",
+            Self::Service(_) => "DataService",
             Self::Thread(_) => "Thread",
             Self::Lock { .. } => "Lock",
             Self::Flag { .. } => "ThreadEvent",

@@ -2,6 +2,7 @@
 
 mod cuda;
 mod elementwise;
+mod graph;
 mod handle;
 mod indexing;
 mod linalg;
@@ -13,6 +14,7 @@ mod millpond;
 mod printing;
 mod reductions;
 mod runtime;
+mod service;
 mod shape;
 mod solver;
 mod tensor;
@@ -20,10 +22,13 @@ mod threading;
 mod transfer;
 
 pub(crate) use elementwise::{comparison, operator, unary};
+pub use graph::GraphSettings;
 pub(crate) use handle::Handle;
 pub(crate) use indexing::{assign, index};
 pub(crate) use printing::describe;
 pub(crate) use runtime::Runtime;
+pub(crate) use service::Client;
+pub use service::InjectedFault;
 pub(crate) use tensor::Tensor;
 pub(crate) use transfer::{item, truth};
 
@@ -40,5 +45,8 @@ pub(crate) const TABLES: &[&[crate::library::Entry]] = &[
     memory::ENTRIES,
     millpond::ENTRIES,
     manager::ENTRIES,
+    graph::ENTRIES,
+    graph::SETTINGS,
+    service::ENTRIES,
     threading::ENTRIES,
 ];

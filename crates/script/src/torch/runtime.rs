@@ -27,7 +27,7 @@ const VARIABLES: [&str; 5] = [
 ];
 
 pub(crate) struct Runtime {
-    machine: RefCell<Machine>,
+    machine: Rc<RefCell<Machine>>,
     /// Lent out while it waits for the GPU.
     values: Cell<Option<Box<Values>>>,
     /// The steps of the recording that the budget has paid for.
@@ -48,6 +48,9 @@ pub(crate) struct Runtime {
     pub(super) totals_at_reset: Cell<millpond_core::alloc::Stats>,
     pub(super) manager: super::manager::Services,
     pub(super) library: super::solver::Library,
+    pub(super) engine: super::graph::Engine,
+    pub(super) transports: RefCell<millpond_core::service::Transports>,
+    pub(super) faults: Vec<super::InjectedFault>,
     /// A hash of every value that the program has read.
     pub reads: Cell<u64>,
     anonymous_classes: RefCell<FxHashMap<&'static str, Rc<Class>>>,
@@ -60,7 +63,7 @@ impl Runtime {
         machine.set_schedule(&options.schedule);
         machine.set_checking(options.finds_hazards);
         Self {
-            machine: RefCell::new(machine),
+            machine: Rc::new(RefCell::new(machine)),
             values: Cell::new(Some(Box::new(values))),
             steps_charged: Cell::new(0),
             overrides: options.settings.clone(),
@@ -74,9 +77,16 @@ impl Runtime {
             totals_at_reset: Cell::default(),
             manager: Default::default(),
             library: Default::default(),
+            engine: super::graph::Engine::new(options),
+            transports: Default::default(),
+            faults: options.faults.clone(),
             reads: Cell::new(0),
             anonymous_classes: RefCell::default(),
         }
+    }
+
+    pub(super) fn shared_machine(&self) -> Rc<RefCell<Machine>> {
+        self.machine.clone()
     }
 
     pub fn note(&self, note: &str) {
@@ -179,7 +189,7 @@ impl Vm {
         outcome.map(Storage::owning).map_err(|failure| {
             self.spend(self.cost_of_a_walk());
             Fault::builtin(
-                if place == Place::Device { "OutOfMemoryError" } else { "RuntimeError" },
+                if matches!(place, Place::Device | Place::Unpooled) { "OutOfMemoryError" } else { "RuntimeError" },
                 failure.to_string(),
             )
         })

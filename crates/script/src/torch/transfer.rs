@@ -34,7 +34,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         |vm, a| match a[0].tensor()?.view.buffer.place {
             Place::Device => raise!(RuntimeError, "cannot pin a CUDA tensor: only dense CPU tensors can be pinned"),
             Place::Pinned => Ok(a[0].clone()),
-            Place::Pageable => duplicate(vm, "pin_memory", a[0].tensor()?, Place::Pinned, true).map(Value::from),
+            _ => duplicate(vm, "pin_memory", a[0].tensor()?, Place::Pinned, true).map(Value::from),
         },
     ),
     function("torch Tensor: clone", "input", "A copy.", |vm, a| {

@@ -50,8 +50,14 @@ impl Vm {
         name: &str,
         rest: [Value; N],
     ) -> Outcome<Option<Value>> {
-        let Value::Instance(instance) = object else { return Ok(None) };
-        let Some(method) = instance.class.find(name) else { return Ok(None) };
+        let method = match object {
+            Value::Instance(instance) => instance.class.find(name),
+            Value::Handle(_) if matches!(name, "__iter__" | "__next__") => {
+                crate::library::member(object, name).map(Value::Native)
+            }
+            _ => None,
+        };
+        let Some(method) = method else { return Ok(None) };
         self.call(method, [object.clone()].into_iter().chain(rest).collect::<Vec<_>>()).await.map(Some)
     }
 

@@ -27,6 +27,8 @@ pub(crate) enum Duty {
     },
     Poller,
     Callbacks,
+    /// A data service's client, for as long as the program keeps the service.
+    Fetch(std::rc::Weak<crate::torch::Client>),
 }
 
 /// Something that threads wait at: a lock, a flag, or another thread's end.
@@ -174,7 +176,11 @@ impl Vm {
         if self.threads.all.borrow().len() >= MAX_THREADS {
             return Err(Fault::limit(format!("the program passes the limit of {MAX_THREADS} threads")));
         }
-        let is_daemon = if let Duty::Call { is_daemon, .. } = duty { Some(is_daemon) } else { None };
+        let is_daemon = match duty {
+            Duty::Call { is_daemon, .. } => Some(is_daemon),
+            Duty::Fetch(_) => Some(true),
+            _ => None,
+        };
         self.threads.all.borrow_mut().push(Thread::new(name, is_daemon == Some(false), is_daemon == Some(true)));
         self.threads.are_several.set(true);
         let mut machine = self.machine();
@@ -192,6 +198,7 @@ impl Vm {
             self.machine().learn("its start", &parent, None);
             match duty {
                 Duty::Poller => self.poll_manager().await,
+                Duty::Fetch(client) => self.fetch_elements(client).await,
                 Duty::Callbacks => self.run_callbacks().await,
                 Duty::Call { target, arguments, ended, .. } => {
                     self.call(target, arguments).await?;

@@ -4,7 +4,6 @@ use super::layout::{Layout, Piece};
 use crate::Viewer;
 use crate::palette::{DANGER, INK, MUTED, NEUTRAL, tint};
 use crate::scene::{Align, Rect, Scene, fitted};
-use millpond_core::alloc::Pool;
 use millpond_core::recording::{Failure, StepKind};
 use millpond_core::units::bytes;
 
@@ -34,7 +33,7 @@ impl Viewer {
 
     pub(crate) fn shortfall(&self, failure: &Failure, layout: &Layout) -> Shortfall {
         let (mut largest_hole, mut cached, mut pinned) = (0, 0, Vec::new());
-        for row in layout.rows.iter().filter(|row| self.recording.segment(row.segment).pool != Pool::Pinned) {
+        for row in layout.rows.iter().filter(|row| self.recording.segment(row.segment).pool.is_on_device()) {
             let tiles = &layout.tiles[row.tiles.clone()];
             let holes = || tiles.iter().filter(|tile| tile.piece == Piece::Hole).map(|tile| tile.size);
             (largest_hole, cached) = (holes().fold(largest_hole, u64::max), cached + holes().sum::<u64>());

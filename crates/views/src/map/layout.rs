@@ -62,7 +62,7 @@ impl Layout {
         for own_spans in spans.chunk_by(|&a, &b| recording.span(a).segment == recording.span(b).segment) {
             let segment = recording.span(own_spans[0]).segment;
             let pool = recording.segment(segment).pool;
-            if matches!(pool, Pool::Direct | Pool::System | Pool::Pinned) {
+            if matches!(pool, Pool::Direct | Pool::System | Pool::Pinned | Pool::Host) {
                 let (_, tiles) = groups.entry(pool).or_insert((segment, Vec::new()));
                 tile_segment(recording, own_spans, &mut allocations, tiles);
             } else {

@@ -93,6 +93,7 @@ impl Viewer {
                 (format!("stream {}", segment.stream.0), format!("{size} {pool}"))
             }
             Pool::Pinned => ("pinned host".to_owned(), size),
+            Pool::Host => ("host memory".to_owned(), format!("{size} in {}", count(tiles.len() as u64))),
             Pool::Direct => ("no pool".to_owned(), format!("{size} in {}", count(tiles.len() as u64))),
             Pool::System => ("system malloc".to_owned(), format!("{size} in {}", count(tiles.len() as u64))),
             Pool::Region => ("region".to_owned(), size),

@@ -1,6 +1,6 @@
 //! One view on a canvas: sizing, sharpness, scrolling, picking, zooming and tooltips.
 
-use super::picture::{SizeWatch, paint, size_of};
+use super::picture::{SizeWatch, paint, size_of, tooltip};
 use crate::state::Shared;
 use gloo_events::{EventListener, EventListenerOptions};
 use millpond_views::{Focus, Scene, Subject, Viewer, Window};
@@ -20,6 +20,7 @@ pub enum Kind {
     Chart,
     Manager,
     Solver,
+    Service,
 }
 
 impl Kind {
@@ -92,6 +93,7 @@ impl Canvas {
             Kind::Timeline => props.viewer.timeline(props.focus, props.window, size, scroll),
             Kind::Manager => props.viewer.manager(props.focus, size),
             Kind::Solver => props.viewer.solver(props.focus, size),
+            Kind::Service => props.viewer.service(props.focus, size, scroll),
             Kind::Chart => props.viewer.chart(props.focus, props.window, size),
         };
         let scroll = f64::from(viewport.scroll_top());
@@ -200,10 +202,8 @@ impl Component for Canvas {
 
     fn view(&self, context: &Context<Self>) -> Html {
         let (props, link) = (context.props(), context.link());
-        let tooltip = self.hover.map(|(subject, (x, y))| {
-            let place = format!("left:min({}px, 100vw - 350px);top:{}px", x + 12.0, y + 16.0);
-            html! { <div class="tooltip" role="tooltip" style={place}>{ props.viewer.describe(subject, props.focus.step) }</div> }
-        });
+        let tooltip =
+            self.hover.map(|(subject, place)| tooltip(props.viewer.describe(subject, props.focus.step), place));
         html! {
             <>
                 <div class="viewport" ref={&self.viewport} onscroll={link.callback(|_| Message::Redraw)}>

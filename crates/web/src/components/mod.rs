@@ -3,7 +3,10 @@
 mod canvas;
 pub mod console;
 pub mod editor;
+mod faults;
 pub mod fields;
+mod graph;
+mod graph_canvas;
 pub mod hazards;
 pub mod picture;
 pub mod schedule;

@@ -46,6 +46,12 @@ pub fn paint(canvas: HtmlCanvasElement, scene: &Scene, size: (f64, f64)) -> Opti
     scene.draw(&mut CanvasBackend::with_canvas_object(canvas)?, scale).ok()
 }
 
+/// Beside a point of the screen.
+pub fn tooltip(text: String, (x, y): (f64, f64)) -> Html {
+    let place = format!("left:min({}px, 100vw - 350px);top:{}px", x + 12.0, y + 16.0);
+    html! { <div class="tooltip" role="tooltip" style={place}>{ text }</div> }
+}
+
 #[derive(Properties, PartialEq)]
 pub struct Props {
     pub label: AttrValue,

@@ -23,7 +23,7 @@ type Member<T> = fn(&mut AllocatorSettings) -> &mut Option<T>;
 pub fn change(store: &Store, edit: impl FnOnce(&mut Settings)) -> Action {
     let mut settings = store.settings.clone();
     edit(&mut settings);
-    Action::Configure(settings)
+    Action::Configure(Box::new(settings))
 }
 
 /// What the visitor chose, and what is in force.
@@ -178,7 +178,7 @@ pub fn panel(store: &Store) -> Html {
             <p class="wide quiet">
                 { "What you set here overrides the program." }
                 <span class="spacer" />
-                <button id="clear-settings" disabled={store.settings == plain} onclick={act(store, move |_| Action::Configure(plain.clone()))}>{ "Clear" }</button>
+                <button id="clear-settings" disabled={store.settings == plain} onclick={act(store, move |_| Action::Configure(Box::new(plain.clone())))}>{ "Clear" }</button>
             </p>
         </div>
     }

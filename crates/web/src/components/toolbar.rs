@@ -89,7 +89,7 @@ pub fn toolbar(store: &Store) -> Html {
             <h1><img src="icon.svg" alt="" />{ "Millpond" }</h1>
             <nav class="modes" aria-label="What to work on">{ mode_button(Mode::Programs, "Programs") }{ mode_button(Mode::Matrices, "Matrices") }</nav>
             if has_programs { <label><span class="unseen">{ "Example" }</span>{ document_choice(store) }</label> }
-            <label class="button" title="Open a Python program, an allocation trace or a matrix, or drop one on the page">
+            <label class="button" title="Open a Python program, an allocation trace, a graph or a matrix, or drop one on the page">
                 { "Open…" }<input id="file" type="file" onchange={on_file} />
             </label>
             <span class="spacer" />

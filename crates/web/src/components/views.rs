@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, Kind};
 use crate::app::{Store, act};
-use crate::state::{Action, OpenFile, Shared};
+use crate::state::{Action, OpenFile, Shared, Tab};
 use millpond_core::units::bytes;
 use millpond_views::{Scale, Window};
 use std::rc::Rc;
@@ -43,6 +43,19 @@ fn factor_button(store: &Store, solve: u32) -> Html {
     html! { <button id="factor" {title} disabled={place.is_none()} onclick={open}>{ "Step through LU" }</button> }
 }
 
+/// The heading of the top panel: a choice of views, if the run has more than its memory to show.
+pub fn tabs(store: &Store) -> Html {
+    let button = |tab: Tab| {
+        let (id, label) =
+            [("show-service", "Data service"), ("show-graph", "Graph"), ("show-map", "Allocation map")][tab as usize];
+        html! { <button {id} aria-pressed={(tab == store.tab()).to_string()} onclick={act(store, move |_| Action::ChooseTab(tab))}>{ label }</button> }
+    };
+    match store.tabs() {
+        only if only.len() == 1 => html! { <h2>{ "Allocation map" }</h2> },
+        several => html! { <nav class="modes" aria-label="View">{ for several.into_iter().map(button) }</nav> },
+    }
+}
+
 pub fn views(store: &Store) -> Html {
     let is_timed = store.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
     let lanes = store.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
@@ -50,18 +63,24 @@ pub fn views(store: &Store) -> Html {
     let panel = |id: &'static str, kind: Kind, title: &'static str, hint: String, controls: Html| {
         html! {
             <section class="panel" {id} key={id} style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}>
-                <header><h2>{ title }</h2><span class="quiet">{ hint }</span><span class="spacer" />{ controls }</header>
+                <header>
+                    if matches!(kind, Kind::Map | Kind::Service) { { tabs(store) } } else { <h2>{ title }</h2> }
+                    <span class="quiet">{ hint }</span><span class="spacer" />{ controls }
+                </header>
                 if let Some(viewer) = &store.viewer {
-                    <Canvas
-                        {kind}
-                        label={title}
-                        viewer={viewer.clone()}
-                        focus={store.focus}
-                        window={store.window}
-                        on_select={act(store, Action::Select)}
-                        on_seek={act(store, Action::Seek)}
-                        on_look={act(store, Action::Look)}
-                    />
+                    <div class="with-controls">
+                        <Canvas
+                            {kind}
+                            label={title}
+                            viewer={viewer.clone()}
+                            focus={store.focus}
+                            window={store.window}
+                            on_select={act(store, Action::Select)}
+                            on_seek={act(store, Action::Seek)}
+                            on_look={act(store, Action::Look)}
+                        />
+                        if kind == Kind::Service { { super::faults::controls(store, viewer) } }
+                    </div>
                 }
             </section>
         }
@@ -107,7 +126,11 @@ pub fn views(store: &Store) -> Html {
         )
     });
     let panels = [
-        Some(panel("map", Kind::Map, "Allocation map", device, Html::default())),
+        Some(match (store.tab(), &store.viewer) {
+            (Tab::Graph, Some(viewer)) => super::graph::panel(store, viewer),
+            (Tab::Service, _) => panel("service", Kind::Service, "Data service", "hatched in the buffer: in flight".to_owned(), Html::default()),
+            _ => panel("map", Kind::Map, "Allocation map", device, Html::default()),
+        }),
         is_timed.then(|| {
             panel(
                 "timeline",
@@ -117,7 +140,7 @@ pub fn views(store: &Store) -> Html {
                 timeline_controls,
             )
         }),
-        Some(html! {
+        (store.tab() == Tab::Memory).then(|| html! {
             <div class="beside" key="beside">
                 { panel("chart", Kind::Chart, "Memory", peaks, if is_timed { Html::default() } else { zoom_buttons(store) }) }
                 { for manager }

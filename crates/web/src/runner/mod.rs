@@ -6,7 +6,7 @@ pub mod worker;
 
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::{Precision, Verdict};
-use millpond_script::Report;
+use millpond_script::{GraphSettings, InjectedFault, Report};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,10 +16,13 @@ pub struct Settings {
     pub allocator: AllocatorSettings,
     pub max_steps: Option<u64>,
     pub use_gpu: bool,
+    pub graphs: GraphSettings,
+    pub faults: Vec<InjectedFault>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Request {
+    /// A graph's file may come beside this and the next, with its name in `graph`.
     Run {
         source: String,
         settings: Settings,
@@ -29,12 +32,14 @@ pub enum Request {
         /// Whether to pause where the schedule's moves run out.
         #[serde(default)]
         by_hand: bool,
+        graph: Option<String>,
     },
     /// Searches for a schedule that shows the hazard of this kind and these lines, or any.
     Explore {
         source: String,
         settings: Settings,
         hazard: Option<HazardKey>,
+        graph: Option<String>,
     },
     /// The file's bytes come beside it.
     Replay {

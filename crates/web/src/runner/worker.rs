@@ -8,7 +8,7 @@ use millpond_core::recording::{HazardKind, Recording};
 use millpond_core::units::{bytes, count};
 use millpond_files::{FileError, Trace, decode_text};
 use millpond_gpu_sim::{Gpu, Schedule};
-use millpond_script::{DEFAULT_MAX_SCHEDULES, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
+use millpond_script::{DEFAULT_MAX_SCHEDULES, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
 use millpond_views::Viewer;
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
@@ -39,15 +39,15 @@ pub fn serve(request: &str, file: Option<Vec<u8>>) {
             wasm_bindgen_futures::spawn_local(matrices::invert(name, file.unwrap_or_default(), options))
         }
         Request::Measure { batch, n } => wasm_bindgen_futures::spawn_local(matrices::measure(batch, n)),
-        Request::Run { source, settings, schedule, by_hand } => {
+        Request::Run { source, settings, schedule, by_hand, graph } => {
             let schedule = match schedule.and_then(|text| text.parse().ok()).unwrap_or_default() {
                 Schedule::Moves(moves) if by_hand => Schedule::ByHand(moves),
                 other => other,
             };
-            wasm_bindgen_futures::spawn_local(run(source, settings, schedule));
+            wasm_bindgen_futures::spawn_local(run(source, settings, schedule, opener(graph.zip(file))));
         }
-        Request::Explore { source, settings, hazard } => {
-            wasm_bindgen_futures::spawn_local(explore(source, settings, hazard))
+        Request::Explore { source, settings, hazard, graph } => {
+            wasm_bindgen_futures::spawn_local(explore(source, settings, hazard, opener(graph.zip(file))))
         }
         Request::Replay { name, settings } => match replay(&name, &file.unwrap_or_default(), &settings) {
             Ok((answer, recording)) => reply(&answer, recording),
@@ -124,21 +124,30 @@ pub(super) async fn open_gpu() -> Result<(Gpu, String), String> {
     Ok((gpu, name))
 }
 
+fn opener(file: Option<(String, Vec<u8>)>) -> GraphOpener {
+    Rc::new(move |wanted| match file.as_ref().filter(|(name, _)| name == wanted) {
+        Some((name, bytes)) => millpond_files::read_graph(bytes).map_err(|error| error.in_file(name)),
+        None => Err(format!("{wanted} is not open. Drop it on the page, or choose it with Open…")),
+    })
+}
+
 /// The options, and what became of the wish for a GPU.
-async fn options(settings: Settings) -> (Options, Option<Result<String, String>>) {
+async fn options(settings: Settings, open_graph: GraphOpener) -> (Options, Option<Result<String, String>>) {
     let gpu = if settings.use_gpu { Some(open_gpu().await) } else { None };
     let mut options = Options::default();
-    options.settings = settings.allocator;
+    (options.settings, options.graphs, options.faults, options.open_graph) =
+        (settings.allocator, settings.graphs, settings.faults, Some(open_graph));
     options.max_steps = settings.max_steps.unwrap_or(options.max_steps);
     options.gpu = gpu.clone().and_then(Result::ok).map(|(gpu, _)| gpu);
     options.host = Some(Rc::new(Turns { last: Cell::new(Date::now()) }));
     (options, gpu.map(|gpu| gpu.map(|(_, name)| name)))
 }
 
-async fn explore(source: String, settings: Settings, hazard: Option<super::HazardKey>) {
+async fn explore(source: String, settings: Settings, hazard: Option<super::HazardKey>, open_graph: GraphOpener) {
     let kinds = [HazardKind::ReuseRace, HazardKind::StreamRace, HazardKind::HostRace, HazardKind::HandleRace];
     let wanted = hazard.and_then(|(name, lines)| Some((kinds.into_iter().find(|kind| kind.name() == name)?, lines)));
-    let found = millpond_script::explore(&source, &options(settings).await.0, DEFAULT_MAX_SCHEDULES, wanted).await;
+    let found =
+        millpond_script::explore(&source, &options(settings, open_graph).await.0, DEFAULT_MAX_SCHEDULES, wanted).await;
     let mut searched = Searched { extent: found.extent(), schedule: None, spoiled: Vec::new(), findings: Vec::new() };
     for (schedule, run) in found.findings {
         let viewer = Viewer::new(run.recording);
@@ -165,8 +174,8 @@ async fn explore(source: String, settings: Settings, hazard: Option<super::Hazar
     reply(&Reply::Explored(searched), runs.into_iter().flatten());
 }
 
-async fn run(source: String, settings: Settings, schedule: Schedule) {
-    let (mut options, gpu) = options(settings).await;
+async fn run(source: String, settings: Settings, schedule: Schedule, open_graph: GraphOpener) {
+    let (mut options, gpu) = options(settings, open_graph).await;
     options.schedule = schedule;
     let run = millpond_script::run(&source, &options).await;
     if run.report.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::GpuFailed)) {

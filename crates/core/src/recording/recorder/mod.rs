@@ -1,6 +1,7 @@
 //! Writing a recording as a run goes.
 
 mod concurrency;
+mod graphs;
 mod solver;
 
 use super::{
@@ -34,6 +35,8 @@ pub struct Recorder {
     /// Each hazard's row by its kind and lines, and the op at which it was last counted.
     hazard_ids: FxHashMap<(super::HazardKind, u32, u32), usize>,
     last_hazard_op: Vec<u32>,
+    /// By service and worker.
+    workers: FxHashMap<(u32, u32), graphs::WorkerLane>,
 }
 
 impl Recorder {
@@ -59,6 +62,7 @@ impl Recorder {
             live_spans: BTreeMap::new(),
             hazard_ids: FxHashMap::default(),
             last_hazard_op: Vec::new(),
+            workers: FxHashMap::default(),
         }
     }
 
@@ -107,9 +111,9 @@ impl Recorder {
         *self.live_segments.range(..=address).next_back().expect("memory is recorded before it is used").1
     }
 
-    /// Pinned memory is the host's, and stays out of the device's counters.
+    /// The host's memory stays out of the device's counters.
     fn on_device(&self, segment: u32) -> u64 {
-        u64::from(self.tables.segments[segment as usize].pool != Pool::Pinned)
+        u64::from(self.tables.segments[segment as usize].pool.is_on_device())
     }
 
     fn add_segment(&mut self, address: u64, pool: Pool, stream: StreamId, reservation: u64) {

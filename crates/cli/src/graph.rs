@@ -1,0 +1,174 @@
+//! `millpond graph`.
+
+use crate::settings::SettingsFlags;
+use crate::{Status, input, output};
+use anyhow::{Result, anyhow, bail};
+use millpond_core::graph::{Context, Graph, Mode, Placement};
+use millpond_core::recording::{Attached, GraphNode, NodeRole, Recording};
+use millpond_core::units::{bytes, count, duration};
+use millpond_script::{GraphOpener, Options, ProblemKind};
+use serde_json::json;
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+/// Enough for the largest graph that can be read.
+const MAX_STEPS: u64 = 100_000_000;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// MXNet symbol JSON or an ONNX model; - reads standard input
+    file: PathBuf,
+    /// Where every node runs: cpu, gpu, or such as gpu(1)
+    #[arg(long, default_value = "cpu", value_parser = parse_context)]
+    context: Context,
+    /// An input's shape, such as data=1,3,224,224. It can be repeated
+    #[arg(long, value_name = "NAME=DIMS", value_parser = parse_shape)]
+    shape: Vec<(String, Vec<u64>)>,
+    /// Put a node in storage fallback. It can be repeated
+    #[arg(long, value_name = "NODE")]
+    fallback: Vec<String>,
+    /// The temp spaces on each device [default: 4 on the CPU, 1 on a GPU]
+    #[arg(long, value_name = "N")]
+    temp_copies: Option<NonZeroU32>,
+    /// The parallel random generators on each device [default: 1 on the CPU, 4 on a GPU]
+    #[arg(long, value_name = "N")]
+    random_copies: Option<NonZeroU32>,
+    /// Give every operator scratch of its own
+    #[arg(long)]
+    private_scratch: bool,
+    /// Write the graph, the allocation map, the timeline and the memory chart to this folder
+    #[arg(long, value_name = "DIR")]
+    svg: Option<PathBuf>,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+fn parse_context(text: &str) -> Result<Context, &'static str> {
+    Context::parse(&text.to_lowercase()).ok_or("it should be cpu, gpu, or such as gpu(1)")
+}
+
+fn parse_shape(text: &str) -> Result<(String, Vec<u64>), &'static str> {
+    let complaint = "it should be a name and sizes above 0, such as data=1,3,224,224";
+    let (name, sizes) = text.rsplit_once('=').ok_or(complaint)?;
+    let sizes = sizes.split([',', 'x', '×', ' ', '(', ')', '[', ']']).filter(|size| !size.is_empty());
+    let sizes: Option<Vec<u64>> = sizes.map(|size| size.parse().ok().filter(|&size| size > 0)).collect();
+    Ok((name.to_owned(), sizes.filter(|sizes| (1..=16).contains(&sizes.len())).ok_or(complaint)?))
+}
+
+fn read(path: &Path) -> Result<(String, Graph)> {
+    let (name, bytes) = input::read_bytes(path)?;
+    let graph = millpond_files::read_graph(&bytes).map_err(|error| anyhow!(error.in_file(&name)))?;
+    Ok((name, graph))
+}
+
+/// Lets a scenario load the graphs that lie beside it. A scenario may be someone else's, so it can reach no others.
+pub fn opener(scenario: &Path) -> GraphOpener {
+    let folder = scenario.parent().unwrap_or(Path::new("")).to_owned();
+    Rc::new(move |name| {
+        match Path::new(name)
+            .components()
+            .all(|part| matches!(part, std::path::Component::Normal(_) | std::path::Component::CurDir))
+        {
+            true => read(&folder.join(".").join(name)).map(|(_, graph)| graph).map_err(|error| format!("{error:#}")),
+            false => Err(format!("{name}: a graph must be in the scenario's folder, or below it")),
+        }
+    })
+}
+
+pub fn graph(arguments: &Arguments, as_json: bool) -> Result<Status> {
+    let ((name, graph), mut options) = (read(&arguments.file)?, Options::default());
+    let (short_name, settings) =
+        (Path::new(&name).file_name().unwrap_or_default().to_string_lossy(), &mut options.graphs);
+    for node in &arguments.fallback {
+        if !graph.nodes().iter().any(|own| own.name == *node && !own.is_variable()) {
+            bail!("{name} has no operator named `{node}`");
+        }
+        settings.nodes.push((
+            short_name.to_string(),
+            node.clone(),
+            Placement { context: arguments.context, mode: Mode::Fallback },
+        ));
+    }
+    (settings.context, settings.shapes, settings.private_scratch) =
+        (Some(arguments.context), arguments.shape.clone(), Some(arguments.private_scratch));
+    (settings.temp_copies, settings.parallel_random_copies) = (arguments.temp_copies, arguments.random_copies);
+    (options.settings, options.max_steps) = (arguments.settings.settings(), MAX_STEPS);
+    options.open_graph = Some(Rc::new(move |_| Ok(graph.clone())));
+    let source = format!("import millpond; millpond.load_graph({}).run()", json!(short_name));
+    let run = pollster::block_on(millpond_script::run(&source, &options));
+    let (recording, problem) = (&run.recording, run.report.problem.as_ref());
+    if let Some(refusal) = problem.filter(|problem| matches!(problem.kind, ProblemKind::Refused(_))) {
+        bail!("{}", refusal.message);
+    }
+    let attachments: BTreeMap<u32, &Attached> =
+        recording.attachments().iter().map(|attached| (attached.node, attached)).collect();
+    let nodes: Vec<_> =
+        (0..).zip(recording.graph_nodes()).map(|(id, node)| (node, attachments.get(&id).copied())).collect();
+    if as_json {
+        let totals = recording.graph_runs().first();
+        output::print_json(&json!({
+            "nodes": nodes.iter().map(|&(node, attached)| node_json(recording, node, attached)).collect::<Vec<_>>(),
+            "notes": run.report.notes,
+            "error": problem.map(|problem| problem.headline()),
+            "simulated_ns": totals.map(|run| run.duration),
+            "peak_bytes": totals.map(|run| run.peak),
+            "scratch_bytes": totals.map(|run| run.scratch),
+        }))?;
+    } else {
+        output::print(&report(recording, &nodes, arguments.context))?;
+        run.report.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        if nodes.iter().any(|(node, _)| node.role == NodeRole::Data && node.is_guess != 0) {
+            eprintln!("help: --shape NAME=DIMS gives an input's shape");
+        }
+        problem.iter().for_each(|problem| eprintln!("error: {}", problem.headline()));
+    }
+    let status = if problem.is_some() { Status::Problem } else { Status::Fine };
+    arguments.svg.as_ref().map_or(Ok(()), |folder| output::write_pictures(run.recording, folder)).map(|()| status)
+}
+
+fn node_json(recording: &Recording, node: &GraphNode, attached: Option<&Attached>) -> serde_json::Value {
+    let holdings = attached.iter().flat_map(|attached| recording.holdings(attached));
+    json!({
+        "name": recording.text(node.name),
+        "op": recording.text(node.op),
+        "resources": holdings.map(|holding| json!({ "kind": holding.resource.kind.name(), "copy": holding.resource.copy })).collect::<Vec<_>>(),
+        "shape": recording.text(node.shape).split('×').filter_map(|size| size.parse().ok()).collect::<Vec<u64>>(),
+        "shape_assumed": node.is_guess != 0,
+        "unknown": attached.is_some_and(|attached| attached.is_known == 0),
+    })
+}
+
+/// One line for each operator and set of resources.
+fn report(recording: &Recording, nodes: &[(&GraphNode, Option<&Attached>)], context: Context) -> String {
+    let mut groups = BTreeMap::<_, u64>::new();
+    for (node, attached) in nodes.iter().filter_map(|&(node, attached)| Some((node, attached?))) {
+        let name = |holding: &millpond_core::graph::Holding| match holding.source {
+            millpond_core::graph::Source::Private => "a temp of its own".to_owned(),
+            _ => format!("{} {}", holding.resource.kind.name(), holding.resource.copy),
+        };
+        let held: Vec<String> = recording.holdings(attached).iter().map(name).collect();
+        let held = if held.is_empty() {
+            ["nothing (no rule is known)", "nothing"][attached.is_known as usize].to_owned()
+        } else {
+            held.join(", ")
+        };
+        *groups.entry((recording.text(node.op).escape_debug().to_string(), held)).or_default() += 1;
+    }
+    let width = groups.keys().map(|(op, _)| op.chars().count().min(40)).max().unwrap_or(0).max(8);
+    let mut text = format!(
+        "{} nodes on {context}, by MXNet 1.3.0's rules.\n  count  {:width$}  holds\n",
+        count(nodes.len() as u64),
+        "operator"
+    );
+    groups.into_iter().for_each(|((op, held), number)| text += &format!("{:>7}  {op:width$}  {held}\n", count(number)));
+    for run in recording.graph_runs() {
+        let [peak, scratch] = [run.peak, run.scratch].map(bytes);
+        text += &format!(
+            "It runs in {} of modelled time, with {peak} at the peak. Scratch grows to {scratch}.\n",
+            duration(run.duration)
+        );
+    }
+    text
+}

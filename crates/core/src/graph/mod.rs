@@ -1,0 +1,162 @@
+//! MXNet's resource attachment: a graph, the pass that hands its operators scratch memory and random generators, and
+//! the order in which an engine may then run them.
+
+mod dependencies;
+mod pass;
+mod registry;
+mod resources;
+mod shapes;
+
+pub use dependencies::Dependencies;
+pub use pass::{AttachError, Attachment, Holding, Mode, Pass, Placement, Source};
+pub use registry::{ExtendedRule, PlainRule, Registry, Release, Rules};
+pub use resources::{Context, Copies, Growth, Resource, ResourceKind, ResourceManager};
+pub use shapes::{Estimate, Shapes};
+
+use std::collections::BTreeMap;
+
+pub type Attributes = BTreeMap<String, String>;
+
+/// The operator of a variable.
+pub const VARIABLE: &str = "null";
+pub const MAX_NODES: usize = 200_000;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Node {
+    pub name: String,
+    /// As its file or program names it.
+    pub op: String,
+    /// The MXNet operator whose rules apply.
+    pub rule: String,
+    pub attributes: Attributes,
+    /// The nodes whose outputs it reads, and those that it only has to follow.
+    pub inputs: Vec<usize>,
+    pub after: Vec<usize>,
+    /// For a variable: its shape, if that is known, and its integers, if shapes may be computed from them.
+    pub shape: Option<Vec<u64>>,
+    pub integers: Option<Vec<i64>>,
+}
+
+impl Node {
+    pub fn new(name: impl Into<String>, op: &str, inputs: Vec<usize>) -> Self {
+        Self { name: name.into(), op: op.to_owned(), rule: op.to_owned(), inputs, ..Self::default() }
+    }
+
+    pub fn is_variable(&self) -> bool {
+        self.rule == VARIABLE
+    }
+
+    /// The whole numbers in an attribute, such as `"(3, 3)"`.
+    pub fn numbers(&self, attribute: &str) -> Vec<i64> {
+        let text = self.attributes.get(attribute).map_or("", String::as_str);
+        text.split(|c: char| !c.is_ascii_digit() && c != '-').filter_map(|word| word.parse().ok()).collect()
+    }
+
+    pub fn number(&self, attribute: &str) -> Option<i64> {
+        self.numbers(attribute).first().copied()
+    }
+
+    pub fn real(&self, attribute: &str) -> Option<f64> {
+        self.attributes.get(attribute)?.trim().parse().ok()
+    }
+
+    pub fn flag(&self, attribute: &str) -> bool {
+        self.attributes.get(attribute).is_some_and(|text| matches!(text.as_str(), "True" | "true" | "1"))
+    }
+
+    fn predecessors(&self) -> impl Iterator<Item = usize> {
+        self.inputs.iter().chain(&self.after).copied()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum GraphError {
+    #[error("`{node}` has the input `{input}`, which nothing produces")]
+    Dangling { node: String, input: String },
+    #[error("the graph has a cycle: {0}")]
+    Cycle(String),
+    #[error("the graph passes the limit of 200,000 nodes")]
+    TooLarge,
+}
+
+/// Nodes, each after all that it depends on.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Graph {
+    nodes: Vec<Node>,
+}
+
+impl Graph {
+    /// Nodes keep their order, except that one which comes after a consumer is moved before it.
+    pub fn new(mut nodes: Vec<Node>) -> Result<Self, GraphError> {
+        if nodes.len() > MAX_NODES {
+            return Err(GraphError::TooLarge);
+        }
+        let dangling =
+            |node: &Node| Some((node.name.clone(), node.predecessors().find(|&input| input >= nodes.len())?));
+        if let Some((node, input)) = nodes.iter().find_map(dangling) {
+            return Err(GraphError::Dangling { node, input: format!("node {input}") });
+        }
+        let places = ordered(&nodes)?;
+        for input in nodes.iter_mut().flat_map(|node| node.inputs.iter_mut().chain(&mut node.after)) {
+            *input = places[*input];
+        }
+        let mut placed: Vec<_> = places.into_iter().zip(nodes).collect();
+        placed.sort_by_key(|(place, _)| *place);
+        Ok(Self { nodes: placed.into_iter().map(|(_, node)| node).collect() })
+    }
+
+    /// Gives the node's id.
+    pub fn push(&mut self, node: Node) -> Result<usize, GraphError> {
+        if let Some(input) = node.predecessors().find(|&input| input >= self.nodes.len()) {
+            return Err(GraphError::Dangling { node: node.name.clone(), input: format!("node {input}") });
+        }
+        if self.nodes.len() == MAX_NODES {
+            return Err(GraphError::TooLarge);
+        }
+        self.nodes.push(node);
+        Ok(self.nodes.len() - 1)
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// Says whether there is such a variable.
+    pub fn set_shape(&mut self, name: &str, shape: Vec<u64>) -> bool {
+        let variable = self.nodes.iter_mut().find(|node| node.is_variable() && node.name == name);
+        variable.map(|node| node.shape = Some(shape)).is_some()
+    }
+
+    /// Fallback if it reads a sparse variable, and otherwise dense.
+    pub fn default_mode(&self, id: usize) -> Mode {
+        let is_sparse = |&input: &usize| self.nodes[input].number("__storage_type__").is_some_and(|kind| kind > 0);
+        if self.nodes[id].inputs.iter().any(is_sparse) { Mode::Fallback } else { Mode::Dense }
+    }
+}
+
+/// Each node's place in a depth-first order. The walk keeps its own stack, since a chain can be long.
+fn ordered(nodes: &[Node]) -> Result<Vec<usize>, GraphError> {
+    let (mut places, mut is_open, mut placed) = (vec![None; nodes.len()], vec![false; nodes.len()], 0);
+    for root in 0..nodes.len() {
+        let mut path = Vec::from_iter(places[root].is_none().then(|| (root, nodes[root].predecessors())));
+        while let Some((id, rest)) = path.last_mut() {
+            is_open[*id] = true;
+            match rest.find(|&input| places[input].is_none()) {
+                Some(input) if is_open[input] => {
+                    let cycle = path.iter().rev().map(|&(id, _)| id).take_while(|&id| id != input);
+                    let mut names: Vec<&str> = [input].into_iter().chain(cycle).map(|id| &*nodes[id].name).collect();
+                    names.splice(names.len().min(8).., (names.len() > 8).then_some("…"));
+                    return Err(GraphError::Cycle(format!("{} → {}", names.join(" → "), names[0])));
+                }
+                Some(input) => path.push((input, nodes[input].predecessors())),
+                None => {
+                    (places[*id], placed) = (Some(placed), placed + 1);
+                    path.pop();
+                }
+            }
+        }
+    }
+    Ok(places.into_iter().flatten().collect())
+}

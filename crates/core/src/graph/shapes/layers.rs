@@ -1,0 +1,131 @@
+//! The shapes of layers, which also imply those of their weights.
+
+use super::{Inference, elements};
+use crate::units::MIB;
+
+/// The size of each spatial dimension after a window has slid over it, or with `is_reversed` before.
+fn slid(at: &Inference<'_>, sizes: &[u64], kernel: &[u64], is_reversed: bool) -> Option<Vec<u64>> {
+    let node = at.node;
+    let each = |attribute: &str, index: usize, default: i64| {
+        i128::from(node.numbers(attribute).get(index).map_or(default, |&size| size.min(1 << 30)))
+    };
+    let rounds_up = node.attributes.get("pooling_convention").is_some_and(|name| name == "full");
+    let size = |(index, (&size, &kernel)): (usize, (&u64, &u64))| {
+        let (size, stride) = (i128::from(size), each("stride", index, 1).max(1));
+        // ONNX gives the padding at the start of every dimension, and then at the end.
+        let padding = each("pad", index, 0) + each("pad", index + sizes.len(), each("pad", index, 0) as i64);
+        let reach = each("dilate", index, 1).max(1) * (i128::from(kernel) - 1) + 1;
+        let found = match (is_reversed, node.flag("same")) {
+            (true, true) => size * stride,
+            (true, false) => (size - 1) * stride + reach - padding + each("adj", index, 0),
+            (false, true) => (size + stride - 1) / stride,
+            (false, false) => (size + padding - reach + if rounds_up { stride - 1 } else { 0 }).div_euclid(stride) + 1,
+        };
+        u64::try_from(found).ok().filter(|&size| size > 0)
+    };
+    (sizes.len() == kernel.len()).then(|| sizes.iter().zip(kernel).enumerate().map(size).collect())?
+}
+
+fn kernel(at: &Inference<'_>) -> Option<Vec<u64>> {
+    let own: Option<Vec<u64>> = at.node.numbers("kernel").into_iter().map(|size| size.try_into().ok()).collect();
+    own.filter(|sizes| !sizes.is_empty()).or_else(|| Some(at.input(1)?.get(2..)?.to_vec()))
+}
+
+fn convolution(at: &mut Inference<'_>, data: &[u64], is_reversed: bool) -> Option<Vec<u64>> {
+    let (&[batch, channels], sizes) = data.split_first_chunk()?;
+    let (kernel, groups) = (kernel(at)?, at.size("num_group").unwrap_or(1).max(1));
+    let from_weight =
+        || Some(elements(&[*at.input(1)?.get(usize::from(is_reversed))?, if is_reversed { groups } else { 1 }]));
+    let filters = at.size("num_filter").or_else(from_weight)?;
+    let leading = if is_reversed { [channels, filters / groups] } else { [filters, channels / groups] };
+    at.implies(1, &[&leading[..], &kernel].concat());
+    at.implies(2, &[filters]);
+    let result = slid(at, sizes, &kernel, is_reversed)?;
+    let (unfolded, places) = if is_reversed { (filters, sizes) } else { (channels, &result[..]) };
+    let cap = at.size("workspace").unwrap_or(1024).saturating_mul(MIB / super::ELEMENT_BYTES);
+    at.terms = elements(&[channels / groups, elements(&kernel)]);
+    at.scratch_elements = Some(elements(&[unfolded, elements(&kernel), elements(places)]).min(cap));
+    Some([&[batch, filters][..], &result].concat())
+}
+
+fn product(at: &mut Inference<'_>, mut left: Vec<u64>, is_batched: bool) -> Option<Vec<u64>> {
+    let transpose = |shape: &mut Vec<u64>, attribute: &str| {
+        if let ([.., a, b], true) = (&mut shape[..], at.node.flag(attribute)) {
+            std::mem::swap(a, b);
+        }
+    };
+    transpose(&mut left, "transpose_a");
+    let (&depth, rows) = left.split_last()?;
+    let batch = if is_batched { &rows[..rows.len().saturating_sub(1)] } else { &[] };
+    let mut right = at.input(1).unwrap_or_else(|| [batch, &[depth, depth]].concat());
+    let given = right.clone();
+    transpose(&mut right, "transpose_b");
+    at.implies(1, &given);
+    at.terms = depth;
+    match (&right[..], is_batched) {
+        ([.., shared, columns], true) => (*shared == depth).then(|| [rows, &[*columns]].concat()),
+        ([shared, rest @ ..], _) => (*shared == depth).then(|| [rows, rest].concat()),
+        _ => None,
+    }
+}
+
+fn recurrent(at: &mut Inference<'_>, data: &[u64]) -> Option<Vec<u64>> {
+    let &[steps, batch, width] = data else { return None };
+    let (state, layers) = (at.size("state_size")?, at.size("num_layers").unwrap_or(1).max(1));
+    let directions = 1 + u64::from(at.node.flag("bidirectional"));
+    let gates = [("lstm", 4), ("gru", 3)]
+        .into_iter()
+        .find(|(mode, _)| at.node.attributes.get("mode").is_some_and(|own| own == mode));
+    let (gates, inner) = (gates.map_or(1, |(_, gates)| gates), elements(&[state, directions]));
+    let inputs = elements(&[width]) + elements(&[layers - 1, inner]) + elements(&[layers, elements(&[state]) + 2]);
+    at.implies(1, &[elements(&[directions, gates, state, inputs])]);
+    [2, 3].into_iter().for_each(|index| at.implies(index, &[elements(&[layers, directions]), batch, state]));
+    (at.terms, at.scratch_elements) = (gates * inputs, Some(elements(&[steps, batch, gates, inner])));
+    Some(vec![steps, batch, inner])
+}
+
+pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
+    let data = at.input(0)?;
+    match op {
+        "Convolution" | "Convolution_v1" | "Deconvolution" => convolution(at, &data, op == "Deconvolution"),
+        "Pooling" | "Pooling_v1" => {
+            let (leading, sizes) = data.split_at_checked(2)?;
+            let kernel = if at.node.flag("global_pool") { sizes.to_vec() } else { kernel(at)? };
+            at.terms = elements(&kernel);
+            let result =
+                if at.node.flag("global_pool") { vec![1; sizes.len()] } else { slid(at, sizes, &kernel, false)? };
+            Some([leading, &result].concat())
+        }
+        "FullyConnected" => {
+            let keeps_rank = at.node.attributes.contains_key("flatten") && !at.node.flag("flatten");
+            let (rows, columns) = data.split_at_checked(if keeps_rank { data.len().checked_sub(1)? } else { 1 })?;
+            let from_weight = || at.input(1)?.get(usize::from(at.node.flag("weight_is_transposed"))).copied();
+            let hidden = at.size("num_hidden").or_else(from_weight)?;
+            at.terms = elements(columns);
+            at.implies(1, &[hidden, elements(columns)]);
+            at.implies(2, &[hidden]);
+            Some([rows, &[hidden]].concat())
+        }
+        "BatchNorm" | "BatchNorm_v1" | "LayerNorm" | "InstanceNorm" | "LeakyReLU" => {
+            let axis = super::tensors::axis(
+                at.node.number("axis").unwrap_or(if op == "LayerNorm" { -1 } else { 1 }),
+                data.len(),
+            );
+            (1..5).for_each(|index| at.implies(index, &[axis.map_or(1, |axis| data[axis])]));
+            Some(data)
+        }
+        "Embedding" => {
+            let (words, width) = (at.size("input_dim")?, at.size("output_dim")?);
+            at.implies(1, &[words, width]);
+            at.scratch_elements = Some(elements(&data));
+            Some([&data[..], &[width]].concat())
+        }
+        "SoftmaxOutput" | "Softmax" => {
+            at.implies(1, &data[..data.len().min(1)]);
+            Some(data)
+        }
+        "dot" | "batch_dot" => product(at, data, op == "batch_dot"),
+        "RNN" => recurrent(at, &data),
+        _ => None,
+    }
+}
