@@ -1,4 +1,4 @@
-"""Two branches, one scratch space"""
+"""One scratch, two branches"""
 # No edge joins the branches, yet they take turns:
 # every convolution holds the same temp space.
 # Try op = "Activation", or private scratch.
@@ -13,7 +13,8 @@ for side in ("left", "right"):
     for i in (1, 2):
         node = graph.add(
             op, node, name=f"{side}{i}",
-            kernel=(3, 3), pad=(1, 1), num_filter=16,
+            kernel=(3, 3), pad=(1, 1),
+            num_filter=16,
         )
     ends.append(node)
 graph.add("Concat", *ends, name="join")

@@ -1,4 +1,4 @@
-"""Temp copies, and scratch that grows"""
+"""Scratch that grows"""
 # One pass gives a graph one copy, however many
 # there are. Two graphs overlap only with two.
 # Try temp_copies=4, and sizes that fall.

@@ -1,6 +1,7 @@
 """A worker restarts"""
 # Under "dynamic" the rest of its split is lost.
-# Under "data" and "off" it begins again.
+# Under "data" it begins again. So it does under
+# "off", where every worker sends everything.
 import torch, millpond
 
 service = millpond.DataService(

@@ -1,6 +1,7 @@
 """Keeping the GPU fed"""
 # Four slow workers, but one read at a time.
-# Try a limit of 4, and then of 16.
+# Try a limit of 4, and then of 16. Buffered
+# elements count against it too.
 import torch, millpond
 
 service = millpond.DataService(

@@ -1,13 +1,14 @@
-"""A direct transport feeds a graph"""
-# It allocates on the GPU, so on device="cpu"
-# it quietly falls back to gRPC. Try that, and
-# try the code "Unavailable".
+"""A service feeds a graph"""
+# Try the code "Unavailable". Then drop that line
+# and try device="cpu": a direct transport needs
+# a GPU, so it quietly falls back to gRPC.
 import millpond
 
 service = millpond.DataService(
     workers=2, elements=8, policy="data",
     shape=(8, 3, 128, 128), produce=0.0002,
     device="cuda", protocol="direct",
+    heartbeat=0.001,
 )
 service.fail_read(1, "Internal", after=2)
 
@@ -21,5 +22,6 @@ for batch in service:
     net.run(data=batch)
 
 stats = service.stats()
-print(stats["protocols"], stats["retries"], "retries")
+retries = stats["retries"]
+print(stats["protocols"], retries, "retries")
 print(round(stats["seconds"] * 1e6), "µs")

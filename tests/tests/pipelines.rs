@@ -28,7 +28,7 @@ fn resnet() -> String {
         x = add("_Plus", &[branch, shortcut]);
     }
     add("<Mystery>", &[x]);
-    format!("{{\"nodes\": {}}}", json!(nodes))
+    format!("{{\"nodes\": {}, \"attrs\": {{\"mxnet_version\": [\"int\", 10300]}}}}", json!(nodes))
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn the_command_attaches_runs_and_draws() {
 
     let assumed = millpond("graph", "net.json", resnet(), &["--context", "gpu"]);
     assert!(
-        assumed.stdout.contains("53  Convolution  temp 0") && assumed.stderr.contains("data as [1, 3, 224, 224]"),
+        assumed.stdout.contains("53  Convolution  temp 0") && assumed.stderr.contains("data as 1×3×224×224"),
         "{assumed:?}"
     );
     assert_eq!(millpond("graph", "net.json", resnet(), &["--context", "gpu", "--memory", "4MiB"]).status, 1);
@@ -195,7 +195,7 @@ proptest! {
 #[test]
 fn the_graph_view_searches_steps_and_reruns() {
     with_page(async |page| {
-        page.choose("#document", "Two branches, one scratch space").await;
+        page.choose("#document", "One scratch, two branches").await;
         let shared = numbers(&page.text("#output").await)[0];
         page.keys("#find-node", "right1").await;
         assert!(
@@ -225,7 +225,7 @@ fn the_graph_view_searches_steps_and_reruns() {
 #[test]
 fn the_service_view_takes_faults_by_clicking() {
     with_page(async |page| {
-        page.choose("#document", "A direct transport feeds a graph").await;
+        page.choose("#document", "A service feeds a graph").await;
         page.click_at("#service canvas", (40.0, 72.0)).await;
         assert!(
             page.text("#selection").await.contains("Worker 1: finished. It has sent 4 over grpc, after a fallback")
@@ -242,4 +242,56 @@ fn the_service_view_takes_faults_by_clicking() {
         page.click("#show-graph").await;
         page.find("#graph canvas").await;
     });
+}
+
+#[test]
+fn a_graph_reads_just_the_view_that_it_is_fed() {
+    let source = |filled| {
+        format!(
+            "import torch, millpond
+g = millpond.Graph(context='gpu'); g.add('relu', g.variable('x'))
+big = torch.empty(2, 1024, device='cuda'); big[{filled}].fill_(1)
+g.run(x=big[1])"
+        )
+    };
+    assert_eq!([0, 1].map(|filled| run(&source(filled)).recording.hazards().len()), [1, 0]);
+}
+
+#[test]
+fn a_run_keeps_what_is_attached_and_a_refused_node_is_not_added() {
+    let source = "import millpond
+g = millpond.Graph(); x = g.variable('x', (4, 4))
+for wrong in ({'context': 'tpu'}, {'scratch': -5}):
+    try: g.add('dot', x, name='a', **wrong)
+    except ValueError: print('refused')
+g.add('dot', g.add('dot', x, name='a'), name='b')
+g.attach(0, 2); before = g.resources('a'); g.run()
+print(g.resources('a') == before != g.resources('b'))";
+    assert_eq!(run(source).recording.output(), "refused\nrefused\nTrue\n");
+}
+
+#[test]
+fn a_stuck_reader_waits_while_another_thread_could_help() {
+    let source = |help| {
+        format!(
+            "import millpond, threading, time
+service = millpond.DataService(0, 3, shape=(1,), policy='dynamic')
+def later():
+    time.sleep(0.05); {help}
+threading.Thread(target=later).start()
+print(len(list(service)))"
+        )
+    };
+    assert_eq!(run(&source("service.add_worker()")).recording.output(), "3\n");
+    let ending = |help| run(&source(help)).report.problem.unwrap().message;
+    assert!(ending("service.cancel()").contains("Cancelled") && ending("pass").contains("can never finish"));
+}
+
+#[test]
+fn a_transport_that_takes_no_time_does_not_fill_memory() {
+    let source = "import millpond
+millpond.register_transport('z', latency=0, bandwidth=1e18)
+print(next(millpond.DataService(1, None, shape=(1,), produce=0, protocol='z', offered='z', max_outstanding_requests=10**9)).item())";
+    let run = run(source);
+    assert!(run.recording.output() == "0.0\n" || run.report.problem.unwrap().message.contains("limit"));
 }

@@ -30,10 +30,10 @@ pub struct Arguments {
     #[arg(long, value_name = "NODE")]
     fallback: Vec<String>,
     /// The temp spaces on each device [default: 4 on the CPU, 1 on a GPU]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse_copies)]
     temp_copies: Option<NonZeroU32>,
     /// The parallel random generators on each device [default: 1 on the CPU, 4 on a GPU]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse_copies)]
     random_copies: Option<NonZeroU32>,
     /// Give every operator scratch of its own
     #[arg(long)]
@@ -47,6 +47,10 @@ pub struct Arguments {
 
 fn parse_context(text: &str) -> Result<Context, &'static str> {
     Context::parse(&text.to_lowercase()).ok_or("it should be cpu, gpu, or such as gpu(1)")
+}
+
+fn parse_copies(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().map_err(|_| "it should be a whole number, 1 or more")
 }
 
 fn parse_shape(text: &str) -> Result<(String, Vec<u64>), &'static str> {
@@ -165,8 +169,10 @@ fn report(recording: &Recording, nodes: &[(&GraphNode, Option<&Attached>)], cont
     groups.into_iter().for_each(|((op, held), number)| text += &format!("{:>7}  {op:width$}  {held}\n", count(number)));
     for run in recording.graph_runs() {
         let [peak, scratch] = [run.peak, run.scratch].map(bytes);
+        let growth =
+            if run.growths == 0 { String::new() } else { format!(" That includes growing scratch to {scratch}.") };
         text += &format!(
-            "It runs in {} of modelled time, with {peak} at the peak. Scratch grows to {scratch}.\n",
+            "Its first run takes {} of modelled time, with {peak} at the peak. {growth}\n",
             duration(run.duration)
         );
     }

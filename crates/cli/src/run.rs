@@ -120,6 +120,12 @@ fn summary(run: &Run, adapter: Option<&str>) -> String {
         format!(" Kernels: {} on {adapter}, {} on the CPU.", count(kernels.gpu), count(kernels.cpu))
     });
     let (allocator, time) = (run.report.settings.kind(), duration(elapsed(run)));
+    if let Some(peak) = run.recording.graph_runs().iter().map(|run| run.peak).max().filter(|_| reserved == 0) {
+        return format!(
+            "[No GPU memory; graphs held {} of the host's at the peak; {time} of modelled time.]",
+            bytes(peak)
+        );
+    }
     format!(
         "[{allocator} allocator: peak {} allocated, {} reserved; {time} of modelled time.{on_gpu}]",
         bytes(allocated),

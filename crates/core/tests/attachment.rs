@@ -147,6 +147,19 @@ fn shapes_follow_mxnets_rules() {
     );
     assert_eq!([&convolution[1].shape, &convolution[2].shape], [&[8, 3, 3, 3], &[2, 8, 8, 8]]);
     assert_eq!((convolution[2].scratch, convolution[2].multiply_adds), (6 * 9 * 64 * 4, 1024 * 27));
+    let shape = |op, inputs: &[&[u64]], attributes: &[(&str, &str)]| infer(op, inputs, attributes).pop().unwrap().shape;
+    let window = [("kernel", "(3,3)"), ("num_filter", "8"), ("layout", "NHWC"), ("target_shape", "(16,16)")];
+    assert_eq!(shape("Convolution", &[&[1, 32, 32, 3]], &window), [1, 30, 30, 8]);
+    assert_eq!(shape("Deconvolution", &[&[1, 15, 15, 3]], &window), [1, 16, 16, 8]);
+    assert_eq!(shape("batch_dot", &[&[4, 10], &[7, 10, 6]], &[]), [7, 4, 6]);
+    assert_eq!(shape("FullyConnected", &[&[4, 10]], &[("transA", "1"), ("num_hidden", "3")]), [10, 3]);
+    assert_eq!(shape("sum", &[&[2, 3, 4]], &[("axis", "1"), ("exclude", "True")]), [3]);
+    assert_eq!(shape("Reshape", &[&[10, 5, 4]], &[("shape", "(-1,0)"), ("reverse", "True")]), [50, 4]);
+    assert_eq!(shape("_sample_multinomial", &[&[4, 10]], &[]), [4]);
+    assert!(infer("split", &[&[4, 10]], &[("num_outputs", "2"), ("split", "[2, 8]")])[1].is_guess);
+    let mut deep = node(VARIABLE, &[]);
+    deep.shape = Some(vec![1; 17]);
+    assert!(Graph::new(vec![deep]).unwrap_err().to_string().contains("16 dimensions"));
     for (op, shapes, attributes, wanted) in [
         (
             "Pooling",

@@ -6,8 +6,9 @@ fn symbol(spelling: &str, entry: &str, rest: &str) -> String {
         r#"{{"nodes": [
             {{"op": "null", "name": "data", "inputs": []}},
             {{"op": "null", "name": "w", "inputs": []}},
-            {{"op": "Convolution", "name": "conv", {spelling}, "inputs": [[0, 0{entry}], [1, 0{entry}]]}}
-        ], "arg_nodes": [0, 1], "heads": [[2, 0{entry}]]{rest}}}"#
+            {{"op": "null", "name": "b", "inputs": []}},
+            {{"op": "Convolution", "name": "conv", {spelling}, "inputs": [[0, 0{entry}], [1, 0{entry}], [2, 0{entry}]]}}
+        ], "arg_nodes": [0, 1, 2], "heads": [[3, 0{entry}]]{rest}}}"#
     )
 }
 
@@ -31,7 +32,7 @@ fn all_three_spellings_give_one_graph() {
     assert!(graphs.iter().all(|text| declares_graph(&text.as_bytes()[..64])));
     let [old, middle, new] = graphs.map(|text| read_graph(text.as_bytes()).unwrap());
     assert!(old == middle && old == new, "{old:?} {middle:?}");
-    assert_eq!(Shapes::of(&old).0[2].shape, [1, 8, 222, 222]);
+    assert_eq!(Shapes::of(&old).0[3].shape, [1, 8, 222, 222]);
 }
 
 #[test]
@@ -127,4 +128,23 @@ fn what_is_wrong_is_named() {
         let error = read_graph(&bytes).unwrap_err();
         assert!(error.message.contains(cause), "{error:?}, wanted {cause}");
     }
+}
+
+#[test]
+fn an_old_layer_gains_its_weights_and_a_variable_has_one_output() {
+    let file = |entry| {
+        format!(
+            r#"{{"nodes": [{{"op": "null", "name": "x"}}, {{"op": "FullyConnected", "name": "fc", "inputs": [{entry}]}}]}}"#
+        )
+    };
+    let graph = read_graph(file("[0, 0]").as_bytes()).unwrap();
+    assert_eq!(graph.nodes().iter().map(|node| &*node.name).collect::<Vec<_>>(), ["x", "fc_weight", "fc_bias", "fc"]);
+    assert!(read_graph(file("[0, 7]").as_bytes()).unwrap_err().to_string().contains("`x[7]`"));
+}
+
+#[test]
+fn a_dropouts_ratio_may_be_an_input() {
+    let ratio = field(5, [&[0x10, 1][..], &field(8, "r"), &field(9, 0.25f32.to_le_bytes())].concat());
+    let graph = read_graph(&model(&[ratio, operator("Dropout", &["r", "r"], "y", &[])])).unwrap();
+    assert_eq!(graph.nodes()[1].real("p"), Some(0.25));
 }

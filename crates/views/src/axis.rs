@@ -179,9 +179,11 @@ impl Viewer {
         let total = self.recording.step(self.recording.last_step()).time;
         let (thin, all) =
             ran.fold((0, 0), |(thin, all), op| (thin + usize::from(op.end - op.start < total / 40), all + 1));
-        // Threads that only queue for locks have no kernels, and their lesson is in the times.
-        let is_about_threads = all == 0 && self.recording.lanes().count() > 2;
-        if self.recording.is_timed() && (3 * thin < 2 * all || is_about_threads) { Scale::Time } else { Scale::Steps }
+        // The lesson of a graph, of a data service, and of threads that only queue for locks, is in the times.
+        let is_about_times = (all == 0 && self.recording.lanes().count() > 2)
+            || !self.recording.graph_runs().is_empty()
+            || !self.recording.services().is_empty();
+        if self.recording.is_timed() && (3 * thin < 2 * all || is_about_times) { Scale::Time } else { Scale::Steps }
     }
 
     /// The step nearest to `x` in a timeline or chart this wide.

@@ -95,6 +95,13 @@ impl Viewer {
                 (Some(failure), _) => self.on_failure(index, line, failure),
                 (_, Some(error)) if line == 0 => format!("The run stops: {}", excerpt(error)),
                 (_, Some(error)) => format!("The run stops at line {line}: {}", excerpt(error)),
+                (_, None) if self.peaks()[0] == 0 && !self.recording.graph_runs().is_empty() => {
+                    let peak = self.recording.graph_runs().iter().map(|run| run.peak).max().unwrap_or(0);
+                    format!(
+                        "The run is over. It used no GPU memory, and its graphs held {} of the host's at the peak.",
+                        bytes(peak)
+                    )
+                }
                 (_, None) => {
                     let [reserved, allocated, _] = self.peaks().map(bytes);
                     let (now_allocated, now_reserved) = (bytes(step.allocated), bytes(step.reserved));

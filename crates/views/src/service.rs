@@ -9,7 +9,7 @@ use millpond_core::units::{count, duration};
 use std::collections::{BTreeMap, VecDeque};
 
 const MARGIN: f64 = 10.0;
-const ROW_HEIGHTS: (f64, f64) = (22.0, 46.0);
+const ROW_HEIGHTS: (f64, f64) = (22.0, 60.0);
 const CLIENT_WIDTH: f64 = 176.0;
 const GRID_HEIGHT: f64 = 84.0;
 const MAX_CELLS: u64 = 600;
@@ -124,7 +124,9 @@ impl Viewer {
             Kind::Restarted => format!("Worker {worker} goes down, and forgets how far it had come."),
             Kind::Back => format!("Worker {worker} is back, and begins its task again."),
             Kind::Died => format!("Worker {worker} dies. Its task is neither removed nor given to another."),
-            Kind::Failed => format!("The iterator fails, and hides what it has buffered. {text}."),
+            Kind::Failed => {
+                format!("With nothing to fall back to, the iterator fails, and hides what it has buffered. {text}.")
+            }
             Kind::Cancelled => "The iterator is cancelled, and tells every transfer client to stop.".to_owned(),
             _ => "A heartbeat tells the client that every task has finished.".to_owned(),
         }
@@ -254,15 +256,19 @@ fn draw_link(scene: &mut Scene, row: Rect, worker: u32, link: &Link<'_>) -> Rect
     let tag = Rect::new(card.right() + 10.0, y - 8.0, text_width(&protocol) + 10.0, 16.0);
     scene.fill(tag, tint(if link.fallback.is_empty() { TENSORS[2] } else { TENSORS[1] }, 0.7));
     scene.text(protocol, tag.middle(), Align::Centre, INK);
+    let (room, reason) = (row.right() - tag.right() - 20.0, format!("fell back: {}", link.fallback));
+    let fits = |&end: &usize| text_width(&reason[..end]) <= room;
+    let line_end = reason.match_indices(' ').map(|(end, _)| end).chain([reason.len()]).take_while(fits).last();
+    let (first, second) = reason.split_at(line_end.filter(|_| row.height >= 54.0).unwrap_or(reason.len()));
     let remarks = [
         (is_reading, "in flight".to_owned(), ACCENT, -9.0),
-        (!link.fallback.is_empty(), format!("fell back: {}", link.fallback), MUTED, 10.0),
+        (!link.fallback.is_empty(), first.to_owned(), MUTED, 10.0),
+        (!second.is_empty(), second.trim().to_owned(), MUTED, 23.0),
     ];
     for (_, text, colour, lift) in
         remarks.into_iter().filter(|(applies, _, colour, _)| *applies && (is_tall || *colour == MUTED))
     {
-        let (text, y) =
-            (fitted(&text, row.right() - tag.right() - 20.0).unwrap_or_default(), if is_tall { y + lift } else { y });
+        let (text, y) = (fitted(&text, room).unwrap_or_default(), if is_tall { y + lift } else { y });
         scene.fill(Rect::new(tag.right() + 3.0, y - 6.0, text_width(&text) + 4.0, 13.0), PAPER);
         scene.text(text, (tag.right() + 6.0, y), Align::Left, colour);
     }
@@ -295,10 +301,10 @@ fn draw_fates(scene: &mut Scene, band: Rect, service: &DataService, now: &Snapsh
     );
     let cells = total.div_ceil(pooled);
     let rows = (1..=6)
-        .find(|&rows| grid.width / cells.div_ceil(rows) as f64 >= grid.height / rows as f64 * 0.8)
+        .find(|&rows| grid.width / cells.div_ceil(rows) as f64 >= grid.height / rows as f64 * 1.6)
         .unwrap_or(6)
         .max(2);
-    let columns = cells.div_ceil(rows).max((grid.width / 34.0) as u64).max(1);
+    let columns = cells.div_ceil(rows).max((grid.width / 44.0) as u64).max(1);
     let size = (grid.width / columns as f64, grid.height / rows as f64);
     for cell in 0..cells {
         let rect = Rect::new(
@@ -327,7 +333,11 @@ fn draw_fate(scene: &mut Scene, cell: Rect, times: Option<u32>, number: Option<u
         Some(2..) => scene.outline(cell, 2.0, INK),
         _ => {}
     }
-    let text = number.map(|number| number.to_string()).filter(|text| text_width(text) < cell.width);
+    let counted = number.zip(times).filter(|(_, times)| *times > 1).map(|(number, times)| format!("{number}×{times}"));
+    let text = counted
+        .into_iter()
+        .chain(number.map(|number| number.to_string()))
+        .find(|text| text_width(text) < cell.width - 2.0);
     text.into_iter()
         .for_each(|text| scene.text(text, cell.middle(), Align::Centre, if times.is_some() { INK } else { MUTED }));
 }

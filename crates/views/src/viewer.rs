@@ -81,6 +81,10 @@ impl Viewer {
 
     /// That of the tensor that it writes, or else of the one that it reads.
     pub(crate) fn op_colour(&self, op: u32) -> RGBColor {
+        let own = self.recording.op(op);
+        if own.kind == millpond_core::recording::OpKind::Read && self.recording.text(own.name) == "error" {
+            return crate::palette::tint(crate::palette::DANGER, 0.55);
+        }
         self.recording.uses_by(op).last().map_or(NEUTRAL, |access| self.colour(access.allocation))
     }
 

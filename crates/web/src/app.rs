@@ -48,7 +48,7 @@ fn program_for_graph(file: &OpenFile) -> Option<Action> {
     (is_named || declares_graph(&file.bytes.slice(0, 64).to_vec())).then_some(())?;
     let quoted = serde_json::to_string(&file.name).ok()?;
     let source = format!(
-        "import millpond\n\ngraph = millpond.load_graph(\n    {quoted},\n    # Such as {{\"data\": (1, 3, 224, 224)}}\n    shapes={{}},\n)\n\
+        "import millpond\n\ngraph = millpond.load_graph(\n    {quoted},\n    # By input, as in {{\"name\": (8, 128)}}\n    shapes={{}},\n)\n\
          run = graph.run()\nprint(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
     );
     // The program may have been edited since the file was last opened.

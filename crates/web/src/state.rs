@@ -190,6 +190,7 @@ impl State {
     fn note_trial(&mut self, recording: &Recording) {
         let total = recording.graph_runs().iter().copied().reduce(|total, mut run| {
             (run.duration, run.peak) = (run.duration + total.duration, run.peak.max(total.peak));
+            run.growths += total.growths;
             run
         });
         self.trials.extend(total.filter(|total| self.trials.last() != Some(total)));

@@ -19,6 +19,7 @@ pub type Attributes = BTreeMap<String, String>;
 
 /// The operator of a variable.
 pub const VARIABLE: &str = "null";
+const MAX_RANK: usize = 16;
 pub const MAX_NODES: usize = 200_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -47,10 +48,13 @@ impl Node {
         self.rule == VARIABLE
     }
 
-    /// The whole numbers in an attribute, such as `"(3, 3)"`.
+    /// The whole numbers in an attribute, such as `"(3, 3)"`, as far as any operator could use them.
     pub fn numbers(&self, attribute: &str) -> Vec<i64> {
         let text = self.attributes.get(attribute).map_or("", String::as_str);
-        text.split(|c: char| !c.is_ascii_digit() && c != '-').filter_map(|word| word.parse().ok()).collect()
+        text.split(|c: char| !c.is_ascii_digit() && c != '-')
+            .filter_map(|word| word.parse().ok())
+            .take(4 * MAX_RANK)
+            .collect()
     }
 
     pub fn number(&self, attribute: &str) -> Option<i64> {
@@ -63,6 +67,11 @@ impl Node {
 
     pub fn flag(&self, attribute: &str) -> bool {
         self.attributes.get(attribute).is_some_and(|text| matches!(text.as_str(), "True" | "true" | "1"))
+    }
+
+    fn check_rank(&self) -> Result<(), GraphError> {
+        let rank = self.shape.as_ref().map_or(self.numbers("__assumed_shape__").len(), Vec::len);
+        if rank > MAX_RANK { Err(GraphError::TooManyDimensions(self.name.clone())) } else { Ok(()) }
     }
 
     fn predecessors(&self) -> impl Iterator<Item = usize> {
@@ -79,6 +88,8 @@ pub enum GraphError {
     Cycle(String),
     #[error("the graph passes the limit of 200,000 nodes")]
     TooLarge,
+    #[error("`{0}` passes the limit of {MAX_RANK} dimensions")]
+    TooManyDimensions(String),
 }
 
 /// Nodes, each after all that it depends on.
@@ -98,6 +109,7 @@ impl Graph {
         if let Some((node, input)) = nodes.iter().find_map(dangling) {
             return Err(GraphError::Dangling { node, input: format!("node {input}") });
         }
+        nodes.iter().try_for_each(Node::check_rank)?;
         let places = ordered(&nodes)?;
         for input in nodes.iter_mut().flat_map(|node| node.inputs.iter_mut().chain(&mut node.after)) {
             *input = places[*input];
@@ -115,6 +127,7 @@ impl Graph {
         if self.nodes.len() == MAX_NODES {
             return Err(GraphError::TooLarge);
         }
+        node.check_rank()?;
         self.nodes.push(node);
         Ok(self.nodes.len() - 1)
     }

@@ -6,7 +6,7 @@ use super::protocols::{Connection, Connector};
 use super::{Cluster, Code, Fault, Happening, IteratorContext, Kind, Payload, ReadOptions, Status, Transports};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-/// No one delay is longer than about 18 hours, which keeps the clock from overflowing.
+/// No one delay is longer than about 18 hours. The clock itself stops after 584 years.
 const LONGEST: u64 = 1 << 46;
 
 #[non_exhaustive]
@@ -173,6 +173,11 @@ impl Service {
         self.buffer.is_empty() && !self.is_over() && self.obstacle().is_none()
     }
 
+    /// Whether [`Self::try_next`] would give [`Next::Never`].
+    pub fn is_stuck(&self) -> bool {
+        self.buffer.is_empty() && !self.is_over() && !self.is_pending()
+    }
+
     /// `GetNext`, moving the clock for as long as it has to wait.
     pub fn wait_for_next(&mut self) -> Result<Next, Status> {
         loop {
@@ -299,8 +304,9 @@ impl Service {
             true => (0, 0),
             false => ((self.cluster.workers[worker].produce as f64 * variation) as u64, self.cluster.element_bytes),
         };
-        let at =
-            self.now + self.task(worker).connection.client.transfer_time(bytes).saturating_add(produce).min(LONGEST);
+        // A read that took no time would let an endless dataset fill the buffer in one instant.
+        let lasts = self.task(worker).connection.client.transfer_time(bytes).saturating_add(produce).clamp(1, LONGEST);
+        let at = self.now.saturating_add(lasts);
         self.schedule(at, Due::Answer(worker));
         self.task(worker).in_flight = Some((at, self.scheduled));
         self.in_flight += 1;

@@ -8,7 +8,10 @@ use std::collections::BTreeMap;
 
 /// A constant with more integers than this is no shape.
 const MAX_INTEGERS: usize = 16;
+const FLOAT: i32 = 1;
 const INT64: i32 = 7;
+/// The attribute that keeps the value of a constant which is one real number.
+const REAL: &str = "__real__";
 
 // Only the fields that are used. The numbers are those of `onnx.proto`.
 #[derive(Message)]
@@ -64,6 +67,9 @@ struct Tensor {
     shape: Vec<u64>,
     #[prost(int32, tag = "2")]
     element_type: i32,
+    /// Packed, like `raw`.
+    #[prost(bytes = "bytes", tag = "4")]
+    reals: Bytes,
     #[prost(int64, repeated, tag = "7")]
     integers: Vec<i64>,
     #[prost(string, tag = "8")]
@@ -150,7 +156,13 @@ impl Tensor {
     fn into_node(self, name: String, op: &str) -> Node {
         let raw = self.raw.as_chunks().0.iter().take(MAX_INTEGERS + 1).map(|bytes| i64::from_le_bytes(*bytes));
         let integers = (self.element_type == INT64).then(|| self.integers.iter().copied().chain(raw).collect());
-        parameter(name, op, Some(self.shape), integers)
+        let real = [&self.raw, &self.reals]
+            .into_iter()
+            .find_map(|bytes| bytes[..].try_into().ok())
+            .filter(|_| self.element_type == FLOAT);
+        let mut node = parameter(name, op, Some(self.shape), integers);
+        node.attributes.extend(real.map(|bytes| (REAL.to_owned(), f32::from_le_bytes(bytes).to_string())));
+        node
     }
 }
 
@@ -260,6 +272,13 @@ pub fn read(bytes: &[u8]) -> Result<Graph, FileError> {
                 *producers.get(&input).ok_or_else(|| GraphError::Dangling { node: nodes[id].name.clone(), input })?;
             nodes[id].inputs.push(producer);
         }
+        // From opset 12 on, a dropout's ratio is an input.
+        let ratio = nodes[id]
+            .inputs
+            .get(1)
+            .filter(|_| nodes[id].op == "Dropout")
+            .and_then(|&input| nodes[input].attributes.get(REAL).cloned());
+        nodes[id].attributes.extend(ratio.map(|ratio| ("p".to_owned(), ratio)));
     }
     Ok(Graph::new(nodes)?)
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 /// Annotations that later releases wrap in underscores.
 const HIDDEN_KEYS: [&str; 5] = ["ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage"];
-/// Before this release, files left out a batch norm's running statistics.
+/// Before this release, files could leave out an operator's last inputs.
 const HAS_AUXILIARY_INPUTS: u64 = 900;
 
 #[derive(Deserialize)]
@@ -46,6 +46,20 @@ fn attributes(saved: [BTreeMap<String, Value>; 3]) -> Attributes {
     saved.into_iter().flatten().map(entry).collect()
 }
 
+/// Of the operators that have inputs of their own.
+fn input_names(node: &Node) -> &'static [&'static str] {
+    let has_bias =
+        if node.attributes.contains_key("no_bias") { !node.flag("no_bias") } else { node.op != "Deconvolution" };
+    match node.op.as_str() {
+        "BatchNorm" | "CuDNNBatchNorm" => &["data", "gamma", "beta", "moving_mean", "moving_var"],
+        "Convolution" | "Deconvolution" | "FullyConnected" if has_bias => &["data", "weight", "bias"],
+        "Convolution" | "Deconvolution" | "FullyConnected" | "Embedding" => &["data", "weight"],
+        "InstanceNorm" => &["data", "gamma", "beta"],
+        "SoftmaxOutput" | "LinearRegressionOutput" | "LogisticRegressionOutput" => &["data", "label"],
+        _ => &[],
+    }
+}
+
 fn producer(entry: &[usize], owner: &str) -> Result<usize, FileError> {
     match entry {
         [node, _] | [node, _, _] => Ok(*node),
@@ -69,6 +83,15 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
     if count > MAX_NODES {
         return Err(GraphError::TooLarge.into());
     }
+    let readers = file.nodes.iter().map(|node| (node.name.as_str(), &node.inputs)).chain([("heads", &file.heads)]);
+    for (reader, entry) in readers.flat_map(|(name, entries)| entries.iter().map(move |entry| (name, entry))) {
+        let variable =
+            file.nodes.get(producer(entry, reader)?).filter(|node| node.op == millpond_core::graph::VARIABLE);
+        if let Some(variable) = variable.filter(|_| entry[1] > 0) {
+            let input = format!("{}[{}]", variable.name, entry[1]);
+            return Err(GraphError::Dangling { node: reader.to_owned(), input }.into());
+        }
+    }
     let (mut nodes, mut added) = (Vec::new(), Vec::new());
     for SavedNode { op, name, inputs, control_deps, param, attr, attrs } in file.nodes {
         let inputs: Vec<usize> = inputs.iter().map(|entry| producer(entry, &name)).collect::<Result<_, _>>()?;
@@ -84,8 +107,8 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
             .map(|size| u64::try_from(size).ok().filter(|&size| size > 0))
             .collect();
         node.shape = sizes.filter(|sizes| node.is_variable() && !sizes.is_empty());
-        if version < HAS_AUXILIARY_INPUTS && op.ends_with("BatchNorm") {
-            for input in ["data", "gamma", "beta", "moving_mean", "moving_var"].into_iter().skip(node.inputs.len()) {
+        if version < HAS_AUXILIARY_INPUTS {
+            for input in input_names(&node).iter().skip(node.inputs.len()) {
                 node.inputs.push(count + added.len());
                 added.push(Node::new(format!("{}_{input}", node.name), millpond_core::graph::VARIABLE, Vec::new()));
             }

@@ -48,6 +48,8 @@ struct Thread {
     /// Whether the run must see it end.
     is_awaited: bool,
     is_daemon: bool,
+    /// Whether it runs the program's code, rather than the runtime's.
+    is_programs: bool,
     has_ended: bool,
     grievance: Option<Grievance>,
     depth: u32,
@@ -62,6 +64,7 @@ impl Thread {
         Self {
             name: name.to_owned(),
             is_awaited,
+            is_programs: true,
             is_daemon,
             has_ended,
             grievance,
@@ -181,7 +184,9 @@ impl Vm {
             Duty::Fetch(_) => Some(true),
             _ => None,
         };
-        self.threads.all.borrow_mut().push(Thread::new(name, is_daemon == Some(false), is_daemon == Some(true)));
+        let (own, is_programs) =
+            (Thread::new(name, is_daemon == Some(false), is_daemon == Some(true)), matches!(duty, Duty::Call { .. }));
+        self.threads.all.borrow_mut().push(Thread { is_programs, ..own });
         self.threads.are_several.set(true);
         let mut machine = self.machine();
         let thread = machine.start_thread(name);
@@ -252,6 +257,26 @@ impl Vm {
         }
         self.threads.all.borrow_mut()[usize::from(thread)].grievance = None;
         self.machine().learn(what, &monitor.known.borrow(), since);
+    }
+
+    /// Waits for as long as it is stuck and another of the program's threads could still change that.
+    pub async fn wait_for_help(&self, monitor: &Monitor, what: &str, is_stuck: impl Fn() -> bool) -> Outcome<()> {
+        let (thread, mut patience) = (self.machine().current_thread(), 1_000_000);
+        let set_grievance = |grievance| self.threads.all.borrow_mut()[usize::from(thread)].grievance = grievance;
+        let can_act = |other: &Thread| other.is_programs && !other.has_ended && other.grievance.is_none();
+        set_grievance(Some((what.to_owned(), Rc::default())));
+        while is_stuck() && self.threads.all.borrow().iter().any(can_act) {
+            self.charge(super::cost::EVENT)?;
+            monitor.waiters.borrow_mut().push_back(thread);
+            let until = self.machine().now().saturating_add(patience);
+            self.machine().park_until(Some(until));
+            self.give_way().await;
+            monitor.waiters.borrow_mut().retain(|&waiter| waiter != thread);
+            patience = (2 * patience).min(1_000_000_000);
+        }
+        set_grievance(None);
+        self.machine().learn(what, &monitor.known.borrow(), None);
+        Ok(())
     }
 
     /// A thread that looks at a Python object sees it as another left it, and so follows what that one had done.

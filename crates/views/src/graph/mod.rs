@@ -15,7 +15,11 @@ use plotters::style::RGBColor;
 
 /// From one layer to the next, at a zoom of 1.
 const PITCH: f64 = 36.0;
-const ZOOMS: (f64, f64) = (1e-4, 2.0);
+const ZOOMS: (f64, f64) = (1e-4, 2.4);
+/// To fit the view, nodes may be this much narrower than the zoom would make them.
+const SQUEEZE: f64 = 0.6;
+/// Room for a hidden edge between two nodes.
+const GAP: f64 = 44.0;
 const LEGEND_HEIGHT: f64 = 22.0;
 const HIDDEN: RGBColor = RGBColor(194, 80, 10);
 /// More than this in view could not be told apart.
@@ -43,7 +47,7 @@ impl Lens {
     /// Zooming out squeezes the layers first, and the width only as far as it takes to fit.
     fn new(layout: &Layout, camera: Camera, size: Point) -> Self {
         let (size, fitting) = ((size.0, (size.1 - LEGEND_HEIGHT).max(1.0)), (size.0 / (layout.width + 90.0)).min(1.0));
-        let scale = (camera.zoom.max(fitting), camera.zoom * PITCH);
+        let scale = ((camera.zoom * SQUEEZE).max(fitting), camera.zoom * PITCH);
         let keep = |wanted: f64, extent: f64, view: f64| {
             if view >= extent { extent / 2.0 } else { wanted.clamp(view / 2.0, extent - view / 2.0) }
         };
@@ -63,7 +67,7 @@ impl Lens {
     }
 
     fn node(self, (x, layer): (f64, u32)) -> Rect {
-        let ((x, y), width) = (self.point(x, layer), (NODE_WIDTH - 20.0) * self.scale.0.min(1.3));
+        let ((x, y), width) = (self.point(x, layer), (NODE_WIDTH - GAP) * self.scale.0);
         let height = (self.scale.1 * 0.6).max((self.scale.1 - 3.0).min(17.0)).max(1.0);
         Rect::new(x - width / 2.0, y - height / 2.0, width.max(1.0), height)
     }
@@ -100,14 +104,14 @@ impl Viewer {
     /// The size of a picture in which every node can be read.
     pub fn graph_extent(&self) -> Point {
         let layout = self.graph_layout();
-        ((layout.width + 90.0) * 1.4, (f64::from(layout.layers) + 0.2) * PITCH * 1.4 + LEGEND_HEIGHT)
+        (layout.width + 90.0, (f64::from(layout.layers) + 0.2) * PITCH * 1.4 + LEGEND_HEIGHT)
     }
 
     /// The top of the graphs at a size that can be read; or all of them, if that can be read too or `is_whole`.
     pub fn graph_camera(&self, size: Point, is_whole: bool) -> Camera {
         let layout = self.graph_layout();
         let whole = ((size.1 - LEGEND_HEIGHT) / (f64::from(layout.layers) + 0.2) / PITCH)
-            .min(size.0 / (layout.width + 90.0))
+            .min(size.0 / (layout.width + 90.0) / SQUEEZE)
             .clamp(ZOOMS.0, 1.4);
         let top = layout.places.iter().flatten().find(|(_, layer)| *layer == 0).map_or(0.0, |(x, _)| *x);
         Camera { centre: (top, 0.0), zoom: if is_whole || whole >= 0.6 { whole } else { 0.8 } }

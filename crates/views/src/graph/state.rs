@@ -102,8 +102,9 @@ impl Viewer {
         let run = &self.recording.graph_runs()[id as usize];
         let [peak, scratch] = [run.peak, run.scratch].map(bytes);
         format!(
-            "The graph run of line {line} took {}. It held {peak} at its peak, and temp spaces now hold {scratch}.",
-            duration(run.duration)
+            "The graph run of line {line} took {}{}. It held {peak} at its peak, and temp spaces now hold {scratch}.",
+            duration(run.duration),
+            if run.growths > 0 { ", with allocations that a second run would not repeat" } else { "" }
         )
     }
 

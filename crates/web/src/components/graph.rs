@@ -39,7 +39,7 @@ fn Search(SearchProps { viewer, selection, on_find }: &SearchProps) -> Html {
     };
     html! {
         <>
-            <span id="found" class="quiet">{ if text.is_empty() { String::new() } else { format!("{} of {} · Enter for the next", place.map_or(0, |place| place + 1), found.len()) } }</span>
+            <span id="found" class="quiet">{ if text.is_empty() { String::new() } else if found.is_empty() { "no match".to_owned() } else { format!("{} of {} · Enter for the next", place.map_or(0, |place| place + 1), found.len()) } }</span>
             <input id="find-node" type="text" aria-label="Find a node" placeholder="Find a name, an op or T1" spellcheck="false" {oninput} {onkeydown} />
         </>
     }
@@ -110,9 +110,9 @@ fn controls(store: &Store, viewer: &Viewer) -> Html {
             { node.map_or_else(|| html! { <p class="quiet">{ "Click a node to move it or change its dispatch mode." }</p> }, |node| node_settings(store, node)) }
             if !store.trials.is_empty() {
                 <table id="trials">
-                    <thead><tr>{ for ["run", "time", "scratch"].map(|name| html! { <th>{ name }</th> }) }</tr></thead>
-                    <tbody>{ for store.trials.iter().rev().zip(["this", "last", "earlier"]).map(|(run, name)| html! {
-                        <tr title={format!("{} in all at the peak", bytes(run.peak))}><td>{ name }</td><td>{ duration(run.duration) }</td><td>{ bytes(run.scratch) }</td></tr>
+                    <thead><tr>{ for ["run", "time", "scratch", "grew"].map(|name| html! { <th>{ name }</th> }) }</tr></thead>
+                    <tbody>{ for store.trials.iter().rev().zip(["this", "last", "older"]).map(|(run, name)| html! {
+                        <tr title={format!("{} in all at the peak", bytes(run.peak))}><td>{ name }</td><td>{ duration(run.duration) }</td><td>{ bytes(run.scratch) }</td><td>{ format!("{}×", run.growths) }</td></tr>
                     }) }</tbody>
                 </table>
             }
@@ -128,7 +128,7 @@ pub fn panel(store: &Store, viewer: &Shared<Viewer>) -> Html {
         <section class="panel" id="graph" key="graph">
             <header>
                 { super::views::tabs(store) }
-                <span class="quiet" title="T: temp space. R: random. P: parallel random. D: dropout state. The number is the copy. ?: no rule is known.">{ "T temp · R, P random · ? no rule" }</span>
+                <span class="quiet" title="T: temp space. R: random. P: parallel random. D: dropout state. The number is the copy. ?: no rule is known.">{ "Badges: T scratch, R and P random" }</span>
                 <span class="spacer" />
                 <Search viewer={viewer.clone()} selection={store.focus.selection} on_find={act(store, Action::Find)} />
             </header>

@@ -31,6 +31,18 @@ fn kernel(at: &Inference<'_>) -> Option<Vec<u64>> {
     own.filter(|sizes| !sizes.is_empty()).or_else(|| Some(at.input(1)?.get(2..)?.to_vec()))
 }
 
+fn has_channels_last(at: &Inference<'_>) -> bool {
+    at.node.attributes.get("layout").is_some_and(|layout| layout.ends_with('C'))
+}
+
+/// Moves the channels from the second place to where the node has them.
+fn in_layout(at: &Inference<'_>, mut shape: Vec<u64>) -> Vec<u64> {
+    if has_channels_last(at) && shape.len() > 2 {
+        shape[1..].rotate_left(1);
+    }
+    shape
+}
+
 fn convolution(at: &mut Inference<'_>, data: &[u64], is_reversed: bool) -> Option<Vec<u64>> {
     let (&[batch, channels], sizes) = data.split_first_chunk()?;
     let (kernel, groups) = (kernel(at)?, at.size("num_group").unwrap_or(1).max(1));
@@ -38,14 +50,16 @@ fn convolution(at: &mut Inference<'_>, data: &[u64], is_reversed: bool) -> Optio
         || Some(elements(&[*at.input(1)?.get(usize::from(is_reversed))?, if is_reversed { groups } else { 1 }]));
     let filters = at.size("num_filter").or_else(from_weight)?;
     let leading = if is_reversed { [channels, filters / groups] } else { [filters, channels / groups] };
-    at.implies(1, &[&leading[..], &kernel].concat());
+    at.implies(1, &in_layout(at, [&leading[..], &kernel].concat()));
     at.implies(2, &[filters]);
-    let result = slid(at, sizes, &kernel, is_reversed)?;
+    let target: Vec<u64> = at.node.numbers("target_shape").into_iter().map(i64::unsigned_abs).collect();
+    let is_given = is_reversed && target.len() == sizes.len() && !target.contains(&0);
+    let result = if is_given { target } else { slid(at, sizes, &kernel, is_reversed)? };
     let (unfolded, places) = if is_reversed { (filters, sizes) } else { (channels, &result[..]) };
     let cap = at.size("workspace").unwrap_or(1024).saturating_mul(MIB / super::ELEMENT_BYTES);
     at.terms = elements(&[channels / groups, elements(&kernel)]);
     at.scratch_elements = Some(elements(&[unfolded, elements(&kernel), elements(places)]).min(cap));
-    Some([&[batch, filters][..], &result].concat())
+    Some(in_layout(at, [&[batch, filters][..], &result].concat()))
 }
 
 fn product(at: &mut Inference<'_>, mut left: Vec<u64>, is_batched: bool) -> Option<Vec<u64>> {
@@ -63,7 +77,10 @@ fn product(at: &mut Inference<'_>, mut left: Vec<u64>, is_batched: bool) -> Opti
     at.implies(1, &given);
     at.terms = depth;
     match (&right[..], is_batched) {
-        ([.., shared, columns], true) => (*shared == depth).then(|| [rows, &[*columns]].concat()),
+        ([others @ .., shared, columns], true) if *shared == depth => {
+            Some([&super::tensors::broadcast(batch.to_vec(), others)?, &rows[batch.len()..], &[*columns]].concat())
+        }
+        ([_, _, ..], true) => None,
         ([shared, rest @ ..], _) => (*shared == depth).then(|| [rows, rest].concat()),
         _ => None,
     }
@@ -81,11 +98,15 @@ fn recurrent(at: &mut Inference<'_>, data: &[u64]) -> Option<Vec<u64>> {
     at.implies(1, &[elements(&[directions, gates, state, inputs])]);
     [2, 3].into_iter().for_each(|index| at.implies(index, &[elements(&[layers, directions]), batch, state]));
     (at.terms, at.scratch_elements) = (gates * inputs, Some(elements(&[steps, batch, gates, inner])));
-    Some(vec![steps, batch, inner])
+    // ONNX keeps the directions apart.
+    Some(if at.node.op == "RNN" { vec![steps, batch, inner] } else { vec![steps, directions, batch, state] })
 }
 
 pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
-    let data = at.input(0)?;
+    let mut data = at.input(0)?;
+    if has_channels_last(at) && data.len() > 2 && ["onvolution", "Pooling"].iter().any(|name| op.contains(name)) {
+        data[1..].rotate_right(1);
+    }
     match op {
         "Convolution" | "Convolution_v1" | "Deconvolution" => convolution(at, &data, op == "Deconvolution"),
         "Pooling" | "Pooling_v1" => {
@@ -94,9 +115,12 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             at.terms = elements(&kernel);
             let result =
                 if at.node.flag("global_pool") { vec![1; sizes.len()] } else { slid(at, sizes, &kernel, false)? };
-            Some([leading, &result].concat())
+            Some(in_layout(at, [leading, &result].concat()))
         }
         "FullyConnected" => {
+            if at.node.flag("transA") {
+                data.reverse();
+            }
             let keeps_rank = at.node.attributes.contains_key("flatten") && !at.node.flag("flatten");
             let (rows, columns) = data.split_at_checked(if keeps_rank { data.len().checked_sub(1)? } else { 1 })?;
             let from_weight = || at.input(1)?.get(usize::from(at.node.flag("weight_is_transposed"))).copied();

@@ -4,11 +4,10 @@ mod layers;
 mod tensors;
 
 use super::registry::canonical;
-use super::{Graph, Node};
+use super::{Graph, MAX_RANK, Node};
 
 /// Every element is a `float32`.
 const ELEMENT_BYTES: u64 = 4;
-const MAX_RANK: usize = 16;
 /// No tensor is taken to be larger, which keeps sums of sizes in range.
 const MAX_ELEMENTS: u64 = 1 << 46;
 const IMAGE: [u64; 4] = [1, 3, 224, 224];
@@ -131,7 +130,7 @@ impl Shapes {
             estimates[id] = Estimate {
                 bytes: elements(&[elements(&shape), outputs]) * ELEMENT_BYTES,
                 multiply_adds: elements(&shape).saturating_mul(terms),
-                scratch: node.number("scratch").map_or(modelled, |bytes| (bytes.max(0) as u64).min(MAX_ELEMENTS)),
+                scratch: node.real("scratch").map_or(modelled, |bytes| (bytes as u64).min(MAX_ELEMENTS)),
                 conversion: (read + elements(&shape)) * ELEMENT_BYTES,
                 is_guess,
                 ..Estimate::default()

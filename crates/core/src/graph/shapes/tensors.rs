@@ -18,7 +18,7 @@ pub(super) fn axis(axis: i64, rank: usize) -> Option<usize> {
     usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok().filter(|&axis| axis < rank)
 }
 
-fn broadcast(a: Vec<u64>, b: &[u64]) -> Option<Vec<u64>> {
+pub(super) fn broadcast(a: Vec<u64>, b: &[u64]) -> Option<Vec<u64>> {
     let rank = a.len().max(b.len());
     let at = |shape: &[u64], index: usize| (index + shape.len()).checked_sub(rank).map_or(1, |index| shape[index]);
     let size = |(a, b)| (a == b || a == 1 || b == 1).then_some(if a == 1 { b } else { a });
@@ -51,6 +51,13 @@ fn reshape(data: &[u64], codes: &[i64]) -> Option<Vec<u64>> {
     (elements(&shape) == elements(data)).then_some(shape)
 }
 
+fn reversed_if<T>(is_reversed: bool, mut items: Vec<T>) -> Vec<T> {
+    if is_reversed {
+        items.reverse();
+    }
+    items
+}
+
 /// Operators whose integers a later reshape may use.
 fn follow_integers(op: &str, at: &Inference<'_>, data: &[u64]) -> Option<Vec<i64>> {
     match op {
@@ -80,7 +87,14 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             return at.inputs.iter().flatten().try_fold(data, |shape, other| broadcast(shape, other));
         }
         _ if op.to_lowercase().ends_with("scalar") || KEEP_SHAPE.split_whitespace().any(|name| name == op) => {}
-        "Reshape" => return reshape(&data, &at.listed("shape", 1).or_else(|| at.listed("target_shape", 1))?),
+        "Reshape" => {
+            let codes = at.listed("shape", 1).or_else(|| at.listed("target_shape", 1))?;
+            let is_reversed = node.flag("reverse");
+            return Some(reversed_if(
+                is_reversed,
+                reshape(&reversed_if(is_reversed, data), &reversed_if(is_reversed, codes))?,
+            ));
+        }
         "Flatten" => {
             let (rows, columns) = data.split_at(one_axis("axis", 1).unwrap_or(rank));
             return Some(vec![elements(rows), elements(columns)]);
@@ -99,6 +113,8 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
         }
         "SliceChannel" | "split" => {
             let axis = one_axis("axis", 1)?;
+            // A node has one shape, so unequal parts are left to a guess.
+            at.listed("split", 1).is_none_or(|parts| parts.iter().all(|part| *part == parts[0])).then_some(())?;
             at.outputs = at.size("num_outputs")?;
             data[axis] = data[axis].checked_div(at.outputs)?;
             data.drain(axis..axis + usize::from(node.flag("squeeze_axis")));
@@ -113,7 +129,9 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             let axes =
                 at.listed("axis", 1).map(|axes| axes.into_iter().map(|index| axis(index, rank)).collect::<Vec<_>>());
             let is_reduced = |index: usize| {
-                axes.as_ref().map_or(op != "squeeze" || data[index] == 1, |axes| axes.contains(&Some(index)))
+                axes.as_ref().map_or(op != "squeeze" || data[index] == 1, |axes| {
+                    axes.contains(&Some(index)) != node.flag("exclude")
+                })
             };
             at.scratch_elements = Some(elements(&data).div_ceil(64));
             return Some(
@@ -133,6 +151,10 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             data.splice(axis..=axis, at.input(1)?);
         }
         _ if op.starts_with("_sample_") || op.starts_with("_random_") => {
+            if op == "_sample_multinomial" {
+                data.pop();
+                data.extend(at.size("sample_size").or((node.op == "Multinomial").then_some(1)));
+            }
             data.extend(node.numbers("shape").into_iter().map(|size| size.max(1) as u64))
         }
         _ => return None,

@@ -11,6 +11,8 @@ use crate::service::{Cluster, Happening, Kind};
 
 /// Workers' lanes come after every stream's.
 const FIRST_WORKER_LANE: u32 = 1 << 20;
+/// More than a service may have workers.
+const LANES_PER_SERVICE: u32 = 1 << 10;
 
 /// With the op and the start of the read that is in flight.
 pub(super) type WorkerLane = (Lane, Option<(u32, u64)>);
@@ -80,7 +82,9 @@ impl Recorder {
     /// `times` are those elapsed and idle. A read also becomes an op on its worker's lane.
     pub fn service_event(&mut self, service: u32, happening: &Happening, limit: usize, (elapsed, idle): (u64, u64)) {
         let (&Happening { time, kind, value, .. }, worker) = (happening, happening.worker as u32);
-        let fresh = Lane::of_stream(StreamId(FIRST_WORKER_LANE + self.workers.len() as u32));
+        let fresh = Lane::of_stream(StreamId(
+            service.saturating_mul(LANES_PER_SERVICE).saturating_add(FIRST_WORKER_LANE + worker),
+        ));
         if kind == Kind::ReadBegan && !self.workers.contains_key(&(service, worker)) {
             self.name_lane(fresh, &format!("worker {worker}"));
             self.workers.insert((service, worker), (fresh, None));

@@ -8,7 +8,7 @@ use crate::value::Value;
 use crate::vm::{Monitor, Vm, cost};
 use millpond_core::alloc::StreamId;
 use millpond_core::graph::{Attachment, Context, Copies, Dependencies, Estimate, Growth, Registry};
-use millpond_core::graph::{Mode, Node, Resource, ResourceKind, ResourceManager};
+use millpond_core::graph::{Mode, Resource, ResourceKind, ResourceManager};
 use millpond_gpu_sim::{DType, Event, Kernel, Place, View};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet};
@@ -78,6 +78,8 @@ struct Task {
     inputs: Vec<usize>,
     /// Its output, until the last reader has finished.
     output: Option<(Rc<Storage>, Context)>,
+    /// For an input that was fed: the tensor, which may be only a part of its block.
+    fed: Option<View>,
     readers_left: usize,
 }
 
@@ -105,7 +107,7 @@ fn bytes_of(storage: &Storage, bytes: u64) -> View {
 }
 
 impl GraphObject {
-    /// Attaches it if any operator has not been, and allocates the variables that have no block and are not `fed`.
+    /// Attaches each range of operators that has not been, and allocates the variables that have no block and are not `fed`.
     fn prepare(&mut self, vm: &Vm, fed: &BTreeMap<usize, &Tensor>) -> Outcome<()> {
         for (&id, tensor) in fed {
             let node = &self.graph.nodes()[id];
@@ -122,9 +124,16 @@ impl GraphObject {
                 _ => _ = self.graph.set_shape(&node.name.clone(), tensor.view.shape.to_vec()),
             }
         }
-        let lacks = |(attachment, node): (&Option<Attachment>, &Node)| attachment.is_none() && !node.is_variable();
-        if self.bound.as_ref().is_none_or(|bound| bound.attachments.iter().zip(self.graph.nodes()).any(lacks)) {
-            self.attach(vm, 0..self.graph.nodes().len())?;
+        let count = self.graph.nodes().len();
+        if self.bound.is_none() {
+            self.attach(vm, 0..count)?;
+        }
+        let is_attached =
+            |own: &Self, id: usize| own.bound.as_ref().is_some_and(|bound| bound.attachments[id].is_some());
+        for start in 0..count {
+            if !is_attached(self, start) && !self.graph.nodes()[start].is_variable() {
+                self.attach(vm, start..(start..count).find(|&id| is_attached(self, id)).unwrap_or(count))?;
+            }
         }
         let (nodes, bound) = (self.graph.nodes(), self.bound.as_mut().expect("attaching binds"));
         // A variable lives where its first reader does.
@@ -178,6 +187,7 @@ impl Execution {
                 attachment,
                 inputs,
                 output,
+                fed: fed.get(&id).map(|tensor| tensor.view.clone()),
                 readers_left: 0,
             });
         }
@@ -305,7 +315,7 @@ impl Vm {
         let (task, mut fetched, mut reads) = (&execution.tasks[id], 0, Vec::new());
         for input in task.inputs.iter().map(|&input| &execution.tasks[input]) {
             let (block, from) = input.output.as_ref().expect("an output outlives its readers");
-            reads.push(bytes_of(block, input.estimate.bytes));
+            reads.push(input.fed.clone().unwrap_or_else(|| bytes_of(block, input.estimate.bytes)));
             fetched = input
                 .estimate
                 .bytes

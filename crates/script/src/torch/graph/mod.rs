@@ -207,8 +207,23 @@ async fn add(vm: &Vm, a: &Args) -> Outcome {
     let numbered = || format!("{}{}", node.op.to_lowercase().trim_start_matches('_'), own.graph.nodes().len());
     node.name = a["name"].given().map_or_else(|| Ok(numbered()), |name| name.str().map(str::to_owned))?;
     let name = node.name.as_str().into();
+    if node.attributes.contains_key("scratch") && !node.real("scratch").is_some_and(|bytes| bytes >= 0.0) {
+        return raise!(ValueError, "scratch must be a number of bytes, 0 or more");
+    }
+    let choice = choice(a)?;
     let id = own.push(vm, node)?;
-    own.choose(id, a).map(|()| name)
+    own.choices.insert(id, choice);
+    Ok(name)
+}
+
+fn choice(a: &Args) -> Outcome<(Option<Context>, Option<Mode>)> {
+    let named = |text: &str| {
+        let complaint = || {
+            exception!(ValueError, "'{text}' is not a mode: choose 'dense', 'sparse-aware', 'fallback' or 'undefined'")
+        };
+        Mode::ALL.into_iter().find(|mode| mode.name() == text).ok_or_else(complaint)
+    };
+    Ok((context(&a["context"])?, a["mode"].given().map(|text| named(text.str()?)).transpose()?))
 }
 
 fn drawn(vm: &Vm, a: &Args) -> Outcome {
@@ -275,16 +290,7 @@ impl GraphObject {
     }
 
     fn choose(&mut self, id: usize, a: &Args) -> Outcome<()> {
-        let named = |text: &str| {
-            let complaint = || {
-                exception!(
-                    ValueError,
-                    "'{text}' is not a mode: choose 'dense', 'sparse-aware', 'fallback' or 'undefined'"
-                )
-            };
-            Mode::ALL.into_iter().find(|mode| mode.name() == text).ok_or_else(complaint)
-        };
-        let (context, mode) = (context(&a["context"])?, a["mode"].given().map(|text| named(text.str()?)).transpose()?);
+        let (context, mode) = choice(a)?;
         let choice = self.choices.entry(id).or_default();
         *choice = (context.or(choice.0), mode.or(choice.1));
         Ok(())
@@ -318,10 +324,14 @@ impl GraphObject {
         };
         let registry = vm.runtime.engine.registry.borrow();
         let notes = [
-            listed(&|id| guessed(id, true).map(|name| format!("{name} as {:?}", shapes.0[id].shape)))
-                .map(|list| format!("assumes the shape of {list}")),
+            listed(&|id| {
+                guessed(id, true).map(|name| {
+                    format!("{name} as {}", shapes.0[id].shape.iter().map(u64::to_string).collect::<Vec<_>>().join("×"))
+                })
+            })
+            .map(|list| format!("assumes the shape of {list}")),
             listed(&|id| guessed(id, false).cloned())
-                .map(|list| format!("cannot work out the shape of {list}, and takes the first input's")),
+                .map(|list| format!("cannot work out the shape of {list}, and takes the first input's. An attribute may be missing or misspelt")),
             listed(&|id| (!nodes[id].is_variable() && !registry.knows(&nodes[id])).then(|| nodes[id].op.clone()))
                 .map(|list| format!("knows no rule for {list}, so it attaches nothing there")),
         ];

@@ -140,7 +140,11 @@ impl Vm {
                 Next::Element(element) => return self.tensor_of(client, element).map(Some),
                 Next::End => return Ok(None),
                 Next::Never(why) => {
-                    return Err(Fault::new(Cause::Deadlock(format!("the data service can never finish: {why}"))));
+                    let is_stuck = || client.service.borrow().is_stuck();
+                    self.wait_for_help(&client.arrival, "the next element", is_stuck).await?;
+                    if is_stuck() {
+                        return Err(Fault::new(Cause::Deadlock(format!("the data service can never finish: {why}"))));
+                    }
                 }
                 Next::Pending => {
                     self.wait_at(&client.arrival, "the next element", Rc::default(), || {

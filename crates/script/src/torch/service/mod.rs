@@ -149,8 +149,11 @@ fn cluster(a: &Args, element_bytes: u64) -> Outcome<(Cluster, Worker)> {
         (whole(a, "split_size", 4, MAX_SPLIT)?, within(a, "jitter", 0.0, 0.0..=1.0)?);
     let mut model = Worker::default();
     model.produce = nanoseconds(a, "produce", 0.001)?;
-    for protocol in listed(a, "offered")?.unwrap_or_else(|| vec!["direct".into()]).iter().take(16) {
-        model.servers.push(Server::new(protocol.str()?.get(..64).unwrap_or(protocol.str()?)));
+    for protocol in listed(a, "offered")?.unwrap_or_else(|| vec!["direct".into()]) {
+        if model.servers.len() > 16 || protocol.str()?.len() > 64 {
+            return raise!(ValueError, "offered passes the limit of 16 protocols, with names of 64 bytes");
+        }
+        model.servers.push(Server::new(protocol.str()?));
     }
     cluster.workers.fill(model.clone());
     for name in ["local", "colocated"] {
