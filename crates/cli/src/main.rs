@@ -1,5 +1,6 @@
 //! The `millpond` program.
 
+mod explain;
 mod findings;
 mod graph;
 mod input;
@@ -39,6 +40,8 @@ enum Command {
     Run(run::Arguments),
     /// Replay an allocation trace: alloc-trace JSON Lines, or a malloc-lab .rep file
     Replay(replay::Arguments),
+    /// Say why a real job ran out of memory, and which settings would have fitted
+    Explain(explain::Arguments),
     /// Invert a matrix or a batch of them, and say how far each inverse can be trusted
     Invert(invert::Arguments),
     /// Attach scratch memory and random generators to a graph, and run it
@@ -57,6 +60,7 @@ fn dispatch(Cli { command, json }: Cli) -> Status {
     let outcome = match command {
         Command::Serve(arguments) => serve::serve(&arguments, json),
         Command::Run(arguments) => run::run(&arguments, json),
+        Command::Explain(arguments) => explain::explain(&arguments, json),
         Command::Invert(arguments) => invert::invert(&arguments, json),
         Command::Graph(arguments) => graph::graph(&arguments, json),
         Command::Replay(arguments) => replay::replay(&arguments, json),

@@ -8,12 +8,15 @@
 //! ```
 
 mod chrome_trace;
+mod explain;
 mod graph;
 mod matrix;
+mod snapshot;
 mod text;
 mod trace;
 
 pub use chrome_trace::chrome_trace;
+pub use explain::{Agreement, Culprit, Explanation, Question, Verdict, WhatIf, explain};
 pub use graph::{declares_graph, read_graph};
 pub use matrix::{MatrixFile, declares_matrices, read_matrices, write_csv, write_npy};
 pub use text::{MAX_FILE_BYTES, decode_text};

@@ -2,9 +2,11 @@
 
 mod config;
 mod expandable;
+mod follower;
 mod release;
 
 pub use config::{CachingConfig, TorchRelease};
+pub use follower::{Follower, HeldRange};
 
 use super::blocks::{BlockId, Blocks};
 use super::error::Wording;

@@ -58,7 +58,7 @@ impl Caching {
         }
     }
 
-    fn release_segment(&mut self, device: &mut dyn Device, entry: Entry) {
+    pub(super) fn release_segment(&mut self, device: &mut dyn Device, entry: Entry) {
         let pool = &mut self.pools[self.blocks[entry.block].pool as usize];
         pool.free.remove(entry);
         self.blocks.remove(entry.block);

@@ -1,0 +1,98 @@
+//! Replaying a history under its own settings, to see how many of its addresses our rules predict.
+
+use crate::snapshot::{Action, Moment, Snapshot};
+use millpond_core::alloc::{CachingConfig, Follower, HeldRange, StreamId};
+use millpond_core::units::MIB;
+use std::collections::BTreeMap;
+
+/// Each miss searches the free blocks, and after this many the rules are plainly not ours.
+const MAX_MISSES: u64 = 5_000;
+const LONGEST_RESERVATION: u64 = 1 << 44;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Agreement {
+    pub allocations: u64,
+    pub matched: u64,
+}
+
+/// Which pool an expandable range belongs to: that of the nearest block on its stream.
+struct Pools(BTreeMap<(StreamId, u64), bool>);
+
+impl Pools {
+    fn of(snapshot: &Snapshot<'_>, start: &Moment, config: &CachingConfig) -> Self {
+        let allocated = snapshot
+            .history
+            .iter()
+            .filter(|entry| entry.action == Action::Allocate)
+            .map(|entry| (entry.stream, entry.address, entry.size));
+        let blocks =
+            start.live.iter().map(|(&address, block)| (block.stream, address, block.requested)).chain(allocated);
+        let mut known = BTreeMap::new();
+        for (stream, address, size) in blocks.take_while(|_| config.is_expandable()) {
+            known.insert((stream, address), config.block_and_growth(size).0 <= MIB);
+        }
+        Self(known)
+    }
+
+    fn sort(&self, range: HeldRange) -> HeldRange {
+        let key = (range.stream, range.address);
+        let neighbours = self.0.range(..key).next_back().into_iter().chain(self.0.range(key..).next());
+        let near = neighbours
+            .filter(|((stream, address), _)| *stream == range.stream && address.abs_diff(range.address) < 1 << 37);
+        let nearest = near.min_by_key(|((_, address), _)| address.abs_diff(range.address));
+        HeldRange { is_small: nearest.map_or(range.is_small, |(_, &is_small)| is_small), ..range }
+    }
+}
+
+pub(super) fn agreement(snapshot: &Snapshot<'_>, start: &Moment, config: &CachingConfig) -> Agreement {
+    let (mut follower, pools) = (Follower::new(config.clone()), Pools::of(snapshot, start, config));
+    let grown = |address, size, stream| pools.sort(HeldRange { address, size, stream, is_small: size == 2 * MIB });
+    let growths = snapshot
+        .history
+        .iter()
+        .filter(|entry| entry.action == Action::Acquire)
+        .map(|entry| grown(entry.address, entry.size, entry.stream));
+    // A reservation starts at its lowest known address, and runs until the next.
+    let mut bases = BTreeMap::new();
+    for range in
+        start.segments.values().map(|&range| pools.sort(range)).chain(growths).take_while(|_| config.is_expandable())
+    {
+        let lowest = bases.entry((range.stream, range.is_small)).or_insert(range);
+        lowest.address = lowest.address.min(range.address);
+    }
+    let starts: std::collections::BTreeSet<u64> = bases.values().map(|base| base.address).collect();
+    let reservation = |base: HeldRange| HeldRange {
+        size: starts.range(base.address + 1..).next().map_or(LONGEST_RESERVATION, |next| next - base.address),
+        ..base
+    };
+    bases.values().for_each(|&base| follower.reserve(reservation(base)));
+    for range in start.segments.values() {
+        follower.acquire(
+            pools.sort(*range),
+            &start.blocks_in(range).map(|(address, size, _)| (address, size)).collect::<Vec<_>>(),
+        );
+    }
+    let mut tally = Agreement::default();
+    for entry in &snapshot.history {
+        let has_given_up = tally.allocations - tally.matched > MAX_MISSES;
+        tally.allocations += u64::from(entry.action == Action::Allocate);
+        match entry.action {
+            _ if has_given_up => {}
+            Action::Allocate => tally.matched += u64::from(follower.predicts(entry.address, entry.size, entry.stream)),
+            Action::Free => follower.free(entry.address),
+            Action::Acquire => {
+                let range = grown(entry.address, entry.size, entry.stream);
+                // One that was emptied has been given back.
+                bases
+                    .get(&(range.stream, range.is_small))
+                    .into_iter()
+                    .for_each(|&base| follower.reserve(reservation(base)));
+                follower.acquire(range, &[]);
+            }
+            Action::Release => follower.release(entry.address),
+            Action::RequestFree | Action::Fail => {}
+        }
+    }
+    tally
+}

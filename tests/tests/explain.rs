@@ -1,0 +1,207 @@
+//! `millpond explain`. The files in `tests/data/failures` were recorded from the real allocators.
+
+use millpond_core::alloc::{AllocatorSettings, BlockInfo, BlockState, StreamId};
+use millpond_files::{Explanation, Question, Verdict, decode_text, explain};
+use millpond_tests::{millpond, root};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+const MIB: u64 = 1 << 20;
+
+fn recorded(name: &str) -> Vec<u8> {
+    std::fs::read(root().join("tests/data/failures").join(name)).unwrap()
+}
+
+fn answer(file: impl AsRef<[u8]>) -> Explanation {
+    explain(file.as_ref(), &Question::default()).unwrap()
+}
+
+#[test]
+fn what_ifs_equal_the_real_allocators_answers() {
+    let confs = ["", "expandable_segments:True", "max_split_size_mb:128", "roundup_power2_divisions:4"]
+        .map(|conf| format!("--what-if={conf}"));
+    for (name, memory, peaks) in [
+        ("training_1_oom.pickle.gz", "7149191168", [None, Some(6733955072), Some(7111442432), None]),
+        ("training_2_oom.pickle.gz", "6197084160", [None, Some(5790236672), Some(6174015488), None]),
+    ] {
+        let flags: Vec<&str> =
+            ["--json", "--memory", memory].into_iter().chain(confs.iter().map(String::as_str)).collect();
+        let found = millpond("explain", name, recorded(name), &flags).json();
+        assert_eq!(
+            (&found["verdict"], &found["replay"]),
+            (&json!("fragmented"), &json!({"allocations": 651, "matched": 651}))
+        );
+        let peak = |outcome: &Value| outcome["peak_reserved"].as_u64().filter(|_| outcome["fits"] == true);
+        assert_eq!(found["what_if"].as_array().unwrap().iter().map(peak).collect::<Vec<_>>(), peaks);
+    }
+}
+
+#[test]
+fn a_search_ends_in_a_line_for_the_shell_and_never_ranks_a_failure_as_fitting() {
+    let file = recorded("training_2_oom.pickle.gz");
+    assert!(
+        millpond("explain", "job", &file, &[])
+            .stdout
+            .ends_with("\nexport PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'\n")
+    );
+    let found = answer(file);
+    assert!(found.what_if.iter().all(|outcome| outcome.fits || outcome.smallest_device > found.capacity));
+}
+
+#[test]
+fn dumps_are_read_among_other_output_and_when_cut_short() {
+    let [full, fragmented] = ["oom_exhausted_growing_pool", "oom_fragmented_fixed_pool"]
+        .map(|name| decode_text(&recorded(&format!("{name}.log.gz"))).unwrap());
+    assert_eq!([&full, &fragmented].map(|log| answer(log).verdict), [Verdict::Full, Verdict::Fragmented]);
+    assert_eq!(
+        answer([b"\xff\n", full.as_bytes(), fragmented.replace('\n', "\r\n").as_bytes()].concat()),
+        answer(&fragmented)
+    );
+    assert!(answer(&full[..full.find("InUse at").unwrap()]).summary.contains("too little"));
+    let old = "ran out of memory trying to allocate 3.0KiB.\nChunk at 0x100 of size 256\nFree  at 0x200 of size 2048\n\
+        InUse at 0xa00 next 3 of size 256\nFree  at 0xb00 next 4 of size 1024\nLimit: 3584";
+    assert_eq!((answer(old).verdict, answer(old).largest_free), (Verdict::Fragmented, Some(2048)));
+}
+
+#[test]
+fn every_wording_gives_its_verdict_however_it_is_wrapped() {
+    let old = |request, free, rest| {
+        format!(
+            "CUDA out of memory. Tried to allocate {request} (GPU 0; 12.00 GiB total capacity; 4.00 GiB already allocated; {free} free; {rest})"
+        )
+    };
+    let new = |free, limit| {
+        format!(
+            "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 1 has a total capacity of 12.00 GiB of which {free} is free. {limit}Of the allocated memory 9.00 GiB is allocated by PyTorch, and 512.00 MiB is reserved by PyTorch but unallocated."
+        )
+    };
+    for (message, verdict) in [
+        (old("13.00 GiB", "7.00 GiB", "0 bytes cached"), Verdict::TooLarge),
+        (old("5.00 GiB", "3.00 GiB", "4.00 GiB cached"), Verdict::Fragmented),
+        (old("5.00 GiB", "3.00 GiB", "4.00 GiB reserved in total by PyTorch"), Verdict::OtherProcess),
+        (old("9.00 GiB", "8.00 GiB", "8.00 GiB reserved in total by PyTorch"), Verdict::Unexplained),
+        (new("1.00 GiB", ""), Verdict::Full),
+        (new("2.20 GiB", ""), Verdict::Unexplained),
+        (new("2.20 GiB", "10.00 GiB allowed; "), Verdict::Limit),
+    ] {
+        let plain = answer(&message);
+        assert_eq!(plain.verdict, verdict, "{message}");
+        assert_eq!(answer(message.replace(' ', "\n[rank2]: \u{1b}[31m")), plain);
+        for width in 20..100 {
+            assert_eq!(answer(message.as_bytes().chunks(width).collect::<Vec<_>>().join(&b'\n')), plain, "{width}");
+        }
+    }
+}
+
+#[test]
+fn a_failure_names_the_line_that_pins_memory_or_the_frees_that_wait() {
+    let frames = json!([{"filename": "lib/site-packages/torch/x.py", "line": 1, "name": "f"}, {"filename": "job.py", "line": 7, "name": "\u{1b}keep"}]);
+    let snapshot = |size: u64, state: &str, device_free: u64| {
+        let blocks = json!([{"size": size * MIB, "state": state, "frames": frames}, {"size": (100 - size) * MIB, "state": "inactive"}]);
+        let segment = json!({"address": 1 << 30, "total_size": 100 * MIB, "segment_type": "large", "blocks": blocks});
+        answer(json!({"segments": [segment], "device_traces": [[{"action": "oom", "size": 120 * MIB, "device_free": device_free * MIB}]]}).to_string())
+    };
+    let pinned = snapshot(2, "active_allocated", 50);
+    assert_eq!(
+        (pinned.verdict, pinned.culprits[0].site.as_deref(), pinned.culprits[0].pins),
+        (Verdict::Fragmented, Some("job.py:7 in  keep"), 98 * MIB)
+    );
+    assert_eq!(
+        [snapshot(90, "active_pending_free", 50).verdict, snapshot(90, "active_allocated", 50).verdict],
+        [Verdict::PendingFrees, Verdict::Full]
+    );
+}
+
+#[test]
+fn foreign_and_hostile_files_are_refused_by_cause() {
+    for (file, cause) in [
+        (&b"\x80\x02cos\nsystem\n."[..], "names a Python class"),
+        (b"\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\x7f", "cut short"),
+        (b"\x80\x02]r\xff\xff\xff\x7f.", "damaged"),
+        (b"\x80\x02]q\x00h\x00a.", "no list of `segments`"),
+        (br#"{"segments": [{"address": -1}]}"#, "segment 0, `address`"),
+        (format!("{{\"segments\": {}", "[".repeat(10_000)).as_bytes(), "recursion limit"),
+        (b"all is well", "no out-of-memory message"),
+    ] {
+        millpond("explain", "job.bin", file, &[]).assert_refused(&["job.bin", cause]);
+    }
+}
+
+/// A run of our own allocator as a snapshot, whose history lacks the first so many requests.
+fn snapshot_of(conf: &str, requests: &[(u64, u32, usize)], lost: usize) -> Value {
+    let mut settings = AllocatorSettings::default();
+    settings.conf = Some(conf.to_owned());
+    let ((mut allocator, mut device), mut live, mut history) = (settings.build().unwrap(), Vec::new(), Vec::new());
+    let mut segments = std::collections::BTreeMap::<u64, (u64, u32, bool)>::new();
+    let is_mapped = |block: &&BlockInfo, base: u64| block.segment == base && block.state != BlockState::Unmapped;
+    for (index, &(size, stream, victim)) in requests.iter().enumerate() {
+        let address = allocator.allocate(&mut device, size, StreamId(stream)).unwrap().unwrap().address;
+        let blocks = allocator.blocks();
+        let base = blocks.iter().find(|block| block.address == address).unwrap().segment;
+        let mapped: u64 = blocks.iter().filter(|block| is_mapped(block, base)).map(|block| block.size).sum();
+        let before = segments.insert(base, (mapped, stream, size <= MIB)).map_or(0, |segment| segment.0);
+        let mut events =
+            Vec::from_iter((mapped > before).then_some(("segment_alloc", base + before, mapped - before, stream)));
+        events.push(("alloc", address, size, stream));
+        live.push(("free_completed", address, size, stream));
+        if victim < live.len() {
+            allocator.free(&mut device, live[victim].1).unwrap();
+            events.push(live.remove(victim));
+        }
+        let entry =
+            |(action, addr, size, stream)| json!({"action": action, "addr": addr, "size": size, "stream": stream});
+        history.extend(events.into_iter().filter(|_| index >= lost).map(entry));
+    }
+    let blocks = allocator.blocks();
+    let segments = segments.into_iter().map(|(base, (size, stream, is_small))| {
+        let own = blocks.iter().filter(|block| is_mapped(block, base)).map(|block| {
+            json!({"size": block.size, "state": if block.state == BlockState::Free { "inactive" } else { "active_allocated" }})
+        });
+        json!({"address": base, "total_size": size, "stream": stream, "segment_type": if is_small { "small" } else { "large" }, "blocks": own.collect::<Vec<_>>()})
+    });
+    json!({"segments": segments.collect::<Vec<_>>(), "device_traces": [[], history], "allocator_settings": {"PYTORCH_CUDA_ALLOC_CONF": conf}})
+}
+
+fn requests() -> impl Strategy<Value = Vec<(u64, u32, usize)>> {
+    prop::collection::vec((prop_oneof![1..MIB, MIB..60 * MIB], 0..2u32, 0..12usize), 20..80)
+}
+
+fn on_device_1(snapshot: &Value) -> Result<Explanation, millpond_files::FileError> {
+    let mut question = Question::default();
+    (question.device, question.what_if) = (Some(1), vec![String::new()]);
+    let mut snapshot = snapshot.clone();
+    snapshot["segments"].as_array_mut().unwrap().iter_mut().for_each(|segment| segment["device"] = json!(1));
+    explain(snapshot.to_string().as_bytes(), &question)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+
+    /// With expandable segments a block has no hidden tail, so even a history that begins mid-run is exact.
+    #[test]
+    fn our_own_runs_are_predicted_exactly(requests in requests(), lost in 0..20usize) {
+        for (conf, lost) in [("", 0), ("max_split_size_mb:30", 0), ("roundup_power2_divisions:4", 0), ("expandable_segments:True", lost)] {
+            let tally = on_device_1(&snapshot_of(conf, &requests, lost)).unwrap().replay.unwrap();
+            prop_assert_eq!([tally.matched, tally.allocations], [(requests.len() - lost) as u64; 2], "{}", conf);
+        }
+    }
+
+    #[test]
+    fn a_history_that_contradicts_itself_is_still_counted(requests in requests(), lies in prop::collection::vec((0..200usize, 0..200usize, 0..4usize), 1..30)) {
+        for conf in ["", "expandable_segments:True"] {
+            let mut snapshot = snapshot_of(conf, &requests, 5);
+            let history = snapshot["device_traces"][1].as_array_mut().unwrap();
+            for &(to, from, key) in &lies {
+                let (to, from, key) = (to % history.len(), from % history.len(), ["action", "addr", "size", "stream"][key]);
+                history[to][key] = if key == "action" && from % 2 == 0 { json!("segment_free") } else { history[from][key].clone() };
+            }
+            let allocations = history.iter().filter(|entry| entry["action"] == "alloc").count() as u64;
+            prop_assert_eq!(on_device_1(&snapshot).unwrap().replay.map_or(0, |tally| tally.allocations), allocations);
+        }
+    }
+
+    #[test]
+    fn a_pickle_of_random_opcodes_is_refused(opcodes in prop::collection::vec(prop::sample::select(b"(]})01aseutldNKMJhjqr\x94\x85\x86\x8a\x8c\x00\x01\x02.".to_vec()), 0..40)) {
+        prop_assert!(explain(&[&[0x80, 4][..], &opcodes].concat(), &Question::default()).is_err());
+    }
+}
