@@ -82,6 +82,7 @@ fn every_wording_gives_its_verdict_however_it_is_wrapped() {
         (old("9.00 GiB", "8.00 GiB", "8.00 GiB reserved in total by PyTorch"), Verdict::Unexplained),
         (new("1.00 GiB", ""), Verdict::Full),
         (new("2.20 GiB", ""), Verdict::Unexplained),
+        (new("2.20 GiB", "11.90 GiB allowed; "), Verdict::Unexplained),
         (new("2.20 GiB", "10.00 GiB allowed; "), Verdict::Limit),
     ] {
         let plain = answer(&message);
@@ -91,6 +92,42 @@ fn every_wording_gives_its_verdict_however_it_is_wrapped() {
             assert_eq!(answer(message.as_bytes().chunks(width).collect::<Vec<_>>().join(&b'\n')), plain, "{width}");
         }
     }
+}
+
+#[test]
+fn other_output_does_not_change_a_verdict() {
+    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 0 bytes free; 7.20 GiB reserved in total by PyTorch)";
+    let dump = decode_text(&recorded("oom_fragmented_fixed_pool.log.gz")).unwrap();
+    let warning = "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.25GiB with freed_by_count=0.";
+    for log in [
+        format!("{dump}\n{message}\n{warning}"),
+        format!("{message}\nmem: 10.00 GiB cached"),
+        format!("{message}\nTried to allocate 1.00 GiB (GPU "),
+        format!("{{\"segments\": 3}}\n{{\"error\": \"{message} \"}}"),
+    ] {
+        assert_eq!(answer(&log), answer(message), "{log}");
+    }
+    let without_holes: Vec<&str> = dump.lines().filter(|line| !line.contains("Free  at")).collect();
+    assert!(answer(without_holes.join("\n")).summary.contains("too little"));
+    let bare = ["Tried to allocate more than 1EB memory.", "CUDA error: out of memory"];
+    assert_eq!(bare.map(|text| answer(text).verdict), [Verdict::TooLarge, Verdict::Unexplained]);
+}
+
+#[test]
+fn memory_held_elsewhere_and_failures_elsewhere_are_reported() {
+    let found =
+        millpond("explain", "job", recorded("training_1_oom.pickle.gz"), &["--json", "--memory=80GiB", "--what-if="])
+            .json();
+    assert!(found["what_if"][0]["fits"] == true && found["assumptions"][0].as_str().unwrap().contains("only 6.66 GiB"));
+    let (free, failure) = (
+        json!({"action": "free_completed", "addr": 0, "size": 1}),
+        json!({"action": "oom", "size": 1, "device_free": 0}),
+    );
+    assert!(
+        answer(json!({"segments": [], "device_traces": [[free, free], [failure]]}).to_string())
+            .summary
+            .contains("did fail on device 1")
+    );
 }
 
 #[test]

@@ -78,11 +78,28 @@ fn diagnose(snapshot: &Snapshot<'_>, config: &CachingConfig, question: &Question
             Figures { request, growth, capacity, device_free, in_use, cached, pending, limit, ..Figures::default() };
         let site = snapshot.site(entry.stack).map_or(String::new(), |site| format!(" The request came from {site}."));
         answer.verdict = figures.verdict();
+        if figures.outside() > 0 {
+            answer.assumptions.push(format!(
+                "Each what-if has all {} to itself. At the failure this allocator could have had only {}.",
+                bytes(capacity),
+                bytes(capacity - figures.outside())
+            ));
+        }
         answer.summary = figures
             .sentences(&format!("The largest cached piece was {}.", bytes(answer.largest_free.unwrap_or(0))))
             + &site;
+        if question.settings.capacity.is_none() && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full) {
+            answer.summary +=
+                " But if the device is much larger than that, something else held the rest: give its size to find out.";
+        }
         answer.assumptions.push(
             "Nothing is known past the failed request, so settings that fit up to it may still fail later.".to_owned(),
+        );
+    } else if snapshot.history.iter().all(|entry| entry.action != Action::Allocate) {
+        answer.summary = format!(
+            "No failure is recorded. When the snapshot was taken, {} was in use of {} reserved.",
+            bytes(in_use),
+            bytes(reserved)
         );
     } else {
         answer.summary =
@@ -95,7 +112,7 @@ fn diagnose(snapshot: &Snapshot<'_>, config: &CachingConfig, question: &Question
             "an ample one"
         };
         answer.assumptions.push(format!(
-            "A snapshot does not record the device's capacity. It is taken for {}, {source}.",
+            "A snapshot does not record the device's capacity. Unless it is given, it is taken for {}, {source}.",
             bytes(capacity)
         ));
     }
@@ -141,6 +158,9 @@ pub(super) fn explain(snapshot: &Snapshot<'_>, question: &Question) -> Result<Ex
     }
     let config = CachingConfig::parse(recorded, TorchRelease::LATEST)?;
     let capacity = diagnose(snapshot, &config, question, &mut answer);
+    if let Some(device) = snapshot.other_failure {
+        answer.summary += &format!(" A request did fail on device {device}, which can be explained instead.");
+    }
     if snapshot.history.iter().all(|entry| entry.action != Action::Allocate) {
         answer.assumptions = vec![HOW_TO_RECORD.to_owned()];
         return Ok(answer);
@@ -167,5 +187,13 @@ pub(super) fn explain(snapshot: &Snapshot<'_>, question: &Question) -> Result<Ex
         answer.assumptions.push("The history begins mid-run. Each what-if starts with the blocks that were live then, allocated afresh in order of address, so it lacks any earlier fragmentation.".to_owned());
     }
     try_settings(&Requests::of(snapshot, &start), recorded, capacity, question, &mut answer)?;
+    if answer.verdict != Verdict::NoFailure
+        && question.settings.capacity.is_none()
+        && answer.what_if.iter().any(|outcome| outcome.conf == recorded && outcome.fits)
+        && question.settings.kind() == AllocatorKind::Caching
+    {
+        answer.assumptions.insert(0, "The replay does not reproduce the failure under the recorded settings, so a what-if that fits proves little.".to_owned());
+        answer.is_trusted = false;
+    }
     Ok(Explanation { capacity: Some(capacity), recorded_conf: Some(recorded.to_owned()), ..answer })
 }

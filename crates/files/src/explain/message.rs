@@ -42,6 +42,9 @@ fn sizes(message: &str) -> Vec<(u64, Vec<&str>)> {
 /// With how many figures were found.
 fn figures(message: &str) -> Option<(Figures, usize)> {
     let sizes = sizes(message);
+    // Every wording ends with its cached or reserved bytes. What follows is other output.
+    let last = sizes.iter().skip(1).position(|(_, words)| matches!(words.first(), Some(&("cached" | "reserved"))));
+    let sizes = &sizes[..last.map_or(sizes.len(), |last| last + 2)];
     let before = |words: &[&str]| sizes[1..].iter().find(|(_, own)| own.starts_with(words)).map(|&(bytes, _)| bytes);
     let after = |word: &str| sizes.windows(2).find(|pair| pair[0].1.last() == Some(&word)).map(|pair| pair[1].0);
     let request = sizes.get(1).filter(|_| sizes[0].1 == ["allocate"])?.0;
@@ -70,11 +73,13 @@ fn figures(message: &str) -> Option<(Figures, usize)> {
     Some((if is_incomplete { Figures { request, is_incomplete, ..Figures::default() } } else { own }, found))
 }
 
-/// The last message. A line may have been broken between words or within one, so both readings are tried.
+/// The last whole message, or else the last. A line may have been broken between words or within one, so both are tried.
 pub(super) fn read(text: &str) -> Option<Figures> {
     let last_in = |text: String| {
-        let mut starts = text.rmatch_indices("Tried").take(MOST_TRIED).map(|(start, _)| start);
-        starts.find_map(|start| figures(&text[start..text.floor_char_boundary(start + LONGEST_MESSAGE)]))
+        let starts = text.rmatch_indices("Tried").take(MOST_TRIED).map(|(start, _)| start);
+        let message =
+            |start: usize| text[start..text.floor_char_boundary(start + LONGEST_MESSAGE)].split("Tried").nth(1);
+        starts.filter_map(|start| figures(message(start)?)).min_by_key(|(figures, _)| figures.is_incomplete)
     };
     let readings = [" ", ""].into_iter().filter_map(|joint| last_in(text.replace('\n', joint)));
     readings.max_by_key(|&(_, found)| found).map(|(figures, _)| figures)

@@ -56,9 +56,25 @@ pub struct Explanation {
     pub assumptions: Vec<String>,
 }
 
+fn without_figures(text: &str) -> Option<Explanation> {
+    let text = text.to_lowercase();
+    let (verdict, summary) = if text.contains("allocate more than 1eb") {
+        (Verdict::TooLarge, "One request was for more than an exabyte. No setting can help: look for a wrong shape.")
+    } else if ["out of memory", "oom when allocating"].iter().any(|words| text.contains(words)) {
+        (
+            Verdict::Unexplained,
+            "This reports running out of memory, but not in figures that Millpond can judge. Give a snapshot from PyTorch's native CUDA allocator, or the whole log of TensorFlow or JAX, with the allocator's dump that comes before the error.",
+        )
+    } else {
+        return None;
+    };
+    Some(Explanation { verdict, summary: summary.to_owned(), ..Explanation::default() })
+}
+
 fn explain_text(text: &str) -> Option<Explanation> {
     let text = message::without_colours(text);
-    if let Some(figures) = dump::read(&text) {
+    let last_dump = dump::read(&text).filter(|&(start, _)| message::read(&text[start..]).is_none());
+    if let Some((_, figures)) = last_dump {
         let largest = millpond_core::units::bytes(figures.usable_hole);
         let summary = figures.sentences(&format!("The largest hole was {largest}. Try TF_GPU_ALLOCATOR=cuda_malloc_async in TensorFlow, or XLA_PYTHON_CLIENT_ALLOCATOR=platform in JAX."));
         return Some(Explanation {
@@ -68,7 +84,7 @@ fn explain_text(text: &str) -> Option<Explanation> {
             ..Explanation::default()
         });
     }
-    let figures = message::read(&text)?;
+    let Some(figures) = message::read(&text) else { return without_figures(&text) };
     let summary = figures.sentences("Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.");
     let caveat = "A message gives only rounded totals, so this is likely rather than certain. A memory snapshot would show the blocks, and could be replayed under other settings.";
     Some(Explanation {
@@ -94,7 +110,9 @@ pub fn explain(bytes: &[u8], question: &Question) -> Result<Explanation, FileErr
     if is_json
         && (text.contains("\"segments\"") || text.contains("\"total_size\"") || text.contains("\"device_traces\""))
     {
-        return of_snapshot(Snapshot::from_json(&text, question.device));
+        // It may be a log with a JSON object on each line.
+        return of_snapshot(Snapshot::from_json(&text, question.device))
+            .or_else(|error| explain_text(&text).ok_or(error));
     }
     let refusal = "this is not a PyTorch memory snapshot, and it has no out-of-memory message from PyTorch, TensorFlow, XLA or JAX";
     let mut answer = explain_text(&text).ok_or_else(|| FileError::at(0, refusal))?;

@@ -43,11 +43,15 @@ impl Figures {
         [self.device_free, self.in_use, self.cached, self.pending].into_iter().fold(0, u64::saturating_add)
     }
 
+    fn held(&self) -> u64 {
+        self.accounted() - self.device_free
+    }
+
     fn spare(&self) -> u64 {
         self.device_free.saturating_add(self.cached)
     }
 
-    fn outside(&self) -> u64 {
+    pub fn outside(&self) -> u64 {
         self.capacity.saturating_sub(self.accounted())
     }
 
@@ -61,7 +65,11 @@ impl Figures {
         match () {
             () if self.is_incomplete && (shortfall > 0 || self.usable_hole >= self.request) => Verdict::Unexplained,
             () if self.request > self.capacity => Verdict::TooLarge,
-            () if has_room && self.limit.is_some() => Verdict::Limit,
+            () if has_room
+                && self.limit.is_some_and(|limit| self.held().saturating_add(self.growth) > limit - limit / 100) =>
+            {
+                Verdict::Limit
+            }
             () if has_room || self.usable_hole >= self.request || self.is_contradictory() => Verdict::Unexplained,
             () if shortfall > 0 && self.pending >= shortfall => Verdict::PendingFrees,
             () if shortfall == 0 => Verdict::Fragmented,
@@ -76,7 +84,7 @@ impl Figures {
             [self.request, self.capacity, self.device_free, self.in_use, self.cached, self.pending, self.outside()]
                 .map(bytes);
         let shortfall = bytes(self.request.saturating_sub(self.spare()));
-        match self.verdict() {
+        let cause = match self.verdict() {
             Verdict::TooLarge => format!(
                 "One request of {request} exceeds all {capacity} that there is. No setting can help: look for a wrong shape, or work in pieces."
             ),
@@ -89,6 +97,13 @@ impl Figures {
             ),
             Verdict::Unexplained if self.is_contradictory() => format!(
                 "The figures contradict each other: {in_use} in use, {cached} cached and {free} free do not fit in {capacity}."
+            ),
+            Verdict::Unexplained if self.spare() < self.capacity / 100 => format!(
+                "The device is all but full, with {in_use} of {capacity} in use. A request of {request} failed although {free} was free, which the driver may not be able to hand out."
+            ),
+            Verdict::Fragmented if self.device_free >= self.request => format!(
+                "A request of {request} needed a new segment of {}, and only {free} was free. None of the {cached} that was cached could serve it.",
+                bytes(self.growth)
             ),
             Verdict::Unexplained => format!(
                 "By these figures a request of {request} should have fitted, with {free} free and {cached} cached. Look for a limit that they do not show, or for another process that held memory just then."
@@ -105,6 +120,9 @@ impl Figures {
             _ => format!(
                 "Memory is full. With {in_use} of {capacity} in use, a request of {request} is {shortfall} more than all that is free or cached. No allocator setting can help: use a smaller batch, a lower precision or checkpointing."
             ),
-        }
+        };
+        let is_worth_saying =
+            matches!(self.verdict(), Verdict::Fragmented | Verdict::Full) && self.outside() > USUAL_OUTSIDE;
+        if is_worth_saying { format!("{cause} Besides, {outside} is held outside this allocator.") } else { cause }
     }
 }

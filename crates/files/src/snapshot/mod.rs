@@ -59,6 +59,8 @@ pub(crate) struct Snapshot<'a> {
     /// As `PYTORCH_CUDA_ALLOC_CONF` would give the recorded settings.
     pub conf: String,
     pub has_private_pools: bool,
+    /// Another device on which a request failed.
+    pub other_failure: Option<usize>,
     pub history: Vec<Entry>,
     segments: BTreeMap<u64, HeldRange>,
     live: BTreeMap<u64, Live>,
@@ -129,6 +131,13 @@ impl<'a> Snapshot<'a> {
         for (index, &entry) in traces.get(chosen).map_or(&[][..], |&trace| document.list(trace)).iter().enumerate() {
             own.read_entry(&document, &mut reader, index, entry)?;
         }
+        let others = traces.iter().enumerate().filter(|&(index, _)| index != chosen);
+        let mut entries = others
+            .flat_map(|(index, &trace)| document.list(trace).iter().map(move |&entry| (index, entry)))
+            .take(MAX_ROWS);
+        own.other_failure = entries
+            .find(|&(_, entry)| document.bytes(document.fields(entry, ["action"])[0]) == b"oom")
+            .map(|(index, _)| index);
         if device.is_some() && reader.rows == 0 {
             return Err(FileError::at(0, format!("the snapshot has nothing on device {chosen}")));
         }
