@@ -109,3 +109,30 @@ pub fn experiment(example: &str, changes: &[(&str, &str)]) -> String {
 pub fn numbers(text: &str) -> Vec<i64> {
     text.split_whitespace().filter_map(|word| word.parse().ok()).collect()
 }
+
+pub fn encoded(recording: &millpond_core::recording::Recording) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    recording.encode(&mut |piece| bytes.extend_from_slice(piece));
+    bytes
+}
+
+/// Draws a job's recording every way at a few steps, and checks that its tables add up to its counters.
+pub fn look_everywhere(recording: millpond_core::recording::Recording) -> millpond_views::Viewer {
+    let (last, viewer) = (recording.last_step(), millpond_views::Viewer::new(recording));
+    let (sites, size) = (viewer.sites("", true), (600.0, 300.0));
+    for step in [0, last / 3, viewer.telling_step(), last] {
+        let (focus, window) =
+            (millpond_views::Focus { step, selection: None }, millpond_views::Window::whole(viewer.best_scale()));
+        let held: u64 = viewer.holdings(&sites, step).iter().map(|holding| holding.bytes).sum();
+        assert_eq!(held, viewer.recording().step(step).allocated);
+        assert!(held <= viewer.recording().step(step).reserved && !viewer.sentence(step).contains("Line"));
+        for scene in [
+            viewer.map(focus, size, 0.0),
+            viewer.live(&sites, focus, window, size, 0),
+            viewer.flame(&sites, focus, size, 0.0),
+        ] {
+            assert!(scene.subjects().take(8).all(|(subject, _)| !viewer.describe(subject, step).is_empty()));
+        }
+    }
+    viewer
+}

@@ -1,7 +1,7 @@
 //! `millpond explain`. The files in `tests/data/failures` were recorded from the real allocators.
 
 use millpond_core::alloc::{AllocatorSettings, BlockInfo, BlockState, StreamId};
-use millpond_files::{Explanation, Question, Verdict, decode_text, explain};
+use millpond_files::{Explanation, FileError, Job, Question, Verdict, decode_text};
 use millpond_tests::{millpond, root};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -13,7 +13,9 @@ fn recorded(name: &str) -> Vec<u8> {
 }
 
 fn answer(file: impl AsRef<[u8]>) -> Explanation {
-    explain(file.as_ref(), &Question::default()).unwrap()
+    let mut question = Question::default();
+    question.searches = true;
+    Job::read(&mut file.as_ref(), None).unwrap().explain(&question, &|_| {}).unwrap()
 }
 
 #[test]
@@ -203,12 +205,14 @@ fn requests() -> impl Strategy<Value = Vec<(u64, u32, usize)>> {
     prop::collection::vec((prop_oneof![1..MIB, MIB..60 * MIB], 0..2u32, 0..12usize), 20..80)
 }
 
-fn on_device_1(snapshot: &Value) -> Result<Explanation, millpond_files::FileError> {
+fn on_device_1(snapshot: &Value) -> Result<Explanation, FileError> {
     let mut question = Question::default();
-    (question.device, question.what_if) = (Some(1), vec![String::new()]);
+    question.what_if = vec![String::new()];
     let mut snapshot = snapshot.clone();
     snapshot["segments"].as_array_mut().unwrap().iter_mut().for_each(|segment| segment["device"] = json!(1));
-    explain(snapshot.to_string().as_bytes(), &question)
+    let job = Job::read(&mut snapshot.to_string().as_bytes(), Some(1))?;
+    millpond_tests::look_everywhere(job.record(&question.settings)?.unwrap());
+    job.explain(&question, &|_| {})
 }
 
 proptest! {
@@ -239,6 +243,6 @@ proptest! {
 
     #[test]
     fn a_pickle_of_random_opcodes_is_refused(opcodes in prop::collection::vec(prop::sample::select(b"(]})01aseutldNKMJhjqr\x94\x85\x86\x8a\x8c\x00\x01\x02.".to_vec()), 0..40)) {
-        prop_assert!(explain(&[&[0x80, 4][..], &opcodes].concat(), &Question::default()).is_err());
+        prop_assert!(Job::read(&mut &[&[0x80, 4][..], &opcodes].concat()[..], None).is_err());
     }
 }

@@ -98,7 +98,7 @@ fn a_recording_is_the_same_in_wasm_as_natively() {
         for source in files("examples", ".py").into_iter().map(read).chain([digits.to_owned()]) {
             assert!(
                 page.script(ask_a_worker, vec![source.as_str().into()]).await
-                    == json!(run(&source).recording.to_bytes()),
+                    == json!(millpond_tests::encoded(&run(&source).recording)),
                 "{source}"
             );
         }

@@ -49,7 +49,11 @@ fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
     let many = "import torch\nbig = torch.empty(10 * 2**30 - 2**21, dtype=torch.uint8, device='cuda')\nxs = [torch.empty(1, device='cuda') for _ in range(150)]";
     for source in files("examples", ".py").into_iter().map(read).chain([many.to_owned()]) {
         let recording = run(&source).recording;
-        assert_eq!(Recording::from_bytes(&recording.to_bytes()).as_ref(), Ok(&recording));
+        let mut bytes = std::io::Cursor::new(millpond_tests::encoded(&recording));
+        let decoded = Recording::decode(bytes.get_ref().len(), &mut |piece| {
+            std::io::Read::read_exact(&mut bytes, piece).unwrap()
+        });
+        assert_eq!(decoded.as_ref(), Ok(&recording));
         let viewer = Viewer::new(recording);
         for step in 0..=viewer.recording().last_step() {
             let (focus, recording) = (Focus { step, selection: viewer.subject_of(step) }, viewer.recording());

@@ -4,7 +4,7 @@ use crate::settings::SettingsFlags;
 use crate::{Status, input, output};
 use anyhow::{Result, anyhow};
 use millpond_core::units::{bytes, count};
-use millpond_files::{Explanation, Question, Verdict};
+use millpond_files::{Explanation, FileError, Job, Question, Verdict};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -17,15 +17,30 @@ pub struct Arguments {
     /// Replay under this PYTORCH_CUDA_ALLOC_CONF. It can be repeated [default: search the usual settings]
     #[arg(long, value_name = "CONF")]
     what_if: Vec<String>,
+    /// Write its requests as an allocation trace with no paths or names in it, which is safe to share
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Write the live memory, the allocation map and the flame graph to this folder
+    #[arg(long, value_name = "DIR")]
+    svg: Option<PathBuf>,
     #[command(flatten)]
     settings: SettingsFlags,
 }
 
 pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
-    let ((name, content), mut question) = (input::read_bytes(&arguments.file)?, Question::default());
-    (question.device, question.settings, question.what_if) =
-        (arguments.device, arguments.settings.settings(), arguments.what_if.clone());
-    let answer = millpond_files::explain(&content, &question).map_err(|error| anyhow!(error.in_file(&name)))?;
+    let ((name, mut source), mut question) = (input::open(&arguments.file)?, Question::default());
+    let blame = |error: FileError| anyhow!(error.in_file(&name));
+    (question.settings, question.what_if) = (arguments.settings.settings(), arguments.what_if.clone());
+    question.searches = arguments.what_if.is_empty();
+    let job = Job::read(&mut source, arguments.device).map_err(blame)?;
+    let answer = job.explain(&question, &|_| {}).map_err(blame)?;
+    if let Some(file) = &arguments.trace {
+        output::replace_file(file, job.to_trace(&question.settings).map_err(blame)?.as_bytes())?;
+    }
+    if let Some(folder) = &arguments.svg {
+        let recording = job.record(&question.settings).map_err(blame)?;
+        output::write_pictures(recording.ok_or_else(|| anyhow!("{name}: it lists no blocks to draw"))?, folder)?;
+    }
     if as_json { output::print_json(&serde_json::to_value(answer)?) } else { output::print(&report(&answer)) }
         .map(|()| Status::Fine)
 }
@@ -77,16 +92,5 @@ fn report(answer: &Explanation) -> String {
     }
     text += &answer.assumptions.iter().map(|note| format!("\nnote: {note}")).collect::<String>();
     text += if answer.assumptions.is_empty() { "" } else { "\n" };
-    let best = answer.what_if.iter().find(|outcome| outcome.fits && answer.is_trusted);
-    let recorded = answer.what_if.iter().find(|outcome| answer.recorded_conf.as_ref() == Some(&outcome.conf));
-    let saves_much = best
-        .zip(recorded)
-        .and_then(|(best, recorded)| best.smallest_device.zip(recorded.smallest_device))
-        .is_some_and(|(best, recorded)| best < recorded - recorded / 50);
-    match best.filter(|best| answer.recorded_conf.as_ref() != Some(&best.conf)) {
-        Some(best) if saves_much || answer.verdict != Verdict::NoFailure => {
-            text + &format!("\nexport PYTORCH_CUDA_ALLOC_CONF='{}'\n", best.conf.replace('\'', ""))
-        }
-        _ => text,
-    }
+    text + &answer.shell.as_ref().map_or(String::new(), |line| format!("\n{line}\n"))
 }

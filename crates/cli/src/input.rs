@@ -11,18 +11,21 @@ pub struct Input {
     pub text: String,
 }
 
-/// Gives the name for messages, and the content up to just past the limit. `-` is standard input.
+/// Gives the name for messages too. `-` is standard input.
+pub fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
+    if path == Path::new("-") {
+        return Ok(("<stdin>".to_owned(), Box::new(std::io::stdin())));
+    }
+    let name = path.display().to_string();
+    let file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
+    Ok((name, Box::new(file)))
+}
+
+/// Gives the name for messages, and the content up to just past the limit.
 pub fn read_bytes(path: &Path) -> Result<(String, Vec<u8>)> {
-    let is_stdin = path == Path::new("-");
-    let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
-    let cannot_read = || format!("cannot read {name}");
-    let source: Box<dyn Read> = if is_stdin {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).with_context(cannot_read)?)
-    };
+    let (name, source) = open(path)?;
     let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(cannot_read)?;
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     Ok((name, bytes))
 }
 

@@ -1,7 +1,7 @@
 //! Writing results: text to standard output, and pictures to a folder.
 
 use anyhow::{Context, Result};
-use millpond_core::recording::{Recording, StepKind};
+use millpond_core::recording::Recording;
 use millpond_views::{Focus, Viewer, Window};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -46,12 +46,9 @@ pub fn write_chrome_trace(recording: &Recording, file: &Path) -> Result<()> {
 
 /// Writes the timeline, the chart, and the map at the first failure or else at the last peak of allocated bytes.
 pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
-    let steps = (0..=recording.last_step()).filter(|&step| recording.step(step).kind != StepKind::Free);
-    let peak = steps.max_by_key(|&step| recording.step(step).allocated).unwrap_or(0);
-    let telling = Focus { step: recording.failed_steps().first().copied().unwrap_or(peak), selection: None };
-    let end = Focus { step: recording.last_step(), selection: None };
-    let lanes = recording.lanes().count() as f64;
-    let viewer = Viewer::new(recording);
+    let (lanes, viewer) = (recording.lanes().count() as f64, Viewer::new(recording));
+    let telling = Focus { step: viewer.telling_step(), selection: None };
+    let end = Focus { step: viewer.recording().last_step(), selection: None };
     let window = Window::whole(viewer.best_scale());
     let map_height = viewer.map(telling, (WIDTH, TALLEST), 0.0).full_height().clamp(120.0, TALLEST);
     let pictures = [
@@ -71,6 +68,14 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
         let height = viewer.service(end, (WIDTH, 340.0), 0.0).full_height().min(TALLEST);
         ("service.svg", viewer.service(end, (WIDTH, height), 0.0))
     });
+    let by_stack = viewer.recording().is_imported().then(|| {
+        let sites = viewer.sites("", true);
+        let height = viewer.flame(&sites, telling, (WIDTH, 100.0), 0.0).full_height();
+        [
+            ("live.svg", viewer.live(&sites, telling, window, (WIDTH, 400.0), 0)),
+            ("flame.svg", viewer.flame(&sites, telling, (WIDTH, height), 0.0)),
+        ]
+    });
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
     eprintln!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step);
     pictures
@@ -79,6 +84,7 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
         .chain(solver)
         .chain(graph)
         .chain(service)
+        .chain(by_stack.into_iter().flatten())
         .filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg")
         .try_for_each(|(name, scene)| {
             std::fs::write(folder.join(name), scene.to_svg())

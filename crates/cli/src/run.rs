@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Write the run as Chrome trace JSON, which Perfetto opens
     #[arg(long, value_name = "FILE")]
     chrome_trace: Option<PathBuf>,
+    /// Write the run as a memory snapshot, which `millpond explain` and PyTorch's viewer open
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
     /// Write the allocation map, the timeline and the memory chart to this folder
     #[arg(long, value_name = "DIR")]
     svg: Option<PathBuf>,
@@ -85,6 +88,10 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
         eprintln!("{}", summary(&run, adapter.as_deref()));
     }
     arguments.chrome_trace.iter().try_for_each(|file| output::write_chrome_trace(&run.recording, file))?;
+    if let Some(file) = &arguments.snapshot {
+        let program = arguments.file.file_name().map_or("program.py".into(), |name| name.to_string_lossy());
+        output::replace_file(file, &millpond_files::write_snapshot(&run.recording, &run.report.settings, &program))?;
+    }
     if let Some(folder) = &arguments.svg {
         output::write_pictures(run.recording, folder)?;
     }

@@ -16,9 +16,10 @@ mod text;
 mod trace;
 
 pub use chrome_trace::chrome_trace;
-pub use explain::{Agreement, Culprit, Explanation, Question, Verdict, WhatIf, explain};
+pub use explain::{Agreement, Culprit, Explanation, Job, Question, Usage, Verdict, WhatIf};
 pub use graph::{declares_graph, read_graph};
 pub use matrix::{MatrixFile, declares_matrices, read_matrices, write_csv, write_npy};
+pub use snapshot::write_snapshot;
 pub use text::{MAX_FILE_BYTES, decode_text};
 pub use trace::{Mismatch, Summary, Trace};
 
@@ -30,6 +31,18 @@ pub struct FileError {
     /// From 1; 0 if no line is to blame.
     pub line: u32,
     pub message: String,
+}
+
+impl From<std::io::Error> for FileError {
+    fn from(error: std::io::Error) -> Self {
+        Self::at(0, error.to_string())
+    }
+}
+
+impl From<millpond_core::alloc::BadSetting> for FileError {
+    fn from(error: millpond_core::alloc::BadSetting) -> Self {
+        Self::at(0, error.to_string())
+    }
 }
 
 impl FileError {

@@ -3,7 +3,7 @@
 use crate::Viewer;
 use crate::palette::{MUTED, RULE};
 use crate::scene::{Align, Rect, Scene};
-use millpond_core::recording::{Op, OpKind, Recording};
+use millpond_core::recording::{Op, OpKind, Recording, Step, StepKind};
 use millpond_core::units::{count, duration};
 
 /// The room for labels to the left of the plot, and the margin to its right.
@@ -199,5 +199,33 @@ impl Viewer {
         let axis = Axis::new(&self.recording, window, WIDTH);
         let x = axis.x_of_step(step);
         if axis.shows(x) { window } else { window.dragged(WIDTH / 2.0 - x, WIDTH) }
+    }
+}
+
+impl Viewer {
+    /// The step at which this run has got as far as `other` has at `step`. Both must be runs of one program or job.
+    pub fn step_like(&self, other: &Self, step: u32) -> u32 {
+        if step >= other.recording.last_step() {
+            return self.recording.last_step();
+        }
+        if self.recording.is_imported() {
+            let step = self.recording.step_at_time(other.recording.step(step).time);
+            return step.min(self.recording.last_step() - 1);
+        }
+        // What the program itself does is the same under any settings. What the allocator and the device do is not.
+        let is_own = |step: &Step| {
+            matches!(
+                step.kind,
+                StepKind::Start
+                    | StepKind::Allocate
+                    | StepKind::Fail
+                    | StepKind::Free
+                    | StepKind::Launch
+                    | StepKind::Print
+            )
+        };
+        let done = other.recording.steps()[..=step as usize].iter().filter(|step| is_own(step)).count();
+        let mut own = (0..).zip(self.recording.steps()).filter(|(_, step)| is_own(step));
+        own.nth(done - 1).map_or(self.recording.last_step(), |(index, _)| index)
     }
 }

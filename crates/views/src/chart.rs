@@ -7,7 +7,7 @@ use crate::{Focus, Viewer, Window};
 use millpond_core::recording::Step;
 use millpond_core::units::bytes;
 
-const TOP: f64 = 28.0;
+pub(crate) const TOP: f64 = 28.0;
 const BLOCK: usize = 64;
 
 /// Reserved, allocated and requested.
@@ -29,7 +29,7 @@ impl Peaks {
         Self(steps.chunks(BLOCK).map(|block| block.iter().map(levels).fold([0; 3], higher)).collect())
     }
 
-    fn between(&self, steps: &[Step], first: usize, last: usize) -> Levels {
+    pub fn between(&self, steps: &[Step], first: usize, last: usize) -> Levels {
         let blocks = first.div_ceil(BLOCK)..(last + 1) / BLOCK;
         if blocks.is_empty() {
             return steps[first..=last].iter().map(levels).fold([0; 3], higher);
@@ -48,33 +48,18 @@ impl Viewer {
     pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64)) -> Scene {
         let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
-        let half = round_up(self.peaks()[0].max(1024).div_ceil(2));
-        let y_of = |bytes: u64| floor - bytes as f64 / (2 * half) as f64 * (floor - TOP);
-        for level in [0, half, 2 * half] {
-            scene.fill(Rect::new(LEFT, y_of(level), axis.right - LEFT, 1.0), WASH);
-            scene.text(
-                bytes(level),
-                (LEFT - 8.0, y_of(level) - if level == 0 { 4.0 } else { 0.0 }),
-                Align::Right,
-                MUTED,
-            );
-        }
-        let [reserved, allocated, requested] = self.outlines(&axis, y_of);
+        let y_of = draw_scale(&mut scene, &axis, self.peaks()[0], floor);
+        let [reserved, allocated, requested] = self.outlines(&axis, &y_of);
         let area = |outline: &[Point]| outline.iter().copied().chain([(axis.right, floor), (LEFT, floor)]).collect();
         scene.polygon(area(&reserved), CACHED);
         scene.polygon(area(&allocated), tint(ACCENT, 0.35));
         scene.line(reserved, 1.0, MUTED);
         scene.line(requested, 2.0, ACCENT);
-        if self.recording.capacity() <= 2 * half {
-            let y = y_of(self.recording.capacity());
-            scene.fill(Rect::new(LEFT, y, axis.right - LEFT, 1.0), DANGER);
-            scene.text("device full", (LEFT + 4.0, y + 9.0), Align::Left, DANGER);
-        }
         if let Some((first, last)) = focus.selection.and_then(|subject| self.steps_of(subject)) {
             let [from, to] = [first, last].map(|step| axis.x_of_step(step).clamp(LEFT, axis.right));
             scene.fill(Rect::new(from, floor - 4.0, (to - from).max(2.0), 4.0), SELECTED);
         }
-        self.mark_failures(&mut scene, &axis, floor);
+        self.draw_limits(&mut scene, &axis, &y_of, floor);
         axis.draw(&mut scene, floor);
         self.draw_cursor(&mut scene, &axis, focus.step, TOP - 4.0, floor);
         self.draw_key(&mut scene, focus.step);
@@ -99,7 +84,13 @@ impl Viewer {
         outlines
     }
 
-    fn mark_failures(&self, scene: &mut Scene, axis: &Axis<'_>, floor: f64) {
+    /// The device's size if it is in range, and each failure.
+    pub(crate) fn draw_limits(&self, scene: &mut Scene, axis: &Axis<'_>, y_of: &dyn Fn(u64) -> f64, floor: f64) {
+        let y = y_of(self.recording.capacity());
+        if y >= TOP {
+            scene.fill(Rect::new(LEFT, y, axis.right - LEFT, 1.0), DANGER);
+            scene.text("device full", (LEFT + 4.0, y + 9.0), Align::Left, DANGER);
+        }
         let mut last_mark = f64::MIN;
         for x in self.recording.failed_steps().iter().map(|&step| axis.x_of_step(step)).filter(|&x| axis.shows(x)) {
             if x - last_mark >= 8.0 {
@@ -137,6 +128,17 @@ impl Viewer {
             scene.text(label, (swatch.right() + 5.0, 11.0), Align::Left, INK);
         }
     }
+}
+
+/// Draws a scale that reaches `peak`, and gives the height of any level on it.
+pub(crate) fn draw_scale(scene: &mut Scene, axis: &Axis<'_>, peak: u64, floor: f64) -> impl Fn(u64) -> f64 + use<> {
+    let half = round_up(peak.max(1024).div_ceil(2));
+    let y_of = move |bytes: u64| floor - bytes as f64 / (2.0 * half as f64) * (floor - TOP);
+    for level in [0, half, half.saturating_mul(2)] {
+        scene.fill(Rect::new(LEFT, y_of(level), axis.right - LEFT, 1.0), WASH);
+        scene.text(bytes(level), (LEFT - 8.0, y_of(level) - if level == 0 { 4.0 } else { 0.0 }), Align::Right, MUTED);
+    }
+    y_of
 }
 
 /// The next size that reads well: a small whole number of some power of two.

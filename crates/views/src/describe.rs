@@ -34,6 +34,8 @@ impl Viewer {
     /// A few plain sentences on a subject, as it stands at `step`.
     pub fn describe(&self, subject: Subject, step: u32) -> String {
         match subject {
+            Subject::Frame(frame) => self.describe_frame(frame, step),
+            Subject::Allocation(id) if self.recording.is_imported() => self.describe_imported_block(id),
             Subject::Allocation(id) => self.describe_allocation(id, step),
             Subject::Op(id) => {
                 let hazards = self

@@ -19,6 +19,9 @@ fn excerpt(text: &str) -> String {
 
 impl Viewer {
     pub fn sentence(&self, index: u32) -> String {
+        if self.recording.is_imported() {
+            return self.imported_sentence(index, || self.what_happens(index));
+        }
         let (step, told) = (self.recording.step(index), self.what_happens(index));
         let on_thread = step.lane.thread().is_some_and(|thread| thread > 0) && told.starts_with("Line");
         let told = match (on_thread, told.strip_prefix("Line 0")) {

@@ -17,6 +17,8 @@ pub enum Subject {
     /// Two ops, to ask how they are ordered.
     Pair(u32, u32),
     Hazard(u32),
+    /// A frame of a stack, or [`NEVER`] for the blocks that have none.
+    Frame(u32),
     /// A record of the event manager.
     Record(u32),
     /// A node of a graph.
@@ -47,24 +49,51 @@ pub struct Viewer {
     pub(crate) recording: Recording,
     /// Each allocation's place in the palette.
     colours: Vec<u8>,
+    pub(crate) site_colours: crate::sites::Colours,
+    peak_step: u32,
     pub(crate) peaks: Peaks,
     pub(crate) graph_layout: std::cell::OnceCell<crate::graph::Layout>,
 }
 
+/// A real job is judged by its last failure, since it may have recovered from others.
+fn telling_step(recording: &Recording, peak: u32) -> u32 {
+    let failures = recording.failed_steps();
+    *(if recording.is_imported() { failures.last() } else { failures.first() }).unwrap_or(&peak)
+}
+
 impl Viewer {
     pub fn new(recording: Recording) -> Self {
+        let rises =
+            (0..).zip(recording.steps()).filter(|(_, step)| matches!(step.kind, StepKind::Start | StepKind::Allocate));
+        let peak_step = rises.max_by_key(|(_, step)| step.allocated).map_or(0, |(index, _)| index);
+        let site_colours = crate::sites::Colours::of(&recording, telling_step(&recording, peak_step));
         // One name has one colour, given out in order of appearance. Numbered blocks of a trace simply take turns.
         let mut by_name = BTreeMap::new();
         let colours = (0..).zip(recording.allocations()).map(|(id, allocation): (usize, _)| {
+            if recording.is_imported() {
+                return site_colours.of_site(recording.site_of(allocation.stack));
+            }
             let (name, next) = (recording.text(allocation.name), by_name.len());
             ((if name.starts_with('#') { id } else { *by_name.entry(name).or_insert(next) }) % TENSORS.len()) as u8
         });
         Self {
             colours: colours.collect(),
+            site_colours,
+            peak_step,
             peaks: Peaks::of(recording.steps()),
             graph_layout: Default::default(),
             recording,
         }
+    }
+
+    /// The last step at which an allocation brings the allocated bytes to their highest.
+    pub fn peak_step(&self) -> u32 {
+        self.peak_step
+    }
+
+    /// A failure if there is one, and otherwise the peak.
+    pub fn telling_step(&self) -> u32 {
+        telling_step(&self.recording, self.peak_step)
     }
 
     pub fn recording(&self) -> &Recording {
@@ -118,6 +147,7 @@ impl Viewer {
         let (recording, allocation) = (&self.recording, self.recording.allocation(id));
         match subject {
             Some(Subject::Allocation(selected)) => selected == id,
+            Some(Subject::Frame(frame)) => self.has_frame(allocation.stack, frame),
             Some(Subject::Hazard(_)) => {
                 self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.allocation == id))
             }
@@ -173,7 +203,7 @@ impl Viewer {
                     .collect()
             }
             Subject::Hole { segment, .. } => vec![recording.step(recording.segment(segment).born).line],
-            Subject::Unmapped { .. } | Subject::Node(_) | Subject::Worker { .. } => Vec::new(),
+            Subject::Frame(_) | Subject::Unmapped { .. } | Subject::Node(_) | Subject::Worker { .. } => Vec::new(),
         };
         lines.sort_unstable();
         lines.dedup();

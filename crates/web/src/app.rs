@@ -1,20 +1,28 @@
 //! The page as a whole: its state, the effects that follow from it, and the layout.
 
-use crate::components::{console, editor::Editor, hazards, schedule, toolbar::toolbar, transport::transport, views};
+use crate::components::{
+    console,
+    editor::Editor,
+    hazards, schedule,
+    toolbar::{document_choice, toolbar},
+    transport::transport,
+    views,
+};
+use crate::jobs::Jobs;
+use crate::opening::{adopt, listen_for_paste, open_file};
 use crate::playback::use_playback;
-use crate::runner::client::Runner;
+use crate::runner::client::{Runner, recordings};
 use crate::runner::{Reply, Request};
-use crate::state::{Action, Mode, OpenFile, Shared, State};
+use crate::state::{Action, Mode, State};
 use crate::storage::{self, Session};
 use crate::workbench::Workbench;
 use crate::{documents, window};
 use gloo_timers::callback::Timeout;
-use millpond_core::recording::Recording;
-use millpond_files::{MAX_FILE_BYTES, declares_graph, declares_matrices};
+
 use millpond_gpu_sim::Schedule;
 use millpond_views::Subject;
 use std::rc::Rc;
-use web_sys::File;
+
 use yew::prelude::*;
 
 /// The pause in typing after which the program runs again.
@@ -32,73 +40,6 @@ pub fn load(document: String) -> Action {
     Action::Load { source: storage::text(&document).into(), document }
 }
 
-/// A file that says nothing of itself goes to whichever half of the page is shown.
-fn is_for_workbench(file: &OpenFile, mode: Mode) -> bool {
-    let name = file.name.to_lowercase();
-    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
-    declares_matrices(&file.bytes.slice(0, 64).to_vec())
-        || ends_in(&[".npy", ".npz", ".mtx", ".csv", ".tsv", ".xlsx"])
-        || (mode == Mode::Matrices && !ends_in(&[".py", ".rep", ".jsonl"]))
-}
-
-/// A graph is shown by a program that loads it, in which its shapes can be given.
-fn program_for_graph(file: &OpenFile) -> Option<Action> {
-    let name = file.name.to_lowercase();
-    let is_named = [".onnx", "-symbol.json"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
-    (is_named || declares_graph(&file.bytes.slice(0, 64).to_vec())).then_some(())?;
-    let quoted = serde_json::to_string(&file.name).ok()?;
-    let source = format!(
-        "import millpond\n\ngraph = millpond.load_graph(\n    {quoted},\n    # By input, as in {{\"name\": (8, 128)}}\n    shapes={{}},\n)\n\
-         run = graph.run()\nprint(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
-    );
-    // The program may have been edited since the file was last opened.
-    let is_known = storage::saved_text(&file.name).is_some_and(|saved| saved.contains(&quoted));
-    Some(if is_known { load(file.name.clone()) } else { adopt(&file.name, source) })
-}
-
-pub fn open_file(store: &Store, file: File) {
-    let (mode, store) = (store.mode, store.dispatcher());
-    wasm_bindgen_futures::spawn_local(async move {
-        let fail = |cause: &str| {
-            store.dispatch(Action::Show(Mode::Programs));
-            store.dispatch(Action::Answered(
-                Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }),
-                Vec::new(),
-            ));
-        };
-        if file.size() > MAX_FILE_BYTES as f64 {
-            return fail("the file is larger than the limit of 256 MiB");
-        }
-        let Ok(buffer) = wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await else {
-            return fail("the file cannot be read");
-        };
-        let file = Shared(Rc::new(OpenFile { name: file.name(), bytes: js_sys::Uint8Array::new(&buffer) }));
-        if let Some(load) = program_for_graph(&file) {
-            store.dispatch(Action::OfferGraph(file));
-            return store.dispatch(load);
-        }
-        store.dispatch(if is_for_workbench(&file, mode) {
-            Action::OpenMatrices(file)
-        } else {
-            Action::OpenFile(Some(file))
-        });
-    });
-}
-
-/// Makes a dropped program a document, under a name that overwrites no other text.
-fn adopt(name: &str, source: String) -> Action {
-    let is_free = |name: &String| {
-        documents::example(name).is_none() && storage::saved_text(name).is_none_or(|saved| saved == source)
-    };
-    let document = [name.to_owned()]
-        .into_iter()
-        .chain((2..).map(|number| format!("{name} ({number})")))
-        .find(is_free)
-        .unwrap_or_default();
-    storage::save_text(&document, &source);
-    Action::Load { document, source: source.into() }
-}
-
 fn initial_state() -> State {
     let Session { document, settings, mode } = storage::session();
     let document = document.or_else(|| documents::example_titles().next().map(str::to_owned)).unwrap_or_default();
@@ -111,12 +52,9 @@ fn use_runner(store: &Store) -> Rc<Runner> {
     let file_name = use_mut_ref(String::new);
     let runner = use_memo((), |()| {
         let file_name = file_name.clone();
-        Runner::new(act(store, move |(reply, buffers): (_, Vec<Vec<u8>>)| match reply {
+        Runner::new(act(store, move |(reply, buffers)| match reply {
             Reply::Program { source } => adopt(&file_name.borrow(), source),
-            _ => {
-                let recordings = buffers.into_iter().filter_map(|bytes| Recording::from_bytes(&bytes).ok());
-                Action::Answered(Box::new(reply), recordings.collect())
-            }
+            _ => Action::Answered(Box::new(reply), recordings(buffers)),
         }))
     });
     let (own, last_load) = (Rc::clone(&*runner), use_mut_ref(|| None));
@@ -134,7 +72,7 @@ fn use_runner(store: &Store) -> Rc<Runner> {
             let job = match file {
                 Some(file) => (
                     Request::Replay { name: file.name.clone(), settings: settings.allocator.clone() },
-                    Some(file.bytes.clone()),
+                    Some(file.bytes.clone().into()),
                 ),
                 None => (
                     Request::Run {
@@ -144,7 +82,7 @@ fn use_runner(store: &Store) -> Rc<Runner> {
                         by_hand: matches!(schedule, Schedule::ByHand(_)),
                         graph: graph.as_ref().map(|file| file.name.clone()),
                     },
-                    graph.as_ref().map(|file| file.bytes.clone()),
+                    graph.as_ref().map(|file| file.bytes.clone().into()),
                 ),
             };
             let pause = if last_load.replace(Some((*loads, schedule.clone()))) == Some((*loads, schedule.clone())) {
@@ -158,7 +96,7 @@ fn use_runner(store: &Store) -> Rc<Runner> {
         },
     );
     let (own, source, settings) = (Rc::clone(&*runner), store.source.clone(), store.settings.clone());
-    let (graph, bytes) = store.graph_file.as_ref().map(|file| (file.name.clone(), file.bytes.clone())).unzip();
+    let (graph, bytes) = store.graph_file.as_ref().map(|file| (file.name.clone(), file.bytes.clone().into())).unzip();
     use_effect_with(store.wish.clone(), move |wish| {
         if let Some(hazard) = wish {
             own.submit((
@@ -189,8 +127,9 @@ fn program_panel(store: &Store, runner: Rc<Runner>) -> Html {
     html! {
         <section class="panel" id="program" aria-busy={store.is_running.to_string()}>
             <header>
-                <h2>{ if store.file.is_some() { "Trace" } else { "Program" } }</h2>
-                <span class="quiet">{ if store.is_running { "running…" } else if store.file.is_some() { "" } else { "runs again as you type" } }</span>
+                <h2 class="unseen">{ if store.file.is_some() { "Trace" } else { "Program" } }</h2>
+                <label><span class="unseen">{ "Example" }</span>{ document_choice(store) }</label>
+                <span class="quiet">{ if store.is_running { "running…" } else if store.file.is_some() || is_edited { "" } else { "runs as you type" } }</span>
                 <span class="spacer" />
                 if store.file.is_some() {
                     <button onclick={act(store, |_| Action::OpenFile(None))}>{ "Back to the program" }</button>
@@ -243,6 +182,11 @@ pub fn App() -> Html {
         },
     );
 
+    let own = store.clone();
+    use_effect_with(store.mode, move |_| {
+        let listener = listen_for_paste(&own);
+        move || drop(listener)
+    });
     let is_dropping = use_state_eq(|| false);
     let on_drag = |is_over: bool| {
         let (is_dropping, store) = (is_dropping.clone(), store.clone());
@@ -271,6 +215,7 @@ pub fn App() -> Html {
                 { transport(&store, schedule::controls(&store)) }
                 { hazards::search_result(&store) }
             }
+            <Jobs is_shown={store.mode == Mode::Snapshots} file={store.job_file.clone()} on_open={act(&store, Action::OpenJob)} />
             <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} />
         </div>
     }

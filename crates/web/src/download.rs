@@ -1,11 +1,22 @@
-//! Handing the visitor a file.
+//! Handing the visitor a file or a text.
 
 use wasm_bindgen::JsCast;
 use web_sys::{Blob, HtmlAnchorElement, Url};
 
+pub fn blob(content: &[u8]) -> Option<Blob> {
+    Blob::new_with_u8_array_sequence(&js_sys::Array::of1(&js_sys::Uint8Array::from(content))).ok()
+}
+
+/// A page that is not served securely has no clipboard, so what is copied is also shown.
+pub fn copy(text: &str) {
+    let clipboard = crate::window().navigator().clipboard();
+    if !clipboard.is_undefined() {
+        _ = clipboard.write_text(text);
+    }
+}
+
 pub fn download(name: &str, content: &[u8]) -> Option<()> {
-    let blob = Blob::new_with_u8_array_sequence(&js_sys::Array::of1(&js_sys::Uint8Array::from(content))).ok()?;
-    let url = Url::create_object_url_with_blob(&blob).ok()?;
+    let url = Url::create_object_url_with_blob(&blob(content)?).ok()?;
     let link: HtmlAnchorElement = crate::document().create_element("a").ok()?.unchecked_into();
     link.set_href(&url);
     link.set_download(name);

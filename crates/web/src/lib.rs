@@ -4,6 +4,8 @@ mod app;
 mod components;
 mod documents;
 mod download;
+mod jobs;
+mod opening;
 mod playback;
 mod runner;
 mod state;
@@ -28,7 +30,7 @@ pub fn start() {
 
 /// Handles one message in the worker.
 #[wasm_bindgen]
-pub fn serve(request: &str, file: Option<Vec<u8>>) {
+pub fn serve(request: &str, file: &JsValue) {
     runner::worker::serve(request, file);
 }
 

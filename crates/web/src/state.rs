@@ -1,5 +1,6 @@
 //! Everything that the page shows, and the one reducer that changes it. Nothing here touches the browser.
 
+use crate::jobs::JobFile;
 use crate::runner::{HazardKey, Move, Reply, Searched, Settings};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::{GraphRun, Hazard, Recording};
@@ -39,12 +40,13 @@ pub struct OpenFile {
     pub bytes: js_sys::Uint8Array,
 }
 
-/// The page's two halves.
+/// The page's parts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
     Programs,
+    Snapshots,
     Matrices,
 }
 
@@ -64,6 +66,7 @@ pub struct State {
     pub trials: Vec<GraphRun>,
     chosen_tab: Option<Tab>,
     pub mode: Mode,
+    pub job_file: Option<Shared<JobFile>>,
     pub matrix_file: Option<Shared<OpenFile>>,
     /// The first matrix of each solve that kept one, as `.npy`.
     pub samples: Shared<[(u32, Vec<u8>)]>,
@@ -107,6 +110,7 @@ pub enum Action {
     /// Selects a thing, whether or not it is selected.
     Find(Subject),
     Show(Mode),
+    OpenJob(Shared<JobFile>),
     OpenMatrices(Shared<OpenFile>),
     Edit {
         source: Rc<str>,
@@ -142,6 +146,7 @@ impl State {
     pub fn new(document: String, source: Rc<str>, settings: Settings, mode: Mode) -> Self {
         Self {
             mode,
+            job_file: None,
             matrix_file: None,
             graph_file: None,
             trials: Vec::new(),
@@ -306,6 +311,7 @@ impl State {
             Action::OfferGraph(file) => self.graph_file = Some(file),
             Action::Find(subject) => self.focus.selection = Some(subject),
             Action::Show(mode) => self.mode = mode,
+            Action::OpenJob(file) => (self.job_file, self.mode) = (Some(file), Mode::Snapshots),
             Action::OpenMatrices(file) => (self.matrix_file, self.mode) = (Some(file), Mode::Matrices),
             Action::Edit { source, is_saved } => (self.source, self.is_saved) = (Shared(source), is_saved),
             Action::Load { document, source } => {

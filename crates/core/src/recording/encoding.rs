@@ -1,96 +1,126 @@
-//! A recording as one buffer, for moving it from a worker to the page. This is not a format for storage.
+//! A recording as one run of bytes, for moving it from a worker to the page. This is not a format for storage.
+//!
+//! Both directions work a piece at a time, so that neither side needs a second copy of a large one.
 
 use super::{Recording, Tables};
 use bytemuck::{CheckedBitPattern, NoUninit};
 
-/// Bytes that this build's [`Recording::to_bytes`] did not write.
+const ROWS_AT_A_TIME: usize = 4_096;
+
+/// Bytes that this build's [`Recording::encode`] did not write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("the recording is damaged")]
 pub struct Damaged;
 
-fn put<T: NoUninit>(buffer: &mut Vec<u8>, rows: &[T]) {
-    buffer.extend((size_of_val(rows) as u64).to_le_bytes());
-    buffer.extend_from_slice(bytemuck::cast_slice(rows));
+type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
+struct Source<'a> {
+    left: usize,
+    fill: &'a mut dyn FnMut(&mut [u8]),
 }
 
-fn take<T: CheckedBitPattern>(buffer: &mut &[u8]) -> Result<Vec<T>, Damaged> {
-    let (length, rest) = buffer.split_first_chunk().ok_or(Damaged)?;
-    let length = usize::try_from(u64::from_le_bytes(*length)).map_err(|_| Damaged)?;
-    let (table, rest) = rest.split_at_checked(length).ok_or(Damaged)?;
-    *buffer = rest;
-    let mut rows = Vec::with_capacity(length / size_of::<T>());
-    for row in table.chunks(size_of::<T>()) {
-        rows.push(bytemuck::checked::try_pod_read_unaligned(row).map_err(|_| Damaged)?);
+fn put<T: NoUninit>(sink: Sink<'_>, rows: &[T]) {
+    sink(&(size_of_val(rows) as u64).to_le_bytes());
+    sink(bytemuck::cast_slice(rows));
+}
+
+impl Source<'_> {
+    fn length(&mut self) -> Result<usize, Damaged> {
+        let mut length = [0; 8];
+        self.left = self.left.checked_sub(length.len()).ok_or(Damaged)?;
+        (self.fill)(&mut length);
+        let length = usize::try_from(u64::from_le_bytes(length)).map_err(|_| Damaged)?;
+        self.left = self.left.checked_sub(length).ok_or(Damaged)?;
+        Ok(length)
     }
-    Ok(rows)
+
+    fn take<T: CheckedBitPattern>(&mut self) -> Result<Vec<T>, Damaged> {
+        let mut length = self.length()?;
+        let mut rows = Vec::with_capacity(length / size_of::<T>());
+        let mut piece = vec![0; length.min(ROWS_AT_A_TIME * size_of::<T>())];
+        while length > 0 {
+            piece.truncate(length);
+            (self.fill)(&mut piece);
+            length -= piece.len();
+            for row in piece.chunks(size_of::<T>()) {
+                rows.push(bytemuck::checked::try_pod_read_unaligned(row).map_err(|_| Damaged)?);
+            }
+        }
+        Ok(rows)
+    }
 }
 
 impl Recording {
-    /// The tables end to end. Only the same build can read them back.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let (tables, mut buffer) = (&self.tables, Vec::new());
-        put(&mut buffer, &[tables.capacity, tables.timed.into()]);
-        put(&mut buffer, &tables.steps);
-        put(&mut buffer, &tables.allocations);
-        put(&mut buffer, &tables.segments);
-        put(&mut buffer, &tables.spans);
-        put(&mut buffer, &tables.failures);
-        put(&mut buffer, &tables.ops);
-        put(&mut buffer, &tables.uses);
-        put(&mut buffer, &tables.edges);
-        put(&mut buffer, &tables.hazards);
-        put(&mut buffer, &tables.deferrals);
-        put(&mut buffer, &tables.manager_states);
-        put(&mut buffer, &tables.solves);
-        put(&mut buffer, &tables.temporaries);
-        put(&mut buffer, &tables.graph_nodes);
-        put(&mut buffer, &tables.node_inputs);
-        put(&mut buffer, &tables.attachments);
-        put(&mut buffer, &tables.holdings);
-        put(&mut buffer, &tables.node_runs);
-        put(&mut buffer, &tables.graph_runs);
-        put(&mut buffer, &tables.named_lanes);
-        put(&mut buffer, &tables.services);
-        put(&mut buffer, &tables.service_events);
-        put(&mut buffer, &tables.threads);
-        put(&mut buffer, tables.texts.as_bytes());
-        put(&mut buffer, &tables.text_ends);
-        put(&mut buffer, tables.output.as_bytes());
-        buffer
+    /// Gives `sink` the tables end to end. Only the same build can read them back.
+    pub fn encode(&self, sink: &mut dyn FnMut(&[u8])) {
+        let tables = &self.tables;
+        put(sink, &[tables.capacity, tables.timed.into(), tables.imported.into()]);
+        put(sink, &tables.frames);
+        put(sink, &tables.stacks);
+        put(sink, &tables.steps);
+        put(sink, &tables.allocations);
+        put(sink, &tables.segments);
+        put(sink, &tables.spans);
+        put(sink, &tables.failures);
+        put(sink, &tables.ops);
+        put(sink, &tables.uses);
+        put(sink, &tables.edges);
+        put(sink, &tables.hazards);
+        put(sink, &tables.deferrals);
+        put(sink, &tables.manager_states);
+        put(sink, &tables.solves);
+        put(sink, &tables.temporaries);
+        put(sink, &tables.graph_nodes);
+        put(sink, &tables.node_inputs);
+        put(sink, &tables.attachments);
+        put(sink, &tables.holdings);
+        put(sink, &tables.node_runs);
+        put(sink, &tables.graph_runs);
+        put(sink, &tables.named_lanes);
+        put(sink, &tables.services);
+        put(sink, &tables.service_events);
+        put(sink, &tables.threads);
+        put(sink, &tables.text_ends);
+        put(sink, tables.texts.as_bytes());
+        put(sink, tables.output.as_bytes());
     }
 
-    pub fn from_bytes(mut bytes: &[u8]) -> Result<Self, Damaged> {
-        let buffer = &mut bytes;
-        let [capacity, timed] = take::<u64>(buffer)?[..] else { return Err(Damaged) };
+    /// Reads `length` encoded bytes. Each call of `fill` must give the next ones.
+    pub fn decode(length: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<Self, Damaged> {
+        let mut source = Source { left: length, fill };
+        let [capacity, timed, imported] = source.take::<u64>()?[..] else { return Err(Damaged) };
         let tables = Tables {
             capacity,
             timed: timed != 0,
-            steps: take(buffer)?,
-            allocations: take(buffer)?,
-            segments: take(buffer)?,
-            spans: take(buffer)?,
-            failures: take(buffer)?,
-            ops: take(buffer)?,
-            uses: take(buffer)?,
-            edges: take(buffer)?,
-            hazards: take(buffer)?,
-            deferrals: take(buffer)?,
-            manager_states: take(buffer)?,
-            solves: take(buffer)?,
-            temporaries: take(buffer)?,
-            graph_nodes: take(buffer)?,
-            node_inputs: take(buffer)?,
-            attachments: take(buffer)?,
-            holdings: take(buffer)?,
-            node_runs: take(buffer)?,
-            graph_runs: take(buffer)?,
-            named_lanes: take(buffer)?,
-            services: take(buffer)?,
-            service_events: take(buffer)?,
-            threads: take(buffer)?,
-            texts: String::from_utf8(take(buffer)?).map_err(|_| Damaged)?,
-            text_ends: take(buffer)?,
-            output: String::from_utf8(take(buffer)?).map_err(|_| Damaged)?,
+            imported: imported != 0,
+            frames: source.take()?,
+            stacks: source.take()?,
+            steps: source.take()?,
+            allocations: source.take()?,
+            segments: source.take()?,
+            spans: source.take()?,
+            failures: source.take()?,
+            ops: source.take()?,
+            uses: source.take()?,
+            edges: source.take()?,
+            hazards: source.take()?,
+            deferrals: source.take()?,
+            manager_states: source.take()?,
+            solves: source.take()?,
+            temporaries: source.take()?,
+            graph_nodes: source.take()?,
+            node_inputs: source.take()?,
+            attachments: source.take()?,
+            holdings: source.take()?,
+            node_runs: source.take()?,
+            graph_runs: source.take()?,
+            named_lanes: source.take()?,
+            services: source.take()?,
+            service_events: source.take()?,
+            threads: source.take()?,
+            text_ends: source.take()?,
+            texts: String::from_utf8(source.take()?).map_err(|_| Damaged)?,
+            output: String::from_utf8(source.take()?).map_err(|_| Damaged)?,
         };
         if tables.steps.is_empty() { Err(Damaged) } else { Ok(Self::new(tables)) }
     }

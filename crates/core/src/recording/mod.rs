@@ -6,6 +6,7 @@ mod index;
 mod order;
 mod recorder;
 mod rows;
+mod stacks;
 
 pub use encoding::Damaged;
 pub use graph_rows::{Attached, DataService, GraphNode, GraphRun, NodeRole, NodeRun, ServiceEvent};
@@ -16,6 +17,8 @@ pub use rows::{
     Segment, Solve, Span, Step, StepKind, Temporary, TextId, Use,
 };
 
+pub use stacks::{Frame, Stack};
+
 use index::Index;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -23,6 +26,9 @@ struct Tables {
     capacity: u64,
     /// False for a trace, which has an order but no clock.
     timed: bool,
+    imported: bool,
+    frames: Vec<Frame>,
+    stacks: Vec<Stack>,
     steps: Vec<Step>,
     allocations: Vec<Allocation>,
     segments: Vec<Segment>,

@@ -138,7 +138,8 @@ row! {
         pub freed: u32,
         /// When the program was done with it: earlier than `freed` if the event manager held it.
         pub let_go: u32,
-        pub(super) unused: u32,
+/// The calls that it was allocated in, or [`NEVER`].
+pub stack: u32,
         /// Later than `freed` if the block was held back.
         pub reclaimed: u32,
         /// The allocation that last began at this address.
@@ -183,6 +184,9 @@ row! {
         pub limit: u64,
         pub stream: StreamId,
         pub message: TextId,
+/// The calls that the request was made in, or [`NEVER`].
+pub stack: u32,
+pub(super) unused: u32,
     }
 }
 

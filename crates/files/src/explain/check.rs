@@ -1,6 +1,6 @@
 //! Replaying a history under its own settings, to see how many of its addresses our rules predict.
 
-use crate::snapshot::{Action, Moment, Snapshot};
+use crate::snapshot::{Action, Entry, Moment, Snapshot};
 use millpond_core::alloc::{CachingConfig, Follower, HeldRange, StreamId};
 use millpond_core::units::MIB;
 use std::collections::BTreeMap;
@@ -9,10 +9,13 @@ use std::collections::BTreeMap;
 const MAX_MISSES: u64 = 5_000;
 const LONGEST_RESERVATION: u64 = 1 << 44;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+/// How many of a history's addresses our rules predict.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Agreement {
+    /// All that it has.
     pub allocations: u64,
+    /// Those that were predicted.
     pub matched: u64,
 }
 
@@ -20,7 +23,7 @@ pub struct Agreement {
 struct Pools(BTreeMap<(StreamId, u64), bool>);
 
 impl Pools {
-    fn of(snapshot: &Snapshot<'_>, start: &Moment, config: &CachingConfig) -> Self {
+    fn of(snapshot: &Snapshot, start: &Moment, config: &CachingConfig) -> Self {
         let allocated = snapshot
             .history
             .iter()
@@ -45,22 +48,31 @@ impl Pools {
     }
 }
 
-pub(super) fn agreement(snapshot: &Snapshot<'_>, start: &Moment, config: &CachingConfig) -> Agreement {
-    let (mut follower, pools) = (Follower::new(config.clone()), Pools::of(snapshot, start, config));
-    let grown = |address, size, stream| pools.sort(HeldRange { address, size, stream, is_small: size == 2 * MIB });
-    let growths = snapshot
-        .history
-        .iter()
-        .filter(|entry| entry.action == Action::Acquire)
-        .map(|entry| grown(entry.address, entry.size, entry.stream));
-    // A reservation starts at its lowest known address, and runs until the next.
-    let mut bases = BTreeMap::new();
+/// For each pool of an expandable allocator, the range from its lowest known address to its highest.
+pub(super) fn reservations(
+    snapshot: &Snapshot,
+    start: &Moment,
+    config: &CachingConfig,
+) -> BTreeMap<(StreamId, bool), HeldRange> {
+    let (pools, mut hulls) = (Pools::of(snapshot, start, config), BTreeMap::new());
+    let growths =
+        snapshot.history.iter().take_while(|_| config.is_expandable()).filter(|entry| entry.action == Action::Acquire);
     for range in
-        start.segments.values().map(|&range| pools.sort(range)).chain(growths).take_while(|_| config.is_expandable())
+        start.segments.values().copied().take_while(|_| config.is_expandable()).chain(growths.map(Entry::range))
     {
-        let lowest = bases.entry((range.stream, range.is_small)).or_insert(range);
-        lowest.address = lowest.address.min(range.address);
+        let range = pools.sort(range);
+        let hull = hulls.entry((range.stream, range.is_small)).or_insert(range);
+        let end = (hull.address + hull.size).max(range.address + range.size);
+        hull.address = hull.address.min(range.address);
+        hull.size = end - hull.address;
     }
+    hulls
+}
+
+pub(super) fn agreement(snapshot: &Snapshot, start: &Moment, config: &CachingConfig) -> Agreement {
+    let (mut follower, pools) = (Follower::new(config.clone()), Pools::of(snapshot, start, config));
+    // A reservation runs until the next.
+    let bases = reservations(snapshot, start, config);
     let starts: std::collections::BTreeSet<u64> = bases.values().map(|base| base.address).collect();
     let reservation = |base: HeldRange| HeldRange {
         size: starts.range(base.address + 1..).next().map_or(LONGEST_RESERVATION, |next| next - base.address),
@@ -82,7 +94,7 @@ pub(super) fn agreement(snapshot: &Snapshot<'_>, start: &Moment, config: &Cachin
             Action::Allocate => tally.matched += u64::from(follower.predicts(entry.address, entry.size, entry.stream)),
             Action::Free => follower.free(entry.address),
             Action::Acquire => {
-                let range = grown(entry.address, entry.size, entry.stream);
+                let range = pools.sort(entry.range());
                 // One that was emptied has been given back.
                 bases
                     .get(&(range.stream, range.is_small))

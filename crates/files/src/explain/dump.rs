@@ -2,8 +2,11 @@
 
 use super::message::size;
 use super::verdict::Figures;
+use crate::trace::TraceWriter;
+use millpond_core::alloc::{AllocatorKind, AllocatorSettings, Block, MAX_CAPACITY, Pool, StreamId};
+use millpond_core::recording::{Recorder, Recording};
 
-const OPENING: &str = "ran out of memory trying to allocate ";
+pub(super) const OPENING: &str = "ran out of memory trying to allocate ";
 
 /// A plain number of bytes, or a size such as `3.72GiB`, that follows a label.
 fn figure(line: &str, label: &str) -> Option<u64> {
@@ -13,10 +16,20 @@ fn figure(line: &str, label: &str) -> Option<u64> {
     size(number.trim_end_matches('.'), if unit.is_empty() { "B" } else { unit })
 }
 
-#[derive(Clone, Copy, Default)]
-struct Dump {
+#[derive(Clone, Copy)]
+struct Chunk {
+    block: Block,
+    is_free: bool,
+    begins_region: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Dump {
     /// Where it begins in the text.
-    start: usize,
+    pub start: usize,
+    /// By rising address.
+    chunks: Vec<Chunk>,
+    is_between_regions: bool,
     figures: Figures,
     limit: Option<u64>,
     /// What its own totals say, against which missing lines show.
@@ -25,7 +38,20 @@ struct Dump {
 }
 
 impl Dump {
+    fn note_chunk(&mut self, line: &str) -> Option<()> {
+        self.is_between_regions |= line.contains("Next region");
+        let (state, rest) = line.split_once(" at ")?;
+        let is_free = state.trim_end().ends_with("Free");
+        (is_free || state.ends_with("InUse") || state.ends_with("Chunk")).then_some(())?;
+        let address = u64::from_str_radix(rest.split(' ').next()?.trim_start_matches("0x"), 16).ok()?;
+        let size = figure(rest, " of size ").filter(|size| (1..=1 << 40).contains(size) && address < 1 << 59)?;
+        let begins_region = std::mem::take(&mut self.is_between_regions);
+        self.chunks.push(Chunk { block: Block { address, size }, is_free, begins_region });
+        Some(())
+    }
+
     fn read_line(&mut self, line: &str) {
+        self.note_chunk(line);
         let (own, first_of) =
             (&mut self.figures, |labels: &[&str]| labels.iter().find_map(|label| figure(line, label)));
         match figure(line, " of size ") {
@@ -43,7 +69,57 @@ impl Dump {
         }
     }
 
-    fn figures(self) -> Figures {
+    /// Threads that log at once can repeat and reorder lines.
+    fn tidy(mut self) -> Self {
+        self.chunks.sort_by_key(|chunk| chunk.block.address);
+        self.chunks.dedup_by(|next, last| next.block.address < last.block.address + last.block.size);
+        self
+    }
+
+    fn regions(&self) -> impl Iterator<Item = &[Chunk]> {
+        self.chunks.chunk_by(|a, b| a.block.address + a.block.size == b.block.address && !b.begins_region)
+    }
+
+    /// The pool as the first step, and then the failure.
+    pub fn record(&self) -> Option<Recording> {
+        self.chunks.first()?;
+        let (figures, stream) = (self.figures(), StreamId::DEFAULT);
+        let mut recorder = Recorder::for_import(figures.capacity, 1, self.chunks.len());
+        for region in self.regions() {
+            recorder.acquired(
+                region[0].block.address,
+                region.iter().map(|chunk| chunk.block.size).sum(),
+                Pool::Region,
+                stream,
+            );
+            for chunk in region.iter().filter(|chunk| !chunk.is_free) {
+                recorder.allocated(chunk.block, chunk.block.size, stream, "in use");
+            }
+        }
+        recorder.begin_here();
+        recorder.set_time(1);
+        recorder.failure_was_logged(figures.request, figures.growth, figures.device_free, stream);
+        Some(recorder.finish(None))
+    }
+
+    /// Requests that lay the chunks end to end in one region, and then the one that failed.
+    pub fn to_trace(&self) -> Option<String> {
+        self.chunks.first()?;
+        let mut settings = AllocatorSettings::default();
+        let capacity = Some(self.figures().capacity.clamp(1, MAX_CAPACITY));
+        (settings.allocator, settings.capacity, settings.allow_growth) =
+            (Some(AllocatorKind::Bfc), capacity, Some(false));
+        // Otherwise a chunk would keep a rest that the next one needs.
+        settings.fragmentation_fraction = Some(256.0 / settings.device_capacity().max(256) as f64);
+        let mut writer = TraceWriter::new(&settings);
+        let ids: Vec<i64> =
+            self.chunks.iter().map(|chunk| writer.allocate(chunk.block.size, StreamId::DEFAULT)).collect();
+        self.chunks.iter().zip(ids).filter(|(chunk, _)| chunk.is_free).for_each(|(_, id)| writer.free(id));
+        writer.allocate(self.figures.request, StreamId::DEFAULT);
+        Some(writer.text)
+    }
+
+    pub fn figures(&self) -> Figures {
         let pool = self.figures.in_use.saturating_add(self.figures.cached);
         let capacity = self.limit.unwrap_or(0).max(pool);
         // Totals that are printed to two decimals can seem a little above what has reached them.
@@ -60,8 +136,8 @@ impl Dump {
     }
 }
 
-/// The last failure, and where it begins. Its largest hole comes from the chunks, since the log's own figure is often 0.
-pub(super) fn read(text: &str) -> Option<(usize, Figures)> {
+/// The last failure. Its largest hole comes from the chunks, since the log's own figure is often 0.
+pub(super) fn read(text: &str) -> Option<Dump> {
     let (mut last, mut start) = (None::<Dump>, 0);
     for line in text.split_inclusive('\n') {
         // A request that its caller can do without, as in autotuning, gets a warning of this form and no dump.
@@ -76,5 +152,5 @@ pub(super) fn read(text: &str) -> Option<(usize, Figures)> {
         last.iter_mut().for_each(|dump| dump.read_line(line));
         start += line.len();
     }
-    last.map(|dump| (dump.start, dump.figures()))
+    last.map(Dump::tidy)
 }

@@ -6,19 +6,45 @@ use millpond_core::units::bytes;
 const USUAL_OUTSIDE: u64 = 2 << 30;
 
 /// Why a request failed: the first of these that holds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Verdict {
+    /// The file records no failed request.
     #[default]
     NoFailure,
+    /// The request alone exceeds the device, or the pool's limit.
     TooLarge,
+    /// The device had room, but a memory fraction forbade it.
     Limit,
+    /// The figures are incomplete, contradict each other, or say that it should have fitted.
     Unexplained,
+    /// Blocks that only wait for other streams would have made room.
     PendingFrees,
+    /// Free and cached bytes together cover the request, but no one piece does.
     Fragmented,
+    /// More than 2 GiB is held outside the allocator, and would cover the shortfall.
     OtherProcess,
+    /// None of these. No setting helps.
     Full,
+}
+
+/// A failed request, and where the device's bytes were.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// What was asked for.
+    pub request: u64,
+    /// In live blocks.
+    pub in_use: u64,
+    /// Freed, but waiting for other streams.
+    pub pending: u64,
+    /// Held by the allocator, and free.
+    pub cached: u64,
+    /// Held by anything else.
+    pub outside: u64,
+    /// Held by nothing.
+    pub free: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,7 +69,12 @@ impl Figures {
         [self.device_free, self.in_use, self.cached, self.pending].into_iter().fold(0, u64::saturating_add)
     }
 
-    fn held(&self) -> u64 {
+    pub fn usage(&self) -> Option<Usage> {
+        let Self { request, in_use, pending, cached, device_free: free, .. } = *self;
+        (!self.is_incomplete).then_some(Usage { request, in_use, pending, cached, outside: self.outside(), free })
+    }
+
+    pub fn held(&self) -> u64 {
         self.accounted() - self.device_free
     }
 

@@ -1,107 +1,184 @@
 //! Pickle protocols 2 to 5, as far as they build plain data. An opcode that names a class is refused.
+//!
+//! A container is taken as it stands when it is put into another, so one that holds itself makes no cycle.
 
-use super::document::{Document, Value};
+use super::document::{Document, LONGEST_TEXT, Value};
 use crate::FileError;
+use std::io::Read;
 
 const CUT_SHORT: &str = "it is cut short";
 const DAMAGED: &str = "it is damaged";
+const BUFFER_BYTES: usize = 1 << 20;
+/// No opcode needs more than this at hand.
+const LONGEST_OPCODE: usize = LONGEST_TEXT + 16;
+/// Python adds to a container 1,000 items at a time, and PyTorch's own pickler all of them at once.
+const MAX_STACK: usize = 20_000_000;
 
-#[derive(Default)]
-struct Machine<'a> {
-    rest: &'a [u8],
-    document: Document<'a>,
+type Step<T = ()> = Result<T, &'static str>;
+
+struct Machine {
+    document: Document,
     stack: Vec<Value>,
-    marks: Vec<usize>,
+    marks: Vec<u32>,
     memo: Vec<Value>,
+    /// For each value on the stack that the memo has too: its place in both, so that both follow when it is filled.
+    remembered: Vec<(u32, u32)>,
+    /// What is left of a long text or number, which is passed over.
+    surplus: u64,
 }
 
 pub(super) fn resembles(bytes: &[u8]) -> bool {
     matches!(bytes, [0x80, 2..=5, ..])
 }
 
-pub(super) fn read(bytes: &[u8]) -> Result<Document<'_>, FileError> {
-    let mut machine = Machine { rest: bytes, ..Machine::default() };
+pub(super) fn read(source: &mut dyn Read) -> Result<Document, FileError> {
+    let (stack, marks, memo, remembered, surplus) = Default::default();
+    let mut machine = Machine { document: Document::new(), stack, marks, memo, remembered, surplus };
+    let (mut buffer, mut passed) = (Vec::with_capacity(BUFFER_BYTES), 0);
     loop {
-        let place = bytes.len() - machine.rest.len();
-        let refuse = |cause| FileError::at(0, format!("the pickle cannot be read at byte {place}: {cause}"));
-        if let Some(root) = machine.step().map_err(refuse)? {
-            machine.document.root = root;
-            return Ok(machine.document);
+        let wanted = BUFFER_BYTES - buffer.len();
+        let is_last = source.take(wanted as u64).read_to_end(&mut buffer)? < wanted;
+        let mut rest = &buffer[..];
+        let outcome = machine.run(&mut rest, if is_last { 0 } else { LONGEST_OPCODE });
+        let used = buffer.len() - rest.len();
+        passed += used as u64;
+        match outcome {
+            Ok(None) => _ = buffer.drain(..used),
+            Ok(Some(root)) => {
+                machine.document.root = root;
+                return Ok(machine.document);
+            }
+            Err(cause) => return Err(FileError::at(0, format!("the pickle cannot be read at byte {passed}: {cause}"))),
         }
     }
 }
 
-impl<'a> Machine<'a> {
-    fn take(&mut self, length: usize) -> Result<&'a [u8], &'static str> {
-        self.rest.split_off(..length).ok_or(CUT_SHORT)
+fn take<'a>(rest: &mut &'a [u8], length: usize) -> Step<&'a [u8]> {
+    rest.split_off(..length).ok_or(CUT_SHORT)
+}
+
+fn unsigned(rest: &mut &[u8], width: usize) -> Step<u64> {
+    Ok(take(rest, width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+impl Machine {
+    /// Runs until fewer than `reserve` bytes are left, or to the end and its result.
+    fn run(&mut self, rest: &mut &[u8], reserve: usize) -> Step<Option<Value>> {
+        loop {
+            if self.surplus > 0 {
+                self.surplus -= take(rest, self.surplus.min(rest.len() as u64) as usize)?.len() as u64;
+            }
+            if rest.len() < reserve {
+                let is_too_deep = self.stack.len() + self.marks.len() > MAX_STACK;
+                return if is_too_deep { Err("it passes the limit of 20,000,000 open items") } else { Ok(None) };
+            }
+            self.recall(rest, reserve)?;
+            if rest.len() >= reserve
+                && let Some(root) = self.step(rest)?
+            {
+                return Ok(Some(root));
+            }
+        }
     }
 
-    fn unsigned(&mut self, width: usize) -> Result<usize, &'static str> {
-        let value = self.take(width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
-        Ok(value.try_into().unwrap_or(usize::MAX))
+    /// Nine opcodes in ten fetch a frame or a key from the memo, so a run of them has a loop of its own.
+    fn recall(&mut self, rest: &mut &[u8], reserve: usize) -> Step {
+        let mut bytes = *rest;
+        while bytes.len() >= reserve {
+            let index;
+            (index, bytes) = match *bytes {
+                [b'h', index, ref after @ ..] => (index.into(), after),
+                [b'j', a, b, c, d, ref after @ ..] => (u32::from_le_bytes([a, b, c, d]), after),
+                _ => break,
+            };
+            let Some(&value) = self.memo.get(index as usize) else {
+                *rest = bytes;
+                return Err(DAMAGED);
+            };
+            self.stack.push(value);
+        }
+        *rest = bytes;
+        Ok(())
+    }
+
+    /// The start of what follows a length of this width.
+    fn counted<'a>(&mut self, rest: &mut &'a [u8], width: usize) -> Step<&'a [u8]> {
+        let length = unsigned(rest, width)?;
+        self.surplus = length.saturating_sub(LONGEST_TEXT as u64);
+        take(rest, (length - self.surplus) as usize)
     }
 
     /// Keeps the low 64 bits, which are all that a stream's handle has.
-    fn signed(&mut self, width: usize) -> Result<Value, &'static str> {
-        let bytes = self.take(width)?;
+    fn signed(&mut self, bytes: &[u8]) -> Value {
         let sign = -i64::from(bytes.last().is_some_and(|&byte| byte >= 0x80));
-        Ok(self.document.add_integer(bytes.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte))))
+        self.document.add_integer(bytes.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte)))
     }
 
-    fn text(&mut self, width: usize) -> Result<Value, &'static str> {
-        let length = self.unsigned(width)?;
-        self.take(length).map(|text| self.document.add_text(text.into()))
+    fn text(&mut self, rest: &mut &[u8], width: usize) -> Step<Value> {
+        let text = self.counted(rest, width).map(|text| self.document.add_text(text))?;
+        self.document.spend(0).map(|()| text)
     }
 
     /// Where the last so many items begin, or with `None` those since the last mark.
-    fn start_of(&mut self, count: Option<usize>) -> Result<usize, &'static str> {
-        let start = count.map_or_else(|| self.marks.pop(), |count| self.stack.len().checked_sub(count));
+    fn start_of(&mut self, count: Option<usize>) -> Step<usize> {
+        let start = count.map_or_else(|| Some(self.marks.pop()? as usize), |count| self.stack.len().checked_sub(count));
         start.filter(|&start| start <= self.stack.len()).ok_or(DAMAGED)
     }
 
-    fn gather(&mut self, kind: fn(u32) -> Value, count: Option<usize>) -> Result<Value, &'static str> {
-        let start = self.start_of(count)?;
-        Ok(self.document.add_container(kind, self.stack.drain(start..).collect()))
+    /// Moves the items from `start` on into a container.
+    fn pour(&mut self, container: Value, start: usize) -> Step<Value> {
+        let filled = self.document.extended(container, &self.stack[start..]).ok_or(DAMAGED)?;
+        self.stack.truncate(start);
+        while self.remembered.pop_if(|&mut (place, _)| place as usize >= start).is_some() {}
+        self.document.spend(0).map(|()| filled)
     }
 
-    fn fill(&mut self, count: Option<usize>) -> Result<(), &'static str> {
-        let start = self.start_of(count)?;
-        self.document.extend(*self.stack[..start].last().ok_or(DAMAGED)?, &self.stack[start..]).ok_or(DAMAGED)?;
-        self.stack.truncate(start);
+    fn gather(&mut self, empty: Value, count: Option<usize>) -> Step<Value> {
+        self.start_of(count).and_then(|start| self.pour(empty, start))
+    }
+
+    fn fill(&mut self, count: Option<usize>) -> Step {
+        let place = self.start_of(count)?.checked_sub(1).ok_or(DAMAGED)?;
+        self.stack[place] = self.pour(self.stack[place], place + 1)?;
+        if let Some(&(_, index)) = self.remembered.last().filter(|&&(own, _)| own as usize == place) {
+            self.memo[index as usize] = self.stack[place];
+        }
         Ok(())
     }
 
     /// Python numbers its memo in order, from 0 or 1.
-    fn remember(&mut self, index: usize) -> Result<(), &'static str> {
-        (index <= self.memo.len() + 1).then_some(()).ok_or(DAMAGED)?;
-        self.memo.resize(self.memo.len().max(index + 1), Value::Other);
-        self.memo[index] = *self.stack.last().ok_or(DAMAGED)?;
+    fn remember(&mut self, index: u64) -> Step {
+        let (&value, place) = (self.stack.last().ok_or(DAMAGED)?, self.stack.len() as u32 - 1);
+        match (self.memo.len() as u64).cmp(&index) {
+            std::cmp::Ordering::Equal => self.memo.push(value),
+            std::cmp::Ordering::Greater => self.memo[index as usize] = value,
+            _ if index == 1 => self.memo.extend([Value::OTHER, value]),
+            _ => return Err(DAMAGED),
+        }
+        self.remembered.pop_if(|&mut (own, _)| own == place);
+        self.remembered.push((place, index as u32));
         self.document.spend(8)
     }
 
-    fn make(&mut self, opcode: u8) -> Result<Value, &'static str> {
+    fn make(&mut self, rest: &mut &[u8], opcode: u8) -> Step<Value> {
         match opcode {
-            b'h' | b'j' => {
-                let index = self.unsigned(if opcode == b'h' { 1 } else { 4 })?;
-                self.memo.get(index).copied().ok_or(DAMAGED)
-            }
-            b'N' => Ok(Value::Other),
-            b'G' => self.take(8).map(|_| Value::Other),
+            b'h' | b'j' => Err(CUT_SHORT),
+            b'N' => Ok(Value::OTHER),
+            b'G' => take(rest, 8).map(|_| Value::OTHER),
             0x88 | 0x89 => Ok(self.document.add_integer((opcode == 0x88).into())),
-            b'K' | b'M' => {
-                let value = self.unsigned(if opcode == b'K' { 1 } else { 2 })?;
-                Ok(self.document.add_integer(value as i64))
-            }
-            b'J' => self.signed(4),
-            0x8a | 0x8b => self.unsigned(if opcode == 0x8a { 1 } else { 4 }).and_then(|width| self.signed(width)),
-            0x8c | b'U' | b'C' => self.text(1),
-            b'X' | b'T' | b'B' => self.text(4),
-            0x8d | 0x8e | 0x96 => self.text(8),
-            b']' | b')' | 0x8f => self.gather(Value::List, Some(0)),
-            0x85..=0x87 => self.gather(Value::List, Some(usize::from(opcode - 0x84))),
-            b't' | b'l' | 0x91 => self.gather(Value::List, None),
-            b'}' => self.gather(Value::Dict, Some(0)),
-            b'd' => self.gather(Value::Dict, None),
+            b'K' => unsigned(rest, 1).map(|value| self.document.add_integer(value as i64)),
+            b'M' => unsigned(rest, 2).map(|value| self.document.add_integer(value as i64)),
+            b'J' => take(rest, 4).map(|bytes| self.signed(bytes)),
+            0x8a | 0x8b => self.counted(rest, if opcode == 0x8a { 1 } else { 4 }).map(|bytes| self.signed(bytes)),
+            0x8c | b'U' | b'C' => self.text(rest, 1),
+            b'X' | b'T' | b'B' => self.text(rest, 4),
+            0x8d | 0x8e | 0x96 => self.text(rest, 8),
+            b']' | b')' | 0x8f => Ok(Value::EMPTY_LIST),
+            0x85..=0x87 => self.gather(Value::EMPTY_LIST, Some(usize::from(opcode - 0x84))),
+            b't' | b'l' | 0x91 => self.gather(Value::EMPTY_LIST, None),
+            b'}' => Ok(Value::EMPTY_RECORD),
+            b'd' => self.gather(Value::EMPTY_RECORD, None),
+            b'0' | b'1' => Err("it has a tuple that holds itself"),
             b'c' | 0x93 | b'i' | 0x82..=0x84 => {
                 Err("it names a Python class, so it is not a memory snapshot, which is plain data. Nothing was run")
             }
@@ -110,25 +187,19 @@ impl<'a> Machine<'a> {
     }
 
     /// Gives the result, once it has reached the end.
-    fn step(&mut self) -> Result<Option<Value>, &'static str> {
-        match *self.rest.split_off_first().ok_or(CUT_SHORT)? {
+    fn step(&mut self, rest: &mut &[u8]) -> Step<Option<Value>> {
+        match *rest.split_off_first().ok_or(CUT_SHORT)? {
             b'.' => return self.stack.pop().map(Some).ok_or(DAMAGED),
-            0x80 => _ = self.take(1)?,
-            0x95 => _ = self.take(8)?,
-            b'(' => self.document.spend(8).map(|()| self.marks.push(self.stack.len()))?,
-            b'0' => _ = self.stack.pop(),
-            b'1' => self.start_of(None).map(|start| self.stack.truncate(start))?,
+            0x80 => _ = take(rest, 1)?,
+            0x95 => _ = take(rest, 8)?,
+            b'(' => self.marks.push(self.stack.len() as u32),
             b'a' => self.fill(Some(1))?,
             b's' => self.fill(Some(2))?,
             b'e' | b'u' | 0x90 => self.fill(None)?,
-            0x94 => self.remember(self.memo.len())?,
-            b'q' => self.unsigned(1).and_then(|index| self.remember(index))?,
-            b'r' => self.unsigned(4).and_then(|index| self.remember(index))?,
-            opcode => {
-                let (value, grows) = (self.make(opcode)?, self.stack.len() == self.stack.capacity());
-                self.document.spend(if grows { 8 * self.stack.len() } else { 0 })?;
-                self.stack.push(value);
-            }
+            0x94 => self.remember(self.memo.len() as u64)?,
+            b'q' => self.remember(unsigned(rest, 1)?)?,
+            b'r' => self.remember(unsigned(rest, 4)?)?,
+            opcode => self.make(rest, opcode).map(|value| self.stack.push(value))?,
         }
         Ok(None)
     }

@@ -12,13 +12,13 @@ pub(crate) struct Moment {
     pub live: BTreeMap<u64, Live>,
 }
 
-impl Snapshot<'_> {
+impl Snapshot {
     /// The state just before an entry. Every live block has a size, which is its rounded one if nothing says more.
     pub fn before(&self, index: usize, config: &CachingConfig) -> Moment {
         let (mut segments, mut live): (_, FxHashMap<u64, Live>) =
             (self.segments.clone(), self.live.clone().into_iter().collect());
         let has_requests = self.history.iter().any(|entry| entry.action == Action::RequestFree);
-        for &Entry { action, address, size, stream, .. } in self.history[index..].iter().rev() {
+        for entry @ &Entry { action, address, size, stream, .. } in self.history[index..].iter().rev() {
             match action {
                 Action::Allocate => _ = live.remove(&address),
                 Action::Free => {
@@ -29,9 +29,7 @@ impl Snapshot<'_> {
                 }
                 Action::RequestFree => live.get_mut(&address).into_iter().for_each(|block| block.is_pending = false),
                 Action::Acquire => cut(&mut segments, address, size),
-                Action::Release => {
-                    _ = segments.insert(address, HeldRange { address, size, stream, is_small: size == 2 * MIB })
-                }
+                Action::Release => _ = segments.insert(address, entry.range()),
                 Action::Fail => {}
             }
         }

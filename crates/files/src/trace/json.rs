@@ -3,7 +3,7 @@
 use super::replay::{Figure, Replayer};
 use super::{Action, Builder, Op, Trace};
 use crate::FileError;
-use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
+use millpond_core::alloc::{AllocatorKind, AllocatorSettings, StreamId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -44,7 +44,7 @@ struct Line {
     size: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stream: Option<u64>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     expect: BTreeMap<Figure, Option<u64>>,
 }
 
@@ -126,11 +126,7 @@ impl Trace {
     pub fn emit(&self, overrides: &AllocatorSettings) -> Result<String, FileError> {
         let settings = overrides.over(&self.settings);
         let (mut replayer, mut device) = Replayer::new(self, &settings)?;
-        let mut options =
-            serde_json::to_value(&settings).ok().and_then(|options| options.as_object().cloned()).unwrap_or_default();
-        options.retain(|key, value| !value.is_null() && key != "allocator" && key != "capacity");
-        let (allocator, capacity) = (Some(settings.kind()), Some(settings.device_capacity()));
-        let mut text = to_line(&Header { format: FORMAT.to_owned(), version: VERSION, allocator, capacity, options });
+        let mut text = TraceWriter::new(&settings).text;
         for op in &self.ops {
             let block = replayer.apply(op, &mut device)?;
             let (verb, slot, size, stream) = match op.action {
@@ -157,4 +153,41 @@ impl Trace {
 
 fn to_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("these types always serialise") + "\n"
+}
+
+/// Writes a trace that expects nothing, numbering its blocks in order.
+pub(crate) struct TraceWriter {
+    pub text: String,
+    blocks: i64,
+}
+
+impl TraceWriter {
+    pub fn new(settings: &AllocatorSettings) -> Self {
+        let mut options =
+            serde_json::to_value(settings).ok().and_then(|options| options.as_object().cloned()).unwrap_or_default();
+        options.retain(|key, value| !value.is_null() && key != "allocator" && key != "capacity");
+        let (allocator, capacity) = (Some(settings.kind()), Some(settings.device_capacity()));
+        Self {
+            text: to_line(&Header { format: FORMAT.to_owned(), version: VERSION, allocator, capacity, options }),
+            blocks: 0,
+        }
+    }
+
+    fn add(&mut self, op: Verb, id: Option<i64>, size: Option<u64>, stream: Option<u64>) {
+        self.text += &to_line(&Line { op, id, size, stream, expect: BTreeMap::new() });
+    }
+
+    pub fn allocate(&mut self, size: u64, stream: StreamId) -> i64 {
+        self.add(Verb::Alloc, Some(self.blocks), Some(size), Some(stream.0.into()).filter(|&stream| stream != 0));
+        self.blocks += 1;
+        self.blocks - 1
+    }
+
+    pub fn free(&mut self, id: i64) {
+        self.add(Verb::Free, Some(id), None, None);
+    }
+
+    pub fn empty_cache(&mut self) {
+        self.add(Verb::EmptyCache, None, None, None);
+    }
 }

@@ -1,10 +1,13 @@
 //! Allocation traces: a list of requests and frees, with the settings to replay them under.
 
+mod device;
 mod json;
 mod malloc_lab;
 mod record;
 mod replay;
 
+pub(crate) use device::RecordedDevice;
+pub(crate) use json::TraceWriter;
 pub use replay::{Mismatch, Summary};
 
 use crate::FileError;

@@ -42,7 +42,8 @@ impl Figure {
 }
 
 /// The device of a replay, which may also watch the requests.
-pub(super) trait Stage: Device + Sized {
+pub(super) trait Stage {
+    fn device(&mut self) -> &mut dyn Device;
     fn sync(&mut self, stream: StreamId);
     fn begin(&mut self, _op: &Op) {}
     fn requested(&mut self, _slot: u32, _size: u64, _stream: StreamId, _outcome: &Result<Option<Block>, OutOfMemory>) {}
@@ -51,6 +52,10 @@ pub(super) trait Stage: Device + Sized {
 }
 
 impl Stage for MockDevice {
+    fn device(&mut self) -> &mut dyn Device {
+        self
+    }
+
     fn sync(&mut self, stream: StreamId) {
         MockDevice::sync(self, stream);
     }
@@ -112,7 +117,7 @@ impl<'a> Replayer<'a> {
                 }
             }
             Action::Sync { stream } => stage.sync(stream),
-            Action::EmptyCache => self.allocator.empty_cache(stage),
+            Action::EmptyCache => self.allocator.empty_cache(stage.device()),
             Action::Stats => {}
         }
         Ok(None)
@@ -120,7 +125,7 @@ impl<'a> Replayer<'a> {
 
     /// A request that fails leaves the slot's old block in place, as `realloc` does.
     fn replace(&mut self, op: &Op, slot: u32, size: u64, stream: StreamId, stage: &mut impl Stage) -> Option<Block> {
-        let outcome = self.allocator.allocate(stage, size, stream);
+        let outcome = self.allocator.allocate(stage.device(), size, stream);
         stage.requested(slot, size, stream, &outcome);
         let block = outcome.map_err(|failure| _ = self.first_failure.get_or_insert((op.line, failure))).ok()?;
         self.free(slot, stage);
@@ -134,7 +139,7 @@ impl<'a> Replayer<'a> {
         if let Some(held) = self.held[slot as usize].take() {
             self.requested -= held.requested;
             stage.freeing(held.address);
-            self.allocator.free(stage, held.address).expect("a held block is live");
+            self.allocator.free(stage.device(), held.address).expect("a held block is live");
         }
     }
 

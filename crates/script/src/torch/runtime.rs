@@ -185,6 +185,7 @@ impl Vm {
         if place == Place::Device && !self.environ.entries.borrow().is_empty() {
             self.apply_settings()?;
         }
+        self.record_stack();
         let outcome = self.machine().allocate(place, bytes, self.current_stream(), name);
         outcome.map(Storage::owning).map_err(|failure| {
             self.spend(self.cost_of_a_walk());

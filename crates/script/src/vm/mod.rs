@@ -13,6 +13,7 @@ mod naming;
 mod operators;
 mod quick;
 mod threads;
+mod traceback;
 
 pub(crate) use budget::cost;
 pub(crate) use calls::Arguments;
@@ -48,6 +49,8 @@ pub(crate) struct Vm {
     pub site: Cell<Site>,
     /// How many of the program's calls are in progress.
     depth: Cell<u32>,
+    /// Those calls, outermost first, and then any that have ended.
+    calls: RefCell<Vec<traceback::Call>>,
     /// How many times the interpreter has called back into itself.
     nesting: Cell<u32>,
 }
@@ -88,6 +91,7 @@ impl Vm {
             threads: Default::default(),
             site: Cell::default(),
             depth: Cell::new(0),
+            calls: RefCell::default(),
             nesting: Cell::new(0),
         }
     }
@@ -107,6 +111,7 @@ impl Vm {
     }
 
     async fn run_frames(&self, first: Frame, mut thrown: Option<Fault>) -> Outcome<Exit> {
+        self.note_call(&first, self.depth.get());
         let (mut frames, outside) = (vec![first], self.depth.get());
         loop {
             self.depth.set(outside + frames.len() as u32);
@@ -116,7 +121,10 @@ impl Vm {
             };
             match flow {
                 Ok(Flow::Continue) => {}
-                Ok(Flow::Enter(frame)) => frames.push(frame),
+                Ok(Flow::Enter(frame)) => {
+                    self.note_call(&frame, outside + frames.len() as u32);
+                    frames.push(frame);
+                }
                 Ok(Flow::Yield(value)) => return Ok(Exit::Yielded(value, frames.swap_remove(0))),
                 Ok(Flow::Return(value)) => {
                     let value = frames.pop().and_then(|mut frame| frame.constructing.take()).unwrap_or(value);

@@ -53,6 +53,7 @@ struct Thread {
     has_ended: bool,
     grievance: Option<Grievance>,
     depth: u32,
+    calls: Vec<super::traceback::Call>,
     nesting: u32,
     site: Site,
     streams: Vec<StreamId>,
@@ -69,6 +70,7 @@ impl Thread {
             has_ended,
             grievance,
             depth,
+            calls: Vec::new(),
             nesting,
             site,
             streams: vec![StreamId::DEFAULT],
@@ -139,6 +141,7 @@ impl Vm {
         let thread = &mut self.threads.all.borrow_mut()[thread];
         (thread.depth, thread.nesting) = (self.depth.replace(thread.depth), self.nesting.replace(thread.nesting));
         thread.site = self.site.replace(thread.site);
+        std::mem::swap(&mut thread.calls, &mut self.calls.borrow_mut());
         std::mem::swap(&mut thread.streams, &mut self.runtime.streams.borrow_mut());
     }
 

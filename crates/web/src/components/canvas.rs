@@ -3,7 +3,7 @@
 use super::picture::{SizeWatch, paint, size_of, tooltip};
 use crate::state::Shared;
 use gloo_events::{EventListener, EventListenerOptions};
-use millpond_views::{Focus, Scene, Subject, Viewer, Window};
+use millpond_views::{Focus, Scene, Sites, Subject, Viewer, Window};
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlCanvasElement, HtmlElement};
 use yew::prelude::*;
@@ -21,11 +21,14 @@ pub enum Kind {
     Manager,
     Solver,
     Service,
+    /// These two need sites.
+    Live,
+    Flame,
 }
 
 impl Kind {
     fn has_axis(self) -> bool {
-        matches!(self, Self::Timeline | Self::Chart)
+        matches!(self, Self::Timeline | Self::Chart | Self::Live)
     }
 }
 
@@ -34,6 +37,11 @@ pub struct Props {
     pub kind: Kind,
     pub label: AttrValue,
     pub viewer: Shared<Viewer>,
+    #[prop_or_default]
+    pub sites: Option<Shared<Sites>>,
+    /// The least that a scale of bytes reaches.
+    #[prop_or_default]
+    pub ceiling: u64,
     pub focus: Focus,
     pub window: Window,
     pub on_select: Callback<Option<Subject>>,
@@ -94,7 +102,11 @@ impl Canvas {
             Kind::Manager => props.viewer.manager(props.focus, size),
             Kind::Solver => props.viewer.solver(props.focus, size),
             Kind::Service => props.viewer.service(props.focus, size, scroll),
-            Kind::Chart => props.viewer.chart(props.focus, props.window, size),
+            Kind::Chart | Kind::Live | Kind::Flame => match (props.kind, &props.sites) {
+                (Kind::Live, Some(sites)) => props.viewer.live(sites, props.focus, props.window, size, props.ceiling),
+                (Kind::Flame, Some(sites)) => props.viewer.flame(sites, props.focus, size, scroll),
+                _ => props.viewer.chart(props.focus, props.window, size),
+            },
         };
         let scroll = f64::from(viewport.scroll_top());
         let mut scene = build(scroll);
@@ -148,8 +160,9 @@ impl Component for Canvas {
     fn changed(&mut self, context: &Context<Self>, old: &Props) -> bool {
         let new = context.props();
         let is_another_moment = new.viewer != old.viewer || new.focus.step != old.focus.step;
-        let is_changed =
-            is_another_moment || new.focus != old.focus || (new.window != old.window && new.kind.has_axis());
+        let is_changed = is_another_moment
+            || (new.focus, &new.sites, new.ceiling, new.kind) != (old.focus, &old.sites, old.ceiling, old.kind)
+            || (new.window != old.window && new.kind.has_axis());
         if is_changed {
             (self.is_drawn, self.should_follow, self.hover) = (false, self.should_follow || is_another_moment, None);
         }
@@ -188,7 +201,13 @@ impl Component for Canvas {
                 None if props.kind.has_axis() => {
                     props.on_seek.emit(props.viewer.step_at(props.window, offset(&event).0, width))
                 }
-                subject => props.on_select.emit(subject),
+                subject => {
+                    // A band is as wide as the run, so a click on it says when as well as what.
+                    if props.kind == Kind::Live {
+                        props.on_seek.emit(props.viewer.step_at(props.window, offset(&event).0, width));
+                    }
+                    props.on_select.emit(subject)
+                }
             },
             Message::Leave => (self.hover, self.drag) = (None, None),
             Message::Wheel(wheel) => {

@@ -1,11 +1,13 @@
 //! What the program printed, and what went wrong.
 
+use super::menu::Menu;
 use crate::app::{Store, act};
 use crate::download::download;
-use crate::state::{Action, Shared};
-use millpond_files::chrome_trace;
+use crate::jobs::JobFile;
+use crate::state::Action;
+use millpond_files::{chrome_trace, write_snapshot};
 use millpond_script::{Problem, ProblemKind, Refusal};
-use millpond_views::Viewer;
+
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
@@ -55,11 +57,22 @@ fn Output(OutputProps { so_far, later }: &OutputProps) -> Html {
     html! { <pre id="output"><span ref={printed}>{ so_far }</span><span class="later" title="Printed at a later step">{ later }</span></pre> }
 }
 
-fn export(store: &Store) -> Callback<MouseEvent> {
-    let viewer = store.viewer.clone();
-    let save =
-        |viewer: &Shared<Viewer>| _ = download("millpond-trace.json", chrome_trace(viewer.recording()).as_bytes());
-    Callback::from(move |_| viewer.iter().for_each(save))
+/// What can be made of the run.
+fn exports(store: &Store) -> Html {
+    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else { return Html::default() };
+    let (own, settings) = (viewer.clone(), store.in_force.clone());
+    let snapshot = move || write_snapshot(own.recording(), &settings, "program.py");
+    let (saved, viewer) = (snapshot.clone(), viewer.clone());
+    let explain = act(store, move |_| Action::OpenJob(JobFile::of_bytes("Your program's run", &snapshot())));
+    html! {
+        <Menu id="open-exports" label="Export">
+            <button id="explain-run" onclick={explain}>{ "Explain as a snapshot" }</button>
+            <button id="save-snapshot" onclick={move |_| _ = download("snapshot.pickle", &saved())}>{ "Save a snapshot, for PyTorch's viewer" }</button>
+            <button id="export" onclick={move |_| _ = download("millpond-trace.json", chrome_trace(viewer.recording()).as_bytes())}>
+                { "Save a trace, for Perfetto" }
+            </button>
+        </Menu>
+    }
 }
 
 pub fn console(store: &Store) -> Html {
@@ -95,7 +108,7 @@ pub fn console(store: &Store) -> Html {
                 if store.file.is_none() {
                     <button id="explore" title="Try other schedules, looking for hazards" disabled={store.is_running} onclick={act(store, |_| Action::Explore(None))}>{ "Search schedules" }</button>
                 }
-                <button id="export" title="Save this run as Chrome trace JSON, for Perfetto" disabled={recording.is_none()} onclick={export(store)}>{ "Export for Perfetto" }</button>
+                { exports(store) }
             </header>
             if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
             <div class="scroll" tabindex="0">

@@ -1,6 +1,6 @@
 //! The parts of the page.
 
-mod canvas;
+pub mod canvas;
 pub mod console;
 pub mod editor;
 mod faults;
@@ -8,9 +8,10 @@ pub mod fields;
 mod graph;
 mod graph_canvas;
 pub mod hazards;
+pub mod menu;
 pub mod picture;
 pub mod schedule;
-mod settings;
+pub mod settings;
 pub mod toolbar;
 pub mod transport;
 pub mod views;

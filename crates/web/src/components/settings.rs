@@ -52,10 +52,16 @@ fn text_field<T: 'static, E: Display + 'static>(
 }
 
 pub fn size_field(store: &Store, id_and_default: (&'static str, &str), member: Member<u64>) -> Html {
-    // The short form is shown only where it is exact.
-    text_field(store, id_and_default, member, parse_bytes, |size| {
-        Some(bytes(size)).filter(|short| parse_bytes(short) == Ok(size)).unwrap_or_else(|| size.to_string())
-    })
+    text_field(store, id_and_default, member, parse_bytes, exact_bytes)
+}
+
+/// The short form, where that is exact.
+pub fn exact_bytes(size: u64) -> String {
+    Some(bytes(size)).filter(|short| parse_bytes(short) == Ok(size)).unwrap_or_else(|| size.to_string())
+}
+
+pub fn allocator_options() -> Vec<(String, String)> {
+    AllocatorKind::ALL.iter().map(|kind| (kind.to_string(), format!("{kind}{}", origin(*kind)))).collect()
 }
 
 fn switch(store: &Store, id: &'static str, default: bool, member: Member<bool>) -> Html {
@@ -65,9 +71,7 @@ fn switch(store: &Store, id: &'static str, default: bool, member: Member<bool>) 
 }
 
 pub fn allocator_choice(store: &Store) -> Html {
-    let options: Vec<(String, String)> =
-        AllocatorKind::ALL.iter().map(|kind| (kind.to_string(), format!("{kind}{}", origin(*kind)))).collect();
-    let own = store.clone();
+    let (options, own) = (allocator_options(), store.clone());
     let on_choice =
         act(store, move |name: String| change(&own, |settings| settings.allocator.allocator = name.parse().ok()));
     html! { <Choice id="allocator" value={kind(store).to_string()} {options} {on_choice} /> }

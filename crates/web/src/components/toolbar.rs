@@ -2,7 +2,8 @@
 
 use super::fields::Choice;
 use super::settings::{self, allocator_choice, change, size_field};
-use crate::app::{Store, act, load, open_file};
+use crate::app::{Store, act, load};
+use crate::opening::open_file;
 use crate::state::{Action, Mode};
 use crate::{documents, storage};
 use gloo_events::EventListener;
@@ -10,7 +11,7 @@ use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlInputElement};
 use yew::prelude::*;
 
-fn document_choice(store: &Store) -> Html {
+pub fn document_choice(store: &Store) -> Html {
     let mut own = storage::saved_documents();
     own.push(store.document.clone());
     own.retain(|name| documents::example(name).is_none() && name != documents::OWN_PROGRAM);
@@ -87,9 +88,8 @@ pub fn toolbar(store: &Store) -> Html {
     html! {
         <header class="toolbar">
             <h1><img src="icon.svg" alt="" />{ "Millpond" }</h1>
-            <nav class="modes" aria-label="What to work on">{ mode_button(Mode::Programs, "Programs") }{ mode_button(Mode::Matrices, "Matrices") }</nav>
-            if has_programs { <label><span class="unseen">{ "Example" }</span>{ document_choice(store) }</label> }
-            <label class="button" title="Open a Python program, an allocation trace, a graph or a matrix, or drop one on the page">
+            <nav class="modes" aria-label="What to work on">{ mode_button(Mode::Programs, "Programs") }{ mode_button(Mode::Snapshots, "Snapshots") }{ mode_button(Mode::Matrices, "Matrices") }</nav>
+            <label class="button" title="Open a program, a memory snapshot, a log, an allocation trace, a graph or a matrix, or drop one on the page">
                 { "Open…" }<input id="file" type="file" onchange={on_file} />
             </label>
             <span class="spacer" />
@@ -101,7 +101,7 @@ pub fn toolbar(store: &Store) -> Html {
                     { settings::panel(store) }
                 </SettingsMenu>
             }
-            <label title="Run the kernels on this computer's GPU, through WebGPU. The simulated run stays the same.">
+            <label hidden={store.mode == Mode::Snapshots} title="Run the kernels on this computer's GPU, through WebGPU. The simulated run stays the same.">
                 <input id="gpu" type="checkbox" role="switch" checked={store.settings.use_gpu} onchange={toggle_gpu} />
                 { "GPU" }
             </label>

@@ -4,15 +4,14 @@ use super::canvas::{Canvas, Kind};
 use crate::app::{Store, act};
 use crate::state::{Action, OpenFile, Shared, Tab};
 use millpond_core::units::bytes;
-use millpond_views::{Scale, Window};
+use millpond_views::{Scale, Viewer, Window};
 use std::rc::Rc;
 use yew::prelude::*;
 
-fn zoom_buttons(store: &Store) -> Html {
-    let (window, step) = (store.window, store.focus.step);
+pub fn zoom_buttons(viewer: Option<&Shared<Viewer>>, window: Window, step: u32, send: &Callback<Action>) -> Html {
     let zoom = |factor: f64| {
-        let viewer = store.viewer.clone();
-        act(store, move |_| {
+        let viewer = viewer.cloned();
+        send.reform(move |_| {
             let zoomed = window.zoomed(factor, 500.0, 1_000.0);
             Action::Look(viewer.as_ref().map_or(zoomed, |viewer| viewer.window_showing(zoomed, step)))
         })
@@ -21,7 +20,7 @@ fn zoom_buttons(store: &Store) -> Html {
         <>
             <button id="zoom-out" aria-label="Zoom out" title="Zoom out" disabled={window.is_whole()} onclick={zoom(0.5)}>{ "−" }</button>
             <button id="zoom-in" aria-label="Zoom in" title="Zoom in" onclick={zoom(2.0)}>{ "+" }</button>
-            <button id="fit" disabled={window.is_whole()} onclick={act(store, move |_| Action::Look(Window::whole(window.scale)))}>{ "Fit" }</button>
+            <button id="fit" disabled={window.is_whole()} onclick={send.reform(move |_| Action::Look(Window::whole(window.scale)))}>{ "Fit" }</button>
         </>
     }
 }
@@ -89,11 +88,12 @@ pub fn views(store: &Store) -> Html {
         let (reserved, capacity) = (viewer.recording().step(store.focus.step).reserved, viewer.recording().capacity());
         format!("{} of the device's {} reserved · click a block to follow it", bytes(reserved), bytes(capacity))
     });
+    let zoom = || zoom_buttons(store.viewer.as_ref(), store.window, store.focus.step, &act(store, |action| action));
     let timeline_controls = html! {
         <>
             { scale_button(store, Scale::Steps, "By step", "Give each step the same room") }
             { scale_button(store, Scale::Time, "By time", "Draw to scale in modelled time") }
-            { zoom_buttons(store) }
+            { zoom() }
         </>
     };
     let peaks = store.viewer.as_ref().map_or(String::new(), |viewer| {
@@ -128,7 +128,13 @@ pub fn views(store: &Store) -> Html {
     let panels = [
         Some(match (store.tab(), &store.viewer) {
             (Tab::Graph, Some(viewer)) => super::graph::panel(store, viewer),
-            (Tab::Service, _) => panel("service", Kind::Service, "Data service", "hatched in the buffer: in flight".to_owned(), Html::default()),
+            (Tab::Service, _) => panel(
+                "service",
+                Kind::Service,
+                "Data service",
+                "hatched in the buffer: in flight".to_owned(),
+                Html::default(),
+            ),
             _ => panel("map", Kind::Map, "Allocation map", device, Html::default()),
         }),
         is_timed.then(|| {
@@ -140,12 +146,14 @@ pub fn views(store: &Store) -> Html {
                 timeline_controls,
             )
         }),
-        (store.tab() == Tab::Memory).then(|| html! {
-            <div class="beside" key="beside">
-                { panel("chart", Kind::Chart, "Memory", peaks, if is_timed { Html::default() } else { zoom_buttons(store) }) }
-                { for manager }
-                { for solver }
-            </div>
+        (store.tab() == Tab::Memory).then(|| {
+            html! {
+                <div class="beside" key="beside">
+                    { panel("chart", Kind::Chart, "Memory", peaks, if is_timed { Html::default() } else { zoom() }) }
+                    { for manager }
+                    { for solver }
+                </div>
+            }
         }),
     ];
     panels.into_iter().flatten().collect()

@@ -4,6 +4,7 @@ use super::{Reply, Request};
 use gloo_events::EventListener;
 use gloo_timers::callback::Timeout;
 use js_sys::{Array, Uint8Array};
+use millpond_core::recording::Recording;
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use wasm_bindgen::{JsCast, JsValue};
@@ -15,7 +16,20 @@ const PATIENCE_MILLISECONDS: u32 = 600;
 /// Wasm memory never shrinks, so a worker that made a recording this large is replaced.
 const LARGE_RECORDING_BYTES: u32 = 32 << 20;
 
-pub type Job = (Request, Option<Uint8Array>);
+pub type Job = (Request, Option<JsValue>);
+
+/// The recordings that came beside a reply.
+pub fn recordings(attachments: Vec<Uint8Array>) -> Vec<Recording> {
+    let decoded = |bytes: Uint8Array| {
+        let mut taken = 0;
+        let mut fill = |piece: &mut [u8]| {
+            bytes.subarray(taken, taken + piece.len() as u32).copy_to(piece);
+            taken += piece.len() as u32;
+        };
+        Recording::decode(bytes.length() as usize, &mut fill).ok()
+    };
+    attachments.into_iter().filter_map(decoded).collect()
+}
 
 struct Connection {
     worker: Worker,
@@ -40,12 +54,12 @@ struct Inner {
 
 pub struct Runner {
     inner: RefCell<Inner>,
-    on_reply: Callback<(Reply, Vec<Vec<u8>>)>,
+    on_reply: Callback<(Reply, Vec<Uint8Array>)>,
     this: Weak<Self>,
 }
 
 impl Runner {
-    pub fn new(on_reply: Callback<(Reply, Vec<Vec<u8>>)>) -> Rc<Self> {
+    pub fn new(on_reply: Callback<(Reply, Vec<Uint8Array>)>) -> Rc<Self> {
         Rc::new_cyclic(|this| Self { inner: RefCell::default(), on_reply, this: this.clone() })
     }
 
@@ -77,13 +91,16 @@ impl Runner {
         }
     }
 
+    /// Ends the job in hand at once, with its worker, and gives no answer.
+    pub fn cancel(&self) {
+        if self.inner.borrow().is_busy {
+            self.inner.take();
+        }
+    }
+
     fn post(&self, (request, file): &Job) {
         let json = serde_json::to_string(request).expect("a request is plain data");
-        let message = Array::of3(
-            &wasm_bindgen::module(),
-            &json.into(),
-            file.as_deref().map_or(&JsValue::UNDEFINED, AsRef::as_ref),
-        );
+        let message = Array::of3(&wasm_bindgen::module(), &json.into(), file.as_ref().unwrap_or(&JsValue::UNDEFINED));
         if let Err(error) = self.worker().and_then(|worker| worker.post_message(&message)) {
             self.fail(format!("The browser would not start a worker: {error:?}"));
         }
@@ -126,7 +143,7 @@ impl Runner {
         if buffers.iter().any(|bytes| bytes.length() > LARGE_RECORDING_BYTES) {
             self.inner.borrow_mut().connection = None;
         }
-        self.finish(|| (reply, buffers.iter().map(Uint8Array::to_vec).collect()));
+        self.finish(|| (reply, buffers));
     }
 
     fn fail(&self, message: String) {
@@ -134,7 +151,7 @@ impl Runner {
         self.finish(|| (Reply::Failed { message }, Vec::new()));
     }
 
-    fn finish(&self, answer: impl FnOnce() -> (Reply, Vec<Vec<u8>>)) {
+    fn finish(&self, answer: impl FnOnce() -> (Reply, Vec<Uint8Array>)) {
         let ended = self.inner.replace_with(|inner| Inner { connection: inner.connection.take(), ..Inner::default() });
         if !ended.is_outdated {
             self.on_reply.emit(answer());

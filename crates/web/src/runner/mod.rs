@@ -1,11 +1,13 @@
 //! Runs happen in a worker. This is what the page and the worker say to each other.
 
 pub mod client;
+mod jobs;
 mod matrices;
 pub mod worker;
 
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::{Precision, Verdict};
+use millpond_files::{Explanation, WhatIf};
 use millpond_script::{GraphSettings, InjectedFault, Report};
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +57,40 @@ pub enum Request {
         batch: u64,
         n: u64,
     },
+    /// A job's file comes beside it as a blob, unless it is a sample.
+    Job(Inquiry),
     Stop,
+}
+
+/// It says all that is needed to start afresh, since the worker may have been replaced.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inquiry {
+    /// Differs for each file that is opened.
+    pub file: u32,
+    /// The file's name, or a sample's id.
+    pub name: String,
+    pub device: Option<usize>,
+    pub capacity: Option<u64>,
+    pub task: Task,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Task {
+    Open,
+    Search,
+    Replay(AllocatorSettings),
+    Trace,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum JobReply {
+    /// A recording comes beside it, if the file tells of blocks.
+    Opened(Box<Explanation>),
+    Searched(Box<Explanation>),
+    /// So does one beside this.
+    Replayed(WhatIf, Box<AllocatorSettings>),
+    /// The trace's text comes beside it.
+    Traced,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -107,6 +142,7 @@ pub enum Reply {
         samples: Vec<(u32, Vec<u8>)>,
     },
     Explored(Searched),
+    Job(JobReply),
     /// The matrices and their inverses come beside it, as `.npy`.
     Inverted(Inverted),
     /// Milliseconds; and for the GPU its name, or why there is no time.

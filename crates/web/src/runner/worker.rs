@@ -1,6 +1,6 @@
 //! The worker's side: it owns the GPU, and does one job at a time.
 
-use super::{Move, Reply, Request, Searched, Settings, matrices};
+use super::{Move, Reply, Request, Searched, Settings, jobs, matrices};
 use gloo_timers::future::TimeoutFuture;
 use js_sys::{Array, Date, Reflect, Uint8Array};
 use millpond_core::alloc::AllocatorSettings;
@@ -29,12 +29,16 @@ fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
 }
 
-pub fn serve(request: &str, file: Option<Vec<u8>>) {
+pub fn serve(request: &str, attachment: &JsValue) {
+    let file = attachment.dyn_ref().map(Uint8Array::to_vec);
     std::panic::set_hook(Box::new(|panic| _ = scope().post_message(&panic.to_string().into())));
     let request = serde_json::from_str(request).expect("the page sends requests");
     STOP_WANTED.set(request == Request::Stop);
     match request {
         Request::Stop => {}
+        Request::Job(inquiry) => {
+            wasm_bindgen_futures::spawn_local(jobs::inquire(inquiry, attachment.dyn_ref().cloned()))
+        }
         Request::Invert { name, options } => {
             wasm_bindgen_futures::spawn_local(matrices::invert(name, file.unwrap_or_default(), options))
         }
@@ -56,8 +60,18 @@ pub fn serve(request: &str, file: Option<Vec<u8>>) {
     }
 }
 
-fn reply(reply: &Reply, recordings: impl IntoIterator<Item = Recording>) {
-    post(reply, recordings.into_iter().map(|recording| recording.to_bytes()));
+pub(super) fn reply(reply: &Reply, recordings: impl IntoIterator<Item = Recording>) {
+    let encoded = |recording: Recording| {
+        let (mut length, mut filled) = (0, 0);
+        recording.encode(&mut |piece| length += piece.len() as u32);
+        let bytes = Uint8Array::new_with_length(length);
+        recording.encode(&mut |piece| {
+            bytes.subarray(filled, filled + piece.len() as u32).copy_from(piece);
+            filled += piece.len() as u32;
+        });
+        bytes
+    };
+    transfer(reply, recordings.into_iter().map(encoded).collect());
 }
 
 /// Milliseconds.
@@ -71,9 +85,13 @@ pub(super) fn forget_gpu() {
 }
 
 pub(super) fn post(reply: &Reply, attachments: impl IntoIterator<Item = Vec<u8>>) {
+    transfer(reply, attachments.into_iter().map(|bytes| Uint8Array::from(&bytes[..])).collect());
+}
+
+fn transfer(reply: &Reply, attachments: Vec<Uint8Array>) {
     let (message, buffers) =
         (Array::of1(&serde_json::to_string(reply).expect("a reply is plain data").into()), Array::new());
-    for bytes in attachments.into_iter().map(|bytes| Uint8Array::from(&bytes[..])) {
+    for bytes in attachments {
         message.push(&bytes);
         buffers.push(&bytes.buffer());
     }

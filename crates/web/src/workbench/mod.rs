@@ -119,8 +119,11 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
 pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
     let first = || storage::matrix_title().unwrap_or_else(|| documents::TITLES[0].to_owned());
     let bench = use_reducer(|| Bench::new(documents::open(&first())));
-    let runner =
-        Rc::clone(&*use_memo((), |()| Runner::new(change(&bench, |(reply, files)| Change::Answered(reply, files)))));
+    let runner = Rc::clone(&*use_memo((), |()| {
+        Runner::new(change(&bench, |(reply, files): (_, Vec<js_sys::Uint8Array>)| {
+            Change::Answered(reply, files.iter().map(js_sys::Uint8Array::to_vec).collect())
+        }))
+    }));
     let dispatcher = bench.dispatcher();
     use_effect_with(file.clone(), move |file| {
         file.iter().for_each(|file| dispatcher.dispatch(Change::Open(Input::File(file.clone()))))
@@ -131,11 +134,11 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
         move |(is_shown, input, options)| {
             own.abandon();
             let timer = is_shown.then(|| {
-                let (name, bytes) = match input {
+                let (name, bytes): (_, js_sys::Uint8Array) = match input {
                     Input::Text(_, text) => (String::new(), text.as_bytes().into()),
                     Input::File(file) => (file.name.clone(), file.bytes.clone()),
                 };
-                let job = (Request::Invert { name, options: *options }, Some(bytes));
+                let job = (Request::Invert { name, options: *options }, Some(bytes.into()));
                 dispatcher.dispatch(Change::Began);
                 Timeout::new(TYPING_PAUSE_MILLISECONDS, move || own.submit(job))
             });

@@ -3,6 +3,7 @@
 mod concurrency;
 mod graphs;
 mod solver;
+mod stacks;
 
 use super::{
     Allocation, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step, StepKind, Tables, TextId, Use,
@@ -27,7 +28,10 @@ pub struct Recorder {
     tables: Tables,
     /// What the next step will be stamped with.
     next: Step,
+    next_stack: u32,
     text_ids: FxHashMap<Box<str>, TextId>,
+    frame_ids: FxHashMap<(TextId, TextId, u32), u32>,
+    stack_ids: FxHashMap<(u32, u32), u32>,
     /// The latest allocation at each address.
     latest_at: FxHashMap<u64, u32>,
     live_segments: BTreeMap<u64, u32>,
@@ -56,7 +60,10 @@ impl Recorder {
         Self {
             tables: Tables { capacity, timed, steps: vec![next], ..Tables::default() },
             next,
+            next_stack: NEVER,
             text_ids: FxHashMap::default(),
+            frame_ids: FxHashMap::default(),
+            stack_ids: FxHashMap::default(),
             latest_at: FxHashMap::default(),
             live_segments: BTreeMap::new(),
             live_spans: BTreeMap::new(),
@@ -216,7 +223,7 @@ impl Recorder {
             born: self.step_count(),
             freed: NEVER,
             let_go: NEVER,
-            unused: 0,
+            stack: self.next_stack,
             reclaimed: NEVER,
             previous: self.latest_at.insert(block.address, id).unwrap_or(NEVER),
         };
@@ -257,7 +264,12 @@ impl Recorder {
     pub fn failed(&mut self, failure: &OutOfMemory, stream: StreamId) {
         let OutOfMemory { requested, rounded, growth, device_free, limit, .. } = *failure;
         let (limit, message) = (limit.unwrap_or(u64::MAX), self.intern(&failure.to_string()));
-        self.tables.failures.push(Failure { requested, rounded, growth, device_free, limit, stream, message });
+        let stack = self.next_stack;
+        self.add_failure(Failure { requested, rounded, growth, device_free, limit, stream, message, stack, unused: 0 });
+    }
+
+    fn add_failure(&mut self, failure: Failure) {
+        self.tables.failures.push(failure);
         self.push(StepKind::Fail, self.tables.failures.len() as u32 - 1, 0);
     }
 

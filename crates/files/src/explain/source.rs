@@ -1,0 +1,103 @@
+//! Recognising a job's file by its content, and reading it within bounds.
+
+use super::{Content, dump, message};
+use crate::snapshot::Snapshot;
+use crate::{FileError, MAX_FILE_BYTES, decode_text};
+use std::io::{self, Read};
+
+/// A snapshot is never held whole, so it may be far larger than other files.
+const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
+/// JSON up to this size is held whole, so that it may be in any encoding, or a log with an object on each line.
+const HELD_JSON_BYTES: u64 = 32 << 20;
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+
+/// Fails where `Take` would pretend that the file had ended.
+struct Bounded<'a> {
+    source: Box<dyn Read + 'a>,
+    left: u64,
+    is_zipped: bool,
+}
+
+impl Read for Bounded<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let cause = if self.is_zipped { "the gzip data is damaged or cut short" } else { "the file cannot be read" };
+        let length =
+            self.source.read(buffer).map_err(|error| io::Error::new(error.kind(), format!("{cause}: {error}")))?;
+        let too_large = || io::Error::other("the file is larger than the limit of 4 GiB");
+        self.left = self.left.checked_sub(length as u64).ok_or_else(too_large)?;
+        Ok(length)
+    }
+}
+
+fn read_more(source: &mut dyn Read, bytes: &mut Vec<u8>, up_to: u64) -> io::Result<()> {
+    source.take(up_to - bytes.len() as u64).read_to_end(bytes).map(drop)
+}
+
+fn unzipped<'a>(source: &'a mut dyn Read) -> io::Result<Bounded<'a>> {
+    let mut head = Vec::new();
+    read_more(source, &mut head, 2)?;
+    let is_zipped = head == GZIP;
+    let whole = io::Cursor::new(head).chain(source);
+    let source: Box<dyn Read> =
+        if is_zipped { Box::new(flate2::read::MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+    Ok(Bounded { source, left: MAX_SNAPSHOT_BYTES, is_zipped })
+}
+
+/// A job's log may hold any bytes.
+fn as_text(bytes: &[u8]) -> String {
+    decode_text(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
+}
+
+fn is_snapshot_json(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').trim_start().trim_start_matches('[').trim_start().starts_with('{')
+        && ["\"segments\"", "\"total_size\"", "\"device_traces\""].iter().any(|key| text.contains(key))
+}
+
+pub(super) fn resembles(mut head: &[u8]) -> bool {
+    let mut plain = Vec::new();
+    // What is cut short has still given its start.
+    _ = unzipped(&mut head).and_then(|mut source| read_more(&mut source, &mut plain, 1 << 20));
+    plain.truncate(plain.len() & !1);
+    let text = as_text(&plain);
+    let has_failure = || ["Tried to allocate", dump::OPENING].iter().any(|words| text.contains(words));
+    Snapshot::begins_as_pickle(&plain) || is_snapshot_json(&text) || has_failure()
+}
+
+pub(super) fn read(source: &mut dyn Read, device: Option<usize>) -> Result<Content, FileError> {
+    let (mut source, mut bytes) = (unzipped(source)?, Vec::new());
+    read_more(&mut source, &mut bytes, 2)?;
+    if Snapshot::begins_as_pickle(&bytes) {
+        return Snapshot::from_pickle(&mut bytes.chain(source), device).map(Content::snapshot);
+    }
+    read_more(&mut source, &mut bytes, HELD_JSON_BYTES)?;
+    if bytes.len() as u64 == HELD_JSON_BYTES && is_snapshot_json(&String::from_utf8_lossy(&bytes)) {
+        let start = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        return Snapshot::from_json(&mut start.chain(source), device).map(Content::snapshot);
+    }
+    read_more(&mut source, &mut bytes, MAX_FILE_BYTES + 1)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(FileError::at(
+            0,
+            "this is not a memory snapshot, and it is larger than the limit of 256 MiB for a log",
+        ));
+    }
+    let text = as_text(&std::mem::take(&mut bytes));
+    if is_snapshot_json(&text) {
+        let snapshot = Snapshot::from_json(&mut text.as_bytes(), device);
+        return snapshot.map(Content::snapshot).or_else(|error| of_log(&text).ok_or(error));
+    }
+    let refusal = "this is not a PyTorch memory snapshot, and it has no out-of-memory message from PyTorch, TensorFlow, XLA or JAX";
+    of_log(&text).ok_or_else(|| FileError::at(0, refusal))
+}
+
+/// The last failure in it.
+fn of_log(text: &str) -> Option<Content> {
+    let text = message::without_colours(text);
+    let dump = dump::read(&text).filter(|dump| message::read(&text[dump.start..]).is_none());
+    dump.map(Content::Dump).or_else(|| message::read(&text).map(Content::Message)).or_else(|| {
+        let text = text.to_lowercase();
+        let is_absurd = text.contains("allocate more than 1eb");
+        let is_failure = is_absurd || ["out of memory", "oom when allocating"].iter().any(|words| text.contains(words));
+        is_failure.then_some(Content::Mention { is_absurd })
+    })
+}

@@ -1,0 +1,207 @@
+//! A recording as the pickle that `torch.cuda.memory._dump_snapshot` writes.
+
+use millpond_core::alloc::{AllocatorSettings, Pool, StreamId};
+use millpond_core::recording::{Allocation, Recording, Step, StepKind};
+use rustc_hash::FxHashMap;
+
+/// What is written once and then referred to.
+#[derive(PartialEq, Eq, Hash)]
+enum Shared {
+    Word(&'static str),
+    Frame(u32),
+    Stack(u32),
+}
+
+/// Uses only the opcodes that the unpickler in PyTorch's viewer knows.
+struct Writer<'a> {
+    recording: &'a Recording,
+    program: &'a str,
+    bytes: Vec<u8>,
+    memo: FxHashMap<Shared, u32>,
+}
+
+/// The device's side of a run, for PyTorch's viewer or for [`Job`](crate::Job). `program` names a scenario's frames.
+pub fn write_snapshot(recording: &Recording, settings: &AllocatorSettings, program: &str) -> Vec<u8> {
+    let mut writer = Writer { recording, program, bytes: vec![0x80, 4], memo: FxHashMap::default() };
+    let fraction = settings.memory_fraction.map(|share| format!("per_process_memory_fraction:{share}"));
+    let conf: Vec<String> = settings.conf.clone().filter(|conf| !conf.is_empty()).into_iter().chain(fraction).collect();
+    writer.record(|own| {
+        own.word("segments").list(Writer::segments);
+        own.word("device_traces")
+            .list(|own| own.list(|own| (0..=recording.last_step()).for_each(|step| own.events(step))));
+        own.word("allocator_settings").record(|own| own.word("PYTORCH_CUDA_ALLOC_CONF").text(&conf.join(",")));
+        own.word("external_annotations").list(|_| {});
+    });
+    writer.bytes.push(b'.');
+    writer.bytes
+}
+
+impl Writer<'_> {
+    fn between(&mut self, opening: &[u8], fill: impl FnOnce(&mut Self), closing: u8) {
+        self.bytes.extend(opening);
+        fill(self);
+        self.bytes.push(closing);
+    }
+
+    fn list(&mut self, fill: impl FnOnce(&mut Self)) {
+        self.between(b"](", fill, b'e');
+    }
+
+    fn record(&mut self, fill: impl FnOnce(&mut Self)) {
+        self.between(b"}(", fill, b'u');
+    }
+
+    fn shared(&mut self, key: Shared, write: impl FnOnce(&mut Self)) {
+        if let Some(index) = self.memo.get(&key) {
+            self.bytes.push(b'j');
+            return self.bytes.extend(index.to_le_bytes());
+        }
+        self.between(b"", write, 0x94);
+        self.memo.insert(key, self.memo.len() as u32);
+    }
+
+    fn text(&mut self, text: &str) {
+        self.bytes.push(b'X');
+        self.bytes.extend((text.len() as u32).to_le_bytes());
+        self.bytes.extend(text.as_bytes());
+    }
+
+    fn word(&mut self, word: &'static str) -> &mut Self {
+        self.shared(Shared::Word(word), |own| own.text(word));
+        self
+    }
+
+    fn numbers(&mut self, fields: &[(&'static str, u64)]) {
+        for &(key, value) in fields {
+            let width = (value.checked_ilog2().unwrap_or(0) as usize + 9) / 8;
+            let opening: &[u8] = if width <= 4 { b"J" } else { &[0x8a, width as u8] };
+            self.word(key).bytes.extend(opening);
+            self.bytes.extend(&u128::from(value).to_le_bytes()[..width.max(4)]);
+        }
+    }
+
+    fn frames(&mut self, stack: u32) {
+        let (recording, program) = (self.recording, self.program);
+        let frame = |own: &mut Self, id: u32| {
+            let frame = recording.frames()[id as usize];
+            let file = recording.text(frame.file);
+            own.word("filename").text(if recording.is_imported() { file } else { program });
+            own.word("name").text(recording.text(frame.function));
+            own.numbers(&[("line", frame.line.into())]);
+        };
+        self.word("frames").shared(Shared::Stack(stack), |own| {
+            own.list(|own| {
+                for id in recording.frames_of(stack) {
+                    own.shared(Shared::Frame(id), |own| own.record(|own| frame(own, id)));
+                }
+            });
+        });
+    }
+
+    fn event(
+        &mut self,
+        action: &'static str,
+        step: &Step,
+        figures: &[(&'static str, u64)],
+        stream: StreamId,
+        stack: u32,
+    ) {
+        self.record(|own| {
+            own.word("action").word(action).numbers(figures);
+            own.numbers(&[("stream", stream.0.into()), ("time_us", step.time / 1_000)]);
+            own.frames(stack);
+        });
+    }
+
+    fn events(&mut self, index: u32) {
+        let (recording, step) = (self.recording, self.recording.step(index));
+        match step.kind {
+            StepKind::Allocate | StepKind::Free | StepKind::Reclaim => {
+                let block = recording.allocation(step.subject);
+                let moments =
+                    [("alloc", block.born), ("free_requested", block.freed), ("free_completed", block.reclaimed)];
+                let is_on_device = recording.segment(block.segment).pool.is_on_device();
+                for (action, _) in moments.into_iter().filter(|&(_, moment)| moment == index && is_on_device) {
+                    self.event(
+                        action,
+                        step,
+                        &[("addr", block.address), ("size", block.requested)],
+                        block.stream,
+                        block.stack,
+                    );
+                }
+            }
+            StepKind::Acquire | StepKind::Release => {
+                let span = recording.span(step.subject);
+                let segment = recording.segment(span.segment);
+                let actions = [["segment_alloc", "segment_free"], ["segment_map", "segment_unmap"]];
+                let action = actions[usize::from(segment.reservation > 0)][usize::from(step.kind == StepKind::Release)];
+                if segment.pool.is_on_device() {
+                    self.event(action, step, &[("addr", span.address), ("size", span.size)], segment.stream, u32::MAX);
+                }
+            }
+            StepKind::Fail => {
+                let failure = recording.failure(step.subject);
+                let figures = [("device_free", failure.device_free), ("size", failure.rounded)];
+                self.event("oom", step, &figures, failure.stream, failure.stack);
+            }
+            _ => {}
+        }
+    }
+
+    fn block(&mut self, address: u64, size: u64, owner: Option<&Allocation>) {
+        let last = self.recording.last_step();
+        let state = owner
+            .map_or("inactive", |block| if block.freed > last { "active_allocated" } else { "active_pending_free" });
+        if size > 0 {
+            self.record(|own| {
+                own.numbers(&[
+                    ("address", address),
+                    ("size", size),
+                    ("requested_size", owner.map_or(0, |block| block.requested)),
+                ]);
+                own.word("state").word(state).frames(owner.map_or(u32::MAX, |block| block.stack));
+            });
+        }
+    }
+
+    /// One for each unbroken range of memory.
+    fn segments(&mut self) {
+        let (recording, last) = (self.recording, self.recording.last_step());
+        let spans: Vec<_> = recording.spans_at(last).into_iter().map(|id| recording.span(id)).collect();
+        let live: Vec<_> = recording.allocations_at(last).into_iter().map(|id| recording.allocation(id)).collect();
+        for run in spans.chunk_by(|a, b| a.segment == b.segment && a.address + a.size == b.address) {
+            let (segment, start) = (recording.segment(run[0].segment), run[0].address);
+            let end = start + run.iter().map(|span| span.size).sum::<u64>();
+            let [first, beyond] = [start, end].map(|edge| live.partition_point(|block| block.address < edge));
+            let blocks = &live[first..beyond];
+            let total = |size: &dyn Fn(&Allocation) -> u64| blocks.iter().map(|block| size(block)).sum();
+            if !segment.pool.is_on_device() {
+                continue;
+            }
+            self.record(|own| {
+                own.numbers(&[
+                    ("device", 0),
+                    ("address", start),
+                    ("total_size", end - start),
+                    ("allocated_size", total(&|block| if block.freed > last { block.size } else { 0 })),
+                    ("active_size", total(&|block| block.size)),
+                    ("requested_size", total(&|block| block.requested)),
+                    ("stream", segment.stream.0.into()),
+                ]);
+                own.word("segment_type").word(if segment.pool == Pool::Small { "small" } else { "large" });
+                own.word("segment_pool_id").bytes.extend(b"K\0K\0\x86");
+                own.word("is_expandable").bytes.push(if segment.reservation > 0 { 0x88 } else { 0x89 });
+                own.frames(u32::MAX);
+                own.word("blocks").list(|own| {
+                    let rest = blocks.iter().fold(start, |cursor, &block| {
+                        own.block(cursor, block.address.saturating_sub(cursor), None);
+                        own.block(block.address, block.size, Some(block));
+                        block.address + block.size
+                    });
+                    own.block(rest, end.saturating_sub(rest), None);
+                });
+            });
+        }
+    }
+}

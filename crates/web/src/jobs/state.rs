@@ -1,0 +1,219 @@
+//! What is known and shown of a real job, and the reducer that changes it.
+
+use crate::runner::{JobReply, Reply, Task};
+use crate::state::{Action, Shared};
+use millpond_core::alloc::AllocatorSettings;
+use millpond_core::recording::Recording;
+use millpond_files::{Explanation, WhatIf};
+use millpond_views::{Focus, Holding, Scale, Subject, Viewer, Window};
+use std::rc::Rc;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tab {
+    Stacks,
+    Flame,
+    Map,
+    Piles,
+    Difference,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Recorded,
+    WhatIf,
+}
+
+#[derive(Clone)]
+pub struct Replay {
+    pub outcome: WhatIf,
+    pub settings: AllocatorSettings,
+    pub viewer: Shared<Viewer>,
+}
+
+/// A moment to compare others with. It outlives its file.
+pub struct Mark {
+    pub label: String,
+    pub holdings: Vec<Holding>,
+}
+
+#[derive(Clone)]
+pub struct Inspection {
+    /// What the visitor has said of the file.
+    pub device: Option<usize>,
+    pub capacity: Option<u64>,
+    /// The latest thing to be asked of the worker.
+    pub wish: Option<Shared<Task>>,
+    pub progress: Option<(String, f64)>,
+    pub failure: Option<String>,
+
+    pub answer: Option<Shared<Explanation>>,
+    pub viewer: Option<Shared<Viewer>>,
+    /// The settings that are being typed for a what-if.
+    pub draft: AllocatorSettings,
+    pub replay: Option<Replay>,
+
+    /// The step is the recorded run's, and the selection is that of `side`.
+    pub focus: Focus,
+    pub side: Side,
+    pub window: Window,
+    pub is_playing: bool,
+    pub tab: Tab,
+    pub query: String,
+    pub shows_compiled_code: bool,
+    pub mark: Option<Shared<Mark>>,
+}
+
+pub enum Change {
+    AnotherFile,
+    ChooseDevice(usize),
+    StateCapacity(Option<u64>),
+    Ask(Task),
+    Cancelled,
+    Answered(Box<Reply>, Vec<Recording>),
+    Draft(Box<AllocatorSettings>),
+    CloseReplay,
+    Move(Side, Action),
+    ChooseTab(Tab),
+    Find(String),
+    ToggleCompiledCode,
+    Mark(Mark),
+}
+
+impl Default for Inspection {
+    fn default() -> Self {
+        Self {
+            device: None,
+            capacity: None,
+            wish: None,
+            progress: None,
+            failure: None,
+            answer: None,
+            viewer: None,
+            draft: AllocatorSettings::default(),
+            replay: None,
+            focus: Focus { step: 0, selection: None },
+            side: Side::Recorded,
+            window: Window::whole(Scale::Steps),
+            is_playing: false,
+            tab: Tab::Stacks,
+            query: String::new(),
+            shows_compiled_code: false,
+            mark: None,
+        }
+    }
+}
+
+impl Inspection {
+    pub fn last_step(&self) -> u32 {
+        self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step())
+    }
+
+    pub fn viewer_of(&self, side: Side) -> Option<&Shared<Viewer>> {
+        if side == Side::Recorded { self.viewer.as_ref() } else { self.replay.as_ref().map(|replay| &replay.viewer) }
+    }
+
+    /// The same moment on one side, and what of the selection applies there. Both sides number their frames alike.
+    pub fn focus_of(&self, side: Side) -> Focus {
+        let pair = self.viewer.as_ref().zip(self.viewer_of(side)).filter(|_| side == Side::WhatIf);
+        Focus {
+            step: pair.map_or(self.focus.step, |(recorded, other)| other.step_like(recorded, self.focus.step)),
+            selection: self.focus.selection.filter(|subject| side == self.side || matches!(subject, Subject::Frame(_))),
+        }
+    }
+
+    fn ask(&mut self, task: Task) {
+        if let Task::Replay(settings) = &task {
+            self.draft = settings.clone();
+        }
+        (self.wish, self.progress, self.failure) =
+            (Some(Shared(Rc::new(task))), Some(("Working".to_owned(), 0.0)), None);
+    }
+
+    /// The mark stays, so that two files can be compared.
+    fn open_afresh(&mut self, device: Option<usize>) {
+        *self = Self { device, mark: self.mark.take(), tab: self.tab, ..Self::default() };
+        self.ask(Task::Open);
+    }
+
+    fn answered(&mut self, reply: Reply, recording: Option<Recording>) {
+        let viewer = recording.map(|recording| Shared(Rc::new(Viewer::new(recording))));
+        self.progress = None;
+        match reply {
+            Reply::Progress { doing, done } => self.progress = Some((doing, done)),
+            Reply::Failed { message } => self.failure = Some(message),
+            Reply::Job(JobReply::Opened(answer)) => {
+                self.focus = Focus { step: viewer.as_ref().map_or(0, |viewer| viewer.telling_step()), selection: None };
+                let has_stacks = viewer.as_ref().is_some_and(|viewer| !viewer.recording().stacks().is_empty());
+                self.tab = if has_stacks { self.tab } else { Tab::Map };
+                self.draft.conf = answer.recorded_conf.clone();
+                (self.answer, self.viewer, self.replay) = (Some(Shared(answer.into())), viewer, None);
+            }
+            Reply::Job(JobReply::Searched(answer)) => self.answer = Some(Shared(answer.into())),
+            Reply::Job(JobReply::Replayed(outcome, settings)) => {
+                self.close_replay();
+                self.replay = viewer.map(|viewer| Replay { outcome, settings: *settings, viewer });
+            }
+            _ => {}
+        }
+    }
+
+    fn close_replay(&mut self) {
+        (self.focus, self.side, self.replay) = (self.focus_of(Side::Recorded), Side::Recorded, None);
+    }
+
+    fn seek(&mut self, step: i64) {
+        self.focus.step = step.clamp(0, self.last_step().into()) as u32;
+        self.window =
+            self.viewer.as_ref().map_or(self.window, |viewer| viewer.window_showing(self.window, self.focus.step));
+    }
+
+    fn on_move(&mut self, side: Side, action: Action) {
+        let (step, last) = (i64::from(self.focus.step), self.last_step());
+        self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
+        match action {
+            Action::Seek(own) => {
+                let pair = self.viewer.as_ref().zip(self.viewer_of(side)).filter(|_| side == Side::WhatIf);
+                self.seek(pair.map_or(own, |(recorded, other)| recorded.step_like(other, own)).into());
+            }
+            Action::Step(by) => self.seek(step + by),
+            Action::TogglePlay => {
+                self.is_playing = !self.is_playing;
+                self.seek(if self.is_playing && self.focus.step == last { 0 } else { step });
+            }
+            Action::Tick => {
+                self.seek(step + crate::playback::stride(last));
+                self.is_playing &= self.focus.step < last;
+            }
+            Action::Select(subject) => (self.focus.selection, self.side) = (subject, side),
+            Action::Look(window) => self.window = window,
+            _ => {}
+        }
+    }
+}
+
+impl yew::Reducible for Inspection {
+    type Action = Change;
+
+    fn reduce(self: Rc<Self>, change: Change) -> Rc<Self> {
+        let mut next = Rc::unwrap_or_clone(self);
+        match change {
+            Change::AnotherFile => next.open_afresh(None),
+            Change::ChooseDevice(device) => next.open_afresh(Some(device)),
+            Change::StateCapacity(capacity) => {
+                next.capacity = capacity;
+                next.ask(Task::Open);
+            }
+            Change::Ask(task) => next.ask(task),
+            Change::Cancelled => next.progress = None,
+            Change::Answered(reply, mut recordings) => next.answered(*reply, recordings.pop()),
+            Change::Draft(settings) => next.draft = *settings,
+            Change::CloseReplay => next.close_replay(),
+            Change::Move(side, action) => next.on_move(side, action),
+            Change::ChooseTab(tab) => next.tab = tab,
+            Change::Find(query) => next.query = query,
+            Change::ToggleCompiledCode => next.shows_compiled_code = !next.shows_compiled_code,
+            Change::Mark(mark) => next.mark = Some(Shared(Rc::new(mark))),
+        }
+        Rc::new(next)
+    }
+}

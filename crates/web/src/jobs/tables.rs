@@ -1,0 +1,131 @@
+//! The tables of sites: what is live, what piles up, and what has changed.
+
+use super::state::{Change, Mark, Side};
+use super::{Handle, JobFile, change};
+use crate::state::{Action, Shared};
+use millpond_core::units::{bytes, count};
+use millpond_views::{Holding, Sites, Subject, Viewer, changes};
+use yew::prelude::*;
+
+/// More rows than this would make scrubbing slow. A search reaches the rest.
+const MOST_ROWS: usize = 40;
+const MOST_STACKS: usize = 4;
+
+fn site_cell(job: &Handle, holding: &Holding) -> Html {
+    let subject = Some(Subject::Frame(holding.site)).filter(|&subject| job.focus.selection != Some(subject));
+    html! {
+        <td>
+            <button class="link" aria-pressed={subject.is_none().to_string()} onclick={change(job, move |_| Change::Move(Side::Recorded, Action::Select(subject)))}>
+                <i class="swatch" style={format!("background:{}", holding.colour)} />{ &holding.label }
+            </button>
+        </td>
+    }
+}
+
+fn table(
+    id: &'static str,
+    headings: [&'static str; 4],
+    rows: &mut dyn ExactSizeIterator<Item = Html>,
+    if_none: &str,
+) -> Html {
+    let more = rows.len().saturating_sub(MOST_ROWS);
+    html! {
+        if rows.len() == 0 { <p {id} class="quiet">{ if_none }</p> } else {
+            <table {id} class="figures">
+                <thead><tr>for heading in headings { <th>{ heading }</th> }</tr></thead>
+                <tbody>{ for rows.take(MOST_ROWS) }</tbody>
+            </table>
+            if more > 0 { <p class="quiet">{ format!("And {} smaller ones. Search to find one.", count(more as u64)) }</p> }
+        }
+    }
+}
+
+pub fn holdings(job: &Handle, viewer: &Viewer, sites: &Sites) -> Html {
+    let holdings = viewer.holdings(sites, job.focus.step);
+    let live = viewer.recording().step(job.focus.step).allocated.max(1) as f64;
+    let mut rows = holdings.iter().map(|holding| {
+        let share = format!("{:.1}%", 100.0 * holding.bytes as f64 / live);
+        html! { <tr>{ site_cell(job, holding) }<td>{ count(holding.blocks) }</td><td>{ bytes(holding.bytes) }</td><td>{ share }</td></tr> }
+    });
+    table("holdings", ["Allocated at", "Blocks", "Live", "Share"], &mut rows, "No such block is live at this step.")
+}
+
+#[derive(Properties, PartialEq)]
+pub struct PilesProps {
+    pub viewer: Shared<Viewer>,
+    pub sites: Shared<Sites>,
+    pub render: Callback<Shared<[millpond_views::Pile]>, Html>,
+}
+
+/// Finding them takes a walk through the run, so it is done once and not on every step.
+#[function_component]
+fn Piles(PilesProps { viewer, sites, render }: &PilesProps) -> Html {
+    render.emit(Shared::clone(&use_memo(sites.clone(), |sites| Shared(viewer.piles(sites).into()))))
+}
+
+pub fn piles(job: &Handle, viewer: &Shared<Viewer>, sites: &Shared<Sites>) -> Html {
+    let job = job.clone();
+    let render = Callback::from(move |piles: Shared<[millpond_views::Pile]>| {
+        let mut rows = piles.iter().map(|pile| {
+            let highest = pile.floors.iter().copied().fold(1, u64::max) as f64;
+            let steps = pile.floors.iter().map(|&floor| html! { <i style={format!("height:{:.0}%", 100.0 * floor as f64 / highest)} /> });
+            let label = pile.floors.iter().map(|&floor| bytes(floor)).collect::<Vec<_>>().join(", ");
+            html! {
+                <tr>
+                    { site_cell(&job, &pile.holding) }<td>{ count(pile.holding.blocks) }</td><td>{ bytes(pile.holding.bytes) }</td>
+                    <td><span class="steps" role="img" title={label.clone()} aria-label={label}>{ for steps }</span></td>
+                </tr>
+            }
+        });
+        html! {
+            <>
+                <p class="quiet">{ "These hold more and more through the run, and never fall back. Over several training steps that is a leak; within one forward pass it is not." }</p>
+                { table("piles", ["Allocated at", "Blocks", "At the end", "Growth"], &mut rows, "Nothing piles up.") }
+            </>
+        }
+    });
+    html! { <Piles viewer={viewer.clone()} sites={sites.clone()} {render} /> }
+}
+
+fn signed([before, after]: [u64; 2], show: fn(u64) -> String) -> String {
+    format!("{}{}", if after < before { "−" } else { "+" }, show(after.abs_diff(before)))
+}
+
+pub fn difference(job: &Handle, file: &JobFile, viewer: &Shared<Viewer>) -> Html {
+    let (own, step) = (viewer.clone(), job.focus.step);
+    let label = format!("step {} of {}", count(step.into()), file.title());
+    let mark = change(job, move |_| Change::Mark(Mark { label: label.clone(), holdings: own.all_holdings(step) }));
+    let rows = job.mark.as_ref().map(|mark| {
+        let (changes, query) = (changes(&mark.holdings, &viewer.all_holdings(step)), job.query.trim().to_lowercase());
+        let changes: Vec<_> = changes.into_iter().filter(|own| own.label.to_lowercase().contains(&query)).collect();
+        let mut rows = changes.iter().map(|own| html! {
+            <tr><td>{ &own.label }</td><td>{ signed(own.blocks, count) }</td><td>{ signed(own.bytes, bytes) }</td><td>{ bytes(own.bytes[1]) }</td></tr>
+        });
+        table("changes", ["Allocated at", "Blocks", "Change", "Now"], &mut rows, "Nothing differs. Go to another step, or open another file.")
+    });
+    let told =
+        job.mark.as_ref().map_or("Mark a step, and then go to another step or open another file.".to_owned(), |mark| {
+            format!("Since {}.", mark.label)
+        });
+    html! { <><p class="row"><button id="mark" onclick={mark}>{ "Mark this step" }</button><span class="quiet">{ told }</span></p>{ for rows }</> }
+}
+
+/// The whole stacks behind what is selected.
+pub fn stacks(viewer: &Viewer, sites: &Sites, subject: Subject, step: u32) -> Option<Html> {
+    let stacks = match subject {
+        Subject::Frame(frame) => viewer.stacks_through(sites, frame, step),
+        Subject::Allocation(id) => vec![(viewer.recording().allocation(id).size, viewer.stack_of(sites, id))],
+        _ => return None,
+    };
+    let stack = |(size, frames): &(u64, Vec<u32>)| {
+        let lines: Vec<String> = frames.iter().map(|&frame| viewer.frame_text(frame)).collect();
+        html! { <><h3>{ format!("{}, innermost call first", bytes(*size)) }</h3><pre>{ lines.join("\n") }</pre></> }
+    };
+    Some(html! {
+        <aside id="stacks" tabindex="0" aria-label="Call stacks">
+            { for stacks.iter().take(MOST_STACKS).map(stack) }
+            if stacks.is_empty() { <p class="quiet">{ "It has nothing live at this step." }</p> }
+            if stacks.len() > MOST_STACKS { <p class="quiet">{ format!("And {} more stacks, which the flame graph shows.", stacks.len() - MOST_STACKS) }</p> }
+        </aside>
+    })
+}

@@ -1,0 +1,146 @@
+//! What is open, and why it failed.
+
+use super::samples::{self, SAMPLES};
+use super::state::Change;
+use super::{Handle, JobFile, change};
+use crate::components::fields::Choice;
+use crate::state::Shared;
+use millpond_core::units::{bytes, count};
+use millpond_files::{Explanation, Usage, Verdict};
+use web_sys::HtmlTextAreaElement;
+use yew::prelude::*;
+
+const HOW_TO_RECORD: &str = "torch.cuda.memory._record_memory_history()
+try:
+    train()
+finally:
+    torch.cuda.memory._dump_snapshot(\"snapshot.pickle\")";
+
+pub fn welcome(on_open: &Callback<Shared<JobFile>>) -> Html {
+    let own = on_open.clone();
+    let onsubmit = move |event: SubmitEvent| {
+        event.prevent_default();
+        let area = crate::document()
+            .get_element_by_id("pasted")
+            .map(wasm_bindgen::JsCast::unchecked_into::<HtmlTextAreaElement>);
+        area.into_iter().for_each(|area| own.emit(JobFile::of_text(&area.value())));
+    };
+    html! {
+        <section class="panel welcome" tabindex="0" aria-label="Open a job">
+            <h2>{ "Why did my job run out of memory?" }</h2>
+            <p>{ "Drop a PyTorch memory snapshot anywhere on this page, or a log from PyTorch, TensorFlow or JAX. It stays in your browser." }</p>
+            <form {onsubmit}>
+                <label for="pasted"><b>{ "Or paste the error" }</b></label>
+                <textarea id="pasted" required=true rows="4" spellcheck="false" placeholder="CUDA out of memory. Tried to allocate…" />
+                <button id="explain-pasted" class="primary">{ "Explain" }</button>
+            </form>
+            <h3>{ "No file? Try one that Millpond's simulator made" }</h3>
+            <p class="row">
+                for sample in &SAMPLES {
+                    <button id={format!("sample-{}", sample.id)} onclick={on_open.reform(|_| JobFile::of_sample(sample))}>{ sample.title }</button>
+                }
+            </p>
+            <h3>{ "A snapshot tells the most. To record one" }</h3>
+            <pre>{ HOW_TO_RECORD }</pre>
+        </section>
+    }
+}
+
+fn headline(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::NoFailure => "No failure",
+        Verdict::TooLarge => "Too large",
+        Verdict::Limit => "Over its limit",
+        Verdict::PendingFrees => "Pending frees",
+        Verdict::Fragmented => "Fragmented",
+        Verdict::OtherProcess => "Held by something else",
+        Verdict::Full => "Full",
+        _ => "Unexplained",
+    }
+}
+
+/// The device and the request, to one scale.
+fn usage_bars(usage: &Usage) -> Html {
+    let parts = [
+        ("in use", usage.in_use),
+        ("pending", usage.pending),
+        ("cached", usage.cached),
+        ("outside", usage.outside),
+        ("free", usage.free),
+    ];
+    let whole = parts.iter().map(|&(_, size)| size as f64).sum::<f64>().max(usage.request as f64).max(1.0);
+    let width = |size: u64| format!("width:{:.2}%", 100.0 * size as f64 / whole);
+    let (parts, class) = (parts.into_iter().filter(|&(_, size)| size > 0), |name: &str| name.replace(' ', "-"));
+    html! {
+        <div class="usage">
+            <div class="bar" aria-hidden="true">for (name, size) in parts.clone() { <i class={class(name)} style={width(size)} /> }</div>
+            <div class="bar" aria-hidden="true"><i class="request" style={width(usage.request)} /></div>
+            <p>
+                for (name, size) in parts.chain([("request", usage.request)]) {
+                    <span><i class={classes!("swatch", class(name))} />{ format!("{name} {}", bytes(size)) }</span>
+                }
+            </p>
+        </div>
+    }
+}
+
+fn culprits(answer: &Explanation) -> Html {
+    let pins = answer.verdict == Verdict::Fragmented;
+    html! {
+        <table id="culprits" class="figures">
+            <thead><tr>
+                <th>{ if pins { "What pins cached memory" } else { "What holds the most" } }</th>
+                <th>{ "Blocks" }</th><th>{ "Holds" }</th>if pins { <th>{ "Pins" }</th> }
+            </tr></thead>
+            <tbody>
+                for culprit in &answer.culprits {
+                    <tr>
+                        <td title={culprit.site.clone()}>{ culprit.site.as_ref().and_then(|site| site.rsplit(['/', '\\']).next()).unwrap_or("(no stack)") }</td>
+                        <td>{ count(culprit.blocks) }</td><td>{ bytes(culprit.bytes) }</td>if pins { <td>{ bytes(culprit.pins) }</td> }
+                    </tr>
+                }
+            </tbody>
+        </table>
+    }
+}
+
+pub fn panel(job: &Handle, file: &JobFile, on_open: &Callback<Shared<JobFile>>, cancel: Callback<MouseEvent>) -> Html {
+    let own = file.sample().is_none().then(|| (String::new(), file.name.clone()));
+    let options: Vec<_> = own
+        .into_iter()
+        .chain(SAMPLES.iter().map(|sample| (sample.id.to_owned(), format!("Sample: {}", sample.title))))
+        .collect();
+    let on_open = on_open.clone();
+    let on_choice =
+        move |id: String| samples::find(&id).into_iter().for_each(|sample| on_open.emit(JobFile::of_sample(sample)));
+    let devices = job.answer.as_ref().filter(|answer| answer.devices.len() > 1).map(|answer| {
+        let options: Vec<_> = answer.devices.iter().map(|device| (device.to_string(), format!("GPU {device}"))).collect();
+        let on_choice = change(job, |device: String| Change::ChooseDevice(device.parse().unwrap_or(0)));
+        html! { <label><span class="unseen">{ "Device" }</span><Choice id="device" value={answer.device.unwrap_or(0).to_string()} {options} {on_choice} /></label> }
+    });
+    html! {
+        <section class="panel" id="diagnosis">
+            <header>
+                <h2>{ "Job" }</h2>
+                <label><span class="unseen">{ "File or sample" }</span>
+                    <Choice id="job" value={file.sample().map_or("", |sample| sample.id).to_owned()} {options} {on_choice} />
+                </label>
+                <span class="spacer" />{ for devices }
+            </header>
+            if let Some((doing, done)) = &job.progress {
+                <p class="working"><label>{ format!("{doing}…") }<progress value={done.to_string()} /></label><button id="cancel" onclick={cancel}>{ "Cancel" }</button></p>
+            }
+            if let Some(failure) = &job.failure { <p id="problem" role="alert">{ failure.replace('`', "") }</p> }
+            <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
+                if let Some(answer) = &job.answer {
+                    <p id="verdict"><b class={classes!("badge", (answer.verdict == Verdict::NoFailure).then_some("good"))}>{ headline(answer.verdict) }</b>{ " " }{ &answer.summary }</p>
+                    { for answer.usage.as_ref().map(usage_bars) }
+                    if !answer.culprits.is_empty() { { culprits(answer) } }
+                    <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ note }</li> }</ul>
+                } else if job.progress.is_none() && job.failure.is_none() {
+                    <p class="quiet">{ "Reading was cancelled." }</p>
+                }
+            </div>
+        </section>
+    }
+}

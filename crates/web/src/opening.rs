@@ -1,0 +1,122 @@
+//! Sending a file, or pasted text, to the part of the page that it is for.
+
+use crate::app::{Store, load};
+use crate::jobs::JobFile;
+use crate::runner::Reply;
+use crate::state::{Action, Mode, OpenFile, Shared};
+use crate::{documents, storage};
+use gloo_events::EventListener;
+use millpond_files::{Job, MAX_FILE_BYTES, declares_graph, declares_matrices};
+use std::rc::Rc;
+use wasm_bindgen::JsCast;
+use web_sys::{ClipboardEvent, Element, File};
+
+/// So much of each end of a file is searched for an out-of-memory error.
+const SNIFFED_BYTES: f64 = (1 << 20) as f64;
+const OTHER_ENDINGS: [&str; 9] = [".py", ".rep", ".jsonl", ".npy", ".mtx", ".csv", ".tsv", ".onnx", "-symbol.json"];
+
+fn ends_in(name: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| name.to_lowercase().trim_end_matches(".gz").ends_with(ending))
+}
+
+async fn is_of_a_job(file: &File, mode: Mode) -> bool {
+    let name = file.name();
+    if ends_in(&name, &[".py"]) {
+        return false;
+    }
+    for start in [0.0, (file.size() - SNIFFED_BYTES).max(0.0)] {
+        let Ok(end) = file.slice_with_f64_and_f64(start, start + SNIFFED_BYTES) else { continue };
+        let bytes = wasm_bindgen_futures::JsFuture::from(end.array_buffer()).await;
+        if bytes.is_ok_and(|bytes| Job::resembles(&js_sys::Uint8Array::new(&bytes).to_vec())) {
+            return true;
+        }
+    }
+    ends_in(&name, &[".pickle", ".pkl", ".log", ".out", ".err"])
+        || (mode == Mode::Snapshots && !ends_in(&name, &OTHER_ENDINGS))
+}
+
+/// Takes a file or an error message that is pasted anywhere but into a field.
+pub fn listen_for_paste(store: &Store) -> EventListener {
+    let store = store.clone();
+    EventListener::new(&crate::window(), "paste", move |event| {
+        let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+        let is_in_field = target.is_some_and(|target| target.matches("textarea, input[type=text]").unwrap_or(false));
+        let data = event.dyn_ref::<ClipboardEvent>().and_then(ClipboardEvent::clipboard_data);
+        let Some(data) = data.filter(|_| !is_in_field) else { return };
+        let text = data.get_data("text/plain").unwrap_or_default();
+        match data.files().and_then(|files| files.get(0)) {
+            Some(file) => open_file(&store, file),
+            None if !text.is_empty() && (store.mode == Mode::Snapshots || Job::resembles(text.as_bytes())) => {
+                store.dispatch(Action::OpenJob(JobFile::of_text(&text)))
+            }
+            None => {}
+        }
+    })
+}
+
+/// A file that says nothing of itself goes to whichever half of the page is shown.
+fn is_for_workbench(file: &OpenFile, mode: Mode) -> bool {
+    declares_matrices(&file.bytes.slice(0, 64).to_vec())
+        || ends_in(&file.name, &[".npy", ".npz", ".mtx", ".csv", ".tsv", ".xlsx"])
+        || (mode == Mode::Matrices && !ends_in(&file.name, &[".py", ".rep", ".jsonl"]))
+}
+
+/// A graph is shown by a program that loads it, in which its shapes can be given.
+fn program_for_graph(file: &OpenFile) -> Option<Action> {
+    let is_named = ends_in(&file.name, &[".onnx", "-symbol.json"]);
+    (is_named || declares_graph(&file.bytes.slice(0, 64).to_vec())).then_some(())?;
+    let quoted = serde_json::to_string(&file.name).ok()?;
+    let source = format!(
+        "import millpond\n\ngraph = millpond.load_graph(\n    {quoted},\n    # By input, as in {{\"name\": (8, 128)}}\n    shapes={{}},\n)\n\
+         run = graph.run()\nprint(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
+    );
+    // The program may have been edited since the file was last opened.
+    let is_known = storage::saved_text(&file.name).is_some_and(|saved| saved.contains(&quoted));
+    Some(if is_known { load(file.name.clone()) } else { adopt(&file.name, source) })
+}
+
+pub fn open_file(store: &Store, file: File) {
+    let (mode, store) = (store.mode, store.dispatcher());
+    wasm_bindgen_futures::spawn_local(async move {
+        let fail = |cause: &str| {
+            store.dispatch(Action::Show(Mode::Programs));
+            store.dispatch(Action::Answered(
+                Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }),
+                Vec::new(),
+            ));
+        };
+        if is_of_a_job(&file, mode).await {
+            return store.dispatch(Action::OpenJob(JobFile::of_blob(file.name(), file.into())));
+        }
+        if file.size() > MAX_FILE_BYTES as f64 {
+            return fail("the file is larger than the limit of 256 MiB");
+        }
+        let Ok(buffer) = wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await else {
+            return fail("the file cannot be read");
+        };
+        let file = Shared(Rc::new(OpenFile { name: file.name(), bytes: js_sys::Uint8Array::new(&buffer) }));
+        if let Some(load) = program_for_graph(&file) {
+            store.dispatch(Action::OfferGraph(file));
+            return store.dispatch(load);
+        }
+        store.dispatch(if is_for_workbench(&file, mode) {
+            Action::OpenMatrices(file)
+        } else {
+            Action::OpenFile(Some(file))
+        });
+    });
+}
+
+/// Makes a dropped program a document, under a name that overwrites no other text.
+pub fn adopt(name: &str, source: String) -> Action {
+    let is_free = |name: &String| {
+        documents::example(name).is_none() && storage::saved_text(name).is_none_or(|saved| saved == source)
+    };
+    let document = [name.to_owned()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{name} ({number})")))
+        .find(is_free)
+        .unwrap_or_default();
+    storage::save_text(&document, &source);
+    Action::Load { document, source: source.into() }
+}

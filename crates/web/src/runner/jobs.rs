@@ -1,0 +1,94 @@
+//! The worker's side of a real job: it reads the file a piece at a time, and keeps the job for further questions.
+
+use super::worker::{now, post, reply};
+use super::{Inquiry, JobReply, Reply, Task};
+use crate::jobs::samples;
+use millpond_files::{FileError, Job, Question, write_snapshot};
+use std::cell::RefCell;
+use std::io::{self, Read};
+use web_sys::{Blob, FileReaderSync};
+
+const PIECE_BYTES: f64 = (4 << 20) as f64;
+const REPORT_MILLISECONDS: f64 = 80.0;
+
+/// The number of a file, and the device that was asked for.
+type Key = (u32, Option<usize>);
+
+thread_local! {
+    static KEPT: RefCell<Option<(Key, Job)>> = const { RefCell::new(None) };
+}
+
+fn report(doing: &str, done: f64) {
+    post(&Reply::Progress { doing: doing.to_owned(), done }, []);
+}
+
+struct BlobReader {
+    blob: Blob,
+    fetched: f64,
+    unread: js_sys::Uint8Array,
+    reported_at: f64,
+}
+
+impl Read for BlobReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unread.length() == 0 && self.fetched < self.blob.size() {
+            if now() - self.reported_at > REPORT_MILLISECONDS {
+                report("Reading", self.fetched / self.blob.size());
+                self.reported_at = now();
+            }
+            let piece = self.blob.slice_with_f64_and_f64(self.fetched, self.fetched + PIECE_BYTES);
+            let bytes = piece.and_then(|piece| FileReaderSync::new()?.read_as_array_buffer(&piece));
+            let bytes = bytes.map_err(|_| io::Error::other("it has changed or moved since it was opened"))?;
+            (self.unread, self.fetched) = (js_sys::Uint8Array::new(&bytes), self.fetched + PIECE_BYTES);
+        }
+        let length = self.unread.length().min(buffer.len() as u32);
+        self.unread.subarray(0, length).copy_to(&mut buffer[..length as usize]);
+        self.unread = self.unread.subarray(length, self.unread.length());
+        Ok(length as usize)
+    }
+}
+
+async fn open(inquiry: &Inquiry, blob: Option<Blob>) -> Result<Job, FileError> {
+    if let Some(blob) = blob {
+        let unread = js_sys::Uint8Array::new_with_length(0);
+        return Job::read(&mut BlobReader { blob, fetched: 0.0, unread, reported_at: now() }, inquiry.device);
+    }
+    let sample = samples::find(&inquiry.name).expect("the page asks only for its own samples");
+    let run = millpond_script::run(sample.program, &Default::default()).await;
+    let file = match sample.is_message {
+        true => run.recording.ending().unwrap_or("").into(),
+        false => write_snapshot(&run.recording, &run.report.settings, "train.py"),
+    };
+    Job::read(&mut &file[..], None)
+}
+
+fn answer(job: &Job, inquiry: &Inquiry) -> Result<(), FileError> {
+    let mut question = Question::default();
+    (question.settings.capacity, question.searches) = (inquiry.capacity, inquiry.task == Task::Search);
+    let explain = || job.explain(&question, &|done| report("Searching", done)).map(Box::new);
+    match &inquiry.task {
+        Task::Open => {
+            report("Replaying", 1.0);
+            reply(&Reply::Job(JobReply::Opened(explain()?)), job.record(&question.settings)?)
+        }
+        Task::Search => reply(&Reply::Job(JobReply::Searched(explain()?)), None),
+        Task::Replay(other) => {
+            let (outcome, recording) = job.replay(&question.settings, other)?;
+            reply(&Reply::Job(JobReply::Replayed(outcome, Box::new(other.clone()))), Some(recording));
+        }
+        Task::Trace => post(&Reply::Job(JobReply::Traced), [job.to_trace(&question.settings)?.into_bytes()]),
+    }
+    Ok(())
+}
+
+pub(super) async fn inquire(inquiry: Inquiry, blob: Option<Blob>) {
+    let key = (inquiry.file, inquiry.device);
+    let kept = KEPT.take().filter(|(own, _)| *own == key);
+    let job = if let Some((_, job)) = kept { Ok(job) } else { open(&inquiry, blob).await };
+    let outcome = job.map_err(|error| error.in_file(&inquiry.name)).and_then(|job| {
+        let outcome = answer(&job, &inquiry).map_err(|error| error.to_string());
+        KEPT.set(Some((key, job)));
+        outcome
+    });
+    outcome.unwrap_or_else(|message| reply(&Reply::Failed { message }, None));
+}
