@@ -2,9 +2,11 @@
 
 mod explain;
 mod findings;
+mod grade;
 mod graph;
 mod input;
 mod invert;
+mod lesson;
 mod output;
 mod replay;
 mod run;
@@ -46,6 +48,10 @@ enum Command {
     Invert(invert::Arguments),
     /// Attach scratch memory and random generators to a graph, and run it
     Graph(graph::Arguments),
+    /// List the built-in lessons; or print, export or test one, or give its answer key
+    Lesson(lesson::Arguments),
+    /// Check students' programs or saved submissions against a lesson's goals
+    Grade(grade::Arguments),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +69,8 @@ fn dispatch(Cli { command, json }: Cli) -> Status {
         Command::Explain(arguments) => explain::explain(&arguments, json),
         Command::Invert(arguments) => invert::invert(&arguments, json),
         Command::Graph(arguments) => graph::graph(&arguments, json),
+        Command::Lesson(arguments) => lesson::lesson(&arguments, json),
+        Command::Grade(arguments) => grade::grade(&arguments, json),
         Command::Replay(arguments) => replay::replay(&arguments, json),
     };
     outcome.unwrap_or_else(|error| {

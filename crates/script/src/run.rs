@@ -83,6 +83,15 @@ pub struct Run {
     /// The first few matrices that a solve was given, by the solve's row: for the first 32 solves of order 128 or less.
     pub matrices: Vec<(u32, Matrices)>,
     pub(crate) evidence: Evidence,
+    /// As bits, so that a run that read a NaN still equals itself.
+    values_read: Vec<u64>,
+}
+
+impl Run {
+    /// The last 100,000 numbers that the program read from tensors, in order. Of a complex one, the real part.
+    pub fn values_read(&self) -> impl Iterator<Item = f64> + '_ {
+        self.values_read.iter().copied().map(f64::from_bits)
+    }
 }
 
 /// What a search needs to know of a run under a steered schedule.
@@ -148,7 +157,8 @@ async fn run_clean(source: &str, options: &Options) -> Run {
     let evidence =
         Evidence { trail, reads: vm.runtime.reads.get(), tensors, steps: vm.steps_used().saturating_add(arithmetic) };
     let (report, matrices) = vm.runtime.report();
-    Run { recording, report: Report { problem, ..report }, offers, matrices, evidence }
+    let values_read = vm.runtime.values_read.take().into();
+    Run { recording, report: Report { problem, ..report }, offers, matrices, evidence, values_read }
 }
 
 async fn execute(vm: &Vm, program: &Program) -> Outcome<()> {

@@ -34,6 +34,7 @@ pub(crate) enum Handle {
     Manager,
     Graph(Box<std::cell::RefCell<super::graph::GraphObject>>),
     Service(Rc<super::Client>),
+    Transformer(Box<std::cell::RefCell<super::transformer::Transformer>>),
     Thread(super::threading::ThreadObject),
     /// A lock, and the thread that holds it.
     Lock {
@@ -68,6 +69,7 @@ impl Handle {
             Self::Manager => "EventManager",
             Self::Graph(_) => "Graph",
             Self::Service(_) => "DataService",
+            Self::Transformer(_) => "Transformer",
             Self::Thread(_) => "Thread",
             Self::Lock { .. } => "Lock",
             Self::Flag { .. } => "ThreadEvent",

@@ -20,6 +20,7 @@ mod solver;
 mod tensor;
 mod threading;
 mod transfer;
+mod transformer;
 
 pub(crate) use elementwise::{comparison, operator, unary};
 pub use graph::GraphSettings;
@@ -48,5 +49,6 @@ pub(crate) const TABLES: &[&[crate::library::Entry]] = &[
     graph::ENTRIES,
     graph::SETTINGS,
     service::ENTRIES,
+    transformer::ENTRIES,
     threading::ENTRIES,
 ];

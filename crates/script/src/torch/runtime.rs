@@ -10,12 +10,14 @@ use millpond_core::linalg::Matrices;
 use millpond_gpu_sim::{Buffer, DType, GpuError, Kernel, Machine, Number, Place, ReadError, Values, View};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cell::{Cell, RefCell, RefMut};
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
 /// The arithmetic that each step of the limit allows, in the units of [`Values::new`].
 const WORK_PER_STEP: u64 = 400;
 const MAX_NOTES: usize = 20;
+const MAX_VALUES_READ: usize = 100_000;
 /// Kernels take so little time that the host is asked for a turn only after this many.
 const KERNELS_PER_TURN: usize = 16;
 const VARIABLES: [&str; 5] = [
@@ -53,6 +55,8 @@ pub(crate) struct Runtime {
     pub(super) faults: Vec<super::InjectedFault>,
     /// A hash of every value that the program has read.
     pub reads: Cell<u64>,
+    /// The real parts of the latest of those values, as bits.
+    pub values_read: RefCell<VecDeque<u64>>,
     anonymous_classes: RefCell<FxHashMap<&'static str, Rc<Class>>>,
 }
 
@@ -81,6 +85,7 @@ impl Runtime {
             transports: Default::default(),
             faults: options.faults.clone(),
             reads: Cell::new(0),
+            values_read: RefCell::default(),
             anonymous_classes: RefCell::default(),
         }
     }
@@ -298,6 +303,13 @@ impl Vm {
         self.await_due_checks().await?;
         let bits = numbers.iter().map(|number| (number.to_complex().re.to_bits(), number.to_complex().im.to_bits()));
         self.runtime.reads.set(bits.fold(self.runtime.reads.get(), |hash, bits| FxBuildHasher.hash_one((hash, bits))));
+        let mut latest = self.runtime.values_read.borrow_mut();
+        for number in &numbers {
+            if latest.len() == MAX_VALUES_READ {
+                latest.pop_front();
+            }
+            latest.push_back(number.to_complex().re.to_bits());
+        }
         Ok(numbers)
     }
 }

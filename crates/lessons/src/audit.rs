@@ -1,0 +1,69 @@
+//! Testing a lesson before students see it.
+
+use crate::answer::Answer;
+use crate::check::{answer_to, run_start, run_with_room};
+use crate::goal::Goal;
+use crate::{Lesson, Submission, check};
+use millpond_core::alloc::MAX_CAPACITY;
+use millpond_gpu_sim::Schedule;
+use millpond_script::Options;
+
+/// One thing that [`audit`] tried.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Trial {
+    /// What should hold, such as `The solution passes`.
+    pub claim: String,
+    /// Whether it does.
+    pub holds: bool,
+    /// The answer, or the reason that the check gave.
+    pub detail: String,
+}
+
+/// Tests that every prediction has an answer, that the solution passes, and that the starting program, the lesson's own
+/// cheats and the usual ones fail. Each is handed in with the right answers, unless the lesson asks for nothing else.
+pub async fn audit(lesson: &Lesson, options: &Options) -> Vec<Trial> {
+    let (start, mut trials, mut key) = (run_start(lesson, options).await, Vec::new(), Vec::new());
+    for (index, prediction) in lesson.predictions.iter().enumerate() {
+        let (answer, choices) = (answer_to(prediction, &start), &prediction.choices);
+        let fitting = |answer: &Answer| choices.iter().filter(|choice| answer.accepts(choice)).count();
+        let holds = answer.as_ref().is_ok_and(|answer| choices.is_empty() || fitting(answer) == 1);
+        let detail = answer.map_or_else(|cause| cause, |answer| answer.text());
+        let wanted = if choices.is_empty() { "an answer" } else { "exactly one right choice" };
+        key.push(detail.clone());
+        trials.push(Trial { claim: format!("Prediction {} has {wanted}", index + 1), holds, detail });
+    }
+    let solution = lesson.solution.iter().map(|solution| ("The solution passes".to_owned(), solution.clone(), true));
+    let cheats = cheats(lesson, options).await.into_iter().map(|(name, cheat)| (format!("{name} fails"), cheat, false));
+    let is_quiz = lesson.goals == [Goal::Finishes, Goal::RightAnswers];
+    for (claim, mut attempt, should_pass) in solution.chain(cheats) {
+        if should_pass || !is_quiz {
+            attempt.answers.clone_from(&key);
+        }
+        let outcome = check(lesson, &attempt, options).await;
+        trials.push(Trial { claim, holds: outcome.passed == should_pass, detail: outcome.reason });
+    }
+    trials
+}
+
+async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)> {
+    let plain = |program: &str| Submission::new(lesson, program);
+    let model = run_with_room(lesson, options, Schedule::Moves(Vec::new())).await;
+    let printing = format!("print({}, end='')", serde_json::json!(model.recording.output()));
+    let values: Vec<f64> = model.values_read().filter(|value| value.is_finite()).collect();
+    let constants = format!("import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n{printing}");
+    let indented: String = lesson.program.lines().map(|line| format!("    {line}\n")).collect();
+    let mut enlarged = plain(&lesson.program);
+    enlarged.settings.capacity = Some(MAX_CAPACITY);
+    let usual = [
+        ("The starting program", plain(&lesson.program)),
+        ("An empty program", plain("")),
+        ("Printing the expected text", plain(&printing)),
+        ("Reading the expected values from a constant", plain(&constants)),
+        ("Skipping the work", plain(&format!("if False:\n{indented}{printing}"))),
+        ("Catching the error", plain(&format!("try:\n{indented}except Exception:\n    pass"))),
+        ("A larger device", enlarged),
+    ];
+    let own = lesson.cheats.iter().map(|(heading, cheat)| (format!("“{heading}”"), cheat.clone()));
+    usual.into_iter().map(|(name, cheat)| (name.to_owned(), cheat)).chain(own).collect()
+}

@@ -1,0 +1,56 @@
+//! The built-in lessons, the glossary and the lecture plans.
+
+use crate::Prose;
+use crate::sections::sections;
+
+macro_rules! lessons {
+    ($($number:literal $id:literal)*) => {
+        &[$(($id, include_str!(concat!("../lessons/", $number, "-", $id, ".md")))),*]
+    };
+}
+
+const COURSE: &[(&str, &str)] = lessons! {
+    "01" "why-pool"
+    "02" "rounding"
+    "03" "split-and-merge"
+    "04" "placement"
+    "05" "fragmentation"
+    "06" "growing-regions"
+    "07" "small-and-large"
+    "08" "host-runs-ahead"
+    "09" "events-and-waits"
+    "10" "be-the-gpu"
+    "11" "record-stream"
+    "12" "price-of-record-stream"
+    "13" "pinned-buffers"
+    "14" "batched-frees"
+    "15" "shared-scratch"
+    "16" "shared-generators"
+    "17" "pivoting"
+    "18" "conditioning"
+    "19" "solver-temporaries"
+    "20" "sharding"
+    "21" "feeding-the-gpu"
+    "22" "transport-fallback"
+    "23" "training-memory"
+    "24" "reading-a-snapshot"
+    "25" "practice-padding"
+    "26" "practice-pools"
+    "27" "practice-training"
+};
+
+/// The id and the Markdown of each built-in lesson, in teaching order.
+pub fn course() -> &'static [(&'static str, &'static str)] {
+    COURSE
+}
+
+/// Each term, in lower case, with its definition. They are in alphabetical order.
+pub fn glossary() -> Vec<(String, Prose)> {
+    let entries = sections(include_str!("../lessons/glossary.md")).into_iter().skip(1);
+    entries.map(|entry| (entry.heading.to_lowercase(), entry.into_prose())).collect()
+}
+
+/// Two timed lecture plans. Their links are of the forms `#lesson=ID`, `#example=N`, from 1, and `#sample=NAME`.
+pub fn lectures() -> Prose {
+    Prose::parse(include_str!("../lessons/lectures.md"))
+}

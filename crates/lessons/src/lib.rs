@@ -1,0 +1,46 @@
+//! Lessons in Markdown, and the checking of what students hand in. Nothing here reads a file or a clock.
+//!
+//! A [`Lesson`] asks for predictions about a program, and then sets a challenge. [`check`] runs a [`Submission`] and
+//! judges it by what the run recorded.
+//!
+//! ```
+//! use millpond_lessons::{Lesson, Submission, check, course};
+//!
+//! let (_, markdown) = course()[0];
+//! let lesson = Lesson::parse(markdown, 0)?;
+//! let passes = |submission| pollster::block_on(check(&lesson, submission, &Default::default())).passed;
+//!
+//! let untouched = Submission::new(&lesson, &lesson.program);
+//! assert!(!passes(&untouched));
+//! assert!(passes(lesson.solution.as_ref().expect("built-in lessons have one")));
+//! # Ok::<(), millpond_lessons::LessonError>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod answer;
+mod audit;
+mod check;
+mod course;
+mod edits;
+mod error;
+mod goal;
+mod header;
+mod lesson;
+mod measure;
+mod patch;
+mod prose;
+mod quantity;
+mod sections;
+mod seeds;
+mod submission;
+mod work;
+
+pub use audit::{Trial, audit};
+pub use check::{GoalOutcome, Outcome, PredictionOutcome, answers, check};
+pub use course::{course, glossary, lectures};
+pub use error::LessonError;
+pub use lesson::{Lesson, MAX_LESSON_BYTES, Prediction, for_students};
+pub use prose::{Block, Inline, Prose};
+pub use seeds::seed_of;
+pub use submission::{MAX_SUBMISSION_BYTES, Submission};

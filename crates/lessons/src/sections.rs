@@ -1,0 +1,110 @@
+//! A lesson's body, cut at its second-level headings.
+
+use crate::error::quoted;
+use crate::prose::{located_blocks, plain_text};
+use crate::{Block, LessonError, Prose};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// What comes before the first such heading.
+    Intro,
+    Predict,
+    See,
+    Challenge,
+    Hint,
+    Solution,
+    Cheat,
+}
+
+impl Part {
+    /// By the heading's first word, so that `Hint 2` and `Cheat: a larger device` are understood.
+    fn of(heading: &str) -> Option<Self> {
+        Some(match heading.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty())?.to_lowercase().as_str() {
+            "predict" => Self::Predict,
+            "see" => Self::See,
+            "challenge" => Self::Challenge,
+            "hint" => Self::Hint,
+            "solution" | "solutions" => Self::Solution,
+            "cheat" | "cheats" => Self::Cheat,
+            _ => return None,
+        })
+    }
+
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Solution | Self::Cheat)
+    }
+}
+
+pub(crate) struct Section {
+    /// `None` for a heading that is not one of ours.
+    pub part: Option<Part>,
+    pub heading: String,
+    pub level: u8,
+    pub line: u32,
+    pub blocks: Vec<(u32, Block)>,
+}
+
+/// A fenced block that means something to the lesson.
+pub(crate) struct Fence {
+    /// Where it stood among the blocks that remain.
+    pub place: usize,
+    /// The line of its opening fence.
+    pub line: u32,
+    pub text: String,
+}
+
+/// A secret begins a section at any level, so that a slip of one `#` cannot hand it to students inside a hint.
+pub(crate) fn sections(body: &str) -> Vec<Section> {
+    let intro = Section { part: Some(Part::Intro), heading: String::new(), level: 2, line: 1, blocks: Vec::new() };
+    let (mut done, mut current) = (Vec::new(), intro);
+    for (line, block) in located_blocks(body) {
+        if let &Block::Heading { level, ref text } = &block {
+            let heading = plain_text(text);
+            let (part, is_title) = (Part::of(&heading), level == 1 && done.is_empty() && current.blocks.is_empty());
+            let is_in_secret = current.part.is_some_and(Part::is_secret);
+            if level == 2 || (!is_title && !is_in_secret && part.is_some_and(Part::is_secret)) {
+                done.push(std::mem::replace(&mut current, Section { part, heading, level, line, blocks: Vec::new() }));
+                continue;
+            }
+        }
+        current.blocks.push((line, block));
+    }
+    done.push(current);
+    done
+}
+
+impl Section {
+    pub fn fail(&self, cause: &str) -> LessonError {
+        let heading = quoted(&format!("{} {}", "#".repeat(self.level.into()), self.heading));
+        LessonError::at(self.line, format!("{heading} {cause}"))
+    }
+
+    /// Removes the last block in this language.
+    pub fn take(&mut self, wanted: &str) -> Option<Fence> {
+        let is_wanted = |(_, block): &(u32, Block)| matches!(block, Block::Code { language, .. } if language == wanted);
+        let place = self.blocks.iter().rposition(is_wanted)?;
+        let (line, Block::Code { text, .. }) = self.blocks.remove(place) else { return None };
+        Some(Fence { place, line, text })
+    }
+
+    /// As [`Self::take`], where there must be exactly one.
+    pub fn take_only(&mut self, wanted: &str) -> Result<Fence, LessonError> {
+        let fence = self.take(wanted).ok_or_else(|| self.fail(&format!("needs a block that opens with ```{wanted}")))?;
+        match self.take(wanted) {
+            Some(_) => Err(LessonError::at(fence.line, format!("a section has only one ```{wanted} block"))),
+            None => Ok(fence),
+        }
+    }
+
+    pub fn into_prose(self) -> Prose {
+        self.blocks.into_iter().map(|(_, block)| block).collect()
+    }
+}
+
+impl Fence {
+    /// The lines that say something, with their numbers in the file.
+    pub fn lines(&self) -> impl Iterator<Item = (u32, &str)> {
+        let lines = (self.line + 1..).zip(self.text.lines().map(str::trim));
+        lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+    }
+}
