@@ -3,7 +3,7 @@
 use crate::input::Input;
 use crate::lesson::LessonFile;
 use crate::{Status, output};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use millpond_lessons::{Lesson, Outcome, Submission, check, seed_of};
 use millpond_script::{DEFAULT_MAX_STEPS, Options};
 use serde_json::{Value, json};
@@ -75,8 +75,11 @@ fn submissions(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let is_hidden = |name: &str| name.starts_with('.') || name == "__MACOSX" || name == "__pycache__";
         let walk = walkdir::WalkDir::new(path).min_depth(1).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| !is_hidden(&entry.file_name().to_string_lossy())) {
-            let entry = entry.with_context(|| format!("cannot read the folder {}", path.display()))?;
-            files.extend(entry.file_type().is_file().then(|| entry.into_path()));
+            match entry {
+                Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+                // It gets a row of its own, which says why it cannot be read.
+                Err(error) => files.push(error.path().unwrap_or(path).to_owned()),
+            }
         }
     }
     ensure!(!files.is_empty(), "there are no files in {}", paths[0].display());

@@ -24,7 +24,13 @@ pub struct Arguments {
     #[arg(long, group = "action", requires = "lesson")]
     audit: bool,
     /// Seeds for --program, --key and --audit, between commas: numbers, or names that stand for them
-    #[arg(long = "seed", value_name = "SEEDS", value_delimiter = ',', default_value = "0", conflicts_with = "for_students")]
+    #[arg(
+        long = "seed",
+        value_name = "SEEDS",
+        value_delimiter = ',',
+        default_value = "0",
+        conflicts_with = "for_students"
+    )]
     seeds: Vec<String>,
 }
 
@@ -116,7 +122,9 @@ fn print_audits(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
         for trial in pollster::block_on(audit(lesson, &Default::default())) {
             status = if trial.holds { status } else { Status::Problem };
             text += &format!("{}  {}: {}\n", if trial.holds { "ok  " } else { "FAIL" }, trial.claim, trial.detail);
-            rows.push(json!({ "seed": lesson.seed, "claim": trial.claim, "holds": trial.holds, "detail": trial.detail }));
+            rows.push(
+                json!({ "seed": lesson.seed, "claim": trial.claim, "holds": trial.holds, "detail": trial.detail }),
+            );
         }
     }
     show(as_json, &json!({ "trials": rows }), &text).map(|_| status)

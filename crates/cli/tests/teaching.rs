@@ -68,7 +68,8 @@ fn a_folder_is_graded_to_its_end_whatever_is_in_it() {
     let reply = desk.run("grade fragmentation class gone.py --max-steps 100000 --json");
     assert_eq!(reply.status, 1);
     assert_eq!(reply.column("passed"), [false, false, false, false, true, true, false]);
-    let causes = ["limit of 100,000 steps", "damaged", "not UTF-8", "OutOfMemoryError", "is met", "is met", "cannot read"];
+    let causes =
+        ["limit of 100,000 steps", "damaged", "not UTF-8", "OutOfMemoryError", "is met", "is met", "cannot read"];
     for (reason, cause) in reply.column("reason").iter().zip(causes) {
         assert!(reason.as_str().unwrap().contains(cause), "{reason}");
     }
@@ -79,7 +80,8 @@ fn a_folder_is_graded_to_its_end_whatever_is_in_it() {
 #[test]
 fn names_stay_text_in_a_spreadsheet() {
     let names = ["=1+1.py", "@x.py", "007", "1e5", "MAR1", "3.10", "Zoë,b;=c.py"];
-    let reply = Desk::with(&names.map(|name| (name, &b""[..]))).run(&format!("grade rounding --csv {}", names.join(" ")));
+    let reply =
+        Desk::with(&names.map(|name| (name, &b""[..]))).run(&format!("grade rounding --csv {}", names.join(" ")));
     let mut table = csv::Reader::from_reader(reply.stdout.as_bytes());
     assert_eq!(table.headers().unwrap().iter().take(3).collect::<Vec<_>>(), ["file", "passed", "reason"]);
     let rows: Vec<_> = table.records().map(Result::unwrap).collect();

@@ -34,7 +34,9 @@ impl Source {
             _ => match Bound::parse(line) {
                 Some(bound) => bound.map(Self::Holds),
                 None => Measure::parse(line).map(Self::Measure).map_err(|cause| {
-                    format!("{cause}. An answer comes from the run, and may also be `printed LABEL`, `error` or `hazard`")
+                    format!(
+                        "{cause}. An answer comes from the run, and may also be `printed LABEL`, `error` or `hazard`"
+                    )
                 }),
             },
         }

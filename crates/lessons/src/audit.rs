@@ -51,7 +51,8 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
     let model = run_with_room(lesson, options, Schedule::Moves(Vec::new())).await;
     let printing = format!("print({}, end='')", serde_json::json!(model.recording.output()));
     let values: Vec<f64> = model.values_read().filter(|value| value.is_finite()).collect();
-    let constants = format!("import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n{printing}");
+    let constants =
+        format!("import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n{printing}");
     let indented: String = lesson.program.lines().map(|line| format!("    {line}\n")).collect();
     let mut enlarged = plain(&lesson.program);
     enlarged.settings.capacity = Some(MAX_CAPACITY);

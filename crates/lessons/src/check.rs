@@ -141,7 +141,12 @@ fn unless(fault: Option<String>) -> Verdict {
 fn first_hazard(run: &Run) -> Option<String> {
     let hazard = run.recording.hazards().first()?;
     let lines: Vec<String> = run.recording.hazard_lines(hazard).iter().map(u32::to_string).collect();
-    Some(format!("There is a hazard: {} (line{} {}).", hazard.kind.name(), if lines.len() == 1 { "" } else { "s" }, lines.join(", ")))
+    Some(format!(
+        "There is a hazard: {} (line{} {}).",
+        hazard.kind.name(),
+        if lines.len() == 1 { "" } else { "s" },
+        lines.join(", ")
+    ))
 }
 
 /// The starting program on a device with room for anything, so that it gets to its end.

@@ -22,7 +22,11 @@ fn code(line: &str) -> (Option<String>, &str) {
 }
 
 fn statements(program: &str) -> Vec<(u32, &str)> {
-    (1..).zip(program.lines()).map(|(number, line)| (number, code(line).1)).filter(|(_, line)| !line.is_empty()).collect()
+    (1..)
+        .zip(program.lines())
+        .map(|(number, line)| (number, code(line).1))
+        .filter(|(_, line)| !line.is_empty())
+        .collect()
 }
 
 /// The value in `name = value`.
@@ -51,7 +55,9 @@ pub(crate) fn first_forbidden(start: &str, program: &str, names: &[String]) -> O
         match names.iter().find(|name| value_of(name, expected).is_some()).and_then(|name| value_of(name, line)) {
             _ if line == expected => {}
             Some(value) if is_plain(value) => {}
-            Some(_) => return Some(format!("Line {number} must give a plain value, with no call or brackets left open.")),
+            Some(_) => {
+                return Some(format!("Line {number} must give a plain value, with no call or brackets left open."));
+            }
             None => return Some(format!("Line {number} should be {}.", quoted(expected))),
         }
     }

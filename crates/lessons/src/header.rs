@@ -67,7 +67,8 @@ impl Header {
             }
             entries.push((number, key, value));
         }
-        let mut header = Self { id: String::new(), settings: Default::default(), variables: Default::default(), length };
+        let mut header =
+            Self { id: String::new(), settings: Default::default(), variables: Default::default(), length };
         // Variables come first, since the other lines may use them.
         entries.sort_by_key(|(_, key, _)| !key.starts_with("vary "));
         for (number, key, value) in entries {

@@ -86,13 +86,15 @@ fn too_large(line: u32) -> LessonError {
 pub fn for_students(text: &str) -> String {
     let text = normalised(text);
     let header = header::length(&text);
-    let body: Vec<&str> = text.lines().enumerate().map(|(index, line)| if index < header { "" } else { line }).collect();
+    let body: Vec<&str> =
+        text.lines().enumerate().map(|(index, line)| if index < header { "" } else { line }).collect();
     let sections = sections(&body.join("\n"));
     let is_secret = |line: u32| {
         let section = &sections[sections.partition_point(|section| section.line <= line) - 1];
         section.part.is_some_and(Part::is_secret)
     };
-    let kept: Vec<&str> = (1..).zip(text.lines()).filter(|&(number, _)| !is_secret(number)).map(|(_, line)| line).collect();
+    let kept: Vec<&str> =
+        (1..).zip(text.lines()).filter(|&(number, _)| !is_secret(number)).map(|(_, line)| line).collect();
     kept.join("\n").trim_end().to_owned() + "\n"
 }
 

@@ -93,7 +93,9 @@ fn peak_of_blocks(recording: &Recording, share: impl Fn(&Allocation, Pool) -> Op
     let mut changes = vec![0_i128; recording.steps().len()];
     for block in recording.allocations() {
         let counted = share(block, recording.segment(block.segment).pool).filter(|&(from, _)| from != NEVER);
-        for (step, sign) in counted.iter().flat_map(|&(from, bytes)| [(from, bytes.into()), (block.reclaimed, -i128::from(bytes))]) {
+        for (step, sign) in
+            counted.iter().flat_map(|&(from, bytes)| [(from, bytes.into()), (block.reclaimed, -i128::from(bytes))])
+        {
             changes.get_mut(step as usize).into_iter().for_each(|change| *change += sign);
         }
     }
@@ -197,7 +199,10 @@ impl Bound {
         let fits = |limit: &Quantity| limit.unit == unit || (limit.unit, unit) == (Unit::Plain, Unit::Bytes);
         let Some(limit) = Quantity::parse(share.unwrap_or(text), 1000.0).filter(fits) else {
             let example = ["3", "8 GiB", "1.5 ms", "90%"][measure.unit() as usize];
-            return Err(format!("{} is no limit for this: give such as `{example}` or `110% of the start`", quoted(text)));
+            return Err(format!(
+                "{} is no limit for this: give such as `{example}` or `110% of the start`",
+                quoted(text)
+            ));
         };
         Ok(Self { measure, relation, limit: Quantity { unit, ..limit }, is_relative: share.is_some() })
     }

@@ -89,7 +89,8 @@ impl Section {
 
     /// As [`Self::take`], where there must be exactly one.
     pub fn take_only(&mut self, wanted: &str) -> Result<Fence, LessonError> {
-        let fence = self.take(wanted).ok_or_else(|| self.fail(&format!("needs a block that opens with ```{wanted}")))?;
+        let fence =
+            self.take(wanted).ok_or_else(|| self.fail(&format!("needs a block that opens with ```{wanted}")))?;
         match self.take(wanted) {
             Some(_) => Err(LessonError::at(fence.line, format!("a section has only one ```{wanted} block"))),
             None => Ok(fence),

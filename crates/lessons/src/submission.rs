@@ -80,7 +80,9 @@ impl Submission {
         let Envelope { format, version } = serde_json::from_str(text).map_err(damaged)?;
         let cause = match (format.as_deref(), version) {
             (Some(FORMAT), Some(VERSION)) => return serde_json::from_str(text).map_err(damaged),
-            (Some(FORMAT), Some(other)) => format!("the submission is of version {other}; this Millpond reads {VERSION}"),
+            (Some(FORMAT), Some(other)) => {
+                format!("the submission is of version {other}; this Millpond reads {VERSION}")
+            }
             _ => format!("this is not a saved submission: it needs \"format\": \"{FORMAT}\" and a \"version\""),
         };
         Err(LessonError::at(1, cause))

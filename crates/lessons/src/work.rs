@@ -61,13 +61,18 @@ pub(crate) fn missing_work(model: &Recording, recording: &Recording) -> Option<S
 pub(crate) fn missing_request(model: &Recording, recording: &Recording) -> Option<String> {
     let wanted = model.allocations().iter().map(|block| (block, block.requested));
     let block = first_lacking(wanted, recording.allocations().iter().map(|block| block.requested))?;
-    Some(format!("The request for {} bytes on line {} of the starting program is missing.", count(block.requested), block.line))
+    Some(format!(
+        "The request for {} bytes on line {} of the starting program is missing.",
+        count(block.requested),
+        block.line
+    ))
 }
 
 /// Other values may be read in between, as when a student prints something to see what is going on.
 pub(crate) fn missing_value(model: &Run, run: &Run) -> Option<String> {
     let mut read = run.values_read();
     let is_same = |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan());
-    let (index, value) = model.values_read().enumerate().find(|&(_, wanted)| !read.any(|value| is_same(value, wanted)))?;
+    let (index, value) =
+        model.values_read().enumerate().find(|&(_, wanted)| !read.any(|value| is_same(value, wanted)))?;
     Some(format!("Result {} should be {value}, and no tensor gave that in its turn.", index + 1))
 }

@@ -1,6 +1,8 @@
 //! Every built-in lesson can be solved, cannot be cheated, and links only to things that exist.
 
-use millpond_lessons::{Block, Inline, Lesson, Prose, Submission, audit, check, course, for_students, glossary, lectures};
+use millpond_lessons::{
+    Block, Inline, Lesson, Prose, Submission, audit, check, course, for_students, glossary, lectures,
+};
 use pollster::block_on;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -55,7 +57,10 @@ fn the_course_is_the_folder_and_each_lesson_is_whole() {
     let folder = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("lessons")).unwrap();
     let files: BTreeSet<String> = folder.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     let numbered: Vec<String> = files.into_iter().filter(|name| name.starts_with(char::is_numeric)).collect();
-    assert_eq!(numbered, (1..).zip(lessons()).map(|(n, lesson)| format!("{n:02}-{}.md", lesson.id)).collect::<Vec<_>>());
+    assert_eq!(
+        numbered,
+        (1..).zip(lessons()).map(|(n, lesson)| format!("{n:02}-{}.md", lesson.id)).collect::<Vec<_>>()
+    );
     assert!(numbered.len() >= 16);
     for lesson in variants() {
         let prose = [&lesson.intro, &lesson.see, &lesson.challenge];
@@ -111,8 +116,9 @@ fn addresses(prose: &Prose) -> Vec<String> {
 
 #[test]
 fn every_link_and_term_resolves() {
-    let examples = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")).unwrap().count();
-    let mut known = BTreeSet::from(["#sample=fragmented".to_owned()]);
+    let examples = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")).unwrap();
+    let examples = examples.filter(|entry| entry.as_ref().unwrap().path().is_file()).count();
+    let mut known = BTreeSet::from(["fragmented", "leak", "message"].map(|name| format!("#sample={name}")));
     known.extend((1..=examples).map(|number| format!("#example={number}")));
     known.extend(course().iter().map(|(id, _)| format!("#lesson={id}")));
     known.extend(glossary().iter().map(|(term, _)| format!("#term={term}")));

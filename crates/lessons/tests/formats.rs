@@ -1,6 +1,6 @@
 //! The lesson and submission formats. The files in `data` are frozen: what people have saved must go on working.
 
-use millpond_lessons::{Block, Inline, Lesson, Prose, Submission, audit, check, for_students, seed_of};
+use millpond_lessons::{Block, Inline, Lesson, Prose, Submission, audit, check, course, for_students, seed_of};
 use pollster::block_on;
 
 const LESSON: &str = include_str!("data/lesson-v1.md");
@@ -25,10 +25,25 @@ fn a_lesson_and_a_submission_of_version_1_still_give_the_same_marks() {
 }
 
 #[test]
+fn the_lesson_and_the_submission_in_the_manual_work() {
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/teaching.md")).unwrap();
+    let between = |start, end| manual.split_once(start).unwrap().1.split_once(end).unwrap().0;
+    let lesson = Lesson::parse(between("````markdown", "````"), 0).unwrap();
+    for trial in block_on(audit(&lesson, &Default::default())) {
+        assert!(trial.holds, "{trial:?}");
+    }
+    let submission = Submission::from_json(between("```json", "```")).unwrap();
+    let outcome = block_on(check(&lesson, &submission, &Default::default()));
+    assert_eq!((outcome.passed, outcome.predictions[0].correct), (true, Some(true)));
+    course().iter().for_each(|(id, _)| assert!(manual.contains(&format!("`{id}`")), "{id}"));
+}
+
+#[test]
 fn the_way_a_file_is_saved_changes_nothing() {
     let plain = LESSON.replace("\r\n", "\n");
     let lesson = Lesson::parse(&plain, 3).unwrap();
-    for saved in [format!("\u{feff}{}", plain.replace('\n', "\r\n")), plain.replace('\n', "\r"), format!("\n\n{plain}")] {
+    for saved in [format!("\u{feff}{}", plain.replace('\n', "\r\n")), plain.replace('\n', "\r"), format!("\n\n{plain}")]
+    {
         assert!(Lesson::resembles(&saved));
         assert_eq!(Lesson::parse(&saved, 3).as_ref(), Ok(&lesson));
         assert_eq!(for_students(&saved).trim(), for_students(&plain).trim());

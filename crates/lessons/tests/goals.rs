@@ -14,7 +14,8 @@ fn built_in(id: &str, seed: u64) -> Lesson {
 
 fn own(program: &str, rest: &str, goals: &str) -> Lesson {
     let header = "---\nmillpond-lesson: 1\nid: own\n---\n# Own";
-    let text = format!("{header}\n```python\nimport torch\n{program}\n```\n{rest}\n## Challenge\n```goals\n{goals}\n```");
+    let text =
+        format!("{header}\n```python\nimport torch\n{program}\n```\n{rest}\n## Challenge\n```goals\n{goals}\n```");
     Lesson::parse(&text, 0).unwrap()
 }
 
@@ -124,7 +125,8 @@ fn work_for_another_lesson_or_seed_is_not_marked() {
 
 #[test]
 fn answers_come_from_the_starting_program_and_count_only_if_a_goal_says_so() {
-    let questions = "## Predict\n?\n```answer\npeak reserved\n```\n## Predict\n?\n- 1\n- 1,000\n```answer\nprinted n:\n```";
+    let questions =
+        "## Predict\n?\n```answer\npeak reserved\n```\n## Predict\n?\n- 1\n- 1,000\n```answer\nprinted n:\n```";
     let lesson = own("x = torch.ones(1, device='cuda')\nprint('n:', 10**3)", questions, "right answers");
     let mut submission = Submission::new(&lesson, "print('n: 1')");
     submission.answers = vec!["2,097,152".to_owned(), " ".to_owned()];

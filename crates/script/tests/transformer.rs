@@ -52,7 +52,9 @@ fn each_recipe_takes_its_bytes_a_parameter() {
 fn a_layer_stores_what_korthikanti_and_others_counted() {
     let (s, b, h, a) = (2048, 2, 1024, 16);
     let sbh = s * b * h;
-    for (option, expected) in [("", sbh * (34 + 5 * a * s / h)), ("flash_attention=True", 34 * sbh), ("checkpointing=True", 2 * sbh)] {
+    for (option, expected) in
+        [("", sbh * (34 + 5 * a * s / h)), ("flash_attention=True", 34 * sbh), ("checkpointing=True", 2 * sbh)]
+    {
         let stored = |layers: u64| {
             let arguments = format!("layers={layers}, sequence={s}, batch={b}, width={h}, precision='mixed', {option}");
             held(&recorded(&arguments, "m.forward()"), "activations")

@@ -122,7 +122,10 @@ impl Transformer {
 
     pub(super) async fn backward(&mut self, vm: &Vm) -> Outcome<()> {
         if !std::mem::take(&mut self.has_loss) {
-            return raise!(RuntimeError, "backward() needs a forward() of its own: the last one's activations are gone");
+            return raise!(
+                RuntimeError,
+                "backward() needs a forward() of its own: the last one's activations are gone"
+            );
         }
         // The gradient of the loss by the output of the stage that is next.
         let mut flowing = None;
