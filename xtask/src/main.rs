@@ -1,6 +1,7 @@
-//! The project's chores: `cargo xtask serve`, `test`, `site`, `bench` and `docs`.
+//! The project's chores: `cargo xtask serve`, `test`, `site`, `dist`, `bench` and `docs`.
 
 mod bench;
+mod dist;
 mod setup;
 mod shell;
 
@@ -15,7 +16,8 @@ use std::{env, fs};
 const USAGE: &str = "usage: cargo xtask TASK
   serve [--port N]  build the site and serve it
   test              run every check
-  site [DIR]        write the static site, by default to dist/
+  site [DIR]        write the static site, by default to dist/site
+  dist              write dist/site, an archive of the program with it inside, and the page for `cargo package`
   bench [PART]...   measure size, allocators, hazards, scale, page, inverse and inverse-in-browser
   docs              rewrite docs/library.md from the interpreter's table";
 
@@ -38,8 +40,9 @@ fn task() -> Result<()> {
             run(cargo(&["run", "--release", "--package", "millpond", "--", "serve"]).args(flags))
         }
         ["test"] => test(),
-        ["site"] => site(&root().join("dist")),
+        ["site"] => site(&root().join("dist/site")),
         ["site", folder] => site(Path::new(folder)),
+        ["dist"] => dist::dist(),
         ["bench"] => bench::PARTS.into_iter().try_for_each(bench::bench),
         ["bench", ref parts @ ..] => parts.iter().copied().try_for_each(bench::bench),
         ["docs"] => {

@@ -13,7 +13,8 @@ mod run;
 mod serve;
 mod settings;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use std::process::ExitCode;
 
 /// Deeply nested programs need more stack than some systems give the main thread.
@@ -52,6 +53,12 @@ enum Command {
     Lesson(lesson::Arguments),
     /// Check students' programs or saved submissions against a lesson's goals
     Grade(grade::Arguments),
+    /// Print the script that makes a shell complete these commands
+    #[command(after_help = "For example, add this to ~/.bashrc:\n  eval \"$(millpond completions bash)\"")]
+    Completions {
+        /// The shell that will read the script
+        shell: Shell,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,6 +67,18 @@ enum Status {
     /// Done, and the user's program has a problem.
     Problem,
     Refused,
+}
+
+fn completions(shell: Shell, as_json: bool) -> anyhow::Result<Status> {
+    // Written straight to standard output, it would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "millpond", &mut script);
+    let script = String::from_utf8(script)?;
+    match as_json {
+        true => output::print_json(&serde_json::json!({ "shell": shell.to_string(), "script": script }))?,
+        false => output::print(&script)?,
+    }
+    Ok(Status::Fine)
 }
 
 fn dispatch(Cli { command, json }: Cli) -> Status {
@@ -72,6 +91,7 @@ fn dispatch(Cli { command, json }: Cli) -> Status {
         Command::Lesson(arguments) => lesson::lesson(&arguments, json),
         Command::Grade(arguments) => grade::grade(&arguments, json),
         Command::Replay(arguments) => replay::replay(&arguments, json),
+        Command::Completions { shell } => completions(shell, json),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

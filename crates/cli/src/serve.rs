@@ -3,6 +3,7 @@
 use crate::{Status, output};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 use tiny_http::{Header, Method, Request, Response, Server};
 
 static SITE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/site.rs"));
@@ -16,12 +17,7 @@ pub struct Arguments {
 }
 
 pub fn serve(arguments: &Arguments, as_json: bool) -> Result<Status> {
-    ensure!(
-        !SITE.is_empty(),
-        "this program was built without the site, as debug builds and those without the wasm32 target are.\n\
-         In a checkout, run:  cargo xtask serve\n\
-         Or install it again: rustup target add wasm32-unknown-unknown && cargo install --path crates/cli"
-    );
+    ensure!(!SITE.is_empty(), "this program was built without the site, {}", remedy());
     let listen = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let listener = match arguments.port {
         Some(port) => {
@@ -38,6 +34,36 @@ pub fn serve(arguments: &Arguments, as_json: bool) -> Result<Status> {
     // A thread for each answer keeps one slow reader from holding up the others.
     server.incoming_requests().for_each(|request| drop(std::thread::spawn(|| answer(request))));
     Ok(Status::Fine)
+}
+
+/// Why the site is missing, and the commands that install this program again with it.
+fn remedy() -> String {
+    let folder = env!("CARGO_MANIFEST_DIR");
+    let (place, source) = match git_source() {
+        Some(source) => ("Run", source),
+        None if Path::new(folder).join("../web").is_dir() => ("Run", format!("--path {}", quoted(folder))),
+        None => ("In a checkout of Millpond's repository, run", "--path crates/cli".to_owned()),
+    };
+    let cause = env!("MILLPOND_NO_SITE");
+    format!("because {cause}. {place}:\n  rustup target add wasm32-unknown-unknown\n  cargo install --force {source}")
+}
+
+/// The arguments that name this program's repository and commit, if `cargo install --git` put it here.
+fn git_source() -> Option<String> {
+    // Beside `bin`, Cargo keeps lines such as `"millpond 0.1.0 (git+URL?branch=main#COMMIT)" = ["millpond"]`.
+    let installed = std::fs::read_to_string(std::env::current_exe().ok()?.ancestors().nth(2)?.join(".crates.toml"));
+    let source = installed.ok()?.lines().find(|line| line.starts_with("\"millpond "))?.to_owned();
+    let (url, commit) = source.split_once("(git+")?.1.split_once(")\"")?.0.rsplit_once('#')?;
+    Some(format!("--git {} --rev {commit} millpond", quoted(url.split('?').next()?)))
+}
+
+/// As one word for a shell.
+fn quoted(word: &str) -> String {
+    match word.chars().all(|c| c.is_alphanumeric() || "/:@._-".contains(c)) {
+        true => word.to_owned(),
+        false if cfg!(windows) => format!("\"{word}\""),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
 }
 
 fn answer(request: Request) -> std::io::Result<()> {
