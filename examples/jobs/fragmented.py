@@ -6,22 +6,18 @@ configure(memory="8GiB")
 WIDTH, LAYERS, BATCH, VOCABULARY = 1024, 6, 16, 32000
 
 
-def tensor(*shape):
-    return torch.empty(shape, device="cuda")
-
-
 class Layer:
     def __init__(self):
-        self.weights = tensor(12 * WIDTH, WIDTH)
+        self.weights = torch.empty(12 * WIDTH, WIDTH, device="cuda")
         self.gradients = None
 
     def attend(self, length):
-        qkv = tensor(BATCH, length, 3 * WIDTH)
-        scores = tensor(BATCH, 8, length, length)
+        qkv = torch.empty(BATCH, length, 3 * WIDTH, device="cuda")
+        scores = torch.empty(BATCH, 8, length, length, device="cuda")
         return qkv, scores
 
     def feed_forward(self, length):
-        return tensor(BATCH, length, 4 * WIDTH)
+        return torch.empty(BATCH, length, 4 * WIDTH, device="cuda")
 
     def forward(self, length):
         self.saved = self.attend(length)
@@ -34,12 +30,12 @@ class Layer:
 
 
 def loss(length):
-    logits = tensor(BATCH, length, VOCABULARY)
+    logits = torch.empty(BATCH, length, VOCABULARY, device="cuda")
     return logits, torch.empty_like(logits)
 
 
 def keep_sample(samples):
-    samples.append(tensor(2048, WIDTH))
+    samples.append(torch.empty(2048, WIDTH, device="cuda"))
 
 
 def train_step(model, length, samples):

@@ -5,17 +5,17 @@ from millpond import MiB, configure
 configure(memory="4GiB")
 
 
-def tensor(mebibytes):
-    return torch.empty(mebibytes * MiB // 4, device="cuda")
+def load_weights():
+    return torch.empty(256 * MiB, device="cuda")
 
 
 def encode(layers):
-    return [tensor(96) for _ in range(layers)]
+    return [torch.empty(24 * MiB, device="cuda") for _ in range(layers)]
 
 
 def predict():
     features = encode(12)
-    return tensor(128)
+    return torch.empty(32 * MiB, device="cuda")
 
 
 def evaluate(history):
@@ -23,6 +23,6 @@ def evaluate(history):
     history.append(predict())
 
 
-weights, history = tensor(1024), []
+weights, history = load_weights(), []
 for step in range(20):
     evaluate(history)

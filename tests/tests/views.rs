@@ -75,7 +75,7 @@ fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
             {
                 let timeline = viewer.timeline(focus, window, SIZE, 0.0);
                 assert!(timeline.subjects().all(|(subject, _)| !viewer.describe(subject, step).is_empty()));
-                assert_eq!(viewer.chart(focus, window, SIZE).full_height(), SIZE.1);
+                assert_eq!(viewer.chart(focus, window, SIZE, 0).full_height(), SIZE.1);
             }
         }
     }

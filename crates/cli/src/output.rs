@@ -54,7 +54,7 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
     let pictures = [
         ("map.svg", viewer.map(telling, (WIDTH, map_height), 0.0)),
         ("timeline.svg", viewer.timeline(end, window, (WIDTH, 26.0 + 52.0 * lanes), 0.0)),
-        ("memory.svg", viewer.chart(telling, window, (WIDTH, 260.0))),
+        ("memory.svg", viewer.chart(telling, window, (WIDTH, 260.0), 0)),
     ];
     let manager = (!viewer.recording().manager_states().is_empty())
         .then(|| ("manager.svg", viewer.manager(telling, (WIDTH, 136.0))));

@@ -1,6 +1,7 @@
 //! Builds the page into a folder of static files. The only outside need is Rust's wasm32 target.
 
 use anyhow::{Context, Result, ensure};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -65,11 +66,26 @@ impl Toolchain {
         let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
         bindgen.input_path(target.join(WASM_TARGET).join("site/millpond_web.wasm")).web(true)?;
         bindgen.typescript(false).remove_name_section(true).remove_producers_section(true).generate(site)?;
-        let assets =
-            fs::read_dir(root.join("crates/web/static"))?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-        for asset in assets.into_iter().chain([root.join("index.html")]) {
-            fs::copy(&asset, site.join(asset.file_name().context("an asset has no name")?))?;
-        }
-        Ok(())
+        write_pages(root, site)
     }
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.sort();
+    Ok(files)
+}
+
+/// Writes what is not compiled, with a hash of the whole site in place of `SITE_VERSION`.
+fn write_pages(root: &Path, site: &Path) -> Result<()> {
+    let styles = files_in(&root.join("crates/web/styles"))?.into_iter().map(fs::read_to_string);
+    let mut pages = vec![(site.join("style.css"), styles.collect::<Result<String, _>>()?)];
+    for page in files_in(&root.join("crates/web/static"))?.into_iter().chain([root.join("index.html")]) {
+        pages.push((site.join(page.file_name().context("a page has no name")?), fs::read_to_string(&page)?));
+    }
+    let mut hasher = DefaultHasher::new();
+    pages.iter().for_each(|(_, text)| text.hash(&mut hasher));
+    fs::read(site.join("millpond_web_bg.wasm"))?.hash(&mut hasher);
+    let version = format!("{:016x}", hasher.finish());
+    pages.into_iter().try_for_each(|(path, text)| Ok(fs::write(path, text.replace("SITE_VERSION", &version))?))
 }

@@ -45,10 +45,25 @@ impl Viewer {
         self.peaks.0.iter().copied().fold([0; 3], higher)
     }
 
-    pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64)) -> Scene {
+    /// What the chart shows, as a line for each of up to 20 stretches of the run.
+    pub fn chart_in_words(&self) -> Vec<String> {
+        let steps = self.recording.steps();
+        let stretch = steps.len().div_ceil(20);
+        let words = |first: usize| {
+            let last = (first + stretch).min(steps.len()) - 1;
+            let [reserved, allocated, requested] = self.peaks.between(steps, first, last).map(bytes);
+            let when =
+                if first == last { format!("Step {first}:") } else { format!("Steps {first} to {last}: at most") };
+            format!("{when} {requested} requested, {allocated} allocated and {reserved} reserved.")
+        };
+        (0..steps.len()).step_by(stretch).map(words).collect()
+    }
+
+    /// Memory through the run. The scale reaches at least `ceiling` bytes, so that two charts can share one.
+    pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64), ceiling: u64) -> Scene {
         let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
-        let y_of = draw_scale(&mut scene, &axis, self.peaks()[0], floor);
+        let y_of = draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), floor);
         let [reserved, allocated, requested] = self.outlines(&axis, &y_of);
         let area = |outline: &[Point]| outline.iter().copied().chain([(axis.right, floor), (LEFT, floor)]).collect();
         scene.polygon(area(&reserved), CACHED);

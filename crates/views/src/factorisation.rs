@@ -86,7 +86,7 @@ pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
     } else {
         let largest = draw_heat(&mut scene, stage, span);
         legend.push((Some(ACCENT), "still to do".to_owned()));
-        legend.push((None, format!("darkest: {} or 1 in L · white: 10,000× smaller", figure(largest, 2))));
+        legend.push((None, format!("strongest: {} or 1 in L · blank: 10,000× smaller", figure(largest, 2))));
     }
     for index in (0..n).filter(|&index| shows_numbers || index == 0 || index == n - 1) {
         let (x, y) = span((index, index + 1), (index, index + 1)).middle();

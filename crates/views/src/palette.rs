@@ -38,3 +38,11 @@ pub(crate) fn shade(RGBColor(red, green, blue): RGBColor) -> RGBColor {
     let mix = |channel: u8| (f64::from(channel) * 0.62) as u8;
     RGBColor(mix(red), mix(green), mix(blue))
 }
+
+/// Turns the brightness over and keeps the hue, so that contrasts survive. White becomes the dark theme's paper.
+pub(crate) fn for_dark_page(RGBColor(red, green, blue): RGBColor) -> RGBColor {
+    let brightness = 0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue);
+    let shift = (255.0 - brightness * 228.0 / 255.0) - brightness;
+    let turned = |channel: u8, cast: f64| (f64::from(channel) + shift + cast).round() as u8;
+    RGBColor(turned(red, -4.0), turned(green, 0.0), turned(blue, 7.0))
+}

@@ -1,7 +1,7 @@
 //! A picture as a list of shapes in CSS pixels, with what can be picked in it.
 
 use crate::Subject;
-use crate::palette::{DANGER, PAPER};
+use crate::palette::{DANGER, PAPER, for_dark_page};
 use plotters::backend::SVGBackend;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{Color, FontDesc, FontFamily, FontStyle, RGBColor, TextStyle};
@@ -114,6 +114,30 @@ impl Scene {
             Self { width, height, full_height: height, current_at: None, shapes: Vec::new(), targets: Vec::new() };
         scene.fill(Rect::new(0.0, 0.0, width, height), PAPER);
         scene
+    }
+
+    /// Its width and height.
+    pub fn size(&self) -> (f64, f64) {
+        (self.width, self.height)
+    }
+
+    /// The same picture for a dark page.
+    pub fn darkened(mut self) -> Self {
+        self.shapes.iter_mut().for_each(|(_, colour)| *colour = for_dark_page(*colour));
+        self
+    }
+
+    /// Its labels, in rows from the top, each from left to right.
+    pub fn rows_of_text(&self) -> Vec<String> {
+        let mut labels: Vec<(i64, i64, &str)> = Vec::new();
+        for (shape, _) in &self.shapes {
+            if let Shape::Text { text, at, .. } = shape {
+                labels.push((at.1.round() as i64, at.0.round() as i64, text));
+            }
+        }
+        labels.sort_unstable();
+        let words = |row: &[(i64, i64, &str)]| row.iter().map(|label| label.2).collect::<Vec<_>>().join(" | ");
+        labels.chunk_by(|a, b| a.0 == b.0).map(words).collect()
     }
 
     /// The height of the whole picture, of which this scene may show only a part.

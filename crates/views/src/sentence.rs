@@ -5,7 +5,7 @@ use crate::describe::{listed, pool_name};
 use crate::map::layout::Layout;
 use millpond_core::alloc::Pool;
 use millpond_core::recording::{Failure, Lane, NEVER, OpKind, Step, StepKind};
-use millpond_core::units::{bytes, duration};
+use millpond_core::units::{bytes, count, duration};
 
 fn capitalized(text: &str) -> String {
     text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect()
@@ -219,6 +219,19 @@ impl Viewer {
         }
     }
 
+    /// A real job's blocks are named by their sites, which many share.
+    fn blamed(&self, blocks: &[u32]) -> String {
+        if !self.recording.is_imported() {
+            return listed(blocks.iter().map(|&id| self.name(id)), blocks.len());
+        }
+        let mut seen = std::collections::BTreeSet::new();
+        let named = blocks.iter().filter(|&&id| self.recording.allocation(id).stack != NEVER).map(|&id| self.name(id));
+        let sites: Vec<&str> = named.filter(|&name| seen.insert(name)).collect();
+        let from =
+            if sites.is_empty() { String::new() } else { format!(" from {}", listed(sites.clone(), sites.len())) };
+        format!("{} block{}{from}", count(blocks.len() as u64), if blocks.len() == 1 { "" } else { "s" })
+    }
+
     fn on_failure(&self, index: u32, line: u32, failure: &Failure) -> String {
         let shortfall = self.shortfall(failure, &Layout::at(&self.recording, index));
         let [request, hole, free, cached] =
@@ -236,7 +249,7 @@ impl Viewer {
         let why = if shortfall.largest_hole >= failure.rounded {
             " That hole is in another pool, or too large to split.".to_owned()
         } else if shortfall.cached + failure.device_free >= failure.growth && !shortfall.pinning.is_empty() {
-            let names = listed(shortfall.pinning.iter().map(|&id| self.name(id)), shortfall.pinning.len());
+            let names = self.blamed(&shortfall.pinning);
             format!(" {cached} is cached, but cannot go back to the device because of {names}.")
         } else {
             String::new()

@@ -86,6 +86,17 @@ impl Viewer {
         }
     }
 
+    /// A replay of the job that `self` shows, in which each site has the same colour as here.
+    pub fn beside(&self, replay: Recording) -> Self {
+        let mut other = Self::new(replay);
+        if other.recording.is_imported() && other.recording.frames().len() == self.recording.frames().len() {
+            let sites = other.recording.allocations().iter().map(|block| other.recording.site_of(block.stack));
+            other.colours = sites.map(|site| self.site_colours.of_site(site)).collect();
+            other.site_colours = self.site_colours.clone();
+        }
+        other
+    }
+
     /// The last step at which an allocation brings the allocated bytes to their highest.
     pub fn peak_step(&self) -> u32 {
         self.peak_step

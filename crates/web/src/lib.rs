@@ -1,13 +1,18 @@
 //! The Millpond page. One wasm module serves both the page, which only draws, and its worker, which runs programs.
 
 mod app;
+mod compare;
 mod components;
+mod course;
 mod documents;
 mod download;
 mod jobs;
+mod links;
 mod opening;
 mod playback;
 mod runner;
+mod running;
+mod screen;
 mod state;
 mod storage;
 mod workbench;
@@ -25,6 +30,10 @@ pub fn start() {
             _ = status.remove_attribute("hidden");
         }
     }));
+    if links::is_embedded() {
+        storage::keep_nothing();
+    }
+    screen::show_theme(storage::theme());
     yew::Renderer::<app::App>::with_root(document().get_element_by_id("app").expect("index.html has it")).render();
 }
 

@@ -1,22 +1,30 @@
 //! Sending a file, or pasted text, to the part of the page that it is for.
 
-use crate::app::{Store, load};
+use crate::app::{Store, load, trouble};
 use crate::jobs::JobFile;
-use crate::runner::Reply;
 use crate::state::{Action, Mode, OpenFile, Shared};
-use crate::{documents, storage};
+use crate::{course, documents, storage};
 use gloo_events::EventListener;
-use millpond_files::{Job, MAX_FILE_BYTES, declares_graph, declares_matrices};
+use millpond_files::{Job, MAX_FILE_BYTES, declares_graph, declares_matrices, decode_text};
 use std::rc::Rc;
 use wasm_bindgen::JsCast;
 use web_sys::{ClipboardEvent, Element, File};
 
 /// So much of each end of a file is searched for an out-of-memory error.
 const SNIFFED_BYTES: f64 = (1 << 20) as f64;
+const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
 const OTHER_ENDINGS: [&str; 9] = [".py", ".rep", ".jsonl", ".npy", ".mtx", ".csv", ".tsv", ".onnx", "-symbol.json"];
 
 fn ends_in(name: &str, endings: &[&str]) -> bool {
     endings.iter().any(|ending| name.to_lowercase().trim_end_matches(".gz").ends_with(ending))
+}
+
+async fn small_text(file: &File) -> Option<String> {
+    (file.size() <= course::MAX_FILE_BYTES as f64).then_some(())?;
+    let bytes =
+        js_sys::Uint8Array::new(&wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await.ok()?).to_vec();
+    // Unpacking could take long, and is for the worker to do.
+    (!bytes.starts_with(&GZIP_MARK)).then(|| decode_text(&bytes).ok())?
 }
 
 async fn is_of_a_job(file: &File, mode: Mode) -> bool {
@@ -47,7 +55,7 @@ pub fn listen_for_paste(store: &Store) -> EventListener {
         match data.files().and_then(|files| files.get(0)) {
             Some(file) => open_file(&store, file),
             None if !text.is_empty() && (store.mode == Mode::Snapshots || Job::resembles(text.as_bytes())) => {
-                store.dispatch(Action::OpenJob(JobFile::of_text(&text)))
+                store.dispatch(Action::OpenJob(Some(JobFile::of_text(&text))))
             }
             None => {}
         }
@@ -78,15 +86,14 @@ fn program_for_graph(file: &OpenFile) -> Option<Action> {
 pub fn open_file(store: &Store, file: File) {
     let (mode, store) = (store.mode, store.dispatcher());
     wasm_bindgen_futures::spawn_local(async move {
-        let fail = |cause: &str| {
-            store.dispatch(Action::Show(Mode::Programs));
-            store.dispatch(Action::Answered(
-                Box::new(Reply::Failed { message: format!("{}: {cause}", file.name()) }),
-                Vec::new(),
-            ));
-        };
+        let fail = |cause: &str| store.dispatch(trouble(format!("{}: {cause}", file.name())));
+        store.dispatch(Action::Tell(None));
+        // A lesson may well quote an out-of-memory error.
+        if let Some(action) = small_text(&file).await.and_then(|text| course::open_file(&file.name(), &text)) {
+            return store.dispatch(action);
+        }
         if is_of_a_job(&file, mode).await {
-            return store.dispatch(Action::OpenJob(JobFile::of_blob(file.name(), file.into())));
+            return store.dispatch(Action::OpenJob(Some(JobFile::of_blob(file.name(), file.into()))));
         }
         if file.size() > MAX_FILE_BYTES as f64 {
             return fail("the file is larger than the limit of 256 MiB");
@@ -107,16 +114,18 @@ pub fn open_file(store: &Store, file: File) {
     });
 }
 
-/// Makes a dropped program a document, under a name that overwrites no other text.
-pub fn adopt(name: &str, source: String) -> Action {
+/// A name for a document, under which saving it overwrites no other text.
+pub fn free_name(name: &str, source: &str) -> String {
     let is_free = |name: &String| {
         documents::example(name).is_none() && storage::saved_text(name).is_none_or(|saved| saved == source)
     };
-    let document = [name.to_owned()]
-        .into_iter()
-        .chain((2..).map(|number| format!("{name} ({number})")))
-        .find(is_free)
-        .unwrap_or_default();
+    let numbered = (2..).map(|number| format!("{name} ({number})"));
+    [name.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
+}
+
+/// Makes a dropped program a document.
+pub fn adopt(name: &str, source: String) -> Action {
+    let document = free_name(name, &source);
     storage::save_text(&document, &source);
     Action::Load { document, source: source.into() }
 }

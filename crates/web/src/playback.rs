@@ -1,5 +1,6 @@
 //! Moving through steps by keyboard and by the clock.
 
+use crate::screen::is_presenting;
 use crate::state::Action;
 use gloo_events::{EventListener, EventListenerOptions};
 use gloo_timers::callback::Interval;
@@ -16,18 +17,30 @@ pub fn stride(last_step: u32) -> i64 {
     last_step.div_ceil(MOST_BEATS).into()
 }
 
+fn is_within(event: &KeyboardEvent, selector: &str) -> bool {
+    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+    target.is_some_and(|target| target.closest(selector).is_ok_and(|found| found.is_some()))
+}
+
+/// Whether the key is for a control, a menu or a dialog, and not for the page.
+pub fn is_typed_into_field(event: &KeyboardEvent) -> bool {
+    is_within(event, "textarea, select, input[type=text], input[type=radio], dialog")
+        || crate::document().query_selector(":popover-open").is_ok_and(|menu| menu.is_some())
+}
+
 fn key_action(event: &KeyboardEvent) -> Option<Action> {
-    let target: Element = event.target()?.dyn_into().ok()?;
-    let is = |selector: &str| target.matches(selector).unwrap_or(false);
-    (!is("textarea, select, input[type=text]") && !event.ctrl_key() && !event.meta_key() && !event.alt_key())
-        .then_some(())?;
+    (!event.ctrl_key() && !event.meta_key() && !event.alt_key()).then_some(())?;
     let stride = if event.shift_key() { 10 } else { 1 };
     Some(match event.key().as_str() {
+        // A clicker must work wherever the focus was left.
+        "PageUp" if is_presenting() => Action::Step(-stride),
+        "PageDown" if is_presenting() => Action::Step(stride),
+        _ if is_typed_into_field(event) => return None,
         "ArrowLeft" => Action::Step(-stride),
         "ArrowRight" => Action::Step(stride),
         "Home" => Action::Seek(0),
         "End" => Action::Seek(u32::MAX),
-        " " if !is("button, input[type=checkbox], input[type=file]") => Action::TogglePlay,
+        " " if !is_within(event, "button, summary, input[type=checkbox], input[type=file]") => Action::TogglePlay,
         "Escape" => Action::Select(None),
         _ => return None,
     })

@@ -3,13 +3,20 @@
 //! Each document's text has a key of its own, so two tabs on different documents never overwrite each other. The
 //! format's version is in the keys.
 
+use crate::course::Record;
 use crate::documents;
 use crate::runner::Settings;
 use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 const SESSION_KEY: &str = "millpond.v1.session";
 const TEXT_PREFIX: &str = "millpond.v1.text.";
 const MATRIX_TITLE_KEY: &str = "millpond.v1.open-matrix";
+const THEME_KEY: &str = "millpond.v1.theme";
+const STUDENT_KEY: &str = "millpond.v1.student";
+const LESSON_PREFIX: &str = "millpond.v1.lesson.";
+const RECORD_PREFIX: &str = "millpond.v1.progress.";
 const MATRIX_PREFIX: &str = "millpond.v1.matrix.";
 
 /// What was open.
@@ -21,27 +28,54 @@ pub struct Session {
     pub mode: crate::state::Mode,
 }
 
+thread_local! {
+    /// Stands in for the browser's storage in an embedded page.
+    static SCRAP: RefCell<Option<BTreeMap<String, String>>> = const { RefCell::new(None) };
+}
+
+/// From now on the visitor's work is neither read nor written.
+pub fn keep_nothing() {
+    SCRAP.set(Some(BTreeMap::new()));
+}
+
 fn store() -> Option<web_sys::Storage> {
     crate::window().local_storage().ok()?
 }
 
 fn get(key: &str) -> Option<String> {
-    store()?.get_item(key).ok()?
+    SCRAP.with_borrow(|scrap| scrap.as_ref().map_or_else(|| store()?.get_item(key).ok()?, |own| own.get(key).cloned()))
 }
 
 fn put(key: &str, text: Option<&str>) -> bool {
-    store().is_some_and(|store| text.map_or_else(|| store.remove_item(key), |text| store.set_item(key, text)).is_ok())
+    SCRAP.with_borrow_mut(|scrap| match (scrap, text) {
+        (Some(scrap), _) => {
+            scrap.remove(key);
+            scrap.extend(text.map(|text| (key.to_owned(), text.to_owned())));
+            true
+        }
+        (None, Some(text)) => store().is_some_and(|store| store.set_item(key, text).is_ok()),
+        (None, None) => store().is_some_and(|store| store.remove_item(key).is_ok()),
+    })
+}
+
+/// What follows the prefix in the keys that have it, in order.
+fn names(prefix: &str) -> Vec<String> {
+    let stored = || {
+        let store = store()?;
+        Some((0..store.length().ok()?).filter_map(|index| store.key(index).ok()?).collect::<Vec<_>>())
+    };
+    let keys = SCRAP.with_borrow(|scrap| scrap.as_ref().map(|scrap| scrap.keys().cloned().collect())).or_else(stored);
+    let names: BTreeSet<&str> = keys.iter().flatten().filter_map(|key| key.strip_prefix(prefix)).collect();
+    names.into_iter().map(str::to_owned).collect()
 }
 
 pub fn session() -> Session {
     get(SESSION_KEY).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
 }
 
+/// Losing this loses no text, and `save_text` reports a full store.
 pub fn save_session(session: &Session) {
-    if let Some((store, json)) = store().zip(serde_json::to_string(session).ok()) {
-        // Losing this loses no text, and `save_text` reports a full store.
-        _ = store.set_item(SESSION_KEY, &json);
-    }
+    put(SESSION_KEY, serde_json::to_string(session).ok().as_deref());
 }
 
 pub fn saved_text(document: &str) -> Option<String> {
@@ -76,9 +110,49 @@ pub fn save_matrix(title: &str, text: Option<&str>) -> bool {
 
 /// The names of all documents with saved text, in order.
 pub fn saved_documents() -> Vec<String> {
-    let Some(store) = store() else { return Vec::new() };
-    let keys = (0..store.length().unwrap_or(0)).filter_map(|index| store.key(index).ok()?);
-    let mut names: Vec<String> = keys.filter_map(|key| key.strip_prefix(TEXT_PREFIX).map(str::to_owned)).collect();
-    names.sort();
-    names
+    names(TEXT_PREFIX)
+}
+
+/// `light` or `dark`; the system's if there is none.
+pub fn theme() -> Option<String> {
+    get(THEME_KEY)
+}
+
+pub fn save_theme(theme: Option<&str>) {
+    put(THEME_KEY, theme);
+}
+
+/// The name or number that seeds the visitor's practice problems.
+pub fn student() -> String {
+    get(STUDENT_KEY).unwrap_or_default()
+}
+
+pub fn save_student(name: &str) {
+    put(STUDENT_KEY, Some(name));
+}
+
+/// The Markdown of a lesson that came from a file or a link.
+pub fn own_lesson(key: &str) -> Option<String> {
+    get(&format!("{LESSON_PREFIX}{key}"))
+}
+
+pub fn own_lessons() -> BTreeMap<String, String> {
+    names(LESSON_PREFIX).into_iter().filter_map(|key| Some((key.clone(), own_lesson(&key)?))).collect()
+}
+
+pub fn save_own_lesson(key: &str, text: &str) -> bool {
+    put(&format!("{LESSON_PREFIX}{key}"), Some(text))
+}
+
+pub fn record(key: &str) -> Option<Record> {
+    serde_json::from_str(&get(&format!("{RECORD_PREFIX}{key}"))?).ok()
+}
+
+pub fn records() -> BTreeMap<String, Record> {
+    names(RECORD_PREFIX).into_iter().filter_map(|key| Some((key.clone(), record(&key)?))).collect()
+}
+
+/// Says whether the work is safe.
+pub fn save_record(key: &str, record: &Record) -> bool {
+    put(&format!("{RECORD_PREFIX}{key}"), serde_json::to_string(record).ok().as_deref())
 }

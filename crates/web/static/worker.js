@@ -1,4 +1,4 @@
-import init, { serve } from "./millpond_web.js";
+import init, { serve } from "./millpond_web.js?v=SITE_VERSION";
 
 // The page answers any message that is not a reply by replacing this worker.
 const crash = (cause) => postMessage(String(cause));

@@ -166,6 +166,19 @@ impl<'a> Case<'a> {
         }
         answer.largest_free = Some(largest_free);
         answer.culprits = culprits(snapshot, &self.moment, answer.verdict == Verdict::Fragmented);
+        if answer.verdict == Verdict::Fragmented {
+            answer.summary += &self.against_fragmentation(answer.culprits.first());
+        }
+    }
+
+    fn against_fragmentation(&self, worst: Option<&Culprit>) -> String {
+        let site = worst.and_then(|culprit| culprit.site.as_ref());
+        let blame = site.map(|site| format!(" Blocks from {site} pin the most of what is cached."));
+        let advice = match self.conf.replace(' ', "").contains("expandable_segments:True") {
+            true => " Try allocating long-lived tensors first.",
+            false => " Try expandable_segments:True, or allocating long-lived tensors first.",
+        };
+        blame.unwrap_or_default() + advice
     }
 
     /// Replays the history under its own settings, and says whether that gives reason to believe a what-if.

@@ -52,6 +52,7 @@ fn ranked(recording: &Recording, telling: u32, is_picked: impl Fn(u32) -> bool) 
 }
 
 /// Each site's place in the palette, by slot. The largest get different colours.
+#[derive(Clone)]
 pub(crate) struct Colours(Vec<u8>);
 
 impl Colours {

@@ -1,6 +1,7 @@
 //! One view on a canvas: sizing, sharpness, scrolling, picking, zooming and tooltips.
 
 use super::picture::{SizeWatch, paint, size_of, tooltip};
+use super::picture_menu::PictureMenu;
 use crate::state::Shared;
 use gloo_events::{EventListener, EventListenerOptions};
 use millpond_views::{Focus, Scene, Sites, Subject, Viewer, Window};
@@ -12,6 +13,8 @@ use yew::prelude::*;
 const CLICK_SLACK: f64 = 4.0;
 /// The room kept above and below what the map or the timeline scrolls to.
 const SCROLL_MARGINS: (f64, f64) = (30.0, 46.0);
+/// Browsers refuse a canvas that is much taller than this is at three times the density.
+const TALLEST_SAVED: f64 = 4_000.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -32,7 +35,7 @@ impl Kind {
     }
 }
 
-#[derive(Properties, PartialEq)]
+#[derive(Clone, Properties, PartialEq)]
 pub struct Props {
     pub kind: Kind,
     pub label: AttrValue,
@@ -47,6 +50,34 @@ pub struct Props {
     pub on_select: Callback<Option<Subject>>,
     pub on_seek: Callback<u32>,
     pub on_look: Callback<Window>,
+}
+
+impl Props {
+    fn scene(&self, size: (f64, f64), scroll: f64) -> Scene {
+        let Self { viewer, focus, window, ceiling, .. } = self;
+        match (self.kind, &self.sites) {
+            (Kind::Map, _) => viewer.map(*focus, size, scroll),
+            (Kind::Timeline, _) => viewer.timeline(*focus, *window, size, scroll),
+            (Kind::Manager, _) => viewer.manager(*focus, size),
+            (Kind::Solver, _) => viewer.solver(*focus, size),
+            (Kind::Service, _) => viewer.service(*focus, size, scroll),
+            (Kind::Live, Some(sites)) => viewer.live(sites, *focus, *window, size, *ceiling),
+            (Kind::Flame, Some(sites)) => viewer.flame(sites, *focus, size, scroll),
+            (Kind::Chart | Kind::Live | Kind::Flame, _) => viewer.chart(*focus, *window, size, *ceiling),
+        }
+    }
+
+    fn menu(&self, viewport: NodeRef) -> Html {
+        let (own, viewer) = (self.clone(), self.viewer.clone());
+        let scene = Callback::from(move |()| {
+            let (width, height) = size_of(&viewport.cast()?);
+            let whole = own.scene((width, height), 0.0).full_height().clamp(height, TALLEST_SAVED.max(height));
+            Some(own.scene((width, whole.ceil()), 0.0))
+        });
+        let summary =
+            matches!(self.kind, Kind::Chart | Kind::Live).then(|| Callback::from(move |()| viewer.chart_in_words()));
+        html! { <PictureMenu label={&self.label} {scene} {summary} viewer={(self.viewer.clone(), self.focus.step)} on_select={&self.on_select} /> }
+    }
 }
 
 pub enum Message {
@@ -96,18 +127,7 @@ impl Canvas {
     fn draw(&mut self, props: &Props) -> Option<()> {
         let (viewport, canvas) = (self.viewport.cast::<HtmlElement>()?, self.canvas.cast::<HtmlCanvasElement>()?);
         let size = size_of(&viewport);
-        let build = |scroll: f64| match props.kind {
-            Kind::Map => props.viewer.map(props.focus, size, scroll),
-            Kind::Timeline => props.viewer.timeline(props.focus, props.window, size, scroll),
-            Kind::Manager => props.viewer.manager(props.focus, size),
-            Kind::Solver => props.viewer.solver(props.focus, size),
-            Kind::Service => props.viewer.service(props.focus, size, scroll),
-            Kind::Chart | Kind::Live | Kind::Flame => match (props.kind, &props.sites) {
-                (Kind::Live, Some(sites)) => props.viewer.live(sites, props.focus, props.window, size, props.ceiling),
-                (Kind::Flame, Some(sites)) => props.viewer.flame(sites, props.focus, size, scroll),
-                _ => props.viewer.chart(props.focus, props.window, size),
-            },
-        };
+        let build = |scroll: f64| props.scene(size, scroll);
         let scroll = f64::from(viewport.scroll_top());
         let mut scene = build(scroll);
         let overflow = (scene.full_height() - size.1).max(0.0);
@@ -121,8 +141,7 @@ impl Canvas {
             viewport.set_scroll_top(wanted as i32);
             scene = build(wanted);
         }
-        paint(canvas, &scene, size)?;
-        self.scene = Some(scene);
+        self.scene = Some(paint(canvas, scene));
         Some(())
     }
 
@@ -225,7 +244,7 @@ impl Component for Canvas {
             self.hover.map(|(subject, place)| tooltip(props.viewer.describe(subject, props.focus.step), place));
         html! {
             <>
-                <div class="viewport" ref={&self.viewport} onscroll={link.callback(|_| Message::Redraw)}>
+                <div class="viewport" tabindex="0" role="group" aria-label={&props.label} ref={&self.viewport} onscroll={link.callback(|_| Message::Redraw)}>
                     <canvas
                         ref={&self.canvas}
                         role="img"
@@ -238,6 +257,7 @@ impl Component for Canvas {
                     />
                     <div ref={&self.filler} />
                 </div>
+                { props.menu(self.viewport.clone()) }
                 { tooltip.unwrap_or_default() }
             </>
         }

@@ -63,7 +63,7 @@ fn exports(store: &Store) -> Html {
     let (own, settings) = (viewer.clone(), store.in_force.clone());
     let snapshot = move || write_snapshot(own.recording(), &settings, "program.py");
     let (saved, viewer) = (snapshot.clone(), viewer.clone());
-    let explain = act(store, move |_| Action::OpenJob(JobFile::of_bytes("Your program's run", &snapshot())));
+    let explain = act(store, move |_| Action::OpenJob(Some(JobFile::of_bytes("Your program's run", &snapshot()))));
     html! {
         <Menu id="open-exports" label="Export">
             <button id="explain-run" onclick={explain}>{ "Explain as a snapshot" }</button>
@@ -111,7 +111,7 @@ pub fn console(store: &Store) -> Html {
                 { exports(store) }
             </header>
             if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
-            <div class="scroll" tabindex="0">
+            <div class="scroll" tabindex="0" role="group" aria-label="Output">
                 { store.problem().map(problem).unwrap_or_default() }
                 if let Some(failure) = &store.failure { <p id="problem" role="alert">{ failure }</p> }
                 { for notes.into_iter().map(|note| html! { <p class="note">{ note }</p> }) }

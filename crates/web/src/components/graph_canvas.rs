@@ -1,6 +1,7 @@
 //! The graph on a canvas: its camera, dragging, zooming and picking.
 
 use super::picture::{SizeWatch, paint, size_of, tooltip};
+use super::picture_menu::PictureMenu;
 use crate::state::Shared;
 use gloo_events::{EventListener, EventListenerOptions};
 use millpond_views::{Camera, Focus, Scene, Subject, Viewer};
@@ -143,7 +144,14 @@ impl Component for GraphCanvas {
 
     fn view(&self, context: &Context<Self>) -> Html {
         let (props, link) = (context.props(), context.link());
+        let (viewer, focus, camera, viewport) = (props.viewer.clone(), props.focus, self.camera, self.viewport.clone());
+        let scene = Callback::from(move |()| {
+            let size = size_of(&viewport.cast()?);
+            Some(viewer.graph(focus, camera.unwrap_or_else(|| viewer.graph_camera(size, false)), size))
+        });
         html! {
+            <>
+            <PictureMenu label="Graph" {scene} viewer={(props.viewer.clone(), focus.step)} on_select={&props.on_select} />
             <div class="viewport" ref={&self.viewport}>
                 <canvas
                     ref={&self.canvas}
@@ -162,6 +170,7 @@ impl Component for GraphCanvas {
                 </div>
                 { for self.hover.map(|(subject, place)| tooltip(props.viewer.describe(subject, props.focus.step), place)) }
             </div>
+            </>
         }
     }
 
@@ -174,9 +183,7 @@ impl Component for GraphCanvas {
             let (before, camera) =
                 (self.camera(viewer), viewer.camera_showing(self.camera(viewer), size, self.to_show.take()));
             self.camera = if camera == before { self.camera } else { Some(camera) };
-            let scene = viewer.graph(*focus, camera, size);
-            paint(canvas, &scene, size);
-            self.scene = Some(scene);
+            self.scene = Some(paint(canvas, viewer.graph(*focus, camera, size)));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The hazards of the run, and the search that makes them happen.
 
 use super::canvas::{Canvas, Kind};
+use super::dialog::Dialog;
 use crate::app::{Store, act};
 use crate::runner::Searched;
 use crate::state::{Action, Shared};
@@ -42,7 +43,7 @@ fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Sh
             </header>
             <Canvas kind={Kind::Timeline} label={title} viewer={viewer.clone()} {focus} window={Window::whole(Scale::Steps)}
                 on_select={Callback::noop()} on_seek={Callback::noop()} on_look={Callback::noop()} />
-            <pre title="What it prints">{ if output.is_empty() { "(nothing)\n" } else { output } }{ recording.ending().unwrap_or("") }</pre>
+            <pre title="What it prints" tabindex="0">{ if output.is_empty() { "(nothing)\n" } else { output } }{ recording.ending().unwrap_or("") }</pre>
         </section>
     }
 }
@@ -62,20 +63,16 @@ pub fn search_result(store: &Store) -> Html {
         let schedule = schedule.clone();
         html! { <li>{ title }{ " " }<button onclick={act(store, move |_| Action::UseSchedule(schedule.clone()))}>{ "Show" }</button></li> }
     };
-    let close = act(store, |_| Action::CloseSearch);
     html! {
-        <div class="backdrop">
-            <div id="search" role="dialog" aria-label="Search of schedules">
-                <header><h2>{ verdict(searched) }</h2><span class="spacer" /><button id="close-search" onclick={close}>{ "Close" }</button></header>
-                if let (Some(schedule), [good, bad]) = (&searched.schedule, &runs[..]) {
-                    <div class="pair">
-                        { run_panel(store, ("In the program's order", "v1:"), good) }
-                        { run_panel(store, ("Gone wrong", schedule), bad) }
-                    </div>
-                }
-                <p id="extent">{ &searched.extent }{ if searched.findings.is_empty() { "" } else { " It found:" } }</p>
-                <ul>{ for searched.findings.iter().take(MOST_SHOWN).map(finding) }</ul>
-            </div>
-        </div>
+        <Dialog id="search" title={verdict(searched)} on_close={act(store, |()| Action::CloseSearch)}>
+            if let (Some(schedule), [good, bad]) = (&searched.schedule, &runs[..]) {
+                <div class="pair">
+                    { run_panel(store, ("In the program's order", "v1:"), good) }
+                    { run_panel(store, ("Gone wrong", schedule), bad) }
+                </div>
+            }
+            <p id="extent">{ &searched.extent }{ if searched.findings.is_empty() { "" } else { " It found:" } }</p>
+            <ul>{ for searched.findings.iter().take(MOST_SHOWN).map(finding) }</ul>
+        </Dialog>
     }
 }

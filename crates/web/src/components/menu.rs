@@ -7,11 +7,14 @@ use yew::prelude::*;
 pub struct Props {
     pub id: AttrValue,
     pub label: AttrValue,
+    /// For a label that is only a sign.
+    #[prop_or_default]
+    pub name: Option<AttrValue>,
     pub children: Html,
 }
 
 #[function_component]
-pub fn Menu(Props { id, label, children }: &Props) -> Html {
+pub fn Menu(Props { id, label, name, children }: &Props) -> Html {
     let (list, list_id) = (use_node_ref(), format!("{id}-list"));
     let own = list.clone();
     let place = move |event: MouseEvent| {
@@ -37,7 +40,7 @@ pub fn Menu(Props { id, label, children }: &Props) -> Html {
     };
     html! {
         <>
-            <button {id} popovertarget={list_id.clone()} onclick={place}>{ format!("{label} ▾") }</button>
+            <button {id} popovertarget={list_id.clone()} aria-label={name} title={name} onclick={place}>{ label }if name.is_none() { <span aria-hidden="true">{ "▾" }</span> }</button>
             <div id={list_id} class="menu" popover="auto" ref={list} onclick={close}>{ children.clone() }</div>
         </>
     }

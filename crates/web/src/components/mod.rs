@@ -2,7 +2,8 @@
 
 pub mod canvas;
 pub mod console;
-pub mod editor;
+pub mod dialog;
+mod editor;
 mod faults;
 pub mod fields;
 mod graph;
@@ -10,8 +11,13 @@ mod graph_canvas;
 pub mod hazards;
 pub mod menu;
 pub mod picture;
+mod picture_menu;
+pub mod program;
+pub mod prose;
 pub mod schedule;
 pub mod settings;
+pub mod sheets;
 pub mod toolbar;
 pub mod transport;
+pub mod trial;
 pub mod views;

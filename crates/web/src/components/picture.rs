@@ -1,5 +1,6 @@
 //! A scene on a canvas that fills its panel, sharply.
 
+use super::picture_menu::PictureMenu;
 use gloo_events::EventListener;
 use millpond_views::Scene;
 use plotters_canvas::CanvasBackend;
@@ -35,21 +36,37 @@ pub fn size_of(viewport: &HtmlElement) -> (f64, f64) {
     (viewport.client_width().into(), viewport.client_height().into())
 }
 
-pub fn paint(canvas: HtmlCanvasElement, scene: &Scene, size: (f64, f64)) -> Option<()> {
-    let scale = crate::window().device_pixel_ratio();
-    let pixels = ((size.0 * scale).round() as u32, (size.1 * scale).round() as u32);
+/// In the colours of the page's theme.
+pub fn themed(scene: Scene) -> Scene {
+    if crate::screen::is_dark() { scene.darkened() } else { scene }
+}
+
+pub fn draw_on(canvas: HtmlCanvasElement, scene: &Scene, scale: f64) -> Option<()> {
+    let (width, height) = scene.size();
+    let pixels = ((width * scale).round() as u32, (height * scale).round() as u32);
     if (canvas.width(), canvas.height()) != pixels {
         canvas.set_width(pixels.0);
         canvas.set_height(pixels.1);
     }
-    canvas.style().set_css_text(&format!("width:{}px;height:{}px", size.0, size.1));
     scene.draw(&mut CanvasBackend::with_canvas_object(canvas)?, scale).ok()
 }
 
-/// Beside a point of the screen.
+/// Gives the scene back, for picking.
+pub fn paint(canvas: HtmlCanvasElement, scene: Scene) -> Scene {
+    let (scene, style) = (themed(scene), canvas.style());
+    style.set_css_text(&format!("width:{}px;height:{}px", scene.size().0, scene.size().1));
+    // A presentation is magnified, and its pictures need the pixels for that.
+    let magnification = (canvas.get_bounding_client_rect().width() / scene.size().0.max(1.0)).max(1.0);
+    draw_on(canvas, &scene, crate::window().device_pixel_ratio() * magnification);
+    scene
+}
+
+/// Beside a point of the screen, and so outside whatever is magnified.
 pub fn tooltip(text: String, (x, y): (f64, f64)) -> Html {
-    let place = format!("left:min({}px, 100vw - 350px);top:{}px", x + 12.0, y + 16.0);
-    html! { <div class="tooltip" role="tooltip" style={place}>{ text }</div> }
+    let place = format!("left:max(0px, min({}px, 100vw - 29em));top:{}px", x + 12.0, y + 16.0);
+    let host = ["dialog[open]", "body"].into_iter().find_map(|host| crate::document().query_selector(host).ok()?);
+    let tooltip = html! { <div class="tooltip" role="tooltip" style={place}>{ text }</div> };
+    host.map(|host| create_portal(tooltip, host)).unwrap_or_default()
 }
 
 #[derive(Properties, PartialEq)]
@@ -67,10 +84,17 @@ pub fn Picture(Props { label, draw }: &Props) -> Html {
             viewport.cast::<HtmlElement>().zip(canvas.cast::<HtmlCanvasElement>()).and_then(|(viewport, canvas)| {
                 let (measured, draw) = (viewport.clone(), draw.clone());
                 // An observer reports once as soon as it starts.
-                let redraw = move |()| _ = paint(canvas.clone(), &draw.emit(size_of(&measured)), size_of(&measured));
+                let redraw = move |()| _ = paint(canvas.clone(), draw.emit(size_of(&measured)));
                 SizeWatch::new(&viewport, redraw.into())
             });
         move || drop(watch)
     });
-    html! { <div class="viewport" ref={viewport}><canvas ref={canvas} role="img" aria-label={label} /></div> }
+    let (measured, draw) = (viewport.clone(), draw.clone());
+    let scene = Callback::from(move |()| Some(draw.emit(size_of(&measured.cast()?))));
+    html! {
+        <>
+            <div class="viewport" ref={viewport}><canvas ref={canvas} role="img" aria-label={label} /></div>
+            <PictureMenu {label} {scene} />
+        </>
+    }
 }

@@ -28,7 +28,13 @@ pub fn change(store: &Store, edit: impl FnOnce(&mut Settings)) -> Action {
 
 /// What the visitor chose, and what is in force.
 fn values<T>(store: &Store, member: Member<T>) -> (Option<T>, Option<T>) {
-    (member(&mut store.settings.allocator.clone()).take(), member(&mut store.in_force.clone()).take())
+    (member(&mut store.run_settings().allocator).take(), member(&mut store.in_force.clone()).take())
+}
+
+/// Turns a control off where the open lesson fixes its setting.
+fn unless_pinned<T>(store: &Store, member: Member<T>, control: Html) -> Html {
+    let is_pinned = member(&mut store.pinned()).is_some();
+    html! { <fieldset role="none" disabled={is_pinned} title={is_pinned.then_some("This lesson fixes it")}>{ control }</fieldset> }
 }
 
 fn text_field<T: 'static, E: Display + 'static>(
@@ -48,7 +54,8 @@ fn text_field<T: 'static, E: Display + 'static>(
         own.dispatch(change(&own, |settings| *member(&mut settings.allocator) = value));
         Ok(())
     });
-    html! { <TextField {id} value={chosen.map(show).unwrap_or_default()} placeholder={in_force.map_or(default.to_owned(), show)} {on_text} /> }
+    let field = html! { <TextField {id} value={chosen.map(show).unwrap_or_default()} placeholder={in_force.map_or(default.to_owned(), show)} {on_text} /> };
+    unless_pinned(store, member, field)
 }
 
 pub fn size_field(store: &Store, id_and_default: (&'static str, &str), member: Member<u64>) -> Html {
@@ -67,14 +74,16 @@ pub fn allocator_options() -> Vec<(String, String)> {
 fn switch(store: &Store, id: &'static str, default: bool, member: Member<bool>) -> Html {
     let ((chosen, in_force), own) = (values(store, member), store.clone());
     let checked = chosen.or(in_force).unwrap_or(default);
-    html! { <input {id} type="checkbox" {checked} onchange={act(store, move |_| change(&own, |settings| *member(&mut settings.allocator) = Some(!checked)))} /> }
+    let onchange = act(store, move |_| change(&own, |settings| *member(&mut settings.allocator) = Some(!checked)));
+    unless_pinned(store, member, html! { <input {id} type="checkbox" {checked} {onchange} /> })
 }
 
 pub fn allocator_choice(store: &Store) -> Html {
     let (options, own) = (allocator_options(), store.clone());
     let on_choice =
         act(store, move |name: String| change(&own, |settings| settings.allocator.allocator = name.parse().ok()));
-    html! { <Choice id="allocator" value={kind(store).to_string()} {options} {on_choice} /> }
+    let choice = html! { <Choice id="allocator" value={kind(store).to_string()} {options} {on_choice} /> };
+    unless_pinned(store, |settings| &mut settings.allocator, choice)
 }
 
 fn origin(kind: AllocatorKind) -> &'static str {
@@ -87,7 +96,7 @@ fn origin(kind: AllocatorKind) -> &'static str {
 }
 
 fn kind(store: &Store) -> AllocatorKind {
-    store.settings.allocator.over(&store.in_force).kind()
+    store.run_settings().allocator.over(&store.in_force).kind()
 }
 
 fn row(id: &'static str, label: &'static str, control: Html) -> Html {
@@ -101,7 +110,7 @@ fn caching_rows(store: &Store) -> Html {
         let onclick = act(store, move |_| {
             change(&own, |settings| settings.allocator.conf = (!is_chosen).then(|| conf.to_owned()))
         });
-        html! { <button class="chip" title={conf} aria-pressed={is_chosen.to_string()} {onclick}>{ conf.split(',').next().unwrap_or(conf) }</button> }
+        html! { <button class="chip" disabled={store.pinned().conf.is_some()} title={conf} aria-pressed={is_chosen.to_string()} {onclick}>{ conf.split(',').next().unwrap_or(conf) }</button> }
     };
     html! {
         <>
@@ -180,7 +189,7 @@ pub fn panel(store: &Store) -> Html {
             { rows }
             { row("steps", "Step limit", steps) }
             <p class="wide quiet">
-                { "What you set here overrides the program." }
+                { if store.study.is_some() { "The lesson fixes what is greyed out." } else { "What you set here overrides the program." } }
                 <span class="spacer" />
                 <button id="clear-settings" disabled={store.settings == plain} onclick={act(store, move |_| Action::Configure(Box::new(plain.clone())))}>{ "Clear" }</button>
             </p>

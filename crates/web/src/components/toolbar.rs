@@ -1,30 +1,16 @@
 //! The top of the page: what is open, and what it runs on.
 
-use super::fields::Choice;
+use super::menu::Menu;
 use super::settings::{self, allocator_choice, change, size_field};
 use crate::app::{Store, act, load};
+use crate::links::{self, Content, Moment};
 use crate::opening::open_file;
-use crate::state::{Action, Mode};
-use crate::{documents, storage};
+use crate::state::{Action, Mode, Sheet};
+use crate::{compare, screen, storage};
 use gloo_events::EventListener;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlInputElement};
 use yew::prelude::*;
-
-pub fn document_choice(store: &Store) -> Html {
-    let mut own = storage::saved_documents();
-    own.push(store.document.clone());
-    own.retain(|name| documents::example(name).is_none() && name != documents::OWN_PROGRAM);
-    own.sort();
-    own.dedup();
-    let examples = (1..)
-        .zip(documents::example_titles())
-        .map(|(number, title): (u32, _)| (title.to_owned(), format!("{number}. {title}")));
-    let own = [documents::OWN_PROGRAM.to_owned()].into_iter().chain(own).map(|name| (name.clone(), name));
-    let file = store.file.as_ref().map(|file| (String::new(), file.name.clone()));
-    let value = if file.is_some() { String::new() } else { store.document.clone() };
-    html! { <Choice id="document" {value} options={examples.chain(own).chain(file).collect::<Vec<_>>()} on_choice={act(store, load)} /> }
-}
 
 #[derive(Properties, PartialEq)]
 struct MenuProps {
@@ -64,47 +50,120 @@ fn SettingsMenu(MenuProps { is_in_use, children }: &MenuProps) -> Html {
     html! {
         <>
             <button id="open-settings" aria-expanded={is_open.to_string()} onclick={move |_| toggle.set(!*toggle)}>
-                { if *is_in_use { "Settings (changed)" } else { "Settings" } }
+                { "Settings" }if *is_in_use { <i class="dot" role="img" aria-label="changed" title="Some are changed" /> }
             </button>
             if *is_open { { children.clone() } }
         </>
     }
 }
 
-pub fn toolbar(store: &Store) -> Html {
+pub fn file_button(store: &Store, id: &'static str, label: &'static str) -> Html {
     let own = store.clone();
-    let on_file = move |event: Event| {
+    let onchange = move |event: Event| {
         let input: HtmlInputElement = event.target_unchecked_into();
         input.files().and_then(|files| files.get(0)).into_iter().for_each(|file| open_file(&own, file));
         // Choosing the same file again must count as a change.
         input.set_value("");
     };
+    let title =
+        "Open a program, a lesson, a memory snapshot, a log, a trace, a graph or a matrix, or drop one on the page";
+    html! { <label class="button" {title}>{ label }<input {id} type="file" {onchange} /></label> }
+}
+
+fn modes(store: &Store) -> Html {
+    let (is_studying, is_away) = (store.study.is_some(), matches!(store.mode, Mode::Snapshots | Mode::Matrices));
+    let current = if is_studying && store.mode == Mode::Programs { Mode::Course } else { store.mode };
+    let button = |(mode, label): (Mode, &'static str)| {
+        let document = store.document.clone();
+        let onclick = act(store, move |_| match mode {
+            Mode::Programs if is_studying => load(document.clone()),
+            Mode::Course if is_studying && is_away => Action::Show(Mode::Programs),
+            _ => Action::Show(mode),
+        });
+        html! { <button id={format!("show-{}", label.to_lowercase())} aria-pressed={(current == mode).to_string()} {onclick}>{ label }</button> }
+    };
+    let all = [
+        (Mode::Course, "Lessons"),
+        (Mode::Programs, "Programs"),
+        (Mode::Snapshots, "Snapshots"),
+        (Mode::Matrices, "Matrices"),
+    ];
+    html! { <nav class="modes" aria-label="What to work on">{ for all.map(button) }</nav> }
+}
+
+#[function_component]
+fn Themes() -> Html {
+    let chosen = use_state_eq(storage::theme);
+    let button = |(theme, label): (Option<&'static str>, &'static str)| {
+        let setter = chosen.setter();
+        let onclick = move |_| {
+            storage::save_theme(theme);
+            screen::show_theme(theme.map(str::to_owned));
+            setter.set(theme.map(str::to_owned));
+        };
+        html! { <button id={format!("theme-{}", theme.unwrap_or("system"))} aria-pressed={(chosen.as_deref() == theme).to_string()} {onclick}>{ label }</button> }
+    };
+    let themes = [(None, "Automatic"), (Some("light"), "Light"), (Some("dark"), "Dark")];
+    html! { <div class="modes" role="group" aria-label="Theme">{ for themes.map(button) }</div> }
+}
+
+fn view_menu(store: &Store) -> Html {
+    let (is_presenting, other) = (store.is_presenting, store.comparison.is_none().then(|| compare::suggestion(store)));
+    let open = |sheet: Sheet| act(store, move |_| Action::OpenSheet(Some(sheet.clone())));
+    html! {
+        <Menu id="open-view" label="View">
+            if store.mode == Mode::Programs {
+                <button id="compare" onclick={act(store, move |_| Action::Compare(other.clone()))}>
+                    { if store.comparison.is_some() { "Stop comparing" } else { "Compare two settings" } }
+                </button>
+            }
+            <button id="present" onclick={act(store, move |_| Action::Present(!is_presenting))}>{ if is_presenting { "Stop presenting" } else { "Present" } }</button>
+            <button id="open-glossary" onclick={open(Sheet::Glossary(String::new()))}>{ "Glossary" }</button>
+            <button id="open-help" onclick={open(Sheet::Help)}>{ "Help and keys" }<kbd>{ "?" }</kbd></button>
+            <Themes />
+        </Menu>
+    }
+}
+
+/// From an iframe to a tab of its own, with whatever has been changed.
+fn way_out(store: &Store) -> Html {
+    let own = store.clone();
+    let onclick = move |_| {
+        let fragment = match &own.study {
+            _ if own.mode != Mode::Programs => links::place(&own),
+            Some(study) => study.fragment_for_students(),
+            None => Content::Moment(Box::new(Moment::of(&own))).to_fragment(),
+        };
+        _ = crate::window().open_with_url_and_target(&links::address(&fragment), "_blank");
+    };
+    html! { <button id="pop-out" {onclick}>{ "Open in a tab ↗" }</button> }
+}
+
+pub fn toolbar(store: &Store) -> Html {
     let own = store.clone();
     let toggle_gpu = act(store, move |_| change(&own, |settings| settings.use_gpu = !settings.use_gpu));
-    let has_programs = store.mode == Mode::Programs;
-    let mode_button = |mode: Mode, label: &'static str| {
-        html! { <button id={format!("show-{}", label.to_lowercase())} aria-pressed={(store.mode == mode).to_string()} onclick={act(store, move |_| Action::Show(mode))}>{ label }</button> }
-    };
+    let is_whole = !links::is_embedded() && !store.is_presenting;
     html! {
         <header class="toolbar">
-            <h1><img src="icon.svg" alt="" />{ "Millpond" }</h1>
-            <nav class="modes" aria-label="What to work on">{ mode_button(Mode::Programs, "Programs") }{ mode_button(Mode::Snapshots, "Snapshots") }{ mode_button(Mode::Matrices, "Matrices") }</nav>
-            <label class="button" title="Open a program, a memory snapshot, a log, an allocation trace, a graph or a matrix, or drop one on the page">
-                { "Open…" }<input id="file" type="file" onchange={on_file} />
-            </label>
+            <h1><i /><span>{ "Millpond" }</span></h1>
+            if is_whole { { modes(store) }{ file_button(store, "file", "Open…") } }
             <span class="spacer" />
-            if has_programs {
-                <label><span class="quiet">{ "Allocator" }</span>{ allocator_choice(store) }</label>
+            if store.mode == Mode::Programs {
+                <label title="Allocator"><span class="unseen">{ "Allocator" }</span>{ allocator_choice(store) }</label>
                 <label><span class="quiet">{ "Memory" }</span>{ size_field(store, ("memory", "80 GiB"), |settings| &mut settings.capacity) }</label>
                 if store.file.is_none() { <label><span class="quiet">{ "Schedule" }</span>{ super::schedule::choice(store) }</label> }
                 <SettingsMenu is_in_use={store.settings.allocator != Default::default() || store.settings.max_steps.is_some()}>
                     { settings::panel(store) }
                 </SettingsMenu>
             }
-            <label hidden={store.mode == Mode::Snapshots} title="Run the kernels on this computer's GPU, through WebGPU. The simulated run stays the same.">
-                <input id="gpu" type="checkbox" role="switch" checked={store.settings.use_gpu} onchange={toggle_gpu} />
-                { "GPU" }
-            </label>
+            if is_whole {
+                <label hidden={matches!(store.mode, Mode::Snapshots | Mode::Course)} title="Run the kernels on this computer's GPU, through WebGPU. The simulated run stays the same.">
+                    <input id="gpu" type="checkbox" role="switch" checked={store.settings.use_gpu} onchange={toggle_gpu} />
+                    { "GPU" }
+                </label>
+                <button id="open-share" onclick={act(store, |_| Action::OpenSheet(Some(Sheet::Share)))}>{ "Share" }</button>
+            }
+            if links::is_embedded() { { way_out(store) } } else { { view_menu(store) } }
         </header>
     }
 }

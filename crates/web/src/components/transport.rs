@@ -1,5 +1,6 @@
 //! The foot of the page: the sentence for this step, and the controls that move through the run.
 
+use super::prose::with_terms;
 use crate::app::{Store, act};
 use crate::state::Action;
 use millpond_core::units::{count, duration};
@@ -51,6 +52,7 @@ pub fn controls(send: &Callback<Action>, (step, last): (u32, u32), is_playing: b
 
 pub fn transport(store: &Store, steering: Html) -> Html {
     let (step, last) = (store.focus.step, store.last_step());
+    let other = store.comparison.as_ref().zip(store.viewer.as_ref()).and_then(|(other, own)| other.sentence(own, step));
     let viewer = store.viewer.as_ref();
     let time = viewer.map(|viewer| viewer.recording()).filter(|recording| recording.is_timed());
     let time = time.map_or(String::new(), |recording| format!(" · {}", duration(recording.step(step).time)));
@@ -61,20 +63,21 @@ pub fn transport(store: &Store, steering: Html) -> Html {
         Some(viewer) => viewer.sentence(step),
         None => String::new(),
     };
-    let position = format!("step {} of {}{time}", count(step.into()), count(last.into()));
+    let position = format!("step {} of {}{time}", count(store.position().into()), count(last.into()));
     html! {
         <footer>
             <div>{ steering }</div>
             <div class="narration">
-                <p id="sentence" aria-live={if store.is_playing { "off" } else { "polite" }}>{ sentence }</p>
+                <p id="sentence" tabindex="0" aria-live={if store.is_playing { "off" } else { "polite" }}>if other.is_some() { <b>{ "A: " }</b> }{ with_terms(&sentence) }</p>
+                if let Some(other) = other { <p id="other-sentence" tabindex="0"><b>{ "B: " }</b>{ with_terms(&other) }</p> }
                 if let Some((viewer, subject)) = viewer.zip(store.focus.selection) {
-                    <p id="selection" aria-live="polite">
+                    <p id="selection" tabindex="0" aria-live="polite">
                         { viewer.describe(subject, step) }
                         if matches!(subject, Subject::Op(_)) { <span class="quiet">{ " Click another bar to see how the two are ordered." }</span> }
                     </p>
                 }
             </div>
-            { controls(&act(store, |action| action), (step, last), store.is_playing, position) }
+            { controls(&act(store, |action| action), (store.position(), last), store.is_playing, position) }
         </footer>
     }
 }

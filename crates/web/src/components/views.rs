@@ -55,6 +55,16 @@ pub fn tabs(store: &Store) -> Html {
     }
 }
 
+pub fn timeline_controls(store: &Store) -> Html {
+    html! {
+        <>
+            { scale_button(store, Scale::Steps, "By step", "Give each step the same room") }
+            { scale_button(store, Scale::Time, "By time", "Draw to scale in modelled time") }
+            { zoom_buttons(store.viewer.as_ref(), store.window, store.focus.step, &act(store, |action| action)) }
+        </>
+    }
+}
+
 pub fn views(store: &Store) -> Html {
     let is_timed = store.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
     let lanes = store.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
@@ -89,13 +99,6 @@ pub fn views(store: &Store) -> Html {
         format!("{} of the device's {} reserved · click a block to follow it", bytes(reserved), bytes(capacity))
     });
     let zoom = || zoom_buttons(store.viewer.as_ref(), store.window, store.focus.step, &act(store, |action| action));
-    let timeline_controls = html! {
-        <>
-            { scale_button(store, Scale::Steps, "By step", "Give each step the same room") }
-            { scale_button(store, Scale::Time, "By time", "Draw to scale in modelled time") }
-            { zoom() }
-        </>
-    };
     let peaks = store.viewer.as_ref().map_or(String::new(), |viewer| {
         let [reserved, allocated, _] = viewer.peaks().map(bytes);
         format!("peaks: {reserved} reserved, {allocated} allocated")
@@ -121,7 +124,7 @@ pub fn views(store: &Store) -> Html {
             "manager",
             Kind::Manager,
             "Event manager",
-            "hatched: pending · solid: done · white: released".to_owned(),
+            "hatched: pending · solid: done · hollow: released".to_owned(),
             Html::default(),
         )
     });
@@ -143,7 +146,7 @@ pub fn views(store: &Store) -> Html {
                 Kind::Timeline,
                 "Streams",
                 "◆ event · hatched: waiting · hollow: queued · scroll to zoom".to_owned(),
-                timeline_controls,
+                timeline_controls(store),
             )
         }),
         (store.tab() == Tab::Memory).then(|| {

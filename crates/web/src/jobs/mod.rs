@@ -64,7 +64,8 @@ pub struct Props {
     /// While it is not, it keeps its state.
     pub is_shown: bool,
     pub file: Option<Shared<JobFile>>,
-    pub on_open: Callback<Shared<JobFile>>,
+    /// `None` closes it.
+    pub on_open: Callback<Option<Shared<JobFile>>>,
 }
 
 fn change<E>(job: &Handle, change: impl Fn(E) -> Change + 'static) -> Callback<E> {

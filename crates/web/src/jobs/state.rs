@@ -3,7 +3,7 @@
 use crate::runner::{JobReply, Reply, Task};
 use crate::state::{Action, Shared};
 use millpond_core::alloc::AllocatorSettings;
-use millpond_core::recording::Recording;
+use millpond_core::recording::{NEVER, Recording};
 use millpond_files::{Explanation, WhatIf};
 use millpond_views::{Focus, Holding, Scale, Subject, Viewer, Window};
 use std::rc::Rc;
@@ -136,14 +136,20 @@ impl Inspection {
     }
 
     fn answered(&mut self, reply: Reply, recording: Option<Recording>) {
-        let viewer = recording.map(|recording| Shared(Rc::new(Viewer::new(recording))));
+        let recorded = self.viewer.as_ref().filter(|_| matches!(reply, Reply::Job(JobReply::Replayed(..))));
+        let viewer = recording.map(|recording| match recorded {
+            Some(recorded) => Shared::new(recorded.beside(recording)),
+            None => Shared::new(Viewer::new(recording)),
+        });
         self.progress = None;
         match reply {
             Reply::Progress { doing, done } => self.progress = Some((doing, done)),
             Reply::Failed { message } => self.failure = Some(message),
             Reply::Job(JobReply::Opened(answer)) => {
                 self.focus = Focus { step: viewer.as_ref().map_or(0, |viewer| viewer.telling_step()), selection: None };
-                let has_stacks = viewer.as_ref().is_some_and(|viewer| !viewer.recording().stacks().is_empty());
+                let has_stacks = viewer
+                    .as_ref()
+                    .is_some_and(|viewer| viewer.recording().allocations().iter().any(|block| block.stack != NEVER));
                 self.tab = if has_stacks { self.tab } else { Tab::Map };
                 self.draft.conf = answer.recorded_conf.clone();
                 (self.answer, self.viewer, self.replay) = (Some(Shared(answer.into())), viewer, None);

@@ -3,7 +3,7 @@
 use super::samples::{self, SAMPLES};
 use super::state::Change;
 use super::{Handle, JobFile, change};
-use crate::components::fields::Choice;
+use crate::components::{fields::Choice, prose::with_terms};
 use crate::state::Shared;
 use millpond_core::units::{bytes, count};
 use millpond_files::{Explanation, Usage, Verdict};
@@ -16,14 +16,14 @@ try:
 finally:
     torch.cuda.memory._dump_snapshot(\"snapshot.pickle\")";
 
-pub fn welcome(on_open: &Callback<Shared<JobFile>>) -> Html {
+pub fn welcome(on_open: &Callback<Option<Shared<JobFile>>>) -> Html {
     let own = on_open.clone();
     let onsubmit = move |event: SubmitEvent| {
         event.prevent_default();
         let area = crate::document()
             .get_element_by_id("pasted")
             .map(wasm_bindgen::JsCast::unchecked_into::<HtmlTextAreaElement>);
-        area.into_iter().for_each(|area| own.emit(JobFile::of_text(&area.value())));
+        area.into_iter().for_each(|area| own.emit(Some(JobFile::of_text(&area.value()))));
     };
     html! {
         <section class="panel welcome" tabindex="0" aria-label="Open a job">
@@ -37,7 +37,7 @@ pub fn welcome(on_open: &Callback<Shared<JobFile>>) -> Html {
             <h3>{ "No file? Try one that Millpond's simulator made" }</h3>
             <p class="row">
                 for sample in &SAMPLES {
-                    <button id={format!("sample-{}", sample.id)} onclick={on_open.reform(|_| JobFile::of_sample(sample))}>{ sample.title }</button>
+                    <button id={format!("sample-{}", sample.id)} onclick={on_open.reform(|_| Some(JobFile::of_sample(sample)))}>{ sample.title }</button>
                 }
             </p>
             <h3>{ "A snapshot tells the most. To record one" }</h3>
@@ -104,15 +104,21 @@ fn culprits(answer: &Explanation) -> Html {
     }
 }
 
-pub fn panel(job: &Handle, file: &JobFile, on_open: &Callback<Shared<JobFile>>, cancel: Callback<MouseEvent>) -> Html {
+pub fn panel(
+    job: &Handle,
+    file: &JobFile,
+    on_open: &Callback<Option<Shared<JobFile>>>,
+    cancel: Callback<MouseEvent>,
+) -> Html {
     let own = file.sample().is_none().then(|| (String::new(), file.name.clone()));
     let options: Vec<_> = own
         .into_iter()
         .chain(SAMPLES.iter().map(|sample| (sample.id.to_owned(), format!("Sample: {}", sample.title))))
         .collect();
-    let on_open = on_open.clone();
-    let on_choice =
-        move |id: String| samples::find(&id).into_iter().for_each(|sample| on_open.emit(JobFile::of_sample(sample)));
+    let (on_open, close) = (on_open.clone(), on_open.reform(|_| None));
+    let on_choice = move |id: String| {
+        samples::find(&id).into_iter().for_each(|sample| on_open.emit(Some(JobFile::of_sample(sample))))
+    };
     let devices = job.answer.as_ref().filter(|answer| answer.devices.len() > 1).map(|answer| {
         let options: Vec<_> = answer.devices.iter().map(|device| (device.to_string(), format!("GPU {device}"))).collect();
         let on_choice = change(job, |device: String| Change::ChooseDevice(device.parse().unwrap_or(0)));
@@ -125,7 +131,7 @@ pub fn panel(job: &Handle, file: &JobFile, on_open: &Callback<Shared<JobFile>>, 
                 <label><span class="unseen">{ "File or sample" }</span>
                     <Choice id="job" value={file.sample().map_or("", |sample| sample.id).to_owned()} {options} {on_choice} />
                 </label>
-                <span class="spacer" />{ for devices }
+                <span class="spacer" />{ for devices }<button id="close-job" onclick={close}>{ "Close" }</button>
             </header>
             if let Some((doing, done)) = &job.progress {
                 <p class="working"><label>{ format!("{doing}…") }<progress value={done.to_string()} /></label><button id="cancel" onclick={cancel}>{ "Cancel" }</button></p>
@@ -133,7 +139,7 @@ pub fn panel(job: &Handle, file: &JobFile, on_open: &Callback<Shared<JobFile>>, 
             if let Some(failure) = &job.failure { <p id="problem" role="alert">{ failure.replace('`', "") }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
                 if let Some(answer) = &job.answer {
-                    <p id="verdict"><b class={classes!("badge", (answer.verdict == Verdict::NoFailure).then_some("good"))}>{ headline(answer.verdict) }</b>{ " " }{ &answer.summary }</p>
+                    <p id="verdict"><b class={classes!("badge", (answer.verdict == Verdict::NoFailure).then_some("good"))}>{ headline(answer.verdict) }</b>{ " " }{ with_terms(&answer.summary) }</p>
                     { for answer.usage.as_ref().map(usage_bars) }
                     if !answer.culprits.is_empty() { { culprits(answer) } }
                     <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ note }</li> }</ul>

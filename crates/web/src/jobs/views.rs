@@ -1,9 +1,9 @@
 //! The pictures of a job, beside those of a what-if, and the controls that move through it.
 
 use super::state::{Change, Side, Tab};
-use super::{Handle, JobFile, change, tables, what_if};
+use super::{Handle, JobFile, change, tables};
 use crate::components::canvas::{Canvas, Kind};
-use crate::components::{fields::TextField, transport, views::zoom_buttons};
+use crate::components::{fields::TextField, prose::with_terms, transport, trial, views::zoom_buttons};
 use crate::runner::Task;
 use crate::state::{Action, Shared};
 use millpond_core::units::{bytes, count};
@@ -38,7 +38,7 @@ fn canvas(job: &Handle, sites: &BothSites, side: Side, kind: Kind, label: &'stat
 fn timelines(job: &Handle, sites: &BothSites) -> Html {
     let other = job.replay.as_ref().map(|replay| {
         let outcome = if replay.outcome.fits { format!("Fits in {}", bytes(replay.outcome.peak_reserved)) } else { "Fails".to_owned() };
-        let settings = what_if::settings_text(&replay.settings);
+        let settings = trial::settings_text(&replay.settings);
         html! {
             <section class="panel" id="replayed">
                 <header>
@@ -126,9 +126,9 @@ pub fn footer(job: &Handle) -> Html {
     html! {
         <footer>
             <div class="narration">
-                <p id="sentence" aria-live={if job.is_playing { "off" } else { "polite" }}>{ viewer.sentence(step) }</p>
+                <p id="sentence" tabindex="0" aria-live={if job.is_playing { "off" } else { "polite" }}>{ with_terms(&viewer.sentence(step)) }</p>
                 if let Some((viewer, subject)) = job.viewer_of(job.side).zip(focus.selection) {
-                    <p id="selection" aria-live="polite">{ viewer.describe(subject, focus.step) }</p>
+                    <p id="selection" tabindex="0" aria-live="polite">{ viewer.describe(subject, focus.step) }</p>
                 }
                 <div class="row">
                     { jump("to-peak", "Peak", viewer.peak_step()) }

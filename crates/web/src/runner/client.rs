@@ -113,7 +113,9 @@ impl Runner {
         }
         let options = WorkerOptions::new();
         options.set_type(WorkerType::Module);
-        let worker = Worker::new_with_options("worker.js", &options)?;
+        // The address has the site's version in it, so that an open page never gets the worker of a later one.
+        let address = crate::document().get_element_by_id("worker").and_then(|meta| meta.get_attribute("content"));
+        let worker = Worker::new_with_options(&address.unwrap_or_default(), &options)?;
         let listeners = ["message", "error"].map(|kind| {
             let this = self.this.clone();
             EventListener::new(&worker, kind, move |event| {

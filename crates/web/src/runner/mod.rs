@@ -8,6 +8,7 @@ pub mod worker;
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::{Precision, Verdict};
 use millpond_files::{Explanation, WhatIf};
+use millpond_lessons::{Outcome, PredictionOutcome, Submission};
 use millpond_script::{GraphSettings, InjectedFault, Report};
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +60,13 @@ pub enum Request {
     },
     /// A job's file comes beside it as a blob, unless it is a sample.
     Job(Inquiry),
+    /// A lesson's Markdown, and work on it. Unless it `is_whole`, only its predictions are marked.
+    Check {
+        lesson: String,
+        work: Box<Submission>,
+        max_steps: Option<u64>,
+        is_whole: bool,
+    },
     Stop,
 }
 
@@ -143,6 +151,8 @@ pub enum Reply {
     },
     Explored(Searched),
     Job(JobReply),
+    Marked(Vec<PredictionOutcome>),
+    Checked(Outcome),
     /// The matrices and their inverses come beside it, as `.npy`.
     Inverted(Inverted),
     /// Milliseconds; and for the GPU its name, or why there is no time.

@@ -8,6 +8,7 @@ use millpond_core::recording::{HazardKind, Recording};
 use millpond_core::units::{bytes, count};
 use millpond_files::{FileError, Trace, decode_text};
 use millpond_gpu_sim::{Gpu, Schedule};
+use millpond_lessons::{Lesson, Submission};
 use millpond_script::{DEFAULT_MAX_SCHEDULES, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
 use millpond_views::Viewer;
 use std::cell::{Cell, RefCell};
@@ -38,6 +39,9 @@ pub fn serve(request: &str, attachment: &JsValue) {
         Request::Stop => {}
         Request::Job(inquiry) => {
             wasm_bindgen_futures::spawn_local(jobs::inquire(inquiry, attachment.dyn_ref().cloned()))
+        }
+        Request::Check { lesson, work, max_steps, is_whole } => {
+            wasm_bindgen_futures::spawn_local(check(lesson, *work, max_steps, is_whole))
         }
         Request::Invert { name, options } => {
             wasm_bindgen_futures::spawn_local(matrices::invert(name, file.unwrap_or_default(), options))
@@ -159,6 +163,16 @@ async fn options(settings: Settings, open_graph: GraphOpener) -> (Options, Optio
     options.gpu = gpu.clone().and_then(Result::ok).map(|(gpu, _)| gpu);
     options.host = Some(Rc::new(Turns { last: Cell::new(Date::now()) }));
     (options, gpu.map(|gpu| gpu.map(|(_, name)| name)))
+}
+
+async fn check(lesson: String, work: Submission, max_steps: Option<u64>, is_whole: bool) {
+    let (options, _) = options(Settings { max_steps, ..Settings::default() }, opener(None)).await;
+    let answer = match Lesson::parse(&lesson, work.seed) {
+        Ok(lesson) if is_whole => Reply::Checked(millpond_lessons::check(&lesson, &work, &options).await),
+        Ok(lesson) => Reply::Marked(millpond_lessons::answers(&lesson, &work, &options).await),
+        Err(error) => Reply::Failed { message: error.to_string() },
+    };
+    reply(&answer, None);
 }
 
 async fn explore(source: String, settings: Settings, hazard: Option<super::HazardKey>, open_graph: GraphOpener) {

@@ -186,7 +186,7 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
             </main>
             <footer>
                 <div class="narration">
-                    <p id="sentence" aria-live={if bench.is_playing { "off" } else { "polite" }}>{ for stage.as_ref().as_ref().map(|(sentence, _)| sentence.clone()) }</p>
+                    <p id="sentence" tabindex="0" aria-live={if bench.is_playing { "off" } else { "polite" }}>{ for stage.as_ref().as_ref().map(|(sentence, _)| sentence.clone()) }</p>
                 </div>
                 { transport::controls(&change(&bench, Change::Move), (bench.stage, bench.last_stage()), bench.is_playing, position) }
             </footer>

@@ -31,6 +31,7 @@ pub struct Props {
     pub lit_lines: Vec<u32>,
     pub hazard_lines: Vec<u32>,
     pub problem: Option<Problem>,
+    pub is_locked: bool,
     pub on_edit: Callback<String>,
     pub on_pick_line: Callback<u32>,
 }
@@ -122,6 +123,7 @@ impl Editor {
                 |menu: &Menu, by: usize| Some(Menu { chosen: (menu.chosen + by) % menu.items.len(), ..menu.clone() });
             let menu = shared.borrow().clone();
             let is_handled = match (event.key().as_str(), &menu) {
+                _ if area.read_only() => false,
                 (" ", _) if event.ctrl_key() => show(suggest(&area, true)),
                 _ if event.is_composing() || event.ctrl_key() || event.meta_key() || event.alt_key() => false,
                 ("ArrowDown", Some(menu)) => show(moved(menu, 1)),
@@ -248,6 +250,7 @@ impl Component for Editor {
                         id="source"
                         ref={&self.area}
                         aria-label="Program. Tab indents; Escape leaves the editor."
+                        readonly={props.is_locked}
                         wrap="off"
                         spellcheck="false"
                         autocapitalize="off"

@@ -1,0 +1,67 @@
+//! The settings of a second run, to set beside the first: a what-if, or a comparison.
+
+use super::fields::{Choice, TextField};
+use super::settings::{allocator_options, exact_bytes};
+use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
+use millpond_core::units::{bytes, parse_bytes};
+use yew::prelude::*;
+
+/// Such as `expandable_segments:True on 8 GiB`.
+pub fn settings_text(settings: &AllocatorSettings) -> String {
+    let own = match (settings.kind(), settings.conf.as_deref().unwrap_or("")) {
+        (AllocatorKind::Caching, "") => "the defaults".to_owned(),
+        (AllocatorKind::Caching, conf) => conf.to_owned(),
+        (other, _) => other.to_string(),
+    };
+    own + &settings.capacity.map_or(String::new(), |capacity| format!(" on {}", bytes(capacity)))
+}
+
+pub fn size_field(id: &'static str, value: Option<u64>, placeholder: String, on_size: Callback<Option<u64>>) -> Html {
+    let on_text = Callback::from(move |text: String| {
+        let size = Some(text.trim()).filter(|text| !text.is_empty()).map(parse_bytes).transpose();
+        size.map(|size| on_size.emit(size)).map_err(|error| error.to_string())
+    });
+    html! { <TextField {id} value={value.map(exact_bytes).unwrap_or_default()} {placeholder} {on_text} /> }
+}
+
+type OnChange = Callback<Box<AllocatorSettings>>;
+
+fn edit<T: 'static>(old: &AllocatorSettings, on_change: &OnChange, edit: fn(&mut AllocatorSettings, T)) -> Callback<T> {
+    let old = old.clone();
+    on_change.reform(move |value| {
+        let mut settings = Box::new(old.clone());
+        edit(&mut settings, value);
+        settings
+    })
+}
+
+/// The kind and the capacity are those that apply. The button comes at the end of the first row.
+pub fn fields(
+    own: &AllocatorSettings,
+    (kind, capacity): (AllocatorKind, u64),
+    on_change: &OnChange,
+    button: Html,
+) -> Html {
+    let on_conf = edit(own, on_change, |settings, conf: String| settings.conf = Some(conf));
+    let on_text = Callback::from(move |conf| {
+        on_conf.emit(conf);
+        Ok(())
+    });
+    html! {
+        <>
+            <label><span class="unseen">{ "Allocator of the second run" }</span>
+                <Choice id="trial-allocator" value={kind.to_string()} options={allocator_options()}
+                    on_choice={edit(own, on_change, |settings, name: String| settings.allocator = name.parse().ok())} />
+            </label>
+            <label><span class="quiet">{ "Memory" }</span>
+                { size_field("trial-memory", own.capacity, bytes(capacity), edit(own, on_change, |settings, size| settings.capacity = size)) }
+            </label>
+            { button }
+            if kind == AllocatorKind::Caching {
+                <label class="wide"><span class="unseen">{ "PYTORCH_CUDA_ALLOC_CONF" }</span>
+                    <TextField id="trial-conf" value={own.conf.clone().unwrap_or_default()} placeholder="PYTORCH_CUDA_ALLOC_CONF, such as max_split_size_mb:256" {on_text} />
+                </label>
+            }
+        </>
+    }
+}

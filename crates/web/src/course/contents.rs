@@ -1,0 +1,114 @@
+//! The list of lessons, and the lecture plans.
+
+use super::{place_in_course, progress};
+use crate::components::prose::{prose, term_link};
+use crate::download::download;
+use crate::{links, storage};
+use millpond_lessons::{Lesson, course, lectures};
+use yew::prelude::*;
+
+/// Each with the lesson that it begins at.
+const TOPICS: [(&str, &str); 7] = [
+    ("why-pool", "Allocators"),
+    ("host-runs-ahead", "Streams and races"),
+    ("shared-scratch", "A graph's shared resources"),
+    ("pivoting", "Solvers"),
+    ("sharding", "Data services"),
+    ("training-memory", "Real jobs"),
+    ("practice-padding", "Practice, with your own numbers"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    New,
+    Begun,
+    Done,
+}
+
+struct Entry {
+    key: String,
+    title: String,
+    stage: Stage,
+}
+
+/// The built-in lessons come first.
+fn entries() -> Vec<Entry> {
+    let (records, own) = (storage::records(), storage::own_lessons());
+    let entry = |(key, text): (&str, &str)| {
+        let stages = records.iter().filter(|(name, _)| name.split(':').next() == Some(key));
+        let stage = stages.map(|(_, record)| if record.passed { Stage::Done } else { Stage::Begun }).max();
+        Some(Entry {
+            key: key.to_owned(),
+            title: Lesson::parse(text, 0).ok()?.title,
+            stage: stage.unwrap_or(Stage::New),
+        })
+    };
+    course().iter().copied().chain(own.iter().map(|(key, text)| (&key[..], &text[..]))).filter_map(entry).collect()
+}
+
+fn address(entry: &Entry) -> String {
+    format!("#lesson={}", links::encoded(&entry.key))
+}
+
+fn topic(title: &str, first: usize, entries: &[Entry]) -> Html {
+    html! {
+        <section>
+            <h3>{ title }</h3>
+            <ol start={(first + 1).to_string()}>
+                for entry in entries {
+                    <li><a href={address(entry)}>{ &entry.title }</a>
+                        if entry.stage == Stage::Done { <b class="good">{ " ✓ done" }</b> }
+                        if entry.stage == Stage::Begun { <span class="quiet">{ " begun" }</span> }
+                    </li>
+                }
+            </ol>
+        </section>
+    }
+}
+
+#[derive(Properties, PartialEq)]
+pub struct Props {
+    /// Progress is read again when this changes.
+    pub arrivals: u32,
+}
+
+#[function_component]
+pub fn Contents(&Props { arrivals }: &Props) -> Html {
+    let (entries, plans) = (use_memo(arrivals, |_| entries()), use_memo((), |()| lectures()));
+    let (built_in, own) = entries.split_at(course().len().min(entries.len()));
+    let starts: Vec<usize> = TOPICS.iter().filter_map(|(id, _)| place_in_course(id)).chain([built_in.len()]).collect();
+    let done = built_in.iter().filter(|entry| entry.stage == Stage::Done).count();
+    html! {
+        <main id="course" class="alone" aria-busy="false">
+            <div class="panel welcome prose">
+                <h2>{ "Lessons" }</h2>
+                <p>{ "Each takes a few minutes: predict what a program does, run it, and then meet a challenge that the simulator checks. Dotted words lead to " }{ term_link("", "the glossary".into()) }{ "." }</p>
+                <p class="row">
+                    if let Some(next) = built_in.iter().find(|entry| entry.stage != Stage::Done) {
+                        <a id="continue" class="button primary" href={address(next)}>{ if done == 0 { "Start" } else { "Continue" } }</a>
+                    }
+                    <label id="tally"><progress value={done.to_string()} max={built_in.len().to_string()} />{ format!("{done} of {} done", built_in.len()) }</label>
+                    <span class="spacer" />
+                    <button id="save-progress" title="Progress is kept in this browser. Open the file in another to carry on there." onclick={|_| _ = download("millpond-progress.json", progress::export().as_bytes())}>
+                        { "Export progress" }
+                    </button>
+                </p>
+                <div class="topics">
+                    for ((_, title), span) in TOPICS.iter().zip(starts.windows(2)) { { topic(title, span[0], &built_in[span[0]..span[1]]) } }
+                    if !own.is_empty() { { topic("From files and links", 0, own) } }
+                </div>
+                <details id="for-instructors">
+                    <summary>{ "For instructors: two lecture plans, and lessons of your own" }</summary>
+                    <p>{ "A lesson is one Markdown file. Save any lesson from its menu to start from it, drop yours on this page to try it, and use Share for a link that leaves the solution out." }</p>
+                    { prose(&plans) }
+                </details>
+            </div>
+        </main>
+    }
+}
+
+#[test]
+fn the_topics_cover_the_course_in_order() {
+    let starts: Vec<usize> = TOPICS.iter().map(|(id, _)| place_in_course(id).unwrap()).collect();
+    assert!(starts[0] == 0 && starts.is_sorted());
+}

@@ -1,0 +1,87 @@
+//! Keeping the worker's run in step with the program and its settings.
+
+use crate::app::{Store, act};
+use crate::opening::adopt;
+use crate::runner::client::{Job, Runner, recordings};
+use crate::runner::{Reply, Request, Settings};
+use crate::state::{Action, OpenFile, Shared, State};
+use gloo_timers::callback::Timeout;
+use millpond_gpu_sim::Schedule;
+use std::rc::Rc;
+use yew::prelude::*;
+
+/// The pause in typing after which the program runs again.
+const TYPING_PAUSE_MILLISECONDS: u32 = 250;
+
+/// All that a run follows from.
+#[derive(Clone, PartialEq)]
+struct Inputs {
+    source: Shared<str>,
+    file: Option<Shared<OpenFile>>,
+    graph: Option<Shared<OpenFile>>,
+    settings: Settings,
+    schedule: Schedule,
+    loads: u32,
+}
+
+impl Inputs {
+    fn of(state: &State, settings: Settings) -> Option<Self> {
+        let (source, file, graph) = (state.source.clone(), state.file.clone(), state.graph_file.clone());
+        let inputs = Self { source, file, graph, settings, schedule: state.schedule.clone(), loads: state.loads };
+        Some(inputs).filter(|_| !state.is_veiled())
+    }
+
+    fn job(&self) -> Job {
+        let request = match &self.file {
+            Some(file) => Request::Replay { name: file.name.clone(), settings: self.settings.allocator.clone() },
+            None => Request::Run {
+                source: self.source.to_string(),
+                settings: self.settings.clone(),
+                schedule: Some(self.schedule.to_string()),
+                by_hand: matches!(self.schedule, Schedule::ByHand(_)),
+                graph: self.graph.as_ref().map(|file| file.name.clone()),
+            },
+        };
+        (request, self.file.as_ref().or(self.graph.as_ref()).map(|file| file.bytes.clone().into()))
+    }
+}
+
+#[hook]
+fn use_run(inputs: Option<Inputs>, on_reply: Callback<(Reply, Vec<js_sys::Uint8Array>)>) -> Rc<Runner> {
+    let (runner, last) = (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), use_mut_ref(|| None));
+    let own = runner.clone();
+    use_effect_with(inputs, move |inputs| {
+        let occasion = inputs.as_ref().map(|inputs| (inputs.loads, inputs.schedule.clone()));
+        let pause = if last.replace(occasion.clone()) == occasion { TYPING_PAUSE_MILLISECONDS } else { 0 };
+        own.abandon();
+        let timer = inputs.as_ref().map(Inputs::job).map(|job| Timeout::new(pause, move || own.submit(job)));
+        move || drop(timer)
+    });
+    runner
+}
+
+/// Runs whatever is open whenever it or the settings change; in a comparison, twice.
+#[hook]
+pub fn use_runner(store: &Store) -> Rc<Runner> {
+    let file_name = use_mut_ref(String::new);
+    file_name.replace(store.file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
+    let on_reply = act(store, move |(reply, buffers)| match reply {
+        Reply::Program { source } => adopt(&file_name.borrow(), source),
+        _ => Action::Answered(Box::new(reply), recordings(buffers)),
+    });
+    let runner = use_run(Inputs::of(store, store.run_settings()), on_reply);
+    let other = store.comparison.as_ref().and_then(|comparison| {
+        Inputs::of(store, Settings { allocator: comparison.settings.clone(), use_gpu: false, ..store.settings.clone() })
+    });
+    use_run(other, act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))));
+
+    let (own, source, settings) = (runner.clone(), store.source.clone(), store.run_settings());
+    let (graph, bytes) = store.graph_file.as_ref().map(|file| (file.name.clone(), file.bytes.clone().into())).unzip();
+    use_effect_with(store.wish.clone(), move |wish| {
+        if let Some(hazard) = wish {
+            let hazard = (**hazard).clone();
+            own.submit((Request::Explore { source: source.to_string(), settings, hazard, graph }, bytes));
+        }
+    });
+    runner
+}

@@ -1,0 +1,232 @@
+//! What the visitor can do, and what each thing changes.
+
+use super::{Mode, Notice, OpenFile, Shared, Sheet, State, Tab};
+use crate::compare::Comparison;
+use crate::course::{Learn, Study};
+use crate::jobs::JobFile;
+use crate::links::Moment;
+use crate::runner::{Reply, Settings};
+use millpond_core::alloc::AllocatorSettings;
+use millpond_core::recording::{Hazard, Recording};
+use millpond_gpu_sim::Schedule;
+use millpond_views::{Scale, Subject, Window};
+use std::rc::Rc;
+
+pub enum Action {
+    ChooseTab(Tab),
+    OfferGraph(Shared<OpenFile>),
+    /// Selects a thing, whether or not it is selected.
+    Find(Subject),
+    Show(Mode),
+    OpenJob(Option<Shared<JobFile>>),
+    OpenMatrices(Shared<OpenFile>),
+    Edit {
+        source: Rc<str>,
+        is_saved: bool,
+    },
+    Load {
+        document: String,
+        source: Rc<str>,
+    },
+    OpenFile(Option<Shared<OpenFile>>),
+    Configure(Box<Settings>),
+    RunAgain,
+    Answered(Box<Reply>, Vec<Recording>),
+    Steer(Schedule),
+    /// Steers by a schedule's text.
+    UseSchedule(String),
+    /// Searches for a schedule that shows this hazard, or any.
+    Explore(Option<u32>),
+    CloseSearch,
+    ShowHazard(u32),
+    Seek(u32),
+    /// Moves by this many steps.
+    Step(i64),
+    TogglePlay,
+    /// One beat of playing.
+    Tick,
+    Select(Option<Subject>),
+    Look(Window),
+    ChooseScale(Scale),
+    /// What an address asked for. The address stays in the bar, if it says more than the page's place does.
+    Arrive {
+        actions: Vec<Action>,
+        link: Option<Rc<str>>,
+    },
+    /// Opens someone else's program, under a name that is free.
+    Borrow {
+        document: String,
+        moment: Box<Moment>,
+    },
+    Study(Box<Study>),
+    Learn(Learn),
+    NotSaved,
+    Compare(Option<Box<AllocatorSettings>>),
+    Compared(Box<Reply>, Vec<Recording>),
+    Tell(Option<Notice>),
+    OpenSheet(Option<Sheet>),
+    Present(bool),
+    Blank(bool),
+}
+
+impl State {
+    /// Settings chosen for one program would silently spoil the point of the next.
+    fn begin_another(&mut self) {
+        (self.settings.graphs, self.settings.faults, self.trials, self.chosen_tab, self.focus.selection) =
+            Default::default();
+        (self.settings.allocator, self.chosen_scale, self.trace_summary, self.schedule, self.search) =
+            Default::default();
+        (self.report, self.failure, self.is_stale, self.mode) = (Shared(Rc::default()), None, true, Mode::Programs);
+        (self.study, self.comparison, self.awaited, self.link, self.is_borrowed, self.moves) = Default::default();
+    }
+
+    fn load(&mut self, document: String, source: Rc<str>) {
+        (self.document, self.source, self.file, self.loads) = (document, Shared(source), None, self.loads + 1);
+        self.begin_another();
+        self.is_running = true;
+    }
+
+    fn borrow(&mut self, document: String, moment: Moment) {
+        self.load(document, moment.program.as_str().into());
+        self.settings = Settings { use_gpu: self.settings.use_gpu, ..moment.settings.clone() };
+        (self.schedule, self.chosen_tab, self.chosen_scale) = (moment.schedule(), moment.tab, moment.scale());
+        self.comparison = moment.compare.clone().map(Comparison::new);
+        (self.is_borrowed, self.awaited) = (true, Some(Shared::new(moment)));
+    }
+
+    /// The document stays named, as the one to go back to.
+    fn study(&mut self, study: Study) {
+        let work = &study.record;
+        self.load(self.document.clone(), work.program.as_deref().unwrap_or(&study.lesson.program).into());
+        (self.settings.allocator, self.schedule) = (work.settings.clone(), work.schedule.parse().unwrap_or_default());
+        (self.viewer, self.is_running, self.in_force) = (None, work.has_run, study.lesson.settings.clone());
+        (self.focus.step, self.is_playing, self.study) = (0, false, Some(study));
+    }
+
+    /// Moves made for one program or allocator do not fit another.
+    fn forget_moves(&mut self) {
+        if let Schedule::Moves(_) | Schedule::ByHand(_) = self.schedule {
+            self.schedule = Schedule::ByHand(Vec::new());
+        }
+    }
+
+    fn steer(&mut self, schedule: Schedule) {
+        (self.is_running, self.schedule, self.search) = (self.is_running || schedule != self.schedule, schedule, None);
+    }
+
+    fn hazard(&self, index: u32) -> Option<(&Recording, &Hazard)> {
+        let recording = self.viewer.as_ref()?.recording();
+        Some((recording, recording.hazards().get(index as usize)?))
+    }
+
+    /// Selecting a thing again lets it go. A second op makes a pair with the first.
+    fn select(&mut self, subject: Option<Subject>) {
+        self.search = None;
+        self.focus.selection = match (self.focus.selection, subject) {
+            (old, new) if old == new => None,
+            (Some(Subject::Op(first)), Some(Subject::Op(second))) => Some(Subject::Pair(first, second)),
+            (_, new) => new,
+        };
+    }
+
+    pub fn apply(&mut self, action: Action) {
+        let step = i64::from(self.position());
+        self.is_running |= matches!(action, Action::Edit { .. } | Action::OpenFile(_) | Action::RunAgain);
+        self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
+        if matches!(&action, Action::Edit { .. })
+            || matches!(&action, Action::Configure(new) if (&new.allocator, &new.graphs, &new.faults) != (&self.settings.allocator, &self.settings.graphs, &self.settings.faults))
+        {
+            self.forget_moves();
+        }
+        match action {
+            Action::ChooseTab(tab) => self.chosen_tab = Some(tab),
+            Action::OfferGraph(file) => self.graph_file = Some(file),
+            Action::Find(subject) => self.focus.selection = Some(subject),
+            Action::Show(mode) => self.mode = mode,
+            Action::OpenJob(file) => (self.job_file, self.mode) = (file, Mode::Snapshots),
+            Action::OpenMatrices(file) => (self.matrix_file, self.mode) = (Some(file), Mode::Matrices),
+            Action::Edit { source, is_saved } => {
+                (self.source, self.is_saved) = (Shared(source), is_saved);
+                (self.link, self.is_borrowed, self.awaited) = Default::default();
+            }
+            Action::Load { document, source } => self.load(document, source),
+            Action::OpenFile(file) => {
+                (self.file, self.source) = (file, Shared(Rc::from(&*self.source)));
+                self.begin_another();
+            }
+            Action::Configure(settings) => {
+                (self.is_running, self.settings) = (self.is_running || *settings != self.settings, *settings)
+            }
+            Action::RunAgain => self.source = Shared(Rc::from(&*self.source)),
+            Action::Answered(reply, recordings) => self.answered(*reply, recordings),
+            Action::Steer(schedule) => self.steer(schedule),
+            Action::UseSchedule(text) => {
+                self.steer(text.parse().unwrap_or_default());
+                self.opens_at_hazard = self.is_running;
+            }
+            Action::Explore(index) => {
+                let key = index
+                    .and_then(|index| self.hazard(index))
+                    .map(|(recording, hazard)| millpond_script::hazard_key(recording, hazard));
+                (self.wish, self.is_running) =
+                    (Some(Shared(Rc::new(key.map(|(kind, lines)| (kind.name().to_owned(), lines))))), true);
+            }
+            Action::CloseSearch => self.search = None,
+            Action::ShowHazard(index) => {
+                self.hazard(index).map(|(_, hazard)| hazard.step).into_iter().for_each(|step| self.seek(step.into()));
+                self.select(Some(Subject::Hazard(index)));
+            }
+            Action::Seek(step) => self.seek(step.into()),
+            Action::Step(by) => self.seek(step + by),
+            Action::TogglePlay => {
+                self.is_playing = !self.is_playing;
+                if self.is_playing && self.position() == self.last_step() {
+                    self.seek(0);
+                }
+            }
+            Action::Tick => {
+                self.seek(step + crate::playback::stride(self.last_step()));
+                self.is_playing &= self.position() < self.last_step();
+            }
+            Action::Select(subject) => self.select(subject),
+            Action::Look(window) => self.window = window,
+            Action::ChooseScale(scale) => (self.window, self.chosen_scale) = (Window::whole(scale), Some(scale)),
+            Action::Arrive { actions, link } => {
+                (self.notice, self.sheet, self.arrivals) = (None, None, self.arrivals + 1);
+                actions.into_iter().for_each(|action| self.apply(action));
+                self.link = link.or(self.link.take());
+            }
+            Action::Borrow { document, moment } => self.borrow(document, *moment),
+            Action::Study(study) => self.study(*study),
+            Action::Learn(learn) => {
+                self.is_running |= matches!(learn, Learn::Run) && self.is_veiled();
+                self.study.iter_mut().for_each(|study| study.apply(learn.clone()));
+            }
+            Action::NotSaved => self.is_saved = false,
+            Action::Compare(settings) if settings.as_deref() == self.comparison.as_ref().map(|own| &own.settings) => {}
+            Action::Compare(settings) => {
+                let other = self.comparison.take().and_then(|comparison| comparison.viewer);
+                self.comparison = settings.map(|settings| Comparison { viewer: other, ..Comparison::new(*settings) });
+            }
+            Action::Compared(reply, mut recordings) => {
+                self.comparison.iter_mut().for_each(|comparison| comparison.answered(&reply, recordings.pop()));
+                self.go_where_awaited();
+            }
+            Action::Tell(notice) => self.notice = notice,
+            Action::OpenSheet(sheet) => self.sheet = sheet,
+            Action::Present(is_on) => (self.is_presenting, self.is_blank) = (is_on, false),
+            Action::Blank(is_on) => self.is_blank = is_on,
+        }
+        self.is_running &= !self.is_veiled();
+    }
+}
+
+impl yew::Reducible for State {
+    type Action = Action;
+
+    fn reduce(self: Rc<Self>, action: Action) -> Rc<Self> {
+        let mut next = Rc::unwrap_or_clone(self);
+        next.apply(action);
+        Rc::new(next)
+    }
+}

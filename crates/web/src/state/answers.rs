@@ -1,0 +1,86 @@
+//! Taking in what the worker answers.
+
+use super::{Shared, State};
+use crate::runner::Reply;
+use millpond_core::recording::Recording;
+use millpond_script::{ProblemKind, Refusal};
+use millpond_views::{Focus, Subject, Viewer, Window};
+use std::rc::Rc;
+
+impl State {
+    fn note_trial(&mut self, recording: &Recording) {
+        let total = recording.graph_runs().iter().copied().reduce(|total, mut run| {
+            (run.duration, run.peak) = (run.duration + total.duration, run.peak.max(total.peak));
+            run.growths += total.growths;
+            run
+        });
+        self.trials.extend(total.filter(|total| self.trials.last() != Some(total)));
+    }
+
+    /// Goes to where a link points, or to the end of a comparison, once every run that is needed has come.
+    pub(super) fn go_where_awaited(&mut self) {
+        let Some(viewer) = self.viewer.clone().filter(|_| !self.is_running) else { return };
+        if self.comparison.as_ref().is_some_and(|comparison| comparison.is_running) {
+            return;
+        }
+        match self.awaited.take() {
+            Some(moment) => {
+                self.seek(moment.step.unwrap_or(u32::MAX).into());
+                self.focus.selection = moment.selection(viewer.recording());
+            }
+            None if self.focus.step == viewer.recording().last_step() => self.seek(i64::MAX),
+            None => {}
+        }
+    }
+
+    pub(super) fn answered(&mut self, reply: Reply, mut recordings: Vec<Recording>) {
+        self.is_running = false;
+        if let Reply::Explored(searched) = reply {
+            let runs = recordings.into_iter().map(|recording| Shared(Rc::new(Viewer::new(recording))));
+            self.search = Some(Shared(Rc::new((searched, runs.collect()))));
+            return;
+        }
+        let recording = recordings.pop();
+        (self.failure, self.report, self.moves) = (None, Shared(Rc::default()), Vec::new());
+        match reply {
+            Reply::Ran { report, gpu, moves, samples } => {
+                self.samples = Shared(samples.into());
+                (self.in_force, self.report, self.gpu, self.moves) =
+                    (report.settings.clone(), Shared(report.into()), gpu, moves)
+            }
+            Reply::Replayed { settings, summary } => (self.in_force, self.trace_summary) = (settings, summary),
+            Reply::Failed { message } => (self.failure, self.trace_summary) = (Some(message), String::new()),
+            _ => {}
+        }
+        // Half-typed text should not blank the pictures.
+        let is_half_typed = self.viewer.is_some()
+            && self.problem().is_some_and(|problem| {
+                let is_empty = recording.as_ref().is_none_or(|recording| recording.last_step() <= 1);
+                is_empty && matches!(problem.kind, ProblemKind::Refused(Refusal::Syntax | Refusal::NotModelled))
+            });
+        self.is_stale = is_half_typed || recording.is_none();
+        if let Some(recording) = recording.filter(|_| !is_half_typed) {
+            let first_failure = recording.failed_steps().first().copied().filter(|_| !recording.is_timed());
+            let hazard = recording
+                .hazards()
+                .first()
+                .map(|hazard| hazard.step)
+                .filter(|_| std::mem::take(&mut self.opens_at_hazard));
+            // A node or a worker stays chosen, since changing it is what ran the program again.
+            let selection = self.focus.selection.filter(|&subject| match subject {
+                Subject::Node(node) => (node as usize) < recording.graph_nodes().len(),
+                Subject::Worker { service, worker } => {
+                    recording.services().get(service as usize).is_some_and(|own| worker < own.workers)
+                }
+                _ => false,
+            });
+            self.focus = Focus { step: hazard.or(first_failure).unwrap_or(recording.last_step()), selection };
+            self.comparison.iter_mut().for_each(|comparison| comparison.overrun = 0);
+            self.note_trial(&recording);
+            let viewer = Viewer::new(recording);
+            self.window = Window::whole(self.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
+            (self.viewer, self.is_playing) = (Some(Shared::new(viewer)), false);
+            self.go_where_awaited();
+        }
+    }
+}
