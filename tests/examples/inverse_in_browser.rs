@@ -1,14 +1,14 @@
 //! Times the page's inverse, by its own panel, and then the peers' in the same tab. The argument is their bundle.
 
 use fantoccini::wd::TimeoutConfiguration;
-use millpond_tests::browser::with_page_at_density;
+use millpond_tests::browser::{Browser, with_page_in};
 use std::time::Duration;
 
 const ROWS: &str = "return [...document.querySelectorAll('#speed tbody tr')].map((row) => [...row.cells].map((cell) => +cell.textContent))";
 
 fn main() {
     let peers = std::fs::read_to_string(std::env::args().nth(1).expect("name the peers' bundle")).unwrap();
-    with_page_at_density(1.0, async |page| {
+    with_page_in(Browser::Chromium(1.0), async |page| {
         page.0.update_timeouts(TimeoutConfiguration::new(Some(Duration::from_secs(600)), None, None)).await.unwrap();
         page.click("#show-matrices").await;
         page.click("#measure").await;

@@ -1,6 +1,7 @@
-//! Times long runs in the page, and scrubbing through them.
+//! Times the first visit, long runs in the page, and scrubbing through them.
 
-use millpond_tests::browser::with_page_at_density;
+use millpond_tests::browser::{Browser, with_page_in};
+use millpond_tests::host::Host;
 
 const WORKLOADS: [(&str, &str); 2] = [
     (
@@ -20,6 +21,11 @@ for i in range(7_200):
         "import torch\nlive = [torch.empty(1 + i * 37 % 4000, device='cuda') for i in range(100_000)]",
     ),
 ];
+
+const FIRST_EXAMPLE: &str =
+    "while (!document.querySelector('#map canvas')) await new Promise((resolve) => setTimeout(resolve, 2));
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    return performance.now()";
 
 /// Each frame includes the browser's layout and its painting of the canvases, which reading a pixel forces.
 const MEASURE: &str = "
@@ -50,7 +56,20 @@ const MEASURE: &str = "
     return `${scrubber.max} steps; run ${median(runs)} ms; frame ${median(frames)} ms (95th percentile ${frames[189].toFixed(1)} ms)`";
 
 fn main() {
-    with_page_at_density(1.0, async |page| {
+    with_page_in(Browser::Chromium(1.0), async |page| {
+        // Each visit is to a new origin, which the browser has nothing of.
+        let mut firsts = Vec::new();
+        for host in [(); 5].map({
+            let site = page.address().await;
+            move |()| Host::mirroring(&site)
+        }) {
+            page.0.goto("about:blank").await.unwrap();
+            page.0.goto(&host.address).await.unwrap();
+            firsts.push(page.script(FIRST_EXAMPLE, vec![]).await.as_f64().unwrap());
+        }
+        firsts.sort_by(f64::total_cmp);
+        println!("first example: {:.0} ms", firsts[2]);
+        page.settle().await;
         for (name, source) in WORKLOADS {
             page.run(source).await;
             println!("{name}: {}", page.script(MEASURE, vec![]).await.as_str().unwrap_or_default());

@@ -1,12 +1,14 @@
-//! The page in headless Chromium, served by the release program.
+//! The page in a headless browser, served by the release program.
 
 use crate::PROGRAM;
 use fantoccini::actions::{InputSource, MOUSE_BUTTON_LEFT, MouseActions, PointerAction};
 use fantoccini::elements::Element;
+use fantoccini::wd::Capabilities;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -35,28 +37,58 @@ impl Drop for Process {
     }
 }
 
+#[derive(Debug, Clone, Copy)]
+pub enum Browser {
+    /// With the density of its pixels.
+    Chromium(f64),
+    Firefox,
+}
+
+impl Browser {
+    /// Its driver, the driver's port, and the capabilities of a headless window of 1366×768.
+    fn start(self) -> (Process, String, Capabilities) {
+        let mut all: Value = serde_json::from_str(&crate::read("crates/web/webdriver.json")).unwrap();
+        let name = if let Self::Firefox = self { "moz:firefoxOptions" } else { "goog:chromeOptions" };
+        let mut options = all[name].take();
+        let (driver, port) = if let Self::Chromium(density) = self {
+            let flags = ["--headless", "--no-sandbox", "--disable-dev-shm-usage"];
+            options["args"].as_array_mut().unwrap().extend(flags.map(Value::from));
+            options["mobileEmulation"] = json!({ "deviceMetrics": { "width": 1366, "height": 768, "pixelRatio": density, "touch": false, "mobile": false } });
+            Process::start(Command::new("chromedriver").arg("--port=0"), "successfully on port ")
+        } else {
+            options["args"] = json!(["-headless", "-width=1366", "-height=854"]);
+            let mut command = Command::new("geckodriver");
+            Process::start(
+                command.args(["--port=0", "--websocket-port=0"]).stderr(Stdio::null()),
+                "Listening on 127.0.0.1:",
+            )
+        };
+        (driver, port, [(name.to_owned(), options)].into_iter().collect())
+    }
+}
+
 #[derive(Clone)]
 pub struct Page(pub Client);
 
-/// Opens the page at 1366×768 on a dense screen, and closes the browser however the test ends.
+/// Opens the page in Chromium on a dense screen.
 pub fn with_page(test: impl AsyncFnOnce(Page)) {
-    with_page_at_density(2.0, test);
+    with_page_in(Browser::Chromium(2.0), test);
 }
 
-pub fn with_page_at_density(density: f64, test: impl AsyncFnOnce(Page)) {
-    let (_server, address) = Process::start(Command::new(&*PROGRAM).args(["serve", "--port", "0"]), "is at ");
-    let (_driver, port) = Process::start(Command::new("chromedriver").arg("--port=0"), "successfully on port ");
-    let mut capabilities: Value = serde_json::from_str(&crate::read("crates/web/webdriver.json")).unwrap();
-    let options = &mut capabilities["goog:chromeOptions"];
-    options["args"]
-        .as_array_mut()
-        .unwrap()
-        .extend(["--headless", "--no-sandbox", "--disable-dev-shm-usage"].map(Value::from));
-    options["mobileEmulation"] = json!({ "deviceMetrics": { "width": 1366, "height": 768, "pixelRatio": density, "touch": false, "mobile": false } });
+pub fn in_both_browsers(test: impl AsyncFn(Page)) {
+    for browser in [Browser::Chromium(1.0), Browser::Firefox] {
+        eprintln!("In {browser:?}:");
+        with_page_in(browser, &test);
+    }
+}
 
+/// Closes the browser however the test ends.
+pub fn with_page_in(browser: Browser, test: impl AsyncFnOnce(Page)) {
+    let (_server, address) = Process::start(Command::new(&*PROGRAM).args(["serve", "--port", "0"]), "is at ");
+    let (_driver, port, capabilities) = browser.start();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let mut builder = ClientBuilder::new(HttpConnector::new());
-    builder.capabilities([("goog:chromeOptions".to_owned(), options.take())].into_iter().collect());
+    builder.capabilities(capabilities);
     let page =
         Page(runtime.block_on(builder.connect(&format!("http://127.0.0.1:{}", port.trim_end_matches('.')))).unwrap());
     let session = async {
@@ -97,7 +129,7 @@ impl Page {
         // Yew puts off work by a timer when it is slow, so the run may take a few turns to be marked as begun.
         let turns = "for (let turn = 0; turn < 4; turn++) await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))";
         self.script(turns, vec![]).await;
-        self.find(":is(#program, #matrix)[aria-busy=false]").await;
+        self.find(".app:has(main):not(:has([aria-busy=true]))").await;
     }
 
     /// Puts text in the editor as pasting would, without waiting for its run.
@@ -125,6 +157,48 @@ impl Page {
         let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([arguments[1]], arguments[0]));
             document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true }))";
         self.script(drop, vec![name.into(), content.into()]).await;
+    }
+
+    /// Chooses a file with Open.
+    pub async fn open_file(&self, path: &Path) {
+        self.keys("#file", &path.to_string_lossy()).await;
+    }
+
+    pub async fn value(&self, selector: &str) -> String {
+        self.find(selector).await.prop("value").await.unwrap().unwrap_or_default()
+    }
+
+    pub async fn count(&self, selector: &str) -> usize {
+        self.0.find_all(Locator::Css(selector)).await.unwrap().len()
+    }
+
+    /// Follows a link within the page.
+    pub async fn follow(&self, fragment: &str) {
+        self.script("location.hash = arguments[0]", vec![fragment.into()]).await;
+        self.settle().await;
+    }
+
+    /// Loads the page afresh at an address.
+    pub async fn visit(&self, address: &str) {
+        self.0.goto("about:blank").await.unwrap();
+        self.0.goto(address).await.unwrap();
+        self.settle().await;
+    }
+
+    /// Without its fragment.
+    pub async fn address(&self) -> String {
+        self.0.current_url().await.unwrap().as_str().split('#').next().unwrap().to_owned()
+    }
+
+    /// Clicks each in turn, and gives the name and the bytes of the file that the page then saves.
+    pub async fn download(&self, clicks: &[&str]) -> (String, Vec<u8>) {
+        let catch = "window.saved = new Promise((resolve) => { HTMLAnchorElement.prototype.click = function () {
+            resolve(fetch(this.href).then(async (file) => [this.download, [...new Uint8Array(await file.arrayBuffer())]])) } })";
+        self.script(catch, vec![]).await;
+        for selector in clicks {
+            self.click(selector).await;
+        }
+        serde_json::from_value(self.script("return window.saved", vec![]).await).unwrap()
     }
 
     /// Left, top, width and height.

@@ -1,6 +1,7 @@
 //! What the whole-product tests share: the release program, the test data, and a browser.
 
 pub mod browser;
+pub mod host;
 pub mod lapack;
 
 use millpond_script::{Options, Run};

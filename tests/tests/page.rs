@@ -7,7 +7,7 @@ use millpond_views::{Focus, Subject, Viewer};
 use serde_json::{Value, json};
 
 async fn source(page: &Page) -> String {
-    page.find("#source").await.prop("value").await.unwrap().unwrap()
+    page.value("#source").await
 }
 
 async fn picture(page: &Page, panel: &str) -> Value {

@@ -3,6 +3,7 @@
 use crate::setup;
 use crate::shell::{cargo, require, root, run, target_folder};
 use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const PARTS: [&str; 7] = ["size", "allocators", "hazards", "scale", "page", "inverse", "inverse-in-browser"];
@@ -34,17 +35,50 @@ fn inverse() -> Result<()> {
     run(command.env("CARGO_TARGET_DIR", target_folder().join("benches")).arg(python))
 }
 
-fn inverse_in_browser() -> Result<()> {
+fn npm(folder: &Path, arguments: &[&str]) -> Result<()> {
+    run(Command::new(require("npm")?).args(arguments).current_dir(folder))
+}
+
+/// Installs the peers that run in a browser, and gives their folder.
+fn node_peers() -> Result<PathBuf> {
     setup::browsers()?;
     let folder = target_folder().join("peers/node");
-    eprintln!("Installing jax-js and ml-matrix into {}.", folder.display());
+    eprintln!("Installing jax-js, ml-matrix and d3 into {}.", folder.display());
     std::fs::create_dir_all(&folder)?;
     for name in ["package.json", "peers.ts"] {
         std::fs::copy(root().join("benches").join(name), folder.join(name))?;
     }
-    let npm = |arguments: &[&str]| run(Command::new(require("npm")?).args(arguments).current_dir(&folder));
-    npm(&["install", "--silent"])?;
-    npm(&["ls"])?;
-    npm(&["exec", "--", "esbuild", "peers.ts", "--bundle", "--outfile=peers.js", "--log-level=error"])?;
-    run(example("inverse_in_browser").arg(folder.join("peers.js")))
+    npm(&folder, &["install", "--silent"])?;
+    npm(&folder, &["ls"])?;
+    Ok(folder)
+}
+
+fn bundle(folder: &Path, script: &str) -> Result<PathBuf> {
+    npm(folder, &["exec", "--", "esbuild", script, "--bundle", "--outfile=bundle.js", "--log-level=error"])?;
+    Ok(folder.join("bundle.js"))
+}
+
+fn inverse_in_browser() -> Result<()> {
+    run(example("inverse_in_browser").arg(bundle(&node_peers()?, "peers.ts")?))
+}
+
+/// `viewer` is PyTorch's `MemoryViz.js`, which its wheels do not carry.
+pub fn snapshot(file: &str, viewer: Option<&str>) -> Result<()> {
+    setup::browsers()?;
+    let mut command = example("snapshot_speed");
+    command.arg(std::fs::canonicalize(file)?);
+    if let Some(viewer) = viewer {
+        // It imports d3's parts by their addresses on a CDN.
+        let local = |line: &str| match line.split_once("from \"https://") {
+            Some((start, _)) => format!("{start}from \"d3\";\n"),
+            None => format!("{line}\n"),
+        };
+        let folder = node_peers()?;
+        std::fs::write(
+            folder.join("viewer.js"),
+            std::fs::read_to_string(viewer)?.lines().map(local).collect::<String>(),
+        )?;
+        command.arg(bundle(&folder, "viewer.js")?);
+    }
+    run(&mut command)
 }

@@ -19,6 +19,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   site [DIR]        write the static site, by default to dist/site
   dist              write dist/site, an archive of the program with it inside, and the page for `cargo package`
   bench [PART]...   measure size, allocators, hazards, scale, page, inverse and inverse-in-browser
+  bench snapshot FILE [MemoryViz.js]
+                    measure a large snapshot; given PyTorch's viewer, beside that and Python
   docs              rewrite docs/library.md from the interpreter's table";
 
 fn main() -> ExitCode {
@@ -44,6 +46,8 @@ fn task() -> Result<()> {
         ["site", folder] => site(Path::new(folder)),
         ["dist"] => dist::dist(),
         ["bench"] => bench::PARTS.into_iter().try_for_each(bench::bench),
+        ["bench", "snapshot", file] => bench::snapshot(file, None),
+        ["bench", "snapshot", file, viewer] => bench::snapshot(file, Some(viewer)),
         ["bench", ref parts @ ..] => parts.iter().copied().try_for_each(bench::bench),
         ["docs"] => {
             run(cargo(&["test", "--package", "millpond-tests", "--test", "docs"]).env("MILLPOND_WRITE_DOCS", "1"))

@@ -47,6 +47,8 @@ pub fn browsers() -> Result<()> {
     let wants = [
         (!has_any(&["chromedriver"]), &["chromium", "chromium-driver", "fonts-dejavu-core"][..]),
         (!has_any(&["firefox", "firefox-esr"]) && !Path::new("/Applications/Firefox.app").exists(), &["firefox-esr"]),
+        // For axe-core. The page itself needs no Node.
+        (!has_any(&["npm"]), &["npm"]),
         (needs_vulkan, &["mesa-vulkan-drivers", "libvulkan1"]),
     ];
     let packages: Vec<&str> =

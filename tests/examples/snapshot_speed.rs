@@ -1,0 +1,101 @@
+//! Times a large snapshot natively beside Python, and in the page beside PyTorch's viewer.
+//!
+//! The arguments are the snapshot and, for the peers to be timed, a bundle of the viewer. Memory is read from Linux.
+
+use fantoccini::wd::TimeoutConfiguration;
+use millpond_tests::PROGRAM;
+use millpond_tests::browser::{Browser, Page, with_page_in};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+/// Times from the choice of a file until `arguments[0]` is there and a frame has been drawn.
+const WATCH: &str = "window.shown = new Promise((resolve) => addEventListener('change', async () => {
+    const start = performance.now();
+    while (!document.querySelector(arguments[0])) await new Promise((resolve) => setTimeout(resolve, 5));
+    requestAnimationFrame(() => setTimeout(() => resolve((performance.now() - start) / 1000)));
+}, { capture: true, once: true }))";
+
+const FRAMES: &str = "
+    const find = (selector) => document.querySelector(selector);
+    const turn = () => new Promise((resolve) => { const c = new MessageChannel(); c.port1.onmessage = resolve; c.port2.postMessage(0); });
+    const time = async (change) => {
+        const times = [];
+        for (let frame = 0; frame < 200; frame++) {
+            await new Promise(requestAnimationFrame);
+            await turn();
+            const [before, start] = [find('#live canvas').toDataURL(), performance.now()];
+            change(frame);
+            for (let microtask = 0; microtask < 5; microtask++) await 0;
+            document.body.offsetHeight;
+            document.querySelectorAll('canvas').forEach((canvas) => canvas.getContext('2d').getImageData(0, 0, 1, 1));
+            times.push(performance.now() - start);
+            if (before === find('#live canvas').toDataURL()) throw `frame ${frame} was not drawn`;
+        }
+        times.sort((a, b) => a - b);
+        return `${times[100].toFixed(1)} ms (95th percentile ${times[189].toFixed(1)} ms)`;
+    };
+    const scrub = await time((frame) => {
+        find('#scrubber').value = Math.round((find('#scrubber').max * (frame + 3)) / 210);
+        find('#scrubber').dispatchEvent(new Event('input', { bubbles: true }));
+    });
+    const zoom = await time(() => find('#live canvas').dispatchEvent(new WheelEvent('wheel', { deltaY: -10, clientX: 900, clientY: 200, cancelable: true })));
+    return `${find('#scrubber').max} steps; ${find('#agreement').textContent} Scrubbing ${scrub}; zooming ${zoom}`";
+
+const FEED_THE_VIEWER: &str =
+    "const input = Object.assign(document.createElement('input'), { type: 'file', id: 'file' });
+    input.onchange = () => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(input.files[0]);
+        document.body.dispatchEvent(new DragEvent('drop', { dataTransfer, cancelable: true }));
+    };
+    document.body.append(input)";
+
+/// The most that any of Chromium's renderers has had resident. A page and its workers share one.
+fn renderer_mebibytes() -> u64 {
+    let peak = |process: std::fs::DirEntry| {
+        let read = |name: &str| std::fs::read_to_string(process.path().join(name)).ok();
+        read("cmdline").filter(|line| line.contains("--type=renderer"))?;
+        read("status")?.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    std::fs::read_dir("/proc").expect("this needs Linux").flatten().filter_map(peak).max().unwrap_or(0) >> 10
+}
+
+async fn time_opening(page: &Page, name: &str, file: &Path, picture: &str) {
+    let patience = Some(Duration::from_secs(600));
+    page.0.update_timeouts(TimeoutConfiguration::new(patience, patience, None)).await.unwrap();
+    let idle = renderer_mebibytes();
+    page.script(WATCH, vec![picture.into()]).await;
+    page.open_file(file).await;
+    let seconds = page.script("return window.shown", vec![]).await.as_f64().unwrap();
+    println!("{name}: first picture in {seconds:.2} s; renderer at most {} MiB, from {idle} MiB", renderer_mebibytes());
+}
+
+fn time_command(name: &str, command: &mut Command) {
+    let mut times = [(); 3].map(|()| {
+        let start = Instant::now();
+        assert!(command.output().unwrap().status.success(), "{command:?}");
+        start.elapsed()
+    });
+    times.sort();
+    println!("{name}: {:.2} s", times[1].as_secs_f64());
+}
+
+fn main() {
+    let file = std::fs::canonicalize(std::env::args().nth(1).expect("name a snapshot")).unwrap();
+    let what_if = "--what-if=expandable_segments:True";
+    time_command("explain, with one what-if", Command::new(&*PROGRAM).args(["explain", what_if]).arg(&file));
+    with_page_in(Browser::Chromium(1.0), async |page| {
+        time_opening(&page, "Millpond", &file, "#live canvas").await;
+        println!("{}", page.script(FRAMES, vec![]).await.as_str().unwrap());
+    });
+    let Some(viewer) = std::env::args().nth(2).map(|path| std::fs::read_to_string(path).unwrap()) else { return };
+    let load = "import pickle, sys, os; kept = pickle.load(open(sys.argv[1], 'rb')); os._exit(0)";
+    time_command("Python, only to load it", Command::new("python3").args(["-c", load]).arg(&file));
+    with_page_in(Browser::Chromium(1.0), async |page| {
+        page.0.goto("about:blank").await.unwrap();
+        page.script(&viewer, vec![]).await;
+        page.script(FEED_THE_VIEWER, vec![]).await;
+        time_opening(&page, "PyTorch's viewer", &file, "svg polygon").await;
+    });
+}
