@@ -39,7 +39,7 @@ fn a_lesson_is_completed_kept_and_handed_in() {
         page.click("input[name=answer-1]").await;
         press(&page, "#run-and-see").await;
         assert!(page.text(".mark .good").await.contains("Right"));
-        assert_eq!(page.text(".mark .bad").await, "✗ The run says 2 MiB");
+        assert_eq!(page.text(".mark .bad").await, "✗ The run says: 2 MiB");
 
         for (program, verdict) in
             [("print(190.0)", "Not yet"), (&lesson.solution.as_ref().unwrap().program, "Every goal is met")]

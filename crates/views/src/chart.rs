@@ -45,6 +45,11 @@ impl Viewer {
         self.peaks.0.iter().copied().fold([0; 3], higher)
     }
 
+    /// Whether the chart stacks weights, optimiser state, gradients and activations.
+    pub fn is_training(&self) -> bool {
+        self.training.is_some()
+    }
+
     /// What the chart shows, as a line for each of up to 20 stretches of the run.
     pub fn chart_in_words(&self) -> Vec<String> {
         let steps = self.recording.steps();
@@ -54,7 +59,11 @@ impl Viewer {
             let [reserved, allocated, requested] = self.peaks.between(steps, first, last).map(bytes);
             let when =
                 if first == last { format!("Step {first}:") } else { format!("Steps {first} to {last}: at most") };
-            format!("{when} {requested} requested, {allocated} allocated and {reserved} reserved.")
+            let kinds = self.training.as_ref().map(|training| format!(" Then: {}.", training.words(last as u32)));
+            format!(
+                "{when} {requested} requested, {allocated} allocated and {reserved} reserved.{}",
+                kinds.unwrap_or_default()
+            )
         };
         (0..steps.len()).step_by(stretch).map(words).collect()
     }
@@ -69,7 +78,10 @@ impl Viewer {
         scene.polygon(area(&reserved), CACHED);
         scene.polygon(area(&allocated), tint(ACCENT, 0.35));
         scene.line(reserved, 1.0, MUTED);
-        scene.line(requested, 2.0, ACCENT);
+        match &self.training {
+            Some(training) => training.draw(self, &mut scene, &axis, &y_of),
+            None => scene.line(requested, 2.0, ACCENT),
+        }
         if let Some((first, last)) = focus.selection.and_then(|subject| self.steps_of(subject)) {
             let [from, to] = [first, last].map(|step| axis.x_of_step(step).clamp(LEFT, axis.right));
             scene.fill(Rect::new(from, floor - 4.0, (to - from).max(2.0), 4.0), SELECTED);
@@ -77,7 +89,10 @@ impl Viewer {
         self.draw_limits(&mut scene, &axis, &y_of, floor);
         axis.draw(&mut scene, floor);
         self.draw_cursor(&mut scene, &axis, focus.step, TOP - 4.0, floor);
-        self.draw_key(&mut scene, focus.step);
+        match &self.training {
+            Some(training) => training.draw_key(self, &mut scene, focus.step),
+            None => self.draw_key(&mut scene, focus.step),
+        }
         scene
     }
 

@@ -29,6 +29,7 @@ mod sites;
 mod solver;
 mod speeds;
 mod timeline;
+mod training;
 mod viewer;
 
 pub use axis::{Scale, Window};

@@ -2,6 +2,7 @@
 
 use crate::chart::Peaks;
 use crate::palette::{NEUTRAL, TENSORS};
+use crate::training::Training;
 use millpond_core::recording::{NEVER, Recording, StepKind, Use};
 use millpond_core::service::Kind;
 use plotters::style::RGBColor;
@@ -52,6 +53,7 @@ pub struct Viewer {
     pub(crate) site_colours: crate::sites::Colours,
     peak_step: u32,
     pub(crate) peaks: Peaks,
+    pub(crate) training: Option<Training>,
     pub(crate) graph_layout: std::cell::OnceCell<crate::graph::Layout>,
 }
 
@@ -81,6 +83,7 @@ impl Viewer {
             site_colours,
             peak_step,
             peaks: Peaks::of(recording.steps()),
+            training: (!recording.is_imported()).then(|| Training::of(&recording)).flatten(),
             graph_layout: Default::default(),
             recording,
         }

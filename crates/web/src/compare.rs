@@ -150,7 +150,9 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
                 </section>
             }
         };
-        html! { <div class={classes!("beside", class)}>{ for sides.iter().map(panel) }</div> }
+        let lanes = own.recording().lanes().count() as f64;
+        let style = (kind == Kind::Timeline).then(|| format!("flex-grow:{}", (1.3 + 0.7 * lanes).min(6.0)));
+        html! { <div class={classes!("beside", class)} {style}>{ for sides.iter().map(panel) }</div> }
     };
     let (kind, capacity) =
         (comparison.settings.over(&comparison.in_force).kind(), comparison.in_force.device_capacity());

@@ -12,8 +12,8 @@ use yew::prelude::*;
 /// At this width or less the panels are stacked: in a page of its own, and in an iframe.
 const NARROW: [f64; 2] = [860.0, 560.0];
 /// The least room that the panels need when they are magnified: alone, and beside a lesson or in a comparison.
-const LEAST_WIDTH: [f64; 2] = [980.0, 1_180.0];
-const LEAST_HEIGHT: f64 = 560.0;
+const LEAST_WIDTH: [f64; 2] = [1_020.0, 1_180.0];
+const LEAST_HEIGHT: f64 = 600.0;
 
 fn dark_preference() -> Option<MediaQueryList> {
     window().match_media("(prefers-color-scheme: dark)").ok()?

@@ -128,6 +128,7 @@ pub fn views(store: &Store) -> Html {
             Html::default(),
         )
     });
+    let is_training = store.viewer.as_ref().is_some_and(|viewer| viewer.is_training());
     let panels = [
         Some(match (store.tab(), &store.viewer) {
             (Tab::Graph, Some(viewer)) => super::graph::panel(store, viewer),
@@ -151,7 +152,7 @@ pub fn views(store: &Store) -> Html {
         }),
         (store.tab() == Tab::Memory).then(|| {
             html! {
-                <div class="beside" key="beside">
+                <div class={classes!("beside", is_training.then_some("tall"))} key="beside">
                     { panel("chart", Kind::Chart, "Memory", peaks, if is_timed { Html::default() } else { zoom() }) }
                     { for manager }
                     { for solver }

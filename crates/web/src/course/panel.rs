@@ -10,11 +10,26 @@ use crate::state::{Action, Shared};
 use crate::{links, storage};
 use millpond_lessons::{Prediction, Submission, course, for_students};
 use std::rc::Rc;
-use web_sys::{HtmlElement, HtmlInputElement};
+use web_sys::{HtmlInputElement, ScrollIntoViewOptions, ScrollLogicalPosition};
 use yew::prelude::*;
 
 fn learn<E>(store: &Store, learn: impl Fn(E) -> Learn + 'static) -> Callback<E> {
     act(store, move |event| Action::Learn(learn(event)))
+}
+
+fn reveal(selector: &str, place: ScrollLogicalPosition) {
+    let options = ScrollIntoViewOptions::new();
+    options.set_block(place);
+    // Scrolling an embedded page's element into view would scroll the page around it too.
+    if let Ok(Some(element)) = crate::document().query_selector(selector) {
+        match element.closest(".embedded:not(.narrow) .scroll").ok().flatten() {
+            Some(pane) => {
+                let offset = element.get_bounding_client_rect().top() - pane.get_bounding_client_rect().top();
+                pane.set_scroll_top(pane.scroll_top() + offset as i32);
+            }
+            None => element.scroll_into_view_with_scroll_into_view_options(&options),
+        }
+    }
 }
 
 fn reopen(text: &str, student: &str) -> Action {
@@ -54,8 +69,8 @@ fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Predic
     let mark = study.marks.get(index).map(|mark| {
         let (class, word) = match mark.correct {
             Some(true) => ("good", "✓ Right: "),
-            Some(false) => ("bad", "✗ The run says "),
-            None => ("", "The run says "),
+            Some(false) => ("bad", "✗ The run says: "),
+            None => ("", "The run says: "),
         };
         html! { <div class="mark"><p><b {class}>{ word }{ &mark.answer }</b></p>{ prose(&prediction.explanation) }</div> }
     });
@@ -65,7 +80,7 @@ fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Predic
             <fieldset class="choices" role="none" disabled={study.record.has_run}>
                 { for prediction.choices.iter().map(choice) }
                 if prediction.choices.is_empty() {
-                    <label><span class="unseen">{ "Your answer" }</span><TextField id={format!("answer-{index}")} value={given.clone()} placeholder="Your answer" {on_text} /></label>
+                    <label><span class="unseen">{ "Your answer" }</span><TextField id={format!("answer-{index}")} value={given.clone()} placeholder={if study.record.has_run { "Not answered" } else { "Your answer" }} {on_text} /></label>
                 }
             </fieldset>
             { for mark }
@@ -96,7 +111,7 @@ fn hints(store: &Store, study: &Study) -> Html {
         None => None,
     };
     html! {
-        <>
+        <div id="hints">
             <div aria-live="polite">
                 for hint in lesson.hints.iter().take(shown) { <div class="hint">{ prose(hint) }</div> }
                 if let Some(solution) = lesson.solution.as_ref().filter(|_| shown > lesson.hints.len()) {
@@ -107,7 +122,7 @@ fn hints(store: &Store, study: &Study) -> Html {
                 }
             </div>
             if let Some(label) = label { <p><button id="hint" onclick={learn(store, |_| Learn::Hint)}>{ label }</button></p> }
-        </>
+        </div>
     }
 }
 
@@ -159,6 +174,9 @@ fn actions(store: &Store, study: &Study, work: Submission, runner: Rc<Runner>) -
                 <button id="check" class="primary" onclick={learn(store, move |_| Learn::Check(Shared::new(work.clone())))}>{ "Check" }</button>
             }
             <b id="check-result" {class} role="status">{ news }</b>
+            if study.record.has_run && study.checked.is_none() && !study.record.passed {
+                <button id="to-challenge" class="link" onclick={|_| reveal("#challenge", ScrollLogicalPosition::Start)}>{ "To the challenge ↓" }</button>
+            }
             if let Some((id, _)) = next.filter(|_| study.record.passed) { <a id="next-lesson" class="button" href={format!("#lesson={id}")}>{ "Next →" }</a> }
         </div>
     }
@@ -207,12 +225,19 @@ fn Panel(Props { study, work, store: Handle(store) }: &Props) -> Html {
             dispatcher.dispatch(Action::NotSaved);
         }
     });
-    let goals_at = use_node_ref();
-    use_effect_with((goals_at.clone(), study.outcome.clone()), |(goals, outcome)| {
-        let options = web_sys::ScrollIntoViewOptions::new();
-        options.set_block(web_sys::ScrollLogicalPosition::Nearest);
-        let goals = goals.cast::<HtmlElement>().filter(|_| outcome.is_some());
-        goals.into_iter().for_each(|goals| goals.scroll_into_view_with_scroll_into_view_options(&options));
+    // What a press reveals may lie below the fold.
+    let last = use_mut_ref(|| (study.record.has_run, study.record.hints));
+    use_effect_with((study.record.has_run, study.record.hints), move |&(has_run, hints)| {
+        match last.replace((has_run, hints)) {
+            (false, _) if has_run => reveal("#predict", ScrollLogicalPosition::Start),
+            (_, before) if before != hints => reveal("#hints", ScrollLogicalPosition::End),
+            _ => {}
+        }
+    });
+    use_effect_with(study.outcome.is_some(), |&is_checked| {
+        if is_checked {
+            reveal("#goals", ScrollLogicalPosition::Nearest);
+        }
     });
     let number = place_in_course(&study.key).map(|place| format!("{} of {}", place + 1, course().len()));
     html! {
@@ -225,11 +250,11 @@ fn Panel(Props { study, work, store: Handle(store) }: &Props) -> Html {
                 <h2>{ &lesson.title }</h2>
                 if lesson.is_seeded { { seed_form(store, study) } }
                 { prose(&lesson.intro) }
-                if !lesson.predictions.is_empty() { <h3>{ "Predict" }</h3> }
+                if !lesson.predictions.is_empty() { <h3 id="predict">{ "Predict" }</h3> }
                 { for lesson.predictions.iter().enumerate().map(|own| prediction(store, study, own)) }
                 if study.record.has_run {
                     if !lesson.see.blocks.is_empty() { <h3>{ "See" }</h3>{ prose(&lesson.see) } }
-                    <div ref={goals_at}><h3>{ "Challenge" }</h3>{ prose(&lesson.challenge) }{ goals(study, study.checked.as_deref() == Some(work)) }</div>
+                    <div id="challenge"><h3>{ "Challenge" }</h3>{ prose(&lesson.challenge) }{ goals(study, study.checked.as_deref() == Some(work)) }</div>
                     { hints(store, study) }
                 }
             </div>
