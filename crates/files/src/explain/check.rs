@@ -20,7 +20,8 @@ pub struct Agreement {
 }
 
 /// Which pool an expandable range belongs to: that of the nearest block on its stream.
-struct Pools(BTreeMap<(StreamId, u64), bool>);
+/// Each block's start has whether it is small, and the furthest end of the blocks that begin no later.
+struct Pools(BTreeMap<(StreamId, u64), (bool, u64)>);
 
 impl Pools {
     fn of(snapshot: &Snapshot, start: &Moment, config: &CachingConfig) -> Self {
@@ -31,9 +32,15 @@ impl Pools {
             .map(|entry| (entry.stream, entry.address, entry.size));
         let blocks =
             start.live.iter().map(|(&address, block)| (block.stream, address, block.requested)).chain(allocated);
-        let mut known = BTreeMap::new();
+        let mut known = BTreeMap::<_, (bool, u64)>::new();
         for (stream, address, size) in blocks.take_while(|_| config.is_expandable()) {
-            known.insert((stream, address), config.block_and_growth(size).0 <= MIB);
+            let end = known.get(&(stream, address)).map_or(0, |&(_, end)| end).max(address + size);
+            known.insert((stream, address), (config.block_and_growth(size).0 <= MIB, end));
+        }
+        let mut furthest = (StreamId::DEFAULT, 0);
+        for (&(stream, _), (_, end)) in &mut known {
+            furthest = furthest.max((stream, *end));
+            *end = furthest.1;
         }
         Self(known)
     }
@@ -41,10 +48,13 @@ impl Pools {
     fn sort(&self, range: HeldRange) -> HeldRange {
         let key = (range.stream, range.address);
         let neighbours = self.0.range(..key).next_back().into_iter().chain(self.0.range(key..).next());
+        let distance =
+            |start: u64, end: u64| start.saturating_sub(range.address) + (range.address + 1).saturating_sub(end);
         let near = neighbours
-            .filter(|((stream, address), _)| *stream == range.stream && address.abs_diff(range.address) < 1 << 37);
-        let nearest = near.min_by_key(|((_, address), _)| address.abs_diff(range.address));
-        HeldRange { is_small: nearest.map_or(range.is_small, |(_, &is_small)| is_small), ..range }
+            .filter(|((stream, _), _)| *stream == range.stream)
+            .map(|(&(_, start), &(is_small, end))| (distance(start, end), is_small));
+        let nearest = near.filter(|&(distance, _)| distance < 1 << 37).min_by_key(|&(distance, _)| distance);
+        HeldRange { is_small: nearest.map_or(range.is_small, |(_, is_small)| is_small), ..range }
     }
 }
 
