@@ -65,6 +65,20 @@ pub(crate) fn normalised(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// As [`normalised`], and with a plain space after a heading's marks. Markdown would otherwise take `##Solution`, or one
+/// with a no-break space from a web page, for more of the hint before it.
+fn tidied(text: &str) -> String {
+    let mend = |line: &str| {
+        let (marks, rest) = line.split_at(line.len() - line.trim_start_matches('#').len());
+        let is_joined = marks.len() > 1 && rest.starts_with(char::is_alphabetic);
+        match !marks.is_empty() && (is_joined || rest.starts_with('\u{a0}')) {
+            true => format!("{marks} {}", rest.trim_start_matches('\u{a0}').replace('\u{a0}', " ")),
+            false => line.to_owned(),
+        }
+    };
+    normalised(text).split_inclusive('\n').map(mend).collect()
+}
+
 /// Blank lines stand in for the header, so that lines keep their numbers.
 fn body(text: &str, header: &Header) -> Result<String, LessonError> {
     let mut body = "\n".repeat(header.length);
@@ -84,7 +98,7 @@ fn too_large(line: u32) -> LessonError {
 
 /// The lesson's text without its solution and its cheats.
 pub fn for_students(text: &str) -> String {
-    let text = normalised(text);
+    let text = tidied(text);
     let header = header::length(&text);
     let body: Vec<&str> =
         text.lines().enumerate().map(|(index, line)| if index < header { "" } else { line }).collect();
@@ -109,7 +123,7 @@ impl Lesson {
         if text.len() > MAX_LESSON_BYTES {
             return Err(too_large(1));
         }
-        let text = normalised(text);
+        let text = tidied(text);
         let header = Header::parse(&text, seed)?;
         let mut sections = sections(&body(&text, &header)?);
         if let Some(extra) = sections.get(MAX_SECTIONS + 1) {

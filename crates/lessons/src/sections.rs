@@ -81,7 +81,8 @@ impl Section {
 
     /// Removes the last block in this language.
     pub fn take(&mut self, wanted: &str) -> Option<Fence> {
-        let is_wanted = |(_, block): &(u32, Block)| matches!(block, Block::Code { language, .. } if language == wanted);
+        let is_named = |name: &str| name == wanted || (wanted == "python" && ["py", "python3"].contains(&name));
+        let is_wanted = |(_, block): &(u32, Block)| matches!(block, Block::Code { language, .. } if is_named(language));
         let place = self.blocks.iter().rposition(is_wanted)?;
         let (line, Block::Code { text, .. }) = self.blocks.remove(place) else { return None };
         Some(Fence { place, line, text })

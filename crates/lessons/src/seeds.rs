@@ -1,6 +1,7 @@
 //! Practice problems: numbers drawn from a seed, and put in place of `{{…}}`.
 
 use crate::error::quoted;
+use unicode_normalization::UnicodeNormalization;
 
 const MAX_EXPRESSION_BYTES: usize = 200;
 
@@ -15,7 +16,8 @@ pub(crate) fn hash(seed: u64, bytes: &[u8]) -> u64 {
 
 /// The seed that a text stands for: a number is itself, and a name gives up to nine digits, whatever its case.
 pub fn seed_of(text: &str) -> u64 {
-    let text = text.trim().to_lowercase();
+    // In a file's name, macOS may keep an accent apart from its letter.
+    let text: String = text.trim().to_lowercase().nfc().collect();
     text.parse().unwrap_or_else(|_| hash(0, text.as_bytes()) % 1_000_000_000)
 }
 

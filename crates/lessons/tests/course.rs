@@ -83,6 +83,30 @@ fn practice_problems_differ_from_seed_to_seed() {
 }
 
 #[test]
+fn no_seed_gives_rows_that_have_too_little_padding_to_remove() {
+    let (id, text) = course().iter().find(|(id, _)| *id == "practice-padding").unwrap();
+    for lesson in (0..200).map(|seed| parse(id, text, seed)) {
+        let passes = |submission| block_on(check(&lesson, submission, &Default::default())).passed;
+        let (start, solution) = (Submission::new(&lesson, &lesson.program), lesson.solution.as_ref().unwrap());
+        assert_eq!((passes(&start), passes(solution)), (false, true), "seed {}", lesson.seed);
+    }
+}
+
+#[test]
+fn the_lesson_and_the_submission_in_the_manual_work() {
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/teaching.md")).unwrap();
+    let between = |start, end| manual.split_once(start).unwrap().1.split_once(end).unwrap().0;
+    let lesson = Lesson::parse(between("````markdown", "````"), 0).unwrap();
+    for trial in block_on(audit(&lesson, &Default::default())) {
+        assert!(trial.holds, "{trial:?}");
+    }
+    let submission = Submission::from_json(between("```json", "```")).unwrap();
+    let outcome = block_on(check(&lesson, &submission, &Default::default()));
+    assert_eq!((outcome.passed, outcome.predictions[0].correct), (true, Some(true)));
+    course().iter().for_each(|(id, _)| assert!(manual.contains(&format!("`{id}`")), "{id}"));
+}
+
+#[test]
 fn a_copy_for_students_sets_the_same_task_with_no_solution() {
     for (id, text) in course() {
         let exported = for_students(text);

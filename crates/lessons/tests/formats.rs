@@ -1,6 +1,6 @@
 //! The lesson and submission formats. The files in `data` are frozen: what people have saved must go on working.
 
-use millpond_lessons::{Block, Inline, Lesson, Prose, Submission, audit, check, course, for_students, seed_of};
+use millpond_lessons::{Block, Inline, Lesson, Prose, Submission, audit, check, for_students, seed_of};
 use pollster::block_on;
 
 const LESSON: &str = include_str!("data/lesson-v1.md");
@@ -25,20 +25,6 @@ fn a_lesson_and_a_submission_of_version_1_still_give_the_same_marks() {
 }
 
 #[test]
-fn the_lesson_and_the_submission_in_the_manual_work() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/teaching.md")).unwrap();
-    let between = |start, end| manual.split_once(start).unwrap().1.split_once(end).unwrap().0;
-    let lesson = Lesson::parse(between("````markdown", "````"), 0).unwrap();
-    for trial in block_on(audit(&lesson, &Default::default())) {
-        assert!(trial.holds, "{trial:?}");
-    }
-    let submission = Submission::from_json(between("```json", "```")).unwrap();
-    let outcome = block_on(check(&lesson, &submission, &Default::default()));
-    assert_eq!((outcome.passed, outcome.predictions[0].correct), (true, Some(true)));
-    course().iter().for_each(|(id, _)| assert!(manual.contains(&format!("`{id}`")), "{id}"));
-}
-
-#[test]
 fn the_way_a_file_is_saved_changes_nothing() {
     let plain = LESSON.replace("\r\n", "\n");
     let lesson = Lesson::parse(&plain, 3).unwrap();
@@ -54,6 +40,14 @@ fn the_way_a_file_is_saved_changes_nothing() {
     for other in [lesson.program.as_str(), "", "---\ntitle: notes\n---\n", "{\"nodes\": []}"] {
         assert!(!Lesson::resembles(other) && !Submission::resembles(other), "{other}");
     }
+}
+
+#[test]
+fn the_way_a_lesson_or_a_name_is_typed_changes_nothing() {
+    for (ours, theirs) in [("# ", "#\u{a0}"), ("## ", "##"), ("```python", "```py"), ("```python", "```Python3")] {
+        assert_eq!(Lesson::parse(&LESSON.replace(ours, theirs), 3), Lesson::parse(LESSON, 3), "{theirs}");
+    }
+    assert_eq!(seed_of("Zoe\u{308}"), seed_of("zo\u{eb}"));
 }
 
 #[test]
@@ -98,7 +92,8 @@ fn a_file_that_is_cut_short_is_never_a_crash() {
 
 #[test]
 fn a_solution_at_the_wrong_level_is_still_kept_from_students() {
-    for heading in ["# Solution", "### solution", "Solution\n---", "## **Solutions**"] {
+    for heading in ["# Solution", "### solution", "Solution\n---", "## **Solutions**", "##Solution", "##\u{a0}Solution"]
+    {
         assert!(!for_students(&LESSON.replace("## Solution", heading)).contains("fill_"), "{heading}");
     }
 }

@@ -104,7 +104,7 @@ impl Host for StopsAfter {
 
 #[test]
 fn a_check_that_is_stopped_at_any_point_does_not_pass() {
-    let lesson = own("for i in range(30000):\n    pass", "", "same work\nno hazard in any schedule");
+    let lesson = own("for i in range(100000):\n    pass", "", "same work\nno hazard in any schedule");
     let turns_left_and_passed = |turns| {
         let (host, mut options) = (Rc::new(StopsAfter(Cell::new(turns))), Options::default());
         options.host = Some(host.clone());

@@ -103,7 +103,8 @@ pub async fn explore(
         let is_refused = matches!(problem, Some((ProblemKind::Refused(_), _)));
         let is_cut_short = is_stopped || matches!(problem, Some((ProblemKind::Refused(Refusal::Stopped), _)));
         steps_left = if is_cut_short { 0 } else { steps_left.saturating_sub(run.evidence.steps) };
-        (found.schedules, found.is_exhaustive) = (found.schedules + 1, found.is_exhaustive && !is_refused);
+        (found.schedules, found.is_exhaustive) =
+            (found.schedules + 1, found.is_exhaustive && !is_refused && !is_stopped);
         search.learn(&run.evidence.trail);
         let score =
             if is_refused { 0 } else { persuasiveness(good.get_or_insert_with(|| run.clone()), &run, wanted.as_ref()) };
