@@ -34,8 +34,10 @@ fn value_of<'a>(name: &str, line: &'a str) -> Option<&'a str> {
     line.strip_prefix(name)?.trim_start().strip_prefix('=')
 }
 
-pub(crate) fn assigns(program: &str, name: &str) -> bool {
-    statements(program).iter().any(|(_, line)| value_of(name, line).is_some_and(is_plain))
+/// The first of `names` to which no line gives a plain value.
+pub(crate) fn first_unassigned<'a>(program: &str, names: &'a [String]) -> Option<&'a String> {
+    let lines = statements(program);
+    names.iter().find(|name| !lines.iter().any(|(_, line)| value_of(name, line).is_some_and(is_plain)))
 }
 
 /// Whether it can only name a value: it calls nothing, formats nothing and ends with its line.

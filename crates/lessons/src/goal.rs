@@ -4,6 +4,9 @@ use crate::edits;
 use crate::error::quoted;
 use crate::measure::Bound;
 
+/// Each takes a search of the whole program.
+const MAX_NAMES: usize = 20;
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Goal {
     /// Every lesson has this one.
@@ -40,11 +43,14 @@ impl Goal {
         }
         if lower.starts_with("change only ") {
             let names = words[2..].iter().flat_map(|word| word.split(',')).filter(|name| !["", "and"].contains(name));
-            let known = |name: &str| match edits::assigns(program, name) {
-                true => Ok(name.to_owned()),
-                false => Err(format!("the starting program has no line {}", quoted(&format!("{name} = VALUE")))),
+            let names: Vec<String> = names.map(str::to_owned).collect();
+            if names.len() > MAX_NAMES {
+                return Err(format!("this passes the limit of {MAX_NAMES} names"));
+            }
+            return match edits::first_unassigned(program, &names) {
+                Some(name) => Err(format!("the starting program has no line {}", quoted(&format!("{name} = VALUE")))),
+                None => Ok(Self::ChangeOnly(names)),
             };
-            return names.map(known).collect::<Result<_, _>>().map(Self::ChangeOnly);
         }
         let unknown = || {
             let phrases = PHRASES.map(|(phrase, _)| phrase).join("`, `");

@@ -118,3 +118,18 @@ fn nesting_is_bounded() {
         assert!(format!("{prose:?}").len() < 2_000);
     }
 }
+
+#[test]
+fn a_lesson_of_the_largest_size_takes_no_quadratic_time() {
+    let parse = |program: String, goal: &str, diff: &str| {
+        let opening = format!("---\nmillpond-lesson: 1\nid: own\n---\n# Own\n```python\n{program}b\n```");
+        Lesson::parse(&format!("{opening}\n## Challenge\n```goals\n{goal}\n```\n## Solution\n```diff\n{diff}```"), 0)
+    };
+    let names = parse("a=1\n".repeat(30_000), &format!("change only {}", "a,".repeat(60_000)), "");
+    assert!(names.unwrap_err().message.contains("20 names"));
+    let places = parse("\n".repeat(100_000), "same work", &" b\n@@\n".repeat(25_000));
+    assert!(places.unwrap_err().message.contains("20 places"));
+    let long = parse("\n".repeat(160_000), "same work", &("\n".repeat(80_000) + "-b\n+c\n"));
+    assert!(long.unwrap().solution.unwrap().program == "\n".repeat(160_000) + "c\n");
+    assert!(parse("b\nb\n".to_owned(), "same work", "-b\n-b\n").unwrap_err().message.contains("several places"));
+}
