@@ -10,9 +10,12 @@ use std::collections::VecDeque;
 /// What a tensor reference counts towards the batch beyond its buffer.
 pub const TENSOR_OVERHEAD: u64 = 128;
 
+/// What polling a fence found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FenceStatus {
+    /// The stream has yet to reach it.
     Pending,
+    /// The stream has run everything before it.
     Complete,
     /// The driver's code for an error or an unknown state.
     Failed(i32),
@@ -20,10 +23,14 @@ pub enum FenceStatus {
 
 /// Markers in streams that can be polled and used again.
 pub trait Fences {
+    /// One marker.
     type Fence;
 
+    /// Makes a marker. The manager asks only when its pool has none idle.
     fn create(&mut self) -> Self::Fence;
+    /// Moves the marker to after all that is queued on `stream`.
     fn record(&mut self, fence: &mut Self::Fence, stream: StreamId);
+    /// Asks whether the stream has passed the marker, without waiting.
     fn poll(&mut self, fence: &Self::Fence) -> FenceStatus;
 }
 
@@ -32,6 +39,7 @@ pub trait Fences {
 #[error("Unexpected Event status: {0}")]
 pub struct FenceError(pub i32);
 
+/// What one record of the queue holds until its fence completes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Payload<T> {
     /// References to drop.
@@ -47,11 +55,13 @@ pub enum Payload<T> {
 #[must_use = "these payloads are due and no one else will release them"]
 #[non_exhaustive]
 pub struct Swept<T> {
+    /// The payloads whose fences have completed, in queue order.
     pub due: Vec<Payload<T>>,
     /// The error that ended the sweep. That record keeps its payload.
     pub error: Option<FenceError>,
 }
 
+/// Who sweeps, which decides how far the sweep goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sweep {
     /// Made by a caller in passing: it stops at the first pending record.
@@ -60,6 +70,7 @@ pub enum Sweep {
     Dedicated,
 }
 
+/// The manager's two settings, under TensorFlow's names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ManagerOptions {
@@ -70,15 +81,18 @@ pub struct ManagerOptions {
 }
 
 impl ManagerOptions {
+    /// The bytes at which a batch is flushed, with 0 replaced by the default.
     pub fn threshold(&self) -> u64 {
         if self.deferred_deletion_bytes == 0 { 8 * MIB } else { self.deferred_deletion_bytes }
     }
 
+    /// The poller's pause in microseconds, with 0 replaced by the default.
     pub fn polling_delay_usecs(&self) -> u64 {
         if self.polling_active_delay_usecs == 0 { 10 } else { self.polling_active_delay_usecs }
     }
 }
 
+/// What the manager holds now, and what it has done since it was made.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ManagerStats {
@@ -86,10 +100,15 @@ pub struct ManagerStats {
     pub queued: u64,
     /// Idle fences.
     pub pooled: u64,
+    /// References in the batch, which is not yet behind a fence.
     pub batch_tensors: u64,
+    /// Their buffers' sizes, and [`TENSOR_OVERHEAD`] for each.
     pub batch_bytes: u64,
+    /// Records ever queued.
     pub records_made: u64,
+    /// Fences ever created, as opposed to taken from the pool.
     pub fences_made: u64,
+    /// Sweeps of either kind.
     pub sweeps: u64,
 }
 
@@ -105,6 +124,7 @@ pub struct EventManager<F, T> {
 }
 
 impl<F, T> EventManager<F, T> {
+    /// Its queue, its batch and its pool of fences begin empty.
     pub fn new(options: ManagerOptions) -> Self {
         Self {
             options,
@@ -116,10 +136,12 @@ impl<F, T> EventManager<F, T> {
         }
     }
 
+    /// As they were given.
     pub fn options(&self) -> ManagerOptions {
         self.options
     }
 
+    /// The counts now.
     pub fn stats(&self) -> ManagerStats {
         let [queued, pooled, batch_tensors] = [self.queue.len(), self.pool.len(), self.batch.len()].map(|n| n as u64);
         ManagerStats { queued, pooled, batch_tensors, ..self.counts }
@@ -156,16 +178,19 @@ impl<F, T> EventManager<F, T> {
         }
     }
 
+    /// Puts a buffer behind a fence of its own, and then makes an inline sweep.
     pub fn then_delete_buffer(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, buffer: T) -> Swept<T> {
         self.enqueue(fences, stream, Payload::Buffer(buffer));
         self.sweep(fences, Sweep::Inline)
     }
 
+    /// Puts a callback behind a fence of its own, and then makes an inline sweep.
     pub fn then_execute(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, callback: T) -> Swept<T> {
         self.enqueue(fences, stream, Payload::Callback(callback));
         self.sweep(fences, Sweep::Inline)
     }
 
+    /// Polls the records, oldest first, and retires those that have completed.
     pub fn sweep(&mut self, fences: &mut impl Fences<Fence = F>, sweep: Sweep) -> Swept<T> {
         self.counts.sweeps += 1;
         let mut due = Vec::new();

@@ -12,6 +12,8 @@
 //! # Ok::<(), millpond_core::alloc::OutOfMemory>(())
 //! ```
 
+#![warn(missing_docs)]
+
 pub mod alloc;
 pub mod event_manager;
 pub mod graph;

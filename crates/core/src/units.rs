@@ -1,8 +1,12 @@
 //! Reading and writing sizes and durations.
 
+/// 2¹⁰ bytes.
 pub const KIB: u64 = 1 << 10;
+/// 2²⁰ bytes.
 pub const MIB: u64 = 1 << 20;
+/// 2³⁰ bytes.
 pub const GIB: u64 = 1 << 30;
+/// 2⁴⁰ bytes.
 pub const TIB: u64 = 1 << 40;
 
 /// Text that is not a size.

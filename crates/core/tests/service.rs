@@ -263,7 +263,7 @@ proptest! {
 
     #[test]
     fn each_policy_keeps_its_guarantee_under_faults(
-        (policy, workers, elements, limit) in (prop::sample::select(&Policy::ALL[..]), 1..5usize, 0..40u64, 1..7i64),
+        (policy, workers, elements, limit) in (prop::sample::select(Policy::ALL), 1..5usize, 0..40u64, 1..7i64),
         (files, split_size, pause) in (4..9u64, 1..6u64, 0..3_000_000u64),
         faults in prop::collection::vec((0..30_000_000u64, 0..4usize, faults()), 0..6),
     ) {

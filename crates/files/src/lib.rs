@@ -7,6 +7,8 @@
 //! # Ok::<(), millpond_files::FileError>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod chrome_trace;
 mod explain;
 mod graph;
@@ -30,6 +32,7 @@ pub use trace::{Mismatch, Summary, Trace};
 pub struct FileError {
     /// From 1; 0 if no line is to blame.
     pub line: u32,
+    /// The cause, without the file or the line. It is cut at about 400 bytes.
     pub message: String,
 }
 

@@ -2,29 +2,46 @@
 
 use num_complex::Complex64;
 
+/// The type of a tensor's elements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum DType {
+    /// `bool`, in one byte.
     Bool,
+    /// `uint8`.
     U8,
+    /// `int8`.
     I8,
+    /// `int16`.
     I16,
+    /// `int32`.
     I32,
+    /// `int64`.
     I64,
+    /// `float16`: IEEE half precision.
     F16,
+    /// `bfloat16`: the range of `float32` in 16 bits.
     BF16,
+    /// `float32`.
     F32,
+    /// `float64`.
     F64,
+    /// `complex64`: two `float32`.
     C64,
+    /// `complex128`: two `float64`.
     C128,
 }
 
 /// Kinds of number, in the order that mixing them promotes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Category {
+    /// True or false.
     Bool,
+    /// Whole, with or without a sign.
     Integer,
+    /// Real, in any precision.
     Float,
+    /// A pair of reals.
     Complex,
 }
 
@@ -40,6 +57,7 @@ impl DType {
         NAMES.split(' ').nth(self as usize).expect("every type is named")
     }
 
+    /// The kind of number that it holds.
     pub fn category(self) -> Category {
         match self {
             Self::Bool => Category::Bool,
@@ -69,15 +87,21 @@ impl DType {
     }
 }
 
+/// One value, in the widest type of its [`Category`].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Number {
+    /// As a number it is 0 or 1.
     Bool(bool),
+    /// Of any integer type.
     Int(i64),
+    /// Of any real floating-point type.
     Float(f64),
+    /// Of either complex type.
     Complex(Complex64),
 }
 
 impl Number {
+    /// The kind of number that it is.
     pub fn category(self) -> Category {
         match self {
             Self::Bool(_) => Category::Bool,
@@ -87,6 +111,7 @@ impl Number {
         }
     }
 
+    /// An integer beyond 2⁵³ is rounded.
     pub fn to_complex(self) -> Complex64 {
         match self {
             Self::Bool(flag) => f64::from(u8::from(flag)).into(),
@@ -106,6 +131,7 @@ impl Number {
         if let Self::Int(whole) = self { whole } else { self.to_f64() as i64 }
     }
 
+    /// Its truth, as in Python: NaN is true.
     pub fn is_nonzero(self) -> bool {
         self.to_complex() != Complex64::ZERO
     }

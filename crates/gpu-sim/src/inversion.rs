@@ -11,6 +11,7 @@ use num_complex::Complex64;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Inversion {
+    /// In the shape and the type of the input. One whose info is not 0 means nothing.
     pub inverses: Matrices,
     /// For each matrix, 0 or the number of its first zero pivot.
     pub infos: Vec<i32>,
@@ -28,6 +29,7 @@ impl Inversion {
         Self { inverses, infos, notice: None }
     }
 
+    /// Inverts with vector instructions, on the threads that `effort` allows.
     pub fn on_cpu(matrices: &Matrices, effort: Effort<'_>) -> Self {
         let mut infos = vec![0; matrices.count()];
         let inverses = with_elements!(matrices.elements(), values => {

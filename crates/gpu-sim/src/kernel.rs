@@ -4,52 +4,87 @@ use crate::{DType, Number, SolverCall, View};
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 
+/// An input of [`Kernel::Map`].
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Operand {
     /// Already broadcast to the output's shape.
     Tensor(View),
+    /// The same for every element.
     Number(Number),
 }
 
+/// What [`Kernel::Map`] computes from its operands `a`, `b`, `c` and `d`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MapOp {
     /// A fill, a copy or a cast.
     Copy,
+    /// `−a`.
     Neg,
     /// The complex conjugate.
     Conj,
+    /// `|a|`.
     Abs,
+    /// The larger of `a` and 0.
     Relu,
+    /// `√a`.
     Sqrt,
+    /// `eᵃ`.
     Exp,
+    /// The natural logarithm.
     Log,
+    /// The hyperbolic tangent.
     Tanh,
+    /// `1 / (1 + e⁻ᵃ)`.
     Sigmoid,
+    /// The sine, of radians.
     Sin,
+    /// The cosine, of radians.
     Cos,
+    /// Rounds down.
     Floor,
+    /// Rounds to the nearest whole number, and a half to the even one.
     Round,
+    /// Whether `a` is NaN.
     IsNan,
+    /// Whether `a` is neither NaN nor infinite.
     IsFinite,
+    /// Bitwise on integers, and otherwise logical.
     Not,
     /// `a + c·b`, with the factor `c` as a third operand.
     Add,
+    /// `a·b`.
     Mul,
+    /// `a / b`. Computed in an integer type, it rounds down.
     Div,
+    /// Python's `a // b`.
     FloorDiv,
+    /// Python's `a % b`, which has the sign of `b`.
     Remainder,
+    /// `aᵇ`.
     Pow,
+    /// The larger of `a` and `b`.
     Maximum,
+    /// The smaller of `a` and `b`.
     Minimum,
+    /// Bitwise on integers, and otherwise logical.
     And,
+    /// Bitwise on integers, and otherwise logical.
     Or,
+    /// Bitwise on integers, and otherwise logical.
     Xor,
+    /// `a = b`.
     Equal,
+    /// `a ≠ b`.
     NotEqual,
+    /// `a < b`.
     Less,
+    /// `a ≤ b`.
     LessEqual,
+    /// `a > b`.
     Greater,
+    /// `a ≥ b`.
     GreaterEqual,
     /// `a` kept between `b` and `c`.
     Clamp,
@@ -59,17 +94,27 @@ pub enum MapOp {
     IsClose,
 }
 
+/// What [`Kernel::Reduce`] makes of a run of elements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reduction {
+    /// Their sum.
     Sum,
+    /// Their sum over their count.
     Mean,
+    /// Their product.
     Prod,
+    /// The largest.
     Max,
+    /// The smallest.
     Min,
+    /// The place of the largest in the run, from 0.
     ArgMax,
+    /// The place of the smallest in the run, from 0.
     ArgMin,
+    /// Whether none is zero.
     All,
+    /// Whether some element is not zero.
     Any,
 }
 
@@ -77,70 +122,103 @@ pub enum Reduction {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Sequence {
+    /// Evenly spaced values.
     Range {
+        /// The first.
         start: Number,
+        /// From each to the next.
         step: Number,
     },
     /// Ones on the diagonal of each matrix.
     Identity {
+        /// Of each matrix.
         rows: u64,
+        /// Of each matrix.
         columns: u64,
     },
     /// Uniform in [0, 1).
     Uniform {
+        /// The same key gives the same values.
         key: u32,
     },
+    /// With a mean of 0 and a variance of 1.
     Normal {
+        /// The same key gives the same values.
         key: u32,
     },
+    /// Uniform over consecutive whole numbers.
     Integers {
+        /// The same key gives the same values.
         key: u32,
+        /// The least.
         low: i64,
+        /// How many there are to draw from.
         count: u64,
     },
 }
 
+/// One piece of work on memory. Its views decide what it can race with, and how long it takes.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Kernel {
     /// Computes each element from the same element of up to four inputs, after converting them to `compute`.
     Map {
+        /// What is computed.
         op: MapOp,
+        /// The type in which it is computed. The result is then converted to that of `out`.
         compute: DType,
+        /// As many as `op` takes.
         inputs: Vec<Operand>,
+        /// Where the results go.
         out: View,
     },
+    /// Writes values that need no input.
     Generate {
+        /// Which values.
         sequence: Sequence,
+        /// Where they go.
         out: View,
     },
     /// Writes literal numbers in row-major order.
     Write {
+        /// One for each element.
         numbers: Rc<[Number]>,
+        /// Where they go.
         out: View,
     },
     /// Each element of `out` reduces the next run of `input`, both in row-major order.
     Reduce {
+        /// What is made of each run.
         op: Reduction,
+        /// With the dimensions to reduce last.
         input: View,
+        /// One element for each run.
         out: View,
     },
     /// `[.., m, k] × [.., k, n]`, with equal leading dimensions, into a contiguous `out`.
     Matmul {
+        /// `[.., m, k]`.
         left: View,
+        /// `[.., k, n]`.
         right: View,
+        /// `[.., m, n]`.
         out: View,
     },
+    /// A routine of the solver library.
     Solver(Box<SolverCall>),
     /// It takes time and touches memory, but computes nothing. It must write something.
     Modelled {
+        /// What it is taken to read.
         reads: Vec<View>,
+        /// What it is taken to write. The values there stay as they are.
         writes: Vec<View>,
+        /// The arithmetic that it is timed for.
         multiply_adds: u64,
     },
 }
 
 impl Kernel {
+    /// Sets every element to `value`, converted to the type of `out`.
     pub fn fill(out: View, value: Number) -> Self {
         Self::Map { op: MapOp::Copy, compute: out.dtype, inputs: vec![Operand::Number(value)], out }
     }

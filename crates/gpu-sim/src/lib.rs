@@ -5,6 +5,29 @@
 //! memory laid out by the allocator's addresses.
 //!
 //! [`Inversion`] and [`Gpu::invert`] invert matrices with no simulation around them.
+//!
+//! Two streams that write one buffer race, unless an event orders them:
+//!
+//! ```
+//! use millpond_core::alloc::StreamId;
+//! use millpond_gpu_sim::{DType, Kernel, Machine, Number, Place, View};
+//!
+//! for (waits, hazards) in [(false, 1), (true, 0)] {
+//!     let (mut machine, first, second) = (Machine::default(), StreamId::DEFAULT, StreamId(1));
+//!     let x = View::row_major(machine.allocate(Place::Device, 4096, first, "x")?, DType::F32, &[1024]);
+//!     machine.launch(first, "zero", Kernel::fill(x.clone(), Number::Int(0)));
+//!     if waits {
+//!         let zeroed = machine.record_event(first);
+//!         machine.wait_event(second, zeroed);
+//!     }
+//!     machine.launch(second, "fill", Kernel::fill(x, Number::Int(1)));
+//!     machine.drain();
+//!     assert_eq!(machine.finish(None).hazards().len(), hazards);
+//! }
+//! # Ok::<(), millpond_core::alloc::OutOfMemory>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod cpu;
 mod dtype;
@@ -31,5 +54,5 @@ pub use schedule::{BadSchedule, Schedule, Search, Trail};
 #[cfg(not(target_arch = "wasm32"))]
 pub use shared::SharedManager;
 pub use solver_call::{AddressTable, SolverCall};
-pub use values::{KernelCounts, Lost, MAX_TENSOR_BYTES, MAX_TOTAL_BYTES, ReadError, Values};
+pub use values::{KernelCounts, Lost, ReadError, Values};
 pub use view::{Buffer, Dims, Place, View};

@@ -95,6 +95,7 @@ impl<F: Fences<Fence: Send> + Send + 'static> SharedManager<F> {
         }
     }
 
+    /// Starts the thread that sweeps while records remain. A second call does nothing.
     pub fn start_poller(&mut self) {
         let core = self.core.clone();
         core.lock().is_polling = true;
@@ -120,14 +121,12 @@ impl<F: Fences<Fence: Send> + Send + 'static> SharedManager<F> {
         self.core.call(|manager, fences| Some(manager.then_delete_buffer(fences, stream, Box::new(free))))
     }
 
+    /// Runs `callback` on the manager's own thread, once the stream has passed this point and a sweep has seen it.
     pub fn then_execute(&self, stream: StreamId, callback: impl FnOnce() + Send + 'static) -> Result<(), FenceError> {
         self.core.call(|manager, fences| Some(manager.then_execute(fences, stream, Box::new(callback))))
     }
 
-    pub fn sweep(&self, sweep: Sweep) -> Result<(), FenceError> {
-        self.core.call(|manager, fences| Some(manager.sweep(fences, sweep)))
-    }
-
+    /// The counts now, which other threads may change at once.
     pub fn stats(&self) -> ManagerStats {
         self.core.lock().manager.stats()
     }

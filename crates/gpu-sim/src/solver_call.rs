@@ -7,8 +7,11 @@ use smallvec::{SmallVec, smallvec};
 /// An `int64` array through which a batched routine finds its matrices. It should hold `first`, `first + step`, …
 #[derive(Debug, Clone)]
 pub struct AddressTable {
+    /// The array, on the device.
     pub view: View,
+    /// The address of the first matrix.
     pub first: u64,
+    /// The bytes from each matrix to the next.
     pub step: u64,
 }
 
@@ -16,6 +19,7 @@ pub struct AddressTable {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SolverCall {
+    /// What is called.
     pub routine: Routine,
     /// The matrices, or for `Getri` and `Getrs` their factors. For `Getrf` it may be `out`.
     pub source: View,
@@ -23,6 +27,7 @@ pub struct SolverCall {
     pub pivots: View,
     /// For `Getrs` it holds the right-hand sides at first.
     pub out: View,
+    /// Gets 0, or the number, from 1, of the matrix's first zero pivot.
     pub info: View,
     /// If a race has spoiled one, the routine's results are NaN.
     pub tables: Vec<AddressTable>,
@@ -31,6 +36,7 @@ pub struct SolverCall {
 }
 
 impl SolverCall {
+    /// With no tables to check, and no sample.
     pub fn new(routine: Routine, source: View, pivots: View, out: View, info: View) -> Self {
         Self { routine, source, pivots, out, info, tables: Vec::new(), sample: None }
     }

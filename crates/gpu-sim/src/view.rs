@@ -8,12 +8,15 @@ use std::rc::Rc;
 /// A shape, or strides in elements.
 pub type Dims = SmallVec<[u64; 4]>;
 
+/// Which memory a buffer is in, and so which allocator serves it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Place {
+    /// Device memory from the chosen allocator.
     Device,
     /// Page-locked host memory, which a copy engine can read and write by itself.
     Pinned,
+    /// Ordinary host memory, which is neither drawn nor checked for hazards.
     Pageable,
     /// Host memory that is drawn and checked, as a graph's CPU contexts use.
     Host,
@@ -25,22 +28,30 @@ pub enum Place {
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Buffer {
+    /// Its first byte. An empty buffer's means nothing.
     pub address: u64,
+    /// The size asked for, without any rounding.
     pub bytes: u64,
+    /// Which memory it is in.
     pub place: Place,
     /// The stream that it was allocated for.
-    pub stream: millpond_core::alloc::StreamId,
+    pub(crate) stream: millpond_core::alloc::StreamId,
     /// Its row in the recording. Pageable and empty buffers have none.
     pub allocation: Option<u32>,
 }
 
+/// A tensor's elements within a buffer. Nothing checks that they lie inside it.
 #[derive(Debug, Clone)]
 pub struct View {
+    /// Other views may share it.
     pub buffer: Rc<Buffer>,
+    /// The type of each element.
     pub dtype: DType,
     /// In elements, from the start of the buffer.
     pub offset: u64,
+    /// The size of each dimension. A single number has none.
     pub shape: Dims,
+    /// In elements; 0 along a dimension that is broadcast.
     pub strides: Dims,
 }
 
@@ -54,14 +65,17 @@ impl View {
         Self { buffer, dtype, offset: 0, shape: shape.into(), strides }
     }
 
+    /// How many elements it has, counting repeats.
     pub fn numel(&self) -> u64 {
         self.shape.iter().fold(1, |product, &size| product.saturating_mul(size))
     }
 
+    /// The size of a contiguous copy of it.
     pub fn bytes(&self) -> u64 {
         self.numel().saturating_mul(self.dtype.size())
     }
 
+    /// That of its first element.
     pub fn address(&self) -> u64 {
         self.buffer.address + self.offset * self.dtype.size()
     }
@@ -78,6 +92,7 @@ impl View {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
 
+    /// Whether its elements lie in row-major order with no gaps.
     pub fn is_contiguous(&self) -> bool {
         self.numel() == 0 || packed(self.dims().rev())
     }
@@ -99,6 +114,7 @@ impl View {
         Some(self.with_layout(self.offset, shape.into(), strides))
     }
 
+    /// Dimension `i` of the result is dimension `order[i]` of this.
     pub fn permuted(&self, order: &[usize]) -> Self {
         let pick = |dims: &Dims| order.iter().map(|&dim| dims[dim]).collect();
         self.with_layout(self.offset, pick(&self.shape), pick(&self.strides))
@@ -121,6 +137,7 @@ impl View {
         view
     }
 
+    /// Another view of the same buffer and type. The offset is from the buffer's start, in elements.
     pub fn with_layout(&self, offset: u64, shape: Dims, strides: Dims) -> Self {
         Self { buffer: self.buffer.clone(), dtype: self.dtype, offset, shape, strides }
     }

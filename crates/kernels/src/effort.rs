@@ -18,6 +18,7 @@ impl<'a> Effort<'a> {
         Self { threads: if cfg!(target_family = "wasm") { 1 } else { threads.max(1) }, on_progress: None }
     }
 
+    /// As many threads as the system says can run at once.
     pub fn on_all_threads() -> Self {
         Self::on_threads(std::thread::available_parallelism().map_or(1, usize::from))
     }

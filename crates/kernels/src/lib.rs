@@ -12,6 +12,8 @@
 //! assert_eq!((&inverses[..4], info), (&[0.0, 0.25, 0.5, 0.0][..], [0, 2]));
 //! ```
 
+#![warn(missing_docs)]
+
 mod across;
 mod blocked;
 mod effort;

@@ -4,6 +4,7 @@ use crate::{Options, ProblemKind, Refusal, Run, run};
 use millpond_core::recording::{Hazard, HazardKind, Recording};
 use millpond_gpu_sim::{Schedule, Search};
 
+/// The limit to give [`explore`] where the user has set none.
 pub const DEFAULT_MAX_SCHEDULES: usize = 500;
 /// A search may do the work of this many runs that each reach the step limit.
 const STEP_LIMITS_PER_SEARCH: u64 = 2;
@@ -12,13 +13,17 @@ const STEP_LIMITS_PER_SEARCH: u64 = 2;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Witness {
+    /// The moves that repeat the bad run.
     pub schedule: Schedule,
+    /// The run in the program's order.
     pub good: Run,
+    /// The run under `schedule`.
     pub bad: Run,
     /// The tensors that end with other values than in the good run.
     pub spoiled: Vec<String>,
 }
 
+/// What [`explore`] found, and how far it looked.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Exploration {
@@ -28,6 +33,7 @@ pub struct Exploration {
     pub is_exhaustive: bool,
     /// For each run that met a hazard or an exception that no earlier one did: its schedule, and the run.
     pub findings: Vec<(Schedule, Run)>,
+    /// `None` if no race changed a value in the schedules that were run.
     pub witness: Option<Witness>,
 }
 

@@ -11,9 +11,13 @@ pub(crate) type Outcome<T = crate::value::Value> = Result<T, Fault>;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Refusal {
+    /// It is not Python.
     Syntax,
+    /// It uses a part of Python or PyTorch that Millpond lacks.
     NotModelled,
+    /// It passed one of Millpond's limits, such as that on steps.
     Limit,
+    /// A setting or the schedule is invalid, or came too late.
     BadSetting,
     /// The real GPU that was running the kernels failed.
     GpuFailed,

@@ -6,6 +6,8 @@
 //! assert_eq!(run.recording.output(), "3.0 512\n");
 //! ```
 
+#![warn(missing_docs)]
+
 mod compile;
 mod explore;
 mod fault;

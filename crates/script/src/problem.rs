@@ -7,17 +7,22 @@ use serde::{Deserialize, Serialize};
 
 const MAX_MESSAGE_BYTES: usize = 4_000;
 
+/// Whether the program failed by itself, or Millpond would not go on.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ProblemKind {
     /// The program raised an exception of this class, and nothing caught it.
     Exception(String),
+    /// Millpond ended the run. No `except` can catch this.
     Refused(Refusal),
 }
 
+/// What ended a run early, and the place in the source that is to blame.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Problem {
+    /// An exception or a refusal.
     pub kind: ProblemKind,
+    /// Without the exception's class. It is cut at about 4,000 bytes.
     pub message: String,
     /// From 1; 0 if no line is to blame.
     pub line: u32,

@@ -27,20 +27,27 @@ pub trait Host {
 /// Gives `millpond.load_graph` the graph in a named file, or says why it cannot.
 pub type GraphOpener = Rc<dyn Fn(&str) -> Result<millpond_core::graph::Graph, String>>;
 
+/// All that a run depends on, besides its source. Begin with the default and set what differs.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
     /// These override what the program sets.
     pub settings: AllocatorSettings,
+    /// The run is refused past this many; [`DEFAULT_MAX_STEPS`] by default. It also bounds the kernels' arithmetic.
     pub max_steps: u64,
     /// Where to run the kernels that can run there.
     pub gpu: Option<Gpu>,
+    /// Without one, nothing can interrupt the run.
     pub host: Option<Rc<dyn Host>>,
+    /// The order in which streams and threads move; by the simulated clock by default.
     pub schedule: Schedule,
-    /// On by default.
+    /// Whether accesses are checked for races and for unwritten bytes. On by default.
     pub finds_hazards: bool,
+    /// These override what the program says of its graphs.
     pub graphs: GraphSettings,
+    /// What is to happen to the workers of its data services.
     pub faults: Vec<InjectedFault>,
+    /// Without one, `millpond.load_graph` fails.
     pub open_graph: Option<GraphOpener>,
 }
 
@@ -64,7 +71,9 @@ impl Default for Options {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
+    /// `None` if the program reached its end, exited cleanly or is paused.
     pub problem: Option<Problem>,
+    /// Where its kernels were really computed.
     pub kernels: KernelCounts,
     /// The settings in force: the options over the program's own.
     pub settings: AllocatorSettings,
@@ -72,11 +81,13 @@ pub struct Report {
     pub notes: Vec<String>,
 }
 
+/// The outcome of [`run`]. A program that failed has one too.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Run {
     /// Everything up to the end or the problem.
     pub recording: Recording,
+    /// How it ended, and under what settings.
     pub report: Report,
     /// Under [`Schedule::ByHand`], what could move at the choice where the run paused. Empty if it reached its end.
     pub offers: Vec<Offer>,

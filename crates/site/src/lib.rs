@@ -1,10 +1,21 @@
 //! Builds the page into a folder of static files. The only outside need is Rust's wasm32 target.
+//!
+//! ```no_run
+//! use std::path::Path;
+//!
+//! let toolchain = millpond_site::Toolchain::find().expect("the wasm32 target is installed");
+//! toolchain.build_site(Path::new("."), Path::new("target/wasm"), Path::new("dist/site"))?;
+//! # anyhow::Ok(())
+//! ```
+
+#![warn(missing_docs)]
 
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The target that the page is compiled for.
 pub const WASM_TARGET: &str = "wasm32-unknown-unknown";
 
 /// Where tools are installed that the machine lacks.
@@ -26,6 +37,7 @@ impl Toolchain {
         tool_cache().join("conda")
     }
 
+    /// The one on `PATH`, or else the spare one. `None` if neither has the target.
     pub fn find() -> Option<Self> {
         [None, Some(Self::spare_prefix().join("bin"))].into_iter().map(|bin| Self { bin }).find(|toolchain| {
             let answer =

@@ -11,6 +11,7 @@ pub(crate) const LEFT: f64 = 78.0;
 const RIGHT: f64 = 12.0;
 pub(crate) const AXIS_HEIGHT: f64 = 20.0;
 
+/// What distance along the horizontal axis stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scale {
     /// Distance is simulated time.
@@ -22,6 +23,7 @@ pub enum Scale {
 /// The part of a run that is in view, as shares of its whole length.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Window {
+    /// A run whose clock never moves is drawn by steps, whatever this says.
     pub scale: Scale,
     from: f64,
     to: f64,
@@ -30,10 +32,12 @@ pub struct Window {
 impl Window {
     const NARROWEST: f64 = 1e-10;
 
+    /// The run from its first step to its last.
     pub fn whole(scale: Scale) -> Self {
         Self { scale, from: 0.0, to: 1.0 }
     }
 
+    /// Whether it is zoomed all the way out.
     pub fn is_whole(self) -> bool {
         self.to - self.from >= 1.0
     }

@@ -45,6 +45,7 @@ impl Viewer {
         self.peaks.0.iter().copied().fold([0; 3], higher)
     }
 
+    /// The reserved, allocated and requested bytes through the part of the run that is in `window`.
     pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64)) -> Scene {
         let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);

@@ -58,6 +58,7 @@ fn part_colour(stage: &Stage, row: usize, column: usize) -> Option<RGBColor> {
     (row.min(column) < done).then_some(if row > column { TENSORS[1] } else { TENSORS[2] })
 }
 
+/// The matrix at a stage: as numbers if they fit in `size`, which is in CSS pixels, and otherwise as a heat map.
 pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
     let (mut scene, n) = (Scene::new(size), stage.entries.order());
     let room = (size.0 - LABELS.0 - 24.0, size.1 - LABELS.1 - LEGEND_HEIGHT - 4.0);

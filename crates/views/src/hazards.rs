@@ -4,15 +4,21 @@ use crate::Viewer;
 use millpond_core::alloc::Pool;
 use millpond_core::recording::{Hazard, HazardKind, NEVER, OpKind, Use};
 
+/// A hazard in words.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HazardReport {
+    /// The [name](HazardKind::name) of its kind.
     pub kind: &'static str,
+    /// The source lines concerned, in rising order.
     pub lines: Vec<u32>,
     /// The tensors concerned.
     pub tensors: Vec<String>,
+    /// One line, with no full stop.
     pub title: String,
+    /// What collides, and what ordering is missing.
     pub explanation: String,
+    /// What to change in the program.
     pub fix: String,
 }
 
@@ -39,6 +45,7 @@ impl Viewer {
         )
     }
 
+    /// `hazard` must be one of this viewer's recording.
     pub fn hazard_report(&self, hazard: &Hazard) -> HazardReport {
         let (old, new) = (self.name(hazard.first.allocation), self.name(hazard.second.allocation));
         let (title, mut explanation, fix) = match hazard.kind {

@@ -12,6 +12,8 @@
 //! assert!(svg.contains("No memory is reserved"));
 //! ```
 
+#![warn(missing_docs)]
+
 mod axis;
 mod chart;
 mod describe;

@@ -57,6 +57,7 @@ pub fn matrix_text(matrices: &Matrices, index: usize, corner: usize) -> String {
     (0..shown).map(line).chain((shown < n).then(|| "…".to_owned())).collect::<Vec<_>>().join("\n")
 }
 
+/// Why one inverse can or cannot be trusted. `precision` is the one that it was computed in.
 pub fn verdict_sentence(verdict: &Verdict, precision: Precision) -> String {
     let [condition, residual] = [(verdict.condition, 4), (verdict.residual, 2)]
         .map(|(value, digits)| value.map_or("too large to hold".to_owned(), |value| figure(value, digits)));

@@ -70,6 +70,7 @@ enum Shape {
     },
 }
 
+/// A picture as shapes in CSS pixels, with what can be picked in it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scene {
     pub(crate) width: f64,
@@ -262,6 +263,7 @@ impl Scene {
         backend.present()
     }
 
+    /// A whole SVG document of the scene's size.
     pub fn to_svg(&self) -> String {
         let mut svg = String::new();
         let mut backend = SVGBackend::with_string(&mut svg, (self.width as u32, self.height as u32));

@@ -18,6 +18,7 @@ fn excerpt(text: &str) -> String {
 }
 
 impl Viewer {
+    /// What happens at the step of this number, in words.
     pub fn sentence(&self, index: u32) -> String {
         if self.recording.is_imported() {
             return self.imported_sentence(index, || self.what_happens(index));

@@ -10,12 +10,17 @@ const MARGINS: (f64, f64, f64, f64) = (62.0, 24.0, 10.0, 22.0);
 /// Milliseconds for one batch.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Timing {
+    /// How many matrices were inverted.
     pub batch: u64,
+    /// The order of each.
     pub n: u64,
+    /// Milliseconds on the CPU.
     pub cpu: f64,
+    /// Milliseconds on the GPU, if it was timed.
     pub gpu: Option<f64>,
 }
 
+/// A pair of bars for each timing, on a logarithmic scale. `size` is in CSS pixels.
 pub fn draw_speeds(timings: &[Timing], size: (f64, f64)) -> Scene {
     let (mut scene, (left, top, right, bottom)) = (Scene::new(size), MARGINS);
     if timings.is_empty() {

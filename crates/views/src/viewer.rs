@@ -11,11 +11,15 @@ use std::collections::BTreeMap;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Subject {
+    /// A line of the source, from 1.
     Line(u32),
+    /// A row of [`Recording::allocations`].
     Allocation(u32),
+    /// A row of [`Recording::ops`].
     Op(u32),
     /// Two ops, to ask how they are ordered.
     Pair(u32, u32),
+    /// A row of [`Recording::hazards`].
     Hazard(u32),
     /// A frame of a stack, or [`NEVER`] for the blocks that have none.
     Frame(u32),
@@ -23,17 +27,25 @@ pub enum Subject {
     Record(u32),
     /// A node of a graph.
     Node(u32),
+    /// A worker of a data service.
     Worker {
+        /// A row of [`Recording::services`].
         service: u32,
+        /// Its number in that service.
         worker: u32,
     },
     /// Cached bytes in a segment.
     Hole {
+        /// The segment's row.
         segment: u32,
+        /// The first of them.
         address: u64,
+        /// How many there are.
         size: u64,
     },
+    /// Reserved addresses with no memory behind them.
     Unmapped {
+        /// In bytes.
         size: u64,
     },
 }
@@ -41,10 +53,13 @@ pub enum Subject {
 /// The moment shown, and what is selected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Focus {
+    /// It must not be past the recording's last.
     pub step: u32,
+    /// It is lit up in every picture, with what it touches.
     pub selection: Option<Subject>,
 }
 
+/// Draws and describes any step of one recording. Sizes and points are in CSS pixels.
 pub struct Viewer {
     pub(crate) recording: Recording,
     /// Each allocation's place in the palette.
@@ -62,6 +77,7 @@ fn telling_step(recording: &Recording, peak: u32) -> u32 {
 }
 
 impl Viewer {
+    /// This walks the whole recording, so keep the viewer while the step changes.
     pub fn new(recording: Recording) -> Self {
         let rises =
             (0..).zip(recording.steps()).filter(|(_, step)| matches!(step.kind, StepKind::Start | StepKind::Allocate));
@@ -96,6 +112,7 @@ impl Viewer {
         telling_step(&self.recording, self.peak_step)
     }
 
+    /// The one that it was made from.
     pub fn recording(&self) -> &Recording {
         &self.recording
     }
@@ -211,7 +228,7 @@ impl Viewer {
     }
 
     /// The first and last steps of a subject's life.
-    pub fn steps_of(&self, subject: Subject) -> Option<(u32, u32)> {
+    pub(crate) fn steps_of(&self, subject: Subject) -> Option<(u32, u32)> {
         let (first, last) = match subject {
             Subject::Allocation(id) => (self.recording.allocation(id).born, self.recording.allocation(id).freed),
             Subject::Op(id) => (self.recording.op(id).launched, self.recording.op(id).finished),

@@ -11,6 +11,7 @@ use crate::units::MIB;
 const GRAIN: u64 = 256;
 const DEFAULT_SLACK: u64 = 128 * MIB;
 
+/// How a [`Bfc`] pool grows and splits. Sizes are in bytes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct BfcOptions {
@@ -54,6 +55,7 @@ pub struct Bfc {
 }
 
 impl Bfc {
+    /// It takes nothing from the device until the first request.
     pub fn new(mut options: BfcOptions) -> Self {
         options.memory_limit = options.memory_limit.min(ABSURD_SIZE);
         let first = if options.allow_growth { options.first_region } else { u64::MAX };

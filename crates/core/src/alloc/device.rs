@@ -4,17 +4,20 @@ use crate::units::MIB;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use rustc_hash::FxHashMap;
 
+/// A queue of work on the device, by number.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern)]
 #[repr(transparent)]
 pub struct StreamId(pub u32);
 
 impl StreamId {
+    /// Stream 0, which work goes to unless another is named.
     pub const DEFAULT: Self = Self(0);
 }
 
 /// A marker in a stream, which completes when the stream has run everything before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct EventId {
+    /// The stream that it was recorded on.
     pub stream: StreamId,
     /// Its place in the stream, in whatever unit the device counts.
     pub position: u64,
@@ -27,22 +30,26 @@ pub struct EventId {
 pub enum Pool {
     /// The caching allocator's pool for requests of up to 1 MiB.
     Small,
+    /// The caching allocator's pool for larger requests.
     Large,
     /// A region of a BFC allocator.
     Region,
     /// The one growing heap of first-fit and best-fit.
     Heap,
+    /// The buddy allocator's one heap.
     Buddy,
     /// One request passed straight to the device.
     Direct,
     /// One small request that the split allocator passed to the system's allocator.
     System,
+    /// Page-locked host memory.
     Pinned,
     /// Plain host memory, for a graph's CPU contexts.
     Host,
 }
 
 impl Pool {
+    /// False for the host's memory, which stays out of the device's counters.
     pub fn is_on_device(self) -> bool {
         !matches!(self, Self::Pinned | Self::Host)
     }
@@ -53,11 +60,20 @@ impl Pool {
 #[non_exhaustive]
 pub enum Notice {
     /// The range just acquired became part of the segment that ends where it begins.
-    Joined { address: u64 },
+    Joined {
+        /// The start of that range.
+        address: u64,
+    },
     /// The block just freed must wait for other streams.
-    HeldBack { address: u64 },
+    HeldBack {
+        /// The start of the block.
+        address: u64,
+    },
     /// A block that was held back is free.
-    Reclaimed { address: u64 },
+    Reclaimed {
+        /// The start of the block.
+        address: u64,
+    },
     /// The device refused to grow the pool, so cached memory is about to be released.
     Retrying,
     /// Garbage collection is about to release idle segments.
@@ -66,24 +82,33 @@ pub enum Notice {
 
 /// Memory to carve and events to poll. Addresses are multiples of 256.
 pub trait Device {
+    /// The bytes that it has in all.
     fn capacity(&self) -> u64;
     /// The bytes that no one holds.
     fn available(&self) -> u64;
 
+    /// Gives the address of `size` fresh bytes, or `None` if it has no room.
     fn acquire(&mut self, size: u64, pool: Pool, stream: StreamId) -> Option<u64>;
+    /// Takes back the whole of what one [`Self::acquire`] gave.
     fn release(&mut self, address: u64, size: u64, pool: Pool);
 
     /// Reserves addresses with no memory behind them, or fails if the address space is spent.
     fn reserve(&mut self, size: u64, pool: Pool, stream: StreamId) -> Option<u64>;
+    /// Ends the reservation that begins at an address. Nothing is still mapped in it.
     fn unreserve(&mut self, _address: u64) {}
     /// Puts memory behind part of a reservation, wholly or not at all.
     fn map(&mut self, address: u64, size: u64) -> bool;
+    /// Takes the memory from behind part of a reservation, which belongs to `stream`.
     fn unmap(&mut self, address: u64, size: u64, stream: StreamId);
 
+    /// Puts a marker after all that is queued on `stream`.
     fn record_event(&mut self, stream: StreamId) -> EventId;
+    /// Whether the event has completed. It does not wait.
     fn poll_event(&mut self, event: EventId) -> bool;
+    /// Returns once the event has completed.
     fn wait_event(&mut self, event: EventId);
 
+    /// Hears of an allocator's decision. By default it does nothing.
     fn notice(&mut self, _notice: Notice) {}
 }
 
@@ -104,6 +129,7 @@ impl MockDevice {
     const ADDRESS_SPACE: u64 = 1 << 61;
     const GAP: u64 = 2 * MIB;
 
+    /// A device of `capacity` bytes, all of them available.
     pub fn new(capacity: u64) -> Self {
         Self {
             capacity,
@@ -117,7 +143,7 @@ impl MockDevice {
     }
 
     /// Makes each grant begin where the last one ended, instead of after a gap.
-    pub fn contiguous(self, contiguous: bool) -> Self {
+    pub(super) fn contiguous(self, contiguous: bool) -> Self {
         Self { contiguous, ..self }
     }
 

@@ -21,6 +21,7 @@ impl Default for Direct {
 }
 
 impl Direct {
+    /// One that asks the device for memory of this kind. The default asks for [`Pool::Direct`].
     pub fn drawing_on(pool: Pool) -> Self {
         Self { pool, sizes: BTreeMap::new(), ledger: Ledger::default() }
     }

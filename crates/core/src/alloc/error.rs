@@ -7,15 +7,21 @@ use std::fmt;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OutOfMemory {
+    /// The bytes asked for.
     pub requested: u64,
     /// The size of hole that the request needed.
     pub rounded: u64,
     /// What the allocator would have had to take from the device.
     pub growth: u64,
+    /// The device's size.
     pub capacity: u64,
+    /// The bytes of the device that no one held.
     pub device_free: u64,
+    /// The allocator's own cap on its reserved bytes, if it has one.
     pub limit: Option<u64>,
+    /// The full sizes of its allocated blocks.
     pub in_use: u64,
+    /// The bytes that it held from the device.
     pub reserved: u64,
     pub(super) wording: Wording,
 }
@@ -71,6 +77,7 @@ impl fmt::Display for OutOfMemory {
     }
 }
 
+/// A free of an address at which no allocated block begins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidFree {

@@ -9,6 +9,7 @@ use super::{ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, Invali
 const ALIGNMENT: u64 = 16;
 const PAGE: u64 = 4096;
 
+/// Which of the holes that are large enough a [`Fit`] takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FitRule {
     /// The hole with the lowest address.
@@ -28,6 +29,7 @@ pub struct Fit {
 }
 
 impl Fit {
+    /// Its heap is empty until the first request.
     pub fn new(rule: FitRule) -> Self {
         Self { rule, frontier: None, blocks: Blocks::default(), free: FreeIndex::default(), ledger: Ledger::default() }
     }

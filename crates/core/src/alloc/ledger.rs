@@ -6,6 +6,7 @@ use super::{BlockInfo, BlockState, Device, OutOfMemory};
 /// Called with the address and size of memory that passes between an allocator and its device.
 pub type Visitor = Box<dyn FnMut(u64, u64) + Send>;
 
+/// An allocator's running counters. Peaks are since [`reset_peaks`](super::Allocator::reset_peaks).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -17,18 +18,25 @@ pub struct Stats {
     pub pending: u64,
     /// The bytes held from the device.
     pub reserved: u64,
+    /// The highest `requested`.
     pub peak_requested: u64,
+    /// The highest `in_use`.
     pub peak_in_use: u64,
+    /// The highest `reserved`.
     pub peak_reserved: u64,
     /// Requests that got a block.
     pub num_allocs: u64,
+    /// Blocks freed, including those still held back.
     pub num_frees: u64,
+    /// The full size of the largest block ever handed out.
     pub largest_alloc: u64,
     /// How often memory was taken from the device.
     pub device_allocs: u64,
+    /// How often memory went back to the device.
     pub device_frees: u64,
     /// How often the whole cache was flushed to make room.
     pub alloc_retries: u64,
+    /// Requests that found no room.
     pub ooms: u64,
 }
 

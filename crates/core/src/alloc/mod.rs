@@ -33,17 +33,21 @@ const ABSURD_SIZE: u64 = 1 << 60;
 /// The memory handed out for one request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Block {
+    /// Its first byte, by which it is freed.
     pub address: u64,
     /// The bytes charged, which rounding and unsplit remainders can make more than was asked for.
     pub size: u64,
 }
 
+/// What a block is being used for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BlockState {
+    /// Handed out, and not yet freed.
     Allocated,
     /// Freed, but held back until other streams have passed the free.
     Pending,
+    /// Cached, and ready for the next request that fits.
     Free,
     /// Reserved addresses with no memory behind them.
     Unmapped,
@@ -53,8 +57,11 @@ pub enum BlockState {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BlockInfo {
+    /// Its first byte.
     pub address: u64,
+    /// In bytes, with any rounding.
     pub size: u64,
+    /// What it is being used for.
     pub state: BlockState,
     /// The address at which the block's segment begins.
     pub segment: u64,
@@ -64,9 +71,11 @@ pub struct BlockInfo {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Census {
+    /// The bytes in the largest free block of any pool; 0 if there is none.
     pub largest_free: u64,
     /// Free bytes that cannot go back to the device, because their segment holds another block.
     pub inactive_split: u64,
+    /// How many segments there are.
     pub segments: u64,
 }
 
@@ -78,6 +87,7 @@ pub trait Allocator: Send {
     /// Takes back the block at `address`. An invalid free changes nothing.
     fn free(&mut self, device: &mut dyn Device, address: u64) -> Result<(), InvalidFree>;
 
+    /// The counters now. This takes constant time.
     fn stats(&self) -> Stats;
 
     /// Every block of every segment, by rising address.
@@ -109,6 +119,7 @@ pub trait Allocator: Send {
         None
     }
 
+    /// The figures that [`Self::stats`] lacks. This visits every block.
     fn census(&self) -> Census {
         Census::of(&self.blocks())
     }

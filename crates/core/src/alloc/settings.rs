@@ -10,24 +10,34 @@ use std::{fmt, str::FromStr};
 /// The largest device that can be modelled.
 pub const MAX_CAPACITY: u64 = 1024 * TIB;
 
+/// The allocators that a device can be given. Each parses from its [name](Self::name).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum AllocatorKind {
+    /// PyTorch's [`Caching`].
     #[default]
     Caching,
+    /// TensorFlow's [`Bfc`].
     Bfc,
+    /// TensorFlow's [`Split`].
     Split,
+    /// No pool: [`Direct`].
     Direct,
+    /// A [`Fit`] that takes the lowest hole.
     FirstFit,
+    /// A [`Fit`] that takes the smallest hole.
     BestFit,
+    /// The textbook [`Buddy`].
     Buddy,
 }
 
 impl AllocatorKind {
+    /// Every kind, with the default first.
     pub const ALL: &[Self] =
         &[Self::Caching, Self::Bfc, Self::Split, Self::Direct, Self::FirstFit, Self::BestFit, Self::Buddy];
 
+    /// As settings and files write it, such as `first-fit`.
     pub fn name(self) -> &'static str {
         ["caching", "bfc", "split", "direct", "first-fit", "best-fit", "buddy"][self as usize]
     }
@@ -56,6 +66,7 @@ impl FromStr for AllocatorKind {
 #[serde(default)]
 #[non_exhaustive]
 pub struct AllocatorSettings {
+    /// The caching allocator by default.
     pub allocator: Option<AllocatorKind>,
     /// The device's size; 80 GiB by default.
     pub capacity: Option<u64>,
@@ -67,12 +78,15 @@ pub struct AllocatorSettings {
     pub torch_release: Option<String>,
     /// BFC and split: the pool's limit; the capacity by default.
     pub memory_limit: Option<u64>,
-    /// BFC and split.
+    /// BFC and split: the bytes in the pool's first region; 2 MiB and 1 MiB by default.
     pub first_region: Option<u64>,
-    /// BFC, as are the next three: see [`BfcOptions`].
+    /// BFC: [`BfcOptions::allow_growth`]; on by default.
     pub allow_growth: Option<bool>,
+    /// BFC: [`BfcOptions::garbage_collection`]; off by default.
     pub garbage_collection: Option<bool>,
+    /// BFC: [`BfcOptions::fragmentation_fraction`], from 0 to 1; 0 by default.
     pub fragmentation_fraction: Option<f64>,
+    /// BFC: [`BfcOptions::coalesce_regions`]; off by default.
     pub coalesce_regions: Option<bool>,
     /// Split: the size from which requests go to the pool.
     pub threshold: Option<u64>,
@@ -97,10 +111,12 @@ impl AllocatorSettings {
         }
     }
 
+    /// The chosen allocator, or the default.
     pub fn kind(&self) -> AllocatorKind {
         self.allocator.unwrap_or_default()
     }
 
+    /// The chosen size in bytes, or the default.
     pub fn device_capacity(&self) -> u64 {
         self.capacity.unwrap_or(80 * GIB)
     }

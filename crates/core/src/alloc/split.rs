@@ -6,6 +6,7 @@ use super::{Pool, Stats, StreamId, Visitor};
 use crate::units::{GIB, MIB};
 use std::sync::{Arc, Mutex, PoisonError};
 
+/// Where a [`Split`] divides its requests, and how its pool grows. Sizes are in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SplitOptions {
@@ -13,6 +14,7 @@ pub struct SplitOptions {
     pub threshold: u64,
     /// Caps the pool. Small blocks escape it.
     pub limit: u64,
+    /// The size of the pool's first region.
     pub first_region: u64,
 }
 
@@ -41,10 +43,15 @@ impl SplitOptions {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ReportedStats {
+    /// Requests that got a block.
     pub num_allocs: i64,
+    /// The full sizes of allocated blocks. It can be negative after [`Split::clear_stats`].
     pub bytes_in_use: i64,
+    /// The peak of that. As reported, it is the sum of the two sides' separate peaks.
     pub max_bytes_in_use: i64,
+    /// The largest block. As reported, it leaves out the small side.
     pub max_alloc_size: i64,
+    /// The pool's limit. As reported, it is always 0.
     pub bytes_limit: i64,
 }
 
@@ -79,6 +86,7 @@ pub struct Split {
 }
 
 impl Split {
+    /// It takes nothing from the device until the first request.
     pub fn new(options: SplitOptions) -> Self {
         let pool = BfcOptions { first_region: options.first_region, ..BfcOptions::growing_to(options.limit) };
         let bytes_limit = i64::try_from(options.limit).unwrap_or(i64::MAX);
@@ -132,10 +140,12 @@ impl Split {
         self.free(device, address)
     }
 
+    /// The math library's `calloc`, which always fails.
     pub fn calloc_hook(&mut self, _count: u64, _size: u64) -> Result<Block, UnimplementedHook> {
         Err(UnimplementedHook)
     }
 
+    /// The math library's `realloc`, which always fails.
     pub fn realloc_hook(&mut self, _address: u64, _size: u64) -> Result<Block, UnimplementedHook> {
         Err(UnimplementedHook)
     }

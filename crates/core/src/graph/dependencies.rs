@@ -30,6 +30,7 @@ impl Dependencies {
         self.newly_ready.pop_first()
     }
 
+    /// Marks a task as done, which may make its followers ready.
     pub fn finish(&mut self, task: usize) {
         for follower in std::mem::take(&mut self.followers[task]) {
             self.unmet[follower] -= 1;

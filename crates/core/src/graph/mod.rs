@@ -9,41 +9,50 @@ mod shapes;
 
 pub use dependencies::Dependencies;
 pub use pass::{AttachError, Attachment, Holding, Mode, Pass, Placement, Source};
-pub use registry::{ExtendedRule, PlainRule, Registry, Release, Rules};
+pub use registry::{ExtendedRule, Registry, Release, Rules};
 pub use resources::{Context, Copies, Growth, Resource, ResourceKind, ResourceManager};
 pub use shapes::{Estimate, Shapes};
 
 use std::collections::BTreeMap;
 
+/// An operator's parameters by name, as the text that MXNet would store.
 pub type Attributes = BTreeMap<String, String>;
 
 /// The operator of a variable.
 pub const VARIABLE: &str = "null";
 const MAX_RANK: usize = 16;
+/// The most nodes in one graph.
 pub const MAX_NODES: usize = 200_000;
 
+/// An operator or a variable. Nodes refer to each other by their places in the graph.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Node {
+    /// What messages and settings call it.
     pub name: String,
     /// As its file or program names it.
     pub op: String,
     /// The MXNet operator whose rules apply.
     pub rule: String,
+    /// Its parameters, such as `kernel`.
     pub attributes: Attributes,
-    /// The nodes whose outputs it reads, and those that it only has to follow.
+    /// The nodes whose outputs it reads.
     pub inputs: Vec<usize>,
+    /// The nodes that it only has to follow.
     pub after: Vec<usize>,
-    /// For a variable: its shape, if that is known, and its integers, if shapes may be computed from them.
+    /// For a variable: its shape, if that is known.
     pub shape: Option<Vec<u64>>,
+    /// For a variable: its values, if shapes may be computed from them.
     pub integers: Option<Vec<i64>>,
 }
 
 impl Node {
+    /// A node with no attributes, whose rule is `op` itself.
     pub fn new(name: impl Into<String>, op: &str, inputs: Vec<usize>) -> Self {
         Self { name: name.into(), op: op.to_owned(), rule: op.to_owned(), inputs, ..Self::default() }
     }
 
+    /// Whether it is data or a parameter, rather than an operator.
     pub fn is_variable(&self) -> bool {
         self.rule == VARIABLE
     }
@@ -57,14 +66,17 @@ impl Node {
             .collect()
     }
 
+    /// The first whole number in an attribute, if it has one.
     pub fn number(&self, attribute: &str) -> Option<i64> {
         self.numbers(attribute).first().copied()
     }
 
+    /// An attribute that is one real number; otherwise `None`.
     pub fn real(&self, attribute: &str) -> Option<f64> {
         self.attributes.get(attribute)?.trim().parse().ok()
     }
 
+    /// Whether an attribute is `True`, `true` or `1`.
     pub fn flag(&self, attribute: &str) -> bool {
         self.attributes.get(attribute).is_some_and(|text| matches!(text.as_str(), "True" | "true" | "1"))
     }
@@ -79,15 +91,25 @@ impl Node {
     }
 }
 
+/// Why some nodes do not make a graph.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum GraphError {
+    /// A node refers to one that is not there.
     #[error("`{node}` has the input `{input}`, which nothing produces")]
-    Dangling { node: String, input: String },
+    Dangling {
+        /// The name of the node that refers.
+        node: String,
+        /// What it refers to.
+        input: String,
+    },
+    /// With the names along the cycle, up to eight of them.
     #[error("the graph has a cycle: {0}")]
     Cycle(String),
+    /// There are more than [`MAX_NODES`].
     #[error("the graph passes the limit of 200,000 nodes")]
     TooLarge,
+    /// The named node has more than 16 dimensions.
     #[error("`{0}` passes the limit of {MAX_RANK} dimensions")]
     TooManyDimensions(String),
 }
@@ -132,6 +154,7 @@ impl Graph {
         Ok(self.nodes.len() - 1)
     }
 
+    /// By id.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }

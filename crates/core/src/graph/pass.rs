@@ -8,40 +8,53 @@ use std::collections::BTreeMap;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum AttachError {
+    /// In MXNet 1.3, an operator has both a plain and an extended rule.
     #[error("An operator could not register both ResourceRequestEx and ResourceRequest")]
     BothRules,
+    /// The name is not that of a [`ResourceKind`].
     #[error("resource type not yet supported")]
     UnknownKind,
+    /// An operator with a rule is in [`Mode::Undefined`].
     #[error("its dispatch mode is undefined, and it has a rule that needs one")]
     UndefinedMode,
+    /// A node on a CPU asked for [`ResourceKind::DropoutState`].
     #[error("only a GPU has a cuDNN dropout state")]
     DropoutStateOnCpu,
 }
 
+/// MXNet's dispatch mode: how an operator treats the storage of its inputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[repr(u32)]
 #[non_exhaustive]
 pub enum Mode {
+    /// Everything is dense.
     Dense,
+    /// The operator handles sparse storage itself.
     SparseAware,
     /// Sparse inputs are made dense, and outputs sparse again.
     Fallback,
+    /// No mode has been inferred.
     Undefined,
 }
 
 impl Mode {
-    pub const ALL: [Self; 4] = [Self::Dense, Self::SparseAware, Self::Fallback, Self::Undefined];
+    /// Every mode.
+    pub const ALL: &[Self] = &[Self::Dense, Self::SparseAware, Self::Fallback, Self::Undefined];
 
+    /// As programs write it, such as `sparse-aware`.
     pub fn name(self) -> &'static str {
         ["dense", "sparse-aware", "fallback", "undefined"][self as usize]
     }
 }
 
+/// Where and how a node runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern, serde::Serialize, serde::Deserialize)]
 #[repr(C)]
 pub struct Placement {
+    /// Its device.
     pub context: Context,
+    /// Its dispatch mode.
     pub mode: Mode,
 }
 
@@ -50,20 +63,26 @@ pub struct Placement {
 #[repr(u32)]
 #[non_exhaustive]
 pub enum Source {
+    /// The temp space that this call of the pass had already got for the context.
     Cache,
     /// From the manager, and into the cache.
     CacheMiss,
+    /// From the manager, as every generator and dropout state is.
     Manager,
     /// From the manager, for converting storage.
     Fallback,
+    /// A temp space that no other node is given.
     Private,
 }
 
+/// One resource that a node was given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
 #[repr(C)]
 #[non_exhaustive]
 pub struct Holding {
+    /// Which copy.
     pub resource: Resource,
+    /// Where the pass got it.
     pub source: Source,
 }
 
@@ -71,8 +90,11 @@ pub struct Holding {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Attachment {
+    /// Where the node was when the pass visited it.
     pub placement: Placement,
+    /// In the order requested. One for converting storage comes last.
     pub holdings: Vec<Holding>,
+    /// Whether the registry knows its operator. One that it does not know requests nothing.
     pub is_known: bool,
 }
 

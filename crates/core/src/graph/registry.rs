@@ -5,14 +5,16 @@ use super::{AttachError, Mode, Node, Placement};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-pub type PlainRule = Rc<dyn Fn(&Node) -> Vec<ResourceKind>>;
-/// It also sees the context and the dispatch mode.
+type PlainRule = Rc<dyn Fn(&Node) -> Vec<ResourceKind>>;
+/// What an operator requests, given its node, its context and its dispatch mode.
 pub type ExtendedRule = Rc<dyn Fn(&Node, Placement) -> Vec<ResourceKind>>;
 
+/// How one operator says what it requests. [`Registry::always`] gives it a plain rule.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Rules {
-    pub plain: Option<PlainRule>,
+    plain: Option<PlainRule>,
+    /// MXNet's `FResourceRequestEx`. Beside a plain rule it wins in 1.9, and is an error in 1.3.
     pub extended: Option<ExtendedRule>,
 }
 
@@ -20,11 +22,14 @@ pub struct Rules {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Release {
+    /// 1.3.0.
     #[default]
     V1_3,
+    /// 1.9.1, in which what `Dropout` and `RNN` request depends on the context.
     V1_9,
 }
 
+/// The rules of every known operator, by name.
 #[derive(Clone)]
 pub struct Registry {
     release: Release,
@@ -68,6 +73,7 @@ fn later_rnn(node: &Node, placement: Placement) -> Vec<ResourceKind> {
 }
 
 impl Registry {
+    /// With the rules of that release's common operators.
     pub fn new(release: Release) -> Self {
         let mut registry = Self { release, operators: BTreeMap::new() };
         NOTHING.split_whitespace().for_each(|op| _ = registry.rules(op));
@@ -97,12 +103,13 @@ impl Registry {
         self.rules(op).plain = Some(Rc::new(move |_| kinds.clone()));
     }
 
+    /// Whether the node's operator is registered, if only as requesting nothing.
     pub fn knows(&self, node: &Node) -> bool {
         self.operators.contains_key(canonical(&node.rule))
     }
 
     /// An operator that is not known requests nothing.
-    pub fn requests(&self, node: &Node, placement: Placement) -> Result<Vec<ResourceKind>, AttachError> {
+    pub(super) fn requests(&self, node: &Node, placement: Placement) -> Result<Vec<ResourceKind>, AttachError> {
         let Rules { plain, extended } = self.operators.get(canonical(&node.rule)).cloned().unwrap_or_default();
         match (plain, extended) {
             (None, None) => Ok(Vec::new()),

@@ -25,18 +25,22 @@ use std::num::NonZeroU32;
 pub struct Context(u32);
 
 impl Context {
+    /// `cpu(id)`. All of these share one set of resources.
     pub const fn cpu(id: u8) -> Self {
         Self(id as u32)
     }
 
+    /// `gpu(id)`. Each has resources of its own.
     pub const fn gpu(id: u8) -> Self {
         Self(256 + id as u32)
     }
 
+    /// False for a CPU.
     pub fn is_gpu(self) -> bool {
         self.0 >= 256
     }
 
+    /// Its number among devices of its kind.
     pub fn id(self) -> u32 {
         self.0 % 256
     }
@@ -63,27 +67,34 @@ impl fmt::Display for Context {
     }
 }
 
+/// What an operator can request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern)]
 #[repr(u32)]
 #[non_exhaustive]
 pub enum ResourceKind {
+    /// Scratch memory, which grows to the largest size asked of it.
     Temp,
+    /// The context's one random generator.
     Random,
+    /// One of several generators.
     ParallelRandom,
+    /// cuDNN's state for dropout, which only a GPU has.
     DropoutState,
 }
 
 impl ResourceKind {
-    pub const ALL: [Self; 4] = [Self::Temp, Self::Random, Self::ParallelRandom, Self::DropoutState];
+    const ALL: [Self; 4] = [Self::Temp, Self::Random, Self::ParallelRandom, Self::DropoutState];
 
+    /// As programs write it, such as `parallel-random`.
     pub fn name(self) -> &'static str {
         ["temp", "random", "parallel-random", "dropout-state"][self as usize]
     }
 
-    pub fn letter(self) -> char {
+    fn letter(self) -> char {
         ['T', 'R', 'P', 'D'][self as usize]
     }
 
+    /// The kind that has this [name](Self::name).
     pub fn named(name: &str) -> Result<Self, AttachError> {
         Self::ALL.into_iter().find(|kind| kind.name() == name).ok_or(AttachError::UnknownKind)
     }
@@ -94,9 +105,11 @@ impl ResourceKind {
 #[repr(C)]
 #[non_exhaustive]
 pub struct Resource {
+    /// What it is a copy of.
     pub kind: ResourceKind,
     /// A GPU, or `cpu(0)` for all CPU contexts.
     pub owner: Context,
+    /// From 0. Private temp spaces come after the shared ones.
     pub copy: u32,
 }
 
@@ -111,13 +124,16 @@ impl fmt::Display for Resource {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Copies {
+    /// On the CPU and on a GPU: 4 and 1 by default.
     pub temp: [Option<NonZeroU32>; 2],
+    /// On the CPU and on a GPU: 1 and 4 by default.
     pub parallel_random: [Option<NonZeroU32>; 2],
+    /// On a GPU: 4 by default.
     pub dropout_state: Option<NonZeroU32>,
 }
 
 impl Copies {
-    pub fn of(&self, kind: ResourceKind, is_gpu: bool) -> u32 {
+    fn of(&self, kind: ResourceKind, is_gpu: bool) -> u32 {
         let (chosen, defaults) = match kind {
             ResourceKind::Temp => (self.temp[usize::from(is_gpu)], [4, 1]),
             ResourceKind::Random => (None, [1, 1]),
@@ -131,13 +147,16 @@ impl Copies {
 /// What a temp space must do to hold a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Growth {
+    /// It is large enough already.
     Fits,
     /// Its memory, if it has any, goes straight back to the device before the larger block is allocated.
     Grows {
+        /// Its size in bytes until now.
         from: u64,
     },
 }
 
+/// Hands out each context's copies in turn, and keeps their sizes and seeds. It owns no memory.
 #[derive(Debug, Clone, Default)]
 pub struct ResourceManager {
     copies: Copies,
@@ -152,6 +171,7 @@ pub struct ResourceManager {
 }
 
 impl ResourceManager {
+    /// Every temp space begins empty, and the seed is 0.
     pub fn new(copies: Copies) -> Self {
         Self { copies, ..Self::default() }
     }
@@ -167,12 +187,13 @@ impl ResourceManager {
     }
 
     /// A temp space that nothing else will be given. MXNet has none; it shows what sharing saves.
-    pub fn request_private(&mut self, context: Context) -> Resource {
+    pub(super) fn request_private(&mut self, context: Context) -> Resource {
         let copy = self.copies.of(ResourceKind::Temp, context.is_gpu()).saturating_add(self.private_copies);
         self.private_copies += 1;
         Resource { kind: ResourceKind::Temp, owner: context.owner(), copy }
     }
 
+    /// The bytes that a temp space has grown to.
     pub fn size(&self, space: Resource) -> u64 {
         self.sizes.get(&space).copied().unwrap_or(0)
     }

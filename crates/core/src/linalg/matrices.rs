@@ -6,14 +6,18 @@ use num_traits::NumAssign;
 
 /// A real or complex floating-point type.
 pub trait Scalar: NumAssign + bytemuck::Pod {
+    /// That of each part.
     const PRECISION: Precision;
+    /// Whether it has an imaginary part.
     const IS_COMPLEX: bool;
 
+    /// The same value, exactly.
     fn widened(self) -> Complex64;
 
     /// Rounds, and drops the imaginary part if this type has none.
     fn narrowed(value: Complex64) -> Self;
 
+    /// Puts values in the variant for their type.
     fn wrap(elements: Vec<Self>) -> Elements;
 
     /// The size by which pivots are chosen: |re| + |im|.
@@ -77,9 +81,12 @@ macro_rules! scalars {
 }
 scalars!(f32: Single, F32, C64; f64: Double, F64, C128);
 
+/// The width of a real number, or of each part of a complex one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Precision {
+    /// 32 bits.
     Single,
+    /// 64 bits.
     Double,
 }
 
@@ -90,11 +97,16 @@ impl Precision {
     }
 }
 
+/// Numbers of one of the four types that can be inverted.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Elements {
+    /// `float32`.
     F32(Vec<f32>),
+    /// `float64`.
     F64(Vec<f64>),
+    /// `complex64`: two `f32`.
     C64(Vec<Complex<f32>>),
+    /// `complex128`: two `f64`.
     C128(Vec<Complex64>),
 }
 
@@ -128,10 +140,13 @@ fn adjoints<T: Scalar>(values: &[T], n: usize) -> Elements {
 }
 
 impl Matrices {
+    /// Fails unless there are at least two dimensions, and the last two are equal.
     pub fn check_shape(shape: &[u64]) -> Result<(), InverseError> {
         Problem::new(Job::Inverse, shape, 0).map(drop)
     }
 
+    /// Fails where [`Self::check_shape`] does.
+    ///
     /// # Panics
     /// If the shape does not have as many elements as are given.
     pub fn new(shape: Vec<u64>, elements: Elements) -> Result<Self, InverseError> {
@@ -141,14 +156,17 @@ impl Matrices {
         Ok(Self { shape, elements })
     }
 
+    /// The leading dimensions, and then the order twice.
     pub fn shape(&self) -> &[u64] {
         &self.shape
     }
 
+    /// Matrix after matrix, each row after row.
     pub fn elements(&self) -> &Elements {
         &self.elements
     }
 
+    /// As [`Self::elements`], without a copy.
     pub fn into_elements(self) -> Elements {
         self.elements
     }
@@ -159,18 +177,22 @@ impl Matrices {
         Problem::new(Job::Inverse, &self.shape, element_size).expect("the shape was checked")
     }
 
+    /// The rows in each matrix.
     pub fn order(&self) -> usize {
         self.problem().n as usize
     }
 
+    /// How many matrices there are: the product of the leading dimensions.
     pub fn count(&self) -> usize {
         self.problem().batch as usize
     }
 
+    /// By their type, whatever their values.
     pub fn is_complex(&self) -> bool {
         matches!(self.elements, Elements::C64(_) | Elements::C128(_))
     }
 
+    /// That of their type.
     pub fn precision(&self) -> Precision {
         if matches!(self.elements, Elements::F32(_) | Elements::C64(_)) { Precision::Single } else { Precision::Double }
     }
@@ -194,6 +216,7 @@ impl Matrices {
         Self { shape: vec![n as u64; 2], elements }
     }
 
+    /// Rounded or widened. What is out of range becomes zero or infinite.
     #[must_use]
     pub fn in_precision(self, precision: Precision) -> Self {
         let elements = match (&self.elements, precision) {

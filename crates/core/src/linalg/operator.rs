@@ -9,21 +9,38 @@ const DIRECT_BELOW: u64 = 32;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InverseError {
+    /// The input has this many dimensions, which is fewer than two.
     #[error("Input must have rank >= 2, got {0}")]
     Rank(usize),
+    /// With the rows and the columns.
     #[error("Input matrices must be squares, got{0} != {1}")]
     NotSquare(u64, u64),
-    /// `pivot` counts from 1.
+    /// A pivot is exactly zero.
     #[error("Input is not invertible.")]
-    Singular { matrix: usize, pivot: i32 },
+    Singular {
+        /// The first such matrix in the batch, from 0.
+        matrix: usize,
+        /// From 1.
+        pivot: i32,
+    },
+    /// A routine left a negative info.
     #[error("Got info = {info} for batch index {matrix}, expected info = 0. Debug_info = {array}")]
-    IllegalArgument { matrix: usize, info: i32, array: &'static str },
+    IllegalArgument {
+        /// Its place in the batch, from 0.
+        matrix: usize,
+        /// Minus the number of the argument.
+        info: i32,
+        /// The name of the info array.
+        array: &'static str,
+    },
 }
 
+/// What the solver is asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
 #[repr(u32)]
 #[non_exhaustive]
 pub enum Job {
+    /// The inverse of each matrix.
     Inverse,
     /// LU alone.
     Factor,
@@ -31,6 +48,7 @@ pub enum Job {
     Solve,
 }
 
+/// How the work is divided into calls: see [`Problem::path`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
 #[repr(u32)]
 pub enum Path {
@@ -43,18 +61,23 @@ pub enum Path {
 }
 
 impl Path {
+    /// `A`, `B` or `C`.
     pub fn letter(self) -> char {
         ['A', 'B', 'C'][self as usize]
     }
 }
 
+/// A routine of the solver library.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Routine {
     /// The inverse, without keeping any factors.
     Matinv,
+    /// LU factorisation with partial pivoting.
     Getrf,
+    /// The inverse from the factors.
     Getri,
+    /// A solve with the factors.
     Getrs,
 }
 
@@ -63,17 +86,24 @@ pub enum Routine {
 #[repr(u32)]
 #[non_exhaustive]
 pub enum Role {
+    /// The matrices, which factorisation overwrites.
     InputCopy,
+    /// An `int32` for each row of each matrix.
     Pivots,
+    /// The address of each matrix, as the host writes it.
     AddressTable,
+    /// An `int32` status for each matrix, of one stage.
     Info,
+    /// An address table's copy on the device.
     UploadedTable,
+    /// Scratch for factoring one matrix.
     Workspace,
-    /// It is the callback's, rather than the solver's.
+    /// An info array's copy on the host. It is the callback's, rather than the solver's.
     InfoCopy,
 }
 
 impl Role {
+    /// In words, such as `input copy`.
     pub fn name(self) -> &'static str {
         ["input copy", "pivots", "address table", "info", "uploaded table", "workspace", "info copy"][self as usize]
     }
@@ -89,65 +119,89 @@ impl Role {
 pub struct Slot(pub usize);
 
 impl Slot {
+    /// That of [`Role::InputCopy`], in every plan.
     pub const INPUT_COPY: Self = Self(0);
+    /// That of [`Role::Pivots`], in every plan.
     pub const PIVOTS: Self = Self(1);
     /// The host's tables of the input copy's matrices and of the output's.
     pub const TABLES: [Self; 2] = [Self(2), Self(3)];
 }
 
+/// One entry of a plan: see [`Problem::actions`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
     /// Fills the next slot.
     Allocate {
+        /// What the block is for, which also says where it lies.
         role: Role,
+        /// The size to ask for.
         bytes: u64,
     },
+    /// Copies the input to [`Slot::INPUT_COPY`].
     CopyInput,
     /// The host writes both of [`Slot::TABLES`].
     WriteTables,
     /// From the host to the device, or back.
     Transfer {
+        /// The block that is read.
         from: Slot,
+        /// The block that is written.
         to: Slot,
     },
     /// Fills the output with identities.
     Identity,
-    /// `tables` are those of the input copy and then, if it is used, of the output.
+    /// One call for the whole batch.
     Batched {
+        /// What is called.
         routine: Routine,
+        /// The library's name for the call.
         name: &'static str,
+        /// The uploaded tables of the input copy and then, if it is used, of the output.
         tables: Vec<Slot>,
+        /// Gets a status for each matrix.
         info: Slot,
     },
+    /// One call for one matrix.
     Single {
+        /// What is called.
         routine: Routine,
+        /// The library's name for the call.
         name: &'static str,
+        /// Its place in the batch, from 0.
         matrix: u64,
+        /// Only a factorisation has one.
         workspace: Option<Slot>,
+        /// The whole batch's array, of which it writes one element.
         info: Slot,
     },
     /// The library's wrapper has returned, and has no more use for this temporary. The device may still have.
     Unneeded(Slot),
 }
 
+/// The size of one use of the solver, from which its whole plan follows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Problem {
+    /// What is asked for.
     pub job: Job,
+    /// The order of each matrix.
     pub n: u64,
     /// The product of the leading dimensions.
     pub batch: u64,
+    /// In bytes.
     pub element_size: u64,
 }
 
 impl Problem {
+    /// For an input of this shape. Fails unless it has at least two dimensions, and the last two are equal.
     pub fn new(job: Job, shape: &[u64], element_size: u64) -> Result<Self, InverseError> {
         let (leading, &[rows, n]) = shape.split_last_chunk().ok_or(InverseError::Rank(shape.len()))?;
         let batch = leading.iter().fold(1, |batch: u64, &size| batch.saturating_mul(size));
         if rows == n { Ok(Self { job, n, batch, element_size }) } else { Err(InverseError::NotSquare(rows, n)) }
     }
 
+    /// Whether there are no matrices, or they have no rows.
     pub fn is_empty(&self) -> bool {
         self.n == 0 || self.batch == 0
     }

@@ -27,10 +27,12 @@ impl<B> Solver<B> {
         self.blocks[slot.0].take_if(|_| !self.owns_everything);
     }
 
+    /// The blocks that it still owns, in the order of their allocation.
     pub fn all_blocks(&self) -> impl Iterator<Item = &B> {
         self.blocks.iter().flatten().map(|(_, block)| block)
     }
 
+    /// Those of them that have one role.
     pub fn blocks(&self, role: Role) -> impl Iterator<Item = &B> {
         self.blocks.iter().flatten().filter(move |(own, _)| *own == role).map(|(_, block)| block)
     }

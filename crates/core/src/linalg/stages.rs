@@ -6,19 +6,26 @@ use crate::with_elements;
 /// The columns between saved states. No stage is further than this from one.
 const SAVE_EVERY: usize = 16;
 
+/// What has just been done to a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
+    /// Nothing: the matrix is as given.
     Start,
+    /// Its pivot has been found.
     Search,
+    /// The pivot's row has been swapped up to the diagonal.
     Swap,
+    /// The entries below the pivot have become multipliers.
     Eliminate,
 }
 
+/// A factorisation at one moment. Rows and columns count from 0.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Stage {
-    /// What has just been done, and to which column.
+    /// What has just been done.
     pub phase: Phase,
+    /// The column that it was done to.
     pub column: usize,
     /// Where that column's pivot was found.
     pub pivot_row: usize,
@@ -28,6 +35,7 @@ pub struct Stage {
     pub origins: Vec<usize>,
 }
 
+/// The stages of one matrix's factorisation, which can be visited in any order.
 pub struct Stages {
     /// The state before each [`SAVE_EVERY`]th column, as far as anyone has looked.
     saved: Vec<Stage>,
@@ -68,6 +76,7 @@ impl Stages {
         3 * self.saved[0].origins.len()
     }
 
+    /// Any number past [`Self::last`] gives the last stage.
     pub fn at(&mut self, stage: usize) -> Stage {
         let Some(index) = stage.min(self.last()).checked_sub(1) else {
             return self.saved[0].clone();

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 /// rounding in the residual itself.
 const MAX_RESIDUAL: f64 = 0.5;
 
+/// Whether a matrix has an inverse that can be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
+    /// None of the others holds.
     Ok,
     /// A pivot is exactly zero.
     Singular,
@@ -21,14 +23,17 @@ pub enum Status {
 }
 
 impl Status {
+    /// As reports write it, such as `ill-conditioned`.
     pub fn name(self) -> &'static str {
         ["ok", "singular", "non-finite", "ill-conditioned"][self as usize]
     }
 }
 
+/// The status of one inverse, with the figures behind it. A figure that is not finite is `None`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
+    /// What the figures come to.
     pub status: Status,
     /// The pivot, from 1, that was zero; otherwise 0.
     pub info: i32,
@@ -39,12 +44,15 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// For a matrix or an inverse with a NaN or an infinity.
     pub const NON_FINITE: Self = Self { status: Status::NonFinite, info: 0, condition: None, residual: None };
 
+    /// For a matrix whose pivot of this number, from 1, is exactly zero.
     pub fn singular(pivot: i32) -> Self {
         Self { status: Status::Singular, info: pivot, ..Self::NON_FINITE }
     }
 
+    /// Ok or ill-conditioned, by what `precision` can bear.
     pub fn measured(condition: f64, residual: f64, precision: Precision) -> Self {
         let is_sound = condition <= 1.0 / precision.epsilon() && residual < MAX_RESIDUAL;
         let [condition, residual] = [condition, residual].map(|figure| figure.is_finite().then_some(figure));

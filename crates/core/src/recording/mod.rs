@@ -68,6 +68,9 @@ impl Tables {
 }
 
 /// A finished run. It has at least a first and a last step, and answers for any step without replaying.
+///
+/// Rows refer to each other by their places in their tables. A method that takes such a number panics if there is no
+/// such row, so check for [`NEVER`] first.
 #[derive(Debug, Clone)]
 pub struct Recording {
     tables: Tables,
@@ -95,42 +98,52 @@ impl Recording {
         self.tables.timed
     }
 
+    /// In order. Their times never go back.
     pub fn steps(&self) -> &[Step] {
         &self.tables.steps
     }
 
+    /// The number of the step that ends or pauses the run.
     pub fn last_step(&self) -> u32 {
         self.tables.steps.len() as u32 - 1
     }
 
+    /// One row of [`Self::steps`].
     pub fn step(&self, step: u32) -> &Step {
         &self.tables.steps[step as usize]
     }
 
+    /// In the order in which they were made.
     pub fn allocations(&self) -> &[Allocation] {
         &self.tables.allocations
     }
 
+    /// One row of [`Self::allocations`].
     pub fn allocation(&self, id: u32) -> &Allocation {
         &self.tables.allocations[id as usize]
     }
 
+    /// The segment that an allocation or a span names.
     pub fn segment(&self, id: u32) -> &Segment {
         &self.tables.segments[id as usize]
     }
 
+    /// The span that a step or [`Self::spans_at`] names.
     pub fn span(&self, id: u32) -> &Span {
         &self.tables.spans[id as usize]
     }
 
+    /// The failure that a [`StepKind::Fail`] names.
     pub fn failure(&self, id: u32) -> &Failure {
         &self.tables.failures[id as usize]
     }
 
+    /// In the order of their launch.
     pub fn ops(&self) -> &[Op] {
         &self.tables.ops
     }
 
+    /// One row of [`Self::ops`].
     pub fn op(&self, id: u32) -> &Op {
         &self.tables.ops[id as usize]
     }
@@ -150,10 +163,12 @@ impl Recording {
         }
     }
 
+    /// By rising `to`.
     pub fn edges(&self) -> &[Edge] {
         &self.tables.edges
     }
 
+    /// In the order in which they were first met. Only the first 200 are kept.
     pub fn hazards(&self) -> &[Hazard] {
         &self.tables.hazards
     }
@@ -173,6 +188,7 @@ impl Recording {
         lines.filter(|&line| line > 0).collect::<std::collections::BTreeSet<u32>>().into_iter().collect()
     }
 
+    /// Every record that the event manager queued, in order.
     pub fn deferrals(&self) -> &[Deferral] {
         &self.tables.deferrals
     }
@@ -182,6 +198,7 @@ impl Recording {
         &self.tables.manager_states
     }
 
+    /// In the order in which they began.
     pub fn solves(&self) -> &[Solve] {
         &self.tables.solves
     }
@@ -191,6 +208,7 @@ impl Recording {
         &self.tables.temporaries
     }
 
+    /// The text that a row of this recording names.
     pub fn text(&self, id: TextId) -> &str {
         self.tables.text(id)
     }
@@ -236,6 +254,7 @@ impl Recording {
         self.index.lanes.iter().map(|(&lane, ops)| (lane, ops.as_slice()))
     }
 
+    /// What one op reads and writes.
     pub fn uses_by(&self, op: u32) -> &[Use] {
         let uses = &self.tables.uses;
         &uses[uses.partition_point(|access| access.op < op)..uses.partition_point(|access| access.op <= op)]

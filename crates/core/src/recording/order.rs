@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 
 /// One reason in a chain of them, from an op on one lane to an op on another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Link {
+    /// The earlier op.
     pub from: u32,
+    /// The later op.
     pub to: u32,
     /// True if the thread that ran `from` went on to launch `to`; false if `to` waited for `from`.
     pub is_launch: bool,

@@ -17,6 +17,7 @@ impl Lane {
     /// The main thread.
     pub const HOST: Self = Self(0);
 
+    /// Every stream's lane sorts after every thread's.
     pub fn of_stream(stream: StreamId) -> Self {
         Self(Self::FIRST_STREAM.saturating_add(stream.0))
     }
@@ -26,10 +27,12 @@ impl Lane {
         Self(thread.into())
     }
 
+    /// `None` for a stream.
     pub fn thread(self) -> Option<u16> {
         self.0.try_into().ok()
     }
 
+    /// `None` for a thread.
     pub fn stream(self) -> Option<StreamId> {
         self.0.checked_sub(Self::FIRST_STREAM).map(StreamId)
     }
@@ -45,25 +48,33 @@ pub struct TextId(pub(super) u32);
 #[repr(u32)]
 #[non_exhaustive]
 pub enum StepKind {
+    /// The first step.
     Start,
-    /// The subject is an allocation, as it is for the next three.
+    /// The allocation in the subject is handed out.
     Allocate,
+    /// Its allocator is told that the allocation in the subject is free.
     Free,
+    /// The allocation in the subject is held back no longer.
     Reclaim,
-    /// The detail is the stream.
+    /// The allocation in the subject is marked as used by the stream in the detail.
     RecordStream,
-    /// The subject is a span, as it is for the next one.
+    /// The span in the subject is taken from the device.
     Acquire,
+    /// The span in the subject goes back to the device.
     Release,
     /// The subject is a failure.
     Fail,
+    /// The device refused to grow a pool, so cached memory is about to be released.
     Retry,
+    /// Garbage collection is about to release idle segments.
     Collect,
+    /// The program asks for idle memory to be released.
     EmptyCache,
     /// In a trace, the events of the stream in the detail complete.
     Synchronize,
-    /// The subject is an op, as it is for the next one.
+    /// The op in the subject is queued on a stream.
     Launch,
+    /// The op in the subject ends.
     Finish,
     /// The event manager is given tensors: the subject is the first, and the detail is how many.
     Defer,
@@ -110,14 +121,21 @@ row! {
     Step {
         /// Simulated nanoseconds.
         pub time: u64,
+        /// The bytes that the owners of allocated blocks asked for.
         pub requested: u64,
+        /// The full sizes of those blocks.
         pub allocated: u64,
+        /// The bytes held from the device.
         pub reserved: u64,
+        /// What happened.
         pub kind: StepKind,
+        /// What it happened to, as its kind says; otherwise [`NEVER`].
         pub subject: u32,
+        /// A second number, as its kind says; otherwise 0.
         pub detail: u32,
         /// The line of the source, from 1; 0 for none.
         pub line: u32,
+        /// The thread that acted, or the lane of an op that ends.
         pub lane: Lane,
         /// How many allocations had been made by the end of this step.
         pub(super) allocations: u32,
@@ -127,22 +145,32 @@ row! {
 row! {
     /// One block, from when it is handed out until it can be handed out again.
     Allocation {
+        /// Its first byte.
         pub address: u64,
+        /// The bytes charged, with any rounding.
         pub size: u64,
+        /// The bytes asked for.
         pub requested: u64,
+        /// What the views call it, such as the name of its tensor.
         pub name: TextId,
+        /// The line that allocated it, from 1; 0 for none.
         pub line: u32,
+        /// The stream that it was allocated for.
         pub stream: StreamId,
+        /// The row of the segment that it lies in.
         pub segment: u32,
+        /// The step that handed it out.
         pub born: u32,
+        /// The step at which its allocator heard of its free, or [`NEVER`].
         pub freed: u32,
-        /// When the program was done with it: earlier than `freed` if the event manager held it.
+        /// The step at which the program was done with it, or [`NEVER`]. Earlier than `freed` if the event manager held
+        /// it.
         pub let_go: u32,
-/// The calls that it was allocated in, or [`NEVER`].
-pub stack: u32,
-        /// Later than `freed` if the block was held back.
+        /// The calls that it was allocated in, or [`NEVER`].
+        pub stack: u32,
+        /// The step from which it can be handed out again, or [`NEVER`]. Later than `freed` if it was held back.
         pub reclaimed: u32,
-        /// The allocation that last began at this address.
+        /// The allocation that last began at this address, or [`NEVER`].
         pub previous: u32,
     }
 }
@@ -150,12 +178,17 @@ pub stack: u32,
 row! {
     /// A range of addresses that an allocator carves: a segment, region, heap or reservation.
     Segment {
+        /// Its first byte.
         pub address: u64,
         /// The addresses that it reserves; 0 unless memory is mapped into it piece by piece.
         pub reservation: u64,
+        /// What it is for.
         pub pool: Pool,
+        /// The stream whose pool it is in; the default one for an allocator that knows no streams.
         pub stream: StreamId,
+        /// The first step at which it exists.
         pub born: u32,
+        /// The step that gave it back, or [`NEVER`].
         pub died: u32,
     }
 }
@@ -163,10 +196,15 @@ row! {
 row! {
     /// Memory behind part of a segment.
     Span {
+        /// Its first byte.
         pub address: u64,
+        /// In bytes.
         pub size: u64,
+        /// The segment's row.
         pub segment: u32,
+        /// The first step at which it exists.
         pub born: u32,
+        /// The step that released all or part of it, or [`NEVER`]. What is left of it is new spans.
         pub died: u32,
         pub(super) unused: u32,
     }
@@ -175,14 +213,19 @@ row! {
 row! {
     /// A request that found no room.
     Failure {
+        /// The bytes asked for.
         pub requested: u64,
+        /// The size of hole that it needed.
         pub rounded: u64,
         /// What the allocator would have had to take from the device.
         pub growth: u64,
+        /// The bytes of the device that no one held.
         pub device_free: u64,
-        /// `u64::MAX` if there is none.
+        /// The allocator's own cap on its reserved bytes; `u64::MAX` if there is none.
         pub limit: u64,
+        /// The stream that it was for.
         pub stream: StreamId,
+        /// The error, in the allocator's words where those are known.
         pub message: TextId,
 /// The calls that the request was made in, or [`NEVER`].
 pub stack: u32,
@@ -190,11 +233,14 @@ pub(super) unused: u32,
     }
 }
 
+/// What sort of work an op is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
 #[repr(u32)]
 #[non_exhaustive]
 pub enum OpKind {
+    /// A stream computes.
     Kernel,
+    /// A stream moves bytes to, from or within the device.
     Copy,
     /// An event is recorded.
     Record,
@@ -211,21 +257,29 @@ pub enum OpKind {
 row! {
     /// Work that occupies a lane. Times are simulated nanoseconds.
     Op {
+        /// When the host launched it.
         pub launched_at: u64,
-        /// With `end`, `u64::MAX` if it never runs.
+        /// When it began; `u64::MAX` if it never runs.
         pub start: u64,
+        /// When it ended; `u64::MAX` if it never runs.
         pub end: u64,
         /// The bytes that it moves.
         pub bytes: u64,
+        /// What sort of work it is.
         pub kind: OpKind,
+        /// Such as `mul`. For the host's wait, what it waits for.
         pub name: TextId,
+        /// The line that launched it, from 1; 0 for none.
         pub line: u32,
+        /// Where it runs.
         pub lane: Lane,
+        /// The thread that launched it.
         pub launcher: Lane,
         /// The step of its launch; for work on the host, the step during which it began.
         pub launched: u32,
+        /// The step by which it has ended, or [`NEVER`].
         pub finished: u32,
-        /// For a wait, the op waited for.
+        /// For a wait, the op waited for; otherwise [`NEVER`].
         pub awaits: u32,
     }
 }
@@ -233,7 +287,9 @@ row! {
 row! {
     /// An op reads or writes an allocation.
     Use {
+        /// The op's row. In a [`Hazard`] it may be [`NEVER`].
         pub op: u32,
+        /// The allocation's row.
         pub allocation: u32,
         /// 1 for a write.
         pub writes: u32,
@@ -243,27 +299,34 @@ row! {
 row! {
     /// One op is known to come before another on another lane, by an event, a wait, a poll or a lock.
     Edge {
+        /// The earlier op.
         pub from: u32,
+        /// The later op.
         pub to: u32,
     }
 }
 
+/// What is wrong in a [`Hazard`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern)]
 #[repr(u32)]
 #[non_exhaustive]
 pub enum HazardKind {
     /// The block was freed and handed to a new owner between the two accesses.
     ReuseRace,
+    /// Two streams touch the same bytes of one allocation in no fixed order, and at least one writes.
     StreamRace,
     /// One side is the host.
     HostRace,
+    /// An op reads bytes that nothing has written since they were allocated.
     UninitializedRead,
+    /// An allocation is freed a second time.
     DoubleFree,
     /// Two threads use one stream's library handle.
     HandleRace,
 }
 
 impl HazardKind {
+    /// As reports write it, such as `reuse-race`.
     pub fn name(self) -> &'static str {
         ["reuse-race", "stream-race", "host-race", "uninitialized-read", "double-free", "handle-race"][self as usize]
     }
@@ -277,21 +340,28 @@ impl HazardKind {
 row! {
     /// A fault of ordering or lifetime, where it was first met. Only a race has a `first` op; a double free has neither.
     Hazard {
+        /// What is wrong.
         pub kind: HazardKind,
-        /// In the order of their launch.
+        /// The access that was launched first.
         pub first: Use,
+        /// The access that was launched second.
         pub second: Use,
+        /// The step at which it was found.
         pub step: u32,
         /// How often the same lines met in the same way.
         pub count: u32,
     }
 }
 
+/// What a record of the event manager holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
 #[repr(u32)]
 pub enum DeferralKind {
+    /// A batch of references to drop.
     Tensors,
+    /// One buffer to return to its allocator.
     Buffer,
+    /// A function to call.
     Callback,
 }
 
@@ -300,12 +370,17 @@ row! {
     Deferral {
         /// The sizes of the buffers that it holds.
         pub bytes: u64,
+        /// What it holds.
         pub kind: DeferralKind,
+        /// How many tensors; 1 for the other kinds.
         pub items: u32,
+        /// The stream that it waits for.
         pub stream: StreamId,
-        /// The last op before its event.
+        /// The last op before its event, or [`NEVER`].
         pub after: u32,
+        /// The step that queued it.
         pub born: u32,
+        /// The step that released what it held, or [`NEVER`].
         pub retired: u32,
     }
 }
@@ -313,15 +388,23 @@ row! {
 row! {
     /// The event manager, from a step on. Its queue is the last `queued` of the `records_made` deferrals.
     ManagerState {
+        /// The bytes at which the batch is flushed.
         pub threshold: u64,
+        /// The bytes counted towards that so far.
         pub batch_bytes: u64,
         /// The bytes that only the manager keeps from being freed.
         pub held_bytes: u64,
+        /// Sweeps so far.
         pub sweeps: u64,
+        /// The first step at which this holds.
         pub step: u32,
+        /// References in the batch.
         pub batch_tensors: u32,
+        /// Records in the queue, including retired ones that have not been trimmed.
         pub queued: u32,
+        /// Idle events.
         pub pooled: u32,
+        /// Records ever queued.
         pub records_made: u32,
         pub(super) unused: u32,
     }
@@ -330,18 +413,25 @@ row! {
 row! {
     /// One use of the solver on the device.
     Solve {
+        /// The order of each matrix.
         pub n: u64,
+        /// How many matrices there are.
         pub batch: u64,
+        /// In bytes.
         pub element_size: u64,
+        /// What was asked for.
         pub job: Job,
         /// The function that the program called.
         pub name: TextId,
+        /// The stream that its work is queued on.
         pub stream: StreamId,
+        /// The step at which it chose its path.
         pub born: u32,
-        /// When the callback read the infos.
+        /// The step at which the callback read the infos, or [`NEVER`].
         pub checked: u32,
-        /// The first singular matrix, or [`NEVER`], and its zero pivot.
+        /// The first singular matrix, from 0, or [`NEVER`].
         pub singular: u32,
+        /// That matrix's zero pivot, from 1; otherwise 0.
         pub pivot: u32,
         /// 0 if the infos' values were not kept.
         pub is_known: u32,
@@ -351,13 +441,17 @@ row! {
 row! {
     /// A block that a solve allocated.
     Temporary {
+        /// The solve's row.
         pub solve: u32,
+        /// The allocation's row.
         pub allocation: u32,
+        /// What it is for.
         pub role: Role,
     }
 }
 
 impl Solve {
+    /// Its size, from which its path and its plan follow.
     pub fn problem(&self) -> crate::linalg::Problem {
         let shape = [self.batch, self.n, self.n];
         crate::linalg::Problem::new(self.job, &shape, self.element_size).expect("the shape is square")
@@ -365,6 +459,7 @@ impl Solve {
 }
 
 impl Use {
+    /// From the rows of the op and of the allocation.
     pub fn new(op: u32, allocation: u32, writes: bool) -> Self {
         Self { op, allocation, writes: writes.into() }
     }

@@ -26,7 +26,7 @@ row! {
         /// The stack without that frame, or [`NEVER`].
         pub caller: u32,
         /// The innermost frame of the user's own code, or failing that of any Python, or of anything.
-        pub site: u32,
+        pub(super) site: u32,
     }
 }
 

@@ -9,16 +9,22 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 /// No one delay is longer than about 18 hours. The clock itself stops after 584 years.
 const LONGEST: u64 = 1 << 46;
 
+/// One element of the dataset, as the client received it.
 #[non_exhaustive]
 pub struct Element {
+    /// Its number in the dataset, from 0.
     pub value: u64,
+    /// The worker that produced it.
     pub worker: usize,
     /// Its device memory, if its transport put it there.
     pub payload: Option<Payload>,
 }
 
+/// The answer to asking for an element.
 pub enum Next {
+    /// The oldest in the buffer.
     Element(Element),
+    /// Every task has finished, and the buffer is empty.
     End,
     /// Move the clock to [`Service::next_due`], and ask again.
     Pending,
@@ -42,6 +48,7 @@ struct Task {
     is_finished: bool,
 }
 
+/// A cluster, and the one client that reads from it. Times are nanoseconds.
 pub struct Service {
     pub(super) cluster: Cluster,
     pub(super) health: Vec<Health>,
@@ -109,10 +116,12 @@ impl Service {
         })
     }
 
+    /// As it is now, with the workers that have joined or slowed.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }
 
+    /// How far its clock has been moved.
     pub fn now(&self) -> u64 {
         self.now
     }
@@ -122,6 +131,7 @@ impl Service {
         usize::try_from(self.connector.options.max_outstanding_requests).unwrap_or(self.limit)
     }
 
+    /// What has happened since the last call, in order.
     pub fn take_happenings(&mut self) -> Vec<Happening> {
         std::mem::take(&mut self.log)
     }

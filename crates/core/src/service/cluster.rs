@@ -3,25 +3,35 @@
 use super::{Code, Status};
 use std::ops::Range;
 
+/// How the dataset is shared out among the workers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Policy {
+    /// Every worker produces all of it.
     Off,
+    /// The dispatcher hands the next split to whichever worker asks.
     Dynamic,
+    /// Of N workers, each produces every Nth element.
     Data,
+    /// Of N workers, each reads every Nth file. Fewer files than workers is an error.
     File,
+    /// By file if there are enough files, and otherwise by element.
     FileOrData,
+    /// As the dataset's own `shard` says, which is modelled as by element.
     Hint,
 }
 
 impl Policy {
-    pub const ALL: [Self; 6] = [Self::Off, Self::Dynamic, Self::Data, Self::File, Self::FileOrData, Self::Hint];
+    /// Every policy.
+    pub const ALL: &[Self] = &[Self::Off, Self::Dynamic, Self::Data, Self::File, Self::FileOrData, Self::Hint];
 
+    /// TensorFlow's, such as `FILE_OR_DATA`.
     pub fn name(self) -> &'static str {
         ["OFF", "DYNAMIC", "DATA", "FILE", "FILE_OR_DATA", "HINT"][self as usize]
     }
 
     /// Whether it needs a fixed list of workers.
-    pub fn is_static(self) -> bool {
+    pub(super) fn is_static(self) -> bool {
         !matches!(self, Self::Off | Self::Dynamic)
     }
 }
@@ -30,20 +40,24 @@ impl Policy {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Server {
+    /// The name under which its [transport](super::Transports) is registered.
     pub protocol: String,
     /// Only the protocol's own client can read it.
     pub compatibility: String,
 }
 
 impl Server {
+    /// With no compatibility text, which the built-in transports accept.
     pub fn new(protocol: &str) -> Self {
         Self { protocol: protocol.to_owned(), compatibility: String::new() }
     }
 }
 
+/// A process that produces elements. The default is remote, offers gRPC and takes a millisecond for each.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Worker {
+    /// One for each protocol that it offers.
     pub servers: Vec<Server>,
     /// Nanoseconds to produce one element.
     pub produce: u64,
@@ -63,10 +77,13 @@ impl Default for Worker {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Cluster {
+    /// A worker's number is its place here.
     pub workers: Vec<Worker>,
     /// `None` never ends.
     pub elements: Option<u64>,
+    /// The size of each element.
     pub element_bytes: u64,
+    /// Who produces which element.
     pub policy: Policy,
     /// The dataset lies in this many equal files, if it lies in files.
     pub files: u64,
@@ -77,6 +94,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// With default workers, elements of 1 MiB, splits of 4, no files and no jitter.
     pub fn new(workers: usize, elements: u64, policy: Policy) -> Self {
         let workers = vec![Worker::default(); workers];
         Self { workers, elements: Some(elements), element_bytes: 1 << 20, policy, files: 0, split_size: 4, jitter: 0.0 }

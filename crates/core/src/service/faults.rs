@@ -5,6 +5,7 @@ use super::cluster::Progress;
 use super::{Code, Kind, Policy, Status, Worker};
 use serde::{Deserialize, Serialize};
 
+/// Something that can be [made to happen](Service::inject) to a worker.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Fault {
@@ -12,10 +13,13 @@ pub enum Fault {
     Slow(f64),
     /// It is down for this many nanoseconds, and forgets how far it had come.
     Restart(u64),
+    /// It goes down for good.
     Die,
     /// A read fails with the code and consumes nothing, after so many more have been answered.
     FailRead {
+        /// It decides whether the client retries, falls back or fails.
         code: Code,
+        /// How many reads are answered first.
         after: u64,
     },
     /// Its servers other than gRPC's fail the check. That matters only before the client connects.

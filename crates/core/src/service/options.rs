@@ -2,10 +2,15 @@
 
 use super::{Cluster, Code, Status, Worker};
 
+/// Which workers the client reads from. It parses from TensorFlow's names, in any case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Target {
+    /// Local workers, and those that are not colocated. If all are colocated under a static policy, it is `Local`.
     Auto,
+    /// Every worker.
     Any,
+    /// Only those in the client's process.
     Local,
 }
 
@@ -28,21 +33,27 @@ impl Target {
     }
 }
 
+/// The client's settings.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ReadOptions {
+    /// Which workers it reads from.
     pub target: Target,
-    /// The protocol that the user named, and the build's own choice.
+    /// The protocol that the user named. A worker that does not offer it is an error.
     pub protocol: Option<String>,
+    /// Tried where none is named. A worker that does not offer it is read over gRPC.
     pub default_protocol: String,
-    /// -1 stands for the number of tasks.
+    /// The limit on elements buffered and in flight; -1 stands for the number of tasks.
     pub max_outstanding_requests: i64,
-    /// Nanoseconds.
+    /// The nanoseconds between the client's calls to the dispatcher.
     pub heartbeat: u64,
-    /// These four are only validated.
+    /// Whether several consumers read in step. This is only validated.
     pub is_coordinated: bool,
+    /// Whether trainers share a cache of elements. This is only validated.
     pub uses_cross_trainer_cache: bool,
+    /// Empty for a job that is not shared. This is only validated.
     pub job_name: String,
+    /// Which pass over the dataset this is, from 1. This is only validated.
     pub repetition: u64,
 }
 

@@ -8,12 +8,15 @@ use std::rc::Rc;
 /// An element's block of device memory, in whatever form the allocator gives it.
 pub type Payload = Rc<dyn Any>;
 
+/// Where a direct transport gets device memory.
 pub trait DeviceAllocator {
+    /// A block of `bytes` for the element of this number. An error fails the read.
     fn allocate(&self, element: u64, bytes: u64) -> Result<Payload, Status>;
 }
 
 /// The stream and the event manager of the GPU that the reading op is on.
 pub trait Accelerator {
+    /// The GPU's number.
     fn gpu_id(&self) -> u32;
 
     /// Queues the element's arrival in its block.
@@ -26,7 +29,9 @@ pub trait Accelerator {
 /// What travels from the op's device to every transfer client. On a CPU there is no accelerator.
 #[derive(Clone, Default)]
 pub struct IteratorContext {
+    /// `None` on a CPU.
     pub accelerator: Option<Rc<dyn Accelerator>>,
+    /// The device's allocator, if the op passes it on.
     pub allocator: Option<Rc<dyn DeviceAllocator>>,
 }
 
@@ -36,6 +41,7 @@ pub struct IteratorContext {
 pub struct TransferConfig {
     /// The server's.
     pub address: String,
+    /// What is known of the reading op's device.
     pub context: IteratorContext,
 }
 
@@ -44,6 +50,7 @@ pub trait TransferClient {
     /// Nanoseconds from asking for an element that is ready to having it.
     fn transfer_time(&self, bytes: u64) -> u64;
 
+    /// Judges a server's [compatibility text](super::Server::compatibility). By default any is accepted.
     fn check_compatibility(&self, _server: &str) -> Result<(), Status> {
         Ok(())
     }
@@ -53,16 +60,19 @@ pub trait TransferClient {
         Ok(None)
     }
 
+    /// Called once if the iterator is cancelled.
     fn cancel(&mut self) {}
 }
 
+/// Makes a protocol's client for one worker. If it fails, the task falls back to gRPC where it can.
 pub type Factory = Rc<dyn Fn(&TransferConfig) -> Result<Box<dyn TransferClient>, Status>>;
 
 /// A transport that is described by its speed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Link {
-    /// Nanoseconds, and bytes a nanosecond.
+    /// The nanoseconds that a transfer takes, however small.
     pub latency: u64,
+    /// Bytes a nanosecond, which is GB/s.
     pub bandwidth: f64,
     /// Whether it delivers into device memory, which it cannot do without an accelerator and an allocator.
     pub is_direct: bool,
@@ -74,11 +84,12 @@ struct LinkClient {
 }
 
 impl Link {
-    pub const GRPC: Self = Self { latency: 200_000, bandwidth: 1.0, is_direct: false };
-    pub const LOCAL: Self = Self { latency: 2_000, bandwidth: f64::INFINITY, is_direct: false };
+    const GRPC: Self = Self { latency: 200_000, bandwidth: 1.0, is_direct: false };
+    const LOCAL: Self = Self { latency: 2_000, bandwidth: f64::INFINITY, is_direct: false };
     /// Millpond's own, in the manner of RDMA. TensorFlow ships none.
     pub const DIRECT: Self = Self { latency: 20_000, bandwidth: 12.5, is_direct: true };
 
+    /// For [`Transports::register`].
     pub fn factory(self) -> Factory {
         Rc::new(move |TransferConfig { context, .. }| {
             let device = context.accelerator.clone().zip(context.allocator.clone()).filter(|_| self.is_direct);

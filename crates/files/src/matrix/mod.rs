@@ -25,9 +25,11 @@ pub fn declares_matrices(bytes: &[u8]) -> bool {
     bytes.starts_with(npy::MAGIC) || market::is_declared(&String::from_utf8_lossy(&bytes[..bytes.len().min(64)]))
 }
 
+/// What [`read_matrices`] found.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct MatrixFile {
+    /// One matrix, or a batch.
     pub matrices: Matrices,
     /// What had to be guessed or was lost, for whoever gave the file.
     pub notes: Vec<String>,

@@ -55,6 +55,7 @@ struct Op {
     expected: Box<[(replay::Figure, Option<u64>)]>,
 }
 
+/// A list of requests and frees, which can be replayed under any allocator.
 #[derive(Debug, Clone, Default)]
 pub struct Trace {
     settings: AllocatorSettings,

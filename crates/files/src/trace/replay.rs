@@ -163,11 +163,13 @@ impl<'a> Replayer<'a> {
     }
 }
 
+/// How an allocator fared on a whole trace.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Summary {
     /// The operations replayed; a `stats` line is not one.
     pub ops: u64,
+    /// The counters at the end. In `peak_requested`, a `realloc` is one change of size rather than two blocks.
     pub stats: Stats,
     /// The first request that found no room, and its line.
     pub first_failure: Option<(u32, OutOfMemory)>,
@@ -184,9 +186,13 @@ impl Summary {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Mismatch {
+    /// From 1.
     pub line: u32,
+    /// The figure's name in the file, such as `in_use`.
     pub member: String,
+    /// What the file states.
     pub expected: Option<u64>,
+    /// What the replay gave.
     pub got: Option<u64>,
 }
 

@@ -25,9 +25,11 @@ type Counted<T> = Arc<T>;
 
 const IDLE_STAGING_BUFFERS: usize = 8;
 
+/// Why a real GPU could not do its work.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum GpuError {
+    /// No adapter was found, or it gave no device. With wgpu's reason.
     #[error("no GPU adapter is available: {0}")]
     NoAdapter(String),
     /// The device was lost, or its driver ran out of memory. Open a new [`Gpu`] to go on.

@@ -26,11 +26,14 @@ pub(super) struct Locks([Lock; 3]);
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LockStats {
+    /// At the lock of the device's pool.
     pub pool: u64,
+    /// At the lock on the split allocator's table of small blocks.
     pub small_table: u64,
 }
 
 impl Machine {
+    /// The totals so far. With one thread they stay 0.
     pub fn lock_waits(&self) -> LockStats {
         LockStats {
             pool: self.locks.0[Guarded::Pool as usize].waited,

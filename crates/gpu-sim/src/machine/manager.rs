@@ -94,6 +94,7 @@ fn batch(stats: ManagerStats) -> (u64, u64) {
 }
 
 impl Machine {
+    /// Applies to later frees. Under [`FreePolicy::Immediate`] uses are not noted, so set it before the work.
     pub fn set_free_policy(&mut self, policy: FreePolicy) {
         self.deferred.policy = policy;
     }
@@ -103,6 +104,7 @@ impl Machine {
         self.deferred.manager.is_none().then(|| self.deferred.options = options).is_some()
     }
 
+    /// Those that the event manager has, or will have at its first use.
     pub fn manager_options(&self) -> ManagerOptions {
         self.deferred.options
     }
@@ -227,6 +229,7 @@ impl Machine {
         buffer.allocation.into_iter().for_each(|allocation| _ = self.deferred.users.remove(&allocation));
     }
 
+    /// The current thread sweeps the event manager's queue, and releases what is due.
     pub fn sweep(&mut self, sweep: Sweep) {
         self.before_sweep();
         self.with_manager(DeferralKind::Tensors, (0, 0), |manager, probe| manager.sweep(probe, sweep).due);
@@ -246,6 +249,7 @@ impl Machine {
         });
     }
 
+    /// Whether [`Self::take_callback`] would give one.
     pub fn has_callback(&self) -> bool {
         !self.deferred.callbacks.is_empty()
     }

@@ -135,6 +135,8 @@ impl Machine {
         (allocator, Driver { memory, timeline: &mut self.timeline })
     }
 
+    /// Asks the allocator of `place` for a buffer to be used on `stream`, and records the block under `name`, or the
+    /// failure. Dropping the buffer does not [free](Self::free) it.
     pub fn allocate(
         &mut self,
         place: Place,
@@ -203,6 +205,7 @@ impl Machine {
         self.live.iter().filter(|&(&id, _)| is_written(id)).map(|(_, buffer)| buffer.clone()).collect()
     }
 
+    /// Makes the buffer's reuse wait until `stream` has passed its free, as `Tensor.record_stream` does.
     pub fn record_stream(&mut self, buffer: &Buffer, stream: StreamId) {
         if let Some(allocation) = buffer.allocation {
             self.arena(buffer.place).0.record_stream(buffer.address, stream);
@@ -210,6 +213,7 @@ impl Machine {
         }
     }
 
+    /// Has the device's allocator give back its idle memory.
     pub fn empty_cache(&mut self) {
         self.timeline.recorder.emptying_cache();
         self.under_locks(Place::Device, u64::MAX, false, |machine| {
@@ -280,6 +284,7 @@ impl Machine {
         self.timeline.now
     }
 
+    /// Queues an event, which completes once the stream has run everything before it.
     pub fn record_event(&mut self, stream: StreamId) -> Event {
         self.timeline.enqueue(stream, Work::new(OpKind::Record, "record", 0));
         self.tail(stream)

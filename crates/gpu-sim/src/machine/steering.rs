@@ -17,7 +17,9 @@ const LONGEST_FAST: usize = 300;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Offer {
+    /// The thread or the stream.
     pub lane: Lane,
+    /// False while it waits for another.
     pub can_move: bool,
     /// Such as `run mul (line 8)`.
     pub action: String,

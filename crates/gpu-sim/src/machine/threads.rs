@@ -132,6 +132,7 @@ impl Timeline {
 }
 
 impl Machine {
+    /// The thread whose calls these are; 0 is the main one.
     pub fn current_thread(&self) -> u16 {
         self.timeline.current
     }
@@ -144,6 +145,7 @@ impl Machine {
         self.timeline.threads.len() as u16 - 1
     }
 
+    /// Keeps a thread from ever being chosen again.
     pub fn end_thread(&mut self, thread: u16) {
         self.timeline.threads[usize::from(thread)].state = State::Ended;
     }
@@ -160,6 +162,7 @@ impl Machine {
         self.timeline.threads[usize::from(self.timeline.current)].state = time.map_or(State::Parked, State::Dozing);
     }
 
+    /// Makes a parked thread ready, no earlier than now. On any other it has no effect.
     pub fn wake(&mut self, thread: u16) {
         let thread = &mut self.timeline.threads[usize::from(thread)];
         if matches!(thread.state, State::Parked | State::Dozing(_)) {

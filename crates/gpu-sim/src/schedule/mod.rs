@@ -17,12 +17,14 @@ const MAX_MOVES: usize = 10_000_000;
 #[error("`{0}` is not a schedule: give `timed`, `random:SEED`, or at most 10,000,000 moves such as `v1:h0x4,s1`")]
 pub struct BadSchedule(String);
 
+/// How a run chooses who moves next. As text it is `timed`, `random:SEED`, or moves such as `v1:h0x4,s1`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Schedule {
     /// The cost model decides.
     #[default]
     Timed,
+    /// Each choice follows from this seed.
     Random(u64),
     /// One move for each choice. After them, each op runs as soon as it is launched.
     Moves(Vec<Lane>),
@@ -31,10 +33,7 @@ pub enum Schedule {
     /// The host runs as far ahead as it can, or as little, and one lane moves only when nothing else can.
     /// A search tries these first. They have no text of their own.
     #[doc(hidden)]
-    Starving {
-        lane: Lane,
-        host_first: bool,
-    },
+    Starving { lane: Lane, host_first: bool },
     /// A thread that is in the middle of a library call moves only when nothing else can. It has no text either.
     #[doc(hidden)]
     Interrupting,

@@ -40,6 +40,7 @@ impl Search {
         }
     }
 
+    /// Queues the moves that a run passed over where they could have mattered.
     pub fn learn(&mut self, trail: &Trail) {
         self.has_dropped_any |= trail.is_forced;
         if self.known.is_empty() && trail.choices.iter().any(|choice| choice.matters) {

@@ -18,9 +18,9 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 /// The largest tensor whose values are kept, unless they are all the same.
-pub const MAX_TENSOR_BYTES: u64 = 64 * MIB;
+const MAX_TENSOR_BYTES: u64 = 64 * MIB;
 /// The most that is kept in all.
-pub const MAX_TOTAL_BYTES: u64 = 512 * MIB;
+const MAX_TOTAL_BYTES: u64 = 512 * MIB;
 /// A kernel up to this much work runs even when the budget is spent. Launching it has already cost more.
 const TRIVIAL_WORK: u64 = 512;
 const WORK_PER_DISPATCH: u64 = 80_000;
@@ -31,19 +31,25 @@ const ROUND_TRIP: u64 = 4;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Lost {
+    /// They depend on a tensor of more than 64 MiB whose values are not all the same.
     #[error("they come from a tensor above the limit of 64 MiB")]
     TooLarge,
+    /// Keeping them would have passed 512 MiB in all.
     #[error("live tensors had already reached the limit of 512 MiB in all")]
     MemoryFull,
+    /// The arithmetic given to [`Values::new`] would not cover them.
     #[error("computing them would have passed the limit on arithmetic, which rises with the step limit")]
     TooMuchWork,
 }
 
+/// Why [`Values::read`] has no numbers to give.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReadError {
+    /// They were not kept. The run can go on.
     #[error("these values were not kept: {0}")]
     Lost(#[from] Lost),
+    /// The real GPU failed.
     #[error(transparent)]
     Gpu(#[from] GpuError),
 }
@@ -52,7 +58,9 @@ pub enum ReadError {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct KernelCounts {
+    /// Kernels computed on the CPU.
     pub cpu: u64,
+    /// Kernels computed on the real GPU.
     pub gpu: u64,
     /// Large kernels with constant inputs, whose result needs no work.
     pub folded: u64,
@@ -66,6 +74,7 @@ enum Ran {
     Folded,
 }
 
+/// The bytes at the simulated addresses. A block that is reused keeps its old contents, so a race shows in the values.
 pub struct Values {
     extents: Extents,
     kept: Rc<Cell<u64>>,
@@ -96,10 +105,12 @@ impl Values {
         }
     }
 
+    /// The totals so far.
     pub fn counts(&self) -> KernelCounts {
         self.counts
     }
 
+    /// Carries out the next kernel. One that passes a limit is no error: what it writes is then [`Lost`].
     pub async fn run(&mut self, mut kernel: Kernel) -> Result<(), GpuError> {
         if kernel.writes()[0].numel() == 0 || matches!(kernel, Kernel::Modelled { .. }) {
             return Ok(());

@@ -15,6 +15,7 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 use scopes::Scope;
 use std::rc::Rc;
 
+/// A longer program is refused.
 pub const MAX_SOURCE_BYTES: usize = 1 << 20;
 /// Nested `finally` blocks are copied at each way out, so code can grow faster than its source.
 const MAX_INSTRUCTIONS: usize = 2_000_000;

@@ -7,9 +7,11 @@ use std::fmt::Write;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Completion {
+    /// The whole name, including what has been typed of it.
     pub name: &'static str,
     /// How it is called, such as `zeros(*size, dtype=None)`.
     pub usage: String,
+    /// What it does. Empty for what behaves as in Python.
     pub doc: &'static str,
 }
 

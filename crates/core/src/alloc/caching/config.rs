@@ -34,6 +34,7 @@ impl FromStr for TorchRelease {
     }
 }
 
+/// The options of a [`Caching`](super::Caching) allocator. The default is the latest release with none set.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CachingConfig {
     pub(super) release: TorchRelease,

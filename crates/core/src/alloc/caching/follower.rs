@@ -9,9 +9,13 @@ use crate::alloc::{Allocator, BlockState, Device, MockDevice, StreamId};
 /// Memory that a real allocator held: a segment, or a mapped range of an expandable one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct HeldRange {
+    /// Its first byte.
     pub address: u64,
+    /// In bytes.
     pub size: u64,
+    /// The stream whose pool it is in.
     pub stream: StreamId,
+    /// Whether that is the pool for requests of up to 1 MiB.
     pub is_small: bool,
 }
 
@@ -25,6 +29,7 @@ pub struct Follower {
 }
 
 impl Follower {
+    /// It begins with no memory.
     pub fn new(config: CachingConfig) -> Self {
         Self { own: Caching::new(config), device: MockDevice::new(1 << 62), fresh: None }
     }
@@ -128,6 +133,7 @@ impl Follower {
         self.occupy(id, address, taken).and(predicted).is_some() && room >= rounded
     }
 
+    /// Frees the block at `address`, if there is one.
     pub fn free(&mut self, address: u64) {
         self.fresh = None;
         _ = self.own.free(&mut self.device, address);
@@ -135,6 +141,7 @@ impl Follower {
 }
 
 impl CachingConfig {
+    /// Whether `expandable_segments` is on.
     pub fn is_expandable(&self) -> bool {
         self.expandable
     }

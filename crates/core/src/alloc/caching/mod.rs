@@ -44,6 +44,7 @@ pub struct Caching {
 }
 
 impl Caching {
+    /// It takes nothing from the device until the first request.
     pub fn new(config: CachingConfig) -> Self {
         Self {
             config,

@@ -13,15 +13,19 @@ const MAX_ELEMENTS: u64 = 1 << 46;
 const IMAGE: [u64; 4] = [1, 3, 224, 224];
 const ROWS: [u64; 2] = [32, 128];
 
+/// What one node is taken to produce and to cost.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Estimate {
+    /// That of its output, or of each one.
     pub shape: Vec<u64>,
-    /// Of all its outputs.
+    /// Of all its outputs, as `float32`.
     pub bytes: u64,
+    /// Its arithmetic; 0 where only its traffic counts.
     pub multiply_adds: u64,
-    /// What it asks of its temp space, and what converting its storage would.
+    /// The bytes that it asks of its temp space.
     pub scratch: u64,
+    /// The bytes of scratch that converting its storage would take.
     pub conversion: u64,
     /// A variable that is not the data: a weight, a label or a constant.
     pub is_parameter: bool,

@@ -11,18 +11,22 @@ use crate::recording::{
 const MAX_HAZARDS: usize = 200;
 
 impl Recorder {
+    /// The source line that was last set.
     pub fn line(&self) -> u32 {
         self.next.line
     }
 
+    /// The ops so far, which is also the row of the next.
     pub fn op_count(&self) -> u32 {
         self.tables.ops.len() as u32
     }
 
+    /// The name that an op was launched with.
     pub fn op_name(&self, op: u32) -> &str {
         self.tables.text(self.op(op).name)
     }
 
+    /// Later steps and launches are this thread's.
     pub fn set_lane(&mut self, lane: Lane) {
         self.next.lane = lane;
     }
@@ -66,27 +70,32 @@ impl Recorder {
         }
     }
 
+    /// Notes a double free, as a hazard and as a step.
     pub fn freed_again(&mut self, allocation: u32) {
         let access = Use::new(NEVER, allocation, true);
         self.hazard(HazardKind::DoubleFree, access, access);
         self.push(StepKind::Hazard, allocation, 0);
     }
 
+    /// The event manager is given `count` tensors.
     pub fn deferred(&mut self, first_allocation: u32, count: u32) {
         self.push(StepKind::Defer, first_allocation, count);
     }
 
+    /// The program is done with an allocation that the event manager still holds.
     pub fn let_go(&mut self, allocation: u32) {
         self.tables.allocations[allocation as usize].let_go = self.step_count();
         self.push(StepKind::LetGo, allocation, 0);
     }
 
+    /// The event manager queues a record. `after` is the last op before its event, if the stream has had any.
     pub fn enqueued(&mut self, kind: DeferralKind, (items, bytes): (u64, u64), stream: StreamId, after: Option<u32>) {
         let (born, after) = (self.step_count(), after.unwrap_or(NEVER));
         self.tables.deferrals.push(Deferral { bytes, kind, items: items as u32, stream, after, born, retired: NEVER });
         self.push(StepKind::Enqueue, self.tables.deferrals.len() as u32 - 1, 0);
     }
 
+    /// A sweep retires the deferrals in these rows.
     pub fn swept(&mut self, retired: &[u32]) {
         let now = self.step_count();
         retired.iter().for_each(|&id| self.tables.deferrals[id as usize].retired = now);

@@ -18,6 +18,7 @@ const LANES_PER_SERVICE: u32 = 1 << 10;
 pub(super) type WorkerLane = (Lane, Option<(u32, u64)>);
 
 impl Recorder {
+    /// Sets what [`Recording::lane_name`](crate::recording::Recording::lane_name) gives for a lane.
     pub fn name_lane(&mut self, lane: Lane, name: &str) {
         let name = self.intern(name);
         let place = self.tables.named_lanes.partition_point(|named| named.lane < lane);
@@ -52,6 +53,7 @@ impl Recorder {
         first_node
     }
 
+    /// The call of the pass numbered `pass` has visited the node in this row.
     pub fn attached(&mut self, node: u32, pass: u32, attachment: &Attachment) {
         let (holdings_start, step) = (self.tables.holdings.len() as u32, self.step_count());
         self.tables.holdings.extend(&attachment.holdings);
@@ -66,6 +68,7 @@ impl Recorder {
         self.tables.node_runs.push(NodeRun { node, op: self.op_count() - 1 });
     }
 
+    /// Adds a [`GraphRun`] with these figures.
     pub fn graphs_ran(&mut self, duration: u64, peak: u64, scratch: u64, growths: u32) {
         self.tables.graph_runs.push(GraphRun { duration, peak, scratch, step: self.step_count(), growths });
         self.push(StepKind::GraphsRan, self.tables.graph_runs.len() as u32 - 1, 0);

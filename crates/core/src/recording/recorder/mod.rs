@@ -15,10 +15,15 @@ use std::collections::BTreeMap;
 /// An op as it is known when it is launched.
 #[derive(Debug, Clone, Copy)]
 pub struct Launch<'a> {
+    /// What sort of work it is.
     pub kind: OpKind,
+    /// Such as `mul`.
     pub name: &'a str,
+    /// Where it will run.
     pub lane: Lane,
+    /// The bytes that it moves.
     pub bytes: u64,
+    /// For a wait, the op waited for.
     pub awaits: Option<u32>,
 }
 
@@ -44,6 +49,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
+    /// For a device of `capacity` bytes. Without `timed`, the run has an order but no clock.
     pub fn new(capacity: u64, timed: bool) -> Self {
         let next = Step {
             time: 0,
@@ -73,6 +79,7 @@ impl Recorder {
         }
     }
 
+    /// Replaces the device's size, for the whole recording.
     pub fn set_capacity(&mut self, capacity: u64) {
         self.tables.capacity = capacity;
     }
@@ -82,18 +89,22 @@ impl Recorder {
         self.next.time = self.next.time.max(time);
     }
 
+    /// Later steps come from this line of the source: from 1, or 0 for none.
     pub fn set_line(&mut self, line: u32) {
         self.next.line = line;
     }
 
+    /// The steps so far, which is also the number of the next.
     pub fn step_count(&self) -> u32 {
         self.tables.steps.len() as u32
     }
 
+    /// The bytes printed so far.
     pub fn output_length(&self) -> usize {
         self.tables.output.len()
     }
 
+    /// An op as it stands. It has no times until it has [finished](Self::finished).
     pub fn op(&self, id: u32) -> &Op {
         &self.tables.ops[id as usize]
     }
@@ -138,26 +149,31 @@ impl Recorder {
         id
     }
 
+    /// An allocator took a new segment from the device.
     pub fn acquired(&mut self, address: u64, size: u64, pool: Pool, stream: StreamId) {
         self.add_segment(address, pool, stream, 0);
         self.mapped(address, size);
     }
 
+    /// It gave a whole segment back.
     pub fn released(&mut self, address: u64, size: u64) {
         self.unmapped(address, size);
         self.unreserved(address);
     }
 
+    /// It reserved a segment's addresses, with no memory behind them. That is not a step.
     pub fn reserved(&mut self, address: u64, size: u64, pool: Pool, stream: StreamId) {
         self.add_segment(address, pool, stream, size);
     }
 
+    /// It gave up the reservation that begins at `address`. That is not a step.
     pub fn unreserved(&mut self, address: u64) {
         if let Some(segment) = self.live_segments.remove(&address) {
             self.tables.segments[segment as usize].died = self.step_count() - 1;
         }
     }
 
+    /// It put memory behind part of a segment, which must have been recorded.
     pub fn mapped(&mut self, address: u64, size: u64) {
         let segment = self.segment_at(address);
         let span = self.add_span(address, size, segment, NEVER);
@@ -165,6 +181,7 @@ impl Recorder {
         self.push(StepKind::Acquire, span, 0);
     }
 
+    /// It gave back the memory behind part of a segment.
     pub fn unmapped(&mut self, address: u64, size: u64) {
         let (segment, end, now) = (self.segment_at(address), address + size, self.step_count());
         while let Some((_, &id)) = self.live_spans.range(..end).next_back() {
@@ -188,6 +205,7 @@ impl Recorder {
         self.push(StepKind::Release, gone, 0);
     }
 
+    /// Records what an allocator told its device. Any block or range in it must have been recorded.
     pub fn notice(&mut self, notice: Notice) {
         match notice {
             Notice::Joined { address } => {
@@ -234,6 +252,7 @@ impl Recorder {
         id
     }
 
+    /// Replaces an allocation's name, at earlier steps too.
     pub fn rename(&mut self, allocation: u32, name: &str) {
         self.tables.allocations[allocation as usize].name = self.intern(name);
     }
@@ -249,18 +268,22 @@ impl Recorder {
         self.push(StepKind::Free, id, 0);
     }
 
+    /// `record_stream` was called on an allocation.
     pub fn stream_recorded(&mut self, allocation: u32, stream: StreamId) {
         self.push(StepKind::RecordStream, allocation, stream.0);
     }
 
+    /// In a trace, the events of a stream complete.
     pub fn synchronized(&mut self, stream: StreamId) {
         self.push(StepKind::Synchronize, NEVER, stream.0);
     }
 
+    /// Call this before telling the allocator, so that its releases come after it.
     pub fn emptying_cache(&mut self) {
         self.push(StepKind::EmptyCache, NEVER, 0);
     }
 
+    /// A request on `stream` found no room.
     pub fn failed(&mut self, failure: &OutOfMemory, stream: StreamId) {
         let OutOfMemory { requested, rounded, growth, device_free, limit, .. } = *failure;
         let (limit, message) = (limit.unwrap_or(u64::MAX), self.intern(&failure.to_string()));
@@ -317,6 +340,7 @@ impl Recorder {
         }
     }
 
+    /// Adds to the program's output, as a step.
     pub fn printed(&mut self, text: &str) {
         let before = self.tables.output.len() as u32;
         self.tables.output.push_str(text);

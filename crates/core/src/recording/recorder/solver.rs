@@ -16,6 +16,7 @@ impl Recorder {
         id
     }
 
+    /// Notes that an allocation belongs to a solve.
     pub fn temporary(&mut self, solve: u32, allocation: u32, role: Role) {
         self.tables.temporaries.push(Temporary { solve, allocation, role });
     }

@@ -221,7 +221,7 @@ fn choice(a: &Args) -> Outcome<(Option<Context>, Option<Mode>)> {
         let complaint = || {
             exception!(ValueError, "'{text}' is not a mode: choose 'dense', 'sparse-aware', 'fallback' or 'undefined'")
         };
-        Mode::ALL.into_iter().find(|mode| mode.name() == text).ok_or_else(complaint)
+        Mode::ALL.iter().copied().find(|mode| mode.name() == text).ok_or_else(complaint)
     };
     Ok((context(&a["context"])?, a["mode"].given().map(|text| named(text.str()?)).transpose()?))
 }

@@ -20,9 +20,11 @@ pub struct GraphSettings {
     pub context: Option<Context>,
     /// By the names of the graph and the node. These override `context` too.
     pub nodes: Vec<(String, String, Placement)>,
-    /// On the CPU and on each GPU alike.
+    /// How many temp spaces there are, on the CPU and on each GPU alike.
     pub temp_copies: Option<NonZeroU32>,
+    /// How many parallel generators there are, on the CPU and on each GPU alike.
     pub parallel_random_copies: Option<NonZeroU32>,
+    /// Whether every operator gets a temp space of its own.
     pub private_scratch: Option<bool>,
     /// For the variables of a graph from a file.
     pub shapes: Vec<(String, Vec<u64>)>,

@@ -25,11 +25,13 @@ const MAX_SPLIT: i64 = 100_000;
 /// A fault from outside the program.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct InjectedFault {
-    /// The service, by the order in which the program makes them, and its worker.
+    /// By the order in which the program makes them, from 0.
     pub service: u32,
+    /// The number of one of its workers, from 0.
     pub worker: usize,
     /// Simulated nanoseconds.
     pub at: u64,
+    /// What happens to that worker.
     pub fault: service::Fault,
 }
 
@@ -59,7 +61,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         "self, worker, code, *, at=0, after=0",
         "After that many more reads, one fails with a code such as `'Unavailable'` or `'Internal'`.",
         |vm, a| {
-            let (name, names) = (a["code"].str()?, Code::ALL.map(|code| format!("{code:?}")));
+            let (name, names) = (a["code"].str()?, Vec::from_iter(Code::ALL.iter().map(|code| format!("{code:?}"))));
             let Some(index) = names.iter().position(|known| known.eq_ignore_ascii_case(&name.replace('_', ""))) else {
                 return raise!(ValueError, "'{name}' is not a code: choose from {}", names.join(", "));
             };
@@ -134,11 +136,11 @@ fn listed(a: &Args, name: &str) -> Outcome<Option<Vec<Value>>> {
 /// With a plain worker, for any that join later.
 fn cluster(a: &Args, element_bytes: u64) -> Outcome<(Cluster, Worker)> {
     let name = a["policy"].given().map_or(Ok("off"), Value::str)?;
-    let Some(policy) = Policy::ALL.into_iter().find(|policy| policy.name().eq_ignore_ascii_case(name)) else {
+    let Some(policy) = Policy::ALL.iter().copied().find(|policy| policy.name().eq_ignore_ascii_case(name)) else {
         return raise!(
             ValueError,
             "'{name}' is not a policy: choose from {}",
-            Policy::ALL.map(Policy::name).join(", ")
+            Vec::from_iter(Policy::ALL.iter().map(|policy| policy.name())).join(", ")
         );
     };
     let mut cluster =
