@@ -86,7 +86,7 @@ fn test() -> Result<()> {
     run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
     let mut benches = cargo(&["clippy", "--locked", "--manifest-path", "benches/Cargo.toml", "--", "-D", "warnings"]);
     run(benches.env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))?;
-    let portable = ["core", "files", "gpu-sim", "kernels", "script", "views", "web"]
+    let portable = ["core", "files", "gpu-sim", "kernels", "lessons", "script", "views", "web"]
         .map(|name| format!("--package=millpond-{name}"));
     run(wasm("cargo", &["clippy", "--target", WASM_TARGET, "--all-targets"])
         .args(portable)

@@ -227,8 +227,8 @@ row! {
         pub stream: StreamId,
         /// The error, in the allocator's words where those are known.
         pub message: TextId,
-/// The calls that the request was made in, or [`NEVER`].
-pub stack: u32,
+        /// The calls that the request was made in, or [`NEVER`].
+        pub stack: u32,
 pub(super) unused: u32,
     }
 }
