@@ -229,7 +229,7 @@ row! {
         pub message: TextId,
         /// The calls that the request was made in, or [`NEVER`].
         pub stack: u32,
-pub(super) unused: u32,
+        pub(super) unused: u32,
     }
 }
 
