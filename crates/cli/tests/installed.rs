@@ -47,7 +47,13 @@ fn without_the_site_serve_says_how_to_install_again() {
 
     let record = "[v1]\n\"millpond 0.1.0 (git+file:///srv/millpond?branch=main#0123abc)\" = [\"millpond\"]\n";
     std::fs::write(root.path().join(".crates.toml"), record).unwrap();
+    let source = "--git file:///srv/millpond --rev 0123abc millpond\n";
     let (_, _, complaint) = run(&program, &["serve"]);
-    let from_git = format!("{commands} --git file:///srv/millpond --rev 0123abc millpond\n");
-    assert!(complaint.ends_with(&from_git), "{complaint}");
+    let folder = root.path().file_name().unwrap().to_str().unwrap();
+    let (_, own_root) = complaint.split_once(&format!("{commands} --root ")).expect(&complaint);
+    assert!(own_root.contains(folder) && own_root.ends_with(source), "{complaint}");
+
+    let at_home = Command::new(&program).arg("serve").env("CARGO_HOME", root.path()).output().unwrap();
+    let complaint = String::from_utf8(at_home.stderr).unwrap();
+    assert!(complaint.ends_with(&format!("{commands} {source}")), "{complaint}");
 }
