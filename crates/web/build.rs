@@ -1,6 +1,7 @@
+//! `programs` is a symbolic link, which puts the examples in the package. A checkout on Windows may not have made it.
+
 fn main() {
-    // The default of 1 MiB is too little for a program at the nesting limit.
-    if std::env::var("CARGO_CFG_TARGET_ARCH").as_deref() == Ok("wasm32") {
-        println!("cargo::rustc-link-arg=-zstack-size=8388608");
-    }
+    let folder = if std::path::Path::new("programs").is_dir() { "programs" } else { "../../examples" };
+    println!("cargo::rustc-env=EXAMPLES={}/{folder}", std::env::var("CARGO_MANIFEST_DIR").expect("Cargo sets it"));
+    println!("cargo::rerun-if-changed=build.rs");
 }

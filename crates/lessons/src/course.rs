@@ -5,7 +5,7 @@ use crate::sections::sections;
 
 macro_rules! lessons {
     ($($number:literal $id:literal)*) => {
-        &[$(($id, include_str!(concat!("../lessons/", $number, "-", $id, ".md")))),*]
+        &[$(($id, include_str!(concat!(env!("LESSONS"), "/", $number, "-", $id, ".md")))),*]
     };
 }
 
@@ -46,11 +46,11 @@ pub fn course() -> &'static [(&'static str, &'static str)] {
 
 /// Each term, in lower case, with its definition. They are in alphabetical order.
 pub fn glossary() -> Vec<(String, Prose)> {
-    let entries = sections(include_str!("../lessons/glossary.md")).into_iter().skip(1);
+    let entries = sections(include_str!(concat!(env!("LESSONS"), "/glossary.md"))).into_iter().skip(1);
     entries.map(|entry| (entry.heading.to_lowercase(), entry.into_prose())).collect()
 }
 
 /// Two timed lecture plans. Their links are of the forms `#lesson=ID`, `#example=N`, from 1, and `#sample=NAME`.
 pub fn lectures() -> Prose {
-    Prose::parse(include_str!("../lessons/lectures.md"))
+    Prose::parse(include_str!(concat!(env!("LESSONS"), "/lectures.md")))
 }

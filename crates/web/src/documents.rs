@@ -4,7 +4,7 @@ pub const OWN_PROGRAM: &str = "My program";
 const BLANK: &str = "import torch\n\nx = torch.ones(1024, device=\"cuda\")\n";
 
 macro_rules! examples {
-    ($($name:literal)*) => { [$(include_str!(concat!("../../../examples/", $name, ".py"))),*] };
+    ($($name:literal)*) => { [$(include_str!(concat!(env!("EXAMPLES"), "/", $name, ".py"))),*] };
 }
 
 const EXAMPLES: [&str; 25] = examples!(

@@ -9,8 +9,8 @@ pub struct Sample {
     pub is_message: bool,
 }
 
-const FRAGMENTED: &str = include_str!("../../../../examples/jobs/fragmented.py");
-const LEAK: &str = include_str!("../../../../examples/jobs/leak.py");
+const FRAGMENTED: &str = include_str!(concat!(env!("EXAMPLES"), "/jobs/fragmented.py"));
+const LEAK: &str = include_str!(concat!(env!("EXAMPLES"), "/jobs/leak.py"));
 
 pub static SAMPLES: [Sample; 3] = [
     Sample { id: "fragmented", title: "A training job that fragments", program: FRAGMENTED, is_message: false },
