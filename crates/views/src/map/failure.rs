@@ -63,7 +63,7 @@ impl Shortfall {
             scene.text(note.unwrap_or_default(), (x + 16.0, top + 12.0), Align::Left, MUTED);
         }
         let bars = [
-            if self.failure.growth > 2 * self.failure.rounded {
+            if self.failure.growth > self.failure.rounded.saturating_mul(2) {
                 ("new segment", self.failure.growth, DANGER)
             } else {
                 ("request", self.failure.rounded, DANGER)

@@ -31,17 +31,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         "Transformer: forward backward step",
         "self",
         "Queues that part of a training step on the current stream. Gradients add up until `step` uses and frees them.",
-        |vm, a| {
-            Box::pin(async move {
-                let mut model = own(a)?;
-                match a.name() {
-                    "forward" => model.forward(vm).await,
-                    "backward" => model.backward(vm).await,
-                    _ => model.step(vm),
-                }
-                .map(Value::from)
-            })
-        },
+        |vm, a| Box::pin(train(vm, a)),
     ),
     property("Transformer: parameters", "How many it has.", |_, a| Ok(own(a)?.parameters().into())),
 ];
@@ -49,6 +39,17 @@ pub(super) const ENTRIES: &[Entry] = &[
 fn own(a: &Args) -> Outcome<RefMut<'_, Transformer>> {
     let Some(Handle::Transformer(model)) = a[0].handle() else { return a.wrong_object() };
     model.try_borrow_mut().map_err(|_| exception!(RuntimeError, "the model is in the middle of another call"))
+}
+
+#[expect(clippy::await_holding_refcell_ref, reason = "`own` turns a call that comes in between into an exception")]
+async fn train(vm: &Vm, a: &Args) -> Outcome {
+    let mut model = own(a)?;
+    match a.name() {
+        "forward" => model.forward(vm).await,
+        "backward" => model.backward(vm).await,
+        _ => model.step(vm),
+    }
+    .map(Value::from)
 }
 
 /// The limits keep every size within 64 bits.
