@@ -17,11 +17,11 @@ const PLACES: [(&str, &[&str]); 12] = [
     ("example=17", &["#open-share"]),
     ("example=20", &["#open-view", "#open-help"]),
     ("example=23", &["#picture-data-service", "#service .as-text"]),
-    ("course&term=", &[]),
     ("course", &["summary"]),
+    ("course&term=", &[]),
     ("lesson=practice-pools&seed=THEME", &["#run-and-see", "#check", "#hint"]),
     ("matrices", &[]),
-    ("snapshots", &["#sample-fragmented, #close-job"]),
+    ("snapshots", &[]),
     ("sample=fragmented", &["#search-settings", "#ranking button", "#holdings button"]),
 ];
 

@@ -182,6 +182,8 @@ fn an_instructors_lesson_opens_from_a_file_or_a_link_and_runs_no_script() {
         assert!(page.text("#notice").await.contains("another site"));
         page.visit(&format!("{}#lesson=own.md", host.address)).await;
         is_harmless().await;
+        page.settle().await;
+        assert_eq!(page.0.current_url().await.unwrap().fragment(), Some("lesson=own.md"));
     });
 }
 
@@ -286,5 +288,45 @@ fn an_embedded_page_neither_reads_nor_writes_the_visitors_work() {
         assert!(page.text("#output").await.starts_with("mean of z"));
         page.run("print('scribble')").await;
         assert_eq!((stored(&page).await, page.count("#open-share, .note").await), (before, 0));
+
+        page.visit(&page.address().await).await;
+        page.drop_file("own.md", OWN_LESSON).await;
+        page.find("#lesson").await;
+        let notes = ("notes.html".to_owned(), format!("<!doctype html>{}", link(&page, "#iframe").await));
+        let host = Host::mirroring(&page.address().await);
+        host.contents.lock().unwrap().other_files.push(notes);
+        page.0.goto(&format!("{}notes.html", host.address)).await.unwrap();
+        page.0.enter_frame(0).await.unwrap();
+        page.click("#run-and-see").await;
+        page.find("#map canvas").await;
+        let fits = "const { scrollWidth, scrollHeight } = document.documentElement;
+            return [scrollWidth <= innerWidth && scrollHeight <= innerHeight, location.hash.slice(0, 4)]";
+        assert_eq!(page.script(fits, vec![]).await, serde_json::json!([true, "#v1="]));
+    });
+}
+
+#[test]
+fn no_way_out_of_a_lesson_or_a_link_writes_over_other_work() {
+    with_page(async |page| {
+        page.follow("program=My%20program").await;
+        page.run("print('mine')").await;
+        let link = link(&page, "#link").await;
+        page.follow("lesson=rounding").await;
+        page.drop_file("lab.rep", "1\n1\na 0 72\n").await;
+        page.find("#trace").await;
+        press(&page, "#program header button").await;
+        assert_eq!(page.value("#source").await, "print('mine')");
+
+        page.follow("lesson=rounding").await;
+        page.drop_file("progress.json", &read("tests/data/progress-v1.json")).await;
+        press(&page, ".topics a[href='#lesson=rounding']").await;
+        assert_eq!(page.text("#output").await, "kept\n");
+
+        page.visit(&link).await;
+        let key = "millpond.v1.text.My program (shared)";
+        page.script("localStorage[arguments[0]] = 'from another tab'", vec![key.into()]).await;
+        page.run("print('edited')").await;
+        let stored = stored(&page).await;
+        assert_eq!([&stored[key], &stored[format!("{key} (2)")]], ["from another tab", "print('edited')"]);
     });
 }

@@ -55,6 +55,7 @@ fn dumps_are_read_among_other_output_and_when_cut_short() {
     let [full, fragmented] = ["oom_exhausted_growing_pool", "oom_fragmented_fixed_pool"]
         .map(|name| decode_text(&recorded(&format!("{name}.log.gz"))).unwrap());
     assert_eq!([&full, &fragmented].map(|log| answer(log).verdict), [Verdict::Full, Verdict::Fragmented]);
+    assert!(answer(&full).summary.contains("XLA_PYTHON_CLIENT_MEM_FRACTION"));
     assert_eq!(
         answer([b"\xff\n", full.as_bytes(), fragmented.replace('\n', "\r\n").as_bytes()].concat()),
         answer(&fragmented)

@@ -35,7 +35,11 @@ fn a_failed_run_is_dropped_explained_and_cured() {
 #[test]
 fn a_leak_is_found_by_its_pile_its_difference_and_its_frames() {
     with_page(async |page| {
-        page.follow("sample=leak").await;
+        page.follow("snapshots").await;
+        page.click("#sample-message").await;
+        assert!(page.text("#assumptions").await.contains("likely rather than certain"));
+        page.0.back().await.unwrap();
+        page.click("#sample-leak").await;
         assert!(page.text("#verdict").await.starts_with("Full"));
         page.click("#show-piles").await;
         assert_eq!(

@@ -86,7 +86,9 @@ fn test() -> Result<()> {
     };
 
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    run(&mut cargo(&["fmt", "--check", "--manifest-path", "benches/Cargo.toml"]))?;
+    for manifest in ["benches/Cargo.toml", "fuzz/Cargo.toml"] {
+        run(&mut cargo(&["fmt", "--check", "--manifest-path", manifest]))?;
+    }
     run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
     let mut benches = cargo(&["clippy", "--locked", "--manifest-path", "benches/Cargo.toml", "--", "-D", "warnings"]);
     run(benches.env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))?;

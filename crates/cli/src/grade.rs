@@ -25,7 +25,7 @@ pub struct Arguments {
     /// Accept only work on this seed: a number, or a name that stands for one
     #[arg(long)]
     seed: Option<String>,
-    /// Accept only work on the seed that its file's name stands for, as `ada` in ada.json
+    /// Accept only work on the seed that its file's name stands for, as `ada` in ada.json or ada.LESSON.json
     #[arg(long, conflicts_with = "seed")]
     seed_from_name: bool,
     /// Fail a run that needs more steps; one is about a simple line of Python
@@ -91,7 +91,8 @@ fn judge(arguments: &Arguments, source: &LessonFile, path: &Path) -> Result<(Les
     let is_saved = Submission::resembles(&input.text) || path.extension().is_some_and(|ending| ending == "json");
     let saved = is_saved.then(|| Submission::from_json(&input.text)).transpose();
     let saved = saved.map_err(|error| anyhow!(error.in_file(&input.name)))?;
-    let name = path.file_stem().filter(|_| arguments.seed_from_name).map(|name| name.to_string_lossy());
+    let id = source.parse(0)?.id;
+    let name = path.file_stem().filter(|_| arguments.seed_from_name).map(|name| owner(&name.to_string_lossy(), &id));
     let fixed = arguments.seed.as_deref().or(name.as_deref()).map(seed_of);
     let lesson = source.parse(fixed.or(saved.as_ref().map(|saved| saved.seed)).unwrap_or(0))?;
     let submission = saved.unwrap_or_else(|| Submission::new(&lesson, &input.text));
@@ -171,4 +172,18 @@ fn table(records: &[Value]) -> Result<String> {
     writer.write_record(COLUMNS)?;
     records.iter().try_for_each(|record| writer.write_record(COLUMNS.map(|column| cell(&record[column]))))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+/// The student in `ada`, `ada.LESSON`, or either with the number that a browser gives a second download.
+fn owner(stem: &str, lesson: &str) -> String {
+    let copy = stem.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
+    let stem = copy.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(stem, |(name, _)| name.trim_end());
+    stem.strip_suffix(&format!(".{lesson}")).unwrap_or(stem).to_owned()
+}
+
+#[test]
+fn a_name_is_found_however_the_browser_saved_it() {
+    let stems = ["a.b", "a.b.pools", "a.b.pools (1)", "a.b.pools(12)", "a.b (2)"];
+    assert_eq!(stems.map(|stem| owner(stem, "pools")), ["a.b"; 5]);
+    assert_eq!(owner("ada (tutor)", "pools"), "ada (tutor)");
 }

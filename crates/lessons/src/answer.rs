@@ -71,7 +71,11 @@ impl Answer {
 
     pub fn accepts(&self, typed: &str) -> bool {
         match self {
-            Self::Quantity(truth) => is_near(typed, *truth),
+            Self::Quantity(truth) => {
+                // A bare number may be in the unit that the answer is given in.
+                let unit = self.text().split_once(' ').map(|(_, unit)| format!("{typed} {unit}"));
+                is_near(typed, *truth) || unit.is_some_and(|typed| is_near(&typed, *truth))
+            }
             Self::Text(truth) => {
                 let (ours, theirs) = (words(truth), words(typed));
                 let is_same = |ours: &str, theirs: &str| {
@@ -117,7 +121,17 @@ fn is_near(typed: &str, truth: Quantity) -> bool {
         }
     };
     let is_scaled = typed.to_lowercase().contains(['k', 'm', 'g']) || typed.to_lowercase().contains("tib");
-    [1024.0, 1000.0].into_iter().filter_map(|kilo| Quantity::parse(typed, kilo)).any(|typed| is_right(typed, is_scaled))
+    let readings = [1024.0, 1000.0].map(|kilo| Quantity::parse(typed, kilo));
+    // A count may name what it counts, as in `9 times`.
+    let is_noun =
+        |word: &str| truth.unit == Unit::Plain && readings[0].is_none() && word.chars().all(char::is_alphabetic);
+    let counted = typed
+        .trim()
+        .rsplit_once(' ')
+        .filter(|(_, word)| is_noun(word))
+        .and_then(|(count, _)| Quantity::parse(count, 1.0));
+    readings.into_iter().flatten().any(|typed| is_right(typed, is_scaled))
+        || counted.is_some_and(|count| is_right(count, false))
 }
 
 #[cfg(test)]
@@ -136,11 +150,20 @@ mod tests {
 
     #[test]
     fn quantities_are_taken_as_people_type_them() {
-        let right = ["2 MiB", "2mib", " 2,097,152 ", "2 097 152 bytes", "2048 KiB", "2 MB", "2.1MB", "2,0 MiB", "2M."];
-        assert_judges(measured(2_097_152.0, Unit::Bytes), &right, &["2", "2,097,151", "2 GiB", "2 ms", "", "nan"]);
+        let right =
+            ["2 MiB", "2", "2mib", " 2,097,152 ", "2 097 152 bytes", "2048 KiB", "2 MB", "2.1MB", "2,0 MiB", "2M."];
+        assert_judges(measured(2_097_152.0, Unit::Bytes), &right, &["3", "2,097,151", "2 GiB", "2 ms", "", "nan"]);
         assert_judges(measured(5_632.0, Unit::Bytes), &["5632", "5.5 KiB"], &["5,600 B", "5 KiB"]);
-        assert_judges(measured(1_000.0, Unit::Plain), &["1,000", "1000.0", "1e3"], &["999", "1.000", "1e999"]);
-        assert_judges(measured(1_500_000.0, Unit::Nanoseconds), &["1.5 ms", "1,500 us", "0,0015 s"], &["1.5", "1.6ms"]);
+        assert_judges(
+            measured(1_000.0, Unit::Plain),
+            &["1,000", "1000 times", "1e3"],
+            &["999 times", "1000 ms", "1.000", "1e999"],
+        );
+        assert_judges(
+            measured(1_500_000.0, Unit::Nanoseconds),
+            &["1.5 ms", "1,500 us", "0,0015 s", "1.5"],
+            &["1.5 s", "1.6ms"],
+        );
         assert_judges(measured(0.754, Unit::Share), &["75%", "75", "0.75"], &["73%", "7.5"]);
         assert_judges(measured(0.000_123_4, Unit::Plain), &["0.000123"], &["0"]);
     }

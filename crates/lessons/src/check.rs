@@ -102,8 +102,12 @@ pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) 
     let mismatch = if submission.lesson != lesson.id {
         Some(format!("This was saved for the lesson {}, not `{}`.", quoted(&submission.lesson), lesson.id))
     } else {
-        (lesson.is_seeded && submission.seed != lesson.seed)
-            .then(|| format!("This was saved with seed {}, not {}.", submission.seed, lesson.seed))
+        (lesson.is_seeded && submission.seed != lesson.seed).then(|| {
+            format!(
+                "This was saved with seed {}, not {}. Its numbers are those of another name.",
+                submission.seed, lesson.seed
+            )
+        })
     };
     let predictions = mark(lesson, if mismatch.is_none() { &submission.answers } else { &[] }, &start);
     if let Some(reason) = mismatch {

@@ -4,14 +4,12 @@ use crate::components::{console, hazards, program, schedule, sheets, toolbar, tr
 use crate::jobs::Jobs;
 use crate::opening::{listen_for_paste, open_file};
 use crate::playback::use_playback;
-use crate::runner::client::Runner;
 use crate::running::use_runner;
 use crate::screen::use_screen;
 use crate::state::{Action, Mode, Notice, Sheet, State};
 use crate::storage::{self, Session};
 use crate::workbench::Workbench;
 use crate::{compare, course, documents, links};
-use std::rc::Rc;
 use web_sys::Element;
 use yew::prelude::*;
 
@@ -57,7 +55,7 @@ fn notice(store: &Store) -> Html {
     }
 }
 
-fn programs(store: &Store, runner: Rc<Runner>) -> Html {
+fn programs(store: &Store, stop: Callback<()>) -> Html {
     let pictures = match &store.comparison {
         _ if store.is_veiled() => {
             html! { <p class="panel veil">{ "The pictures appear when you run it. Predict first." }</p> }
@@ -69,7 +67,7 @@ fn programs(store: &Store, runner: Rc<Runner>) -> Html {
         <>
             <main class={classes!(store.study.is_some().then_some("with-lesson"), store.comparison.is_some().then_some("comparing"))}>
                 { course::panel(store) }
-                <div class="column">{ program::panel(store, runner) }if !store.is_veiled() { { console::console(store) } }</div>
+                <div class="column">{ program::panel(store, stop) }if !store.is_veiled() { { console::console(store) } }</div>
                 <div class={classes!("column", store.is_stale.then_some("stale"))}>{ pictures }</div>
             </main>
             if !store.is_veiled() { { transport(store, schedule::controls(store)) } }
@@ -81,7 +79,7 @@ fn programs(store: &Store, runner: Rc<Runner>) -> Html {
 #[function_component]
 pub fn App() -> Html {
     let store = use_reducer(initial_state);
-    let (runner, screen) = (use_runner(&store), use_screen(&store));
+    let (stop, screen) = (use_runner(&store), use_screen(&store));
     use_playback(act(&store, |action| action), store.mode == Mode::Programs, store.is_playing, store.last_step());
     use_session(&store);
     links::use_history(&store);
@@ -121,7 +119,7 @@ pub fn App() -> Html {
         <div class={classes!("app", screen.classes(), is_dropping.then_some("dropping"))} style={screen.style()} {onclick}
             ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
             <div>{ toolbar::toolbar(&store) }{ notice(&store) }</div>
-            if store.mode == Mode::Programs { { programs(&store, runner) } }
+            if store.mode == Mode::Programs { { programs(&store, stop) } }
             if store.mode == Mode::Course { <course::Contents arrivals={store.arrivals} /> }
             <Jobs is_shown={store.mode == Mode::Snapshots} file={store.job_file.clone()} on_open={act(&store, Action::OpenJob)} />
             <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} />

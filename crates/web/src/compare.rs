@@ -108,7 +108,9 @@ fn outcome(viewer: Option<&Shared<Viewer>>, problem: Option<String>) -> Html {
     let brief = |problem: &str| problem.split(". ").next().unwrap_or("").replace('`', "");
     html! {
         <p class="outcome">
-            if let Some(problem) = problem { <b class="bad" title={problem.clone()}>{ brief(&problem) }</b> } else { <b class="good">{ "Runs to its end" }</b> }
+            if let Some(problem) = problem { <b class="bad" title={problem.clone()}>{ brief(&problem) }</b> }
+            else if viewer.is_some_and(|viewer| viewer.recording().is_paused()) { <b>{ "Waits for your move" }</b> }
+            else { <b class="good">{ "Runs to its end" }</b> }
             <span>{ for figures }</span>
         </p>
     }
@@ -163,7 +165,7 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
             <div class="beside sides">
                 <section class="panel" id="side-a">
                     <div class="trial"><h2>{ "A" }</h2><span>{ settings_text(&store.in_force) }</span><span class="wide quiet">{ "Set by the program and the toolbar" }</span></div>
-                    { outcome(Some(own), store.problem().map(|problem| problem.headline())) }
+                    { outcome(Some(own), store.problem().map(|problem| problem.headline()).or(store.failure.clone())) }
                 </section>
                 <section class="panel" id="side-b" aria-busy={comparison.is_running.to_string()}>
                     <div class="trial"><h2>{ "B" }</h2>{ trial::fields(&comparison.settings, (kind, capacity), &on_change, close) }</div>

@@ -60,9 +60,9 @@ fn use_run(inputs: Option<Inputs>, on_reply: Callback<(Reply, Vec<js_sys::Uint8A
     runner
 }
 
-/// Runs whatever is open whenever it or the settings change; in a comparison, twice.
+/// Runs whatever is open whenever it or the settings change; in a comparison, twice. Gives a way to stop it.
 #[hook]
-pub fn use_runner(store: &Store) -> Rc<Runner> {
+pub fn use_runner(store: &Store) -> Callback<()> {
     let file_name = use_mut_ref(String::new);
     file_name.replace(store.file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
     let on_reply = act(store, move |(reply, buffers)| match reply {
@@ -73,7 +73,7 @@ pub fn use_runner(store: &Store) -> Rc<Runner> {
     let other = store.comparison.as_ref().and_then(|comparison| {
         Inputs::of(store, Settings { allocator: comparison.settings.clone(), use_gpu: false, ..store.settings.clone() })
     });
-    use_run(other, act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))));
+    let second = use_run(other, act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))));
 
     let (own, source, settings) = (runner.clone(), store.source.clone(), store.run_settings());
     let (graph, bytes) = store.graph_file.as_ref().map(|file| (file.name.clone(), file.bytes.clone().into())).unzip();
@@ -83,5 +83,5 @@ pub fn use_runner(store: &Store) -> Rc<Runner> {
             own.submit((Request::Explore { source: source.to_string(), settings, hazard, graph }, bytes));
         }
     });
-    runner
+    Callback::from(move |()| [&runner, &second].into_iter().for_each(|runner| runner.stop()))
 }

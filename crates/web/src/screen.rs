@@ -6,7 +6,7 @@ use crate::state::{Action, Sheet};
 use crate::{document, links, window};
 use gloo_events::{EventListener, EventListenerOptions};
 use wasm_bindgen::{JsCast, JsValue};
-use web_sys::MediaQueryList;
+use web_sys::{FocusOptions, HtmlElement, MediaQueryList};
 use yew::prelude::*;
 
 /// At this width or less the panels are stacked: in a page of its own, and in an iframe.
@@ -105,4 +105,15 @@ pub fn use_screen(store: &Store) -> Screen {
     let ((width, height), is_crowded) = (*size, store.study.is_some() || store.comparison.is_some());
     let factor = (width / LEAST_WIDTH[usize::from(is_crowded)]).min(height / LEAST_HEIGHT).max(1.0);
     Screen { width, magnification: store.is_presenting.then_some(factor) }
+}
+
+/// Gives an element the focus, if what had it has gone from the page or been turned off.
+pub fn take_lost_focus(element: HtmlElement) {
+    let holder = document().active_element();
+    let is_lost = holder.is_none_or(|holder| holder.matches("body, :disabled").unwrap_or(false));
+    if is_lost && document().has_focus().unwrap_or(false) {
+        let options = FocusOptions::new();
+        options.set_prevent_scroll(true);
+        _ = element.focus_with_options(&options);
+    }
 }

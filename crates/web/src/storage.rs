@@ -144,6 +144,10 @@ pub fn save_own_lesson(key: &str, text: &str) -> bool {
     put(&format!("{LESSON_PREFIX}{key}"), Some(text))
 }
 
+pub fn remove_own_lesson(key: &str) {
+    put(&format!("{LESSON_PREFIX}{key}"), None);
+}
+
 pub fn record(key: &str) -> Option<Record> {
     serde_json::from_str(&get(&format!("{RECORD_PREFIX}{key}"))?).ok()
 }

@@ -25,7 +25,7 @@ row! {
         pub frame: u32,
         /// The stack without that frame, or [`NEVER`].
         pub caller: u32,
-        /// The innermost frame of the user's own code, or failing that of any Python, or of anything.
+        /// The innermost frame of the user's own code, or failing that of any Python, a backward node, or anything.
         pub(super) site: u32,
     }
 }
@@ -36,11 +36,22 @@ impl Frame {
         self.foreignness < 2
     }
 
-    /// How unlikely a file is to be the user's own code. The lowest in a stack names it.
-    pub fn foreignness(file: &str) -> u32 {
-        let is_python = file.ends_with(".py") || file.starts_with('<');
-        let is_installed = ["-packages", "/torch/", "\\torch\\", "<frozen"].iter().any(|part| file.contains(part));
-        2 * u32::from(!is_python) + u32::from(is_installed)
+    /// How little a frame says of who asked for a block. The lowest in a stack names it.
+    pub fn foreignness(file: &str, function: &str) -> u32 {
+        let has = |text: &str, parts: &[&str]| parts.iter().any(|part| text.contains(part));
+        if file.ends_with(".py") || file.starts_with('<') {
+            return has(file, &["-packages", "/torch/", "\\torch\\", "<frozen"]).into();
+        }
+        // The backward pass runs on a thread with no Python, and its node is the best name that it has.
+        let is_node = function.starts_with("torch::autograd::") && function.contains("::apply(");
+        let recorder = ["torch::unwind", "CapturedTraceback", "gather_with_cpp", "CachingAllocator", "at::detail::"];
+        if is_node { 2 } else { 3 + u32::from(has(function, &recorder)) }
+    }
+
+    /// A compiled function's name without its parameters.
+    pub fn short_name(function: &str) -> String {
+        let name = function.replace("(anonymous namespace)::", "").replace("torch::autograd::generated::", "");
+        name.split('(').next().filter(|start| !start.is_empty()).unwrap_or(&name).to_owned()
     }
 }
 
@@ -70,4 +81,17 @@ impl Recording {
     pub fn site_of(&self, stack: u32) -> u32 {
         self.tables.stacks.get(stack as usize).map_or(NEVER, |row| row.site)
     }
+}
+
+#[test]
+fn a_stack_with_no_python_is_named_by_its_backward_node() {
+    let frames = [
+        ("/home/me/train.py", "step"),
+        ("/usr/lib/site-packages/torch/nn/functional.py", "linear"),
+        ("??", "torch::autograd::generated::MulBackward0::apply(std::vector<at::Tensor>&&)"),
+        ("RegisterCUDA.cpp", "at::(anonymous namespace)::wrapper_CUDA_bmm(at::Tensor const&)"),
+        ("??", "torch::unwind::unwind()"),
+    ];
+    assert_eq!(frames.map(|(file, function)| Frame::foreignness(file, function)), [0, 1, 2, 3, 4]);
+    assert_eq!([2, 3].map(|index| Frame::short_name(frames[index].1)), ["MulBackward0::apply", "at::wrapper_CUDA_bmm"]);
 }

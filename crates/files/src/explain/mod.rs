@@ -23,6 +23,9 @@ use serde::{Deserialize, Serialize};
 use std::io::Read;
 use verdict::Figures;
 
+const POOL_IS_NOT_DEVICE: &str = " But that is the pool's limit, and the device may have more. JAX takes 75% of it unless \
+    XLA_PYTHON_CLIENT_MEM_FRACTION is raised, and TensorFlow obeys any memory_limit that is set.";
+
 /// What is known of a job beyond its file, and what to try on it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -144,7 +147,12 @@ impl Job {
                     "The largest hole was {}. Try TF_GPU_ALLOCATOR=cuda_malloc_async in TensorFlow, or XLA_PYTHON_CLIENT_ALLOCATOR=platform in JAX.",
                     bytes(hole)
                 );
-                Explanation { largest_free: Some(hole), ..of(figures, &advice) }
+                let mut answer = Explanation { largest_free: Some(hole), ..of(figures, &advice) };
+                if matches!(answer.verdict, Verdict::Full | Verdict::TooLarge) {
+                    answer.summary += POOL_IS_NOT_DEVICE;
+                }
+                answer.assumptions.push("A dump gives the pool's limit, which stands for the device here.".to_owned());
+                answer
             }
             &Content::Message(figures) => {
                 let caveat = "A message gives only rounded totals, so this is likely rather than certain. A memory snapshot would show the blocks, and could be replayed under other settings.";

@@ -28,7 +28,7 @@ pub(crate) struct Recorded {
 
 impl Stacks {
     pub(super) fn add_frame(&mut self, frame: Frame) -> u32 {
-        let foreignness = recording::Frame::foreignness(&frame.file);
+        let foreignness = recording::Frame::foreignness(&frame.file, &frame.function);
         self.frames.push((frame, foreignness));
         self.frames.len() as u32 - 1
     }
@@ -46,18 +46,21 @@ impl Stacks {
         frames.iter().map(|&frame| frame as usize).min_by_key(|&frame| self.frames[frame].1)
     }
 
-    /// The innermost frame of the user's own code, or failing that of any Python, or of anything.
+    /// The innermost frame of the user's own code, or failing that of any Python, a backward node, or anything.
     pub fn site(&self, Stack(stack): Stack) -> Option<String> {
         let Frame { file, function, line } =
             &self.frames[self.site_among(&self.stacks[stack.checked_sub(1)? as usize])?].0;
-        Some(format!("{file}:{line} in {function}"))
+        Some(if *line == 0 { recording::Frame::short_name(function) } else { format!("{file}:{line} in {function}") })
     }
 
     pub fn record(&self, recorder: &mut Recorder) -> Recorded {
         let (rows, mut names): (Vec<u32>, Vec<String>) = (self.frames.iter())
             .map(|(Frame { file, function, line }, _)| {
                 let name = format!("{}:{line}", file.rsplit(['/', '\\']).next().unwrap_or(""));
-                (recorder.frame(file, function, *line), if *line == 0 { function.clone() } else { name })
+                (
+                    recorder.frame(file, function, *line),
+                    if *line == 0 { recording::Frame::short_name(function) } else { name },
+                )
             })
             .unzip();
         let nameless = (NEVER, names.len());

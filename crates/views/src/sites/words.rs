@@ -2,7 +2,7 @@
 
 use crate::Viewer;
 use crate::describe::pool_name;
-use millpond_core::recording::{NEVER, StepKind};
+use millpond_core::recording::{Frame, NEVER, StepKind};
 use millpond_core::units::{bytes, count};
 
 impl Viewer {
@@ -11,7 +11,8 @@ impl Viewer {
         let [path, function] = [frame.file, frame.function].map(|text| self.recording.text(text));
         let file = if has_path { path } else { path.rsplit(['/', '\\']).next().unwrap_or(path) };
         match frame.line {
-            0 => function.to_owned(),
+            0 if has_path => function.to_owned(),
+            0 => Frame::short_name(function),
             line if has_function => format!("{file}:{line} in {function}"),
             line => format!("{file}:{line}"),
         }

@@ -3,11 +3,10 @@
 use super::editor::Editor;
 use super::fields::Choice;
 use crate::app::{Store, act, load};
-use crate::runner::client::Runner;
+use crate::opening::free_name;
 use crate::state::Action;
 use crate::{documents, storage, window};
 use millpond_views::Subject;
-use std::rc::Rc;
 use yew::prelude::*;
 
 fn document_choice(store: &Store) -> Html {
@@ -25,19 +24,24 @@ fn document_choice(store: &Store) -> Html {
     html! { <Choice id="document" {value} options={examples.chain(own).chain(file).collect::<Vec<_>>()} on_choice={act(store, load)} /> }
 }
 
-pub fn panel(store: &Store, runner: Rc<Runner>) -> Html {
+pub fn panel(store: &Store, stop: Callback<()>) -> Html {
     let viewer = store.viewer.as_ref().filter(|_| !store.is_stale);
     // A lesson's program is saved with the rest of the work on that lesson.
     let document = store.study.is_none().then(|| store.document.clone());
-    let on_edit = act(store, move |source: String| Action::Edit {
-        is_saved: document.as_ref().is_none_or(|document| storage::save_text(document, &source)),
-        source: source.into(),
+    let borrowed = store.is_borrowed.then(|| store.source.clone());
+    let on_edit = act(store, move |source: String| {
+        // Another tab may have taken the name since the link was opened.
+        let document =
+            document.as_ref().map(|name| borrowed.as_ref().map_or(name.clone(), |text| free_name(name, text)));
+        let is_saved = document.as_ref().is_none_or(|document| storage::save_text(document, &source));
+        Action::Edit { source: source.into(), is_saved, document }
     });
     let is_edited =
         store.study.is_none() && documents::example(&store.document).is_some_and(|own| own != &*store.source);
     let remark = match () {
         () if store.is_running => "running…",
         () if store.is_veiled() => "read it, and predict",
+        () if crate::links::is_embedded() => "not saved here",
         () if store.is_borrowed => "saved once you edit it",
         () if store.file.is_some() || is_edited => "",
         () => "runs as you type",
@@ -62,8 +66,8 @@ pub fn panel(store: &Store, runner: Rc<Runner>) -> Html {
                 } else if is_edited {
                     <button onclick={restore}>{ "Restore example" }</button>
                 }
-                if store.is_running {
-                    <button id="stop" onclick={move |_| runner.stop()}>{ "Stop" }</button>
+                if store.is_running || store.comparison.as_ref().is_some_and(|other| other.is_running && !store.is_veiled()) {
+                    <button id="stop" onclick={stop.reform(|_| ())}>{ "Stop" }</button>
                 } else if !store.is_veiled() {
                     <button id="run" onclick={act(store, |_| Action::RunAgain)}>{ "Run" }</button>
                 }

@@ -3,8 +3,10 @@
 use super::fields::{Choice, TextField};
 use crate::app::{Store, act};
 use crate::runner::Move;
+use crate::screen::take_lost_focus;
 use crate::state::Action;
 use millpond_gpu_sim::Schedule;
+use wasm_bindgen::JsCast;
 use yew::prelude::*;
 
 pub fn choice(store: &Store) -> Html {
@@ -35,6 +37,31 @@ fn move_button(store: &Store, Move { actor, text, can_move }: &Move) -> Html {
     html! { <button class="move" data-actor={actor.clone()} disabled={!can_move || store.is_running} onclick={act(store, move |_| Action::Steer(next.clone()))}>{ text }</button> }
 }
 
+#[derive(Properties, PartialEq)]
+struct MovesProps {
+    moves: Vec<Move>,
+    is_running: bool,
+    children: Html,
+}
+
+/// The buttons are off while a move is made. Afterwards the focus goes back to the one that made it, or else the first.
+#[function_component]
+fn Moves(MovesProps { moves, is_running, children }: &MovesProps) -> Html {
+    let mover = use_mut_ref(|| None::<String>);
+    let own = mover.clone();
+    use_effect_with((moves.clone(), *is_running), move |(_, is_running)| {
+        let find = |selector: &str| crate::document().query_selector(selector).ok()?;
+        let actor = own.borrow_mut().take_if(|_| !is_running);
+        let button = actor
+            .and_then(|actor| find(&format!(".move:enabled[data-actor='{actor}']")).or_else(|| find(".move:enabled")));
+        button.into_iter().for_each(|button| take_lost_focus(button.unchecked_into()));
+    });
+    let onclick = move |event: MouseEvent| {
+        mover.replace(event.target_unchecked_into::<web_sys::Element>().get_attribute("data-actor"));
+    };
+    html! { <div class="moves" {onclick}>{ children.clone() }</div> }
+}
+
 /// The strip under the pictures, for any schedule but the timed one.
 pub fn controls(store: &Store) -> Html {
     let own = store.dispatcher();
@@ -54,7 +81,7 @@ pub fn controls(store: &Store) -> Html {
                 <button id="undo" disabled={moves.is_empty() && is_by_hand} onclick={steer(Schedule::ByHand(moves[..moves.len().saturating_sub(is_by_hand.into())].to_vec()))}>{ "Undo" }</button>
                 <button id="finish" disabled={store.moves.is_empty()} title="Run the rest in the program's order" onclick={steer(Schedule::Moves(moves.clone()))}>{ "Finish" }</button>
                 <b>{ if store.moves.is_empty() { "No moves are left." } else { "Who moves?" } }</b>
-                { for store.moves.iter().map(|offer| move_button(store, offer)) }
+                <Moves moves={store.moves.clone()} is_running={store.is_running}>{ for store.moves.iter().map(|offer| move_button(store, offer)) }</Moves>
             </>
         },
         _ => return Html::default(),

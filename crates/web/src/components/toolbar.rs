@@ -2,7 +2,7 @@
 
 use super::menu::Menu;
 use super::settings::{self, allocator_choice, change, size_field};
-use crate::app::{Store, act, load};
+use crate::app::{Store, act};
 use crate::links::{self, Content, Moment};
 use crate::opening::open_file;
 use crate::state::{Action, Mode, Sheet};
@@ -74,9 +74,8 @@ fn modes(store: &Store) -> Html {
     let (is_studying, is_away) = (store.study.is_some(), matches!(store.mode, Mode::Snapshots | Mode::Matrices));
     let current = if is_studying && store.mode == Mode::Programs { Mode::Course } else { store.mode };
     let button = |(mode, label): (Mode, &'static str)| {
-        let document = store.document.clone();
         let onclick = act(store, move |_| match mode {
-            Mode::Programs if is_studying => load(document.clone()),
+            Mode::Programs if is_studying => Action::LeaveLesson,
             Mode::Course if is_studying && is_away => Action::Show(Mode::Programs),
             _ => Action::Show(mode),
         });
@@ -125,14 +124,14 @@ fn view_menu(store: &Store) -> Html {
     }
 }
 
-/// From an iframe to a tab of its own, with whatever has been changed.
+/// From an iframe to a tab of its own, with the program as it now is.
 fn way_out(store: &Store) -> Html {
     let own = store.clone();
     let onclick = move |_| {
         let fragment = match &own.study {
             _ if own.mode != Mode::Programs => links::place(&own),
-            Some(study) => study.fragment_for_students(),
-            None => Content::Moment(Box::new(Moment::of(&own))).to_fragment(),
+            Some(study) if *own.source == study.lesson.program => study.fragment_for_students(),
+            _ => Content::Moment(Box::new(Moment::of(&own))).to_fragment(),
         };
         _ = crate::window().open_with_url_and_target(&links::address(&fragment), "_blank");
     };

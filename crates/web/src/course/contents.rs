@@ -5,6 +5,8 @@ use crate::components::prose::{prose, term_link};
 use crate::download::download;
 use crate::{links, storage};
 use millpond_lessons::{Lesson, course, lectures};
+use std::sync::atomic::{AtomicBool, Ordering};
+use web_sys::Element;
 use yew::prelude::*;
 
 /// Each with the lesson that it begins at.
@@ -50,7 +52,7 @@ fn address(entry: &Entry) -> String {
     format!("#lesson={}", links::encoded(&entry.key))
 }
 
-fn topic(title: &str, first: usize, entries: &[Entry]) -> Html {
+fn topic(title: &str, first: usize, entries: &[Entry], on_remove: Option<Callback<String>>) -> Html {
     html! {
         <section>
             <h3>{ title }</h3>
@@ -59,6 +61,10 @@ fn topic(title: &str, first: usize, entries: &[Entry]) -> Html {
                     <li><a href={address(entry)}>{ &entry.title }</a>
                         if entry.stage == Stage::Done { <b class="good">{ " ✓ done" }</b> }
                         if entry.stage == Stage::Begun { <span class="quiet">{ " begun" }</span> }
+                        if let Some((on_remove, key)) = on_remove.as_ref().map(|own| (own, entry.key.clone())) {
+                            <span class="quiet">{ format!(" {key} ") }</span>
+                            <button class="link remove" title="Take it off this list. Your work on it is kept." onclick={on_remove.reform(move |_| key.clone())}>{ "Remove" }</button>
+                        }
                     </li>
                 }
             </ol>
@@ -74,7 +80,25 @@ pub struct Props {
 
 #[function_component]
 pub fn Contents(&Props { arrivals }: &Props) -> Html {
-    let (entries, plans) = (use_memo(arrivals, |_| entries()), use_memo((), |()| lectures()));
+    let removals = use_state(|| 0_u32);
+    let own = removals.clone();
+    let on_remove = Callback::from(move |key: String| {
+        storage::remove_own_lesson(&key);
+        own.set(*own + 1);
+    });
+    let (entries, plans) = (use_memo((arrivals, *removals), |_| entries()), use_memo((), |()| lectures()));
+    // A lecturer comes back to the plan after each of its links.
+    static SHOWS_PLANS: AtomicBool = AtomicBool::new(false);
+    let details = use_node_ref();
+    use_effect_with(details.clone(), |details| {
+        if let Some(details) = details.cast::<Element>().filter(|_| SHOWS_PLANS.load(Ordering::Relaxed)) {
+            _ = details.set_attribute("open", "");
+            details.scroll_into_view();
+        }
+    });
+    let ontoggle = |event: Event| {
+        SHOWS_PLANS.store(event.target_unchecked_into::<Element>().has_attribute("open"), Ordering::Relaxed)
+    };
     let (built_in, own) = entries.split_at(course().len().min(entries.len()));
     let starts: Vec<usize> = TOPICS.iter().filter_map(|(id, _)| place_in_course(id)).chain([built_in.len()]).collect();
     let done = built_in.iter().filter(|entry| entry.stage == Stage::Done).count();
@@ -94,10 +118,10 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
                     </button>
                 </p>
                 <div class="topics">
-                    for ((_, title), span) in TOPICS.iter().zip(starts.windows(2)) { { topic(title, span[0], &built_in[span[0]..span[1]]) } }
-                    if !own.is_empty() { { topic("From files and links", 0, own) } }
+                    for ((_, title), span) in TOPICS.iter().zip(starts.windows(2)) { { topic(title, span[0], &built_in[span[0]..span[1]], None) } }
+                    if !own.is_empty() { { topic("From files and links", 0, own, Some(on_remove)) } }
                 </div>
-                <details id="for-instructors">
+                <details id="for-instructors" ref={details} {ontoggle}>
                     <summary>{ "For instructors: two lecture plans, and lessons of your own" }</summary>
                     <p>{ "A lesson is one Markdown file. Save any lesson from its menu to start from it, drop yours on this page to try it, and use Share for a link that leaves the solution out." }</p>
                     { prose(&plans) }

@@ -15,6 +15,7 @@ use crate::links::{self, Content, Moment};
 use crate::runner::Settings;
 use crate::state::{Action, Mode, Notice};
 use crate::storage;
+use millpond_files::Job;
 use millpond_lessons::{Lesson, LessonError, MAX_SUBMISSION_BYTES, Submission, course, seed_of};
 
 /// Nothing larger is a lesson, a submission or saved progress.
@@ -51,23 +52,31 @@ pub fn open(text: &str, student: &str) -> Result<Study, LessonError> {
 
 /// It opens as a program, since it may be anyone's and must not replace the visitor's work on that lesson.
 fn open_submission(name: &str, work: Submission) -> Action {
-    let lesson = text_of(&work.lesson).and_then(|text| Lesson::parse(&text, work.seed).ok());
-    let allocator = lesson.map(|lesson| lesson.settings).unwrap_or_default().over(&work.settings);
+    let own = storage::own_lessons().into_iter().filter(|(key, _)| key.split('~').next() == Some(&work.lesson));
+    let texts = own.map(|(_, text)| text).chain(text_of(&work.lesson));
+    let mut pinned: Vec<_> = texts.filter_map(|text| Some(Lesson::parse(&text, work.seed).ok()?.settings)).collect();
+    pinned.dedup();
+    let (allocator, remark) = match &pinned[..] {
+        [pinned] => (pinned.over(&work.settings), ""),
+        _ => (work.settings, " No one lesson here has that id, so any settings that it fixes are not applied."),
+    };
     let settings = Settings { allocator, ..Settings::default() };
     let (name, schedule) = (name.to_owned(), Some(work.schedule));
     let moment = Box::new(Moment { name, program: work.program, settings, schedule, ..Moment::default() });
-    let news = format!("This was handed in for the lesson “{}”. To mark it, use millpond grade.", work.lesson);
+    let news = format!("This was handed in for the lesson “{}”.{remark} To mark it, use millpond grade.", work.lesson);
     let link = Some(Content::Moment(moment.clone()).to_fragment().into());
     Action::Arrive { actions: vec![links::borrow(moment), Action::Tell(Some(Notice::News(news)))], link }
 }
 
 /// What opening a file does, if it is a lesson, a submission or saved progress.
 pub fn open_file(name: &str, text: &str) -> Option<Action> {
-    let outcome = if Lesson::resembles(text) || name.to_lowercase().ends_with(".md") {
+    let outcome = if Lesson::resembles(text)
+        || (name.to_lowercase().ends_with(".md") && !Job::resembles(text.as_bytes()))
+    {
         open(text, &storage::student()).map(|study| Action::Study(Box::new(study))).map_err(|error| error.in_file(name))
     } else if progress::resembles(text) {
         progress::import(text).map_err(|cause| format!("{name}: {cause}")).map(|news| Action::Arrive {
-            actions: vec![Action::Show(Mode::Course), Action::Tell(Some(Notice::News(news)))],
+            actions: vec![Action::LeaveLesson, Action::Show(Mode::Course), Action::Tell(Some(Notice::News(news)))],
             link: None,
         })
     } else if Submission::resembles(text) {

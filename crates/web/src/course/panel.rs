@@ -37,20 +37,23 @@ fn reopen(text: &str, student: &str) -> Action {
 }
 
 fn seed_form(store: &Store, study: &Study) -> Html {
-    let text = study.text.clone();
-    let onsubmit = act(store, move |event: SubmitEvent| {
-        event.prevent_default();
-        let field = crate::document().get_element_by_id("student").map(wasm_bindgen::JsCast::unchecked_into);
-        let student = field.map(|field: HtmlInputElement| field.value()).unwrap_or_default();
+    let (text, named) = (study.text.clone(), study.student.clone());
+    // Leaving the field is enough, so that no one works on another's numbers under their own name.
+    let onchange = act(store, move |event: Event| {
+        let student = event.target_unchecked_into::<HtmlInputElement>().value();
         storage::save_student(&student);
         reopen(&text, &student)
     });
+    let told = match named.as_str() {
+        "" => "Until then, these are sample numbers.".to_owned(),
+        name => format!("These are the numbers for {name}. Work under another name comes back with that name."),
+    };
     html! {
-        <form class="row seed" {onsubmit}>
-            <label for="student">{ "The numbers follow from your name, or the seed you were given" }</label>
-            <input id="student" type="text" autocomplete="off" ~defaultValue={study.student.clone()} />
-            <button id="use-seed">{ "Get my numbers" }</button>
-        </form>
+        <div class="row seed">
+            <label for="student">{ "Type your name, or the seed you were given, and press Enter" }</label>
+            <input id="student" type="text" autocomplete="off" ~defaultValue={named} {onchange} />
+            <small class="quiet">{ told }</small>
+        </div>
     }
 }
 
@@ -128,7 +131,8 @@ fn hints(store: &Store, study: &Study) -> Html {
 
 fn menu(store: &Store, study: &Study, work: &Submission) -> Html {
     let save = |name: String, text: Callback<(), String>| move |_| _ = download(&name, text.emit(()).as_bytes());
-    let owner = if study.lesson.is_seeded && !study.student.is_empty() { &study.student } else { &study.lesson.id };
+    let owner = (study.lesson.is_seeded && !study.student.is_empty()).then(|| format!("{}.", study.student));
+    let handed_in = format!("{}{}.json", owner.unwrap_or_default(), study.lesson.id);
     let (work, whole, text, file) =
         (work.clone(), study.text.clone(), study.text.clone(), format!("{}.md", study.lesson.id));
     let (own, dispatcher) = (study.clone(), store.dispatcher());
@@ -143,7 +147,7 @@ fn menu(store: &Store, study: &Study, work: &Submission) -> Html {
     };
     html! {
         <Menu id="open-lesson-menu" label="Lesson">
-            <button id="hand-in" onclick={save(format!("{owner}.json"), (move |()| work.to_json()).into())}>{ "Save my work, to hand in" }</button>
+            <button id="hand-in" onclick={save(handed_in, (move |()| work.to_json()).into())}>{ "Save my work, to hand in" }</button>
             <button id="restart-lesson" onclick={restart}>{ "Start again" }</button>
             <button id="save-lesson" onclick={save(file.clone(), (move |()| whole.to_string()).into())}>{ "Save the lesson" }</button>
             <button id="save-for-students" onclick={save(file, (move |()| for_students(&text)).into())}>{ "Save it without its solution" }</button>
@@ -221,10 +225,15 @@ fn Panel(Props { study, work, store: Handle(store) }: &Props) -> Html {
     let (lesson, runner, dispatcher) = (&study.lesson, use_checker(store, study, work), store.dispatcher());
     let saved = use_mut_ref(|| study.record.clone());
     use_effect_with((study.record_key(), study.record_of(work)), move |(key, record)| {
-        if saved.replace(record.clone()) != *record && !storage::save_record(key, record) {
+        // Another tab may have the lesson open too, so only what has changed here is written.
+        let old = saved.replace(record.clone());
+        let merged = || storage::record(key).unwrap_or_else(|| old.clone()).with_changes(&old, record);
+        if old != *record && !storage::save_record(key, &merged()) {
             dispatcher.dispatch(Action::NotSaved);
         }
     });
+    let pane = use_node_ref();
+    use_effect_with(pane.clone(), |pane| pane.cast().into_iter().for_each(crate::screen::take_lost_focus));
     // What a press reveals may lie below the fold.
     let last = use_mut_ref(|| (study.record.has_run, study.record.hints));
     use_effect_with((study.record.has_run, study.record.hints), move |&(has_run, hints)| {
@@ -246,7 +255,7 @@ fn Panel(Props { study, work, store: Handle(store) }: &Props) -> Html {
                 if !links::is_embedded() { <a href="#course">{ "← All lessons" }</a> }
                 <span class="spacer" /><span class="quiet">{ for number }</span>{ menu(store, study, work) }
             </header>
-            <div class="scroll prose" tabindex="0" role="group" aria-label="The lesson's text">
+            <div class="scroll prose" ref={pane} tabindex="0" role="group" aria-label="The lesson's text">
                 <h2>{ &lesson.title }</h2>
                 if lesson.is_seeded { { seed_form(store, study) } }
                 { prose(&lesson.intro) }

@@ -23,6 +23,24 @@ pub struct Record {
     pub settings: AllocatorSettings,
 }
 
+impl Record {
+    /// This, with each part that differs between two others as it is in the second. A pass is never taken back.
+    pub fn with_changes(self, old: &Self, new: &Self) -> Self {
+        fn part<T: Clone + PartialEq>(own: T, old: &T, new: &T) -> T {
+            if old == new { own } else { new.clone() }
+        }
+        Self {
+            answers: part(self.answers, &old.answers, &new.answers),
+            has_run: self.has_run || new.has_run,
+            hints: self.hints.max(new.hints),
+            passed: self.passed || new.passed,
+            program: part(self.program, &old.program, &new.program),
+            schedule: part(self.schedule, &old.schedule, &new.schedule),
+            settings: part(self.settings, &old.settings, &new.settings),
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Progress {
     format: String,
@@ -46,7 +64,7 @@ pub fn resembles(text: &str) -> bool {
     text.trim_start().starts_with('{') && text.contains(&format!("\"{FORMAT}\""))
 }
 
-/// Adds to what this browser has, and says what it did. A program that was edited here is never replaced.
+/// Adds to what this browser has, and says what it did. Nothing that was done here is replaced.
 pub fn import(text: &str) -> Result<String, String> {
     let progress: Progress = serde_json::from_str(text).map_err(|error| format!("the file is damaged: {error}"))?;
     if progress.version != VERSION {
@@ -60,12 +78,19 @@ pub fn import(text: &str) -> Result<String, String> {
     let mut kept = 0;
     for (key, theirs) in &progress.records {
         let ours = storage::record(key).unwrap_or_default();
-        let keeps = ours.program.is_some() && ours.program != theirs.program;
-        kept += usize::from(keeps);
-        let passed = ours.passed || theirs.passed;
-        is_saved &= storage::save_record(key, &Record { passed, ..if keeps { ours } else { theirs.clone() } });
+        kept += usize::from(ours.program.is_some() && ours.program != theirs.program);
+        is_saved &= storage::save_record(key, &theirs.clone().with_changes(&Record::default(), &ours));
     }
     let remark = if kept > 0 { format!(" Programs edited in this browser were kept: {kept}.") } else { String::new() };
     let news = format!("Lessons whose progress was loaded: {}.{remark}", progress.records.len());
     is_saved.then_some(news).ok_or("this browser would not save all of it".to_owned())
+}
+
+#[test]
+fn a_change_in_one_tab_keeps_the_work_of_another() {
+    let solved = Record { passed: true, program: Some("solved".to_owned()), ..Record::default() };
+    let steered = Record { schedule: "v1:h0".to_owned(), hints: 1, ..Record::default() };
+    let both = solved.clone().with_changes(&Record::default(), &steered);
+    assert_eq!(both, Record { schedule: steered.schedule.clone(), hints: 1, ..solved.clone() });
+    assert_eq!(both.with_changes(&solved, &Record::default()), Record { passed: true, ..steered });
 }

@@ -46,7 +46,8 @@ impl Study {
 
     /// For an address.
     pub fn seed_member(&self) -> String {
-        if self.lesson.is_seeded { format!("&seed={}", links::encoded(&self.student)) } else { String::new() }
+        let has_seed = self.lesson.is_seeded && !self.student.is_empty();
+        if has_seed { format!("&seed={}", links::encoded(&self.student)) } else { String::new() }
     }
 
     /// It has no seed, so that each student gets their own.

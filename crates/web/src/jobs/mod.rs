@@ -83,7 +83,11 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
         Change::Answered(Box::new(reply), recordings(attachments))
     });
     let (runner, dispatcher) = (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), job.dispatcher());
-    use_effect_with(file.clone(), move |file| file.iter().for_each(|_| dispatcher.dispatch(Change::AnotherFile)));
+    let own = runner.clone();
+    use_effect_with(file.clone(), move |file| {
+        own.close();
+        dispatcher.dispatch(if file.is_some() { Change::AnotherFile } else { Change::Closed });
+    });
     let (own, file, device, capacity) = (runner.clone(), file.clone(), job.device, job.capacity);
     use_effect_with(job.wish.clone(), move |wish| {
         if let Some((task, file)) = wish.as_ref().zip(file) {

@@ -65,6 +65,7 @@ pub struct Inspection {
 
 pub enum Change {
     AnotherFile,
+    Closed,
     ChooseDevice(usize),
     StateCapacity(Option<u64>),
     Ask(Task),
@@ -204,6 +205,7 @@ impl yew::Reducible for Inspection {
         let mut next = Rc::unwrap_or_clone(self);
         match change {
             Change::AnotherFile => next.open_afresh(None),
+            Change::Closed => next = Self { mark: next.mark, ..Self::default() },
             Change::ChooseDevice(device) => next.open_afresh(Some(device)),
             Change::StateCapacity(capacity) => {
                 next.capacity = capacity;

@@ -46,8 +46,9 @@ pub fn welcome(on_open: &Callback<Option<Shared<JobFile>>>) -> Html {
     }
 }
 
-fn headline(verdict: Verdict) -> &'static str {
-    match verdict {
+fn headline(answer: &Explanation) -> &'static str {
+    match answer.verdict {
+        Verdict::NoFailure if answer.replay.is_none() => "No history",
         Verdict::NoFailure => "No failure",
         Verdict::TooLarge => "Too large",
         Verdict::Limit => "Over its limit",
@@ -139,7 +140,7 @@ pub fn panel(
             if let Some(failure) = &job.failure { <p id="problem" role="alert">{ failure.replace('`', "") }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
                 if let Some(answer) = &job.answer {
-                    <p id="verdict"><b class={classes!("badge", (answer.verdict == Verdict::NoFailure).then_some("good"))}>{ headline(answer.verdict) }</b>{ " " }{ with_terms(&answer.summary) }</p>
+                    <p id="verdict"><b class={classes!("badge", (answer.verdict == Verdict::NoFailure).then(|| answer.replay.map_or("plain", |_| "good")))}>{ headline(answer) }</b>{ " " }{ with_terms(&answer.summary) }</p>
                     { for answer.usage.as_ref().map(usage_bars) }
                     if !answer.culprits.is_empty() { { culprits(answer) } }
                     <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ note }</li> }</ul>

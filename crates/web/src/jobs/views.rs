@@ -133,7 +133,7 @@ pub fn footer(job: &Handle) -> Html {
                 <div class="row">
                     { jump("to-peak", "Peak", viewer.peak_step()) }
                     { for viewer.recording().failed_steps().last().map(|&step| jump("to-failure", "Failure", step)) }
-                    <button id="save-trace" title="Sizes and streams only, with no paths or names: safe to share" onclick={change(job, |_| Change::Ask(Task::Trace))}>
+                    <button id="save-trace" disabled={job.progress.is_some()} title="Sizes and streams only, with no paths or names: safe to share" onclick={change(job, |_| Change::Ask(Task::Trace))}>
                         { "Save anonymous trace" }
                     </button>
                 </div>

@@ -7,10 +7,12 @@ use crate::download::copy;
 use crate::runner::Task;
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::units::{bytes, count};
-use millpond_files::Explanation;
+use millpond_files::{Explanation, Verdict};
 use yew::prelude::*;
 
 fn ranking(job: &Handle, answer: &Explanation) -> Html {
+    // Only a failure shows how large the device was.
+    let knows_device = job.capacity.is_some() || answer.verdict != Verdict::NoFailure;
     let row = |outcome: &millpond_files::WhatIf| {
         let mut settings = AllocatorSettings::default();
         settings.conf = Some(outcome.conf.clone());
@@ -20,8 +22,12 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
         let onclick = change(job, move |_| Change::Ask(Task::Replay(settings.clone())));
         html! {
             <tr class={classes!(is_shown.then_some("chosen"))}>
-                <td><button class="link" title="Replay under this, beside the recorded run" {onclick}>{ name }</button></td>
-                <td class={if outcome.fits { "good" } else { "bad" }}>{ if outcome.fits { "yes" } else { "no" } }</td>
+                <td><button class="link" disabled={job.progress.is_some()} title="Replay under this, beside the recorded run" {onclick}>{ name }</button></td>
+                if knows_device {
+                    <td class={answer.is_trusted.then_some(if outcome.fits { "good" } else { "bad" })}>
+                        { if outcome.fits { "yes" } else { "no" } }{ if answer.is_trusted { "" } else { "?" } }
+                    </td>
+                }
                 <td>{ outcome.smallest_device.map_or("none".to_owned(), bytes) }</td>
             </tr>
         }
@@ -29,7 +35,7 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
     html! {
         <>
             <table id="ranking" class="figures">
-                <thead><tr><th>{ "Setting (click to replay)" }</th><th>{ "Fits" }</th><th>{ "Smallest device" }</th></tr></thead>
+                <thead><tr><th>{ "Setting (click to replay)" }</th>if knows_device { <th>{ "Fits" }</th> }<th>{ "Smallest device" }</th></tr></thead>
                 <tbody>{ for answer.what_if.iter().map(row) }</tbody>
             </table>
             if let Some(line) = answer.shell.clone() {
@@ -47,7 +53,7 @@ fn form(job: &Handle, capacity: u64) -> Html {
         event.prevent_default();
         Change::Ask(Task::Replay(draft.clone()))
     });
-    let replay = html! { <button id="replay">{ "Replay" }</button> };
+    let replay = html! { <button id="replay" disabled={job.progress.is_some()}>{ "Replay" }</button> };
     html! { <form class="trial" {onsubmit}>{ trial::fields(&job.draft, (job.draft.kind(), capacity), &change(job, Change::Draft), replay) }</form> }
 }
 
@@ -61,7 +67,7 @@ pub fn panel(job: &Handle) -> Html {
             <header>
                 <h2>{ "What if" }</h2>
                 <label title="A snapshot does not record it. It can change the verdict."><span class="quiet">{ "The job's GPU had" }</span>
-                    { size_field("capacity", job.capacity, bytes(capacity), change(job, Change::StateCapacity)) }
+                    { size_field("capacity", job.capacity, if answer.verdict == Verdict::NoFailure { "unknown".to_owned() } else { bytes(capacity) }, change(job, Change::StateCapacity)) }
                 </label>
                 <span class="spacer" />
                 <button id="search-settings" class="primary" disabled={job.progress.is_some()} onclick={change(job, |_| Change::Ask(Task::Search))}>

@@ -1,6 +1,6 @@
 //! What a shared link holds. Version 1 is JSON, compressed as zlib, in URL-safe base64.
 
-use crate::runner::Settings;
+use crate::runner::{Settings, schedule_of};
 use crate::state::{State, Tab};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -77,10 +77,7 @@ impl Moment {
     }
 
     pub fn schedule(&self) -> Schedule {
-        match self.schedule.as_ref().and_then(|text| text.parse().ok()).unwrap_or_default() {
-            Schedule::Moves(moves) if self.by_hand => Schedule::ByHand(moves),
-            other => other,
-        }
+        schedule_of(self.schedule.as_deref(), self.by_hand)
     }
 
     pub fn scale(&self) -> Option<Scale> {

@@ -16,6 +16,9 @@ use wasm_bindgen_futures::JsFuture;
 use web_sys::{Response, Url};
 use yew::prelude::*;
 
+/// A link has a place, and perhaps a seed and two flags.
+const MOST_MEMBERS: usize = 6;
+
 fn fragment() -> String {
     window().location().hash().unwrap_or_default().trim_start_matches('#').to_owned()
 }
@@ -27,7 +30,7 @@ fn members() -> Vec<(String, String)> {
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
         (name.to_owned(), decoded(value))
     };
-    fragment().split('&').map(member).collect()
+    fragment().split('&').take(MOST_MEMBERS).map(member).collect()
 }
 
 fn member(wanted: &str) -> Option<String> {
@@ -58,7 +61,10 @@ pub fn place(state: &State) -> String {
             let sample = state.job_file.as_ref().and_then(|file| file.sample());
             sample.map_or("snapshots".to_owned(), |sample| format!("sample={}", sample.id))
         }
-        (Mode::Programs, Some(study)) => format!("lesson={}", study.key) + &study.seed_member(),
+        (Mode::Programs, Some(study)) => {
+            state.link.as_deref().map_or_else(|| format!("lesson={}", study.key), str::to_owned) + &study.seed_member()
+        }
+        (Mode::Programs, None) if let Some(link) = &state.link => link.to_string(),
         (Mode::Programs, None) => match documents::example_titles().position(|title| title == state.document) {
             Some(index) => format!("example={}", index + 1),
             None => format!("program={}", encoded(&state.document)),
@@ -91,11 +97,14 @@ fn version_in(name: &str) -> Option<u32> {
 
 /// `None` for a member that names no place.
 fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, String>> {
+    let sample = state.job_file.as_ref().and_then(|file| file.sample());
     let missing = |what: &str| format!("This link names the {what} “{value}”, which is not here.");
     Some(match name {
         "" | "embed" | "seed" => return None,
         "present" => Ok(Action::Present(true)),
         "course" => Ok(Action::Show(Mode::Course)),
+        "snapshots" if sample.is_some() => Ok(Action::OpenJob(None)),
+        "sample" if sample.is_some_and(|sample| sample.id == value) => Ok(Action::Show(Mode::Snapshots)),
         "snapshots" => Ok(Action::Show(Mode::Snapshots)),
         "matrices" => Ok(Action::Show(Mode::Matrices)),
         "term" => Ok(Action::OpenSheet(Some(Sheet::Glossary(value.replace('-', " ").to_lowercase())))),
@@ -131,7 +140,7 @@ pub fn arrival(state: &State) -> Action {
     let outcomes = members.iter().filter_map(|(name, value)| destination(state, name, value));
     let actions: Vec<Action> = outcomes.map(|outcome| outcome.unwrap_or_else(trouble)).collect();
     let link = members.iter().find(|(name, _)| version_in(name).is_some());
-    let link = link.filter(|_| actions.iter().any(|action| matches!(action, Action::Borrow { .. })));
+    let link = link.filter(|_| actions.iter().any(|action| matches!(action, Action::Borrow { .. } | Action::Study(_))));
     Action::Arrive { link: link.map(|(name, value)| format!("{name}={}", encoded(value)).into()), actions }
 }
 
@@ -153,8 +162,9 @@ fn fetch_if_asked(store: &Store) {
     wasm_bindgen_futures::spawn_local(async move {
         let text = fetch_lesson(&path).await.map_err(|cause| format!("The lesson {path} {cause}."));
         let study = text.and_then(|text| course::open(&text, &student).map_err(|error| error.in_file(&path)));
+        let link = study.is_ok().then(|| format!("lesson={}", encoded(&path).replace("%2F", "/")).into());
         let action = study.map_or_else(trouble, |study| Action::Study(Box::new(study)));
-        store.dispatch(Action::Arrive { actions: vec![action], link: None });
+        store.dispatch(Action::Arrive { actions: vec![action], link });
     });
 }
 
@@ -173,8 +183,7 @@ pub fn use_history(store: &Store) {
         move || drop(listener)
     });
     let seen = use_mut_ref(|| 0);
-    let here =
-        store.link.as_deref().filter(|_| store.mode == Mode::Programs).map_or_else(|| place(store), str::to_owned);
+    let here = place(store);
     use_effect_with((here, store.arrivals), move |(here, arrivals)| {
         // An iframe shares its parent's history, which it should not fill.
         let replaces = seen.replace(*arrivals) != *arrivals || is_embedded();

@@ -98,6 +98,11 @@ impl Runner {
         }
     }
 
+    /// As `cancel`, and gives back the memory of an idle worker too.
+    pub fn close(&self) {
+        self.inner.take();
+    }
+
     fn post(&self, (request, file): &Job) {
         let json = serde_json::to_string(request).expect("a request is plain data");
         let message = Array::of3(&wasm_bindgen::module(), &json.into(), file.as_ref().unwrap_or(&JsValue::UNDEFINED));

@@ -8,6 +8,7 @@ pub mod worker;
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::{Precision, Verdict};
 use millpond_files::{Explanation, WhatIf};
+use millpond_gpu_sim::Schedule;
 use millpond_lessons::{Outcome, PredictionOutcome, Submission};
 use millpond_script::{GraphSettings, InjectedFault, Report};
 use serde::{Deserialize, Serialize};
@@ -68,6 +69,14 @@ pub enum Request {
         is_whole: bool,
     },
     Stop,
+}
+
+/// The timed one, unless the text is a schedule's. By hand, the run pauses where its moves end.
+pub fn schedule_of(text: Option<&str>, by_hand: bool) -> Schedule {
+    match text.and_then(|text| text.parse().ok()).unwrap_or_default() {
+        Schedule::Moves(moves) if by_hand => Schedule::ByHand(moves),
+        other => other,
+    }
 }
 
 /// It says all that is needed to start afresh, since the worker may have been replaced.

@@ -1,6 +1,6 @@
 //! The worker's side: it owns the GPU, and does one job at a time.
 
-use super::{Move, Reply, Request, Searched, Settings, jobs, matrices};
+use super::{Move, Reply, Request, Searched, Settings, jobs, matrices, schedule_of};
 use gloo_timers::future::TimeoutFuture;
 use js_sys::{Array, Date, Reflect, Uint8Array};
 use millpond_core::alloc::AllocatorSettings;
@@ -48,10 +48,7 @@ pub fn serve(request: &str, attachment: &JsValue) {
         }
         Request::Measure { batch, n } => wasm_bindgen_futures::spawn_local(matrices::measure(batch, n)),
         Request::Run { source, settings, schedule, by_hand, graph } => {
-            let schedule = match schedule.and_then(|text| text.parse().ok()).unwrap_or_default() {
-                Schedule::Moves(moves) if by_hand => Schedule::ByHand(moves),
-                other => other,
-            };
+            let schedule = schedule_of(schedule.as_deref(), by_hand);
             wasm_bindgen_futures::spawn_local(run(source, settings, schedule, opener(graph.zip(file))));
         }
         Request::Explore { source, settings, hazard, graph } => {

@@ -23,6 +23,8 @@ pub enum Action {
     Edit {
         source: Rc<str>,
         is_saved: bool,
+        /// The name that it was saved under, unless it is a lesson's.
+        document: Option<String>,
     },
     Load {
         document: String,
@@ -60,6 +62,7 @@ pub enum Action {
     },
     Study(Box<Study>),
     Learn(Learn),
+    LeaveLesson,
     NotSaved,
     Compare(Option<Box<AllocatorSettings>>),
     Compared(Box<Reply>, Vec<Recording>),
@@ -78,6 +81,7 @@ impl State {
             Default::default();
         (self.report, self.failure, self.is_stale, self.mode) = (Shared(Rc::default()), None, true, Mode::Programs);
         (self.study, self.comparison, self.awaited, self.link, self.is_borrowed, self.moves) = Default::default();
+        (self.settings.max_steps, self.set_aside) = Default::default();
     }
 
     fn load(&mut self, document: String, source: Rc<str>) {
@@ -96,11 +100,21 @@ impl State {
 
     /// The document stays named, as the one to go back to.
     fn study(&mut self, study: Study) {
-        let work = &study.record;
+        let (work, set_aside) =
+            (&study.record, self.set_aside.take().unwrap_or((self.source.clone(), self.is_borrowed)));
+        let link = self.link.take().filter(|_| self.study.as_ref().is_some_and(|open| open.key == study.key));
         self.load(self.document.clone(), work.program.as_deref().unwrap_or(&study.lesson.program).into());
         (self.settings.allocator, self.schedule) = (work.settings.clone(), work.schedule.parse().unwrap_or_default());
         (self.viewer, self.is_running, self.in_force) = (None, work.has_run, study.lesson.settings.clone());
         (self.focus.step, self.is_playing, self.study) = (0, false, Some(study));
+        (self.set_aside, self.link) = (Some(set_aside), link);
+    }
+
+    fn leave_lesson(&mut self) {
+        if let Some((source, is_borrowed)) = self.set_aside.take() {
+            self.load(self.document.clone(), source.0);
+            self.is_borrowed = is_borrowed;
+        }
     }
 
     /// Moves made for one program or allocator do not fit another.
@@ -130,7 +144,7 @@ impl State {
     }
 
     pub fn apply(&mut self, action: Action) {
-        let step = i64::from(self.position());
+        let (step, before) = (i64::from(self.position()), (self.source.clone(), self.schedule.clone()));
         self.is_running |= matches!(action, Action::Edit { .. } | Action::OpenFile(_) | Action::RunAgain);
         self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
         if matches!(&action, Action::Edit { .. })
@@ -145,14 +159,20 @@ impl State {
             Action::Show(mode) => self.mode = mode,
             Action::OpenJob(file) => (self.job_file, self.mode) = (file, Mode::Snapshots),
             Action::OpenMatrices(file) => (self.matrix_file, self.mode) = (Some(file), Mode::Matrices),
-            Action::Edit { source, is_saved } => {
+            Action::Edit { source, is_saved, document } => {
                 (self.source, self.is_saved) = (Shared(source), is_saved);
-                (self.link, self.is_borrowed, self.awaited) = Default::default();
+                if let Some(document) = document {
+                    (self.document, self.link, self.is_borrowed, self.awaited) = (document, None, false, None);
+                }
             }
+            Action::LeaveLesson => self.leave_lesson(),
             Action::Load { document, source } => self.load(document, source),
             Action::OpenFile(file) => {
+                self.leave_lesson();
                 (self.file, self.source) = (file, Shared(Rc::from(&*self.source)));
+                let is_borrowed = self.is_borrowed;
                 self.begin_another();
+                self.is_borrowed = is_borrowed;
             }
             Action::Configure(settings) => {
                 (self.is_running, self.settings) = (self.is_running || *settings != self.settings, *settings)
@@ -218,6 +238,8 @@ impl State {
             Action::Blank(is_on) => self.is_blank = is_on,
         }
         self.is_running &= !self.is_veiled();
+        let has_changed = before != (self.source.clone(), self.schedule.clone());
+        self.comparison.iter_mut().for_each(|comparison| comparison.is_running |= has_changed);
     }
 }
 

@@ -110,10 +110,12 @@ pub struct State {
 
     pub study: Option<Study>,
     pub comparison: Option<Comparison>,
-    /// The fragment that opened the program, until it is edited.
+    /// The fragment that opened the lesson; or the program, until it is edited.
     pub link: Option<Rc<str>>,
     /// Whether the program came from a link or a submission, and so is not saved until it is edited.
     pub is_borrowed: bool,
+    /// The program that the open lesson took the place of, and whether that was borrowed.
+    set_aside: Option<(Shared<str>, bool)>,
     /// Its step and selection apply once the run has come.
     awaited: Option<Shared<Moment>>,
     /// Counts the addresses that have been followed.
@@ -161,6 +163,7 @@ impl State {
             comparison: None,
             link: None,
             is_borrowed: false,
+            set_aside: None,
             awaited: None,
             arrivals: 0,
             notice: None,

@@ -19,7 +19,7 @@ impl Recorder {
     pub fn frame(&mut self, file: &str, function: &str, line: u32) -> u32 {
         let (key, frames) = ((self.intern(file), self.intern(function), line), &mut self.tables.frames);
         *self.frame_ids.entry(key).or_insert_with(|| {
-            frames.push(Frame { file: key.0, function: key.1, line, foreignness: Frame::foreignness(file) });
+            frames.push(Frame { file: key.0, function: key.1, line, foreignness: Frame::foreignness(file, function) });
             frames.len() as u32 - 1
         })
     }

@@ -19,7 +19,6 @@ use training::Recipe;
 /// GPT-2's, which sets the default number of heads.
 const HEAD_WIDTH: u64 = 64;
 
-#[expect(clippy::await_holding_refcell_ref, reason = "the borrow is the model's lock, and `own` only tries it")]
 pub(super) const ENTRIES: &[Entry] = &[
     function(
         "millpond: Transformer",
