@@ -6,8 +6,8 @@ import torch
 main = torch.cuda.current_stream()
 side = torch.cuda.Stream()
 
-x = torch.ones(1500, 1000, device="cuda")
-w = torch.full((1000, 200), 0.5, device="cuda")
+x = torch.ones(6000, 250, device="cuda")
+w = torch.full((250, 200), 2.0, device="cuda")
 y = x @ w
 
 # Each stream allocates from a pool of its own.
@@ -18,7 +18,7 @@ with torch.cuda.stream(side):
 # A freed block stays cached, and the next
 # request that fits takes it over.
 del x
-noise = torch.randn(1000, 1000, device="cuda")
+noise = torch.randn(600, 500, device="cuda")
 
 main.wait_stream(side)
 print("mean of z:", z.mean().item())

@@ -9,6 +9,9 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+/// Each is in a new browser.
+const ROUNDS: u32 = 5;
+
 /// Times from the choice of a file until `arguments[0]` is there and a frame has been drawn.
 const WATCH: &str = "window.shown = new Promise((resolve) => addEventListener('change', async () => {
     const start = performance.now();
@@ -85,10 +88,14 @@ fn main() {
     let file = std::fs::canonicalize(std::env::args().nth(1).expect("name a snapshot")).unwrap();
     let what_if = "--what-if=expandable_segments:True";
     time_command("explain, with one what-if", Command::new(&*PROGRAM).args(["explain", what_if]).arg(&file));
-    with_page_in(Browser::Chromium(1.0), async |page| {
-        time_opening(&page, "Millpond", &file, "#live canvas").await;
-        println!("{}", page.script(FRAMES, vec![]).await.as_str().unwrap());
-    });
+    for round in 1..=ROUNDS {
+        with_page_in(Browser::Chromium(1.0), async |page| {
+            time_opening(&page, "Millpond", &file, "#live canvas").await;
+            if round == ROUNDS {
+                println!("{}", page.script(FRAMES, vec![]).await.as_str().unwrap());
+            }
+        });
+    }
     let Some(viewer) = std::env::args().nth(2).map(|path| std::fs::read_to_string(path).unwrap()) else { return };
     let load = "import pickle, sys, os; kept = pickle.load(open(sys.argv[1], 'rb')); os._exit(0)";
     time_command("Python, only to load it", Command::new("python3").args(["-c", load]).arg(&file));

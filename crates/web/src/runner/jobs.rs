@@ -8,7 +8,8 @@ use std::cell::RefCell;
 use std::io::{self, Read};
 use web_sys::{Blob, FileReaderSync};
 
-const PIECE_BYTES: f64 = (4 << 20) as f64;
+/// Each read costs a few milliseconds, whatever its size.
+const PIECE_BYTES: f64 = (16 << 20) as f64;
 const REPORT_MILLISECONDS: f64 = 80.0;
 
 /// The number of a file, and the device that was asked for.
@@ -36,6 +37,8 @@ impl Read for BlobReader {
                 report("Reading", self.fetched / self.blob.size());
                 self.reported_at = now();
             }
+            // This frees the last piece now, and not when the collector comes. An older browser lacks it.
+            _ = self.unread.buffer().transfer_with_length(0);
             let piece = self.blob.slice_with_f64_and_f64(self.fetched, self.fetched + PIECE_BYTES);
             let bytes = piece.and_then(|piece| FileReaderSync::new()?.read_as_array_buffer(&piece));
             let bytes = bytes.map_err(|_| io::Error::other("it has changed or moved since it was opened"))?;
