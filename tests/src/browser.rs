@@ -1,4 +1,4 @@
-//! The page in a headless browser, served by the release program.
+//! The page in a headless browser, served by the program.
 
 use crate::PROGRAM;
 use fantoccini::actions::{InputSource, MOUSE_BUTTON_LEFT, MouseActions, PointerAction};
@@ -47,7 +47,7 @@ pub enum Browser {
 impl Browser {
     /// Its driver, the driver's port, and the capabilities of a headless window of 1366×768.
     fn start(self) -> (Process, String, Capabilities) {
-        let mut all: Value = serde_json::from_str(&crate::read("crates/web/webdriver.json")).unwrap();
+        let mut all: Value = serde_json::from_str(&crate::read("tests/engine/webdriver.json")).unwrap();
         let name = if let Self::Firefox = self { "moz:firefoxOptions" } else { "goog:chromeOptions" };
         let mut options = all[name].take();
         let (driver, port) = if let Self::Chromium(density) = self {

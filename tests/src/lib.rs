@@ -1,8 +1,7 @@
-//! What the whole-product tests share: the release program, the test data, and a browser.
+//! What the whole-product tests share: the program, the test data, and a browser.
 
 pub mod browser;
 pub mod host;
-pub mod lapack;
 
 use millpond_script::{Options, Run};
 use serde_json::Value;
@@ -32,8 +31,11 @@ pub fn run(source: &str) -> Run {
     pollster::block_on(millpond_script::run(source, &Options::default()))
 }
 
-/// The release build, which has the site inside.
-pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+/// A build that has the site inside: the one that `MILLPOND_PROGRAM` names, or else a release, made now.
+pub static PROGRAM: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::var_os("MILLPOND_PROGRAM").map_or_else(build_release, PathBuf::from));
+
+fn build_release() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(root()).args([
         "build",
@@ -52,7 +54,7 @@ pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     let messages =
         output.stdout.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Value>(line).ok());
     messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).next_back().unwrap()
-});
+}
 
 #[derive(Debug)]
 pub struct Answer {

@@ -4,9 +4,9 @@ mod bench;
 mod dist;
 mod setup;
 mod shell;
+mod test;
 
 use anyhow::{Result, bail};
-use millpond_site::WASM_TARGET;
 use shell::{cargo, root, run};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -41,7 +41,7 @@ fn task() -> Result<()> {
             eprintln!("Building the page and the server. The first time takes a few minutes.");
             run(cargo(&["run", "--release", "--package", "millpond", "--", "serve"]).args(flags))
         }
-        ["test"] => test(),
+        ["test"] => test::test(),
         ["site"] => site(&root().join("dist/site")),
         ["site", folder] => site(Path::new(folder)),
         ["dist"] => dist::dist(),
@@ -49,9 +49,8 @@ fn task() -> Result<()> {
         ["bench", "snapshot", file] => bench::snapshot(file, None),
         ["bench", "snapshot", file, viewer] => bench::snapshot(file, Some(viewer)),
         ["bench", ref parts @ ..] => parts.iter().copied().try_for_each(bench::bench),
-        ["docs"] => {
-            run(cargo(&["test", "--package", "millpond-tests", "--test", "docs"]).env("MILLPOND_WRITE_DOCS", "1"))
-        }
+        ["docs"] => run(cargo(&["test", "--package", "millpond-tests", "--test", "product", "docs::"])
+            .env("MILLPOND_WRITE_DOCS", "1")),
         _ => bail!(USAGE),
     }
 }
@@ -71,37 +70,4 @@ fn site(folder: &Path) -> Result<()> {
     }
     println!("The site is in {}: {:.2} MB gzipped.", folder.display(), total as f64 / 1e6);
     Ok(())
-}
-
-fn test() -> Result<()> {
-    let toolchain = setup::wasm_toolchain()?;
-    setup::linters()?;
-    setup::browsers()?;
-    setup::wasm_test_tools()?;
-    let wasm = |program: &str, arguments: &[&str]| {
-        let mut command = toolchain.command(program);
-        command.args(arguments).current_dir(root()).env("CARGO_TARGET_DIR", wasm_target_folder());
-        shell::add_test_environment(&mut command);
-        command
-    };
-
-    run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    for manifest in ["benches/Cargo.toml", "fuzz/Cargo.toml"] {
-        run(&mut cargo(&["fmt", "--check", "--manifest-path", manifest]))?;
-    }
-    run(&mut cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
-    let mut benches = cargo(&["clippy", "--locked", "--manifest-path", "benches/Cargo.toml", "--", "-D", "warnings"]);
-    run(benches.env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))?;
-    let portable = ["core", "files", "gpu-sim", "kernels", "lessons", "script", "views", "web"]
-        .map(|name| format!("--package=millpond-{name}"));
-    run(wasm("cargo", &["clippy", "--target", WASM_TARGET, "--all-targets"])
-        .args(portable)
-        .args(["--", "-D", "warnings"]))?;
-    run(&mut cargo(&["build", "--release", "--package", "millpond"]))?;
-    for (browser, driver) in [("--chrome", "chromedriver"), ("--firefox", "geckodriver")] {
-        let mut command =
-            wasm("wasm-pack", &["test", "--mode", "no-install", "--headless", browser, &format!("--{driver}")]);
-        run(command.arg(shell::require(driver)?).arg("crates/web").env("WASM_BINDGEN_TEST_TIMEOUT", "600"))?;
-    }
-    run(&mut cargo(&["test", "--workspace"]))
 }

@@ -80,6 +80,7 @@ fn cargo_install(arguments: &[&str]) -> Result<()> {
     run(cargo(&["install", "--debug", "--force", "--quiet", "--root"])
         .arg(shell::cargo_tools())
         .args(arguments)
+        .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .env_remove("CARGO_TARGET_DIR"))
 }
 

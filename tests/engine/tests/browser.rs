@@ -1,9 +1,7 @@
 //! The engine in a real browser, with its kernels on WebGPU.
 #![cfg(target_arch = "wasm32")]
 
-#[path = "../../../tests/src/lapack/mod.rs"]
-mod lapack;
-
+use millpond_engine_tests as lapack;
 use millpond_gpu_sim::Gpu;
 use millpond_script::{Options, Run, run};
 use wasm_bindgen_test::{wasm_bindgen_test, wasm_bindgen_test_configure};
@@ -20,7 +18,7 @@ async fn on_both(source: &str) -> [Run; 2] {
 
 #[wasm_bindgen_test]
 async fn every_kernel_runs_as_wgsl_and_agrees_with_the_cpu() {
-    let [on_cpu, on_gpu] = on_both(include_str!("../../../tests/data/scenarios/kernels.py")).await;
+    let [on_cpu, on_gpu] = on_both(include_str!("../../data/scenarios/kernels.py")).await;
     assert_eq!((&on_cpu.report.problem, &on_gpu.report.problem), (&None, &None));
     assert_eq!((on_gpu.report.kernels.gpu, on_gpu.report.kernels.cpu), (on_cpu.report.kernels.cpu, 0));
     assert!(on_gpu.recording == on_cpu.recording, "{}", on_gpu.recording.output());
@@ -40,7 +38,7 @@ async fn random_numbers_agree_to_rounding() {
 
 #[wasm_bindgen_test]
 async fn a_zero_pivot_is_found_on_the_gpu() {
-    let [_, on_gpu] = on_both(include_str!("../../../tests/data/scenarios/one_singular_in_a_batch.py")).await;
+    let [_, on_gpu] = on_both(include_str!("../../data/scenarios/one_singular_in_a_batch.py")).await;
     assert_eq!(on_gpu.recording.output(), "[0, 2, 0]\n");
     assert!(on_gpu.report.kernels.gpu > 0 && on_gpu.report.problem.unwrap().headline().starts_with("LinAlgError"));
 }
@@ -49,7 +47,7 @@ async fn a_zero_pivot_is_found_on_the_gpu() {
 async fn a_race_really_corrupts_memory_on_the_gpu() {
     let mut options = Options::default();
     options.gpu = Some(Gpu::open().await.expect("the browser must offer WebGPU"));
-    let source = include_str!("../../../tests/data/scenarios/missing_record_stream.py");
+    let source = include_str!("../../data/scenarios/missing_record_stream.py");
     let witness = millpond_script::explore(source, &options, 100, None).await.witness.unwrap();
     assert_eq!([witness.good.recording.output(), witness.bad.recording.output()], ["2048.0\n", "0.0\n"]);
     assert_eq!(witness.bad.report.kernels.gpu, 4);
@@ -58,7 +56,7 @@ async fn a_race_really_corrupts_memory_on_the_gpu() {
 #[wasm_bindgen_test]
 async fn programs_at_the_limits_fit_the_browsers_stack() {
     let nested = format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
-    let result = run(&(nested + include_str!("../../../tests/data/deep.py")), &Options::default()).await;
+    let result = run(&(nested + include_str!("../../data/deep.py")), &Options::default()).await;
     assert_eq!((result.recording.output(), result.report.problem), ("survived 5\n", None));
 }
 
@@ -79,7 +77,7 @@ async fn the_gpu_passes_lapacks_tests_and_leaves_double_precision_to_the_cpu() {
 
 #[wasm_bindgen_test]
 async fn the_solvers_cases_hold_on_both_back_ends() {
-    let [on_cpu, on_gpu] = on_both(include_str!("../../../tests/data/scenarios/linalg.py")).await;
+    let [on_cpu, on_gpu] = on_both(include_str!("../../data/scenarios/linalg.py")).await;
     assert_eq!((on_gpu.recording.output(), on_gpu.report.problem), (on_cpu.recording.output(), None));
     assert!(on_cpu.recording.output().ends_with("45 True\n"));
 }

@@ -1,4 +1,4 @@
-//! LAPACK's tests of LU, solve and inverse, for any back end. The browsers' tests include this too.
+//! LAPACK's tests of LU, solve and inverse, for any back end.
 
 pub mod matrices;
 

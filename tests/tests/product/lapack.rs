@@ -1,9 +1,9 @@
 //! The accuracy of every kernel, path and type, and the GPU's limits and failures.
 
 use millpond_core::linalg::{Elements, Matrices, Precision, Status};
+use millpond_engine_tests::matrices::{Dense, Random, Type};
+use millpond_engine_tests::{check_inverses, check_routines, check_verdicts};
 use millpond_gpu_sim::{Effort, Gpu, GpuError, Inversion};
-use millpond_tests::lapack::matrices::{Dense, Random, Type};
-use millpond_tests::lapack::{check_inverses, check_routines, check_verdicts};
 use pollster::block_on;
 use std::cell::RefCell;
 
