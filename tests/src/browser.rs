@@ -128,7 +128,9 @@ impl Page {
     pub async fn settle(&self) {
         // Yew puts off work by a timer when it is slow, so the run may take a few turns to be marked as begun.
         let turns = "for (let turn = 0; turn < 4; turn++) await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))";
-        self.script(turns, vec![]).await;
+        let crash = format!("{turns}; return document.querySelector('#status:not([hidden])')?.textContent");
+        let status = self.script(&crash, vec![]).await;
+        assert!(!status.as_str().is_some_and(|text| text.contains("hit a bug")), "{status}");
         self.find(".app:has(main):not(:has([aria-busy=true]))").await;
     }
 

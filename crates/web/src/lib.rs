@@ -22,7 +22,8 @@ use wasm_bindgen::prelude::*;
 /// Starts the page.
 #[wasm_bindgen]
 pub fn start() {
-    std::panic::set_hook(Box::new(|panic| {
+    // Yew would replace a hook that it was not told of.
+    yew::set_custom_panic_hook(Box::new(|panic| {
         if let Some(status) = document().get_element_by_id("status") {
             status.set_text_content(Some(&format!(
                 "Millpond has hit a bug of its own. Your text is saved: reload to go on. ({panic})"

@@ -8,6 +8,7 @@ mod docs;
 mod explain;
 mod interleavings;
 mod lapack;
+mod navigation;
 mod page;
 mod pipelines;
 mod scenarios;

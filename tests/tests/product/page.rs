@@ -169,8 +169,8 @@ fn work_saved_in_version_1_opens() {
             vec![read("tests/data/saved-work-v1.json").into()],
         )
         .await;
-        page.0.refresh().await.unwrap();
-        page.settle().await;
+        // A reload would follow the address, which by now names the first example.
+        page.visit(&page.address().await).await;
         assert_eq!(page.text("#output").await, "1073741824\n");
         page.click("#show-matrices").await;
         assert_eq!(page.text("#inverse").await, "0.25      0\n   0  0.125");

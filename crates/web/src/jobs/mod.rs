@@ -113,7 +113,7 @@ pub fn Jobs(&Props { is_shown, ref file, ref on_open }: &Props) -> Html {
     let recorded = views::use_sites(&job, Side::Recorded);
     let sites = [recorded, views::use_sites(&job, Side::WhatIf)];
     if !is_shown {
-        return Html::default();
+        return crate::components::placeholder();
     }
     let Some(file) = file else {
         return html! { <main id="jobs" class="alone" aria-busy="false">{ verdict::welcome(on_open) }</main> };

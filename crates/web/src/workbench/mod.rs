@@ -5,7 +5,7 @@ mod result;
 mod speed;
 mod state;
 
-use crate::components::{fields::Choice, picture::Picture, transport};
+use crate::components::{fields::Choice, picture::Picture, placeholder, transport};
 use crate::playback::use_playback;
 use crate::runner::client::Runner;
 use crate::runner::{MatrixOptions, Request};
@@ -151,7 +151,7 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
         Some((stage_sentence(&stage), Callback::from(move |size| draw_stage(&stage, size))))
     });
     if !is_shown {
-        return Html::default();
+        return placeholder();
     }
     let problem =
         bench.outcome.as_ref().map(|outcome| outcome.matrices.problem()).filter(|problem| !problem.is_empty());
