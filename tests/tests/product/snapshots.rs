@@ -23,7 +23,7 @@ fn a_failed_run_is_dropped_explained_and_cured() {
         assert_eq!(page.text("#shell").await, "export PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'");
         page.click("#ranking button").await;
         // The real allocator reserved 5,790,236,672 bytes.
-        assert_eq!(page.text("#outcome.good").await, "Fits in 5.39 GiB");
+        assert_eq!(page.text("#outcome.good").await, "Fits · peak 5.39 GiB");
 
         page.click("#close-job").await;
         page.paste_into("#pasted", "Traceback: nothing to do with memory").await;

@@ -168,7 +168,7 @@ fn draw_key(scene: &mut Scene) {
     ];
     let mut x = MARGIN;
     for (name, look) in looks {
-        if x + 25.0 + 0.85 * text_width(name) > scene.width {
+        if x + 25.0 + text_width(name) > scene.width {
             return;
         }
         look.paint(scene, Rect::new(x, 6.0, 20.0, 13.0), colour);

@@ -37,7 +37,7 @@ fn canvas(job: &Handle, sites: &BothSites, side: Side, kind: Kind, label: &'stat
 
 fn timelines(job: &Handle, sites: &BothSites) -> Html {
     let other = job.replay.as_ref().map(|replay| {
-        let outcome = if replay.outcome.fits { format!("Fits in {}", bytes(replay.outcome.peak_reserved)) } else { "Fails".to_owned() };
+        let outcome = if replay.outcome.fits { format!("Fits · peak {}", bytes(replay.outcome.peak_reserved)) } else { "Fails".to_owned() };
         let settings = trial::settings_text(&replay.settings);
         html! {
             <section class="panel" id="replayed">
