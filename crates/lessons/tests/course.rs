@@ -24,18 +24,20 @@ fn variants() -> impl Iterator<Item = Lesson> {
     all.filter(|(seed, lesson)| lesson.seed == *seed).map(|(_, lesson)| lesson)
 }
 
+fn assert_sound(lesson: &Lesson) {
+    let trials = block_on(audit(lesson, &Default::default()));
+    for claim in ["The solution passes", "The starting program fails", "“Cheat"] {
+        assert!(trials.iter().any(|trial| trial.claim.starts_with(claim)), "{} lacks {claim}", lesson.id);
+    }
+    for trial in trials {
+        assert!(trial.holds, "{}, seed {}: {trial:?}", lesson.id, lesson.seed);
+        assert!(!trial.detail.contains("SyntaxError"), "{} fails for the wrong reason: {trial:?}", lesson.id);
+    }
+}
+
 #[test]
 fn each_solution_passes_and_the_start_and_every_cheat_fail() {
-    for lesson in variants() {
-        let trials = block_on(audit(&lesson, &Default::default()));
-        for claim in ["The solution passes", "The starting program fails", "“Cheat"] {
-            assert!(trials.iter().any(|trial| trial.claim.starts_with(claim)), "{} lacks {claim}", lesson.id);
-        }
-        for trial in trials {
-            assert!(trial.holds, "{}, seed {}: {trial:?}", lesson.id, lesson.seed);
-            assert!(!trial.detail.contains("SyntaxError"), "{} fails for the wrong reason: {trial:?}", lesson.id);
-        }
-    }
+    std::thread::scope(|scope| variants().for_each(|lesson| _ = scope.spawn(move || assert_sound(&lesson))));
 }
 
 #[test]
