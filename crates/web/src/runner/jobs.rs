@@ -6,7 +6,8 @@ use crate::jobs::samples;
 use millpond_files::{FileError, Job, Question, write_snapshot};
 use std::cell::RefCell;
 use std::io::{self, Read};
-use web_sys::{Blob, FileReaderSync};
+use wasm_bindgen::JsValue;
+use web_sys::{Blob, FileReaderSync, MessageChannel};
 
 /// Each read costs a few milliseconds, whatever its size.
 const PIECE_BYTES: f64 = (16 << 20) as f64;
@@ -23,6 +24,16 @@ fn report(doing: &str, done: f64) {
     post(&Reply::Progress { doing: doing.to_owned(), done }, []);
 }
 
+/// Frees a buffer now, by sending it to no one. Chromium holds a file's pieces until its collector comes, even detached
+/// ones, and by then they can be hundreds of megabytes.
+fn discard(buffer: &js_sys::ArrayBuffer) -> Result<(), JsValue> {
+    let channel = MessageChannel::new()?;
+    channel.port2().close();
+    channel.port1().post_message_with_transferable(&JsValue::NULL, &js_sys::Array::of1(buffer))?;
+    channel.port1().close();
+    Ok(())
+}
+
 struct BlobReader {
     blob: Blob,
     fetched: f64,
@@ -37,8 +48,7 @@ impl Read for BlobReader {
                 report("Reading", self.fetched / self.blob.size());
                 self.reported_at = now();
             }
-            // This frees the last piece now, and not when the collector comes. An older browser lacks it.
-            _ = self.unread.buffer().transfer_with_length(0);
+            _ = discard(&self.unread.buffer());
             let piece = self.blob.slice_with_f64_and_f64(self.fetched, self.fetched + PIECE_BYTES);
             let bytes = piece.and_then(|piece| FileReaderSync::new()?.read_as_array_buffer(&piece));
             let bytes = bytes.map_err(|_| io::Error::other("it has changed or moved since it was opened"))?;
