@@ -8,7 +8,7 @@ use millpond_core::recording::Step;
 use millpond_core::units::bytes;
 
 pub(crate) const TOP: f64 = 28.0;
-const BLOCK: usize = 64;
+const BLOCK: usize = 16;
 
 /// Reserved, allocated and requested.
 type Levels = [u64; 3];

@@ -153,6 +153,23 @@ fn reduce<T: Arithmetic>(op: Reduction, mut source: Elements<'_>, length: usize,
     target.produce(out.numel(), |_, results: &mut [T]| results.fill_with(&mut reduce_next));
 }
 
+/// Adds each of `rows`, times its factor, in order. A browser optimises a function only between calls, so this is one.
+#[inline(never)]
+fn add_multiples<T: Arithmetic>(sums: &mut [T], factors: &[T], rows: &[T]) {
+    let length = sums.len();
+    let row = |index: usize| &rows[index * length..][..length];
+    if let &[p, q, r, s] = factors {
+        let (a, b, c, d) = (row(0), row(1), row(2), row(3));
+        for i in 0..length {
+            sums[i] = sums[i].plus(p.times(a[i])).plus(q.times(b[i])).plus(r.times(c[i])).plus(s.times(d[i]));
+        }
+        return;
+    }
+    for (index, factor) in factors.iter().enumerate() {
+        sums.iter_mut().zip(row(index)).for_each(|(sum, &value)| *sum = sum.plus(factor.times(value)));
+    }
+}
+
 fn matmul<T: Arithmetic>(left: &View, right: &View, reads: &[Located], mut target: Elements<'_>) {
     let (batch, &[rows, depth]) = left.shape.split_last_chunk().expect("a matrix has two dimensions");
     let (depth, columns) = (depth as usize, right.shape[right.shape.len() - 1] as usize);
@@ -168,10 +185,9 @@ fn matmul<T: Arithmetic>(left: &View, right: &View, reads: &[Located], mut targe
             let height = BAND.min(rows as usize - first);
             lefts.load(&mut a[..height * depth]);
             c.fill(T::zero());
-            for (k, b_row) in b.chunks_exact(columns).enumerate() {
-                for (row, sums) in c.chunks_exact_mut(columns).take(height).enumerate() {
-                    let factor = a[row * depth + k];
-                    sums.iter_mut().zip(b_row).for_each(|(sum, &value)| *sum = sum.plus(factor.times(value)));
+            for (k, b_rows) in (0..).step_by(4).zip(b.chunks(4 * columns)) {
+                for (sums, a_row) in c.chunks_exact_mut(columns).zip(a.chunks_exact(depth)).take(height) {
+                    add_multiples(sums, &a_row[k..depth.min(k + 4)], b_rows);
                 }
             }
             target.store(&c[..height * columns]);
