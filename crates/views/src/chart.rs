@@ -22,11 +22,15 @@ fn higher(a: Levels, b: Levels) -> Levels {
 }
 
 /// The highest levels in each block of steps, so that a pixel can cover many steps and lose no peak.
-pub(crate) struct Peaks(Vec<Levels>);
+pub(crate) struct Peaks {
+    blocks: Vec<Levels>,
+    whole: Levels,
+}
 
 impl Peaks {
     pub fn of(steps: &[Step]) -> Self {
-        Self(steps.chunks(BLOCK).map(|block| block.iter().map(levels).fold([0; 3], higher)).collect())
+        let blocks: Vec<_> = steps.chunks(BLOCK).map(|block| block.iter().map(levels).fold([0; 3], higher)).collect();
+        Self { whole: blocks.iter().copied().fold([0; 3], higher), blocks }
     }
 
     pub fn between(&self, steps: &[Step], first: usize, last: usize) -> Levels {
@@ -35,14 +39,14 @@ impl Peaks {
             return steps[first..=last].iter().map(levels).fold([0; 3], higher);
         }
         let ends = steps[first..blocks.start * BLOCK].iter().chain(&steps[blocks.end * BLOCK..=last]);
-        ends.map(levels).chain(self.0[blocks].iter().copied()).fold([0; 3], higher)
+        ends.map(levels).chain(self.blocks[blocks].iter().copied()).fold([0; 3], higher)
     }
 }
 
 impl Viewer {
     /// The highest reserved, allocated and requested bytes of the run.
     pub fn peaks(&self) -> [u64; 3] {
-        self.peaks.0.iter().copied().fold([0; 3], higher)
+        self.peaks.whole
     }
 
     /// Whether the chart stacks weights, optimiser state, gradients and activations.

@@ -75,8 +75,8 @@ impl Value {
 pub(super) struct Document {
     pub root: Value,
     integers: Vec<i64>,
-    /// By hash. Addresses repeat, but times do not, so a full table of those seen would cost more than it saved.
-    recent_integers: Vec<u32>,
+    /// Values and their places, by hash. Addresses repeat, but times do not, so a full table would cost more than it saved.
+    recent_integers: Vec<(i64, u32)>,
     texts: Vec<Box<[u8]>>,
     text_ids: FxHashMap<Box<[u8]>, Value>,
     items: Vec<Value>,
@@ -100,7 +100,7 @@ fn contents(items: &[Value], container: Value) -> &[Value] {
 impl Document {
     pub fn new() -> Self {
         let (root, texts, text_ids, containers, growing, spent) = Default::default();
-        let (integers, recent_integers, items) = (vec![0], vec![0; RECENT_INTEGERS], vec![Value::OTHER]);
+        let (integers, recent_integers, items) = (vec![0], vec![(0, 0); RECENT_INTEGERS], vec![Value::OTHER]);
         let mut document = Self { root, integers, recent_integers, texts, text_ids, items, containers, growing, spent };
         KEYS.iter().for_each(|key| _ = document.add_text(key.as_bytes()));
         document
@@ -117,11 +117,11 @@ impl Document {
         }
         let place = (value as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_INTEGERS.ilog2());
         let recent = &mut self.recent_integers[place as usize];
-        if self.integers[*recent as usize] != value {
-            (*recent, self.spent) = (self.integers.len() as u32, self.spent + 8);
+        if recent.0 != value {
+            (*recent, self.spent) = ((value, self.integers.len() as u32), self.spent + 8);
             self.integers.push(value);
         }
-        Value::new(Kind::Integer, *recent as usize)
+        Value::new(Kind::Integer, recent.1 as usize)
     }
 
     pub fn add_text(&mut self, text: &[u8]) -> Value {

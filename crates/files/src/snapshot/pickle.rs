@@ -63,6 +63,8 @@ fn unsigned(rest: &mut &[u8], width: usize) -> Step<u64> {
 
 impl Machine {
     /// Runs until fewer than `reserve` bytes are left, or to the end and its result.
+    // A browser optimises a function only between calls, so this must stay out of the loop over the whole file.
+    #[inline(never)]
     fn run(&mut self, rest: &mut &[u8], reserve: usize) -> Step<Option<Value>> {
         loop {
             if self.surplus > 0 {
