@@ -27,15 +27,24 @@ fn Search(SearchProps { viewer, selection, on_find }: &SearchProps) -> Html {
     let text = use_state(String::new);
     let found = use_memo((viewer.clone(), (*text).clone()), |(viewer, text)| viewer.find_nodes(text));
     let place = found.iter().position(|&node| *selection == Some(Subject::Node(node)));
-    let (own, setter, show) = (viewer.clone(), text.setter(), on_find.reform(Subject::Node));
-    let next = (found.get(place.map_or(0, |place| (place + 1) % found.len())).copied(), show.clone());
-    let oninput = move |event: InputEvent| {
-        let typed = event.target_unchecked_into::<HtmlInputElement>().value();
-        own.find_nodes(&typed).first().into_iter().for_each(|&node| show.emit(node));
-        setter.set(typed);
-    };
+    // Keys can come faster than a slow page draws, so they do not rely on what was last drawn.
+    let shown = use_mut_ref(|| None);
+    *shown.borrow_mut() = place.map(|place| found[place]);
+    let (own, on_find, setter) = (viewer.clone(), on_find.clone(), text.setter());
+    let show = Callback::from(move |(field, is_next): (HtmlInputElement, bool)| {
+        let found = own.find_nodes(&field.value());
+        let place = found.iter().position(|&node| is_next && *shown.borrow() == Some(node));
+        if let Some(&node) = found.get(place.map_or(0, |place| (place + 1) % found.len())) {
+            *shown.borrow_mut() = Some(node);
+            on_find.emit(Subject::Node(node));
+        }
+        setter.set(field.value());
+    });
+    let oninput = show.reform(|event: InputEvent| (event.target_unchecked_into(), false));
     let onkeydown = move |event: KeyboardEvent| {
-        next.0.filter(|_| event.key() == "Enter").into_iter().for_each(|node| next.1.emit(node))
+        if event.key() == "Enter" {
+            show.emit((event.target_unchecked_into(), true));
+        }
     };
     html! {
         <>
