@@ -118,18 +118,26 @@ impl Page {
 
     pub async fn click(&self, selector: &str) {
         self.find(selector).await.click().await.unwrap();
+        self.let_it_draw().await;
     }
 
     pub async fn keys(&self, selector: &str, keys: &str) {
         self.find(selector).await.send_keys(keys).await.unwrap();
+        self.let_it_draw().await;
+    }
+
+    /// Yew puts off work by a timer when it is slow, so an event's effects may take a few turns to show.
+    async fn let_it_draw(&self) {
+        let turns = "return (async () => { for (let turn = 0; turn < 4; turn++)
+            await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))) })()";
+        // This fails if the event loads another page, and then there is nothing to wait for.
+        _ = self.0.execute(turns, vec![]).await;
     }
 
     /// Waits for the run to end and be drawn.
     pub async fn settle(&self) {
-        // Yew puts off work by a timer when it is slow, so the run may take a few turns to be marked as begun.
-        let turns = "for (let turn = 0; turn < 4; turn++) await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))";
-        let crash = format!("{turns}; return document.querySelector('#status:not([hidden])')?.textContent");
-        let status = self.script(&crash, vec![]).await;
+        self.let_it_draw().await;
+        let status = self.script("return document.querySelector('#status:not([hidden])')?.textContent", vec![]).await;
         assert!(!status.as_str().is_some_and(|text| text.contains("hit a bug")), "{status}");
         self.find(".app:has(main):not(:has([aria-busy=true]))").await;
     }
@@ -221,5 +229,6 @@ impl Page {
             .perform_actions(moved.then(PointerAction::Down { button }).then(PointerAction::Up { button }))
             .await
             .unwrap();
+        self.let_it_draw().await;
     }
 }
