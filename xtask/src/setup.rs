@@ -104,7 +104,8 @@ pub fn wasm_test_tools() -> Result<()> {
     let version = locked_version("wasm-bindgen")?;
     let installed = find("wasm-bindgen").and_then(|tool| answer(tool, &["--version"]));
     if !installed.is_some_and(|text| text.split_whitespace().any(|word| word == version)) {
-        cargo_install(&["wasm-bindgen-cli", "--version", &version])?;
+        // Its default feature is TLS, which is slow to build and of no use with drivers on this machine.
+        cargo_install(&["wasm-bindgen-cli", "--version", &version, "--no-default-features"])?;
     }
     Ok(())
 }

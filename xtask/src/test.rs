@@ -2,10 +2,11 @@
 
 use crate::shell::{self, cargo, root, run};
 use crate::{setup, site, wasm_target_folder};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use millpond_site::{Toolchain, WASM_TARGET};
 use std::path::Path;
 use std::process::Command;
+use std::sync::mpsc;
 use std::{env, panic, thread};
 
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
@@ -19,12 +20,20 @@ pub fn test() -> Result<()> {
 
     // Each side has long stretches that use one core, which the other fills.
     let site_folder = shell::target_folder().join("test-site");
+    let (announce, announcement) = mpsc::channel();
     thread::scope(|scope| {
-        let wasm = scope.spawn(|| check_wasm(&toolchain, &site_folder));
-        let native = check_native();
+        let (toolchain, site_folder) = (&toolchain, &site_folder);
+        let wasm = scope.spawn(move || {
+            prepare_wasm(toolchain, site_folder)?;
+            _ = announce.send(());
+            test_engine_in_browsers(toolchain)
+        });
+        let native = check_native().and_then(|()| {
+            announcement.recv().context("the site or the browsers' tools are not ready")?;
+            test_with_site(site_folder)
+        });
         wasm.join().unwrap_or_else(|cause| panic::resume_unwind(cause)).and(native)
-    })?;
-    test_with_site(&site_folder)
+    })
 }
 
 fn check_formatting() -> Result<()> {
@@ -52,14 +61,17 @@ fn wasm_command(toolchain: &Toolchain, program: &str) -> Command {
     command
 }
 
-fn check_wasm(toolchain: &Toolchain, site_folder: &Path) -> Result<()> {
+fn prepare_wasm(toolchain: &Toolchain, site_folder: &Path) -> Result<()> {
     setup::browsers()?;
     site(site_folder)?;
     run(wasm_command(toolchain, "cargo")
         .args(["clippy", "--target", WASM_TARGET, "--all-targets"])
         .args(BUILT_FOR_WASM.map(|name| format!("--package=millpond-{name}")))
         .args(DENY_WARNINGS))?;
-    setup::wasm_test_tools()?;
+    setup::wasm_test_tools()
+}
+
+fn test_engine_in_browsers(toolchain: &Toolchain) -> Result<()> {
     [("--chrome", "chromedriver"), ("--firefox", "geckodriver")].into_iter().try_for_each(|(browser, driver)| {
         run(wasm_command(toolchain, "wasm-pack")
             .args(["test", "--mode", "no-install", "--headless", browser, &format!("--{driver}")])
