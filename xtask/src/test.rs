@@ -45,6 +45,7 @@ fn check_formatting() -> Result<()> {
 
 fn check_native() -> Result<()> {
     run(cargo(&["clippy", "--locked", "--workspace", "--all-targets"]).args(DENY_WARNINGS))?;
+    run(&mut cargo(&["package", "--workspace", "--allow-dirty", "--no-verify", "--quiet"]))?;
     // What a program says when it has no site can only be tested before the site goes in.
     run(cargo(&["test", "--workspace", "--test", "installed"]).env_remove("MILLPOND_SITE"))?;
     run(&mut cargo(&["test", "--workspace", "--lib", "--test", "product", "--no-run"]))?;
