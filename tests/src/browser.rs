@@ -17,16 +17,21 @@ struct Process(Child);
 impl Process {
     /// Starts a server, and gives what follows `marker` in what it prints.
     fn start(command: &mut Command, marker: &str) -> (Self, String) {
-        let mut child =
-            command.stdout(Stdio::piped()).spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let process = Self(child);
-        let rest = lines
-            .by_ref()
-            .find_map(|line| Some(line.split_once(marker)?.1.to_owned()))
-            .expect("the server did not start");
-        std::thread::spawn(|| lines.count());
-        (process, rest)
+        let mut printed = String::new();
+        // chromedriver picks a port that is free for IPv6, and exits if it is taken for IPv4.
+        for _ in 0..5 {
+            let spawned = command.stdout(Stdio::piped()).spawn();
+            let mut process = Self(spawned.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")));
+            let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+            while let Some(line) = lines.next() {
+                if let Some((_, rest)) = line.split_once(marker) {
+                    std::thread::spawn(|| lines.count());
+                    return (process, rest.to_owned());
+                }
+                printed += &(line + "\n");
+            }
+        }
+        panic!("{command:?} did not start:\n{printed}")
     }
 }
 
