@@ -37,7 +37,7 @@ pub fn draw(recording: Recording) {
     let viewer = Viewer::new(recording);
     let (focus, window) = (Focus { step: viewer.telling_step(), selection: None }, Window::whole(viewer.best_scale()));
     viewer.map(focus, SIZE, 0.0);
-    viewer.chart(focus, window, SIZE);
+    viewer.chart(focus, window, SIZE, 0);
     if viewer.recording().is_imported() {
         let sites = viewer.sites("", true);
         viewer.live(&sites, focus, window, SIZE, 0);
