@@ -12,6 +12,7 @@ use std::{env, panic, thread};
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 const BUILT_FOR_WASM: [&str; 9] =
     ["core", "engine-tests", "files", "gpu-sim", "kernels", "lessons", "script", "views", "web"];
+const OUTSIDE_WORKSPACE: [&str; 2] = ["benches/Cargo.toml", "fuzz/Cargo.toml"];
 
 pub fn test() -> Result<()> {
     let toolchain = setup::wasm_toolchain()?;
@@ -38,7 +39,7 @@ pub fn test() -> Result<()> {
 
 fn check_formatting() -> Result<()> {
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    ["benches/Cargo.toml", "fuzz/Cargo.toml"]
+    OUTSIDE_WORKSPACE
         .into_iter()
         .try_for_each(|manifest| run(&mut cargo(&["fmt", "--check", "--manifest-path", manifest])))
 }
@@ -50,9 +51,12 @@ fn check_native() -> Result<()> {
     run(cargo(&["test", "--workspace", "--test", "installed"]).env_remove("MILLPOND_SITE"))?;
     run(&mut cargo(&["test", "--workspace", "--lib", "--test", "product", "--no-run"]))?;
     run(&mut cargo(&["test", "--workspace", "--doc"]))?;
-    run(cargo(&["clippy", "--locked", "--manifest-path", "benches/Cargo.toml"])
-        .args(DENY_WARNINGS)
-        .env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))
+    // With one profile and one folder, these share the work on their common dependencies.
+    OUTSIDE_WORKSPACE.into_iter().try_for_each(|manifest| {
+        run(cargo(&["clippy", "--locked", "--manifest-path", manifest, "--config", "profile.dev.opt-level=0"])
+            .args(DENY_WARNINGS)
+            .env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))
+    })
 }
 
 fn wasm_command(toolchain: &Toolchain, program: &str) -> Command {
