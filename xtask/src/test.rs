@@ -53,7 +53,8 @@ fn check_native() -> Result<()> {
     run(&mut cargo(&["test", "--workspace", "--doc"]))?;
     // With one profile and one folder, these share the work on their common dependencies.
     OUTSIDE_WORKSPACE.into_iter().try_for_each(|manifest| {
-        run(cargo(&["clippy", "--locked", "--manifest-path", manifest, "--config", "profile.dev.opt-level=0"])
+        run(cargo(&["clippy", "--locked", "--manifest-path", manifest, "--no-default-features"])
+            .args(["--config", "profile.dev.opt-level=0"])
             .args(DENY_WARNINGS)
             .env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))
     })
