@@ -33,6 +33,32 @@ fn a_failed_run_is_dropped_explained_and_cured() {
 }
 
 #[test]
+fn a_broken_file_leaves_the_open_job_as_it_was() {
+    with_page(async |page| {
+        page.follow("snapshots").await;
+        page.click("#sample-fragmented").await;
+        page.click("#replay").await;
+        page.keys("#find-frame", "train").await;
+        let verdict = page.text("#verdict").await;
+        for name in ["cut.json", "other.log"] {
+            page.drop_file(name, r#"{"segments": ["#).await;
+            let problem = page.text("#problem").await;
+            assert!(problem.starts_with(name) && problem.ends_with("The earlier job is still open."), "{problem}");
+            assert_eq!(page.text("#verdict").await, verdict);
+            assert_eq!(page.0.current_url().await.unwrap().fragment(), Some("sample=fragmented"));
+            assert_eq!(page.text("#outcome").await, "Fails");
+            assert_eq!(page.value("#find-frame").await, "train");
+        }
+        // Further questions go to the job that is shown.
+        page.click("#search-settings").await;
+        assert!(page.text("#shell").await.starts_with("export "));
+        assert_eq!(page.count("#problem").await, 0);
+        page.choose("#job", "leak").await;
+        assert!(page.text("#verdict").await.starts_with("Full"));
+    });
+}
+
+#[test]
 fn a_leak_is_found_by_its_pile_its_difference_and_its_frames() {
     with_page(async |page| {
         page.follow("snapshots").await;

@@ -86,9 +86,9 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
     let own = runner.clone();
     use_effect_with(file.clone(), move |file| {
         own.close();
-        dispatcher.dispatch(if file.is_some() { Change::AnotherFile } else { Change::Closed });
+        dispatcher.dispatch(Change::Open(file.clone()));
     });
-    let (own, file, device, capacity) = (runner.clone(), file.clone(), job.device, job.capacity);
+    let (own, file, device, capacity) = (runner.clone(), job.file.clone(), job.device, job.capacity);
     use_effect_with(job.wish.clone(), move |wish| {
         if let Some((task, file)) = wish.as_ref().zip(file) {
             let inquiry =
@@ -104,6 +104,9 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
 pub fn Jobs(&Props { is_shown, ref file, ref on_open }: &Props) -> Html {
     let job = use_reducer(Inspection::default);
     let runner = use_runner(&job, file);
+    // Opening a job also shows it, so the rest of the page hears of the return only once the visitor is here.
+    let (reopen, returned) = (on_open.clone(), job.file.clone().filter(|_| is_shown && job.given_up == *file));
+    use_effect_with(returned, move |file| file.iter().for_each(|file| reopen.emit(Some(file.clone()))));
     use_playback(
         change(&job, |action| Change::Move(Side::Recorded, action)),
         is_shown,

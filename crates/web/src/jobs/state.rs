@@ -1,5 +1,6 @@
 //! What is known and shown of a real job, and the reducer that changes it.
 
+use super::JobFile;
 use crate::runner::{JobReply, Reply, Task};
 use crate::state::{Action, Shared};
 use millpond_core::alloc::AllocatorSettings;
@@ -38,6 +39,11 @@ pub struct Mark {
 
 #[derive(Clone)]
 pub struct Inspection {
+    pub file: Option<Shared<JobFile>>,
+    /// What was shown before the reading in hand. It comes back if that fails or is cancelled.
+    earlier: Option<Rc<Self>>,
+    /// The file that was given up for this one.
+    pub given_up: Option<Shared<JobFile>>,
     /// What the visitor has said of the file.
     pub device: Option<usize>,
     pub capacity: Option<u64>,
@@ -64,8 +70,8 @@ pub struct Inspection {
 }
 
 pub enum Change {
-    AnotherFile,
-    Closed,
+    /// `None` closes it.
+    Open(Option<Shared<JobFile>>),
     ChooseDevice(usize),
     StateCapacity(Option<u64>),
     Ask(Task),
@@ -83,6 +89,9 @@ pub enum Change {
 impl Default for Inspection {
     fn default() -> Self {
         Self {
+            file: None,
+            earlier: None,
+            given_up: None,
             device: None,
             capacity: None,
             wish: None,
@@ -131,9 +140,20 @@ impl Inspection {
     }
 
     /// The mark stays, so that two files can be compared.
-    fn open_afresh(&mut self, device: Option<usize>) {
-        *self = Self { device, mark: self.mark.take(), tab: self.tab, ..Self::default() };
+    fn open_afresh(&mut self, file: Option<Shared<JobFile>>, device: Option<usize>) {
+        let fresh = Self { file, device, mark: self.mark.clone(), tab: self.tab, ..Self::default() };
+        let shown = std::mem::replace(self, fresh);
+        self.earlier = if shown.answer.is_some() { Some(Rc::new(shown)) } else { shown.earlier };
         self.ask(Task::Open);
+    }
+
+    /// Ends the task in hand without an answer.
+    fn give_up(&mut self, mut failure: Option<String>) {
+        if let Some(earlier) = self.earlier.take() {
+            *self = Self { given_up: self.file.take(), wish: None, is_playing: false, ..Rc::unwrap_or_clone(earlier) };
+            failure = failure.map(|cause| format!("{}. The earlier job is still open.", cause.trim_end_matches('.')));
+        }
+        (self.progress, self.failure) = (None, failure);
     }
 
     fn answered(&mut self, reply: Reply, recording: Option<Recording>) {
@@ -145,14 +165,14 @@ impl Inspection {
         self.progress = None;
         match reply {
             Reply::Progress { doing, done } => self.progress = Some((doing, done)),
-            Reply::Failed { message } => self.failure = Some(message),
+            Reply::Failed { message } => self.give_up(Some(message)),
             Reply::Job(JobReply::Opened(answer)) => {
                 self.focus = Focus { step: viewer.as_ref().map_or(0, |viewer| viewer.telling_step()), selection: None };
                 let has_stacks = viewer
                     .as_ref()
                     .is_some_and(|viewer| viewer.recording().allocations().iter().any(|block| block.stack != NEVER));
                 self.tab = if has_stacks { self.tab } else { Tab::Map };
-                self.draft.conf = answer.recorded_conf.clone();
+                (self.draft.conf, self.earlier) = (answer.recorded_conf.clone(), None);
                 (self.answer, self.viewer, self.replay) = (Some(Shared(answer.into())), viewer, None);
             }
             Reply::Job(JobReply::Searched(answer)) => self.answer = Some(Shared(answer.into())),
@@ -204,15 +224,16 @@ impl yew::Reducible for Inspection {
     fn reduce(self: Rc<Self>, change: Change) -> Rc<Self> {
         let mut next = Rc::unwrap_or_clone(self);
         match change {
-            Change::AnotherFile => next.open_afresh(None),
-            Change::Closed => next = Self { mark: next.mark, ..Self::default() },
-            Change::ChooseDevice(device) => next.open_afresh(Some(device)),
+            Change::Open(file) if file == next.file => {}
+            Change::Open(None) => next = Self { mark: next.mark, ..Self::default() },
+            Change::Open(file) => next.open_afresh(file, None),
+            Change::ChooseDevice(device) => next.open_afresh(next.file.clone(), Some(device)),
             Change::StateCapacity(capacity) => {
                 next.capacity = capacity;
                 next.ask(Task::Open);
             }
             Change::Ask(task) => next.ask(task),
-            Change::Cancelled => next.progress = None,
+            Change::Cancelled => next.give_up(None),
             Change::Answered(reply, mut recordings) => next.answered(*reply, recordings.pop()),
             Change::Draft(settings) => next.draft = *settings,
             Change::CloseReplay => next.close_replay(),
