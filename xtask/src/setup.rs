@@ -94,13 +94,15 @@ fn locked_version(package: &str) -> Result<String> {
     version.map(str::to_owned).with_context(|| format!("{package} is not in Cargo.lock"))
 }
 
-pub fn wasm_test_tools() -> Result<()> {
-    let missing: Vec<&str> = ["wasm-pack", "geckodriver"].into_iter().filter(|tool| find(tool).is_none()).collect();
-    if !missing.is_empty() && find("micromamba").is_some() {
-        conda_install(&missing)?;
-    } else {
-        missing.into_iter().try_for_each(|tool| cargo_install(&[tool]))?;
+pub fn geckodriver() -> Result<()> {
+    match (find("geckodriver"), find("micromamba")) {
+        (Some(_), _) => Ok(()),
+        (None, Some(_)) => conda_install(&["geckodriver"]),
+        (None, None) => cargo_install(&["geckodriver"]),
     }
+}
+
+pub fn wasm_bindgen_test_runner() -> Result<()> {
     let version = locked_version("wasm-bindgen")?;
     let installed = find("wasm-bindgen").and_then(|tool| answer(tool, &["--version"]));
     if !installed.is_some_and(|text| text.split_whitespace().any(|word| word == version)) {

@@ -12,7 +12,9 @@ use std::{env, panic, thread};
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 const BUILT_FOR_WASM: [&str; 9] =
     ["core", "engine-tests", "files", "gpu-sim", "kernels", "lessons", "script", "views", "web"];
-const OUTSIDE_WORKSPACE: [&str; 2] = ["benches/Cargo.toml", "fuzz/Cargo.toml"];
+const BENCHES: [&str; 2] = ["--manifest-path", "benches/Cargo.toml"];
+/// One profile for all that is built for wasm32, so that it is built once.
+const AS_THE_SITE: [&str; 4] = ["--target", WASM_TARGET, "--profile", "site"];
 
 pub fn test() -> Result<()> {
     let toolchain = setup::wasm_toolchain()?;
@@ -25,9 +27,11 @@ pub fn test() -> Result<()> {
     thread::scope(|scope| {
         let (toolchain, site_folder) = (&toolchain, &site_folder);
         let wasm = scope.spawn(move || {
-            prepare_wasm(toolchain, site_folder)?;
+            setup::browsers()?;
+            setup::geckodriver()?;
+            site(site_folder)?;
             _ = announce.send(());
-            test_engine_in_browsers(toolchain)
+            check_wasm(toolchain).and_then(|()| lint_benches())
         });
         let native = check_native().and_then(|()| {
             announcement.recv().context("the site or the browsers' tools are not ready")?;
@@ -39,50 +43,47 @@ pub fn test() -> Result<()> {
 
 fn check_formatting() -> Result<()> {
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    OUTSIDE_WORKSPACE
-        .into_iter()
-        .try_for_each(|manifest| run(&mut cargo(&["fmt", "--check", "--manifest-path", manifest])))
+    run(cargo(&["fmt", "--check"]).args(BENCHES))
 }
 
 fn check_native() -> Result<()> {
-    run(cargo(&["clippy", "--locked", "--workspace", "--all-targets"]).args(DENY_WARNINGS))?;
+    // The only default feature is the one that builds libFuzzer.
+    run(cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--no-default-features"]).args(DENY_WARNINGS))?;
     run(&mut cargo(&["package", "--workspace", "--allow-dirty", "--no-verify", "--quiet"]))?;
     // What a program says when it has no site can only be tested before the site goes in.
     run(cargo(&["test", "--workspace", "--test", "installed"]).env_remove("MILLPOND_SITE"))?;
-    run(&mut cargo(&["test", "--workspace", "--lib", "--test", "product", "--no-run"]))?;
-    run(&mut cargo(&["test", "--workspace", "--doc"]))?;
-    // With one profile and one folder, these share the work on their common dependencies.
-    OUTSIDE_WORKSPACE.into_iter().try_for_each(|manifest| {
-        run(cargo(&["clippy", "--locked", "--manifest-path", manifest, "--no-default-features"])
-            .args(["--config", "profile.dev.opt-level=0"])
-            .args(DENY_WARNINGS)
-            .env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))
-    })
+    run(&mut cargo(&["test", "--workspace", "--doc"]))
 }
 
-fn wasm_command(toolchain: &Toolchain, program: &str) -> Command {
-    let mut command = toolchain.command(program);
-    command.current_dir(root()).env("CARGO_TARGET_DIR", wasm_target_folder());
+fn lint_benches() -> Result<()> {
+    run(cargo(&["clippy", "--locked"])
+        .args(BENCHES)
+        .args(DENY_WARNINGS)
+        .env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))
+}
+
+fn wasm_cargo(toolchain: &Toolchain, task: &str) -> Command {
+    let mut command = toolchain.command("cargo");
+    command.arg(task).args(AS_THE_SITE).current_dir(root()).env("CARGO_TARGET_DIR", wasm_target_folder());
     shell::add_test_environment(&mut command);
     command
 }
 
-fn prepare_wasm(toolchain: &Toolchain, site_folder: &Path) -> Result<()> {
-    setup::browsers()?;
-    site(site_folder)?;
-    run(wasm_command(toolchain, "cargo")
-        .args(["clippy", "--target", WASM_TARGET, "--all-targets"])
+fn check_wasm(toolchain: &Toolchain) -> Result<()> {
+    run(wasm_cargo(toolchain, "clippy")
+        .arg("--all-targets")
         .args(BUILT_FOR_WASM.map(|name| format!("--package=millpond-{name}")))
         .args(DENY_WARNINGS))?;
-    setup::wasm_test_tools()
-}
-
-fn test_engine_in_browsers(toolchain: &Toolchain) -> Result<()> {
-    [("--chrome", "chromedriver"), ("--firefox", "geckodriver")].into_iter().try_for_each(|(browser, driver)| {
-        run(wasm_command(toolchain, "wasm-pack")
-            .args(["test", "--mode", "no-install", "--headless", browser, &format!("--{driver}")])
-            .arg(shell::require(driver)?)
-            .arg("tests/engine")
+    setup::wasm_bindgen_test_runner()?;
+    let drivers = [("CHROMEDRIVER", "chromedriver"), ("GECKODRIVER", "geckodriver")];
+    drivers.into_iter().try_for_each(|(variable, driver)| {
+        // Naming the page's crate gives the dependencies the features that they have in the site.
+        let mut command = wasm_cargo(toolchain, "test");
+        command.args(["--package=millpond-web", "--package=millpond-engine-tests", "--test", "browser"]);
+        drivers.iter().for_each(|(other, _)| _ = command.env_remove(other));
+        run(command
+            .env(variable, shell::require(driver)?)
+            .env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER", "wasm-bindgen-test-runner")
             .env("WASM_BINDGEN_TEST_TIMEOUT", "600"))
     })
 }

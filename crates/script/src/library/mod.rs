@@ -138,7 +138,7 @@ static BY_OWNER: LazyLock<FxHashMap<&'static str, FxHashMap<&'static str, &'stat
     let mut owners: FxHashMap<_, FxHashMap<_, _>> = FxHashMap::default();
     for native in NATIVES.iter() {
         let earlier = owners.entry(native.owner).or_default().insert(native.name, native);
-        debug_assert!(earlier.is_none(), "{} is listed twice", native.path());
+        assert!(earlier.is_none(), "{} is listed twice", native.path());
     }
     owners
 });
