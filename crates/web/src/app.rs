@@ -115,13 +115,15 @@ pub fn App() -> Html {
             dispatcher.dispatch(Action::OpenSheet(Some(Sheet::Glossary(term))));
         }
     };
+    // As an arrival, it takes the place of the file that was given up in the history.
+    let on_return = act(&store, |file| Action::Arrive { actions: vec![Action::OpenJob(Some(file))], link: None });
     html! {
         <div class={classes!("app", screen.classes(), is_dropping.then_some("dropping"))} style={screen.style()} {onclick}
             ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
             <div>{ toolbar::toolbar(&store) }{ notice(&store) }</div>
             if store.mode == Mode::Programs { { programs(&store, stop) } }
             if store.mode == Mode::Course { <course::Contents arrivals={store.arrivals} /> }
-            <Jobs is_shown={store.mode == Mode::Snapshots} file={store.job_file.clone()} on_open={act(&store, Action::OpenJob)} />
+            <Jobs is_shown={store.mode == Mode::Snapshots} file={store.job_file.clone()} on_open={act(&store, Action::OpenJob)} {on_return} />
             <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} />
             { sheets::sheet(&store) }
             if store.is_blank { <button id="blank" aria-label="Show the page again" onclick={act(&store, |_| Action::Blank(false))} /> }

@@ -33,28 +33,42 @@ fn a_failed_run_is_dropped_explained_and_cured() {
 }
 
 #[test]
-fn a_broken_file_leaves_the_open_job_as_it_was() {
+fn a_broken_or_cancelled_file_leaves_the_open_job() {
     with_page(async |page| {
         page.follow("snapshots").await;
         page.click("#sample-fragmented").await;
         page.click("#replay").await;
         page.keys("#find-frame", "train").await;
-        let verdict = page.text("#verdict").await;
+        let shown = async || {
+            page.settle().await;
+            let texts = [page.text("#verdict").await, page.text("#outcome").await];
+            (texts, page.value("#job").await, page.value("#find-frame").await, page.0.current_url().await.unwrap())
+        };
+        let before = shown().await;
         for name in ["cut.json", "other.log"] {
             page.drop_file(name, r#"{"segments": ["#).await;
-            let problem = page.text("#problem").await;
-            assert!(problem.starts_with(name) && problem.ends_with("The earlier job is still open."), "{problem}");
-            assert_eq!(page.text("#verdict").await, verdict);
-            assert_eq!(page.0.current_url().await.unwrap().fragment(), Some("sample=fragmented"));
-            assert_eq!(page.text("#outcome").await, "Fails");
-            assert_eq!(page.value("#find-frame").await, "train");
+            let wait = "while (!document.querySelector('#problem')?.textContent.startsWith(arguments[0]))
+                await new Promise((resolve) => setTimeout(resolve, 20))";
+            page.script(wait, vec![json!(name)]).await;
+            assert!(page.text("#problem").await.ends_with("The earlier job is still open."));
+            assert_eq!(shown().await, before);
         }
+        // The button is clicked as it appears, before the worker can answer.
+        let cancel = "new MutationObserver((_, observer) => { const button = document.querySelector('#cancel');
+            if (button) { observer.disconnect(); button.click() } }).observe(document.body, { childList: true, subtree: true })";
+        page.script(cancel, vec![]).await;
+        page.choose("#job", "leak").await;
+        assert_eq!((shown().await, page.count("#problem").await), (before, 0));
+        page.0.back().await.unwrap();
+        page.settle().await;
+        assert_eq!(page.value("#job").await, "fragmented");
+
         // Further questions go to the job that is shown.
         page.click("#search-settings").await;
         assert!(page.text("#shell").await.starts_with("export "));
-        assert_eq!(page.count("#problem").await, 0);
-        page.choose("#job", "leak").await;
-        assert!(page.text("#verdict").await.starts_with("Full"));
+        page.click("#close-job").await;
+        page.settle().await;
+        assert_eq!(page.count("#diagnosis").await, 0);
     });
 }
 

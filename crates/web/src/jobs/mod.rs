@@ -66,6 +66,8 @@ pub struct Props {
     pub file: Option<Shared<JobFile>>,
     /// `None` closes it.
     pub on_open: Callback<Option<Shared<JobFile>>>,
+    /// `file` was given up, and this earlier one is back.
+    pub on_return: Callback<Shared<JobFile>>,
 }
 
 fn change<E>(job: &Handle, change: impl Fn(E) -> Change + 'static) -> Callback<E> {
@@ -101,12 +103,13 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
 }
 
 #[function_component]
-pub fn Jobs(&Props { is_shown, ref file, ref on_open }: &Props) -> Html {
+pub fn Jobs(&Props { is_shown, ref file, ref on_open, ref on_return }: &Props) -> Html {
     let job = use_reducer(Inspection::default);
     let runner = use_runner(&job, file);
     // Opening a job also shows it, so the rest of the page hears of the return only once the visitor is here.
-    let (reopen, returned) = (on_open.clone(), job.file.clone().filter(|_| is_shown && job.given_up == *file));
-    use_effect_with(returned, move |file| file.iter().for_each(|file| reopen.emit(Some(file.clone()))));
+    let has_returned = is_shown && file.is_some() && job.given_up == *file;
+    let (on_return, returned) = (on_return.clone(), job.file.clone().filter(|_| has_returned));
+    use_effect_with(returned, move |file| file.iter().for_each(|file| on_return.emit(file.clone())));
     use_playback(
         change(&job, |action| Change::Move(Side::Recorded, action)),
         is_shown,
