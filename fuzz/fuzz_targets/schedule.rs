@@ -4,7 +4,7 @@
 
 use millpond_gpu_sim::Schedule;
 
-const PROGRAM: &str = include_str!("../../examples/10_reuse_race.py");
+const PROGRAM: &str = include_str!("reuse_race.py");
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(schedule) = text.parse::<Schedule>() else { return };

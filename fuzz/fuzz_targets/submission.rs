@@ -4,7 +4,7 @@
 
 use millpond_lessons::{Lesson, Submission, check};
 
-const LESSON: &str = include_str!("../../crates/lessons/tests/data/lesson-v1.md");
+const LESSON: &str = include_str!("lesson-v1.md");
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     Submission::resembles(text);

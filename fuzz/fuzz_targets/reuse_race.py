@@ -1,0 +1,1 @@
+../../examples/10_reuse_race.py
