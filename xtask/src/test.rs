@@ -12,6 +12,8 @@ use std::{env, panic, thread};
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 const BUILT_FOR_WASM: [&str; 9] =
     ["core", "engine-tests", "files", "gpu-sim", "kernels", "lessons", "script", "views", "web"];
+/// Building it is the workspace's only default feature.
+const WITHOUT_LIBFUZZER: &str = "--no-default-features";
 const BENCHES: [&str; 2] = ["--manifest-path", "benches/Cargo.toml"];
 /// One profile for all that is built for wasm32, so that it is built once.
 const AS_THE_SITE: [&str; 4] = ["--target", WASM_TARGET, "--profile", "site"];
@@ -47,12 +49,11 @@ fn check_formatting() -> Result<()> {
 }
 
 fn check_native() -> Result<()> {
-    // The only default feature is the one that builds libFuzzer.
-    run(cargo(&["clippy", "--locked", "--workspace", "--all-targets", "--no-default-features"]).args(DENY_WARNINGS))?;
+    run(cargo(&["clippy", "--locked", "--workspace", "--all-targets", WITHOUT_LIBFUZZER]).args(DENY_WARNINGS))?;
     run(&mut cargo(&["package", "--workspace", "--allow-dirty", "--no-verify", "--quiet"]))?;
     // What a program says when it has no site can only be tested before the site goes in.
     run(cargo(&["test", "--workspace", "--test", "installed"]).env_remove("MILLPOND_SITE"))?;
-    run(&mut cargo(&["test", "--workspace", "--doc"]))
+    run(&mut cargo(&["test", "--workspace", "--doc", WITHOUT_LIBFUZZER]))
 }
 
 fn lint_benches() -> Result<()> {
