@@ -77,6 +77,8 @@ pub struct Report {
     pub kernels: KernelCounts,
     /// The settings in force: the options over the program's own.
     pub settings: AllocatorSettings,
+    /// What the program itself asked for, whether or not the options override it.
+    pub own_settings: AllocatorSettings,
     /// Assumptions made, and things that had no effect.
     pub notes: Vec<String>,
 }

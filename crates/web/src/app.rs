@@ -1,15 +1,19 @@
 //! The page as a whole: its state, the effects that follow from it, and the layout.
 
+use crate::components::prose::message;
 use crate::components::{console, hazards, program, schedule, sheets, toolbar, transport::transport, views};
+use crate::desk::{Desk, use_desk};
 use crate::jobs::Jobs;
 use crate::opening::{listen_for_paste, open_file};
 use crate::playback::use_playback;
 use crate::running::use_runner;
 use crate::screen::use_screen;
+use crate::session::{initial_state, use_session};
 use crate::state::{Action, Mode, Notice, Sheet, State};
-use crate::storage::{self, Session};
+use crate::storage::Shelf;
 use crate::workbench::Workbench;
-use crate::{compare, course, documents, links};
+use crate::{compare, course, links};
+use std::rc::Rc;
 use web_sys::Element;
 use yew::prelude::*;
 
@@ -22,40 +26,27 @@ pub fn act<E>(store: &Store, action: impl Fn(E) -> Action + 'static) -> Callback
 }
 
 pub fn load(document: String) -> Action {
-    Action::Load { source: storage::text(&document).into(), document }
+    Action::Load { source: Shelf::Programs.text(&document).into(), document }
 }
 
 pub fn trouble(text: String) -> Action {
-    Action::Tell(Some(Notice::Trouble(text.replace('`', ""))))
+    Action::Tell(Some(Notice::Trouble(text)))
 }
 
-fn initial_state() -> State {
-    let Session { document, settings, mode } = storage::session();
-    let document = document.or_else(|| documents::example_titles().next().map(str::to_owned)).unwrap_or_default();
-    let mut state = State::new(document.clone(), storage::text(&document).into(), settings, mode);
-    state.apply(links::arrival(&state));
-    state
-}
-
-/// Only what is the visitor's own is remembered: not the settings of a file, a link or a lesson.
-#[hook]
-fn use_session(store: &Store) {
-    let session =
-        Session { document: Some(store.document.clone()), settings: store.settings.clone(), mode: store.mode };
-    let is_own = store.file.is_none() && store.study.is_none() && !store.is_borrowed;
-    use_effect_with(is_own.then_some(session), |session| session.iter().for_each(storage::save_session));
+pub fn news(text: String) -> Action {
+    Action::Tell(Some(Notice::News(text)))
 }
 
 fn notice(store: &Store) -> Html {
     let Some(notice @ (Notice::News(text) | Notice::Trouble(text))) = &store.notice else { return Html::default() };
     html! {
         <p id="notice" role="alert" class={classes!(matches!(notice, Notice::Trouble(_)).then_some("trouble"))}>
-            <span>{ text }</span><button onclick={act(store, |_| Action::Tell(None))}>{ "Dismiss" }</button>
+            <span>{ message(text) }</span><button onclick={act(store, |_| Action::Tell(None))}>{ "Dismiss" }</button>
         </p>
     }
 }
 
-fn programs(store: &Store, stop: Callback<()>) -> Html {
+fn programs(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
     let pictures = match &store.comparison {
         _ if store.is_veiled() => {
             html! { <p class="panel veil">{ "The pictures appear when you run it. Predict first." }</p> }
@@ -66,8 +57,8 @@ fn programs(store: &Store, stop: Callback<()>) -> Html {
     html! {
         <>
             <main class={classes!(store.study.is_some().then_some("with-lesson"), store.comparison.is_some().then_some("comparing"))}>
-                { course::panel(store) }
-                <div class="column">{ program::panel(store, stop) }if !store.is_veiled() { { console::console(store) } }</div>
+                { course::panel(store, desk) }
+                <div class="column">{ program::panel(store, desk, stop) }if !store.is_veiled() { { console::consoles(store) } }</div>
                 <div class={classes!("column", store.is_stale.then_some("stale"))}>{ pictures }</div>
             </main>
             if !store.is_veiled() { { transport(store, schedule::controls(store)) } }
@@ -79,7 +70,9 @@ fn programs(store: &Store, stop: Callback<()>) -> Html {
 #[function_component]
 pub fn App() -> Html {
     let store = use_reducer(initial_state);
-    let (stop, screen) = (use_runner(&store), use_screen(&store));
+    let stop = use_runner(&store);
+    let screen = use_screen(&store);
+    let desk = use_desk(&store);
     use_playback(act(&store, |action| action), store.mode == Mode::Programs, store.is_playing, store.last_step());
     use_session(&store);
     links::use_history(&store);
@@ -115,17 +108,19 @@ pub fn App() -> Html {
             dispatcher.dispatch(Action::OpenSheet(Some(Sheet::Glossary(term))));
         }
     };
+    let dispatcher = store.dispatcher();
+    let on_news = use_callback((), move |text, ()| dispatcher.dispatch(news(text)));
     // As an arrival, it takes the place of the file that was given up in the history.
     let on_return = act(&store, |file| Action::Arrive { actions: vec![Action::OpenJob(Some(file))], link: None });
     html! {
         <div class={classes!("app", screen.classes(), is_dropping.then_some("dropping"))} style={screen.style()} {onclick}
             ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
             <div>{ toolbar::toolbar(&store) }{ notice(&store) }</div>
-            if store.mode == Mode::Programs { { programs(&store, stop) } }
+            if store.mode == Mode::Programs { { programs(&store, &desk, stop) } }
             if store.mode == Mode::Course { <course::Contents arrivals={store.arrivals} /> }
             <Jobs is_shown={store.mode == Mode::Snapshots} file={store.job_file.clone()} on_open={act(&store, Action::OpenJob)} {on_return} />
-            <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} />
-            { sheets::sheet(&store) }
+            <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} {on_news} />
+            { sheets::sheet(&store, &desk) }
             if store.is_blank { <button id="blank" aria-label="Show the page again" onclick={act(&store, |_| Action::Blank(false))} /> }
         </div>
     }

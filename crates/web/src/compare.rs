@@ -2,6 +2,7 @@
 
 use crate::app::{Store, act};
 use crate::components::canvas::{Canvas, Kind};
+use crate::components::prose::message;
 use crate::components::trial::{self, settings_text};
 use crate::components::views::timeline_controls;
 use crate::runner::Reply;
@@ -9,17 +10,19 @@ use crate::state::{Action, Shared, State};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
 use millpond_core::recording::Recording;
 use millpond_core::units::{bytes, duration};
+use millpond_script::Report;
 use millpond_views::{Focus, Subject, Viewer};
 use yew::prelude::*;
 
 /// The second run, B. The page's own is A.
 #[derive(Clone)]
 pub struct Comparison {
-    /// These override the program's, in place of the toolbar's.
+    /// These override the toolbar's, and so the program's.
     pub settings: AllocatorSettings,
     pub in_force: AllocatorSettings,
     pub viewer: Option<Shared<Viewer>>,
-    pub problem: Option<String>,
+    pub report: Shared<Report>,
+    pub failure: Option<String>,
     pub is_running: bool,
     /// How far the scrubber is past the end of A.
     pub overrun: u32,
@@ -27,19 +30,21 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn new(settings: AllocatorSettings) -> Self {
-        Self { in_force: settings.clone(), settings, viewer: None, problem: None, is_running: true, overrun: 0 }
+        let report = Shared::new(Report::default());
+        Self { in_force: settings.clone(), settings, viewer: None, report, failure: None, is_running: true, overrun: 0 }
     }
 
     pub fn answered(&mut self, reply: &Reply, recording: Option<Recording>) {
-        (self.viewer, self.problem) = (recording.map(|recording| Shared::new(Viewer::new(recording))), None);
+        self.viewer = recording.map(|recording| Shared::new(Viewer::new(recording)));
+        (self.report, self.failure) = (Shared::new(Report::default()), None);
         (self.is_running, self.overrun) = (false, 0);
         match reply {
             Reply::Ran { report, .. } => {
                 self.in_force = report.settings.clone();
-                self.problem = report.problem.as_ref().map(|problem| problem.headline());
+                self.report = Shared(report.clone().into());
             }
             Reply::Replayed { settings, .. } => self.in_force = settings.clone(),
-            Reply::Failed { message } => self.problem = Some(message.clone()),
+            Reply::Failed { message } => self.failure = Some(message.clone()),
             _ => {}
         }
     }
@@ -54,7 +59,7 @@ impl Comparison {
         self.parting(own).map_or(0, |(other, step)| other.recording().last_step().saturating_sub(step + 1))
     }
 
-    fn step_beside(&self, own: &Viewer, step: u32) -> Option<u32> {
+    pub fn step_beside(&self, own: &Viewer, step: u32) -> Option<u32> {
         match self.parting(own).filter(|_| step == own.recording().last_step()) {
             Some((other, parted)) => Some((parted + 1 + self.overrun).min(other.recording().last_step())),
             None => Some(self.viewer.as_ref()?.step_like(own, step)),
@@ -76,7 +81,7 @@ impl Comparison {
 
 /// Settings that are likely to differ from those in force in a telling way.
 pub fn suggestion(state: &State) -> Box<AllocatorSettings> {
-    let mut other = Box::new(state.run_settings().allocator);
+    let mut other = Box::<AllocatorSettings>::default();
     match (state.in_force.kind(), state.in_force.conf.as_deref().unwrap_or("")) {
         (AllocatorKind::Caching, "") => other.conf = Some("expandable_segments:True".to_owned()),
         (AllocatorKind::Caching, _) => other.conf = Some(String::new()),
@@ -99,17 +104,20 @@ fn is_common(runs: [&Viewer; 2], subject: Subject) -> bool {
     }
 }
 
-fn outcome(viewer: Option<&Shared<Viewer>>, problem: Option<String>) -> Html {
+fn outcome(viewer: Option<&Shared<Viewer>>, report: &Report, failure: &Option<String>) -> Html {
+    let problem = report.problem.as_ref().map(|problem| problem.headline()).or(failure.clone());
+    let hazards = viewer.map_or(0, |viewer| viewer.recording().hazards().len());
     let figures = viewer.map(|viewer| {
         let run = viewer.recording();
         let time = run.is_timed().then(|| format!(" · {}", duration(run.step(run.last_step()).time)));
         format!("peak {} reserved{}", bytes(viewer.peaks()[0]), time.unwrap_or_default())
     });
-    let brief = |problem: &str| problem.split(". ").next().unwrap_or("").replace('`', "");
+    let brief = |problem: &str| message(problem.split(". ").next().unwrap_or(""));
     html! {
         <p class="outcome">
-            if let Some(problem) = problem { <b class="bad" title={problem.clone()}>{ brief(&problem) }</b> }
+            if let Some(problem) = problem { <b class="bad">{ brief(&problem) }</b> }
             else if viewer.is_some_and(|viewer| viewer.recording().is_paused()) { <b>{ "Waits for your move" }</b> }
+            else if hazards > 0 { <b class="bad">{ format!("Ends with {hazards} hazard{}", if hazards == 1 { "" } else { "s" }) }</b> }
             else { <b class="good">{ "Runs to its end" }</b> }
             <span>{ for figures }</span>
         </p>
@@ -165,11 +173,11 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
             <div class="beside sides">
                 <section class="panel" id="side-a">
                     <div class="trial"><h2>{ "A" }</h2><span>{ settings_text(&store.in_force) }</span><span class="wide quiet">{ "Set by the program and the toolbar" }</span></div>
-                    { outcome(Some(own), store.problem().map(|problem| problem.headline()).or(store.failure.clone())) }
+                    { outcome(Some(own), &store.report, &store.failure) }
                 </section>
                 <section class="panel" id="side-b" aria-busy={comparison.is_running.to_string()}>
                     <div class="trial"><h2>{ "B" }</h2>{ trial::fields(&comparison.settings, (kind, capacity), &on_change, close) }</div>
-                    if comparison.is_running { <p class="outcome quiet">{ "running…" }</p> } else { { outcome(comparison.viewer.as_ref(), comparison.problem.clone()) } }
+                    if comparison.is_running { <p class="outcome quiet">{ "running…" }</p> } else { { outcome(comparison.viewer.as_ref(), &comparison.report, &comparison.failure) } }
                 </section>
             </div>
             { row("map", Kind::Map, "Allocation map") }

@@ -1,7 +1,8 @@
 //! The programs that the editor can hold: the examples, and the visitor's own.
 
 pub const OWN_PROGRAM: &str = "My program";
-const BLANK: &str = "import torch\n\nx = torch.ones(1024, device=\"cuda\")\n";
+/// What a program of one's own holds before it is edited.
+pub const BLANK: &str = "import torch\n\nx = torch.ones(1024, device=\"cuda\")\n";
 
 macro_rules! examples {
     ($($name:literal)*) => { [$(include_str!(concat!(env!("EXAMPLES"), "/", $name, ".py"))),*] };
@@ -28,7 +29,6 @@ pub fn example(name: &str) -> Option<&'static str> {
     EXAMPLES.into_iter().find(|example| title(example) == name)
 }
 
-/// What a document holds before it is edited.
-pub fn original(name: &str) -> &'static str {
-    example(name).unwrap_or(BLANK)
+pub fn first_example() -> &'static str {
+    title(EXAMPLES[0])
 }

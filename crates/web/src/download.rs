@@ -1,16 +1,10 @@
-//! Handing the visitor a file or a text.
+//! Handing the visitor a file.
 
 use wasm_bindgen::JsCast;
 use web_sys::{Blob, HtmlAnchorElement, Url};
 
 pub fn blob(content: &[u8]) -> Option<Blob> {
     Blob::new_with_u8_array_sequence(&js_sys::Array::of1(&js_sys::Uint8Array::from(content))).ok()
-}
-
-/// Says whether it could. A page that is not served securely has no clipboard, so what is copied is also shown.
-pub fn copy(text: &str) -> bool {
-    let clipboard = Some(crate::window().navigator().clipboard()).filter(|clipboard| !clipboard.is_undefined());
-    clipboard.map(|clipboard| clipboard.write_text(text)).is_some()
 }
 
 pub fn download_from(name: &str, url: &str) -> Option<()> {

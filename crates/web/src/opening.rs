@@ -1,9 +1,10 @@
 //! Sending a file, or pasted text, to the part of the page that it is for.
 
 use crate::app::{Store, load, trouble};
+use crate::course;
 use crate::jobs::JobFile;
 use crate::state::{Action, Mode, OpenFile, Shared};
-use crate::{course, documents, storage};
+use crate::storage::Shelf;
 use gloo_events::EventListener;
 use millpond_files::{Job, MAX_FILE_BYTES, declares_graph, declares_matrices, decode_text};
 use std::rc::Rc;
@@ -79,7 +80,7 @@ fn program_for_graph(file: &OpenFile) -> Option<Action> {
          run = graph.run()\nprint(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
     );
     // The program may have been edited since the file was last opened.
-    let is_known = storage::saved_text(&file.name).is_some_and(|saved| saved.contains(&quoted));
+    let is_known = Shelf::Programs.saved(&file.name).is_some_and(|saved| saved.contains(&quoted));
     Some(if is_known { load(file.name.clone()) } else { adopt(&file.name, source) })
 }
 
@@ -114,18 +115,9 @@ pub fn open_file(store: &Store, file: File) {
     });
 }
 
-/// A name for a document, under which saving it overwrites no other text.
-pub fn free_name(name: &str, source: &str) -> String {
-    let is_free = |name: &String| {
-        documents::example(name).is_none() && storage::saved_text(name).is_none_or(|saved| saved == source)
-    };
-    let numbered = (2..).map(|number| format!("{name} ({number})"));
-    [name.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
-}
-
-/// Makes a dropped program a document.
+/// Makes a text a program of the visitor's own, and opens it.
 pub fn adopt(name: &str, source: String) -> Action {
-    let document = free_name(name, &source);
-    storage::save_text(&document, &source);
+    let document = Shelf::Programs.free_name(name, &source);
+    Shelf::Programs.save(&document, &source);
     Action::Load { document, source: source.into() }
 }

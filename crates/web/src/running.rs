@@ -5,7 +5,6 @@ use crate::opening::adopt;
 use crate::runner::client::{Job, Runner, recordings};
 use crate::runner::{Reply, Request, Settings};
 use crate::state::{Action, OpenFile, Shared, State};
-use gloo_timers::callback::Timeout;
 use millpond_gpu_sim::Schedule;
 use std::rc::Rc;
 use yew::prelude::*;
@@ -22,12 +21,20 @@ struct Inputs {
     settings: Settings,
     schedule: Schedule,
     loads: u32,
+    reruns: u32,
 }
 
 impl Inputs {
     fn of(state: &State, settings: Settings) -> Option<Self> {
-        let (source, file, graph) = (state.source.clone(), state.file.clone(), state.graph_file.clone());
-        let inputs = Self { source, file, graph, settings, schedule: state.schedule.clone(), loads: state.loads };
+        let inputs = Self {
+            source: state.source.clone(),
+            file: state.file.clone(),
+            graph: state.graph_file.clone(),
+            settings,
+            schedule: state.schedule.clone(),
+            loads: state.loads,
+            reruns: state.reruns,
+        };
         Some(inputs).filter(|_| !state.is_veiled())
     }
 
@@ -51,11 +58,12 @@ fn use_run(inputs: Option<Inputs>, on_reply: Callback<(Reply, Vec<js_sys::Uint8A
     let (runner, last) = (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), use_mut_ref(|| None));
     let own = runner.clone();
     use_effect_with(inputs, move |inputs| {
-        let occasion = inputs.as_ref().map(|inputs| (inputs.loads, inputs.schedule.clone()));
+        let occasion = inputs.as_ref().map(|inputs| (inputs.loads, inputs.reruns, inputs.schedule.clone()));
         let pause = if last.replace(occasion.clone()) == occasion { TYPING_PAUSE_MILLISECONDS } else { 0 };
-        own.abandon();
-        let timer = inputs.as_ref().map(Inputs::job).map(|job| Timeout::new(pause, move || own.submit(job)));
-        move || drop(timer)
+        match inputs {
+            Some(inputs) => own.submit_after(pause, inputs.job()),
+            None => own.abandon(),
+        }
     });
     runner
 }
@@ -70,9 +78,7 @@ pub fn use_runner(store: &Store) -> Callback<()> {
         _ => Action::Answered(Box::new(reply), recordings(buffers)),
     });
     let runner = use_run(Inputs::of(store, store.run_settings()), on_reply);
-    let other = store.comparison.as_ref().and_then(|comparison| {
-        Inputs::of(store, Settings { allocator: comparison.settings.clone(), use_gpu: false, ..store.settings.clone() })
-    });
+    let other = store.compared_settings().and_then(|settings| Inputs::of(store, settings));
     let second = use_run(other, act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))));
 
     let (own, source, settings) = (runner.clone(), store.source.clone(), store.run_settings());

@@ -4,7 +4,7 @@ use crate::app::Store;
 use crate::playback::is_typed_into_field;
 use crate::state::{Action, Sheet};
 use crate::{document, links, window};
-use gloo_events::{EventListener, EventListenerOptions};
+use gloo_events::{EventListener, EventListenerOptions, EventListenerPhase};
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{FocusOptions, HtmlElement, MediaQueryList};
 use yew::prelude::*;
@@ -68,6 +68,10 @@ fn window_size() -> (f64, f64) {
     (length(window().inner_width()), length(window().inner_height()))
 }
 
+fn has_something_to_dismiss() -> bool {
+    document().query_selector("dialog[open], #settings, #selection").is_ok_and(|found| found.is_some())
+}
+
 /// F5 and the full stop are what a clicker's other two buttons send.
 fn key_action(event: &KeyboardEvent, is_presenting: bool, is_blank: bool) -> Option<Action> {
     (!event.ctrl_key() && !event.meta_key() && !event.alt_key()).then_some(())?;
@@ -77,7 +81,7 @@ fn key_action(event: &KeyboardEvent, is_presenting: bool, is_blank: bool) -> Opt
         _ if is_typed_into_field(event) => return None,
         "?" => Action::OpenSheet(Some(Sheet::Help)),
         "b" | "B" | "." if is_presenting => Action::Blank(true),
-        "Escape" if is_presenting => Action::Present(false),
+        "Escape" if is_presenting && !has_something_to_dismiss() => Action::Present(false),
         _ => return None,
     })
 }
@@ -93,7 +97,8 @@ pub fn use_screen(store: &Store) -> Screen {
     });
     let dispatcher = store.dispatcher();
     use_effect_with((store.is_presenting, store.is_blank), move |&(is_presenting, is_blank)| {
-        let options = EventListenerOptions::enable_prevent_default();
+        // It must see the page before any other listener has dismissed something.
+        let options = EventListenerOptions { phase: EventListenerPhase::Capture, passive: false };
         let listener = EventListener::new_with_options(&window(), "keydown", options, move |event| {
             if let Some(action) = event.dyn_ref().and_then(|event| key_action(event, is_presenting, is_blank)) {
                 event.prevent_default();
@@ -105,6 +110,20 @@ pub fn use_screen(store: &Store) -> Screen {
     let ((width, height), is_crowded) = (*size, store.study.is_some() || store.comparison.is_some());
     let factor = (width / LEAST_WIDTH[usize::from(is_crowded)]).min(height / LEAST_HEIGHT).max(1.0);
     Screen { width, magnification: store.is_presenting.then_some(factor) }
+}
+
+/// Calls back whenever the visitor returns from another tab or window.
+pub fn on_return(callback: Callback<()>) -> [EventListener; 2] {
+    let own = callback.clone();
+    let if_shown = move |_: &Event| {
+        if !document().hidden() {
+            own.emit(());
+        }
+    };
+    [
+        EventListener::new(&window(), "focus", move |_| callback.emit(())),
+        EventListener::new(&document(), "visibilitychange", if_shown),
+    ]
 }
 
 /// Gives an element the focus, if what had it has gone from the page or been turned off.

@@ -1,14 +1,14 @@
 //! Saved work, in the browser's local storage.
 //!
-//! Each document's text has a key of its own, so two tabs on different documents never overwrite each other. The
-//! format's version is in the keys.
+//! Each document's text has a key of its own, and `draft` keeps two tabs on one document from overwriting each other.
+//! The format's version is in the keys.
 
 use crate::course::Record;
-use crate::documents;
-use crate::runner::Settings;
-use serde::{Deserialize, Serialize};
+use crate::session::Session;
+use crate::{documents, workbench};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Once;
 
 const SESSION_KEY: &str = "millpond.v1.session";
 const TEXT_PREFIX: &str = "millpond.v1.text.";
@@ -18,15 +18,6 @@ const STUDENT_KEY: &str = "millpond.v1.student";
 const LESSON_PREFIX: &str = "millpond.v1.lesson.";
 const RECORD_PREFIX: &str = "millpond.v1.progress.";
 const MATRIX_PREFIX: &str = "millpond.v1.matrix.";
-
-/// What was open.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Session {
-    pub document: Option<String>,
-    pub settings: Settings,
-    pub mode: crate::state::Mode,
-}
 
 thread_local! {
     /// Stands in for the browser's storage in an embedded page.
@@ -58,6 +49,16 @@ fn put(key: &str, text: Option<&str>) -> bool {
     })
 }
 
+/// Saves something that the visitor made. Unless it is asked not to, a browser may clear a site's storage to make room.
+fn put_work(key: &str, text: Option<&str>) -> bool {
+    static ASKED: Once = Once::new();
+    let manager = crate::window().navigator().storage();
+    if SCRAP.with_borrow(Option::is_none) && !manager.is_undefined() {
+        ASKED.call_once(|| _ = manager.persist());
+    }
+    put(key, text)
+}
+
 /// What follows the prefix in the keys that have it, in order.
 fn names(prefix: &str) -> Vec<String> {
     let stored = || {
@@ -73,22 +74,75 @@ pub fn session() -> Session {
     get(SESSION_KEY).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
 }
 
-/// Losing this loses no text, and `save_text` reports a full store.
+/// Losing this loses no text, and saving a text reports a full store.
 pub fn save_session(session: &Session) {
     put(SESSION_KEY, serde_json::to_string(session).ok().as_deref());
 }
 
-pub fn saved_text(document: &str) -> Option<String> {
-    get(&format!("{TEXT_PREFIX}{document}"))
+/// A kind of named text: some examples, and the visitor's own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shelf {
+    Programs,
+    Matrices,
 }
 
-pub fn text(document: &str) -> String {
-    saved_text(document).unwrap_or_else(|| documents::original(document).to_owned())
-}
+impl Shelf {
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Programs => TEXT_PREFIX,
+            Self::Matrices => MATRIX_PREFIX,
+        }
+    }
 
-/// Says whether the text is safe. An unedited example is not stored, so it follows later releases.
-pub fn save_text(document: &str, text: &str) -> bool {
-    put(&format!("{TEXT_PREFIX}{document}"), Some(text).filter(|text| documents::example(document) != Some(text)))
+    pub fn example(self, name: &str) -> Option<String> {
+        match self {
+            Self::Programs => documents::example(name).map(str::to_owned),
+            Self::Matrices => workbench::example(name),
+        }
+    }
+
+    /// The names that have saved text, in order.
+    pub fn names(self) -> Vec<String> {
+        names(self.prefix())
+    }
+
+    pub fn saved(self, name: &str) -> Option<String> {
+        get(&format!("{}{name}", self.prefix()))
+    }
+
+    pub fn text(self, name: &str) -> String {
+        let blank = match self {
+            Self::Programs => documents::BLANK,
+            Self::Matrices => workbench::BLANK,
+        };
+        self.saved(name).or_else(|| self.example(name)).unwrap_or_else(|| blank.to_owned())
+    }
+
+    /// Says whether the text is safe. An unedited example is not stored, so it follows later releases.
+    pub fn save(self, name: &str, text: &str) -> bool {
+        let is_example = self.example(name).is_some_and(|example| example == text);
+        put_work(&format!("{}{name}", self.prefix()), Some(text).filter(|_| !is_example))
+    }
+
+    pub fn remove(self, name: &str) {
+        put(&format!("{}{name}", self.prefix()), None);
+    }
+
+    /// Whether saving the text under this name would overwrite no other.
+    pub fn is_free(self, name: &str, text: &str) -> bool {
+        self.example(name).is_none() && self.saved(name).is_none_or(|saved| saved == text)
+    }
+
+    /// The name, with a number after it if it is not free.
+    pub fn free_name(self, name: &str, text: &str) -> String {
+        let numbered = (2..).map(|number| format!("{name} ({number})"));
+        [name.to_owned()].into_iter().chain(numbered).find(|name| self.is_free(name, text)).unwrap_or_default()
+    }
+
+    /// Saves a text where it overwrites nothing, and gives that name.
+    pub fn add(self, name: &str, text: &str) -> Option<String> {
+        Some(self.free_name(name, text)).filter(|name| self.save(name, text))
+    }
 }
 
 pub fn matrix_title() -> Option<String> {
@@ -97,20 +151,6 @@ pub fn matrix_title() -> Option<String> {
 
 pub fn save_matrix_title(title: &str) {
     put(MATRIX_TITLE_KEY, Some(title));
-}
-
-pub fn saved_matrix(title: &str) -> Option<String> {
-    get(&format!("{MATRIX_PREFIX}{title}"))
-}
-
-/// Says whether the text is safe. `None` forgets it.
-pub fn save_matrix(title: &str, text: Option<&str>) -> bool {
-    put(&format!("{MATRIX_PREFIX}{title}"), text)
-}
-
-/// The names of all documents with saved text, in order.
-pub fn saved_documents() -> Vec<String> {
-    names(TEXT_PREFIX)
 }
 
 /// `light` or `dark`; the system's if there is none.
@@ -149,7 +189,7 @@ pub fn remove_own_lesson(key: &str) {
 }
 
 pub fn record(key: &str) -> Option<Record> {
-    serde_json::from_str(&get(&format!("{RECORD_PREFIX}{key}"))?).ok()
+    serde_json::from_str(&get(&format!("{RECORD_PREFIX}{key}"))?).ok().map(Record::migrated)
 }
 
 pub fn records() -> BTreeMap<String, Record> {
@@ -158,5 +198,5 @@ pub fn records() -> BTreeMap<String, Record> {
 
 /// Says whether the work is safe.
 pub fn save_record(key: &str, record: &Record) -> bool {
-    put(&format!("{RECORD_PREFIX}{key}"), serde_json::to_string(record).ok().as_deref())
+    put_work(&format!("{RECORD_PREFIX}{key}"), serde_json::to_string(record).ok().as_deref())
 }

@@ -38,6 +38,8 @@ pub(crate) struct Runtime {
     /// What the program asked for through `millpond.configure`.
     pub(super) configured: RefCell<AllocatorSettings>,
     in_force: RefCell<AllocatorSettings>,
+    /// What the program and its environment chose, before the overrides.
+    asked_for: RefCell<AllocatorSettings>,
     launches_block: Cell<bool>,
     notes: RefCell<Vec<String>>,
     /// The current stream, after those that `with` blocks will restore.
@@ -73,6 +75,7 @@ impl Runtime {
             overrides: options.settings.clone(),
             configured: RefCell::default(),
             in_force: RefCell::new(options.settings.clone()),
+            asked_for: RefCell::default(),
             launches_block: Cell::new(false),
             notes: RefCell::default(),
             streams: RefCell::new(vec![StreamId::DEFAULT]),
@@ -105,7 +108,8 @@ impl Runtime {
     pub fn report(&self) -> (Report, Vec<(u32, Matrices)>) {
         let (kernels, samples) =
             self.values.take().map(|mut values| (values.counts(), values.take_samples())).unwrap_or_default();
-        (Report { problem: None, kernels, settings: self.in_force.take(), notes: self.notes.take() }, samples)
+        let (settings, own_settings) = (self.in_force.take(), self.asked_for.take());
+        (Report { problem: None, kernels, settings, own_settings, notes: self.notes.take() }, samples)
     }
 
     /// What `type` gives for a built-in kind that has no constructor.
@@ -152,7 +156,8 @@ impl Vm {
         let mut environment = AllocatorSettings::default();
         environment.conf = cuda_conf.or(conf);
         environment.allocator = (no_caching.as_deref() == Some("1")).then_some(AllocatorKind::Direct);
-        let mut settings = self.runtime.overrides.over(&self.runtime.configured.borrow().over(&environment));
+        self.runtime.asked_for.replace(self.runtime.configured.borrow().over(&environment));
+        let mut settings = self.runtime.overrides.over(&self.runtime.asked_for.borrow());
         if let Some(text) =
             mkl_limit.filter(|_| settings.kind() == AllocatorKind::Split && settings.memory_limit.is_none())
         {

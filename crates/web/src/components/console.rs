@@ -1,13 +1,16 @@
 //! What the program printed, and what went wrong.
 
+use super::hazards;
 use super::menu::Menu;
+use super::prose::message;
 use crate::app::{Store, act};
+use crate::compare::Comparison;
 use crate::download::download;
 use crate::jobs::JobFile;
 use crate::state::Action;
+use millpond_core::recording::Recording;
 use millpond_files::{chrome_trace, write_snapshot};
 use millpond_script::{Problem, ProblemKind, Refusal};
-
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
@@ -15,7 +18,7 @@ use yew::prelude::*;
 const SHOWN_BYTES: usize = 4_000;
 const SHOWN_COLUMNS: usize = 56;
 
-fn problem(problem: &Problem) -> Html {
+fn problem(id: &'static str, problem: &Problem) -> Html {
     let hint = (problem.kind == ProblemKind::Refused(Refusal::Limit) && problem.message.contains("step"))
         .then_some(" (in Settings).");
     let hint = hint
@@ -28,9 +31,9 @@ fn problem(problem: &Problem) -> Html {
     let text: String = problem.source_line.chars().skip(skipped).take(SHOWN_COLUMNS).collect();
     let carets = " ".repeat(start - skipped) + &"^".repeat((end - start).clamp(1, SHOWN_COLUMNS - (start - skipped)));
     html! {
-        <div id="problem" role="alert">
+        <div {id} class="problem" role="alert">
             <b>{ if problem.line > 0 { format!("Line {}: ", problem.line) } else { "Settings: ".to_owned() } }</b>
-            { problem.headline().replace('`', "") }{ hint.unwrap_or("") }
+            { message(&problem.headline()) }{ hint.unwrap_or("") }
             if !text.is_empty() { <pre>{ format!("{text}\n{carets}") }</pre> }
         </div>
     }
@@ -38,12 +41,13 @@ fn problem(problem: &Problem) -> Html {
 
 #[derive(Properties, PartialEq)]
 struct OutputProps {
+    id: &'static str,
     so_far: String,
     later: String,
 }
 
 #[function_component]
-fn Output(OutputProps { so_far, later }: &OutputProps) -> Html {
+fn Output(OutputProps { id, so_far, later }: &OutputProps) -> Html {
     let printed = use_node_ref();
     use_effect_with((printed.clone(), so_far.clone()), |(printed, _)| {
         let text = printed.cast::<HtmlElement>();
@@ -54,7 +58,24 @@ fn Output(OutputProps { so_far, later }: &OutputProps) -> Html {
             scroller.set_scroll_top(if has_notice { 0 } else { text.offset_height() + 12 - scroller.client_height() });
         }
     });
-    html! { <pre id="output"><span ref={printed}>{ so_far }</span><span class="later" title="Printed at a later step">{ later }</span></pre> }
+    html! { <pre id={*id} class="output"><span ref={printed}>{ so_far }</span><span class="later" title="Printed at a later step">{ later }</span></pre> }
+}
+
+fn output(id: &'static str, recording: Option<&Recording>, step: u32) -> Html {
+    let (so_far, later) =
+        recording.map_or(("", ""), |recording| recording.output().split_at(recording.output_at(step).len()));
+    let tail = &so_far[so_far.ceil_char_boundary(so_far.len().saturating_sub(SHOWN_BYTES))..];
+    let so_far = if tail.len() < so_far.len() {
+        format!("… (step back to see earlier output)\n{tail}")
+    } else {
+        tail.to_owned()
+    };
+    let later = later[..later.floor_char_boundary(SHOWN_BYTES / 8)].to_owned();
+    html! { <Output {id} {so_far} {later} /> }
+}
+
+fn note(text: &String) -> Html {
+    html! { <p class="note">{ message(text) }</p> }
 }
 
 /// What can be made of the run.
@@ -75,17 +96,8 @@ fn exports(store: &Store) -> Html {
     }
 }
 
-pub fn console(store: &Store) -> Html {
+fn console(store: &Store) -> Html {
     let recording = store.viewer.as_ref().filter(|_| !store.is_stale).map(|viewer| viewer.recording());
-    let (so_far, later) = recording
-        .map_or(("", ""), |recording| recording.output().split_at(recording.output_at(store.focus.step).len()));
-    let tail = &so_far[so_far.ceil_char_boundary(so_far.len().saturating_sub(SHOWN_BYTES))..];
-    let so_far = if tail.len() < so_far.len() {
-        format!("… (step back to see earlier output)\n{tail}")
-    } else {
-        tail.to_owned()
-    };
-    let later = later[..later.floor_char_boundary(SHOWN_BYTES / 8)].to_owned();
     let gpu_note = store
         .gpu
         .as_ref()
@@ -103,8 +115,8 @@ pub fn console(store: &Store) -> Html {
         .and_then(|gpu| gpu.as_ref().ok())
         .map(|name| format!("GPU: {name}. Kernels: {} there, {} on the CPU.", kernels.gpu, kernels.cpu));
     html! {
-        <section class={classes!("panel", has_problem.then_some("has-problem"))} id="console">
-            <header><h2>{ "Output" }</h2><span class="spacer" />
+        <section class={classes!("panel", "console", has_problem.then_some("has-problem"))} id="console">
+            <header><h2>{ if store.comparison.is_some() { "Output of A" } else { "Output" } }</h2><span class="spacer" />
                 if store.file.is_none() {
                     <button id="explore" title="Try other schedules, looking for hazards" disabled={store.is_running} onclick={act(store, |_| Action::Explore(None))}>{ "Search schedules" }</button>
                 }
@@ -112,12 +124,38 @@ pub fn console(store: &Store) -> Html {
             </header>
             if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Output">
-                { store.problem().map(problem).unwrap_or_default() }
-                if let Some(failure) = &store.failure { <p id="problem" role="alert">{ failure }</p> }
-                { for notes.into_iter().map(|note| html! { <p class="note">{ note }</p> }) }
-                <Output {so_far} {later} />
-                { super::hazards::list(store) }
+                { for store.problem().map(|own| problem("problem", own)) }
+                if let Some(failure) = &store.failure { <p id="problem" role="alert">{ message(failure) }</p> }
+                { for notes.iter().map(note) }
+                { output("output", recording, store.focus.step) }
+                { hazards::list(store) }
             </div>
         </section>
     }
+}
+
+fn other_console(store: &Store, other: &Comparison) -> Html {
+    let recording = other.viewer.as_ref().map(|viewer| viewer.recording());
+    let step = store.viewer.as_ref().and_then(|own| other.step_beside(own, store.focus.step)).unwrap_or(0);
+    let has_problem = recording.is_some_and(|recording| !recording.hazards().is_empty())
+        || other.report.problem.is_some()
+        || other.failure.is_some()
+        || !other.report.notes.is_empty();
+    html! {
+        <section class={classes!("panel", "console", has_problem.then_some("has-problem"))} id="console-b">
+            <header><h2>{ "Output of B" }</h2></header>
+            <div class="scroll" tabindex="0" role="group" aria-label="Output of B">
+                { for other.report.problem.iter().map(|own| problem("problem-b", own)) }
+                if let Some(failure) = &other.failure { <p class="problem" role="alert">{ message(failure) }</p> }
+                { for other.report.notes.iter().map(note) }
+                { output("output-b", recording, step) }
+                { for other.viewer.iter().map(|viewer| hazards::plain_list(viewer)) }
+            </div>
+        </section>
+    }
+}
+
+/// The run's, and B's in a comparison.
+pub fn consoles(store: &Store) -> Html {
+    html! { <>{ console(store) }{ for store.comparison.iter().map(|other| other_console(store, other)) }</> }
 }

@@ -1,5 +1,6 @@
 //! Form controls that follow the state, and keep what is typed while it cannot yet be understood.
 
+use super::prose::message;
 use web_sys::{HtmlInputElement, HtmlSelectElement};
 use yew::prelude::*;
 
@@ -16,17 +17,23 @@ pub struct TextProps {
 #[function_component]
 pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> Html {
     let (typed, complaint) = (use_state(|| None::<String>), use_state_eq(|| None::<String>));
+    // What applied before this spell of typing.
+    let before = use_mut_ref(|| None::<String>);
     let oninput = {
         let (typed, complaint, on_text) = (typed.clone(), complaint.clone(), on_text.clone());
+        let (before, value) = (before.clone(), value.clone());
         move |event: InputEvent| {
             let text = event.target_unchecked_into::<HtmlInputElement>().value();
-            complaint.set(on_text.emit(text.clone()).err());
+            let before = before.borrow_mut().get_or_insert_with(|| value.clone()).clone();
+            // The start of a rejected text, such as the 1 of `1,5 GiB`, was never meant.
+            complaint.set(on_text.emit(text.clone()).inspect_err(|_| _ = on_text.emit(before)).err());
             typed.set(Some(text));
         }
     };
     let onblur = {
         let (typed, complaint) = (typed.clone(), complaint.clone());
         move |_| {
+            before.take();
             typed.set(None);
             complaint.set(None);
         }
@@ -43,7 +50,7 @@ pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> H
             {oninput}
             {onblur}
         />
-        if let Some(complaint) = &*complaint { <span class="complaint" role="alert">{ complaint.replace('`', "") }</span> }
+        if let Some(complaint) = &*complaint { <span class="complaint" role="alert">{ message(complaint) }</span> }
         </span>
     }
 }

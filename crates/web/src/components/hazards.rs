@@ -2,6 +2,7 @@
 
 use super::canvas::{Canvas, Kind};
 use super::dialog::Dialog;
+use super::prose::message;
 use crate::app::{Store, act};
 use crate::runner::Searched;
 use crate::state::{Action, Shared};
@@ -11,24 +12,42 @@ use yew::prelude::*;
 /// A program with more than this has enough to mend.
 const MOST_SHOWN: usize = 20;
 
+fn rest(total: usize, things: &str) -> Html {
+    html! { if total > MOST_SHOWN { <p class="note rest">{ format!("These are the first {MOST_SHOWN} of {total} {things}.") }</p> } }
+}
+
+/// The hazards of a run that cannot be searched or stepped on its own.
+pub fn plain_list(viewer: &Viewer) -> Html {
+    let hazards = viewer.recording().hazards();
+    let entries = hazards.iter().take(MOST_SHOWN).map(|hazard| viewer.hazard_report(hazard)).map(|report| {
+        html! {
+            <details class="hazard">
+                <summary><b>{ format!("{}: ", report.kind) }</b>{ message(&report.title) }</summary>
+                <p>{ message(&report.explanation) }</p><p><b>{ "Fix: " }</b>{ message(&report.fix) }</p>
+            </details>
+        }
+    });
+    html! { <>{ for entries }{ rest(hazards.len(), "hazards") }</> }
+}
+
 pub fn list(store: &Store) -> Html {
     let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else { return Html::default() };
     let entries = (0..).zip(viewer.recording().hazards()).take(MOST_SHOWN).map(|(index, hazard)| {
         let (report, is_selected) = (viewer.hazard_report(hazard), store.focus.selection == Some(Subject::Hazard(index)));
         html! {
             <div class="hazard">
-                <b>{ format!("{}: ", report.kind) }</b>{ report.title }
+                <b>{ format!("{}: ", report.kind) }</b>{ message(&report.title) }
                 <div class="actions">
                     <button class="show" aria-pressed={is_selected.to_string()} onclick={act(store, move |_| Action::ShowHazard(index))}>{ "Explain" }</button>
                     if hazard.kind.is_race() {
                         <button class="happen" disabled={store.is_running} onclick={act(store, move |_| Action::Explore(Some(index)))}>{ "Make it happen" }</button>
                     }
                 </div>
-                if is_selected { <p>{ report.explanation }</p><p><b>{ "Fix: " }</b>{ report.fix }</p> }
+                if is_selected { <p>{ message(&report.explanation) }</p><p><b>{ "Fix: " }</b>{ message(&report.fix) }</p> }
             </div>
         }
     });
-    entries.collect()
+    html! { <>{ for entries }{ rest(viewer.recording().hazards().len(), "hazards") }</> }
 }
 
 fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Shared<Viewer>) -> Html {

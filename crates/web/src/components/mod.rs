@@ -2,8 +2,9 @@
 
 pub mod canvas;
 pub mod console;
+pub mod copy;
 pub mod dialog;
-mod editor;
+pub mod editor;
 mod faults;
 pub mod fields;
 mod graph;
@@ -13,6 +14,7 @@ pub mod menu;
 pub mod picture;
 mod picture_menu;
 pub mod program;
+mod program_menu;
 pub mod prose;
 pub mod schedule;
 pub mod settings;

@@ -2,15 +2,19 @@
 
 use super::editor::Editor;
 use super::fields::Choice;
-use crate::app::{Store, act, load};
-use crate::opening::free_name;
+use super::program_menu;
+use super::prose::message;
+use crate::app::{Store, act, load, trouble};
+use crate::desk::Desk;
 use crate::state::Action;
-use crate::{documents, storage, window};
+use crate::storage::Shelf;
+use crate::{documents, links, window};
 use millpond_views::Subject;
+use std::rc::Rc;
 use yew::prelude::*;
 
 fn document_choice(store: &Store) -> Html {
-    let mut own = storage::saved_documents();
+    let mut own = Shelf::Programs.names();
     own.push(store.document.clone());
     own.retain(|name| documents::example(name).is_none() && name != documents::OWN_PROGRAM);
     own.sort();
@@ -24,35 +28,32 @@ fn document_choice(store: &Store) -> Html {
     html! { <Choice id="document" {value} options={examples.chain(own).chain(file).collect::<Vec<_>>()} on_choice={act(store, load)} /> }
 }
 
-pub fn panel(store: &Store, stop: Callback<()>) -> Html {
+fn restore(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
+    let (dispatcher, desk) = (store.dispatcher(), desk.clone());
+    Callback::from(move |_| {
+        let Some(draft) = desk.draft() else { return };
+        if window().confirm_with_message("Throw away your changes to this example?").unwrap_or(false) {
+            dispatcher.dispatch(draft.delete().map_or_else(trouble, |()| load(draft.name())));
+        }
+    })
+}
+
+pub fn panel(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
     let viewer = store.viewer.as_ref().filter(|_| !store.is_stale);
-    // A lesson's program is saved with the rest of the work on that lesson.
-    let document = store.study.is_none().then(|| store.document.clone());
-    let borrowed = store.is_borrowed.then(|| store.source.clone());
-    let on_edit = act(store, move |source: String| {
-        // Another tab may have taken the name since the link was opened.
-        let document =
-            document.as_ref().map(|name| borrowed.as_ref().map_or(name.clone(), |text| free_name(name, text)));
-        let is_saved = document.as_ref().is_none_or(|document| storage::save_text(document, &source));
-        Action::Edit { source: source.into(), is_saved, document }
-    });
+    let own = desk.clone();
+    let on_edit = act(store, move |source| own.edit(source));
+    // A program from a link is not the one that is saved under its name, and text that is not saved must stay in sight.
+    let follower = (!store.is_borrowed && store.is_saved && !store.is_veiled()).then(|| desk.clone());
+    let catch_up = Callback::from(move |()| follower.as_ref()?.catch_up());
     let is_edited =
         store.study.is_none() && documents::example(&store.document).is_some_and(|own| own != &*store.source);
     let remark = match () {
         () if store.is_running => "running…",
         () if store.is_veiled() => "read it, and predict",
-        () if crate::links::is_embedded() => "not saved here",
+        () if links::is_embedded() => "not saved here",
         () if store.is_borrowed => "saved once you edit it",
         () if store.file.is_some() || is_edited => "",
         () => "runs as you type",
-    };
-    let (dispatcher, document) = (store.dispatcher(), store.document.clone());
-    let restore = move |_| {
-        if window().confirm_with_message("Throw away your changes to this example?").unwrap_or(false) {
-            storage::save_text(&document, documents::original(&document));
-            dispatcher
-                .dispatch(Action::Load { document: document.clone(), source: documents::original(&document).into() });
-        }
     };
     html! {
         <section class="panel" id="program" aria-busy={store.is_running.to_string()}>
@@ -64,7 +65,10 @@ pub fn panel(store: &Store, stop: Callback<()>) -> Html {
                 if store.file.is_some() {
                     <button onclick={act(store, |_| Action::OpenFile(None))}>{ "Back to the program" }</button>
                 } else if is_edited {
-                    <button onclick={restore}>{ "Restore example" }</button>
+                    <button id="restore" onclick={restore(store, desk)}>{ "Restore example" }</button>
+                }
+                if store.study.is_none() && store.file.is_none() && !links::is_embedded() && !store.is_presenting {
+                    { program_menu::menu(store, desk) }
                 }
                 if store.is_running || store.comparison.as_ref().is_some_and(|other| other.is_running && !store.is_veiled()) {
                     <button id="stop" onclick={stop.reform(|_| ())}>{ "Stop" }</button>
@@ -75,7 +79,7 @@ pub fn panel(store: &Store, stop: Callback<()>) -> Html {
             if let Some(file) = &store.file {
                 <div class="trace" id="trace">
                     <h3>{ &file.name }</h3>
-                    { for store.trace_summary.lines().map(|line| html! { <p>{ line }</p> }) }
+                    { for store.trace_summary.lines().map(|line| html! { <p>{ message(line) }</p> }) }
                     <p class="quiet">{ "Choose another allocator or memory size above to replay it differently. Line numbers are the file's." }</p>
                 </div>
             } else {
@@ -87,6 +91,9 @@ pub fn panel(store: &Store, stop: Callback<()>) -> Html {
                     hazard_lines={viewer.map(|viewer| viewer.recording()).iter().flat_map(|recording| recording.hazards().iter().flat_map(|hazard| millpond_script::hazard_key(recording, hazard).1)).collect::<Vec<_>>()}
                     problem={store.problem().filter(|_| !store.is_running).cloned()}
                     is_locked={store.is_veiled()}
+                    is_magnified={store.is_presenting}
+                    history={desk.history.clone()}
+                    {catch_up}
                     {on_edit}
                     on_pick_line={act(store, |line| Action::Select(Some(Subject::Line(line))))}
                 />

@@ -65,8 +65,30 @@ fn uses<'a>(text: &str, terms: impl Iterator<Item = &'a str>) -> Vec<(usize, usi
     uses
 }
 
-/// A sentence whose terms lead to the glossary.
+/// What stands between backticks becomes code. A backtick with no partner stays as it is.
+fn with_code(text: &str, plain: fn(&str) -> Html) -> Html {
+    let mut pieces = Vec::new();
+    let mut rest = text;
+    while let Some((before, (code, after))) =
+        rest.split_once('`').and_then(|(before, after)| Some((before, after.split_once('`')?)))
+    {
+        pieces.extend([plain(before), html! { <code>{ code }</code> }]);
+        rest = after;
+    }
+    pieces.into_iter().chain([plain(rest)]).collect()
+}
+
+/// A message as the engine words it, for a terminal as much as for the page.
+pub fn message(text: &str) -> Html {
+    with_code(text, |text| text.into())
+}
+
+/// A message whose terms lead to the glossary.
 pub fn with_terms(text: &str) -> Html {
+    with_code(text, linked)
+}
+
+fn linked(text: &str) -> Html {
     let (mut pieces, mut taken): (Vec<Html>, _) = (Vec::new(), 0);
     for (start, end, term) in uses(text, GLOSSARY.iter().map(|(term, _)| term.as_str())) {
         pieces.extend([text[taken..start].into(), term_link(term, text[start..end].into())]);

@@ -1,20 +1,24 @@
-//! The dialogs for help, the glossary and sharing.
+//! The dialogs for help, the glossary, sharing and renaming.
 
+use super::copy::CopyButton;
 use super::dialog::Dialog;
+use super::program_menu::rename_form;
 use super::prose::{GLOSSARY, prose, term_link};
 use crate::app::{Store, act};
-use crate::download::copy;
+use crate::desk::Desk;
 use crate::links::{self, Content, Moment};
 use crate::state::{Action, Mode, Sheet};
+use std::rc::Rc;
 use yew::prelude::*;
 
-const KEYS: [(&str, &str); 13] = [
+const KEYS: [(&str, &str); 14] = [
     ("← →", "Step back or forward; with Shift, by ten"),
     ("Home, End", "Go to the first or the last step"),
     ("Space", "Play or pause"),
-    ("Escape", "Close a dialog, leave the editor, let the selection go, or stop presenting"),
+    ("Escape", "Close a dialog, leave the editor or let the selection go; with none of those, stop presenting"),
     ("Tab", "Go to the next control. In the editor, indent: press Escape first to leave it"),
-    ("Ctrl+Space", "Complete a name in the editor"),
+    ("Ctrl+Space", "Complete a name in the editor. Tab takes a completion"),
+    ("Ctrl+Z, Ctrl+Y", "Undo or redo in the editor"),
     ("↑ ↓", "Scroll the picture that has the focus"),
     ("⋯", "Each picture's menu saves it, or shows it as text, where anything in it can be selected"),
     ("Wheel, drag", "Zoom and pan a timeline. Where the wheel scrolls, zoom with Ctrl"),
@@ -46,23 +50,13 @@ fn glossary(wanted: &str) -> (String, Html) {
     }
 }
 
-#[derive(Properties, PartialEq)]
-struct CopyProps {
-    id: &'static str,
-    label: &'static str,
-    text: String,
-}
-
-#[function_component]
-fn Copyable(CopyProps { id, label, text }: &CopyProps) -> Html {
-    let is_copied = use_state_eq(|| false);
-    let (own, setter) = (text.clone(), is_copied.setter());
+fn copyable(id: &'static str, label: &'static str, text: String) -> Html {
     let onfocus = |event: FocusEvent| event.target_unchecked_into::<web_sys::HtmlInputElement>().select();
     html! {
         <p class="copyable">
-            <label for={*id}>{ *label }</label>
-            <input id={*id} type="text" readonly=true value={text.clone()} {onfocus} />
-            <button onclick={move |_| setter.set(copy(&own))}>{ if *is_copied { "Copied" } else { "Copy" } }</button>
+            <label for={id}>{ label }</label>
+            <input {id} type="text" readonly=true value={text.clone()} {onfocus} />
+            <CopyButton {text} />
         </p>
     }
 }
@@ -83,22 +77,25 @@ fn share(store: &Store) -> Html {
     };
     let lesson = store.study.as_ref().filter(|_| is_program).map(|study| study.fragment_for_students());
     let embedded = links::address(&format!("{}&amp;embed", lesson.as_ref().unwrap_or(&fragment))).replace('"', "%22");
-    let frame = format!(r#"<iframe src="{embedded}" title="Millpond" width="100%" height="600"></iframe>"#);
+    let frame = format!(
+        r#"<iframe src="{embedded}" title="Millpond" width="100%" height="600" allow="clipboard-write"></iframe>"#
+    );
     html! {
         <>
-            if let Some(lesson) = lesson { <Copyable id="lesson-link" label="This lesson, for students" text={links::address(&lesson)} /> }
-            <Copyable id="link" label={if is_program { "This program, at this step" } else { "Link" }} text={links::address(&fragment)} />
+            if let Some(lesson) = lesson { { copyable("lesson-link", "This lesson, for students", links::address(&lesson)) } }
+            { copyable("link", if is_program { "This program, at this step" } else { "Link" }, links::address(&fragment)) }
             <p class="quiet">{ remark }</p>
-            <Copyable id="iframe" label="For course notes" text={frame} />
+            { copyable("iframe", "For course notes", frame) }
         </>
     }
 }
 
-pub fn sheet(store: &Store) -> Html {
+pub fn sheet(store: &Store, desk: &Rc<Desk>) -> Html {
     let (id, (title, content)) = match &store.sheet {
         None => return Html::default(),
         Some(Sheet::Help) => ("help", ("Help and keys".to_owned(), help())),
         Some(Sheet::Share) => ("share", ("Share".to_owned(), share(store))),
+        Some(Sheet::Rename) => ("rename", ("Name this program".to_owned(), rename_form(store, desk))),
         Some(Sheet::Glossary(term)) => ("glossary", glossary(term)),
     };
     // A new key opens it afresh, so that the focus is never left on a link that has gone.

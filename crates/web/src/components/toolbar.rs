@@ -3,10 +3,9 @@
 use super::menu::Menu;
 use super::settings::{self, allocator_choice, change, size_field};
 use crate::app::{Store, act};
-use crate::links::{self, Content, Moment};
 use crate::opening::open_file;
 use crate::state::{Action, Mode, Sheet};
-use crate::{compare, screen, storage};
+use crate::{compare, links, screen, storage};
 use gloo_events::EventListener;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlInputElement};
@@ -124,17 +123,11 @@ fn view_menu(store: &Store) -> Html {
     }
 }
 
-/// From an iframe to a tab of its own, with the program as it now is.
+/// From an iframe to a tab of its own, with the work as it now is.
 fn way_out(store: &Store) -> Html {
     let own = store.clone();
-    let onclick = move |_| {
-        let fragment = match &own.study {
-            _ if own.mode != Mode::Programs => links::place(&own),
-            Some(study) if *own.source == study.lesson.program => study.fragment_for_students(),
-            _ => Content::Moment(Box::new(Moment::of(&own))).to_fragment(),
-        };
-        _ = crate::window().open_with_url_and_target(&links::address(&fragment), "_blank");
-    };
+    let onclick =
+        move |_| _ = crate::window().open_with_url_and_target(&links::address(&links::way_out(&own)), "_blank");
     html! { <button id="pop-out" {onclick}>{ "Open in a tab ↗" }</button> }
 }
 

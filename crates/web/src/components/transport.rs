@@ -1,6 +1,6 @@
 //! The foot of the page: the sentence for this step, and the controls that move through the run.
 
-use super::prose::with_terms;
+use super::prose::{message, with_terms};
 use crate::app::{Store, act};
 use crate::state::Action;
 use millpond_core::units::{count, duration};
@@ -72,7 +72,7 @@ pub fn transport(store: &Store, steering: Html) -> Html {
                 if let Some(other) = other { <p id="other-sentence" tabindex="0"><b>{ "B: " }</b>{ with_terms(&other) }</p> }
                 if let Some((viewer, subject)) = viewer.zip(store.focus.selection) {
                     <p id="selection" tabindex="0" aria-live="polite">
-                        { viewer.describe(subject, step) }
+                        { message(&viewer.describe(subject, step)) }
                         if matches!(subject, Subject::Op(_)) { <span class="quiet">{ " Click another bar to see how the two are ordered." }</span> }
                     </p>
                 }

@@ -1,10 +1,11 @@
 //! The list of lessons, and the lecture plans.
 
-use super::{place_in_course, progress};
+use super::{Record, place_in_course, progress};
 use crate::components::prose::{prose, term_link};
 use crate::download::download;
 use crate::{links, storage};
-use millpond_lessons::{Lesson, course, lectures};
+use millpond_lessons::{Lesson, course, lectures, seed_of};
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering};
 use web_sys::Element;
 use yew::prelude::*;
@@ -27,29 +28,62 @@ enum Stage {
     Done,
 }
 
+/// The work on a practice problem under one name.
+struct Seeded {
+    /// As `&seed=` takes it. Empty for the sample numbers.
+    student: String,
+    stage: Stage,
+}
+
 struct Entry {
     key: String,
     title: String,
     stage: Stage,
+    /// The first is the one that the title leads to.
+    seeded: Vec<Seeded>,
+}
+
+fn stage_of(record: &Record) -> Stage {
+    if record.passed { Stage::Done } else { Stage::Begun }
+}
+
+fn seeded(seed: &str, record: &Record) -> Seeded {
+    // A number is its own seed.
+    let unnamed = if seed == "0" { "" } else { seed };
+    let student = if record.student.is_empty() { unnamed } else { &record.student };
+    Seeded { student: student.to_owned(), stage: stage_of(record) }
 }
 
 /// The built-in lessons come first.
 fn entries() -> Vec<Entry> {
     let (records, own) = (storage::records(), storage::own_lessons());
+    let own_seed = seed_of(&storage::student());
     let entry = |(key, text): (&str, &str)| {
-        let stages = records.iter().filter(|(name, _)| name.split(':').next() == Some(key));
-        let stage = stages.map(|(_, record)| if record.passed { Stage::Done } else { Stage::Begun }).max();
-        Some(Entry {
-            key: key.to_owned(),
-            title: Lesson::parse(text, 0).ok()?.title,
-            stage: stage.unwrap_or(Stage::New),
-        })
+        let mut seeded: Vec<Seeded> = (records.iter())
+            .filter_map(|(name, record)| Some(seeded(name.strip_prefix(key)?.strip_prefix(':')?, record)))
+            .collect();
+        seeded.sort_by_key(|work| Reverse((work.stage, seed_of(&work.student) == own_seed)));
+        let stage = seeded.first().map(|work| work.stage).or(records.get(key).map(stage_of)).unwrap_or(Stage::New);
+        Some(Entry { key: key.to_owned(), title: Lesson::parse(text, 0).ok()?.title, stage, seeded })
     };
     course().iter().copied().chain(own.iter().map(|(key, text)| (&key[..], &text[..]))).filter_map(entry).collect()
 }
 
+fn address_of(entry: &Entry, work: Option<&Seeded>) -> String {
+    let seed = work.map(|work| format!("&seed={}", links::encoded(&work.student)));
+    format!("#lesson={}{}", links::encoded(&entry.key), seed.unwrap_or_default())
+}
+
 fn address(entry: &Entry) -> String {
-    format!("#lesson={}", links::encoded(&entry.key))
+    address_of(entry, entry.seeded.first())
+}
+
+fn names(entry: &Entry) -> Html {
+    let name = |work: &Seeded| {
+        let student = if work.student.is_empty() { "sample numbers" } else { &work.student };
+        html! { <a href={address_of(entry, Some(work))}>{ student }if work.stage == Stage::Done { { " ✓" } }</a> }
+    };
+    html! { if !entry.seeded.is_empty() { <div class="names quiet">{ "Work of" }{ for entry.seeded.iter().map(name) }</div> } }
 }
 
 fn topic(title: &str, first: usize, entries: &[Entry], on_remove: Option<Callback<String>>) -> Html {
@@ -65,6 +99,7 @@ fn topic(title: &str, first: usize, entries: &[Entry], on_remove: Option<Callbac
                             <span class="quiet">{ format!(" {key} ") }</span>
                             <button class="link remove" title="Take it off this list. Your work on it is kept." onclick={on_remove.reform(move |_| key.clone())}>{ "Remove" }</button>
                         }
+                        { names(entry) }
                     </li>
                 }
             </ol>

@@ -1,22 +1,28 @@
 //! Lessons: the list of them, the one that is open, and the visitor's progress.
 
+mod checking;
 mod contents;
+mod menu;
+mod notebook;
 mod panel;
 mod progress;
+mod record;
 mod study;
 
 pub use contents::Contents;
+pub use notebook::Notebook;
 pub use panel::panel;
-pub use progress::Record;
+pub use record::Record;
 pub use study::{Learn, Study};
 
-use crate::app::trouble;
+use crate::app::{Store, act, news, trouble};
 use crate::links::{self, Content, Moment};
 use crate::runner::Settings;
-use crate::state::{Action, Mode, Notice};
+use crate::state::{Action, Mode};
 use crate::storage;
 use millpond_files::Job;
 use millpond_lessons::{Lesson, LessonError, MAX_SUBMISSION_BYTES, Submission, course, seed_of};
+use yew::Callback;
 
 /// Nothing larger is a lesson, a submission or saved progress.
 pub const MAX_FILE_BYTES: usize = 2 * MAX_SUBMISSION_BYTES;
@@ -45,9 +51,33 @@ pub fn open(text: &str, student: &str) -> Result<Study, LessonError> {
     if place_in_course(&key).is_none() {
         storage::save_own_lesson(&key, text);
     }
-    let mut study = Study::new(key, text.into(), lesson, student.to_owned());
-    study.record = storage::record(&study.record_key()).unwrap_or_default();
+    let student = if lesson.is_seeded { student } else { "" };
+    let mut study = Study::new(key, text.into(), lesson);
+    study.record = Record { student: student.to_owned(), ..storage::record(&study.record_key()).unwrap_or_default() };
     Ok(study)
+}
+
+/// Opens a lesson with work from elsewhere in place of the saved work, whose program is kept.
+pub fn resume(mut study: Study, work: &Record) -> Result<Action, String> {
+    let merged = study.record.clone().with_changes(&Record::default(), work);
+    let merged = Record { latest: work.latest.clone(), ..merged };
+    let kept: Result<Vec<String>, _> = (study.record.programs_missing_from(&merged).into_iter())
+        .map(|program| notebook::keep_aside(&study.lesson.title, program))
+        .collect();
+    let Some(places) = kept.ok().filter(|_| storage::save_record(&study.record_key(), &merged)) else {
+        return Err("This browser would not save the work, so it was not opened.".to_owned());
+    };
+    study.record = merged;
+    let remark = places.first().map(|place| news(format!("You had a different program for this lesson. {place}")));
+    Ok(Action::All([Action::Study(Box::new(study))].into_iter().chain(remark).collect()))
+}
+
+fn reopen(text: &str, student: &str) -> Action {
+    open(text, student).map_or_else(|error| trouble(error.to_string()), |study| Action::Study(Box::new(study)))
+}
+
+fn learn<E>(store: &Store, learn: impl Fn(E) -> Learn + 'static) -> Callback<E> {
+    act(store, move |event| Action::Learn(learn(event)))
 }
 
 /// It opens as a program, since it may be anyone's and must not replace the visitor's work on that lesson.
@@ -63,9 +93,9 @@ fn open_submission(name: &str, work: Submission) -> Action {
     let settings = Settings { allocator, ..Settings::default() };
     let (name, schedule) = (name.to_owned(), Some(work.schedule));
     let moment = Box::new(Moment { name, program: work.program, settings, schedule, ..Moment::default() });
-    let news = format!("This was handed in for the lesson “{}”.{remark} To mark it, use millpond grade.", work.lesson);
+    let told = format!("This was handed in for the lesson “{}”.{remark} To mark it, use millpond grade.", work.lesson);
     let link = Some(Content::Moment(moment.clone()).to_fragment().into());
-    Action::Arrive { actions: vec![links::borrow(moment), Action::Tell(Some(Notice::News(news)))], link }
+    Action::Arrive { actions: vec![links::borrow(moment), news(told)], link }
 }
 
 /// What opening a file does, if it is a lesson, a submission or saved progress.
@@ -75,8 +105,8 @@ pub fn open_file(name: &str, text: &str) -> Option<Action> {
     {
         open(text, &storage::student()).map(|study| Action::Study(Box::new(study))).map_err(|error| error.in_file(name))
     } else if progress::resembles(text) {
-        progress::import(text).map_err(|cause| format!("{name}: {cause}")).map(|news| Action::Arrive {
-            actions: vec![Action::LeaveLesson, Action::Show(Mode::Course), Action::Tell(Some(Notice::News(news)))],
+        progress::import(text).map_err(|cause| format!("{name}: {cause}")).map(|told| Action::Arrive {
+            actions: vec![Action::LeaveLesson, Action::Show(Mode::Course), news(told)],
             link: None,
         })
     } else if Submission::resembles(text) {

@@ -1,23 +1,20 @@
 //! The open lesson: predict, run, see, and the challenge.
 
-use super::{Learn, Record, Study, open, place_in_course};
-use crate::app::{Store, act, trouble};
-use crate::components::{fields::TextField, menu::Menu, prose::prose};
-use crate::download::download;
-use crate::runner::Request;
-use crate::runner::client::Runner;
+use super::checking::{self, Unjudged, use_checker};
+use super::{Learn, Study, learn, menu::menu, place_in_course, reopen};
+use crate::app::Store;
+use crate::components::fields::TextField;
+use crate::components::prose::{message, prose};
+use crate::desk::Desk;
 use crate::state::{Action, Shared};
 use crate::{links, storage};
-use millpond_lessons::{Prediction, Submission, course, for_students};
+use millpond_lessons::{Prediction, Submission, course};
+use std::cell::Cell;
 use std::rc::Rc;
-use web_sys::{HtmlInputElement, ScrollIntoViewOptions, ScrollLogicalPosition};
+use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 use yew::prelude::*;
 
-fn learn<E>(store: &Store, learn: impl Fn(E) -> Learn + 'static) -> Callback<E> {
-    act(store, move |event| Action::Learn(learn(event)))
-}
-
-fn reveal(selector: &str, place: ScrollLogicalPosition) {
+pub fn reveal(selector: &str, place: ScrollLogicalPosition) {
     let options = ScrollIntoViewOptions::new();
     options.set_block(place);
     // Scrolling an embedded page's element into view would scroll the page around it too.
@@ -32,17 +29,14 @@ fn reveal(selector: &str, place: ScrollLogicalPosition) {
     }
 }
 
-fn reopen(text: &str, student: &str) -> Action {
-    open(text, student).map_or_else(|error| trouble(error.to_string()), |study| Action::Study(Box::new(study)))
-}
-
 fn seed_form(store: &Store, study: &Study) -> Html {
-    let (text, named) = (study.text.clone(), study.student.clone());
-    // Leaving the field is enough, so that no one works on another's numbers under their own name.
-    let onchange = act(store, move |event: Event| {
-        let student = event.target_unchecked_into::<HtmlInputElement>().value();
+    let (text, dispatcher) = (study.text.clone(), store.dispatcher());
+    let named = study.record.student.clone();
+    // The numbers follow each key, so that no one works on another's under their own name.
+    let on_text = Callback::from(move |student: String| {
         storage::save_student(&student);
-        reopen(&text, &student)
+        dispatcher.dispatch(Action::Arrive { actions: vec![reopen(&text, &student)], link: None });
+        Ok(())
     });
     let told = match named.as_str() {
         "" => "Until then, these are sample numbers.".to_owned(),
@@ -50,15 +44,15 @@ fn seed_form(store: &Store, study: &Study) -> Html {
     };
     html! {
         <div class="row seed">
-            <label for="student">{ "Type your name, or the seed you were given, and press Enter" }</label>
-            <input id="student" type="text" autocomplete="off" ~defaultValue={named} {onchange} />
+            <label for="student">{ "Type your name, or the seed you were given" }</label>
+            <TextField id="student" value={named} placeholder="" {on_text} />
             <small class="quiet">{ told }</small>
         </div>
     }
 }
 
 fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Prediction)) -> Html {
-    let given = study.record.answers.get(index).cloned().unwrap_or_default();
+    let given = study.record.latest.answers.get(index).cloned().unwrap_or_default();
     let choice = |text: &String| {
         let own = text.clone();
         let onchange = learn(store, move |_| Learn::Answer(index, own.clone()));
@@ -75,7 +69,7 @@ fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Predic
             Some(false) => ("bad", "✗ The run says: "),
             None => ("", "The run says: "),
         };
-        html! { <div class="mark"><p><b {class}>{ word }{ &mark.answer }</b></p>{ prose(&prediction.explanation) }</div> }
+        html! { <div class="mark"><p><b {class}>{ word }{ message(&mark.answer) }</b></p>{ prose(&prediction.explanation) }</div> }
     });
     html! {
         <div class="prediction" role="group" aria-labelledby={format!("question-{index}")}>
@@ -100,8 +94,8 @@ fn goals(study: &Study, is_current: bool) -> Html {
             Some(false) => ("bad", "✗", "not met"),
             None => ("quiet", "○", "not checked"),
         };
-        let detail = result.map(|result| result.detail.replace('`', ""));
-        html! { <li><b {class} role="img" aria-label={state}>{ sign }</b><span>{ text.replace('`', "") }<small>{ for detail }</small></span></li> }
+        let detail = result.map(|result| message(&result.detail));
+        html! { <li><b {class} role="img" aria-label={state}>{ sign }</b><span>{ message(&text) }<small>{ for detail }</small></span></li> }
     };
     html! { <ul id="goals">{ for study.lesson.goals().into_iter().enumerate().map(goal) }</ul> }
 }
@@ -129,85 +123,13 @@ fn hints(store: &Store, study: &Study) -> Html {
     }
 }
 
-fn menu(store: &Store, study: &Study, work: &Submission) -> Html {
-    let save = |name: String, text: Callback<(), String>| move |_| _ = download(&name, text.emit(()).as_bytes());
-    let owner = (study.lesson.is_seeded && !study.student.is_empty()).then(|| format!("{}.", study.student));
-    let handed_in = format!("{}{}.json", owner.unwrap_or_default(), study.lesson.id);
-    let (work, whole, text, file) =
-        (work.clone(), study.text.clone(), study.text.clone(), format!("{}.md", study.lesson.id));
-    let (own, dispatcher) = (study.clone(), store.dispatcher());
-    let restart = move |_| {
-        if crate::window()
-            .confirm_with_message("Throw away your answers and your program for this lesson?")
-            .unwrap_or(false)
-        {
-            storage::save_record(&own.record_key(), &Record { passed: own.record.passed, ..Record::default() });
-            dispatcher.dispatch(reopen(&own.text, &own.student));
-        }
-    };
-    html! {
-        <Menu id="open-lesson-menu" label="Lesson">
-            <button id="hand-in" onclick={save(handed_in, (move |()| work.to_json()).into())}>{ "Save my work, to hand in" }</button>
-            <button id="restart-lesson" onclick={restart}>{ "Start again" }</button>
-            <button id="save-lesson" onclick={save(file.clone(), (move |()| whole.to_string()).into())}>{ "Save the lesson" }</button>
-            <button id="save-for-students" onclick={save(file, (move |()| for_students(&text)).into())}>{ "Save it without its solution" }</button>
-        </Menu>
-    }
-}
-
-fn actions(store: &Store, study: &Study, work: Submission, runner: Rc<Runner>) -> Html {
-    let is_current = study.checked.as_deref() == Some(&work);
-    let next = place_in_course(&study.key).and_then(|place| course().get(place + 1)).filter(|_| !links::is_embedded());
-    let (class, news) = match study.outcome.as_ref().filter(|_| is_current) {
-        Some(Ok(outcome)) if outcome.passed => ("good", "✓ Every goal is met.".to_owned()),
-        Some(Ok(outcome)) => {
-            let met = outcome.goals.iter().filter(|goal| goal.met).count();
-            ("bad", format!("Not yet: {met} of {} goals met.", outcome.goals.len()))
-        }
-        Some(Err(cause)) => ("bad", cause.clone()),
-        None if study.record.passed => ("quiet", "You have passed this.".to_owned()),
-        None => ("", String::new()),
-    };
-    html! {
-        <div class="row actions">
-            if !study.record.has_run {
-                <button id="run-and-see" class="primary" onclick={learn(store, |_| Learn::Run)}>{ "Run and see" }</button>
-            } else if study.checked.is_some() && study.outcome.is_none() {
-                <button id="stop-check" onclick={move |_| runner.stop()}>{ "Stop checking" }</button>
-            } else {
-                <button id="check" class="primary" onclick={learn(store, move |_| Learn::Check(Shared::new(work.clone())))}>{ "Check" }</button>
-            }
-            <b id="check-result" {class} role="status">{ news }</b>
-            if study.record.has_run && study.checked.is_none() && !study.record.passed {
-                <button id="to-challenge" class="link" onclick={|_| reveal("#challenge", ScrollLogicalPosition::Start)}>{ "To the challenge ↓" }</button>
-            }
-            if let Some((id, _)) = next.filter(|_| study.record.passed) { <a id="next-lesson" class="button" href={format!("#lesson={id}")}>{ "Next →" }</a> }
-        </div>
-    }
-}
-
-/// Marks the predictions once the program has run, and checks the work when asked.
-#[hook]
-fn use_checker(store: &Store, study: &Study, work: &Submission) -> Rc<Runner> {
-    let runner =
-        Rc::clone(&*use_memo((), |()| Runner::new(learn(store, |(reply, _)| Learn::Answered(Shared::new(reply))))));
-    let (own, lesson, work, max_steps) = (runner.clone(), study.text.clone(), work.clone(), store.settings.max_steps);
-    use_effect_with((study.record.has_run, study.checked.clone()), move |(has_run, checked)| {
-        let work = Box::new(checked.as_deref().cloned().unwrap_or(work));
-        if *has_run {
-            own.submit((
-                Request::Check { lesson: lesson.to_string(), work, max_steps, is_whole: checked.is_some() },
-                None,
-            ));
-        }
-    });
-    runner
-}
-
 #[derive(Properties, PartialEq)]
 struct Props {
     study: Study,
     work: Submission,
+    unjudged: Vec<Unjudged>,
+    /// There is a new one each time that the lesson is opened, as for another name.
+    desk: Shared<Desk>,
     store: Handle,
 }
 
@@ -216,26 +138,22 @@ struct Handle(Store);
 
 impl PartialEq for Handle {
     fn eq(&self, other: &Self) -> bool {
-        self.0.settings.max_steps == other.0.settings.max_steps
+        self.0.settings == other.0.settings
     }
 }
 
 #[function_component]
-fn Panel(Props { study, work, store: Handle(store) }: &Props) -> Html {
-    let (lesson, runner, dispatcher) = (&study.lesson, use_checker(store, study, work), store.dispatcher());
-    let saved = use_mut_ref(|| study.record.clone());
-    use_effect_with((study.record_key(), study.record_of(work)), move |(key, record)| {
-        // Another tab may have the lesson open too, so only what has changed here is written.
-        let old = saved.replace(record.clone());
-        let merged = || storage::record(key).unwrap_or_else(|| old.clone()).with_changes(&old, record);
-        if old != *record && !storage::save_record(key, &merged()) {
-            dispatcher.dispatch(Action::NotSaved);
-        }
-    });
+fn Panel(Props { study, work, unjudged, desk, store: Handle(store) }: &Props) -> Html {
+    let lesson = &study.lesson;
+    let runner = use_checker(store, study, work, desk);
     let pane = use_node_ref();
-    use_effect_with(pane.clone(), |pane| pane.cast().into_iter().for_each(crate::screen::take_lost_focus));
+    use_effect_with(pane.clone(), |pane| {
+        // On a phone the whole page scrolls, and is still where the list or the last lesson was left.
+        crate::window().scroll_to_with_x_and_y(0.0, 0.0);
+        pane.cast().into_iter().for_each(crate::screen::take_lost_focus);
+    });
     // What a press reveals may lie below the fold.
-    let last = use_mut_ref(|| (study.record.has_run, study.record.hints));
+    let last = use_memo(desk.clone(), |_| Cell::new((study.record.has_run, study.record.hints)));
     use_effect_with((study.record.has_run, study.record.hints), move |&(has_run, hints)| {
         match last.replace((has_run, hints)) {
             (false, _) if has_run => reveal("#predict", ScrollLogicalPosition::Start),
@@ -250,29 +168,38 @@ fn Panel(Props { study, work, store: Handle(store) }: &Props) -> Html {
     });
     let number = place_in_course(&study.key).map(|place| format!("{} of {}", place + 1, course().len()));
     html! {
-        <section class="panel" id="lesson" aria-label="Lesson" aria-busy={(study.checked.is_some() && study.outcome.is_none()).to_string()}>
+        <section class="panel" id="lesson" aria-label="Lesson" aria-busy={(study.is_checking() || study.is_proving()).to_string()}>
             <header>
                 if !links::is_embedded() { <a href="#course">{ "← All lessons" }</a> }
-                <span class="spacer" /><span class="quiet">{ for number }</span>{ menu(store, study, work) }
+                <span class="spacer" /><span class="quiet">{ for number }</span>{ menu(store, study, work, desk) }
             </header>
             <div class="scroll prose" ref={pane} tabindex="0" role="group" aria-label="The lesson's text">
-                <h2>{ &lesson.title }</h2>
-                if lesson.is_seeded { { seed_form(store, study) } }
-                { prose(&lesson.intro) }
-                if !lesson.predictions.is_empty() { <h3 id="predict">{ "Predict" }</h3> }
-                { for lesson.predictions.iter().enumerate().map(|own| prediction(store, study, own)) }
-                if study.record.has_run {
-                    if !lesson.see.blocks.is_empty() { <h3>{ "See" }</h3>{ prose(&lesson.see) } }
-                    <div id="challenge"><h3>{ "Challenge" }</h3>{ prose(&lesson.challenge) }{ goals(study, study.checked.as_deref() == Some(work)) }</div>
-                    { hints(store, study) }
-                }
+                <div class="intro">
+                    <h2>{ &lesson.title }</h2>
+                    if lesson.is_seeded { { seed_form(store, study) } }
+                    { prose(&lesson.intro) }
+                </div>
+                <div class="questions">
+                    if !lesson.predictions.is_empty() { <h3 id="predict">{ "Predict" }</h3> }
+                    { for lesson.predictions.iter().enumerate().map(|own| prediction(store, study, own)) }
+                    if study.record.has_run {
+                        if !lesson.see.blocks.is_empty() { <h3>{ "See" }</h3>{ prose(&lesson.see) } }
+                        <div id="challenge"><h3>{ "Challenge" }</h3>{ prose(&lesson.challenge) }{ goals(study, study.checked.as_deref() == Some(work)) }</div>
+                        { hints(store, study) }
+                    }
+                </div>
             </div>
-            { actions(store, study, work.clone(), runner) }
+            { checking::actions(store, study, work, unjudged, runner) }
         </section>
     }
 }
 
-pub fn panel(store: &Store) -> Html {
+pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
     let Some(study) = &store.study else { return Html::default() };
-    html! { <div class="column"><Panel key={store.loads} study={study.clone()} work={study.work(store)} store={Handle(store.clone())} /></div> }
+    html! {
+        <div class="column">
+            <Panel key={study.key.clone()} study={study.clone()} work={study.work(store)} unjudged={Unjudged::all_in(store)}
+                desk={Shared(desk.clone())} store={Handle(store.clone())} />
+        </div>
+    }
 }

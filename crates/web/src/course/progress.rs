@@ -1,45 +1,14 @@
-//! The work done on each lesson, and the file that carries it to another browser.
+//! The file that carries the work done on every lesson to another browser.
 
+use super::notebook::keep_aside;
+use super::{Record, text_of};
 use crate::storage;
-use millpond_core::alloc::AllocatorSettings;
+use millpond_lessons::Lesson;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 const FORMAT: &str = "millpond-progress";
 const VERSION: u64 = 1;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Record {
-    pub answers: Vec<String>,
-    pub has_run: bool,
-    /// How many have been shown. One more than the lesson has shows its solution.
-    pub hints: usize,
-    pub passed: bool,
-    /// Absent until it is edited, so that it follows later releases.
-    pub program: Option<String>,
-    /// Empty for the timed one.
-    pub schedule: String,
-    pub settings: AllocatorSettings,
-}
-
-impl Record {
-    /// This, with each part that differs between two others as it is in the second. A pass is never taken back.
-    pub fn with_changes(self, old: &Self, new: &Self) -> Self {
-        fn part<T: Clone + PartialEq>(own: T, old: &T, new: &T) -> T {
-            if old == new { own } else { new.clone() }
-        }
-        Self {
-            answers: part(self.answers, &old.answers, &new.answers),
-            has_run: self.has_run || new.has_run,
-            hints: self.hints.max(new.hints),
-            passed: self.passed || new.passed,
-            program: part(self.program, &old.program, &new.program),
-            schedule: part(self.schedule, &old.schedule, &new.schedule),
-            settings: part(self.settings, &old.settings, &new.settings),
-        }
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 struct Progress {
@@ -64,7 +33,12 @@ pub fn resembles(text: &str) -> bool {
     text.trim_start().starts_with('{') && text.contains(&format!("\"{FORMAT}\""))
 }
 
-/// Adds to what this browser has, and says what it did. Nothing that was done here is replaced.
+fn title_of(record_key: &str) -> String {
+    let key = record_key.split(':').next().unwrap_or(record_key);
+    text_of(key).and_then(|text| Lesson::parse(&text, 0).ok()).map_or_else(|| key.to_owned(), |lesson| lesson.title)
+}
+
+/// Adds to what this browser has, and says what it did. Nothing that was done here is replaced, and no program is lost.
 pub fn import(text: &str) -> Result<String, String> {
     let progress: Progress = serde_json::from_str(text).map_err(|error| format!("the file is damaged: {error}"))?;
     if progress.version != VERSION {
@@ -77,20 +51,20 @@ pub fn import(text: &str) -> Result<String, String> {
     let mut is_saved = progress.lessons.iter().filter(is_new).all(|(key, text)| storage::save_own_lesson(key, text));
     let mut kept = 0;
     for (key, theirs) in &progress.records {
-        let ours = storage::record(key).unwrap_or_default();
-        kept += usize::from(ours.program.is_some() && ours.program != theirs.program);
-        is_saved &= storage::save_record(key, &theirs.clone().with_changes(&Record::default(), &ours));
+        let theirs = theirs.clone().migrated();
+        let merged = theirs.clone().with_changes(&Record::default(), &storage::record(key).unwrap_or_default());
+        for program in theirs.programs_missing_from(&merged) {
+            is_saved &= keep_aside(&title_of(key), program).is_ok();
+            kept += 1;
+        }
+        is_saved &= storage::save_record(key, &merged);
     }
-    let remark = if kept > 0 { format!(" Programs edited in this browser were kept: {kept}.") } else { String::new() };
+    let remark = match kept {
+        0 => String::new(),
+        _ => format!(
+            " This browser's programs stay in their lessons. The file's that differ are under Programs: {kept}."
+        ),
+    };
     let news = format!("Lessons whose progress was loaded: {}.{remark}", progress.records.len());
     is_saved.then_some(news).ok_or("this browser would not save all of it".to_owned())
-}
-
-#[test]
-fn a_change_in_one_tab_keeps_the_work_of_another() {
-    let solved = Record { passed: true, program: Some("solved".to_owned()), ..Record::default() };
-    let steered = Record { schedule: "v1:h0".to_owned(), hints: 1, ..Record::default() };
-    let both = solved.clone().with_changes(&Record::default(), &steered);
-    assert_eq!(both, Record { schedule: steered.schedule.clone(), hints: 1, ..solved.clone() });
-    assert_eq!(both.with_changes(&solved, &Record::default()), Record { passed: true, ..steered });
 }

@@ -1,9 +1,11 @@
 //! The open lesson, and how far the visitor has got with it.
 
+use super::record::Attempt;
 use super::{Record, place_in_course};
 use crate::links::{self, Content};
 use crate::runner::Reply;
 use crate::state::{Shared, State};
+use crate::storage;
 use millpond_lessons::{Lesson, Outcome, PredictionOutcome, Submission, for_students};
 use std::rc::Rc;
 
@@ -13,8 +15,6 @@ pub struct Study {
     pub key: String,
     pub text: Shared<str>,
     pub lesson: Shared<Lesson>,
-    /// The name or number that its seed came from.
-    pub student: String,
     /// Its program, schedule and settings are as they were when it was opened. The page's are the current ones.
     pub record: Record,
     pub marks: Vec<PredictionOutcome>,
@@ -22,6 +22,8 @@ pub struct Study {
     pub checked: Option<Shared<Submission>>,
     /// How that went, or why it could not be checked.
     pub outcome: Option<Result<Outcome, String>>,
+    /// Whether the record's passing attempt does pass. `None` until that has been checked.
+    pub is_pass_proven: Option<bool>,
 }
 
 #[derive(Clone)]
@@ -31,12 +33,21 @@ pub enum Learn {
     Hint,
     Check(Shared<Submission>),
     Answered(Shared<Reply>),
+    Proven(bool),
 }
 
 impl Study {
-    pub fn new(key: String, text: Rc<str>, lesson: Lesson, student: String) -> Self {
-        let (text, lesson) = (Shared(text), Shared::new(lesson));
-        Self { key, text, lesson, student, record: Record::default(), marks: Vec::new(), checked: None, outcome: None }
+    pub fn new(key: String, text: Rc<str>, lesson: Lesson) -> Self {
+        Self {
+            key,
+            text: Shared(text),
+            lesson: Shared::new(lesson),
+            record: Record::default(),
+            marks: Vec::new(),
+            checked: None,
+            outcome: None,
+            is_pass_proven: None,
+        }
     }
 
     /// Each seed of a practice problem has work of its own.
@@ -46,8 +57,9 @@ impl Study {
 
     /// For an address.
     pub fn seed_member(&self) -> String {
-        let has_seed = self.lesson.is_seeded && !self.student.is_empty();
-        if has_seed { format!("&seed={}", links::encoded(&self.student)) } else { String::new() }
+        // With no member at all, the address would mean the name that was last typed.
+        let is_named = self.lesson.is_seeded && !(self.record.student.is_empty() && storage::student().is_empty());
+        if is_named { format!("&seed={}", links::encoded(&self.record.student)) } else { String::new() }
     }
 
     /// It has no seed, so that each student gets their own.
@@ -61,35 +73,50 @@ impl Study {
     pub fn work(&self, state: &State) -> Submission {
         let mut work = Submission::new(&self.lesson, &state.source);
         (work.schedule, work.settings) = (state.schedule.to_string(), state.settings.allocator.clone());
-        work.answers = self.record.answers.clone();
+        work.answers = self.record.latest.answers.clone();
         work
     }
 
     /// The record, brought up to date.
-    pub fn record_of(&self, work: &Submission) -> Record {
-        Record {
-            program: Some(work.program.clone()).filter(|program| *program != self.lesson.program),
-            schedule: Some(work.schedule.clone()).filter(|schedule| schedule != "timed").unwrap_or_default(),
-            settings: work.settings.clone(),
-            ..self.record.clone()
+    pub fn record_in(&self, state: &State) -> Record {
+        Record { latest: Attempt::of(&self.work(state), &self.lesson), ..self.record.clone() }
+    }
+
+    /// The work that is known to pass, whatever has been typed since.
+    pub fn passing_work(&self) -> Option<Submission> {
+        Some(self.record.passing.as_ref()?.submission(&self.lesson)).filter(|_| self.is_pass_proven == Some(true))
+    }
+
+    pub fn is_checking(&self) -> bool {
+        self.checked.is_some() && self.outcome.is_none()
+    }
+
+    pub fn is_proving(&self) -> bool {
+        self.record.passing.is_some() && self.is_pass_proven.is_none()
+    }
+
+    fn judged(&mut self, outcome: &Outcome) {
+        if let Some(work) = self.checked.as_ref().filter(|_| outcome.passed) {
+            self.record.passed = true;
+            self.record.passing = Some(Attempt::of(work, &self.lesson));
+            self.is_pass_proven = Some(true);
         }
+        (self.marks, self.outcome) = (outcome.predictions.clone(), Some(Ok(outcome.clone())));
     }
 
     pub fn apply(&mut self, learn: Learn) {
         match learn {
             Learn::Answer(index, answer) => {
-                self.record.answers.resize(self.lesson.predictions.len(), String::new());
-                self.record.answers[index] = answer;
+                self.record.latest.answers.resize(self.lesson.predictions.len(), String::new());
+                self.record.latest.answers[index] = answer;
             }
             Learn::Run => self.record.has_run = true,
             Learn::Hint => self.record.hints += 1,
             Learn::Check(work) => (self.checked, self.outcome) = (Some(work), None),
+            Learn::Proven(passes) => _ = self.is_pass_proven.get_or_insert(passes),
             Learn::Answered(reply) => match &*reply {
                 Reply::Marked(marks) => self.marks = marks.clone(),
-                Reply::Checked(outcome) => {
-                    self.record.passed |= outcome.passed;
-                    (self.marks, self.outcome) = (outcome.predictions.clone(), Some(Ok(outcome.clone())));
-                }
+                Reply::Checked(outcome) => self.judged(outcome),
                 Reply::Failed { message } => self.outcome = Some(Err(message.clone())),
                 _ => {}
             },

@@ -2,8 +2,8 @@
 
 use super::state::Change;
 use super::{Handle, change};
+use crate::components::copy::CopyButton;
 use crate::components::trial::{self, settings_text, size_field};
-use crate::download::copy;
 use crate::runner::Task;
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::units::{bytes, count};
@@ -39,7 +39,7 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
                 <tbody>{ for answer.what_if.iter().map(row) }</tbody>
             </table>
             if let Some(line) = answer.shell.clone() {
-                <p class="shell"><code id="shell">{ &line }</code><button onclick={move |_| _ = copy(&line)}>{ "Copy" }</button></p>
+                <p class="shell"><code id="shell">{ &line }</code><CopyButton text={line.clone()} /></p>
             } else if answer.what_if.iter().all(|outcome| !outcome.fits) {
                 <p class="bad">{ "None of these settings makes it fit on this device." }</p>
             }

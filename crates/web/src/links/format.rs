@@ -1,5 +1,6 @@
 //! What a shared link holds. Version 1 is JSON, compressed as zlib, in URL-safe base64.
 
+use crate::course::Record;
 use crate::runner::{Settings, schedule_of};
 use crate::state::{State, Tab};
 use base64::Engine;
@@ -22,6 +23,8 @@ pub enum Content {
     Moment(Box<Moment>),
     /// Its Markdown.
     Lesson(String),
+    /// Work on the lesson that the rest of the address names.
+    Work(Box<Record>),
 }
 
 /// A program, and where in its run to look.

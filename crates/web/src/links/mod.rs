@@ -1,26 +1,30 @@
 //! The address's fragment, which says where the page is. Back and forward move between such places.
 
 mod format;
+mod hosted;
 
 pub use format::{Content, Moment};
 
 use crate::app::{Store, load, trouble};
 use crate::jobs::{JobFile, samples};
-use crate::opening::free_name;
+use crate::session::TabState;
 use crate::state::{Action, Mode, Sheet, State};
-use crate::{course, documents, storage, window};
+use crate::storage::{self, Shelf};
+use crate::{course, documents, window};
 use gloo_events::EventListener;
 use std::sync::LazyLock;
-use wasm_bindgen::{JsCast, JsValue};
-use wasm_bindgen_futures::JsFuture;
-use web_sys::{Response, Url};
 use yew::prelude::*;
 
-/// A link has a place, and perhaps a seed and two flags.
+/// A link has a place, and perhaps a seed, work and two flags.
 const MOST_MEMBERS: usize = 6;
 
 fn fragment() -> String {
     window().location().hash().unwrap_or_default().trim_start_matches('#').to_owned()
+}
+
+/// Whether the address names no place.
+pub fn is_bare() -> bool {
+    fragment().is_empty()
 }
 
 /// Each `name=value`, in order.
@@ -72,10 +76,25 @@ pub fn place(state: &State) -> String {
     }
 }
 
+/// The fragment that carries what is open in an iframe, which saves nothing, to a tab of its own.
+pub fn way_out(state: &State) -> String {
+    match &state.study {
+        _ if state.mode != Mode::Programs => place(state),
+        Some(study) => {
+            let lesson = state.link.as_deref().map_or_else(|| study.fragment_for_students(), str::to_owned);
+            let record = study.record_in(state);
+            let is_untouched = !record.has_run && record.latest == Default::default();
+            let work = (!is_untouched).then(|| format!("&work={}", Content::Work(Box::new(record)).to_fragment()));
+            lesson + &study.seed_member() + &work.unwrap_or_default()
+        }
+        None => Content::Moment(Box::new(Moment::of(state))).to_fragment(),
+    }
+}
+
 pub fn borrow(moment: Box<Moment>) -> Action {
     let name: String = moment.name.chars().filter(|c| !c.is_control()).take(60).collect();
     let name = format!("{} (shared)", name.trim_end_matches(" (shared)"));
-    Action::Borrow { document: free_name(name.trim(), &moment.program), moment }
+    Action::Borrow { document: Shelf::Programs.free_name(name.trim(), &moment.program), moment }
 }
 
 /// What is already open stays as it is.
@@ -84,11 +103,32 @@ fn document(state: &State, name: String) -> Action {
     if is_open { Action::Show(Mode::Programs) } else { load(name) }
 }
 
-fn lesson(state: &State, key: &str, text: &str) -> Result<Action, String> {
-    let student = member("seed").unwrap_or_else(storage::student);
-    let study = course::open(text, &student).map_err(|error| error.in_file(key))?;
-    let is_open = state.study.as_ref().is_some_and(|open| open.record_key() == study.record_key());
-    Ok(if is_open { Action::Show(Mode::Programs) } else { Action::Study(Box::new(study)) })
+const NOT_A_LINK: &str = "This link is damaged, or is not one of Millpond's, so it was not opened.";
+
+/// What an address says of its lesson, besides which it is.
+struct Enrolment {
+    student: String,
+    work: Option<String>,
+}
+
+impl Enrolment {
+    fn in_address() -> Self {
+        Self { student: member("seed").unwrap_or_else(storage::student), work: member("work") }
+    }
+
+    /// The name is for messages.
+    fn open(&self, state: &State, name: &str, text: &str) -> Result<Action, String> {
+        let study = course::open(text, &self.student).map_err(|error| error.in_file(name))?;
+        let Some(work) = &self.work else {
+            let is_open = state.study.as_ref().is_some_and(|open| open.record_key() == study.record_key());
+            return Ok(if is_open { Action::Show(Mode::Programs) } else { Action::Study(Box::new(study)) });
+        };
+        let (version, packed) = work.split_once('=').ok_or(NOT_A_LINK)?;
+        match Content::read(version_in(version).ok_or(NOT_A_LINK)?, packed)? {
+            Content::Work(work) => course::resume(study, &work),
+            _ => Err(NOT_A_LINK.to_owned()),
+        }
+    }
 }
 
 fn version_in(name: &str) -> Option<u32> {
@@ -100,7 +140,7 @@ fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, 
     let sample = state.job_file.as_ref().and_then(|file| file.sample());
     let missing = |what: &str| format!("This link names the {what} “{value}”, which is not here.");
     Some(match name {
-        "" | "embed" | "seed" => return None,
+        "" | "embed" | "seed" | "work" => return None,
         "present" => Ok(Action::Present(true)),
         "course" => Ok(Action::Show(Mode::Course)),
         "snapshots" if sample.is_some() => Ok(Action::OpenJob(None)),
@@ -116,20 +156,22 @@ fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, 
             .map(|title| document(state, title.to_owned()))
             .ok_or_else(|| missing("example")),
         "program"
-            if [documents::OWN_PROGRAM, &state.document].contains(&value) || storage::saved_text(value).is_some() =>
+            if [documents::OWN_PROGRAM, &state.document].contains(&value) || Shelf::Programs.saved(value).is_some() =>
         {
             Ok(document(state, value.to_owned()))
         }
-        "program" => Err(missing("program") + " It is saved in another browser: use Share there."),
-        "lesson" if value.ends_with(".md") => return None,
-        "lesson" => {
-            course::text_of(value).ok_or_else(|| missing("lesson")).and_then(|text| lesson(state, value, &text))
+        "program" => {
+            Err(missing("program") + " It was renamed or deleted, or is saved in another browser: use Share there.")
         }
+        "lesson" if value.ends_with(".md") => return None,
+        "lesson" => course::text_of(value)
+            .ok_or_else(|| missing("lesson"))
+            .and_then(|text| Enrolment::in_address().open(state, value, &text)),
         _ => match version_in(name).map(|version| Content::read(version, value)) {
             Some(Ok(Content::Moment(moment))) => Ok(borrow(moment)),
-            Some(Ok(Content::Lesson(text))) => lesson(state, "The link's lesson", &text),
+            Some(Ok(Content::Lesson(text))) => Enrolment::in_address().open(state, "The link's lesson", &text),
             Some(Err(cause)) => Err(cause),
-            None => Err("This link is damaged, or is not one of Millpond's, so it was not opened.".to_owned()),
+            Some(Ok(Content::Work(_))) | None => Err(NOT_A_LINK.to_owned()),
         },
     })
 }
@@ -140,31 +182,20 @@ pub fn arrival(state: &State) -> Action {
     let outcomes = members.iter().filter_map(|(name, value)| destination(state, name, value));
     let actions: Vec<Action> = outcomes.map(|outcome| outcome.unwrap_or_else(trouble)).collect();
     let link = members.iter().find(|(name, _)| version_in(name).is_some());
-    let link = link.filter(|_| actions.iter().any(|action| matches!(action, Action::Borrow { .. } | Action::Study(_))));
+    let link = link.filter(|_| {
+        actions.iter().any(|action| matches!(action, Action::Borrow { .. } | Action::Study(_) | Action::All(_)))
+    });
     Action::Arrive { link: link.map(|(name, value)| format!("{name}={}", encoded(value)).into()), actions }
 }
 
-/// A lesson's file, which must be on the site that serves the page.
-async fn fetch_lesson(path: &str) -> Result<String, String> {
-    let url =
-        Url::new_with_base(path, &address("")).ok().filter(|url| Ok(url.origin()) == window().location().origin());
-    let url = url.ok_or("is on another site, and Millpond fetches only from its own. Save it, and use Open")?;
-    let text = async {
-        let response: Response = JsFuture::from(window().fetch_with_str(&url.href())).await.ok()?.unchecked_into();
-        JsFuture::from(response.ok().then(|| response.text())?.ok()?).await.ok()?.as_string()
-    };
-    Ok(text.await.ok_or("could not be fetched")?)
-}
-
 fn fetch_if_asked(store: &Store) {
-    let (Some(path), store) = (member("lesson").filter(|path| path.ends_with(".md")), store.clone()) else { return };
-    let student = member("seed").unwrap_or_else(storage::student);
+    let Some(path) = member("lesson").filter(|path| path.ends_with(".md")) else { return };
+    let (store, enrolment) = (store.clone(), Enrolment::in_address());
     wasm_bindgen_futures::spawn_local(async move {
-        let text = fetch_lesson(&path).await.map_err(|cause| format!("The lesson {path} {cause}."));
-        let study = text.and_then(|text| course::open(&text, &student).map_err(|error| error.in_file(&path)));
-        let link = study.is_ok().then(|| format!("lesson={}", encoded(&path).replace("%2F", "/")).into());
-        let action = study.map_or_else(trouble, |study| Action::Study(Box::new(study)));
-        store.dispatch(Action::Arrive { actions: vec![action], link });
+        let text = hosted::fetch_lesson(&path).await.map_err(|cause| format!("The lesson {path} {cause}."));
+        let outcome = text.and_then(|text| enrolment.open(&store, &path, &text));
+        let link = outcome.is_ok().then(|| format!("lesson={}", encoded(&path).replace("%2F", "/")).into());
+        store.dispatch(Action::Arrive { actions: vec![outcome.unwrap_or_else(trouble)], link });
     });
 }
 
@@ -182,15 +213,15 @@ pub fn use_history(store: &Store) {
         });
         move || drop(listener)
     });
-    let seen = use_mut_ref(|| 0);
-    let here = place(store);
-    use_effect_with((here, store.arrivals), move |(here, arrivals)| {
-        // An iframe shares its parent's history, which it should not fill.
-        let replaces = seen.replace(*arrivals) != *arrivals || is_embedded();
+    let last = use_mut_ref(|| None::<(String, u32)>);
+    use_effect_with((place(store), store.arrivals, TabState::of(store)), move |(here, arrivals, tab)| {
+        let last = last.replace(Some((here.clone(), *arrivals)));
+        let has_moved = last.is_some_and(|(place, seen)| place != *here && seen == *arrivals);
         let address = address(&format!("{here}{}", if is_embedded() { "&embed" } else { "" }));
-        _ = window().history().and_then(|history| match replaces {
-            true => history.replace_state_with_url(&JsValue::NULL, "", Some(&address)),
-            false => history.push_state_with_url(&JsValue::NULL, "", Some(&address)),
+        // An iframe shares its parent's history, which it should not fill.
+        _ = window().history().and_then(|history| match has_moved && !is_embedded() {
+            true => history.push_state_with_url(&tab.to_history(), "", Some(&address)),
+            false => history.replace_state_with_url(&tab.to_history(), "", Some(&address)),
         });
     });
 }

@@ -16,6 +16,8 @@ const PATIENCE_MILLISECONDS: u32 = 600;
 /// Wasm memory never shrinks, so a worker that made a recording this large is replaced.
 const LARGE_RECORDING_BYTES: u32 = 32 << 20;
 
+const STOPPED: &str = "The run was stopped.";
+
 pub type Job = (Request, Option<JsValue>);
 
 /// The recordings that came beside a reply.
@@ -54,18 +56,37 @@ struct Inner {
 
 pub struct Runner {
     inner: RefCell<Inner>,
+    /// Submits a job when it rings.
+    alarm: RefCell<Option<Timeout>>,
     on_reply: Callback<(Reply, Vec<Uint8Array>)>,
     this: Weak<Self>,
 }
 
 impl Runner {
     pub fn new(on_reply: Callback<(Reply, Vec<Uint8Array>)>) -> Rc<Self> {
-        Rc::new_cyclic(|this| Self { inner: RefCell::default(), on_reply, this: this.clone() })
+        Rc::new_cyclic(|this| Self {
+            inner: RefCell::default(),
+            alarm: RefCell::default(),
+            on_reply,
+            this: this.clone(),
+        })
     }
 
     pub fn submit(&self, job: Job) {
+        self.abandon();
+        self.start(job);
+    }
+
+    /// Submits the job after a pause, unless another comes first.
+    pub fn submit_after(&self, milliseconds: u32, job: Job) {
+        self.abandon();
+        let this = self.this.clone();
+        let ring = move || this.upgrade().into_iter().for_each(|this| this.submit(job.clone()));
+        self.alarm.replace(Some(Timeout::new(milliseconds, ring)));
+    }
+
+    fn start(&self, job: Job) {
         if self.inner.borrow().is_busy {
-            self.abandon();
             self.inner.borrow_mut().waiting = Some(job);
         } else {
             self.inner.borrow_mut().is_busy = true;
@@ -73,20 +94,29 @@ impl Runner {
         }
     }
 
-    /// Stops the job in hand and drops its answer.
+    /// Stops every job, and drops their answers.
     pub fn abandon(&self) {
-        self.stop();
+        self.alarm.take();
+        self.interrupt();
         let mut inner = self.inner.borrow_mut();
         (inner.is_outdated, inner.waiting) = (inner.is_busy, None);
     }
 
-    /// Stops the job in hand, which then answers with what it has recorded so far.
+    /// Stops the newest job. If that has begun, it answers with what it has recorded so far.
     pub fn stop(&self) {
+        if self.alarm.borrow().is_some() || self.inner.borrow().waiting.is_some() {
+            self.abandon();
+            self.on_reply.emit((Reply::Failed { message: STOPPED.to_owned() }, Vec::new()));
+        } else {
+            self.interrupt();
+        }
+    }
+
+    fn interrupt(&self) {
         if self.inner.borrow().is_busy && self.inner.borrow().watchdog.is_none() {
             self.post(&(Request::Stop, None));
             let this = self.this.clone();
-            let give_up =
-                move || this.upgrade().into_iter().for_each(|this| this.fail("The run was stopped.".to_owned()));
+            let give_up = move || this.upgrade().into_iter().for_each(|this| this.fail(STOPPED.to_owned()));
             self.inner.borrow_mut().watchdog = Some(Timeout::new(PATIENCE_MILLISECONDS, give_up));
         }
     }
@@ -163,6 +193,6 @@ impl Runner {
         if !ended.is_outdated {
             self.on_reply.emit(answer());
         }
-        ended.waiting.into_iter().for_each(|job| self.submit(job));
+        ended.waiting.into_iter().for_each(|job| self.start(job));
     }
 }

@@ -9,7 +9,7 @@ use millpond_core::units::{bytes, count};
 use millpond_files::{FileError, Trace, decode_text};
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_lessons::{Lesson, Submission};
-use millpond_script::{DEFAULT_MAX_SCHEDULES, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
+use millpond_script::{DEFAULT_MAX_SCHEDULES, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal, Run};
 use millpond_views::Viewer;
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
@@ -203,10 +203,23 @@ async fn explore(source: String, settings: Settings, hazard: Option<super::Hazar
     reply(&Reply::Explored(searched), runs.into_iter().flatten());
 }
 
+/// A schedule outlives edits to its program. While it does not fit, the run is the timed one, and says so.
+async fn run_or_time(source: &str, mut options: Options) -> Run {
+    let steered = millpond_script::run(source, &options).await;
+    let refusal = steered.report.problem.as_ref().filter(|own| own.kind == ProblemKind::Refused(Refusal::BadSetting));
+    let (Some(refusal), Schedule::Moves(_)) = (refusal, &options.schedule) else { return steered };
+    options.schedule = Schedule::Timed;
+    let mut timed = millpond_script::run(source, &options).await;
+    if timed.report.problem.as_ref() != Some(refusal) {
+        timed.report.notes.insert(0, format!("This is the timed run, since {}.", refusal.message));
+    }
+    timed
+}
+
 async fn run(source: String, settings: Settings, schedule: Schedule, open_graph: GraphOpener) {
     let (mut options, gpu) = options(settings, open_graph).await;
     options.schedule = schedule;
-    let run = millpond_script::run(&source, &options).await;
+    let run = run_or_time(&source, options).await;
     if run.report.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::GpuFailed)) {
         forget_gpu();
     }

@@ -1,8 +1,9 @@
 //! What the visitor can do, and what each thing changes.
 
-use super::{Mode, Notice, OpenFile, Shared, Sheet, State, Tab};
+use super::{Mode, Notice, OpenFile, SetAside, Shared, Sheet, State, Tab};
 use crate::compare::Comparison;
 use crate::course::{Learn, Study};
+use crate::draft::Saved;
 use crate::jobs::JobFile;
 use crate::links::Moment;
 use crate::runner::{Reply, Settings};
@@ -13,6 +14,7 @@ use millpond_views::{Scale, Subject, Window};
 use std::rc::Rc;
 
 pub enum Action {
+    All(Vec<Action>),
     ChooseTab(Tab),
     OfferGraph(Shared<OpenFile>),
     /// Selects a thing, whether or not it is selected.
@@ -22,10 +24,10 @@ pub enum Action {
     OpenMatrices(Shared<OpenFile>),
     Edit {
         source: Rc<str>,
-        is_saved: bool,
-        /// The name that it was saved under, unless it is a lesson's.
-        document: Option<String>,
+        /// Absent for a lesson's program.
+        saved: Option<Saved>,
     },
+    Saved(Saved),
     Load {
         document: String,
         source: Rc<str>,
@@ -100,28 +102,63 @@ impl State {
 
     /// The document stays named, as the one to go back to.
     fn study(&mut self, study: Study) {
-        let (work, set_aside) =
-            (&study.record, self.set_aside.take().unwrap_or((self.source.clone(), self.is_borrowed)));
+        let work = &study.record.latest;
+        let set_aside = self.set_aside.take().unwrap_or_else(|| SetAside {
+            source: self.source.clone(),
+            settings: self.settings.clone(),
+            schedule: self.schedule.clone(),
+            is_borrowed: self.is_borrowed,
+            link: self.link.clone(),
+        });
         let link = self.link.take().filter(|_| self.study.as_ref().is_some_and(|open| open.key == study.key));
         self.load(self.document.clone(), work.program.as_deref().unwrap_or(&study.lesson.program).into());
         (self.settings.allocator, self.schedule) = (work.settings.clone(), work.schedule.parse().unwrap_or_default());
-        (self.viewer, self.is_running, self.in_force) = (None, work.has_run, study.lesson.settings.clone());
+        (self.viewer, self.is_running, self.in_force) = (None, study.record.has_run, study.lesson.settings.clone());
         (self.focus.step, self.is_playing, self.study) = (0, false, Some(study));
         (self.set_aside, self.link) = (Some(set_aside), link);
     }
 
     fn leave_lesson(&mut self) {
-        if let Some((source, is_borrowed)) = self.set_aside.take() {
+        if let Some(SetAside { source, settings, schedule, is_borrowed, link }) = self.set_aside.take() {
             self.load(self.document.clone(), source.0);
-            self.is_borrowed = is_borrowed;
+            self.settings = Settings { use_gpu: self.settings.use_gpu, ..settings };
+            (self.schedule, self.is_borrowed, self.link) = (schedule, is_borrowed, link);
         }
     }
 
-    /// Moves made for one program or allocator do not fit another.
-    fn forget_moves(&mut self) {
-        if let Schedule::Moves(_) | Schedule::ByHand(_) = self.schedule {
-            self.schedule = Schedule::ByHand(Vec::new());
+    fn open_file(&mut self, file: Option<Shared<OpenFile>>) {
+        self.leave_lesson();
+        self.file = file;
+        self.reruns += 1;
+        let origin = (self.is_borrowed, self.link.take());
+        self.begin_another();
+        (self.is_borrowed, self.link) = origin;
+    }
+
+    fn saved(&mut self, Saved { name, is_safe, news }: Saved) {
+        (self.document, self.is_saved) = (name, is_safe);
+        (self.link, self.is_borrowed, self.awaited) = (None, false, None);
+        self.notice = news.map(Notice::News).or(self.notice.take());
+    }
+
+    /// A run by hand that is under way starts again. A whole schedule stays, so that its race stays in sight.
+    fn revise_moves(&mut self) {
+        if let Schedule::ByHand(moves) = &self.schedule {
+            let is_whole = !moves.is_empty() && self.moves.is_empty();
+            self.schedule = if is_whole { Schedule::Moves(moves.clone()) } else { Schedule::ByHand(Vec::new()) };
         }
+    }
+
+    fn compare(&mut self, settings: Option<Box<AllocatorSettings>>) {
+        match (&mut self.comparison, settings) {
+            (Some(comparison), Some(settings)) => comparison.settings = *settings,
+            (comparison, settings) => *comparison = settings.map(|settings| Comparison::new(*settings)),
+        }
+    }
+
+    /// What B's run follows from.
+    fn compared_inputs(&self) -> (Shared<str>, u32, Schedule, Option<Settings>) {
+        (self.source.clone(), self.reruns, self.schedule.clone(), self.compared_settings())
     }
 
     fn steer(&mut self, schedule: Schedule) {
@@ -144,40 +181,35 @@ impl State {
     }
 
     pub fn apply(&mut self, action: Action) {
-        let (step, before) = (i64::from(self.position()), (self.source.clone(), self.schedule.clone()));
+        let step = i64::from(self.position());
+        let before = self.compared_inputs();
         self.is_running |= matches!(action, Action::Edit { .. } | Action::OpenFile(_) | Action::RunAgain);
         self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
         if matches!(&action, Action::Edit { .. })
             || matches!(&action, Action::Configure(new) if (&new.allocator, &new.graphs, &new.faults) != (&self.settings.allocator, &self.settings.graphs, &self.settings.faults))
         {
-            self.forget_moves();
+            self.revise_moves();
         }
         match action {
+            Action::All(actions) => actions.into_iter().for_each(|action| self.apply(action)),
             Action::ChooseTab(tab) => self.chosen_tab = Some(tab),
             Action::OfferGraph(file) => self.graph_file = Some(file),
             Action::Find(subject) => self.focus.selection = Some(subject),
             Action::Show(mode) => self.mode = mode,
             Action::OpenJob(file) => (self.job_file, self.mode) = (file, Mode::Snapshots),
             Action::OpenMatrices(file) => (self.matrix_file, self.mode) = (Some(file), Mode::Matrices),
-            Action::Edit { source, is_saved, document } => {
-                (self.source, self.is_saved) = (Shared(source), is_saved);
-                if let Some(document) = document {
-                    (self.document, self.link, self.is_borrowed, self.awaited) = (document, None, false, None);
-                }
+            Action::Edit { source, saved } => {
+                (self.source, self.is_saved) = (Shared(source), true);
+                saved.into_iter().for_each(|saved| self.saved(saved));
             }
+            Action::Saved(saved) => self.saved(saved),
             Action::LeaveLesson => self.leave_lesson(),
             Action::Load { document, source } => self.load(document, source),
-            Action::OpenFile(file) => {
-                self.leave_lesson();
-                (self.file, self.source) = (file, Shared(Rc::from(&*self.source)));
-                let is_borrowed = self.is_borrowed;
-                self.begin_another();
-                self.is_borrowed = is_borrowed;
-            }
+            Action::OpenFile(file) => self.open_file(file),
             Action::Configure(settings) => {
                 (self.is_running, self.settings) = (self.is_running || *settings != self.settings, *settings)
             }
-            Action::RunAgain => self.source = Shared(Rc::from(&*self.source)),
+            Action::RunAgain => self.reruns += 1,
             Action::Answered(reply, recordings) => self.answered(*reply, recordings),
             Action::Steer(schedule) => self.steer(schedule),
             Action::UseSchedule(text) => {
@@ -223,11 +255,7 @@ impl State {
                 self.study.iter_mut().for_each(|study| study.apply(learn.clone()));
             }
             Action::NotSaved => self.is_saved = false,
-            Action::Compare(settings) if settings.as_deref() == self.comparison.as_ref().map(|own| &own.settings) => {}
-            Action::Compare(settings) => {
-                let other = self.comparison.take().and_then(|comparison| comparison.viewer);
-                self.comparison = settings.map(|settings| Comparison { viewer: other, ..Comparison::new(*settings) });
-            }
+            Action::Compare(settings) => self.compare(settings),
             Action::Compared(reply, mut recordings) => {
                 self.comparison.iter_mut().for_each(|comparison| comparison.answered(&reply, recordings.pop()));
                 self.go_where_awaited();
@@ -238,7 +266,7 @@ impl State {
             Action::Blank(is_on) => self.is_blank = is_on,
         }
         self.is_running &= !self.is_veiled();
-        let has_changed = before != (self.source.clone(), self.schedule.clone());
+        let has_changed = before != self.compared_inputs();
         self.comparison.iter_mut().for_each(|comparison| comparison.is_running |= has_changed);
     }
 }

@@ -52,6 +52,7 @@ pub enum Tab {
 pub enum Sheet {
     Help,
     Share,
+    Rename,
     /// One term, or all if it is not in the glossary.
     Glossary(String),
 }
@@ -61,6 +62,17 @@ pub enum Sheet {
 pub enum Notice {
     News(String),
     Trouble(String),
+}
+
+/// The program that the open lesson took the place of, as it was left.
+#[derive(Clone)]
+struct SetAside {
+    source: Shared<str>,
+    settings: Settings,
+    schedule: Schedule,
+    is_borrowed: bool,
+    /// Until a borrowed program is edited, this is the only place where it is kept.
+    link: Option<Rc<str>>,
 }
 
 #[derive(Clone)]
@@ -88,6 +100,8 @@ pub struct State {
     pub search: Option<Shared<(Searched, Vec<Shared<Viewer>>)>>,
     /// Counts the times that the editor was given a text other than by typing.
     pub loads: u32,
+    /// Counts the presses of Run.
+    pub reruns: u32,
     pub is_running: bool,
     pub is_saved: bool,
 
@@ -114,8 +128,7 @@ pub struct State {
     pub link: Option<Rc<str>>,
     /// Whether the program came from a link or a submission, and so is not saved until it is edited.
     pub is_borrowed: bool,
-    /// The program that the open lesson took the place of, and whether that was borrowed.
-    set_aside: Option<(Shared<str>, bool)>,
+    set_aside: Option<SetAside>,
     /// Its step and selection apply once the run has come.
     awaited: Option<Shared<Moment>>,
     /// Counts the addresses that have been followed.
@@ -146,6 +159,7 @@ impl State {
             wish: None,
             search: None,
             loads: 0,
+            reruns: 0,
             is_running: true,
             is_saved: true,
             viewer: None,
@@ -196,6 +210,16 @@ impl State {
 
     pub fn run_settings(&self) -> Settings {
         Settings { allocator: self.pinned().over(&self.settings.allocator), ..self.settings.clone() }
+    }
+
+    /// B differs from A only in what is set for it.
+    pub fn compared_settings(&self) -> Option<Settings> {
+        let shared = self.run_settings();
+        Some(Settings {
+            allocator: self.comparison.as_ref()?.settings.over(&shared.allocator),
+            use_gpu: false,
+            ..shared
+        })
     }
 
     pub fn tabs(&self) -> Vec<Tab> {

@@ -1,10 +1,13 @@
 //! The matrices that the workbench offers, and the visitor's changes to them.
 
 use super::state::Input;
+use crate::draft::Draft;
 use crate::state::Shared;
-use crate::storage;
+use crate::storage::Shelf;
 
-pub const OWN: &str = "My matrix";
+const OWN: &str = "My matrix";
+/// What a matrix of one's own holds before it is edited.
+pub const BLANK: &str = "1  2\n3  4\n";
 pub const TITLES: [&str; 8] = [
     "Pivoting",
     "A batch with a singular matrix",
@@ -32,8 +35,8 @@ fn laplacian() -> String {
     format!("%%MatrixMarket matrix coordinate real symmetric\n200 200 {}\n{}", entries.len(), entries.concat())
 }
 
-fn original(title: &str) -> String {
-    match TITLES.iter().position(|known| *known == title) {
+pub fn example(title: &str) -> Option<String> {
+    Some(match TITLES.iter().position(|known| *known == title) {
         Some(0) => "0   2   1   4\n1   1   0   2\n4  -2   3   0\n2   5  -1   1\n".to_owned(),
         Some(1) => "2  1\n1  3\n\n1  2\n2  4\n\n0  1\n1  0\n".to_owned(),
         Some(2) => "# Row 3 is twice row 2 less row 1.\n0.1  0.2  0.3\n0.4  0.5  0.6\n0.7  0.8  0.9\n".to_owned(),
@@ -41,24 +44,21 @@ fn original(title: &str) -> String {
         Some(4) => "3     1    0\n2+2i  1    i\n0     1-i  2\n".to_owned(),
         Some(5) => table(48, |i, j| if i == j { 3.0 } else { f64::from(u8::from((i * 7 + j * j) % 23 == 0)) * 5.0 }),
         Some(6) => laplacian(),
-        _ => "1  2\n3  4\n".to_owned(),
-    }
+        _ => return None,
+    })
+}
+
+/// The examples, and then the visitor's own.
+pub fn titles() -> Vec<String> {
+    let own = Shelf::Matrices.names().into_iter().filter(|name| !TITLES.contains(&name.as_str()));
+    TITLES.map(str::to_owned).into_iter().chain(own).collect()
 }
 
 pub fn open(title: &str) -> Input {
-    Input::Text(title.to_owned(), Shared(storage::saved_matrix(title).unwrap_or_else(|| original(title)).into()))
+    let text = Shelf::Matrices.text(title);
+    Input::Text(Shared::new(Draft::new(Shelf::Matrices, title, &text)), Shared(text.into()))
 }
 
-/// Says whether the text is safe.
-pub fn save(title: &str, text: &str) -> bool {
-    storage::save_matrix(title, Some(text).filter(|text| *text != original(title)))
-}
-
-pub fn is_edited(title: &str) -> bool {
-    title != OWN && storage::saved_matrix(title).is_some()
-}
-
-pub fn restore(title: &str) -> Input {
-    storage::save_matrix(title, None);
-    open(title)
+pub fn is_edited_example(title: &str) -> bool {
+    title != OWN && TITLES.contains(&title) && Shelf::Matrices.saved(title).is_some()
 }

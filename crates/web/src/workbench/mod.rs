@@ -5,17 +5,20 @@ mod result;
 mod speed;
 mod state;
 
+pub use documents::{BLANK, example};
+
 use crate::components::{fields::Choice, picture::Picture, placeholder, transport};
+use crate::draft::Draft;
 use crate::playback::use_playback;
 use crate::runner::client::Runner;
 use crate::runner::{MatrixOptions, Request};
 use crate::state::{OpenFile, Shared};
-use crate::storage;
-use gloo_timers::callback::Timeout;
+use crate::{screen, storage};
 use millpond_core::linalg::Precision;
 use millpond_views::{draw_stage, path_sentence, stage_sentence};
 use state::{Bench, Change, Input, MAX_STEPPED_ORDER};
 use std::rc::Rc;
+use wasm_bindgen::JsCast;
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
@@ -30,6 +33,8 @@ pub struct Props {
     pub use_gpu: bool,
     /// The latest file to have been opened here.
     pub file: Option<Shared<OpenFile>>,
+    /// Takes a line for the visitor.
+    pub on_news: Callback<String>,
 }
 
 fn change<E>(bench: &Handle, change: impl Fn(E) -> Change + 'static) -> Callback<E> {
@@ -40,6 +45,38 @@ fn change<E>(bench: &Handle, change: impl Fn(E) -> Change + 'static) -> Callback
 fn open_document(title: String) -> Change {
     storage::save_matrix_title(&title);
     Change::Open(documents::open(&title))
+}
+
+fn edit(draft: &Draft, text: String, on_news: &Callback<String>) -> Change {
+    let saved = draft.save(&text);
+    if let Some(news) = saved.news {
+        storage::save_matrix_title(&saved.name);
+        on_news.emit(news);
+    }
+    Change::Edit { is_saved: saved.is_safe, text: text.into() }
+}
+
+/// Shows what another tab has saved meanwhile, whenever the visitor comes back to the text.
+#[hook]
+fn use_catching_up(bench: &Handle, is_shown: bool) {
+    let draft = match &bench.input {
+        Input::Text(draft, _) if is_shown && bench.is_saved => Some(draft.clone()),
+        _ => None,
+    };
+    let dispatcher = bench.dispatcher();
+    use_effect_with(draft, move |draft| {
+        let draft = draft.clone();
+        let catch_up = Callback::from(move |()| {
+            let Some(text) = draft.as_ref().and_then(|draft| draft.catch_up()) else { return };
+            // The next key may come before the next render.
+            let area = crate::document().get_element_by_id("matrix-text");
+            area.into_iter().for_each(|area| area.unchecked_into::<HtmlTextAreaElement>().set_value(&text));
+            dispatcher.dispatch(Change::Edit { text: text.into(), is_saved: true });
+        });
+        catch_up.emit(());
+        let listeners = screen::on_return(catch_up);
+        move || drop(listeners)
+    });
 }
 
 fn options(bench: &Handle) -> Html {
@@ -66,8 +103,9 @@ fn options(bench: &Handle) -> Html {
     }
 }
 
-fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
-    let mut choices: Vec<(String, String)> = documents::TITLES.map(|title| (title.to_owned(), title.to_owned())).into();
+fn input_panel(bench: &Handle, runner: Rc<Runner>, on_news: &Callback<String>) -> Html {
+    let mut choices: Vec<(String, String)> =
+        documents::titles().into_iter().map(|title| (title.clone(), title)).collect();
     let (title, body) = match &bench.input {
         Input::File(file) => {
             choices.push((String::new(), file.name.clone()));
@@ -76,23 +114,24 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
             };
             (String::new(), body)
         }
-        Input::Text(title, text) => {
-            let own = title.clone();
+        Input::Text(draft, text) => {
+            let (own, on_news) = (draft.clone(), on_news.clone());
             let oninput = change(bench, move |event: InputEvent| {
-                let text = event.target_unchecked_into::<HtmlTextAreaElement>().value();
-                Change::Edit { is_saved: documents::save(&own, &text), text: text.into() }
+                edit(&own, event.target_unchecked_into::<HtmlTextAreaElement>().value(), &on_news)
             });
             let hint = "Type or paste rows of numbers, cells from a spreadsheet or a printed array; or drop a .npy, .mtx or .csv file.";
             let body = html! {
                 <textarea id="matrix-text" aria-label="The matrix" placeholder={hint} wrap="off" spellcheck="false" value={text.0.clone()} {oninput} />
             };
-            (title.clone(), body)
+            (draft.name(), body)
         }
     };
-    let (own, dispatcher) = (title.clone(), bench.dispatcher());
+    let (input, dispatcher, on_news) = (bench.input.clone(), bench.dispatcher(), on_news.clone());
     let restore = move |_| {
+        let Input::Text(draft, _) = &input else { return };
         if crate::window().confirm_with_message("Throw away your changes to this example?").unwrap_or(false) {
-            dispatcher.dispatch(Change::Open(documents::restore(&own)));
+            draft.delete().unwrap_or_else(|cause| on_news.emit(cause));
+            dispatcher.dispatch(Change::Open(documents::open(&draft.name())));
         }
     };
     html! {
@@ -103,7 +142,7 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
                 <span class="spacer" />
                 if bench.progress.is_some() {
                     <button id="stop" onclick={move |_| runner.stop()}>{ "Stop" }</button>
-                } else if documents::is_edited(&title) {
+                } else if documents::is_edited_example(&title) {
                     <button onclick={restore}>{ "Restore example" }</button>
                 } else {
                     <span class="quiet">{ "type, paste or drop\u{a0}" }</span>
@@ -116,7 +155,7 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
 }
 
 #[function_component]
-pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
+pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) -> Html {
     let first = || storage::matrix_title().unwrap_or_else(|| documents::TITLES[0].to_owned());
     let bench = use_reducer(|| Bench::new(documents::open(&first())));
     let runner = Rc::clone(&*use_memo((), |()| {
@@ -132,19 +171,19 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
     use_effect_with(
         (is_shown, bench.input.clone(), MatrixOptions { use_gpu, ..bench.options }),
         move |(is_shown, input, options)| {
-            own.abandon();
-            let timer = is_shown.then(|| {
-                let (name, bytes): (_, js_sys::Uint8Array) = match input {
-                    Input::Text(_, text) => (String::new(), text.as_bytes().into()),
-                    Input::File(file) => (file.name.clone(), file.bytes.clone()),
-                };
-                let job = (Request::Invert { name, options: *options }, Some(bytes.into()));
-                dispatcher.dispatch(Change::Began);
-                Timeout::new(TYPING_PAUSE_MILLISECONDS, move || own.submit(job))
-            });
-            move || drop(timer)
+            if !is_shown {
+                return own.abandon();
+            }
+            let (name, bytes): (_, js_sys::Uint8Array) = match input {
+                Input::Text(_, text) => (String::new(), text.as_bytes().into()),
+                Input::File(file) => (file.name.clone(), file.bytes.clone()),
+            };
+            let job = (Request::Invert { name, options: *options }, Some(bytes.into()));
+            dispatcher.dispatch(Change::Began);
+            own.submit_after(TYPING_PAUSE_MILLISECONDS, job);
         },
     );
+    use_catching_up(&bench, is_shown);
     use_playback(change(&bench, Change::Move), is_shown, bench.is_playing, bench.last_stage());
     let stage = use_memo((bench.stages.clone(), bench.stage), |(stages, stage)| {
         let stage = stages.as_ref()?.borrow_mut().at(*stage as usize);
@@ -170,7 +209,7 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file }: &Props) -> Html {
     html! {
         <>
             <main id="workbench">
-                <div class="column">{ input_panel(&bench, runner) }{ result::result(&bench) }</div>
+                <div class="column">{ input_panel(&bench, runner, on_news) }{ result::result(&bench) }</div>
                 <div class="column">
                     <section class={classes!("panel", bench.failure.is_some().then_some("stale"))} id="factorisation">
                         <header><h2>{ format!("LU factorisation{which}") }</h2><span class="quiet">{ "with partial pivoting · step through it below" }</span></header>

@@ -1,5 +1,6 @@
 //! What the matrix workbench shows, and its reducer.
 
+use crate::draft::Draft;
 use crate::runner::{Inverted, MatrixOptions, Reply};
 use crate::state::{Action, OpenFile, Shared};
 use millpond_core::linalg::{Matrices, Stages, Verdict};
@@ -12,8 +13,8 @@ pub const MAX_STEPPED_ORDER: usize = 512;
 
 #[derive(Clone, PartialEq)]
 pub enum Input {
-    /// A document's name, and its text.
-    Text(String, Shared<str>),
+    /// A document, and its text.
+    Text(Shared<Draft>, Shared<str>),
     File(Shared<OpenFile>),
 }
 

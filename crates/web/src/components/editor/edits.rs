@@ -15,7 +15,7 @@ pub struct Edit {
     pub selects: bool,
 }
 
-fn line_start(text: &str, offset: usize) -> usize {
+pub fn line_start(text: &str, offset: usize) -> usize {
     text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
 }
 

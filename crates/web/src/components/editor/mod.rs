@@ -1,12 +1,20 @@
 //! The editor: a transparent textarea over coloured copies of the lines in view.
 
+mod buffer;
 mod edits;
 mod highlight;
+mod history;
 mod textarea;
 
+pub use history::History;
+
+use super::prose::message;
 use crate::state::Shared;
+use buffer::Buffer;
 use edits::Edit;
+use gloo_events::EventListener;
 use highlight::{Carry, scan};
+use history::Way;
 use millpond_script::{Completion, Problem};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -32,6 +40,10 @@ pub struct Props {
     pub hazard_lines: Vec<u32>,
     pub problem: Option<Problem>,
     pub is_locked: bool,
+    pub is_magnified: bool,
+    pub history: Shared<RefCell<History>>,
+    /// Gives the text that another tab has saved in this one's place, if one has.
+    pub catch_up: Callback<(), Option<String>>,
     pub on_edit: Callback<String>,
     pub on_pick_line: Callback<u32>,
 }
@@ -41,6 +53,8 @@ struct Menu {
     word: Range<usize>,
     items: Vec<Completion>,
     chosen: usize,
+    /// Whether the visitor opened it or moved in it. Until then, Enter starts a new line.
+    is_wanted: bool,
 }
 
 impl Menu {
@@ -54,11 +68,24 @@ type SharedMenu = Rc<RefCell<Option<Menu>>>;
 
 fn suggest(area: &HtmlTextAreaElement, is_asked: bool) -> Option<Menu> {
     let (text, selection) = textarea::read(area);
-    edits::suggestions(&text, selection.end, is_asked).map(|(word, items)| Menu { word, items, chosen: 0 })
+    edits::suggestions(&text, selection.end, is_asked).map(|(word, items)| Menu {
+        word,
+        items,
+        chosen: 0,
+        is_wanted: is_asked,
+    })
+}
+
+pub enum Message {
+    Redraw,
+    CatchUp,
+    Go(Way),
 }
 
 pub struct Editor {
     area: NodeRef,
+    ruler: NodeRef,
+    listeners: Vec<EventListener>,
     /// Each line's bytes, and the string that is open at its start.
     lines: Vec<(Range<usize>, Carry)>,
     scroll: (i32, i32),
@@ -102,12 +129,23 @@ fn squiggle(problem: &Problem) -> Html {
 }
 
 impl Editor {
+    fn buffer(&self, context: &Context<Self>) -> Buffer {
+        let Props { history, on_edit, .. } = context.props();
+        Buffer {
+            area: self.area.clone(),
+            ruler: self.ruler.clone(),
+            history: history.clone(),
+            on_edit: on_edit.clone(),
+        }
+    }
+
     fn top_of(&self, index: usize) -> i32 {
         INSET + index as i32 * LINE_HEIGHT - self.scroll.1
     }
 
     fn on_key(&self, context: &Context<Self>) -> Callback<KeyboardEvent> {
         let (link, shared) = (context.link().clone(), self.menu.clone());
+        let buffer = self.buffer(context);
         Callback::from(move |event: KeyboardEvent| {
             let area: HtmlTextAreaElement = event.target_unchecked_into();
             let edit = |make: &dyn Fn(&str, Range<usize>) -> Option<Edit>| {
@@ -116,23 +154,30 @@ impl Editor {
             };
             let show = |menu: Option<Menu>| {
                 shared.replace(menu);
-                link.send_message(());
+                link.send_message(Message::Redraw);
                 true
             };
-            let moved =
-                |menu: &Menu, by: usize| Some(Menu { chosen: (menu.chosen + by) % menu.items.len(), ..menu.clone() });
+            let moved = |menu: &Menu, by: usize| {
+                Some(Menu { chosen: (menu.chosen + by) % menu.items.len(), is_wanted: true, ..menu.clone() })
+            };
             let menu = shared.borrow().clone();
             let is_handled = match (event.key().as_str(), &menu) {
                 _ if area.read_only() => false,
+                _ if let Some(way) = buffer::way_of(&event) => {
+                    buffer.go(way);
+                    show(None)
+                }
                 (" ", _) if event.ctrl_key() => show(suggest(&area, true)),
                 _ if event.is_composing() || event.ctrl_key() || event.meta_key() || event.alt_key() => false,
                 ("ArrowDown", Some(menu)) => show(moved(menu, 1)),
                 ("ArrowUp", Some(menu)) => show(moved(menu, menu.items.len() - 1)),
-                ("Enter" | "Tab", Some(menu)) => edit(&|_, _| Some(menu.edit(menu.chosen))) | show(None),
+                (key @ ("Enter" | "Tab"), Some(menu)) if key == "Tab" || menu.is_wanted => {
+                    edit(&|_, _| Some(menu.edit(menu.chosen))) | show(None)
+                }
                 ("Escape", Some(_)) => show(None),
                 // Tab indents, so this is the keyboard's way out.
                 ("Escape", None) => area.blur().is_ok(),
-                ("Enter", None) => edit(&|text, selection| Some(edits::new_line(text, selection))),
+                ("Enter", _) => edit(&|text, selection| Some(edits::new_line(text, selection))) | show(None),
                 ("Tab", None) => edit(&|text, selection| Some(edits::shift(text, selection, event.shift_key()))),
                 ("Backspace", _) => edit(&edits::delete_level),
                 ("ArrowLeft" | "ArrowRight" | "Home" | "End" | "PageUp" | "PageDown", Some(_)) => !show(None),
@@ -145,19 +190,26 @@ impl Editor {
     }
 
     fn on_input(&self, context: &Context<Self>) -> Callback<InputEvent> {
-        let (on_edit, menu) = (context.props().on_edit.clone(), self.menu.clone());
+        let (buffer, menu) = (self.buffer(context), self.menu.clone());
         context.link().callback(move |event: InputEvent| {
             let area: HtmlTextAreaElement = event.target_unchecked_into();
             menu.replace_with(|old| {
-                (event.input_type() == "insertText" || old.is_some()).then(|| suggest(&area, false)).flatten()
+                let is_wanted = old.as_ref().is_some_and(|old| old.is_wanted);
+                let new = (event.input_type() == "insertText" || old.is_some()).then(|| suggest(&area, false))??;
+                // A wish is for one word.
+                Some(Menu { is_wanted: is_wanted && old.as_ref()?.word.start == new.word.start, ..new })
             });
-            on_edit.emit(area.value());
+            buffer.edited();
+            Message::Redraw
         })
     }
 
     fn on_leave<E>(&self, context: &Context<Self>) -> Callback<E> {
         let menu = self.menu.clone();
-        context.link().callback(move |_| drop(menu.take()))
+        context.link().callback(move |_| {
+            menu.take();
+            Message::Redraw
+        })
     }
 
     fn menu(&self, menu: &Menu, source: &str) -> Option<Html> {
@@ -175,23 +227,25 @@ impl Editor {
             };
             html! { <div role="option" aria-selected={(index == menu.chosen).to_string()} {onmousedown}>{ item.name }<span class="quiet">{ &item.usage[item.name.len()..] }</span></div> }
         };
-        let doc = menu.items[menu.chosen].doc.replace('`', "");
+        let doc = menu.items[menu.chosen].doc;
         Some(html! {
-            <div class="completions" {style}>
+            <div class={classes!("completions", menu.is_wanted.then_some("wanted"))} {style}>
                 <div role="listbox" aria-label="Completions">{ for menu.items.iter().enumerate().map(option) }</div>
-                if !doc.is_empty() { <p>{ doc }</p> }
+                if !doc.is_empty() { <p>{ message(doc) }</p> }
             </div>
         })
     }
 }
 
 impl Component for Editor {
-    type Message = ();
+    type Message = Message;
     type Properties = Props;
 
     fn create(context: &Context<Self>) -> Self {
         Self {
             area: NodeRef::default(),
+            ruler: NodeRef::default(),
+            listeners: Vec::new(),
             lines: split_lines(&context.props().source),
             scroll: (0, 0),
             menu: Rc::default(),
@@ -204,13 +258,20 @@ impl Component for Editor {
         if new.source != old.source {
             self.lines = split_lines(&new.source);
         }
-        if new.current_line != old.current_line && new.current_line > 0 {
+        if (new.current_line, new.is_magnified) != (old.current_line, old.is_magnified) && new.current_line > 0 {
             self.wanted_line = Some(new.current_line);
         }
         true
     }
 
-    fn update(&mut self, _: &Context<Self>, (): ()) -> bool {
+    fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
+        match message {
+            Message::Redraw => {}
+            Message::CatchUp => {
+                context.props().catch_up.emit(()).iter().for_each(|text| self.buffer(context).replace(text))
+            }
+            Message::Go(way) => self.buffer(context).go(way),
+        }
         self.area
             .cast::<HtmlTextAreaElement>()
             .into_iter()
@@ -240,12 +301,15 @@ impl Component for Editor {
                 mark = html! { <div style={top + &shift}>{ squiggle(problem) }</div> };
             }
         }
+        // For the layouts that make room for the whole text.
+        let columns = self.lines.iter().map(|(bytes, _)| bytes.len()).max().unwrap_or(0);
         html! {
-            <div class="editor">
+            <div class="editor" style={format!("--columns:{columns};--lines:{}", self.lines.len())}>
                 <div class="gutter" aria-hidden="true" style={format!("width:calc({}ch + 22px)", self.lines.len().max(10).ilog10() + 1)}>{ for numbers }</div>
                 <div class="sheet">
                     <div class="rows" aria-hidden="true">{ for rows }</div>
                     <div class="rows" aria-hidden="true">{ mark }</div>
+                    <span class="ruler" ref={&self.ruler} aria-hidden="true" />
                     <textarea
                         id="source"
                         ref={&self.area}
@@ -256,7 +320,7 @@ impl Component for Editor {
                         autocapitalize="off"
                         autocomplete="off"
                         oninput={self.on_input(context)}
-                        onscroll={link.callback(|_| ())}
+                        onscroll={link.callback(|_| Message::Redraw)}
                         onblur={self.on_leave(context)}
                         onmousedown={self.on_leave(context)}
                         onkeydown={self.on_key(context)}
@@ -270,15 +334,15 @@ impl Component for Editor {
     fn rendered(&mut self, context: &Context<Self>, is_first: bool) {
         let Some(area) = self.area.cast::<HtmlTextAreaElement>() else { return };
         if is_first {
-            area.set_value(&context.props().source);
-            _ = area.set_selection_range(0, 0);
+            let link = context.link();
+            self.buffer(context).open(&context.props().source);
+            self.listeners.extend(crate::screen::on_return(link.callback(|()| Message::CatchUp)));
+            self.listeners.push(buffer::listen_to_menus(&area, link.callback(Message::Go)));
+            link.send_message(Message::CatchUp);
         }
         // The text must not move under someone who is typing.
         if let Some(line) = self.wanted_line.take().filter(|_| !area.matches(":focus").unwrap_or(false)) {
-            let top = INSET + (line as i32 - 1) * LINE_HEIGHT;
-            area.set_scroll_top(
-                area.scroll_top().max(top + 2 * LINE_HEIGHT - area.client_height()).min(top - LINE_HEIGHT),
-            );
+            textarea::reveal_line(&area, line as usize - 1);
         }
     }
 }

@@ -1,9 +1,10 @@
 //! A textarea in terms of Rust strings: the browser counts UTF-16 units, and Rust counts bytes.
 
-use super::edits::Edit;
+use super::edits::{Edit, line_start};
+use super::{INSET, LINE_HEIGHT};
 use std::ops::Range;
 use wasm_bindgen::JsCast;
-use web_sys::{HtmlDocument, HtmlTextAreaElement};
+use web_sys::{HtmlDocument, HtmlElement, HtmlTextAreaElement};
 
 fn byte_offset(text: &str, units: u32) -> usize {
     let mut offset_of_each_unit =
@@ -23,7 +24,35 @@ pub fn read(area: &HtmlTextAreaElement) -> (String, Range<usize>) {
     (text, start..end)
 }
 
-/// Edits as typing would, which is the only way to keep the browser's undo history.
+/// Replaces the whole text, and leaves the view where it is.
+pub fn write(area: &HtmlTextAreaElement, text: &str, caret: usize) {
+    let (left, top) = (area.scroll_left(), area.scroll_top());
+    area.set_value(text);
+    let caret = units(&text[..text.floor_char_boundary(caret)]);
+    _ = area.set_selection_range(caret, caret);
+    area.scroll_to_with_x_and_y(left.into(), top.into());
+}
+
+/// Scrolls just enough to show a line, counted from 0, with its neighbours.
+pub fn reveal_line(area: &HtmlTextAreaElement, index: usize) {
+    let top = INSET + index as i32 * LINE_HEIGHT;
+    area.set_scroll_top(area.scroll_top().max(top + 2 * LINE_HEIGHT - area.client_height()).min(top - LINE_HEIGHT));
+}
+
+/// A browser follows the caret for its own edits only. The ruler is an unseen element in the textarea's font.
+pub fn reveal_caret(area: &HtmlTextAreaElement, ruler: &HtmlElement) {
+    let (text, selection) = read(area);
+    let before = &text[..selection.end];
+    reveal_line(area, before.matches('\n').count());
+    ruler.set_text_content(Some(&before[line_start(before, before.len())..]));
+    let left = INSET + ruler.offset_width();
+    ruler.set_text_content(None);
+    // The start of the lines is shown whenever the caret leaves room for it.
+    let least = left + 3 * INSET - area.client_width();
+    area.set_scroll_left(if least <= 0 { 0 } else { area.scroll_left().max(least).min(left - 3 * INSET) });
+}
+
+/// Edits as typing would, with an `input` event.
 pub fn apply(area: &HtmlTextAreaElement, edit: &Edit) {
     let text = area.value();
     if text.get(edit.replaced.clone()).is_none_or(|old| old == edit.text) {

@@ -1,0 +1,82 @@
+//! Making, naming, downloading and deleting programs.
+
+use super::menu::Menu;
+use crate::app::{Store, act, load, trouble};
+use crate::desk::Desk;
+use crate::download::download;
+use crate::opening::adopt;
+use crate::state::{Action, Sheet};
+use crate::{documents, window};
+use std::rc::Rc;
+use web_sys::HtmlInputElement;
+use yew::prelude::*;
+
+const LONGEST_NAME: usize = 80;
+
+fn delete(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
+    let (dispatcher, desk) = (store.dispatcher(), desk.clone());
+    Callback::from(move |_| {
+        let Some(draft) = desk.draft() else { return };
+        if window().confirm_with_message(&format!("Delete “{}”?", draft.name())).unwrap_or(false) {
+            // As an arrival, it takes the deleted program's place in the history.
+            let leave = |()| Action::Arrive { actions: vec![load(documents::first_example().to_owned())], link: None };
+            dispatcher.dispatch(draft.delete().map_or_else(trouble, leave));
+        }
+    })
+}
+
+pub fn menu(store: &Store, desk: &Rc<Desk>) -> Html {
+    let is_own = documents::example(&store.document).is_none() && !store.is_borrowed;
+    let file_name = format!("{}.py", store.document.strip_suffix(".py").unwrap_or(&store.document));
+    let source = store.source.clone();
+    html! {
+        <Menu id="open-program-menu" label="File">
+            <button id="new-program" onclick={act(store, |_| adopt("Untitled", documents::BLANK.to_owned()))}>{ "New" }</button>
+            <button id="rename-program" onclick={act(store, |_| Action::OpenSheet(Some(Sheet::Rename)))}>{ if is_own { "Rename…" } else { "Save as my own…" } }</button>
+            <button id="download-program" onclick={move |_| _ = download(&file_name, source.as_bytes())}>{ "Download" }</button>
+            <button id="delete-program" disabled={!is_own} onclick={delete(store, desk)}>{ "Delete…" }</button>
+        </Menu>
+    }
+}
+
+#[derive(Properties, PartialEq)]
+struct FormProps {
+    name: String,
+    /// Takes the name, or says what is wrong with it.
+    on_name: Callback<String, Result<(), String>>,
+}
+
+#[function_component]
+fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
+    let field = use_node_ref();
+    let complaint = use_state_eq(|| None::<String>);
+    let onsubmit = {
+        let (field, setter, on_name) = (field.clone(), complaint.setter(), on_name.clone());
+        move |event: SubmitEvent| {
+            event.prevent_default();
+            let typed = field.cast::<HtmlInputElement>().map(|field| field.value()).unwrap_or_default();
+            setter.set(on_name.emit(typed.trim().to_owned()).err());
+        }
+    };
+    let onfocus = |event: FocusEvent| event.target_unchecked_into::<HtmlInputElement>().select();
+    html! {
+        <form class="copyable" {onsubmit}>
+            <input id="program-name" ref={field} type="text" aria-label="Name" autocomplete="off" autofocus=true maxlength={LONGEST_NAME.to_string()} ~defaultValue={name.clone()} {onfocus} />
+            <button id="save-name" class="primary">{ "Save" }</button>
+            <p class="bad" role="alert">{ for complaint.as_ref() }</p>
+        </form>
+    }
+}
+
+pub fn rename_form(store: &Store, desk: &Rc<Desk>) -> Html {
+    let is_example = documents::example(&store.document).is_some();
+    let name = if is_example { format!("{} (mine)", store.document) } else { store.document.clone() };
+    let (dispatcher, desk, source) = (store.dispatcher(), desk.clone(), store.source.clone());
+    let on_name = Callback::from(move |name: String| {
+        let draft = desk.draft().filter(|_| !name.is_empty()).ok_or("Type a name.")?;
+        draft.rename(&name, &source)?;
+        dispatcher.dispatch(Action::Arrive { actions: vec![Action::Saved(draft.save(&source))], link: None });
+        Ok(())
+    });
+    html! { <NameForm {name} {on_name} /> }
+}

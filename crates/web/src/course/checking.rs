@@ -1,0 +1,144 @@
+//! Checking the work on the open lesson, and saying truly how it stands.
+
+use super::panel::reveal;
+use super::record::Attempt;
+use super::{Learn, Record, Study, learn, open, place_in_course, resume};
+use crate::app::{Store, act, trouble};
+use crate::components::prose::message;
+use crate::components::settings::change;
+use crate::desk::Desk;
+use crate::links;
+use crate::runner::client::{Job, Runner};
+use crate::runner::{Reply, Request};
+use crate::state::{Action, Shared, State};
+use millpond_lessons::{Submission, course};
+use std::rc::Rc;
+use web_sys::ScrollLogicalPosition;
+use yew::prelude::*;
+
+/// Something that the visitor has changed, and that a check takes no notice of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unjudged {
+    GraphControls,
+    Faults,
+    /// The program asks for other settings than the lesson fixes.
+    OwnSettings,
+}
+
+impl Unjudged {
+    pub fn all_in(state: &State) -> Vec<Self> {
+        let (fixed, own) = (state.pinned(), &state.report.own_settings);
+        let cases = [
+            (state.settings.graphs != Default::default(), Self::GraphControls),
+            (!state.settings.faults.is_empty(), Self::Faults),
+            (fixed.over(own) != own.over(&fixed), Self::OwnSettings),
+        ];
+        cases.into_iter().filter_map(|(applies, case)| applies.then_some(case)).collect()
+    }
+
+    fn remark(self, store: &Store) -> Html {
+        let own = store.clone();
+        let clear =
+            act(store, move |_| change(&own, |settings| (settings.graphs, settings.faults) = Default::default()));
+        let text = match self {
+            Self::GraphControls => "Check ignores the Graph panel's controls. Make the change in the program.",
+            Self::Faults => "Check ignores the Data service panel's faults. Make the change in the program.",
+            Self::OwnSettings => {
+                "The lesson fixes an allocator setting that your program changes, so the run and Check ignore that change."
+            }
+        };
+        html! {
+            <p class="note unjudged" role="status">
+                { text }
+                if self != Self::OwnSettings { { " " }<button class="link" onclick={clear}>{ "Clear them" }</button> }
+            </p>
+        }
+    }
+}
+
+fn job(store: &Store, study: &Study, work: Submission, is_whole: bool) -> Job {
+    let max_steps = store.settings.max_steps;
+    (Request::Check { lesson: study.text.to_string(), work: Box::new(work), max_steps, is_whole }, None)
+}
+
+/// Submits the job whenever the occasion changes, and as it comes or goes.
+#[hook]
+fn use_job<T: PartialEq + 'static>(occasion: T, job: Option<Job>, on_reply: Callback<Reply>) -> Rc<Runner> {
+    let runner = Rc::clone(&*use_memo((), |()| Runner::new(on_reply.reform(|(reply, _)| reply))));
+    let own = runner.clone();
+    use_effect_with((occasion, job.is_some()), move |_| job.map_or_else(|| own.close(), |job| own.submit(job)));
+    runner
+}
+
+/// Marks the predictions once the program has run, checks the work when asked, and checks a stored pass unasked.
+#[hook]
+pub fn use_checker(store: &Store, study: &Study, work: &Submission, desk: &Shared<Desk>) -> Rc<Runner> {
+    let stored = study.record.passing.as_ref().filter(|_| study.is_proving());
+    let _prover = use_job(
+        desk.clone(),
+        stored.map(|attempt| job(store, study, attempt.submission(&study.lesson), true)),
+        learn(store, |reply| Learn::Proven(matches!(reply, Reply::Checked(outcome) if outcome.passed))),
+    );
+    let judged = study.checked.as_deref().unwrap_or(work);
+    use_job(
+        (desk.clone(), study.checked.clone()),
+        study.record.has_run.then(|| job(store, study, judged.clone(), study.checked.is_some())),
+        learn(store, |reply| Learn::Answered(Shared::new(reply))),
+    )
+}
+
+fn bring_back(study: &Study, passing: &Submission) -> Action {
+    let work = Record { latest: Attempt::of(passing, &study.lesson), has_run: true, ..Record::default() };
+    let saved = open(&study.text, &study.record.student).map_err(|error| error.to_string());
+    saved.and_then(|study| resume(study, &work)).unwrap_or_else(trouble)
+}
+
+/// Its class, and its words.
+fn standing(study: &Study, work: &Submission) -> (&'static str, String) {
+    match study.outcome.as_ref().filter(|_| study.checked.as_deref() == Some(work)) {
+        Some(Ok(outcome)) if outcome.passed => ("good", "✓ Every goal is met.".to_owned()),
+        Some(Ok(outcome)) => {
+            let met = outcome.goals.iter().filter(|goal| goal.met).count();
+            ("bad", format!("Not yet: {met} of {} goals met.", outcome.goals.len()))
+        }
+        Some(Err(cause)) => ("bad", cause.clone()),
+        None if study.passing_work().as_ref() == Some(work) => ("quiet", "You have passed this.".to_owned()),
+        None if study.record.passed && study.record.has_run && !study.is_proving() => {
+            ("quiet", "Not checked.".to_owned())
+        }
+        None => ("", String::new()),
+    }
+}
+
+pub fn actions(store: &Store, study: &Study, work: &Submission, unjudged: &[Unjudged], runner: Rc<Runner>) -> Html {
+    let next = place_in_course(&study.key).and_then(|place| course().get(place + 1)).filter(|_| !links::is_embedded());
+    let (class, words) = standing(study, work);
+    let earlier = study.passing_work().filter(|passing| passing != work).map(|passing| {
+        let study = study.clone();
+        html! {
+            <p id="earlier-pass">
+                { "An earlier version passed, and is the one to hand in. " }
+                <button id="bring-back" class="link" onclick={act(store, move |_| bring_back(&study, &passing))}>{ "Bring it back" }</button>
+            </p>
+        }
+    });
+    let work = work.clone();
+    html! {
+        <div class="row actions">
+            { for unjudged.iter().map(|case| case.remark(store)) }
+            { for earlier }
+            if !study.record.has_run {
+                <button id="run-and-see" class="primary" onclick={learn(store, |_| Learn::Run)}>{ "Run and see" }</button>
+            } else if study.is_checking() {
+                <button id="stop-check" onclick={move |_| runner.stop()}>{ "Stop checking" }</button>
+            } else {
+                <button id="check" class="primary" onclick={learn(store, move |_| Learn::Check(Shared::new(work.clone())))}>{ "Check" }</button>
+            }
+            <b id="check-result" {class} role="status">{ message(&words) }</b>
+            if study.record.has_run && study.checked.is_none() && !study.record.passed {
+                <button id="to-challenge" class="link" onclick={|_| reveal("#challenge", ScrollLogicalPosition::Start)}>{ "To the challenge ↓" }</button>
+            }
+            if let Some((id, _)) = next.filter(|_| study.record.passed) { <a id="next-lesson" class="button" href={format!("#lesson={id}")}>{ "Next →" }</a> }
+        </div>
+    }
+}

@@ -1,0 +1,64 @@
+//! What is open, kept over a reload and until the next visit.
+
+use crate::app::Store;
+use crate::runner::Settings;
+use crate::state::{Action, Mode, State};
+use crate::storage::{self, Shelf};
+use crate::{documents, links, window};
+use serde::{Deserialize, Serialize};
+use yew::prelude::*;
+
+/// What was last open in any tab. A visit to the bare address goes on from it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    document: Option<String>,
+    settings: Settings,
+    mode: Mode,
+}
+
+/// What only this tab has. It is kept in the tab's history, beside the address.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TabState {
+    /// None are kept for a lesson, which saves its own, or for a file, which a reload closes.
+    settings: Option<Settings>,
+    is_presenting: bool,
+}
+
+impl TabState {
+    pub fn of(state: &State) -> Self {
+        let settings = (state.study.is_none() && state.file.is_none()).then(|| state.settings.clone());
+        Self { settings, is_presenting: state.is_presenting }
+    }
+
+    pub fn to_history(&self) -> wasm_bindgen::JsValue {
+        serde_json::to_string(self).expect("it is plain data").into()
+    }
+
+    fn from_history() -> Option<Self> {
+        serde_json::from_str(&window().history().ok()?.state().ok()?.as_string()?).ok()
+    }
+}
+
+pub fn initial_state() -> State {
+    let Session { document, settings, mode } = storage::session();
+    let document = document.unwrap_or_else(|| documents::first_example().to_owned());
+    let settings = if links::is_bare() { settings } else { Settings::default() };
+    let mut state = State::new(document.clone(), Shelf::Programs.text(&document).into(), settings, mode);
+    state.apply(links::arrival(&state));
+    if let Some(TabState { settings, is_presenting }) = TabState::from_history() {
+        settings.into_iter().for_each(|settings| state.apply(Action::Configure(Box::new(settings))));
+        state.apply(Action::Present(is_presenting));
+    }
+    state
+}
+
+/// Only what is the visitor's own is remembered: not the settings of a file, a link or a lesson.
+#[hook]
+pub fn use_session(store: &Store) {
+    let session =
+        Session { document: Some(store.document.clone()), settings: store.settings.clone(), mode: store.mode };
+    let is_own = store.file.is_none() && store.study.is_none() && !store.is_borrowed;
+    use_effect_with(is_own.then_some(session), |session| session.iter().for_each(storage::save_session));
+}
