@@ -27,7 +27,7 @@ fn fetch(origin: &str, name: &str) -> std::io::Result<(String, Vec<u8>)> {
     stream.read_to_end(&mut answer)?;
     let body = answer.split_off(answer.windows(4).position(|four| four == b"\r\n\r\n").unwrap() + 4);
     let head = String::from_utf8_lossy(&answer);
-    let kept = head.lines().filter(|line| !line.is_empty() && !line.starts_with("Content-Length"));
+    let kept = head.lines().filter(|line| !line.is_empty() && !line.to_lowercase().starts_with("content-length"));
     Ok((kept.collect::<Vec<_>>().join("\r\n"), body))
 }
 

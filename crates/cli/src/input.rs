@@ -1,7 +1,9 @@
 //! Reading the file that a command is given.
 
+use crate::output::protect_input;
 use anyhow::{Context, Result, anyhow};
 use millpond_files::{FileError, MAX_FILE_BYTES, decode_text};
+use same_file::Handle;
 use std::io::Read;
 use std::path::Path;
 
@@ -11,13 +13,15 @@ pub struct Input {
     pub text: String,
 }
 
-/// Gives the name for messages too. `-` is standard input.
+/// Gives the name for messages too. `-` is standard input. No result can then be written over the file.
 pub fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
     if path == Path::new("-") {
+        Handle::stdin().into_iter().for_each(|file| protect_input(file, "<stdin>"));
         return Ok(("<stdin>".to_owned(), Box::new(std::io::stdin())));
     }
     let name = path.display().to_string();
     let file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
+    file.try_clone().and_then(Handle::from_file).into_iter().for_each(|file| protect_input(file, &name));
     Ok((name, Box::new(file)))
 }
 

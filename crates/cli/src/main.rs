@@ -1,5 +1,8 @@
 //! The `millpond` program.
 
+// These panic on a closed pipe, and let control characters through: `output` has the ways to print.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod explain;
 mod findings;
 mod grade;
@@ -8,6 +11,7 @@ mod input;
 mod invert;
 mod lesson;
 mod output;
+mod reinstall;
 mod replay;
 mod run;
 mod serve;
@@ -94,7 +98,7 @@ fn dispatch(Cli { command, json }: Cli) -> Status {
         Command::Completions { shell } => completions(shell, json),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        output::tell(&format!("error: {error:#}"));
         Status::Refused
     })
 }

@@ -1,48 +1,13 @@
-//! Writing results: text to standard output, and pictures to a folder.
+//! A recording as a folder of pictures.
 
+use super::{replace_file, tell};
 use anyhow::{Context, Result};
 use millpond_core::recording::Recording;
 use millpond_views::{Focus, Viewer, Window};
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 const WIDTH: f64 = 1_000.0;
 const TALLEST: f64 = 20_000.0;
-
-/// A reader that has had enough, as `head` does, is no error.
-pub fn print(text: &str) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
-        _ => Ok(()),
-    }
-}
-
-pub fn print_json(value: &serde_json::Value) -> Result<()> {
-    print(&format!("{value}\n"))
-}
-
-/// Writes beside the file and then renames, so that a failure leaves an existing file as it was.
-pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || {
-        // A link is followed, and a device or a pipe cannot be renamed over.
-        let (path, old) =
-            (std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()), std::fs::metadata(path).ok());
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return std::fs::write(path, content);
-        }
-        let create = |path: &Path| std::fs::File::create_new(path);
-        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
-        file.write_all(content)?;
-        old.iter().try_for_each(|old| file.as_file().set_permissions(old.permissions()))?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub fn write_chrome_trace(recording: &Recording, file: &Path) -> Result<()> {
-    replace_file(file, millpond_files::chrome_trace(recording).as_bytes())
-}
 
 /// Writes the timeline, the chart, and the map at the first failure or else at the last peak of allocated bytes.
 pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
@@ -77,7 +42,7 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
         ]
     });
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    eprintln!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step);
+    tell(&format!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step));
     pictures
         .into_iter()
         .chain(manager)
@@ -86,8 +51,5 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
         .chain(service)
         .chain(by_stack.into_iter().flatten())
         .filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg")
-        .try_for_each(|(name, scene)| {
-            std::fs::write(folder.join(name), scene.to_svg())
-                .with_context(|| format!("cannot write {}", folder.join(name).display()))
-        })
+        .try_for_each(|(name, scene)| replace_file(&folder.join(name), scene.to_svg().as_bytes()))
 }

@@ -1,0 +1,9 @@
+//! Writing results: text to the terminal, and files.
+
+mod files;
+mod pictures;
+mod terminal;
+
+pub use files::{ensure_replaceable, protect_input, replace_file, write_chrome_trace};
+pub use pictures::write_pictures;
+pub use terminal::{one_line, print, print_data, print_json, tell};
