@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     # Debian packages both browsers plainly, where Ubuntu has only snaps.
     container:
       image: rust:1.95-bookworm

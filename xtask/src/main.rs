@@ -38,7 +38,7 @@ fn task() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["serve", ref flags @ ..] => {
             setup::wasm_toolchain()?;
-            eprintln!("Building the page and the server. The first time takes a few minutes.");
+            eprintln!("Building the page and the server. The first time takes about ten minutes on two cores.");
             run(cargo(&["run", "--release", "--package", "millpond", "--", "serve"]).args(flags))
         }
         ["test"] => test::test(),

@@ -94,14 +94,16 @@ fn locked_version(package: &str) -> Result<String> {
     version.map(str::to_owned).with_context(|| format!("{package} is not in Cargo.lock"))
 }
 
-pub fn geckodriver() -> Result<()> {
-    match (find("geckodriver"), find("micromamba")) {
+/// A program that has the same name on conda-forge and on crates.io.
+pub fn tool(name: &str) -> Result<()> {
+    match (find(name), find("micromamba")) {
         (Some(_), _) => Ok(()),
-        (None, Some(_)) => conda_install(&["geckodriver"]),
-        (None, None) => cargo_install(&["geckodriver"]),
+        (None, Some(_)) => conda_install(&[name]),
+        (None, None) => cargo_install(&[name]),
     }
 }
 
+/// wasm-pack would download it, unless it finds this version on `PATH`.
 pub fn wasm_bindgen_test_runner() -> Result<()> {
     let version = locked_version("wasm-bindgen")?;
     let installed = find("wasm-bindgen").and_then(|tool| answer(tool, &["--version"]));

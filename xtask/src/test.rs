@@ -1,4 +1,4 @@
-//! Every check, arranged to fit half an hour on two cores.
+//! Every check, arranged to keep two cores busy.
 
 use crate::shell::{self, cargo, root, run};
 use crate::{setup, site, wasm_target_folder};
@@ -15,7 +15,7 @@ const BUILT_FOR_WASM: [&str; 9] =
 /// Building it is the workspace's only default feature.
 const WITHOUT_LIBFUZZER: &str = "--no-default-features";
 const BENCHES: [&str; 2] = ["--manifest-path", "benches/Cargo.toml"];
-/// One profile for all that is built for wasm32, so that it is built once.
+/// With the site's profile, the linter reuses its build scripts and macros.
 const AS_THE_SITE: [&str; 4] = ["--target", WASM_TARGET, "--profile", "site"];
 
 pub fn test() -> Result<()> {
@@ -30,10 +30,12 @@ pub fn test() -> Result<()> {
         let (toolchain, site_folder) = (&toolchain, &site_folder);
         let wasm = scope.spawn(move || {
             setup::browsers()?;
-            setup::geckodriver()?;
+            setup::tool("geckodriver")?;
             site(site_folder)?;
             _ = announce.send(());
-            check_wasm(toolchain).and_then(|()| lint_benches())
+            lint_wasm(toolchain)?;
+            test_in_browsers(toolchain)?;
+            lint_benches()
         });
         let native = check_native().and_then(|()| {
             announcement.recv().context("the site or the browsers' tools are not ready")?;
@@ -63,29 +65,27 @@ fn lint_benches() -> Result<()> {
         .env("CARGO_TARGET_DIR", shell::target_folder().join("benches")))
 }
 
-fn wasm_cargo(toolchain: &Toolchain, task: &str) -> Command {
-    let mut command = toolchain.command("cargo");
-    command.arg(task).args(AS_THE_SITE).current_dir(root()).env("CARGO_TARGET_DIR", wasm_target_folder());
+fn wasm_command(toolchain: &Toolchain, program: &str) -> Command {
+    let mut command = toolchain.command(program);
+    command.current_dir(root()).env("CARGO_TARGET_DIR", wasm_target_folder());
     shell::add_test_environment(&mut command);
     command
 }
 
-fn check_wasm(toolchain: &Toolchain) -> Result<()> {
-    run(wasm_cargo(toolchain, "clippy")
-        .arg("--all-targets")
+fn lint_wasm(toolchain: &Toolchain) -> Result<()> {
+    run(wasm_command(toolchain, "cargo")
+        .args(["clippy", "--all-targets"])
+        .args(AS_THE_SITE)
         .args(BUILT_FOR_WASM.map(|name| format!("--package=millpond-{name}")))
-        .args(DENY_WARNINGS))?;
+        .args(DENY_WARNINGS))
+}
+
+/// The commands are those that the README shows.
+fn test_in_browsers(toolchain: &Toolchain) -> Result<()> {
+    setup::tool("wasm-pack")?;
     setup::wasm_bindgen_test_runner()?;
-    let drivers = [("CHROMEDRIVER", "chromedriver"), ("GECKODRIVER", "geckodriver")];
-    drivers.into_iter().try_for_each(|(variable, driver)| {
-        // Naming the page's crate gives the dependencies the features that they have in the site.
-        let mut command = wasm_cargo(toolchain, "test");
-        command.args(["--package=millpond-web", "--package=millpond-engine-tests", "--test", "browser"]);
-        drivers.iter().for_each(|(other, _)| _ = command.env_remove(other));
-        run(command
-            .env(variable, shell::require(driver)?)
-            .env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER", "wasm-bindgen-test-runner")
-            .env("WASM_BINDGEN_TEST_TIMEOUT", "600"))
+    ["--chrome", "--firefox"].into_iter().try_for_each(|browser| {
+        run(wasm_command(toolchain, "wasm-pack").args(["test", "--headless", browser, "tests/engine"]))
     })
 }
 
