@@ -3,7 +3,8 @@
 use crate::PROGRAM;
 use fantoccini::actions::{InputSource, MOUSE_BUTTON_LEFT, MouseActions, PointerAction};
 use fantoccini::elements::Element;
-use fantoccini::wd::Capabilities;
+use fantoccini::key::Key;
+use fantoccini::wd::{Capabilities, WindowHandle};
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
@@ -46,19 +47,26 @@ impl Drop for Process {
 pub enum Browser {
     /// With the density of its pixels.
     Chromium(f64),
+    /// With the width and the height of its screen.
+    SizedChromium(u32, u32),
     Firefox,
 }
 
 impl Browser {
-    /// Its driver, the driver's port, and the capabilities of a headless window of 1366×768.
+    /// Its driver, the driver's port, and the capabilities of a headless window, of 1366×768 unless it is sized.
     fn start(self) -> (Process, String, Capabilities) {
         let mut all: Value = serde_json::from_str(&crate::read("tests/engine/webdriver.json")).unwrap();
         let name = if let Self::Firefox = self { "moz:firefoxOptions" } else { "goog:chromeOptions" };
         let mut options = all[name].take();
-        let (driver, port) = if let Self::Chromium(density) = self {
+        let screen = match self {
+            Self::Chromium(density) => Some((1366, 768, density)),
+            Self::SizedChromium(width, height) => Some((width, height, 1.0)),
+            Self::Firefox => None,
+        };
+        let (driver, port) = if let Some((width, height, density)) = screen {
             let flags = ["--headless", "--no-sandbox", "--disable-dev-shm-usage"];
             options["args"].as_array_mut().unwrap().extend(flags.map(Value::from));
-            options["mobileEmulation"] = json!({ "deviceMetrics": { "width": 1366, "height": 768, "pixelRatio": density, "touch": false, "mobile": false } });
+            options["mobileEmulation"] = json!({ "deviceMetrics": { "width": width, "height": height, "pixelRatio": density, "touch": false, "mobile": false } });
             Process::start(Command::new("chromedriver").arg("--port=0"), "successfully on port ")
         } else {
             options["args"] = json!(["-headless", "-width=1366", "-height=854"]);
@@ -124,6 +132,18 @@ impl Page {
     pub async fn click(&self, selector: &str) {
         self.find(selector).await.click().await.unwrap();
         self.let_it_draw().await;
+    }
+
+    /// Clicks, and waits for any run that follows.
+    pub async fn press(&self, selector: &str) {
+        self.click(selector).await;
+        self.settle().await;
+    }
+
+    /// Selects all that a field holds, and types over it.
+    pub async fn retype(&self, selector: &str, keys: &str) {
+        self.keys(selector, &format!("{}a{}{keys}", Key::Control, Key::Null)).await;
+        self.settle().await;
     }
 
     pub async fn keys(&self, selector: &str, keys: &str) {
@@ -198,6 +218,43 @@ impl Page {
         self.0.goto("about:blank").await.unwrap();
         self.0.goto(address).await.unwrap();
         self.settle().await;
+    }
+
+    pub async fn reload(&self) {
+        self.0.refresh().await.unwrap();
+        self.settle().await;
+    }
+
+    pub async fn back(&self) {
+        self.0.back().await.unwrap();
+        self.settle().await;
+    }
+
+    /// Opens an address in a new tab, goes there, and gives the tab that it left.
+    pub async fn open_tab(&self, address: &str) -> WindowHandle {
+        let left = self.switch_to(self.0.new_window(true).await.unwrap().handle).await;
+        self.visit(address).await;
+        left
+    }
+
+    /// Gives the tab that it left.
+    pub async fn switch_to(&self, tab: WindowHandle) -> WindowHandle {
+        let left = self.0.window().await.unwrap();
+        self.0.switch_to_window(tab).await.unwrap();
+        left
+    }
+
+    /// All that the browser has saved, by key.
+    pub async fn stored(&self) -> Value {
+        self.script("return { ...localStorage }", vec![]).await
+    }
+
+    /// One of the texts that Share offers.
+    pub async fn link(&self, field: &str) -> String {
+        self.click("#open-share").await;
+        let link = self.value(field).await;
+        self.click("#close-share").await;
+        link
     }
 
     /// Without its fragment.

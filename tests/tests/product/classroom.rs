@@ -12,32 +12,16 @@ const OWN_LESSON: &str = "---\r\nmillpond-lesson: 1\r\nid: rounding\r\n---\r\n# 
     ```python\r\nimport torch\r\nx = torch.ones(9, device='cuda')\r\n```\r\n\r\n## Challenge\r\n\r\n```goals\r\nkernels at least 2\r\n```\r\n\r\n\
     ## Solution\r\n\r\n```python\r\nsecret = 1\r\n```\r\n";
 
-async fn press(page: &Page, selector: &str) {
-    page.click(selector).await;
-    page.settle().await;
-}
-
-async fn stored(page: &Page) -> Value {
-    page.script("return { ...localStorage }", vec![]).await
-}
-
-async fn link(page: &Page, field: &str) -> String {
-    page.click("#open-share").await;
-    let link = page.value(field).await;
-    page.click("#close-share").await;
-    link
-}
-
 #[test]
 fn a_lesson_is_completed_kept_and_handed_in() {
     let lesson = Lesson::parse(course()[1].1, 0).unwrap();
     in_both_browsers(async |page| {
-        press(&page, "#show-lessons").await;
-        press(&page, ".topics a[href='#lesson=rounding']").await;
+        page.press("#show-lessons").await;
+        page.press(".topics a[href='#lesson=rounding']").await;
         assert_eq!((page.value("#source").await, page.count("canvas, #output").await), (lesson.program.clone(), 0));
         page.keys("#answer-0", "10240").await;
         page.click("input[name=answer-1]").await;
-        press(&page, "#run-and-see").await;
+        page.press("#run-and-see").await;
         assert!(page.text(".mark .good").await.contains("Right"));
         assert_eq!(page.text(".mark .bad").await, "✗ The run says: 2 MiB");
 
@@ -45,10 +29,10 @@ fn a_lesson_is_completed_kept_and_handed_in() {
             [("print(190.0)", "Not yet"), (&lesson.solution.as_ref().unwrap().program, "Every goal is met")]
         {
             page.run(program).await;
-            press(&page, "#check").await;
+            page.press("#check").await;
             assert!(page.text("#check-result").await.contains(verdict), "{program}");
         }
-        press(&page, "#hint").await;
+        page.press("#hint").await;
         assert_eq!(page.count(".hint").await, 1);
 
         page.0.refresh().await.unwrap();
@@ -61,7 +45,7 @@ fn a_lesson_is_completed_kept_and_handed_in() {
         let marks = &serde_json::from_slice::<Value>(&graded.unwrap().stdout).unwrap()["submissions"][0];
         assert_eq!((&marks["passed"], &marks["correct"]), (&true.into(), &1.into()));
 
-        press(&page, "#show-lessons").await;
+        page.press("#show-lessons").await;
         let (_, progress) = page.download(&["#save-progress"]).await;
         page.script("localStorage.clear()", vec![]).await;
         page.0.refresh().await.unwrap();
@@ -88,28 +72,26 @@ fn a_link_reopens_the_same_state_and_overwrites_nothing() {
         page.run(&(page.value("#source").await + "print('é & #1')\n")).await;
         page.choose("#allocator", "bfc").await;
         page.choose("#schedule", "random").await;
-        press(&page, "#reroll").await;
+        page.press("#reroll").await;
         page.keys("#scrubber", &format!("{}{}", Key::Left, Key::Left)).await;
         page.click("#picture-allocation-map").await;
         page.click("#map .as-text").await;
-        press(&page, "#as-text li button").await;
-        let (shared, link) = (moment(&page).await, link(&page, "#link").await);
+        page.press("#as-text li button").await;
+        let (shared, link) = (moment(&page).await, page.link("#link").await);
 
         page.follow("example=1").await;
         page.follow("example=10").await;
         page.run("print('my own work')").await;
-        let before = stored(&page).await;
+        let before = page.stored().await;
         page.visit(&link).await;
-        assert_eq!((moment(&page).await, stored(&page).await), (shared.clone(), before));
+        assert_eq!((moment(&page).await, page.stored().await), (shared.clone(), before));
 
         page.run("print('edited')").await;
         page.choose("#document", "A race: freed too early").await;
         assert_eq!(page.text("#output").await, "my own work\n");
-        page.0.back().await.unwrap();
-        page.settle().await;
+        page.back().await;
         assert_eq!(page.text("#output").await, "edited\n");
-        page.0.back().await.unwrap();
-        page.settle().await;
+        page.back().await;
         assert_eq!(moment(&page).await, shared);
         page.0.forward().await.unwrap();
         page.settle().await;
@@ -169,7 +151,7 @@ fn an_instructors_lesson_opens_from_a_file_or_a_link_and_runs_no_script() {
         };
         page.drop_file("own.txt", OWN_LESSON).await;
         is_harmless().await;
-        page.visit(&link(&page, "#lesson-link").await).await;
+        page.visit(&page.link("#lesson-link").await).await;
         is_harmless().await;
         let (_, saved) = page.download(&["#open-lesson-menu", "#save-lesson"]).await;
         assert!(!String::from_utf8(saved).unwrap().contains("secret"));
@@ -193,7 +175,7 @@ fn each_student_has_numbers_and_work_of_their_own() {
         let program = |name| Lesson::parse(course()[25].1, millpond_lessons::seed_of(name)).unwrap().program;
         page.follow("lesson=practice-pools").await;
         page.keys("#student", &format!("Ada{}", Key::Enter)).await;
-        press(&page, "#run-and-see").await;
+        page.press("#run-and-see").await;
         assert_eq!(page.value("#source").await, program("ada"));
         page.run("print('by Ada')").await;
         page.follow("lesson=practice-pools&seed=bob").await;
@@ -249,7 +231,7 @@ fn a_comparison_goes_on_past_a_failure_and_a_clicker_steps_it() {
     with_page(async |page| {
         page.follow("example=3&present").await;
         page.click("#open-view").await;
-        press(&page, "#compare").await;
+        page.press("#compare").await;
         assert!(page.text("#side-a .bad").await.contains("OutOfMemoryError"));
         assert_eq!(page.text("#side-b .good").await, "Runs to its end");
         assert!(page.text("#other-sentence").await.starts_with("B: The run is over"));
@@ -283,16 +265,16 @@ fn a_picture_is_saved_in_the_chosen_theme() {
 fn an_embedded_page_neither_reads_nor_writes_the_visitors_work() {
     with_page(async |page| {
         page.run("print('my own work')").await;
-        let before = stored(&page).await;
+        let before = page.stored().await;
         page.visit(&format!("{}#example=1&embed", page.address().await)).await;
         assert!(page.text("#output").await.starts_with("mean of z"));
         page.run("print('scribble')").await;
-        assert_eq!((stored(&page).await, page.count("#open-share, .note").await), (before, 0));
+        assert_eq!((page.stored().await, page.count("#open-share, .note").await), (before, 0));
 
         page.visit(&page.address().await).await;
         page.drop_file("own.md", OWN_LESSON).await;
         page.find("#lesson").await;
-        let notes = ("notes.html".to_owned(), format!("<!doctype html>{}", link(&page, "#iframe").await));
+        let notes = ("notes.html".to_owned(), format!("<!doctype html>{}", page.link("#iframe").await));
         let host = Host::mirroring(&page.address().await);
         host.contents.lock().unwrap().other_files.push(notes);
         page.0.goto(&format!("{}notes.html", host.address)).await.unwrap();
@@ -310,23 +292,23 @@ fn no_way_out_of_a_lesson_or_a_link_writes_over_other_work() {
     with_page(async |page| {
         page.follow("program=My%20program").await;
         page.run("print('mine')").await;
-        let link = link(&page, "#link").await;
+        let link = page.link("#link").await;
         page.follow("lesson=rounding").await;
         page.drop_file("lab.rep", "1\n1\na 0 72\n").await;
         page.find("#trace").await;
-        press(&page, "#program header button").await;
+        page.press("#program header button").await;
         assert_eq!(page.value("#source").await, "print('mine')");
 
         page.follow("lesson=rounding").await;
         page.drop_file("progress.json", &read("tests/data/progress-v1.json")).await;
-        press(&page, ".topics a[href='#lesson=rounding']").await;
+        page.press(".topics a[href='#lesson=rounding']").await;
         assert_eq!(page.text("#output").await, "kept\n");
 
         page.visit(&link).await;
         let key = "millpond.v1.text.My program (shared)";
         page.script("localStorage[arguments[0]] = 'from another tab'", vec![key.into()]).await;
         page.run("print('edited')").await;
-        let stored = stored(&page).await;
+        let stored = page.stored().await;
         assert_eq!([&stored[key], &stored[format!("{key} (2)")]], ["from another tab", "print('edited')"]);
     });
 }

@@ -20,7 +20,8 @@ fn edit_scrub_and_select() {
         assert!(page.text("#output").await.starts_with("mean of z: 1000.0"));
         let (control, release, enter) = (Key::Control, Key::Null, Key::Enter);
         let typed = format!(
-            "import torch{enter}for i in range(2):{enter}x = torch.zer{enter}(1000, device='cuda'){enter}{}print(x.numel())",
+            "import torch{enter}for i in range(2):{enter}x = torch.zer{}(1000, device='cuda'){enter}{}print(x.numel())",
+            Key::Tab,
             Key::Backspace
         );
         page.keys("#source", &format!("{control}a{release}{typed}")).await;
@@ -119,6 +120,9 @@ fn the_page_outlasts_bad_programs() {
             page.run(program).await;
             assert!(page.text("#problem").await.contains(cause), "{cause}");
         }
+        let nested = format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
+        page.run(&(nested + &read("tests/data/deep.py"))).await;
+        assert_eq!((page.text("#output").await.as_str(), page.count("#problem").await), ("survived 5\n", 0));
         page.click("#open-settings").await;
         page.keys("#steps", "1000000000000").await;
         page.click("#open-settings").await;
