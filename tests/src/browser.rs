@@ -142,7 +142,9 @@ impl Page {
 
     /// Selects all that a field holds, and types over it.
     pub async fn retype(&self, selector: &str, keys: &str) {
-        self.keys(selector, &format!("{}a{}{keys}", Key::Control, Key::Null)).await;
+        // Firefox holds Ctrl down to the end of a call.
+        self.keys(selector, &format!("{}a", Key::Control)).await;
+        self.keys(selector, keys).await;
         self.settle().await;
     }
 

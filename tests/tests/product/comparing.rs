@@ -27,8 +27,8 @@ fn b_shows_its_own_hazards() {
     with_page(async |page| {
         page.follow("example=10").await;
         compare(&page).await;
-        page.choose("#trial-allocator", "caching").await;
         page.choose("#allocator", "direct").await;
+        page.choose("#trial-allocator", "caching").await;
         assert_eq!(
             [page.text("#side-a .outcome b").await, page.text("#side-b .outcome b").await],
             ["Runs to its end", "Ends with 1 hazard"]

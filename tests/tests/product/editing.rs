@@ -122,9 +122,8 @@ fn messages_show_code_without_its_backticks() {
             let shown = page.script("return document.body.innerText", vec![]).await;
             assert!(!shown.as_str().unwrap().contains('`'), "{shown}");
         };
-        page.follow("example=10").await;
-        page.press(".hazard .show").await;
-        assert_plain(".hazard").await;
+        page.drop_file("new.json", r#"{"format": "millpond-submission", "version": 1}"#).await;
+        assert_plain("#notice").await;
         page.run("import torch\ntorch.ones(3, layout=None)").await;
         assert_plain("#problem").await;
         page.retype("#memory", "much").await;

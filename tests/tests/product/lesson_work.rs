@@ -131,7 +131,7 @@ fn check_says_what_it_takes_no_notice_of() {
         page.choose("#random-copies", "4").await;
         assert!(page.text(".unjudged").await.contains("Graph panel"));
         page.press(".unjudged button").await;
-        assert_eq!((page.count(".unjudged").await, page.value("#random-copies").await.as_str()), (0, ""));
+        assert_eq!((page.count(".unjudged").await, page.value("#random-copies").await.as_str()), (0, "as written"));
 
         begin(&page, "lesson=why-pool").await;
         assert_eq!(page.count(".unjudged").await, 0);

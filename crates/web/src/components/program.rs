@@ -52,7 +52,7 @@ pub fn panel(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
         () if store.is_veiled() => "read it, and predict",
         () if links::is_embedded() => "not saved here",
         () if store.is_borrowed => "saved once you edit it",
-        () if store.file.is_some() || is_edited => "",
+        () if store.file.is_some() || store.comparison.is_some() || is_edited => "",
         () => "runs as you type",
     };
     html! {

@@ -194,10 +194,11 @@ impl Editor {
         context.link().callback(move |event: InputEvent| {
             let area: HtmlTextAreaElement = event.target_unchecked_into();
             menu.replace_with(|old| {
-                let is_wanted = old.as_ref().is_some_and(|old| old.is_wanted);
-                let new = (event.input_type() == "insertText" || old.is_some()).then(|| suggest(&area, false))??;
-                // A wish is for one word.
-                Some(Menu { is_wanted: is_wanted && old.as_ref()?.word.start == new.word.start, ..new })
+                // A wish for completions lasts to the end of its word.
+                let wanted = old.as_ref().filter(|old| old.is_wanted);
+                let narrowed = wanted.and_then(|old| suggest(&area, true).filter(|new| new.word.start == old.word.start));
+                let is_typing = event.input_type() == "insertText" || old.is_some();
+                narrowed.or_else(|| is_typing.then(|| suggest(&area, false))?)
             });
             buffer.edited();
             Message::Redraw
