@@ -1,19 +1,29 @@
 //! `millpond explain`.
 
-use crate::settings::SettingsFlags;
+mod report;
+
+use crate::settings::{SettingsFlags, card_size};
 use crate::{Status, input, output};
 use anyhow::{Result, anyhow};
-use millpond_core::units::{bytes, count};
-use millpond_files::{Explanation, FileError, Job, Question, Verdict};
+use millpond_files::{FileError, Job, Question};
 use std::path::PathBuf;
 
+const MEMORY_HELP: &str = "The card that the job ran on, such as 24, 24GB or 24GiB [default: what the file shows]";
+
 #[derive(clap::Args)]
+#[command(mut_arg("memory", |memory| memory.help(MEMORY_HELP)))]
 pub struct Arguments {
     /// A PyTorch memory snapshot, or a log with an out-of-memory error in it; - reads standard input
     file: PathBuf,
     /// The snapshot's device [default: the one with the longest history]
     #[arg(long, value_name = "N")]
     device: Option<usize>,
+    /// The card to try the job on, such as 24, 24GB or 24GiB [default: the job's own]
+    #[arg(long, value_name = "SIZE", value_parser = card_size)]
+    on: Option<u64>,
+    /// How many of the places that hold memory to list
+    #[arg(long, value_name = "N", default_value_t = Question::TOP)]
+    top: usize,
     /// Replay under this PYTORCH_CUDA_ALLOC_CONF. It can be repeated [default: search the usual settings]
     #[arg(long, value_name = "CONF")]
     what_if: Vec<String>,
@@ -32,6 +42,8 @@ pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let blame = |error: FileError| anyhow!(error.in_file(&name));
     (question.settings, question.what_if) = (arguments.settings.settings(), arguments.what_if.clone());
     question.searches = arguments.what_if.is_empty();
+    question.on = arguments.on;
+    question.top = arguments.top;
     let job = Job::read(&mut source, arguments.device).map_err(blame)?;
     let answer = job.explain(&question, &|_| {}).map_err(blame)?;
     if let Some(file) = &arguments.trace {
@@ -41,56 +53,9 @@ pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
         let recording = job.record(&question.settings).map_err(blame)?;
         output::write_pictures(recording.ok_or_else(|| anyhow!("{name}: it lists no blocks to draw"))?, folder)?;
     }
-    if as_json { output::print_json(&serde_json::to_value(answer)?) } else { output::print(&report(&answer)) }
-        .map(|()| Status::Fine)
-}
-
-fn culprits(answer: &Explanation) -> String {
-    let is_fragmented = answer.verdict == Verdict::Fragmented;
-    let mut text = if is_fragmented {
-        "\nThese blocks keep cached memory from going back to the device:\n"
-    } else {
-        "\nThese hold the most:\n"
+    match as_json {
+        true => output::print_json(&serde_json::to_value(answer)?)?,
+        false => output::print(&report::report(&question, &answer))?,
     }
-    .to_owned();
-    for culprit in &answer.culprits {
-        let pins = if is_fragmented { format!("{:>11} pinned by", bytes(culprit.pins)) } else { String::new() };
-        let (site, blocks) = (culprit.site.as_deref().unwrap_or("(no stack was recorded)"), count(culprit.blocks));
-        text += &format!(
-            "{pins}{:>11} in {blocks} block{} from {site}\n",
-            bytes(culprit.bytes),
-            if culprit.blocks == 1 { "" } else { "s" }
-        );
-    }
-    if answer.culprits.is_empty() { String::new() } else { text }
-}
-
-fn what_ifs(answer: &Explanation, capacity: u64) -> String {
-    let mut text =
-        format!("The same requests on {}:\n  fits  peak reserved  smallest device  settings\n", bytes(capacity));
-    for outcome in &answer.what_if {
-        let (fits, peak) = if outcome.fits { ("yes", bytes(outcome.peak_reserved)) } else { ("no", "-".to_owned()) };
-        let conf = if outcome.conf.is_empty() { "the defaults" } else { &outcome.conf };
-        let remark = if answer.recorded_conf.as_ref() == Some(&outcome.conf) { " (as recorded)" } else { "" };
-        text += &format!(
-            "  {fits:4}  {peak:>13}  {:>15}  {conf}{remark}\n",
-            outcome.smallest_device.map_or("-".to_owned(), bytes)
-        );
-    }
-    text
-}
-
-fn report(answer: &Explanation) -> String {
-    let device = answer.device.map_or(String::new(), |device| format!("Device {device}. "));
-    let mut text = format!("{device}{}\n{}", answer.summary, culprits(answer));
-    if let Some((replay, capacity)) = answer.replay.zip(answer.capacity) {
-        let [matched, all] = [replay.matched, replay.allocations].map(count);
-        text += &format!(
-            "\nMillpond's rules predict {matched} of the {all} recorded addresses.\n{}",
-            what_ifs(answer, capacity)
-        );
-    }
-    text += &answer.assumptions.iter().map(|note| format!("\nnote: {note}")).collect::<String>();
-    text += if answer.assumptions.is_empty() { "" } else { "\n" };
-    text + &answer.shell.as_ref().map_or(String::new(), |line| format!("\n{line}\n"))
+    Ok(Status::Fine)
 }

@@ -3,14 +3,23 @@
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
-use millpond_core::units::parse_bytes;
+use millpond_core::units::{BadSize, bytes, parse_bytes, parse_capacity};
 use millpond_gpu_sim::Gpu;
+
+/// Reads a card's size, and says how wherever the text could mean something else.
+pub fn card_size(text: &str) -> Result<u64, BadSize> {
+    let size = parse_capacity(text)?;
+    if parse_bytes(text) != Ok(size) {
+        eprintln!("note: {} is read as {}", text.trim(), bytes(size));
+    }
+    Ok(size)
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device and allocator (these override the file)")]
 pub struct SettingsFlags {
-    /// The device's memory, in bytes or such as 20GiB [default: 80GiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    /// The device's memory, such as 24, 24GB or 512MiB. A bare number from 1024 up is bytes [default: 80GiB]
+    #[arg(long, value_name = "SIZE", value_parser = card_size)]
     memory: Option<u64>,
     /// [default: caching]
     #[arg(long, value_parser = PossibleValuesParser::new(AllocatorKind::ALL.iter().map(|kind| kind.name())).try_map(|name| name.parse::<AllocatorKind>()))]

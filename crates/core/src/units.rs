@@ -11,7 +11,7 @@ pub const TIB: u64 = 1 << 40;
 
 /// Text that is not a size.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is not a size: give a number of bytes, or a number and a unit such as 512MiB or 20GiB")]
+#[error("`{0}` is not a size: give a number and a unit, such as 512MiB or 1.5GiB")]
 pub struct BadSize(String);
 
 /// Reads `1048576`, `20GiB`, `1.5 MB` or `8g`. A bare letter is a binary unit.
@@ -36,6 +36,19 @@ pub fn parse_bytes(text: &str) -> Result<u64, BadSize> {
     }
     let bytes = number.trim().parse::<f64>().map_err(|_| bad())? * scale as f64;
     if scale > 1 && (0.0..u64::MAX as f64).contains(&bytes) { Ok(bytes as u64) } else { Err(bad()) }
+}
+
+/// Reads the size of a card. `24`, `24GB`, `24G` and `24 GiB` are all 24 GiB, since memory is sold in binary units
+/// whatever the box says. A bare number from 1024 up counts bytes.
+pub fn parse_capacity(text: &str) -> Result<u64, BadSize> {
+    let typed = text.trim().to_ascii_lowercase();
+    let is_gibibytes = typed.replace('_', "").parse::<f64>().is_ok_and(|number| number < 1024.0);
+    let binary = match typed.strip_suffix('b') {
+        Some(letter_unit) if letter_unit.ends_with(['k', 'm', 'g', 't']) => letter_unit.to_owned(),
+        _ if is_gibibytes => typed + "g",
+        _ => typed,
+    };
+    parse_bytes(&binary).map_err(|_| BadSize(text.to_owned()))
 }
 
 /// A size in at most four digits, such as `512 B`, `4 KiB` or `1.25 GiB`.
@@ -111,6 +124,17 @@ mod tests {
         }
         for text in ["", "-1", "1.5", "GiB", "3 parsecs", "99999999999TiB", "nan", "-2GiB"] {
             assert!(parse_bytes(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_card_is_read_as_its_box_names_it() {
+        for text in ["24", " 24.0 ", "24GB", "24 gb", "24G", "24 GiB", "24576MB", "24576 MiB", "25769803776"] {
+            assert_eq!(parse_capacity(text), Ok(24 * GIB), "{text}");
+        }
+        assert_eq!(["0.5", "4096", "512 B"].map(parse_capacity), [Ok(GIB / 2), Ok(4096), Ok(512)]);
+        for text in ["", "-24", "1,5 GiB", "GB", "24 cards", "nan", "4096.5"] {
+            assert_eq!(parse_capacity(text), Err(BadSize(text.to_owned())));
         }
     }
 

@@ -53,13 +53,38 @@ fn bad_options_are_refused_by_name() {
         ("roundup_power2_divisions:[2:3]", "2.16", "power of two"),
         ("roundup_power2_divisions:[2:4", "2.16", "closing"),
         ("backend:cudaMallocAsync", "2.16", "native"),
+        ("pinned_bogus:1", "2.16", "no such key"),
+        ("pinned_num_register_threads:3", "2.16", "power of two"),
+        ("pinned_num_register_threads:256", "2.16", "at most 128"),
+        ("pinned_use_cuda_host_register:yes", "2.16", "True or False"),
+        ("pinned_reserve_segment_size_mb:0", "2.16", "above 0"),
+        ("expandable_segments_reserve_by_class:0.5", "2.16", "list"),
+        (",max_split_size_mb:64", "2.16", "stray comma"),
+        ("max_split_size_mb:64,,", "2.16", "stray comma"),
+        ("max_split_size_mb:64;expandable_segments:True", "2.16", "put a comma"),
+        ("max_split_size_mb:10,max_split_size_mb:64", "2.16", "at least 20"),
         ("colour:blue", "2.16", "colour"),
         ("", "1.13", "2.1 to 2.16"),
     ] {
         let message = caching(conf, release).err().expect(conf).to_string();
         assert!(message.contains(cause), "{message}");
     }
-    assert!(caching(" backend:native, pinned_num_register_threads:8,", "2.16").is_ok());
+}
+
+/// PyTorch 2.16 accepted each of these.
+#[test]
+fn what_pytorch_accepts_is_accepted_and_keeps_the_other_options() {
+    let parse = |conf: &str| CachingConfig::parse(conf, "2.16".parse().unwrap()).unwrap();
+    for conf in [
+        " backend:native, pinned_num_register_threads:8, max_split_size_mb:128,",
+        "throw_on_cudamalloc_oom:False,max_split_size_mb:128",
+        "max_split_size_mb:128,release_lock_on_hipmalloc:True,pinned_max_cached_size_mb:0",
+        "expandable_segments_reserve:0.5,expandable_segments_reserve_by_class:[a:0.5,b:4G],max_split_size_mb:128",
+        "max_split_size_mb:128MB",
+        "max_split_size_mb:128.5",
+    ] {
+        assert_eq!(parse(conf), parse("max_split_size_mb:128"), "{conf}");
+    }
 }
 
 #[test]

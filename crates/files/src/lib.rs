@@ -18,7 +18,7 @@ mod text;
 mod trace;
 
 pub use chrome_trace::chrome_trace;
-pub use explain::{Agreement, Culprit, Explanation, Job, Question, Usage, Verdict, WhatIf};
+pub use explain::{Agreement, Culprit, Explanation, Job, Question, Rest, Stackless, Usage, Verdict, WhatIf};
 pub use graph::{declares_graph, read_graph};
 pub use matrix::{MatrixFile, declares_matrices, read_matrices, write_csv, write_npy};
 pub use snapshot::write_snapshot;

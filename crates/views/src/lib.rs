@@ -40,7 +40,7 @@ pub use graph::Camera;
 pub use hazards::HazardReport;
 pub use matrices::{batch_sentence, figure, matrix_label, matrix_text, tally_sentence, verdict_sentence};
 pub use scene::Scene;
-pub use sites::{Change, Holding, Pile, Sites, changes};
+pub use sites::{Change, Holding, Pile, Piles, Sites, changes};
 pub use solver::path_sentence;
 pub use speeds::{Timing, draw_speeds};
 pub use viewer::{Focus, Subject, Viewer};

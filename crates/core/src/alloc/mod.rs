@@ -17,7 +17,7 @@ mod split;
 
 pub use bfc::{Bfc, BfcOptions};
 pub use buddy::Buddy;
-pub use caching::{Caching, CachingConfig, Follower, HeldRange, TorchRelease};
+pub use caching::{Caching, CachingConfig, Conf, Follower, HeldRange, TorchRelease};
 pub use device::{Device, EventId, MockDevice, Notice, Pool, StreamId};
 pub use direct::Direct;
 pub use error::{BadSetting, InvalidFree, OutOfMemory};

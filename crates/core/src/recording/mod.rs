@@ -4,6 +4,7 @@ mod encoding;
 mod graph_rows;
 mod index;
 mod order;
+mod origin;
 mod recorder;
 mod rows;
 mod stacks;
@@ -11,6 +12,7 @@ mod stacks;
 pub use encoding::Damaged;
 pub use graph_rows::{Attached, DataService, GraphNode, GraphRun, NodeRole, NodeRun, ServiceEvent};
 pub use order::Link;
+pub use origin::Origin;
 pub use recorder::{Launch, Recorder};
 pub use rows::{
     Allocation, Deferral, DeferralKind, Edge, Failure, Hazard, HazardKind, Lane, ManagerState, NEVER, Op, OpKind,

@@ -1,5 +1,6 @@
 //! Call stacks. Each is a frame and its caller's stack, so that a million blocks can share a few thousand rows.
 
+use super::origin::Origin;
 use super::rows::row;
 use super::{NEVER, Recording, TextId};
 use bytemuck::{CheckedBitPattern, NoUninit};
@@ -13,7 +14,7 @@ row! {
         pub function: TextId,
         /// From 1; 0 if it is not known.
         pub line: u32,
-        /// 0 for the user's Python, 1 for an installed package's, and more for compiled code.
+        /// Its [`Origin`], as a number.
         pub(super) foreignness: u32,
     }
 }
@@ -33,25 +34,21 @@ row! {
 impl Frame {
     /// Whether it is Python, rather than compiled code.
     pub fn is_python(&self) -> bool {
-        self.foreignness < 2
+        self.foreignness < Origin::BackwardNode as u32
     }
 
-    /// How little a frame says of who asked for a block. The lowest in a stack names it.
-    pub fn foreignness(file: &str, function: &str) -> u32 {
-        let has = |text: &str, parts: &[&str]| parts.iter().any(|part| text.contains(part));
-        if file.ends_with(".py") || file.starts_with('<') {
-            return has(file, &["-packages", "/torch/", "\\torch\\", "<frozen"]).into();
-        }
-        // The backward pass runs on a thread with no Python, and its node is the best name that it has.
-        let is_node = function.starts_with("torch::autograd::") && function.contains("::apply(");
-        let recorder = ["torch::unwind", "CapturedTraceback", "gather_with_cpp", "CachingAllocator", "at::detail::"];
-        if is_node { 2 } else { 3 + u32::from(has(function, &recorder)) }
-    }
-
-    /// A compiled function's name without its parameters.
+    /// A compiled function's name without its parameters. A backward node goes by the name that `grad_fn` shows.
     pub fn short_name(function: &str) -> String {
-        let name = function.replace("(anonymous namespace)::", "").replace("torch::autograd::generated::", "");
-        name.split('(').next().filter(|start| !start.is_empty()).unwrap_or(&name).to_owned()
+        let whole = function.replace("(anonymous namespace)::", "");
+        let name = whole.split('(').next().filter(|start| !start.is_empty()).unwrap_or(&whole);
+        match Origin::of("", function) {
+            Origin::BackwardNode => {
+                let node = name.trim_end_matches("::apply").trim_end_matches([' ', '>']);
+                node.rsplit([':', '<']).next().unwrap_or(node).to_owned()
+            }
+            Origin::BackwardEngine => "the backward pass".to_owned(),
+            _ => name.to_owned(),
+        }
     }
 }
 
@@ -84,14 +81,14 @@ impl Recording {
 }
 
 #[test]
-fn a_stack_with_no_python_is_named_by_its_backward_node() {
-    let frames = [
-        ("/home/me/train.py", "step"),
-        ("/usr/lib/site-packages/torch/nn/functional.py", "linear"),
-        ("??", "torch::autograd::generated::MulBackward0::apply(std::vector<at::Tensor>&&)"),
-        ("RegisterCUDA.cpp", "at::(anonymous namespace)::wrapper_CUDA_bmm(at::Tensor const&)"),
-        ("??", "torch::unwind::unwind()"),
-    ];
-    assert_eq!(frames.map(|(file, function)| Frame::foreignness(file, function)), [0, 1, 2, 3, 4]);
-    assert_eq!([2, 3].map(|index| Frame::short_name(frames[index].1)), ["MulBackward0::apply", "at::wrapper_CUDA_bmm"]);
+fn a_backward_node_goes_by_its_name() {
+    for (function, name) in [
+        ("torch::autograd::generated::MulBackward0::apply(std::vector<at::Tensor>&&)", "MulBackward0"),
+        ("torch::autograd::AccumulateGrad::apply(std::vector<at::Tensor>&&)", "AccumulateGrad"),
+        ("torch::autograd::CppNode<vision::(anonymous namespace)::RoiAlign>::apply(int)", "RoiAlign"),
+        ("torch::autograd::Engine::evaluate_function(int)", "the backward pass"),
+        ("at::(anonymous namespace)::wrapper_CUDA_bmm(at::Tensor const&)", "at::wrapper_CUDA_bmm"),
+    ] {
+        assert_eq!(Frame::short_name(function), name);
+    }
 }

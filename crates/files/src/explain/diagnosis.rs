@@ -1,258 +1,262 @@
-//! Explaining a snapshot: the verdict, who holds the memory, how well we replay it, and what else would have fitted.
+//! Explaining a snapshot: the verdict, who holds the memory, how well we replay it, and what else would have served.
 
+use super::advice::how_to_record;
+use super::case::Case;
 use super::check::agreement;
+use super::course::{self, Ending};
+use super::culprits::culprits;
+use super::outlook::{self, CONTEXT, Outlook};
+use super::sentences::paragraph;
 use super::verdict::{Figures, Verdict};
-use super::what_if::{CANDIDATES, Requests};
-use super::{Culprit, Explanation, Question};
-use crate::snapshot::{Action, Moment, Snapshot, Stack};
-use millpond_core::alloc::{AllocatorKind, AllocatorSettings, BadSetting, CachingConfig, MAX_CAPACITY, TorchRelease};
-use millpond_core::units::bytes;
-use rustc_hash::FxHashMap;
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use super::what_if::{Trials, candidates, with_conf};
+use super::{Agreement, Explanation, Question};
+use crate::snapshot::{Action, Moment};
+use millpond_core::alloc::{AllocatorSettings, BadSetting, CachingConfig};
+use millpond_core::units::{bytes, count};
 
 /// One release for each way of ordering equal sizes.
 const RELEASES: [&str; 3] = ["2.11", "2.12", "2.16"];
-const MOST_STACKS: usize = 10_000;
-const HOW_TO_RECORD: &str = "The snapshot has no history of allocations. To record one, call torch.cuda.memory._record_memory_history() \
-    at the start, and torch.cuda.memory._dump_snapshot(\"snapshot.pickle\") where you catch the error.";
 
-/// The sites with the most bytes. With `is_by_holes`, a segment's free bytes are shared out among the blocks that pin it.
-fn culprits(snapshot: &Snapshot, moment: &Moment, is_by_holes: bool) -> Vec<Culprit> {
-    let mut stacks = FxHashMap::<Stack, [u64; 3]>::default();
-    for held in moment.segments.values() {
-        let share = moment.holes_in(held).iter().sum::<u64>() / moment.blocks_in(held).count().max(1) as u64;
-        for (_, size, block) in moment.blocks_in(held).filter(|_| share > 0 || !is_by_holes) {
-            let [blocks, own, pinned] = stacks.entry(block.stack).or_default();
-            (*blocks, *own, *pinned) = (*blocks + 1, own.saturating_add(size), pinned.saturating_add(share));
-        }
+/// A snapshot's answer, while it is put together.
+struct Diagnosis<'a> {
+    case: &'a Case<'a>,
+    question: &'a Question,
+    start: Moment,
+    failure: Option<Figures>,
+    answer: Explanation,
+}
+
+/// `progress` is told what share of the what-ifs is done.
+pub(super) fn explain(case: &Case<'_>, question: &Question, progress: &dyn Fn(f64)) -> Result<Explanation, BadSetting> {
+    let start = case.start();
+    let failure = case.failure(&start);
+    let mut diagnosis = Diagnosis { case, question, start, failure, answer: Explanation::default() };
+    diagnosis.find_the_facts();
+    let outlook = match case.snapshot.count(Action::Allocate) {
+        0 => diagnosis.without_history(),
+        _ => diagnosis.with_history(progress)?,
+    };
+    diagnosis.sum_up(outlook);
+    Ok(diagnosis.answer)
+}
+
+impl Diagnosis<'_> {
+    fn note(&mut self, note: impl Into<String>) {
+        self.answer.assumptions.push(note.into());
     }
-    let (mut stacks, mut sites) = (Vec::from_iter(stacks), BTreeMap::<_, Culprit>::new());
-    stacks.sort_by_key(|&(stack, [_, own, pinned])| (Reverse(if is_by_holes { pinned } else { own }), stack));
-    for (stack, [blocks, own, pinned]) in stacks.into_iter().take(MOST_STACKS) {
-        let site = snapshot.stacks.site(stack);
-        let total = sites.entry(site.clone()).or_insert(Culprit { site, ..Culprit::default() });
-        (total.blocks, total.bytes, total.pins) =
-            (total.blocks + blocks, total.bytes.saturating_add(own), total.pins.saturating_add(pinned));
-    }
-    let mut sites = Vec::from_iter(sites.into_values());
-    sites.sort_by_key(|site| Reverse(if is_by_holes { site.pins } else { site.bytes }));
-    sites.truncate(5);
-    sites
-}
 
-/// The index just past the entry at which the most bytes were live.
-fn peak(snapshot: &Snapshot) -> usize {
-    let levels = snapshot.history.iter().scan(0i128, |level, entry| {
-        *level += i128::from(entry.size)
-            * (i128::from(entry.action == Action::Allocate) - i128::from(entry.action == Action::Free));
-        Some(*level)
-    });
-    [0].into_iter()
-        .chain(levels)
-        .enumerate()
-        .max_by_key(|&(index, level)| (level, Reverse(index)))
-        .map_or(0, |(index, _)| index)
-}
-
-/// A snapshot, with what has to be settled before anything can be said of it.
-pub(super) struct Case<'a> {
-    pub snapshot: &'a Snapshot,
-    given: &'a AllocatorSettings,
-    conf: &'a str,
-    pub config: CachingConfig,
-    /// Why the file's own settings were set aside.
-    unusable_conf: Option<BadSetting>,
-    /// At the failure, or else at the peak.
-    moment: Moment,
-    pub capacity: u64,
-}
-
-fn total(sizes: impl Iterator<Item = u64>) -> u64 {
-    sizes.fold(0, u64::saturating_add)
-}
-
-/// The line for the shell, if the best what-if is worth taking.
-fn shell_line(answer: &Explanation) -> Option<String> {
-    let is_recorded = |conf: &String| answer.recorded_conf.as_ref() == Some(conf);
-    let best = answer.what_if.iter().find(|outcome| outcome.fits).filter(|best| !is_recorded(&best.conf))?;
-    let recorded = answer.what_if.iter().find(|outcome| is_recorded(&outcome.conf));
-    let smallest = best.smallest_device.zip(recorded.and_then(|recorded| recorded.smallest_device));
-    let saves_much = smallest.is_some_and(|(best, recorded)| best < recorded - recorded / 50);
-    (answer.is_trusted && (saves_much || answer.verdict != Verdict::NoFailure))
-        .then(|| format!("export PYTORCH_CUDA_ALLOC_CONF='{}'", best.conf.replace('\'', "")))
-}
-
-impl<'a> Case<'a> {
-    pub fn new(snapshot: &'a Snapshot, given: &'a AllocatorSettings) -> Result<Self, BadSetting> {
-        let parse = |conf| CachingConfig::parse(conf, TorchRelease::LATEST);
-        let unusable_conf = parse(&snapshot.conf).err().filter(|_| given.conf.is_none());
-        let conf = given.conf.as_deref().unwrap_or(if unusable_conf.is_some() { "" } else { &snapshot.conf });
-        let (config, failure) = (parse(conf)?, snapshot.last_failure());
-        let moment = snapshot.before(failure.unwrap_or_else(|| peak(snapshot)), &config);
-        let reserved = total(moment.segments.values().map(|held| held.size));
-        let guess = match failure {
-            Some(index) => reserved.saturating_add(snapshot.history[index].address),
-            None => reserved.saturating_mul(4).max(80 << 30),
+    fn find_the_facts(&mut self) {
+        let Case { snapshot, moment, ending, .. } = self.case;
+        let verdict = self.failure.map_or(Verdict::NoFailure, |figures| figures.verdict());
+        let (culprits, rest) = culprits(snapshot, moment, verdict == Verdict::Fragmented, self.question.top);
+        self.answer = Explanation {
+            verdict,
+            request: self.failure.map(|figures| figures.request),
+            recovered: matches!(ending, Ending::Survived(_)),
+            usage: self.failure.and_then(|figures| figures.usage()),
+            largest_free: Some(moment.shared_segments().flat_map(|held| moment.holes_in(held)).max().unwrap_or(0)),
+            device: Some(snapshot.device),
+            devices: snapshot.devices.clone(),
+            culprits,
+            rest,
+            memory: self.case.given.capacity.or(self.failure.map(|figures| figures.capacity)),
+            on: self.question.on,
+            ..Explanation::default()
         };
-        let capacity = given.capacity.unwrap_or(guess.clamp(1, MAX_CAPACITY));
-        Ok(Self { snapshot, given, conf, config, unusable_conf, moment, capacity })
     }
 
-    /// Those of the recorded run.
-    pub fn settings(&self) -> AllocatorSettings {
-        let mut settings = self.given.clone();
-        (settings.capacity, settings.conf) = (Some(self.capacity), Some(self.conf.to_owned()));
-        settings
+    /// Gives what can be said of the card to try, or else of the job's needs.
+    fn without_history(&mut self) -> Option<String> {
+        self.note(how_to_record());
+        let least = self.failure.unwrap_or_else(|| self.case.figures_at(&self.case.moment)).demand();
+        let (words, shortfall) = outlook::without_history(self.question.on?, least);
+        self.answer.shortfall = shortfall;
+        Some(words)
     }
 
-    pub fn requests(&self) -> Requests {
-        Requests::of(self.snapshot, &self.snapshot.before(0, &self.config))
-    }
-
-    fn figures(&self) -> (Figures, u64) {
-        let (moment, capacity) = (&self.moment, self.capacity);
-        let holes: Vec<u64> = moment.segments.values().flat_map(|held| moment.holes_in(held)).collect();
-        let (reserved, cached) = (total(moment.segments.values().map(|held| held.size)), total(holes.iter().copied()));
-        let pending = total(moment.live.values().filter(|block| block.is_pending).filter_map(|block| block.size));
-        let in_use = reserved.saturating_sub(cached).saturating_sub(pending);
-        let fraction = (self.conf.split(','))
-            .find_map(|pair| pair.trim().strip_prefix("per_process_memory_fraction:")?.trim().parse::<f64>().ok());
-        let limit = fraction.filter(|&share| share < 1.0).map(|share| (share * capacity as f64) as u64);
-        (
-            Figures { capacity, in_use, cached, pending, limit, ..Figures::default() },
-            holes.into_iter().max().unwrap_or(0),
-        )
-    }
-
-    fn diagnose(&self, answer: &mut Explanation) {
-        let (snapshot, (figures, largest_free)) = (self.snapshot, self.figures());
-        let failure = snapshot.last_failure().map(|index| snapshot.history[index]);
-        let [in_use, reserved, capacity] = [figures.in_use, figures.held(), self.capacity].map(bytes);
-        if let Some(entry) = failure {
-            let growth = self.config.block_and_growth(entry.size).1;
-            let figures = Figures { request: entry.size, growth, device_free: entry.address, ..figures };
-            let site = snapshot.stacks.site(entry.stack).map(|site| format!(" The request came from {site}."));
-            (answer.verdict, answer.usage) = (figures.verdict(), figures.usage());
-            answer.summary = figures.sentences(&format!("The largest cached piece was {}.", bytes(largest_free)));
-            answer.summary += &site.unwrap_or_default();
-            if self.given.capacity.is_none() && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full) {
-                answer.summary += " But if the device is much larger than that, something else held the rest: give its size to find out.";
-            }
-            answer.assumptions.extend((figures.outside() > 0).then(|| {
-                let own = bytes(self.capacity - figures.outside());
-                format!("Each what-if has all {capacity} to itself. At the failure this allocator could have had only {own}.")
-            }));
-            answer.assumptions.push(
-                "Nothing is known past the failed request, so settings that fit up to it may still fail later."
-                    .to_owned(),
-            );
-        } else if snapshot.count(Action::Allocate) == 0 {
-            answer.summary = format!(
-                "No failure is recorded. When the snapshot was taken, {in_use} was in use of {reserved} reserved."
-            );
-        } else {
-            answer.summary = format!("No request failed. At the peak, {in_use} was in use of {reserved} reserved.");
-        }
-        if let Some(device) = snapshot.other_failure {
-            answer.summary += &format!(" A request did fail on device {device}, which can be explained instead.");
-        }
-        if self.given.capacity.is_none() {
-            let source =
-                failure.map_or("an ample one", |_| "what the allocator held and the device had free at the failure");
-            answer.assumptions.push(format!(
-                "A snapshot does not record the device's capacity. Unless it is given, it is taken for {capacity}, {source}."
-            ));
-        }
-        answer.largest_free = Some(largest_free);
-        answer.culprits = culprits(snapshot, &self.moment, answer.verdict == Verdict::Fragmented);
-        if answer.verdict == Verdict::Fragmented {
-            answer.summary += &self.against_fragmentation(answer.culprits.first());
-        }
-    }
-
-    fn against_fragmentation(&self, worst: Option<&Culprit>) -> String {
-        let site = worst.and_then(|culprit| culprit.site.as_ref());
-        let blame = site.map(|site| format!(" Blocks from {site} pin the most of what is cached."));
-        let advice = match self.conf.replace(' ', "").contains("expandable_segments:True") {
-            true => " Try allocating long-lived tensors first.",
-            false => " Try expandable_segments:True, or allocating long-lived tensors first.",
+    /// Gives what the what-ifs come to, if any were made.
+    fn with_history(&mut self, progress: &dyn Fn(f64)) -> Result<Option<String>, BadSetting> {
+        let Self { case, question, .. } = *self;
+        let at_peak = match case.ending {
+            Ending::NoFailure => case.figures_at(&case.moment),
+            _ => case.figures_at(&case.snapshot.before(course::peak(case.snapshot), &case.config)),
         };
-        blame.unwrap_or_default() + advice
+        let card = case.card_of(question.on);
+        self.answer.peak_allocated = Some(at_peak.in_use);
+        self.answer.peak_reserved = Some(course::peak_reserved(case.snapshot));
+        self.answer.recorded_conf = Some(case.conf.to_string());
+        self.answer.capacity = Some(card.room());
+        let has_trials = question.searches || !question.what_if.is_empty() || question.on.is_some();
+        let needs_replay = has_trials || case.ending.fatal_failure().is_some();
+        let trials = needs_replay.then(|| Trials::new(case, case.requests(&self.start))).transpose()?;
+        self.judge_trust(trials.as_ref().is_none_or(|trials| trials.is_faithful))?;
+        self.note_assumptions();
+        let Some(trials) = trials.filter(|_| has_trials) else { return Ok(None) };
+
+        let confs = if question.searches { candidates(case, self.answer.verdict) } else { question.what_if.clone() };
+        let searches = question.searches || question.on.is_some();
+        for (done, conf) in confs.iter().enumerate() {
+            progress(done as f64 / confs.len() as f64);
+            self.answer.what_if.push(trials.run(&with_conf(conf), card, searches)?);
+        }
+        let known = self.answer.what_if.iter().find(|outcome| outcome.conf == case.conf.to_string()).cloned();
+        let unchanged = known.map_or_else(|| trials.run(&AllocatorSettings::default(), card, searches), Ok)?;
+        if question.searches {
+            self.answer.what_if.sort_by_key(|outcome| outcome.least_card().unwrap_or(u64::MAX));
+        }
+        let outlook = Outlook { case, question, answer: &self.answer, card, unchanged: &unchanged };
+        let words = if question.on.is_some() { Some(outlook.on_the_card_to_try()) } else { outlook.on_its_own_card() };
+        let shortfall = outlook.shortfall();
+        self.answer.shell = outlook.shell_line();
+        self.answer.shortfall = shortfall;
+        Ok(words)
     }
 
-    /// Replays the history under its own settings, and says whether that gives reason to believe a what-if.
-    fn check(&self, start: &Moment, answer: &mut Explanation) -> Result<(), BadSetting> {
-        for release in self.given.torch_release.as_deref().map_or(RELEASES.to_vec(), |release| vec![release]) {
-            let own = agreement(self.snapshot, start, &CachingConfig::parse(self.conf, release.parse()?)?);
-            answer.replay = answer.replay.filter(|best| best.matched >= own.matched).or(Some(own));
+    /// The best that our rules do under any release that the job may have had.
+    fn agreement(&self) -> Result<Agreement, BadSetting> {
+        let case = self.case;
+        let conf = case.settings_on(case.card, &AllocatorSettings::default())?.conf.unwrap_or_default();
+        let mut best = Agreement::default();
+        for release in case.given.torch_release.as_deref().map_or(RELEASES.to_vec(), |release| vec![release]) {
+            let own = agreement(case.snapshot, &self.start, &CachingConfig::parse(&conf, release.parse()?)?);
+            best = if own.matched >= best.matched { own } else { best };
             if own.matched == own.allocations {
                 break;
             }
         }
-        let is_predicted = answer.replay.is_some_and(|tally| tally.matched * 100 >= tally.allocations * 99);
-        answer.is_trusted = is_predicted && !self.snapshot.has_private_pools;
-        if !answer.is_trusted {
-            let cause = if is_predicted {
-                "it has private pools, which are not modelled"
-            } else {
-                "its allocator follows other rules, or had other settings"
-            };
-            answer.assumptions.insert(0, format!("A what-if cannot be trusted for this file: {cause}."));
-        }
-        if !start.segments.is_empty() {
-            answer.assumptions.push("The history begins mid-run. Each what-if starts with the blocks that were live then, allocated afresh in order of address, so it lacks any earlier fragmentation.".to_owned());
-        }
+        Ok(best)
+    }
+
+    fn judge_trust(&mut self, is_faithful: bool) -> Result<(), BadSetting> {
+        let tally = self.agreement()?;
+        let doubt = match () {
+            () if self.case.snapshot.has_private_pools => Some("it has private pools, which are not modelled"),
+            () if tally.matched * 100 < tally.allocations * 99 => {
+                Some("its allocator follows other rules, or had other settings")
+            }
+            () if !is_faithful => Some("its own settings do not reproduce the failure in a replay"),
+            () => None,
+        };
+        self.answer.replay = Some(tally);
+        self.answer.is_trusted = doubt.is_none();
+        self.answer
+            .assumptions
+            .extend(doubt.map(|cause| format!("A what-if cannot be trusted for this file: {cause}.")));
         Ok(())
     }
 
-    fn try_settings(
-        &self,
-        requests: &Requests,
-        question: &Question,
-        progress: &dyn Fn(f64),
-    ) -> Result<Vec<super::WhatIf>, BadSetting> {
-        let (mut settings, mut outcomes) = (self.settings(), Vec::new());
-        let usual = CANDIDATES.into_iter().filter(|conf| *conf != self.conf);
-        let confs: Vec<&str> = match (question.searches, settings.kind()) {
-            (false, _) => question.what_if.iter().map(String::as_str).collect(),
-            (true, AllocatorKind::Caching) => [self.conf].into_iter().chain(usual).collect(),
-            (true, _) => vec![""],
-        };
-        for &conf in &confs {
-            progress(outcomes.len() as f64 / confs.len() as f64);
-            settings.conf = Some(conf.to_owned());
-            let mut outcome = requests.under(&settings)?;
-            outcome.smallest_device = if question.searches { requests.smallest_device(&settings)? } else { None };
-            outcomes.push(outcome);
+    fn note_assumptions(&mut self) {
+        let Self { case, question, .. } = *self;
+        for refusal in &case.refusals {
+            self.note(format!("One recorded setting is left out, and the others are kept. {refusal}."));
         }
-        outcomes.sort_by_key(|outcome| outcome.smallest_device.unwrap_or(u64::MAX));
-        Ok(outcomes)
+        if case.snapshot.lacks_expandable {
+            self.note("This job's platform ignores expandable segments, as Windows and ROCm before 7 do, so every replay does too.");
+        }
+        let [room, capacity] = [case.card.room(), case.capacity].map(bytes);
+        match (case.given.capacity, case.ending) {
+            (None, Ending::NoFailure) if question.on.is_some() => {}
+            (None, Ending::NoFailure) => self.note(format!(
+                "A snapshot does not record the size of the card. Unless it is given, it is taken for an ample {capacity}."
+            )),
+            (None, _) => self.note(format!(
+                "A snapshot does not record the size of the card. Unless it is given, it is taken for {capacity}: what \
+                 the allocator held and the device had free at the failure."
+            )),
+            (Some(_), Ending::NoFailure) if question.on.is_none() => self.note(CONTEXT),
+            (Some(_), _) if case.card.outside > 0 => self.note(format!(
+                "Of the job's {capacity}, the allocator could have only {room}. The CUDA context or something else held \
+                 the other {}, and no what-if is given that.",
+                bytes(case.card.outside)
+            )),
+            (Some(_), _) => {}
+        }
+        if self.answer.recovered {
+            self.note("The what-ifs leave out the failed requests. On another card, a job that searches may choose otherwise.");
+        }
+        if !self.start.segments.is_empty() {
+            self.note(
+                "The history begins mid-run. Each what-if starts with the blocks that were live then, allocated afresh \
+                 in order of address, so it lacks any earlier fragmentation.",
+            );
+        }
+        let remedies = self.answer.culprits.iter().filter_map(|culprit| culprit.stackless);
+        self.answer.assumptions.extend(remedies.map(|stackless| stackless.remedy().to_owned()));
     }
 
-    pub fn explain(&self, question: &Question, progress: &dyn Fn(f64)) -> Result<Explanation, BadSetting> {
-        let snapshot = self.snapshot;
-        let mut answer =
-            Explanation { device: Some(snapshot.device), devices: snapshot.devices.clone(), ..Explanation::default() };
-        answer.assumptions.extend(self.unusable_conf.as_ref().map(|cause| {
-            format!("The recorded settings are taken for the defaults, since they cannot be followed. {cause}.")
-        }));
-        self.diagnose(&mut answer);
-        if snapshot.count(Action::Allocate) == 0 {
-            return Ok(Explanation { assumptions: vec![HOW_TO_RECORD.to_owned()], ..answer });
+    fn peak(&self) -> Option<String> {
+        let [allocated, reserved] = [self.answer.peak_allocated?, self.answer.peak_reserved?].map(bytes);
+        Some(format!("At most {allocated} was in use, and {reserved} reserved."))
+    }
+
+    fn no_failure(&self) -> String {
+        let Some(peak) = self.peak() else {
+            let figures = self.case.figures_at(&self.case.moment);
+            let [in_use, reserved] = [figures.in_use, figures.held()].map(bytes);
+            return format!(
+                "No failure is recorded. When the snapshot was taken, {in_use} was in use of {reserved} reserved."
+            );
+        };
+        let is_over = self.case.given.capacity.filter(|&capacity| Some(capacity) < self.answer.peak_reserved);
+        let spill = is_over.map(|capacity| {
+            format!(
+                "That is more than the job's card of {}: either it spilled into system memory, as Windows and WSL allow, \
+                 or that size is meant as a card to try.",
+                bytes(capacity)
+            )
+        });
+        paragraph([Some("No request failed.".to_owned()), Some(peak), spill])
+    }
+
+    /// `outlook` is what the what-ifs come to on the job's own card.
+    fn failure_in_words(&self, figures: &Figures, outlook: Option<String>) -> String {
+        let Self { case, answer, .. } = self;
+        let stacks = &case.snapshot.stacks;
+        let site = case.ending.failure().and_then(|index| stacks.site(case.snapshot.history[index].stack));
+        let site = site.map(|site| format!("The request came from {}.", stacks.label(site)));
+        let cause = paragraph([Some(figures.cause()), figures.spill(case.framework()), site]);
+        if answer.recovered {
+            let survival = "The job survived its last failed request and went on, as when cuDNN tries another algorithm or \
+                a batch size is searched for.";
+            return paragraph([Some(survival.to_owned()), self.peak(), Some(format!("At that request: {cause}"))]);
         }
-        let start = snapshot.before(0, &self.config);
-        self.check(&start, &mut answer)?;
-        let requests = std::cell::LazyCell::new(|| Requests::of(snapshot, &start));
-        let should_fail = answer.verdict != Verdict::NoFailure && self.given.capacity.is_none();
-        if should_fail && self.given.kind() == AllocatorKind::Caching && requests.under(&self.settings())?.fits {
-            answer.assumptions.insert(0, "The replay does not reproduce the failure under the recorded settings, so a what-if that fits proves little.".to_owned());
-            answer.is_trusted = false;
-        }
-        if question.searches || !question.what_if.is_empty() {
-            answer.what_if = self.try_settings(&requests, question, progress)?;
-        }
-        (answer.capacity, answer.recorded_conf) = (Some(self.capacity), Some(self.conf.to_owned()));
-        Ok(Explanation { shell: shell_line(&answer), ..answer })
+        let is_fragmented = answer.verdict == Verdict::Fragmented;
+        let hole = answer.largest_free.filter(|_| is_fragmented);
+        let hole = hole.map(|hole| format!("The largest cached piece was {}.", bytes(hole)));
+        let worst = answer.culprits.first().filter(|worst| is_fragmented && worst.pins > 0);
+        let blame = worst.and_then(|worst| worst.site.as_ref());
+        let blame = blame.map(|site| format!("Blocks from {site} pin the most of what is cached."));
+        // Once settings have been tried, a guess at one is out of place.
+        let cure = match is_fragmented && answer.is_trusted && self.question.searches {
+            true => answer.shell.is_none().then(|| "Try allocating long-lived tensors first.".to_owned()),
+            false => Some(figures.cure(case.framework())),
+        };
+        let is_short = answer.verdict == Verdict::Full && figures.shortfall() > 0 && answer.on.is_none();
+        let outlook = outlook.or_else(|| is_short.then(|| outlook::lower_bound(figures.demand())));
+        let may_be_shared =
+            case.given.capacity.is_none() && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full);
+        let doubt = may_be_shared.then(|| {
+            format!(
+                "But if the job's card has much more than {}, something else held the rest: give its size to find out.",
+                bytes(case.capacity)
+            )
+        });
+        let earlier = case.snapshot.count(Action::Fail) as u64 - 1;
+        let earlier = (earlier > 0).then(|| {
+            format!("It had survived {} earlier failure{}.", count(earlier), if earlier == 1 { "" } else { "s" })
+        });
+        paragraph([Some(cause), earlier, hole, blame, outlook, cure, doubt])
+    }
+
+    fn sum_up(&mut self, outlook: Option<String>) {
+        let (card_to_try, own_card) = if self.question.on.is_some() { (outlook, None) } else { (None, outlook) };
+        let story = match &self.failure {
+            Some(figures) => self.failure_in_words(figures, own_card),
+            None => self.no_failure(),
+        };
+        let story = if card_to_try.is_some() { format!("As recorded: {story}") } else { story };
+        let elsewhere = (self.case.snapshot.other_failure)
+            .map(|device| format!("A request did fail on device {device}, which can be explained instead."));
+        self.answer.summary = paragraph([card_to_try, Some(story), elsewhere]);
     }
 }

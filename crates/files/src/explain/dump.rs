@@ -1,6 +1,6 @@
 //! The dump that TensorFlow's, XLA's and JAX's BFC allocator logs when it fails.
 
-use super::message::size;
+use super::figure::leading_size;
 use super::verdict::Figures;
 use crate::trace::TraceWriter;
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, Block, MAX_CAPACITY, Pool, StreamId};
@@ -11,9 +11,9 @@ pub(super) const OPENING: &str = "ran out of memory trying to allocate ";
 /// A plain number of bytes, or a size such as `3.72GiB`, that follows a label.
 fn figure(line: &str, label: &str) -> Option<u64> {
     let rest = line.split_once(label)?.1.trim_start();
-    let (number, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
-    let unit = rest.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or("");
-    size(number.trim_end_matches('.'), if unit.is_empty() { "B" } else { unit })
+    let word = rest.split(|c: char| c.is_whitespace() || c == '(').next()?;
+    let digits = word.split(|c: char| !c.is_ascii_digit()).next()?;
+    leading_size(&word.to_ascii_lowercase()).or_else(|| digits.parse().ok().map(|bytes: u64| bytes.min(1 << 60)))
 }
 
 #[derive(Clone, Copy)]
@@ -25,8 +25,6 @@ struct Chunk {
 
 #[derive(Default)]
 pub(super) struct Dump {
-    /// Where it begins in the text.
-    pub start: usize,
     /// By rising address.
     chunks: Vec<Chunk>,
     is_between_regions: bool,
@@ -131,26 +129,24 @@ impl Dump {
             capacity,
             device_free: if is_incomplete { 0 } else { excess(capacity, pool) },
             is_incomplete,
+            lacks_capacity: self.limit.is_none(),
             ..self.figures
         }
     }
 }
 
-/// The last failure. Its largest hole comes from the chunks, since the log's own figure is often 0.
+/// That of the last failure, if any of it is there. The largest hole comes from the chunks, since the log's own figure
+/// is often 0.
 pub(super) fn read(text: &str) -> Option<Dump> {
-    let (mut last, mut start) = (None::<Dump>, 0);
-    for line in text.split_inclusive('\n') {
+    let mut last = None::<Dump>;
+    for line in text.lines() {
         // A request that its caller can do without, as in autotuning, gets a warning of this form and no dump.
         let request = figure(line, OPENING).filter(|_| !line.contains("freed_by_count"));
         if let Some(request) = request.map(|request| figure(line, "(rounded to ").unwrap_or(request)) {
-            last = Some(Dump {
-                start,
-                figures: Figures { request, growth: request, ..Figures::default() },
-                ..Dump::default()
-            });
+            last =
+                Some(Dump { figures: Figures { request, growth: request, ..Figures::default() }, ..Dump::default() });
         }
         last.iter_mut().for_each(|dump| dump.read_line(line));
-        start += line.len();
     }
-    last.map(Dump::tidy)
+    last.filter(|dump| !dump.chunks.is_empty() || dump.limit.is_some()).map(Dump::tidy)
 }

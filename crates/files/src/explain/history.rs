@@ -1,7 +1,7 @@
 //! A snapshot's history as a recording. A file may contradict itself, and the recording must not.
 
+use super::case::Case;
 use super::check::reservations;
-use super::diagnosis::Case;
 use crate::snapshot::{Action, Entry, RecordedStacks, Stack};
 use millpond_core::alloc::{Block, CachingConfig, HeldRange, Notice, Pool, StreamId};
 use millpond_core::recording::{Recorder, Recording};
@@ -34,24 +34,29 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
     let mut recorder = Recorder::for_import(case.capacity, steps, start.live.len() + snapshot.count(Action::Allocate));
     let (stacks, (reserved, held, live)) = (snapshot.stacks.record(&mut recorder), Default::default());
     let mut teller = Teller { recorder, stacks, config, reserved, held, live };
-    for hull in reservations(snapshot, &start, config).into_values() {
+    // The views show addresses as the job saw them.
+    let tag = snapshot.address_tag;
+    let tagged = |range: HeldRange| HeldRange { address: tag + range.address, ..range };
+    for hull in reservations(snapshot, &start, config).into_values().map(tagged) {
         if overlap(&teller.reserved, hull.address, hull.address + hull.size).is_none() && hull.size > 0 {
             teller.reserved.insert(hull.address, hull.address + hull.size);
             teller.recorder.reserved(hull.address, hull.size, pool_of(hull), hull.stream);
         }
     }
-    start.segments.values().for_each(|&range| teller.acquire(range));
-    for (&address, block) in &start.live {
+    start.segments.values().for_each(|&range| teller.acquire(tagged(range)));
+    let older_blocks = || start.live.iter().map(|(address, block)| (tag + address, block));
+    for (address, block) in older_blocks() {
         // One that lies over the last would have to free it, and nothing has happened yet.
         if teller.live.last_key_value().is_none_or(|(_, last)| last.end <= address) {
             teller.allocate(address, block.requested, block.size, block.stream, block.stack);
         }
     }
     teller.recorder.begin_here();
-    start.live.iter().filter(|(_, block)| block.is_pending).for_each(|(&address, _)| teller.request_free(address));
-    for (index, entry) in history.iter().enumerate().filter(|&(index, _)| !is_freed_at_once(index)) {
+    older_blocks().filter(|(_, block)| block.is_pending).for_each(|(address, _)| teller.request_free(address));
+    for (index, &entry) in history.iter().enumerate().filter(|&(index, _)| !is_freed_at_once(index)) {
         teller.recorder.set_time(index as u64 + 1);
-        teller.tell(entry);
+        let address = if entry.action == Action::Fail { entry.address } else { tag + entry.address };
+        teller.tell(&Entry { address, ..entry });
     }
     teller.recorder.finish(None)
 }

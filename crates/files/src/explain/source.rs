@@ -1,6 +1,6 @@
 //! Recognising a job's file by its content, and reading it within bounds.
 
-use super::{Content, dump, message};
+use super::{Content, dump, message, wrapping};
 use crate::snapshot::Snapshot;
 use crate::{FileError, MAX_FILE_BYTES, decode_text};
 use std::io::{self, Read};
@@ -59,7 +59,11 @@ pub(super) fn resembles(mut head: &[u8]) -> bool {
     _ = unzipped(&mut head).and_then(|mut source| read_more(&mut source, &mut plain, 1 << 20));
     plain.truncate(plain.len() & !1);
     let text = as_text(&plain);
-    let has_failure = || ["Tried to allocate", dump::OPENING].iter().any(|words| text.contains(words));
+    // A program or a lesson may speak of running out of memory, so a mere mention is not enough.
+    let has_failure = || {
+        ["Tried to allocate", dump::OPENING, "Error: Allocation on device"].iter().any(|words| text.contains(words))
+            || message::read(&text).is_some_and(|message| message.figures.is_some())
+    };
     Snapshot::begins_as_pickle(&plain) || is_snapshot_json(&text) || has_failure()
 }
 
@@ -92,12 +96,8 @@ pub(super) fn read(source: &mut dyn Read, device: Option<usize>) -> Result<Conte
 
 /// The last failure in it.
 fn of_log(text: &str) -> Option<Content> {
-    let text = message::without_colours(text);
-    let dump = dump::read(&text).filter(|dump| message::read(&text[dump.start..]).is_none());
-    dump.map(Content::Dump).or_else(|| message::read(&text).map(Content::Message)).or_else(|| {
-        let text = text.to_lowercase();
-        let is_absurd = text.contains("allocate more than 1eb");
-        let is_failure = is_absurd || ["out of memory", "oom when allocating"].iter().any(|words| text.contains(words));
-        is_failure.then_some(Content::Mention { is_absurd })
-    })
+    let text = wrapping::without_colours(text);
+    let message = message::read(&text)?;
+    let dump = message.framework.has_dumps().then(|| dump::read(&text)).flatten();
+    Some(dump.map_or(Content::Message(message), |dump| Content::Dump(dump, message.framework)))
 }

@@ -1,15 +1,17 @@
-//! The same requests under other settings.
+//! The same requests under other settings, or on another card.
 
-use crate::snapshot::{Action, Moment, Snapshot, Stack, Stacks};
-use crate::trace::{RecordedDevice, TraceWriter};
-use millpond_core::alloc::{AllocatorSettings, BadSetting, Block, MAX_CAPACITY, Stats, StreamId};
-use millpond_core::recording::{Recorder, Recording};
-use millpond_core::units::MIB;
-use rustc_hash::FxHashMap;
+use super::case::{Card, Case, parse};
+use super::course::Ending;
+use super::requests::Requests;
+use super::verdict::Verdict;
+use millpond_core::alloc::{AllocatorKind, AllocatorSettings, BadSetting, CachingConfig, Conf, MAX_CAPACITY};
+use millpond_core::recording::Recording;
+use millpond_core::units::{MIB, bytes};
 
-pub(super) const CANDIDATES: [&str; 6] = [
-    "",
-    "expandable_segments:True",
+const EXPANDABLE: &str = "expandable_segments:True";
+const FRACTION: &str = "per_process_memory_fraction";
+const USUAL_CHANGES: [&str; 5] = [
+    EXPANDABLE,
     "max_split_size_mb:128",
     "max_split_size_mb:512",
     "roundup_power2_divisions:4",
@@ -17,180 +19,151 @@ pub(super) const CANDIDATES: [&str; 6] = [
 ];
 
 /// How a job's requests fare under other settings.
+///
+/// A history that ends in a failure says nothing of what the job would have asked for next. It gives `needs_at_least`
+/// and `spare`, and a whole one gives `smallest_device`.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct WhatIf {
     /// The text of `PYTORCH_CUDA_ALLOC_CONF`.
     pub conf: String,
-    /// Whether every request was served.
+    /// Whether every request in the history was served.
     pub fits: bool,
     /// Up to the failure, if it does not fit.
     pub peak_reserved: u64,
-    /// A capacity on which it fits, and on a little less does not. Only a search gives it.
+    /// A card on which the run fits, and on a little less does not. Only a search gives it.
     pub smallest_device: Option<u64>,
+    /// The smallest card on which the job gets past the request that failed.
+    pub needs_at_least: Option<u64>,
+    /// By how much the card is larger than that, if the job gets past the request.
+    pub spare: Option<u64>,
 }
 
 impl WhatIf {
-    fn new(settings: &AllocatorSettings, fits: bool, stats: Stats) -> Self {
-        Self {
-            conf: settings.conf.clone().unwrap_or_default(),
+    /// The smallest card that serves all of the history, however that ends.
+    pub fn least_card(&self) -> Option<u64> {
+        self.smallest_device.or(self.needs_at_least)
+    }
+
+    /// What the job does: `fits`, `fails`, or `gets past this request, with 12 MiB to spare`.
+    pub fn outcome(&self) -> String {
+        match self.spare {
+            Some(0) => "gets past this request, with nothing to spare".to_owned(),
+            Some(spare) => format!("gets past this request, with {} to spare", bytes(spare)),
+            None if self.fits => "fits".to_owned(),
+            None => "fails".to_owned(),
+        }
+    }
+}
+
+pub(super) fn with_conf(conf: &str) -> AllocatorSettings {
+    let mut settings = AllocatorSettings::default();
+    settings.conf = Some(conf.to_owned());
+    settings
+}
+
+/// The job's own settings first, and then each usual change to them.
+pub(super) fn candidates(case: &Case<'_>, verdict: Verdict) -> Vec<String> {
+    let own = &case.conf;
+    if case.given.kind() != AllocatorKind::Caching {
+        return vec![own.to_string()];
+    }
+    // The job's own tuning may be the trouble. Its fraction is kept, unless that is what stopped it.
+    let tuning: Vec<&str> = CachingConfig::KEYS.iter().copied().filter(|&key| key != FRACTION).collect();
+    let untuned = own.without(&tuning);
+    let unlimited = (verdict == Verdict::Limit).then(|| own.without(&[FRACTION]));
+    let changed = USUAL_CHANGES.map(|pair| own.with(pair));
+    let others = unlimited.into_iter().chain([untuned.clone()]).chain(changed).chain([untuned.with(EXPANDABLE)]);
+    let mut chosen = vec![(own.to_string(), case.config.clone())];
+    for conf in others.map(|conf| conf.to_string()) {
+        let Ok(config) = parse(&conf) else { continue };
+        let is_ignored = config.is_expandable() && case.snapshot.lacks_expandable;
+        if !is_ignored && chosen.iter().all(|(_, other)| *other != config) {
+            chosen.push((conf, config));
+        }
+    }
+    chosen.into_iter().map(|(conf, _)| conf).collect()
+}
+
+/// A what-if's text, with those of the job's settings that the what-if has no bearing on.
+pub(super) fn amended(case: &Case<'_>, conf: &str) -> Conf {
+    let tried = Conf::new(conf);
+    let untouched = case.conf.without(CachingConfig::KEYS);
+    tried.pairs().fold(untouched, |amended, pair| amended.with(pair))
+}
+
+pub(super) struct Trials<'a> {
+    case: &'a Case<'a>,
+    requests: Requests,
+    /// Whether a job that failed fails again when nothing is changed.
+    pub is_faithful: bool,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(case: &'a Case<'a>, requests: Requests) -> Result<Self, BadSetting> {
+        let mut as_recorded = AllocatorSettings::default();
+        as_recorded.allocator = Some(AllocatorKind::Caching);
+        let must_fail = matches!(case.ending, Ending::Fatal(_));
+        let is_faithful = !must_fail || !requests.replay(&case.settings_on(case.card, &as_recorded)?)?.fits;
+        Ok(Self { case, requests, is_faithful })
+    }
+
+    /// `other` is laid over the job's settings. A history that ends in a failure is always searched.
+    pub fn run(&self, other: &AllocatorSettings, card: Card, searches: bool) -> Result<WhatIf, BadSetting> {
+        let settings = self.case.settings_on(card, other)?;
+        let replayed = self.requests.replay(&settings)?;
+        let is_fatal = matches!(self.case.ending, Ending::Fatal(_));
+        let mut least = if searches || is_fatal { self.least_card(other, card)? } else { None };
+        let mut fits = replayed.fits;
+        // What really happened outweighs a replay that cannot repeat it.
+        let is_as_recorded = settings.kind() == AllocatorKind::Caching
+            && parse(settings.conf.as_deref().unwrap_or(""))? == self.case.config;
+        if is_as_recorded && !self.is_faithful {
+            fits &= card.size > self.case.card.size;
+            least = least.map(|least| least.max(self.case.card.size + 2 * MIB));
+        }
+        Ok(WhatIf {
+            conf: other.conf.clone().unwrap_or_else(|| self.case.conf.to_string()),
             fits,
-            peak_reserved: stats.peak_reserved,
-            smallest_device: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Request {
-    /// Its blocks are numbered in order.
-    Allocate(u64, StreamId, Stack),
-    Free(u32),
-    EmptyCache,
-}
-
-/// What the program asked for, without what the allocator did about it. Each has its place in the history, from 1.
-pub(super) struct Requests(Vec<(u32, Request)>);
-
-impl Requests {
-    pub fn of(snapshot: &Snapshot, start: &Moment) -> Self {
-        let (history, last_failure) = (&snapshot.history, snapshot.last_failure());
-        let mut requests =
-            Vec::with_capacity(start.live.len() + history.len() - snapshot.count(Action::RequestFree) + 1);
-        requests.extend(
-            start.live.values().map(|block| (0, Request::Allocate(block.requested, block.stream, block.stack))),
-        );
-        let mut numbers: FxHashMap<u64, u32> = start.live.keys().copied().zip(0..).collect();
-        let mut next = requests.len() as u32;
-        for (index, entry) in history.iter().enumerate() {
-            let mut ask = |request| requests.push((index as u32 + 1, request));
-            let allocate = Request::Allocate(entry.size, entry.stream, entry.stack);
-            match entry.action {
-                Action::Allocate => {
-                    ask(allocate);
-                    numbers.insert(entry.address, next);
-                    next += 1;
-                }
-                Action::Fail if Some(index) == last_failure => {
-                    [allocate, Request::Free(next)].into_iter().for_each(ask);
-                    next += 1;
-                }
-                Action::Free => numbers.remove(&entry.address).map(Request::Free).into_iter().for_each(ask),
-                // Releases that end in growth or in a failure were a retry, which other settings may not need.
-                Action::Release
-                    if history.get(index + 1).is_none_or(|next| {
-                        !matches!(next.action, Action::Release | Action::Acquire | Action::Fail)
-                    }) =>
-                {
-                    ask(Request::EmptyCache);
-                }
-                _ => {}
-            }
-        }
-        Self(requests)
+            peak_reserved: replayed.stats.peak_reserved,
+            smallest_device: least.filter(|_| !is_fatal),
+            needs_at_least: least.filter(|_| is_fatal),
+            spare: (is_fatal && fits).then(|| least.map_or(0, |least| card.size.saturating_sub(least))),
+        })
     }
 
-    /// Also gives the peak of the requested bytes.
-    fn replay(&self, settings: &AllocatorSettings) -> Result<(WhatIf, u64), BadSetting> {
-        let ((mut allocator, mut device), mut blocks) = (settings.build()?, Vec::new());
-        let fits = self.0.iter().all(|&(_, request)| match request {
-            Request::Allocate(size, stream, _) => {
-                allocator.allocate(&mut device, size, stream).map(|block| blocks.push(block)).is_ok()
-            }
-            Request::Free(number) => {
-                blocks[number as usize].is_none_or(|block| allocator.free(&mut device, block.address).is_ok())
-            }
-            Request::EmptyCache => {
-                allocator.empty_cache(&mut device);
-                true
-            }
-        });
-        Ok((WhatIf::new(settings, fits, allocator.stats()), allocator.stats().peak_requested))
+    pub fn record(&self, other: &AllocatorSettings, card: Card) -> Result<Recording, BadSetting> {
+        self.requests.record(&self.case.settings_on(card, other)?, &self.case.snapshot.stacks)
     }
 
-    pub fn record(&self, settings: &AllocatorSettings, stacks: &Stacks) -> Result<(WhatIf, Recording), BadSetting> {
-        let (mut allocator, device) = settings.build()?;
-        let steps = self.0.len() + self.0.len() / 32;
-        let mut recorder = Recorder::for_import(settings.device_capacity(), steps, self.0.len() / 2);
-        let stacks = stacks.record(&mut recorder);
-        let (mut stage, mut blocks) = (RecordedDevice { device, recorder }, Vec::<Option<(Block, u32)>>::new());
-        let mut is_at_start = true;
-        let fits = self.0.iter().all(|&(place, request)| {
-            // What was live before the history began is the first step, unless placing it took a retry.
-            if place > 0 && std::mem::take(&mut is_at_start) && allocator.stats().device_frees == 0 {
-                stage.recorder.begin_here();
-            }
-            stage.recorder.set_time(place.into());
-            match request {
-                Request::Allocate(size, stream, stack) => {
-                    let (name, outcome) =
-                        (stacks.enter(stack, &mut stage.recorder), allocator.allocate(&mut stage, size, stream));
-                    let Ok(block) = outcome.map_err(|failure| stage.recorder.failed(&failure, stream)) else {
-                        return false;
-                    };
-                    blocks.push(block.map(|block| (block, stage.recorder.allocated(block, size, stream, name))));
-                }
-                Request::Free(number) => {
-                    if let Some((block, row)) = blocks[number as usize] {
-                        stage.recorder.freed(row);
-                        _ = allocator.free(&mut stage, block.address);
-                    }
-                }
-                Request::EmptyCache => {
-                    stage.recorder.emptying_cache();
-                    allocator.empty_cache(&mut stage);
-                }
-            }
-            true
-        });
-        Ok((WhatIf::new(settings, fits, allocator.stats()), stage.recorder.finish(None)))
-    }
-
-    pub fn to_trace(&self, settings: &AllocatorSettings) -> String {
-        let mut writer = TraceWriter::new(settings);
-        for &(_, request) in &self.0 {
-            match request {
-                Request::Allocate(size, stream, _) => _ = writer.allocate(size, stream),
-                Request::Free(number) => writer.free(number.into()),
-                Request::EmptyCache => writer.empty_cache(),
-            }
-        }
-        writer.text
-    }
-
-    pub fn under(&self, settings: &AllocatorSettings) -> Result<WhatIf, BadSetting> {
-        self.replay(settings).map(|(outcome, _)| outcome)
-    }
-
-    /// Fitting is not monotonic in the capacity, so what bisection finds is checked against larger devices.
-    pub fn smallest_device(&self, settings: &AllocatorSettings) -> Result<Option<u64>, BadSetting> {
-        let on = |capacity: u64| {
-            let mut settings = settings.clone();
-            settings.capacity = Some(capacity.clamp(1, MAX_CAPACITY));
-            self.replay(&settings)
-        };
-        let (ample, low) = on(MAX_CAPACITY)?;
-        let mut high = ample.peak_reserved;
-        if !ample.fits || !on(high)?.0.fits {
+    /// Fitting is not monotonic in the size, so what bisection finds is checked against larger cards, `card` too.
+    fn least_card(&self, other: &AllocatorSettings, card: Card) -> Result<Option<u64>, BadSetting> {
+        let on = |size: u64| self.requests.replay(&self.case.settings_on(Card { size, ..card }, other)?);
+        let ample = on(MAX_CAPACITY)?;
+        let reserved = ample.stats.peak_reserved;
+        let share = parse(&other.conf.clone().unwrap_or_else(|| self.case.conf.to_string()))?.memory_fraction();
+        let allowing = share.map_or(0, |share| (((reserved + MIB) as f64 / share) as u64).min(MAX_CAPACITY));
+        let mut high = (reserved + card.outside).max(allowing);
+        if !ample.fits || !on(high)?.fits {
             return Ok(None);
         }
         let bisect = |mut low: u64, mut high: u64| {
-            while high.saturating_sub(low) > (high / 500).max(4 * MIB) {
+            while high.saturating_sub(low) > ((high - card.outside) / 500).max(4 * MIB) {
                 let middle = low.midpoint(high).next_multiple_of(MIB);
-                *(if on(middle)?.0.fits { &mut high } else { &mut low }) = middle;
+                *(if on(middle)?.fits { &mut high } else { &mut low }) = middle;
             }
             Ok(high)
         };
-        let lucky = bisect(low, high)?;
-        let mut larger: Vec<u64> =
-            (1..=16).map(|percent| lucky + lucky / 100 * percent).chain(settings.capacity).collect();
+        let lucky = bisect(ample.stats.peak_requested + card.outside, high)?;
+        let one_percent = (lucky - card.outside) / 100;
+        let mut larger: Vec<u64> = (1..=16).map(|percent| lucky + one_percent * percent).chain([card.size]).collect();
         larger.retain(|size| (lucky..high).contains(size));
         larger.sort_unstable();
-        for capacity in larger.into_iter().rev() {
-            if !on(capacity)?.0.fits {
-                return bisect(capacity, high).map(Some);
+        for size in larger.into_iter().rev() {
+            if !on(size)?.fits {
+                return bisect(size, high).map(Some);
             }
-            high = capacity;
+            high = size;
         }
         Ok(Some(lucky))
     }

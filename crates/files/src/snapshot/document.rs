@@ -25,7 +25,8 @@ keys! {
     Action "action" Addr "addr" Size "size" Stream "stream" Frames "frames" DeviceFree "device_free"
     Filename "filename" Line "line" Name "name"
     Segments "segments" DeviceTraces "device_traces" Settings "allocator_settings"
-    Conf "PYTORCH_CUDA_ALLOC_CONF" MaxSplitSize "max_split_size"
+    CudaConf "PYTORCH_CUDA_ALLOC_CONF" HipConf "PYTORCH_HIP_ALLOC_CONF" Conf "PYTORCH_ALLOC_CONF"
+    MaxSplitSize "max_split_size" EntryPoolId "pool_id"
     Device "device" Address "address" TotalSize "total_size" SegmentType "segment_type" PoolId "segment_pool_id"
     IsExpandable "is_expandable" Blocks "blocks" RequestedSize "requested_size" State "state" History "history"
 }

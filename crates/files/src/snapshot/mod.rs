@@ -13,7 +13,7 @@ pub(crate) use stacks::{Recorded as RecordedStacks, Stack, Stacks};
 pub use write::write_snapshot;
 
 use crate::FileError;
-use millpond_core::alloc::{HeldRange, StreamId};
+use millpond_core::alloc::{Conf, HeldRange, StreamId};
 use std::collections::BTreeMap;
 use std::io::Read;
 
@@ -35,6 +35,8 @@ pub(crate) struct Entry {
     pub size: u64,
     pub stream: StreamId,
     pub stack: Stack,
+    /// Whether it concerns a private pool, such as a CUDA graph's.
+    pub is_private: bool,
 }
 
 impl Entry {
@@ -53,6 +55,8 @@ pub(crate) struct Live {
     pub stream: StreamId,
     pub stack: Stack,
     pub is_pending: bool,
+    /// Whether it was allocated before the history began.
+    pub is_older: bool,
 }
 
 #[derive(Default)]
@@ -60,14 +64,20 @@ pub(crate) struct Snapshot {
     pub device: usize,
     /// Every device that has segments or a history.
     pub devices: Vec<usize>,
-    /// As `PYTORCH_CUDA_ALLOC_CONF` would give the recorded settings.
-    pub conf: String,
+    /// The settings that were in force, which are not always those that were asked for.
+    pub conf: Conf,
+    /// Whether the job's platform does nothing for `expandable_segments`.
+    pub lacks_expandable: bool,
+    /// The top bits of every address, which XPU sets. Addresses are kept without them, so that sums stay in range.
+    pub address_tag: u64,
     pub has_private_pools: bool,
     /// Another device on which a request failed.
     pub other_failure: Option<usize>,
     pub history: Vec<Entry>,
     pub stacks: Stacks,
     segments: BTreeMap<u64, HeldRange>,
+    /// Those of the segments that belong to private pools.
+    private: BTreeMap<u64, HeldRange>,
     live: BTreeMap<u64, Live>,
 }
 
@@ -86,6 +96,11 @@ impl Snapshot {
 
     pub fn count(&self, action: Action) -> usize {
         self.history.iter().filter(|entry| entry.action == action).count()
+    }
+
+    /// What the allocator held when the snapshot was taken.
+    pub fn reserved(&self) -> u64 {
+        self.segments.values().map(|held| held.size).sum()
     }
 
     pub fn last_failure(&self) -> Option<usize> {

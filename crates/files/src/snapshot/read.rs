@@ -1,10 +1,9 @@
 //! From plain data to a snapshot, checking every figure.
 
 use super::document::{Document, Key, Value};
-use super::stacks::Frame;
 use super::{Action, Entry, Live, Snapshot, Stack};
 use crate::FileError;
-use millpond_core::alloc::{HeldRange, StreamId};
+use millpond_core::alloc::{Conf, HeldRange, StreamId};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -15,7 +14,10 @@ const MAX_DEVICES: usize = 1_024;
 const MAX_STREAMS: usize = 1_024;
 /// Sums of this many rows of such sizes stay in range.
 const MAX_SIZE: u64 = 1 << 40;
-const MAX_ADDRESS: u64 = 1 << 59;
+const TAG_BITS: u64 = u64::MAX << 59;
+/// Without its tag. With it, the end of a block is still in range.
+const MAX_ADDRESS: u64 = !TAG_BITS - 4 * MAX_SIZE;
+const EXPANDABLE: &str = "expandable_segments";
 
 struct Reader<'a> {
     document: &'a Document,
@@ -25,7 +27,8 @@ struct Reader<'a> {
     stacks: FxHashMap<Value, Stack>,
     frames: FxHashMap<Value, u32>,
     rows: usize,
-    is_expandable: bool,
+    has_expandable_segments: bool,
+    has_ordinary_segments: bool,
 }
 
 fn past_limit(limit: &str) -> FileError {
@@ -62,30 +65,59 @@ pub(super) fn snapshot(document: &Document, wanted: Option<usize>) -> Result<Sna
         .map(|(other, _)| other);
     let history = Vec::with_capacity(history_of(device).len().min(MAX_ROWS));
     let snapshot = Snapshot { device, devices: Vec::from_iter(devices), other_failure, history, ..Snapshot::default() };
-    let (streams, (stacks, frames, rows, is_expandable)) = ([(0, StreamId::DEFAULT)], Default::default());
-    let mut reader =
-        Reader { document, snapshot, streams: streams.into_iter().collect(), stacks, frames, rows, is_expandable };
+    let mut reader = Reader {
+        document,
+        snapshot,
+        streams: [(0, StreamId::DEFAULT)].into_iter().collect(),
+        stacks: FxHashMap::default(),
+        frames: FxHashMap::default(),
+        rows: 0,
+        has_expandable_segments: false,
+        has_ordinary_segments: false,
+    };
     for (index, &segment) in segments.iter().enumerate().filter(|&(_, &segment)| device_of(segment) == device) {
         reader.segment(index, segment)?;
     }
     history_of(device).iter().enumerate().try_for_each(|(index, &entry)| reader.entry(index, entry))?;
-    Ok(Snapshot { conf: reader.conf(top(Key::Settings)), ..reader.snapshot })
+    reader.settings(top(Key::Settings));
+    reader.snapshot.mark_private_entries();
+    Ok(reader.snapshot)
 }
 
 impl Reader<'_> {
-    /// The recorded text, with what the rest of the file implies.
-    fn conf(&self, settings: Value) -> String {
-        let text = self.document.text(self.document.field(settings, Key::Conf));
-        let max_split = self.document.integer(self.document.field(settings, Key::MaxSplitSize));
-        let implied = [
-            ("expandable_segments", self.is_expandable.then(|| "True".to_owned())),
-            ("max_split_size_mb", max_split.filter(|&bytes| bytes > 0).map(|bytes| (bytes >> 20).to_string())),
-        ];
-        let implied = implied
-            .into_iter()
-            .filter(|(key, _)| !text.contains(key))
-            .filter_map(|(key, value)| Some(format!("{key}:{}", value?)));
-        Some(text.clone()).filter(|text| !text.is_empty()).into_iter().chain(implied).collect::<Vec<_>>().join(",")
+    /// The recorded text, corrected by the rest of the file. The segments show what the allocator really did.
+    fn settings(&mut self, settings: Value) {
+        let document = self.document;
+        let texts = [Key::CudaConf, Key::HipConf, Key::Conf].map(|key| document.bytes(document.field(settings, key)));
+        let text = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
+        let mut conf = Conf::new(&String::from_utf8_lossy(text).replace(char::is_control, " "));
+        let was_asked = conf.value(EXPANDABLE) == Some("True");
+        if self.has_expandable_segments && !was_asked {
+            conf = conf.with("expandable_segments:True");
+        }
+        let was_ignored = was_asked && self.has_ordinary_segments && !self.has_expandable_segments;
+        if was_ignored {
+            conf = conf.without(&[EXPANDABLE]);
+        }
+        let max_split = document.integer(document.field(settings, Key::MaxSplitSize)).filter(|&bytes| bytes > 0);
+        if let Some(bytes) = max_split.filter(|_| conf.value("max_split_size_mb").is_none()) {
+            conf = conf.with(&format!("max_split_size_mb:{}", bytes >> 20));
+        }
+        self.snapshot.conf = conf;
+        self.snapshot.lacks_expandable =
+            was_ignored || (self.snapshot.stacks.are_from_windows() && !self.has_expandable_segments);
+    }
+
+    fn note_segment(&mut self, is_expandable: bool) {
+        self.has_expandable_segments |= is_expandable;
+        self.has_ordinary_segments |= !is_expandable;
+    }
+
+    fn is_private(&mut self, pool_id: Value) -> bool {
+        let mut parts = self.document.list(pool_id).iter().take(2);
+        let is_private = parts.any(|&part| self.document.integer(part).is_some_and(|part| part != 0));
+        self.snapshot.has_private_pools |= is_private;
+        is_private
     }
 
     fn count_row(&mut self) -> Result<(), FileError> {
@@ -98,6 +130,15 @@ impl Reader<'_> {
         found.filter(|&found| found <= most).ok_or_else(|| {
             FileError::at(0, format!("in {row} {index}, `{}` should be a whole number from 0 to {most}", key.text()))
         })
+    }
+
+    fn address(&mut self, record: Value, key: Key, (row, index): (&str, usize)) -> Result<u64, FileError> {
+        let found = self.document.integer(self.document.field(record, key)).map(i64::cast_unsigned);
+        let address = found.filter(|found| found & !TAG_BITS <= MAX_ADDRESS);
+        let address =
+            address.ok_or_else(|| FileError::at(0, format!("in {row} {index}, `{}` is not an address", key.text())))?;
+        self.snapshot.address_tag = address & TAG_BITS;
+        Ok(address & !TAG_BITS)
     }
 
     fn stream(&mut self, record: Value) -> Result<StreamId, FileError> {
@@ -115,7 +156,7 @@ impl Reader<'_> {
                     let [file, function] =
                         [Key::Filename, Key::Name].map(|key| document.text(document.field(frame, key)));
                     let line = document.integer(document.field(frame, Key::Line)).and_then(|line| line.try_into().ok());
-                    stacks.add_frame(Frame { file, function, line: line.unwrap_or(0) })
+                    stacks.add_frame(file, function, line.unwrap_or(0))
                 })
             });
             let frames = frames.collect();
@@ -131,27 +172,36 @@ impl Reader<'_> {
 
     fn segment(&mut self, index: usize, segment: Value) -> Result<(), FileError> {
         let (document, place) = (self.document, ("segment", index));
-        let address = self.number(segment, Key::Address, MAX_ADDRESS, place)?;
+        let address = self.address(segment, Key::Address, place)?;
         let size = self.number(segment, Key::TotalSize, MAX_SIZE, place)?;
         let (stream, mut next) = (self.stream(segment)?, address);
         self.count_row()?;
-        self.is_expandable |= document.integer(document.field(segment, Key::IsExpandable)) == Some(1);
-        let mut pool = document.list(document.field(segment, Key::PoolId)).iter().take(2);
-        self.snapshot.has_private_pools |= pool.any(|&part| document.integer(part).is_some_and(|part| part != 0));
+        self.note_segment(document.integer(document.field(segment, Key::IsExpandable)) == Some(1));
         let is_small = document.bytes(document.field(segment, Key::SegmentType)) == b"small";
-        self.snapshot.segments.insert(address, HeldRange { address, size, stream, is_small });
+        let range = HeldRange { address, size, stream, is_small };
+        self.snapshot.segments.insert(address, range);
+        if self.is_private(document.field(segment, Key::PoolId)) {
+            self.snapshot.private.insert(address, range);
+        }
         for &block in document.list(document.field(segment, Key::Blocks)) {
             self.count_row()?;
             let has_address = document.field(block, Key::Address) != Value::OTHER;
-            let address = if has_address { self.number(block, Key::Address, MAX_ADDRESS, place)? } else { next };
+            let address = if has_address { self.address(block, Key::Address, place)? } else { next };
             let size = self.number(block, Key::Size, MAX_SIZE, place)?;
             let state = document.bytes(document.field(block, Key::State));
             if state.starts_with(b"active") {
                 let requested = self.number(block, Key::RequestedSize, size, place).ok().filter(|&bytes| bytes > 0);
                 let stack =
                     self.stack(*document.list(document.field(block, Key::History)).first().unwrap_or(&block))?;
-                let (requested, is_pending) = (requested.unwrap_or(size), state != b"active_allocated");
-                self.snapshot.live.insert(address, Live { requested, size: Some(size), stream, stack, is_pending });
+                let live = Live {
+                    requested: requested.unwrap_or(size),
+                    size: Some(size),
+                    stream,
+                    stack,
+                    is_pending: state != b"active_allocated",
+                    is_older: true,
+                };
+                self.snapshot.live.insert(address, live);
             }
             next = (address + size).min(MAX_ADDRESS);
         }
@@ -170,15 +220,20 @@ impl Reader<'_> {
             b"oom" => Action::Fail,
             _ => return Ok(()),
         };
-        self.is_expandable |= name.ends_with(b"map");
-        let read = |key, most| self.number(entry, key, most, ("event", index));
-        let (address, size) = match action {
-            Action::Fail => (read(Key::DeviceFree, MAX_SIZE)?, read(Key::Size, 1 << 60)?),
-            _ => (read(Key::Addr, MAX_ADDRESS)?, read(Key::Size, MAX_SIZE)?),
+        if matches!(action, Action::Acquire | Action::Release) {
+            self.note_segment(name.ends_with(b"map"));
+        }
+        let place = ("event", index);
+        let address = match action {
+            Action::Fail => self.number(entry, Key::DeviceFree, MAX_SIZE, place)?,
+            _ => self.address(entry, Key::Addr, place)?,
         };
+        let size = self.number(entry, Key::Size, if action == Action::Fail { 1 << 60 } else { MAX_SIZE }, place)?;
         let is_request = matches!(action, Action::Allocate | Action::Fail);
-        let (stream, stack) = (self.stream(entry)?, if is_request { self.stack(entry)? } else { Stack::default() });
-        self.snapshot.history.push(Entry { action, address, size, stream, stack });
+        let stream = self.stream(entry)?;
+        let stack = if is_request { self.stack(entry)? } else { Stack::default() };
+        let is_private = self.is_private(self.document.field(entry, Key::EntryPoolId));
+        self.snapshot.history.push(Entry { action, address, size, stream, stack, is_private });
         Ok(())
     }
 }

@@ -10,42 +10,72 @@ use std::collections::BTreeMap;
 pub(crate) struct Moment {
     pub segments: BTreeMap<u64, HeldRange>,
     pub live: BTreeMap<u64, Live>,
+    /// The parts of the segments that belong to private pools.
+    pub private: BTreeMap<u64, HeldRange>,
 }
 
 impl Snapshot {
+    /// Before 2.12 an entry does not name its pool, but the segment that it falls in does.
+    pub(super) fn mark_private_entries(&mut self) {
+        if !self.has_private_pools {
+            return;
+        }
+        let mut private = self.private.clone();
+        for entry in self.history.iter_mut().rev().filter(|entry| entry.action != Action::Fail) {
+            entry.is_private |= covers(&private, entry.address);
+            undo_in(&mut private, entry, entry.is_private);
+        }
+    }
+
     /// The state just before an entry. Every live block has a size, which is its rounded one if nothing says more.
     pub fn before(&self, index: usize, config: &CachingConfig) -> Moment {
         let (mut segments, mut live): (_, FxHashMap<u64, Live>) =
             (self.segments.clone(), self.live.clone().into_iter().collect());
         let has_requests = self.history.iter().any(|entry| entry.action == Action::RequestFree);
+        let mut private = self.private.clone();
         for entry @ &Entry { action, address, size, stream, .. } in self.history[index..].iter().rev() {
             match action {
                 Action::Allocate => _ = live.remove(&address),
                 Action::Free => {
-                    _ = live.insert(
-                        address,
-                        Live { requested: size, size: None, stream, stack: Stack::default(), is_pending: has_requests },
-                    )
+                    let stack = Stack::default();
+                    let block =
+                        Live { requested: size, size: None, stream, stack, is_pending: has_requests, is_older: true };
+                    live.insert(address, block);
                 }
                 Action::RequestFree => live.get_mut(&address).into_iter().for_each(|block| block.is_pending = false),
-                Action::Acquire => cut(&mut segments, address, size),
-                Action::Release => _ = segments.insert(address, entry.range()),
+                Action::Acquire | Action::Release => {
+                    undo_in(&mut segments, entry, true);
+                    undo_in(&mut private, entry, entry.is_private);
+                }
                 Action::Fail => {}
             }
         }
-        // A free's stack says where the block was let go. Its allocation's is wanted.
         for entry in self.history[..index].iter().filter(|entry| entry.action == Action::Allocate) {
-            live.get_mut(&entry.address)
-                .filter(|block| block.size.is_none())
-                .into_iter()
-                .for_each(|block| block.stack = entry.stack);
+            if let Some(block) = live.get_mut(&entry.address) {
+                block.is_older = false;
+                // A free's stack says where the block was let go. Its allocation's is wanted.
+                block.stack = if block.size.is_none() { entry.stack } else { block.stack };
+            }
         }
-        let mut moment = Moment { segments, live: live.into_iter().collect() };
+        let mut moment = Moment { segments, live: live.into_iter().collect(), private };
         if config.is_expandable() {
             moment.join_neighbours();
         }
         moment.find_sizes(&self.history[index..], config);
         moment
+    }
+}
+
+fn covers(ranges: &BTreeMap<u64, HeldRange>, address: u64) -> bool {
+    ranges.range(..=address).next_back().is_some_and(|(start, held)| address < start + held.size)
+}
+
+/// Undoes the taking or the release of memory, if it `belongs` among these ranges.
+fn undo_in(ranges: &mut BTreeMap<u64, HeldRange>, entry: &Entry, belongs: bool) {
+    match entry.action {
+        Action::Acquire if belongs => cut(ranges, entry.address, entry.size),
+        Action::Release if belongs => _ = ranges.insert(entry.address, entry.range()),
+        _ => {}
     }
 }
 
@@ -109,6 +139,19 @@ impl Moment {
                 open.remove(&address);
             }
         }
+    }
+
+    pub fn is_private(&self, address: u64) -> bool {
+        covers(&self.private, address)
+    }
+
+    /// The segments whose free bytes any request may take.
+    pub fn shared_segments(&self) -> impl Iterator<Item = &HeldRange> {
+        self.segments.values().filter(|held| !self.is_private(held.address))
+    }
+
+    pub fn reserved(&self) -> u64 {
+        self.segments.values().map(|held| held.size).fold(0, u64::saturating_add)
     }
 
     /// The blocks in a segment, with their addresses and sizes.

@@ -1,12 +1,25 @@
 //! The call stacks of a snapshot, each stored once.
 
-use millpond_core::recording::{self, NEVER, Recorder};
+use millpond_core::recording::{self, NEVER, Origin, Recorder};
 
-pub(super) struct Frame {
-    pub file: String,
-    pub function: String,
-    pub line: u32,
+struct Frame {
+    file: String,
+    function: String,
+    /// 0 if it is not known.
+    line: u32,
+    origin: Origin,
 }
+
+impl Frame {
+    fn label(&self) -> String {
+        let Self { file, function, line, .. } = self;
+        if *line == 0 { recording::Frame::short_name(function) } else { format!("{file}:{line} in {function}") }
+    }
+}
+
+/// The frame that names a stack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Site(u32);
 
 /// Counted from 1. The default has no frames.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,7 +27,7 @@ pub(crate) struct Stack(u32);
 
 #[derive(Default)]
 pub(crate) struct Stacks {
-    frames: Vec<(Frame, u32)>,
+    frames: Vec<Frame>,
     /// Innermost first.
     stacks: Vec<Vec<u32>>,
     pub(super) frames_in_all: usize,
@@ -27,9 +40,15 @@ pub(crate) struct Recorded {
 }
 
 impl Stacks {
-    pub(super) fn add_frame(&mut self, frame: Frame) -> u32 {
-        let foreignness = recording::Frame::foreignness(&frame.file, &frame.function);
-        self.frames.push((frame, foreignness));
+    pub(super) fn add_frame(&mut self, mut file: String, function: String, mut line: u32) -> u32 {
+        let origin = Origin::of(&file, &function);
+        // In a library, the "line" is an offset. And one node is one site, wherever in it the block was made.
+        let is_library = !origin.is_python() && (file.contains(".so") || file.ends_with(".dll"));
+        if is_library || matches!(origin, Origin::BackwardNode | Origin::BackwardEngine) {
+            file.clear();
+            line = 0;
+        }
+        self.frames.push(Frame { file, function, line, origin });
         self.frames.len() as u32 - 1
     }
 
@@ -42,20 +61,43 @@ impl Stacks {
         Stack(self.stacks.len() as u32)
     }
 
-    fn site_among(&self, frames: &[u32]) -> Option<usize> {
-        frames.iter().map(|&frame| frame as usize).min_by_key(|&frame| self.frames[frame].1)
+    /// Whether no block has a stack.
+    pub fn is_empty(&self) -> bool {
+        self.stacks.is_empty()
+    }
+
+    pub(super) fn are_from_windows(&self) -> bool {
+        self.frames.iter().any(|frame| frame.origin.is_python() && frame.file.get(1..3) == Some(":\\"))
+    }
+
+    fn frames_of(&self, Stack(stack): Stack) -> &[u32] {
+        stack.checked_sub(1).map_or(&[], |index| &self.stacks[index as usize])
+    }
+
+    fn site_among(&self, frames: &[u32]) -> Option<Site> {
+        frames.iter().copied().min_by_key(|&frame| self.frames[frame as usize].origin).map(Site)
     }
 
     /// The innermost frame of the user's own code, or failing that of any Python, a backward node, or anything.
-    pub fn site(&self, Stack(stack): Stack) -> Option<String> {
-        let Frame { file, function, line } =
-            &self.frames[self.site_among(&self.stacks[stack.checked_sub(1)? as usize])?].0;
-        Some(if *line == 0 { recording::Frame::short_name(function) } else { format!("{file}:{line} in {function}") })
+    pub fn site(&self, stack: Stack) -> Option<Site> {
+        self.site_among(self.frames_of(stack))
+    }
+
+    /// Such as `train.py:7 in step`.
+    pub fn label(&self, Site(frame): Site) -> String {
+        self.frames[frame as usize].label()
+    }
+
+    /// The calls in the site's own kind of Python that led to it, innermost first.
+    pub fn callers(&self, stack: Stack) -> impl Iterator<Item = String> {
+        let origin = self.site(stack).map(|Site(frame)| self.frames[frame as usize].origin);
+        let frames = self.frames_of(stack).iter().map(|&frame| &self.frames[frame as usize]);
+        frames.filter(move |frame| Some(frame.origin) == origin && frame.origin.is_python()).skip(1).map(Frame::label)
     }
 
     pub fn record(&self, recorder: &mut Recorder) -> Recorded {
         let (rows, mut names): (Vec<u32>, Vec<String>) = (self.frames.iter())
-            .map(|(Frame { file, function, line }, _)| {
+            .map(|Frame { file, function, line, .. }| {
                 let name = format!("{}:{line}", file.rsplit(['/', '\\']).next().unwrap_or(""));
                 (
                     recorder.frame(file, function, *line),
@@ -67,7 +109,7 @@ impl Stacks {
         names.push("no stack".to_owned());
         let own = self.stacks.iter().map(|frames| {
             let row = frames.iter().rev().fold(NEVER, |caller, &frame| recorder.stack(caller, rows[frame as usize]));
-            (row, self.site_among(frames).unwrap_or(nameless.1))
+            (row, self.site_among(frames).map_or(nameless.1, |Site(frame)| frame as usize))
         });
         Recorded { stacks: [nameless].into_iter().chain(own).collect(), names }
     }

@@ -1,16 +1,10 @@
-//! Tables: what each site holds, how that has changed, and which sites only ever hold more.
+//! Tables: what each site holds, and how that has changed.
 
-use super::{Sites, slot};
+use super::Sites;
 use crate::Viewer;
-use millpond_core::recording::StepKind;
 use plotters::style::RGBColor;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-
-/// The run is cut into this many stretches. What a training step frees again is gone at some point in each.
-const STRETCHES: usize = 8;
-/// Weights and an optimiser's state rise once each.
-const LEAST_RISES: usize = 3;
 
 /// The blocks that one place in the program has allocated.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,16 +34,6 @@ pub struct Change {
     pub bytes: [u64; 2],
 }
 
-/// A site whose memory rises through the run and never falls back.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Pile {
-    /// What it holds at the end.
-    pub holding: Holding,
-    /// The least that it held in each eighth of the run.
-    pub floors: Vec<u64>,
-}
-
 /// The sites that differ, largest difference first. They are matched by label, so the two may come from two files.
 pub fn changes(before: &[Holding], after: &[Holding]) -> Vec<Change> {
     let mut changes = BTreeMap::new();
@@ -76,7 +60,8 @@ impl Viewer {
         self.by_site(self.live_stacks(None, step))
     }
 
-    fn by_site(&self, stacks: Vec<(u32, u64, u64)>) -> Vec<Holding> {
+    /// Takes stacks, each with a count of blocks and their bytes.
+    pub(super) fn by_site(&self, stacks: Vec<(u32, u64, u64)>) -> Vec<Holding> {
         let mut holdings = BTreeMap::new();
         for (stack, blocks, bytes) in stacks {
             let site = self.recording.site_of(stack);
@@ -113,33 +98,5 @@ impl Viewer {
     /// The frames that one block was allocated in, innermost first.
     pub fn stack_of(&self, sites: &Sites, allocation: u32) -> Vec<u32> {
         self.shown_frames(sites, self.recording.allocation(allocation).stack)
-    }
-
-    /// The sites that pile up memory from step to step, largest first. A failed run is judged up to its failure.
-    pub fn piles(&self, sites: &Sites) -> Vec<Pile> {
-        let recording = &self.recording;
-        let end = recording.failed_steps().last().copied().unwrap_or(recording.last_step());
-        let (mut levels, mut stretches) = (vec![0; recording.frames().len() + 1], Vec::new());
-        self.holdings(sites, 0).iter().for_each(|holding| levels[slot(holding.site)] = holding.bytes);
-        for steps in recording.steps()[..=end as usize].chunks((end as usize + 1).div_ceil(STRETCHES)) {
-            let mut floors = levels.clone();
-            for step in steps.iter().filter(|step| matches!(step.kind, StepKind::Allocate | StepKind::Free)) {
-                let block = recording.allocation(step.subject);
-                let (site, size) =
-                    (slot(recording.site_of(block.stack)), block.size * u64::from(sites.is_picked[slot(block.stack)]));
-                levels[site] = if step.kind == StepKind::Free { levels[site] - size } else { levels[site] + size };
-                floors[site] = floors[site].min(levels[site]);
-            }
-            stretches.push(floors);
-        }
-        let piles = self.holdings(sites, end).into_iter().map(|holding| {
-            let floors = stretches.iter().map(|floors| floors[slot(holding.site)]).collect();
-            Pile { holding, floors }
-        });
-        let is_rising = |Pile { floors, .. }: &Pile| {
-            let rises = floors.windows(2).filter(|pair| pair[1] > pair[0]).count();
-            floors.is_sorted() && rises >= LEAST_RISES && floors.last() > floors.get(STRETCHES / 2)
-        };
-        piles.filter(is_rising).collect()
     }
 }

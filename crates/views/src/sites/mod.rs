@@ -3,9 +3,11 @@
 mod flame;
 mod holdings;
 mod live;
+mod piles;
 mod words;
 
-pub use holdings::{Change, Holding, Pile, changes};
+pub use holdings::{Change, Holding, changes};
+pub use piles::{Pile, Piles};
 
 use crate::Viewer;
 use crate::palette::{NEUTRAL, TENSORS};

@@ -31,6 +31,31 @@ impl Viewer {
         self.written(frame, false, false)
     }
 
+    /// What the blocks with no stack are after `step`, and how to get their stacks. `None` if there are none.
+    pub fn about_no_stack(&self, step: u32) -> Option<String> {
+        let recording = &self.recording;
+        let live = recording.allocations_at(step).into_iter().map(|id| recording.allocation(id));
+        let [mut older, mut newer] = [0, 0];
+        for block in live.filter(|block| block.freed > step && block.stack == NEVER) {
+            *(if block.born == 0 { &mut older } else { &mut newer }) += block.size;
+        }
+        let older = (older > 0).then(|| {
+            format!(
+                "{} with no stack was alive before the history began. To name it, start recording before the model is built.",
+                bytes(older)
+            )
+        });
+        let newer = (newer > 0).then(|| match recording.stacks() {
+            [] => "No stacks were recorded. To get them, record with `context=\"all\"`.".to_owned(),
+            _ => format!(
+                "{} with no stack comes from the backward pass, which has no Python. To name it, record with \
+                 `stacks=\"all\"` on Linux, or under `torch.autograd.set_multithreading_enabled(False)`.",
+                bytes(newer)
+            ),
+        });
+        older.into_iter().chain(newer).reduce(|first, second| format!("{first} {second}"))
+    }
+
     pub(crate) fn has_frame(&self, stack: u32, frame: u32) -> bool {
         (stack, frame) == (NEVER, NEVER) || self.recording.frames_of(stack).any(|own| own == frame)
     }

@@ -35,6 +35,31 @@ fn edit<T: 'static>(old: &AllocatorSettings, on_change: &OnChange, edit: fn(&mut
     })
 }
 
+/// `kind` is the one that applies.
+pub fn allocator_field(own: &AllocatorSettings, kind: AllocatorKind, on_change: &OnChange) -> Html {
+    html! {
+        <label><span class="unseen">{ "Allocator of the second run" }</span>
+            <Choice id="trial-allocator" value={kind.to_string()} options={allocator_options()}
+                on_choice={edit(own, on_change, |settings, name: String| settings.allocator = name.parse().ok())} />
+        </label>
+    }
+}
+
+pub fn conf_field(own: &AllocatorSettings, kind: AllocatorKind, on_change: &OnChange) -> Html {
+    let on_conf = edit(own, on_change, |settings, conf: String| settings.conf = Some(conf));
+    let on_text = Callback::from(move |conf| {
+        on_conf.emit(conf);
+        Ok(())
+    });
+    html! {
+        if kind == AllocatorKind::Caching {
+            <label class="wide"><span class="unseen">{ "PYTORCH_CUDA_ALLOC_CONF" }</span>
+                <TextField id="trial-conf" value={own.conf.clone().unwrap_or_default()} placeholder="PYTORCH_CUDA_ALLOC_CONF, such as max_split_size_mb:256" {on_text} />
+            </label>
+        }
+    }
+}
+
 /// The kind and the capacity are those that apply. The button comes at the end of the first row.
 pub fn fields(
     own: &AllocatorSettings,
@@ -42,26 +67,14 @@ pub fn fields(
     on_change: &OnChange,
     button: Html,
 ) -> Html {
-    let on_conf = edit(own, on_change, |settings, conf: String| settings.conf = Some(conf));
-    let on_text = Callback::from(move |conf| {
-        on_conf.emit(conf);
-        Ok(())
-    });
     html! {
         <>
-            <label><span class="unseen">{ "Allocator of the second run" }</span>
-                <Choice id="trial-allocator" value={kind.to_string()} options={allocator_options()}
-                    on_choice={edit(own, on_change, |settings, name: String| settings.allocator = name.parse().ok())} />
-            </label>
+            { allocator_field(own, kind, on_change) }
             <label><span class="quiet">{ "Memory" }</span>
                 { size_field("trial-memory", own.capacity, bytes(capacity), edit(own, on_change, |settings, size| settings.capacity = size)) }
             </label>
             { button }
-            if kind == AllocatorKind::Caching {
-                <label class="wide"><span class="unseen">{ "PYTORCH_CUDA_ALLOC_CONF" }</span>
-                    <TextField id="trial-conf" value={own.conf.clone().unwrap_or_default()} placeholder="PYTORCH_CUDA_ALLOC_CONF, such as max_split_size_mb:256" {on_text} />
-                </label>
-            }
+            { conf_field(own, kind, on_change) }
         </>
     }
 }

@@ -90,11 +90,18 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
         own.close();
         dispatcher.dispatch(Change::Open(file.clone()));
     });
-    let (own, file, device, capacity) = (runner.clone(), job.file.clone(), job.device, job.capacity);
+    let own = runner.clone();
+    let asked = job.clone();
     use_effect_with(job.wish.clone(), move |wish| {
-        if let Some((task, file)) = wish.as_ref().zip(file) {
-            let inquiry =
-                Inquiry { file: file.number, name: file.name.clone(), device, capacity, task: (**task).clone() };
+        if let Some((task, file)) = wish.as_ref().zip(asked.file.as_ref()) {
+            let inquiry = Inquiry {
+                file: file.number,
+                name: file.name.clone(),
+                device: asked.device,
+                capacity: asked.capacity,
+                on: asked.on,
+                task: (**task).clone(),
+            };
             own.cancel();
             own.submit((Request::Job(inquiry), file.blob.clone().map(Into::into)));
         }

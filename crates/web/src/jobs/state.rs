@@ -47,6 +47,8 @@ pub struct Inspection {
     /// What the visitor has said of the file.
     pub device: Option<usize>,
     pub capacity: Option<u64>,
+    /// The size of the card to try.
+    pub on: Option<u64>,
     /// The latest thing to be asked of the worker.
     pub wish: Option<Shared<Task>>,
     pub progress: Option<(String, f64)>,
@@ -74,6 +76,7 @@ pub enum Change {
     Open(Option<Shared<JobFile>>),
     ChooseDevice(usize),
     StateCapacity(Option<u64>),
+    TryCard(Option<u64>),
     Ask(Task),
     Cancelled,
     Answered(Box<Reply>, Vec<Recording>),
@@ -94,6 +97,7 @@ impl Default for Inspection {
             given_up: None,
             device: None,
             capacity: None,
+            on: None,
             wish: None,
             progress: None,
             failure: None,
@@ -131,8 +135,9 @@ impl Inspection {
         }
     }
 
-    fn ask(&mut self, task: Task) {
-        if let Task::Replay(settings) = &task {
+    fn ask(&mut self, mut task: Task) {
+        if let Task::Replay(settings) = &mut task {
+            settings.capacity = self.on;
             self.draft = settings.clone();
         }
         (self.wish, self.progress, self.failure) =
@@ -231,6 +236,11 @@ impl yew::Reducible for Inspection {
             Change::StateCapacity(capacity) => {
                 next.capacity = capacity;
                 next.ask(Task::Open);
+            }
+            Change::TryCard(size) => {
+                next.on = size;
+                next.close_replay();
+                next.ask(Task::Search);
             }
             Change::Ask(task) => next.ask(task),
             Change::Cancelled => next.give_up(None),

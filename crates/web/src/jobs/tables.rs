@@ -2,9 +2,11 @@
 
 use super::state::{Change, Mark, Side};
 use super::{Handle, JobFile, change};
+use crate::components::prose::with_terms;
 use crate::state::{Action, Shared};
+use millpond_core::recording::NEVER;
 use millpond_core::units::{bytes, count};
-use millpond_views::{Holding, Sites, Subject, Viewer, changes};
+use millpond_views::{Holding, Pile, Piles, Sites, Subject, Viewer, changes};
 use yew::prelude::*;
 
 /// More rows than this would make scrubbing slow. A search reaches the rest.
@@ -47,44 +49,63 @@ pub fn holdings(job: &Handle, viewer: &Viewer, sites: &Sites) -> Html {
         let share = format!("{:.1}%", 100.0 * holding.bytes as f64 / live);
         html! { <tr>{ site_cell(job, holding) }<td>{ count(holding.blocks) }</td><td>{ bytes(holding.bytes) }</td><td>{ share }</td></tr> }
     });
-    table("holdings", ["Allocated at", "Blocks", "Live", "Share"], &mut rows, "No such block is live at this step.")
+    let has_no_stack = holdings.iter().any(|holding| holding.site == NEVER);
+    html! {
+        <>
+            { table("holdings", ["Allocated at", "Blocks", "Live", "Share"], &mut rows, "No such block is live at this step.") }
+            if let Some(words) = has_no_stack.then(|| viewer.about_no_stack(job.focus.step)).flatten() {
+                <p id="no-stack" class="quiet">{ with_terms(&words) }</p>
+            }
+        </>
+    }
 }
 
 #[derive(Properties, PartialEq)]
 pub struct PilesProps {
     pub viewer: Shared<Viewer>,
     pub sites: Shared<Sites>,
-    pub render: Callback<Shared<[millpond_views::Pile]>, Html>,
+    pub render: Callback<Shared<Piles>, Html>,
 }
 
 /// Finding them takes a walk through the run, so it is done once and not on every step.
 #[function_component]
-fn Piles(PilesProps { viewer, sites, render }: &PilesProps) -> Html {
+fn FoundPiles(PilesProps { viewer, sites, render }: &PilesProps) -> Html {
     render.emit(Shared::clone(&use_memo(sites.clone(), |sites| Shared(viewer.piles(sites).into()))))
+}
+
+fn pile_row(job: &Handle, pile: &Pile) -> Html {
+    let highest = pile.holding.bytes.max(1) as f64;
+    let steps = pile
+        .levels
+        .iter()
+        .map(|&level| html! { <i style={format!("height:{:.0}%", 100.0 * level as f64 / highest)} /> });
+    let label = pile.levels.iter().map(|&level| bytes(level)).collect::<Vec<_>>().join(", ");
+    html! {
+        <tr>
+            { site_cell(job, &pile.holding) }<td>{ bytes(pile.each_time) }</td><td>{ bytes(pile.holding.bytes) }</td>
+            <td><span class="steps" role="img" title={label.clone()} aria-label={label}>{ for steps }</span></td>
+        </tr>
+    }
 }
 
 pub fn piles(job: &Handle, viewer: &Shared<Viewer>, sites: &Shared<Sites>) -> Html {
     let job = job.clone();
-    let render = Callback::from(move |piles: Shared<[millpond_views::Pile]>| {
-        let mut rows = piles.iter().map(|pile| {
-            let highest = pile.floors.iter().copied().fold(1, u64::max) as f64;
-            let steps = pile.floors.iter().map(|&floor| html! { <i style={format!("height:{:.0}%", 100.0 * floor as f64 / highest)} /> });
-            let label = pile.floors.iter().map(|&floor| bytes(floor)).collect::<Vec<_>>().join(", ");
-            html! {
-                <tr>
-                    { site_cell(&job, &pile.holding) }<td>{ count(pile.holding.blocks) }</td><td>{ bytes(pile.holding.bytes) }</td>
-                    <td><span class="steps" role="img" title={label.clone()} aria-label={label}>{ for steps }</span></td>
-                </tr>
-            }
-        });
-        html! {
+    let cannot_tell = |why: &str| html! { <p id="piles" class="quiet">{ why }</p> };
+    let render = Callback::from(move |piles: Shared<Piles>| match &*piles {
+        Piles::NoHistory => cannot_tell("This file has no history, so it cannot show whether anything piles up."),
+        Piles::TooShort => cannot_tell(
+            "This history is too short to show a leak. Record at least three training steps, over which memory rises and falls.",
+        ),
+        Piles::Found(piles) => html! {
             <>
-                <p class="quiet">{ "These hold more and more through the run, and never fall back. Over several training steps that is a leak; within one forward pass it is not." }</p>
-                { table("piles", ["Allocated at", "Blocks", "At the end", "Growth"], &mut rows, "Nothing piles up.") }
+                if !piles.is_empty() {
+                    <p class="quiet">{ "Each time that memory falls back, these have kept more. Over several training steps that is a leak; within one forward pass it is not." }</p>
+                }
+                { table("piles", ["Allocated at", "Each time", "Kept", "Growth"], &mut piles.iter().map(|pile| pile_row(&job, pile)), "Nothing piles up.") }
             </>
-        }
+        },
     });
-    html! { <Piles viewer={viewer.clone()} sites={sites.clone()} {render} /> }
+    html! { <FoundPiles viewer={viewer.clone()} sites={sites.clone()} {render} /> }
 }
 
 fn signed([before, after]: [u64; 2], show: fn(u64) -> String) -> String {

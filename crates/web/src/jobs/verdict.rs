@@ -6,7 +6,7 @@ use super::{Handle, JobFile, change};
 use crate::components::{fields::Choice, prose::with_terms};
 use crate::state::Shared;
 use millpond_core::units::{bytes, count};
-use millpond_files::{Explanation, Usage, Verdict};
+use millpond_files::{Culprit, Explanation, Usage, Verdict};
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
@@ -46,10 +46,13 @@ pub fn welcome(on_open: &Callback<Option<Shared<JobFile>>>) -> Html {
     }
 }
 
-fn headline(answer: &Explanation) -> &'static str {
-    match answer.verdict {
-        Verdict::NoFailure if answer.replay.is_none() => "No history",
-        Verdict::NoFailure => "No failure",
+/// The badge's words, and its class if it is no alarm.
+fn headline(answer: &Explanation) -> (&'static str, Option<&'static str>) {
+    let words = match answer.verdict {
+        _ if answer.shortfall.is_some() => "Card too small",
+        _ if answer.recovered => return ("Survived a failure", Some("plain")),
+        Verdict::NoFailure if answer.replay.is_none() => return ("No history", Some("plain")),
+        Verdict::NoFailure => return ("No failure", Some("good")),
         Verdict::TooLarge => "Too large",
         Verdict::Limit => "Over its limit",
         Verdict::PendingFrees => "Pending frees",
@@ -57,7 +60,13 @@ fn headline(answer: &Explanation) -> &'static str {
         Verdict::OtherProcess => "Held by something else",
         Verdict::Full => "Full",
         _ => "Unexplained",
-    }
+    };
+    (words, None)
+}
+
+fn summary(answer: &Explanation) -> Html {
+    let (words, tone) = headline(answer);
+    html! { <p id="verdict"><b class={classes!("badge", tone)}>{ words }</b>{ " " }{ with_terms(&answer.summary) }</p> }
 }
 
 /// The device and the request, to one scale.
@@ -66,6 +75,7 @@ fn usage_bars(usage: &Usage) -> Html {
         ("in use", usage.in_use),
         ("pending", usage.pending),
         ("cached", usage.cached),
+        ("private pools", usage.pooled),
         ("outside", usage.outside),
         ("free", usage.free),
     ];
@@ -85,8 +95,15 @@ fn usage_bars(usage: &Usage) -> Html {
     }
 }
 
+fn whole_site(culprit: &Culprit) -> String {
+    culprit.callers.iter().fold(culprit.label().to_owned(), |text, caller| format!("{text}\ncalled from {caller}"))
+}
+
 fn culprits(answer: &Explanation) -> Html {
     let pins = answer.verdict == Verdict::Fragmented;
+    let figures = |blocks: u64, held: u64, pinned: u64| {
+        html! { <><td>{ count(blocks) }</td><td>{ bytes(held) }</td>if pins { <td>{ bytes(pinned) }</td> }</> }
+    };
     html! {
         <table id="culprits" class="figures">
             <thead><tr>
@@ -96,9 +113,12 @@ fn culprits(answer: &Explanation) -> Html {
             <tbody>
                 for culprit in &answer.culprits {
                     <tr>
-                        <td title={culprit.site.clone()}>{ culprit.site.as_ref().and_then(|site| site.rsplit(['/', '\\']).next()).unwrap_or("(no stack)") }</td>
-                        <td>{ count(culprit.blocks) }</td><td>{ bytes(culprit.bytes) }</td>if pins { <td>{ bytes(culprit.pins) }</td> }
+                        <td title={whole_site(culprit)}>{ culprit.label().rsplit(['/', '\\']).next() }</td>
+                        { figures(culprit.blocks, culprit.bytes, culprit.pins) }
                     </tr>
+                }
+                if let Some(rest) = answer.rest {
+                    <tr class="quiet"><td>{ format!("the rest, from {} more", count(rest.sites)) }</td>{ figures(rest.blocks, rest.bytes, rest.pins) }</tr>
                 }
             </tbody>
         </table>
@@ -140,7 +160,7 @@ pub fn panel(
             if let Some(failure) = &job.failure { <p id="problem" role="alert">{ failure.replace('`', "") }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
                 if let Some(answer) = &job.answer {
-                    <p id="verdict"><b class={classes!("badge", (answer.verdict == Verdict::NoFailure).then(|| answer.replay.map_or("plain", |_| "good")))}>{ headline(answer) }</b>{ " " }{ with_terms(&answer.summary) }</p>
+                    { summary(answer) }
                     { for answer.usage.as_ref().map(usage_bars) }
                     if !answer.culprits.is_empty() { { culprits(answer) } }
                     <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ note }</li> }</ul>

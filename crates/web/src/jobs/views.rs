@@ -1,7 +1,7 @@
 //! The pictures of a job, beside those of a what-if, and the controls that move through it.
 
 use super::state::{Change, Side, Tab};
-use super::{Handle, JobFile, change, tables};
+use super::{Handle, JobFile, change, tables, what_if};
 use crate::components::canvas::{Canvas, Kind};
 use crate::components::{fields::TextField, prose::with_terms, transport, trial, views::zoom_buttons};
 use crate::runner::Task;
@@ -37,12 +37,13 @@ fn canvas(job: &Handle, sites: &BothSites, side: Side, kind: Kind, label: &'stat
 
 fn timelines(job: &Handle, sites: &BothSites) -> Html {
     let other = job.replay.as_ref().map(|replay| {
-        let outcome = if replay.outcome.fits { format!("Fits · peak {}", bytes(replay.outcome.peak_reserved)) } else { "Fails".to_owned() };
+        let is_trusted = job.answer.as_ref().is_some_and(|answer| answer.is_trusted);
+        let (outcome, tone) = what_if::badge(&replay.outcome, is_trusted);
         let settings = trial::settings_text(&replay.settings);
         html! {
             <section class="panel" id="replayed">
                 <header>
-                    <h2 id="outcome" class={classes!("badge", replay.outcome.fits.then_some("good"))}>{ outcome }</h2>
+                    <h2 id="outcome" class={classes!("badge", tone)}>{ outcome }</h2>
                     <span class="quiet" title={settings.clone()}>{ settings }</span><span class="spacer" />
                     <button id="close-replay" aria-label="Close the what-if" title="Close the what-if" onclick={change(job, |_| Change::CloseReplay)}>{ "✕" }</button>
                 </header>

@@ -77,7 +77,10 @@ async fn open(inquiry: &Inquiry, blob: Option<Blob>) -> Result<Job, FileError> {
 
 fn answer(job: &Job, inquiry: &Inquiry) -> Result<(), FileError> {
     let mut question = Question::default();
-    (question.settings.capacity, question.searches) = (inquiry.capacity, inquiry.task == Task::Search);
+    question.settings.capacity = inquiry.capacity;
+    question.on = inquiry.on;
+    // To say what would help on the card to try, the settings must be compared.
+    question.searches = inquiry.task == Task::Search || inquiry.on.is_some();
     let explain = || job.explain(&question, &|done| report("Searching", done)).map(Box::new);
     match &inquiry.task {
         Task::Open => {

@@ -87,7 +87,9 @@ pub struct Inquiry {
     /// The file's name, or a sample's id.
     pub name: String,
     pub device: Option<usize>,
+    /// The sizes of the job's card, and of the card to try.
     pub capacity: Option<u64>,
+    pub on: Option<u64>,
     pub task: Task,
 }
 

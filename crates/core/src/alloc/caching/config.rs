@@ -1,5 +1,6 @@
-//! The text of `PYTORCH_CUDA_ALLOC_CONF`, and the sizes that follow from it.
+//! The options in `PYTORCH_CUDA_ALLOC_CONF`, and the sizes that follow from them.
 
+use super::conf::{Conf, boolean, list, mebibytes, power_of_two, real_number, whole_number};
 use crate::alloc::BadSetting;
 use crate::units::MIB;
 use std::str::FromStr;
@@ -64,44 +65,62 @@ impl Default for CachingConfig {
     }
 }
 
-const KEYS: &str = "max_split_size_mb, max_non_split_rounding_mb, large_segment_size_mb, \
-    garbage_collection_threshold, roundup_power2_divisions, expandable_segments, per_process_memory_fraction";
+/// Checks the value of a key that PyTorch accepts, and that changes nothing in our model.
+fn check_unmodelled(key: &str, value: &str) -> Result<(), String> {
+    let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(format!("the value must be {rule}")) };
+    match key {
+        "graph_capture_record_stream_reuse"
+        | "pinned_free_catch_all"
+        | "pinned_use_background_threads"
+        | "pinned_use_cuda_host_register"
+        | "pinned_use_hip_host_register"
+        | "release_lock_on_cudamalloc"
+        | "release_lock_on_hipmalloc"
+        | "throw_on_cudamalloc_oom" => boolean(value).map(drop),
+        "pinned_max_cached_size_mb" | "pinned_max_round_threshold_mb" => mebibytes(value).map(drop),
+        "pinned_num_register_threads" => require(power_of_two(value)? <= 128, "at most 128"),
+        "pinned_reserve_segment_size_mb" => require(mebibytes(value)? > 0, "above 0"),
+        "expandable_segments_reserve" => {
+            require(!value.is_empty() && !value.starts_with('['), "a share of the device, or a size such as 40G")
+        }
+        "expandable_segments_reserve_by_class" => list(value).map(drop),
+        _ => Err(format!("PyTorch has no such key. Those that are modelled: {}", CachingConfig::KEYS.join(", "))),
+    }
+}
 
 impl CachingConfig {
+    /// The keys that change what the allocator does here. PyTorch's others are checked, and have no effect.
+    pub const KEYS: &[&str] = &[
+        "max_split_size_mb",
+        "max_non_split_rounding_mb",
+        "large_segment_size_mb",
+        "garbage_collection_threshold",
+        "roundup_power2_divisions",
+        "expandable_segments",
+        "per_process_memory_fraction",
+    ];
+
     /// Reads `key:value` pairs between commas, as `release` would.
     pub fn parse(conf: &str, release: TorchRelease) -> Result<Self, BadSetting> {
-        let compact: String = conf.chars().filter(|c| !c.is_whitespace()).collect();
+        let conf = Conf::new(conf);
         let mut config = Self { release, ..Self::default() };
-        let mut rounding = None;
-        let mut in_list = false;
-        let between_pairs = |c: char| {
-            in_list = c == '[' || (in_list && c != ']');
-            c == ',' && !in_list
-        };
-        for pair in compact.split(between_pairs).filter(|pair| !pair.is_empty()) {
+        // The size of a large segment comes first, since other values are measured against it.
+        let (first, rest): (Vec<_>, Vec<_>) = conf.pairs().partition(|pair| pair.starts_with("large_segment_size_mb"));
+        for pair in first.into_iter().chain(rest) {
             let outcome = match pair.split_once(':') {
-                Some((key, value)) => config.set(key, value, &mut rounding),
+                _ if pair.is_empty() => return Err(BadSetting::new("PYTORCH_CUDA_ALLOC_CONF: it has a stray comma")),
+                Some((_, value)) if value.contains(':') && !value.starts_with('[') => {
+                    Err("put a comma between one pair and the next".to_owned())
+                }
+                Some((key, value)) => config.set(key, value),
                 None => Err("write key:value, with a colon".to_owned()),
             };
             outcome.map_err(|cause| BadSetting::new(format!("PYTORCH_CUDA_ALLOC_CONF: in `{pair}`, {cause}")))?;
         }
-        config.max_non_split_rounding = rounding.unwrap_or(config.large_segment);
-        let least_split = config.large_segment + if release.0 <= 9 { MIB } else { 0 };
-        for (key, value, least) in [
-            ("max_split_size_mb", config.max_split, least_split),
-            ("max_non_split_rounding_mb", config.max_non_split_rounding, config.large_segment),
-        ] {
-            if value < least {
-                return Err(BadSetting::new(format!(
-                    "PYTORCH_CUDA_ALLOC_CONF: {key} must be at least {}",
-                    least / MIB
-                )));
-            }
-        }
         Ok(config)
     }
 
-    fn set(&mut self, key: &str, value: &str, rounding: &mut Option<u64>) -> Result<(), String> {
+    fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
         let since = match key {
             "max_non_split_rounding_mb" => 6,
             "per_process_memory_fraction" => 10,
@@ -111,45 +130,48 @@ impl CachingConfig {
         if self.release.0 < since {
             return Err(format!("the key needs PyTorch 2.{since} or later"));
         }
+        let at_least = |least: u64| {
+            let size = Some(mebibytes(value)?).filter(|&size| size >= least);
+            size.ok_or_else(|| format!("the value must be at least {}", least / MIB))
+        };
         match key {
-            "max_split_size_mb" => self.max_split = mebibytes(value)?,
-            "max_non_split_rounding_mb" => *rounding = Some(mebibytes(value)?),
+            "max_split_size_mb" => {
+                self.max_split = at_least(self.large_segment + if self.release.0 <= 9 { MIB } else { 0 })?;
+            }
+            "max_non_split_rounding_mb" => self.max_non_split_rounding = at_least(self.large_segment)?,
             "large_segment_size_mb" => {
                 let size = Some(mebibytes(value)?).filter(|&size| size > OWN_SEGMENT);
                 self.large_segment = size.ok_or("the value must be above 10")?;
+                self.max_non_split_rounding = self.large_segment;
             }
             "garbage_collection_threshold" => {
-                let threshold = value.parse().ok().filter(|&share: &f64| share > 0.0 && share < 1.0);
+                let threshold = real_number(value).filter(|&share| share > 0.0 && share < 1.0);
                 self.collection_threshold = Some(threshold.ok_or("the value must lie strictly between 0 and 1")?);
             }
             "per_process_memory_fraction" => {
-                let fraction = value.parse().ok().filter(|share: &f64| (0.0..=1.0).contains(share));
+                let fraction = real_number(value).filter(|share| (0.0..=1.0).contains(share));
                 self.fraction = Some(fraction.ok_or("the value must be from 0 to 1")?).filter(|&share| share < 1.0);
             }
             "expandable_segments" => self.expandable = boolean(value)?,
             "roundup_power2_divisions" => self.set_divisions(value)?,
-            "backend" if value == "native" => {}
-            "backend" => return Err("only the native back end is modelled".to_owned()),
-            "release_lock_on_cudamalloc" | "graph_capture_record_stream_reuse" => drop(boolean(value)?),
-            _ if key.starts_with("pinned_") => {}
-            _ => return Err(format!("the key is unknown or not modelled. Modelled keys: {KEYS}")),
+            "backend" => match value {
+                "native" => {}
+                "cudaMallocAsync" | "hipMallocAsync" => return Err("only the native back end is modelled".to_owned()),
+                _ => return Err("the value must be native or cudaMallocAsync".to_owned()),
+            },
+            _ => check_unmodelled(key, value)?,
         }
         Ok(())
     }
 
     fn set_divisions(&mut self, value: &str) -> Result<(), String> {
-        let power_of_two = |text: &str| {
-            let number = text.parse().ok().filter(|number: &u64| number.is_power_of_two());
-            number.ok_or_else(|| format!("`{text}` must be a power of two"))
-        };
-        let Some(list) = value.strip_prefix('[') else {
+        if !value.starts_with('[') {
             self.divisions = [power_of_two(value)?; INTERVALS];
             return Ok(());
-        };
+        }
         let mut last_named = None;
-        for item in list.strip_suffix(']').ok_or("the list lacks its closing ]")?.split_terminator(',') {
-            let (size, divisions) = item.split_once(':').ok_or("write each item as size:divisions")?;
-            let divisions = if divisions == "0" { 0 } else { power_of_two(divisions)? };
+        for (size, divisions) in list(value)? {
+            let divisions = if whole_number(divisions) == Ok(0) { 0 } else { power_of_two(divisions)? };
             let entries = if size == ">" {
                 last_named.unwrap_or(0) + usize::from(self.release.0 > 9)..INTERVALS
             } else {
@@ -159,6 +181,11 @@ impl CachingConfig {
             self.divisions[entries].fill(divisions);
         }
         Ok(())
+    }
+
+    /// The share of the device that the process may hold, if it is limited.
+    pub fn memory_fraction(&self) -> Option<f64> {
+        self.fraction
     }
 
     pub(super) fn rounded(&self, size: u64) -> u64 {
@@ -178,18 +205,5 @@ impl CachingConfig {
             _ if rounded < OWN_SEGMENT => self.large_segment,
             _ => rounded.next_multiple_of(SMALL_SEGMENT),
         }
-    }
-}
-
-fn mebibytes(value: &str) -> Result<u64, String> {
-    let count: u64 = value.parse().map_err(|_| "the value must be a whole number of MiB")?;
-    Ok(count.min(1 << 40) * MIB)
-}
-
-fn boolean(value: &str) -> Result<bool, String> {
-    match value {
-        "True" => Ok(true),
-        "False" => Ok(false),
-        _ => Err("the value must be exactly True or False".to_owned()),
     }
 }

@@ -1,10 +1,12 @@
 //! PyTorch's CUDA caching allocator.
 
+mod conf;
 mod config;
 mod expandable;
 mod follower;
 mod release;
 
+pub use conf::Conf;
 pub use config::{CachingConfig, TorchRelease};
 pub use follower::{Follower, HeldRange};
 

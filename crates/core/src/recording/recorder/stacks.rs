@@ -2,7 +2,7 @@
 
 use super::Recorder;
 use crate::alloc::StreamId;
-use crate::recording::{Failure, Frame, NEVER, Stack, StepKind};
+use crate::recording::{Failure, Frame, NEVER, Origin, Stack, StepKind};
 
 impl Recorder {
     /// For a real job. Its steps have no lines, and their times are places in its history.
@@ -19,7 +19,7 @@ impl Recorder {
     pub fn frame(&mut self, file: &str, function: &str, line: u32) -> u32 {
         let (key, frames) = ((self.intern(file), self.intern(function), line), &mut self.tables.frames);
         *self.frame_ids.entry(key).or_insert_with(|| {
-            frames.push(Frame { file: key.0, function: key.1, line, foreignness: Frame::foreignness(file, function) });
+            frames.push(Frame { file: key.0, function: key.1, line, foreignness: Origin::of(file, function) as u32 });
             frames.len() as u32 - 1
         })
     }
