@@ -43,7 +43,7 @@ enum Command {
     Run(run::Arguments),
     /// Replay an allocation trace: alloc-trace JSON Lines, or a malloc-lab .rep file
     Replay(replay::Arguments),
-    /// Say why a real job ran out of memory, and which settings would have fitted
+    /// Say why a real job ran out of memory, and what other settings or another card would do
     Explain(explain::Arguments),
     /// Invert a matrix or a batch of them, and say how far each inverse can be trusted
     Invert(invert::Arguments),

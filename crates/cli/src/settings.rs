@@ -10,7 +10,7 @@ use millpond_gpu_sim::Gpu;
 pub fn card_size(text: &str) -> Result<u64, BadSize> {
     let size = parse_capacity(text)?;
     if parse_bytes(text) != Ok(size) {
-        eprintln!("note: {} is read as {}", text.trim(), bytes(size));
+        eprintln!("note: the size {} is read as {}", text.trim(), bytes(size));
     }
     Ok(size)
 }

@@ -1,12 +1,18 @@
-//! `millpond explain`. The files in `tests/data/failures` were recorded from the real allocators.
+//! `millpond explain`. The gzipped files in `tests/data/failures` were recorded from the real allocators.
+
+mod blame;
+mod cards;
+mod settings;
+mod verdicts;
 
 use millpond_core::alloc::{AllocatorSettings, BlockInfo, BlockState, StreamId};
 use millpond_files::{Explanation, FileError, Job, Question, Verdict, decode_text};
-use millpond_tests::{millpond, root};
+use millpond_tests::{Answer, millpond, root};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
 
 fn recorded(name: &str) -> Vec<u8> {
     std::fs::read(root().join("tests/data/failures").join(name)).unwrap()
@@ -16,6 +22,35 @@ fn answer(file: impl AsRef<[u8]>) -> Explanation {
     let mut question = Question::default();
     question.searches = true;
     Job::read(&mut file.as_ref(), None).unwrap().explain(&question, &|_| {}).unwrap()
+}
+
+/// What the program prints for a recorded file.
+fn printed(name: &str, flags: &[&str]) -> Answer {
+    millpond("explain", name, recorded(name), flags)
+}
+
+/// A snapshot that holds one segment of `reserved` MiB, and ends in a failed request. Each step allocates so many MiB
+/// after the last live block, or with a 0 frees that block.
+fn history(reserved: u64, steps: &[u64], request: u64, device_free: u64) -> Value {
+    let base = 1 << 40;
+    let frames = json!([{"filename": "train.py", "line": 7, "name": "step"}]);
+    let event = |action, addr: u64, size: u64| json!({"action": action, "addr": addr, "size": size, "frames": frames});
+    let mut events = vec![event("segment_alloc", base, reserved * MIB)];
+    let mut live = Vec::<(u64, u64)>::new();
+    for &step in steps {
+        if step == 0 {
+            events.extend(live.pop().map(|(address, size)| event("free_completed", address, size)));
+        } else {
+            let address = live.last().map_or(base, |(address, size)| address + size);
+            live.push((address, step * MIB));
+            events.push(event("alloc", address, step * MIB));
+        }
+    }
+    events.push(json!({"action": "oom", "size": request * MIB, "device_free": device_free * MIB}));
+    let block = |&(address, size): &(u64, u64)| json!({"address": address, "size": size, "state": "active_allocated", "frames": frames});
+    let segment =
+        json!({"address": base, "total_size": reserved * MIB, "blocks": Vec::from_iter(live.iter().map(block))});
+    json!({"segments": [segment], "device_traces": [events]})
 }
 
 #[test]
@@ -47,7 +82,7 @@ fn a_search_ends_in_a_line_for_the_shell_and_never_ranks_a_failure_as_fitting() 
             .ends_with("\nexport PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'\n")
     );
     let found = answer(file);
-    assert!(found.what_if.iter().all(|outcome| outcome.fits || outcome.smallest_device > found.capacity));
+    assert!(found.what_if.iter().all(|outcome| outcome.fits == (outcome.needs_at_least <= found.capacity)));
 }
 
 #[test]
@@ -82,7 +117,7 @@ fn every_wording_gives_its_verdict_however_it_is_wrapped() {
         (old("13.00 GiB", "7.00 GiB", "0 bytes cached"), Verdict::TooLarge),
         (old("5.00 GiB", "3.00 GiB", "4.00 GiB cached"), Verdict::Fragmented),
         (old("5.00 GiB", "3.00 GiB", "4.00 GiB reserved in total by PyTorch"), Verdict::OtherProcess),
-        (old("9.00 GiB", "8.00 GiB", "8.00 GiB reserved in total by PyTorch"), Verdict::Unexplained),
+        (old("9.00 GiB", "8.00 GiB", "8.00 GiB reserved in total by PyTorch"), Verdict::Full),
         (new("1.00 GiB", ""), Verdict::Full),
         (new("2.20 GiB", ""), Verdict::Unexplained),
         (new("2.20 GiB", "11.90 GiB allowed; "), Verdict::Unexplained),
@@ -117,11 +152,7 @@ fn other_output_does_not_change_a_verdict() {
 }
 
 #[test]
-fn memory_held_elsewhere_and_failures_elsewhere_are_reported() {
-    let found =
-        millpond("explain", "job", recorded("training_1_oom.pickle.gz"), &["--json", "--memory=80GiB", "--what-if="])
-            .json();
-    assert!(found["what_if"][0]["fits"] == true && found["assumptions"][0].as_str().unwrap().contains("only 6.66 GiB"));
+fn a_failure_on_another_device_is_reported() {
     let (free, failure) = (
         json!({"action": "free_completed", "addr": 0, "size": 1}),
         json!({"action": "oom", "size": 1, "device_free": 0}),
@@ -180,8 +211,8 @@ fn snapshot_of(conf: &str, requests: &[(u64, u32, usize)], lost: usize) -> Value
         let base = blocks.iter().find(|block| block.address == address).unwrap().segment;
         let mapped: u64 = blocks.iter().filter(|block| is_mapped(block, base)).map(|block| block.size).sum();
         let before = segments.insert(base, (mapped, stream, size <= MIB)).map_or(0, |segment| segment.0);
-        let mut events =
-            Vec::from_iter((mapped > before).then_some(("segment_alloc", base + before, mapped - before, stream)));
+        let growth = if conf.contains("expandable") { "segment_map" } else { "segment_alloc" };
+        let mut events = Vec::from_iter((mapped > before).then_some((growth, base + before, mapped - before, stream)));
         events.push(("alloc", address, size, stream));
         live.push(("free_completed", address, size, stream));
         if victim < live.len() {
@@ -197,7 +228,7 @@ fn snapshot_of(conf: &str, requests: &[(u64, u32, usize)], lost: usize) -> Value
         let own = blocks.iter().filter(|block| is_mapped(block, base)).map(|block| {
             json!({"size": block.size, "state": if block.state == BlockState::Free { "inactive" } else { "active_allocated" }})
         });
-        json!({"address": base, "total_size": size, "stream": stream, "segment_type": if is_small { "small" } else { "large" }, "blocks": own.collect::<Vec<_>>()})
+        json!({"address": base, "total_size": size, "stream": stream, "segment_type": if is_small { "small" } else { "large" }, "is_expandable": conf.contains("expandable"), "blocks": own.collect::<Vec<_>>()})
     });
     json!({"segments": segments.collect::<Vec<_>>(), "device_traces": [[], history], "allocator_settings": {"PYTORCH_CUDA_ALLOC_CONF": conf}})
 }

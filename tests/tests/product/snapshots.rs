@@ -1,20 +1,113 @@
 //! Real jobs in the page, and runs written as snapshots.
 
 use millpond_files::{Job, Question, Verdict, write_snapshot};
-use millpond_tests::browser::with_page;
+use millpond_tests::browser::{Page, with_page};
 use millpond_tests::{look_everywhere, millpond, read, root, run};
 use serde_json::json;
+
+/// Opens a file of `tests/data/failures`, and waits for its verdict.
+async fn open_recorded(page: &Page, name: &str) {
+    let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([new Uint8Array(arguments[0])], arguments[1]));
+        document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true }));
+        while (!document.querySelector('#job')?.textContent.startsWith(arguments[1]) || !document.querySelector('#verdict'))
+            await new Promise((resolve) => setTimeout(resolve, 20))";
+    let file = std::fs::read(root().join("tests/data/failures").join(name)).unwrap();
+    page.script(drop, vec![json!(file), json!(name)]).await;
+    page.settle().await;
+}
+
+/// Replaces what a field holds, and leaves it.
+async fn fill(page: &Page, field: &str, text: &str) {
+    page.paste_into(field, text).await;
+    let leave = "document.querySelector(arguments[0]).dispatchEvent(new Event('change', { bubbles: true }))";
+    page.script(leave, vec![json!(field)]).await;
+    page.settle().await;
+}
+
+#[test]
+fn a_job_that_is_too_big_is_promised_nothing() {
+    with_page(async |page| {
+        open_recorded(&page, "needs_5.8GiB_on_2.5GiB.pickle.gz").await;
+        page.click("#search-settings").await;
+        let table = page.text("#ranking").await;
+        assert!(table.contains("Needs at least") && table.contains("gets past this request, with "), "{table}");
+        let verdict = page.text("#verdict").await;
+        assert!(verdict.starts_with("Full") && verdict.contains("needs at least"), "{verdict}");
+        page.click("#ranking button").await;
+        assert!(page.text("#outcome").await.contains("gets past this request"));
+        assert_eq!(page.count("#shell, #ranking .good, #outcome.good").await, 0);
+        let everything = page.text("#jobs").await.to_lowercase();
+        assert!(!everything.contains("fits") && !everything.contains("smallest device"), "{everything}");
+    });
+}
+
+#[test]
+fn the_card_to_try_is_not_the_card_that_the_job_had() {
+    with_page(async |page| {
+        open_recorded(&page, "training_1_oom.pickle.gz").await;
+        fill(&page, "#capacity", "8").await;
+        assert_eq!(page.text("#capacity-read").await, "= 8 GiB");
+        page.click("#replay").await;
+        assert_eq!(page.text("#outcome").await, "Fails");
+        fill(&page, "#capacity", "").await;
+
+        fill(&page, "#card", "4GB").await;
+        let verdict = page.text("#verdict").await;
+        let shortfall =
+            "Card too small A card of 4 GiB is too small: the job needs at least 6.78 GiB, which is 2.78 GiB more.";
+        assert!(verdict.starts_with(shortfall), "{verdict}");
+        fill(&page, "#card", "24").await;
+        assert_eq!(page.text("#card-read").await, "= 24 GiB");
+        let verdict = page.text("#verdict").await;
+        assert!(verdict.contains("On a card of 24 GiB the job gets past this request"), "{verdict}");
+        assert!(verdict.contains("context takes"), "{verdict}");
+        page.click("#replay").await;
+        assert!(page.text("#outcome").await.contains("gets past this request"));
+    });
+}
+
+#[test]
+fn a_survived_failure_and_a_pasted_error_get_their_own_headlines() {
+    with_page(async |page| {
+        open_recorded(&page, "recovered.pickle").await;
+        assert!(page.text("#verdict").await.starts_with("Survived a failure"));
+        page.click("#close-job").await;
+        page.paste_into(
+            "#pasted",
+            "> XlaRuntimeError: RESOURCE_EXHAUSTED: Out of mem\n> ory while trying to allocate 1,50GiB.",
+        )
+        .await;
+        page.click("#explain-pasted").await;
+        let verdict = page.text("#verdict").await;
+        assert!(verdict.contains("1.5 GiB") && verdict.contains("TF_CPP_MIN_LOG_LEVEL=0"), "{verdict}");
+    });
+}
+
+#[test]
+fn piling_up_and_no_stack_say_only_what_the_file_shows() {
+    with_page(async |page| {
+        open_recorded(&page, "leak_in_five_steps.pickle.gz").await;
+        assert!(page.text("#no-stack").await.contains("backward pass"));
+        assert!(page.text("#culprits").await.contains("no stack: the backward pass"));
+        page.click("#show-piles").await;
+        assert!(page.text("#piles tbody").await.starts_with("train.py:13 in train40 MiB"));
+        open_recorded(&page, "steady_from_mid_run.pickle.gz").await;
+        assert_eq!(page.text("#piles").await, "Nothing piles up.");
+
+        let frames = json!([{ "filename": "train.py", "line": 1, "name": "build" }]);
+        let block = json!({ "size": 2 << 20, "state": "active_allocated", "frames": frames });
+        let file = json!({ "segments": [{ "address": 1 << 30, "total_size": 2 << 20, "blocks": [block] }] });
+        page.click("#close-job").await;
+        page.drop_file("state.json", &file.to_string()).await;
+        page.click("#show-piles").await;
+        assert!(page.text("#piles").await.contains("no history"));
+    });
+}
 
 #[test]
 fn a_failed_run_is_dropped_explained_and_cured() {
     with_page(async |page| {
-        let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([new Uint8Array(arguments[0])], 'job'));
-            document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true }))";
-        page.script(
-            drop,
-            vec![json!(std::fs::read(root().join("tests/data/failures/training_2_oom.pickle.gz")).unwrap())],
-        )
-        .await;
+        open_recorded(&page, "training_2_oom.pickle.gz").await;
         assert!(page.text("#verdict").await.starts_with("Fragmented"));
         assert_eq!(page.text("#agreement").await, "Millpond predicts 651 of the 651 recorded addresses.");
         page.click("#replay").await;
@@ -22,8 +115,7 @@ fn a_failed_run_is_dropped_explained_and_cured() {
         page.click("#search-settings").await;
         assert_eq!(page.text("#shell").await, "export PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'");
         page.click("#ranking button").await;
-        // The real allocator reserved 5,790,236,672 bytes.
-        assert_eq!(page.text("#outcome.good").await, "Fits · peak 5.39 GiB");
+        assert!(page.text("#outcome.plain").await.starts_with("It gets past this request, with "));
 
         page.click("#close-job").await;
         page.paste_into("#pasted", "Traceback: nothing to do with memory").await;

@@ -17,7 +17,7 @@ pub enum Stackless {
     BeforeHistory,
     /// Other blocks have stacks, so these were made on a thread with no Python.
     BackwardPass,
-    /// The snapshot has no stacks at all.
+    /// The history has no stacks at all.
     NotRecorded,
 }
 
@@ -43,7 +43,7 @@ impl Stackless {
                  `torch.autograd.set_multithreading_enabled(False)`."
             }
             Self::NotRecorded => {
-                "The snapshot has no stacks. To get them, call `_record_memory_history(context=\"all\")` before the \
+                "The history has no stacks. To get them, call `_record_memory_history(context=\"all\")` before the \
                  model is built."
             }
         }
@@ -126,10 +126,11 @@ pub(super) fn culprits(
 ) -> (Vec<Culprit>, Option<Rest>) {
     let stacks = &snapshot.stacks;
     let weight = |tally: &Tally| Reverse((if is_by_pins { tally.pins } else { 0 }, tally.bytes));
+    let has_stacks = snapshot.history.iter().any(|entry| entry.stack != Stack::default());
     let why_stackless = |is_older: bool| match () {
         () if is_older => Stackless::BeforeHistory,
-        () if stacks.is_empty() => Stackless::NotRecorded,
-        () => Stackless::BackwardPass,
+        () if has_stacks => Stackless::BackwardPass,
+        () => Stackless::NotRecorded,
     };
     let mut tallies = by_stack(moment);
     tallies.sort_by_key(|(key, tally)| (weight(tally), *key));

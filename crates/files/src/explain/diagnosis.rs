@@ -109,6 +109,9 @@ impl Diagnosis<'_> {
         let shortfall = outlook.shortfall();
         self.answer.shell = outlook.shell_line();
         self.answer.shortfall = shortfall;
+        if self.answer.shell.is_some() && case.snapshot.lacks_expandable {
+            self.note("In PowerShell, begin the line to paste with `$env:` in place of `export `.");
+        }
         Ok(words)
     }
 
@@ -226,15 +229,18 @@ impl Diagnosis<'_> {
         let worst = answer.culprits.first().filter(|worst| is_fragmented && worst.pins > 0);
         let blame = worst.and_then(|worst| worst.site.as_ref());
         let blame = blame.map(|site| format!("Blocks from {site} pin the most of what is cached."));
-        // Once settings have been tried, a guess at one is out of place.
-        let cure = match is_fragmented && answer.is_trusted && self.question.searches {
-            true => answer.shell.is_none().then(|| "Try allocating long-lived tensors first.".to_owned()),
-            false => Some(figures.cure(case.framework())),
+        // Once settings or another card have been tried, a guess is out of place.
+        let cure = match () {
+            () if answer.on.is_some() => None,
+            () if is_fragmented && answer.is_trusted && self.question.searches => {
+                answer.shell.is_none().then(|| "Try allocating long-lived tensors first.".to_owned())
+            }
+            () => Some(figures.cure(case.framework())),
         };
         let is_short = answer.verdict == Verdict::Full && figures.shortfall() > 0 && answer.on.is_none();
         let outlook = outlook.or_else(|| is_short.then(|| outlook::lower_bound(figures.demand())));
         let may_be_shared =
-            case.given.capacity.is_none() && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full);
+            case.given.capacity.or(answer.on).is_none() && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full);
         let doubt = may_be_shared.then(|| {
             format!(
                 "But if the job's card has much more than {}, something else held the rest: give its size to find out.",

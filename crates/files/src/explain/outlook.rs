@@ -5,7 +5,7 @@ use super::sentences::paragraph;
 use super::verdict::Verdict;
 use super::what_if::{WhatIf, amended};
 use super::{Explanation, Question};
-use millpond_core::alloc::AllocatorKind;
+use millpond_core::alloc::{AllocatorKind, Conf};
 use millpond_core::units::bytes;
 
 pub(super) const CONTEXT: &str =
@@ -28,10 +28,6 @@ pub(super) fn without_history(size: u64, least: u64) -> (String, Option<u64>) {
         None => format!("This cannot show whether {size} will do: only that the job needs at least {least}. {CONTEXT}"),
     };
     (words, shortfall)
-}
-
-fn named(conf: &str) -> String {
-    if conf.is_empty() { "the default settings".to_owned() } else { format!("`{conf}`") }
 }
 
 /// The what-ifs on one card.
@@ -65,7 +61,8 @@ impl Outlook<'_> {
         let best = self.best().filter(|best| is_curable && best.conf != self.unchanged.conf)?;
         let is_ignored = self.case.snapshot.lacks_expandable && parse(&best.conf).is_ok_and(|own| own.is_expandable());
         let sizes = best.least_card().zip(self.unchanged.least_card());
-        let saves_much = sizes.is_some_and(|(best, unchanged)| best < unchanged - unchanged / 50);
+        let saves_much =
+            self.question.on.is_none() && sizes.is_some_and(|(best, unchanged)| best < unchanged - unchanged / 50);
         (!is_ignored && (saves_much || !self.unchanged.fits)).then_some(best)
     }
 
@@ -82,8 +79,21 @@ impl Outlook<'_> {
         Some(self.unchanged.least_card()?.saturating_sub(size))
     }
 
+    /// How a what-if differs from the job, as in "with `max_split_size_mb:128`".
+    fn change(&self, outcome: &WhatIf) -> String {
+        let tried = amended(self.case, &outcome.conf);
+        let only_in = |own: &Conf, other: &Conf| {
+            own.pairs().filter(|&pair| other.pairs().all(|known| known != pair)).collect::<Vec<_>>().join(",")
+        };
+        match [only_in(&tried, &self.case.conf), only_in(&self.case.conf, &tried)] {
+            [added, dropped] if dropped.is_empty() => format!("With `{added}`"),
+            [added, dropped] if added.is_empty() => format!("Without `{dropped}`"),
+            [added, dropped] => format!("With `{added}` in place of `{dropped}`"),
+        }
+    }
+
     fn doubt(&self) -> Option<String> {
-        (!self.answer.is_trusted).then(|| "But a what-if cannot be trusted for this file.".to_owned())
+        (!self.answer.is_trusted).then(|| "A what-if cannot be trusted for this file, though.".to_owned())
     }
 
     /// What the least hungry settings need.
@@ -93,16 +103,14 @@ impl Outlook<'_> {
     }
 
     fn other_settings(&self) -> Option<String> {
-        match (self.cure(), self.best()) {
-            (Some(cure), _) => Some(format!("With {} it {}.", named(&cure.conf), cure.outcome())),
-            (None, Some(best)) if self.is_fatal() => {
-                Some(format!("At best another setting {}, which is no cure.", best.outcome()))
-            }
-            (None, Some(best)) => Some(format!("With {} it {}.", named(&best.conf), best.outcome())),
-            (None, None) if self.answer.what_if.is_empty() => None,
-            (None, None) if self.is_fatal() => Some("No setting that was tried gets past this request.".to_owned()),
-            (None, None) => Some("No setting that was tried closes the gap.".to_owned()),
-        }
+        let Some(best) = self.best() else {
+            let goal = if self.is_fatal() { "gets past this request" } else { "closes the gap" };
+            return self.answer.what_if.first().map(|_| format!("No setting that was tried {goal}."));
+        };
+        Some(match self.is_fatal() && self.cure().is_none() {
+            true => format!("At best another setting {}, which is no cure.", best.outcome()),
+            false => format!("{} the job {}.", self.change(best), best.outcome()),
+        })
     }
 
     /// For a job that failed, on its own card.

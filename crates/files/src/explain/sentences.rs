@@ -69,8 +69,13 @@ impl Figures {
     fn fullness(&self) -> String {
         let [request, capacity, in_use, cached, shortfall] =
             [self.request, self.capacity, self.in_use, self.cached, self.shortfall()].map(bytes);
-        let failure = format!("Memory is full. A request of {request} failed with {in_use} of {capacity} in use");
+        let failure =
+            format!("Memory is full. A request of {request} failed with {in_use} in use on a device of {capacity}");
         match () {
+            () if self.shortfall() > 0 && self.is_first_climb => format!(
+                "{failure}, and would be {shortfall} short even with nothing cached. The job was still in its first \
+                 climb and will want more."
+            ),
             () if self.shortfall() > 0 => {
                 format!("{failure}, and would be {shortfall} short even with nothing cached.")
             }

@@ -122,13 +122,15 @@ impl<'a> Trials<'a> {
             fits &= card.size > self.case.card.size;
             least = least.map(|least| least.max(self.case.card.size + 2 * MIB));
         }
+        // No lower bound is above a card that was enough.
+        let needs_at_least = least.filter(|_| is_fatal).map(|least| if fits { least.min(card.size) } else { least });
         Ok(WhatIf {
             conf: other.conf.clone().unwrap_or_else(|| self.case.conf.to_string()),
             fits,
             peak_reserved: replayed.stats.peak_reserved,
             smallest_device: least.filter(|_| !is_fatal),
-            needs_at_least: least.filter(|_| is_fatal),
-            spare: (is_fatal && fits).then(|| least.map_or(0, |least| card.size.saturating_sub(least))),
+            needs_at_least,
+            spare: (is_fatal && fits).then(|| needs_at_least.map_or(0, |least| card.size - least)),
         })
     }
 
@@ -140,12 +142,13 @@ impl<'a> Trials<'a> {
     fn least_card(&self, other: &AllocatorSettings, card: Card) -> Result<Option<u64>, BadSetting> {
         let on = |size: u64| self.requests.replay(&self.case.settings_on(Card { size, ..card }, other)?);
         let ample = on(MAX_CAPACITY)?;
-        let reserved = ample.stats.peak_reserved;
-        let share = parse(&other.conf.clone().unwrap_or_else(|| self.case.conf.to_string()))?.memory_fraction();
-        let allowing = share.map_or(0, |share| (((reserved + MIB) as f64 / share) as u64).min(MAX_CAPACITY));
-        let mut high = (reserved + card.outside).max(allowing);
-        if !ample.fits || !on(high)?.fits {
+        if !ample.fits {
             return Ok(None);
+        }
+        // Under a memory fraction, the card must be larger than all that is reserved.
+        let mut high = ample.stats.peak_reserved + card.outside;
+        while !on(high)?.fits {
+            high = (high * 2).clamp(MIB, MAX_CAPACITY);
         }
         let bisect = |mut low: u64, mut high: u64| {
             while high.saturating_sub(low) > ((high - card.outside) / 500).max(4 * MIB) {
@@ -159,12 +162,16 @@ impl<'a> Trials<'a> {
         let mut larger: Vec<u64> = (1..=16).map(|percent| lucky + one_percent * percent).chain([card.size]).collect();
         larger.retain(|size| (lucky..high).contains(size));
         larger.sort_unstable();
+        let mut least = lucky;
         for size in larger.into_iter().rev() {
             if !on(size)?.fits {
-                return bisect(size, high).map(Some);
+                least = bisect(size, high)?;
+                break;
             }
             high = size;
         }
-        Ok(Some(lucky))
+        // Bisection stops a little high, and what the run leaves unreserved it can usually do without.
+        let exact = on(least)?.stats.peak_reserved + card.outside;
+        Ok(Some(if exact < least && on(exact)?.fits { exact } else { least }))
     }
 }

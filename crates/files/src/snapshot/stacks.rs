@@ -61,11 +61,6 @@ impl Stacks {
         Stack(self.stacks.len() as u32)
     }
 
-    /// Whether no block has a stack.
-    pub fn is_empty(&self) -> bool {
-        self.stacks.is_empty()
-    }
-
     pub(super) fn are_from_windows(&self) -> bool {
         self.frames.iter().any(|frame| frame.origin.is_python() && frame.file.get(1..3) == Some(":\\"))
     }

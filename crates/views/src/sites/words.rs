@@ -45,9 +45,10 @@ impl Viewer {
                 bytes(older)
             )
         });
-        let newer = (newer > 0).then(|| match recording.stacks() {
-            [] => "No stacks were recorded. To get them, record with `context=\"all\"`.".to_owned(),
-            _ => format!(
+        let has_stacks = || recording.allocations().iter().any(|block| block.born > 0 && block.stack != NEVER);
+        let newer = (newer > 0).then(|| match has_stacks() {
+            false => "No stacks were recorded. To get them, record with `context=\"all\"`.".to_owned(),
+            true => format!(
                 "{} with no stack comes from the backward pass, which has no Python. To name it, record with \
                  `stacks=\"all\"` on Linux, or under `torch.autograd.set_multithreading_enabled(False)`.",
                 bytes(newer)

@@ -1,0 +1,63 @@
+//! The card that a job ran on, and the card to try.
+
+use super::{GIB, MIB, answer, history, printed};
+use millpond_tests::millpond;
+use serde_json::json;
+
+const FAILED: &str = "training_1_oom.pickle.gz";
+/// What the allocator had in that run, and what it reserved under the defaults when it had all that it wanted.
+const ROOM: u64 = 7_149_191_168;
+const NEED: u64 = 7_283_408_896;
+
+#[test]
+fn the_run_that_failed_fails_again_however_large_its_card_was() {
+    for (memory, verdict) in [("8", "fragmented"), ("80GB", "other-process")] {
+        for on in [vec![], vec!["--on", memory]] {
+            let found = printed(FAILED, &[&["--json", "--what-if=", "--memory", memory], &on[..]].concat()).json();
+            let outcome = (&found["verdict"], &found["capacity"], &found["what_if"][0]["fits"]);
+            assert_eq!(outcome, (&json!(verdict), &json!(ROOM), &json!(false)));
+        }
+    }
+}
+
+#[test]
+fn a_failure_that_a_replay_cannot_repeat_is_still_a_failure() {
+    // Allocated afresh, the live blocks would leave room.
+    let mut snapshot = history(980, &[300, 300], 390, 20);
+    snapshot["device_traces"][0].as_array_mut().unwrap().drain(..2);
+    let found = answer(snapshot.to_string());
+    let as_recorded = found.what_if.iter().find(|outcome| outcome.conf.is_empty()).unwrap();
+    assert!(!as_recorded.fits && as_recorded.needs_at_least > Some(1_000 * MIB));
+    assert!(!found.is_trusted && found.shell.is_none());
+}
+
+#[test]
+fn a_card_is_read_as_people_type_it_and_leaves_the_verdict_alone() {
+    for size in ["24", "24GB", "24G", "24 GiB"] {
+        let found = printed(FAILED, &["--json", "--what-if=", "--on", size]).json();
+        assert_eq!((&found["verdict"], &found["on"]), (&json!("fragmented"), &json!(24 * GIB)));
+        assert_eq!((&found["what_if"][0]["spare"], &found["shell"]), (&json!(24 * GIB - NEED), &json!(null)));
+    }
+    let text = printed(FAILED, &["--what-if=", "--on", "24"]).stdout;
+    assert!(text.contains("On a card of 24 GiB the job gets past") && text.contains("context takes"), "{text}");
+    printed(FAILED, &["--on", "24576"]).assert_refused(&["24576 bytes", "give a unit"]);
+    let ran = millpond("run", "size.py", "import torch\nprint(torch.cuda.mem_get_info()[1])", &["--memory", "24"]);
+    assert!(ran.stdout.contains(&(24 * GIB).to_string()) && ran.stderr.contains("24 is read as 24 GiB"), "{ran:?}");
+}
+
+#[test]
+fn a_card_that_is_too_small_leads_with_the_shortfall_and_what_would_help() {
+    let found = printed(FAILED, &["--json", "--on", "6.5"]).json();
+    assert_eq!(found["shortfall"], NEED - 13 * GIB / 2);
+    let start = "A card of 6.5 GiB is too small: the job needs at least 6.78 GiB, which is 290 MiB more. \
+        With `expandable_segments:True` the job gets past this request";
+    assert!(found["summary"].as_str().unwrap().starts_with(start), "{found}");
+
+    let whole_run = printed("blame.pickle", &["--on", "1.5"]).stdout;
+    let start = "Device 0. A card of 1.5 GiB is too small: the job needs 2 GiB, which is 512 MiB more.";
+    assert!(whole_run.starts_with(start) && whole_run.contains("a smaller batch"), "{whole_run}");
+    assert!(printed("blame.pickle", &["--on", "2"]).stdout.contains("On a card of 2 GiB the job fits."));
+
+    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 0 bytes free; 7.20 GiB reserved in total by PyTorch)";
+    assert_eq!(millpond("explain", "log", message, &["--json", "--on", "6"]).json()["shortfall"], 3 * GIB);
+}
