@@ -73,7 +73,7 @@ fn a_leak_shows_through_the_activations_of_its_own_line() {
 
 #[test]
 fn a_steady_state_is_no_leak() {
-    for name in ["steady_from_the_start.pickle.gz", "steady_from_mid_run.pickle.gz"] {
+    for name in ["steady_from_the_start.pickle.gz", "steady_from_mid_run.pickle.gz", "first_optimiser_step.pickle.gz"] {
         assert_eq!(leaks(recorded(name)), [], "{name}");
     }
     for each_step in ["for i in range(8): state[i] = mib(50)", "kept = kept[-3:] + [out]"] {
@@ -87,5 +87,4 @@ fn a_file_that_cannot_show_a_leak_says_so() {
     let mut one_moment = history(100, &[10, 10], 200, 0);
     one_moment["device_traces"] = json!([]);
     assert_eq!(piles(one_moment.to_string()), Piles::NoHistory);
-    assert_eq!(piles(recorded("first_optimiser_step.pickle.gz")), Piles::TooShort);
 }
