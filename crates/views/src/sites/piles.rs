@@ -5,7 +5,7 @@
 
 use super::{Holding, Sites, slot};
 use crate::Viewer;
-use millpond_core::recording::{Allocation, Step};
+use millpond_core::recording::{Allocation, Step, StepKind};
 use std::collections::BTreeMap;
 
 /// Weights and an optimiser's state are each made in one round.
@@ -50,7 +50,20 @@ fn deepest_valley(steps: &[Step]) -> u64 {
     deepest(&mut steps[..summit].iter()).max(deepest(&mut steps[summit..].iter().rev()))
 }
 
-/// The lowest step after each fall of at least `depth`.
+/// Leaves out the valleys that a much lower one follows, which lie within a training step.
+fn floors(steps: &[Step], valleys: &[u32], depth: u64) -> Vec<u32> {
+    let mut lowest_later = u64::MAX;
+    let is_floor = |&valley: &u32| {
+        let level = steps[valley as usize].allocated;
+        lowest_later = lowest_later.min(level);
+        level - lowest_later < depth
+    };
+    let mut floors: Vec<u32> = valleys.iter().copied().rev().filter(is_floor).collect();
+    floors.reverse();
+    floors
+}
+
+/// The steps at which rounds end: the lowest after each fall of at least `depth`.
 fn valleys(steps: &[Step], depth: u64) -> Vec<u32> {
     let level = |step: u32| steps[step as usize].allocated;
     let mut found = Vec::new();
@@ -69,9 +82,10 @@ fn valleys(steps: &[Step], depth: u64) -> Vec<u32> {
             Some(_) => {}
         }
     }
-    // A last fall that goes below the one before is the job letting go of everything.
-    found.extend(lowest.filter(|&low| found.last().is_some_and(|&before| level(low) >= level(before))));
-    found
+    // A last fall that goes below the floor at half time is the job letting go of everything.
+    let at_half_time = floors(steps, &found, depth).into_iter().rfind(|&floor| floor as usize <= steps.len() / 2);
+    found.extend(lowest.filter(|&low| at_half_time.is_none_or(|floor| level(low) >= level(floor))));
+    floors(steps, &found, depth)
 }
 
 /// The blocks of one site that outlive the last valley.
@@ -82,13 +96,18 @@ struct Kept {
     blocks: u64,
     /// By the round in which they were made.
     bytes: BTreeMap<usize, u64>,
-    /// The bytes of older blocks that the site let go of while it made these.
+    /// The bytes of older blocks that the site let go of after its second round.
     replaced: u64,
+    /// The most that the site had held before the first of these was made.
+    earlier_peak: u64,
+    /// The step that made the first.
+    since: u32,
 }
 
 impl Kept {
-    fn first_round(&self) -> usize {
-        self.bytes.keys().next().copied().unwrap_or(0)
+    /// The first of the rounds in which it kept any is number 0.
+    fn round(&self, number: usize) -> usize {
+        self.bytes.keys().nth(number).copied().unwrap_or(0)
     }
 
     /// Whether it adds at a steady pace, and has not stopped by the last round.
@@ -100,9 +119,9 @@ impl Kept {
             && last_round - rounds[rounds.len() - 1] <= longest_gap
     }
 
-    /// What it added after its first round.
-    fn growth(&self) -> u64 {
-        self.bytes.values().skip(1).sum()
+    /// What it kept after so many of its rounds.
+    fn after(&self, rounds: usize) -> u64 {
+        self.bytes.values().skip(rounds).sum()
     }
 }
 
@@ -120,15 +139,17 @@ impl Viewer {
         }
         let last_round = valleys.len() - 1;
         let level = |round: usize| recording.step(valleys[round]).allocated;
-        // What takes the place of older blocks, as an optimiser's new state does, leaves its site or the job no larger.
         let is_piling = |kept: &Kept| {
-            let job_growth = (level(last_round) + depth).saturating_sub(level(kept.first_round()));
-            kept.is_steady(last_round) && kept.replaced < kept.growth() / 2 && job_growth >= kept.growth() / 2
+            // What takes the place of older blocks, as an optimiser's new state does, leaves its site or the job no larger.
+            let job_growth = (level(last_round) + depth).saturating_sub(level(kept.round(0)));
+            let replaces = kept.replaced >= kept.after(2) / 2 || job_growth < kept.after(1) / 2;
+            // The activations and gradients of an unfinished last step are no more than the site has held before.
+            let repeats = kept.since > valleys[last_round] / 2 && kept.earlier_peak >= kept.after(0) / 2;
+            kept.is_steady(last_round) && !replaces && !repeats
         };
         let mut kept = self.kept_by_site(sites, &valleys);
         kept.retain(|_, kept| is_piling(kept));
-        let holdings =
-            self.by_site(kept.values().map(|kept| (kept.stack, kept.blocks, kept.bytes.values().sum())).collect());
+        let holdings = self.by_site(kept.values().map(|kept| (kept.stack, kept.blocks, kept.after(0))).collect());
         let pile = |holding: Holding| {
             let rounds = &kept[&holding.site].bytes;
             let mut additions: Vec<u64> = rounds.values().copied().collect();
@@ -148,15 +169,32 @@ impl Viewer {
         let is_live_at = |block: &Allocation, step: u32| (block.born..block.freed).contains(&step);
         let mut by_site = BTreeMap::<u32, Kept>::new();
         for block in picked().filter(|block| block.born > 0 && is_live_at(block, end)) {
-            let kept = by_site.entry(recording.site_of(block.stack)).or_default();
-            kept.stack = block.stack;
+            let kept = by_site.entry(recording.site_of(block.stack)).or_insert(Kept {
+                stack: block.stack,
+                since: block.born,
+                ..Kept::default()
+            });
             kept.blocks += 1;
             *kept.bytes.entry(valleys.partition_point(|&valley| valley < block.born)).or_default() += block.size;
         }
-        for block in picked().filter(|block| block.freed <= end) {
-            if let Some(kept) = by_site.get_mut(&recording.site_of(block.stack))
-                && is_live_at(block, valleys[kept.first_round()])
-            {
+        let mut levels = vec![0; recording.frames().len() + 1];
+        picked()
+            .take_while(|block| block.born == 0)
+            .for_each(|block| levels[slot(recording.site_of(block.stack))] += block.size);
+        for (index, step) in (0..=end).zip(recording.steps()) {
+            if !matches!(step.kind, StepKind::Allocate | StepKind::Free) {
+                continue;
+            }
+            let block = recording.allocation(step.subject);
+            let site = recording.site_of(block.stack);
+            let Some(kept) = by_site.get_mut(&site).filter(|_| sites.is_picked[slot(block.stack)]) else { continue };
+            let level = &mut levels[slot(site)];
+            if index <= kept.since {
+                kept.earlier_peak = kept.earlier_peak.max(*level);
+            }
+            *level = if step.kind == StepKind::Free { *level - block.size } else { *level + block.size };
+            let was_kept = || [0, 1].into_iter().all(|number| is_live_at(block, valleys[kept.round(number)]));
+            if step.kind == StepKind::Free && was_kept() {
                 kept.replaced += block.size;
             }
         }

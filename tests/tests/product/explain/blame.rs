@@ -73,8 +73,8 @@ fn a_leak_shows_through_the_activations_of_its_own_line() {
 
 #[test]
 fn a_steady_state_is_no_leak() {
-    for name in ["steady_from_the_start.pickle.gz", "steady_from_mid_run.pickle.gz", "first_optimiser_step.pickle.gz"] {
-        assert_eq!(leaks(recorded(name)), [], "{name}");
+    for name in ["steady_from_the_start", "steady_from_mid_run", "first_optimiser_step", "two_small_batches"] {
+        assert_eq!(leaks(recorded(&format!("{name}.pickle.gz"))), [], "{name}");
     }
     for each_step in ["for i in range(8): state[i] = mib(50)", "kept = kept[-3:] + [out]"] {
         assert_eq!(leaks(training(12, each_step)), [], "{each_step}");
