@@ -110,6 +110,9 @@ fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
             Some(19_104_890_880),
             "TF_FORCE_GPU_ALLOW_GROWTH",
         ),
+        ("failed to allocate 8.00G from device: hipError_t(1002)", Some(8 * GIB), "TF_FORCE_GPU_ALLOW_GROWTH"),
+        ("RuntimeError: CUDA driver error: out of memory", None, "nvidia-smi"),
+        ("Out of memory: Killed process 123 (python)", None, "RAM"),
         ("RuntimeError: CUDA error: out of memory", None, "nvidia-smi"),
         (
             "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",

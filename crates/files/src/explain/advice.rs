@@ -134,9 +134,8 @@ impl Framework {
                  only with `TF_CPP_MIN_LOG_LEVEL=0`. Meanwhile, try a smaller batch."
             }
             Self::Driver => {
-                "The driver refused, outside any framework's pool, as when a context or a library's handle is made on a \
-                 full card. See in nvidia-smi what holds the card. If it is this job's own cache, empty that first, or use \
-                 a smaller batch."
+                "The driver had no room left, as when a context or a library's handle is made on a full card. See in \
+                 nvidia-smi what holds the card. If it is this job's own cache, empty that first, or use a smaller batch."
             }
             Self::DriverUnderXla => {
                 "The driver had no room for the framework's pool. See in nvidia-smi what holds the card. To share it, set \

@@ -68,7 +68,8 @@ impl Diagnosis<'_> {
     /// Gives what can be said of the card to try, or else of the job's needs.
     fn without_history(&mut self) -> Option<String> {
         self.note(how_to_record());
-        let least = self.failure.unwrap_or_else(|| self.case.figures_at(&self.case.moment)).demand();
+        let least =
+            self.failure.map_or_else(|| self.case.figures_at(&self.case.moment).in_use, |figures| figures.demand());
         let (words, shortfall) = outlook::without_history(self.question.on?, least);
         self.answer.shortfall = shortfall;
         Some(words)

@@ -47,23 +47,26 @@ impl Message {
 /// Reads what follows a wording's opening.
 type Reader = fn(&str) -> Option<Message>;
 
-const WORDINGS: [(&str, Reader); 24] = [
+const WORDINGS: &[(&str, Reader)] = &[
     ("triedtoallocate", pytorch),
     ("mpsallocated:", mps),
     ("allocationondevice", malloc_async),
     ("youtriedtoallocate", host),
     ("memoryerror:unabletoallocate", host),
+    ("outofmemory:kill", |_| Message::bare(Framework::Host)),
     ("oomwhenallocatingtensor", tensor_by_shape),
     ("ranoutofmemorytryingtoallocate", bfc_warning),
     ("outofmemorywhiletryingtoallocate", xla),
     ("failedtoallocaterequestfor", xla),
     ("exhausted:outofmemoryallocating", xla),
     ("buffer:attemptingtoallocate", xla),
+    ("cumemallocasyncfailedtoallocate", xla),
     ("resourceexhaustederror", |_| Message::bare(Framework::TensorFlow)),
     ("failedtoallocate", pool_growth),
     ("failedtoalloc", pool_growth),
     ("outofmemoryallocating", |rest| Message::of_request(Framework::Driver, leading_size(rest)?, Weight::Partial)),
     ("cudaerror:outofmemory", driver),
+    ("drivererror:outofmemory", driver),
     ("hiperror:outofmemory", driver),
     ("cudaerroroutofmemory", driver),
     ("cudaruntimeerror(2)", driver),
@@ -207,8 +210,9 @@ fn xla(rest: &str) -> Option<Message> {
 /// The driver's refusal, as TensorFlow and JAX log it.
 fn pool_growth(rest: &str) -> Option<Message> {
     let cause = &rest[..rest.len().min(120)];
+    let size = exact_size(cause.split("fromdevice").next()?);
     let is_drivers = ["fromdevice", "outofmemory"].iter().any(|words| cause.contains(words));
-    Message::of_request(Framework::DriverUnderXla, exact_size(rest).filter(|_| is_drivers)?, Weight::Partial)
+    Message::of_request(Framework::DriverUnderXla, size.filter(|_| is_drivers)?, Weight::Partial)
 }
 
 fn driver(_: &str) -> Option<Message> {
@@ -223,7 +227,7 @@ fn messages(reading: &str) -> Vec<(usize, Message)> {
             Some((place, read(&rest[..rest.len().min(LONGEST_MESSAGE)])?))
         })
     };
-    WORDINGS.into_iter().flat_map(of_wording).collect()
+    WORDINGS.iter().copied().flat_map(of_wording).collect()
 }
 
 fn has_windows_path(text: &str) -> bool {

@@ -100,9 +100,11 @@ impl Figures {
         total([self.in_use, self.cached, self.pending, self.pooled])
     }
 
-    /// What the job would have held had the request been served, with nothing cached.
+    /// The card that the job would have filled had the request been served, with nothing cached. A context comes
+    /// along to any card, but another process need not.
     pub fn demand(&self) -> u64 {
-        total([self.in_use, self.pooled, self.request])
+        let context = Some(self.outside()).filter(|&outside| !self.is_incomplete && outside <= USUAL_OUTSIDE);
+        total([self.in_use, self.pooled, self.request, context.unwrap_or(0)])
     }
 
     pub fn outside(&self) -> u64 {

@@ -6,7 +6,7 @@ use crate::components::canvas::{Canvas, Kind};
 use crate::components::{fields::TextField, prose::with_terms, transport, trial, views::zoom_buttons};
 use crate::runner::Task;
 use crate::state::{Action, Shared};
-use millpond_core::units::{bytes, count};
+use millpond_core::units::count;
 use millpond_views::Sites;
 use std::rc::Rc;
 use yew::prelude::*;

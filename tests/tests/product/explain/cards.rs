@@ -58,6 +58,7 @@ fn a_card_that_is_too_small_leads_with_the_shortfall_and_what_would_help() {
     assert!(whole_run.starts_with(start) && whole_run.contains("a smaller batch"), "{whole_run}");
     assert!(printed("blame.pickle", &["--on", "2"]).stdout.contains("On a card of 2 GiB the job fits."));
 
-    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 0 bytes free; 7.20 GiB reserved in total by PyTorch)";
-    assert_eq!(millpond("explain", "log", message, &["--json", "--on", "6"]).json()["shortfall"], 3 * GIB);
+    // Half a GiB is held outside, by the context.
+    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 0 bytes free; 7.50 GiB reserved in total by PyTorch)";
+    assert_eq!(millpond("explain", "log", message, &["--json", "--on", "6"]).json()["shortfall"], 7 * GIB / 2);
 }
