@@ -5,7 +5,7 @@ use crate::app::{Store, act};
 use crate::runner::Settings;
 use crate::state::Action;
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
-use millpond_core::units::{bytes, count, parse_bytes};
+use millpond_core::units::{bytes, count, parse_bytes, parse_capacity};
 use millpond_script::DEFAULT_MAX_STEPS;
 use std::fmt::Display;
 use yew::prelude::*;
@@ -58,7 +58,11 @@ fn text_field<T: 'static, E: Display + 'static>(
     unless_pinned(store, member, field)
 }
 
-pub fn size_field(store: &Store, id_and_default: (&'static str, &str), member: Member<u64>) -> Html {
+pub fn memory_field(store: &Store) -> Html {
+    text_field(store, ("memory", "80 GiB"), |settings| &mut settings.capacity, parse_capacity, exact_bytes)
+}
+
+fn size_field(store: &Store, id_and_default: (&'static str, &str), member: Member<u64>) -> Html {
     text_field(store, id_and_default, member, parse_bytes, exact_bytes)
 }
 

@@ -1,7 +1,7 @@
 //! The top of the page: what is open, and what it runs on.
 
 use super::menu::Menu;
-use super::settings::{self, allocator_choice, change, size_field};
+use super::settings::{self, allocator_choice, change, memory_field};
 use crate::app::{Store, act};
 use crate::opening::open_file;
 use crate::state::{Action, Mode, Sheet};
@@ -142,7 +142,7 @@ pub fn toolbar(store: &Store) -> Html {
             <span class="spacer" />
             if store.mode == Mode::Programs {
                 <label title="Allocator"><span class="unseen">{ "Allocator" }</span>{ allocator_choice(store) }</label>
-                <label><span class="quiet">{ "Memory" }</span>{ size_field(store, ("memory", "80 GiB"), |settings| &mut settings.capacity) }</label>
+                <label><span class="quiet">{ "Memory" }</span>{ memory_field(store) }</label>
                 if store.file.is_none() { <label><span class="quiet">{ "Schedule" }</span>{ super::schedule::choice(store) }</label> }
                 <SettingsMenu is_in_use={store.settings.allocator != Default::default() || store.settings.max_steps.is_some()}>
                     { settings::panel(store) }

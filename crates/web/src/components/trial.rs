@@ -3,7 +3,7 @@
 use super::fields::{Choice, TextField};
 use super::settings::{allocator_options, exact_bytes};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
-use millpond_core::units::{bytes, parse_bytes};
+use millpond_core::units::{bytes, parse_capacity};
 use yew::prelude::*;
 
 /// Such as `expandable_segments:True on 8 GiB`.
@@ -16,9 +16,10 @@ pub fn settings_text(settings: &AllocatorSettings) -> String {
     own + &settings.capacity.map_or(String::new(), |capacity| format!(" on {}", bytes(capacity)))
 }
 
+/// For the size of a card.
 pub fn size_field(id: &'static str, value: Option<u64>, placeholder: String, on_size: Callback<Option<u64>>) -> Html {
     let on_text = Callback::from(move |text: String| {
-        let size = Some(text.trim()).filter(|text| !text.is_empty()).map(parse_bytes).transpose();
+        let size = Some(text.trim()).filter(|text| !text.is_empty()).map(parse_capacity).transpose();
         size.map(|size| on_size.emit(size)).map_err(|error| error.to_string())
     });
     html! { <TextField {id} value={value.map(exact_bytes).unwrap_or_default()} {placeholder} {on_text} /> }
@@ -35,6 +36,31 @@ fn edit<T: 'static>(old: &AllocatorSettings, on_change: &OnChange, edit: fn(&mut
     })
 }
 
+/// `kind` is the one that applies.
+pub fn allocator_field(own: &AllocatorSettings, kind: AllocatorKind, on_change: &OnChange) -> Html {
+    html! {
+        <label><span class="unseen">{ "Allocator of the second run" }</span>
+            <Choice id="trial-allocator" value={kind.to_string()} options={allocator_options()}
+                on_choice={edit(own, on_change, |settings, name: String| settings.allocator = name.parse().ok())} />
+        </label>
+    }
+}
+
+pub fn conf_field(own: &AllocatorSettings, kind: AllocatorKind, on_change: &OnChange) -> Html {
+    let on_conf = edit(own, on_change, |settings, conf: String| settings.conf = Some(conf));
+    let on_text = Callback::from(move |conf| {
+        on_conf.emit(conf);
+        Ok(())
+    });
+    html! {
+        if kind == AllocatorKind::Caching {
+            <label class="wide"><span class="unseen">{ "PYTORCH_CUDA_ALLOC_CONF" }</span>
+                <TextField id="trial-conf" value={own.conf.clone().unwrap_or_default()} placeholder="PYTORCH_CUDA_ALLOC_CONF, such as max_split_size_mb:256" {on_text} />
+            </label>
+        }
+    }
+}
+
 /// The kind and the capacity are those that apply. The button comes at the end of the first row.
 pub fn fields(
     own: &AllocatorSettings,
@@ -42,26 +68,14 @@ pub fn fields(
     on_change: &OnChange,
     button: Html,
 ) -> Html {
-    let on_conf = edit(own, on_change, |settings, conf: String| settings.conf = Some(conf));
-    let on_text = Callback::from(move |conf| {
-        on_conf.emit(conf);
-        Ok(())
-    });
     html! {
         <>
-            <label><span class="unseen">{ "Allocator of the second run" }</span>
-                <Choice id="trial-allocator" value={kind.to_string()} options={allocator_options()}
-                    on_choice={edit(own, on_change, |settings, name: String| settings.allocator = name.parse().ok())} />
-            </label>
+            { allocator_field(own, kind, on_change) }
             <label><span class="quiet">{ "Memory" }</span>
                 { size_field("trial-memory", own.capacity, bytes(capacity), edit(own, on_change, |settings, size| settings.capacity = size)) }
             </label>
             { button }
-            if kind == AllocatorKind::Caching {
-                <label class="wide"><span class="unseen">{ "PYTORCH_CUDA_ALLOC_CONF" }</span>
-                    <TextField id="trial-conf" value={own.conf.clone().unwrap_or_default()} placeholder="PYTORCH_CUDA_ALLOC_CONF, such as max_split_size_mb:256" {on_text} />
-                </label>
-            }
+            { conf_field(own, kind, on_change) }
         </>
     }
 }

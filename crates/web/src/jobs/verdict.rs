@@ -3,10 +3,13 @@
 use super::samples::{self, SAMPLES};
 use super::state::Change;
 use super::{Handle, JobFile, change};
-use crate::components::{fields::Choice, prose::with_terms};
+use crate::components::{
+    fields::Choice,
+    prose::{message, with_terms},
+};
 use crate::state::Shared;
 use millpond_core::units::{bytes, count};
-use millpond_files::{Explanation, Usage, Verdict};
+use millpond_files::{Culprit, Explanation, Usage, Verdict};
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
@@ -46,10 +49,13 @@ pub fn welcome(on_open: &Callback<Option<Shared<JobFile>>>) -> Html {
     }
 }
 
-fn headline(answer: &Explanation) -> &'static str {
-    match answer.verdict {
-        Verdict::NoFailure if answer.replay.is_none() => "No history",
-        Verdict::NoFailure => "No failure",
+/// The badge's words, and its class if it is no alarm.
+fn headline(answer: &Explanation) -> (&'static str, Option<&'static str>) {
+    let words = match answer.verdict {
+        _ if answer.shortfall.is_some() => "Card too small",
+        _ if answer.recovered => return ("Survived a failure", Some("plain")),
+        Verdict::NoFailure if answer.replay.is_none() => return ("No history", Some("plain")),
+        Verdict::NoFailure => return ("No failure", Some("good")),
         Verdict::TooLarge => "Too large",
         Verdict::Limit => "Over its limit",
         Verdict::PendingFrees => "Pending frees",
@@ -57,7 +63,13 @@ fn headline(answer: &Explanation) -> &'static str {
         Verdict::OtherProcess => "Held by something else",
         Verdict::Full => "Full",
         _ => "Unexplained",
-    }
+    };
+    (words, None)
+}
+
+fn summary(answer: &Explanation) -> Html {
+    let (words, tone) = headline(answer);
+    html! { <p id="verdict"><b class={classes!("badge", tone)}>{ words }</b>{ " " }{ with_terms(&answer.summary) }</p> }
 }
 
 /// The device and the request, to one scale.
@@ -66,6 +78,7 @@ fn usage_bars(usage: &Usage) -> Html {
         ("in use", usage.in_use),
         ("pending", usage.pending),
         ("cached", usage.cached),
+        ("private pools", usage.pooled),
         ("outside", usage.outside),
         ("free", usage.free),
     ];
@@ -85,8 +98,15 @@ fn usage_bars(usage: &Usage) -> Html {
     }
 }
 
+fn whole_site(culprit: &Culprit) -> String {
+    culprit.callers.iter().fold(culprit.label().to_owned(), |text, caller| format!("{text}\ncalled from {caller}"))
+}
+
 fn culprits(answer: &Explanation) -> Html {
     let pins = answer.verdict == Verdict::Fragmented;
+    let figures = |blocks: u64, held: u64, pinned: u64| {
+        html! { <><td>{ count(blocks) }</td><td>{ bytes(held) }</td>if pins { <td>{ bytes(pinned) }</td> }</> }
+    };
     html! {
         <table id="culprits" class="figures">
             <thead><tr>
@@ -96,9 +116,12 @@ fn culprits(answer: &Explanation) -> Html {
             <tbody>
                 for culprit in &answer.culprits {
                     <tr>
-                        <td title={culprit.site.clone()}>{ culprit.site.as_ref().and_then(|site| site.rsplit(['/', '\\']).next()).unwrap_or("(no stack)") }</td>
-                        <td>{ count(culprit.blocks) }</td><td>{ bytes(culprit.bytes) }</td>if pins { <td>{ bytes(culprit.pins) }</td> }
+                        <td title={whole_site(culprit)}>{ culprit.label().rsplit(['/', '\\']).next() }</td>
+                        { figures(culprit.blocks, culprit.bytes, culprit.pins) }
                     </tr>
+                }
+                if let Some(rest) = answer.rest {
+                    <tr class="quiet"><td>{ format!("the rest, from {} more", count(rest.sites)) }</td>{ figures(rest.blocks, rest.bytes, rest.pins) }</tr>
                 }
             </tbody>
         </table>
@@ -137,13 +160,13 @@ pub fn panel(
             if let Some((doing, done)) = &job.progress {
                 <p class="working"><label>{ format!("{doing}…") }<progress value={done.to_string()} /></label><button id="cancel" onclick={cancel}>{ "Cancel" }</button></p>
             }
-            if let Some(failure) = &job.failure { <p id="problem" role="alert">{ failure.replace('`', "") }</p> }
+            if let Some(failure) = &job.failure { <p id="problem" role="alert">{ message(failure) }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
                 if let Some(answer) = &job.answer {
-                    <p id="verdict"><b class={classes!("badge", (answer.verdict == Verdict::NoFailure).then(|| answer.replay.map_or("plain", |_| "good")))}>{ headline(answer) }</b>{ " " }{ with_terms(&answer.summary) }</p>
+                    { summary(answer) }
                     { for answer.usage.as_ref().map(usage_bars) }
                     if !answer.culprits.is_empty() { { culprits(answer) } }
-                    <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ note }</li> }</ul>
+                    <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ message(note) }</li> }</ul>
                 } else if job.progress.is_none() && job.failure.is_none() {
                     <p class="quiet">{ "Reading was cancelled." }</p>
                 }

@@ -196,7 +196,8 @@ impl Editor {
             menu.replace_with(|old| {
                 // A wish for completions lasts to the end of its word.
                 let wanted = old.as_ref().filter(|old| old.is_wanted);
-                let narrowed = wanted.and_then(|old| suggest(&area, true).filter(|new| new.word.start == old.word.start));
+                let narrowed =
+                    wanted.and_then(|old| suggest(&area, true).filter(|new| new.word.start == old.word.start));
                 let is_typing = event.input_type() == "insertText" || old.is_some();
                 narrowed.or_else(|| is_typing.then(|| suggest(&area, false))?)
             });
