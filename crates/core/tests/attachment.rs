@@ -152,11 +152,11 @@ fn shapes_follow_mxnets_rules() {
     assert_eq!(shape("Convolution", &[&[1, 32, 32, 3]], &window), [1, 30, 30, 8]);
     assert_eq!(shape("Deconvolution", &[&[1, 15, 15, 3]], &window), [1, 16, 16, 8]);
     assert_eq!(shape("batch_dot", &[&[4, 10], &[7, 10, 6]], &[]), [7, 4, 6]);
-    assert_eq!(shape("FullyConnected", &[&[4, 10]], &[("transA", "1"), ("num_hidden", "3")]), [10, 3]);
+    assert_eq!(shape("topk", &[&[4, 10]], &[("k", "3"), ("ret_typ", "mask")]), [4, 10]);
     assert_eq!(shape("sum", &[&[2, 3, 4]], &[("axis", "1"), ("exclude", "True")]), [3]);
     assert_eq!(shape("Reshape", &[&[10, 5, 4]], &[("shape", "(-1,0)"), ("reverse", "True")]), [50, 4]);
     assert_eq!(shape("_sample_multinomial", &[&[4, 10]], &[]), [4]);
-    assert!(infer("split", &[&[4, 10]], &[("num_outputs", "2"), ("split", "[2, 8]")])[1].is_guess);
+    assert!(infer("split", &[&[4, 10]], &[("num_outputs", "3")])[1].is_guess);
     let mut deep = node(VARIABLE, &[]);
     deep.shape = Some(vec![1; 17]);
     assert!(Graph::new(vec![deep]).unwrap_err().to_string().contains("16 dimensions"));

@@ -96,13 +96,13 @@ fn onnx_operators_take_the_nearest_rules_and_their_shapes() {
         .nodes()
         .iter()
         .zip(Shapes::of(&graph).0)
-        .map(|(node, own)| (&*node.rule, own.shape, own.is_guess))
+        .map(|(node, own)| (&*node.rule, own.shape, own.is_guess, own.is_assumed))
         .collect();
     let wanted = [
-        ("null", vec![1, 3, 9, 9], true),
-        ("Convolution", vec![1, 4, 5, 5], false),
-        ("Reshape", vec![1, 100], false),
-        ("Wobble", vec![1, 100], true),
+        ("null", vec![1, 3, 9, 9], true, true),
+        ("Convolution", vec![1, 4, 5, 5], false, true),
+        ("Reshape", vec![1, 100], false, true),
+        ("Wobble", vec![1, 100], true, true),
     ];
     assert_eq!(found[2..], wanted);
 }
@@ -147,4 +147,18 @@ fn a_dropouts_ratio_may_be_an_input() {
     let ratio = field(5, [&[0x10, 1][..], &field(8, "r"), &field(9, 0.25f32.to_le_bytes())].concat());
     let graph = read_graph(&model(&[ratio, operator("Dropout", &["r", "r"], "y", &[])])).unwrap();
     assert_eq!(graph.nodes()[1].real("p"), Some(0.25));
+}
+
+#[test]
+fn an_mxnet_node_has_the_shape_of_the_output_that_it_reads() {
+    let text = r#"{"nodes": [
+        {"op": "null", "name": "x", "attrs": {"__shape__": "(9, 4, 5)"}},
+        {"op": "null", "name": "w"},
+        {"op": "null", "name": "h"},
+        {"op": "RNN", "name": "rnn", "attrs": {"state_size": "7", "state_outputs": "True"}, "inputs": [[0, 0], [1, 0], [2, 0]]},
+        {"op": "relu", "name": "of_state", "inputs": [[3, 1]]},
+        {"op": "relu", "name": "of_unknown", "inputs": [[3, 2]]}
+    ]}"#;
+    let shapes = Shapes::of(&read_graph(text.as_bytes()).unwrap()).0;
+    assert_eq!((&shapes[4].shape[..], shapes[4].is_assumed, shapes[5].is_assumed), (&[1, 4, 7][..], false, true));
 }

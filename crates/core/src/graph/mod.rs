@@ -21,6 +21,8 @@ pub type Attributes = BTreeMap<String, String>;
 /// The operator of a variable.
 pub const VARIABLE: &str = "null";
 const MAX_RANK: usize = 16;
+/// The most numbers that are read from an attribute, or kept of a constant.
+pub const MAX_INTEGERS: usize = 4 * MAX_RANK;
 /// The most nodes in one graph.
 pub const MAX_NODES: usize = 200_000;
 
@@ -34,16 +36,38 @@ pub struct Node {
     pub op: String,
     /// The MXNet operator whose rules apply.
     pub rule: String,
-    /// Its parameters, such as `kernel`.
+    /// Its parameters, such as `kernel`, by its own framework's names.
     pub attributes: Attributes,
     /// The nodes whose outputs it reads.
     pub inputs: Vec<usize>,
+    /// For each of those, where the value comes from and goes. If empty, first outputs fill the operands in turn.
+    pub ports: Vec<Port>,
     /// The nodes that it only has to follow.
     pub after: Vec<usize>,
     /// For a variable: its shape, if that is known.
     pub shape: Option<Vec<u64>>,
     /// For a variable: its values, if shapes may be computed from them.
     pub integers: Option<Vec<i64>>,
+    /// For an operator of an ONNX model, whose shapes follow ONNX's rules.
+    pub onnx: Option<OnnxOperator>,
+}
+
+/// The two ends of an edge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Port {
+    /// Which output of the node that is read, from 0.
+    pub output: usize,
+    /// Which operand of the reader, from 0. An optional one before it may be left out.
+    pub place: usize,
+}
+
+/// What the shapes of an ONNX operator depend on, besides its attributes and inputs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OnnxOperator {
+    /// The version of the standard operator set. `None` for an operator of another domain.
+    pub opset: Option<i64>,
+    /// For each of its outputs, whether the model asks for it.
+    pub outputs: Vec<bool>,
 }
 
 impl Node {
@@ -62,7 +86,7 @@ impl Node {
         let text = self.attributes.get(attribute).map_or("", String::as_str);
         text.split(|c: char| !c.is_ascii_digit() && c != '-')
             .filter_map(|word| word.parse().ok())
-            .take(4 * MAX_RANK)
+            .take(MAX_INTEGERS)
             .collect()
     }
 
@@ -84,6 +108,11 @@ impl Node {
     fn check_rank(&self) -> Result<(), GraphError> {
         let rank = self.shape.as_ref().map_or(self.numbers("__assumed_shape__").len(), Vec::len);
         if rank > MAX_RANK { Err(GraphError::TooManyDimensions(self.name.clone())) } else { Ok(()) }
+    }
+
+    /// One for each input.
+    fn ports(&self) -> impl Iterator<Item = Port> {
+        (0..self.inputs.len()).map(|place| self.ports.get(place).copied().unwrap_or(Port { output: 0, place }))
     }
 
     fn predecessors(&self) -> impl Iterator<Item = usize> {

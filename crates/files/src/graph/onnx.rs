@@ -1,15 +1,18 @@
-//! ONNX models. Each operator takes the rules of the nearest MXNet one, and its attributes MXNet's names.
+//! ONNX models. Each operator requests the resources of the nearest MXNet one.
 
 use crate::FileError;
-use millpond_core::graph::{Graph, GraphError, MAX_NODES, Node, VARIABLE};
+use millpond_core::graph::{Graph, GraphError, MAX_INTEGERS, MAX_NODES, Node, OnnxOperator, Port, VARIABLE};
 use prost::Message;
 use prost::bytes::Bytes;
 use std::collections::BTreeMap;
 
-/// A constant with more integers than this is no shape.
-const MAX_INTEGERS: usize = 16;
+// The types of a tensor's elements.
 const FLOAT: i32 = 1;
+const INT32: i32 = 6;
 const INT64: i32 = 7;
+/// The type of an attribute that is one integer.
+const INT_ATTRIBUTE: i32 = 2;
+const STANDARD_DOMAINS: [&str; 2] = ["", "ai.onnx"];
 /// The attribute that keeps the value of a constant which is one real number.
 const REAL: &str = "__real__";
 
@@ -18,6 +21,16 @@ const REAL: &str = "__real__";
 struct Model {
     #[prost(message, optional, tag = "7")]
     graph: Option<SavedGraph>,
+    #[prost(message, repeated, tag = "8")]
+    operator_sets: Vec<OperatorSet>,
+}
+
+#[derive(Message)]
+struct OperatorSet {
+    #[prost(string, tag = "1")]
+    domain: String,
+    #[prost(int64, tag = "2")]
+    version: i64,
 }
 
 #[derive(Message)]
@@ -43,6 +56,8 @@ struct SavedNode {
     op: String,
     #[prost(message, repeated, tag = "5")]
     attributes: Vec<Attribute>,
+    #[prost(string, tag = "7")]
+    domain: String,
 }
 
 #[derive(Message)]
@@ -57,8 +72,12 @@ struct Attribute {
     text: Option<Bytes>,
     #[prost(message, optional, boxed, tag = "5")]
     tensor: Option<Box<Tensor>>,
+    #[prost(float, repeated, tag = "7")]
+    reals: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     integers: Vec<i64>,
+    #[prost(int32, tag = "20")]
+    kind: i32,
 }
 
 #[derive(Message)]
@@ -70,6 +89,8 @@ struct Tensor {
     /// Packed, like `raw`.
     #[prost(bytes = "bytes", tag = "4")]
     reals: Bytes,
+    #[prost(int32, repeated, tag = "5")]
+    short_integers: Vec<i32>,
     #[prost(int64, repeated, tag = "7")]
     integers: Vec<i64>,
     #[prost(string, tag = "8")]
@@ -121,20 +142,6 @@ const NEAREST: &str = "Convolution: Conv; Deconvolution: ConvTranspose; FullyCon
     clip: Clip; sqrt: Sqrt; exp: Exp; log: Log; erf: Erf; abs: Abs; negative: Neg; _sample_multinomial: Multinomial; \
     _random_uniform: RandomUniform RandomUniformLike; _random_normal: RandomNormal RandomNormalLike";
 
-const ATTRIBUTE_NAMES: [(&str, &str); 11] = [
-    ("kernel_shape", "kernel"),
-    ("strides", "stride"),
-    ("pads", "pad"),
-    ("dilations", "dilate"),
-    ("group", "num_group"),
-    ("output_padding", "adj"),
-    ("ratio", "p"),
-    ("perm", "axes"),
-    ("axes", "axis"),
-    ("hidden_size", "state_size"),
-    ("value_ints", "value"),
-];
-
 /// A model begins with its format's version: field 1, a small number.
 pub fn resembles(bytes: &[u8]) -> bool {
     matches!(bytes, [0x08, 1..=63, next, ..] if next & 7 <= 2)
@@ -146,16 +153,38 @@ fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, FileError> {
 
 fn parameter(name: String, op: &str, shape: Option<Vec<u64>>, integers: Option<Vec<i64>>) -> Node {
     let mut node = Node::new(name, op, Vec::new());
-    (node.rule, node.shape, node.integers) =
-        (VARIABLE.to_owned(), shape, integers.filter(|integers| integers.len() <= MAX_INTEGERS));
+    node.rule = VARIABLE.to_owned();
+    node.shape = shape;
+    node.integers = integers.filter(|integers| integers.len() <= MAX_INTEGERS);
     node.attributes.insert("__parameter__".to_owned(), "1".to_owned());
     node
 }
 
 impl Tensor {
+    /// All of them, if they are few and in this file.
+    fn integers(&self) -> Option<Vec<i64>> {
+        let count = self.shape.iter().try_fold(1, |count: u64, &size| count.checked_mul(size))?;
+        (count <= MAX_INTEGERS as u64).then_some(())?;
+        let integers: Vec<i64> = match self.element_type {
+            INT64 => self
+                .raw
+                .as_chunks()
+                .0
+                .iter()
+                .map(|bytes| i64::from_le_bytes(*bytes))
+                .chain(self.integers.clone())
+                .collect(),
+            INT32 => {
+                let raw = self.raw.as_chunks().0.iter().map(|bytes| i32::from_le_bytes(*bytes));
+                raw.chain(self.short_integers.clone()).map(i64::from).collect()
+            }
+            _ => return None,
+        };
+        (integers.len() as u64 == count).then_some(integers)
+    }
+
     fn into_node(self, name: String, op: &str) -> Node {
-        let raw = self.raw.as_chunks().0.iter().take(MAX_INTEGERS + 1).map(|bytes| i64::from_le_bytes(*bytes));
-        let integers = (self.element_type == INT64).then(|| self.integers.iter().copied().chain(raw).collect());
+        let integers = self.integers();
         let real = [&self.raw, &self.reals]
             .into_iter()
             .find_map(|bytes| bytes[..].try_into().ok())
@@ -183,64 +212,85 @@ impl Input {
     }
 }
 
-fn operator(saved: SavedNode, name: String, first_input: Option<&Node>) -> Node {
-    let (op, mut node) = (saved.op.as_str(), Node::new(name, &saved.op, Vec::new()));
+impl Attribute {
+    /// Some writers leave out an integer that is zero.
+    fn whole_number(&self) -> Option<i64> {
+        self.integer.or((self.kind == INT_ATTRIBUTE).then_some(0))
+    }
+
+    fn value_as_text(&self) -> String {
+        let number = self.whole_number().map(|value| value.to_string()).or(self.real.map(|value| value.to_string()));
+        let text = || Some(String::from_utf8_lossy(self.text.as_ref()?).into_owned());
+        number.or_else(text).unwrap_or_else(|| format!("{:?}", self.integers))
+    }
+
+    /// The variable that a `Constant` with this attribute stands for.
+    fn into_constant(self, name: String) -> Node {
+        let op = "Constant";
+        if let Some(tensor) = self.tensor {
+            return tensor.into_node(name, op);
+        }
+        let (shape, integers) = match self.name.as_str() {
+            "value_int" => (Some(Vec::new()), self.whole_number().map(|value| vec![value])),
+            "value_ints" => (Some(vec![self.integers.len() as u64]), Some(self.integers)),
+            "value_float" | "value_string" => (Some(Vec::new()), None),
+            "value_floats" => (Some(vec![self.reals.len() as u64]), None),
+            _ => (None, None),
+        };
+        let mut node = parameter(name, op, shape, integers);
+        node.attributes.extend(self.real.map(|value| (REAL.to_owned(), value.to_string())));
+        node
+    }
+}
+
+fn operator(mut saved: SavedNode, opset: i64, first_input: Option<&Node>) -> Node {
+    let op = saved.op.as_str();
+    let name =
+        [&saved.name].into_iter().chain(&saved.outputs).find(|name| !name.is_empty()).unwrap_or(&saved.op).clone();
+    let is_standard = STANDARD_DOMAINS.contains(&saved.domain.as_str());
+    // Constants are weights in all but name.
+    if is_standard
+        && op == "Constant"
+        && let Some(value) = saved.attributes.pop()
+    {
+        return value.into_constant(name);
+    }
+    if is_standard
+        && op == "ConstantOfShape"
+        && let Some(sizes) = first_input.and_then(|input| input.integers.as_ref())
+    {
+        return parameter(name, op, sizes.iter().map(|&size| size.try_into().ok()).collect(), None);
+    }
+    let mut node = Node::new(name, op, Vec::new());
     let nearest = NEAREST
         .split(';')
         .filter_map(|group| group.split_once(':'))
         .find(|(_, ops)| ops.split(' ').any(|known| known == op));
     node.rule = nearest.map_or(op, |(rule, _)| rule.trim()).to_owned();
-    for Attribute { name, real, integer, text, tensor, integers } in saved.attributes {
-        if let Some(tensor) = tensor.filter(|_| op == "Constant") {
-            return tensor.into_node(node.name, op);
-        }
-        let text = text.map(|text| String::from_utf8_lossy(&text).into_owned());
-        let value = integer
-            .map(|value| value.to_string())
-            .or(real.map(|value| value.to_string()))
-            .or(text)
-            .unwrap_or_else(|| format!("{integers:?}"));
-        node.attributes.insert(
-            ATTRIBUTE_NAMES.iter().find(|(own, _)| *own == name).map_or(name, |(_, theirs)| (*theirs).to_owned()),
-            value,
-        );
-    }
-    let is = |name: &str, start: &str| node.attributes.get(name).is_some_and(|value| value.starts_with(start));
-    let derived = [
-        ("global_pool", op.starts_with("Global").then(|| "1".to_owned())),
-        ("pooling_convention", node.flag("ceil_mode").then(|| "full".to_owned())),
-        ("same", is("auto_pad", "SAME").then(|| "1".to_owned())),
-        ("weight_is_transposed", (op == "Gemm" && !node.flag("transB")).then(|| "1".to_owned())),
-        ("keepdims", (op.starts_with("Reduce") && !is("keepdims", "0")).then(|| "1".to_owned())),
-        ("dim", node.attributes.get("axis").filter(|_| op == "Concat").cloned()),
-        ("num_outputs", (op == "Split").then(|| saved.outputs.len().to_string())),
-        ("axis", (op == "Split" && node.number("axis").is_none()).then(|| "0".to_owned())),
-        ("mode", (node.rule == "RNN").then(|| op.to_lowercase())),
-        ("bidirectional", is("direction", "bidirectional").then(|| "1".to_owned())),
-    ];
-    node.attributes.extend(derived.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
-    // Constants are weights in all but name.
-    match (op, first_input.and_then(|input| input.integers.as_ref())) {
-        ("Constant", _) => {
-            let integers = node.number("value_int").map_or_else(|| node.numbers("value"), |value| vec![value]);
-            let shape = Vec::from_iter(node.attributes.contains_key("value").then_some(integers.len() as u64));
-            parameter(node.name, op, Some(shape), Some(integers))
-        }
-        ("ConstantOfShape", Some(sizes)) => {
-            parameter(node.name, op, sizes.iter().map(|&size| size.try_into().ok()).collect(), None)
-        }
-        _ => node,
-    }
+    node.attributes =
+        saved.attributes.iter().map(|attribute| (attribute.name.clone(), attribute.value_as_text())).collect();
+    let outputs = saved.outputs.iter().map(|name| !name.is_empty()).collect();
+    node.onnx = Some(OnnxOperator { opset: is_standard.then_some(opset), outputs });
+    node
+}
+
+/// MXNet's rules look for a dropout's ratio under `p`. ONNX has it as an attribute, or from opset 12 on as an input.
+fn dropout_ratio(node: &Node, nodes: &[Node]) -> Option<String> {
+    let input = || nodes[node.inputs[node.ports.iter().position(|port| port.place == 1)?]].attributes.get(REAL);
+    node.attributes.get("ratio").or_else(input).filter(|_| node.op == "Dropout").cloned()
 }
 
 pub fn read(bytes: &[u8]) -> Result<Graph, FileError> {
-    let saved = decode::<Model>(Bytes::copy_from_slice(bytes))?
-        .graph
-        .ok_or_else(|| FileError::at(0, "the ONNX model has no graph"))?;
+    let model: Model = decode(Bytes::copy_from_slice(bytes))?;
+    let saved = model.graph.ok_or_else(|| FileError::at(0, "the ONNX model has no graph"))?;
+    let standard = model.operator_sets.iter().find(|set| STANDARD_DOMAINS.contains(&set.domain.as_str()));
+    let opset = standard.map_or(1, |set| set.version);
     if saved.nodes.len() + saved.initializers.len().max(saved.inputs.len()) > MAX_NODES {
         return Err(GraphError::TooLarge.into());
     }
-    let (mut nodes, mut producers) = (Vec::new(), BTreeMap::new());
+    let mut nodes = Vec::new();
+    // For each value's name, the node that gives it, and which of its outputs it is.
+    let mut producers = BTreeMap::new();
     let initializers = saved.initializers.into_iter().map(|bytes| {
         decode(bytes).map(|mut tensor: Tensor| {
             let name = std::mem::take(&mut tensor.name);
@@ -250,34 +300,30 @@ pub fn read(bytes: &[u8]) -> Result<Graph, FileError> {
     // Older models list their initializers as inputs too.
     for node in initializers.chain(saved.inputs.into_iter().map(|bytes| decode(bytes).map(Input::into_node))) {
         let node = node?;
-        if *producers.entry(node.name.clone()).or_insert(nodes.len()) == nodes.len() {
+        if producers.entry(node.name.clone()).or_insert((nodes.len(), 0)).0 == nodes.len() {
             nodes.push(node);
         }
     }
     let mut wanted = Vec::new();
     for bytes in saved.nodes {
-        let (mut saved, id): (SavedNode, _) = (decode(bytes)?, nodes.len());
-        let name =
-            [&saved.name].into_iter().chain(&saved.outputs).find(|name| !name.is_empty()).unwrap_or(&saved.op).clone();
-        let (inputs, outputs) = (std::mem::take(&mut saved.inputs), saved.outputs.clone());
-        let node = operator(saved, name, inputs.first().and_then(|input| nodes.get(*producers.get(input)?)));
-        producers.extend(outputs.into_iter().map(|output| (output, id)));
+        let mut saved: SavedNode = decode(bytes)?;
+        let id = nodes.len();
+        let inputs = std::mem::take(&mut saved.inputs);
+        let first_input = inputs.first().and_then(|input| nodes.get(producers.get(input)?.0));
+        producers.extend(saved.outputs.iter().enumerate().map(|(output, name)| (name.clone(), (id, output))));
+        let node = operator(saved, opset, first_input);
         wanted.extend((!node.is_variable()).then_some((id, inputs)));
         nodes.push(node);
     }
     for (id, inputs) in wanted {
         // An empty name leaves an optional input out.
-        for input in inputs.into_iter().filter(|input| !input.is_empty()) {
-            let producer =
+        for (place, input) in inputs.into_iter().enumerate().filter(|(_, input)| !input.is_empty()) {
+            let (producer, output) =
                 *producers.get(&input).ok_or_else(|| GraphError::Dangling { node: nodes[id].name.clone(), input })?;
             nodes[id].inputs.push(producer);
+            nodes[id].ports.push(Port { output, place });
         }
-        // From opset 12 on, a dropout's ratio is an input.
-        let ratio = nodes[id]
-            .inputs
-            .get(1)
-            .filter(|_| nodes[id].op == "Dropout")
-            .and_then(|&input| nodes[input].attributes.get(REAL).cloned());
+        let ratio = dropout_ratio(&nodes[id], &nodes);
         nodes[id].attributes.extend(ratio.map(|ratio| ("p".to_owned(), ratio)));
     }
     Ok(Graph::new(nodes)?)

@@ -1,7 +1,7 @@
 //! MXNet's symbol JSON.
 
 use crate::FileError;
-use millpond_core::graph::{Attributes, Graph, GraphError, MAX_NODES, Node};
+use millpond_core::graph::{Attributes, Graph, GraphError, MAX_NODES, Node, Port};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -94,12 +94,16 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
     }
     let (mut nodes, mut added) = (Vec::new(), Vec::new());
     for SavedNode { op, name, inputs, control_deps, param, attr, attrs } in file.nodes {
+        // Each entry has been seen to have two numbers.
+        let ports = inputs.iter().enumerate().map(|(place, entry)| Port { output: entry[1], place }).collect();
         let inputs: Vec<usize> = inputs.iter().map(|entry| producer(entry, &name)).collect::<Result<_, _>>()?;
         if let Some(input) = inputs.iter().chain(&control_deps).find(|&&input| input >= count) {
             return Err(GraphError::Dangling { node: name, input: format!("node {input}") }.into());
         }
         let mut node = Node::new(name, &op, inputs);
-        (node.after, node.attributes) = (control_deps, attributes([param, attr, attrs]));
+        node.ports = ports;
+        node.after = control_deps;
+        node.attributes = attributes([param, attr, attrs]);
         // A size of 0 or -1 was left to be inferred.
         let sizes: Option<Vec<u64>> = node
             .numbers("__shape__")

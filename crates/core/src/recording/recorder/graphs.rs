@@ -44,7 +44,7 @@ impl Recorder {
                     true if estimate.is_parameter => NodeRole::Parameter,
                     true => NodeRole::Data,
                 },
-                is_guess: estimate.is_guess.into(),
+                is_guess: estimate.is_assumed.into(),
                 first_node,
                 inputs_end: self.tables.node_inputs.len() as u32,
             };

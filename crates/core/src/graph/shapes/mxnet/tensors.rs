@@ -1,28 +1,19 @@
 //! The shapes of operators that rearrange, reduce or combine tensors.
 
-use super::{Inference, Node, canonical, elements};
+use super::super::{Inference, axis, broadcast, elements};
+use crate::graph::Node;
+use crate::graph::registry::canonical;
 
 const KEEP_SHAPE: &str = "Activation Dropout LRN softmax log_softmax SoftmaxActivation relu sigmoid tanh exp log sqrt rsqrt \
     square abs negative erf clip Cast cast cast_storage identity _copy BlockGrad MakeLoss L2Normalization sort argsort _shuffle \
     _linalg_inverse LinearRegressionOutput LogisticRegressionOutput";
 
-pub(super) fn is_elementwise(node: &Node) -> bool {
+pub fn is_elementwise(node: &Node) -> bool {
     let op = canonical(&node.rule).to_lowercase();
     let is_named =
         ["_minus", "_sub", "_mul", "_div", "_power", "_maximum", "_minimum", "add_n", "elementwisesum", "where"]
             .contains(&&*op);
     is_named || op.starts_with("elemwise_") || (op.starts_with("broadcast_") && node.inputs.len() > 1)
-}
-
-pub(super) fn axis(axis: i64, rank: usize) -> Option<usize> {
-    usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok().filter(|&axis| axis < rank)
-}
-
-pub(super) fn broadcast(a: Vec<u64>, b: &[u64]) -> Option<Vec<u64>> {
-    let rank = a.len().max(b.len());
-    let at = |shape: &[u64], index: usize| (index + shape.len()).checked_sub(rank).map_or(1, |index| shape[index]);
-    let size = |(a, b)| (a == b || a == 1 || b == 1).then_some(if a == 1 { b } else { a });
-    (0..rank).map(|index| size((at(&a, index), at(b, index)))).collect()
 }
 
 /// MXNet's codes: 0 keeps a size, -1 takes what is left, -2 keeps the rest, -3 joins two, and -4 splits one in two.
@@ -58,29 +49,14 @@ fn reversed_if<T>(is_reversed: bool, mut items: Vec<T>) -> Vec<T> {
     items
 }
 
-/// Operators whose integers a later reshape may use.
-fn follow_integers(op: &str, at: &Inference<'_>, data: &[u64]) -> Option<Vec<i64>> {
-    match op {
-        "shape_array" => Some(data.iter().map(|&size| size as i64).collect()),
-        "take" => {
-            let values = (*at.integers.first()?)?;
-            (*at.integers.get(1)?)?.iter().map(|&index| Some(values[axis(index, values.len())?])).collect()
-        }
-        "Concat" => Some(at.integers.iter().copied().collect::<Option<Vec<_>>>()?.concat()),
-        "expand_dims" | "squeeze" | "Cast" | "identity" => Some((*at.integers.first()?)?.to_vec()),
-        _ => None,
-    }
-}
-
 pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
     if at.inputs.is_empty() {
         // MXNet writes 0 for a size that it leaves to be inferred.
-        return at.listed("shape", 0)?.into_iter().map(|size| size.max(1).try_into().ok()).collect();
+        return at.listed("shape")?.into_iter().map(|size| size.max(1).try_into().ok()).collect();
     }
     let (mut data, node) = (at.input(0)?, at.node);
     let rank = data.len();
     let one_axis = |attribute: &str, default: i64| axis(node.number(attribute).unwrap_or(default), rank);
-    at.value = follow_integers(op, at, &data);
     match op {
         _ if is_elementwise(node) => {
             (1..at.inputs.len()).for_each(|index| at.implies(index, &data));
@@ -88,7 +64,7 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
         }
         _ if op.to_lowercase().ends_with("scalar") || KEEP_SHAPE.split_whitespace().any(|name| name == op) => {}
         "Reshape" => {
-            let codes = at.listed("shape", 1).or_else(|| at.listed("target_shape", 1))?;
+            let codes = at.listed("shape").or_else(|| at.listed("target_shape"))?;
             let is_reversed = node.flag("reverse");
             return Some(reversed_if(
                 is_reversed,
@@ -96,11 +72,11 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             ));
         }
         "Flatten" => {
-            let (rows, columns) = data.split_at(one_axis("axis", 1).unwrap_or(rank));
+            let (rows, columns) = data.split_at(rank.min(1));
             return Some(vec![elements(rows), elements(columns)]);
         }
         "shape_array" => return Some(vec![rank as u64]),
-        "transpose" => match at.listed("axes", 1) {
+        "transpose" => match at.listed("axes") {
             Some(axes) => return axes.into_iter().map(|index| Some(data[axis(index, rank)?])).collect(),
             None => data.reverse(),
         },
@@ -113,21 +89,14 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
         }
         "SliceChannel" | "split" => {
             let axis = one_axis("axis", 1)?;
-            // A node has one shape, so unequal parts are left to a guess.
-            at.listed("split", 1).is_none_or(|parts| parts.iter().all(|part| *part == parts[0])).then_some(())?;
-            at.outputs = at.size("num_outputs")?;
-            data[axis] = data[axis].checked_div(at.outputs)?;
+            at.parts = at.size("num_outputs").filter(|&parts| parts > 0 && data[axis].is_multiple_of(parts))?;
+            data[axis] /= at.parts;
             data.drain(axis..axis + usize::from(node.flag("squeeze_axis")));
         }
-        "expand_dims" => {
-            let axes = at.listed("axis", 1)?;
-            for &index in &axes {
-                data.insert(axis(index, rank + axes.len())?.min(data.len()), 1);
-            }
-        }
+        "expand_dims" => data.insert(axis(node.number("axis")?, rank + 1)?, 1),
         "sum" | "mean" | "max" | "min" | "squeeze" => {
             let axes =
-                at.listed("axis", 1).map(|axes| axes.into_iter().map(|index| axis(index, rank)).collect::<Vec<_>>());
+                at.listed("axis").map(|axes| axes.into_iter().map(|index| axis(index, rank)).collect::<Vec<_>>());
             let is_reduced = |index: usize| {
                 axes.as_ref().map_or(op != "squeeze" || data[index] == 1, |axes| {
                     axes.contains(&Some(index)) != node.flag("exclude")
@@ -144,7 +113,9 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
         }
         "topk" => {
             at.scratch_elements = Some(2 * elements(&data));
-            data[one_axis("axis", -1)?] = at.size("k").unwrap_or(1);
+            if node.attributes.get("ret_typ").is_none_or(|kind| kind != "mask") {
+                data[one_axis("axis", -1)?] = at.size("k").unwrap_or(1);
+            }
         }
         "take" => {
             let axis = one_axis("axis", 0)?;
@@ -153,7 +124,6 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
         _ if op.starts_with("_sample_") || op.starts_with("_random_") => {
             if op == "_sample_multinomial" {
                 data.pop();
-                data.extend(at.size("sample_size").or((node.op == "Multinomial").then_some(1)));
             }
             data.extend(node.numbers("shape").into_iter().map(|size| size.max(1) as u64))
         }

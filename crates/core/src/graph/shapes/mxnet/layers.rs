@@ -1,7 +1,6 @@
 //! The shapes of layers, which also imply those of their weights.
 
-use super::{Inference, elements};
-use crate::units::MIB;
+use super::super::{Inference, axis, broadcast, elements, unfolded_elements};
 
 /// The size of each spatial dimension after a window has slid over it, or with `is_reversed` before.
 fn slid(at: &Inference<'_>, sizes: &[u64], kernel: &[u64], is_reversed: bool) -> Option<Vec<u64>> {
@@ -9,17 +8,16 @@ fn slid(at: &Inference<'_>, sizes: &[u64], kernel: &[u64], is_reversed: bool) ->
     let each = |attribute: &str, index: usize, default: i64| {
         i128::from(node.numbers(attribute).get(index).map_or(default, |&size| size.min(1 << 30)))
     };
-    let rounds_up = node.attributes.get("pooling_convention").is_some_and(|name| name == "full");
+    let convention = node.attributes.get("pooling_convention").map_or("valid", String::as_str);
     let size = |(index, (&size, &kernel)): (usize, (&u64, &u64))| {
         let (size, stride) = (i128::from(size), each("stride", index, 1).max(1));
-        // ONNX gives the padding at the start of every dimension, and then at the end.
-        let padding = each("pad", index, 0) + each("pad", index + sizes.len(), each("pad", index, 0) as i64);
+        let padding = 2 * each("pad", index, 0);
         let reach = each("dilate", index, 1).max(1) * (i128::from(kernel) - 1) + 1;
-        let found = match (is_reversed, node.flag("same")) {
-            (true, true) => size * stride,
-            (true, false) => (size - 1) * stride + reach - padding + each("adj", index, 0),
-            (false, true) => (size + stride - 1) / stride,
-            (false, false) => (size + padding - reach + if rounds_up { stride - 1 } else { 0 }).div_euclid(stride) + 1,
+        let found = match convention {
+            _ if is_reversed => (size - 1) * stride + reach - padding + each("adj", index, 0),
+            "same" => (size + padding + stride - 1) / stride,
+            "full" => (size + padding - reach + stride - 1).div_euclid(stride) + 1,
+            _ => (size + padding - reach).div_euclid(stride) + 1,
         };
         u64::try_from(found).ok().filter(|&size| size > 0)
     };
@@ -56,9 +54,8 @@ fn convolution(at: &mut Inference<'_>, data: &[u64], is_reversed: bool) -> Optio
     let is_given = is_reversed && target.len() == sizes.len() && !target.contains(&0);
     let result = if is_given { target } else { slid(at, sizes, &kernel, is_reversed)? };
     let (unfolded, places) = if is_reversed { (filters, sizes) } else { (channels, &result[..]) };
-    let cap = at.size("workspace").unwrap_or(1024).saturating_mul(MIB / super::ELEMENT_BYTES);
     at.terms = elements(&[channels / groups, elements(&kernel)]);
-    at.scratch_elements = Some(elements(&[unfolded, elements(&kernel), elements(places)]).min(cap));
+    at.scratch_elements = Some(unfolded_elements(at, unfolded, &kernel, places));
     Some(in_layout(at, [&[batch, filters][..], &result].concat()))
 }
 
@@ -78,7 +75,7 @@ fn product(at: &mut Inference<'_>, mut left: Vec<u64>, is_batched: bool) -> Opti
     at.terms = depth;
     match (&right[..], is_batched) {
         ([others @ .., shared, columns], true) if *shared == depth => {
-            Some([&super::tensors::broadcast(batch.to_vec(), others)?, &rows[batch.len()..], &[*columns]].concat())
+            Some([&broadcast(batch.to_vec(), others)?, &rows[batch.len()..], &[*columns]].concat())
         }
         ([_, _, ..], true) => None,
         ([shared, rest @ ..], _) => (*shared == depth).then(|| [rows, rest].concat()),
@@ -98,8 +95,7 @@ fn recurrent(at: &mut Inference<'_>, data: &[u64]) -> Option<Vec<u64>> {
     at.implies(1, &[elements(&[directions, gates, state, inputs])]);
     [2, 3].into_iter().for_each(|index| at.implies(index, &[elements(&[layers, directions]), batch, state]));
     (at.terms, at.scratch_elements) = (gates * inputs, Some(elements(&[steps, batch, gates, inner])));
-    // ONNX keeps the directions apart.
-    Some(if at.node.op == "RNN" { vec![steps, batch, inner] } else { vec![steps, directions, batch, state] })
+    Some(vec![steps, batch, inner])
 }
 
 pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
@@ -118,12 +114,9 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             Some(in_layout(at, [leading, &result].concat()))
         }
         "FullyConnected" => {
-            if at.node.flag("transA") {
-                data.reverse();
-            }
             let keeps_rank = at.node.attributes.contains_key("flatten") && !at.node.flag("flatten");
             let (rows, columns) = data.split_at_checked(if keeps_rank { data.len().checked_sub(1)? } else { 1 })?;
-            let from_weight = || at.input(1)?.get(usize::from(at.node.flag("weight_is_transposed"))).copied();
+            let from_weight = || at.input(1)?.first().copied();
             let hidden = at.size("num_hidden").or_else(from_weight)?;
             at.terms = elements(columns);
             at.implies(1, &[hidden, elements(columns)]);
@@ -131,10 +124,7 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             Some([rows, &[hidden]].concat())
         }
         "BatchNorm" | "BatchNorm_v1" | "LayerNorm" | "InstanceNorm" | "LeakyReLU" => {
-            let axis = super::tensors::axis(
-                at.node.number("axis").unwrap_or(if op == "LayerNorm" { -1 } else { 1 }),
-                data.len(),
-            );
+            let axis = axis(at.node.number("axis").unwrap_or(if op == "LayerNorm" { -1 } else { 1 }), data.len());
             (1..5).for_each(|index| at.implies(index, &[axis.map_or(1, |axis| data[axis])]));
             Some(data)
         }
