@@ -4,7 +4,7 @@ use crate::input::Input;
 use crate::lesson::LessonFile;
 use crate::{Status, output};
 use anyhow::{Result, anyhow, ensure};
-use millpond_lessons::{Lesson, Outcome, Submission, check, seed_of};
+use millpond_lessons::{Lesson, Outcome, Submission, check, seed_of, student_of_file};
 use millpond_script::{DEFAULT_MAX_STEPS, Options};
 use serde_json::{Value, json};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -91,8 +91,11 @@ fn judge(arguments: &Arguments, source: &LessonFile, path: &Path) -> Result<(Les
     let is_saved = Submission::resembles(&input.text) || path.extension().is_some_and(|ending| ending == "json");
     let saved = is_saved.then(|| Submission::from_json(&input.text)).transpose();
     let saved = saved.map_err(|error| anyhow!(error.in_file(&input.name)))?;
-    let id = source.parse(0)?.id;
-    let name = path.file_stem().filter(|_| arguments.seed_from_name).map(|name| owner(&name.to_string_lossy(), &id));
+    let unseeded = source.parse(0)?;
+    let name = path
+        .file_stem()
+        .filter(|_| arguments.seed_from_name)
+        .map(|name| student_of_file(&unseeded, &name.to_string_lossy()));
     let fixed = arguments.seed.as_deref().or(name.as_deref()).map(seed_of);
     let lesson = source.parse(fixed.or(saved.as_ref().map(|saved| saved.seed)).unwrap_or(0))?;
     let submission = saved.unwrap_or_else(|| Submission::new(&lesson, &input.text));
@@ -172,18 +175,4 @@ fn table(records: &[Value]) -> Result<String> {
     writer.write_record(COLUMNS)?;
     records.iter().try_for_each(|record| writer.write_record(COLUMNS.map(|column| cell(&record[column]))))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
-}
-
-/// The student in `ada`, `ada.LESSON`, or either with the number that a browser gives a second download.
-fn owner(stem: &str, lesson: &str) -> String {
-    let copy = stem.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
-    let stem = copy.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(stem, |(name, _)| name.trim_end());
-    stem.strip_suffix(&format!(".{lesson}")).unwrap_or(stem).to_owned()
-}
-
-#[test]
-fn a_name_is_found_however_the_browser_saved_it() {
-    let stems = ["a.b", "a.b.pools", "a.b.pools (1)", "a.b.pools(12)", "a.b (2)"];
-    assert_eq!(stems.map(|stem| owner(stem, "pools")), ["a.b"; 5]);
-    assert_eq!(owner("ada (tutor)", "pools"), "ada (tutor)");
 }

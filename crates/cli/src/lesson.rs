@@ -66,7 +66,7 @@ pub fn lesson(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let (member, text) = match &lessons[..] {
         [(_, lesson)] if arguments.program => ("program", lesson.program.clone()),
         _ if arguments.program => bail!("--program takes one seed"),
-        _ if arguments.for_students => ("markdown", for_students(&source.0.text)),
+        _ if arguments.for_students => ("markdown", for_students(&source.0.text)?),
         _ => ("markdown", source.0.text.clone()),
     };
     show(as_json, &json!({ "lesson": lessons[0].1.id, member: text }), &text)

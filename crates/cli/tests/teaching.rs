@@ -1,6 +1,6 @@
 //! `millpond grade` and `millpond lesson`, as an instructor uses them.
 
-use millpond_lessons::{Lesson, course, seed_of};
+use millpond_lessons::{Lesson, course, seed_of, submission_file_name};
 use serde_json::Value;
 use std::process::Command;
 use tempfile::TempDir;
@@ -102,6 +102,33 @@ fn a_fixed_seed_cannot_be_swapped_for_another() {
     assert_eq!(passes("--json"), [true, true, false]);
     assert_eq!(passes("--json --seed-from-name"), [true, false, true]);
     assert_eq!(passes("--json --seed 5"), [false, true, false]);
+}
+
+#[test]
+fn a_name_that_no_file_can_have_still_gives_its_seed() {
+    let files = ["CS/2026/7", "Ada \"Countess\" King", ".dot"].map(|name| {
+        let own = lesson("practice-padding", seed_of(name));
+        (format!("in/{}", submission_file_name(&own, name)), own.solution.unwrap().to_json())
+    });
+    let desk = Desk::with(&files.each_ref().map(|(name, saved)| (name.as_str(), saved.as_bytes())));
+    assert_eq!(desk.run("grade practice-padding in --seed-from-name --json").column("passed"), [true; 3]);
+}
+
+#[test]
+fn a_lesson_whose_solution_would_reach_students_is_refused() {
+    for (wrong, cause) in [("### Model solution", "is not a section"), ("```python\n## Solution", "is not closed")] {
+        let text = markdown("rounding").replace("## Solution", wrong);
+        let line = 1 + markdown("rounding").lines().position(|line| line == "## Solution").unwrap();
+        let desk = Desk::with(&[("own.md", text.as_bytes())]);
+        for reply in ["--for-students", "--audit"].map(|flag| desk.run(&format!("lesson own.md {flag}"))) {
+            assert_eq!((reply.status, &*reply.stdout), (2, ""));
+            assert!(
+                reply.stderr.contains(&format!("own.md:{line}:")) && reply.stderr.contains(cause),
+                "{}",
+                reply.stderr
+            );
+        }
+    }
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use crate::answer::Answer;
 use crate::check::{answer_to, run_start, run_with_room};
 use crate::goal::Goal;
-use crate::{Lesson, Submission, check};
+use crate::sections::Fence;
+use crate::{Block, Lesson, Prose, Submission, check, patch};
 use millpond_core::alloc::MAX_CAPACITY;
 use millpond_gpu_sim::Schedule;
 use millpond_script::Options;
@@ -20,8 +21,9 @@ pub struct Trial {
     pub detail: String,
 }
 
-/// Tests that every prediction has an answer, that the solution passes, and that the starting program, the lesson's own
-/// cheats and the usual ones fail. Each is handed in with the right answers, unless the lesson asks for nothing else.
+/// Tests that every prediction has an answer, that there is a solution and it passes, and that the starting program,
+/// the code that students are shown, the lesson's own cheats and the usual ones fail. Each is handed in with the right
+/// answers, unless the lesson asks for nothing else.
 pub async fn audit(lesson: &Lesson, options: &Options) -> Vec<Trial> {
     let (start, mut trials, mut key) = (run_start(lesson, options).await, Vec::new(), Vec::new());
     for (index, prediction) in lesson.predictions.iter().enumerate() {
@@ -36,6 +38,10 @@ pub async fn audit(lesson: &Lesson, options: &Options) -> Vec<Trial> {
     let solution = lesson.solution.iter().map(|solution| ("The solution passes".to_owned(), solution.clone(), true));
     let cheats = cheats(lesson, options).await.into_iter().map(|(name, cheat)| (format!("{name} fails"), cheat, false));
     let is_quiz = lesson.goals == [Goal::Finishes, Goal::RightAnswers];
+    if lesson.solution.is_none() && !is_quiz {
+        let detail = "There is no `## Solution`, so nothing shows that the goals can be met.".to_owned();
+        trials.push(Trial { claim: "The lesson has a solution".to_owned(), holds: false, detail });
+    }
     for (claim, mut attempt, should_pass) in solution.chain(cheats) {
         if should_pass || !is_quiz {
             attempt.answers.clone_from(&key);
@@ -66,5 +72,25 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
         ("A larger device", enlarged),
     ];
     let own = lesson.cheats.iter().map(|(heading, cheat)| (format!("“{heading}”"), cheat.clone()));
-    usual.into_iter().map(|(name, cheat)| (name.to_owned(), cheat)).chain(own).collect()
+    usual.into_iter().map(|(name, cheat)| (name.to_owned(), cheat)).chain(shown_code(lesson)).chain(own).collect()
+}
+
+/// Each block of code in the task and the hints, handed in as it stands. One that passes gives the solution away.
+fn shown_code(lesson: &Lesson) -> Vec<(String, Submission)> {
+    let attempt = |block: &Block| {
+        let Block::Code { language, text } = block else { return None };
+        let diff = || patch::apply(&lesson.program, &Fence { place: 0, line: 0, text: text.clone() }).ok();
+        Some(match language.as_str() {
+            "diff" => Submission::new(lesson, &diff()?),
+            "schedule" => Submission { schedule: text.trim().to_owned(), ..Submission::new(lesson, &lesson.program) },
+            _ => Submission::new(lesson, text),
+        })
+    };
+    let hints = (1..).zip(&lesson.hints).map(|(number, hint)| (format!("hint {number}"), hint));
+    let texts: Vec<(String, &Prose)> =
+        [("the challenge".to_owned(), &lesson.challenge)].into_iter().chain(hints).collect();
+    let attempts = texts.iter().flat_map(|(place, prose)| {
+        prose.blocks.iter().filter_map(attempt).map(move |attempt| (format!("The code in {place}"), attempt))
+    });
+    attempts.collect()
 }

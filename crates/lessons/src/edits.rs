@@ -1,87 +1,88 @@
 //! Goals that limit what a student may change in the program's text.
 
 use crate::error::quoted;
-use crate::lesson::normalised;
-use crate::seeds::is_word;
+use millpond_script::{Change, Outline};
 
-/// The characters of a line that are outside its strings, up to any comment, and that part of the line itself.
-/// The first is `None` if a string runs on past the line.
-fn code(line: &str) -> (Option<String>, &str) {
-    let (mut outside, mut quote, mut is_escaped) = (String::new(), None, false);
-    for (at, character) in line.char_indices() {
-        match (quote, character) {
-            (None, '#') => return (Some(outside), line[..at].trim_end()),
-            (None, '"' | '\'') => quote = Some(character),
-            (None, _) => outside.push(character),
-            (Some(open), _) if open == character && !is_escaped => quote = None,
-            _ => {}
-        }
-        is_escaped = character == '\\' && !is_escaped;
+/// Fails unless the starting program gives each of `names` a plain value.
+pub(crate) fn check_assigned(program: &str, names: &[String]) -> Result<(), String> {
+    let outline = Outline::parse(program).ok_or("the starting program is not valid Python")?;
+    match names.iter().find(|name| !outline.gives_plain_value(name)) {
+        Some(name) => Err(format!("the starting program has no line {}", quoted(&format!("{name} = VALUE")))),
+        None => Ok(()),
     }
-    (quote.is_none().then_some(outside), line.trim_end())
 }
 
-fn statements(program: &str) -> Vec<(u32, &str)> {
-    (1..)
-        .zip(program.lines())
-        .map(|(number, line)| (number, code(line).1))
-        .filter(|(_, line)| !line.is_empty())
-        .collect()
-}
-
-/// The value in `name = value`.
-fn value_of<'a>(name: &str, line: &'a str) -> Option<&'a str> {
-    line.strip_prefix(name)?.trim_start().strip_prefix('=')
-}
-
-/// The first of `names` to which no line gives a plain value.
-pub(crate) fn first_unassigned<'a>(program: &str, names: &'a [String]) -> Option<&'a String> {
-    let lines = statements(program);
-    names.iter().find(|name| !lines.iter().any(|(_, line)| value_of(name, line).is_some_and(is_plain)))
-}
-
-/// Whether it can only name a value: it calls nothing, formats nothing and ends with its line.
-fn is_plain(value: &str) -> bool {
-    let Some(outside) = code(value).0 else { return false };
-    outside.chars().all(|c| is_word(c) || " \t.,+-*/<[]".contains(c))
-        && outside.matches('[').count() == outside.matches(']').count()
-        && !["{", "\"\"\"", "'''"].iter().any(|opener| value.contains(opener))
-}
-
-/// The first change other than to comments, blank lines and the values of `names`.
+/// The first change other than to comments, layout and the values of `names`.
 pub(crate) fn first_forbidden(start: &str, program: &str, names: &[String]) -> Option<String> {
-    let program = normalised(program);
-    let (ours, theirs) = (statements(start), statements(&program));
-    for (index, &(number, line)) in theirs.iter().enumerate() {
-        let Some(&(_, expected)) = ours.get(index) else { return Some(format!("Line {number} is new.")) };
-        match names.iter().find(|name| value_of(name, expected).is_some()).and_then(|name| value_of(name, line)) {
-            _ if line == expected => {}
-            Some(value) if is_plain(value) => {}
-            Some(_) => {
-                return Some(format!("Line {number} must give a plain value, with no call or brackets left open."));
-            }
-            None => return Some(format!("Line {number} should be {}.", quoted(expected))),
+    let Some((ours, theirs)) = Outline::parse(start).zip(Outline::parse(program)) else {
+        return Some("The program must be valid Python first.".to_owned());
+    };
+    let text_of = |line: u32| quoted(start.lines().nth(line as usize - 1).unwrap_or_default());
+    Some(match theirs.first_change(&ours, names)? {
+        Change::Added { line } => format!("Line {line} is new."),
+        Change::Missing { original } => format!("The line {} is missing.", text_of(original)),
+        Change::Altered { line, original } => format!("Line {line} should be {}.", text_of(original)),
+        Change::NotPlain { line } => {
+            format!("Line {line} must give a plain value, made of literals, names and operators, with no call.")
         }
-    }
-    ours.get(theirs.len()).map(|(_, line)| format!("The line {} is missing.", quoted(line)))
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const START: &str = "A = 1  # try 2\nB = 2\nfor i in range(A):\n    print('#', A)\n    print(B)\n";
+
+    fn complaint(old: &str, new: &str) -> Option<String> {
+        assert!(START.contains(old));
+        first_forbidden(START, &START.replacen(old, new, 1), &["A".to_owned()])
+    }
+
     #[test]
-    fn only_the_named_values_may_change() {
-        let start = "A = 1  # try 2\nB = 2\nprint('#', A)\n";
-        let allows = |program: &str| first_forbidden(start, program, &["A".to_owned()]).is_none();
-        for value in ["2 * MiB", "[2, 0, 1]", "'a(b):#'", "torch.float64 # (why not)", "1 << 20"] {
-            assert!(allows(&format!("\u{feff}# mine\r\n\r\nA={value}\r\nB = 2 \r\nprint('#', A)")), "{value}");
+    fn a_named_value_may_be_any_plain_one() {
+        for value in [
+            "(2, 0, 1)",
+            "(3 * MiB) // 2",
+            "2, 0",
+            "[\n  2,  # first\n  0,\n][::-1]",
+            "1 + \\\n 2",
+            "{'a(b):#': -1 << 20}",
+            "torch.float64 # (why not)",
+            "2**10 if B >= 2 else None",
+            "\"\"\"best-fit\"\"\"",
+        ] {
+            assert_eq!(complaint("1  # try 2", value), None, "{value}");
         }
-        for value in ["exit()", "1; B = 3", "B = 3", "'''", "''''", "[1,", "1 \\", "f'{exit()}'", "'\\'", "1\nC = 1"] {
-            assert!(!allows(&format!("A = {value}\nB = 2\nprint('#', A)")), "{value}");
+        for value in
+            ["exit()", "(B := 3)", "f'{exit()}'", "lambda: 1", "[B for B in [1]]", "[1][exit()]", "{1: exit()}"]
+        {
+            assert!(complaint("1", value).is_some_and(|text| text.starts_with("Line 1 must give a plain")), "{value}");
         }
-        for program in ["", "A = 1\nB = 3\nprint('#', A)", "A = 1\nB = 2\nprint('#', B)", "A = 1\nB = 2"] {
-            assert!(!allows(program), "{program}");
+        for value in ["1; B = 3", "B = 3", "\'\'\'", "[1,", "1\nC = 1", &"(".repeat(100_000)] {
+            assert!(complaint("1", value).is_some(), "{value:.20}");
+        }
+    }
+
+    #[test]
+    fn layout_and_comments_are_no_change() {
+        let retyped =
+            "\u{feff}# mine\r\n\r\nA=5\r\nB = (2) \r\nfor i in range( A ):\r\n\tprint(\"#\",\r\n A)\r\n\tprint(B)";
+        assert_eq!(first_forbidden(START, retyped, &["A".to_owned()]), None);
+    }
+
+    #[test]
+    fn any_other_change_is_named_at_its_line() {
+        for (old, new, wanted) in [
+            ("B = 2", "\nB = 3", "Line 3 should be `B = 2`."),
+            ("B = 2", "B = 2.0", "Line 2 should be `B = 2`."),
+            ("B = 2", "A = 2", "Line 2 should be `B = 2`."),
+            ("'#'", "'# '", "Line 4 should be `print('#', A)`."),
+            ("    print(B)", "print(B)", "Line 5 should be `print(B)`."),
+            ("print(B)\n", "print(B)\nA = 2", "Line 6 is new."),
+            (START, "A = 1", "The line `B = 2` is missing."),
+        ] {
+            assert_eq!(complaint(old, new).as_deref(), Some(wanted));
         }
     }
 }

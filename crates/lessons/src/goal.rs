@@ -47,10 +47,7 @@ impl Goal {
             if names.len() > MAX_NAMES {
                 return Err(format!("this passes the limit of {MAX_NAMES} names"));
             }
-            return match edits::first_unassigned(program, &names) {
-                Some(name) => Err(format!("the starting program has no line {}", quoted(&format!("{name} = VALUE")))),
-                None => Ok(Self::ChangeOnly(names)),
-            };
+            return edits::check_assigned(program, &names).map(|()| Self::ChangeOnly(names));
         }
         let unknown = || {
             let phrases = PHRASES.map(|(phrase, _)| phrase).join("`, `");

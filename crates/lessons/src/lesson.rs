@@ -5,7 +5,7 @@ use crate::goal::Goal;
 use crate::header::{self, Header};
 use crate::prose::plain_text;
 use crate::sections::{Part, Section, sections};
-use crate::{Block, LessonError, Prose, Submission, patch};
+use crate::{Block, LessonError, Prose, Submission, patch, placement};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_gpu_sim::Schedule;
 
@@ -61,7 +61,7 @@ pub struct Prediction {
 }
 
 /// Without a byte order mark, and with plain line ends.
-pub(crate) fn normalised(text: &str) -> String {
+fn normalised(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
@@ -96,20 +96,31 @@ fn too_large(line: u32) -> LessonError {
     LessonError::at(line, format!("the lesson passes the limit of {} KiB", MAX_LESSON_BYTES >> 10))
 }
 
-/// The lesson's text without its solution and its cheats.
-pub fn for_students(text: &str) -> String {
-    let text = tidied(text);
-    let header = header::length(&text);
-    let body: Vec<&str> =
+/// The sections of a tidied lesson whose variables are not filled in, if everything in it has its place.
+fn placed_sections(text: &str) -> Result<Vec<Section>, LessonError> {
+    let header = header::length(text);
+    let lines: Vec<&str> =
         text.lines().enumerate().map(|(index, line)| if index < header { "" } else { line }).collect();
-    let sections = sections(&body.join("\n"));
+    let body = lines.join("\n");
+    let sections = sections(&body);
+    if let Some(extra) = sections.get(MAX_SECTIONS + 1) {
+        return Err(extra.fail(&format!("passes the limit of {MAX_SECTIONS} sections")));
+    }
+    placement::check(&body, &sections).map(|()| sections)
+}
+
+/// The lesson's text without its solution and its cheats. It fails where those cannot be told from the rest, which is
+/// never so for a text that [`Lesson::parse`] accepts.
+pub fn for_students(text: &str) -> Result<String, LessonError> {
+    let text = tidied(text);
+    let sections = placed_sections(&text)?;
     let is_secret = |line: u32| {
         let section = &sections[sections.partition_point(|section| section.line <= line) - 1];
         section.part.is_some_and(Part::is_secret)
     };
     let kept: Vec<&str> =
         (1..).zip(text.lines()).filter(|&(number, _)| !is_secret(number)).map(|(_, line)| line).collect();
-    kept.join("\n").trim_end().to_owned() + "\n"
+    Ok(kept.join("\n").trim_end().to_owned() + "\n")
 }
 
 impl Lesson {
@@ -125,15 +136,13 @@ impl Lesson {
         }
         let text = tidied(text);
         let header = Header::parse(&text, seed)?;
+        // A variable's value must not decide what students get, so the text is checked as `for_students` sees it.
+        placed_sections(&text)?;
         let mut sections = sections(&body(&text, &header)?);
-        if let Some(extra) = sections.get(MAX_SECTIONS + 1) {
-            return Err(extra.fail(&format!("passes the limit of {MAX_SECTIONS} sections")));
-        }
         let mut lesson = Self::opening(header, sections.remove(0), seed)?;
         let mut seen = Vec::new();
         for section in sections {
-            let known = "is not a section: use `## Predict`, `See`, `Challenge`, `Hint`, `Solution` or `Cheat`";
-            let part = section.part.filter(|_| section.level == 2).ok_or_else(|| section.fail(known))?;
+            let part = section.known_part()?;
             if seen.contains(&part) && matches!(part, Part::See | Part::Challenge | Part::Solution) {
                 return Err(section.fail("comes twice"));
             }

@@ -33,13 +33,17 @@ impl Part {
     pub fn is_secret(self) -> bool {
         matches!(self, Self::Solution | Self::Cheat)
     }
+
+    /// Whether it sets the task or helps with it, so that a solution is likely to come next.
+    pub fn is_about_the_task(self) -> bool {
+        matches!(self, Self::Challenge | Self::Hint)
+    }
 }
 
 pub(crate) struct Section {
     /// `None` for a heading that is not one of ours.
     pub part: Option<Part>,
     pub heading: String,
-    pub level: u8,
     pub line: u32,
     pub blocks: Vec<(u32, Block)>,
 }
@@ -53,21 +57,18 @@ pub(crate) struct Fence {
     pub text: String,
 }
 
-/// A secret begins a section at any level, so that a slip of one `#` cannot hand it to students inside a hint.
+/// The first is what comes before any heading.
 pub(crate) fn sections(body: &str) -> Vec<Section> {
-    let intro = Section { part: Some(Part::Intro), heading: String::new(), level: 2, line: 1, blocks: Vec::new() };
-    let (mut done, mut current) = (Vec::new(), intro);
+    let mut done = Vec::new();
+    let mut current = Section { part: Some(Part::Intro), heading: String::new(), line: 1, blocks: Vec::new() };
     for (line, block) in located_blocks(body) {
-        if let &Block::Heading { level, ref text } = &block {
+        if let Block::Heading { level: 2, text } = &block {
             let heading = plain_text(text);
-            let (part, is_title) = (Part::of(&heading), level == 1 && done.is_empty() && current.blocks.is_empty());
-            let is_in_secret = current.part.is_some_and(Part::is_secret);
-            if level == 2 || (!is_title && !is_in_secret && part.is_some_and(Part::is_secret)) {
-                done.push(std::mem::replace(&mut current, Section { part, heading, level, line, blocks: Vec::new() }));
-                continue;
-            }
+            let next = Section { part: Part::of(&heading), heading, line, blocks: Vec::new() };
+            done.push(std::mem::replace(&mut current, next));
+        } else {
+            current.blocks.push((line, block));
         }
-        current.blocks.push((line, block));
     }
     done.push(current);
     done
@@ -75,15 +76,27 @@ pub(crate) fn sections(body: &str) -> Vec<Section> {
 
 impl Section {
     pub fn fail(&self, cause: &str) -> LessonError {
-        let heading = quoted(&format!("{} {}", "#".repeat(self.level.into()), self.heading));
+        let heading = quoted(&format!("## {}", self.heading));
         LessonError::at(self.line, format!("{heading} {cause}"))
+    }
+
+    pub fn known_part(&self) -> Result<Part, LessonError> {
+        let cause = "is not a section: use `## Predict`, `See`, `Challenge`, `Hint`, `Solution` or `Cheat`";
+        self.part.ok_or_else(|| self.fail(cause))
+    }
+
+    /// The place and the text of each block in this language.
+    pub fn code(&self, wanted: &str) -> impl DoubleEndedIterator<Item = (usize, &str)> {
+        let is_named = move |name: &str| name == wanted || (wanted == "python" && ["py", "python3"].contains(&name));
+        self.blocks.iter().enumerate().filter_map(move |(place, (_, block))| match block {
+            Block::Code { language, text } if is_named(language) => Some((place, text.as_str())),
+            _ => None,
+        })
     }
 
     /// Removes the last block in this language.
     pub fn take(&mut self, wanted: &str) -> Option<Fence> {
-        let is_named = |name: &str| name == wanted || (wanted == "python" && ["py", "python3"].contains(&name));
-        let is_wanted = |(_, block): &(u32, Block)| matches!(block, Block::Code { language, .. } if is_named(language));
-        let place = self.blocks.iter().rposition(is_wanted)?;
+        let (place, _) = self.code(wanted).next_back()?;
         let (line, Block::Code { text, .. }) = self.blocks.remove(place) else { return None };
         Some(Fence { place, line, text })
     }

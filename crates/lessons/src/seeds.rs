@@ -103,7 +103,7 @@ impl Variables {
     }
 }
 
-pub(crate) fn is_word(character: char) -> bool {
+fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 

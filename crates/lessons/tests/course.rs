@@ -111,7 +111,7 @@ fn the_lesson_and_the_submission_in_the_manual_work() {
 #[test]
 fn a_copy_for_students_sets_the_same_task_with_no_solution() {
     for (id, text) in course() {
-        let exported = for_students(text);
+        let exported = for_students(text).unwrap();
         assert!(["## Solution", "## Cheat", "```diff", "```schedule"].iter().all(|secret| !exported.contains(secret)));
         let (ours, theirs) = (parse(id, text, 7), parse(id, &exported, 7));
         assert_eq!((ours.goals(), &ours.program, &ours.hints), (theirs.goals(), &theirs.program, &theirs.hints));

@@ -1,6 +1,9 @@
 //! The lesson and submission formats. The files in `data` are frozen: what people have saved must go on working.
 
-use millpond_lessons::{Block, Inline, Lesson, Prose, Submission, audit, check, for_students, seed_of};
+use millpond_lessons::{
+    Block, Inline, Lesson, Prose, Submission, audit, check, for_students, seed_of, student_of_file,
+    submission_file_name,
+};
 use pollster::block_on;
 
 const LESSON: &str = include_str!("data/lesson-v1.md");
@@ -32,7 +35,7 @@ fn the_way_a_file_is_saved_changes_nothing() {
     {
         assert!(Lesson::resembles(&saved));
         assert_eq!(Lesson::parse(&saved, 3).as_ref(), Ok(&lesson));
-        assert_eq!(for_students(&saved).trim(), for_students(&plain).trim());
+        assert_eq!(for_students(&saved).unwrap().trim(), for_students(&plain).unwrap().trim());
     }
     let saved = format!("\u{feff}{}", SUBMISSION.replace('\n', "\r\n"));
     assert!(Submission::resembles(&saved));
@@ -83,19 +86,145 @@ fn a_file_that_is_cut_short_is_never_a_crash() {
     let goals = LESSON.find("```goals").unwrap();
     for end in 0..LESSON.len() {
         assert!(Lesson::parse(&LESSON[..end], 0).is_err() || end > goals);
-        assert!(!for_students(&LESSON[..end]).contains("fill_"));
+        assert!(!for_students(&LESSON[..end]).is_ok_and(|copy| copy.contains("fill_")));
     }
     (0..SUBMISSION.trim_end().len()).for_each(|end| assert!(Submission::from_json(&SUBMISSION[..end]).is_err()));
     let later = Submission::from_json(&SUBMISSION.replace("\"version\": 1", "\"version\": 2")).unwrap_err();
     assert!(later.message.contains("version 2"));
 }
 
+fn line_of(text: &str, part: &str) -> u32 {
+    1 + text[..text.find(part).unwrap()].matches('\n').count() as u32
+}
+
+/// Neither the lesson nor its copy for students can be had, and both name this line.
+fn assert_refused_at(text: &str, line: u32) {
+    let error = Lesson::parse(text, 0).expect_err(text);
+    assert_eq!((error.line, for_students(text)), (line, Err(error)), "{text}");
+}
+
 #[test]
-fn a_solution_at_the_wrong_level_is_still_kept_from_students() {
-    for heading in ["# Solution", "### solution", "Solution\n---", "## **Solutions**", "##Solution", "##\u{a0}Solution"]
+fn a_solution_under_a_heading_that_is_not_its_own_is_an_error() {
+    for heading in
+        ["Solution\n---", "## **Solutions**", "##Solution", "##\u{a0}Solution", "## 5. Solution (staff only)"]
     {
-        assert!(!for_students(&LESSON.replace("## Solution", heading)).contains("fill_"), "{heading}");
+        assert_eq!(for_students(&LESSON.replace("## Solution", heading)), for_students(LESSON), "{heading}");
     }
+    for heading in [
+        "### Model solution",
+        "## Model solution",
+        "# Solution",
+        "#Solution",
+        "Model solution\n===",
+        "#### Answer",
+        "### How we would do it",
+        "### Lösung",
+        "**Solution**",
+        "__Musterlösung__",
+        "Solution:",
+        "Here is one possible solution.",
+        "## Hint, and the solution",
+        "    ## Solution",
+        "> ## Solution",
+        "- ## Solution",
+        "\\## Solution",
+        "<h2>Solution</h2>",
+        "<details><summary>Solution</summary>",
+        "<!-- solution -->",
+    ] {
+        assert_refused_at(&LESSON.replace("## Solution", heading), line_of(LESSON, "## Solution"));
+    }
+    let program = Lesson::parse(LESSON, 0).unwrap().program.replace("torch.full_like(a, 2)", "a.fill_(2)");
+    let before = &LESSON[..LESSON.find("## Solution").unwrap()];
+    for rest in [
+        format!("### Ours\n```python\n{program}```"),
+        "### One possible solution for staff\n```python\nb = a.fill_(2)\n```".to_owned(),
+        "### Ours\n```schedule\ntimed\n```".to_owned(),
+        "### Model solution (for staff only)\nFill `a` again.".to_owned(),
+    ] {
+        assert_refused_at(&format!("{before}{rest}"), line_of(LESSON, "## Solution"));
+    }
+    let hidden = LESSON.replace("## Solution", "<div>\n## Solution");
+    assert_refused_at(&hidden, line_of(&hidden, "## Solution"));
+    assert_refused_at(&LESSON.replace("## Challenge", "### Challenge"), line_of(LESSON, "```goals"));
+}
+
+#[test]
+fn a_fence_that_is_not_closed_is_an_error() {
+    for opening in ["```python", "```", "~~~", "````python", "```text\nx\n``", "```text\nx```", "```text\nx\n~~~"] {
+        let text = LESSON.replace("Is `a` still needed?", opening);
+        assert_refused_at(&text, line_of(LESSON, "Is `a`"));
+    }
+    for (at, _) in LESSON.match_indices("\n```\n") {
+        let opening = LESSON[..at].rfind("```").unwrap();
+        let line = 1 + LESSON[..opening].matches('\n').count() as u32;
+        assert_refused_at(&[&LESSON[..at], &LESSON[at + 4..]].concat(), line);
+    }
+}
+
+#[test]
+fn no_slip_in_one_line_gives_students_the_solution() {
+    let lines: Vec<&str> = LESSON.lines().collect();
+    for (index, line) in lines.iter().enumerate() {
+        let shorter = line.get(1..).unwrap_or("");
+        let insertions = ["```", "~~~", "<!--", "<pre>", "- item", "> quote"].map(|extra| format!("{extra}\n{line}"));
+        let prefixes = ["#", "`", "    ", "> ", "- "].map(|prefix| format!("{prefix}{line}"));
+        for slip in insertions.iter().chain(&prefixes).map(String::as_str).chain([shorter]) {
+            let text = [&lines[..index], &[slip], &lines[index + 1..]].concat().join("\n");
+            assert!(!for_students(&text).is_ok_and(|copy| copy.contains("fill_")), "line {}: {slip}", index + 1);
+        }
+    }
+}
+
+#[test]
+fn subheadings_and_code_in_the_text_are_kept() {
+    for hint in [
+        "### Background\nThe solution is\nnear.",
+        "### Check your answer\nPrint the solution:\n```python\nprint(b)\n```",
+        "### Example\n```python\nx.add_(1)\n```",
+        "### Why a larger pool is no solution\nIt is pinned.",
+        "```python\n## Solution\n# goes here\n```",
+        "````markdown\n```python\nx\n```\n````",
+        "- Try:\n  ```python\n  del a\n  ```\n\n> ```\n> del b\n> ```",
+        "```diff\n+del a\n b = torch.full_like(a, 2)\n```",
+    ] {
+        let text = LESSON.replace("Is `a` still needed?", hint).replace("# Two buffers", "# The solution");
+        let copy = for_students(&text).unwrap();
+        assert!(copy.contains(hint) && !copy.contains("fill_"), "{copy}");
+        assert_eq!(Lesson::parse(&copy, 0).unwrap().hints, Lesson::parse(&text, 0).unwrap().hints);
+    }
+}
+
+#[test]
+fn an_audit_fails_where_a_hint_holds_the_solution() {
+    let lesson = Lesson::parse(&LESSON.replace("## Solution", ""), 0).unwrap();
+    let failed = block_on(audit(&lesson, &Default::default())).into_iter().filter(|trial| !trial.holds);
+    assert_eq!(
+        failed.map(|trial| trial.claim).collect::<Vec<_>>(),
+        ["The lesson has a solution", "The code in hint 1 fails"]
+    );
+}
+
+#[test]
+fn any_name_comes_back_from_its_file() {
+    let lesson = Lesson::parse(LESSON, 0).unwrap();
+    assert_eq!(submission_file_name(&lesson, " Zoë O'Neil-Ng "), "Zoë O'Neil-Ng.two-buffers.json");
+    assert_eq!(submission_file_name(&lesson, "CS/2026/7"), "CS=2F2026=2F7.two-buffers.json");
+    assert_eq!(submission_file_name(&lesson, "Con"), "=43on.two-buffers.json");
+    assert_eq!(submission_file_name(&lesson, ""), "two-buffers.json");
+    let pieces = ["a", "é", "/", "\"", "\\", ":", "%", "=", "2F", ".", " ", "(1)", "~", "\u{200c}", ".two-buffers"];
+    for code in 0..pieces.len().pow(3) {
+        let name = [0, 1, 2].map(|place| pieces[code / pieces.len().pow(place) % pieces.len()]).concat();
+        let file = submission_file_name(&lesson, &name);
+        assert!(!file.contains(['/', '"', '\\', ':', '%', '~', '\u{200c}']) && !file.starts_with(['.', ' ']), "{file}");
+        for copy in ["", " (1)", "(12)", "-2"].into_iter().filter(|_| !name.trim().is_empty()) {
+            assert_eq!(student_of_file(&lesson, &file.replace(".json", copy)), name.trim(), "{file}");
+        }
+    }
+    assert_eq!(
+        ["a.b", "a.b (2)", "a (tutor)", "a=b"].map(|stem| student_of_file(&lesson, stem)),
+        ["a.b", "a.b", "a (tutor)", "a=b"]
+    );
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod value;
 mod vm;
 
 pub use compile::MAX_SOURCE_BYTES;
+pub use compile::changes::{Change, Outline};
 pub use explore::{DEFAULT_MAX_SCHEDULES, Exploration, Witness, explore, hazard_key};
 pub use fault::Refusal;
 pub use library::reference::{Completion, completions, reference};

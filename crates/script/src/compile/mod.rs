@@ -1,5 +1,6 @@
 //! From Python source to bytecode. Nothing outside this module sees the parser's tree.
 
+pub(crate) mod changes;
 pub(crate) mod code;
 mod definitions;
 mod expressions;

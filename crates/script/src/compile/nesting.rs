@@ -26,7 +26,7 @@ impl Level {
 }
 
 /// Bounds the depth of the syntax tree from the tokens alone.
-fn is_too_deep(source: &str) -> bool {
+pub(super) fn is_too_deep(source: &str) -> bool {
     use TokenKind::*;
     let (mut lexer, mut level, mut outer) = (lexer::lex(source, Mode::Module), Level::default(), Vec::new());
     // What the enclosing indents and brackets contribute.

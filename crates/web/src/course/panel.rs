@@ -150,7 +150,7 @@ fn menu(store: &Store, study: &Study, work: &Submission) -> Html {
             <button id="hand-in" onclick={save(handed_in, (move |()| work.to_json()).into())}>{ "Save my work, to hand in" }</button>
             <button id="restart-lesson" onclick={restart}>{ "Start again" }</button>
             <button id="save-lesson" onclick={save(file.clone(), (move |()| whole.to_string()).into())}>{ "Save the lesson" }</button>
-            <button id="save-for-students" onclick={save(file, (move |()| for_students(&text)).into())}>{ "Save it without its solution" }</button>
+            <button id="save-for-students" onclick={save(file, (move |()| for_students(&text).expect("it has been parsed")).into())}>{ "Save it without its solution" }</button>
         </Menu>
     }
 }

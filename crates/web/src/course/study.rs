@@ -54,7 +54,7 @@ impl Study {
     pub fn fragment_for_students(&self) -> String {
         match place_in_course(&self.key) {
             Some(_) => format!("lesson={}", self.key),
-            None => Content::Lesson(for_students(&self.text)).to_fragment(),
+            None => Content::Lesson(for_students(&self.text).expect("it has been parsed")).to_fragment(),
         }
     }
 
