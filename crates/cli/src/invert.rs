@@ -4,11 +4,13 @@ use crate::settings::Backend;
 use crate::{Status, input, output};
 use anyhow::{Context, Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use millpond_core::linalg::{Matrices, Precision, Status as Outcome, Verdict};
+use millpond_core::linalg::{Matrices, Precision, Verdict};
 use millpond_core::units::{count, duration};
-use millpond_files::{MatrixFile, read_matrices, write_csv, write_npy};
+use millpond_files::{
+    Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, read_matrices_as, write_csv, write_npy,
+};
 use millpond_gpu_sim::{Effort, Inversion};
-use millpond_views::{batch_sentence, matrix_label, matrix_text, verdict_sentence};
+use millpond_views::{batch_sentence, matrix_label, matrix_text, shortfall_sentence, tally_sentence, verdict_sentence};
 use serde_json::json;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
@@ -28,11 +30,33 @@ enum Dtype {
     F64,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Decimal {
+    /// 1,234.5
+    #[value(alias = ".")]
+    Point,
+    /// 1.234,5
+    #[value(alias = ",")]
+    Comma,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LabelEdges {
+    /// Every number is data
+    None,
+    /// The first row is labels
+    Top,
+    /// The first column is labels
+    Left,
+    /// The first row and the first column are labels
+    Both,
+}
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A matrix or a batch: .npy, Matrix Market, CSV or a printed array; - reads standard input
     file: PathBuf,
-    /// Write the inverses here, as .npy or .csv; - prints CSV. A matrix that has none gets NaN
+    /// Write the inverses here, as .npy or .csv; - prints CSV. In a batch, one that cannot be trusted is written as NaN
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// Where to invert
@@ -44,7 +68,13 @@ pub struct Arguments {
     /// Invert the conjugate transpose
     #[arg(long)]
     adjoint: bool,
-    /// Replace an existing output file even if some matrix has no trustworthy inverse
+    /// A table's decimal mark, where its numbers could have either
+    #[arg(long, value_enum, value_name = "MARK")]
+    decimal: Option<Decimal>,
+    /// Where a table has labels, if they look like numbers
+    #[arg(long, value_enum, value_name = "WHERE")]
+    labels: Option<LabelEdges>,
+    /// Write OUT, with NaN for what cannot be trusted, even if that replaces a file or leaves no inverse in it
     #[arg(long, requires = "output")]
     force: bool,
     /// The CPU's threads [default: all]
@@ -81,7 +111,19 @@ fn encoder(path: &Path) -> Result<fn(&Matrices) -> Vec<u8>> {
 fn read(arguments: &Arguments) -> Result<MatrixFile> {
     let (name, bytes) = input::read_bytes(&arguments.file)?;
     let precision = arguments.dtype.map(|dtype| [Precision::Single, Precision::Double][dtype as usize]);
-    Ok(read_matrices(&bytes).map_err(|error| anyhow!(error.in_file(&name)))?.converted(precision, arguments.adjoint))
+    let reading = Reading {
+        decimal: arguments.decimal.map(|mark| [DecimalMark::Point, DecimalMark::Comma][mark as usize]),
+        labels: arguments.labels.map(|edges| [Labels::None, Labels::Top, Labels::Left, Labels::Both][edges as usize]),
+    };
+    let refusal = |error: MatrixError| {
+        let help = match error.choice {
+            Some(Choice::Decimal) => ". Name the decimal mark with --decimal point or --decimal comma",
+            Some(Choice::Labels) => ". Say where the labels are with --labels top, left, both or none",
+            None => "",
+        };
+        anyhow!("{}{help}", error.cause.in_file(&name))
+    };
+    Ok(read_matrices_as(&bytes, reading).map_err(refusal)?.converted(precision, arguments.adjoint))
 }
 
 pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
@@ -90,31 +132,38 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if is_piped && as_json {
         bail!("--json and -o - both need standard output. Give -o a file");
     }
-    let (MatrixFile { matrices, mut notes, .. }, gpu) = (read(arguments)?, arguments.backend.open()?);
+    let file = read(arguments)?;
+    let matrices = &file.matrices;
+    let gpu = arguments.backend.open()?;
     let effort = arguments.threads.map_or_else(Effort::on_all_threads, |threads| Effort::on_threads(threads.get()));
     let start = Instant::now();
     let inversion = with_progress("Inverting", |report| match &gpu {
-        Some(gpu) => pollster::block_on(gpu.invert(&matrices, report)).context("try --backend cpu"),
-        None => Ok(Inversion::on_cpu(&matrices, effort.reporting(report))),
+        Some(gpu) => pollster::block_on(gpu.invert(matrices, report)).context("try --backend cpu"),
+        None => Ok(Inversion::on_cpu(matrices, effort.reporting(report))),
     })?;
-    let (elapsed, notice) = (start.elapsed(), inversion.notice.clone());
-    let adapter = gpu.filter(|_| notice.is_none()).map(|gpu| gpu.name());
-    let (inverses, verdicts) = with_progress("Checking", |report| inversion.judge(&matrices, effort.reporting(report)));
-    let is_sound = verdicts.iter().all(|verdict| verdict.status == Outcome::Ok);
+    let elapsed = start.elapsed();
+    let adapter = gpu.filter(|_| inversion.notice.is_none()).map(|gpu| gpu.name());
+    let mut notes: Vec<String> = file.notes.iter().chain(&inversion.notice).cloned().collect();
+    let (mut inverses, mut verdicts) =
+        with_progress("Checking", |report| inversion.judge(matrices, effort.reporting(report)));
+    file.decide_exactly(&mut verdicts);
+    inverses.blank_untrustworthy(&verdicts);
+    let is_sound = verdicts.iter().all(Verdict::is_trustworthy);
+    let has_inverse = verdicts.iter().any(Verdict::is_trustworthy);
 
-    notes.extend(notice);
-    notes.iter().for_each(|note| eprintln!("note: {note}"));
-    // Doubtful results may go where they replace nothing.
-    let written = target.filter(|(path, _)| is_sound || arguments.force || is_piped || !path.exists());
+    // A batch with gaps may go where it replaces nothing.
+    let written =
+        target.filter(|(path, _)| is_sound || arguments.force || (has_inverse && (is_piped || !path.exists())));
     match written {
         Some(_) if is_piped => output::print(&write_csv(&inverses))?,
         Some((path, encode)) => output::replace_file(path, &encode(&inverses))?,
-        None => target.iter().for_each(|(path, _)| {
-            eprintln!(
-                "note: {} is left as it was, since not every inverse can be trusted. --force replaces it.",
+        None => notes.extend(target.map(|(path, _)| match has_inverse {
+            true => format!(
+                "{} is left as it was, since not every inverse can be trusted. --force replaces it.",
                 path.display()
-            );
-        }),
+            ),
+            false => "Nothing is written, since there is no inverse to write.".to_owned(),
+        })),
     }
     if as_json {
         let head = json!({
@@ -132,36 +181,32 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
     } else {
         let place = adapter
             .map_or("the CPU".to_owned(), |name| format!("{name}, by path {}", matrices.problem().path().letter()));
-        let heading = format!("{}: {} on {place}.", batch_sentence(&matrices), duration(elapsed.as_nanos() as u64));
+        let heading = format!("{}: {} on {place}.", batch_sentence(matrices), duration(elapsed.as_nanos() as u64));
         let text = report(heading, &inverses, &verdicts, target.is_none());
         if is_piped { eprint!("{text}") } else { output::print(&text)? }
     }
+    notes.iter().for_each(|note| eprintln!("note: {note}"));
     Ok(if is_sound { Status::Fine } else { Status::Problem })
 }
 
+/// Leads with what has no inverse, if anything has none.
 fn report(heading: String, inverses: &Matrices, verdicts: &[Verdict], shows_inverse: bool) -> String {
-    let (mut lines, precision) = (vec![heading], inverses.precision());
-    let is_listed = |(_, verdict): &(usize, &Verdict)| verdicts.len() <= MAX_LISTED || verdict.status != Outcome::Ok;
+    let mut lines = Vec::from_iter(shortfall_sentence(verdicts));
+    let is_listed = |(_, verdict): &(usize, &Verdict)| verdicts.len() <= MAX_LISTED || !verdict.is_trustworthy();
     for (index, verdict) in verdicts.iter().enumerate().filter(is_listed).take(MAX_LISTED) {
         let which =
             if verdicts.len() > 1 { format!("matrix {}: ", matrix_label(inverses, index)) } else { String::new() };
-        lines.push(format!("{which}{}. {}", verdict.status.name(), verdict_sentence(verdict, precision)));
+        lines.push(format!("{which}{}. {}", verdict.status.name(), verdict_sentence(verdict, inverses.precision())));
     }
     if verdicts.len() > MAX_LISTED {
-        lines.push(format!(
-            "{} --json lists all {}.",
-            millpond_views::tally_sentence(verdicts),
-            count(verdicts.len() as u64)
-        ));
+        lines.push(format!("{} --json lists all {}.", tally_sentence(verdicts), count(verdicts.len() as u64)));
     }
-    match verdicts {
-        [only] if shows_inverse && only.condition.is_some() && inverses.order() <= MAX_PRINTED_ORDER => {
-            lines.push(matrix_text(inverses, 0, MAX_PRINTED_ORDER));
-        }
-        _ if shows_inverse && verdicts.iter().any(|verdict| verdict.status == Outcome::Ok) => {
-            lines.push("-o FILE writes the result as .npy or .csv.".to_owned());
-        }
-        _ => {}
+    lines.insert(if verdicts.iter().all(Verdict::is_trustworthy) { 0 } else { lines.len() }, heading);
+    if shows_inverse && verdicts.iter().any(Verdict::is_trustworthy) {
+        lines.push(match verdicts.len() == 1 && inverses.order() <= MAX_PRINTED_ORDER {
+            true => matrix_text(inverses, 0, MAX_PRINTED_ORDER),
+            false => "-o FILE writes the result as .npy or .csv.".to_owned(),
+        });
     }
     lines.join("\n") + "\n"
 }

@@ -20,7 +20,10 @@ mod trace;
 pub use chrome_trace::chrome_trace;
 pub use explain::{Agreement, Culprit, Explanation, Job, Question, Usage, Verdict, WhatIf};
 pub use graph::{declares_graph, read_graph};
-pub use matrix::{MatrixFile, declares_matrices, read_matrices, write_csv, write_npy};
+pub use matrix::{
+    Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, declares_matrices, read_matrices, read_matrices_as,
+    write_csv, write_npy,
+};
 pub use snapshot::write_snapshot;
 pub use text::{MAX_FILE_BYTES, decode_text};
 pub use trace::{Mismatch, Summary, Trace};

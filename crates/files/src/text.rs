@@ -21,43 +21,40 @@ pub(crate) fn unzipped(bytes: &[u8]) -> Result<Cow<'_, [u8]>, FileError> {
     Ok(plain)
 }
 
-/// Undoes gzip, UTF-16, a byte order mark, and Windows or old Mac line ends.
-pub fn decode_text(bytes: &[u8]) -> Result<String, FileError> {
-    let unzipped = unzipped(bytes)?;
-    let bytes = &*unzipped;
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=127, 0, 1..=127, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=127, 0, 1..=127, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
-            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-            FileError::at(line as u32, "this is not UTF-8 text. If it is text, save it as UTF-8")
-        })?,
-    };
-    drop(unzipped);
-    Ok(normalized(text))
+/// Bytes read as UTF-8, or as the UTF-16 that their byte order mark names. Every reader's text comes from here.
+pub(crate) struct Decoded<'a> {
+    /// With plain line ends, and U+FFFD for whatever could not be decoded.
+    pub text: Cow<'a, str>,
+    is_damaged: bool,
 }
 
-/// Works in place, since the text may be large.
-fn normalized(text: String) -> String {
-    let (start, end) = (text.len() - text.trim_start_matches('\u{feff}').len(), text.trim_end_matches('\u{1a}').len());
-    if (start, end) == (0, text.len()) && !text.contains('\r') {
-        return text;
-    }
-    let (mut bytes, mut length) = (text.into_bytes(), 0);
-    for at in start..end {
-        if !matches!(bytes[at..end], [b'\r', b'\n', ..] | [b'\r', b'\r', b'\n', ..]) {
-            bytes[length] = if bytes[at] == b'\r' { b'\n' } else { bytes[at] };
-            length += 1;
+impl<'a> Decoded<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let (mut text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+        // The first is what Python's csv module writes to a text file on Windows.
+        for line_end in ["\r\r\n", "\r\n", "\r"] {
+            if text.contains(line_end) {
+                text = text.replace(line_end, "\n").into();
+            }
         }
+        Self { text, is_damaged }
     }
-    bytes.truncate(length);
-    String::from_utf8(bytes).expect("only whole characters were removed")
+
+    /// Why the bytes are not text, at the first line that shows it.
+    pub fn fault(&self) -> Option<FileError> {
+        let line_of = |at: usize| 1 + self.text[..at].matches('\n').count() as u32;
+        let zero = self.text.find('\0').map(|at| (at, "it has zero bytes, as UTF-16 without a byte order mark has"));
+        let damage = self.text.find(char::REPLACEMENT_CHARACTER).filter(|_| self.is_damaged);
+        let (at, cause) = zero.or(damage.map(|at| (at, "it is in another encoding, or damaged")))?;
+        Some(FileError::at(line_of(at), format!("this is not UTF-8 text: {cause}. If it is text, save it as UTF-8")))
+    }
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, FileError> {
-    let (units, odd_byte) = bytes.as_chunks();
-    let text = char::decode_utf16(units.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok().filter(|_| odd_byte.is_empty()).ok_or_else(|| FileError::at(0, "the UTF-16 text is damaged or cut short"))
+/// UTF-8, or UTF-16 with a byte order mark, gzipped or not. The text has no such mark, and plain line ends.
+pub fn decode_text(bytes: &[u8]) -> Result<String, FileError> {
+    let bytes = unzipped(bytes)?;
+    let decoded = Decoded::new(&bytes);
+    decoded.fault().map_or_else(|| Ok(decoded.text.into_owned()), Err)
 }
 
 #[cfg(test)]
@@ -65,26 +62,38 @@ mod tests {
     use super::*;
     use std::io::Write;
 
+    fn wide(text: &str) -> Vec<u8> {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    }
+
     #[test]
     fn every_way_of_saving_gives_the_same_text() {
         let mut zipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
         zipped.write_all("ab\né\n".as_bytes()).unwrap();
-        let wide = || "\u{feff}ab\r\né\r\n".encode_utf16();
+        let windows = "\u{feff}ab\r\né\r\n";
         for saved in [
-            "\u{feff}ab\r\né\r\n".as_bytes().to_vec(),
-            "ab\ré\r".as_bytes().to_vec(),
-            wide().flat_map(u16::to_le_bytes).collect(),
-            wide().flat_map(u16::to_be_bytes).collect(),
-            wide().skip(1).flat_map(u16::to_le_bytes).collect(),
+            windows.into(),
+            "ab\ré\r".into(),
+            "ab\r\r\né\r\r\n".into(),
+            wide(windows),
+            windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             zipped.finish().unwrap(),
         ] {
             assert_eq!(decode_text(&saved).as_deref(), Ok("ab\né\n"));
         }
+        assert_eq!(decode_text("\u{fffd}".as_bytes()).as_deref(), Ok("\u{fffd}"));
     }
 
     #[test]
     fn what_is_not_text_is_refused_at_its_line() {
-        assert_eq!(decode_text(b"a\nb\n\xe9t\xe9").unwrap_err().line, 3);
-        assert!(decode_text(b"\x1f\x8b\x08").unwrap_err().message.contains("gzip"));
+        for (bytes, line, cause) in [
+            (&b"a\r\nb\r\n\xe9t\xe9"[..], 3, "another encoding"),
+            (&wide("ab\n"), 1, "UTF-16 without a byte order mark"),
+            (&wide("\u{feff}a\nb")[..7], 2, "damaged"),
+            (b"\x1f\x8b\x08", 0, "gzip"),
+        ] {
+            let error = decode_text(bytes).unwrap_err();
+            assert!(error.line == line && error.message.contains(cause), "{error:?}");
+        }
     }
 }

@@ -1,7 +1,7 @@
 #![cfg(not(target_arch = "wasm32"))]
 
-use millpond_core::linalg::{Elements, Matrices, Precision};
-use millpond_files::{read_matrices, write_csv, write_npy};
+use millpond_core::linalg::{Elements, Matrices, Precision, Status, Verdict};
+use millpond_files::{Choice, DecimalMark, Labels, Reading, read_matrices, read_matrices_as, write_csv, write_npy};
 use num_complex::Complex64;
 use proptest::prelude::*;
 
@@ -33,6 +33,18 @@ fn one_matrix_as_many_programs_write_it() {
         "\u{feff}Stiffness;\n\n0,5;-1\n1.500,0;2\n",
         "sep=;\n50%;(1)\n1\u{a0}500;2\n",
         "\"0.5\",\"-1\"\n\"1,500\",\"2\"\n",
+        "$0.50\t($1)\n$1,500\t$2\n",
+        "0,50 €;-1 €\n1.500 €;2 €\n",
+        "name,2023,2024\nx,0.5,-1\ny,1500,2\n",
+        ",7,9\nx,0.5,-1\ny,1500,2\n",
+        ",7,9\n7,0.5,-1\n9,1500,2\n",
+        "id,a,b\n17,0.5,-1\n4,1500,2\n",
+        "#,a,b\n1,0.5,-1\n2,1500,2\n",
+        "kind,unit,a,b\nx,m,0.5,-1\ny,s,1500,2\n",
+        "Run,7\n\n,a,b\n% up,0.5,-1\nNA,1500,2\n\nSource: ours\n",
+        "        a  b\n0     0.5 -1\n1  1500.0  2\n",
+        "        0  1\n0     0.5 -1\n1  1500.0  2\n",
+        "\"V1\" \"V2\"\n\"1\" 0.5 -1\n\"2\" 1500 2\n",
         "\"0,5\",-1\n1500,2\n",
         ",,\n,0.5,-1\n,1500,2\n",
         "# made by savetxt, 2 by 2\n0.5 -1\n1500 2\n",
@@ -41,7 +53,7 @@ fn one_matrix_as_many_programs_write_it() {
         "x,0.5,-1\ny,1500,2\n",
         ",i,j\ni,0.5,-1\nj,1500,2\n",
         ",0,1\n0,0.5,-1\n1,1500,2\n",
-        "0,1\n0.5,-1\n1500,2\n",
+        "0,1\n0.5,-1\n1500.0,2\n",
         "\"\",\"V1\",\"V2\"\n\"1\",0.5,-1\n\"2\",1500,2\n",
         "| 0.5 | -1 |\n| 1500 | 2 |\n",
         "```\n1/2 -1\n$1500 4/2\n```",
@@ -60,7 +72,7 @@ fn one_matrix_as_many_programs_write_it() {
     ] {
         assert_eq!(entries(text), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]), "{text:?}");
     }
-    assert_eq!(entries(b"Tr\xe4gheit;\n0,5;-1\n1\xa0500;2\n"), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]));
+    assert_eq!(entries(b"Tr\xe4gheit;\n0,5;-1\n1500;2\n"), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]));
     assert_eq!(entries("0 1\n1 0"), real(&[2, 2], &[0.0, 1.0, 1.0, 0.0]));
     assert_eq!(entries("1.234 2\n3 4"), real(&[2, 2], &[1.234, 2.0, 3.0, 4.0]));
 }
@@ -109,6 +121,26 @@ fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
     for (bytes, line, cause) in [
         (b"".to_vec(), 0, "no numbers"),
         (b"1,2,3\n4,5,6".to_vec(), 1, "square"),
+        (b"name,a,b\nx,1,2\ny,3,4\nz,5,7".to_vec(), 2, "3 × 2"),
+        (b"x 1 2\ny 3 4\nz 5 7\nw 8 9".to_vec(), 1, "4 × 2"),
+        (b",a,b\n0,1,2\n1,3,4\n2,5,7".to_vec(), 2, "3 × 2"),
+        (b",0,1\n0,1,2\n1,3,4\n2,5,7".to_vec(), 2, "3 × 2"),
+        (b"name,a,b\n#1,1,2\ny,3,4\nz,5,7".to_vec(), 2, "3 × 2"),
+        (b"name,a,b\nx,,\ny,3,4\nz,5,7".to_vec(), 2, "column 2 is empty"),
+        (b"name,a,b\nx,n/a,n/a\ny,3,4\nz,5,7".to_vec(), 2, "`n/a`"),
+        (b"name,a,b\nx,1\ny,3,4\nz,5,7".to_vec(), 2, "ragged"),
+        (b"name,a,b\nx,1,2\ny,3,4\nz,,".to_vec(), 4, "column 2 is empty"),
+        (b"x,1,2\ny,3,4\n42".to_vec(), 1, "ragged"),
+        (b"row 1 5\nrow 2 7\nrow 3 8".to_vec(), 1, "3 × 2"),
+        (b"NA,2\n3,4\n5,6".to_vec(), 1, "`NA`"),
+        (b"1,2\n\n3,4\n\n5,6\n\n7,8".to_vec(), 1, "4 × 2"),
+        (b"0,5;-1\n1\xa0500;2".to_vec(), 2, "save it as UTF-8"),
+        (b"1\x00,\x002\x00".to_vec(), 1, "UTF-16"),
+        (b"1,".repeat(600_000), 1, "limit of 1 MiB"),
+        (b"1;".repeat(600_000), 1, "limit of 1 MiB"),
+        (b"1,".repeat(30_000), 1, "limit of 20,000 cells"),
+        ([&b"["[..], &b"1,".repeat(30_000), b"]"].concat(), 1, "limit of 5,792"),
+        ([&b"["[..], &b"1;".repeat(30_000), b"]"].concat(), 1, "limit of 5,792"),
         (b"1,2\n\n3\n5,6".to_vec(), 3, "ragged"),
         (b"1,2\n3,4,5".to_vec(), 1, "ragged"),
         (b"1,x\n3,4".to_vec(), 1, "column 2 holds `x`"),
@@ -149,19 +181,86 @@ fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
 }
 
 #[test]
-fn every_guess_is_announced() {
+fn a_table_that_reads_in_two_ways_waits_for_a_choice() {
+    let decimal = |mark| (Choice::Decimal, Reading { decimal: Some(mark), labels: None });
+    let labels = |edges| (Choice::Labels, Reading { decimal: None, labels: Some(edges) });
+    for (text, (choice, reading), wanted) in [
+        ("1,200\t3\n4\t2,500", decimal(DecimalMark::Point), [1200.0, 3.0, 4.0, 2500.0]),
+        ("1,200 3\n4 2,500", decimal(DecimalMark::Comma), [1.2, 3.0, 4.0, 2.5]),
+        ("\"1,200\",3\n4,5", decimal(DecimalMark::Point), [1200.0, 3.0, 4.0, 5.0]),
+        ("1.234;3\n4;5", decimal(DecimalMark::Comma), [1234.0, 3.0, 4.0, 5.0]),
+        ("1.200\t3\n4\t5", decimal(DecimalMark::Point), [1.2, 3.0, 4.0, 5.0]),
+        ("$3.459,$3\n$4,$5", decimal(DecimalMark::Point), [3.459, 3.0, 4.0, 5.0]),
+        ("1,859 €;3 €\n4 €;5 €", decimal(DecimalMark::Comma), [1.859, 3.0, 4.0, 5.0]),
+        ("0,1\n3,4\n5,6", labels(Labels::Top), [3.0, 4.0, 5.0, 6.0]),
+        ("x,1,2\ny,3,4\nz,5,6", labels(Labels::Both), [3.0, 4.0, 5.0, 6.0]),
+        ("Title\n1,3,4\n2,5,6", labels(Labels::Left), [3.0, 4.0, 5.0, 6.0]),
+        ("k,a,b\n1,3,4\n2,5,6", labels(Labels::Both), [3.0, 4.0, 5.0, 6.0]),
+        (",8,9\n7,3,4\n2,5,6", labels(Labels::Both), [3.0, 4.0, 5.0, 6.0]),
+        ("Region,2023,2024\nx,5,6", labels(Labels::None), [2023.0, 2024.0, 5.0, 6.0]),
+    ] {
+        assert_eq!(
+            read_matrices_as(text.as_bytes(), Reading::default()).map_err(|error| error.choice),
+            Err(Some(choice)),
+            "{text:?}"
+        );
+        let found = read_matrices_as(text.as_bytes(), reading).unwrap().matrices;
+        assert_eq!(found.elements(), &Elements::F64(wanted.into()), "{text:?}");
+    }
+}
+
+#[test]
+fn money_has_its_digits_grouped() {
+    for text in [
+        "$1,200\t$300\n$400\t$2,500",
+        "£1,200 £300\n£400 £2,500",
+        "1.200 €;300 €\n400 €;2.500 €",
+        "\"$1,200\",300\n400,\"2,500\"",
+    ] {
+        assert_eq!(entries(text), real(&[2, 2], &[1200.0, 300.0, 400.0, 2500.0]), "{text:?}");
+    }
+}
+
+#[test]
+fn numbers_that_are_left_out_or_lost_get_a_note() {
     let notes =
         |text: &str, precision| read_matrices(text.as_bytes()).unwrap().converted(precision, false).notes.concat();
-    for (text, word) in [
-        ("0,1\n3,4\n5,6", "Line 1"),
-        ("NA,2\n3,4\n5,6", "Line 1"),
-        ("Title\n1,5,6\n2,7,9", "Column 1"),
-        ("1,000\t2\n3\t4,500", "decimal mark"),
-    ] {
-        assert!(notes(text, None).contains(word), "{text:?}");
-    }
+    assert!(["Line 1", "Column 1"].iter().all(|edge| notes(",0,1\n0,3,4\n1,5,6", None).contains(edge)));
     assert!(notes("1e-50", Some(Precision::Single)).contains("range of f32"));
     assert_eq!(notes("Title\na;b\n0,5;1e-30\n3;4", Some(Precision::Single)), "");
+}
+
+/// The verdicts on matrices that floating point found ill-conditioned.
+fn decided(text: &str, adjoint: bool) -> Vec<Verdict> {
+    let file = read_matrices(text.as_bytes()).unwrap().converted(None, adjoint);
+    let mut verdicts = vec![Verdict::measured(1e17, 1.0, Precision::Double); file.matrices.count()];
+    file.decide_exactly(&mut verdicts);
+    verdicts
+}
+
+#[test]
+fn typed_matrices_are_decided_exactly() {
+    for (text, pivot) in [
+        ("1 2 3\n4 5 6\n7 8 9", 3),
+        ("0,1;0,2;0,3\n0,4;0,5;0,6\n0,7;0,8;0,9", 3),
+        ("[[1/3, 10%], [1, .3]]", 2),
+        ("1e-300 +3E-1\n1.0D-299 3.", 2),
+        ("0.1+0.2i (0.3)\n-0.2+0.1i -0.3i", 2),
+        ("1.0e+03 *\n0.1 0.3\n0.3 0.9", 2),
+        ("%%MatrixMarket matrix coordinate real symmetric\n2 2 4\n1 1 .1\n2 1 .1\n2 1 .2\n2 2 .9", 2),
+        ("%%MatrixMarket matrix array real skew-symmetric\n3 3\n.1\n.2\n.7", 3),
+    ] {
+        let verdict = decided(text, false)[0];
+        assert_eq!((verdict.status, verdict.info, verdict.condition), (Status::Singular, pivot, None), "{text:?}");
+    }
+    assert_eq!([false, true].map(|adjoint| decided("0 1\n0 2", adjoint)[0].info), [1, 2]);
+    let batch = decided("1 1\n1 1.00000000000000000001\n\nnan 1\n1 1\n\n.1 .3\n.3 .9\n\n1e-999999999 0\n0 1", false);
+    assert_eq!(
+        batch.iter().map(|verdict| verdict.invertible_as_typed).collect::<Vec<_>>(),
+        [Some(true), None, Some(false), None]
+    );
+    let ones = |order: usize| decided(&("1 ".repeat(order) + "\n").repeat(order), false)[0].status;
+    assert_eq!([ones(50), ones(51)], [Status::Singular, Status::IllConditioned]);
 }
 
 proptest! {
@@ -178,6 +277,34 @@ proptest! {
         let matrices = Matrices::new([batch, n, n].map(|size| size as u64).into(), elements).unwrap().in_precision(precision);
         prop_assert_eq!(&read_matrices(&write_npy(&matrices)).unwrap().matrices, &matrices);
         prop_assert_eq!(read_matrices(write_csv(&matrices).as_bytes()).unwrap().matrices.in_precision(precision), matrices);
+    }
+
+    #[test]
+    fn no_row_of_a_labelled_table_is_lost(
+        (height, width) in (1..6usize, 1..6usize),
+        values in prop::collection::vec(-3..9i32, 25),
+        delimiter in prop::sample::select(&[",", ";", "\t", " "][..]),
+        title in prop::sample::select(&["", "Totals\n\n"][..]),
+        corner in prop::option::of(prop::sample::select(&["", "name", "Region"][..])),
+    ) {
+        let names = ["north", "south", "east", "west", "centre"];
+        let header = corner.map(|corner| [&[corner], &names[..width]].concat().join(delimiter) + "\n");
+        let row = |(name, values): (&&str, &[i32])| values.iter().fold(name.to_string(), |row, value| format!("{row}{delimiter}{value}")) + "\n";
+        let rows: String = names[..height].iter().zip(values.chunks(width)).map(row).collect();
+        let text = format!("{title}{}{rows}", header.unwrap_or_default());
+        if height == width {
+            let wanted: Vec<f64> = values[..height * width].iter().map(|&value| value.into()).collect();
+            prop_assert_eq!(entries(&text), real(&[height as u64; 2], &wanted), "{}", text);
+        } else {
+            prop_assert!(read_matrices(text.as_bytes()).is_err(), "{}", text);
+        }
+    }
+
+    #[test]
+    fn exact_verdicts_agree_with_the_determinant(a in prop::array::uniform9(-2..3i32), exponents in prop::array::uniform3(-30..30)) {
+        let determinant: i32 = (0..3).map(|at| a[at] * (a[3 + (at + 1) % 3] * a[6 + (at + 2) % 3] - a[3 + (at + 2) % 3] * a[6 + (at + 1) % 3])).sum();
+        let cells = (0..9).map(|at| format!("{}e{}{}", a[at], exponents[at % 3], if at % 3 == 2 { "\n" } else { " " }));
+        prop_assert_eq!(decided(&cells.collect::<String>(), false)[0].invertible_as_typed, Some(determinant != 0));
     }
 
     #[test]

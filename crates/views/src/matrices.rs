@@ -57,27 +57,48 @@ pub fn matrix_text(matrices: &Matrices, index: usize, corner: usize) -> String {
     (0..shown).map(line).chain((shown < n).then(|| "…".to_owned())).collect::<Vec<_>>().join("\n")
 }
 
-/// Why one inverse can or cannot be trusted. `precision` is the one that it was computed in.
+/// Whether one inverse can be trusted, and why. `precision` is the one that it was computed in.
 pub fn verdict_sentence(verdict: &Verdict, precision: Precision) -> String {
     let [condition, residual] = [(verdict.condition, 4), (verdict.residual, 2)]
         .map(|(value, digits)| value.map_or("too large to hold".to_owned(), |value| figure(value, digits)));
-    let (figures, limit) =
-        (format!("Its condition number is {condition}, and the residual is {residual}."), 1.0 / precision.epsilon());
-    let advice = if precision == Precision::Single { "It may be singular; try f64." } else { "It may be singular." };
-    match verdict.status {
-        Status::Ok => figures,
-        Status::Singular => format!("Pivot {} is exactly zero, so there is no inverse.", verdict.info),
-        Status::IllConditioned if verdict.condition.is_some_and(|condition| condition <= limit) => {
-            format!("{figures} A residual that large does not show that an inverse exists. {advice}")
+    let figures = format!("Its condition number is {condition}, and the residual is {residual}.");
+    let limit = 1.0 / precision.epsilon();
+    let is_single = precision == Precision::Single;
+    let no_trust = format!("It has no inverse that can be trusted in {}.", if is_single { "f32" } else { "f64" });
+    let advice = match (verdict.invertible_as_typed, is_single) {
+        (Some(true), true) => "As typed it is not singular; try f64.",
+        (Some(true), false) => "As typed it is not singular.",
+        (_, true) => "It may be singular; try f64.",
+        (_, false) => "It may be singular.",
+    };
+    let pivot = verdict.info;
+    match (verdict.status, verdict.invertible_as_typed) {
+        (Status::Ok, _) => figures,
+        (Status::Singular, Some(false)) => {
+            format!("It has no inverse. In exact arithmetic on the numbers as typed, pivot {pivot} is zero.")
         }
-        Status::IllConditioned => {
+        (Status::Singular, Some(true)) => format!("{no_trust} Rounding makes pivot {pivot} exactly zero. {advice}"),
+        (Status::Singular, None) => format!("It has no inverse, since pivot {pivot} is exactly zero."),
+        (Status::IllConditioned, _) if verdict.condition.is_some_and(|condition| condition <= limit) => {
+            format!("{no_trust} {figures} With a residual that large, X·A is nothing like the identity. {advice}")
+        }
+        (Status::IllConditioned, _) => {
+            let limit = figure(limit, 2);
             format!(
-                "{figures} Above 1/ε = {}, a rounding error in A may change every digit of X. {advice}",
-                figure(limit, 2)
+                "{no_trust} {figures} Above 1/ε = {limit}, a rounding error in A may change every digit of X. {advice}"
             )
         }
-        _ => "It has a NaN or an infinity, or its inverse is too large for this type.".to_owned(),
+        _ => format!("{no_trust} It has a NaN or an infinity, or its inverse is too large for this type."),
     }
+}
+
+/// What a report on a batch leads with, if some of its matrices have no trustworthy inverse.
+pub fn shortfall_sentence(verdicts: &[Verdict]) -> Option<String> {
+    let lacking = verdicts.iter().filter(|verdict| !verdict.is_trustworthy()).count() as u64;
+    let verb = if lacking == 1 { "has" } else { "have" };
+    (lacking > 0 && verdicts.len() > 1).then(|| {
+        format!("{} of {} matrices {verb} no trustworthy inverse.", count(lacking), count(verdicts.len() as u64))
+    })
 }
 
 /// How many matrices have each status, and the worst figures among the sound ones.

@@ -121,12 +121,55 @@ fn invert_judges_each_matrix_on_both_back_ends() {
         let written = millpond_files::read_matrices(&std::fs::read(answer.folder.path().join("x.npy")).unwrap())
             .unwrap()
             .matrices;
-        assert!((written.at(2).re - 1.5).abs() < 1e-5 && written.at(4).is_nan(), "{written:?}");
+        assert!(
+            (written.at(2).re - 1.5).abs() < 1e-5 && [4, 8, 12].iter().all(|&at| written.at(at).is_nan()),
+            "{written:?}"
+        );
     }
     let adjoint = millpond("invert", "a.csv", "1,i\n0,2\n", &["--adjoint", "-o", "-"]);
     assert_eq!((adjoint.status, adjoint.stdout.as_str()), (0, "1.0+0.0j,0.0+0.0j\n0.0+0.5j,0.5+0.0j\n"));
     millpond("invert", "a.csv", "1,2\n3\n4,5\n", &[]).assert_refused(&["a.csv:2", "ragged"]);
     millpond("invert", "a.csv", "1", &["-o", "x.xlsx"]).assert_refused(&[".npy"]);
+}
+
+#[test]
+fn invert_leads_with_the_lack_of_an_inverse_and_offers_no_numbers() {
+    let singular = "1 2 3\n4 5 6\n7 8 9\n";
+    for flags in [["cpu", "f64"], ["cpu", "f32"], ["gpu", "f32"]] {
+        let answer = millpond("invert", "a.txt", singular, &["--json", "--backend", flags[0], "--dtype", flags[1]]);
+        let wanted = json!({ "status": "singular", "info": 3, "condition": null, "residual": null, "invertible_as_typed": false });
+        assert_eq!(answer.json()["matrices"], json!([wanted]));
+    }
+    for (text, start) in [
+        (singular, "singular. It has no inverse."),
+        ("1 1\n1 1.0000000000000003\n", "ill-conditioned. It has no inverse that can be trusted in f64."),
+        (
+            "1 1\n1 1.00000000000000000001\n",
+            "singular. It has no inverse that can be trusted in f64. Rounding makes pivot 2",
+        ),
+    ] {
+        let shown = millpond("invert", "a.txt", text, &[]);
+        assert!(shown.status == 1 && shown.stdout.starts_with(start) && shown.stdout.lines().count() == 2, "{shown:?}");
+        assert!(!shown.stdout.contains("may be singular"), "{shown:?}");
+        assert!(!millpond("invert", "a.txt", text, &["-o", "x.csv"]).folder.path().join("x.csv").exists());
+        assert_eq!(millpond("invert", "a.txt", text, &["-o", "-"]).stdout, "");
+    }
+    let batch = millpond("invert", "a.txt", "2 0\n0 4\n\n.1 .3\n.3 .9\n", &["-o", "-"]);
+    assert_eq!(batch.stdout, "0.5,0.0\n0.0,0.25\n\nNaN,NaN\nNaN,NaN\n");
+    assert!(batch.stderr.starts_with("1 of 2 matrices has no trustworthy inverse."), "{batch:?}");
+}
+
+#[test]
+fn invert_names_the_flag_for_a_table_that_reads_in_two_ways() {
+    let inverse =
+        |text: &str, flag: &str, value: &str| millpond("invert", "a.csv", text, &[flag, value, "-o", "-"]).stdout;
+    let commas = "2,000;0\n0;4\n";
+    millpond("invert", "a.csv", commas, &[]).assert_refused(&["a.csv:1", "2,000", "--decimal"]);
+    assert_eq!(inverse(commas, "--decimal", "comma"), "0.5,0.0\n0.0,0.25\n");
+    assert_eq!(inverse(commas, "--decimal", "point"), "0.0005,0.0\n0.0,0.25\n");
+    let numbered = "7,8\n2,0\n0,4\n";
+    millpond("invert", "a.csv", numbered, &[]).assert_refused(&["3 × 2", "--labels"]);
+    assert_eq!(inverse(numbered, "--labels", "top"), "0.5,0.0\n0.0,0.25\n");
 }
 
 #[test]
@@ -179,5 +222,49 @@ fn the_page_inverts_steps_and_keeps_the_text() {
         page.click("#measure").await;
         page.find("#speed[aria-busy=false] tbody tr:nth-child(6)").await;
         assert!(page.text("#speed tbody td:last-child").await.parse::<f64>().unwrap() > 0.0);
+    });
+}
+
+#[test]
+fn the_page_offers_no_numbers_as_an_inverse_that_cannot_be_trusted() {
+    with_page(async |page| {
+        page.follow("matrices").await;
+        page.settle().await;
+        for (text, start) in [
+            ("1 2 3\n4 5 6\n7 8 9", "singular. It has no inverse."),
+            ("1 1\n1 1.0000000000000003", "ill-conditioned. It has no inverse that can be trusted"),
+        ] {
+            page.paste_into("#matrix-text", text).await;
+            page.settle().await;
+            assert!(page.text("#result .scroll").await.starts_with(start));
+            assert_eq!(page.text("#result h2").await, "No inverse");
+            assert_eq!(page.count("#inverse, #save-csv:enabled, #save-npy:enabled").await, 0);
+        }
+        page.paste_into("#matrix-text", "2 0\n0 4\n\n1 1\n1 1.0000000000000003").await;
+        page.settle().await;
+        assert!(page.text("#result .scroll").await.starts_with("1 of 2 matrices has no trustworthy inverse."));
+        assert_eq!(page.download(&["#save-csv"]).await.1, b"0.5,0.0\n0.0,0.25\n\nNaN,NaN\nNaN,NaN\n");
+    });
+}
+
+#[test]
+fn the_page_asks_how_to_read_a_table_that_reads_in_two_ways() {
+    with_page(async |page| {
+        page.follow("matrices").await;
+        page.settle().await;
+        page.paste_into("#matrix-text", "name,a,b\nx,1,2\ny,3,4\nz,5,7").await;
+        page.settle().await;
+        assert!(page.text("#problem").await.contains("3 × 2"));
+
+        page.paste_into("#matrix-text", "7\t8\n2,000\t0\n0\t4").await;
+        page.settle().await;
+        assert!(page.text("#problem").await.contains("Labels"));
+        page.choose("#labels", "top").await;
+        assert!(page.text("#problem").await.contains("Decimal mark"));
+        assert_eq!(page.count("#save-csv:enabled").await, 0);
+        page.choose("#decimal-mark", "comma").await;
+        assert_eq!(page.text("#inverse").await, "0.5     0\n  0  0.25");
+        page.choose("#decimal-mark", "point").await;
+        assert_eq!(page.text("#inverse").await, "5e-4     0\n   0  0.25");
     });
 }

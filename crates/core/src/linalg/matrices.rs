@@ -1,6 +1,6 @@
 //! A batch of matrices in host memory.
 
-use super::{InverseError, Job, Problem};
+use super::{InverseError, Job, Problem, Verdict};
 use num_complex::{Complex, Complex64};
 use num_traits::NumAssign;
 
@@ -227,6 +227,16 @@ impl Matrices {
             _ => self.elements,
         };
         Self { elements, ..self }
+    }
+
+    /// Fills with NaN each of these inverses whose verdict says that it cannot be trusted.
+    pub fn blank_untrustworthy(&mut self, verdicts: &[Verdict]) {
+        let length = self.order().pow(2);
+        for (index, _) in verdicts.iter().enumerate().filter(|(_, verdict)| !verdict.is_trustworthy()) {
+            with_elements!(&mut self.elements, values => {
+                values[index * length..][..length].fill(Scalar::narrowed(Complex64::new(f64::NAN, f64::NAN)));
+            });
+        }
     }
 
     /// The conjugate transpose of each.

@@ -14,7 +14,7 @@ const MAX_RESIDUAL: f64 = 0.5;
 pub enum Status {
     /// None of the others holds.
     Ok,
-    /// A pivot is exactly zero.
+    /// A pivot is exactly zero: as it was computed, or in exact arithmetic on the numbers as they were typed.
     Singular,
     /// The matrix has a NaN or an infinity, or its inverse overflows.
     NonFinite,
@@ -41,11 +41,14 @@ pub struct Verdict {
     pub condition: Option<f64>,
     /// ‖I − X·A‖, or where that is too large and ‖I − A·X‖ is smaller, that.
     pub residual: Option<f64>,
+    /// Whether the matrix has an inverse as it was typed. `None` unless exact arithmetic had to decide that, and could.
+    pub invertible_as_typed: Option<bool>,
 }
 
 impl Verdict {
     /// For a matrix or an inverse with a NaN or an infinity.
-    pub const NON_FINITE: Self = Self { status: Status::NonFinite, info: 0, condition: None, residual: None };
+    pub const NON_FINITE: Self =
+        Self { status: Status::NonFinite, info: 0, condition: None, residual: None, invertible_as_typed: None };
 
     /// For a matrix whose pivot of this number, from 1, is exactly zero.
     pub fn singular(pivot: i32) -> Self {
@@ -56,6 +59,18 @@ impl Verdict {
     pub fn measured(condition: f64, residual: f64, precision: Precision) -> Self {
         let is_sound = condition <= 1.0 / precision.epsilon() && residual < MAX_RESIDUAL;
         let [condition, residual] = [condition, residual].map(|figure| figure.is_finite().then_some(figure));
-        Self { status: if is_sound { Status::Ok } else { Status::IllConditioned }, info: 0, condition, residual }
+        let status = if is_sound { Status::Ok } else { Status::IllConditioned };
+        Self { status, info: 0, condition, residual, invertible_as_typed: None }
+    }
+
+    /// With what exact arithmetic found: the number of the first zero pivot, if there is one.
+    #[must_use]
+    pub fn decided(self, zero_pivot: Option<i32>) -> Self {
+        Self { invertible_as_typed: Some(zero_pivot.is_none()), ..zero_pivot.map_or(self, Self::singular) }
+    }
+
+    /// Whether the computed numbers may be offered as the inverse.
+    pub fn is_trustworthy(&self) -> bool {
+        self.status == Status::Ok
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{Content, dump, message};
 use crate::snapshot::Snapshot;
-use crate::{FileError, MAX_FILE_BYTES, decode_text};
+use crate::text::Decoded;
+use crate::{FileError, MAX_FILE_BYTES};
 use std::io::{self, Read};
 
 /// A snapshot is never held whole, so it may be far larger than other files.
@@ -45,7 +46,7 @@ fn unzipped<'a>(source: &'a mut dyn Read) -> io::Result<Bounded<'a>> {
 
 /// A job's log may hold any bytes.
 fn as_text(bytes: &[u8]) -> String {
-    decode_text(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
+    Decoded::new(bytes).text.into_owned()
 }
 
 fn is_snapshot_json(text: &str) -> bool {

@@ -1,8 +1,7 @@
 //! Splitting text into rows of cells.
 
-use super::number;
+use super::number::is_number;
 use crate::FileError;
-use csv::StringRecord;
 use std::ops::Range;
 
 /// The lines that are looked at to find the delimiter.
@@ -10,32 +9,61 @@ const SAMPLE_LINES: usize = 50;
 /// Far above the largest matrix's rows and columns, and a bound on the memory that a file of junk can take.
 const MAX_ROWS: usize = 1 << 22;
 const MAX_CELLS: usize = 2 * super::MAX_ELEMENTS as usize;
+/// A spreadsheet may write all of its 16,384 columns.
+const MAX_COLUMNS: usize = 20_000;
 
-pub struct Row {
-    pub line: u32,
-    pub cells: StringRecord,
+/// The cells of every row that has any, in one buffer.
+#[derive(Default)]
+pub struct Cells {
+    text: String,
+    /// Where each cell begins in the text, and the last one ends.
+    bounds: Vec<u32>,
+    /// Each row's line, its cells among the bounds, and whether it is set off.
+    rows: Vec<(u32, Range<u32>, bool)>,
+    is_delimited: bool,
 }
 
-impl Row {
-    pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).unwrap_or("").trim()
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub line: u32,
+    pub is_comment: bool,
+    /// By something other than spaces.
+    pub is_delimited: bool,
+    /// It begins with a space or a quote, as a data frame's header does.
+    pub is_set_off: bool,
+    text: &'a str,
+    /// Up to the end of its last filled cell.
+    bounds: &'a [u32],
+}
+
+impl<'a> Row<'a> {
+    pub fn cell(&self, column: usize) -> &'a str {
+        self.bounds.get(column..column + 2).map_or("", |ends| &self.text[ends[0] as usize..ends[1] as usize])
     }
 
     /// From its first filled cell to its last.
     pub fn extent(&self) -> Range<usize> {
-        let is_filled = |&column: &usize| !self.cell(column).is_empty();
-        (0..self.cells.len()).find(is_filled).unwrap_or(0)
-            ..(0..self.cells.len()).rfind(is_filled).map_or(0, |at| at + 1)
+        self.bounds.partition_point(|&bound| bound == self.bounds[0]) - 1..self.bounds.len() - 1
+    }
+
+    /// Those of its extent.
+    pub fn cells(&self) -> impl Iterator<Item = &'a str> {
+        self.extent().map(|column| self.cell(column))
+    }
+
+    /// The first that is filled.
+    pub fn first(&self) -> &'a str {
+        self.cell(self.extent().start)
     }
 }
 
-pub fn is_number(cell: &str) -> bool {
-    // A lone i or j is far more often a label.
-    !matches!(cell, "i" | "j") && ['.', ','].into_iter().any(|mark| number::parse(cell, mark).is_some())
+/// What stands where a number is lacking, and so is never a label for a row of data.
+pub fn is_missing_value(cell: &str) -> bool {
+    is_error_value(cell) || ["NA", "N/A", "n/a", "<NA>", "null", "NULL", "None", "?"].contains(&cell)
 }
 
 /// What a spreadsheet shows in place of a number, in any language: `#DIV/0!`, `#WERT!`, `#N/A` or `####`.
-pub fn is_error_value(cell: &str) -> bool {
+fn is_error_value(cell: &str) -> bool {
     let is_code = |code: &str| code.ends_with(['!', '?']) && !code.contains(|c: char| c.is_lowercase() || c == ' ');
     cell.strip_prefix('#').is_some_and(|code| is_code(code) || code == "N/A" || code == "NV" || code.starts_with("##"))
 }
@@ -78,39 +106,67 @@ pub fn delimiter(text: &str) -> Option<u8> {
     [b'\t', b';', b'|', b','].into_iter().find(is_used)
 }
 
-pub fn rows(text: &str, delimiter: Option<u8>) -> Result<Vec<Row>, FileError> {
-    let (mut rows, mut cells) = (Vec::new(), 0);
-    let mut add = |line: usize, record: StringRecord| {
-        cells += record.len();
-        let row = Row { line: line as u32, cells: record };
-        if rows.len() == MAX_ROWS || cells > MAX_CELLS {
-            return Err(FileError::at(row.line, "the table passes the limit of 4,194,304 rows or 67,108,864 cells"));
+impl Cells {
+    pub fn split(text: &str, delimiter: Option<u8>) -> Result<Self, FileError> {
+        let mut cells = Self { bounds: vec![0], is_delimited: delimiter.is_some(), ..Self::default() };
+        let Some(delimiter) = delimiter else {
+            for (number, line) in (1..).zip(text.lines()) {
+                // MATLAB writes `1.0 + 2.0i`.
+                let joined =
+                    line.trim_end().ends_with(['i', 'j']).then(|| line.replace(" + ", "+").replace(" - ", "-"));
+                let words = joined.as_deref().unwrap_or(line).split_whitespace();
+                cells.add_row(number, line, words.map(|cell| cell.trim_matches('"')))?;
+            }
+            return Ok(cells);
+        };
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes());
+        let mut record = csv::StringRecord::new();
+        while reader.read_record(&mut record).map_err(|error| FileError::at(0, error.to_string()))? {
+            let position = record.position().expect("a record that was read has one");
+            // That is the position of any blank lines before it.
+            let with_blanks = &text[position.byte() as usize..];
+            let source = with_blanks.trim_start_matches('\n');
+            let line = position.line() as usize + with_blanks.len() - source.len();
+            cells.add_row(line as u32, source, record.iter().map(str::trim))?;
         }
-        let is_note =
-            row.cell(0).starts_with(['#', '%', '`']) && is_comment(&row.cells.iter().collect::<Vec<_>>().join(" "));
-        rows.extend((!row.extent().is_empty() && !is_note).then_some(row));
-        Ok(())
-    };
-    let Some(delimiter) = delimiter else {
-        let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
-        lines.try_for_each(|(number, line)| {
-            // MATLAB writes `1.0 + 2.0i`.
-            let joined = line.trim_end().ends_with(['i', 'j']).then(|| line.replace(" + ", "+").replace(" - ", "-"));
-            add(
-                number,
-                joined.as_deref().unwrap_or(line).split_whitespace().map(|cell| cell.trim_matches('"')).collect(),
-            )
-        })?;
-        return Ok(rows);
-    };
-    let mut reader =
-        csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    for record in reader.records() {
-        let record = record.map_err(|error| FileError::at(0, error.to_string()))?;
-        // A record's position is that of any blank lines before it.
-        let (start, line) =
-            record.position().map_or((0, 0), |position| (position.byte() as usize, position.line() as usize));
-        add(line + text.as_bytes()[start..].iter().take_while(|&&byte| byte == b'\n').count(), record)?;
+        Ok(cells)
     }
-    Ok(rows)
+
+    /// `source` is the text from the row's start.
+    fn add_row<'a>(&mut self, line: u32, source: &str, cells: impl Iterator<Item = &'a str>) -> Result<(), FileError> {
+        let start = self.bounds.len();
+        let mut filled = start;
+        for cell in cells {
+            self.text += cell;
+            self.bounds.push(self.text.len() as u32);
+            filled = if cell.is_empty() { filled } else { self.bounds.len() };
+            if self.bounds.len() - start > MAX_COLUMNS {
+                return Err(FileError::at(line, "this row passes the limit of 20,000 cells"));
+            }
+        }
+        self.bounds.truncate(filled);
+        if self.rows.len() == MAX_ROWS || filled > MAX_CELLS {
+            return Err(FileError::at(line, "the table passes the limit of 4,194,304 rows or 67,108,864 cells"));
+        }
+        if filled > start {
+            self.rows.push((line, start as u32 - 1..filled as u32, source.starts_with([' ', '"'])));
+        }
+        Ok(())
+    }
+
+    pub fn rows(&self) -> Vec<Row<'_>> {
+        let row = |&(line, ref cells, is_set_off): &(u32, Range<u32>, bool)| {
+            let bounds = &self.bounds[cells.start as usize..cells.end as usize];
+            let row =
+                Row { line, is_comment: false, is_delimited: self.is_delimited, is_set_off, text: &self.text, bounds };
+            // A lone `#` in a cell heads the numbering of the rows.
+            let is_marked = row.cell(0).starts_with(['#', '%', '`']) && !(self.is_delimited && row.cell(0) == "#");
+            Row { is_comment: is_marked && is_comment(&row.cells().collect::<Vec<_>>().join(" ")), ..row }
+        };
+        self.rows.iter().map(row).collect()
+    }
 }

@@ -1,8 +1,12 @@
 //! The Matrix Market exchange format.
 
-use super::{Numbers, check_shape, number};
+use super::DecimalMark::Point;
+use super::exact::Typed;
+use super::number::{self, Real};
+use super::{MatrixFile, Numbers, check_shape};
 use crate::FileError;
-use millpond_core::linalg::Matrices;
+use num_complex::Complex;
+use num_traits::Num;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Symmetry {
@@ -20,7 +24,7 @@ struct Banner {
 }
 
 pub fn is_declared(text: &str) -> bool {
-    let start = text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_whitespace());
+    let start = text.trim_start();
     start.starts_with('%')
         && start.trim_start_matches('%').get(..12).is_some_and(|word| word.eq_ignore_ascii_case("MatrixMarket"))
 }
@@ -55,7 +59,7 @@ fn places(n: usize, symmetry: Symmetry) -> impl Iterator<Item = (usize, usize)> 
     (0..n).flat_map(move |column| (first_row(column)..n).map(move |row| (row, column)))
 }
 
-pub fn read(text: &str) -> Result<Matrices, FileError> {
+pub fn read(text: &str) -> Result<MatrixFile, FileError> {
     let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line): &(u32, _)| !line.is_empty());
     let Banner { is_sparse, parts, symmetry } =
         lines.next().map(|(line, text)| banner(line, text)).expect("it has a banner")?;
@@ -67,7 +71,8 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
         return Err(FileError::at(size_line, format!("this line should give the number of {wanted}")));
     };
     let (length, n) = (check_shape(&sizes[..2], size_line)?, sizes[0] as usize);
-    let mut numbers = Numbers { real: vec![0.0; length], imaginary: (parts == 2).then(|| vec![0.0; length]) };
+    let mut numbers =
+        Numbers { real: vec![0.0; length], imaginary: (parts == 2).then(|| vec![0.0; length]), typed: Typed::zeros(n) };
     let (declared, mut places) =
         (sizes.get(2).copied().unwrap_or_else(|| places(n, symmetry).count() as u64), places(n, symmetry));
     let (mut entries, mut last_line, mut listed) = (0, size_line, rustc_hash::FxHashSet::default());
@@ -96,14 +101,10 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
                     .map(|index: usize| index - 1)
                     .ok_or_else(complaint)
             };
-            let value = |word: &&str| match number::parse(word, '.') {
-                Some((value, None)) if !word.contains(',') => Ok(value),
-                _ => Err(FileError::at(line, format!("`{word}` is not a number"))),
-            };
             let place =
                 if is_sparse { (index(words[0])?, index(words[1])?) } else { places.next().expect("it was counted") };
             let values = &words[width - parts..];
-            let value = [values.first().map_or(Ok(1.0), value)?, values.get(1).map_or(Ok(0.0), value)?];
+            let rounded = value_of(values).map_err(|word| FileError::at(line, format!("`{word}` is not a number")))?;
             if is_sparse && symmetry != Symmetry::General && place.0 != place.1 {
                 if listed.contains(&(place.1 as u16, place.0 as u16)) {
                     return Err(FileError::at(
@@ -113,27 +114,50 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
                 }
                 listed.insert((place.0 as u16, place.1 as u16));
             }
-            add(&mut numbers, n, place, value, symmetry);
+            add(&mut numbers, n, place, rounded, values, symmetry);
             (entries, last_line) = (entries + 1, line);
         }
     }
     if entries < declared {
         return Err(FileError::at(last_line, format!("the file ends after {entries} of its {declared} entries")));
     }
-    numbers.into_matrices(sizes[..2].to_vec(), size_line)
+    numbers.into_file(sizes[..2].to_vec(), size_line)
+}
+
+/// A pattern's entries are 1. The error is the word that is not a number.
+fn value_of<'a, T: Real + Num>(words: &[&'a str]) -> Result<Complex<T>, &'a str> {
+    let part = |&word: &&'a str| match number::parse(word, Point) {
+        Some((value, None)) if !word.contains(',') => Ok(value),
+        _ => Err(word),
+    };
+    Ok(Complex::new(words.first().map_or(Ok(T::one()), part)?, words.get(1).map_or(Ok(T::zero()), part)?))
+}
+
+fn mirror_image<T: Real>(value: Complex<T>, symmetry: Symmetry) -> Complex<T> {
+    match symmetry {
+        Symmetry::Skew => Complex::new(-value.re, -value.im),
+        Symmetry::Hermitian => Complex::new(value.re, -value.im),
+        _ => value,
+    }
 }
 
 /// Entries for one place add up, as in SciPy and MATLAB.
-fn add(numbers: &mut Numbers, n: usize, (row, column): (usize, usize), value: [f64; 2], symmetry: Symmetry) {
-    let mirror_signs = match symmetry {
-        Symmetry::Skew => [-1.0, -1.0],
-        Symmetry::Hermitian => [1.0, -1.0],
-        _ => [1.0, 1.0],
+fn add(
+    numbers: &mut Numbers,
+    n: usize,
+    (row, column): (usize, usize),
+    rounded: Complex<f64>,
+    words: &[&str],
+    symmetry: Symmetry,
+) {
+    let exact = numbers.typed.is_kept().then(|| value_of(words).ok()).flatten();
+    let mut add_at = |place: usize, rounded: Complex<f64>, exact| {
+        numbers.real[place] += rounded.re;
+        numbers.imaginary.iter_mut().for_each(|parts| parts[place] += rounded.im);
+        numbers.typed.add(place, exact);
     };
-    for (part, plane) in [&mut numbers.real].into_iter().chain(&mut numbers.imaginary).enumerate() {
-        plane[row * n + column] += value[part];
-        if symmetry != Symmetry::General && row != column {
-            plane[column * n + row] += mirror_signs[part] * value[part];
-        }
+    add_at(row * n + column, rounded, exact.clone());
+    if symmetry != Symmetry::General && row != column {
+        add_at(column * n + row, mirror_image(rounded, symmetry), exact.map(|exact| mirror_image(exact, symmetry)));
     }
 }

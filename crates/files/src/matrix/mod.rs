@@ -1,28 +1,36 @@
 //! Matrices as people keep them: `.npy`, Matrix Market, tables from spreadsheets, and printed arrays.
 
 mod cells;
+mod decimal;
+mod exact;
+mod layout;
 mod market;
 mod nested;
 mod npy;
 mod number;
+mod reading;
 mod table;
 
 pub use npy::write_npy;
+pub use reading::{Choice, DecimalMark, Labels, MatrixError, Reading};
 pub use table::write_csv;
 
 use crate::FileError;
-use crate::text::{decode_text, unzipped};
-use millpond_core::linalg::{Elements, InverseError, Matrices, Precision};
+use crate::text::{Decoded, unzipped};
+use exact::Typed;
+use millpond_core::linalg::{Elements, InverseError, Matrices, Precision, Verdict};
 use millpond_core::units::count;
 use num_complex::Complex64;
 
 /// The most numbers in a file: one matrix of order 5,792, or two million of order 4.
 const MAX_ELEMENTS: u64 = 1 << 25;
 const MAX_MATRICES: u64 = 1 << 22;
+/// Over three times a row of the largest complex matrix. Only an array in brackets may have a longer line.
+const MAX_LINE_BYTES: usize = 1 << 20;
 
 /// Whether a file says of itself that it holds matrices. A table cannot.
 pub fn declares_matrices(bytes: &[u8]) -> bool {
-    bytes.starts_with(npy::MAGIC) || market::is_declared(&String::from_utf8_lossy(&bytes[..bytes.len().min(64)]))
+    bytes.starts_with(npy::MAGIC) || market::is_declared(&Decoded::new(&bytes[..bytes.len().min(64)]).text)
 }
 
 /// What [`read_matrices`] found.
@@ -31,8 +39,9 @@ pub fn declares_matrices(bytes: &[u8]) -> bool {
 pub struct MatrixFile {
     /// One matrix, or a batch.
     pub matrices: Matrices,
-    /// What had to be guessed or was lost, for whoever gave the file.
+    /// What was left out or lost, for whoever gave the file.
     pub notes: Vec<String>,
+    typed: Typed,
 }
 
 impl MatrixFile {
@@ -46,38 +55,57 @@ impl MatrixFile {
         if precision == Some(Precision::Single) && entries.into_iter().any(is_lost) {
             self.notes.push("Some entries are out of the range of f32, and became zero or infinite.".to_owned());
         }
+        if adjoint {
+            self.typed.transpose(self.matrices.order());
+        }
         let own = self.matrices.precision();
         let matrices = self.matrices.in_precision(precision.unwrap_or(own));
         Self { matrices: if adjoint { matrices.adjoint() } else { matrices }, ..self }
+    }
+
+    /// Settles what rounding left in doubt in the verdicts on these matrices, by exact arithmetic on the numbers as
+    /// they were typed. That is done for text with up to 100,000 numbers, in matrices of up to 50 × 50.
+    pub fn decide_exactly(&self, verdicts: &mut [Verdict]) {
+        self.typed.decide(self.matrices.order(), verdicts);
     }
 }
 
 /// Recognises the format by its content. Text is read in double precision.
 pub fn read_matrices(bytes: &[u8]) -> Result<MatrixFile, FileError> {
-    let mut notes = Vec::new();
-    read_any(bytes, &mut notes).map(|matrices| MatrixFile { matrices, notes })
+    read_matrices_as(bytes, Reading::default()).map_err(|error| error.cause)
 }
 
-fn read_any(bytes: &[u8], notes: &mut Vec<String>) -> Result<Matrices, FileError> {
+/// As [`read_matrices`], with the choices for a table that can be read in two ways. Other formats leave none.
+pub fn read_matrices_as(bytes: &[u8], reading: Reading) -> Result<MatrixFile, MatrixError> {
     let bytes = unzipped(bytes)?;
     if bytes.starts_with(npy::MAGIC) {
-        return npy::read(&bytes);
+        return Ok(MatrixFile { matrices: npy::read(&bytes)?, notes: Vec::new(), typed: Typed::default() });
     }
     if bytes.starts_with(b"PK\x03\x04") {
-        return Err(FileError::at(0, "this is an archive, such as .npz or .xlsx. Save the matrix as .npy or as CSV"));
+        let cause = "this is an archive, such as .npz or .xlsx. Save the matrix as .npy or as CSV";
+        return Err(FileError::at(0, cause).into());
     }
-    let text = decode_text(&bytes).or_else(|error| match bytes.contains(&0) {
-        true => Err(FileError::at(error.line, "this is not a .npy file, a Matrix Market file or text")),
-        // Spreadsheets save in the system's code page. Only labels and spaces between digits can be affected.
-        false => decode_text(bytes.iter().map(|&byte| char::from(byte)).collect::<String>().as_bytes()),
-    })?;
-    if market::is_declared(&text) {
-        market::read(&text)
-    } else if let Some(array) = nested::as_array(&text) {
-        nested::read(&array)
-    } else {
-        table::read(&text, notes)
+    let decoded = Decoded::new(&bytes);
+    // Spreadsheets save in the system's code page. That matters only where it spoils more than a title or a label.
+    let is_spoiled = |error: &MatrixError| error.cause.message.contains(char::REPLACEMENT_CHARACTER);
+    match read_text(&decoded.text, reading) {
+        Err(error) if is_spoiled(&error) || decoded.text.contains('\0') => {
+            Err(decoded.fault().map_or(error, Into::into))
+        }
+        outcome => outcome,
     }
+}
+
+fn read_text(text: &str, reading: Reading) -> Result<MatrixFile, MatrixError> {
+    let is_market = market::is_declared(text);
+    if !is_market && let Some(array) = nested::as_array(text) {
+        return Ok(nested::read(&array)?);
+    }
+    if let Some(index) = text.lines().position(|line| line.len() > MAX_LINE_BYTES) {
+        let cause = "this line passes the limit of 1 MiB. Give each row of the matrix a line of its own";
+        return Err(FileError::at(index as u32 + 1, cause).into());
+    }
+    if is_market { Ok(market::read(text)?) } else { table::read(text, reading) }
 }
 
 /// Refuses a shape before anything is allocated for it. Gives its number of elements.
@@ -104,13 +132,18 @@ fn check_shape(shape: &[u64], line: u32) -> Result<usize, FileError> {
 }
 
 /// Numbers from text, which stay real until one is not.
-#[derive(Default)]
 struct Numbers {
     real: Vec<f64>,
     imaginary: Option<Vec<f64>>,
+    typed: Typed,
 }
 
 impl Numbers {
+    /// For matrices of at least this order.
+    fn new(order: usize) -> Self {
+        Self { real: Vec::new(), imaginary: None, typed: Typed::new(order) }
+    }
+
     fn push(&mut self, (re, im): number::Parts, line: u32) -> Result<(), FileError> {
         if self.real.len() as u64 == MAX_ELEMENTS {
             return Err(FileError::at(line, format!("the file passes the limit of {} numbers", count(MAX_ELEMENTS))));
@@ -122,7 +155,7 @@ impl Numbers {
         Ok(())
     }
 
-    fn into_matrices(self, shape: Vec<u64>, line: u32) -> Result<Matrices, FileError> {
+    fn into_file(self, shape: Vec<u64>, line: u32) -> Result<MatrixFile, FileError> {
         check_shape(&shape, line)?;
         let elements = match self.imaginary {
             Some(parts) => {
@@ -130,6 +163,7 @@ impl Numbers {
             }
             None => Elements::F64(self.real),
         };
-        Ok(Matrices::new(shape, elements).expect("the shape was checked"))
+        let matrices = Matrices::new(shape, elements).expect("the shape was checked");
+        Ok(MatrixFile { matrices, notes: Vec::new(), typed: self.typed })
     }
 }

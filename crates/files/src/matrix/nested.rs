@@ -1,23 +1,26 @@
 //! Arrays in brackets, as Python, NumPy, PyTorch, JSON and MATLAB print them.
 
-use super::{Numbers, number};
+use super::DecimalMark::Point;
+use super::exact::{self, Typed};
+use super::{MAX_ELEMENTS, MAX_LINE_BYTES, MatrixFile, Numbers, number};
 use crate::FileError;
-use millpond_core::linalg::Matrices;
+use millpond_core::units::count;
 use std::borrow::Cow;
 
 const MAX_RANK: usize = 32;
+const MAX_ORDER: u64 = MAX_ELEMENTS.isqrt();
 
 /// Whether a bracket that opens numbers comes before any number does.
 fn resembles(text: &str) -> bool {
     let Some((before, after)) = text.split_once('[') else { return false };
     let after = after.trim_start_matches(|c: char| c == '[' || c.is_whitespace());
     let first = after.split([',', ';', ']', ' ', '\t', '\n']).next().unwrap_or("");
-    !before.trim().contains('\n') && !before.contains([',', ';']) && number::parse(first, '.').is_some()
+    !before.trim().contains('\n') && !before.contains([',', ';']) && number::parse::<f64>(first, Point).is_some()
 }
 
 /// The text in square brackets, if it is an array. C and Mathematica use braces, and `1 2; 3 4` has none.
 pub fn as_array(text: &str) -> Option<Cow<'_, str>> {
-    let is_bare = !text.trim().contains(['\n', '[']) && text.contains(';');
+    let is_bare = text.len() <= MAX_LINE_BYTES && !text.trim().contains(['\n', '[']) && text.contains(';');
     let array = match text.trim_start().starts_with('{') {
         true => text.replace('{', "[").replace('}', "]").into(),
         false if is_bare => format!("[{}]", text.trim()).into(),
@@ -50,7 +53,6 @@ fn check_surroundings(before: &str, after: &str, lines: [u32; 2]) -> Result<(), 
     })
 }
 
-#[derive(Default)]
 struct Reader {
     numbers: Numbers,
     /// The length of the lists at each depth, once one has ended.
@@ -65,8 +67,13 @@ impl Reader {
         Err(FileError::at(self.line, message))
     }
 
-    fn count_item(&mut self) {
+    fn count_item(&mut self) -> Result<(), FileError> {
         self.open.last_mut().into_iter().for_each(|items| *items += 1);
+        // Only the two innermost lists are a matrix's columns and rows.
+        if self.open.len() + 1 >= self.shape.len() && self.open.last().is_some_and(|&items| items > MAX_ORDER) {
+            return self.complain(format!("the matrix passes the limit of {} rows and columns", count(MAX_ORDER)));
+        }
+        Ok(())
     }
 
     fn open(&mut self) -> Result<(), FileError> {
@@ -79,7 +86,7 @@ impl Reader {
             }
             self.shape.push(None);
         }
-        self.count_item();
+        self.count_item()?;
         self.open.push(0);
         Ok(())
     }
@@ -95,7 +102,7 @@ impl Reader {
     }
 
     fn number(&mut self, word: &str) -> Result<(), FileError> {
-        match number::parse(word, '.') {
+        match number::parse(word, Point) {
             _ if word == "..." => {
                 self.complain("`...` stands for numbers that were not printed. Save the array as .npy instead")
             }
@@ -104,7 +111,11 @@ impl Reader {
                 self.complain("the array is ragged: there is a number here where there were lists before")
             }
             Some(parts) => {
-                self.count_item();
+                self.count_item()?;
+                if self.open.last().is_some_and(|&items| items > exact::MAX_ORDER as u64) {
+                    self.numbers.typed = Typed::default();
+                }
+                self.numbers.typed.push(|| number::parse(word, Point).map(exact::of_parts));
                 self.numbers.push(parts, self.line)
             }
         }
@@ -113,19 +124,26 @@ impl Reader {
 
 /// MATLAB ends a row with a semicolon or a line, within one pair of brackets.
 fn with_rows_bracketed(body: &str) -> String {
-    let bracketed = |row: &str| if row.trim().is_empty() { String::new() } else { format!("[{row}]") };
-    let lines: Vec<String> = body.split('\n').map(|line| line.split(';').map(bracketed).collect()).collect();
-    format!("[{}]", lines.join("\n"))
+    let mut text = "[".to_owned();
+    for piece in body.split_inclusive([';', '\n']) {
+        let row = piece.trim_end_matches([';', '\n']);
+        if !row.trim().is_empty() {
+            text.extend(["[", row, "]"]);
+        }
+        text.extend(piece.ends_with('\n').then_some('\n'));
+    }
+    text + "]"
 }
 
-pub fn read(text: &str) -> Result<Matrices, FileError> {
+pub fn read(text: &str) -> Result<MatrixFile, FileError> {
     let (before, from_bracket) = text.split_at(text.find('[').unwrap_or(0));
     let first_line = 1 + before.matches('\n').count() as u32;
     let array = match from_bracket[1..].split_once(']') {
-        Some((body, after)) if !body.contains('[') => with_rows_bracketed(body) + after,
-        _ => from_bracket.to_owned(),
+        Some((body, after)) if !body.contains('[') => Cow::Owned(with_rows_bracketed(body) + after),
+        _ => Cow::Borrowed(from_bracket),
     };
-    let (mut reader, mut rest) = (Reader { line: first_line, ..Reader::default() }, array.as_str());
+    let mut reader = Reader { numbers: Numbers::new(0), shape: Vec::new(), open: Vec::new(), line: first_line };
+    let mut rest = &*array;
     let is_boundary = |c: char| c.is_whitespace() || "[],".contains(c);
     let word_end = |text: &str| text.find(is_boundary).unwrap_or(text.len());
     while let Some(next) = rest.chars().next() {
@@ -153,7 +171,7 @@ pub fn read(text: &str) -> Result<Matrices, FileError> {
         }
         if reader.open.is_empty() {
             check_surroundings(before, &rest[length..], [first_line, reader.line])?;
-            return reader.numbers.into_matrices(reader.shape.into_iter().flatten().collect(), first_line);
+            return reader.numbers.into_file(reader.shape.into_iter().flatten().collect(), first_line);
         }
         rest = &rest[length..];
     }

@@ -2,11 +2,11 @@
 
 use super::worker::{forget_gpu, now, open_gpu, post};
 use super::{Inverted, MatrixOptions, Reply};
-use millpond_core::linalg::{Elements, Matrices, Status};
+use millpond_core::linalg::{Elements, Matrices, Verdict};
 use millpond_core::units::duration;
-use millpond_files::{MatrixFile, read_matrices, write_npy};
+use millpond_files::{Choice, MatrixError, read_matrices_as, write_npy};
 use millpond_gpu_sim::{Effort, Gpu, Inversion};
-use millpond_views::{batch_sentence, tally_sentence};
+use millpond_views::{batch_sentence, shortfall_sentence, tally_sentence};
 use std::cell::Cell;
 
 /// The table lists this many matrices from the start, and as many more that have a problem.
@@ -34,17 +34,28 @@ async fn invert_on(gpu: Option<&Gpu>, matrices: &Matrices, report: &dyn Fn(f64))
     })
 }
 
+/// `name` is empty for typed text.
+fn refusal(name: &str, MatrixError { cause, choice, .. }: MatrixError) -> String {
+    let help = match choice {
+        Some(Choice::Decimal) => " Choose the Decimal mark above.",
+        Some(Choice::Labels) => " Say where the Labels are, above.",
+        None => "",
+    };
+    match (name, cause.line) {
+        ("", 0) => format!("The text cannot be read: {cause}.{help}"),
+        ("", line) => format!("Line {line}: {cause}.{help}"),
+        _ => format!("{}.{help}", cause.in_file(name)),
+    }
+}
+
 async fn try_invert(name: &str, file: Vec<u8>, options: MatrixOptions) -> Result<(Reply, [Vec<u8>; 2]), String> {
-    let read = read_matrices(&file).map_err(|error| match (name, error.line) {
-        ("", 0) => format!("The text cannot be read: {error}."),
-        ("", line) => format!("Line {line}: {error}."),
-        _ => error.in_file(name),
-    })?;
+    let read = read_matrices_as(&file, options.reading).map_err(|error| refusal(name, error))?;
     drop(file);
-    let MatrixFile { matrices, mut notes, .. } = read.converted(options.precision, options.adjoint);
+    let read = read.converted(options.precision, options.adjoint);
+    let matrices = &read.matrices;
     let opened = if options.use_gpu { Some(open_gpu().await) } else { None };
     let (gpu, start) = (opened.as_ref().and_then(|opened| opened.as_ref().ok()), now());
-    let inversion = invert_on(gpu.map(|(gpu, _)| gpu), &matrices, &reporter("Inverting")).await?;
+    let inversion = invert_on(gpu.map(|(gpu, _)| gpu), matrices, &reporter("Inverting")).await?;
     let elapsed = match now() - start {
         ..0.2 => "under a millisecond".to_owned(),
         milliseconds => duration((milliseconds * 1e6) as u64),
@@ -53,17 +64,22 @@ async fn try_invert(name: &str, file: Vec<u8>, options: MatrixOptions) -> Result
         .filter(|_| inversion.notice.is_none())
         .map_or("the CPU".to_owned(), |(_, name)| format!("the GPU ({name})"));
     let refusal = opened.and_then(Result::err).map(|why| format!("{why}, so the CPU did the work."));
-    notes.extend(refusal.or(inversion.notice.clone()));
-    let (inverses, verdicts) = inversion.judge(&matrices, Effort::on_threads(1).reporting(&reporter("Checking")));
+    let notes = read.notes.iter().cloned().chain(refusal.or(inversion.notice.clone())).collect();
+    let (mut inverses, mut verdicts) =
+        inversion.judge(matrices, Effort::on_threads(1).reporting(&reporter("Checking")));
+    read.decide_exactly(&mut verdicts);
+    inverses.blank_untrustworthy(&verdicts);
     let all = verdicts.iter().copied().enumerate();
-    let later_problems = all.clone().skip(LISTED).filter(|(_, verdict)| verdict.status != Status::Ok).take(LISTED);
+    let later_problems = all.clone().skip(LISTED).filter(|(_, verdict)| !verdict.is_trustworthy()).take(LISTED);
     let tally = if verdicts.len() > 1 { tally_sentence(&verdicts) } else { String::new() };
     let inverted = Inverted {
-        summary: format!("{}: {elapsed} on {place}. {tally}", batch_sentence(&matrices)),
+        has_inverse: verdicts.iter().any(Verdict::is_trustworthy),
+        shortfall: shortfall_sentence(&verdicts),
+        summary: format!("{}: {elapsed} on {place}. {tally}", batch_sentence(matrices)),
         notes,
         listed: all.take(LISTED).chain(later_problems).collect(),
     };
-    Ok((Reply::Inverted(inverted), [write_npy(&matrices), write_npy(&inverses)]))
+    Ok((Reply::Inverted(inverted), [write_npy(matrices), write_npy(&inverses)]))
 }
 
 pub async fn invert(name: String, file: Vec<u8>, options: MatrixOptions) {

@@ -7,7 +7,7 @@ pub mod worker;
 
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::{Precision, Verdict};
-use millpond_files::{Explanation, WhatIf};
+use millpond_files::{Explanation, Reading, WhatIf};
 use millpond_gpu_sim::Schedule;
 use millpond_lessons::{Outcome, PredictionOutcome, Submission};
 use millpond_script::{GraphSettings, InjectedFault, Report};
@@ -115,11 +115,16 @@ pub struct MatrixOptions {
     /// The file's own, if absent.
     pub precision: Option<Precision>,
     pub adjoint: bool,
+    pub reading: Reading,
     pub use_gpu: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inverted {
+    /// Whether any of the inverses can be trusted. The others are NaN.
+    pub has_inverse: bool,
+    /// How many of a batch have none.
+    pub shortfall: Option<String>,
     pub summary: String,
     pub notes: Vec<String>,
     /// Some of the verdicts, by their place in the batch.

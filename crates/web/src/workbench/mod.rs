@@ -1,6 +1,7 @@
 //! The matrix workbench: invert a file or pasted text, step through its factorisation, and time the kernels.
 
 mod documents;
+mod options;
 mod result;
 mod speed;
 mod state;
@@ -12,7 +13,6 @@ use crate::runner::{MatrixOptions, Request};
 use crate::state::{OpenFile, Shared};
 use crate::storage;
 use gloo_timers::callback::Timeout;
-use millpond_core::linalg::Precision;
 use millpond_views::{draw_stage, path_sentence, stage_sentence};
 use state::{Bench, Change, Input, MAX_STEPPED_ORDER};
 use std::rc::Rc;
@@ -40,30 +40,6 @@ fn change<E>(bench: &Handle, change: impl Fn(E) -> Change + 'static) -> Callback
 fn open_document(title: String) -> Change {
     storage::save_matrix_title(&title);
     Change::Open(documents::open(&title))
-}
-
-fn options(bench: &Handle) -> Html {
-    let (options, precisions) =
-        (bench.options, [("", None), ("f32", Some(Precision::Single)), ("f64", Some(Precision::Double))]);
-    let value = precisions.iter().find(|(_, precision)| *precision == options.precision).map_or("", |(name, _)| name);
-    let choose = change(bench, move |name: String| {
-        let precision = precisions.into_iter().find(|(known, _)| *known == name).and_then(|(_, precision)| precision);
-        Change::Configure(MatrixOptions { precision, ..options })
-    });
-    let own = if matches!(bench.input, Input::File(_)) { "as given" } else { "f64, as text is" };
-    let labels = precisions.map(|(name, _)| (name.to_owned(), if name.is_empty() { own } else { name }.to_owned()));
-    html! {
-        <div class="options">
-            <label><span class="quiet">{ "Precision" }</span><Choice id="precision" value={value.to_owned()} options={labels.to_vec()} on_choice={choose} /></label>
-            <label title="Invert the conjugate transpose">
-                <input id="adjoint" type="checkbox" checked={options.adjoint}
-                    onchange={change(bench, move |_| Change::Configure(MatrixOptions { adjoint: !options.adjoint, ..options }))} />
-                { "Adjoint" }
-            </label>
-            <span class="spacer" />
-            if let Some((doing, done)) = &bench.progress { <label class="quiet">{ doing }<progress value={done.to_string()} /></label> }
-        </div>
-    }
 }
 
 fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
@@ -110,7 +86,7 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>) -> Html {
                 }
             </header>
             { body }
-            { options(bench) }
+            { options::options(bench) }
         </section>
     }
 }
