@@ -125,12 +125,18 @@ impl Reader {
 /// MATLAB ends a row with a semicolon or a line, within one pair of brackets.
 fn with_rows_bracketed(body: &str) -> String {
     let mut text = "[".to_owned();
+    let mut rows = 0;
     for piece in body.split_inclusive([';', '\n']) {
         let row = piece.trim_end_matches([';', '\n']);
         if !row.trim().is_empty() {
             text.extend(["[", row, "]"]);
+            rows += 1;
         }
         text.extend(piece.ends_with('\n').then_some('\n'));
+        // That is enough to be refused.
+        if rows > MAX_ORDER {
+            break;
+        }
     }
     text + "]"
 }
