@@ -98,7 +98,8 @@ fn a_name_takes_effect_without_swallowing_the_next_click() {
         page.press("#run-and-see").await;
         assert_eq!(page.count("#check").await, 1);
         assert_eq!(page.value("#source").await, lesson("practice-pools", seed_of(name)).program);
-        assert_eq!(handed_in(&page).await.1.seed, seed_of(name));
+        let (file, work) = handed_in(&page).await;
+        assert_eq!((file.as_str(), work.seed), ("A=2FB =22Ada=22.practice-pools.json", seed_of(name)));
     });
 }
 

@@ -64,9 +64,11 @@ fn entries() -> Vec<Entry> {
             .collect();
         seeded.sort_by_key(|work| Reverse((work.stage, seed_of(&work.student) == own_seed)));
         let stage = seeded.first().map(|work| work.stage).or(records.get(key).map(stage_of)).unwrap_or(Stage::New);
-        Some(Entry { key: key.to_owned(), title: Lesson::parse(text, 0).ok()?.title, stage, seeded })
+        // One that cannot be read stays listed, and opening it says why.
+        let title = Lesson::parse(text, 0).map_or_else(|_| "A lesson with an error".to_owned(), |lesson| lesson.title);
+        Entry { key: key.to_owned(), title, stage, seeded }
     };
-    course().iter().copied().chain(own.iter().map(|(key, text)| (&key[..], &text[..]))).filter_map(entry).collect()
+    course().iter().copied().chain(own.iter().map(|(key, text)| (&key[..], &text[..]))).map(entry).collect()
 }
 
 fn address_of(entry: &Entry, work: Option<&Seeded>) -> String {

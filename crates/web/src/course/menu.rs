@@ -6,7 +6,7 @@ use crate::components::menu::Menu;
 use crate::desk::Desk;
 use crate::download::download;
 use crate::state::{Action, Shared};
-use millpond_lessons::{Submission, for_students};
+use millpond_lessons::{Submission, submission_file_name};
 use yew::prelude::*;
 
 fn save(name: &str, text: impl Fn() -> String + 'static) -> Callback<MouseEvent> {
@@ -29,11 +29,10 @@ fn restart(store: &Store, study: &Study, desk: &Shared<Desk>) -> Callback<MouseE
 }
 
 pub fn menu(store: &Store, study: &Study, work: &Submission, desk: &Shared<Desk>) -> Html {
-    let owner = (!study.record.student.is_empty()).then(|| format!("{}.", study.record.student));
-    let work_file = format!("{}{}.json", owner.unwrap_or_default(), study.lesson.id);
+    let work_file = submission_file_name(&study.lesson, &study.record.student);
     let hand_in = |work: Submission| save(&work_file, move || work.to_json());
     let lesson_file = format!("{}.md", study.lesson.id);
-    let (whole, text) = (study.text.clone(), study.text.clone());
+    let (whole, own) = (study.text.clone(), study.clone());
     html! {
         <Menu id="open-lesson-menu" label="Lesson">
             if let Some(passing) = study.passing_work().filter(|passing| passing != work) {
@@ -44,7 +43,7 @@ pub fn menu(store: &Store, study: &Study, work: &Submission, desk: &Shared<Desk>
             }
             <button id="restart-lesson" onclick={restart(store, study, desk)}>{ "Start again" }</button>
             <button id="save-lesson" onclick={save(&lesson_file, move || whole.to_string())}>{ "Save the lesson" }</button>
-            <button id="save-for-students" onclick={save(&lesson_file, move || for_students(&text))}>{ "Save it without its solution" }</button>
+            <button id="save-for-students" onclick={save(&lesson_file, move || own.text_for_students())}>{ "Save it without its solution" }</button>
         </Menu>
     }
 }

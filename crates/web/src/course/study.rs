@@ -62,11 +62,15 @@ impl Study {
         if is_named { format!("&seed={}", links::encoded(&self.record.student)) } else { String::new() }
     }
 
+    pub fn text_for_students(&self) -> String {
+        for_students(&self.text).expect("it has been parsed")
+    }
+
     /// It has no seed, so that each student gets their own.
     pub fn fragment_for_students(&self) -> String {
         match place_in_course(&self.key) {
             Some(_) => format!("lesson={}", self.key),
-            None => Content::Lesson(for_students(&self.text)).to_fragment(),
+            None => Content::Lesson(self.text_for_students()).to_fragment(),
         }
     }
 

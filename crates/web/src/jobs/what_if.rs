@@ -39,7 +39,7 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
             <tr class={classes!(is_shown.then_some("chosen"))}>
                 <td><button class="link" disabled={job.progress.is_some()} title="Replay under this, beside the recorded run" {onclick}>{ name }</button></td>
                 if knows_card {
-                    <td class={classes!("outcome", tone.filter(|_| answer.is_trusted))}>
+                    <td class={classes!("result", tone.filter(|_| answer.is_trusted))}>
                         { outcome.outcome() }{ if answer.is_trusted { "" } else { "?" } }
                     </td>
                 }
@@ -49,16 +49,16 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
     };
     html! {
         <>
+            if let Some(line) = answer.shell.clone() {
+                <p class="shell"><code id="shell">{ &line }</code><CopyButton text={line.clone()} /></p>
+            }
             <table id="ranking" class="figures">
                 <thead><tr>
-                    <th>{ "Setting (click to replay)" }</th>if knows_card { <th>{ "The job" }</th> }
+                    <th>{ "Setting (click to replay)" }</th>if knows_card { <th class="result">{ "The job" }</th> }
                     <th>{ if answer.is_lower_bound() { "Needs at least" } else { "Smallest device" } }</th>
                 </tr></thead>
                 <tbody>{ for answer.what_if.iter().map(row) }</tbody>
             </table>
-            if let Some(line) = answer.shell.clone() {
-                <p class="shell"><code id="shell">{ &line }</code><CopyButton text={line.clone()} /></p>
-            }
         </>
     }
 }

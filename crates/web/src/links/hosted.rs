@@ -2,7 +2,7 @@
 
 use super::address;
 use crate::window;
-use js_sys::Promise;
+use js_sys::{Promise, Uint8Array};
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{Cache, Response, Url};
@@ -22,7 +22,7 @@ async fn keep(url: &str, response: &Response) -> Option<()> {
     JsFuture::from(cache().await?.put_with_str(url, &response.clone().ok()?)).await.ok().map(drop)
 }
 
-async fn text_at(url: &str) -> Option<String> {
+async fn bytes_at(url: &str) -> Option<Vec<u8>> {
     let response: Response = match outcome::<Response>(window().fetch_with_str(url)).await {
         Some(fresh) if fresh.ok() => {
             keep(url, &fresh).await;
@@ -32,12 +32,12 @@ async fn text_at(url: &str) -> Option<String> {
         Some(refusal) if refusal.status() < 500 => return None,
         _ => outcome(cache().await?.match_with_str(url)).await?,
     };
-    JsFuture::from(response.text().ok()?).await.ok()?.as_string()
+    Some(Uint8Array::new(&JsFuture::from(response.array_buffer().ok()?).await.ok()?).to_vec())
 }
 
-pub async fn fetch_lesson(path: &str) -> Result<String, &'static str> {
+pub async fn fetch_lesson(path: &str) -> Result<Vec<u8>, &'static str> {
     let url =
         Url::new_with_base(path, &address("")).ok().filter(|url| Ok(url.origin()) == window().location().origin());
     let url = url.ok_or("is on another site, and Millpond fetches only from its own. Save it, and use Open")?;
-    text_at(&url.href()).await.ok_or("could not be fetched")
+    bytes_at(&url.href()).await.ok_or("could not be fetched")
 }

@@ -12,6 +12,7 @@ use crate::state::{Action, Mode, Sheet, State};
 use crate::storage::{self, Shelf};
 use crate::{course, documents, window};
 use gloo_events::EventListener;
+use millpond_files::decode_text;
 use std::sync::LazyLock;
 use yew::prelude::*;
 
@@ -192,7 +193,8 @@ fn fetch_if_asked(store: &Store) {
     let Some(path) = member("lesson").filter(|path| path.ends_with(".md")) else { return };
     let (store, enrolment) = (store.clone(), Enrolment::in_address());
     wasm_bindgen_futures::spawn_local(async move {
-        let text = hosted::fetch_lesson(&path).await.map_err(|cause| format!("The lesson {path} {cause}."));
+        let bytes = hosted::fetch_lesson(&path).await.map_err(|cause| format!("The lesson {path} {cause}."));
+        let text = bytes.and_then(|bytes| decode_text(&bytes).map_err(|error| error.in_file(&path)));
         let outcome = text.and_then(|text| enrolment.open(&store, &path, &text));
         let link = outcome.is_ok().then(|| format!("lesson={}", encoded(&path).replace("%2F", "/")).into());
         store.dispatch(Action::Arrive { actions: vec![outcome.unwrap_or_else(trouble)], link });
