@@ -5,9 +5,10 @@ use super::config::SMALL_SEGMENT;
 use crate::alloc::blocks::BlockId;
 use crate::alloc::free_index::Entry;
 use crate::alloc::{BlockState, Device, Pool};
+use std::ops::Range;
 
 impl Caching {
-    fn page_size(&self, pool: usize) -> u64 {
+    pub(super) fn page_size(&self, pool: usize) -> u64 {
         if self.pools[pool].kind == Pool::Small { SMALL_SEGMENT } else { self.config.large_segment }
     }
 
@@ -40,17 +41,41 @@ impl Caching {
     }
 
     /// The first block of the lowest run of free and unmapped blocks that is long enough.
-    fn find_run(&self, pool: usize, rounded: u64) -> Option<BlockId> {
-        let start = |id| self.blocks.before(id).filter(|&id| self.blocks[id].state == BlockState::Free).unwrap_or(id);
-        self.pools[pool].unmapped.values().map(|&id| start(id)).find(|&first| {
-            let mut length = 0;
-            std::iter::successors(Some(first), |&id| self.blocks.after(id))
-                .take_while(|&id| matches!(self.blocks[id].state, BlockState::Free | BlockState::Unmapped))
-                .any(|id| {
-                    length += self.blocks[id].size;
-                    length >= rounded
-                })
-        })
+    pub(super) fn find_run(&self, pool: usize, rounded: u64) -> Option<BlockId> {
+        let run = self.pools[pool].runs.first_fitting(rounded)?;
+        let (_, &unmapped) = self.pools[pool].unmapped.range(run).next()?;
+        Some(self.blocks.before(unmapped).filter(|&id| self.blocks[id].state == BlockState::Free).unwrap_or(unmapped))
+    }
+
+    fn list_run(&mut self, pool: usize, run: Range<u64>) {
+        let pool = &mut self.pools[pool];
+        if pool.unmapped.range(run.clone()).next().is_some() {
+            pool.runs.insert(run);
+        }
+    }
+
+    /// Makes one run of a free or unmapped block and all such blocks around it.
+    pub(super) fn join_runs(&mut self, id: BlockId) {
+        let pool = self.blocks[id].pool as usize;
+        let mut run = self.blocks[id].address..self.blocks[id].address;
+        for part in [Some(id), self.blocks.before(id), self.blocks.after(id)].into_iter().flatten() {
+            let part = self.blocks[part];
+            if matches!(part.state, BlockState::Free | BlockState::Unmapped) {
+                let listed = self.pools[pool].runs.take_at(part.address).unwrap_or(part.address..part.address);
+                run = run.start.min(listed.start)..run.end.max(listed.end).max(part.address + part.size);
+            }
+        }
+        self.list_run(pool, run);
+    }
+
+    /// Takes a block that has just been allocated out of its run.
+    pub(super) fn cut_run(&mut self, id: BlockId) {
+        let block = self.blocks[id];
+        let pool = block.pool as usize;
+        if let Some(run) = self.pools[pool].runs.take_at(block.address) {
+            self.list_run(pool, run.start..block.address);
+            self.list_run(pool, block.address + block.size..run.end);
+        }
     }
 
     fn add_reservation(&mut self, device: &mut dyn Device, pool: usize, rounded: u64) -> Option<BlockId> {
@@ -63,6 +88,7 @@ impl Caching {
         let id = self.add_segment(pool, base, size, BlockState::Unmapped);
         self.reservations.insert(base);
         self.pools[pool].unmapped.insert(base, id);
+        self.join_runs(id);
         (rounded <= size).then_some(id)
     }
 
@@ -113,10 +139,12 @@ impl Caching {
         self.blocks.merge(id, |neighbour| _ = unmapped.remove(&neighbour.address));
         if self.blocks.is_whole_segment(id) {
             self.blocks.remove(id);
+            self.pools[pool].runs.take_at(base);
             self.reservations.remove(&base);
             device.unreserve(base);
         } else {
             unmapped.insert(self.blocks[id].address, id);
+            self.join_runs(id);
         }
     }
 }

@@ -4,6 +4,9 @@ mod config;
 mod expandable;
 mod follower;
 mod release;
+mod runs;
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests;
 
 pub use config::{CachingConfig, TorchRelease};
 pub use follower::{Follower, HeldRange};
@@ -16,6 +19,7 @@ use super::ledger::{Ledger, ledger_methods};
 use super::{ABSURD_SIZE, Allocator, BadSetting, Block, BlockInfo, BlockState, Census, Device, InvalidFree, Notice};
 use super::{OutOfMemory, Pool, StreamId};
 use config::{GRAIN, LARGEST_SMALL};
+use runs::Runs;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,6 +29,23 @@ struct StreamPool {
     kind: Pool,
     free: FreeIndex,
     unmapped: BTreeMap<u64, BlockId>,
+    /// Each longest stretch of free and unmapped blocks that has an unmapped one.
+    runs: Runs,
+    /// Every block that a flush could release is here, so that it need not visit the others. Some have been used since.
+    releasable: BTreeSet<BlockId>,
+}
+
+impl StreamPool {
+    fn new(stream: StreamId, kind: Pool) -> Self {
+        Self {
+            stream,
+            kind,
+            free: FreeIndex::default(),
+            unmapped: BTreeMap::new(),
+            runs: Runs::default(),
+            releasable: BTreeSet::new(),
+        }
+    }
 }
 
 /// Gives the addresses that PyTorch's native allocator gives, on one device and outside graph capture.
@@ -65,8 +86,7 @@ impl Caching {
 
     fn pool_for(&mut self, stream: StreamId, rounded: u64) -> usize {
         let small = *self.small_pool_of.entry(stream).or_insert_with(|| {
-            let pool = |kind| StreamPool { stream, kind, free: FreeIndex::default(), unmapped: BTreeMap::new() };
-            self.pools.extend([Pool::Small, Pool::Large].map(pool));
+            self.pools.extend([Pool::Small, Pool::Large].map(|kind| StreamPool::new(stream, kind)));
             self.pools.len() - 2
         });
         small + usize::from(rounded > LARGEST_SMALL)
@@ -93,6 +113,10 @@ impl Caching {
         self.blocks[id].note = self.searches;
         let pool = self.blocks[id].pool as usize;
         self.blocks.make_free(id, &mut self.pools[pool].free);
+        self.note_if_releasable(id);
+        if self.config.expandable {
+            self.join_runs(id);
+        }
     }
 
     fn reclaim(&mut self, device: &mut dyn Device, wait: bool) {
@@ -184,6 +208,10 @@ impl Allocator for Caching {
         let block = self.blocks.carve(id, taken, size, &mut self.pools[pool].free);
         if taken < whole {
             self.renumber(id);
+        }
+        if self.config.expandable {
+            self.cut_run(id);
+            self.blocks.after(id).into_iter().for_each(|rest| self.note_if_releasable(rest));
         }
         self.ledger.stats.allocated(size, taken);
         Ok(Some(block))

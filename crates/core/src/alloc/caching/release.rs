@@ -1,17 +1,45 @@
 //! The three ways in which cached memory goes back to the device.
 
 use super::Caching;
+use crate::alloc::blocks::BlockId;
 use crate::alloc::free_index::Entry;
-use crate::alloc::{Device, Notice, Pool};
+use crate::alloc::{BlockState, Device, Notice, Pool};
 
 impl Caching {
+    fn is_releasable(&self, id: BlockId, pool: usize) -> bool {
+        let block = &self.blocks[id];
+        let is_free = block.size > 0 && block.state == BlockState::Free && block.pool as usize == pool;
+        is_free
+            && if self.config.expandable {
+                block.size >= self.page_size(pool)
+            } else {
+                self.blocks.is_whole_segment(id)
+            }
+    }
+
+    pub(super) fn note_if_releasable(&mut self, id: BlockId) {
+        let pool = self.blocks[id].pool as usize;
+        if self.is_releasable(id, pool) {
+            self.pools[pool].releasable.insert(id);
+        }
+    }
+
+    /// In the pool's order. The caller releases each, or notes it again.
+    fn take_releasable(&mut self, pool: usize) -> Vec<Entry> {
+        let noted = std::mem::take(&mut self.pools[pool].releasable).into_iter();
+        let mut entries: Vec<Entry> =
+            noted.filter(|&id| self.is_releasable(id, pool)).map(|id| self.blocks.entry(id)).collect();
+        entries.sort_unstable();
+        entries
+    }
+
     /// Releases every segment that is one free block, or every whole free page of expandable ones.
     pub(super) fn release_idle(&mut self, device: &mut dyn Device) {
-        let free: Vec<Entry> = self.pools.iter().flat_map(|pool| pool.free.iter()).collect();
+        let free: Vec<Entry> = (0..self.pools.len()).flat_map(|pool| self.take_releasable(pool)).collect();
         for entry in free {
             if self.config.expandable {
                 self.unmap_pages(device, entry);
-            } else if self.blocks.is_whole_segment(entry.block) {
+            } else {
                 self.release_segment(device, entry);
             }
         }
@@ -42,11 +70,13 @@ impl Caching {
         if self.config.expandable || self.ledger.stats.reserved <= threshold {
             return;
         }
-        let large = self.pools.iter().filter(|pool| pool.kind == Pool::Large).flat_map(|pool| pool.free.iter());
-        let mut eligible: Vec<(Entry, u64)> = large
-            .filter(|entry| self.blocks.is_whole_segment(entry.block))
-            .map(|entry| (entry, self.searches - self.blocks[entry.block].note))
-            .collect();
+        let mut eligible: Vec<(Entry, u64)> = Vec::new();
+        for pool in 0..self.pools.len() {
+            if self.pools[pool].kind == Pool::Large {
+                let idle = self.take_releasable(pool).into_iter();
+                eligible.extend(idle.map(|entry| (entry, self.searches - self.blocks[entry.block].note)));
+            }
+        }
         if !eligible.is_empty() {
             device.notice(Notice::Collecting);
         }
@@ -56,6 +86,7 @@ impl Caching {
                 self.release_segment(device, entry);
             }
         }
+        eligible.into_iter().for_each(|(entry, _)| self.note_if_releasable(entry.block));
     }
 
     pub(super) fn release_segment(&mut self, device: &mut dyn Device, entry: Entry) {
