@@ -1,6 +1,8 @@
-//! How the time of a graph and of a data service grows with their size.
+//! How the time of graphs, data services, strided writes and a fragmented allocator grows with their size.
 
+use millpond_core::alloc::{Allocator, AllocatorSettings, MockDevice, StreamId};
 use millpond_core::service::{Cluster, Fault, Next, Policy, ReadOptions, Service};
+use millpond_core::units::MIB;
 use millpond_script::{Options, run};
 use std::time::Instant;
 
@@ -17,6 +19,35 @@ graph.run()";
 const SERVICE: &str = "import millpond
 for element in millpond.DataService(100, SIZE, policy='dynamic', shape=(4,), device='cpu', jitter=0.5):
     pass";
+
+const COLUMNS: &str = "import torch
+n = round(SIZE ** 0.5)
+x = torch.empty(n, n, device='cuda')
+for i in range(n):
+    x[:, i] = i % 8
+x.sum().item()";
+
+/// A caching allocator on a full device, with every other block freed.
+fn with_holes(conf: &str, blocks: u64, size: u64) -> (Box<dyn Allocator>, MockDevice) {
+    let mut settings = AllocatorSettings::default();
+    settings.conf = Some(conf.to_owned());
+    settings.capacity = Some((blocks * size).next_multiple_of(2 * MIB));
+    let (mut allocator, mut device) = settings.build().unwrap();
+    let held: Vec<_> = std::iter::from_fn(|| allocator.allocate(&mut device, size, StreamId::DEFAULT).ok()?).collect();
+    held.iter().step_by(2).for_each(|block| allocator.free(&mut device, block.address).unwrap());
+    (allocator, device)
+}
+
+fn too_small(blocks: u64) {
+    let (mut allocator, mut device) = with_holes("", blocks, 64 << 10);
+    (0..blocks / 2).for_each(|_| assert!(allocator.allocate(&mut device, 128 << 10, StreamId::DEFAULT).is_err()));
+}
+
+fn past_unmapped_holes(blocks: u64) {
+    let (mut allocator, mut device) = with_holes("expandable_segments:True", blocks, 20 * MIB);
+    allocator.empty_cache(&mut device);
+    (0..blocks / 4).for_each(|_| assert!(allocator.allocate(&mut device, 40 * MIB, StreamId::DEFAULT).is_ok()));
+}
 
 fn in_scenario(source: &str, size: u64) {
     let mut options = Options::default();
@@ -48,6 +79,9 @@ fn report(name: &str, sizes: [u64; 2], work: impl Fn(u64)) {
 
 fn main() {
     report("Nodes built, attached and run in a scenario", [10_000, 100_000], |size| in_scenario(GRAPH, size));
+    report("Elements of a tensor filled by columns", [262_144, 2_621_440], |size| in_scenario(COLUMNS, size));
+    report("Blocks on a device that is too small", [50_000, 500_000], too_small);
+    report("Blocks of an expandable segment with holes", [50_000, 500_000], past_unmapped_holes);
     report("Elements over 100 workers, as a library", [100_000, 1_000_000], as_library);
     report("Elements over 100 workers, in a scenario", [100_000, 1_000_000], |size| in_scenario(SERVICE, size));
 }

@@ -67,6 +67,12 @@ impl Extents {
         overlapping.map(move |(&start, extent)| (start.max(range.start)..extent.end.min(range.end), &extent.content))
     }
 
+    /// The stretch of one slab that has bytes on both sides of an address.
+    pub fn held_across(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, extent) = self.0.range(..address).next_back()?;
+        (extent.end > address && matches!(extent.content, Content::Held { .. })).then_some(start..extent.end)
+    }
+
     pub fn lost_in(&self, view: &View) -> Option<Lost> {
         self.within(view.span())
             .find_map(|(_, content)| if let Content::Lost(why) = content { Some(*why) } else { None })
@@ -91,8 +97,11 @@ impl Extents {
 
     /// Gives the whole span of a view one content.
     pub fn set(&mut self, view: &View, content: Content) {
-        let Range { start, end } = view.span();
-        let extent = Extent { end, content, owner: Rc::downgrade(&view.buffer) };
+        self.set_range(view.span(), &view.buffer, content);
+    }
+
+    pub fn set_range(&mut self, Range { start, end }: Range<u64>, owner: &Rc<Buffer>, content: Content) {
+        let extent = Extent { end, content, owner: Rc::downgrade(owner) };
         match self.0.get_mut(&start) {
             _ if start == end => {}
             Some(same) if same.end == end => *same = extent,

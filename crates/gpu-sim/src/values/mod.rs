@@ -15,12 +15,14 @@ use millpond_core::units::MIB;
 use slab::Slab;
 use smallvec::SmallVec;
 use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 
 /// The largest tensor whose values are kept, unless they are all the same.
 const MAX_TENSOR_BYTES: u64 = 64 * MIB;
 /// The most that is kept in all.
 const MAX_TOTAL_BYTES: u64 = 512 * MIB;
+const SLAB_ALIGNMENT: u64 = 16;
 /// A kernel up to this much work runs even when the budget is spent. Launching it has already cost more.
 const TRIVIAL_WORK: u64 = 512;
 const WORK_PER_DISPATCH: u64 = 80_000;
@@ -232,7 +234,6 @@ impl Values {
     /// Puts the span of a view in one slab. Without `preserve`, the caller is about to overwrite all of it.
     async fn locate(&mut self, view: &View, preserve: bool) -> Result<Located, ReadError> {
         let span = view.span();
-        let length = span.end - span.start;
         let first = self.extents.within(span.clone()).next().map(|(part, content)| (part, content.clone()));
         if let Some((part, Content::Held { slab, origin })) = first
             && part == span
@@ -245,9 +246,13 @@ impl Values {
         if let Some(why) = self.extents.lost_in(view).filter(|_| preserve) {
             return Err(why.into());
         }
-        if length > MAX_TENSOR_BYTES {
+        if span.end - span.start > MAX_TENSOR_BYTES {
             return Err(Lost::TooLarge.into());
         }
+        let widened = self.widened(view);
+        let preserve = preserve || widened.is_some();
+        let span = widened.unwrap_or(span);
+        let length = span.end - span.start;
         let parts = self.extents.within(span.clone()).filter(|_| preserve);
         let parts: Vec<_> = parts.map(|(part, content)| (part, content.clone())).collect();
         self.charge(length / 16)?;
@@ -268,8 +273,34 @@ impl Values {
                 Content::Lost(why) => return Err(why.into()),
             }
         }
-        self.extents.set(view, Content::Held { slab: slab.clone(), origin: span.start });
-        Ok(Located { slab, start: 0 })
+        self.extents.set_range(span.clone(), &view.buffer, Content::Held { slab: slab.clone(), origin: span.start });
+        Ok(Located { slab, start: (view.span().start - span.start) as usize })
+    }
+
+    /// What a view's new slab should cover, if the view takes only part of an older one. A view that creeps along, as
+    /// a column or a window does in a loop, would otherwise copy its span and strand a whole slab on every turn.
+    fn widened(&self, view: &View) -> Option<Range<u64>> {
+        let span = view.span();
+        let buffer = view.buffer.address..view.buffer.address + view.buffer.bytes;
+        let below = self.extents.held_across(span.start).map_or(span.start, |held| held.start.max(buffer.start));
+        let above = self.extents.held_across(span.end).map_or(span.end, |held| held.end.min(buffer.end));
+        if (below..above) == span {
+            return None;
+        }
+        // Doubling keeps the bytes copied in proportion to the bytes used.
+        let margin = (above - below).min(MAX_TENSOR_BYTES.saturating_sub(above - below) / 2);
+        let around = |inner: Range<u64>, margin: u64| {
+            // Elements and the GPU's words stay aligned within the slab.
+            let start = inner.start.saturating_sub(margin) / SLAB_ALIGNMENT * SLAB_ALIGNMENT;
+            start.max(buffer.start)..(inner.end + margin).min(buffer.end)
+        };
+        let wide = match margin {
+            0 => around(span.clone(), (MAX_TENSOR_BYTES - (span.end - span.start)) / 2),
+            _ => around(below..above, margin),
+        };
+        let has_room = self.kept.get() + (wide.end - wide.start) <= MAX_TOTAL_BYTES;
+        let is_known = self.extents.within(wide.clone()).all(|(_, content)| !matches!(content, Content::Lost(_)));
+        (has_room && is_known).then_some(wide)
     }
 
     /// Stale contents are kept for a while, since reading them is how a race or an uninitialised read shows.
@@ -332,4 +363,44 @@ fn work(kernel: &Kernel) -> u64 {
     let elements = elements.saturating_add(rows.saturating_mul(60));
     let width = kernel.writes()[0].dtype.size().max(4);
     elements.saturating_add(kernel.multiply_adds().saturating_mul(width) / 16)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use millpond_core::alloc::StreamId;
+
+    /// Fills parts of an `n` by `n` tensor in turn, and gives the bytes that are then kept and the work that it took.
+    fn fill_in_parts(n: u64, part: fn(&View, u64) -> View) -> (u64, u64) {
+        let buffer = crate::Machine::default().allocate(Place::Device, 4 * n * n, StreamId::DEFAULT, "x").unwrap();
+        let whole = View::row_major(buffer, DType::I32, &[n, n]);
+        let mut values = Values::new(None, u64::MAX);
+        let mut expected = vec![0; (n * n) as usize];
+        for turn in 0..n {
+            let part = part(&whole, turn);
+            let first = (part.address() - whole.address()) / 4;
+            let places = part.dims().fold(vec![first], |places, (count, stride)| {
+                places.iter().flat_map(|place| (0..count).map(move |index| place + index * stride)).collect()
+            });
+            places.into_iter().for_each(|place| expected[place as usize] = turn as i64);
+            pollster::block_on(values.run(Kernel::fill(part, Number::Int(turn as i64)))).unwrap();
+        }
+        let figures = (values.kept.get(), u64::MAX - values.work_left());
+        assert!(pollster::block_on(values.read(&whole)).unwrap().into_iter().map(Number::to_i64).eq(expected));
+        figures
+    }
+
+    #[test]
+    fn a_view_that_creeps_along_costs_in_proportion_to_the_tensor() {
+        let parts: [fn(&View, u64) -> View; 4] = [
+            |whole, turn| whole.selected(1, turn),
+            |whole, turn| whole.selected(1, whole.shape[1] - 1 - turn),
+            |whole, turn| whole.narrowed(0, 0, whole.shape[0] / 2, 1).selected(1, turn),
+            |whole, turn| whole.narrowed(0, turn, 4.min(whole.shape[0] - turn), 1),
+        ];
+        for (n, part) in [160, 512].into_iter().flat_map(|n| parts.map(|part| (n, part))) {
+            let (kept, work) = fill_in_parts(n, part);
+            assert!(kept <= 2 * 4 * n * n && work <= 10 * n * n, "{n}: {kept} bytes, {work} units");
+        }
+    }
 }
