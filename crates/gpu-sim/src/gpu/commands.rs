@@ -146,25 +146,34 @@ impl Gpu {
 
     /// Submits every thread's waiting commands. The lock is held throughout, since they share one parameter buffer.
     pub(super) fn submit(&self, after_dispatches: impl FnOnce(&mut wgpu::CommandEncoder, &Heaps)) {
-        let (device, handles, mut state) = (&self.0.device, &self.0.handles, lock(&self.0.state));
-        let (mut encoder, commands) =
-            (device.create_command_encoder(&Default::default()), std::mem::take(&mut state.unsubmitted));
+        let mut state = lock(&self.0.state);
+        let commands = std::mem::take(&mut state.unsubmitted);
+        self.0.errors.scoped(&self.0.device, || {
+            let mut encoder = self.encode(&commands, &state.heaps);
+            after_dispatches(&mut encoder, &state.heaps);
+            self.0.queue.submit([encoder.finish()]);
+        });
+        state.heaps.submitted(&self.0.queue);
+    }
+
+    fn encode(&self, commands: &[Command], heaps: &Heaps) -> wgpu::CommandEncoder {
+        let device = &self.0.device;
+        let handles = &self.0.handles;
+        let mut encoder = device.create_command_encoder(&Default::default());
         if !commands.is_empty() {
             let parameters: Vec<_> = commands.iter().map(|command| command.parameters).collect();
             self.0.queue.write_buffer(&handles.parameters, 0, parameters.as_flattened());
-            let heaps = state.heaps.buffers();
+            let heaps = heaps.buffers();
             let storage = heaps.iter().chain(&handles.placeholders[heaps.len()..]).map(wgpu::Buffer::as_entire_binding);
             let whole_heaps = handles.bind(device, &handles.general_layout, storage);
             let mut pass = encoder.begin_compute_pass(&Default::default());
-            for (offset, command) in (0..).step_by(PARAMETER_BYTES).zip(&commands) {
+            for (offset, command) in (0..).step_by(PARAMETER_BYTES).zip(commands) {
                 let rows = command.groups.div_ceil(MAX_GROUPS_PER_DIMENSION);
                 pass.set_pipeline(&handles.pipeline(device, command.program));
                 pass.set_bind_group(0, command.bindings.as_ref().unwrap_or(&whole_heaps), &[offset]);
                 pass.dispatch_workgroups(command.groups.div_ceil(rows), rows, 1);
             }
         }
-        after_dispatches(&mut encoder, &state.heaps);
-        self.0.queue.submit([encoder.finish()]);
-        state.heaps.submitted(&self.0.queue);
+        encoder
     }
 }

@@ -1,6 +1,7 @@
 //! Kernels on a real GPU, through wgpu.
 
 mod commands;
+mod errors;
 mod heaps;
 mod invert;
 mod plan;
@@ -13,15 +14,16 @@ pub(crate) use solver::Call;
 
 use crate::DType;
 use commands::{DISPATCHES_PER_SUBMISSION, Handles, Program};
+use errors::Errors;
 use futures_channel::oneshot;
 use heaps::Heaps;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A browser's GPU objects stay on their thread.
 #[cfg(target_arch = "wasm32")]
 type Counted<T> = std::rc::Rc<T>;
 #[cfg(not(target_arch = "wasm32"))]
-type Counted<T> = Arc<T>;
+type Counted<T> = std::sync::Arc<T>;
 
 const IDLE_STAGING_BUFFERS: usize = 8;
 
@@ -50,7 +52,7 @@ struct Shared {
     queue: wgpu::Queue,
     handles: Handles,
     state: Mutex<State>,
-    failure: Arc<OnceLock<String>>,
+    errors: Errors,
 }
 
 struct State {
@@ -79,13 +81,10 @@ impl Gpu {
         let wanted = wgpu::DeviceDescriptor { required_features, ..Default::default() };
         let (device, queue) = adapter.request_device(&wanted).await.map_err(|error| unavailable(&error))?;
 
-        let failure = Arc::new(OnceLock::new());
-        let (on_error, on_loss) = (failure.clone(), failure.clone());
-        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
-        device.set_device_lost_callback(move |_, message| _ = on_loss.set(format!("the device was lost. {message}")));
+        let errors = Errors::watching(&device);
         let state = State { heaps: Heaps::new(device.clone()), unsubmitted: Vec::new(), idle_staging: Vec::new() };
         let (info, handles) = (adapter.get_info(), Handles::new(&device));
-        Ok(Self(Counted::new(Shared { info, device, queue, handles, state: Mutex::new(state), failure })))
+        Ok(Self(Counted::new(Shared { info, device, queue, handles, state: Mutex::new(state), errors })))
     }
 
     /// Gives up the device and its memory at once. To every clone, the device is then lost.
@@ -124,12 +123,14 @@ impl Gpu {
         let state = lock(&self.0.state);
         let (buffer, offset) = state.heaps.find(block.address());
         let (words, tail) = bytes.split_at(bytes.len() / 4 * 4);
-        if !words.is_empty() {
-            self.0.queue.write_buffer(buffer, offset, words);
-        }
-        if !tail.is_empty() {
-            self.0.queue.write_buffer(buffer, offset + words.len() as u64, &[tail, &[0; 3]].concat()[..4]);
-        }
+        self.0.errors.scoped(&self.0.device, || {
+            if !words.is_empty() {
+                self.0.queue.write_buffer(buffer, offset, words);
+            }
+            if !tail.is_empty() {
+                self.0.queue.write_buffer(buffer, offset + words.len() as u64, &[tail, &[0; 3]].concat()[..4]);
+            }
+        });
     }
 
     fn staging_buffer(&self, size: u64) -> wgpu::Buffer {
@@ -202,15 +203,14 @@ impl Gpu {
 
     /// Natively this blocks. In a browser the event loop brings the answer.
     async fn wait_for<T>(&self, answer: oneshot::Receiver<T>) -> Result<T, GpuError> {
-        let check = || self.0.failure.get().map_or(Ok(()), |failure| Err(failed(failure)));
-        check()?;
+        self.0.errors.so_far()?;
         #[cfg(not(target_arch = "wasm32"))]
         let answer = {
             let mut answer = answer;
             // With other threads submitting and polling too, one poll may not be the one that answers.
             loop {
                 self.0.device.poll(wgpu::PollType::wait_indefinitely()).map_err(failed)?;
-                check()?;
+                self.0.errors.so_far()?;
                 match answer.try_recv().transpose() {
                     Some(answer) => break answer,
                     None => std::thread::yield_now(),
@@ -219,7 +219,7 @@ impl Gpu {
         };
         #[cfg(target_arch = "wasm32")]
         let answer = answer.await;
-        check()?;
+        self.0.errors.all_accepted().await?;
         lock(&self.0.state).heaps.caught_up();
         answer.map_err(|_| failed("it never answered"))
     }
@@ -244,5 +244,33 @@ mod tests {
             drop(hoard);
             assert_eq!(gpu.invert(&matrix, &|_| {}).await.unwrap().inverses.at(0).re, 0.25);
         });
+    }
+
+    #[test]
+    fn rejected_work_is_never_read_back_as_old_bytes() {
+        let misaligned_copy = |gpu: &Gpu, block: &GpuBlock| {
+            let target = gpu.staging_buffer(4);
+            gpu.submit(|encoder, heaps| encoder.copy_buffer_to_buffer(heaps.find(block.address()).0, 1, &target, 0, 4));
+        };
+        let oversized_upload =
+            |gpu: &Gpu, block: &GpuBlock| gpu.upload(block, &vec![9; gpu.reserved_bytes() as usize + 4]);
+        for rejected in [misaligned_copy, oversized_upload] {
+            pollster::block_on(async {
+                let gpu = Gpu::open().await.unwrap();
+                // As in a browser that has yet to send the event.
+                gpu.0.device.on_uncaptured_error(std::sync::Arc::new(|_| {}));
+                let block = gpu.allocate(4).await.unwrap().unwrap();
+                let mut bytes = [0; 4];
+                gpu.upload(&block, &[1, 2, 3, 4]);
+                gpu.download(&mut [(block.address(), &mut bytes)]).await.unwrap();
+                assert_eq!(bytes, [1, 2, 3, 4]);
+
+                rejected(&gpu, &block);
+                let outcome = gpu.download(&mut [(block.address(), &mut bytes)]).await;
+                assert!(matches!(outcome, Err(GpuError::Failed(_))), "{outcome:?}");
+                let matrix = Matrices::new(vec![1, 1], Elements::F32(vec![4.0])).unwrap();
+                assert!(matches!(gpu.invert(&matrix, &|_| {}).await, Err(GpuError::Failed(_))));
+            });
+        }
     }
 }
