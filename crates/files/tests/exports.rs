@@ -77,3 +77,18 @@ fn a_trace_keeps_no_recorded_setting_that_it_does_not_understand() {
     let text = exported(&run, "job.py").to_trace(&Default::default()).unwrap();
     assert!(!text.contains("secret") && Trace::read(&text).is_ok(), "{text}");
 }
+
+#[test]
+fn a_failure_is_exported_with_the_size_that_was_asked_for() {
+    for &allocator in AllocatorKind::ALL {
+        let mut options = Options::default();
+        options.settings.allocator = Some(allocator);
+        options.settings.capacity = Some(1 << 30);
+        let source = "import torch\nx = torch.empty(9, device='cuda')\ntorch.empty(3 * 2**27 + 1, device='cuda')";
+        let run = pollster::block_on(millpond_script::run(source, &options));
+        let answer = exported(&run, "job.py").explain(&Default::default(), &|_| {}).unwrap();
+        // PyTorch's own snapshots round a failed request up to 512 bytes.
+        let tail = if allocator == AllocatorKind::Caching { 512 } else { 4 };
+        assert_eq!(answer.usage.unwrap().request, (3 << 29) + tail, "{allocator}");
+    }
+}

@@ -1,6 +1,6 @@
 //! A recording as the pickle that `torch.cuda.memory._dump_snapshot` writes.
 
-use millpond_core::alloc::{AllocatorSettings, Pool, StreamId};
+use millpond_core::alloc::{AllocatorKind, AllocatorSettings, Pool, StreamId};
 use millpond_core::recording::{Allocation, Recording, Step, StepKind};
 use rustc_hash::FxHashMap;
 
@@ -16,13 +16,15 @@ enum Shared {
 struct Writer<'a> {
     recording: &'a Recording,
     program: &'a str,
+    allocator: AllocatorKind,
     bytes: Vec<u8>,
     memo: FxHashMap<Shared, u32>,
 }
 
 /// The device's side of a run, for PyTorch's viewer or for [`Job`](crate::Job). `program` names a scenario's frames.
 pub fn write_snapshot(recording: &Recording, settings: &AllocatorSettings, program: &str) -> Vec<u8> {
-    let mut writer = Writer { recording, program, bytes: vec![0x80, 4], memo: FxHashMap::default() };
+    let mut writer =
+        Writer { recording, program, allocator: settings.kind(), bytes: vec![0x80, 4], memo: FxHashMap::default() };
     let fraction = settings.memory_fraction.map(|share| format!("per_process_memory_fraction:{share}"));
     let conf: Vec<String> = settings.conf.clone().filter(|conf| !conf.is_empty()).into_iter().chain(fraction).collect();
     writer.record(|own| {
@@ -142,7 +144,9 @@ impl Writer<'_> {
             }
             StepKind::Fail => {
                 let failure = recording.failure(step.subject);
-                let figures = [("device_free", failure.device_free), ("size", failure.rounded)];
+                // PyTorch logs a failure with its own rounding applied, and no reader expects another allocator's.
+                let size = if self.allocator == AllocatorKind::Caching { failure.rounded } else { failure.requested };
+                let figures = [("device_free", failure.device_free), ("size", size)];
                 self.event("oom", step, &figures, failure.stream, failure.stack);
             }
             _ => {}
