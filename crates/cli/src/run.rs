@@ -54,6 +54,7 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
     (options.gpu, options.open_graph) = (arguments.backend.open()?, Some(crate::graph::opener(&arguments.file)));
     options.schedule = arguments.schedule.clone();
+    options.suggests_search = !arguments.explore;
     let run = pollster::block_on(millpond_script::run(&input.text, &options));
     let is_refused = run.report.problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)));
     let search = || pollster::block_on(millpond_script::explore(&input.text, &options, arguments.max_schedules, None));
@@ -62,6 +63,7 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if as_json {
         let mut result = to_json(&run, adapter.as_deref());
         result["hazards"] = hazards.iter().map(findings::Finding::to_json).collect();
+        result["hazard_total"] = findings::total(&hazards, &run, exploration.as_ref()).into();
         result["schedule"] = arguments.schedule.to_string().into();
         result["explore"] =
             exploration.as_ref().map(|exploration| findings::exploration_json(&run, exploration)).into();
@@ -70,13 +72,14 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
         output::print(run.recording.output())?;
         run.report.notes.iter().for_each(|note| eprintln!("note: {note}"));
         hazards.iter().for_each(|hazard| eprint!("{}", hazard.render(&input.name, &input.text)));
+        eprint!("{}", findings::render_unlisted(&hazards, &run, exploration.as_ref()));
         exploration
             .iter()
             .try_for_each(|exploration| output::print(&findings::render_exploration(&run, exploration, &input.name)))?;
     }
     let has_findings = !hazards.is_empty()
         || exploration.iter().any(|exploration| findings::other_errors(&run, exploration).next().is_some());
-    let status = match &run.report.problem {
+    let status = match exploration.as_ref().and_then(findings::refusal).or(run.report.problem.as_ref()) {
         Some(problem) => report_problem(problem, &input.name, as_json),
         None if has_findings => Status::Problem,
         None => Status::Fine,

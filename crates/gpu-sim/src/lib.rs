@@ -48,9 +48,9 @@ pub use gpu::{Gpu, GpuError};
 pub use hazards::Knowledge;
 pub use inversion::Inversion;
 pub use kernel::{Kernel, MapOp, Operand, Reduction, Sequence};
-pub use machine::{Event, FreePolicy, LockStats, Machine, Offer};
+pub use machine::{Event, FreePolicy, LockStats, Luck, Machine, Offer};
 pub use millpond_kernels::Effort;
-pub use schedule::{BadSchedule, Schedule, Search, Trail};
+pub use schedule::{Access, BadSchedule, Guide, Resource, Schedule, Search, SearchLimit, Trail};
 #[cfg(not(target_arch = "wasm32"))]
 pub use shared::SharedManager;
 pub use solver_call::{AddressTable, SolverCall};

@@ -225,9 +225,9 @@ impl Judge<'_> {
             let fault = first_hazard(run).or_else(|| run.report.problem.as_ref().map(placed)).unwrap_or_default();
             return Err(format!("{fault} The schedule is {schedule}"));
         }
-        match found.is_exhaustive {
+        match found.is_exhaustive() {
             true => Ok(found.extent()),
-            false => Err(format!("{} That proves nothing: try an order that needs less polling.", found.extent())),
+            false => Err(format!("{} Only a whole search proves that there is no hazard.", found.extent())),
         }
     }
 }

@@ -20,7 +20,7 @@ mod value;
 mod vm;
 
 pub use compile::MAX_SOURCE_BYTES;
-pub use explore::{DEFAULT_MAX_SCHEDULES, Exploration, Witness, explore, hazard_key};
+pub use explore::{DEFAULT_MAX_SCHEDULES, Ending, Exploration, Witness, explore, hazard_key};
 pub use fault::Refusal;
 pub use library::reference::{Completion, completions, reference};
 pub use problem::{Problem, ProblemKind};

@@ -10,7 +10,7 @@ use crate::{GraphSettings, InjectedFault, Problem, ProblemKind, Refusal};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::Matrices;
 use millpond_core::recording::Recording;
-use millpond_gpu_sim::{Gpu, KernelCounts, Machine, Offer, Schedule, Trail};
+use millpond_gpu_sim::{Gpu, KernelCounts, Luck, Machine, Offer, Schedule, Trail};
 use serde::{Deserialize, Serialize};
 use std::pin::{Pin, pin};
 use std::rc::Rc;
@@ -43,6 +43,8 @@ pub struct Options {
     pub schedule: Schedule,
     /// Whether accesses are checked for races and for unwritten bytes. On by default.
     pub finds_hazards: bool,
+    /// Whether a timed run with no race has a note when another schedule could have one. On by default.
+    pub suggests_search: bool,
     /// These override what the program says of its graphs.
     pub graphs: GraphSettings,
     /// What is to happen to the workers of its data services.
@@ -60,6 +62,7 @@ impl Default for Options {
             host: None,
             schedule: Schedule::Timed,
             finds_hazards: true,
+            suggests_search: true,
             graphs: GraphSettings::default(),
             faults: Vec::new(),
             open_graph: None,
@@ -102,6 +105,11 @@ impl Run {
     /// The last 100,000 numbers that the program read from tensors, in order. Of a complex one, the real part.
     pub fn values_read(&self) -> impl Iterator<Item = f64> + '_ {
         self.values_read.iter().copied().map(f64::from_bits)
+    }
+
+    /// The choices that it met, under any schedule but the timed one.
+    pub fn trail(&self) -> &Trail {
+        &self.evidence.trail
     }
 }
 
@@ -164,12 +172,30 @@ async fn run_clean(source: &str, options: &Options) -> Run {
         problem = None;
     }
     machine.recorder().set_line(problem.as_ref().map_or(0, |problem| problem.line));
+    let luck = machine.luck();
     let recording = machine.finish(problem.as_ref().map(Problem::headline).as_deref());
     let evidence =
         Evidence { trail, reads: vm.runtime.reads.get(), tensors, steps: vm.steps_used().saturating_add(arithmetic) };
-    let (report, matrices) = vm.runtime.report();
+    let (mut report, matrices) = vm.runtime.report();
+    let seems_safe = problem.is_none() && !recording.hazards().iter().any(|hazard| hazard.kind.is_race());
+    if seems_safe && options.suggests_search && options.finds_hazards && options.schedule == Schedule::Timed {
+        report.notes.extend(luck.map(search_advice));
+    }
     let values_read = vm.runtime.values_read.take().into();
     Run { recording, report: Report { problem, ..report }, offers, matrices, evidence, values_read }
+}
+
+fn search_advice(luck: Luck) -> String {
+    let cause = match luck {
+        Luck::Query(line) => format!("What the query on line {line} gives"),
+        Luck::AllocatorPoll(line) => format!("Whether the allocator finds a held block free on line {line}"),
+        Luck::Threads => "Which thread goes first".to_owned(),
+        _ => "When the event manager releases what it holds".to_owned(),
+    };
+    format!(
+        "{cause} depends on timing, so another schedule may go wrong. To search them, use --explore, or Search \
+         schedules in the page."
+    )
 }
 
 async fn execute(vm: &Vm, program: &Program) -> Outcome<()> {

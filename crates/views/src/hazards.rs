@@ -154,8 +154,12 @@ impl Viewer {
                 "Before line {}, make {later} wait for {earlier}: call wait_stream, or wait_event on an event recorded after line {}.",
                 second.line, first.line
             ),
+            (Some(_), None) if hazard.second.writes == 0 => format!(
+                "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded after line {}.",
+                second.line, first.line
+            ),
             (Some(_), None) => format!(
-                "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded after line {}. Or use a second pinned buffer.",
+                "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded after line {}. Pinned buffers that take turns each need that wait, so keep an event for each.",
                 second.line, first.line
             ),
             _ => "Guard both with one lock, or join the first thread before the second begins.".to_owned(),

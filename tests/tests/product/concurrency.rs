@@ -1,5 +1,6 @@
 //! Hazards, schedules, threads, the event manager and the export, as a user meets them.
 
+use millpond_files::chrome_trace;
 use millpond_gpu_sim::Schedule;
 use millpond_script::{Options, explore};
 use millpond_tests::{experiment, files, millpond, numbers, read, run};
@@ -233,13 +234,28 @@ fn the_chrome_trace_has_slices_arrows_and_counters() {
 }
 
 #[test]
-fn a_search_that_cut_a_polling_loop_short_does_not_claim_to_be_exhaustive() {
-    let is_exhaustive = |polls: u32| {
-        let source =
-            format!("import torch\ntorch.cuda._sleep(9)\nfor _ in range({polls}): torch.cuda.current_stream().query()");
-        pollster::block_on(explore(&source, &Options::default(), 500, None)).is_exhaustive
-    };
-    assert_eq!([2, 5].map(is_exhaustive), [true, false]);
+fn the_slices_of_every_example_nest() {
+    for (path, schedule) in
+        files("examples", ".py").iter().flat_map(|path| [(path, Schedule::Timed), (path, Schedule::Random(1))])
+    {
+        let trace: Value = serde_json::from_str(&chrome_trace(&under(&schedule, &read(path)).recording)).unwrap();
+        let nanoseconds = |time: &Value| (time.as_f64().unwrap() * 1e3).round() as u64;
+        let slices = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
+        let mut slices: Vec<_> = slices
+            .map(|slice| (slice["tid"].as_u64(), nanoseconds(&slice["ts"]), nanoseconds(&slice["dur"]), slice))
+            .collect();
+        slices.sort_by_key(|&(track, start, length, _)| (track, start, std::cmp::Reverse(length)));
+        for track in slices.chunk_by(|a, b| a.0 == b.0) {
+            let mut open_until: Vec<u64> = Vec::new();
+            for &(_, start, length, slice) in track {
+                open_until.retain(|&end| end > start);
+                assert!(open_until.last().is_none_or(|&end| start + length <= end), "{path:?}, {schedule}: {slice}");
+                // A thread that is waiting or working launches nothing.
+                assert!(open_until.is_empty() || slice["cat"] != "Launch", "{path:?}, {schedule}: {slice}");
+                open_until.push(start + length);
+            }
+        }
+    }
 }
 
 #[test]

@@ -199,7 +199,7 @@ proptest! {
     #[test]
     fn an_exhaustive_search_finds_a_wrong_value_if_there_can_be_one(program in programs(5)) {
         let found = pollster::block_on(explore(&source(&program), &Options::default(), 5_000, None));
-        prop_assert!(found.is_exhaustive);
+        prop_assert!(found.is_exhaustive());
         prop_assert_eq!(found.witness.is_some(), walk(&program).1.len() > 1);
     }
 }

@@ -12,6 +12,7 @@ mod navigation;
 mod page;
 mod pipelines;
 mod scenarios;
+mod search;
 mod snapshots;
 mod solver;
 mod traces;

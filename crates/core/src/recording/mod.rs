@@ -39,6 +39,7 @@ struct Tables {
     /// By rising `to`.
     edges: Vec<Edge>,
     hazards: Vec<Hazard>,
+    unlisted_hazards: u64,
     deferrals: Vec<Deferral>,
     manager_states: Vec<ManagerState>,
     solves: Vec<Solve>,
@@ -171,6 +172,11 @@ impl Recording {
     /// In the order in which they were first met. Only the first 200 are kept.
     pub fn hazards(&self) -> &[Hazard] {
         &self.tables.hazards
+    }
+
+    /// How many distinct hazards the run has, with those past the end of [`Self::hazards`].
+    pub fn hazard_total(&self) -> u64 {
+        self.tables.hazards.len() as u64 + self.tables.unlisted_hazards
     }
 
     /// The lines of a hazard's accesses, and of any allocation or free that it turns on, in order.

@@ -12,7 +12,7 @@ type Term = (u64, u64);
 
 /// The addresses `start + Σ strideₖ·xₖ`, with each `xₖ` from 0 to its most.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Footprint {
+pub(crate) struct Footprint {
     start: u64,
     /// By rising stride. The first is the run of neighbouring bytes.
     terms: SmallVec<[Term; 4]>,

@@ -10,9 +10,9 @@ mod written;
 
 pub(crate) use clocks::Clocks;
 pub use clocks::Knowledge;
+pub(crate) use footprint::Footprint;
 
 use crate::{Kernel, View};
-use footprint::Footprint;
 use millpond_core::recording::{HazardKind, NEVER, Recorder, Use};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -46,8 +46,8 @@ pub(crate) struct Inquiry<'a> {
     pub recorder: &'a mut Recorder,
     /// Counts comparisons, for the run's budget.
     pub work: &'a mut u64,
-    /// Gains the lane and row of each earlier op that races with this one.
-    pub rivals: Vec<(usize, u32)>,
+    /// Set if an earlier op races with this one.
+    pub has_race: bool,
 }
 
 #[derive(Default)]
@@ -167,6 +167,6 @@ impl Inquiry<'_> {
         };
         *self.work += 8;
         self.recorder.hazard(kind, old.by, new.by);
-        self.rivals.push((old.slot, old.by.op));
+        self.has_race = true;
     }
 }

@@ -1,7 +1,9 @@
 //! The device as an allocator sees it: calls take time, and giving memory back waits for the work that may use it.
 
 use super::cost;
+use super::luck::Luck;
 use super::timeline::Timeline;
+use crate::schedule::{Access, Resource};
 use millpond_core::alloc::{Device, EventId, MockDevice, Notice, Pool, StreamId};
 
 pub(super) struct Driver<'a> {
@@ -38,6 +40,7 @@ impl Device for Driver<'_> {
 
     fn release(&mut self, address: u64, size: u64, pool: Pool) {
         if !matches!(pool, Pool::System | Pool::Host) {
+            self.timeline.touch(Resource::Queues, Access::Read);
             self.timeline.host_wait("the whole device, before it gives memory back", &self.timeline.streams.tails());
         }
         self.call(pool, ["cudaFree", "cudaFreeHost", "free"]);
@@ -65,6 +68,7 @@ impl Device for Driver<'_> {
     }
 
     fn unmap(&mut self, address: u64, size: u64, stream: StreamId) {
+        self.timeline.touch(Resource::Queues, Access::Read);
         self.timeline.host_wait("the stream, before it unmaps pages", &[self.timeline.streams.tail(stream)]);
         self.timeline.host_work("cuMemUnmap", cost::DRIVER_CALL, None, false);
         self.memory.unmap(address, size, stream);
@@ -73,10 +77,12 @@ impl Device for Driver<'_> {
 
     fn record_event(&mut self, stream: StreamId) -> EventId {
         self.timeline.spend(cost::EVENT_CALL);
+        self.timeline.touch(Resource::Queues, Access::Read);
         self.timeline.streams.tail(stream)
     }
 
     fn poll_event(&mut self, event: EventId) -> bool {
+        self.timeline.note_poll(event, Luck::AllocatorPoll);
         self.timeline.poll(event, "the allocator's poll")
     }
 

@@ -44,9 +44,6 @@ impl Machine {
             let [own_slot, other_slot] = [lane, other].map(|lane| timeline.clocks.slot(lane));
             if timeline.checker.is_some() && earlier.op >= timeline.clocks.of(own_slot).horizon(other_slot) {
                 timeline.recorder.hazard(HazardKind::HandleRace, earlier, own);
-                for (lane, op) in [(other, earlier.op), (lane, op)] {
-                    timeline.steering.iter_mut().for_each(|steering| steering.contest(lane, op..op + 1));
-                }
             }
         }
         timeline.spend(cost::LIBRARY_CALL);

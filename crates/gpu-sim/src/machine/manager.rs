@@ -2,7 +2,7 @@
 
 use super::timeline::Timeline;
 use super::{Machine, cost};
-use crate::{Buffer, Kernel, Knowledge, Place};
+use crate::{Access, Buffer, Kernel, Knowledge, Place, Resource};
 use millpond_core::alloc::{EventId, StreamId};
 use millpond_core::event_manager::{
     EventManager, FenceStatus, Fences, ManagerOptions, ManagerStats, Payload, Sweep, TENSOR_OVERHEAD,
@@ -73,12 +73,14 @@ impl Fences for Probe<'_> {
 
     fn record(&mut self, fence: &mut Fence, stream: StreamId) {
         self.timeline.spend(cost::EVENT_CALL);
+        self.timeline.touch(Resource::Queues, Access::Read);
         *fence = (self.timeline.streams.tail(stream), self.next_row + self.recorded.len() as u32, self.teaches);
         self.recorded.push(fence.0);
     }
 
     fn poll(&mut self, &(event, row, teaches): &Fence) -> FenceStatus {
         self.timeline.overhead += 1;
+        self.timeline.note_sweep(event, teaches);
         let is_complete =
             if teaches { self.timeline.observe(event, "a sweep") } else { self.timeline.has_passed(event) };
         self.retired.extend(is_complete.then_some(row));
@@ -96,6 +98,7 @@ fn batch(stats: ManagerStats) -> (u64, u64) {
 impl Machine {
     /// Applies to later frees. Under [`FreePolicy::Immediate`] uses are not noted, so set it before the work.
     pub fn set_free_policy(&mut self, policy: FreePolicy) {
+        self.touch(Resource::Deferred, Access::Write);
         self.deferred.policy = policy;
     }
 
@@ -110,7 +113,8 @@ impl Machine {
     }
 
     /// The manager's counts, and the bytes that only it keeps from being freed. `None` before its first use.
-    pub fn manager_stats(&self) -> Option<(ManagerStats, u64)> {
+    pub fn manager_stats(&mut self) -> Option<(ManagerStats, u64)> {
+        self.touch(Resource::Deferred, Access::Read);
         self.deferred.manager.as_ref().map(|manager| (manager.stats(), self.deferred.held_bytes))
     }
 
@@ -131,6 +135,9 @@ impl Machine {
 
     /// Applies the policy, and says whether the manager now has the last word on the buffer.
     pub(super) fn defers_free(&mut self, buffer: &Rc<Buffer>) -> bool {
+        if buffer.allocation.is_some() {
+            self.touch(Resource::Deferred, Access::Read);
+        }
         if let Some(stream) = buffer.allocation.and_then(|allocation| self.deferred.free_after.remove(&allocation)) {
             self.then_delete_buffer(stream, buffer);
             return true;
@@ -168,6 +175,7 @@ impl Machine {
             return false;
         };
         hold.1 = true;
+        self.touch(Resource::Deferred, Access::Write);
         self.deferred.held_bytes += buffer.bytes;
         self.timeline.recorder.let_go(allocation);
         self.record_manager();
@@ -243,6 +251,9 @@ impl Machine {
 
     /// Releases all that the manager holds, without waiting for the device.
     pub fn shut_down_manager(&mut self) {
+        // Had the device got further, the poller might have released some of it first.
+        let waiting = self.deferred.manager.iter().flat_map(Manager::waiting);
+        waiting.for_each(|&(event, ..)| self.timeline.trace_poll(event));
         self.with_manager(DeferralKind::Tensors, (0, 0), |manager, probe| {
             probe.retired.extend(manager.waiting().map(|&(_, row, _)| row));
             manager.shutdown()
@@ -250,12 +261,14 @@ impl Machine {
     }
 
     /// Whether [`Self::take_callback`] would give one.
-    pub fn has_callback(&self) -> bool {
+    pub fn has_callback(&mut self) -> bool {
+        self.touch(Resource::Deferred, Access::Read);
         !self.deferred.callbacks.is_empty()
     }
 
     /// The next callback that is due, for the current thread to run.
     pub fn take_callback(&mut self) -> Option<u32> {
+        self.touch(Resource::Deferred, if self.deferred.callbacks.is_empty() { Access::Read } else { Access::Write });
         let (callback, known) = self.deferred.callbacks.pop_front()?;
         self.timeline.learn("a sweep", &known);
         self.timeline.host_work("callback", cost::EVENT_CALL, None, true);
@@ -304,6 +317,10 @@ impl Machine {
         let due = call(manager, &mut probe);
         let Probe { recorded, retired, .. } = probe;
         let (old, left) = (batch(before), batch(manager.stats()));
+        let has_changed =
+            added.0 > 0 || !due.is_empty() || !recorded.is_empty() || manager.stats().queued != before.queued;
+        self.touch(Resource::ManagerLock, Access::Write);
+        self.touch(Resource::Deferred, if has_changed { Access::Write } else { Access::Read });
         for (index, &event) in recorded.iter().enumerate() {
             let contents = match (kind, recorded.len(), index) {
                 (DeferralKind::Tensors, 1, _) => (old.0 + added.0 - left.0, old.1 + added.1 - left.1),
@@ -327,6 +344,7 @@ impl Machine {
     }
 
     fn release(&mut self, item: Item) {
+        self.touch(Resource::Deferred, Access::Write);
         match item {
             Item::Callback(callback) => self.deferred.callbacks.push_back((callback, self.deferred.known.clone())),
             Item::Reference(buffer) => {

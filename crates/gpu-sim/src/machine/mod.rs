@@ -5,17 +5,20 @@ mod driver;
 mod handles;
 mod lanes;
 mod locks;
+mod luck;
 mod manager;
 mod steering;
 mod streams;
 mod threads;
 mod timeline;
+mod tracing;
 
 pub use locks::LockStats;
+pub use luck::Luck;
 pub use manager::FreePolicy;
 pub use steering::Offer;
 
-use crate::{Buffer, Kernel, Place, View};
+use crate::{Access, Buffer, Kernel, Place, Resource, View};
 use driver::Driver;
 use millpond_core::alloc::{Allocator, AllocatorSettings, BadSetting, Device, EventId, InvalidFree, MockDevice};
 use millpond_core::alloc::{Direct, OutOfMemory, PinnedHost, Pool, StreamId};
@@ -102,11 +105,13 @@ impl Machine {
 
     /// The device's allocator, for its statistics and options. Allocate and free through the machine.
     pub fn allocator(&mut self) -> &mut dyn Allocator {
+        self.touch(Resource::DeviceMemory, Access::Write);
         &mut *self.device.allocator
     }
 
     /// The device's free and total bytes.
-    pub fn memory_info(&self) -> (u64, u64) {
+    pub fn memory_info(&mut self) -> (u64, u64) {
+        self.touch(Resource::DeviceMemory, Access::Read);
         (self.device.memory.available(), self.device.memory.capacity())
     }
 
@@ -126,6 +131,8 @@ impl Machine {
     }
 
     fn arena(&mut self, place: Place) -> (&mut dyn Allocator, Driver<'_>) {
+        let is_on_device = matches!(place, Place::Device | Place::Unpooled);
+        self.touch(if is_on_device { Resource::DeviceMemory } else { Resource::HostMemory }, Access::Write);
         let (allocator, memory): (&mut dyn Allocator, _) = match place {
             Place::Device => (&mut *self.device.allocator, &mut self.device.memory),
             Place::Unpooled => (&mut self.unpooled, &mut self.device.memory),
@@ -245,7 +252,7 @@ impl Machine {
     /// this returns if it is the source; if it is the target, the caller must wait for the stream.
     pub fn copy(&mut self, stream: StreamId, source: View, target: View) {
         for pinned in [&source, &target].into_iter().filter(|view| view.buffer.place == Place::Pinned) {
-            self.pinned.allocator.record_stream(pinned.buffer.address, stream);
+            self.arena(Place::Pinned).0.record_stream(pinned.buffer.address, stream);
         }
         self.copy_unguarded(stream, source, target);
     }
@@ -306,7 +313,8 @@ impl Machine {
     }
 
     /// When the event completed, if it has.
-    pub fn completed_at(&self, event: Event) -> Option<u64> {
+    pub fn completed_at(&mut self, event: Event) -> Option<u64> {
+        self.timeline.trace_poll(event.0);
         self.timeline.streams.passed_at(event.0)
     }
 

@@ -2,11 +2,11 @@
 
 use super::Machine;
 use super::timeline::Timeline;
-use crate::schedule::{Choice, Schedule, Trail};
+use super::tracing::Tracer;
+use crate::schedule::{Cause, Choice, Schedule, Trail};
 use millpond_core::alloc::EventId;
 use millpond_core::recording::{Lane, Recorder};
 use smallvec::SmallVec;
-use std::ops::Range;
 
 /// A thread that has asked after one event this often, with nothing moving, must let something move.
 const MOST_FUTILE_QUERIES: usize = 3;
@@ -28,8 +28,6 @@ pub struct Offer {
 pub(super) struct Steering {
     schedule: Schedule,
     trail: Trail,
-    /// The ops of each lane whose place among the others matters.
-    contested: Vec<(Lane, Range<u32>)>,
     /// Whether the current thread has just been chosen, and so need not be asked about again.
     pub is_granted: bool,
     pub futile_queries: Vec<EventId>,
@@ -38,15 +36,6 @@ pub(super) struct Steering {
 }
 
 impl Steering {
-    pub fn contest(&mut self, lane: Lane, ops: Range<u32>) {
-        self.contested.push((lane, ops));
-    }
-
-    /// Marks the choice that let the current thread go on, if it was the latest thing to happen.
-    pub fn contest_last_choice(&mut self) {
-        self.trail.choices.last_mut().into_iter().for_each(|choice| choice.matters |= choice.taken.stream().is_none());
-    }
-
     /// Whether the thread must let something move before it asks again.
     pub fn breaks_spin_on(&mut self, event: EventId) -> bool {
         let is_spinning = self.futile_queries.iter().filter(|&&other| other == event).count() >= MOST_FUTILE_QUERIES;
@@ -54,12 +43,16 @@ impl Steering {
         is_spinning
     }
 
-    fn pick(&mut self, options: &[Lane], in_call: &[Lane]) -> Lane {
+    fn pick(&mut self, options: &[Lane], in_call: &[Lane], asleep: &[Lane]) -> Lane {
         let place = self.trail.choices.len();
         match &self.schedule {
             Schedule::Moves(moves) | Schedule::ByHand(moves) if place < moves.len() && self.trail.misfit.is_none() => {
                 self.trail.misfit = (!options.contains(&moves[place])).then_some(place);
                 if self.trail.misfit.is_none() { moves[place] } else { options[0] }
+            }
+            Schedule::Guided(guide) => {
+                let guided = guide.moves.get(place).filter(|lane| options.contains(lane));
+                *guided.or(options.iter().find(|lane| !asleep.contains(lane))).unwrap_or(&options[0])
             }
             Schedule::Random(seed) => {
                 let mixed = (seed.wrapping_mul(0xd134_2543_de82_ef95) ^ place as u64)
@@ -108,15 +101,22 @@ impl Timeline {
         ready.sort_unstable();
         let options: SmallVec<[Lane; 4]> = ready.iter().map(|&(_, lane)| lane).chain(threads.iter().copied()).collect();
         self.overhead += 8 * options.len() as u64;
+        let asleep = self.tracer.as_mut().map(|tracer| tracer.before_move(threads)).unwrap_or_default();
         let mut taken = *options.first()?;
+        let mut cause = Cause::Alone;
         if options.len() > 1 {
             self.pause_if_open(threads, intent);
             let steering = self.steering.as_mut()?;
-            taken = steering.pick(&options, &self.in_call);
-            let op = ready.iter().find(|&&(_, lane)| lane == taken).map_or(self.recorder.op_count(), |&(op, _)| op);
-            steering.trail.choices.push(Choice { options, taken, op, matters: self.threads.len() > 1 });
+            taken = steering.pick(&options, &self.in_call, &asleep);
+            cause = Cause::Chosen(steering.trail.choices.len());
+            steering.trail.choices.push(Choice { options, taken, asleep });
+        }
+        self.tracer.iter_mut().for_each(|tracer| tracer.chose(taken, cause, threads));
+        if let Some(thread) = taken.thread() {
+            self.trace_thread_move(thread, cause);
         }
         if let Some(stream) = taken.stream() {
+            self.tracer.iter_mut().for_each(|tracer| tracer.stream_moves(stream, cause));
             self.steering.as_mut()?.futile_queries.clear();
             let finished = self.streams.finish_front(stream, self.now);
             self.now = finished.end;
@@ -170,11 +170,11 @@ impl Machine {
         self.timeline.steering = (*schedule != Schedule::Timed).then(|| Steering {
             schedule: schedule.clone(),
             trail: Trail::default(),
-            contested: Vec::new(),
             is_granted: false,
             futile_queries: Vec::new(),
             pause: None,
         });
+        self.timeline.tracer = if let Schedule::Guided(guide) = schedule { Some(Tracer::new(guide)) } else { None };
     }
 
     /// What could move at the choice where a run by hand paused. Empty if it did not.
@@ -184,22 +184,10 @@ impl Machine {
 
     /// The choices that the run met. Call this once, at its end.
     pub fn take_trail(&mut self) -> Trail {
-        let Some(Steering { trail, contested, schedule, .. }) = &mut self.timeline.steering else {
+        let Some(Steering { trail, schedule, .. }) = &mut self.timeline.steering else {
             return Trail::default();
         };
-        contested.sort_unstable_by_key(|(lane, ops)| (*lane, ops.start));
-        // Each range is stretched over those before it, so that only the nearest needs a look.
-        for index in 1..contested.len() {
-            if contested[index - 1].0 == contested[index].0 {
-                contested[index].1.end = contested[index].1.end.max(contested[index - 1].1.end);
-            }
-        }
-        for choice in &mut trail.choices {
-            let before =
-                &contested[..contested.partition_point(|(lane, ops)| (*lane, ops.start) <= (choice.taken, choice.op))];
-            choice.matters |=
-                before.last().is_some_and(|(lane, ops)| *lane == choice.taken && ops.contains(&choice.op));
-        }
+        trail.history = self.timeline.tracer.take().map(Tracer::finish).unwrap_or_default();
         if let Schedule::Moves(moves) | Schedule::ByHand(moves) = schedule {
             trail.misfit = trail.misfit.or((moves.len() > trail.choices.len()).then_some(trail.choices.len()));
         }

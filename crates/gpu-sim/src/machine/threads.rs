@@ -1,8 +1,10 @@
 //! Simulated host threads. Each has a clock of its own, and under the timed schedule the one furthest behind runs.
 
 use super::timeline::Timeline;
+use super::tracing::Tracer;
 use super::{Machine, cost};
 use crate::Knowledge;
+use crate::schedule::{Access, Resource};
 use millpond_core::alloc::EventId;
 use millpond_core::recording::Lane;
 
@@ -25,12 +27,19 @@ enum State {
     Ended,
 }
 
-#[derive(Default)]
 pub(super) struct Thread {
     /// Its clock and its line, while it is not the current thread.
     now: u64,
     line: u32,
     state: State,
+    /// False while it only does the runtime's work, and so touches none of the program's objects.
+    pub runs_program: bool,
+}
+
+impl Thread {
+    pub fn new(now: u64, runs_program: bool) -> Self {
+        Self { now, line: 0, state: State::Ready, runs_program }
+    }
 }
 
 impl Timeline {
@@ -41,6 +50,18 @@ impl Timeline {
             && let State::Waiting { what, events, since } = std::mem::take(state)
         {
             self.wait_since(since, &what, &events);
+        }
+    }
+
+    /// As [`Self::settle`], for a thread that has just been chosen, and so has nothing left to wait for.
+    fn resume(&mut self) {
+        let thread = &self.threads[usize::from(self.current)];
+        self.now = self.now.max(self.ready_at(thread).unwrap_or(0));
+        match std::mem::take(&mut self.threads[usize::from(self.current)].state) {
+            State::Waiting { what, events, since } => self.end_wait(since, &what, &events),
+            State::Watching(events) => events.into_iter().for_each(|event| self.trace_poll(event)),
+            State::Dozing(_) => self.touch(Resource::Everything, Access::Write),
+            _ => {}
         }
     }
 
@@ -103,6 +124,18 @@ impl Timeline {
         self.threads[usize::from(thread)].state = State::Watching(events);
     }
 
+    /// The current thread ends another. Had the device got further, that one might have moved first.
+    pub fn trace_cut_off(&mut self, thread: u16) {
+        let awaited = match &self.threads[usize::from(thread)].state {
+            _ if thread == self.current => return,
+            State::Ended => return,
+            State::Waiting { events, .. } | State::Watching(events) => events.clone(),
+            _ => Vec::new(),
+        };
+        self.touch(Resource::Turn, Access::Write);
+        awaited.into_iter().for_each(|event| self.trace_poll(event));
+    }
+
     fn choose_by_clock(&mut self) -> Option<u16> {
         loop {
             let first = self.ready_threads().first().copied();
@@ -118,6 +151,7 @@ impl Timeline {
     }
 
     fn choose_by_move(&mut self) -> Option<u16> {
+        self.tracer.iter_mut().for_each(Tracer::end_turn);
         loop {
             let mut ready: Vec<Lane> =
                 self.ready_threads().into_iter().map(|(_, thread)| Lane::of_thread(thread)).collect();
@@ -138,36 +172,63 @@ impl Machine {
     }
 
     /// Adds a thread that is ready from now. It should begin by [learning](Self::learn) what its parent knew.
-    pub fn start_thread(&mut self, name: &str) -> u16 {
-        self.timeline.spend(cost::EVENT_CALL);
-        self.timeline.recorder.thread_started(name);
-        self.timeline.threads.push(Thread { now: self.timeline.now, ..Thread::default() });
-        self.timeline.threads.len() as u16 - 1
+    /// For `runs_program`, see [`Self::set_runs_program`].
+    pub fn start_thread(&mut self, name: &str, runs_program: bool) -> u16 {
+        let timeline = &mut self.timeline;
+        let thread = timeline.threads.len() as u16;
+        timeline.spend(cost::EVENT_CALL);
+        timeline.recorder.thread_started(name);
+        timeline.threads.push(Thread::new(timeline.now, runs_program));
+        timeline.luck.has_program_threads |= runs_program;
+        timeline.touch(Resource::Threads, Access::Write);
+        timeline.tracer.iter_mut().for_each(|tracer| tracer.roused(thread));
+        thread
+    }
+
+    /// Says whether the current thread now runs the program's code. A search takes any two moves that do to conflict.
+    pub fn set_runs_program(&mut self, runs_program: bool) {
+        self.timeline.threads[usize::from(self.timeline.current)].runs_program = runs_program;
+        if runs_program {
+            self.timeline.luck.has_program_threads = true;
+            self.touch(Resource::Program, Access::Write);
+        }
     }
 
     /// Keeps a thread from ever being chosen again.
     pub fn end_thread(&mut self, thread: u16) {
+        self.timeline.trace_cut_off(thread);
         self.timeline.threads[usize::from(thread)].state = State::Ended;
     }
 
     /// Keeps the current thread from being chosen until another [wakes](Self::wake) it.
     pub fn park(&mut self) {
-        self.timeline.settle();
-        self.timeline.threads[usize::from(self.timeline.current)].state = State::Parked;
+        self.park_until(None);
     }
 
     /// As [`Self::park`], but no longer than until a time, if one is given.
     pub fn park_until(&mut self, time: Option<u64>) {
         self.timeline.settle();
+        self.touch(Resource::Thread(self.timeline.current), Access::Write);
+        if time.is_some() {
+            self.touch(Resource::Everything, Access::Write);
+        }
         self.timeline.threads[usize::from(self.timeline.current)].state = time.map_or(State::Parked, State::Dozing);
     }
 
     /// Makes a parked thread ready, no earlier than now. On any other it has no effect.
     pub fn wake(&mut self, thread: u16) {
-        let thread = &mut self.timeline.threads[usize::from(thread)];
-        if matches!(thread.state, State::Parked | State::Dozing(_)) {
-            (thread.state, thread.now) = (State::Ready, thread.now.max(self.timeline.now));
+        let timeline = &mut self.timeline;
+        let own = &mut timeline.threads[usize::from(thread)];
+        if matches!(own.state, State::Parked) {
+            timeline.tracer.iter_mut().for_each(|tracer| tracer.roused(thread));
         }
+        let is_asleep = matches!(own.state, State::Parked | State::Dozing(_));
+        if is_asleep {
+            own.state = State::Ready;
+            own.now = own.now.max(timeline.now);
+        }
+        timeline.touch(Resource::Threads, Access::Read);
+        timeline.touch(Resource::Thread(thread), if is_asleep { Access::Write } else { Access::Read });
     }
 
     /// Whether the current thread has done something since it was chosen, so that another may be due.
@@ -184,16 +245,12 @@ impl Machine {
         timeline.overhead += 4 * timeline.threads.len() as u64;
         let is_steered = timeline.steering.is_some();
         timeline.current = if is_steered { timeline.choose_by_move() } else { timeline.choose_by_clock() }?;
-        let new = &mut timeline.threads[usize::from(timeline.current)];
-        match new.state {
-            State::Watching(_) => new.state = State::Ready,
-            State::Dozing(until) => (new.state, new.now) = (State::Ready, new.now.max(until)),
-            _ => {}
-        }
+        let new = &timeline.threads[usize::from(timeline.current)];
         // Moves happen one after another, so a steered run has one clock.
         timeline.now = if is_steered { timeline.now.max(new.now) } else { new.now };
         timeline.recorder.set_line(new.line);
         timeline.recorder.set_lane(Lane::of_thread(timeline.current));
+        timeline.resume();
         timeline.spend(0);
         timeline.threads[usize::from(timeline.current)].now = timeline.now;
         Some(timeline.current)

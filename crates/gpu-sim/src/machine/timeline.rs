@@ -1,11 +1,14 @@
 //! The host's clock against the device's queues: everything that takes time or makes an order goes through here.
 
 use super::cost;
+use super::luck::{Luck, LuckSeen};
 use super::steering::Steering;
 use super::streams::{Engine, Finished, Queued, Streams};
 use super::threads::Thread;
+use super::tracing::Tracer;
 use crate::Kernel;
 use crate::hazards::{Checker, Clocks, Inquiry, Knowledge};
+use crate::schedule::{Access, Cause, Resource};
 use millpond_core::alloc::{EventId, StreamId};
 use millpond_core::recording::{Lane, Launch, OpKind, Recorder};
 
@@ -39,6 +42,9 @@ pub(super) struct Timeline {
     known_at: Vec<Vec<Knowledge>>,
     pub checker: Option<Checker>,
     pub steering: Option<Steering>,
+    /// Only in a run that a search guides.
+    pub tracer: Option<Tracer>,
+    pub luck: LuckSeen,
     /// The threads that are between the halves of a library call.
     pub in_call: Vec<Lane>,
     pub overhead: u64,
@@ -46,10 +52,22 @@ pub(super) struct Timeline {
 
 impl Timeline {
     pub fn new(capacity: u64) -> Self {
-        let (streams, current, now, ran, clocks, known_at, steering, in_call, overhead) = Default::default();
-        let (recorder, threads, checker) =
-            (Recorder::new(capacity, true), vec![Thread::default()], Some(Checker::default()));
-        Self { recorder, streams, threads, current, now, ran, clocks, known_at, checker, steering, in_call, overhead }
+        Self {
+            recorder: Recorder::new(capacity, true),
+            streams: Streams::default(),
+            threads: vec![Thread::new(0, true)],
+            current: 0,
+            now: 0,
+            ran: Vec::new(),
+            clocks: Clocks::default(),
+            known_at: Vec::new(),
+            checker: Some(Checker::default()),
+            steering: None,
+            tracer: None,
+            luck: LuckSeen::default(),
+            in_call: Vec::new(),
+            overhead: 0,
+        }
     }
 
     pub fn lane(&self) -> Lane {
@@ -79,7 +97,7 @@ impl Timeline {
         self.clocks.of(slot).clone()
     }
 
-    fn known_after(&self, event: EventId) -> Knowledge {
+    pub fn known_after(&self, event: EventId) -> Knowledge {
         event
             .position
             .checked_sub(1)
@@ -90,9 +108,11 @@ impl Timeline {
     /// Adds an op that follows all of `after`, and checks its accesses.
     fn add_op(&mut self, launch: Launch<'_>, kernel: Option<&Kernel>, after: &[Knowledge]) -> u32 {
         let accesses = kernel.into_iter().flat_map(Kernel::accesses);
-        let op = self
-            .recorder
-            .launched(launch, accesses.filter_map(|(view, writes)| Some((view.buffer.allocation?, writes))));
+        let op = self.recorder.launched(
+            launch,
+            self.now,
+            accesses.filter_map(|(view, writes)| Some((view.buffer.allocation?, writes))),
+        );
         let (slot, mut matters) = (self.clocks.slot(launch.lane), kernel.is_some());
         for earlier in after {
             if let (true, Some(from)) = (self.clocks.join(slot, earlier), earlier.last_op()) {
@@ -112,18 +132,10 @@ impl Timeline {
         if let Some((checker, kernel)) = self.checker.as_mut().zip(kernel) {
             let knows = self.clocks.of(slot);
             let mut inquiry =
-                Inquiry { op, slot, knows, recorder: &mut self.recorder, work: &mut self.overhead, rivals: Vec::new() };
+                Inquiry { op, slot, knows, recorder: &mut self.recorder, work: &mut self.overhead, has_race: false };
             checker.check(kernel, &mut inquiry);
-            if let Some(steering) = self.steering.as_mut().filter(|_| !inquiry.rivals.is_empty()) {
-                steering.contest(launch.lane, op..op + 1);
-                // The checker has forgotten accesses that a rival covers, and those race too.
-                for (slot, (&lane, rival)) in inquiry
-                    .rivals
-                    .iter()
-                    .flat_map(|&(_, rival)| self.clocks.lanes.iter().map(move |lane| (lane, rival)).enumerate())
-                {
-                    steering.contest(lane, knows.horizon(slot)..rival + 1);
-                }
+            if inquiry.has_race {
+                self.tracer.iter_mut().for_each(Tracer::saw_race);
             }
         }
         op
@@ -143,7 +155,12 @@ impl Timeline {
         let op = self.add_op(Launch { kind, name, lane, bytes, awaits }, kernel.as_ref(), known.as_slice());
         self.known_at.resize_with(self.known_at.len().max(stream.0 as usize + 1), Vec::new);
         let slot = self.clocks.slot(lane);
-        self.known_at[stream.0 as usize].push(self.clocks.of(slot).clone());
+        let known = self.clocks.of(slot).clone();
+        self.touch(Resource::Queues, Access::Write);
+        if duration > 0 {
+            self.trace_launch(stream, op, kernel.as_ref(), &known);
+        }
+        self.known_at[stream.0 as usize].push(known);
         let arrives = self.now.saturating_add(cost::LATENCY);
         self.streams.push(stream, Queued { op, arrives, duration, engine, after, kernel: kernel.map(Box::new) });
         if self.steering.is_some() {
@@ -159,6 +176,7 @@ impl Timeline {
         }
         let launch = Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
         let (op, start) = (self.add_op(launch, kernel.as_ref(), &[]), self.now);
+        kernel.iter().for_each(|kernel| self.trace_host_work(kernel));
         self.ran.extend(kernel);
         self.spend(duration);
         self.recorder.finished(op, start, self.now, as_step);
@@ -204,6 +222,13 @@ impl Timeline {
             }
             self.now = self.now.max(self.streams.passed_at(event).unwrap_or(0));
         }
+        self.trace_thread_move(self.current, Cause::WaitEnded);
+        self.end_wait(start, what, events);
+    }
+
+    /// The events have completed.
+    pub fn end_wait(&mut self, start: u64, what: &str, events: &[EventId]) {
+        self.trace_needs(events);
         self.spend(cost::EVENT_CALL);
         self.waited(what, start, &events.iter().map(|&event| self.known_after(event)).collect::<Vec<_>>(), true);
     }
@@ -217,25 +242,26 @@ impl Timeline {
     }
 
     pub fn drain(&mut self) {
+        // A turn is still under way if an exception has ended the run for every thread.
+        if self.tracer.as_ref().is_some_and(Tracer::is_in_turn) {
+            (0..self.threads.len() as u16).for_each(|thread| self.trace_cut_off(thread));
+            self.tracer.iter_mut().for_each(Tracer::end_turn);
+        }
         while self.run_device(&String::new) {}
     }
 
-    pub fn has_passed(&self, event: EventId) -> bool {
+    pub fn has_passed(&mut self, event: EventId) -> bool {
+        self.trace_poll(event);
         self.streams.passed_at(event).is_some_and(|time| time <= self.now)
     }
 
     /// Whether the event has completed. If it has, the thread knows that as surely as after a wait.
     pub fn observe(&mut self, event: EventId, what: &str) -> bool {
-        if !self.has_passed(event) {
-            self.steering.iter_mut().for_each(Steering::contest_last_choice);
-            return false;
+        let has_passed = self.has_passed(event);
+        if has_passed {
+            self.learn(what, &self.known_after(event));
         }
-        let (known, slot) = (self.known_after(event), self.clocks.slot(self.lane()));
-        if let Some(steering) = &mut self.steering {
-            self.clocks.news(slot, &known).for_each(|(slot, ops)| steering.contest(self.clocks.lanes[slot], ops));
-        }
-        self.learn(what, &known);
-        true
+        has_passed
     }
 
     pub fn poll(&mut self, event: EventId, what: &str) -> bool {
@@ -251,7 +277,10 @@ impl Timeline {
     pub fn query(&mut self, event: EventId) -> bool {
         if self.steering.as_mut().is_some_and(|steering| steering.breaks_spin_on(event)) {
             self.make_move(&[], &|| "polling".to_owned());
+            self.trace_thread_move(self.current, Cause::WaitEnded);
         }
+        self.settle();
+        self.note_poll(event, Luck::Query);
         let is_complete = self.poll(event, "a query");
         self.steering.iter_mut().filter(|_| !is_complete).for_each(|steering| steering.futile_queries.push(event));
         is_complete

@@ -1,14 +1,21 @@
 //! Who moves next, where more than one stream or thread could.
 
+mod effects;
+mod reversals;
 mod search;
+mod trail;
 
-pub use search::Search;
+pub(crate) use effects::Effects;
+pub use effects::{Access, Resource};
+pub use search::{Guide, Search, SearchLimit};
+pub use trail::Trail;
+pub(crate) use trail::{Cause, Choice, History, Move};
 
 use millpond_core::alloc::StreamId;
 use millpond_core::recording::Lane;
-use smallvec::SmallVec;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 const MAX_MOVES: usize = 10_000_000;
 
@@ -37,12 +44,15 @@ pub enum Schedule {
     /// A thread that is in the middle of a library call moves only when nothing else can. It has no text either.
     #[doc(hidden)]
     Interrupting,
+    /// One run of a [`Search`], which notes what each move touches. [`Trail::schedule`] gives it a text.
+    #[doc(hidden)]
+    Guided(Arc<Guide>),
 }
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let moves = match self {
-            Self::Timed | Self::Starving { .. } | Self::Interrupting => return f.write_str("timed"),
+            Self::Timed | Self::Starving { .. } | Self::Interrupting | Self::Guided(_) => return f.write_str("timed"),
             Self::Random(seed) => return write!(f, "random:{seed}"),
             Self::Moves(moves) | Self::ByHand(moves) => moves,
         };
@@ -84,40 +94,5 @@ impl FromStr for Schedule {
             _ => None,
         };
         parsed.ok_or_else(|| BadSchedule(text.chars().take(60).collect()))
-    }
-}
-
-/// A moment at which several lanes could move.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Choice {
-    /// The one that moves by default comes first.
-    pub options: SmallVec<[Lane; 4]>,
-    pub taken: Lane,
-    /// The op that the move ran, or for a thread the next one to be recorded.
-    pub op: u32,
-    /// Whether another move here could change what the run does.
-    pub matters: bool,
-}
-
-/// The choices that one run met.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Trail {
-    pub(crate) choices: Vec<Choice>,
-    pub(crate) misfit: Option<usize>,
-    /// Whether a polling loop was made to end, which leaves the schedules in which it goes on untried.
-    pub(crate) is_forced: bool,
-}
-
-impl Trail {
-    /// The shortest list of moves that repeats the run.
-    pub fn schedule(&self) -> Schedule {
-        let length =
-            self.choices.iter().rposition(|choice| choice.taken != choice.options[0]).map_or(0, |last| last + 1);
-        Schedule::Moves(self.choices[..length].iter().map(|choice| choice.taken).collect())
-    }
-
-    /// The place, from 0, of the first move of the schedule that could not be made.
-    pub fn misfit(&self) -> Option<usize> {
-        self.misfit
     }
 }

@@ -9,7 +9,7 @@ use crate::value::Value;
 use crate::vm::{Duty, Vm, cost};
 use millpond_core::alloc::StreamId;
 use millpond_core::event_manager::{ManagerOptions, Sweep};
-use millpond_gpu_sim::FreePolicy;
+use millpond_gpu_sim::{Access, FreePolicy, Resource};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 
@@ -126,6 +126,7 @@ pub(super) const ENTRIES: &[Entry] = &[
         "A dict of `queued`, `pooled`, `batch_tensors`, `batch_bytes`, `held_bytes`, `records`, `events` and `sweeps`.",
         |vm, _| {
             vm.charge(9 * cost::ENTRY)?;
+            vm.touch(Resource::ManagerLock, Access::Read);
             let (stats, held) = vm.machine().manager_stats().unwrap_or_default();
             let names =
                 ["queued", "pooled", "batch_tensors", "batch_bytes", "held_bytes", "records", "events", "sweeps"];
@@ -162,7 +163,10 @@ fn event_manager(vm: &Vm, a: &Args) -> Outcome {
             "the event manager's options must be set before its first use",
         ));
     }
-    a["poller"].given().into_iter().for_each(|poller| vm.runtime.manager.is_poller_off.set(!poller.flag()));
+    if let Some(poller) = a["poller"].given() {
+        vm.touch(Resource::Deferred, Access::Write);
+        vm.runtime.manager.is_poller_off.set(!poller.flag());
+    }
     done(vm).map(|_| Handle::Manager.into())
 }
 
@@ -182,6 +186,7 @@ impl Vm {
     }
 
     fn poller_has_work(&self) -> bool {
+        self.touch(Resource::Deferred, Access::Read);
         !self.runtime.manager.is_poller_off.get()
             && self.machine().manager_stats().is_some_and(|(stats, _)| stats.queued > 0)
     }
@@ -225,12 +230,14 @@ impl Vm {
             match due.and_then(|id| self.runtime.manager.callbacks.borrow_mut().remove(&id)) {
                 Some((callback, site)) => {
                     self.site.set(site);
+                    self.set_runs_program(matches!(callback, Callback::Python(_)));
                     match callback {
                         Callback::Python(function) => self.call(function, []).await.map(drop),
                         Callback::Check(check) => self.complete(check).await,
                     }
                     .map_err(|fault| fault.at(site))?;
                     self.bury().await?;
+                    self.set_runs_program(false);
                     self.site.take();
                 }
                 None => self.machine().park(),

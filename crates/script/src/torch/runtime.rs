@@ -7,7 +7,9 @@ use crate::vm::{Vm, cost};
 use crate::{Options, Report};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, BadSetting, SplitOptions, StreamId};
 use millpond_core::linalg::Matrices;
-use millpond_gpu_sim::{Buffer, DType, GpuError, Kernel, Machine, Number, Place, ReadError, Values, View};
+use millpond_gpu_sim::{
+    Access, Buffer, DType, GpuError, Kernel, Machine, Number, Place, ReadError, Resource, Values, View,
+};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
@@ -133,6 +135,15 @@ impl Vm {
         self.spend(machine.take_overhead() / 4);
         machine.recorder().set_line(self.site.get().line);
         machine
+    }
+
+    /// Tells a search of state that the runtime's own threads share with others.
+    pub fn touch(&self, resource: Resource, access: Access) {
+        self.runtime.machine.borrow_mut().touch(resource, access);
+    }
+
+    pub(super) fn set_runs_program(&self, runs_program: bool) {
+        self.runtime.machine.borrow_mut().set_runs_program(runs_program);
     }
 
     pub(super) fn current_stream(&self) -> StreamId {

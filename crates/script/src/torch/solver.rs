@@ -6,7 +6,9 @@ use crate::torch::manager::Callback;
 use crate::vm::{Monitor, Vm, cost};
 use millpond_core::event_manager::Sweep;
 use millpond_core::linalg::{Action, InverseError, Job, Problem, Role, Routine, Slot, Solver, check_infos};
-use millpond_gpu_sim::{AddressTable, DType, Event, Kernel, MapOp, Number, Operand, Place, Sequence, SolverCall, View};
+use millpond_gpu_sim::{
+    Access, AddressTable, DType, Event, Kernel, MapOp, Number, Operand, Place, Resource, Sequence, SolverCall, View,
+};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -135,6 +137,7 @@ impl Vm {
         let queued = self.queue(task, solve, &mut solver).await;
         // Even after a failure, work may be under way, and so the temporaries must wait for the callback.
         let completion = Completion::default();
+        self.touch(Resource::Checks, Access::Write);
         library.unchecked.borrow_mut().insert(solve, (self.machine().tail(stream), completion.clone()));
         let check = Check { solve, problem: task.problem, solver, completion: completion.clone() };
         self.then_execute(stream, Callback::Check(check));
@@ -151,17 +154,23 @@ impl Vm {
         // Sweeping here spares the wait for the poller, which may be off.
         self.machine().sweep(Sweep::Dedicated);
         self.rouse_manager_threads()?;
-        self.wait_at(&completion.0, "the solver's callback", Rc::default(), || completion.1.get().is_some()).await;
+        let is_checked = || {
+            self.touch(Resource::Checks, Access::Read);
+            completion.1.get().is_some()
+        };
+        self.wait_at(&completion.0, "the solver's callback", Rc::default(), is_checked).await;
         Ok(())
     }
 
     /// After a wait for the device, lets finished solves give up their temporaries, as PyTorch's would have.
     pub(super) async fn await_due_checks(&self) -> Outcome<()> {
         let unchecked = &self.runtime.library.unchecked;
+        self.touch(Resource::Checks, Access::Read);
         if unchecked.borrow().is_empty() || self.is_callback_thread() {
             return Ok(());
         }
         self.take_turns().await;
+        self.touch(Resource::Checks, Access::Read);
         self.charge(unchecked.borrow().len() as u64)?;
         let now = self.machine().now();
         let is_due =
@@ -305,6 +314,7 @@ impl Vm {
         self.machine().recorder().solve_checked(solve, verdict.as_ref());
         drop(solver);
         self.bury().await?;
+        self.touch(Resource::Checks, Access::Write);
         _ = completion.1.set(verdict);
         self.runtime.library.unchecked.borrow_mut().remove(&solve);
         self.signal(&completion.0, usize::MAX);

@@ -3,9 +3,9 @@
 use super::{Arguments, Frame, Pending, Vm, cost};
 use crate::compile::code::Site;
 use crate::fault::{Cause, Fault, Outcome};
-use crate::value::Value;
+use crate::value::{Value, heap};
 use millpond_core::alloc::StreamId;
-use millpond_gpu_sim::Knowledge;
+use millpond_gpu_sim::{Access, Knowledge, Resource};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -118,6 +118,7 @@ impl Vm {
         let (mut futures, mut current) = (vec![main], 0);
         std::future::poll_fn(|context| {
             loop {
+                self.share_remains();
                 match futures[current].as_mut().poll(context)? {
                     Poll::Pending if !self.threads.is_giving_way.take() => return Poll::Pending,
                     Poll::Pending => {}
@@ -125,6 +126,7 @@ impl Vm {
                 }
                 futures
                     .extend(self.threads.unstarted.take().into_iter().map(|(duty, known)| self.perform(duty, known)));
+                self.share_remains();
                 self.charge(cost::OBJECT)?;
                 let Some(next) = self.machine().next_thread() else {
                     self.exchange_state(current);
@@ -135,6 +137,13 @@ impl Vm {
             }
         })
         .await
+    }
+
+    /// Whichever thread runs next sees to the objects that one has left dead, so the order of threads then matters.
+    fn share_remains(&self) {
+        if self.threads.are_several() && heap::has_remains() {
+            self.touch(Resource::Turn, Access::Write);
+        }
     }
 
     fn exchange_state(&self, thread: usize) {
@@ -192,7 +201,7 @@ impl Vm {
         self.threads.all.borrow_mut().push(Thread { is_programs, ..own });
         self.threads.are_several.set(true);
         let mut machine = self.machine();
-        let thread = machine.start_thread(name);
+        let thread = machine.start_thread(name, is_programs);
         self.threads.unstarted.borrow_mut().push((duty, machine.knowledge()));
         Ok(thread)
     }

@@ -52,7 +52,11 @@ fn verdict(searched: &Searched) -> String {
     match (&searched.schedule, &searched.spoiled[..]) {
         (Some(_), []) => "The race spoils what the program reads.".to_owned(),
         (Some(_), spoiled) => format!("The race spoils {}.", spoiled.join(", ")),
-        (None, _) if searched.findings.is_empty() => "No schedule that was tried has a hazard.".to_owned(),
+        (None, _) if searched.failure.is_some() => "The program fails, so it could not be searched.".to_owned(),
+        (None, _) if searched.findings.is_empty() && searched.is_exhaustive => "No schedule has a hazard.".to_owned(),
+        (None, _) if searched.findings.is_empty() => {
+            "The search did not finish, and has found nothing so far.".to_owned()
+        }
         (None, _) => "The search found problems, though none of them spoiled a value.".to_owned(),
     }
 }
@@ -71,8 +75,10 @@ pub fn search_result(store: &Store) -> Html {
                     { run_panel(store, ("Gone wrong", schedule), bad) }
                 </div>
             }
+            if let Some(problem) = &searched.failure { <p id="search-failure" role="alert">{ problem.headline().replace('`', "") }</p> }
             <p id="extent">{ &searched.extent }{ if searched.findings.is_empty() { "" } else { " It found:" } }</p>
             <ul>{ for searched.findings.iter().take(MOST_SHOWN).map(finding) }</ul>
+            if searched.findings.len() > MOST_SHOWN { <p>{ format!("These are the first {MOST_SHOWN} of {}.", searched.findings.len()) }</p> }
         </Dialog>
     }
 }

@@ -141,6 +141,9 @@ pub struct Move {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Searched {
     pub extent: String,
+    pub is_exhaustive: bool,
+    /// What kept the program from being searched to its end.
+    pub failure: Option<millpond_script::Problem>,
     /// One in which values go wrong.
     pub schedule: Option<String>,
     pub spoiled: Vec<String>,

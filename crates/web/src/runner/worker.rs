@@ -9,7 +9,9 @@ use millpond_core::units::{bytes, count};
 use millpond_files::{FileError, Trace, decode_text};
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_lessons::{Lesson, Submission};
-use millpond_script::{DEFAULT_MAX_SCHEDULES, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal};
+use millpond_script::{
+    DEFAULT_MAX_SCHEDULES, Ending, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal,
+};
 use millpond_views::Viewer;
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
@@ -177,7 +179,15 @@ async fn explore(source: String, settings: Settings, hazard: Option<super::Hazar
     let wanted = hazard.and_then(|(name, lines)| Some((kinds.into_iter().find(|kind| kind.name() == name)?, lines)));
     let found =
         millpond_script::explore(&source, &options(settings, open_graph).await.0, DEFAULT_MAX_SCHEDULES, wanted).await;
-    let mut searched = Searched { extent: found.extent(), schedule: None, spoiled: Vec::new(), findings: Vec::new() };
+    let failure = if let Ending::Failed { problem, .. } = &found.ending { Some(problem.clone()) } else { None };
+    let mut searched = Searched {
+        extent: found.extent(),
+        is_exhaustive: found.is_exhaustive(),
+        failure,
+        schedule: None,
+        spoiled: Vec::new(),
+        findings: Vec::new(),
+    };
     for (schedule, run) in found.findings {
         let viewer = Viewer::new(run.recording);
         let hazards = viewer.recording().hazards().iter().map(|hazard| viewer.hazard_report(hazard));

@@ -7,7 +7,7 @@ use crate::recording::{
     Deferral, DeferralKind, Edge, Hazard, HazardKind, Lane, ManagerState, NEVER, Recording, StepKind, Use,
 };
 
-/// Further kinds of hazard are not listed; by then the program has enough to mend.
+/// Further hazards are only counted; by then the program has enough to mend.
 const MAX_HAZARDS: usize = 200;
 
 impl Recorder {
@@ -47,14 +47,14 @@ impl Recorder {
         let line = |access: Use| if access.op == NEVER { self.next.line } else { self.op(access.op).line };
         let key = (kind, line(first).min(line(second)), line(first).max(line(second)));
         match self.hazard_ids.get(&key) {
-            Some(&id) => {
+            Some(&Some(id)) => {
                 let hazard = &mut self.tables.hazards[id];
                 hazard.count =
                     hazard.count.saturating_add(u32::from(second.op != self.last_hazard_op[id] || second.op == NEVER));
                 self.last_hazard_op[id] = second.op;
             }
             None if self.tables.hazards.len() < MAX_HAZARDS => {
-                self.hazard_ids.insert(key, self.tables.hazards.len());
+                self.hazard_ids.insert(key, Some(self.tables.hazards.len()));
                 self.last_hazard_op.push(second.op);
                 // Work on the host becomes a step only when it ends.
                 let is_to_come = second.op == NEVER || self.op(second.op).lane.stream().is_none();
@@ -66,7 +66,11 @@ impl Recorder {
                     count: 1,
                 });
             }
-            None => {}
+            None => {
+                self.hazard_ids.insert(key, None);
+                self.tables.unlisted_hazards += 1;
+            }
+            Some(None) => {}
         }
     }
 

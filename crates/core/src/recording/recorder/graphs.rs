@@ -117,7 +117,11 @@ impl Recorder {
         });
         match self.workers.get(&(service, worker)).filter(|_| kind == Kind::ReadBegan) {
             Some(&(lane, _)) => {
-                let op = self.launched(Launch { kind: OpKind::Read, name: "read", lane, bytes: 0, awaits: None }, []);
+                let op = self.launched(
+                    Launch { kind: OpKind::Read, name: "read", lane, bytes: 0, awaits: None },
+                    self.next.time,
+                    [],
+                );
                 self.workers.insert((service, worker), (lane, Some((op, time))));
             }
             None => self.push(StepKind::Service, self.tables.service_events.len() as u32 - 1, 0),

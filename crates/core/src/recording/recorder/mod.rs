@@ -41,8 +41,8 @@ pub struct Recorder {
     latest_at: FxHashMap<u64, u32>,
     live_segments: BTreeMap<u64, u32>,
     live_spans: BTreeMap<u64, u32>,
-    /// Each hazard's row by its kind and lines, and the op at which it was last counted.
-    hazard_ids: FxHashMap<(super::HazardKind, u32, u32), usize>,
+    /// Each hazard's row, if it has one, by its kind and lines; and the op at which it was last counted.
+    hazard_ids: FxHashMap<(super::HazardKind, u32, u32), Option<usize>>,
     last_hazard_op: Vec<u32>,
     /// By service and worker.
     workers: FxHashMap<(u32, u32), graphs::WorkerLane>,
@@ -297,14 +297,14 @@ impl Recorder {
     }
 
     /// Adds an op that has not yet run, with the allocations that it reads (`false`) and writes (`true`).
-    /// Queueing it on a stream is a step.
-    pub fn launched(&mut self, launch: Launch<'_>, uses: impl IntoIterator<Item = (u32, bool)>) -> u32 {
+    /// Queueing it on a stream is a step. `at` is by the clock of the thread that launches it.
+    pub fn launched(&mut self, launch: Launch<'_>, at: u64, uses: impl IntoIterator<Item = (u32, bool)>) -> u32 {
         let op = self.tables.ops.len() as u32;
         if launch.lane.stream().is_some() {
             self.push(StepKind::Launch, op, 0);
         }
         let row = Op {
-            launched_at: self.next.time,
+            launched_at: at,
             start: u64::MAX,
             end: u64::MAX,
             bytes: launch.bytes,

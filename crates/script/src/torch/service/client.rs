@@ -7,7 +7,7 @@ use crate::torch::transfer::copy_into;
 use crate::vm::{Duty, Monitor, Vm, cost};
 use millpond_core::alloc::StreamId;
 use millpond_core::service::{Accelerator, Code, DeviceAllocator, Element, Kind, Next, Payload, Service, Status};
-use millpond_gpu_sim::{DType, Kernel, Machine, Number, Place, View};
+use millpond_gpu_sim::{Access, DType, Kernel, Machine, Number, Place, Resource, View};
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
@@ -78,6 +78,8 @@ pub(super) fn raised(status: Status) -> Fault {
 impl Vm {
     /// Brings the service up to this thread's clock, makes a call, and records all that happened.
     pub(super) fn with_service<T>(&self, client: &Client, call: impl FnOnce(&mut Service) -> T) -> Outcome<T> {
+        // What the service has done by now depends on the time that every other move took.
+        self.touch(Resource::Everything, Access::Write);
         let (now, mut service, mut tally) =
             (self.machine().now(), client.service.borrow_mut(), client.tally.borrow_mut());
         while let Some(due) = service.next_due().filter(|&due| due <= now) {
