@@ -140,7 +140,7 @@ impl Row {
             line += &format!(": {}", self.reason());
         }
         // A student chooses the name and the error's text, which must not pass for a row of their own.
-        line.replace(char::is_control, " ") + "\n"
+        output::one_line(&line) + "\n"
     }
 
     fn record(&self, lesson: &Lesson) -> Value {

@@ -110,7 +110,7 @@ pub fn graph(arguments: &Arguments, as_json: bool) -> Result<Status> {
         recording.attachments().iter().map(|attached| (attached.node, attached)).collect();
     let nodes: Vec<_> =
         (0..).zip(recording.graph_nodes()).map(|(id, node)| (node, attachments.get(&id).copied())).collect();
-    if as_json {
+    let printed = if as_json {
         let totals = recording.graph_runs().first();
         output::print_json(&json!({
             "nodes": nodes.iter().map(|&(node, attached)| node_json(recording, node, attached)).collect::<Vec<_>>(),
@@ -119,17 +119,20 @@ pub fn graph(arguments: &Arguments, as_json: bool) -> Result<Status> {
             "simulated_ns": totals.map(|run| run.duration),
             "peak_bytes": totals.map(|run| run.peak),
             "scratch_bytes": totals.map(|run| run.scratch),
-        }))?;
+        }))
     } else {
-        output::print(&report(recording, &nodes, arguments.context))?;
-        run.report.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        let printed = output::print(&report(recording, &nodes, arguments.context));
+        run.report.notes.iter().for_each(|note| output::note(note));
         if nodes.iter().any(|(node, _)| node.role == NodeRole::Data && node.is_guess != 0) {
-            eprintln!("help: --shape NAME=DIMS gives an input's shape");
+            output::tell("help: --shape NAME=DIMS gives an input's shape");
         }
-        problem.iter().for_each(|problem| eprintln!("error: {}", problem.headline()));
-    }
+        problem.iter().for_each(|problem| output::tell(&format!("error: {}", output::one_line(&problem.headline()))));
+        printed
+    };
     let status = if problem.is_some() { Status::Problem } else { Status::Fine };
-    arguments.svg.as_ref().map_or(Ok(()), |folder| output::write_pictures(run.recording, folder)).map(|()| status)
+    // The pictures were asked for, whether or not the report could be printed.
+    arguments.svg.as_ref().map_or(Ok(()), |folder| output::write_pictures(run.recording, folder))?;
+    printed.map(|()| status)
 }
 
 fn node_json(recording: &Recording, node: &GraphNode, attached: Option<&Attached>) -> serde_json::Value {
@@ -158,7 +161,7 @@ fn report(recording: &Recording, nodes: &[(&GraphNode, Option<&Attached>)], cont
         } else {
             held.join(", ")
         };
-        *groups.entry((recording.text(node.op).escape_debug().to_string(), held)).or_default() += 1;
+        *groups.entry((output::one_line(recording.text(node.op)), held)).or_default() += 1;
     }
     let width = groups.keys().map(|(op, _)| op.chars().count().min(40)).max().unwrap_or(0).max(8);
     let mut text = format!(

@@ -93,7 +93,7 @@ fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Fn(f64)) -> T) -
         match std::io::stderr().is_terminal() {
             _ if bar.elapsed() < PATIENCE => {}
             true if bar.is_hidden() => bar.set_draw_target(ProgressDrawTarget::stderr()),
-            false if now / 250 > before / 250 => eprintln!("{doing}: {}%", now / 10),
+            false if now / 250 > before / 250 => output::tell(&format!("{doing}: {}%", now / 10)),
             _ => {}
         }
     })
@@ -133,6 +133,7 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
         bail!("--json and -o - both need standard output. Give -o a file");
     }
     let file = read(arguments)?;
+    arguments.output.iter().filter(|_| !is_piped).try_for_each(|path| output::ensure_replaceable(path))?;
     let matrices = &file.matrices;
     let gpu = arguments.backend.open()?;
     let effort = arguments.threads.map_or_else(Effort::on_all_threads, |threads| Effort::on_threads(threads.get()));
@@ -183,9 +184,9 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
             .map_or("the CPU".to_owned(), |name| format!("{name}, by path {}", matrices.problem().path().letter()));
         let heading = format!("{}: {} on {place}.", batch_sentence(matrices), duration(elapsed.as_nanos() as u64));
         let text = report(heading, &inverses, &verdicts, target.is_none());
-        if is_piped { eprint!("{text}") } else { output::print(&text)? }
+        if is_piped { output::tell(&text) } else { output::print(&text)? }
     }
-    notes.iter().for_each(|note| eprintln!("note: {note}"));
+    notes.iter().for_each(|note| output::note(note));
     Ok(if is_sound { Status::Fine } else { Status::Problem })
 }
 

@@ -69,7 +69,11 @@ pub fn lesson(arguments: &Arguments, as_json: bool) -> Result<Status> {
         _ if arguments.for_students => ("markdown", for_students(&source.0.text)?),
         _ => ("markdown", source.0.text.clone()),
     };
-    show(as_json, &json!({ "lesson": lessons[0].1.id, member: text }), &text)
+    match as_json {
+        true => output::print_json(&json!({ "lesson": lessons[0].1.id, member: text }))?,
+        false => output::print_data(&text)?,
+    }
+    Ok(Status::Fine)
 }
 
 fn show(as_json: bool, object: &serde_json::Value, text: &str) -> Result<Status> {

@@ -40,7 +40,7 @@ pub fn replay(arguments: &Arguments, as_json: bool) -> Result<Status> {
         output::write_chrome_trace(&trace.record(&flags).map_err(blame)?, file)?;
     }
     if arguments.emit {
-        return output::print(&trace.emit(&flags).map_err(blame)?).map(|()| Status::Fine);
+        return output::print_data(&trace.emit(&flags).map_err(blame)?).map(|()| Status::Fine);
     }
     let started = Instant::now();
     let summary = trace.summarize(&flags).map_err(blame)?;
@@ -73,10 +73,10 @@ pub fn replay(arguments: &Arguments, as_json: bool) -> Result<Status> {
     }
     let Some(mismatch) = mismatch else { return Ok(Status::Fine) };
     let [expected, got] = [mismatch.expected, mismatch.got].map(|figure| json!(figure));
-    eprintln!(
+    output::tell(&format!(
         "{}:{}: the file expects `{}` to be {expected}, but it is {got}",
         input.name, mismatch.line, mismatch.member
-    );
+    ));
     Ok(Status::Problem)
 }
 

@@ -6,7 +6,9 @@ use crate::{Status, findings, output};
 use anyhow::{Result, bail};
 use millpond_core::units::{bytes, count, duration};
 use millpond_gpu_sim::{Gpu, Schedule};
-use millpond_script::{DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Options, Problem, ProblemKind, Refusal, Run};
+use millpond_script::{
+    DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Exploration, Options, Problem, ProblemKind, Refusal, Run,
+};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -50,43 +52,67 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if arguments.file.extension().is_some_and(|ending| ending == "csv" || ending == "mtx") {
         bail!("{0}:1: this is a matrix, not a program. Use `millpond invert {0}`", input.name);
     }
+    // A long run should not end in this refusal.
+    arguments.chrome_trace.iter().chain(&arguments.snapshot).try_for_each(|file| output::ensure_replaceable(file))?;
     let mut options = Options::default();
     (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
     (options.gpu, options.open_graph) = (arguments.backend.open()?, Some(crate::graph::opener(&arguments.file)));
     options.schedule = arguments.schedule.clone();
+    options.suggests_search = !arguments.explore;
     let run = pollster::block_on(millpond_script::run(&input.text, &options));
-    let is_refused = run.report.problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)));
     let search = || pollster::block_on(millpond_script::explore(&input.text, &options, arguments.max_schedules, None));
-    let exploration = (arguments.explore && !is_refused).then(search);
-    let (hazards, adapter) = (findings::hazards(&run, exploration.as_ref()), options.gpu.as_ref().map(Gpu::name));
+    let exploration = (arguments.explore && !is_refused(&run)).then(search);
+    let reported = report(&input, &options, &run, exploration.as_ref(), as_json);
+    // The files were asked for, whether or not the report could be printed.
+    if !is_refused(&run) {
+        save(arguments, run)?;
+    }
+    reported
+}
+
+fn is_refused(run: &Run) -> bool {
+    run.report.problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
+}
+
+fn report(
+    input: &Input,
+    options: &Options,
+    run: &Run,
+    exploration: Option<&Exploration>,
+    as_json: bool,
+) -> Result<Status> {
+    let adapter = options.gpu.as_ref().map(Gpu::name);
+    let hazards = findings::hazards(run, exploration);
     if as_json {
-        let mut result = to_json(&run, adapter.as_deref());
+        let mut result = to_json(run, adapter.as_deref());
         result["hazards"] = hazards.iter().map(findings::Finding::to_json).collect();
-        result["schedule"] = arguments.schedule.to_string().into();
-        result["explore"] =
-            exploration.as_ref().map(|exploration| findings::exploration_json(&run, exploration)).into();
+        result["hazard_total"] = findings::total(&hazards, run, exploration).into();
+        result["schedule"] = options.schedule.to_string().into();
+        result["explore"] = exploration.map(|exploration| findings::exploration_json(run, exploration)).into();
         output::print_json(&result)?;
     } else {
-        output::print(run.recording.output())?;
-        run.report.notes.iter().for_each(|note| eprintln!("note: {note}"));
-        hazards.iter().for_each(|hazard| eprint!("{}", hazard.render(&input.name, &input.text)));
+        output::print_data(run.recording.output())?;
+        run.report.notes.iter().for_each(|note| output::note(note));
+        hazards.iter().for_each(|hazard| output::tell(&hazard.render(&input.name, &input.text)));
+        output::tell(&findings::render_unlisted(&hazards, run, exploration));
         exploration
             .iter()
-            .try_for_each(|exploration| output::print(&findings::render_exploration(&run, exploration, &input.name)))?;
+            .try_for_each(|exploration| output::print(&findings::render_exploration(run, exploration, &input.name)))?;
     }
     let has_findings = !hazards.is_empty()
-        || exploration.iter().any(|exploration| findings::other_errors(&run, exploration).next().is_some());
-    let status = match &run.report.problem {
+        || exploration.iter().any(|exploration| findings::other_errors(run, exploration).next().is_some());
+    let status = match exploration.and_then(findings::refusal).or(run.report.problem.as_ref()) {
         Some(problem) => report_problem(problem, &input.name, as_json),
         None if has_findings => Status::Problem,
         None => Status::Fine,
     };
-    if is_refused {
-        return Ok(status);
+    if !as_json && !is_refused(run) {
+        output::tell(&summary(run, adapter.as_deref()));
     }
-    if !as_json {
-        eprintln!("{}", summary(&run, adapter.as_deref()));
-    }
+    Ok(status)
+}
+
+fn save(arguments: &Arguments, run: Run) -> Result<()> {
     arguments.chrome_trace.iter().try_for_each(|file| output::write_chrome_trace(&run.recording, file))?;
     if let Some(file) = &arguments.snapshot {
         let program = arguments.file.file_name().map_or("program.py".into(), |name| name.to_string_lossy());
@@ -95,16 +121,16 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if let Some(folder) = &arguments.svg {
         output::write_pictures(run.recording, folder)?;
     }
-    Ok(status)
+    Ok(())
 }
 
 fn report_problem(problem: &Problem, file: &str, as_json: bool) -> Status {
     let status = if matches!(problem.kind, ProblemKind::Exception(_)) { Status::Problem } else { Status::Refused };
     if status == Status::Refused || !as_json {
-        eprintln!("{}", problem.render(file));
+        output::tell(&problem.render(file));
     }
     if problem.kind == ProblemKind::Refused(Refusal::Limit) && problem.message.contains("step") {
-        eprintln!("help: --max-steps N raises the step limit");
+        output::tell("help: --max-steps N raises the step limit");
     }
     status
 }

@@ -27,8 +27,8 @@ fn listen_near_usual_port() -> Result<TcpListener> {
         (USUAL_PORT..=u16::MAX).find_map(|port| listen(port).ok()).context("cannot listen on this machine")?;
     let port = listener.local_addr()?.port();
     if port != USUAL_PORT {
-        output::tell(&format!(
-            "note: port {USUAL_PORT} is taken, so this is port {port}. Your browser keeps saved work for each port apart: \
+        output::note(&format!(
+            "port {USUAL_PORT} is taken, so this is port {port}. Your browser keeps saved work for each port apart: \
              what you saved on port {USUAL_PORT} belongs to that port, and comes back when Millpond is served there."
         ));
     }

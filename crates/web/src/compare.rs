@@ -106,7 +106,7 @@ fn is_common(runs: [&Viewer; 2], subject: Subject) -> bool {
 
 fn outcome(viewer: Option<&Shared<Viewer>>, report: &Report, failure: &Option<String>) -> Html {
     let problem = report.problem.as_ref().map(|problem| problem.headline()).or(failure.clone());
-    let hazards = viewer.map_or(0, |viewer| viewer.recording().hazards().len());
+    let hazards = viewer.map_or(0, |viewer| viewer.recording().hazard_total());
     let figures = viewer.map(|viewer| {
         let run = viewer.recording();
         let time = run.is_timed().then(|| format!(" · {}", duration(run.step(run.last_step()).time)));

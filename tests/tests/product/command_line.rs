@@ -89,8 +89,8 @@ fn an_interrupt_during_a_write_leaves_no_temporary_file() {
 
 #[test]
 fn control_characters_in_names_are_shown_and_not_obeyed() {
-    let graph = r#"{"nodes": [{"op": "null", "name": "x", "inputs": []},
-        {"op": "relu", "name": "a\u001b[2J\u009b\u202e\nb", "inputs": [[0, 0, 0]]}], "heads": [[1, 0, 0]]}"#;
+    let graph = r#"{"nodes": [{"op": "null", "name": "a\u001b[2J\u009b\u202e\nb", "inputs": []},
+        {"op": "relu", "name": "y", "inputs": [[0, 0, 0]]}], "heads": [[1, 0, 0]]}"#;
     let answers = [
         millpond("graph", "g-symbol.json", graph, &[]),
         millpond("run", "a\u{1b}[2J.py", "raise ValueError('\\x9b')", &[]),
@@ -103,7 +103,7 @@ fn control_characters_in_names_are_shown_and_not_obeyed() {
     }
     assert!(answers[0].stdout.contains(r"a\u001b[2J\u009b\u202e\u000ab"), "{}", answers[0].stdout);
     let as_json = millpond("graph", "g-symbol.json", graph, &["--json"]).json();
-    assert_eq!(as_json["nodes"][1]["name"], "a\u{1b}[2J\u{9b}\u{202e}\nb");
+    assert_eq!(as_json["nodes"][0]["name"], "a\u{1b}[2J\u{9b}\u{202e}\nb");
     assert_eq!(millpond("run", "p.py", "print('\\x1b[1m', end='\\r')", &[]).stdout, "\u{1b}[1m\r");
 }
 

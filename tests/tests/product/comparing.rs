@@ -65,3 +65,21 @@ fn a_long_list_of_hazards_says_that_it_is_cut() {
         assert_eq!(page.text(".rest").await, "These are the first 20 of 23 hazards.");
     });
 }
+
+#[test]
+fn a_program_that_fails_is_not_called_safe() {
+    with_page(async |page| {
+        page.follow("example=10").await;
+        let program = page.value("#source").await;
+        for (broken, cause) in [
+            (format!("{program}x = ("), "SyntaxError"),
+            (program.replace("# x.record_stream", "x.record_steam"), "record_steam"),
+        ] {
+            page.run(&broken).await;
+            page.press("#explore").await;
+            assert_eq!(page.text("#search h2").await, "The program fails, so it could not be searched.");
+            assert!(page.text("#search-failure").await.contains(cause));
+            page.click("#close-search").await;
+        }
+    });
+}

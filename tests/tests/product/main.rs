@@ -18,6 +18,7 @@ mod pipelines;
 mod saved_work;
 mod scenarios;
 mod screens;
+mod search;
 mod snapshots;
 mod solver;
 mod traces;

@@ -6,4 +6,4 @@ mod terminal;
 
 pub use files::{ensure_replaceable, protect_input, replace_file, write_chrome_trace};
 pub use pictures::write_pictures;
-pub use terminal::{one_line, print, print_data, print_json, tell};
+pub use terminal::{note, one_line, print, print_data, print_json, tell};

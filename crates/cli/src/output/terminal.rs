@@ -54,5 +54,10 @@ pub fn print_json(value: &serde_json::Value) -> Result<()> {
 
 /// Writes lines to standard error. If that is closed the work goes on, since there is no one left to tell.
 pub fn tell(lines: &str) {
-    _ = writeln!(std::io::stderr().lock(), "{}", harmless(lines.strip_suffix('\n').unwrap_or(lines)));
+    let ending = if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" };
+    _ = write!(std::io::stderr().lock(), "{}{ending}", harmless(lines));
+}
+
+pub fn note(text: &str) {
+    tell(&format!("note: {}", one_line(text)));
 }

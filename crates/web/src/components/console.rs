@@ -74,7 +74,7 @@ fn output(id: &'static str, recording: Option<&Recording>, step: u32) -> Html {
     html! { <Output {id} {so_far} {later} /> }
 }
 
-fn note(text: &String) -> Html {
+fn note(text: &str) -> Html {
     html! { <p class="note">{ message(text) }</p> }
 }
 
@@ -126,7 +126,7 @@ fn console(store: &Store) -> Html {
             <div class="scroll" tabindex="0" role="group" aria-label="Output">
                 { for store.problem().map(|own| problem("problem", own)) }
                 if let Some(failure) = &store.failure { <p id="problem" role="alert">{ message(failure) }</p> }
-                { for notes.iter().map(note) }
+                { for notes.iter().map(|text| note(text)) }
                 { output("output", recording, store.focus.step) }
                 { hazards::list(store) }
             </div>
@@ -147,7 +147,7 @@ fn other_console(store: &Store, other: &Comparison) -> Html {
             <div class="scroll" tabindex="0" role="group" aria-label="Output of B">
                 { for other.report.problem.iter().map(|own| problem("problem-b", own)) }
                 if let Some(failure) = &other.failure { <p class="problem" role="alert">{ message(failure) }</p> }
-                { for other.report.notes.iter().map(note) }
+                { for other.report.notes.iter().map(|text| note(text)) }
                 { output("output-b", recording, step) }
                 { for other.viewer.iter().map(|viewer| hazards::plain_list(viewer)) }
             </div>

@@ -27,7 +27,7 @@ pub fn plain_list(viewer: &Viewer) -> Html {
             </details>
         }
     });
-    html! { <>{ for entries }{ rest(hazards.len(), "hazards") }</> }
+    html! { <>{ for entries }{ rest(viewer.recording().hazard_total() as usize, "hazards") }</> }
 }
 
 pub fn list(store: &Store) -> Html {
@@ -47,7 +47,7 @@ pub fn list(store: &Store) -> Html {
             </div>
         }
     });
-    html! { <>{ for entries }{ rest(viewer.recording().hazards().len(), "hazards") }</> }
+    html! { <>{ for entries }{ rest(viewer.recording().hazard_total() as usize, "hazards") }</> }
 }
 
 fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Shared<Viewer>) -> Html {
@@ -71,7 +71,11 @@ fn verdict(searched: &Searched) -> String {
     match (&searched.schedule, &searched.spoiled[..]) {
         (Some(_), []) => "The race spoils what the program reads.".to_owned(),
         (Some(_), spoiled) => format!("The race spoils {}.", spoiled.join(", ")),
-        (None, _) if searched.findings.is_empty() => "No schedule that was tried has a hazard.".to_owned(),
+        (None, _) if searched.failure.is_some() => "The program fails, so it could not be searched.".to_owned(),
+        (None, _) if searched.findings.is_empty() && searched.is_exhaustive => "No schedule has a hazard.".to_owned(),
+        (None, _) if searched.findings.is_empty() => {
+            "The search did not finish, and has found nothing so far.".to_owned()
+        }
         (None, _) => "The search found problems, though none of them spoiled a value.".to_owned(),
     }
 }
@@ -80,7 +84,7 @@ pub fn search_result(store: &Store) -> Html {
     let Some((searched, runs)) = store.search.as_deref() else { return Html::default() };
     let finding = |(title, schedule): &(String, String)| {
         let schedule = schedule.clone();
-        html! { <li>{ title }{ " " }<button onclick={act(store, move |_| Action::UseSchedule(schedule.clone()))}>{ "Show" }</button></li> }
+        html! { <li>{ message(title) }{ " " }<button onclick={act(store, move |_| Action::UseSchedule(schedule.clone()))}>{ "Show" }</button></li> }
     };
     html! {
         <Dialog id="search" title={verdict(searched)} on_close={act(store, |()| Action::CloseSearch)}>
@@ -90,8 +94,10 @@ pub fn search_result(store: &Store) -> Html {
                     { run_panel(store, ("Gone wrong", schedule), bad) }
                 </div>
             }
-            <p id="extent">{ &searched.extent }{ if searched.findings.is_empty() { "" } else { " It found:" } }</p>
+            if let Some(problem) = &searched.failure { <p id="search-failure" class="problem" role="alert">{ message(&problem.headline()) }</p> }
+            <p id="extent">{ message(&searched.extent) }{ if searched.findings.is_empty() { "" } else { " It found:" } }</p>
             <ul>{ for searched.findings.iter().take(MOST_SHOWN).map(finding) }</ul>
+            { rest(searched.findings.len(), "findings") }
         </Dialog>
     }
 }
