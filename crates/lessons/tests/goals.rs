@@ -90,7 +90,7 @@ fn a_hazard_that_only_another_schedule_meets_is_found() {
 fn an_unfinished_search_proves_nothing() {
     let program = "x = torch.ones(4, device='cuda')\nwhile not torch.cuda.current_stream().query():\n    pass";
     let outcome = edited(&own(program, "", "no hazard in any schedule"), &[]);
-    assert!(!outcome.passed && outcome.reason.contains("proves nothing"), "{}", outcome.reason);
+    assert!(!outcome.passed && outcome.reason.contains("a loop polls an event"), "{}", outcome.reason);
 }
 
 /// Asks for a stop from its `n`th turn on.

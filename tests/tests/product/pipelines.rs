@@ -297,13 +297,15 @@ print(next(millpond.DataService(1, None, shape=(1,), produce=0, protocol='z', of
 }
 
 #[test]
-fn in_the_lesson_on_fallbacks_the_data_arrives_whatever_is_chosen() {
+fn the_lesson_on_fallbacks_does_what_its_text_says() {
     let (_, text) = millpond_lessons::course().iter().find(|(id, _)| *id == "transport-fallback").unwrap();
-    let start = millpond_lessons::Lesson::parse(text, 0).unwrap().program;
-    for (device, error, on_grpc) in [("cpu", "Internal", 2), ("cuda", "Internal", 1), ("cuda", "Unavailable", 0)] {
-        let result = run(&start.replace("\"cpu\"", &format!("'{device}'")).replace("Internal", error));
+    let start = millpond_lessons::Lesson::parse(text, 0).unwrap().program + "print(len(service.stats()['delivered']))";
+    let with =
+        |device: &str, error| run(&start.replace("\"cpu\"", &format!("'{device}'")).replace("Unavailable", error));
+    for (device, error, on_grpc) in [("cpu", "Unavailable", 2), ("cuda", "Internal", 1), ("cuda", "Unavailable", 0)] {
+        let result = with(device, error);
         let output = result.recording.output();
-        assert_eq!(result.report.problem, None);
-        assert!(output.starts_with("24 of 24 arrived") && output.matches("grpc").count() == on_grpc, "{output}");
+        assert!(output.ends_with("\n24\n") && output.matches("grpc").count() == on_grpc, "{output}");
     }
+    assert!(with("cpu", "Internal").report.problem.unwrap().message.starts_with("Internal"));
 }
