@@ -52,7 +52,10 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if arguments.file.extension().is_some_and(|ending| ending == "csv" || ending == "mtx") {
         bail!("{0}:1: this is a matrix, not a program. Use `millpond invert {0}`", input.name);
     }
-    // A long run should not end in this refusal.
+    // A long run should not end in these refusals.
+    if let Some(file) = arguments.snapshot.as_ref().filter(|_| arguments.snapshot == arguments.chrome_trace) {
+        bail!("--snapshot and --chrome-trace both name {}. Give each a file of its own", file.display());
+    }
     arguments.chrome_trace.iter().chain(&arguments.snapshot).try_for_each(|file| output::ensure_replaceable(file))?;
     let mut options = Options::default();
     (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);

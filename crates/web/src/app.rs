@@ -110,8 +110,8 @@ pub fn App() -> Html {
     };
     let dispatcher = store.dispatcher();
     let on_news = use_callback((), move |text, ()| dispatcher.dispatch(news(text)));
-    // As an arrival, it takes the place of the file that was given up in the history.
-    let on_return = act(&store, |file| Action::Arrive { actions: vec![Action::OpenJob(Some(file))], link: None });
+    // It takes the place of the file that was given up in the history.
+    let on_return = act(&store, |file| Action::in_place([Action::OpenJob(Some(file))]));
     html! {
         <div class={classes!("app", screen.classes(), is_dropping.then_some("dropping"))} style={screen.style()} {onclick}
             ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>

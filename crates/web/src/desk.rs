@@ -22,8 +22,8 @@ enum Owner {
     Lesson(String),
 }
 
-/// Each text keeps its history for as long as the page is open, wherever the visitor goes meanwhile.
-type Histories = RefCell<BTreeMap<Owner, Shared<RefCell<History>>>>;
+/// The last desk of each text, for as long as the page is open, wherever the visitor goes meanwhile.
+type Desks = RefCell<BTreeMap<Owner, Rc<Desk>>>;
 
 pub struct Desk {
     keeper: Keeper,
@@ -40,13 +40,22 @@ impl Keeper {
 }
 
 impl Desk {
-    fn new(store: &Store, histories: &Histories) -> Self {
+    fn open(store: &Store, desks: &Desks) -> Rc<Self> {
         let keeper = match &store.study {
             Some(study) => Keeper::Lesson(Box::new(Notebook::new(study))),
             None => Keeper::Program(Draft::new(Shelf::Programs, &store.document, &store.source)),
         };
-        let history = histories.borrow().get(&keeper.owner()).cloned();
-        Self { keeper, history: history.unwrap_or_else(|| Shared::new(History::new(&store.source).into())) }
+        let history = match desks.borrow().get(&keeper.owner()) {
+            // The program comes back as it was left, and only its own draft knows how much of it was saved.
+            Some(last)
+                if !store.is_saved && last.draft().is_some() && last.history.borrow().text() == &*store.source =>
+            {
+                return last.clone();
+            }
+            Some(last) => last.history.clone(),
+            None => Shared::new(History::new(&store.source).into()),
+        };
+        Rc::new(Self { keeper, history })
     }
 
     /// `None` in a lesson.
@@ -81,11 +90,11 @@ impl Desk {
 
 #[hook]
 pub fn use_desk(store: &Store) -> Rc<Desk> {
-    let histories = use_memo((), |()| Histories::default());
-    let desk = use_memo(store.loads, |_| Desk::new(store, &histories));
+    let desks = use_memo((), |()| Desks::default());
+    let desk = Rc::clone(&*use_memo(store.loads, |_| Desk::open(store, &desks)));
     // A program's name may have changed since it was loaded.
-    histories.borrow_mut().retain(|_, history| *history != desk.history);
-    histories.borrow_mut().insert(desk.keeper.owner(), desk.history.clone());
+    desks.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &desk));
+    desks.borrow_mut().insert(desk.keeper.owner(), desk.clone());
 
     let dispatcher = store.dispatcher();
     let record = store.study.as_ref().map(|study| study.record_in(store));

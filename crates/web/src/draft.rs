@@ -47,7 +47,7 @@ impl Draft {
         if is_safe {
             self.base.replace(text.to_owned());
         }
-        Saved { name: self.name(), is_safe, news }
+        Saved { name: self.name(), is_safe, news: news.filter(|_| is_safe) }
     }
 
     /// Refuses to delete text that this tab has never shown.

@@ -118,6 +118,6 @@ pub fn open_file(store: &Store, file: File) {
 /// Makes a text a program of the visitor's own, and opens it.
 pub fn adopt(name: &str, source: String) -> Action {
     let document = Shelf::Programs.free_name(name, &source);
-    Shelf::Programs.save(&document, &source);
-    Action::Load { document, source: source.into() }
+    let failure = (!Shelf::Programs.save(&document, &source)).then_some(Action::NotSaved);
+    Action::All([Action::Load { document, source: source.into() }].into_iter().chain(failure).collect())
 }

@@ -23,33 +23,41 @@ pub struct Session {
 pub struct TabState {
     /// None are kept for a lesson, which saves its own, or for a file, which a reload closes.
     settings: Option<Settings>,
+    use_gpu: bool,
     is_presenting: bool,
 }
 
 impl TabState {
     pub fn of(state: &State) -> Self {
         let settings = (state.study.is_none() && state.file.is_none()).then(|| state.settings.clone());
-        Self { settings, is_presenting: state.is_presenting }
+        Self { settings, use_gpu: state.settings.use_gpu, is_presenting: state.is_presenting }
     }
 
     pub fn to_history(&self) -> wasm_bindgen::JsValue {
         serde_json::to_string(self).expect("it is plain data").into()
     }
 
-    fn from_history() -> Option<Self> {
+    /// What to do on coming back to its place.
+    pub fn settings_action(self) -> Option<Action> {
+        self.settings.map(|settings| Action::RestoreSettings(Box::new(settings)))
+    }
+
+    pub fn from_history() -> Option<Self> {
         serde_json::from_str(&window().history().ok()?.state().ok()?.as_string()?).ok()
     }
 }
 
 pub fn initial_state() -> State {
     let Session { document, settings, mode } = storage::session();
-    let document = document.unwrap_or_else(|| documents::first_example().to_owned());
+    // Another tab may have renamed it.
+    let exists = |name: &String| name == documents::OWN_PROGRAM || Shelf::Programs.has(name);
+    let document = document.filter(exists).unwrap_or_else(|| documents::first_example().to_owned());
     let settings = if links::is_bare() { settings } else { Settings::default() };
     let mut state = State::new(document.clone(), Shelf::Programs.text(&document).into(), settings, mode);
     state.apply(links::arrival(&state));
-    if let Some(TabState { settings, is_presenting }) = TabState::from_history() {
-        settings.into_iter().for_each(|settings| state.apply(Action::Configure(Box::new(settings))));
-        state.apply(Action::Present(is_presenting));
+    if let Some(tab) = TabState::from_history() {
+        (state.settings.use_gpu, state.is_presenting) = (tab.use_gpu, tab.is_presenting);
+        tab.settings_action().into_iter().for_each(|action| state.apply(action));
     }
     state
 }

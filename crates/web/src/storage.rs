@@ -110,6 +110,10 @@ impl Shelf {
         get(&format!("{}{name}", self.prefix()))
     }
 
+    pub fn has(self, name: &str) -> bool {
+        self.saved(name).or_else(|| self.example(name)).is_some()
+    }
+
     pub fn text(self, name: &str) -> String {
         let blank = match self {
             Self::Programs => documents::BLANK,

@@ -98,8 +98,10 @@ fn copied_is_said_only_if_the_copy_worked() {
         let copy = async || {
             page.click("#open-share").await;
             page.click("#share .copy").await;
-            while page.text("#share .copy").await == "Copy" {}
-            page.text("#share .copy").await
+            let answer = "const button = document.querySelector('#share .copy');
+                while (button.textContent === 'Copy') await new Promise((resolve) => setTimeout(resolve, 20));
+                return button.textContent";
+            page.script(answer, vec![]).await
         };
         let site = page.address().await;
         assert_eq!(copy().await, "Copied");

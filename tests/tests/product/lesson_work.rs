@@ -64,9 +64,12 @@ fn an_imported_pass_belongs_to_the_program_that_passes() {
         assert_eq!(handed_in(&page).await.1.program, solution);
 
         import("why-pool", "print('edited after its pass')").await;
-        assert_eq!((page.text("#check-result").await.as_str(), page.count("#earlier-pass").await), ("Not checked.", 0));
+        assert!(page.text("#check-result").await.ends_with("was not kept.") && page.count("#earlier-pass").await == 0);
+        let in_place = lesson("why-pool", 0).solution.unwrap().program;
+        import("why-pool", &in_place).await;
+        assert_eq!(handed_in(&page).await.1.program, in_place);
         import("why-pool", "print('a third')").await;
-        assert_eq!(page.stored().await["millpond.v1.text.Why pool memory (other version)"], "print('a third')");
+        assert_eq!(page.stored().await["millpond.v1.text.Why pool memory (other version) (2)"], "print('a third')");
     });
 }
 
@@ -106,8 +109,8 @@ fn a_name_takes_effect_without_swallowing_the_next_click() {
 #[test]
 fn open_in_a_tab_takes_the_lesson_and_the_work_on_it() {
     with_page(async |page| {
-        begin(&page, "lesson=rounding").await;
-        page.run("print('at home')").await;
+        let at_home = r#"localStorage['millpond.v1.progress.rounding'] = `{"program": "print('at home')"}`"#;
+        page.script(at_home, vec![]).await;
         page.visit(&format!("{}#lesson=rounding&embed", page.address().await)).await;
         page.keys("#answer-0", "10 KiB").await;
         page.press("#run-and-see").await;
@@ -154,5 +157,34 @@ fn a_hosted_lesson_opens_offline() {
         host.contents.lock().unwrap().is_offline = true;
         page.visit(&address).await;
         assert_eq!(page.text("#lesson h2").await, "Hosted");
+    });
+}
+
+#[test]
+fn a_pass_in_another_tab_is_the_one_handed_in() {
+    let solution = lesson("rounding", 0).solution.unwrap().program;
+    with_page(async |page| {
+        begin(&page, "lesson=rounding").await;
+        let older = page.open_tab(&format!("{}#lesson=rounding", page.address().await)).await;
+        page.run(&solution).await;
+        page.press("#check").await;
+        page.run("print('broken')").await;
+        page.switch_to(older).await;
+        page.script("dispatchEvent(new Event('focus'))", vec![]).await;
+        page.find("#earlier-pass").await;
+        assert_eq!([page.value("#source").await, handed_in(&page).await.1.program], ["print('broken')", &solution]);
+    });
+}
+
+#[test]
+fn work_on_a_stored_lesson_that_has_an_error_can_be_got_out() {
+    with_page(async |page| {
+        let text = course()[1].1.replace("## Solution", "### Model solution");
+        let store = r#"localStorage['millpond.v1.lesson.rounding~1'] = arguments[0];
+            localStorage['millpond.v1.progress.rounding~1'] = '{"program": "mine"}'"#;
+        page.script(store, vec![text.as_str().into()]).await;
+        page.follow("course").await;
+        assert_eq!(page.download(&[".rescue"]).await.1, text.as_bytes());
+        assert_eq!(page.stored().await["millpond.v1.text.rounding~1 (other version)"], "mine");
     });
 }

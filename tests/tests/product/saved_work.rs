@@ -104,6 +104,9 @@ fn each_tab_keeps_its_own_settings() {
         page.switch_to(second).await;
         page.reload().await;
         assert_eq!([page.value("#memory").await, page.value("#allocator").await], ["", "bfc"]);
+        page.follow("example=2").await;
+        page.back().await;
+        assert_eq!(page.value("#allocator").await, "bfc");
     });
 }
 
@@ -173,5 +176,25 @@ fn a_shared_program_is_still_there_after_a_detour() {
         page.find("#trace").await;
         page.reload().await;
         assert_shared().await;
+    });
+}
+
+#[test]
+fn text_that_the_browser_would_not_save_stays_in_sight() {
+    with_page(async |page| {
+        page.run("print('saved')").await;
+        let fill =
+            "window.setItem = Storage.prototype.setItem; Storage.prototype.setItem = () => { throw new Error('full') }";
+        page.script(fill, vec![]).await;
+        page.run("print('unsaved')").await;
+        page.script("Storage.prototype.setItem = window.setItem", vec![]).await;
+        page.follow("lesson=rounding").await;
+        page.press("#run-and-see").await;
+        page.run("pass").await;
+        page.press("#show-programs").await;
+        assert_eq!(page.text("#output").await, "unsaved\n");
+        assert!(page.text(".note").await.contains("would not save"));
+        page.run("print('saved again')").await;
+        assert_eq!((page.count(".note, #notice").await, texts(&page, "millpond.v1.text.").await.len()), (0, 1));
     });
 }

@@ -85,7 +85,8 @@ fn write_beside_and_rename(path: &Path, content: &[u8]) -> io::Result<()> {
 pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     ensure_replaceable(path)?;
     // A link is followed, and a device or a pipe cannot be renamed over.
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let dangling = |_| fs::read_link(path).map(|target| path.with_file_name("").join(target));
+    let target = fs::canonicalize(path).or_else(dangling).unwrap_or_else(|_| path.to_owned());
     let outcome = match target.exists() && !target.is_file() {
         true => fs::write(&target, content),
         false => Interrupts::held_during(|| write_beside_and_rename(&target, content)),

@@ -18,8 +18,7 @@ fn delete(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
     Callback::from(move |_| {
         let Some(draft) = desk.draft() else { return };
         if window().confirm_with_message(&format!("Delete “{}”?", draft.name())).unwrap_or(false) {
-            // As an arrival, it takes the deleted program's place in the history.
-            let leave = |()| Action::Arrive { actions: vec![load(documents::first_example().to_owned())], link: None };
+            let leave = |()| Action::in_place([load(documents::first_example().to_owned())]);
             dispatcher.dispatch(draft.delete().map_or_else(trouble, leave));
         }
     })
@@ -75,7 +74,7 @@ pub fn rename_form(store: &Store, desk: &Rc<Desk>) -> Html {
     let on_name = Callback::from(move |name: String| {
         let draft = desk.draft().filter(|_| !name.is_empty()).ok_or("Type a name.")?;
         draft.rename(&name, &source)?;
-        dispatcher.dispatch(Action::Arrive { actions: vec![Action::Saved(draft.save(&source))], link: None });
+        dispatcher.dispatch(Action::in_place([Action::Saved(draft.save(&source))]));
         Ok(())
     });
     html! { <NameForm {name} {on_name} /> }

@@ -2,15 +2,16 @@
 
 use super::panel::reveal;
 use super::record::Attempt;
-use super::{Learn, Record, Study, learn, open, place_in_course, resume};
+use super::{Learn, Record, Study, learn, open, place_in_course, reopen_with};
 use crate::app::{Store, act, trouble};
 use crate::components::prose::message;
 use crate::components::settings::change;
 use crate::desk::Desk;
-use crate::links;
 use crate::runner::client::{Job, Runner};
 use crate::runner::{Reply, Request};
+use crate::screen::on_return;
 use crate::state::{Action, Shared, State};
+use crate::{links, storage};
 use millpond_lessons::{Submission, course};
 use std::rc::Rc;
 use web_sys::ScrollLogicalPosition;
@@ -73,10 +74,17 @@ fn use_job<T: PartialEq + 'static>(occasion: T, job: Option<Job>, on_reply: Call
 /// Marks the predictions once the program has run, checks the work when asked, and checks a stored pass unasked.
 #[hook]
 pub fn use_checker(store: &Store, study: &Study, work: &Submission, desk: &Shared<Desk>) -> Rc<Runner> {
-    let stored = study.record.passing.as_ref().filter(|_| study.is_proving());
+    let on_stored = learn(store, |record| Learn::Stored(Box::new(record)));
+    use_effect_with(study.record_key(), move |key| {
+        let key = key.clone();
+        let listeners = on_return(Callback::from(move |()| {
+            storage::record(&key).into_iter().for_each(|record| on_stored.emit(record))
+        }));
+        move || drop(listeners)
+    });
     let _prover = use_job(
-        desk.clone(),
-        stored.map(|attempt| job(store, study, attempt.submission(&study.lesson), true)),
+        (desk.clone(), study.unproven().cloned()),
+        study.unproven().map(|attempt| job(store, study, attempt.submission(&study.lesson), true)),
         learn(store, |reply| Learn::Proven(matches!(reply, Reply::Checked(outcome) if outcome.passed))),
     );
     let judged = study.checked.as_deref().unwrap_or(work);
@@ -88,9 +96,13 @@ pub fn use_checker(store: &Store, study: &Study, work: &Submission, desk: &Share
 }
 
 fn bring_back(study: &Study, passing: &Submission) -> Action {
-    let work = Record { latest: Attempt::of(passing, &study.lesson), has_run: true, ..Record::default() };
-    let saved = open(&study.text, &study.record.student).map_err(|error| error.to_string());
-    saved.and_then(|study| resume(study, &work)).unwrap_or_else(trouble)
+    match open(&study.text, &study.record.student) {
+        Ok(saved) => {
+            let record = Record { latest: Attempt::of(passing, &study.lesson), has_run: true, ..saved.record.clone() };
+            reopen_with(saved, record)
+        }
+        Err(error) => trouble(error.to_string()),
+    }
 }
 
 /// Its class, and its words.
@@ -103,9 +115,9 @@ fn standing(study: &Study, work: &Submission) -> (&'static str, String) {
         }
         Some(Err(cause)) => ("bad", cause.clone()),
         None if study.passing_work().as_ref() == Some(work) => ("quiet", "You have passed this.".to_owned()),
-        None if study.record.passed && study.record.has_run && !study.is_proving() => {
-            ("quiet", "Not checked.".to_owned())
-        }
+        None if study.is_proving() || !study.record.has_run => ("", String::new()),
+        None if study.passing_work().is_some() => ("quiet", "Not checked.".to_owned()),
+        None if study.record.passed => ("quiet", "Not checked. The version that once passed was not kept.".to_owned()),
         None => ("", String::new()),
     }
 }

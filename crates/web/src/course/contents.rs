@@ -1,10 +1,12 @@
 //! The list of lessons, and the lecture plans.
 
+use super::notebook::keep_aside;
+use super::record::split_key;
 use super::{Record, place_in_course, progress};
 use crate::components::prose::{prose, term_link};
 use crate::download::download;
 use crate::{links, storage};
-use millpond_lessons::{Lesson, course, lectures, seed_of};
+use millpond_lessons::{Lesson, course, lectures};
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering};
 use web_sys::Element;
@@ -37,9 +39,10 @@ struct Seeded {
 
 struct Entry {
     key: String,
-    title: String,
+    /// `None` if the lesson cannot be read. It stays listed, and opening it says why.
+    title: Option<String>,
     stage: Stage,
-    /// The first is the one that the title leads to.
+    /// The furthest comes first.
     seeded: Vec<Seeded>,
 }
 
@@ -57,15 +60,16 @@ fn seeded(seed: &str, record: &Record) -> Seeded {
 /// The built-in lessons come first.
 fn entries() -> Vec<Entry> {
     let (records, own) = (storage::records(), storage::own_lessons());
-    let own_seed = seed_of(&storage::student());
     let entry = |(key, text): (&str, &str)| {
         let mut seeded: Vec<Seeded> = (records.iter())
-            .filter_map(|(name, record)| Some(seeded(name.strip_prefix(key)?.strip_prefix(':')?, record)))
+            .filter_map(|(name, record)| match split_key(name) {
+                (lesson, Some(seed)) if lesson == key => Some(seeded(seed, record)),
+                _ => None,
+            })
             .collect();
-        seeded.sort_by_key(|work| Reverse((work.stage, seed_of(&work.student) == own_seed)));
+        seeded.sort_by_key(|work| Reverse(work.stage));
         let stage = seeded.first().map(|work| work.stage).or(records.get(key).map(stage_of)).unwrap_or(Stage::New);
-        // One that cannot be read stays listed, and opening it says why.
-        let title = Lesson::parse(text, 0).map_or_else(|_| "A lesson with an error".to_owned(), |lesson| lesson.title);
+        let title = Lesson::parse(text, 0).ok().map(|lesson| lesson.title);
         Entry { key: key.to_owned(), title, stage, seeded }
     };
     course().iter().copied().chain(own.iter().map(|(key, text)| (&key[..], &text[..]))).map(entry).collect()
@@ -76,8 +80,9 @@ fn address_of(entry: &Entry, work: Option<&Seeded>) -> String {
     format!("#lesson={}{}", links::encoded(&entry.key), seed.unwrap_or_default())
 }
 
+/// Someone who has typed a name gets its numbers. Anyone else goes on with the furthest work.
 fn address(entry: &Entry) -> String {
-    address_of(entry, entry.seeded.first())
+    address_of(entry, entry.seeded.first().filter(|_| storage::student().trim().is_empty()))
 }
 
 fn names(entry: &Entry) -> Html {
@@ -88,19 +93,31 @@ fn names(entry: &Entry) -> Html {
     html! { if !entry.seeded.is_empty() { <div class="names quiet">{ "Work of" }{ for entry.seeded.iter().map(name) }</div> } }
 }
 
+/// Gets a lesson that cannot be opened, and the work on it, to where they can be.
+fn rescue(key: &str) -> Html {
+    let key = key.to_owned();
+    let onclick = move |_| {
+        let records = storage::records().into_iter().filter(|(name, _)| split_key(name).0 == key);
+        records.filter_map(|(_, record)| record.latest.program).for_each(|program| _ = keep_aside(&key, &program));
+        storage::own_lesson(&key).into_iter().for_each(|text| _ = download(&format!("{key}.md"), text.as_bytes()));
+    };
+    html! { <div><button class="link rescue" {onclick}>{ "Save its file, and copy my work to Programs" }</button></div> }
+}
+
 fn topic(title: &str, first: usize, entries: &[Entry], on_remove: Option<Callback<String>>) -> Html {
     html! {
         <section>
             <h3>{ title }</h3>
             <ol start={(first + 1).to_string()}>
                 for entry in entries {
-                    <li><a href={address(entry)}>{ &entry.title }</a>
+                    <li><a href={address(entry)}>{ entry.title.as_deref().unwrap_or("A lesson with an error") }</a>
                         if entry.stage == Stage::Done { <b class="good">{ " ✓ done" }</b> }
                         if entry.stage == Stage::Begun { <span class="quiet">{ " begun" }</span> }
                         if let Some((on_remove, key)) = on_remove.as_ref().map(|own| (own, entry.key.clone())) {
                             <span class="quiet">{ format!(" {key} ") }</span>
                             <button class="link remove" title="Take it off this list. Your work on it is kept." onclick={on_remove.reform(move |_| key.clone())}>{ "Remove" }</button>
                         }
+                        if entry.title.is_none() { { rescue(&entry.key) } }
                         { names(entry) }
                     </li>
                 }

@@ -57,19 +57,30 @@ pub fn open(text: &str, student: &str) -> Result<Study, LessonError> {
     Ok(study)
 }
 
-/// Opens a lesson with work from elsewhere in place of the saved work, whose program is kept.
-pub fn resume(mut study: Study, work: &Record) -> Result<Action, String> {
-    let merged = study.record.clone().with_changes(&Record::default(), work);
-    let merged = Record { latest: work.latest.clone(), ..merged };
-    let kept: Result<Vec<String>, _> = (study.record.programs_missing_from(&merged).into_iter())
-        .map(|program| notebook::keep_aside(&study.lesson.title, program))
-        .collect();
-    let Some(places) = kept.ok().filter(|_| storage::save_record(&study.record_key(), &merged)) else {
-        return Err("This browser would not save the work, so it was not opened.".to_owned());
+/// Opens a lesson with another record in place of the saved one, whose program is kept.
+fn reopen_with(mut study: Study, record: Record) -> Action {
+    let lost = study.record.program_lost_in(&record);
+    let kept = lost.map(|program| notebook::keep_aside(&study.lesson.title, program)).transpose();
+    let schedule = Some(&study.record.latest.schedule).filter(|own| !own.is_empty() && **own != record.latest.schedule);
+    let remark = match kept {
+        Ok(place) if storage::save_record(&study.record_key(), &record) => {
+            let program = place.map(|place| format!("You had a different program for this lesson. {place}"));
+            let schedule = schedule.map(|schedule| format!("Your schedule was `{schedule}`."));
+            program.into_iter().chain(schedule).reduce(|first, second| format!("{first} {second}")).map(news)
+        }
+        _ => Some(Action::NotSaved),
     };
-    study.record = merged;
-    let remark = places.first().map(|place| news(format!("You had a different program for this lesson. {place}")));
-    Ok(Action::All([Action::Study(Box::new(study))].into_iter().chain(remark).collect()))
+    study.record = record;
+    Action::All([Action::Study(Box::new(study))].into_iter().chain(remark).collect())
+}
+
+/// Opens a lesson with work from a link over the saved work. Predictions that have been marked stand.
+pub fn resume(study: Study, work: &Record) -> Action {
+    let mut record = study.record.clone().with_changes(&Record::default(), work);
+    if study.record.has_run {
+        record.latest.answers.clone_from(&study.record.latest.answers);
+    }
+    reopen_with(study, record)
 }
 
 fn reopen(text: &str, student: &str) -> Action {
@@ -105,10 +116,9 @@ pub fn open_file(name: &str, text: &str) -> Option<Action> {
     {
         open(text, &storage::student()).map(|study| Action::Study(Box::new(study))).map_err(|error| error.in_file(name))
     } else if progress::resembles(text) {
-        progress::import(text).map_err(|cause| format!("{name}: {cause}")).map(|told| Action::Arrive {
-            actions: vec![Action::LeaveLesson, Action::Show(Mode::Course), news(told)],
-            link: None,
-        })
+        progress::import(text)
+            .map_err(|cause| format!("{name}: {cause}"))
+            .map(|told| Action::in_place([Action::LeaveLesson, Action::Show(Mode::Course), news(told)]))
     } else if Submission::resembles(text) {
         Submission::from_json(text).map(|work| open_submission(name, work)).map_err(|error| error.in_file(name))
     } else {

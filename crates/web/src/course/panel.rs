@@ -35,7 +35,7 @@ fn seed_form(store: &Store, study: &Study) -> Html {
     // The numbers follow each key, so that no one works on another's under their own name.
     let on_text = Callback::from(move |student: String| {
         storage::save_student(&student);
-        dispatcher.dispatch(Action::Arrive { actions: vec![reopen(&text, &student)], link: None });
+        dispatcher.dispatch(Action::in_place([reopen(&text, &student)]));
         Ok(())
     });
     let told = match named.as_str() {

@@ -1,6 +1,7 @@
 //! The file that carries the work done on every lesson to another browser.
 
 use super::notebook::keep_aside;
+use super::record::split_key;
 use super::{Record, text_of};
 use crate::storage;
 use millpond_lessons::Lesson;
@@ -34,7 +35,7 @@ pub fn resembles(text: &str) -> bool {
 }
 
 fn title_of(record_key: &str) -> String {
-    let key = record_key.split(':').next().unwrap_or(record_key);
+    let (key, _) = split_key(record_key);
     text_of(key).and_then(|text| Lesson::parse(&text, 0).ok()).map_or_else(|| key.to_owned(), |lesson| lesson.title)
 }
 
@@ -53,7 +54,7 @@ pub fn import(text: &str) -> Result<String, String> {
     for (key, theirs) in &progress.records {
         let theirs = theirs.clone().migrated();
         let merged = theirs.clone().with_changes(&Record::default(), &storage::record(key).unwrap_or_default());
-        for program in theirs.programs_missing_from(&merged) {
+        if let Some(program) = theirs.program_lost_in(&merged) {
             is_saved &= keep_aside(&title_of(key), program).is_ok();
             kept += 1;
         }

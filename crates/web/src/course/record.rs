@@ -45,8 +45,9 @@ pub struct Record {
     /// How many have been shown. One more than the lesson has shows its solution.
     pub hints: usize,
     pub passed: bool,
-    /// The last attempt that passed. It may come from a file or an earlier release, so it is checked again before use.
-    pub passing: Option<Attempt>,
+    /// The last attempt that passed here, and then any that are said to have passed elsewhere. A file, a link or an
+    /// earlier release may be wrong about that, so each is checked again before use.
+    pub passing: Vec<Attempt>,
     /// The name or number that a practice problem's seed came from.
     pub student: String,
 }
@@ -57,8 +58,11 @@ fn changed<T: Clone + PartialEq>(own: T, old: &T, new: &T) -> T {
 
 impl Record {
     /// A record may say that it passed and not with what. Its latest attempt is then the only candidate.
-    pub fn migrated(self) -> Self {
-        Self { passing: self.passing.or_else(|| self.passed.then(|| self.latest.clone())), ..self }
+    pub fn migrated(mut self) -> Self {
+        if self.passed && self.passing.is_empty() {
+            self.passing.push(self.latest.clone());
+        }
+        self
     }
 
     /// What "Start again" leaves.
@@ -72,6 +76,9 @@ impl Record {
         let answers = (0..self.latest.answers.len().max(new.latest.answers.len()))
             .map(|index| changed(answer(&self, index), &answer(old, index), &answer(new, index)))
             .collect();
+        let added = new.passing.iter().filter(|attempt| !old.passing.contains(attempt));
+        let is_untouched = |own: &&Attempt| old.passing.contains(own) == new.passing.contains(own);
+        let passing = added.chain(self.passing.iter().filter(is_untouched)).cloned().collect();
         Self {
             latest: Attempt {
                 answers,
@@ -82,20 +89,20 @@ impl Record {
             has_run: self.has_run || new.has_run,
             hints: self.hints.max(new.hints),
             passed: self.passed || new.passed,
-            passing: new.passing.clone().filter(|_| old.passing != new.passing).or(self.passing),
+            passing,
             student: if new.student.is_empty() { self.student } else { new.student.clone() },
         }
     }
 
-    /// The edited programs that are here, and nowhere in another record.
-    pub fn programs_missing_from(&self, other: &Self) -> Vec<&str> {
-        fn programs(record: &Record) -> impl Iterator<Item = &str> {
-            [&record.latest].into_iter().chain(&record.passing).filter_map(|attempt| attempt.program.as_deref())
-        }
-        let mut missing: Vec<&str> = programs(self).filter(|own| programs(other).all(|kept| kept != *own)).collect();
-        missing.dedup();
-        missing
+    /// The edited program, unless the other record has it too.
+    pub fn program_lost_in(&self, other: &Self) -> Option<&str> {
+        self.latest.program.as_deref().filter(|_| self.latest.program != other.latest.program)
     }
+}
+
+/// The lesson's key and the seed, if any, in the key that a record is stored under.
+pub fn split_key(record_key: &str) -> (&str, Option<&str>) {
+    record_key.split_once(':').map_or((record_key, None), |(lesson, seed)| (lesson, Some(seed)))
 }
 
 #[cfg(test)]
@@ -124,7 +131,17 @@ mod tests {
     fn the_program_that_passed_outlives_an_edit_and_a_restart() {
         let solved = Record { passed: true, ..with_program("solved") }.migrated();
         let edited = solved.clone().with_changes(&Record::default(), &with_program("broken"));
-        assert_eq!(edited.programs_missing_from(&solved), ["broken"]);
-        assert_eq!(edited.restarted().migrated().passing, Some(solved.latest));
+        assert_eq!(edited.program_lost_in(&solved), Some("broken"));
+        assert_eq!(edited.restarted().migrated().passing, [solved.latest]);
+    }
+
+    #[test]
+    fn a_new_pass_replaces_those_that_its_tab_knew_and_no_others() {
+        let passed = |programs: &[&str]| Record {
+            passing: programs.iter().map(|program| with_program(program).latest).collect(),
+            ..Record::default()
+        };
+        let merged = passed(&["imported", "old"]).with_changes(&passed(&["old"]), &passed(&["new"]));
+        assert_eq!(merged, passed(&["new", "imported"]));
     }
 }

@@ -22,8 +22,9 @@ pub struct Study {
     pub checked: Option<Shared<Submission>>,
     /// How that went, or why it could not be checked.
     pub outcome: Option<Result<Outcome, String>>,
-    /// Whether the record's passing attempt does pass. `None` until that has been checked.
-    pub is_pass_proven: Option<bool>,
+    /// What checking the record's passing attempts again has shown.
+    proven: Option<Attempt>,
+    disproved: Vec<Attempt>,
 }
 
 #[derive(Clone)]
@@ -33,7 +34,10 @@ pub enum Learn {
     Hint,
     Check(Shared<Submission>),
     Answered(Shared<Reply>),
+    /// Whether the attempt that was to be proved passes.
     Proven(bool),
+    /// The record as it is stored, in which another tab may have put a pass.
+    Stored(Box<Record>),
 }
 
 impl Study {
@@ -46,7 +50,8 @@ impl Study {
             marks: Vec::new(),
             checked: None,
             outcome: None,
-            is_pass_proven: None,
+            proven: None,
+            disproved: Vec::new(),
         }
     }
 
@@ -86,9 +91,18 @@ impl Study {
         Record { latest: Attempt::of(&self.work(state), &self.lesson), ..self.record.clone() }
     }
 
+    fn candidate(&self) -> Option<&Attempt> {
+        self.record.passing.iter().find(|attempt| !self.disproved.contains(attempt))
+    }
+
+    /// The attempt that is said to pass, until that has been checked.
+    pub fn unproven(&self) -> Option<&Attempt> {
+        self.candidate().filter(|attempt| self.proven.as_ref() != Some(attempt))
+    }
+
     /// The work that is known to pass, whatever has been typed since.
     pub fn passing_work(&self) -> Option<Submission> {
-        Some(self.record.passing.as_ref()?.submission(&self.lesson)).filter(|_| self.is_pass_proven == Some(true))
+        self.proven.as_ref().map(|attempt| attempt.submission(&self.lesson))
     }
 
     pub fn is_checking(&self) -> bool {
@@ -96,14 +110,15 @@ impl Study {
     }
 
     pub fn is_proving(&self) -> bool {
-        self.record.passing.is_some() && self.is_pass_proven.is_none()
+        self.unproven().is_some()
     }
 
     fn judged(&mut self, outcome: &Outcome) {
         if let Some(work) = self.checked.as_ref().filter(|_| outcome.passed) {
             self.record.passed = true;
-            self.record.passing = Some(Attempt::of(work, &self.lesson));
-            self.is_pass_proven = Some(true);
+            self.proven = Some(Attempt::of(work, &self.lesson));
+            self.record.passing = self.proven.iter().cloned().collect();
+            self.disproved.clear();
         }
         (self.marks, self.outcome) = (outcome.predictions.clone(), Some(Ok(outcome.clone())));
     }
@@ -117,7 +132,12 @@ impl Study {
             Learn::Run => self.record.has_run = true,
             Learn::Hint => self.record.hints += 1,
             Learn::Check(work) => (self.checked, self.outcome) = (Some(work), None),
-            Learn::Proven(passes) => _ = self.is_pass_proven.get_or_insert(passes),
+            Learn::Proven(true) => self.proven = self.candidate().cloned(),
+            Learn::Proven(false) => self.disproved.extend(self.unproven().cloned()),
+            Learn::Stored(stored) if stored.passed => {
+                (self.record.passed, self.record.passing) = (true, stored.passing)
+            }
+            Learn::Stored(_) => {}
             Learn::Answered(reply) => match &*reply {
                 Reply::Marked(marks) => self.marks = marks.clone(),
                 Reply::Checked(outcome) => self.judged(outcome),

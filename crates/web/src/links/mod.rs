@@ -14,6 +14,8 @@ use crate::{course, documents, window};
 use gloo_events::EventListener;
 use millpond_files::decode_text;
 use std::sync::LazyLock;
+use wasm_bindgen::JsCast;
+use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
 /// A link has a place, and perhaps a seed, work and two flags.
@@ -126,7 +128,7 @@ impl Enrolment {
         };
         let (version, packed) = work.split_once('=').ok_or(NOT_A_LINK)?;
         match Content::read(version_in(version).ok_or(NOT_A_LINK)?, packed)? {
-            Content::Work(work) => course::resume(study, &work),
+            Content::Work(work) => Ok(course::resume(study, &work)),
             _ => Err(NOT_A_LINK.to_owned()),
         }
     }
@@ -211,7 +213,11 @@ pub fn use_history(store: &Store) {
         let listener = EventListener::new(&window(), "hashchange", move |_| {
             let store = latest.borrow().clone();
             fetch_if_asked(&store);
-            store.dispatch(arrival(&store));
+            // A field would go on showing what was typed for the place that has been left.
+            let field = crate::document().active_element().and_then(|own| own.dyn_into::<HtmlInputElement>().ok());
+            field.into_iter().for_each(|field| _ = field.blur());
+            let settings = TabState::from_history().and_then(TabState::settings_action);
+            store.dispatch(Action::All([arrival(&store)].into_iter().chain(settings).collect()));
         });
         move || drop(listener)
     });

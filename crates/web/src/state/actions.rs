@@ -34,6 +34,8 @@ pub enum Action {
     },
     OpenFile(Option<Shared<OpenFile>>),
     Configure(Box<Settings>),
+    /// Those that a place in the history had. A lesson keeps its own, and the GPU switch stays as it is.
+    RestoreSettings(Box<Settings>),
     RunAgain,
     Answered(Box<Reply>, Vec<Recording>),
     Steer(Schedule),
@@ -74,6 +76,13 @@ pub enum Action {
     Blank(bool),
 }
 
+impl Action {
+    /// Where these lead takes the present place in the history, as an arrival's does.
+    pub fn in_place(actions: impl Into<Vec<Self>>) -> Self {
+        Self::Arrive { actions: actions.into(), link: None }
+    }
+}
+
 impl State {
     /// Settings chosen for one program would silently spoil the point of the next.
     fn begin_another(&mut self) {
@@ -89,7 +98,7 @@ impl State {
     fn load(&mut self, document: String, source: Rc<str>) {
         (self.document, self.source, self.file, self.loads) = (document, Shared(source), None, self.loads + 1);
         self.begin_another();
-        self.is_running = true;
+        (self.is_running, self.is_saved) = (true, true);
     }
 
     fn borrow(&mut self, document: String, moment: Moment) {
@@ -107,6 +116,7 @@ impl State {
             source: self.source.clone(),
             settings: self.settings.clone(),
             schedule: self.schedule.clone(),
+            is_saved: self.is_saved,
             is_borrowed: self.is_borrowed,
             link: self.link.clone(),
         });
@@ -119,10 +129,10 @@ impl State {
     }
 
     fn leave_lesson(&mut self) {
-        if let Some(SetAside { source, settings, schedule, is_borrowed, link }) = self.set_aside.take() {
+        if let Some(SetAside { source, settings, schedule, is_saved, is_borrowed, link }) = self.set_aside.take() {
             self.load(self.document.clone(), source.0);
             self.settings = Settings { use_gpu: self.settings.use_gpu, ..settings };
-            (self.schedule, self.is_borrowed, self.link) = (schedule, is_borrowed, link);
+            (self.schedule, self.is_saved, self.is_borrowed, self.link) = (schedule, is_saved, is_borrowed, link);
         }
     }
 
@@ -208,6 +218,10 @@ impl State {
             Action::OpenFile(file) => self.open_file(file),
             Action::Configure(settings) => {
                 (self.is_running, self.settings) = (self.is_running || *settings != self.settings, *settings)
+            }
+            Action::RestoreSettings(_) if self.study.is_some() => {}
+            Action::RestoreSettings(settings) => {
+                self.apply(Action::Configure(Box::new(Settings { use_gpu: self.settings.use_gpu, ..*settings })))
             }
             Action::RunAgain => self.reruns += 1,
             Action::Answered(reply, recordings) => self.answered(*reply, recordings),

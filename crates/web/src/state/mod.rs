@@ -70,6 +70,7 @@ struct SetAside {
     source: Shared<str>,
     settings: Settings,
     schedule: Schedule,
+    is_saved: bool,
     is_borrowed: bool,
     /// Until a borrowed program is edited, this is the only place where it is kept.
     link: Option<Rc<str>>,

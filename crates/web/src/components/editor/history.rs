@@ -65,6 +65,10 @@ impl History {
         Self { text: text.to_owned(), done: VecDeque::new(), undone: VecDeque::new(), is_typing: false }
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// Notes that the text has become this.
     pub fn record(&mut self, text: &str, caret: usize) {
         if text == self.text {
