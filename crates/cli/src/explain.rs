@@ -6,6 +6,7 @@ use crate::settings::{SettingsFlags, card_size};
 use crate::{Status, input, output};
 use anyhow::{Result, anyhow};
 use millpond_files::{FileError, Job, Question};
+use millpond_views::Viewer;
 use std::path::PathBuf;
 
 const MEMORY_HELP: &str = "The card that the job ran on, such as 24, 24GB or 24GiB [default: what the file shows]";
@@ -46,6 +47,8 @@ pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
     question.top = arguments.top;
     let job = Job::read(&mut source, arguments.device).map_err(blame)?;
     let answer = job.explain(&question, &|_| {}).map_err(blame)?;
+    let history = answer.replay.map(|_| job.record(&question.settings)).transpose().map_err(blame)?.flatten();
+    let leak = history.and_then(|recording| Viewer::new(recording).leak_warning());
     if let Some(file) = &arguments.trace {
         output::replace_file(file, job.to_trace(&question.settings).map_err(blame)?.as_bytes())?;
     }
@@ -54,8 +57,12 @@ pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
         output::write_pictures(recording.ok_or_else(|| anyhow!("{name}: it lists no blocks to draw"))?, folder)?;
     }
     match as_json {
-        true => output::print_json(&serde_json::to_value(answer)?)?,
-        false => output::print(&report::report(&question, &answer))?,
+        true => {
+            let mut result = serde_json::to_value(answer)?;
+            result["leak"] = leak.into();
+            output::print_json(&result)?
+        }
+        false => output::print(&report::report(&question, &answer, leak.as_deref()))?,
     }
     Ok(Status::Fine)
 }

@@ -10,7 +10,7 @@ use crate::running::use_runner;
 use crate::screen::use_screen;
 use crate::session::{initial_state, use_session};
 use crate::state::{Action, Mode, Notice, Sheet, State};
-use crate::storage::Shelf;
+use crate::storage::{self, Shelf};
 use crate::workbench::Workbench;
 use crate::{compare, course, links};
 use std::rc::Rc;
@@ -26,7 +26,10 @@ pub fn act<E>(store: &Store, action: impl Fn(E) -> Action + 'static) -> Callback
 }
 
 pub fn load(document: String) -> Action {
-    Action::Load { source: Shelf::Programs.text(&document).into(), document }
+    match storage::unsaved_programs().remove(&document) {
+        Some(source) => Action::All(vec![Action::Load { source: source.into(), document }, Action::NotSaved]),
+        None => Action::Load { source: Shelf::Programs.text(&document).into(), document },
+    }
 }
 
 pub fn trouble(text: String) -> Action {

@@ -24,6 +24,8 @@ pub struct Comparison {
     pub report: Shared<Report>,
     pub failure: Option<String>,
     pub is_running: bool,
+    /// As the page's own, for all that B follows from.
+    pub revisions: u32,
     /// How far the scrubber is past the end of A.
     pub overrun: u32,
 }
@@ -31,7 +33,16 @@ pub struct Comparison {
 impl Comparison {
     pub fn new(settings: AllocatorSettings) -> Self {
         let report = Shared::new(Report::default());
-        Self { in_force: settings.clone(), settings, viewer: None, report, failure: None, is_running: true, overrun: 0 }
+        Self {
+            in_force: settings.clone(),
+            settings,
+            viewer: None,
+            report,
+            failure: None,
+            is_running: true,
+            revisions: 0,
+            overrun: 0,
+        }
     }
 
     pub fn answered(&mut self, reply: &Reply, recording: Option<Recording>) {

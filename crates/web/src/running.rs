@@ -22,10 +22,11 @@ struct Inputs {
     schedule: Schedule,
     loads: u32,
     reruns: u32,
+    revisions: u32,
 }
 
 impl Inputs {
-    fn of(state: &State, settings: Settings) -> Option<Self> {
+    fn of(state: &State, settings: Settings, revisions: u32) -> Option<Self> {
         let inputs = Self {
             source: state.source.clone(),
             file: state.file.clone(),
@@ -34,6 +35,7 @@ impl Inputs {
             schedule: state.schedule.clone(),
             loads: state.loads,
             reruns: state.reruns,
+            revisions,
         };
         Some(inputs).filter(|_| !state.is_veiled())
     }
@@ -77,8 +79,10 @@ pub fn use_runner(store: &Store) -> Callback<()> {
         Reply::Program { source } => adopt(&file_name.borrow(), source),
         _ => Action::Answered(Box::new(reply), recordings(buffers)),
     });
-    let runner = use_run(Inputs::of(store, store.run_settings()), on_reply);
-    let other = store.compared_settings().and_then(|settings| Inputs::of(store, settings));
+    let runner = use_run(Inputs::of(store, store.run_settings(), store.revisions), on_reply);
+    let other = store
+        .compared_settings()
+        .and_then(|settings| Inputs::of(store, settings, store.comparison.as_ref()?.revisions));
     let second = use_run(other, act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))));
 
     let (own, source, settings) = (runner.clone(), store.source.clone(), store.run_settings());

@@ -5,6 +5,7 @@ use crate::runner::Settings;
 use crate::state::{Action, Mode, State};
 use crate::storage::{self, Shelf};
 use crate::{documents, links, window};
+use gloo_events::{EventListener, EventListenerOptions};
 use serde::{Deserialize, Serialize};
 use yew::prelude::*;
 
@@ -63,10 +64,21 @@ pub fn initial_state() -> State {
 }
 
 /// Only what is the visitor's own is remembered: not the settings of a file, a link or a lesson.
+/// The browser asks before it closes a page that has unsaved text.
 #[hook]
 pub fn use_session(store: &Store) {
     let session =
         Session { document: Some(store.document.clone()), settings: store.settings.clone(), mode: store.mode };
     let is_own = store.file.is_none() && store.study.is_none() && !store.is_borrowed;
     use_effect_with(is_own.then_some(session), |session| session.iter().for_each(storage::save_session));
+    use_effect_with(store.is_saved, |&is_saved| {
+        let ask_first = move |event: &Event| {
+            if !is_saved || !storage::unsaved_programs().is_empty() {
+                event.prevent_default();
+            }
+        };
+        let options = EventListenerOptions::enable_prevent_default();
+        let listener = EventListener::new_with_options(&window(), "beforeunload", options, ask_first);
+        move || drop(listener)
+    });
 }

@@ -22,6 +22,8 @@ const MATRIX_PREFIX: &str = "millpond.v1.matrix.";
 thread_local! {
     /// Stands in for the browser's storage in an embedded page.
     static SCRAP: RefCell<Option<BTreeMap<String, String>>> = const { RefCell::new(None) };
+    /// The programs that the browser would not save, by name. They last while the page is open.
+    static UNSAVED: RefCell<BTreeMap<String, String>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 /// From now on the visitor's work is neither read nor written.
@@ -125,11 +127,23 @@ impl Shelf {
     /// Says whether the text is safe. An unedited example is not stored, so it follows later releases.
     pub fn save(self, name: &str, text: &str) -> bool {
         let is_example = self.example(name).is_some_and(|example| example == text);
-        put_work(&format!("{}{name}", self.prefix()), Some(text).filter(|_| !is_example))
+        let is_safe = put_work(&format!("{}{name}", self.prefix()), Some(text).filter(|_| !is_example));
+        self.hold_unsaved(name, (!is_safe).then_some(text));
+        is_safe
+    }
+
+    fn hold_unsaved(self, name: &str, text: Option<&str>) {
+        if self == Self::Programs {
+            UNSAVED.with_borrow_mut(|unsaved| {
+                unsaved.remove(name);
+                unsaved.extend(text.map(|text| (name.to_owned(), text.to_owned())));
+            });
+        }
     }
 
     pub fn remove(self, name: &str) {
         put(&format!("{}{name}", self.prefix()), None);
+        self.hold_unsaved(name, None);
     }
 
     /// Whether saving the text under this name would overwrite no other.
@@ -147,6 +161,10 @@ impl Shelf {
     pub fn add(self, name: &str, text: &str) -> Option<String> {
         Some(self.free_name(name, text)).filter(|name| self.save(name, text))
     }
+}
+
+pub fn unsaved_programs() -> BTreeMap<String, String> {
+    UNSAVED.with_borrow(Clone::clone)
 }
 
 pub fn matrix_title() -> Option<String> {

@@ -102,7 +102,7 @@ fn control_characters_in_names_are_shown_and_not_obeyed() {
         let shown = format!("{}{}", answer.stdout, answer.stderr);
         assert!(shown.contains("[2J") && !shown.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{shown:?}");
     }
-    assert!(answers[0].stdout.contains(r"a\u001b[2J\u009b\u202e\u000ab"), "{}", answers[0].stdout);
+    assert!(answers[0].stderr.contains(r"a\u001b[2J\u009b\u202e\u000ab"), "{}", answers[0].stderr);
     let as_json = millpond("graph", "g-symbol.json", graph, &["--json"]).json();
     assert_eq!(as_json["nodes"][0]["name"], "a\u{1b}[2J\u{9b}\u{202e}\nb");
     assert_eq!(millpond("run", "p.py", "print('\\x1b[1m', end='\\r')", &[]).stdout, "\u{1b}[1m\r");

@@ -193,6 +193,9 @@ fn text_that_the_browser_would_not_save_stays_in_sight() {
         page.run("pass").await;
         page.press("#show-programs").await;
         assert_eq!(page.text("#output").await, "unsaved\n");
+        page.follow("example=2").await;
+        page.back().await;
+        assert_eq!(page.text("#output").await, "unsaved\n");
         assert!(page.text(".note").await.contains("would not save"));
         page.run("print('saved again')").await;
         assert_eq!((page.count(".note, #notice").await, texts(&page, "millpond.v1.text.").await.len()), (0, 1));

@@ -87,6 +87,7 @@ fn a_survived_failure_and_a_pasted_error_get_their_own_headlines() {
 fn piling_up_and_no_stack_say_only_what_the_file_shows() {
     with_page(async |page| {
         open_recorded(&page, "leak_in_five_steps.pickle.gz").await;
+        assert!(page.text("#leak").await.starts_with("Memory piles up at train.py:13"));
         assert!(page.text("#no-stack").await.contains("backward pass"));
         assert!(page.text("#culprits").await.contains("no stack: the backward pass"));
         page.click("#show-piles").await;

@@ -66,10 +66,11 @@ fn what_ifs(answer: &Explanation) -> String {
     text
 }
 
-pub fn report(question: &Question, answer: &Explanation) -> String {
+pub fn report(question: &Question, answer: &Explanation, leak: Option<&str>) -> String {
     let device = answer.device.map_or(String::new(), |device| format!("Device {device}. "));
     let sections = [
         format!("{device}{}\n", answer.summary),
+        leak.map(|leak| format!("{leak}\n")).unwrap_or_default(),
         cards(question),
         culprits(answer),
         what_ifs(answer),

@@ -2,6 +2,7 @@
 
 use crate::snapshot::{Action, Entry, Snapshot};
 use millpond_core::units::MIB;
+use std::collections::HashSet;
 
 /// A few tiny tensors after a failure may be an error handler's, or another thread's.
 const LEAST_RECOVERY: u64 = MIB;
@@ -18,9 +19,7 @@ pub(super) enum Ending {
 impl Ending {
     pub fn of(snapshot: &Snapshot) -> Self {
         let Some(index) = snapshot.last_failure() else { return Self::NoFailure };
-        let later = snapshot.history[index..].iter().filter(|entry| entry.action == Action::Allocate);
-        let enough = snapshot.history[index].size.clamp(1, LEAST_RECOVERY);
-        if later.map(|entry| entry.size).sum::<u64>() >= enough { Self::Survived(index) } else { Self::Fatal(index) }
+        if went_on(snapshot, index) { Self::Survived(index) } else { Self::Fatal(index) }
     }
 
     pub fn failure(self) -> Option<usize> {
@@ -33,6 +32,23 @@ impl Ending {
     pub fn fatal_failure(self) -> Option<usize> {
         self.failure().filter(|_| matches!(self, Self::Fatal(_)))
     }
+}
+
+/// Whether the job came back to its own lines after a failure, or asked for a fair part of what it was refused.
+/// A handler that saves the weights and gives up allocates too, but little, and at lines of its own.
+fn went_on(snapshot: &Snapshot, index: usize) -> bool {
+    let (before, after) = snapshot.history.split_at(index + 1);
+    let refused = before[index].size;
+    let enough = refused.clamp(1, LEAST_RECOVERY);
+    let later = || after.iter().filter(|entry| entry.action == Action::Allocate);
+    let total = later().map(|entry| entry.size).fold(0, u64::saturating_add);
+    if total < enough || total >= refused / 4 {
+        return total >= enough;
+    }
+    let stacks: HashSet<_> = before.iter().map(|entry| entry.stack).collect();
+    let known: HashSet<_> = stacks.into_iter().map(|stack| snapshot.stacks.site(stack)).collect();
+    let familiar = later().filter(|entry| known.contains(&snapshot.stacks.site(entry.stack)));
+    familiar.map(|entry| entry.size).sum::<u64>() >= enough
 }
 
 /// A running total after each entry, from 0 before the first.

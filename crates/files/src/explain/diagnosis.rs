@@ -234,7 +234,11 @@ impl Diagnosis<'_> {
         let cure = match () {
             () if answer.on.is_some() => None,
             () if is_fragmented && answer.is_trusted && self.question.searches => {
-                answer.shell.is_none().then(|| "Try allocating long-lived tensors first.".to_owned())
+                let next = match answer.shell {
+                    Some(_) => "If it then fails further on, it must use less memory: try a smaller batch.",
+                    None => "Try allocating long-lived tensors first.",
+                };
+                Some(next.to_owned())
             }
             () => Some(figures.cure(case.framework())),
         };

@@ -133,7 +133,8 @@ impl Outlook<'_> {
                 Some(least) => Some(format!("It needs {}.", bytes(least))),
                 None => self.unchanged.needs_at_least.map(lower_bound),
             };
-            let outcome = format!("On a card of {size} the job {}.", self.unchanged.outcome());
+            let proviso = if self.answer.recovered { ", without the request that it was refused" } else { "" };
+            let outcome = format!("On a card of {size} the job {}{proviso}.", self.unchanged.outcome());
             return paragraph([Some(outcome), need, self.doubt(), Some(room)]);
         }
         let need = self.unchanged.least_card().zip(self.shortfall()).map_or(String::new(), |(least, shortfall)| {

@@ -114,7 +114,9 @@ impl Viewer {
             .min(size.0 / (layout.width + 90.0) / SQUEEZE)
             .clamp(ZOOMS.0, 1.4);
         let top = layout.places.iter().flatten().find(|(_, layer)| *layer == 0).map_or(0.0, |(x, _)| *x);
-        Camera { centre: (top, 0.0), zoom: if is_whole || whole >= 0.6 { whole } else { 0.8 } }
+        // A lesson's few nodes are meant to be seen together.
+        let least = if layout.places.len() <= 12 { 0.3 } else { 0.6 };
+        Camera { centre: (top, 0.0), zoom: if is_whole || whole >= least { whole } else { 0.8 } }
     }
 
     /// Zoomed by a factor about a point of the view, and then dragged by so many pixels.

@@ -6,6 +6,7 @@
 use super::{Holding, Sites, slot};
 use crate::Viewer;
 use millpond_core::recording::{Allocation, Step, StepKind};
+use millpond_core::units::bytes;
 use std::collections::BTreeMap;
 
 /// Weights and an optimiser's state are each made in one round.
@@ -160,6 +161,22 @@ impl Viewer {
             Pile { each_time: additions[additions.len() / 2], levels: levels.collect(), holding }
         };
         Piles::Found(holdings.into_iter().map(pile).collect())
+    }
+
+    /// A sentence on the largest pile, if it holds a tenth of the peak or more.
+    pub fn leak_warning(&self) -> Option<String> {
+        let tenth = self.peaks()[1] / 10;
+        // Shallower valleys lie between the layers of one forward pass, whose activations rightly pile up.
+        (deepest_valley(self.recording.steps()) >= tenth).then_some(())?;
+        let Piles::Found(piles) = self.piles(&self.sites("", true)) else { return None };
+        let Pile { holding, each_time, .. } = piles.first().filter(|pile| pile.holding.bytes >= tenth)?;
+        Some(format!(
+            "Memory piles up at {}: {} more each time that it falls back, and {} in all. Over several training steps \
+             that is a leak, and no setting cures a leak.",
+            holding.label,
+            bytes(*each_time),
+            bytes(holding.bytes)
+        ))
     }
 
     fn kept_by_site(&self, sites: &Sites, valleys: &[u32]) -> BTreeMap<u32, Kept> {

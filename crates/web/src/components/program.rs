@@ -7,7 +7,7 @@ use super::prose::message;
 use crate::app::{Store, act, load, trouble};
 use crate::desk::Desk;
 use crate::state::Action;
-use crate::storage::Shelf;
+use crate::storage::{self, Shelf};
 use crate::{documents, links, window};
 use millpond_views::Subject;
 use std::rc::Rc;
@@ -15,6 +15,7 @@ use yew::prelude::*;
 
 fn document_choice(store: &Store) -> Html {
     let mut own = Shelf::Programs.names();
+    own.extend(storage::unsaved_programs().into_keys());
     own.push(store.document.clone());
     own.retain(|name| documents::example(name).is_none() && name != documents::OWN_PROGRAM);
     own.sort();
@@ -52,8 +53,8 @@ pub fn panel(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
         () if store.is_veiled() => "read it, and predict",
         () if links::is_embedded() => "not saved here",
         () if store.is_borrowed => "saved once you edit it",
-        () if store.file.is_some() || store.comparison.is_some() || is_edited => "",
-        () => "runs as you type",
+        () if store.study.is_some() => "runs as you type",
+        () => "",
     };
     html! {
         <section class="panel" id="program" aria-busy={store.is_running.to_string()}>

@@ -5,11 +5,13 @@ use super::state::Change;
 use super::{Handle, JobFile, change};
 use crate::components::{
     fields::Choice,
+    placeholder,
     prose::{message, with_terms},
 };
 use crate::state::Shared;
 use millpond_core::units::{bytes, count};
 use millpond_files::{Culprit, Explanation, Usage, Verdict};
+use millpond_views::Viewer;
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
@@ -65,6 +67,20 @@ fn headline(answer: &Explanation) -> (&'static str, Option<&'static str>) {
         _ => "Unexplained",
     };
     (words, None)
+}
+
+#[derive(Properties, PartialEq)]
+struct LeakProps {
+    viewer: Shared<Viewer>,
+}
+
+/// Finding one takes a walk through the run, so it is done once and not on every step.
+#[function_component]
+fn Leak(LeakProps { viewer }: &LeakProps) -> Html {
+    match &*use_memo(viewer.clone(), |viewer| viewer.leak_warning()) {
+        Some(warning) => html! { <p id="leak" class="note">{ warning }</p> },
+        None => placeholder(),
+    }
 }
 
 fn summary(answer: &Explanation) -> Html {
@@ -164,6 +180,7 @@ pub fn panel(
             <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
                 if let Some(answer) = &job.answer {
                     { summary(answer) }
+                    if let Some(viewer) = &job.viewer { <Leak viewer={viewer.clone()} /> }
                     { for answer.usage.as_ref().map(usage_bars) }
                     if !answer.culprits.is_empty() { { culprits(answer) } }
                     <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ message(note) }</li> }</ul>

@@ -172,7 +172,15 @@ impl State {
     }
 
     fn steer(&mut self, schedule: Schedule) {
-        (self.is_running, self.schedule, self.search) = (self.is_running || schedule != self.schedule, schedule, None);
+        if schedule != self.schedule {
+            self.revise();
+        }
+        (self.schedule, self.search) = (schedule, None);
+    }
+
+    fn revise(&mut self) {
+        self.is_running = true;
+        self.revisions += 1;
     }
 
     fn hazard(&self, index: u32) -> Option<(&Recording, &Hazard)> {
@@ -216,8 +224,10 @@ impl State {
             Action::LeaveLesson => self.leave_lesson(),
             Action::Load { document, source } => self.load(document, source),
             Action::OpenFile(file) => self.open_file(file),
+            Action::Configure(settings) if *settings == self.settings => {}
             Action::Configure(settings) => {
-                (self.is_running, self.settings) = (self.is_running || *settings != self.settings, *settings)
+                self.settings = *settings;
+                self.revise();
             }
             Action::RestoreSettings(_) if self.study.is_some() => {}
             Action::RestoreSettings(settings) => {
@@ -281,7 +291,10 @@ impl State {
         }
         self.is_running &= !self.is_veiled();
         let has_changed = before != self.compared_inputs();
-        self.comparison.iter_mut().for_each(|comparison| comparison.is_running |= has_changed);
+        if let Some(comparison) = self.comparison.as_mut().filter(|_| has_changed) {
+            comparison.is_running = true;
+            comparison.revisions += 1;
+        }
     }
 }
 

@@ -58,6 +58,30 @@ fn a_failure_that_the_job_survived_is_said_to_be_one() {
 }
 
 #[test]
+fn a_handler_that_saves_the_weights_is_no_survival() {
+    let is_survived = |line: u32, mib: u64| {
+        let mut file = history(980, &[700], 400, 20);
+        let frames = json!([{"filename": "train.py", "line": line, "name": "step"}]);
+        let event =
+            |action| json!({"action": action, "addr": (1 << 40) + 700 * MIB, "size": mib * MIB, "frames": frames});
+        file["device_traces"][0].as_array_mut().unwrap().extend(["alloc", "free_completed"].map(event));
+        answer(file.to_string()).recovered
+    };
+    assert_eq!([is_survived(30, 32), is_survived(7, 32), is_survived(30, 200)], [false, true, true]);
+}
+
+#[test]
+fn a_leak_is_named_after_the_verdict_and_a_long_forward_pass_is_none() {
+    let text = printed("leak_in_five_steps.pickle.gz", &[]).stdout;
+    assert!(text.lines().nth(2).unwrap().starts_with("Memory piles up at train.py:13 in train: 40 MiB more"), "{text}");
+    for name in
+        ["needs_5.8GiB_on_2.5GiB.pickle.gz", "steady_from_the_start.pickle.gz", "first_optimiser_step.pickle.gz"]
+    {
+        assert!(printed(name, &["--json"]).json()["leak"].is_null(), "{name}");
+    }
+}
+
+#[test]
 fn what_lies_idle_in_a_private_pool_is_not_cache() {
     let found = answer(recorded("private_pool.pickle"));
     let usage = found.usage.unwrap();
