@@ -195,7 +195,7 @@ fn search_advice(luck: Luck) -> String {
         _ => "When the event manager releases what it holds".to_owned(),
     };
     format!(
-        "{cause} depends on timing, so another schedule may go wrong. To search them, use --explore, or Search \
+        "{cause} depends on timing, so another schedule may go wrong. To search them, use `--explore`, or Search \
          schedules in the page."
     )
 }
