@@ -181,7 +181,7 @@ fn the_last_failure_is_found_anywhere_in_a_long_log() {
     let noise = "12:00:01 step 100, loss 2.50, 9.00 GiB free\n".repeat(5_000);
     let lines: String =
         wrapped(&fragmented(), 33)[0].iter().map(|line| format!("12:00:02 [rank1]: {line}\n")).collect();
-    let log = format!("{noise}{HOST}\n{noise}{lines}{noise}RuntimeError: CUDA error: out of memory\n");
+    let log = format!("{noise}{HOST}\n{noise}{lines}{noise}The job ran out of memory.\n");
     assert_eq!(answer(&log), answer(&fragmented()));
     assert_eq!(answer(&format!("{log}{HOST}")), answer(HOST));
 }

@@ -2,6 +2,7 @@
 
 mod blame;
 mod cards;
+mod logs;
 mod settings;
 mod verdicts;
 

@@ -3,7 +3,7 @@
 use super::advice::{Build, Framework};
 use super::course::{self, Ending};
 use super::requests::Requests;
-use super::verdict::Figures;
+use super::verdict::{Figures, context_in};
 use crate::snapshot::{Moment, Snapshot};
 use millpond_core::alloc::{AllocatorSettings, BadSetting, CachingConfig, Conf, MAX_CAPACITY, TorchRelease};
 use millpond_core::units::GIB;
@@ -19,6 +19,12 @@ pub(super) struct Card {
 impl Card {
     pub fn room(self) -> u64 {
         self.size.saturating_sub(self.outside).clamp(1, MAX_CAPACITY)
+    }
+
+    /// One with the same room, and no other process on it.
+    pub fn alone(self) -> Self {
+        let context = context_in(self.outside);
+        Self { size: self.size.saturating_sub(self.outside - context), outside: context }
     }
 }
 
@@ -95,9 +101,9 @@ impl<'a> Case<'a> {
         Ok(settings)
     }
 
-    /// The job's own card, or one of another size on which as much is held outside.
+    /// The job's own card, or one to try, which it has to itself.
     pub fn card_of(&self, size: Option<u64>) -> Card {
-        Card { size: size.unwrap_or(self.card.size), ..self.card }
+        size.map_or(self.card, |size| Card { size, ..self.card.alone() })
     }
 
     pub fn start(&self) -> Moment {

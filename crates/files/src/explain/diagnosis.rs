@@ -7,7 +7,7 @@ use super::course::{self, Ending};
 use super::culprits::culprits;
 use super::outlook::{self, CONTEXT, Outlook};
 use super::sentences::paragraph;
-use super::verdict::{Figures, Verdict};
+use super::verdict::{Figures, Verdict, is_beyond_a_spill};
 use super::what_if::{Trials, candidates, with_conf};
 use super::{Agreement, Explanation, Question};
 use crate::snapshot::{Action, Moment};
@@ -168,6 +168,12 @@ impl Diagnosis<'_> {
                  the allocator held and the device had free at the failure."
             )),
             (Some(_), Ending::NoFailure) if question.on.is_none() => self.note(CONTEXT),
+            (Some(_), _) if case.card.alone() != case.card => self.note(format!(
+                "Of the job's {capacity}, the allocator could have only {room}. The other {} is too much for a CUDA \
+                 context, so it is taken for another process's: it stays on that card, but is no part of what the job \
+                 needs, and is not on a card to try.",
+                bytes(case.card.outside)
+            )),
             (Some(_), _) if case.card.outside > 0 => self.note(format!(
                 "Of the job's {capacity}, the allocator could have only {room}. The CUDA context or something else held \
                  the other {}, and no what-if is given that.",
@@ -203,9 +209,12 @@ impl Diagnosis<'_> {
         };
         let is_over = self.case.given.capacity.filter(|&capacity| Some(capacity) < self.answer.peak_reserved);
         let spill = is_over.map(|capacity| {
+            let cause = match is_beyond_a_spill(self.answer.peak_reserved.unwrap_or(0), capacity) {
+                true => "that size is wrong",
+                false => "it spilled into system memory, as Windows and WSL allow",
+            };
             format!(
-                "That is more than the job's card of {}: either it spilled into system memory, as Windows and WSL allow, \
-                 or that size is meant as a card to try.",
+                "That is more than the job's card of {}: either {cause}, or that size is meant as a card to try.",
                 bytes(capacity)
             )
         });

@@ -1,19 +1,49 @@
 //! The dump that TensorFlow's, XLA's and JAX's BFC allocator logs when it fails.
+//!
+//! Its lines may have been broken anywhere, so it is read as one text with no whitespace.
 
-use super::figure::leading_size;
+use super::figure::{LARGEST, leading_size};
+use super::message::is_harmless;
 use super::verdict::Figures;
+use super::wrapping::Prefix;
 use crate::trace::TraceWriter;
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, Block, MAX_CAPACITY, Pool, StreamId};
 use millpond_core::recording::{Recorder, Recording};
 
-pub(super) const OPENING: &str = "ran out of memory trying to allocate ";
+const OPENING: &str = "ranoutofmemorytryingtoallocate";
+const SIZE_LABEL: &str = "ofsize";
 
-/// A plain number of bytes, or a size such as `3.72GiB`, that follows a label.
-fn figure(line: &str, label: &str) -> Option<u64> {
-    let rest = line.split_once(label)?.1.trim_start();
-    let word = rest.split(|c: char| c.is_whitespace() || c == '(').next()?;
-    let digits = word.split(|c: char| !c.is_ascii_digit()).next()?;
-    leading_size(&word.to_ascii_lowercase()).or_else(|| digits.parse().ok().map(|bytes: u64| bytes.min(1 << 60)))
+/// The plain number of bytes, or the size such as `3.72GiB`, that a text begins with.
+fn figure(text: &str) -> Option<u64> {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.' || c == ',');
+    let number = &text[..text.len() - rest.len()];
+    match ["KiB", "MiB", "GiB", "TiB"].into_iter().find(|unit| rest.starts_with(unit)) {
+        Some(unit) => leading_size(&format!("{number}{unit}").to_ascii_lowercase()),
+        None => number.split(['.', ',']).next()?.parse().ok().map(|bytes: u64| bytes.min(LARGEST)),
+    }
+}
+
+/// The figure after the first of these labels that has one.
+fn labelled(text: &str, labels: &[&str]) -> Option<u64> {
+    labels.iter().find_map(|label| figure(text.split_once(label)?.1))
+}
+
+/// Whether any digits that a line begins with are its own, and not the rest of a figure on the line before.
+fn begins_afresh(line: &str) -> bool {
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_dated = rest.starts_with(['-', ':', '/']);
+    rest.len() < line.len() && (is_dated || line.contains(".cc:") || line.contains("InUse:"))
+}
+
+fn joined(text: &str, prefix: &Prefix) -> String {
+    let mut joined = String::new();
+    for line in prefix.lines_without(text) {
+        if begins_afresh(line) {
+            joined.push('\n');
+        }
+        joined.extend(line.split_whitespace());
+    }
+    joined
 }
 
 #[derive(Clone, Copy)]
@@ -36,35 +66,44 @@ pub(super) struct Dump {
 }
 
 impl Dump {
-    fn note_chunk(&mut self, line: &str) -> Option<()> {
-        self.is_between_regions |= line.contains("Next region");
-        let (state, rest) = line.split_once(" at ")?;
-        let is_free = state.trim_end().ends_with("Free");
+    /// `start` ends with the chunk's state and address, as in `Freeat7f00` or `InUseat0x7f00next3`.
+    fn note_chunk(&mut self, start: &str, size: u64) -> Option<()> {
+        let start = start.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix("next").unwrap_or(start);
+        let words = start.trim_end_matches(|c: char| c.is_ascii_hexdigit());
+        let state = words.trim_end_matches("0x").strip_suffix("at")?;
+        let is_free = state.ends_with("Free");
         (is_free || state.ends_with("InUse") || state.ends_with("Chunk")).then_some(())?;
-        let address = u64::from_str_radix(rest.split(' ').next()?.trim_start_matches("0x"), 16).ok()?;
-        let size = figure(rest, " of size ").filter(|size| (1..=1 << 40).contains(size) && address < 1 << 59)?;
+        let own = &mut self.figures;
+        if is_free {
+            own.cached = own.cached.saturating_add(size);
+            own.usable_hole = own.usable_hole.max(size);
+        } else {
+            own.in_use = own.in_use.saturating_add(size);
+        }
+        let address = u64::from_str_radix(&start[words.len()..], 16).ok()?;
+        ((1..=1 << 40).contains(&size) && address < 1 << 59).then_some(())?;
         let begins_region = std::mem::take(&mut self.is_between_regions);
         self.chunks.push(Chunk { block: Block { address, size }, is_free, begins_region });
         Some(())
     }
 
-    fn read_line(&mut self, line: &str) {
-        self.note_chunk(line);
-        let (own, first_of) =
-            (&mut self.figures, |labels: &[&str]| labels.iter().find_map(|label| figure(line, label)));
-        match figure(line, " of size ") {
-            Some(size) if line.contains("Next region") => self.regions = self.regions.saturating_add(size),
-            Some(size) if line.contains("Free ") && line.contains(" at ") => {
-                (own.cached, own.usable_hole) = (own.cached.saturating_add(size), own.usable_hole.max(size))
-            }
-            Some(size) if line.contains("InUse at") || line.contains("Chunk at") => {
-                own.in_use = own.in_use.saturating_add(size)
-            }
-            _ => {
-                self.limit = self.limit.or_else(|| first_of(&["memory_limit_:", "pool limit", "Limit:"]));
-                self.in_use = self.in_use.or_else(|| first_of(&["in-use chunks:", "InUse:"]));
+    fn new(request: u64, text: &str) -> Self {
+        let mut dump = Self {
+            figures: Figures { request, growth: request, ..Figures::default() },
+            limit: labelled(text, &["memory_limit_:", "poollimit", "Limit:"]),
+            in_use: labelled(text, &["in-usechunks:", "InUse:"]),
+            ..Self::default()
+        };
+        for (place, _) in text.match_indices(SIZE_LABEL) {
+            let Some(size) = figure(&text[place + SIZE_LABEL.len()..]) else { continue };
+            if text[..place].ends_with("Nextregion") {
+                dump.regions = dump.regions.saturating_add(size);
+                dump.is_between_regions = true;
+            } else {
+                dump.note_chunk(&text[..place], size);
             }
         }
+        dump.tidy()
     }
 
     /// Threads that log at once can repeat and reorder lines.
@@ -135,18 +174,33 @@ impl Dump {
     }
 }
 
-/// That of the last failure, if any of it is there. The largest hole comes from the chunks, since the log's own figure
-/// is often 0.
-pub(super) fn read(text: &str) -> Option<Dump> {
-    let mut last = None::<Dump>;
-    for line in text.lines() {
-        // A request that its caller can do without, as in autotuning, gets a warning of this form and no dump.
-        let request = figure(line, OPENING).filter(|_| !line.contains("freed_by_count"));
-        if let Some(request) = request.map(|request| figure(line, "(rounded to ").unwrap_or(request)) {
-            last =
-                Some(Dump { figures: Figures { request, growth: request, ..Figures::default() }, ..Dump::default() });
+/// Whether two figures are one request, which a message may not round up, and a dump may print to two decimals.
+fn is_same_request(first: u64, second: u64) -> bool {
+    first.abs_diff(second) <= first / 100 + 256
+}
+
+fn last_dump(text: &str, wanted: Option<u64>) -> Option<Dump> {
+    let mut end = text.len();
+    for (place, _) in text.rmatch_indices(OPENING) {
+        let rest = &text[place + OPENING.len()..end];
+        // Such a warning has no dump, and another thread may log one in the middle of a dump.
+        if is_harmless(rest) {
+            continue;
         }
-        last.iter_mut().for_each(|dump| dump.read_line(line));
+        end = place;
+        let line = &rest[..rest.floor_char_boundary(60)];
+        let Some(request) = labelled(line, &["(roundedto"]).or_else(|| figure(line)) else { continue };
+        if wanted.is_none_or(|wanted| is_same_request(wanted, request)) {
+            return Some(Dump::new(request, rest)).filter(|dump| !dump.chunks.is_empty() || dump.limit.is_some());
+        }
     }
-    last.filter(|dump| !dump.chunks.is_empty() || dump.limit.is_some()).map(Dump::tidy)
+    None
+}
+
+/// The last that is of this request, if any of it is there. The largest hole comes from the chunks, since the log's own
+/// figure is often 0.
+pub(super) fn read(text: &str, request: Option<u64>, prefix: Option<&Prefix>) -> Option<Dump> {
+    // The prefix is only a guess, which the dump's own totals can check.
+    let dumps = [&Prefix::NONE].into_iter().chain(prefix).filter_map(|own| last_dump(&joined(text, own), request));
+    dumps.max_by_key(|dump| (!dump.figures().is_incomplete, dump.chunks.len()))
 }

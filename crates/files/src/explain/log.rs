@@ -2,8 +2,9 @@
 
 use super::advice::{Build, Framework};
 use super::dump::Dump;
+use super::failure::LastFailure;
 use super::figure::LARGEST;
-use super::message::Message;
+use super::message::{Message, Weight};
 use super::sentences::paragraph;
 use super::verdict::{Figures, Verdict};
 use super::{Explanation, Question, outlook};
@@ -53,15 +54,33 @@ pub(super) fn explain_dump(dump: &Dump, framework: Framework, question: &Questio
     with_notes(answer, Some("A dump gives the pool's limit, which stands for the device here."), question)
 }
 
-pub(super) fn explain_message(message: &Message, question: &Question) -> Explanation {
-    let Some(figures) = &message.figures else {
-        let summary = format!("Memory ran out, and the error gives no figures. {}", message.framework.next_step());
-        return with_notes(
-            Explanation { verdict: Verdict::Unexplained, summary, ..Explanation::default() },
-            None,
-            question,
-        );
+fn without_figures(message: &Message) -> Explanation {
+    let verdict = if message.weight == Weight::Harmless { Verdict::NoFailure } else { Verdict::Unexplained };
+    let summary = match () {
+        () if verdict == Verdict::NoFailure => "No failure is recorded. The allocator only warns of a request that its \
+            caller could do without, as when it tries a faster algorithm. If the job did fail, give the rest of the log."
+            .to_owned(),
+        () if message.is_garbled => "Memory ran out, but the error's figures contradict each other: they come to far \
+            more than the card has. Give it as it was printed, with nothing before its lines."
+            .to_owned(),
+        () => format!("Memory ran out, and the error gives no figures. {}", message.framework.next_step()),
     };
+    Explanation { verdict, summary, ..Explanation::default() }
+}
+
+pub(super) fn explain_failure(last: &LastFailure, question: &Question) -> Explanation {
+    let answer = explain_message(&last.message, question);
+    let earlier = last.earlier.and_then(|earlier| earlier.figures).map(|figures| {
+        format!(
+            "The log has an earlier failure too, which is explained if the log is cut after it: {}",
+            figures.cause()
+        )
+    });
+    Explanation { summary: paragraph([Some(answer.summary), earlier]), ..answer }
+}
+
+fn explain_message(message: &Message, question: &Question) -> Explanation {
+    let Some(figures) = &message.figures else { return with_notes(without_figures(message), None, question) };
     let caveat = match message.framework {
         _ if figures.is_incomplete => None,
         Framework::Mps | Framework::PyTorch(Build::Xpu) => {

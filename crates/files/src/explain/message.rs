@@ -1,10 +1,8 @@
-//! The out-of-memory errors of each framework. All text here is a [reading](wrapping::readings): lower case, no spaces.
+//! The out-of-memory errors of each framework. All text here is a [reading](super::wrapping::Reading): lower case, no spaces.
 
 use super::advice::{Build, Framework};
 use super::figure::{LARGEST, leading_size, trailing_size};
-use super::verdict::Figures;
-use super::wrapping;
-use std::cmp::Reverse;
+use super::verdict::{Figures, is_beyond_a_spill};
 
 const LONGEST_MESSAGE: usize = 1_500;
 /// Of each wording, counted from the end.
@@ -16,14 +14,18 @@ pub(super) struct Message {
     pub framework: Framework,
     /// `None` if not even the request is given.
     pub figures: Option<Figures>,
-    weight: Weight,
+    pub weight: Weight,
     /// How many figures were found.
-    found: usize,
+    pub found: usize,
+    /// Whether they contradict each other, so that none is kept.
+    pub is_garbled: bool,
 }
 
-/// One failure leaves several lines in a log. The last of the weightiest is explained.
+/// One failure leaves several lines in a log. The last of its weightiest is explained.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Weight {
+pub(super) enum Weight {
+    /// It says itself that it is no failure.
+    Harmless,
     /// It only says "out of memory".
     Mention,
     /// It says whose error it is, and no more.
@@ -34,13 +36,16 @@ enum Weight {
 }
 
 impl Message {
+    fn new(framework: Framework, figures: Option<Figures>, weight: Weight, found: usize) -> Option<Self> {
+        Some(Self { framework, figures, weight, found, is_garbled: false })
+    }
+
     fn bare(framework: Framework) -> Option<Self> {
-        Some(Self { framework, figures: None, weight: Weight::Named, found: 0 })
+        Self::new(framework, None, Weight::Named, 0)
     }
 
     fn of_request(framework: Framework, request: u64, weight: Weight) -> Option<Self> {
-        let figures = Figures::of_request_on(request, None);
-        Some(Self { framework, figures: Some(figures), weight, found: 1 })
+        Self::new(framework, Some(Figures::of_request_on(request, None)), weight, 1)
     }
 }
 
@@ -58,7 +63,8 @@ const WORDINGS: &[(&str, Reader)] = &[
     ("ranoutofmemorytryingtoallocate", bfc_warning),
     ("outofmemorywhiletryingtoallocate", xla),
     ("failedtoallocaterequestfor", xla),
-    ("exhausted:outofmemoryallocating", xla),
+    // Only XLA's back end for the CPU has this wording.
+    ("exhausted:outofmemoryallocating", host),
     ("buffer:attemptingtoallocate", xla),
     ("cumemallocasyncfailedtoallocate", xla),
     ("resourceexhaustederror", |_| Message::bare(Framework::TensorFlow)),
@@ -74,7 +80,7 @@ const WORDINGS: &[(&str, Reader)] = &[
     ("statusallocfailed", driver),
     ("mpsbackendoutofmemory", |_| Message::bare(Framework::Mps)),
     ("cudaoutofmemory", |_| Message::bare(Framework::PyTorch(Build::Usual))),
-    ("outofmemory", |_| Message::bare(Framework::Unknown).map(|bare| Message { weight: Weight::Mention, ..bare })),
+    ("outofmemory", mention),
 ];
 
 fn before(text: &str, words: &str) -> Option<u64> {
@@ -113,7 +119,7 @@ fn pytorch(rest: &str) -> Option<Message> {
     let found = 1 + [capacity, free, allocated, cached, limit, pooled].iter().flatten().count();
     let (Some(capacity), Some(device_free), Some(allocated), Some(cached)) = (capacity, free, allocated, cached) else {
         let figures = Figures::of_request_on(request, capacity);
-        return Some(Message { framework, figures: Some(figures), weight: Weight::Partial, found });
+        return Message::new(framework, Some(figures), Weight::Partial, found);
     };
     let pooled = pooled.unwrap_or(0).min(allocated);
     let in_use = allocated - pooled;
@@ -128,7 +134,8 @@ fn pytorch(rest: &str) -> Option<Message> {
         limit,
         ..Figures::default()
     };
-    Some(Message { framework, figures: Some(figures), weight: Weight::Whole, found })
+    let is_garbled = device_free > capacity || is_beyond_a_spill(figures.held(), capacity);
+    Some(Message { framework, figures: (!is_garbled).then_some(figures), weight: Weight::Whole, found, is_garbled })
 }
 
 /// Apple's GPUs share the machine's memory, so the most that is allowed stands for the device.
@@ -146,7 +153,7 @@ fn mps(rest: &str) -> Option<Message> {
         stated_outside: Some(other),
         ..Figures::default()
     };
-    Some(Message { framework: Framework::Mps, figures: Some(figures), weight: Weight::Whole, found: 4 })
+    Message::new(Framework::Mps, Some(figures), Weight::Whole, 4)
 }
 
 /// It never says how much the driver's pool has cached, and some releases give no figure at all.
@@ -155,7 +162,7 @@ fn malloc_async(rest: &str) -> Option<Message> {
     let Some(request) = after(rest, "requested:") else { return Message::bare(framework) };
     let capacity = after(rest, "devicelimit:");
     let figures = Some(Figures::of_request_on(request, capacity));
-    Some(Message { framework, figures, weight: Weight::Whole, found: 1 + usize::from(capacity.is_some()) })
+    Message::new(framework, figures, Weight::Whole, 1 + usize::from(capacity.is_some()))
 }
 
 fn host(rest: &str) -> Option<Message> {
@@ -177,7 +184,9 @@ fn element_size(text: &str) -> Option<u64> {
 fn tensor_by_shape(rest: &str) -> Option<Message> {
     let text = rest.split("oomwhen").next()?;
     let device = text.split_once("device:").map_or("", |(_, device)| device);
-    let framework = if device.starts_with("cpu") { Framework::Host } else { Framework::TensorFlow };
+    let allocator = device.split_once("byallocator").map_or("", |(_, name)| name);
+    let is_host = device.starts_with("cpu") || ["gpuhost", "cudahost"].iter().any(|name| allocator.starts_with(name));
+    let framework = if is_host { Framework::Host } else { Framework::TensorFlow };
     let request = || {
         let (shape, rest) = text.split_once("shape[")?.1.split_once(']')?;
         let mut lengths = shape.split_terminator(',').map(|length| length.parse::<u64>().ok());
@@ -195,11 +204,21 @@ fn exact_size(text: &str) -> Option<u64> {
     Some(rest.strip_prefix('(').filter(|_| is_next).and_then(leading_size).unwrap_or(rounded))
 }
 
+/// Whether what follows "trying to allocate" is of a request that its caller can do without, as in autotuning.
+pub(super) fn is_harmless(rest: &str) -> bool {
+    let line = &rest[..rest.floor_char_boundary(60)];
+    let line = line.to_ascii_lowercase().replace('_', "");
+    ["freedbycount", "thecallerindicates"].iter().any(|words| line.contains(words))
+}
+
 fn bfc_warning(rest: &str) -> Option<Message> {
+    if is_harmless(rest) {
+        // The remark counts beside the size, or a reading that garbles it into a failure would do better.
+        return Message::new(Framework::Xla, None, Weight::Harmless, 2);
+    }
     let line = &rest[..rest.len().min(60)];
     let exact = || line.split_once("(roundedto")?.1.split_once(')')?.0.parse::<u64>().ok();
-    // This form is for a request that its caller can do without.
-    let request = exact().or_else(|| leading_size(rest)).filter(|_| !line.contains("freedbycount"))?;
+    let request = exact().or_else(|| leading_size(rest))?;
     Message::of_request(Framework::Xla, request.min(LARGEST), Weight::Whole)
 }
 
@@ -212,62 +231,28 @@ fn pool_growth(rest: &str) -> Option<Message> {
     let cause = &rest[..rest.len().min(120)];
     let size = exact_size(cause.split("fromdevice").next()?);
     let is_drivers = ["fromdevice", "outofmemory"].iter().any(|words| cause.contains(words));
-    Message::of_request(Framework::DriverUnderXla, size.filter(|_| is_drivers)?, Weight::Partial)
+    let framework = if cause.contains("bytesonhost") { Framework::Host } else { Framework::DriverUnderXla };
+    Message::of_request(framework, size.filter(|_| is_drivers)?, Weight::Partial)
 }
 
 fn driver(_: &str) -> Option<Message> {
     Message::bare(Framework::Driver)
 }
 
-/// Each with its place.
-fn messages(reading: &str) -> Vec<(usize, Message)> {
+fn mention(rest: &str) -> Option<Message> {
+    let is_failure = !rest.strip_prefix("tryingtoallocate").is_some_and(is_harmless);
+    Message::new(Framework::Unknown, None, Weight::Mention, 0).filter(|_| is_failure)
+}
+
+/// Each with its place, in the order of the log.
+pub(super) fn messages(reading: &str) -> Vec<(usize, Message)> {
     let of_wording = |(opening, read): (&'static str, Reader)| {
         reading.rmatch_indices(opening).take(MOST_MESSAGES).filter_map(move |(place, _)| {
             let rest = &reading[place + opening.len()..];
             Some((place, read(&rest[..rest.len().min(LONGEST_MESSAGE)])?))
         })
     };
-    WORDINGS.iter().copied().flat_map(of_wording).collect()
-}
-
-fn has_windows_path(text: &str) -> bool {
-    text.match_indices(":\\").any(|(place, _)| {
-        let mut earlier = text[..place].chars().rev();
-        let is_drive = earlier.next().is_some_and(|c| c.is_ascii_alphabetic());
-        is_drive && earlier.next().is_none_or(|c| !c.is_alphanumeric()) && !text[place..].starts_with(":\\n")
-    })
-}
-
-/// What the rest of the log shows of whose message it is.
-fn in_context(message: &Message, reading: &str, text: &str) -> Framework {
-    let has = |words: &[&str]| words.iter().any(|word| reading.contains(word));
-    match message.framework {
-        Framework::PyTorch(_) if has(&["hipoutofmemory"]) => Framework::PyTorch(Build::Rocm),
-        Framework::PyTorch(_) if has(&["xpuoutofmemory"]) => Framework::PyTorch(Build::Xpu),
-        Framework::PyTorch(_)
-            if has_windows_path(text)
-                || text.contains("expandable_segments not supported")
-                || has(&["expandablesegmentsnotsupported"])
-                || message.figures.is_some_and(|figures| figures.excess() > 0) =>
-        {
-            Framework::PyTorch(Build::WithoutExpandable)
-        }
-        // JAX's own logs name TensorFlow, from which it was once built.
-        Framework::Xla if has(&["jax", "xlaruntimeerror"]) => Framework::Jax,
-        Framework::Xla if has(&["tensorflow", "resourceexhaustederror"]) => Framework::TensorFlow,
-        Framework::Unknown if has(&["jaxlib", "jax.errors", "xlaruntimeerror"]) => Framework::Jax,
-        Framework::Unknown if has(&["bfc)ranout"]) => Framework::Xla,
-        other => other,
-    }
-}
-
-/// The failure that a log ends in, under the reading of it that yields the most.
-pub(super) fn read(text: &str) -> Option<Message> {
-    let yields = |found: &[(usize, Message)]| {
-        (found.iter().map(|(_, message)| message.found).sum::<usize>(), found.iter().map(|(_, own)| own.weight).max())
-    };
-    let readings = wrapping::readings(text).map(|reading| (messages(&reading), reading));
-    let (found, reading) = readings.min_by_key(|(found, _)| Reverse(yields(found)))?;
-    let (_, message) = found.into_iter().max_by_key(|&(place, message)| (message.weight, place))?;
-    Some(Message { framework: in_context(&message, &reading, text), ..message })
+    let mut found: Vec<_> = WORDINGS.iter().copied().flat_map(of_wording).collect();
+    found.sort_by_key(|&(place, _)| place);
+    found
 }

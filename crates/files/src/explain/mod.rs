@@ -8,11 +8,13 @@ mod course;
 mod culprits;
 mod diagnosis;
 mod dump;
+mod failure;
 mod figure;
 mod history;
 mod log;
 mod message;
 mod outlook;
+mod ranks;
 mod requests;
 mod sentences;
 mod source;
@@ -37,8 +39,8 @@ use what_if::Trials;
 
 enum Content {
     Snapshot(Box<Snapshot>),
-    Dump(dump::Dump, advice::Framework),
-    Message(message::Message),
+    Dump(Box<dump::Dump>, advice::Framework),
+    Message(Box<failure::LastFailure>),
 }
 
 impl Content {
@@ -95,7 +97,7 @@ impl Job {
                 diagnosis::explain(&Case::new(snapshot, &question.settings)?, question, progress)?
             }
             Content::Dump(dump, framework) => log::explain_dump(dump, *framework, question),
-            Content::Message(message) => log::explain_message(message, question),
+            Content::Message(last) => log::explain_failure(last, question),
         })
     }
 

@@ -96,10 +96,17 @@ impl Outlook<'_> {
         (!self.answer.is_trusted).then(|| "A what-if cannot be trusted for this file, though.".to_owned())
     }
 
-    /// What the least hungry settings need.
+    /// What the job needs as it is, which is what a card to try is judged by, and with the least hungry settings.
     fn needs(&self) -> Option<String> {
-        let outcomes = self.answer.what_if.iter().chain([self.unchanged]);
-        outcomes.filter_map(|outcome| outcome.needs_at_least).min().map(lower_bound)
+        let own = self.unchanged.needs_at_least;
+        let best = self.answer.what_if.iter().filter_map(|outcome| outcome.needs_at_least).chain(own).min()?;
+        let best_tried = format!("at least {} with the best settings that were tried", bytes(best));
+        let needs = match own.map(bytes) {
+            Some(own) if own == bytes(best) => return Some(lower_bound(best)),
+            Some(own) => format!("at least {own} as it is, or {best_tried}"),
+            None => best_tried,
+        };
+        Some(format!("The job needs {needs}, and nothing here shows how much more."))
     }
 
     fn other_settings(&self) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use super::advice::Framework;
 use super::figure::LARGEST;
-use super::verdict::{Figures, USUAL_OUTSIDE, Verdict};
+use super::verdict::{Figures, USUAL_OUTSIDE, Verdict, is_beyond_a_spill};
 use millpond_core::units::bytes;
 
 /// Joins sentences, of which some may be missing.
@@ -91,7 +91,11 @@ impl Figures {
     pub fn spill(&self, framework: Framework) -> Option<String> {
         (matches!(framework, Framework::PyTorch(_)) && !self.is_incomplete && self.excess() > 0).then(|| {
             let excess = bytes(self.excess());
-            format!("It held {excess} more than the card has: Windows and WSL let a job spill into system memory.")
+            let cause = match is_beyond_a_spill(self.held(), self.capacity) {
+                true => "the card's size must be wrong",
+                false => "Windows and WSL let a job spill into system memory",
+            };
+            format!("It held {excess} more than the card has: {cause}.")
         })
     }
 

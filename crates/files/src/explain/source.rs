@@ -1,6 +1,6 @@
 //! Recognising a job's file by its content, and reading it within bounds.
 
-use super::{Content, dump, message, wrapping};
+use super::{Content, dump, failure, ranks, wrapping};
 use crate::snapshot::Snapshot;
 use crate::text::Decoded;
 use crate::{FileError, MAX_FILE_BYTES};
@@ -44,9 +44,9 @@ fn unzipped<'a>(source: &'a mut dyn Read) -> io::Result<Bounded<'a>> {
     Ok(Bounded { source, left: MAX_SNAPSHOT_BYTES, is_zipped })
 }
 
-/// A job's log may hold any bytes.
-fn as_text(bytes: &[u8]) -> String {
-    Decoded::new(bytes).text.into_owned()
+/// A job's log may hold stray bytes, or a run of zeros where it was cut. UTF-16 has a zero beside each letter.
+fn is_wide(text: &str) -> bool {
+    text.as_bytes().windows(2).filter(|pair| pair[0] != 0 && pair[1] == 0).count() > text.len() / 4
 }
 
 fn is_snapshot_json(text: &str) -> bool {
@@ -59,11 +59,13 @@ pub(super) fn resembles(mut head: &[u8]) -> bool {
     // What is cut short has still given its start.
     _ = unzipped(&mut head).and_then(|mut source| read_more(&mut source, &mut plain, 1 << 20));
     plain.truncate(plain.len() & !1);
-    let text = as_text(&plain);
+    let text = Decoded::new(&plain).text;
     // A program or a lesson may speak of running out of memory, so a mere mention is not enough.
     let has_failure = || {
-        ["Tried to allocate", dump::OPENING, "Error: Allocation on device"].iter().any(|words| text.contains(words))
-            || message::read(&text).is_some_and(|message| message.figures.is_some())
+        ["Tried to allocate", "ran out of memory trying to allocate ", "Error: Allocation on device"]
+            .iter()
+            .any(|words| text.contains(words))
+            || failure::read(&text).is_some_and(|last| last.message.found > 0 || last.earlier.is_some())
     };
     Snapshot::begins_as_pickle(&plain) || is_snapshot_json(&text) || has_failure()
 }
@@ -86,19 +88,27 @@ pub(super) fn read(source: &mut dyn Read, device: Option<usize>) -> Result<Conte
             "this is not a memory snapshot, and it is larger than the limit of 256 MiB for a log",
         ));
     }
-    let text = as_text(&std::mem::take(&mut bytes));
-    if is_snapshot_json(&text) {
+    let decoded = Decoded::new(&bytes);
+    let text = &decoded.text;
+    if is_snapshot_json(text) {
         let snapshot = Snapshot::from_json(&mut text.as_bytes(), device);
-        return snapshot.map(Content::snapshot).or_else(|error| of_log(&text).ok_or(error));
+        return snapshot.map(Content::snapshot).or_else(|error| of_log(text).ok_or(error));
     }
-    let refusal = "this is not a PyTorch memory snapshot, and it has no out-of-memory message from PyTorch, TensorFlow, XLA or JAX";
-    of_log(&text).ok_or_else(|| FileError::at(0, refusal))
+    let content = if is_wide(text) { None } else { of_log(text) };
+    content.ok_or_else(|| {
+        let no_message = "it has no out-of-memory message from PyTorch, TensorFlow, XLA or JAX";
+        let cause = decoded.fault().map_or(no_message.to_owned(), |fault| fault.message);
+        FileError::at(0, format!("this is not a PyTorch memory snapshot, and {cause}"))
+    })
 }
 
 /// The last failure in it.
 fn of_log(text: &str) -> Option<Content> {
-    let text = wrapping::without_colours(text);
-    let message = message::read(&text)?;
-    let dump = message.framework.has_dumps().then(|| dump::read(&text)).flatten();
-    Some(dump.map_or(Content::Message(message), |dump| Content::Dump(dump, message.framework)))
+    let plain = wrapping::without_colours(text);
+    let text = ranks::one_after_another(&plain);
+    let last = failure::read(&text)?;
+    let framework = last.message.framework;
+    let request = last.message.figures.map(|figures| figures.request);
+    let dump = framework.has_dumps().then(|| dump::read(&text, request, last.prefix.as_ref())).flatten();
+    Some(dump.map_or_else(|| Content::Message(Box::new(last)), |dump| Content::Dump(Box::new(dump), framework)))
 }

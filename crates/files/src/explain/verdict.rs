@@ -5,6 +5,17 @@ use super::figure::LARGEST;
 /// Less than this outside an allocator is no more than a CUDA context and its libraries.
 pub(super) const USUAL_OUTSIDE: u64 = 2 << 30;
 
+/// What of the memory outside an allocator is the job's own. A context comes along to any card, but another process
+/// need not.
+pub(super) fn context_in(outside: u64) -> u64 {
+    if outside <= USUAL_OUTSIDE { outside } else { 0 }
+}
+
+/// Windows lends a card at most half of the machine's memory, which is seldom ten times the card's own.
+pub(super) fn is_beyond_a_spill(held: u64, capacity: u64) -> bool {
+    held / 10 > capacity
+}
+
 /// Why a request failed: the first of these that holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -100,11 +111,10 @@ impl Figures {
         total([self.in_use, self.cached, self.pending, self.pooled])
     }
 
-    /// The card that the job would have filled had the request been served, with nothing cached. A context comes
-    /// along to any card, but another process need not.
+    /// The card that the job alone would have filled had the request been served, with nothing cached.
     pub fn demand(&self) -> u64 {
-        let context = Some(self.outside()).filter(|&outside| !self.is_incomplete && outside <= USUAL_OUTSIDE);
-        total([self.in_use, self.pooled, self.request, context.unwrap_or(0)])
+        let context = if self.is_incomplete { 0 } else { context_in(self.outside()) };
+        total([self.in_use, self.pooled, self.request, context])
     }
 
     pub fn outside(&self) -> u64 {

@@ -35,7 +35,7 @@ pub struct WhatIf {
     pub smallest_device: Option<u64>,
     /// The smallest card on which the job gets past the request that failed.
     pub needs_at_least: Option<u64>,
-    /// By how much the card is larger than that, if the job gets past the request.
+    /// How much more the allocator may hold than on that card, if the job gets past the request.
     pub spare: Option<u64>,
 }
 
@@ -92,6 +92,17 @@ pub(super) fn amended(case: &Case<'_>, conf: &str) -> Conf {
     tried.pairs().fold(untouched, |amended, pair| amended.with(pair))
 }
 
+fn fraction(settings: &AllocatorSettings) -> Result<Option<f64>, BadSetting> {
+    let in_conf = parse(settings.conf.as_deref().unwrap_or(""))?.memory_fraction();
+    Ok(settings.memory_fraction.or(in_conf).filter(|_| settings.kind() == AllocatorKind::Caching))
+}
+
+/// The most that the allocator may hold.
+fn allowance(settings: &AllocatorSettings) -> Result<u64, BadSetting> {
+    let room = settings.device_capacity();
+    Ok(fraction(settings)?.map_or(room, |share| (share * room as f64).round() as u64))
+}
+
 pub(super) struct Trials<'a> {
     case: &'a Case<'a>,
     requests: Requests,
@@ -113,24 +124,29 @@ impl<'a> Trials<'a> {
         let settings = self.case.settings_on(card, other)?;
         let replayed = self.requests.replay(&settings)?;
         let is_fatal = matches!(self.case.ending, Ending::Fatal(_));
-        let mut least = if searches || is_fatal { self.least_card(other, card)? } else { None };
+        let alone = card.alone();
+        let mut least = if searches || is_fatal { self.least_card(other, alone)? } else { None };
         let mut fits = replayed.fits;
         // What really happened outweighs a replay that cannot repeat it.
         let is_as_recorded = settings.kind() == AllocatorKind::Caching
             && parse(settings.conf.as_deref().unwrap_or(""))? == self.case.config;
         if is_as_recorded && !self.is_faithful {
-            fits &= card.size > self.case.card.size;
-            least = least.map(|least| least.max(self.case.card.size + 2 * MIB));
+            let failed_in = self.case.card.room();
+            fits &= card.room() > failed_in;
+            least = least.map(|least| least.max(failed_in + alone.outside + 2 * MIB));
         }
-        // No lower bound is above a card that was enough.
-        let needs_at_least = least.filter(|_| is_fatal).map(|least| if fits { least.min(card.size) } else { least });
+        // No lower bound is above a card that was enough. A fraction is of the whole card, whoever else is on it.
+        let enough = if fraction(&settings)?.is_some() { card.size } else { alone.size };
+        let needs_at_least = least.filter(|_| is_fatal).map(|least| if fits { least.min(enough) } else { least });
+        let needed = self.case.settings_on(Card { size: needs_at_least.unwrap_or(enough), ..alone }, other)?;
+        let spare = allowance(&settings)?.saturating_sub(allowance(&needed)?);
         Ok(WhatIf {
             conf: other.conf.clone().unwrap_or_else(|| self.case.conf.to_string()),
             fits,
             peak_reserved: replayed.stats.peak_reserved,
             smallest_device: least.filter(|_| !is_fatal),
             needs_at_least,
-            spare: (is_fatal && fits).then(|| needs_at_least.map_or(0, |least| card.size - least)),
+            spare: (is_fatal && fits).then_some(spare),
         })
     }
 

@@ -12,12 +12,40 @@ const NEED: u64 = 7_283_408_896;
 #[test]
 fn the_run_that_failed_fails_again_however_large_its_card_was() {
     for (memory, verdict) in [("8", "fragmented"), ("80GB", "other-process")] {
-        for on in [vec![], vec!["--on", memory]] {
-            let found = printed(FAILED, &[&["--json", "--what-if=", "--memory", memory], &on[..]].concat()).json();
-            let outcome = (&found["verdict"], &found["capacity"], &found["what_if"][0]["fits"]);
-            assert_eq!(outcome, (&json!(verdict), &json!(ROOM), &json!(false)));
-        }
+        let found = printed(FAILED, &["--json", "--what-if=", "--memory", memory]).json();
+        let outcome = (&found["verdict"], &found["capacity"], &found["what_if"][0]["fits"]);
+        assert_eq!(outcome, (&json!(verdict), &json!(ROOM), &json!(false)));
     }
+}
+
+#[test]
+fn a_context_comes_along_to_the_card_to_try_and_another_process_does_not() {
+    let what_if =
+        |flags: &[&str]| printed(FAILED, &[&["--json", "--what-if="], flags].concat()).json()["what_if"][0].take();
+    let with_context = what_if(&["--memory=8", "--on=8"]);
+    assert_eq!(
+        (&with_context["fits"], &with_context["needs_at_least"]),
+        (&json!(false), &json!(NEED + 8 * GIB - ROOM))
+    );
+    assert_eq!(what_if(&["--memory=80"])["needs_at_least"], NEED);
+    let alone = what_if(&["--memory=80", "--on=16"]);
+    assert_eq!((&alone["needs_at_least"], &alone["spare"]), (&json!(NEED), &json!(16 * GIB - NEED)));
+}
+
+#[test]
+fn what_is_to_spare_is_what_a_memory_fraction_allows() {
+    // The job holds 9 GiB, and may have half of the card unless the fraction is dropped.
+    let flags = ["--json", "--on=80", "--what-if=per_process_memory_fraction:0.5", "--what-if="];
+    let found = printed("fraction.pickle", &flags).json();
+    assert_eq!([&found["what_if"][0]["spare"], &found["what_if"][1]["spare"]], [31 * GIB, 71 * GIB]);
+}
+
+#[test]
+fn a_need_says_which_settings_it_is_for() {
+    let name = "needs_5.8GiB_on_2.5GiB.pickle.gz";
+    assert!(printed(name, &["--on=2"]).stdout.contains("the job needs at least 2.52 GiB"));
+    let text = printed(name, &[]).stdout;
+    assert!(text.contains("needs at least 2.52 GiB as it is, or at least 2.41 GiB with the best settings"), "{text}");
 }
 
 #[test]
