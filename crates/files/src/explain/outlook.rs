@@ -76,7 +76,7 @@ impl Outlook<'_> {
     /// By how much the card to try is too small for the job as it is.
     pub fn shortfall(&self) -> Option<u64> {
         let size = self.question.on.filter(|_| !self.unchanged.fits)?;
-        Some(self.unchanged.least_card()?.saturating_sub(size))
+        self.unchanged.least_card()?.checked_sub(size).filter(|&shortfall| shortfall > 0)
     }
 
     /// How a what-if differs from the job, as in "with `max_split_size_mb:128`".
@@ -143,6 +143,13 @@ impl Outlook<'_> {
             let proviso = if self.answer.recovered { ", without the request that it was refused" } else { "" };
             let outcome = format!("On a card of {size} the job {}{proviso}.", self.unchanged.outcome());
             return paragraph([Some(outcome), need, self.doubt(), Some(room)]);
+        }
+        if self.card != self.card.alone() {
+            let outside = bytes(self.card.outside);
+            let crowded = format!(
+                "On its card of {size} the job fails again, unless the {outside} that is held outside its allocator is freed."
+            );
+            return paragraph([Some(crowded), self.unchanged.needs_at_least.map(lower_bound), self.doubt()]);
         }
         let need = self.unchanged.least_card().zip(self.shortfall()).map_or(String::new(), |(least, shortfall)| {
             let at_least = if self.is_fatal() { "at least " } else { "" };

@@ -30,6 +30,8 @@ fn a_context_comes_along_to_the_card_to_try_and_another_process_does_not() {
         (&json!(false), &json!(NEED + 8 * GIB - ROOM))
     );
     assert_eq!(what_if(&["--memory=80"])["needs_at_least"], NEED);
+    let crowded = printed(FAILED, &["--memory=80", "--on=80"]).stdout;
+    assert!(crowded.contains("fails again, unless the") && !crowded.contains("too small"), "{crowded}");
     let alone = what_if(&["--memory=80", "--on=16"]);
     assert_eq!((&alone["needs_at_least"], &alone["spare"]), (&json!(NEED), &json!(16 * GIB - NEED)));
 }
