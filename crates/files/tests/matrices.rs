@@ -51,6 +51,15 @@ fn one_matrix_as_many_programs_write_it() {
         "Matrix 2\n0.5 -1\n1500 2\n",
         "a,b\n0.5,-1\n1500,2\n",
         "x,0.5,-1\ny,1500,2\n",
+        "a b\n1 0.5 -1\n2 1500 2\n",
+        "a\tb\n1\t0.5\t-1\n2\t1500\t2\n",
+        "label,x\n0.5,-1\n1500,2\n",
+        "month,a,b\n2020/09,0.5,-1\n2020/10,1500,2\n",
+        "kind,01/2020,02/2020\nx,0.5,-1\ny,1500,2\n",
+        "Totals,,\n,,\nname,a,b\nx,0.5,-1\ny,1500,2\n,,\nSource: ours,,\n,,\n",
+        "Our matrix\n\na b\n0.5 -1\n1500 2\n",
+        "|a|b|\n|-|-|\n|0.5|-1|\n|1500|2|\n",
+        "     a  b\nkey\nx  0.5 -1\ny 1500  2\n",
         ",i,j\ni,0.5,-1\nj,1500,2\n",
         ",0,1\n0,0.5,-1\n1,1500,2\n",
         "0,1\n0.5,-1\n1500.0,2\n",
@@ -74,6 +83,11 @@ fn one_matrix_as_many_programs_write_it() {
     }
     assert_eq!(entries(b"Tr\xe4gheit;\n0,5;-1\n1500;2\n"), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]));
     assert_eq!(entries("0 1\n1 0"), real(&[2, 2], &[0.0, 1.0, 1.0, 0.0]));
+    assert_eq!(entries("0,1\n1,0"), real(&[2, 2], &[0.0, 1.0, 1.0, 0.0]));
+    assert_eq!(entries("id,x\n4,7\n2,6"), real(&[2, 2], &[4.0, 7.0, 2.0, 6.0]));
+    assert_eq!(entries("$1, 200\n$300,$400"), real(&[2, 2], &[1.0, 200.0, 300.0, 400.0]));
+    assert_eq!(entries("0 1 2\n4.5 7 1\n2.5 6 1"), real(&[3, 3], &[0.0, 1.0, 2.0, 4.5, 7.0, 1.0, 2.5, 6.0, 1.0]));
+    assert_eq!(entries("1,2\n3,4\n,\n5,6\n7,8").0, [2, 2, 2]);
     assert_eq!(entries("1.234 2\n3 4"), real(&[2, 2], &[1.234, 2.0, 3.0, 4.0]));
 }
 
@@ -130,6 +144,28 @@ fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
         (b"name,a,b\nx,n/a,n/a\ny,3,4\nz,5,7".to_vec(), 2, "`n/a`"),
         (b"name,a,b\nx,1\ny,3,4\nz,5,7".to_vec(), 2, "ragged"),
         (b"name,a,b\nx,1,2\ny,3,4\nz,,".to_vec(), 4, "column 2 is empty"),
+        (b"name,a,b\nw,tbd,tbd\nx,-,-\ny,4,7\nz,2,6".to_vec(), 2, "`tbd`"),
+        (b"name a b\nx - -\ny 4 7\nz 2 6".to_vec(), 2, "`-`"),
+        (b"name,a,b\n\nx,3kg,4kg\ny,4,7\nz,2,6".to_vec(), 3, "`3kg`"),
+        (b"name,a,b\nw,,\nx,,\ny,4,7\nz,2,6".to_vec(), 2, "column 2 is empty"),
+        (b"x,-,-\ny,4,7\nz,2,6".to_vec(), 1, "`-`"),
+        (b"|a|b|\n|-|-|\n|-|-|\n|4|7|\n|2|6|".to_vec(), 3, "`-`"),
+        (b"a,b\n4,7\n,\n2,6".to_vec(), 3, "every cell of this row is empty"),
+        (b"a,b\n,\n4,7\n2,6".to_vec(), 2, "every cell of this row is empty"),
+        (b"4\t7\n\t\n2\t6".to_vec(), 2, "every cell of this row is empty"),
+        (b"name,a,b\ny,4,7\nz,2,6\n\nx,,".to_vec(), 5, "column 2 is empty"),
+        (b"4 7\n2 6\n\n- -".to_vec(), 4, "`-`"),
+        (b"$1,200\n$3,400".to_vec(), 1, "`$1,200` can be one sum"),
+        (b"item,cost\nrent,-$1,200.50\nfood,$3,400".to_vec(), 2, "`-$1,200.50`"),
+        ("1,50 €\n3,40 €".into(), 1, "`1,50 €`"),
+        (b"month,a,b\n2020/01,4,7\n2020/02,2,6\n2020/03,5,1".to_vec(), 2, "3 × 2"),
+        (b"month,a,b\n2020/10,4,7\n2020/11,2,6\n2020/12,5,1".to_vec(), 2, "as dates"),
+        (b"0,1,2\n4.5,7.5,1.5\n2.5,6.5,1.0".to_vec(), 1, "pandas"),
+        (b"0,1,2\n4,7,1\n2,6,1".to_vec(), 1, "pandas"),
+        (b",0.5,0.2\n0.5,1,0.3\n0.2,0.3,1".to_vec(), 1, "column 1 is empty"),
+        (b",5,2\n5,1,3\n2,3,1".to_vec(), 1, "column 1 is empty"),
+        (b"a b\n1 4 7\n2 2 6\n3 5 1".to_vec(), 2, "3 × 2"),
+        (b"id,x\n101,7\n102,6".to_vec(), 2, "2 × 1"),
         (b"x,1,2\ny,3,4\n42".to_vec(), 1, "ragged"),
         (b"row 1 5\nrow 2 7\nrow 3 8".to_vec(), 1, "3 × 2"),
         (b"NA,2\n3,4\n5,6".to_vec(), 1, "`NA`"),
@@ -197,6 +233,10 @@ fn a_table_that_reads_in_two_ways_waits_for_a_choice() {
         ("Title\n1,3,4\n2,5,6", labels(Labels::Left), [3.0, 4.0, 5.0, 6.0]),
         ("k,a,b\n1,3,4\n2,5,6", labels(Labels::Both), [3.0, 4.0, 5.0, 6.0]),
         (",8,9\n7,3,4\n2,5,6", labels(Labels::Both), [3.0, 4.0, 5.0, 6.0]),
+        ("mass,length\nkg,m\n3,4\n5,6", labels(Labels::Top), [3.0, 4.0, 5.0, 6.0]),
+        ("0,1\n4.5,7.5", labels(Labels::None), [0.0, 1.0, 4.5, 7.5]),
+        ("1/2000,3\n2/2000,4", labels(Labels::None), [0.0005, 3.0, 0.001, 4.0]),
+        (",0.5,0.2\n0.5,1,0.3\n0.2,0.3,1", labels(Labels::Both), [1.0, 0.3, 0.3, 1.0]),
         ("Region,2023,2024\nx,5,6", labels(Labels::None), [2023.0, 2024.0, 5.0, 6.0]),
     ] {
         assert_eq!(
@@ -226,6 +266,7 @@ fn numbers_that_are_left_out_or_lost_get_a_note() {
     let notes =
         |text: &str, precision| read_matrices(text.as_bytes()).unwrap().converted(precision, false).notes.concat();
     assert!(["Line 1", "Column 1"].iter().all(|edge| notes(",0,1\n0,3,4\n1,5,6", None).contains(edge)));
+    assert!(notes("id,x\n4,7\n2,6", None).contains("taken for data"));
     assert!(notes("1e-50", Some(Precision::Single)).contains("range of f32"));
     assert_eq!(notes("Title\na;b\n0,5;1e-30\n3;4", Some(Precision::Single)), "");
 }
@@ -261,6 +302,32 @@ fn typed_matrices_are_decided_exactly() {
     );
     let ones = |order: usize| decided(&("1 ".repeat(order) + "\n").repeat(order), false)[0].status;
     assert_eq!([ones(50), ones(51)], [Status::Singular, Status::IllConditioned]);
+}
+
+#[test]
+fn a_multiple_of_the_prime_is_not_taken_for_zero() {
+    // The first prime that is tried, and its square root of −1.
+    for text in ["4611685941117976577 0\n0 1", "1/4611685941117976577 0\n0 1", "4446668614610668978-1i 0\n0 1"] {
+        assert_eq!(decided(text, false)[0].invertible_as_typed, Some(true), "{text:?}");
+    }
+    assert_eq!(decided("4611685941117976577 0\n0 0", false)[0].info, 2);
+    assert_eq!(decided("1/-3 1.500\n-2/6 15e-1", false)[0].invertible_as_typed, Some(false));
+}
+
+#[test]
+fn the_work_on_one_file_is_bounded() {
+    let mut state = 1u64;
+    let mut number = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        format!("{}e-{} ", state >> 11, (state >> 40) % 30)
+    };
+    let rows: Vec<String> = (0..50).map(|_| (0..50).map(|_| number()).collect::<String>() + "\n").collect();
+    let invertible = rows.concat() + "\n";
+    let singular = rows[..49].concat() + &rows[0] + "\n";
+    let verdicts = decided(&(singular.repeat(20) + &invertible.repeat(20)), false);
+    assert_eq!((verdicts[0].status, verdicts[0].info), (Status::Singular, 50));
+    assert_eq!((verdicts[19].status, verdicts[19].invertible_as_typed), (Status::IllConditioned, None));
+    assert!(verdicts[20..].iter().all(|verdict| verdict.invertible_as_typed == Some(true)));
 }
 
 proptest! {

@@ -18,9 +18,18 @@ pub struct Cells {
     text: String,
     /// Where each cell begins in the text, and the last one ends.
     bounds: Vec<u32>,
-    /// Each row's line, its cells among the bounds, and whether it is set off.
-    rows: Vec<(u32, Range<u32>, bool)>,
+    rows: Vec<StoredRow>,
+    /// The lines that hold only delimiters.
+    pub empty_rows: Vec<u32>,
     is_delimited: bool,
+}
+
+struct StoredRow {
+    line: u32,
+    /// Among the bounds.
+    cells: Range<u32>,
+    written: u16,
+    is_set_off: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -31,6 +40,8 @@ pub struct Row<'a> {
     pub is_delimited: bool,
     /// It begins with a space or a quote, as a data frame's header does.
     pub is_set_off: bool,
+    /// How many cells it has, with the empty ones at its end.
+    pub written: usize,
     text: &'a str,
     /// Up to the end of its last filled cell.
     bounds: &'a [u32],
@@ -148,21 +159,32 @@ impl Cells {
                 return Err(FileError::at(line, "this row passes the limit of 20,000 cells"));
             }
         }
+        let written = (self.bounds.len() - start) as u16;
         self.bounds.truncate(filled);
-        if self.rows.len() == MAX_ROWS || filled > MAX_CELLS {
+        if self.rows.len() + self.empty_rows.len() == MAX_ROWS || filled > MAX_CELLS {
             return Err(FileError::at(line, "the table passes the limit of 4,194,304 rows or 67,108,864 cells"));
         }
         if filled > start {
-            self.rows.push((line, start as u32 - 1..filled as u32, source.starts_with([' ', '"'])));
+            let is_set_off = source.starts_with([' ', '"']);
+            self.rows.push(StoredRow { line, cells: start as u32 - 1..filled as u32, written, is_set_off });
+        } else if written > 1 {
+            self.empty_rows.push(line);
         }
         Ok(())
     }
 
     pub fn rows(&self) -> Vec<Row<'_>> {
-        let row = |&(line, ref cells, is_set_off): &(u32, Range<u32>, bool)| {
+        let row = |&StoredRow { line, ref cells, written, is_set_off }: &StoredRow| {
             let bounds = &self.bounds[cells.start as usize..cells.end as usize];
-            let row =
-                Row { line, is_comment: false, is_delimited: self.is_delimited, is_set_off, text: &self.text, bounds };
+            let row = Row {
+                line,
+                is_comment: false,
+                is_delimited: self.is_delimited,
+                is_set_off,
+                written: written.into(),
+                text: &self.text,
+                bounds,
+            };
             // A lone `#` in a cell heads the numbering of the rows.
             let is_marked = row.cell(0).starts_with(['#', '%', '`']) && !(self.is_delimited && row.cell(0) == "#");
             Row { is_comment: is_marked && is_comment(&row.cells().collect::<Vec<_>>().join(" ")), ..row }

@@ -1,12 +1,13 @@
 //! Whether a small matrix is singular as it was typed, before anything was rounded.
 
+use super::modular::{PRIME_BITS, Primes, Whole};
 use super::number::{Parts, Real};
 use millpond_core::linalg::Verdict;
 use num_bigint::BigInt;
 use num_complex::Complex;
 use num_integer::Integer;
 use num_rational::BigRational;
-use num_traits::{CheckedDiv, One, Zero};
+use num_traits::{One, Signed, Zero};
 
 /// The largest order that is decided.
 pub const MAX_ORDER: usize = 50;
@@ -16,25 +17,37 @@ const MAX_NUMBERS: usize = 100_000;
 const MAX_DIGITS: usize = 400;
 /// The most bits in a matrix's rows, each counted by its longest number once it is scaled to whole ones.
 const MAX_BITS: u64 = 8_192;
+/// The most work on one file beyond each matrix's first elimination, in steps of one. It covers any one matrix.
+const MAX_WORK: u64 = 40_000_000;
 /// Rounding the entries of a singular matrix to `f32` leaves a condition number of over 10⁷.
 const CLEARLY_INVERTIBLE: f64 = 1e5;
 
 pub type Exact = Complex<BigRational>;
-type Whole = Complex<BigInt>;
 
+// Fractions are not reduced, which would take longer than all else.
 impl Real for BigRational {
     fn from_decimal(text: &str) -> Option<Self> {
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         let exponent: i32 = exponent.parse().ok()?;
         (digits.len() <= MAX_DIGITS && exponent.unsigned_abs() as usize <= MAX_DIGITS).then_some(())?;
-        let scale = Self::from_integer(10.into()).pow(exponent - fraction.len() as i32);
-        Some(scale * format!("{whole}{fraction}").parse::<BigInt>().ok()?)
+        let numerator: BigInt = format!("{whole}{fraction}").parse().ok()?;
+        // Zeros at the end would count against the limit on bits.
+        let places = fraction.trim_end_matches('0').len();
+        let numerator = numerator / power_of_ten((fraction.len() - places) as i32);
+        let shift = if numerator.is_zero() { 0 } else { exponent - places as i32 };
+        Some(Self::new_raw(numerator * power_of_ten(shift.max(0)), power_of_ten(shift.min(0))))
     }
 
     fn over(self, divisor: Self) -> Option<Self> {
-        self.checked_div(&divisor)
+        let numerator = self.numer() * divisor.denom() * divisor.numer().signum();
+        (!divisor.is_zero()).then(|| Self::new_raw(numerator, self.denom() * divisor.numer().abs()))
     }
+}
+
+/// The exponent's sign does not count.
+fn power_of_ten(exponent: i32) -> BigInt {
+    BigInt::from(10).pow(exponent.unsigned_abs())
 }
 
 pub fn of_parts((re, im): Parts<BigRational>) -> Exact {
@@ -82,44 +95,71 @@ impl Typed {
 
     pub fn decide(&self, order: usize, verdicts: &mut [Verdict]) {
         let matrices = self.0.iter().flat_map(|entries| entries.chunks_exact((order * order).max(1)));
+        let mut budget = Budget(MAX_WORK);
+        let mut primes = Primes::default();
         for (entries, verdict) in matrices.zip(verdicts) {
             let is_in_doubt =
                 verdict.condition.is_none_or(|condition| condition > CLEARLY_INVERTIBLE) || !verdict.is_trustworthy();
-            if is_in_doubt && let Some(rows) = whole_rows(entries, order) {
-                *verdict = verdict.decided(first_zero_pivot(rows));
+            if is_in_doubt && let Some(zero_pivot) = settle(entries, order, &mut primes, &mut budget) {
+                *verdict = verdict.decided(zero_pivot);
             }
         }
     }
 }
 
-/// Each row times its common denominator, unless that passes [`MAX_BITS`].
-fn whole_rows(entries: &[Option<Exact>], order: usize) -> Option<Vec<Vec<Whole>>> {
-    let mut bits_left = MAX_BITS;
-    let scaled = |row: &[Option<Exact>]| {
-        let row: Vec<&Exact> = row.iter().map(Option::as_ref).collect::<Option<_>>()?;
-        let mut denominators = row.iter().flat_map(|entry| [entry.re.denom(), entry.im.denom()]);
-        let common = denominators
-            .try_fold(BigInt::one(), |common, own| Some(common.lcm(own)).filter(|common| common.bits() <= MAX_BITS))?;
+/// What is left of [`MAX_WORK`].
+struct Budget(u64);
+
+impl Budget {
+    fn spend(&mut self, work: u64) -> Option<()> {
+        self.0 = self.0.checked_sub(work)?;
+        Some(())
+    }
+}
+
+/// The number of the first zero pivot, from 1, or the lack of one, unless a limit stands in the way.
+fn settle(entries: &[Option<Exact>], order: usize, primes: &mut Primes, budget: &mut Budget) -> Option<Option<i32>> {
+    let entries: Vec<&Exact> = entries.iter().map(Option::as_ref).collect::<Option<_>>()?;
+    let (rows, bits) = whole_rows(&entries, order, budget)?;
+    let mut independent = primes.nth(0).independent_columns(&rows);
+    if independent < order {
+        let size = order as u64;
+        // Hadamard's bound on any minor. A prime divides a complex one only through the square of its length.
+        let is_real = entries.iter().all(|entry| entry.im.is_zero());
+        let minor_bits = (bits + 4 * size) * if is_real { 1 } else { 2 };
+        let more_primes = minor_bits / PRIME_BITS;
+        let reductions = 10 * size * size + size * bits / 64;
+        budget.spend(more_primes * (size.pow(3) / 3 + reductions))?;
+        let others = (1..=more_primes as usize).map(|index| primes.nth(index).independent_columns(&rows));
+        independent = others.fold(independent, usize::max);
+    }
+    Some((independent < order).then_some(independent as i32 + 1))
+}
+
+fn common_denominator(row: &[&Exact], budget: &mut Budget) -> Option<BigInt> {
+    let mut denominators = row.iter().flat_map(|entry| [entry.re.denom(), entry.im.denom()]);
+    denominators.try_fold(BigInt::one(), |common, own| {
+        let (smaller, larger) = if common < *own { (&common, own) } else { (own, &common) };
+        // That is so of any two powers of ten.
+        if larger.is_multiple_of(smaller) {
+            return Some(larger.clone());
+        }
+        // A greatest common divisor passes over the words once for each bit.
+        budget.spend(larger.bits() * (larger.bits() / 64 + 2))?;
+        Some(common.lcm(own)).filter(|common| common.bits() <= MAX_BITS)
+    })
+}
+
+/// Each row times its common denominator, and the bits that they come to, unless that passes [`MAX_BITS`].
+fn whole_rows(entries: &[&Exact], order: usize, budget: &mut Budget) -> Option<(Vec<Vec<Whole>>, u64)> {
+    let mut bits = 0;
+    let scaled = |row: &[&Exact]| {
+        let common = common_denominator(row, budget)?;
         let whole = |part: &BigRational| &common / part.denom() * part.numer();
         let row: Vec<Whole> = row.iter().map(|entry| Complex::new(whole(&entry.re), whole(&entry.im))).collect();
-        bits_left = bits_left.checked_sub(row.iter().map(|entry| entry.re.bits().max(entry.im.bits())).max()?)?;
-        Some(row)
+        bits += row.iter().map(|entry| entry.re.bits().max(entry.im.bits())).max()?;
+        (bits <= MAX_BITS).then_some(row)
     };
-    entries.chunks(order).map(scaled).collect()
-}
-
-/// Its number, from 1, by Bareiss's elimination, whose divisions leave no remainder.
-fn first_zero_pivot(mut rows: Vec<Vec<Whole>>) -> Option<i32> {
-    let mut previous = Whole::one();
-    for column in 0..rows.len() {
-        let Some(place) = rows.iter().position(|row| !row[column].is_zero()) else { return Some(column as i32 + 1) };
-        let mut pivot_row = rows.swap_remove(place);
-        for row in &mut rows {
-            for at in column + 1..row.len() {
-                row[at] = (&pivot_row[column] * &row[at] - &row[column] * &pivot_row[at]) / &previous;
-            }
-        }
-        previous = pivot_row.swap_remove(column);
-    }
-    None
+    let rows = entries.chunks(order).map(scaled).collect::<Option<_>>()?;
+    Some((rows, bits))
 }

@@ -1,14 +1,15 @@
-//! Finding a table's numbers among its titles and labels. No row of data is ever left out to make it square.
+//! Finding a table's numbers among its labels. No row of data is ever left out to make it square.
 
-use super::cells::{Row, is_missing_value};
+use super::cells::Row;
+use super::labels::{
+    are_dates, are_years, could_be_dates, counts_from, is_index_heading, is_label_heading, is_numbering, is_value,
+    is_word,
+};
+use super::margins::{Parts, has_value};
 use super::number::is_number;
 use super::{Choice, Labels, MatrixError};
 use crate::FileError;
 use std::ops::Range;
-
-/// What people and pandas put above a column of labels.
-const LABEL_HEADINGS: [&str; 9] = ["", "#", "id", "index", "label", "name", "no.", "row", "unnamed: 0"];
-const YEARS: Range<u64> = 1900..2100;
 
 /// Where the matrix lies.
 pub struct Layout<'a> {
@@ -19,36 +20,6 @@ pub struct Layout<'a> {
     has_row_labels: bool,
     /// The numbers that were taken for labels, in words.
     pub notes: Vec<String>,
-}
-
-fn is_value(cell: &str) -> bool {
-    is_number(cell) || is_missing_value(cell)
-}
-
-fn is_word(cell: &str) -> bool {
-    !cell.is_empty() && !is_value(cell)
-}
-
-fn is_label_heading(cell: &str) -> bool {
-    LABEL_HEADINGS.contains(&cell.to_lowercase().as_str())
-}
-
-fn has_value(row: &Row<'_>) -> bool {
-    row.cells().any(is_value)
-}
-
-/// The first of whole numbers that go up by one.
-fn counts_from(cells: &[&str]) -> Option<u64> {
-    let first: u32 = cells.first()?.parse().ok()?;
-    cells.iter().zip(u64::from(first)..).all(|(cell, count)| cell.parse() == Ok(count)).then_some(first.into())
-}
-
-fn is_numbering(cells: &[&str]) -> bool {
-    counts_from(cells).is_some_and(|first| first <= 1)
-}
-
-fn are_years(cells: &[&str]) -> bool {
-    cells.len() > 1 && counts_from(cells).is_some_and(|first| YEARS.contains(&first))
 }
 
 /// Leaves out comments. In a table with labels, `#1` or `% growth` before a full row of numbers is one more label.
@@ -62,10 +33,16 @@ pub fn without_comments(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
     rows
 }
 
+fn content_of(cell: &str) -> String {
+    if cell.is_empty() { "is empty".to_owned() } else { format!("holds `{cell}`") }
+}
+
 impl<'a> Layout<'a> {
     pub fn find(all: &'a [Row<'a>], labels: Option<Labels>) -> Result<Self, MatrixError> {
-        let mut layout = Self::of_values(all)?;
+        let Parts { header, doubtful, rows, columns } = Parts::of(all)?;
+        let mut layout = Self { rows, columns, header, has_row_labels: false, notes: Vec::new() };
         layout.leave_out_words();
+        layout.leave_out_doubtful(&doubtful, labels)?;
         let top =
             labels.map_or_else(|| layout.is_top_row_labels(), |labels| matches!(labels, Labels::Top | Labels::Both));
         if top && layout.header.is_none() && layout.rows.len() > 1 {
@@ -80,46 +57,33 @@ impl<'a> Layout<'a> {
         }
         if labels.is_none() {
             layout.check_for_other_readings()?;
+            layout.note_kept_column();
         }
         Ok(layout)
     }
 
-    /// From below the titles and the header to above the footnotes.
-    fn of_values(all: &'a [Row<'a>]) -> Result<Self, FileError> {
-        let Some(last) = all.iter().rposition(has_value) else {
-            let example = all.last().map(|row| format!(": `{}` is not one", row.first())).unwrap_or_default();
-            return Err(FileError::at(
-                all.last().map_or(0, |row| row.line),
-                format!("there are no numbers in it{example}"),
-            ));
-        };
-        let columns = all[last].extent();
-        let is_title = |at: usize| !has_value(&all[at]) || is_numbered_title(&all[at], &all[at + 1], &all[last]);
-        let mut first = (0..last).find(|&at| !is_title(at)).unwrap_or(last);
-        // A label with no values, below the header, is a row whose numbers are missing.
-        while first > 1
-            && is_word(all[last].first())
-            && all[first - 1].extent() == (columns.start..columns.start + 1)
-            && all[first - 2].extent().end == columns.end
-            && all[first - 2].line + 1 == all[first - 1].line
-            && all[first].is_delimited
-        {
-            first -= 1;
+    /// Only whoever gave the table can say that such rows are no data.
+    fn leave_out_doubtful(&mut self, rows: &[Row<'_>], labels: Option<Labels>) -> Result<(), MatrixError> {
+        let [first, ..] = rows else { return Ok(()) };
+        if !matches!(labels, Some(Labels::Top | Labels::Both)) {
+            let column = self.columns.clone().find(|&at| !is_number(first.cell(at))).unwrap_or(self.columns.start);
+            let content = content_of(first.cell(column));
+            let cause = "either a number belongs there, or this line is one of the labels at the top";
+            return Err(Choice::Labels.needed(first.line, format!("column {} {content}: {cause}", column + 1)));
         }
-        let spacing = if first < last { all[last].line - all[last - 1].line } else { 1 };
-        let has_footnotes = all.get(last + 1).is_some_and(|next| next.line > all[last].line + spacing);
-        // R and pandas may write no corner at all.
-        let is_header = |row: &&Row<'_>| {
-            !has_value(row)
-                && (row.extent().end == columns.end || (row.extent().end + 1 == columns.end && row.is_set_off))
-        };
-        Ok(Self {
-            rows: if has_footnotes { &all[first..=last] } else { &all[first..] },
-            header: all[..first].iter().rfind(is_header).copied(),
-            columns,
-            has_row_labels: false,
-            notes: Vec::new(),
-        })
+        self.notes.push(format!("All above line {} is taken for labels, and is left out.", self.rows[0].line));
+        Ok(())
+    }
+
+    /// Stops at a row of bare delimiters inside the table, which is how pandas writes a row of NaN.
+    pub fn check_empty_rows(&self, lines: &[u32]) -> Result<(), FileError> {
+        let header = self.header.filter(|header| header.extent().len() >= self.columns.len());
+        if header.is_none() && self.batch().is_some() {
+            return Ok(());
+        }
+        let inside = header.unwrap_or(self.rows[0]).line..self.rows[self.rows.len() - 1].line;
+        let cause = "every cell of this row is empty. Give its numbers, or delete it if it is only a gap";
+        lines.iter().find(|line| inside.contains(line)).map_or(Ok(()), |&line| Err(FileError::at(line, cause)))
     }
 
     /// Columns of words on the left.
@@ -155,6 +119,9 @@ impl<'a> Layout<'a> {
         let [top, below @ ..] = self.rows else { return false };
         let is_corner = |column: usize| is_label_heading(top.cell(column));
         let [across, down] = [self.top_row(), self.left_column()];
+        if are_dates(&across) {
+            return true;
+        }
         if self.lacks_corner(top) {
             let own: Vec<&str> = top.cells().collect();
             return is_numbering(&own) && (self.has_row_labels || is_numbering(&down[1..]));
@@ -166,22 +133,56 @@ impl<'a> Layout<'a> {
         if is_corner(self.columns.start) {
             let [across, down] = [&across[1..], &down[1..]];
             return !top.cell(self.columns.start).is_empty()
-                || across == down
+                || (across == down && self.could_share_labels(across))
                 || (is_numbering(across) && is_numbering(down));
         }
-        // pandas numbers the columns from 0, and writes every float with a point.
-        let holds_floats = |column| below.iter().all(|row| row.cell(column).contains(['.', 'e']));
-        counts_from(&across) == Some(0) && below.len() == across.len() && self.columns.clone().any(holds_floats)
+        counts_from(&across) == Some(0) && below.len() == across.len() && self.has_floats_below_top()
+    }
+
+    /// pandas numbers the columns from 0, and writes every float with a point.
+    fn has_floats_below_top(&self) -> bool {
+        self.columns.clone().any(|column| self.rows[1..].iter().all(|row| row.cell(column).contains(['.', 'e'])))
+    }
+
+    /// For a first row that equals the first column, as it also does in a symmetric matrix that lacks its first number.
+    fn could_share_labels(&self, edge: &[&str]) -> bool {
+        let cell = |row: usize, column: usize| self.rows[row].cell(self.columns.start + column);
+        let is_symmetric = (1..self.rows.len()).all(|row| (1..row).all(|at| cell(row, at) == cell(at, row)));
+        are_years(edge) || are_dates(edge) || (!is_symmetric && edge.iter().all(|cell| cell.parse::<u32>().is_ok()))
+    }
+
+    /// What stands above the first column, if that could be the heading of labels.
+    fn label_heading(&self) -> Option<&'a str> {
+        let header = self.header.filter(|header| header.extent().start <= self.columns.start + 1)?;
+        Some(header.cell(self.columns.start))
+            .filter(|cell| header.extent().end == self.columns.end && is_label_heading(cell))
     }
 
     /// Whether the first column's numbers can only be labels.
     fn is_left_column_labels(&self) -> bool {
-        self.header.is_some_and(|header| match self.lacks_corner(&header) {
-            true => is_numbering(&self.left_column()),
-            false => {
-                is_label_heading(header.cell(self.columns.start)) && header.extent().start <= self.columns.start + 1
-            }
-        })
+        let down = self.left_column();
+        if self.header.is_some_and(|header| header.extent().end < self.columns.end) && is_numbering(&down) {
+            return true;
+        }
+        let is_square = self.rows.len() == self.columns.len();
+        let heads_labels = |heading| is_index_heading(heading) || !is_square || counts_from(&down).is_some();
+        are_dates(&down) || self.label_heading().is_some_and(heads_labels)
+    }
+
+    fn note_kept_column(&mut self) {
+        if let Some(heading) = self.label_heading().filter(|_| !self.has_row_labels) {
+            self.notes.push(format!("Column {} is headed `{heading}`, but is taken for data.", self.columns.start + 1));
+        }
+    }
+
+    /// Whether a square's first row is also what pandas would write above a wider table. `0,1` begins too many
+    /// matrices of whole numbers to count.
+    fn could_be_pandas_header(&self, across: &[&str]) -> bool {
+        self.rows[0].is_delimited
+            && !self.has_row_labels
+            && self.rows.len() == across.len()
+            && counts_from(across) == Some(0)
+            && (across.len() > 2 || self.has_floats_below_top())
     }
 
     fn leave_out_top_row(&mut self) {
@@ -217,8 +218,13 @@ impl<'a> Layout<'a> {
         Some(if self.batch().is_some() {
             return None;
         } else if let Some(corner) = corner {
-            let content = if corner.is_empty() { "is empty".to_owned() } else { format!("holds `{corner}`") };
-            format!("{left} {content}: either a number belongs there, or {top} and {left} are labels")
+            format!("{left} {}: either a number belongs there, or {top} and {left} are labels", content_of(corner))
+        } else if self.could_be_pandas_header(&across) {
+            format!("{top} can be read in two ways, as the numbers that pandas gives the columns or as data")
+        } else if could_be_dates(&across) {
+            format!("{top} can be read in two ways, as dates that label the columns or as fractions")
+        } else if could_be_dates(&down) {
+            format!("{left} can be read in two ways, as dates that label the rows or as fractions")
         } else if are_years(&across) {
             format!("{top} can be read in two ways, as years that label the columns or as data")
         } else if are_years(&down) {
@@ -244,20 +250,4 @@ impl<'a> Layout<'a> {
         let is_spaced = gaps(true).min()? > gaps(false).min().unwrap_or(1);
         (is_spaced && height.is_multiple_of(order)).then_some(height / order)
     }
-}
-
-/// Whether a row that has a number is a title all the same, as `Matrix 2` is.
-fn is_numbered_title(row: &Row<'_>, next: &Row<'_>, last: &Row<'_>) -> bool {
-    if !is_word(row.first()) || 2 * row.cells().filter(|cell| is_value(cell)).count() > row.extent().len() {
-        return false;
-    }
-    let is_as_wide = row.extent().end == last.extent().end;
-    if is_word(last.first()) {
-        // Among labelled rows, it could be one whose numbers are missing.
-        return !is_as_wide && (next.line > row.line + 1 || !has_value(next));
-    }
-    // Between spaces, a title's words are cells, and two of them may happen to span the matrix.
-    let is_name_and_number =
-        row.extent().len() == 2 && row.first().len() > 2 && row.first().chars().all(char::is_alphabetic);
-    !is_as_wide || (!row.is_delimited && is_name_and_number)
 }

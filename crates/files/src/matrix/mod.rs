@@ -3,8 +3,12 @@
 mod cells;
 mod decimal;
 mod exact;
+mod labels;
 mod layout;
+mod margins;
 mod market;
+mod modular;
+mod money;
 mod nested;
 mod npy;
 mod number;

@@ -2,7 +2,7 @@
 
 use super::cells::{Cells, Row, delimiter};
 use super::layout::{Layout, without_comments};
-use super::{DecimalMark, MatrixError, MatrixFile, Numbers, Reading, decimal, exact, number};
+use super::{DecimalMark, MatrixError, MatrixFile, Numbers, Reading, decimal, exact, money, number};
 use crate::FileError;
 use millpond_core::linalg::{Matrices, Precision};
 use std::fmt::Write;
@@ -46,10 +46,14 @@ fn not_a_number(row: &Row<'_>, column: usize, mark: DecimalMark) -> FileError {
 pub fn read(text: &str, reading: Reading) -> Result<MatrixFile, MatrixError> {
     let delimiter = delimiter(text);
     let cells = Cells::split(text, delimiter)?;
+    if delimiter == Some(b',') {
+        money::check_uncut(text)?;
+    }
     let all = without_comments(cells.rows());
     let (factor, all) = split_factor(&all);
     let layout = Layout::find(all, reading.labels)?;
     let Layout { rows, ref columns, .. } = layout;
+    layout.check_empty_rows(&cells.empty_rows)?;
     check_widths(rows)?;
     let places = rows.iter().flat_map(|row| columns.clone().map(move |column| (row, column)));
     let mark = match reading.decimal {
