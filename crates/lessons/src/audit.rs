@@ -3,11 +3,13 @@
 use crate::answer::Answer;
 use crate::check::{answer_to, run_start, run_with_room};
 use crate::goal::Goal;
+use crate::listing::lines_of;
 use crate::sections::Fence;
 use crate::{Block, Lesson, Prose, Submission, check, patch};
 use millpond_core::alloc::MAX_CAPACITY;
 use millpond_gpu_sim::Schedule;
 use millpond_script::Options;
+use std::collections::BTreeSet;
 
 /// One thing that [`audit`] tried.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,6 +51,7 @@ pub async fn audit(lesson: &Lesson, options: &Options) -> Vec<Trial> {
         let outcome = check(lesson, &attempt, options).await;
         trials.push(Trial { claim, holds: outcome.passed == should_pass, detail: outcome.reason });
     }
+    trials.extend(spelt_out(lesson));
     trials
 }
 
@@ -86,11 +89,32 @@ fn shown_code(lesson: &Lesson) -> Vec<(String, Submission)> {
             _ => Submission::new(lesson, text),
         })
     };
-    let hints = (1..).zip(&lesson.hints).map(|(number, hint)| (format!("hint {number}"), hint));
-    let texts: Vec<(String, &Prose)> =
-        [("the challenge".to_owned(), &lesson.challenge)].into_iter().chain(hints).collect();
-    let attempts = texts.iter().flat_map(|(place, prose)| {
+    let attempts = task_texts(lesson).flat_map(|(place, prose)| {
         prose.blocks.iter().filter_map(attempt).map(move |attempt| (format!("The code in {place}"), attempt))
     });
     attempts.collect()
+}
+
+/// The challenge and the hints, each with its name.
+fn task_texts(lesson: &Lesson) -> impl Iterator<Item = (String, &Prose)> {
+    let hints = (1..).zip(&lesson.hints).map(|(number, hint)| (format!("hint {number}"), hint));
+    [("the challenge".to_owned(), &lesson.challenge)].into_iter().chain(hints)
+}
+
+/// A failure for each subheading, such as `### Notes`, below which stands every line that the solution adds.
+fn spelt_out(lesson: &Lesson) -> Vec<Trial> {
+    let start: BTreeSet<&str> = lines_of(&lesson.program).collect();
+    let solved = lesson.solution.iter().flat_map(|solution| lines_of(&solution.program));
+    let added: BTreeSet<&str> = solved.filter(|line| !start.contains(line)).collect();
+    let failure = |(place, prose): (String, &Prose)| {
+        let heading = prose.blocks.iter().position(|block| matches!(block, Block::Heading { .. }))?;
+        let text = prose.blocks[heading..].iter().cloned().collect::<Prose>().plain_text();
+        (!added.is_empty() && added.iter().all(|line| text.contains(line))).then(|| Trial {
+            claim: format!("The text of {place} keeps the solution back"),
+            holds: false,
+            detail: "Every line that the solution adds stands there under a subheading, and students get it."
+                .to_owned(),
+        })
+    };
+    task_texts(lesson).filter_map(failure).collect()
 }

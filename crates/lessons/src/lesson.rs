@@ -1,6 +1,7 @@
 //! A lesson, read from one Markdown file. `docs/teaching.md` describes the format.
 
 use crate::answer::Source;
+use crate::comments::without_comments;
 use crate::goal::Goal;
 use crate::header::{self, Header};
 use crate::prose::plain_text;
@@ -96,24 +97,29 @@ fn too_large(line: u32) -> LessonError {
     LessonError::at(line, format!("the lesson passes the limit of {} KiB", MAX_LESSON_BYTES >> 10))
 }
 
-/// The sections of a tidied lesson whose variables are not filled in, if everything in it has its place.
-fn placed_sections(text: &str) -> Result<Vec<Section>, LessonError> {
+/// Blank lines stand in for the header here too.
+fn without_header(text: &str) -> String {
     let header = header::length(text);
-    let lines: Vec<&str> =
-        text.lines().enumerate().map(|(index, line)| if index < header { "" } else { line }).collect();
-    let body = lines.join("\n");
+    text.lines().enumerate().map(|(index, line)| if index < header { "" } else { line }).collect::<Vec<_>>().join("\n")
+}
+
+/// The sections of a lesson whose variables are not filled in, if everything in it has its place. `source` is the
+/// tidied lesson, and `text` is that without its comments.
+fn placed_sections(text: &str, source: &str) -> Result<Vec<Section>, LessonError> {
+    let body = without_header(text);
     let sections = sections(&body);
     if let Some(extra) = sections.get(MAX_SECTIONS + 1) {
         return Err(extra.fail(&format!("passes the limit of {MAX_SECTIONS} sections")));
     }
-    placement::check(&body, &sections).map(|()| sections)
+    placement::check(&body, &without_header(source), &sections).map(|()| sections)
 }
 
-/// The lesson's text without its solution and its cheats. It fails where those cannot be told from the rest, which is
-/// never so for a text that [`Lesson::parse`] accepts.
+/// The lesson's text without its solution, cheats and comments. It fails where those cannot be told from the rest,
+/// which is never so for a text that [`Lesson::parse`] accepts.
 pub fn for_students(text: &str) -> Result<String, LessonError> {
-    let text = tidied(text);
-    let sections = placed_sections(&text)?;
+    let source = tidied(text);
+    let text = without_comments(&source)?;
+    let sections = placed_sections(&text, &source)?;
     let is_secret = |line: u32| {
         let section = &sections[sections.partition_point(|section| section.line <= line) - 1];
         section.part.is_some_and(Part::is_secret)
@@ -134,10 +140,11 @@ impl Lesson {
         if text.len() > MAX_LESSON_BYTES {
             return Err(too_large(1));
         }
-        let text = tidied(text);
+        let source = tidied(text);
+        let text = without_comments(&source)?;
         let header = Header::parse(&text, seed)?;
         // A variable's value must not decide what students get, so the text is checked as `for_students` sees it.
-        placed_sections(&text)?;
+        placed_sections(&text, &source)?;
         let mut sections = sections(&body(&text, &header)?);
         let mut lesson = Self::opening(header, sections.remove(0), seed)?;
         let mut seen = Vec::new();

@@ -21,13 +21,16 @@
 mod answer;
 mod audit;
 mod check;
+mod comments;
 mod course;
 mod edits;
 mod error;
 mod file_names;
 mod goal;
 mod header;
+mod label;
 mod lesson;
+mod listing;
 mod measure;
 mod patch;
 mod placement;

@@ -1,238 +1,175 @@
 //! Making sure that each part of a lesson is where its author meant it to be. Markdown has no errors, so a slip would
 //! otherwise turn a solution into more of the hint before it, and hand it to the students.
 
-use crate::error::quoted;
+use crate::label::{Label, Place, Sign, bare};
+use crate::listing::{Listing, lines_of, listings};
 use crate::sections::{Fence, Part, Section};
 use crate::{LessonError, patch};
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-const SECRET_WORDS: [&str; 4] = ["solution", "solutions", "cheat", "cheats"];
-/// A heading with more words than this may be about a solution, and not stand above one.
-const LONGEST_SECRET_HEADING: usize = 3;
 /// Each takes a search of the whole program.
 const MAX_DIFFS: usize = 100;
 
-/// A fenced block as it stands in the file, at any depth of lists and quotations.
-struct Fenced<'a> {
-    line: u32,
-    /// With its fences, and without what nests them.
+/// A lesson whose variables are not filled in.
+struct Document<'a> {
     lines: Vec<&'a str>,
-    language: String,
-    text: String,
+    /// The same lines with their comments.
+    source: Vec<&'a str>,
+    blocks: Vec<Listing<'a>>,
+    program: &'a str,
+    program_lines: BTreeSet<&'a str>,
+    /// The solution in each form that gives it away: its blocks, and the program that it makes.
+    solution: Vec<String>,
+    /// It has cheats, and so is no copy for students, but no `## Solution`.
+    lacks_solution: bool,
 }
 
-/// Without the marks of the lists and quotations that it is in.
-fn bare(line: &str) -> &str {
-    let mut line = line.trim();
-    while let Some(rest) = ["> ", ">", "- ", "* ", "+ "].iter().find_map(|mark| line.strip_prefix(mark)) {
-        line = rest.trim_start();
-    }
-    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    after_number.strip_prefix(['.', ')']).filter(|_| after_number.len() < line.len()).map_or(line, str::trim_start)
+/// Only line by line, so that indentation does not count.
+fn flattened(code: &str) -> String {
+    lines_of(code).collect::<Vec<_>>().join("\n")
 }
 
-fn fenced_blocks(body: &str) -> Vec<Fenced<'_>> {
-    let line_ends: Vec<usize> = body.match_indices('\n').map(|(offset, _)| offset).collect();
-    let mut blocks: Vec<Fenced<'_>> = Vec::new();
-    let mut is_inside = false;
-    for (event, range) in Parser::new_ext(body, Options::ENABLE_TABLES).into_offset_iter() {
-        match (event, blocks.last_mut()) {
-            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _) => {
-                blocks.push(Fenced {
-                    line: 1 + line_ends.partition_point(|&end| end < range.start) as u32,
-                    lines: body[range]
-                        .lines()
-                        .map(|line| line.trim_start_matches([' ', '\t', '>']).trim_end())
-                        .collect(),
-                    language: info.split_whitespace().next().unwrap_or("").to_lowercase(),
-                    text: String::new(),
-                });
-                is_inside = true;
-            }
-            (Event::Text(text), Some(block)) if is_inside => block.text += &text,
-            _ => is_inside = false,
-        }
-    }
-    blocks
-}
-
-impl Fenced<'_> {
-    /// One that lacks its end runs on to the end of the next block, or of the file.
-    fn check_closed(&self) -> Result<(), LessonError> {
-        let opening = self.lines[0];
-        let mark = if opening.starts_with('~') { '~' } else { '`' };
-        let fence = &opening[..opening.len() - opening.trim_start_matches(mark).len()];
-        let fail = |cause: &str| {
-            Err(LessonError::at(
-                self.line,
-                format!("this block is not closed{cause}: end it with {fence} on a line of its own"),
-            ))
-        };
-        let info = |line: &&str| line.strip_prefix(fence).map(|rest| !rest.trim_start_matches(mark).is_empty());
-        if let Some(next) = self.lines.iter().skip(1).position(|line| info(line) == Some(true)) {
-            return fail(&format!(" before the next one opens on line {}", self.line + 1 + next as u32));
-        }
-        if self.lines[1..].last().and_then(info).is_none() { fail("") } else { Ok(()) }
-    }
-
-    /// Whether it could be handed in. Only after the task is set is a variant of the program taken for that.
-    fn is_attempt(&self, program: &Program<'_>, part: Part) -> bool {
-        match self.language.as_str() {
-            "schedule" => true,
-            "diff" => patch::apply(program.text, &Fence { place: 0, line: self.line, text: self.text.clone() }).is_ok(),
-            _ => {
-                part.is_about_the_task()
-                    && 2 * lines_of(&self.text).intersection(&program.lines).count() >= program.lines.len().max(1)
-            }
-        }
-    }
-}
-
-/// The starting program.
-struct Program<'a> {
-    text: &'a str,
-    lines: BTreeSet<&'a str>,
-}
-
-fn lines_of(code: &str) -> BTreeSet<&str> {
-    code.lines().map(str::trim).filter(|line| !line.is_empty()).collect()
-}
-
-/// The names of HTML tags are none of them.
-fn words_of(text: &str) -> Vec<&str> {
-    let pieces = text.split('<').enumerate();
-    let untagged =
-        pieces.map(|(index, piece)| piece.split_once('>').filter(|_| index > 0).map_or(piece, |(_, rest)| rest));
-    untagged.flat_map(|piece| piece.split(|c: char| !c.is_alphabetic())).filter(|word| !word.is_empty()).collect()
-}
-
-/// A line of prose, as far as it may announce a solution.
-struct Label<'a> {
-    line: u32,
-    text: &'a str,
-    is_heading: bool,
-    names_secret: bool,
-    /// Its words are about nothing else.
-    is_secret_title: bool,
-}
-
-impl<'a> Label<'a> {
-    fn of(line: u32, source: &'a str, next: &str, part: Part) -> Self {
-        let text = bare(source);
-        let lower = text.to_lowercase();
-        let words = words_of(&lower);
-        let first_clause = words_of(lower.split(['(', '[', ':', ',', '–', '—']).next().unwrap_or_default());
-        let is_terse = words.len() <= 2 && part.is_about_the_task();
-        // Elsewhere, an answer is a prediction's.
-        let is_secret = |word: &&str| SECRET_WORDS.contains(word) || (is_terse && ["answer", "answers"].contains(word));
-        let is_marked = text.starts_with('#')
-            || next.starts_with("===")
-            || ["<h", "<summary", "<details", "<!--"].iter().any(|tag| lower.starts_with(tag));
-        let is_stressed = ['*', '_']
-            .into_iter()
-            .any(|mark| text.starts_with(mark) && text.trim_end_matches([':', '.']).ends_with(mark));
-        let names_secret = words.iter().any(is_secret);
-        let is_plainly_secret = [&words, &first_clause]
-            .iter()
-            .any(|words| words.len() <= LONGEST_SECRET_HEADING && words.iter().any(is_secret));
-        let begins_secretly = text.starts_with('#') && words.first().is_some_and(|word| SECRET_WORDS.contains(word));
-        let is_prominent = is_marked || (is_stressed && part.is_about_the_task()) || (is_terse && text.ends_with(':'));
-        Self {
-            line,
-            text,
-            is_heading: is_marked || is_stressed,
-            names_secret,
-            is_secret_title: begins_secretly || (is_prominent && is_plainly_secret),
-        }
-    }
-
-    fn misplaced(&self, cause: &str) -> LessonError {
-        let advice = "Write `## Solution` or `## Cheat: NAME` at the start of a line, after a blank one";
-        LessonError::at(self.line, format!("{} is not a section, so {cause}. {advice}", quoted(self.text)))
-    }
+fn forms_of(solution: &Section, program: &str) -> Vec<String> {
+    let [python, diff, schedule] =
+        ["python", "diff", "schedule"].map(|language| solution.code(language).next_back().map(|(_, text)| text));
+    let patched = diff.and_then(|text| {
+        patch::apply(python.unwrap_or(program), &Fence { place: 0, line: 0, text: text.to_owned() }).ok()
+    });
+    let start = flattened(program);
+    let forms = [patched.as_deref().or(python), diff, schedule].into_iter().flatten().map(flattened);
+    forms.filter(|form| !form.is_empty() && *form != start).collect()
 }
 
 /// Fails unless every fence is closed, every section is known, and nothing that students get looks like a solution.
-pub(crate) fn check(body: &str, sections: &[Section]) -> Result<(), LessonError> {
-    let blocks = fenced_blocks(body);
-    blocks.iter().try_for_each(Fenced::check_closed)?;
+/// `source` is the body with its comments.
+pub(crate) fn check(body: &str, source: &str, sections: &[Section]) -> Result<(), LessonError> {
+    let blocks = listings(body);
+    blocks.iter().try_for_each(Listing::check_closed)?;
     if let Some(extra) = blocks.iter().filter(|block| block.language == "diff").nth(MAX_DIFFS) {
         return Err(LessonError::at(extra.line, format!("this passes the limit of {MAX_DIFFS} diffs")));
     }
-    let text = sections[0].code("python").next_back().map_or("", |(_, text)| text);
-    let program = Program { text, lines: lines_of(text) };
-    let lines: Vec<&str> = body.lines().collect();
-    for (index, section) in sections.iter().enumerate() {
-        let part = section.known_part()?;
+    let find = |part| sections.iter().find(|section| section.part == Some(part));
+    let program = sections[0].code("python").next_back().map_or("", |(_, text)| text);
+    let document = Document {
+        lines: body.lines().collect(),
+        source: source.lines().collect(),
+        blocks,
+        program,
+        program_lines: lines_of(program).collect(),
+        solution: find(Part::Solution).map_or_else(Vec::new, |solution| forms_of(solution, program)),
+        lacks_solution: find(Part::Solution).is_none() && find(Part::Cheat).is_some(),
+    };
+    // A heading that is not ours explains whatever else looks misplaced.
+    let parts = sections.iter().map(Section::known_part).collect::<Result<Vec<_>, _>>()?;
+    for (index, (section, part)) in sections.iter().zip(parts).enumerate() {
         // The title may say anything.
         let start =
             if part == Part::Intro { section.blocks.first().map_or(1, |(line, _)| line + 1) } else { section.line };
-        let end = sections.get(index + 1).map_or(lines.len() as u32 + 1, |next| next.line);
+        let end = sections.get(index + 1).map_or(document.lines.len() as u32 + 1, |next| next.line);
         if !part.is_secret() {
-            check_public(part, start..end, &lines, &blocks, &program)?;
+            document.check_public(part, start..end)?;
         }
     }
     Ok(())
 }
 
-fn check_public(
-    part: Part,
-    range: std::ops::Range<u32>,
-    lines: &[&str],
-    blocks: &[Fenced<'_>],
-    program: &Program<'_>,
-) -> Result<(), LessonError> {
-    // The latest line that could be meant to begin a solution.
-    let mut suspect: Option<Label<'_>> = None;
-    let mut number = range.start;
-    while number < range.end {
-        if let Ok(place) = blocks.binary_search_by_key(&number, |block| block.line) {
-            let block = &blocks[place];
-            check_block(block, part, suspect.as_ref(), program)?;
-            number += block.lines.len() as u32;
-            continue;
+impl Document<'_> {
+    fn check_public(&self, part: Part, range: Range<u32>) -> Result<(), LessonError> {
+        // The latest line that could be meant to begin a solution.
+        let mut suspect = None;
+        let mut number = range.start;
+        while number < range.end {
+            let found = self.blocks.binary_search_by_key(&number, |block| block.line);
+            let Ok(block) = found.map(|place| &self.blocks[place]) else {
+                let is_top = number == range.start && part != Part::Intro;
+                suspect = self.check_line(number, is_top, part)?.or(suspect);
+                number += 1;
+                continue;
+            };
+            // In indented code, only a section's heading or a fence can have been meant as something else.
+            for (line, text) in (number..).zip(&block.lines).filter(|_| !block.is_fenced) {
+                if text.starts_with("```") || (text.starts_with("## ") && part.is_about_the_task()) {
+                    self.check_line(line, false, part)?;
+                }
+            }
+            self.check_block(block, part, suspect.as_ref())?;
+            number += block.lines.len().max(1) as u32;
         }
-        let label = Label::of(number, lines[number as usize - 1], lines.get(number as usize).unwrap_or(&""), part);
-        let is_own_heading = number == range.start && part != Part::Intro;
-        if label.is_secret_title && !is_own_heading {
-            return Err(label.misplaced("students would get what follows it"));
-        }
+        Ok(())
+    }
+
+    /// Gives its label, if it is one.
+    fn check_line(&self, number: u32, is_top: bool, part: Part) -> Result<Option<Label<'_>>, LessonError> {
+        let index = number as usize - 1;
+        let Some(&text) = self.lines.get(index) else { return Ok(None) };
         // Raw HTML and indentation keep a fence from opening a block.
-        if ["```diff", "```schedule", "```goals", "```answer"].contains(&label.text) {
-            return Err(LessonError::at(
-                number,
-                "this block is read as text: put a blank line before it, and do not indent it",
-            ));
+        if ["```diff", "```schedule", "```goals", "```answer"].contains(&bare(text)) {
+            let cause = "this block is read as text: put a blank line before it, and do not indent it";
+            return Err(LessonError::at(number, cause));
         }
-        if label.names_secret || (label.is_heading && !is_own_heading) {
-            suspect = Some(Label { is_heading: label.is_heading && !is_own_heading, ..label });
+        let place = if is_top {
+            Place::Top
+        } else if self.lines.get(index + 1).is_some_and(|next| next.starts_with("===")) {
+            Place::Underlined
+        } else if self.lines[..index].last().is_none_or(|above| bare(above).is_empty()) {
+            Place::Opening
+        } else {
+            Place::Running
+        };
+        let commented = self.source.get(index).filter(|source| **source != text);
+        match Label::of(number, text, place, part) {
+            Some(label) if label.sign == Sign::Title => Err(label.misplaced("students would get what follows it")),
+            label => Ok(label.or_else(|| Label::of_comment(number, commented?))),
         }
-        number += 1;
     }
-    Ok(())
-}
 
-fn check_block(
-    block: &Fenced<'_>,
-    part: Part,
-    suspect: Option<&Label<'_>>,
-    program: &Program<'_>,
-) -> Result<(), LessonError> {
-    let (home, heading) = match block.language.as_str() {
-        "answer" => (Part::Predict, "## Predict"),
-        "goals" => (Part::Challenge, "## Challenge"),
-        _ => {
-            let is_announced = |label: &Label<'_>| label.is_heading && label.names_secret && part.is_about_the_task();
-            let culprit = suspect.filter(|label| is_announced(label) || block.is_attempt(program, part));
+    fn check_block(&self, block: &Listing<'_>, part: Part, suspect: Option<&Label<'_>>) -> Result<(), LessonError> {
+        let (home, heading) = match block.language.as_str() {
+            "answer" => (Part::Predict, "## Predict"),
+            "goals" => (Part::Challenge, "## Challenge"),
+            _ => return self.check_no_solution(block, part, suspect),
+        };
+        let cause = format!("this ```{} block belongs under `{heading}`", block.language);
+        if part == home { Ok(()) } else { Err(LessonError::at(block.line, cause)) }
+    }
+
+    fn check_no_solution(
+        &self,
+        block: &Listing<'_>,
+        part: Part,
+        suspect: Option<&Label<'_>>,
+    ) -> Result<(), LessonError> {
+        let patched = (block.language == "diff").then(|| patch::apply(self.program, &block.to_fence()).ok()).flatten();
+        if self.is_solution(&block.text) || patched.as_deref().is_some_and(|program| self.is_solution(program)) {
+            let cause = "students would get this block, which is the solution: keep it only under `## Solution`";
+            return Err(LessonError::at(block.line, cause));
+        }
+        if !part.is_about_the_task() {
+            return Ok(());
+        }
+        let is_attempt = patched.is_some() || block.language == "schedule" || self.has_half_the_program(block);
+        let is_announced = |label: &Label<'_>| label.sign == Sign::Announcement && block.could_be_handed_in();
+        if let Some(label) = suspect.filter(|label| is_attempt || is_announced(label)) {
             let cause = format!("students would get the block on line {}, which looks like a solution", block.line);
-            return culprit.map_or(Ok(()), |label| Err(label.misplaced(&cause)));
+            return Err(label.misplaced(&cause));
         }
-    };
-    match part == home {
-        true => Ok(()),
-        false => {
-            Err(LessonError::at(block.line, format!("this ```{} block belongs under `{heading}`", block.language)))
+        if is_attempt && self.lacks_solution {
+            let cause = "students would get this block, which looks like a solution, and there is no `## Solution`";
+            return Err(LessonError::at(block.line, cause));
         }
+        Ok(())
+    }
+
+    /// Or has swallowed it, heading and all.
+    fn is_solution(&self, code: &str) -> bool {
+        let code = flattened(code);
+        let below_heading = code.split_once("## Solution").map_or("", |(_, below)| below);
+        self.solution.iter().any(|form| *form == code || below_heading.contains(form))
+    }
+
+    fn has_half_the_program(&self, block: &Listing<'_>) -> bool {
+        let shared: BTreeSet<&str> = lines_of(&block.text).filter(|line| self.program_lines.contains(line)).collect();
+        2 * shared.len() >= self.program_lines.len().max(1)
     }
 }

@@ -195,9 +195,101 @@ fn subheadings_and_code_in_the_text_are_kept() {
     }
 }
 
+const HINT: &str = "Is `a` still needed?";
+const SEE: &str = "Look at the failure.";
+const FIX: &str = "```diff\n-b = torch.full_like(a, 2)\n+b = a.fill_(2)\n```";
+
+#[test]
+fn a_solution_in_words_is_an_error() {
+    for label in [
+        "**Solution:** use",
+        "**Solution.** Use",
+        "Solution: use",
+        "Model answer — use",
+        "Solution\n\nUse",
+        "- Solution (staff only): use",
+        "### A model solution for TAs\n\nUse",
+        "### An elegant solution\n\nUse",
+        "## Hint 3 (model solution)\n\nUse",
+    ] {
+        let text = LESSON.replace(HINT, &format!("{HINT}\n\n{label} `a.fill_(2)`."));
+        assert_refused_at(&text, line_of(LESSON, HINT) + 2);
+    }
+}
+
+#[test]
+fn a_block_that_is_the_solution_is_an_error_anywhere() {
+    let solved = LESSON.split("```").nth(1).unwrap().replace("torch.full_like(a, 2)", "a.fill_(2)");
+    for block in [
+        FIX.to_owned(),
+        FIX.replace("diff", "text"),
+        format!("~~~\n## Solution\n\n{FIX}\n~~~"),
+        FIX.replace("(2)\n", "(2)\n print(\"second:\", b[0].item())\n"),
+        format!("```{solved}```"),
+        "    -b = torch.full_like(a, 2)\n    +b = a.fill_(2)".to_owned(),
+    ] {
+        for place in [HINT, SEE] {
+            assert_refused_at(&LESSON.replace(place, &format!("The fix:\n\n{block}")), line_of(LESSON, place) + 2);
+        }
+    }
+}
+
+#[test]
+fn a_solution_whose_heading_is_lost_is_an_error() {
+    assert_refused_at(&LESSON.replace("## Solution", "The fix:"), line_of(LESSON, "```diff"));
+    for slip in ["Soluton", "Soultion", "Answer key below", "<!-- solution -->"] {
+        let text = LESSON[..LESSON.find("## Cheat").unwrap()].replace("## Solution", slip);
+        assert_refused_at(&text, line_of(LESSON, "## Solution"));
+    }
+}
+
+#[test]
+fn comments_are_not_for_students() {
+    let hidden = format!("<!--\n### Model solution\n\n{FIX}\n-->");
+    for comment in ["<!-- Solution: a.fill_(2) -->", "Think. <!-- TAs:\n\na.fill_(2) -->", &hidden] {
+        let text = LESSON.replace(HINT, &format!("{comment}\n\nType `<!-- this -->`."));
+        let copy = for_students(&text).unwrap();
+        assert!(!copy.contains("fill_") && copy.contains("`<!-- this -->`"), "{copy}");
+        assert_eq!(Lesson::parse(&copy, 0).unwrap().hints, Lesson::parse(&text, 0).unwrap().hints);
+    }
+    assert_refused_at(&LESSON.replace(HINT, "<!-- to do"), line_of(LESSON, HINT));
+}
+
+#[test]
+fn a_lesson_that_only_speaks_of_solutions_opens() {
+    let anywhere = [
+        "### Handing in your solution\n\n```sh\nmillpond run a.py\n```",
+        "### Handing in a solution\n\n```sh\nmillpond run a.py\n```",
+        "### What counts as a solution\n\n```python\nprint(b)\n```",
+        "### Find the solution",
+        "**Don't cheat.**",
+        "Your answer:",
+        "There is more than\none solution.",
+        "Output:\n\n    # solution time\n    3 ms",
+    ];
+    let before_the_task = [
+        "### Try it\n\n```diff\n-import torch\n+import torch, millpond\n```",
+        "### Step by step\n\n```schedule\nh h\n```",
+        "### The usual solution",
+        "**Solution:** a pool.",
+    ];
+    let cases = anywhere.iter().map(|text| (HINT, text));
+    for (place, text) in cases.chain(anywhere.iter().chain(&before_the_task).map(|text| (SEE, text))) {
+        let copy = for_students(&LESSON.replace(place, text)).unwrap_or_else(|error| panic!("{text}: {error}"));
+        assert!(copy.contains(text) && Lesson::parse(&copy, 0).is_ok(), "{text}");
+    }
+}
+
+#[test]
+fn an_audit_fails_where_notes_spell_out_the_solution() {
+    let lesson = Lesson::parse(&LESSON.replace(HINT, "### Notes\n\nThey need `b = a.fill_(2)`."), 0).unwrap();
+    let failed = block_on(audit(&lesson, &Default::default())).into_iter().filter(|trial| !trial.holds);
+    assert_eq!(failed.map(|trial| trial.claim).collect::<Vec<_>>(), ["The text of hint 1 keeps the solution back"]);
+}
+
 #[test]
 fn an_audit_fails_where_a_hint_holds_the_solution() {
-    let lesson = Lesson::parse(&LESSON.replace("## Solution", ""), 0).unwrap();
+    let lesson = Lesson::parse(&LESSON[..LESSON.find("## Cheat").unwrap()].replace("## Solution", ""), 0).unwrap();
     let failed = block_on(audit(&lesson, &Default::default())).into_iter().filter(|trial| !trial.holds);
     assert_eq!(
         failed.map(|trial| trial.claim).collect::<Vec<_>>(),
