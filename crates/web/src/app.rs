@@ -49,7 +49,7 @@ fn notice(store: &Store) -> Html {
     }
 }
 
-fn programs(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
+fn programs(store: &Store, desk: &Rc<Desk>) -> Html {
     let pictures = match &store.comparison {
         _ if store.is_veiled() => {
             html! { <p class="panel veil">{ "The pictures appear when you run it. Predict first." }</p> }
@@ -61,7 +61,7 @@ fn programs(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
         <>
             <main class={classes!(store.study.is_some().then_some("with-lesson"), store.comparison.is_some().then_some("comparing"))}>
                 { course::panel(store, desk) }
-                <div class="column">{ program::panel(store, desk, stop) }if !store.is_veiled() { { console::consoles(store) } }</div>
+                <div class="column">{ program::panel(store, desk) }if !store.is_veiled() { { console::consoles(store) } }</div>
                 <div class={classes!("column", store.is_stale.then_some("stale"))}>{ pictures }</div>
             </main>
             if !store.is_veiled() { { transport(store, schedule::controls(store)) } }
@@ -73,7 +73,7 @@ fn programs(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
 #[function_component]
 pub fn App() -> Html {
     let store = use_reducer(initial_state);
-    let stop = use_runner(&store);
+    use_runner(&store);
     let screen = use_screen(&store);
     let desk = use_desk(&store);
     use_playback(act(&store, |action| action), store.mode == Mode::Programs, store.is_playing, store.last_step());
@@ -119,7 +119,7 @@ pub fn App() -> Html {
         <div class={classes!("app", screen.classes(), is_dropping.then_some("dropping"))} style={screen.style()} {onclick}
             ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
             <div>{ toolbar::toolbar(&store) }{ notice(&store) }</div>
-            if store.mode == Mode::Programs { { programs(&store, &desk, stop) } }
+            if store.mode == Mode::Programs { { programs(&store, &desk) } }
             if store.mode == Mode::Course { <course::Contents arrivals={store.arrivals} /> }
             <Jobs is_shown={store.mode == Mode::Snapshots} file={store.job_file.clone()} on_open={act(&store, Action::OpenJob)} {on_return} />
             <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} {on_news} />

@@ -70,9 +70,9 @@ fn use_run(inputs: Option<Inputs>, on_reply: Callback<(Reply, Vec<js_sys::Uint8A
     runner
 }
 
-/// Runs whatever is open whenever it or the settings change; in a comparison, twice. Gives a way to stop it.
+/// Runs whatever is open whenever it or the settings change; in a comparison, twice.
 #[hook]
-pub fn use_runner(store: &Store) -> Callback<()> {
+pub fn use_runner(store: &Store) {
     let file_name = use_mut_ref(String::new);
     file_name.replace(store.file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
     let on_reply = act(store, move |(reply, buffers)| match reply {
@@ -93,5 +93,10 @@ pub fn use_runner(store: &Store) -> Callback<()> {
             own.submit((Request::Explore { source: source.to_string(), settings, hazard, graph }, bytes));
         }
     });
-    Callback::from(move |()| [&runner, &second].into_iter().for_each(|runner| runner.stop()))
+    // Stop can be pressed before the effects above have submitted their jobs, so it is an effect that follows them.
+    use_effect_with(store.stops, move |&stops| {
+        if stops > 0 {
+            [runner, second].into_iter().for_each(|runner| runner.stop());
+        }
+    });
 }

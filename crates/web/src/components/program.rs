@@ -39,7 +39,7 @@ fn restore(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
     })
 }
 
-pub fn panel(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
+pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
     let viewer = store.viewer.as_ref().filter(|_| !store.is_stale);
     let own = desk.clone();
     let on_edit = act(store, move |source| own.edit(source));
@@ -72,7 +72,7 @@ pub fn panel(store: &Store, desk: &Rc<Desk>, stop: Callback<()>) -> Html {
                     { program_menu::menu(store, desk) }
                 }
                 if store.is_running || store.comparison.as_ref().is_some_and(|other| other.is_running && !store.is_veiled()) {
-                    <button id="stop" onclick={stop.reform(|_| ())}>{ "Stop" }</button>
+                    <button id="stop" onclick={act(store, |_| Action::Stop)}>{ "Stop" }</button>
                 } else if !store.is_veiled() {
                     <button id="run" onclick={act(store, |_| Action::RunAgain)}>{ "Run" }</button>
                 }

@@ -37,6 +37,7 @@ pub enum Action {
     /// Those that a place in the history had. A lesson keeps its own, and the GPU switch stays as it is.
     RestoreSettings(Box<Settings>),
     RunAgain,
+    Stop,
     Answered(Box<Reply>, Vec<Recording>),
     Steer(Schedule),
     /// Steers by a schedule's text.
@@ -234,6 +235,7 @@ impl State {
                 self.apply(Action::Configure(Box::new(Settings { use_gpu: self.settings.use_gpu, ..*settings })))
             }
             Action::RunAgain => self.reruns += 1,
+            Action::Stop => self.stops += 1,
             Action::Answered(reply, recordings) => self.answered(*reply, recordings),
             Action::Steer(schedule) => self.steer(schedule),
             Action::UseSchedule(text) => {

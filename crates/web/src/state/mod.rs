@@ -103,6 +103,8 @@ pub struct State {
     pub loads: u32,
     /// Counts the presses of Run.
     pub reruns: u32,
+    /// Counts the presses of Stop.
+    pub stops: u32,
     /// Counts changes of the settings and the schedule. One that is taken back at once has still asked for a run.
     pub revisions: u32,
     pub is_running: bool,
@@ -163,6 +165,7 @@ impl State {
             search: None,
             loads: 0,
             reruns: 0,
+            stops: 0,
             revisions: 0,
             is_running: true,
             is_saved: true,
