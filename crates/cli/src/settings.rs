@@ -3,13 +3,15 @@
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings};
-use millpond_core::units::{BadSize, bytes, parse_bytes, parse_capacity};
+use millpond_core::units::{BadSize, MIB, bytes, parse_bytes, parse_capacity};
 use millpond_gpu_sim::Gpu;
 
 /// Reads a card's size, and says how wherever the text could mean something else.
 pub fn card_size(text: &str) -> Result<u64, BadSize> {
     let size = parse_capacity(text)?;
-    if parse_bytes(text) != Ok(size) {
+    // Without its unit, nvidia-smi's figure in MiB is a number of bytes.
+    let is_small_count = size < MIB && text.trim().parse::<u64>().is_ok();
+    if parse_bytes(text) != Ok(size) || is_small_count {
         crate::output::note(&format!("the size {} is read as {}", text.trim(), bytes(size)));
     }
     Ok(size)

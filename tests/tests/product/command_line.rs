@@ -108,6 +108,14 @@ fn control_characters_in_names_are_shown_and_not_obeyed() {
     assert_eq!(millpond("run", "p.py", "print('\\x1b[1m', end='\\r')", &[]).stdout, "\u{1b}[1m\r");
 }
 
+#[test]
+fn a_size_with_no_unit_is_shown_as_it_was_read() {
+    for (typed, read) in [("24", "24 GiB"), ("24576", "24 KiB")] {
+        let told = millpond("run", "p.py", "pass", &["--memory", typed]).stderr;
+        assert!(told.contains(&format!("the size {typed} is read as {read}")), "{told}");
+    }
+}
+
 struct Server(Child);
 
 impl Server {

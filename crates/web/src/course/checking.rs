@@ -105,26 +105,27 @@ fn bring_back(study: &Study, passing: &Submission) -> Action {
     }
 }
 
-/// Its class, and its words.
-fn standing(study: &Study, work: &Submission) -> (&'static str, String) {
-    match study.outcome.as_ref().filter(|_| study.checked.as_deref() == Some(work)) {
-        Some(Ok(outcome)) if outcome.passed => ("good", "✓ Every goal is met.".to_owned()),
-        Some(Ok(outcome)) => {
+/// What is known of the work as it now is.
+fn standing(study: &Study, work: &Submission) -> Html {
+    let said = |class: &'static str, words: &str| html! { <span {class}>{ message(words) }</span> };
+    let outcome = study.outcome.as_ref().filter(|_| study.checked.as_deref() == Some(work));
+    match (outcome, study.passing_work()) {
+        (Some(Ok(outcome)), _) if outcome.passed => said("good", "✓ Every goal is met."),
+        (Some(Ok(outcome)), _) => {
             let met = outcome.goals.iter().filter(|goal| goal.met).count();
-            ("bad", format!("Not yet: {met} of {} goals met.", outcome.goals.len()))
+            said("bad", &format!("Not yet: {met} of {} goals met.", outcome.goals.len()))
         }
-        Some(Err(cause)) => ("bad", cause.clone()),
-        None if study.passing_work().as_ref() == Some(work) => ("quiet", "You have passed this.".to_owned()),
-        None if study.is_proving() || !study.record.has_run => ("", String::new()),
-        None if study.passing_work().is_some() => ("quiet", "Not checked.".to_owned()),
-        None if study.record.passed => ("quiet", "Not checked. The version that once passed was not kept.".to_owned()),
-        None => ("", String::new()),
+        (Some(Err(cause)), _) => said("bad", cause),
+        (None, Some(passing)) if passing == *work => said("quiet", "You have passed this."),
+        _ if !study.record.passed || !study.record.has_run || study.is_proving() => Html::default(),
+        (None, Some(_)) => said("quiet", "Not checked."),
+        (None, None) => said("quiet", "Not checked. The version that once passed was not kept."),
     }
 }
 
 pub fn actions(store: &Store, study: &Study, work: &Submission, unjudged: &[Unjudged], runner: Rc<Runner>) -> Html {
     let next = place_in_course(&study.key).and_then(|place| course().get(place + 1)).filter(|_| !links::is_embedded());
-    let (class, words) = standing(study, work);
+    let standing = standing(study, work);
     let earlier = study.passing_work().filter(|passing| passing != work).map(|passing| {
         let study = study.clone();
         html! {
@@ -146,7 +147,7 @@ pub fn actions(store: &Store, study: &Study, work: &Submission, unjudged: &[Unju
             } else {
                 <button id="check" class="primary" onclick={learn(store, move |_| Learn::Check(Shared::new(work.clone())))}>{ "Check" }</button>
             }
-            <b id="check-result" {class} role="status">{ message(&words) }</b>
+            <b id="check-result" role="status">{ standing }</b>
             if study.record.has_run && study.checked.is_none() && !study.record.passed {
                 <button id="to-challenge" class="link" onclick={|_| reveal("#challenge", ScrollLogicalPosition::Start)}>{ "To the challenge ↓" }</button>
             }
