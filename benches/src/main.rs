@@ -8,21 +8,37 @@ use std::process::Command;
 use std::time::Instant;
 
 /// The batch size, the order, and how many times faster than the best peer we mean to be.
-const WORK: [(usize, usize, u32); 7] =
-    [(65_536, 4, 4), (16_384, 8, 4), (4_096, 16, 4), (1_024, 32, 4), (256, 64, 2), (8, 256, 1), (1, 1_024, 1)];
+const WORK: [(usize, usize, u32); 7] = [
+    (65_536, 4, 4),
+    (16_384, 8, 4),
+    (4_096, 16, 4),
+    (1_024, 32, 4),
+    (256, 64, 2),
+    (8, 256, 1),
+    (1, 1_024, 1),
+];
 const ROUNDS: usize = 15;
 
 type Inverter = fn(&[f32], usize, &mut [f32]);
 
 fn ours(matrices: &[f32], n: usize, inverses: &mut [f32]) {
-    f32::invert(matrices, n, inverses, &mut vec![0; matrices.len() / (n * n)], Effort::on_threads(1));
+    f32::invert(
+        matrices,
+        n,
+        inverses,
+        &mut vec![0; matrices.len() / (n * n)],
+        Effort::on_threads(1),
+    );
 }
 
 // The peers are column-major. They invert the transpose, which comes to the same and spares them a copy.
 fn by_nalgebra(matrices: &[f32], n: usize, inverses: &mut [f32]) {
     macro_rules! inverse {
         ($matrix:expr, $out:expr) => {
-            $matrix.try_inverse().into_iter().for_each(|inverse| $out.copy_from_slice(inverse.as_slice()))
+            $matrix
+                .try_inverse()
+                .into_iter()
+                .for_each(|inverse| $out.copy_from_slice(inverse.as_slice()))
         };
     }
     for (matrix, out) in matrices.chunks_exact(n * n).zip(inverses.chunks_exact_mut(n * n)) {
@@ -38,7 +54,8 @@ fn by_nalgebra(matrices: &[f32], n: usize, inverses: &mut [f32]) {
 
 fn by_faer(matrices: &[f32], n: usize, inverses: &mut [f32]) {
     for (matrix, out) in matrices.chunks_exact(n * n).zip(inverses.chunks_exact_mut(n * n)) {
-        let inverse = faer::MatRef::from_column_major_slice(matrix, n, n).partial_piv_lu().inverse();
+        let inverse =
+            faer::MatRef::from_column_major_slice(matrix, n, n).partial_piv_lu().inverse();
         faer::MatMut::from_column_major_slice_mut(out, n, n).copy_from(inverse);
     }
 }
@@ -56,7 +73,10 @@ fn time(invert: Inverter, matrices: &[f32], n: usize, inverses: &mut [f32]) -> f
 /// Medians in milliseconds. The three take turns, so that a busy moment slows them all alike.
 fn time_all(matrices: &[f32], n: usize) -> [f64; 3] {
     let mut inverses = vec![0.0; matrices.len()];
-    let round = |_| [ours as Inverter, by_nalgebra, by_faer].map(|invert| time(invert, matrices, n, &mut inverses));
+    let round = |_| {
+        [ours as Inverter, by_nalgebra, by_faer]
+            .map(|invert| time(invert, matrices, n, &mut inverses))
+    };
     let mut rounds: Vec<[f64; 3]> = (0..ROUNDS).map(round).collect();
     [0, 1, 2].map(|which| {
         rounds.sort_by(|a, b| a[which].total_cmp(&b[which]));
@@ -68,7 +88,9 @@ fn time_numpy(python: &str, batch: usize, n: usize) -> f64 {
     let arguments = ["-c", include_str!("../inverse_numpy.py"), &batch.to_string(), &n.to_string()];
     let output = Command::new(python).args(arguments).output().expect("Python starts");
     let text = String::from_utf8_lossy(&output.stdout);
-    text.trim().parse().unwrap_or_else(|_| panic!("NumPy failed: {}", String::from_utf8_lossy(&output.stderr)))
+    text.trim()
+        .parse()
+        .unwrap_or_else(|_| panic!("NumPy failed: {}", String::from_utf8_lossy(&output.stderr)))
 }
 
 fn main() {
@@ -78,12 +100,16 @@ fn main() {
         state = state.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
         (((state >> 13) ^ state).wrapping_mul(277_803_737) >> 8) as f32 / 8_388_608.0 - 1.0
     };
-    println!("| Batch × n | Millpond | nalgebra | faer | NumPy | Lead | Target |\n|---|--:|--:|--:|--:|--:|--:|");
+    println!(
+        "| Batch × n | Millpond | nalgebra | faer | NumPy | Lead | Target |\n|---|--:|--:|--:|--:|--:|--:|"
+    );
     for (batch, n, target) in WORK {
         let matrices: Vec<f32> = (0..batch * n * n).map(|_| uniform()).collect();
         let [ours, nalgebra, faer] = time_all(&matrices, n);
         let numpy = time_numpy(&python, batch, n);
         let lead = nalgebra.min(faer).min(numpy) / ours;
-        println!("| {batch} × {n} | {ours:.2} | {nalgebra:.2} | {faer:.2} | {numpy:.2} | {lead:.1}× | {target}× |");
+        println!(
+            "| {batch} × {n} | {ours:.2} | {nalgebra:.2} | {faer:.2} | {numpy:.2} | {lead:.1}× | {target}× |"
+        );
     }
 }

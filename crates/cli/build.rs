@@ -37,15 +37,16 @@ enum Site {
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let (mut files, cause) = match find_site(&out)? {
-        Site::In(folder) => (fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect(), ""),
+        Site::In(folder) => {
+            (fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect(), "")
+        }
         Site::Missing(cause) => (Vec::new(), cause),
     };
     println!("cargo::rustc-env=MILLPOND_NO_SITE={cause}");
     files.sort();
-    let rows = files
-        .iter()
-        .filter(|file| file.is_file())
-        .map(|file| format!("({:?}, include_bytes!({file:?})),", file.file_name().unwrap_or_default()));
+    let rows = files.iter().filter(|file| file.is_file()).map(|file| {
+        format!("({:?}, include_bytes!({file:?})),", file.file_name().unwrap_or_default())
+    });
     Ok(fs::write(out.join("site.rs"), format!("&[{}]", rows.collect::<String>()))?)
 }
 
@@ -60,7 +61,11 @@ fn find_site(out: &Path) -> Result<Site, Box<dyn Error>> {
     let root = package.join("../..");
     if let Some(folder) = env::var_os("MILLPOND_SITE").map(|folder| package.join(folder)) {
         if !folder.join("index.html").is_file() {
-            return Err(format!("MILLPOND_SITE names {}, which has no index.html", folder.display()).into());
+            return Err(format!(
+                "MILLPOND_SITE names {}, which has no index.html",
+                folder.display()
+            )
+            .into());
         }
         watch(&folder);
         return Ok(Site::In(folder));
@@ -70,14 +75,18 @@ fn find_site(out: &Path) -> Result<Site, Box<dyn Error>> {
         if package.join("site/index.html").is_file() {
             return Ok(Site::In(package.join("site")));
         }
-        println!("cargo::warning=this package has no page, so the program will have no site to serve");
+        println!(
+            "cargo::warning=this package has no page, so the program will have no site to serve"
+        );
         return Ok(Site::Missing("its package had none"));
     }
     if env::var("PROFILE")? != "release" {
         return Ok(Site::Missing("it is a debug build"));
     }
     let Some(toolchain) = millpond_site::Toolchain::find() else {
-        println!("cargo::warning=the wasm32 target is missing, so this program will have no site to serve");
+        println!(
+            "cargo::warning=the wasm32 target is missing, so this program will have no site to serve"
+        );
         watch(&out.join("no-site"));
         return Ok(Site::Missing("Rust's wasm32 target was missing"));
     };

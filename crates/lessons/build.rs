@@ -2,6 +2,9 @@
 
 fn main() {
     let folder = if std::path::Path::new("lessons").is_dir() { "lessons" } else { "../../lessons" };
-    println!("cargo::rustc-env=LESSONS={}/{folder}", std::env::var("CARGO_MANIFEST_DIR").expect("Cargo sets it"));
+    println!(
+        "cargo::rustc-env=LESSONS={}/{folder}",
+        std::env::var("CARGO_MANIFEST_DIR").expect("Cargo sets it")
+    );
     println!("cargo::rerun-if-changed=build.rs");
 }

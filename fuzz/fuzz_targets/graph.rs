@@ -12,5 +12,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     Shapes::of(&graph);
     let mut options = millpond_fuzz::brief();
     options.open_graph = Some(Rc::new(move |_| Ok(graph.clone())));
-    pollster::block_on(millpond_script::run("import millpond; millpond.load_graph('g').run()", &options));
+    pollster::block_on(millpond_script::run(
+        "import millpond; millpond.load_graph('g').run()",
+        &options,
+    ));
 });

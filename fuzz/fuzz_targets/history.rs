@@ -5,7 +5,8 @@
 use serde_json::{Value, json};
 
 const MIB: u64 = 1 << 20;
-const CONFS: [&str; 4] = ["", "expandable_segments:True", "max_split_size_mb:21", "roundup_power2_divisions:2"];
+const CONFS: [&str; 4] =
+    ["", "expandable_segments:True", "max_split_size_mb:21", "roundup_power2_divisions:2"];
 const STATES: [&str; 3] = ["active_allocated", "active_pending_free", "inactive"];
 const ACTIONS: [&str; 8] = [
     "alloc",
@@ -20,13 +21,15 @@ const ACTIONS: [&str; 8] = [
 
 /// The high bits choose a unit, and the low ones say how many.
 fn amount(byte: u8) -> u64 {
-    [1, 512, MIB / 2, MIB, 2 * MIB, 20 * MIB, 1 << 30, 1 << 35][usize::from(byte >> 5)] * u64::from(byte & 31)
+    [1, 512, MIB / 2, MIB, 2 * MIB, 20 * MIB, 1 << 30, 1 << 35][usize::from(byte >> 5)]
+        * u64::from(byte & 31)
 }
 
 fn snapshot(conf: u8, rows: &[[u8; 4]]) -> Value {
     let (mut segments, mut history) = (Vec::<Value>::new(), Vec::new());
     for &[kind, address, size, other] in rows {
-        let (address, size, stream, choice) = (amount(address), amount(size), other & 1, usize::from(other >> 1));
+        let (address, size, stream, choice) =
+            (amount(address), amount(size), other & 1, usize::from(other >> 1));
         let frames = [json!({"filename": "job.py", "name": "f", "line": choice % 3})];
         match (usize::from(kind % 12), segments.last_mut().and_then(|last| last["blocks"].as_array_mut())) {
             (action @ ..8, _) => history.push(json!({

@@ -35,7 +35,10 @@ pub fn explain(mut bytes: &[u8]) {
 pub fn draw(recording: Recording) {
     const SIZE: (f64, f64) = (200.0, 200.0);
     let viewer = Viewer::new(recording);
-    let (focus, window) = (Focus { step: viewer.telling_step(), selection: None }, Window::whole(viewer.best_scale()));
+    let (focus, window) = (
+        Focus { step: viewer.telling_step(), selection: None },
+        Window::whole(viewer.best_scale()),
+    );
     viewer.map(focus, SIZE, 0.0);
     viewer.chart(focus, window, SIZE, 0);
     if viewer.recording().is_imported() {

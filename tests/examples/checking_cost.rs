@@ -3,7 +3,8 @@
 use millpond_script::{Options, run};
 use std::time::Instant;
 
-const PRELUDE: &str = "import torch\nmain, side = torch.cuda.current_stream(), torch.cuda.Stream()\n";
+const PRELUDE: &str =
+    "import torch\nmain, side = torch.cuda.current_stream(), torch.cuda.Stream()\n";
 const WORKLOADS: [(&str, &str); 3] = [
     (
         "two streams, blocks reused",
@@ -18,7 +19,10 @@ for i in range(TURNS):
         "a race on every turn",
         "x = torch.ones(8, device='cuda')\nfor i in range(TURNS):\n    x += 1\n    with side: x *= 2",
     ),
-    ("one column at a time", "x = torch.zeros(4, TURNS, device='cuda')\nfor i in range(TURNS):\n    x[:, i] += 1"),
+    (
+        "one column at a time",
+        "x = torch.zeros(4, TURNS, device='cuda')\nfor i in range(TURNS):\n    x[:, i] += 1",
+    ),
 ];
 
 fn median_milliseconds(source: &str, finds_hazards: bool) -> f64 {
@@ -37,8 +41,9 @@ fn main() {
     println!("{:<28} {:>8} {:>13} {:>11}", "workload", "turns", "unchecked ms", "checked ms");
     for (name, body) in WORKLOADS {
         for turns in [5_000, 50_000] {
-            let [unchecked, checked] =
-                [false, true].map(|checks| median_milliseconds(&format!("{PRELUDE}TURNS = {turns}\n{body}"), checks));
+            let [unchecked, checked] = [false, true].map(|checks| {
+                median_milliseconds(&format!("{PRELUDE}TURNS = {turns}\n{body}"), checks)
+            });
             println!("{name:<28} {turns:>8} {unchecked:>13.1} {checked:>11.1}");
         }
     }

@@ -7,9 +7,13 @@ use std::time::Duration;
 const ROWS: &str = "return [...document.querySelectorAll('#speed tbody tr')].map((row) => [...row.cells].map((cell) => +cell.textContent))";
 
 fn main() {
-    let peers = std::fs::read_to_string(std::env::args().nth(1).expect("name the peers' bundle")).unwrap();
+    let peers =
+        std::fs::read_to_string(std::env::args().nth(1).expect("name the peers' bundle")).unwrap();
     with_page_in(Browser::Chromium(1.0), async |page| {
-        page.0.update_timeouts(TimeoutConfiguration::new(Some(Duration::from_secs(600)), None, None)).await.unwrap();
+        page.0
+            .update_timeouts(TimeoutConfiguration::new(Some(Duration::from_secs(600)), None, None))
+            .await
+            .unwrap();
         page.click("#show-matrices").await;
         page.click("#measure").await;
         page.find("#speed[aria-busy=false]").await;
@@ -22,12 +26,16 @@ fn main() {
         );
         for &[batch, n, cpu, gpu] in &ours[..4] {
             let time = async |peer: &str| {
-                page.script("return timePeer(...arguments)", vec![peer.into(), batch.into(), n.into()])
-                    .await
-                    .as_f64()
-                    .unwrap()
+                page.script(
+                    "return timePeer(...arguments)",
+                    vec![peer.into(), batch.into(), n.into()],
+                )
+                .await
+                .as_f64()
+                .unwrap()
             };
-            let (wasm, plain, webgpu) = (time("wasm").await, time("ml-matrix").await, time("webgpu").await);
+            let (wasm, plain, webgpu) =
+                (time("wasm").await, time("ml-matrix").await, time("webgpu").await);
             let (cpu_lead, gpu_lead) = (wasm.min(plain) / cpu, webgpu / gpu);
             println!(
                 "| {batch} × {n} | {cpu:.2} | {wasm:.1} | {plain:.1} | {cpu_lead:.0}× | {gpu:.1} | {webgpu:.0} | {gpu_lead:.0}× |"

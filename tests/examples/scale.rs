@@ -33,32 +33,45 @@ fn with_holes(conf: &str, blocks: u64, size: u64) -> (Box<dyn Allocator>, MockDe
     settings.conf = Some(conf.to_owned());
     settings.capacity = Some((blocks * size).next_multiple_of(2 * MIB));
     let (mut allocator, mut device) = settings.build().unwrap();
-    let held: Vec<_> = std::iter::from_fn(|| allocator.allocate(&mut device, size, StreamId::DEFAULT).ok()?).collect();
+    let held: Vec<_> =
+        std::iter::from_fn(|| allocator.allocate(&mut device, size, StreamId::DEFAULT).ok()?)
+            .collect();
     held.iter().step_by(2).for_each(|block| allocator.free(&mut device, block.address).unwrap());
     (allocator, device)
 }
 
 fn too_small(blocks: u64) {
     let (mut allocator, mut device) = with_holes("", blocks, 64 << 10);
-    (0..blocks / 2).for_each(|_| assert!(allocator.allocate(&mut device, 128 << 10, StreamId::DEFAULT).is_err()));
+    (0..blocks / 2).for_each(|_| {
+        assert!(allocator.allocate(&mut device, 128 << 10, StreamId::DEFAULT).is_err())
+    });
 }
 
 fn past_unmapped_holes(blocks: u64) {
     let (mut allocator, mut device) = with_holes("expandable_segments:True", blocks, 20 * MIB);
     allocator.empty_cache(&mut device);
-    (0..blocks / 4).for_each(|_| assert!(allocator.allocate(&mut device, 40 * MIB, StreamId::DEFAULT).is_ok()));
+    (0..blocks / 4).for_each(|_| {
+        assert!(allocator.allocate(&mut device, 40 * MIB, StreamId::DEFAULT).is_ok())
+    });
 }
 
 fn in_scenario(source: &str, size: u64) {
     let mut options = Options::default();
     options.max_steps = u64::MAX;
-    assert_eq!(pollster::block_on(run(&source.replace("SIZE", &size.to_string()), &options)).report.problem, None);
+    assert_eq!(
+        pollster::block_on(run(&source.replace("SIZE", &size.to_string()), &options))
+            .report
+            .problem,
+        None
+    );
 }
 
 fn as_library(elements: u64) {
     let mut cluster = Cluster::new(100, elements, Policy::Data);
     cluster.jitter = 0.5;
-    let mut service = Service::new(cluster, ReadOptions::default(), Default::default(), Default::default()).unwrap();
+    let mut service =
+        Service::new(cluster, ReadOptions::default(), Default::default(), Default::default())
+            .unwrap();
     service.inject(0, 7, Fault::Slow(2.0)).unwrap();
     let mut seen = 0;
     while let Next::Element(_) = service.wait_for_next().unwrap() {
@@ -78,10 +91,16 @@ fn report(name: &str, sizes: [u64; 2], work: impl Fn(u64)) {
 }
 
 fn main() {
-    report("Nodes built, attached and run in a scenario", [10_000, 100_000], |size| in_scenario(GRAPH, size));
-    report("Elements of a tensor filled by columns", [262_144, 2_621_440], |size| in_scenario(COLUMNS, size));
+    report("Nodes built, attached and run in a scenario", [10_000, 100_000], |size| {
+        in_scenario(GRAPH, size)
+    });
+    report("Elements of a tensor filled by columns", [262_144, 2_621_440], |size| {
+        in_scenario(COLUMNS, size)
+    });
     report("Blocks on a device that is too small", [50_000, 500_000], too_small);
     report("Blocks of an expandable segment with holes", [50_000, 500_000], past_unmapped_holes);
     report("Elements over 100 workers, as a library", [100_000, 1_000_000], as_library);
-    report("Elements over 100 workers, in a scenario", [100_000, 1_000_000], |size| in_scenario(SERVICE, size));
+    report("Elements over 100 workers, in a scenario", [100_000, 1_000_000], |size| {
+        in_scenario(SERVICE, size)
+    });
 }

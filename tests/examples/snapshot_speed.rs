@@ -61,7 +61,13 @@ fn renderer_mebibytes() -> u64 {
         read("cmdline").filter(|line| line.contains("--type=renderer"))?;
         read("status")?.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()
     };
-    std::fs::read_dir("/proc").expect("this needs Linux").flatten().filter_map(peak).max().unwrap_or(0) >> 10
+    std::fs::read_dir("/proc")
+        .expect("this needs Linux")
+        .flatten()
+        .filter_map(peak)
+        .max()
+        .unwrap_or(0)
+        >> 10
 }
 
 async fn time_opening(page: &Page, name: &str, file: &Path, picture: &str) {
@@ -71,7 +77,10 @@ async fn time_opening(page: &Page, name: &str, file: &Path, picture: &str) {
     page.script(WATCH, vec![picture.into()]).await;
     page.open_file(file).await;
     let seconds = page.script("return window.shown", vec![]).await.as_f64().unwrap();
-    println!("{name}: first picture in {seconds:.2} s; renderer at most {} MiB, from {idle} MiB", renderer_mebibytes());
+    println!(
+        "{name}: first picture in {seconds:.2} s; renderer at most {} MiB, from {idle} MiB",
+        renderer_mebibytes()
+    );
 }
 
 fn time_command(name: &str, command: &mut Command) {
@@ -87,7 +96,10 @@ fn time_command(name: &str, command: &mut Command) {
 fn main() {
     let file = std::fs::canonicalize(std::env::args().nth(1).expect("name a snapshot")).unwrap();
     let what_if = "--what-if=expandable_segments:True";
-    time_command("explain, with one what-if", Command::new(&*PROGRAM).args(["explain", what_if]).arg(&file));
+    time_command(
+        "explain, with one what-if",
+        Command::new(&*PROGRAM).args(["explain", what_if]).arg(&file),
+    );
     for round in 1..=ROUNDS {
         with_page_in(Browser::Chromium(1.0), async |page| {
             time_opening(&page, "Millpond", &file, "#live canvas").await;
@@ -96,7 +108,10 @@ fn main() {
             }
         });
     }
-    let Some(viewer) = std::env::args().nth(2).map(|path| std::fs::read_to_string(path).unwrap()) else { return };
+    let Some(viewer) = std::env::args().nth(2).map(|path| std::fs::read_to_string(path).unwrap())
+    else {
+        return;
+    };
     let load = "import pickle, sys, os; kept = pickle.load(open(sys.argv[1], 'rb')); os._exit(0)";
     time_command("Python, only to load it", Command::new("python3").args(["-c", load]).arg(&file));
     with_page_in(Browser::Chromium(1.0), async |page| {

@@ -22,8 +22,10 @@ impl Process {
         // chromedriver picks a port that is free for IPv6, and exits if it is taken for IPv4.
         for _ in 0..5 {
             let spawned = command.stdout(Stdio::piped()).spawn();
-            let mut process = Self(spawned.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")));
-            let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+            let mut process =
+                Self(spawned.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")));
+            let mut lines =
+                BufReader::new(process.0.stdout.take().unwrap()).lines().map_while(Result::ok);
             while let Some(line) = lines.next() {
                 if let Some((_, rest)) = line.split_once(marker) {
                     std::thread::spawn(|| lines.count());
@@ -55,8 +57,10 @@ pub enum Browser {
 impl Browser {
     /// Its driver, the driver's port, and the capabilities of a headless window, of 1366×768 unless it is sized.
     fn start(self) -> (Process, String, Capabilities) {
-        let mut all: Value = serde_json::from_str(&crate::read("tests/engine/webdriver.json")).unwrap();
-        let name = if let Self::Firefox = self { "moz:firefoxOptions" } else { "goog:chromeOptions" };
+        let mut all: Value =
+            serde_json::from_str(&crate::read("tests/engine/webdriver.json")).unwrap();
+        let name =
+            if let Self::Firefox = self { "moz:firefoxOptions" } else { "goog:chromeOptions" };
         let mut options = all[name].take();
         let screen = match self {
             Self::Chromium(density) => Some((1366, 768, density)),
@@ -97,27 +101,36 @@ pub fn in_both_browsers(test: impl AsyncFn(Page)) {
 
 /// Closes the browser however the test ends.
 pub fn with_page_in(browser: Browser, test: impl AsyncFnOnce(Page)) {
-    let (_server, address) = Process::start(Command::new(&*PROGRAM).args(["serve", "--port", "0"]), "is at ");
+    let (_server, address) =
+        Process::start(Command::new(&*PROGRAM).args(["serve", "--port", "0"]), "is at ");
     let (_driver, port, capabilities) = browser.start();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let mut builder = ClientBuilder::new(HttpConnector::new());
     builder.capabilities(capabilities);
-    let page =
-        Page(runtime.block_on(builder.connect(&format!("http://127.0.0.1:{}", port.trim_end_matches('.')))).unwrap());
+    let page = Page(
+        runtime
+            .block_on(builder.connect(&format!("http://127.0.0.1:{}", port.trim_end_matches('.'))))
+            .unwrap(),
+    );
     let session = async {
         page.0.goto(address.split(' ').next().unwrap()).await.unwrap();
         page.settle().await;
         test(page.clone()).await;
     };
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(session)));
+    let outcome =
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| runtime.block_on(session)));
     _ = runtime.block_on(page.0.close());
     outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
 }
 
 impl Page {
     pub async fn find(&self, selector: &str) -> Element {
-        let waiting = self.0.wait().at_most(Duration::from_secs(120)).every(Duration::from_millis(20));
-        waiting.for_element(Locator::Css(selector)).await.unwrap_or_else(|error| panic!("{selector}: {error}"))
+        let waiting =
+            self.0.wait().at_most(Duration::from_secs(120)).every(Duration::from_millis(20));
+        waiting
+            .for_element(Locator::Css(selector))
+            .await
+            .unwrap_or_else(|error| panic!("{selector}: {error}"))
     }
 
     /// Runs the body of an async function, whose `arguments` are given.
@@ -164,7 +177,9 @@ impl Page {
     /// Waits for the run to end and be drawn.
     pub async fn settle(&self) {
         self.let_it_draw().await;
-        let status = self.script("return document.querySelector('#status:not([hidden])')?.textContent", vec![]).await;
+        let status = self
+            .script("return document.querySelector('#status:not([hidden])')?.textContent", vec![])
+            .await;
         assert!(!status.as_str().is_some_and(|text| text.contains("hit a bug")), "{status}");
         self.find(".app:has(main):not(:has([aria-busy=true]))").await;
     }
@@ -290,7 +305,9 @@ impl Page {
             y: top + y,
         });
         self.0
-            .perform_actions(moved.then(PointerAction::Down { button }).then(PointerAction::Up { button }))
+            .perform_actions(
+                moved.then(PointerAction::Down { button }).then(PointerAction::Up { button }),
+            )
             .await
             .unwrap();
         self.let_it_draw().await;

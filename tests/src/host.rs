@@ -25,9 +25,12 @@ fn fetch(origin: &str, name: &str) -> std::io::Result<(String, Vec<u8>)> {
     let (mut stream, mut answer) = (TcpStream::connect(origin)?, Vec::new());
     stream.write_all(format!("GET /{name} HTTP/1.0\r\n\r\n").as_bytes())?;
     stream.read_to_end(&mut answer)?;
-    let body = answer.split_off(answer.windows(4).position(|four| four == b"\r\n\r\n").unwrap() + 4);
+    let body =
+        answer.split_off(answer.windows(4).position(|four| four == b"\r\n\r\n").unwrap() + 4);
     let head = String::from_utf8_lossy(&answer);
-    let kept = head.lines().filter(|line| !line.is_empty() && !line.to_lowercase().starts_with("content-length"));
+    let kept = head
+        .lines()
+        .filter(|line| !line.is_empty() && !line.to_lowercase().starts_with("content-length"));
     Ok((kept.collect::<Vec<_>>().join("\r\n"), body))
 }
 
@@ -35,7 +38,9 @@ fn answer(mut stream: TcpStream, origin: &str, contents: &Mutex<Contents>) -> st
     let lines = BufReader::new(&stream).lines().map_while(Result::ok);
     let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let contents = contents.lock().unwrap().clone();
-    let Some(path) = request.first().and_then(|line| line.split(' ').nth(1)).filter(|_| !contents.is_offline) else {
+    let Some(path) =
+        request.first().and_then(|line| line.split(' ').nth(1)).filter(|_| !contents.is_offline)
+    else {
         return Ok(());
     };
     let name = path.strip_prefix(FOLDER).unwrap_or("outside-the-folder");
@@ -44,7 +49,11 @@ fn answer(mut stream: TcpStream, origin: &str, contents: &Mutex<Contents>) -> st
         None => fetch(origin, name)?,
     };
     if let Ok(text) = str::from_utf8(&body) {
-        body = contents.changes.iter().fold(text.to_owned(), |text, (old, new)| text.replace(old, new)).into_bytes();
+        body = contents
+            .changes
+            .iter()
+            .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
+            .into_bytes();
     }
     stream.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes())?;
     stream.write_all(&body)
@@ -53,9 +62,11 @@ fn answer(mut stream: TcpStream, origin: &str, contents: &Mutex<Contents>) -> st
 impl Host {
     /// Serves what the program at this address serves.
     pub fn mirroring(site: &str) -> Self {
-        let (listener, contents) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Contents>>::default());
+        let (listener, contents) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Contents>>::default());
         let address = format!("http://{}{FOLDER}", listener.local_addr().unwrap());
-        let (origin, shared) = (site.trim_start_matches("http://").trim_end_matches('/').to_owned(), contents.clone());
+        let (origin, shared) =
+            (site.trim_start_matches("http://").trim_end_matches('/').to_owned(), contents.clone());
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let (origin, contents) = (origin.clone(), shared.clone());

@@ -15,8 +15,10 @@ pub fn root() -> &'static Path {
 
 /// The files of a folder of the checkout that end so, in order. There is always at least one.
 pub fn files(folder: &str, ending: &str) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<PathBuf> = entries.filter(|path| path.to_string_lossy().ends_with(ending)).collect();
+    let entries =
+        std::fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<PathBuf> =
+        entries.filter(|path| path.to_string_lossy().ends_with(ending)).collect();
     assert!(!files.is_empty(), "{folder} has no {ending} file");
     files.sort();
     files
@@ -32,8 +34,9 @@ pub fn run(source: &str) -> Run {
 }
 
 /// A build that has the site inside: the one that `MILLPOND_PROGRAM` names, or else a release, made now.
-pub static PROGRAM: LazyLock<PathBuf> =
-    LazyLock::new(|| std::env::var_os("MILLPOND_PROGRAM").map_or_else(build_release, PathBuf::from));
+pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    std::env::var_os("MILLPOND_PROGRAM").map_or_else(build_release, PathBuf::from)
+});
 
 fn build_release() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
@@ -45,15 +48,21 @@ fn build_release() -> PathBuf {
         "--message-format",
         "json-render-diagnostics",
     ]);
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name == "CARGO_MANIFEST_DIR")
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name == "CARGO_MANIFEST_DIR")
     {
         cargo.env_remove(name);
     }
     let output = cargo.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let messages =
-        output.stdout.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Value>(line).ok());
-    messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).next_back().unwrap()
+    let messages = output
+        .stdout
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+    messages
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .next_back()
+        .unwrap()
 }
 
 #[derive(Debug)]
@@ -83,15 +92,25 @@ impl Answer {
 pub fn millpond(command: &str, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Answer {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), content).unwrap();
-    let output = Command::new(&*PROGRAM).current_dir(&folder).args([command, name]).args(flags).output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let output = Command::new(&*PROGRAM)
+        .current_dir(&folder)
+        .args([command, name])
+        .args(flags)
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Answer { status: output.status.code().unwrap_or(-1), stdout, stderr, folder }
 }
 
 /// The text and line of each `# KEY: text` comment of a scenario.
 pub fn notes<'a>(source: &'a str, key: &str) -> Vec<(&'a str, u64)> {
     let marker = format!("# {key}: ");
-    source.lines().zip(1..).filter_map(|(line, number)| Some((line.split_once(&marker)?.1, number))).collect()
+    source
+        .lines()
+        .zip(1..)
+        .filter_map(|(line, number)| Some((line.split_once(&marker)?.1, number)))
+        .collect()
 }
 
 /// What a scenario's comments say that it prints.
@@ -101,10 +120,11 @@ pub fn expected_output(source: &str) -> String {
 
 /// An example's output with some of its settings changed.
 pub fn experiment(example: &str, changes: &[(&str, &str)]) -> String {
-    let source = changes.iter().fold(read(format!("examples/{example}.py")), |source, (old, new)| {
-        assert!(source.contains(old), "{old}");
-        source.replace(old, new)
-    });
+    let source =
+        changes.iter().fold(read(format!("examples/{example}.py")), |source, (old, new)| {
+            assert!(source.contains(old), "{old}");
+            source.replace(old, new)
+        });
     let result = run(&source);
     result.recording.output().to_owned() + result.recording.ending().unwrap_or("")
 }
@@ -124,17 +144,27 @@ pub fn look_everywhere(recording: millpond_core::recording::Recording) -> millpo
     let (last, viewer) = (recording.last_step(), millpond_views::Viewer::new(recording));
     let (sites, size) = (viewer.sites("", true), (600.0, 300.0));
     for step in [0, last / 3, viewer.telling_step(), last] {
-        let (focus, window) =
-            (millpond_views::Focus { step, selection: None }, millpond_views::Window::whole(viewer.best_scale()));
+        let (focus, window) = (
+            millpond_views::Focus { step, selection: None },
+            millpond_views::Window::whole(viewer.best_scale()),
+        );
         let held: u64 = viewer.holdings(&sites, step).iter().map(|holding| holding.bytes).sum();
         assert_eq!(held, viewer.recording().step(step).allocated);
-        assert!(held <= viewer.recording().step(step).reserved && !viewer.sentence(step).contains("Line"));
+        assert!(
+            held <= viewer.recording().step(step).reserved
+                && !viewer.sentence(step).contains("Line")
+        );
         for scene in [
             viewer.map(focus, size, 0.0),
             viewer.live(&sites, focus, window, size, 0),
             viewer.flame(&sites, focus, size, 0.0),
         ] {
-            assert!(scene.subjects().take(8).all(|(subject, _)| !viewer.describe(subject, step).is_empty()));
+            assert!(
+                scene
+                    .subjects()
+                    .take(8)
+                    .all(|(subject, _)| !viewer.describe(subject, step).is_empty())
+            );
         }
     }
     viewer

@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const PARTS: [&str; 7] = ["size", "allocators", "hazards", "scale", "page", "inverse", "inverse-in-browser"];
+pub const PARTS: [&str; 7] =
+    ["size", "allocators", "hazards", "scale", "page", "inverse", "inverse-in-browser"];
 
 fn example(name: &str) -> Command {
     cargo(&["run", "--release", "--package", "millpond-tests", "--example", name])
@@ -15,7 +16,9 @@ fn example(name: &str) -> Command {
 pub fn bench(part: &str) -> Result<()> {
     match part {
         "size" => crate::site(&target_folder().join("site-for-size")),
-        "allocators" => run(&mut cargo(&["bench", "--package", "millpond-core", "--bench", "churn"])),
+        "allocators" => {
+            run(&mut cargo(&["bench", "--package", "millpond-core", "--bench", "churn"]))
+        }
         "hazards" => run(&mut example("checking_cost")),
         "scale" => run(&mut example("scale")),
         "page" => setup::browsers().and_then(|()| run(&mut example("page_speed"))),
@@ -54,7 +57,10 @@ fn node_peers() -> Result<PathBuf> {
 }
 
 fn bundle(folder: &Path, script: &str) -> Result<PathBuf> {
-    npm(folder, &["exec", "--", "esbuild", script, "--bundle", "--outfile=bundle.js", "--log-level=error"])?;
+    npm(
+        folder,
+        &["exec", "--", "esbuild", script, "--bundle", "--outfile=bundle.js", "--log-level=error"],
+    )?;
     Ok(folder.join("bundle.js"))
 }
 

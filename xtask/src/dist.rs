@@ -28,22 +28,31 @@ pub fn dist() -> Result<()> {
 
     // The program is for this machine, which has to run it to get the completions.
     let mut build = cargo(&["build", "--locked", "--release", "--package", "millpond"]);
-    run(build.env("MILLPOND_SITE", &site).env_remove("CARGO_BUILD_TARGET").arg("--target-dir").arg(target_folder()))?;
+    run(build
+        .env("MILLPOND_SITE", &site)
+        .env_remove("CARGO_BUILD_TARGET")
+        .arg("--target-dir")
+        .arg(target_folder()))?;
     let program = target_folder().join(format!("release/millpond{}", env::consts::EXE_SUFFIX));
-    let host = answer("rustc", &["--print", "host-tuple"]).context("rustc did not name this machine's target")?;
+    let host = answer("rustc", &["--print", "host-tuple"])
+        .context("rustc did not name this machine's target")?;
     let name = format!("millpond-{}-{host}", env!("CARGO_PKG_VERSION"));
     let file = root().join(format!("dist/{name}.tar.gz"));
     fs::write(&file, archive(&program, Path::new(&name))?)
         .with_context(|| format!("cannot write {}", file.display()))?;
     println!("The program is in {}.", file.display());
-    println!("The page is also in {}, for `cargo package --workspace --allow-dirty`.", packaged.display());
+    println!(
+        "The page is also in {}, for `cargo package --workspace --allow-dirty`.",
+        packaged.display()
+    );
     Ok(())
 }
 
 /// Files of an earlier build must not ship with this one.
 fn make_empty(folder: &Path) -> Result<()> {
     if folder.exists() {
-        fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+        fs::remove_dir_all(folder)
+            .with_context(|| format!("cannot remove {}", folder.display()))?;
     }
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
 }
@@ -61,13 +70,15 @@ fn archive(program: &Path, folder: &Path) -> Result<Vec<u8>> {
         header.set_mtime(1_000_000_000);
         archive.append_data(&mut header, folder.join(name), content)
     };
-    let read = |file: &Path| fs::read(file).with_context(|| format!("cannot read {}", file.display()));
+    let read =
+        |file: &Path| fs::read(file).with_context(|| format!("cannot read {}", file.display()));
     add(program.file_name().context("the program has no name")?.as_ref(), 0o755, &read(program)?)?;
     for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
         add(name.as_ref(), 0o644, &read(&root().join(name))?)?;
     }
     for (shell, name) in COMPLETIONS {
-        let script = answer(program, &["completions", shell]).with_context(|| format!("no completions for {shell}"))?;
+        let script = answer(program, &["completions", shell])
+            .with_context(|| format!("no completions for {shell}"))?;
         add(&Path::new("completions").join(name), 0o644, (script + "\n").as_bytes())?;
     }
     Ok(archive.into_inner()?.finish()?)

@@ -38,7 +38,9 @@ fn task() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["serve", ref flags @ ..] => {
             setup::wasm_toolchain()?;
-            eprintln!("Building the page and the server. The first time takes about ten minutes on two cores.");
+            eprintln!(
+                "Building the page and the server. The first time takes about ten minutes on two cores."
+            );
             run(cargo(&["run", "--release", "--package", "millpond", "--", "serve"]).args(flags))
         }
         ["test"] => test::test(),
@@ -49,8 +51,10 @@ fn task() -> Result<()> {
         ["bench", "snapshot", file] => bench::snapshot(file, None),
         ["bench", "snapshot", file, viewer] => bench::snapshot(file, Some(viewer)),
         ["bench", ref parts @ ..] => parts.iter().copied().try_for_each(bench::bench),
-        ["docs"] => run(cargo(&["test", "--package", "millpond-tests", "--test", "product", "docs::"])
-            .env("MILLPOND_WRITE_DOCS", "1")),
+        ["docs"] => {
+            run(cargo(&["test", "--package", "millpond-tests", "--test", "product", "docs::"])
+                .env("MILLPOND_WRITE_DOCS", "1"))
+        }
         _ => bail!(USAGE),
     }
 }

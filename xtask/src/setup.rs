@@ -24,8 +24,13 @@ pub fn wasm_toolchain() -> Result<Toolchain> {
         return Ok(toolchain);
     }
     eprintln!("Installing Rust's {WASM_TARGET} target.");
-    if run(Command::new("rustup").args(["target", "add", WASM_TARGET])).is_err() && find("micromamba").is_some() {
-        conda_install(&[&format!("rust={SPARE_RUST}"), &format!("rust-std-{WASM_TARGET}={SPARE_RUST}")])?;
+    if run(Command::new("rustup").args(["target", "add", WASM_TARGET])).is_err()
+        && find("micromamba").is_some()
+    {
+        conda_install(&[
+            &format!("rust={SPARE_RUST}"),
+            &format!("rust-std-{WASM_TARGET}={SPARE_RUST}"),
+        ])?;
     }
     Toolchain::find().with_context(|| {
         format!("the wasm32 target is missing. Run `rustup target add {WASM_TARGET}`; or, where rustup cannot download, put micromamba on PATH and try again")
@@ -46,13 +51,21 @@ pub fn browsers() -> Result<()> {
     let needs_vulkan = cfg!(target_os = "linux") && !Path::new("/usr/share/vulkan/icd.d").is_dir();
     let wants = [
         (!has_any(&["chromedriver"]), &["chromium", "chromium-driver", "fonts-dejavu-core"][..]),
-        (!has_any(&["firefox", "firefox-esr"]) && !Path::new("/Applications/Firefox.app").exists(), &["firefox-esr"]),
+        (
+            !has_any(&["firefox", "firefox-esr"])
+                && !Path::new("/Applications/Firefox.app").exists(),
+            &["firefox-esr"],
+        ),
         // For axe-core. The page itself needs no Node.
         (!has_any(&["npm"]), &["npm"]),
         (needs_vulkan, &["mesa-vulkan-drivers", "libvulkan1"]),
     ];
-    let packages: Vec<&str> =
-        wants.into_iter().filter(|(is_missing, _)| *is_missing).flat_map(|(_, packages)| packages).copied().collect();
+    let packages: Vec<&str> = wants
+        .into_iter()
+        .filter(|(is_missing, _)| *is_missing)
+        .flat_map(|(_, packages)| packages)
+        .copied()
+        .collect();
     if packages.is_empty() {
         return Ok(());
     }
@@ -76,7 +89,11 @@ pub fn browsers() -> Result<()> {
 }
 
 fn cargo_install(arguments: &[&str]) -> Result<()> {
-    eprintln!("Building {} into {}. This takes a few minutes.", arguments[0], shell::cargo_tools().display());
+    eprintln!(
+        "Building {} into {}. This takes a few minutes.",
+        arguments[0],
+        shell::cargo_tools().display()
+    );
     run(cargo(&["install", "--debug", "--force", "--quiet", "--root"])
         .arg(shell::cargo_tools())
         .args(arguments)

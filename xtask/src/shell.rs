@@ -30,7 +30,10 @@ fn with_tools(path: &std::ffi::OsStr) -> Vec<PathBuf> {
 
 pub fn find(program: &str) -> Option<PathBuf> {
     let name = format!("{program}{}", env::consts::EXE_SUFFIX);
-    with_tools(&env::var_os("PATH")?).into_iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
+    with_tools(&env::var_os("PATH")?)
+        .into_iter()
+        .map(|folder| folder.join(&name))
+        .find(|path| path.is_file())
 }
 
 pub fn require(program: &str) -> Result<PathBuf> {
@@ -38,7 +41,10 @@ pub fn require(program: &str) -> Result<PathBuf> {
 }
 
 pub fn add_test_environment(command: &mut Command) {
-    let own = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path.map(ToOwned::to_owned));
+    let own = command
+        .get_envs()
+        .find(|(name, _)| *name == "PATH")
+        .and_then(|(_, path)| path.map(ToOwned::to_owned));
     command.envs(
         own.or_else(|| env::var_os("PATH"))
             .and_then(|path| env::join_paths(with_tools(&path)).ok())
@@ -54,9 +60,9 @@ pub fn cargo(arguments: &[&str]) -> Command {
     let mut command = Command::new("cargo");
     command.args(arguments).current_dir(root());
     // Build scripts that watch these would otherwise rebuild whenever Cargo is started another way.
-    for (name, _) in env::vars_os()
-        .filter(|(name, _)| name.to_string_lossy().starts_with("CARGO_PKG_") || name == "CARGO_MANIFEST_DIR")
-    {
+    for (name, _) in env::vars_os().filter(|(name, _)| {
+        name.to_string_lossy().starts_with("CARGO_PKG_") || name == "CARGO_MANIFEST_DIR"
+    }) {
         command.env_remove(name);
     }
     add_test_environment(&mut command);
@@ -74,7 +80,8 @@ pub fn spelled(command: &Command) -> String {
 
 pub fn run(command: &mut Command) -> Result<()> {
     eprintln!("$ {}", spelled(command));
-    let status = command.status().with_context(|| format!("cannot start `{}`", spelled(command)))?;
+    let status =
+        command.status().with_context(|| format!("cannot start `{}`", spelled(command)))?;
     ensure!(status.success(), "`{}` failed", spelled(command));
     Ok(())
 }

@@ -51,7 +51,8 @@ fn check_formatting() -> Result<()> {
 }
 
 fn check_native() -> Result<()> {
-    run(cargo(&["clippy", "--locked", "--workspace", "--all-targets", WITHOUT_LIBFUZZER]).args(DENY_WARNINGS))?;
+    run(cargo(&["clippy", "--locked", "--workspace", "--all-targets", WITHOUT_LIBFUZZER])
+        .args(DENY_WARNINGS))?;
     run(&mut cargo(&["package", "--workspace", "--allow-dirty", "--no-verify", "--quiet"]))?;
     // What a program says when it has no site can only be tested before the site goes in.
     run(cargo(&["test", "--workspace", "--test", "installed"]).env_remove("MILLPOND_SITE"))?;
@@ -85,7 +86,12 @@ fn test_in_browsers(toolchain: &Toolchain) -> Result<()> {
     setup::tool("wasm-pack")?;
     setup::wasm_bindgen_test_runner()?;
     ["--chrome", "--firefox"].into_iter().try_for_each(|browser| {
-        run(wasm_command(toolchain, "wasm-pack").args(["test", "--headless", browser, "tests/engine"]))
+        run(wasm_command(toolchain, "wasm-pack").args([
+            "test",
+            "--headless",
+            browser,
+            "tests/engine",
+        ]))
     })
 }
 

@@ -9,7 +9,8 @@ use millpond_files::{FileError, Job, Question};
 use millpond_views::Viewer;
 use std::path::PathBuf;
 
-const MEMORY_HELP: &str = "The card that the job ran on, such as 24, 24GB or 24GiB [default: what the file shows]";
+const MEMORY_HELP: &str =
+    "The card that the job ran on, such as 24, 24GB or 24GiB [default: what the file shows]";
 
 #[derive(clap::Args)]
 #[command(mut_arg("memory", |memory| memory.help(MEMORY_HELP)))]
@@ -41,20 +42,25 @@ pub struct Arguments {
 pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let ((name, mut source), mut question) = (input::open(&arguments.file)?, Question::default());
     let blame = |error: FileError| anyhow!(error.in_file(&name));
-    (question.settings, question.what_if) = (arguments.settings.settings(), arguments.what_if.clone());
+    (question.settings, question.what_if) =
+        (arguments.settings.settings(), arguments.what_if.clone());
     question.searches = arguments.what_if.is_empty();
     question.on = arguments.on;
     question.top = arguments.top;
     let job = Job::read(&mut source, arguments.device).map_err(blame)?;
     let answer = job.explain(&question, &|_| {}).map_err(blame)?;
-    let history = answer.replay.map(|_| job.record(&question.settings)).transpose().map_err(blame)?.flatten();
+    let history =
+        answer.replay.map(|_| job.record(&question.settings)).transpose().map_err(blame)?.flatten();
     let leak = history.and_then(|recording| Viewer::new(recording).leak_warning());
     if let Some(file) = &arguments.trace {
         output::replace_file(file, job.to_trace(&question.settings).map_err(blame)?.as_bytes())?;
     }
     if let Some(folder) = &arguments.svg {
         let recording = job.record(&question.settings).map_err(blame)?;
-        output::write_pictures(recording.ok_or_else(|| anyhow!("{name}: it lists no blocks to draw"))?, folder)?;
+        output::write_pictures(
+            recording.ok_or_else(|| anyhow!("{name}: it lists no blocks to draw"))?,
+            folder,
+        )?;
     }
     match as_json {
         true => {

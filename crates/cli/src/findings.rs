@@ -23,8 +23,10 @@ pub fn hazards(run: &Run, exploration: Option<&Exploration>) -> Vec<Finding> {
         .flat_map(|exploration| &exploration.findings)
         .map(|(schedule, run)| (Some(schedule), run));
     let (mut findings, mut known): (_, Vec<(HazardKind, Vec<u32>)>) = (Vec::new(), Vec::new());
-    for (schedule, run) in
-        [(None, run)].into_iter().chain(others).filter(|(_, run)| !run.recording.hazards().is_empty())
+    for (schedule, run) in [(None, run)]
+        .into_iter()
+        .chain(others)
+        .filter(|(_, run)| !run.recording.hazards().is_empty())
     {
         let viewer = Viewer::new(run.recording.clone());
         let finding = |hazard: &Hazard| Finding {
@@ -45,7 +47,10 @@ pub fn hazards(run: &Run, exploration: Option<&Exploration>) -> Vec<Finding> {
 
 /// How many hazards there are, with those that a run only counted. Of several such runs, the fullest one counts.
 pub fn total(listed: &[Finding], run: &Run, exploration: Option<&Exploration>) -> u64 {
-    let others = exploration.into_iter().flat_map(|exploration| &exploration.findings).map(|(_, other)| other);
+    let others = exploration
+        .into_iter()
+        .flat_map(|exploration| &exploration.findings)
+        .map(|(_, other)| other);
     others.chain([run]).map(|run| run.recording.hazard_total()).fold(listed.len() as u64, u64::max)
 }
 
@@ -53,7 +58,11 @@ pub fn total(listed: &[Finding], run: &Run, exploration: Option<&Exploration>) -
 pub fn render_unlisted(listed: &[Finding], run: &Run, exploration: Option<&Exploration>) -> String {
     match total(listed, run, exploration) {
         total if total == listed.len() as u64 => String::new(),
-        total => format!("These are the first {} of {} hazards.\n", count(listed.len() as u64), count(total)),
+        total => format!(
+            "These are the first {} of {} hazards.\n",
+            count(listed.len() as u64),
+            count(total)
+        ),
     }
 }
 
@@ -68,11 +77,18 @@ pub fn other_errors<'a>(
     run: &'a Run,
     exploration: &'a Exploration,
 ) -> impl Iterator<Item = (&'a Schedule, &'a Problem)> {
-    let problems =
-        exploration.findings.iter().filter_map(|(schedule, other)| Some((schedule, other.report.problem.as_ref()?)));
-    problems.filter(|(_, problem)| matches!(problem.kind, ProblemKind::Exception(_))).filter(|(_, problem)| {
-        run.report.problem.as_ref().is_none_or(|own| (&own.kind, own.line) != (&problem.kind, problem.line))
-    })
+    let problems = exploration
+        .findings
+        .iter()
+        .filter_map(|(schedule, other)| Some((schedule, other.report.problem.as_ref()?)));
+    problems.filter(|(_, problem)| matches!(problem.kind, ProblemKind::Exception(_))).filter(
+        |(_, problem)| {
+            run.report
+                .problem
+                .as_ref()
+                .is_none_or(|own| (&own.kind, own.line) != (&problem.kind, problem.line))
+        },
+    )
 }
 
 impl Finding {
@@ -87,13 +103,18 @@ impl Finding {
         let quoted = lines.iter().map(|&line| {
             format!(
                 "{line:>5} | {}\n",
-                source.lines().nth(line as usize - 1).unwrap_or("").chars().take(160).collect::<String>()
+                source
+                    .lines()
+                    .nth(line as usize - 1)
+                    .unwrap_or("")
+                    .chars()
+                    .take(160)
+                    .collect::<String>()
             )
         });
-        let schedule = self
-            .only_under
-            .as_ref()
-            .map_or(String::new(), |schedule| format!("  only under other schedules, such as --schedule {schedule}\n"));
+        let schedule = self.only_under.as_ref().map_or(String::new(), |schedule| {
+            format!("  only under other schedules, such as --schedule {schedule}\n")
+        });
         format!(
             "hazard[{kind}]: {title}\n  --> {file}:{}\n{}  {explanation}\n  fix: {fix}\n{schedule}",
             lines.last().unwrap_or(&0),
@@ -142,29 +163,45 @@ fn side_by_side(Witness { good, bad, .. }: &Witness) -> String {
         let [good, bad] = [&good, &bad].map(|lines| lines.get(row).map_or("", String::as_str));
         // Long lines are shown from a little before where they part.
         let shared = good.chars().zip(bad.chars()).take_while(|(a, b)| a == b).count();
-        let skipped = if good.len().max(bad.len()) > WIDTH { shared.saturating_sub(WIDTH / 3) } else { 0 };
-        let cut =
-            |line: &str| "…".chars().take(skipped).chain(line.chars().skip(skipped)).take(WIDTH).collect::<String>();
+        let skipped =
+            if good.len().max(bad.len()) > WIDTH { shared.saturating_sub(WIDTH / 3) } else { 0 };
+        let cut = |line: &str| {
+            "…"
+                .chars()
+                .take(skipped)
+                .chain(line.chars().skip(skipped))
+                .take(WIDTH)
+                .collect::<String>()
+        };
         format!("  {:<WIDTH$} | {}\n", cut(good), cut(bad))
     };
     let mut rows: String = rows.take(MOST_ROWS_COMPARED).map(side_by_side).collect();
     if differing > MOST_ROWS_COMPARED {
-        rows +=
-            &format!("  These are the first {MOST_ROWS_COMPARED} of {} lines that differ.\n", count(differing as u64));
+        rows += &format!(
+            "  These are the first {MOST_ROWS_COMPARED} of {} lines that differ.\n",
+            count(differing as u64)
+        );
     }
-    if rows.is_empty() { rows } else { format!("  {:<WIDTH$} | under that schedule\n{rows}", "in the program's order") }
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("  {:<WIDTH$} | under that schedule\n{rows}", "in the program's order")
+    }
 }
 
 pub fn render_exploration(run: &Run, exploration: &Exploration, file: &str) -> String {
-    let errors = other_errors(run, exploration)
-        .map(|(schedule, problem)| format!("Under --schedule {schedule}\n{}\n", problem.render(file)));
+    let errors = other_errors(run, exploration).map(|(schedule, problem)| {
+        format!("Under --schedule {schedule}\n{}\n", problem.render(file))
+    });
     let witness = match (&exploration.witness, &exploration.ending) {
         (Some(witness), _) => render_witness(witness),
         (None, Ending::Failed { .. }) => String::new(),
         (None, _) => "In no schedule that was tried did a race spoil a value.\n".to_owned(),
     };
     let help = match &exploration.ending {
-        Ending::Limited(SearchLimit::Schedules) => "help: --max-schedules N raises that limit\n".to_owned(),
+        Ending::Limited(SearchLimit::Schedules) => {
+            "help: --max-schedules N raises that limit\n".to_owned()
+        }
         Ending::Limited(SearchLimit::Steps) => "help: --max-steps N raises that limit\n".to_owned(),
         Ending::Failed { schedule, problem } if run.report.problem.as_ref() != Some(problem) => {
             format!("help: --schedule {schedule} repeats the failure\n")
@@ -179,5 +216,9 @@ fn render_witness(witness: &Witness) -> String {
         [] => String::new(),
         names => format!("  These end with other values: {}\n", names.join(", ")),
     };
-    format!("Values go wrong under --schedule {}\n{}{spoiled}", witness.schedule, side_by_side(witness))
+    format!(
+        "Values go wrong under --schedule {}\n{}{spoiled}",
+        witness.schedule,
+        side_by_side(witness)
+    )
 }

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-const COLUMNS: [&str; 8] = ["file", "passed", "reason", "seed", "goals_met", "goal_count", "correct", "question_count"];
+const COLUMNS: [&str; 8] =
+    ["file", "passed", "reason", "seed", "goals_met", "goal_count", "correct", "question_count"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,7 +48,8 @@ pub fn grade(arguments: &Arguments, as_json: bool) -> Result<Status> {
     for path in submissions(&arguments.files)? {
         // Even a bug of ours that one file meets must not cost the class its marks.
         let result = catch_unwind(AssertUnwindSafe(|| judge(arguments, &source, &path)));
-        let result = result.unwrap_or_else(|_| Err(anyhow!("Millpond crashed on this file. That is our bug")));
+        let result = result
+            .unwrap_or_else(|_| Err(anyhow!("Millpond crashed on this file. That is our bug")));
         let row = Row { file: path.display().to_string(), result };
         if !as_json && !arguments.csv {
             output::print(&row.line())?;
@@ -72,7 +74,8 @@ fn submissions(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             files.push(path.clone());
             continue;
         }
-        let is_hidden = |name: &str| name.starts_with('.') || name == "__MACOSX" || name == "__pycache__";
+        let is_hidden =
+            |name: &str| name.starts_with('.') || name == "__MACOSX" || name == "__pycache__";
         let walk = walkdir::WalkDir::new(path).min_depth(1).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| !is_hidden(&entry.file_name().to_string_lossy())) {
             match entry {
@@ -88,7 +91,8 @@ fn submissions(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 fn judge(arguments: &Arguments, source: &LessonFile, path: &Path) -> Result<(Lesson, Outcome)> {
     let input = Input::read(path)?;
-    let is_saved = Submission::resembles(&input.text) || path.extension().is_some_and(|ending| ending == "json");
+    let is_saved = Submission::resembles(&input.text)
+        || path.extension().is_some_and(|ending| ending == "json");
     let saved = is_saved.then(|| Submission::from_json(&input.text)).transpose();
     let saved = saved.map_err(|error| anyhow!(error.in_file(&input.name)))?;
     let unseeded = source.parse(0)?;
@@ -115,7 +119,10 @@ impl Row {
     }
 
     fn reason(&self) -> String {
-        self.result.as_ref().map_or_else(|error| format!("Not read: {error:#}"), |(_, outcome)| outcome.reason.clone())
+        self.result.as_ref().map_or_else(
+            |error| format!("Not read: {error:#}"),
+            |(_, outcome)| outcome.reason.clone(),
+        )
     }
 
     fn seed(&self) -> Option<u64> {
@@ -123,7 +130,11 @@ impl Row {
     }
 
     fn marks(&self) -> Vec<Option<bool>> {
-        self.outcome().iter().flat_map(|outcome| &outcome.predictions).map(|mark| mark.correct).collect()
+        self.outcome()
+            .iter()
+            .flat_map(|outcome| &outcome.predictions)
+            .map(|mark| mark.correct)
+            .collect()
     }
 
     fn correct(&self) -> usize {
@@ -162,17 +173,24 @@ impl Row {
 
 /// A spreadsheet runs a cell that begins with `=`, `+`, `-` or `@`, and turns one such as `007` or `MAR1` into a number.
 fn cell(value: &Value) -> String {
-    let Some(text) = value.as_str() else { return if value.is_null() { String::new() } else { value.to_string() } };
+    let Some(text) = value.as_str() else {
+        return if value.is_null() { String::new() } else { value.to_string() };
+    };
     let is_formula = text.starts_with(|c: char| "=+-@＝＋－＠".contains(c) || c.is_whitespace());
-    let is_text = text.rsplit_once('.').is_some_and(|(_, end)| end.is_empty() || end.chars().all(char::is_alphabetic));
+    let is_text = text
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| end.is_empty() || end.chars().all(char::is_alphabetic));
     let is_safe = !is_formula && (is_text || text.len() > 30) && text.parse::<f64>().is_err();
     format!("{}{}", if is_safe { "" } else { "'" }, text.replace(char::is_control, " "))
 }
 
 fn table(records: &[Value]) -> Result<String> {
     // Quoted text stays in one cell where a spreadsheet also splits at semicolons.
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    let mut writer =
+        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
     writer.write_record(COLUMNS)?;
-    records.iter().try_for_each(|record| writer.write_record(COLUMNS.map(|column| cell(&record[column]))))?;
+    records
+        .iter()
+        .try_for_each(|record| writer.write_record(COLUMNS.map(|column| cell(&record[column]))))?;
     Ok(String::from_utf8(writer.into_inner()?)?)
 }

@@ -56,14 +56,17 @@ fn parse_copies(text: &str) -> Result<NonZeroU32, &'static str> {
 fn parse_shape(text: &str) -> Result<(String, Vec<u64>), &'static str> {
     let complaint = "it should be a name and sizes above 0, such as data=1,3,224,224";
     let (name, sizes) = text.rsplit_once('=').ok_or(complaint)?;
-    let sizes = sizes.split([',', 'x', '×', ' ', '(', ')', '[', ']']).filter(|size| !size.is_empty());
-    let sizes: Option<Vec<u64>> = sizes.map(|size| size.parse().ok().filter(|&size| size > 0)).collect();
+    let sizes =
+        sizes.split([',', 'x', '×', ' ', '(', ')', '[', ']']).filter(|size| !size.is_empty());
+    let sizes: Option<Vec<u64>> =
+        sizes.map(|size| size.parse().ok().filter(|&size| size > 0)).collect();
     Ok((name.to_owned(), sizes.filter(|sizes| (1..=16).contains(&sizes.len())).ok_or(complaint)?))
 }
 
 fn read(path: &Path) -> Result<(String, Graph)> {
     let (name, bytes) = input::read_bytes(path)?;
-    let graph = millpond_files::read_graph(&bytes).map_err(|error| anyhow!(error.in_file(&name)))?;
+    let graph =
+        millpond_files::read_graph(&bytes).map_err(|error| anyhow!(error.in_file(&name)))?;
     Ok((name, graph))
 }
 
@@ -71,11 +74,12 @@ fn read(path: &Path) -> Result<(String, Graph)> {
 pub fn opener(scenario: &Path) -> GraphOpener {
     let folder = scenario.parent().unwrap_or(Path::new("")).to_owned();
     Rc::new(move |name| {
-        match Path::new(name)
-            .components()
-            .all(|part| matches!(part, std::path::Component::Normal(_) | std::path::Component::CurDir))
-        {
-            true => read(&folder.join(".").join(name)).map(|(_, graph)| graph).map_err(|error| format!("{error:#}")),
+        match Path::new(name).components().all(|part| {
+            matches!(part, std::path::Component::Normal(_) | std::path::Component::CurDir)
+        }) {
+            true => read(&folder.join(".").join(name))
+                .map(|(_, graph)| graph)
+                .map_err(|error| format!("{error:#}")),
             false => Err(format!("{name}: a graph must be in the scenario's folder, or below it")),
         }
     })
@@ -97,19 +101,23 @@ pub fn graph(arguments: &Arguments, as_json: bool) -> Result<Status> {
     }
     (settings.context, settings.shapes, settings.private_scratch) =
         (Some(arguments.context), arguments.shape.clone(), Some(arguments.private_scratch));
-    (settings.temp_copies, settings.parallel_random_copies) = (arguments.temp_copies, arguments.random_copies);
+    (settings.temp_copies, settings.parallel_random_copies) =
+        (arguments.temp_copies, arguments.random_copies);
     (options.settings, options.max_steps) = (arguments.settings.settings(), MAX_STEPS);
     options.open_graph = Some(Rc::new(move |_| Ok(graph.clone())));
     let source = format!("import millpond; millpond.load_graph({}).run()", json!(short_name));
     let run = pollster::block_on(millpond_script::run(&source, &options));
     let (recording, problem) = (&run.recording, run.report.problem.as_ref());
-    if let Some(refusal) = problem.filter(|problem| matches!(problem.kind, ProblemKind::Refused(_))) {
+    if let Some(refusal) = problem.filter(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
+    {
         bail!("{}", refusal.message);
     }
     let attachments: BTreeMap<u32, &Attached> =
         recording.attachments().iter().map(|attached| (attached.node, attached)).collect();
-    let nodes: Vec<_> =
-        (0..).zip(recording.graph_nodes()).map(|(id, node)| (node, attachments.get(&id).copied())).collect();
+    let nodes: Vec<_> = (0..)
+        .zip(recording.graph_nodes())
+        .map(|(id, node)| (node, attachments.get(&id).copied()))
+        .collect();
     let printed = if as_json {
         let totals = recording.graph_runs().first();
         output::print_json(&json!({
@@ -126,16 +134,25 @@ pub fn graph(arguments: &Arguments, as_json: bool) -> Result<Status> {
         if nodes.iter().any(|(node, _)| node.role == NodeRole::Data && node.is_guess != 0) {
             output::tell("help: --shape NAME=DIMS gives an input's shape");
         }
-        problem.iter().for_each(|problem| output::tell(&format!("error: {}", output::one_line(&problem.headline()))));
+        problem.iter().for_each(|problem| {
+            output::tell(&format!("error: {}", output::one_line(&problem.headline())))
+        });
         printed
     };
     let status = if problem.is_some() { Status::Problem } else { Status::Fine };
     // The pictures were asked for, whether or not the report could be printed.
-    arguments.svg.as_ref().map_or(Ok(()), |folder| output::write_pictures(run.recording, folder))?;
+    arguments
+        .svg
+        .as_ref()
+        .map_or(Ok(()), |folder| output::write_pictures(run.recording, folder))?;
     printed.map(|()| status)
 }
 
-fn node_json(recording: &Recording, node: &GraphNode, attached: Option<&Attached>) -> serde_json::Value {
+fn node_json(
+    recording: &Recording,
+    node: &GraphNode,
+    attached: Option<&Attached>,
+) -> serde_json::Value {
     let holdings = attached.iter().flat_map(|attached| recording.holdings(attached));
     json!({
         "name": recording.text(node.name),
@@ -148,7 +165,11 @@ fn node_json(recording: &Recording, node: &GraphNode, attached: Option<&Attached
 }
 
 /// One line for each operator and set of resources.
-fn report(recording: &Recording, nodes: &[(&GraphNode, Option<&Attached>)], context: Context) -> String {
+fn report(
+    recording: &Recording,
+    nodes: &[(&GraphNode, Option<&Attached>)],
+    context: Context,
+) -> String {
     let mut groups = BTreeMap::<_, u64>::new();
     for (node, attached) in nodes.iter().filter_map(|&(node, attached)| Some((node, attached?))) {
         let name = |holding: &millpond_core::graph::Holding| match holding.source {
@@ -169,11 +190,16 @@ fn report(recording: &Recording, nodes: &[(&GraphNode, Option<&Attached>)], cont
         count(nodes.len() as u64),
         "operator"
     );
-    groups.into_iter().for_each(|((op, held), number)| text += &format!("{:>7}  {op:width$}  {held}\n", count(number)));
+    groups.into_iter().for_each(|((op, held), number)| {
+        text += &format!("{:>7}  {op:width$}  {held}\n", count(number))
+    });
     for run in recording.graph_runs() {
         let [peak, scratch] = [run.peak, run.scratch].map(bytes);
-        let growth =
-            if run.growths == 0 { String::new() } else { format!(" That includes growing scratch to {scratch}.") };
+        let growth = if run.growths == 0 {
+            String::new()
+        } else {
+            format!(" That includes growing scratch to {scratch}.")
+        };
         text += &format!(
             "Its first run takes {} of modelled time, with {peak} at the peak. {growth}\n",
             duration(run.duration)

@@ -21,7 +21,10 @@ pub fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
     }
     let name = path.display().to_string();
     let file = std::fs::File::open(path).with_context(|| format!("cannot read {name}"))?;
-    file.try_clone().and_then(Handle::from_file).into_iter().for_each(|file| protect_input(file, &name));
+    file.try_clone()
+        .and_then(Handle::from_file)
+        .into_iter()
+        .for_each(|file| protect_input(file, &name));
     Ok((name, Box::new(file)))
 }
 
@@ -29,7 +32,10 @@ pub fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
 pub fn read_bytes(path: &Path) -> Result<(String, Vec<u8>)> {
     let (name, source) = open(path)?;
     let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    source
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
     Ok((name, bytes))
 }
 

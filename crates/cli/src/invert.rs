@@ -7,10 +7,13 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use millpond_core::linalg::{Matrices, Precision, Verdict};
 use millpond_core::units::{count, duration};
 use millpond_files::{
-    Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, read_matrices_as, write_csv, write_npy,
+    Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, read_matrices_as, write_csv,
+    write_npy,
 };
 use millpond_gpu_sim::{Effort, Inversion};
-use millpond_views::{batch_sentence, matrix_label, matrix_text, shortfall_sentence, tally_sentence, verdict_sentence};
+use millpond_views::{
+    batch_sentence, matrix_label, matrix_text, shortfall_sentence, tally_sentence, verdict_sentence,
+};
 use serde_json::json;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
@@ -84,8 +87,12 @@ pub struct Arguments {
 
 /// Gives `work` a way to report the fraction done. A terminal gets a bar, and a log a line for each quarter.
 fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Fn(f64)) -> T) -> T {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left").expect("the template is valid");
-    let bar = ProgressBar::hidden().with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear);
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left")
+        .expect("the template is valid");
+    let bar = ProgressBar::hidden()
+        .with_style(style)
+        .with_message(doing)
+        .with_finish(ProgressFinish::AndClear);
     bar.set_length(1_000);
     work(&|done| {
         let (before, now) = (bar.position(), (done * 1e3) as u64);
@@ -104,21 +111,32 @@ fn encoder(path: &Path) -> Result<fn(&Matrices) -> Vec<u8>> {
     match extension.as_deref() {
         Some("npy") => Ok(write_npy),
         Some("csv" | "txt") | None => Ok(|matrices| write_csv(matrices).into_bytes()),
-        Some(other) => bail!("{}: cannot write .{other}. Name a .npy or a .csv file", path.display()),
+        Some(other) => {
+            bail!("{}: cannot write .{other}. Name a .npy or a .csv file", path.display())
+        }
     }
 }
 
 fn read(arguments: &Arguments) -> Result<MatrixFile> {
     let (name, bytes) = input::read_bytes(&arguments.file)?;
-    let precision = arguments.dtype.map(|dtype| [Precision::Single, Precision::Double][dtype as usize]);
+    let precision =
+        arguments.dtype.map(|dtype| [Precision::Single, Precision::Double][dtype as usize]);
     let reading = Reading {
-        decimal: arguments.decimal.map(|mark| [DecimalMark::Point, DecimalMark::Comma][mark as usize]),
-        labels: arguments.labels.map(|edges| [Labels::None, Labels::Top, Labels::Left, Labels::Both][edges as usize]),
+        decimal: arguments
+            .decimal
+            .map(|mark| [DecimalMark::Point, DecimalMark::Comma][mark as usize]),
+        labels: arguments
+            .labels
+            .map(|edges| [Labels::None, Labels::Top, Labels::Left, Labels::Both][edges as usize]),
     };
     let refusal = |error: MatrixError| {
         let help = match error.choice {
-            Some(Choice::Decimal) => ". Name the decimal mark with --decimal point or --decimal comma",
-            Some(Choice::Labels) => ". Say where the labels are with --labels top, left, both or none",
+            Some(Choice::Decimal) => {
+                ". Name the decimal mark with --decimal point or --decimal comma"
+            }
+            Some(Choice::Labels) => {
+                ". Say where the labels are with --labels top, left, both or none"
+            }
             None => "",
         };
         anyhow!("{}{help}", error.cause.in_file(&name))
@@ -127,16 +145,26 @@ fn read(arguments: &Arguments) -> Result<MatrixFile> {
 }
 
 pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
-    let target = arguments.output.as_deref().map(|path| encoder(path).map(|encode| (path, encode))).transpose()?;
+    let target = arguments
+        .output
+        .as_deref()
+        .map(|path| encoder(path).map(|encode| (path, encode)))
+        .transpose()?;
     let is_piped = arguments.output.as_deref() == Some(Path::new("-"));
     if is_piped && as_json {
         bail!("--json and -o - both need standard output. Give -o a file");
     }
     let file = read(arguments)?;
-    arguments.output.iter().filter(|_| !is_piped).try_for_each(|path| output::ensure_replaceable(path))?;
+    arguments
+        .output
+        .iter()
+        .filter(|_| !is_piped)
+        .try_for_each(|path| output::ensure_replaceable(path))?;
     let matrices = &file.matrices;
     let gpu = arguments.backend.open()?;
-    let effort = arguments.threads.map_or_else(Effort::on_all_threads, |threads| Effort::on_threads(threads.get()));
+    let effort = arguments
+        .threads
+        .map_or_else(Effort::on_all_threads, |threads| Effort::on_threads(threads.get()));
     let start = Instant::now();
     let inversion = with_progress("Inverting", |report| match &gpu {
         Some(gpu) => pollster::block_on(gpu.invert(matrices, report)).context("try --backend cpu"),
@@ -153,8 +181,9 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let has_inverse = verdicts.iter().any(Verdict::is_trustworthy);
 
     // A batch with gaps may go where it replaces nothing.
-    let written =
-        target.filter(|(path, _)| is_sound || arguments.force || (has_inverse && (is_piped || !path.exists())));
+    let written = target.filter(|(path, _)| {
+        is_sound || arguments.force || (has_inverse && (is_piped || !path.exists()))
+    });
     match written {
         Some(_) if is_piped => output::print(&write_csv(&inverses))?,
         Some((path, encode)) => output::replace_file(path, &encode(&inverses))?,
@@ -180,9 +209,14 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
         let (head, verdicts) = (head.to_string(), serde_json::to_string(&verdicts)?);
         output::print(&format!("{{\"matrices\":{verdicts},{}\n", &head[1..]))?;
     } else {
-        let place = adapter
-            .map_or("the CPU".to_owned(), |name| format!("{name}, by path {}", matrices.problem().path().letter()));
-        let heading = format!("{}: {} on {place}.", batch_sentence(matrices), duration(elapsed.as_nanos() as u64));
+        let place = adapter.map_or("the CPU".to_owned(), |name| {
+            format!("{name}, by path {}", matrices.problem().path().letter())
+        });
+        let heading = format!(
+            "{}: {} on {place}.",
+            batch_sentence(matrices),
+            duration(elapsed.as_nanos() as u64)
+        );
         let text = report(heading, &inverses, &verdicts, target.is_none());
         if is_piped { output::tell(&text) } else { output::print(&text)? }
     }
@@ -191,18 +225,39 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
 }
 
 /// Leads with what has no inverse, if anything has none.
-fn report(heading: String, inverses: &Matrices, verdicts: &[Verdict], shows_inverse: bool) -> String {
+fn report(
+    heading: String,
+    inverses: &Matrices,
+    verdicts: &[Verdict],
+    shows_inverse: bool,
+) -> String {
     let mut lines = Vec::from_iter(shortfall_sentence(verdicts));
-    let is_listed = |(_, verdict): &(usize, &Verdict)| verdicts.len() <= MAX_LISTED || !verdict.is_trustworthy();
+    let is_listed = |(_, verdict): &(usize, &Verdict)| {
+        verdicts.len() <= MAX_LISTED || !verdict.is_trustworthy()
+    };
     for (index, verdict) in verdicts.iter().enumerate().filter(is_listed).take(MAX_LISTED) {
-        let which =
-            if verdicts.len() > 1 { format!("matrix {}: ", matrix_label(inverses, index)) } else { String::new() };
-        lines.push(format!("{which}{}. {}", verdict.status.name(), verdict_sentence(verdict, inverses.precision())));
+        let which = if verdicts.len() > 1 {
+            format!("matrix {}: ", matrix_label(inverses, index))
+        } else {
+            String::new()
+        };
+        lines.push(format!(
+            "{which}{}. {}",
+            verdict.status.name(),
+            verdict_sentence(verdict, inverses.precision())
+        ));
     }
     if verdicts.len() > MAX_LISTED {
-        lines.push(format!("{} --json lists all {}.", tally_sentence(verdicts), count(verdicts.len() as u64)));
+        lines.push(format!(
+            "{} --json lists all {}.",
+            tally_sentence(verdicts),
+            count(verdicts.len() as u64)
+        ));
     }
-    lines.insert(if verdicts.iter().all(Verdict::is_trustworthy) { 0 } else { lines.len() }, heading);
+    lines.insert(
+        if verdicts.iter().all(Verdict::is_trustworthy) { 0 } else { lines.len() },
+        heading,
+    );
     if shows_inverse && verdicts.iter().any(Verdict::is_trustworthy) {
         lines.push(match verdicts.len() == 1 && inverses.order() <= MAX_PRINTED_ORDER {
             true => matrix_text(inverses, 0, MAX_PRINTED_ORDER),

@@ -41,9 +41,14 @@ impl LessonFile {
     /// A file wins over a built-in lesson of the same name, but a folder of submissions does not.
     pub fn open(path: &Path) -> Result<Self> {
         match course().iter().find(|(id, _)| path == Path::new(id)) {
-            Some(&(id, text)) if !path.is_file() => Ok(Self(Input { name: id.to_owned(), text: text.to_owned() })),
+            Some(&(id, text)) if !path.is_file() => {
+                Ok(Self(Input { name: id.to_owned(), text: text.to_owned() }))
+            }
             _ if path.exists() || path == Path::new("-") => Input::read(path).map(Self),
-            _ => bail!("{} is neither a file nor a built-in lesson. `millpond lesson` lists those", path.display()),
+            _ => bail!(
+                "{} is neither a file nor a built-in lesson. `millpond lesson` lists those",
+                path.display()
+            ),
         }
     }
 
@@ -56,7 +61,8 @@ pub fn lesson(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let Some(path) = &arguments.lesson else { return list(as_json) };
     let source = LessonFile::open(path)?;
     let parse = |name| source.parse(seed_of(name)).map(|lesson| (name, lesson));
-    let lessons = arguments.seeds.iter().map(String::as_str).map(parse).collect::<Result<Vec<_>>>()?;
+    let lessons =
+        arguments.seeds.iter().map(String::as_str).map(parse).collect::<Result<Vec<_>>>()?;
     if arguments.key {
         return print_keys(&lessons, as_json);
     }
@@ -102,7 +108,8 @@ fn heading(name: &str, lesson: &Lesson) -> String {
 fn print_keys(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
     let (mut keys, mut pages) = (Vec::new(), Vec::new());
     for (name, lesson) in lessons {
-        let marks = pollster::block_on(answers(lesson, &Submission::new(lesson, ""), &Default::default()));
+        let marks =
+            pollster::block_on(answers(lesson, &Submission::new(lesson, ""), &Default::default()));
         let (mut page, mut rows) = (heading(name, lesson), Vec::new());
         for ((number, prediction), mark) in (1..).zip(&lesson.predictions).zip(marks) {
             let question = prediction.question.plain_text();
@@ -111,7 +118,9 @@ fn print_keys(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
         }
         if let Some(Submission { program, schedule, .. }) = &lesson.solution {
             page += &format!("Solution (schedule {schedule}):\n");
-            page.extend(program.lines().map(|line| format!("   {line}").trim_end().to_owned() + "\n"));
+            page.extend(
+                program.lines().map(|line| format!("   {line}").trim_end().to_owned() + "\n"),
+            );
         }
         keys.push(json!({ "name": name, "seed": lesson.seed, "predictions": rows, "solution": lesson.solution }));
         pages.push(page);
@@ -125,7 +134,12 @@ fn print_audits(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
         text += &heading(name, lesson);
         for trial in pollster::block_on(audit(lesson, &Default::default())) {
             status = if trial.holds { status } else { Status::Problem };
-            text += &format!("{}  {}: {}\n", if trial.holds { "ok  " } else { "FAIL" }, trial.claim, trial.detail);
+            text += &format!(
+                "{}  {}: {}\n",
+                if trial.holds { "ok  " } else { "FAIL" },
+                trial.claim,
+                trial.detail
+            );
             rows.push(
                 json!({ "seed": lesson.seed, "claim": trial.claim, "holds": trial.holds, "detail": trial.detail }),
             );

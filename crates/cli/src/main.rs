@@ -58,7 +58,9 @@ enum Command {
     /// Check students' programs or saved submissions against a lesson's goals
     Grade(grade::Arguments),
     /// Print the script that makes a shell complete these commands
-    #[command(after_help = "For example, add this to ~/.bashrc:\n  eval \"$(millpond completions bash)\"")]
+    #[command(
+        after_help = "For example, add this to ~/.bashrc:\n  eval \"$(millpond completions bash)\""
+    )]
     Completions {
         /// The shell that will read the script
         shell: Shell,
@@ -79,7 +81,9 @@ fn completions(shell: Shell, as_json: bool) -> anyhow::Result<Status> {
     clap_complete::generate(shell, &mut Cli::command(), "millpond", &mut script);
     let script = String::from_utf8(script)?;
     match as_json {
-        true => output::print_json(&serde_json::json!({ "shell": shell.to_string(), "script": script }))?,
+        true => output::print_json(
+            &serde_json::json!({ "shell": shell.to_string(), "script": script }),
+        )?,
         false => output::print(&script)?,
     }
     Ok(Status::Fine)
@@ -106,5 +110,7 @@ fn dispatch(Cli { command, json }: Cli) -> Status {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(cli));
-    ExitCode::from(worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(Status::Refused) as u8)
+    ExitCode::from(
+        worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(Status::Refused) as u8
+    )
 }

@@ -9,14 +9,20 @@ pub fn remedy() -> String {
     let (root, record) = installation().unzip();
     let (place, source) = match record.as_deref().and_then(git_source) {
         Some(source) => ("Run", source),
-        None if Path::new(folder).join("../web").is_dir() => ("Run", format!("--path {}", quoted(folder))),
+        None if Path::new(folder).join("../web").is_dir() => {
+            ("Run", format!("--path {}", quoted(folder)))
+        }
         None => ("In a checkout of Millpond's repository, run", "--path crates/cli".to_owned()),
     };
     // Without this, a second program would be installed and this one would stay as it is.
-    let root =
-        root.filter(|root| !is_cargo_home(root)).map(|root| format!(" --root {}", quoted(&root.to_string_lossy())));
+    let root = root
+        .filter(|root| !is_cargo_home(root))
+        .map(|root| format!(" --root {}", quoted(&root.to_string_lossy())));
     let install = format!("cargo install --force{} {source}", root.unwrap_or_default());
-    format!("because {}. {place}:\n  rustup target add wasm32-unknown-unknown\n  {install}", env!("MILLPOND_NO_SITE"))
+    format!(
+        "because {}. {place}:\n  rustup target add wasm32-unknown-unknown\n  {install}",
+        env!("MILLPOND_NO_SITE")
+    )
 }
 
 /// The folder that `cargo install` put this program under, and Cargo's line about it, such as
@@ -28,7 +34,9 @@ fn installation() -> Option<(PathBuf, String)> {
 }
 
 fn is_cargo_home(folder: &Path) -> bool {
-    let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")));
     home.is_some_and(|home| home.canonicalize().ok() == folder.canonicalize().ok())
 }
 

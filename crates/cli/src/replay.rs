@@ -83,9 +83,13 @@ pub fn replay(arguments: &Arguments, as_json: bool) -> Result<Status> {
 fn describe(summary: &Summary, settings: &AllocatorSettings, ns_per_op: f64) -> String {
     let stats = summary.stats;
     let [capacity, requested, allocated, reserved] =
-        [settings.device_capacity(), stats.peak_requested, stats.peak_in_use, stats.peak_reserved].map(bytes);
+        [settings.device_capacity(), stats.peak_requested, stats.peak_in_use, stats.peak_reserved]
+            .map(bytes);
     let failures = summary.first_failure.as_ref().map_or(String::new(), |(line, failure)| {
-        format!("Failed requests  {}. The first, on line {line}: {failure}\n", count(stats.ooms.max(1)))
+        format!(
+            "Failed requests  {}. The first, on line {line}: {failure}\n",
+            count(stats.ooms.max(1))
+        )
     });
     format!(
         "Operations       {} with the {} allocator on {capacity}, {ns_per_op:.0} ns each on this machine\n\

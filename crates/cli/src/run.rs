@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use millpond_core::units::{bytes, count, duration};
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_script::{
-    DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Exploration, Options, Problem, ProblemKind, Refusal, Run,
+    DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Exploration, Options, Problem, ProblemKind, Refusal,
+    Run,
 };
 use serde_json::json;
 use std::path::PathBuf;
@@ -46,24 +47,46 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let input = Input::read(&arguments.file)?;
-    if millpond_files::Trace::resembles(&input.text) && millpond_files::Trace::read(&input.text).is_ok() {
-        bail!("{0}:1: this is an allocation trace, not a program. Use `millpond replay {0}`", input.name);
+    if millpond_files::Trace::resembles(&input.text)
+        && millpond_files::Trace::read(&input.text).is_ok()
+    {
+        bail!(
+            "{0}:1: this is an allocation trace, not a program. Use `millpond replay {0}`",
+            input.name
+        );
     }
     if arguments.file.extension().is_some_and(|ending| ending == "csv" || ending == "mtx") {
         bail!("{0}:1: this is a matrix, not a program. Use `millpond invert {0}`", input.name);
     }
     // A long run should not end in these refusals.
-    if let Some(file) = arguments.snapshot.as_ref().filter(|_| arguments.snapshot == arguments.chrome_trace) {
-        bail!("--snapshot and --chrome-trace both name {}. Give each a file of its own", file.display());
+    if let Some(file) =
+        arguments.snapshot.as_ref().filter(|_| arguments.snapshot == arguments.chrome_trace)
+    {
+        bail!(
+            "--snapshot and --chrome-trace both name {}. Give each a file of its own",
+            file.display()
+        );
     }
-    arguments.chrome_trace.iter().chain(&arguments.snapshot).try_for_each(|file| output::ensure_replaceable(file))?;
+    arguments
+        .chrome_trace
+        .iter()
+        .chain(&arguments.snapshot)
+        .try_for_each(|file| output::ensure_replaceable(file))?;
     let mut options = Options::default();
     (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
-    (options.gpu, options.open_graph) = (arguments.backend.open()?, Some(crate::graph::opener(&arguments.file)));
+    (options.gpu, options.open_graph) =
+        (arguments.backend.open()?, Some(crate::graph::opener(&arguments.file)));
     options.schedule = arguments.schedule.clone();
     options.suggests_search = !arguments.explore;
     let run = pollster::block_on(millpond_script::run(&input.text, &options));
-    let search = || pollster::block_on(millpond_script::explore(&input.text, &options, arguments.max_schedules, None));
+    let search = || {
+        pollster::block_on(millpond_script::explore(
+            &input.text,
+            &options,
+            arguments.max_schedules,
+            None,
+        ))
+    };
     let exploration = (arguments.explore && !is_refused(&run)).then(search);
     let reported = report(&input, &options, &run, exploration.as_ref(), as_json);
     // The files were asked for, whether or not the report could be printed.
@@ -74,7 +97,10 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
 }
 
 fn is_refused(run: &Run) -> bool {
-    run.report.problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
+    run.report
+        .problem
+        .as_ref()
+        .is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
 }
 
 fn report(
@@ -91,19 +117,22 @@ fn report(
         result["hazards"] = hazards.iter().map(findings::Finding::to_json).collect();
         result["hazard_total"] = findings::total(&hazards, run, exploration).into();
         result["schedule"] = options.schedule.to_string().into();
-        result["explore"] = exploration.map(|exploration| findings::exploration_json(run, exploration)).into();
+        result["explore"] =
+            exploration.map(|exploration| findings::exploration_json(run, exploration)).into();
         output::print_json(&result)?;
     } else {
         output::print_data(run.recording.output())?;
         run.report.notes.iter().for_each(|note| output::note(note));
         hazards.iter().for_each(|hazard| output::tell(&hazard.render(&input.name, &input.text)));
         output::tell(&findings::render_unlisted(&hazards, run, exploration));
-        exploration
-            .iter()
-            .try_for_each(|exploration| output::print(&findings::render_exploration(run, exploration, &input.name)))?;
+        exploration.iter().try_for_each(|exploration| {
+            output::print(&findings::render_exploration(run, exploration, &input.name))
+        })?;
     }
     let has_findings = !hazards.is_empty()
-        || exploration.iter().any(|exploration| findings::other_errors(run, exploration).next().is_some());
+        || exploration
+            .iter()
+            .any(|exploration| findings::other_errors(run, exploration).next().is_some());
     let status = match exploration.and_then(findings::refusal).or(run.report.problem.as_ref()) {
         Some(problem) => report_problem(problem, &input.name, as_json),
         None if has_findings => Status::Problem,
@@ -116,10 +145,17 @@ fn report(
 }
 
 fn save(arguments: &Arguments, run: Run) -> Result<()> {
-    arguments.chrome_trace.iter().try_for_each(|file| output::write_chrome_trace(&run.recording, file))?;
+    arguments
+        .chrome_trace
+        .iter()
+        .try_for_each(|file| output::write_chrome_trace(&run.recording, file))?;
     if let Some(file) = &arguments.snapshot {
-        let program = arguments.file.file_name().map_or("program.py".into(), |name| name.to_string_lossy());
-        output::replace_file(file, &millpond_files::write_snapshot(&run.recording, &run.report.settings, &program))?;
+        let program =
+            arguments.file.file_name().map_or("program.py".into(), |name| name.to_string_lossy());
+        output::replace_file(
+            file,
+            &millpond_files::write_snapshot(&run.recording, &run.report.settings, &program),
+        )?;
     }
     if let Some(folder) = &arguments.svg {
         output::write_pictures(run.recording, folder)?;
@@ -128,7 +164,11 @@ fn save(arguments: &Arguments, run: Run) -> Result<()> {
 }
 
 fn report_problem(problem: &Problem, file: &str, as_json: bool) -> Status {
-    let status = if matches!(problem.kind, ProblemKind::Exception(_)) { Status::Problem } else { Status::Refused };
+    let status = if matches!(problem.kind, ProblemKind::Exception(_)) {
+        Status::Problem
+    } else {
+        Status::Refused
+    };
     if status == Status::Refused || !as_json {
         output::tell(&problem.render(file));
     }
@@ -140,10 +180,9 @@ fn report_problem(problem: &Problem, file: &str, as_json: bool) -> Status {
 
 /// The highest allocated and reserved bytes.
 fn peaks(run: &Run) -> (u64, u64) {
-    run.recording
-        .steps()
-        .iter()
-        .fold((0, 0), |(allocated, reserved), step| (allocated.max(step.allocated), reserved.max(step.reserved)))
+    run.recording.steps().iter().fold((0, 0), |(allocated, reserved), step| {
+        (allocated.max(step.allocated), reserved.max(step.reserved))
+    })
 }
 
 fn elapsed(run: &Run) -> u64 {
@@ -156,7 +195,9 @@ fn summary(run: &Run, adapter: Option<&str>) -> String {
         format!(" Kernels: {} on {adapter}, {} on the CPU.", count(kernels.gpu), count(kernels.cpu))
     });
     let (allocator, time) = (run.report.settings.kind(), duration(elapsed(run)));
-    if let Some(peak) = run.recording.graph_runs().iter().map(|run| run.peak).max().filter(|_| reserved == 0) {
+    if let Some(peak) =
+        run.recording.graph_runs().iter().map(|run| run.peak).max().filter(|_| reserved == 0)
+    {
         return format!(
             "[No GPU memory; graphs held {} of the host's at the peak; {time} of modelled time.]",
             bytes(peak)
@@ -173,8 +214,12 @@ fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
     let (mut error, mut refused) = (None, None);
     if let Some(Problem { kind, message, line, .. }) = &run.report.problem {
         match kind {
-            ProblemKind::Exception(class) => error = Some(json!({ "type": class, "message": message, "line": line })),
-            ProblemKind::Refused(kind) => refused = Some(json!({ "kind": kind, "message": message, "line": line })),
+            ProblemKind::Exception(class) => {
+                error = Some(json!({ "type": class, "message": message, "line": line }))
+            }
+            ProblemKind::Refused(kind) => {
+                refused = Some(json!({ "kind": kind, "message": message, "line": line }))
+            }
         }
     }
     let (peak_allocated, peak_reserved) = peaks(run);

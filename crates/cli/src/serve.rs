@@ -23,8 +23,9 @@ fn listen(port: u16) -> std::io::Result<TcpListener> {
 
 /// The next free port is likely to be the same tomorrow, so work saved on it is found again.
 fn listen_near_usual_port() -> Result<TcpListener> {
-    let listener =
-        (USUAL_PORT..=u16::MAX).find_map(|port| listen(port).ok()).context("cannot listen on this machine")?;
+    let listener = (USUAL_PORT..=u16::MAX)
+        .find_map(|port| listen(port).ok())
+        .context("cannot listen on this machine")?;
     let port = listener.local_addr()?.port();
     if port != USUAL_PORT {
         output::note(&format!(
@@ -38,9 +39,8 @@ fn listen_near_usual_port() -> Result<TcpListener> {
 pub fn serve(arguments: &Arguments, as_json: bool) -> Result<Status> {
     ensure!(!SITE.is_empty(), "this program was built without the site, {}", remedy());
     let listener = match arguments.port {
-        Some(port) => {
-            listen(port).with_context(|| format!("cannot listen on port {port}; choose another with --port"))?
-        }
+        Some(port) => listen(port)
+            .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?,
         None => listen_near_usual_port()?,
     };
     let url = format!("http://{}/", listener.local_addr()?);
@@ -49,7 +49,9 @@ pub fn serve(arguments: &Arguments, as_json: bool) -> Result<Status> {
         false => output::print(&format!("Millpond is at {url} (Ctrl+C stops it)\n"))?,
     }
     listener.set_nonblocking(true)?;
-    let serving = async { axum::serve(tokio::net::TcpListener::from_std(listener)?, axum::routing::get(answer)).await };
+    let serving = async {
+        axum::serve(tokio::net::TcpListener::from_std(listener)?, axum::routing::get(answer)).await
+    };
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serving)?;
     Ok(Status::Fine)
 }

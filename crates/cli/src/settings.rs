@@ -51,6 +51,8 @@ pub enum Backend {
 
 impl Backend {
     pub fn open(self) -> anyhow::Result<Option<Gpu>> {
-        (self == Self::Gpu).then(|| pollster::block_on(Gpu::open()).context("cannot use --backend gpu")).transpose()
+        (self == Self::Gpu)
+            .then(|| pollster::block_on(Gpu::open()).context("cannot use --backend gpu"))
+            .transpose()
     }
 }

@@ -6,7 +6,8 @@ use std::process::{Command, Output};
 const PROGRAM: &str = env!("CARGO_BIN_EXE_millpond");
 
 fn run(program: impl AsRef<Path>, arguments: &[&str]) -> (Option<i32>, String, String) {
-    let Output { status, stdout, stderr } = Command::new(program.as_ref()).args(arguments).output().unwrap();
+    let Output { status, stdout, stderr } =
+        Command::new(program.as_ref()).args(arguments).output().unwrap();
     (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
 }
 
@@ -15,9 +16,13 @@ fn every_shell_gets_the_commands_and_their_flags() {
     for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
         let (status, script, _) = run(PROGRAM, &["completions", shell]);
         assert_eq!(status, Some(0), "{shell}");
-        assert!(["millpond", "explain", "what-if", "grade"].iter().all(|word| script.contains(word)), "{shell}");
+        assert!(
+            ["millpond", "explain", "what-if", "grade"].iter().all(|word| script.contains(word)),
+            "{shell}"
+        );
 
-        let json: serde_json::Value = run(PROGRAM, &["completions", shell, "--json"]).1.parse().unwrap();
+        let json: serde_json::Value =
+            run(PROGRAM, &["completions", shell, "--json"]).1.parse().unwrap();
         assert_eq!(json, serde_json::json!({ "shell": shell, "script": script }));
     }
 }
@@ -53,7 +58,8 @@ fn without_the_site_serve_says_how_to_install_again() {
     let (_, own_root) = complaint.split_once(&format!("{commands} --root ")).expect(&complaint);
     assert!(own_root.contains(folder) && own_root.ends_with(source), "{complaint}");
 
-    let at_home = Command::new(&program).arg("serve").env("CARGO_HOME", root.path()).output().unwrap();
+    let at_home =
+        Command::new(&program).arg("serve").env("CARGO_HOME", root.path()).output().unwrap();
     let complaint = String::from_utf8(at_home.stderr).unwrap();
     assert!(complaint.ends_with(&format!("{commands} {source}")), "{complaint}");
 }

@@ -28,7 +28,11 @@ impl Desk {
         let mut command = Command::new(env!("CARGO_BIN_EXE_millpond"));
         let output = command.args(line.split(' ')).current_dir(&self.0).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Reply { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Reply {
+            status: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -38,7 +42,12 @@ impl Reply {
     }
 
     fn column(&self, member: &str) -> Vec<Value> {
-        self.json()["submissions"].as_array().unwrap().iter().map(|row| row[member].clone()).collect()
+        self.json()["submissions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row[member].clone())
+            .collect()
     }
 }
 
@@ -68,22 +77,35 @@ fn a_folder_is_graded_to_its_end_whatever_is_in_it() {
     let reply = desk.run("grade fragmentation class gone.py --max-steps 100000 --json");
     assert_eq!(reply.status, 1);
     assert_eq!(reply.column("passed"), [false, false, false, false, true, true, false]);
-    let causes =
-        ["limit of 100,000 steps", "damaged", "not UTF-8", "OutOfMemoryError", "is met", "is met", "cannot read"];
+    let causes = [
+        "limit of 100,000 steps",
+        "damaged",
+        "not UTF-8",
+        "OutOfMemoryError",
+        "is met",
+        "is met",
+        "cannot read",
+    ];
     for (reason, cause) in reply.column("reason").iter().zip(causes) {
         assert!(reason.as_str().unwrap().contains(cause), "{reason}");
     }
     let reply = desk.run("grade fragmentation class/f.json");
-    assert_eq!((reply.status, &*reply.stdout), (0, "pass  class/f.json, 1 of 2 predictions right\n1 of 1 passed.\n"));
+    assert_eq!(
+        (reply.status, &*reply.stdout),
+        (0, "pass  class/f.json, 1 of 2 predictions right\n1 of 1 passed.\n")
+    );
 }
 
 #[test]
 fn names_stay_text_in_a_spreadsheet() {
     let names = ["=1+1.py", "@x.py", "007", "1e5", "MAR1", "3.10", "Zoë,b;=c.py"];
-    let reply =
-        Desk::with(&names.map(|name| (name, &b""[..]))).run(&format!("grade rounding --csv {}", names.join(" ")));
+    let reply = Desk::with(&names.map(|name| (name, &b""[..])))
+        .run(&format!("grade rounding --csv {}", names.join(" ")));
     let mut table = csv::Reader::from_reader(reply.stdout.as_bytes());
-    assert_eq!(table.headers().unwrap().iter().take(3).collect::<Vec<_>>(), ["file", "passed", "reason"]);
+    assert_eq!(
+        table.headers().unwrap().iter().take(3).collect::<Vec<_>>(),
+        ["file", "passed", "reason"]
+    );
     let rows: Vec<_> = table.records().map(Result::unwrap).collect();
     let files: Vec<&str> = rows.iter().map(|row| &row[0]).collect();
     assert_eq!(files, ["'=1+1.py", "'@x.py", "'007", "'1e5", "'MAR1", "'3.10", "Zoë,b;=c.py"]);
@@ -98,7 +120,8 @@ fn a_fixed_seed_cannot_be_swapped_for_another() {
         ("in/bob.json", solved(5).to_json().as_bytes()),
         ("in/cy.py", solved(seed_of("cy")).program.as_bytes()),
     ]);
-    let passes = |flags: &str| desk.run(&format!("grade practice-padding in {flags}")).column("passed");
+    let passes =
+        |flags: &str| desk.run(&format!("grade practice-padding in {flags}")).column("passed");
     assert_eq!(passes("--json"), [true, true, false]);
     assert_eq!(passes("--json --seed-from-name"), [true, false, true]);
     assert_eq!(passes("--json --seed 5"), [false, true, false]);
@@ -111,16 +134,23 @@ fn a_name_that_no_file_can_have_still_gives_its_seed() {
         (format!("in/{}", submission_file_name(&own, name)), own.solution.unwrap().to_json())
     });
     let desk = Desk::with(&files.each_ref().map(|(name, saved)| (name.as_str(), saved.as_bytes())));
-    assert_eq!(desk.run("grade practice-padding in --seed-from-name --json").column("passed"), [true; 3]);
+    assert_eq!(
+        desk.run("grade practice-padding in --seed-from-name --json").column("passed"),
+        [true; 3]
+    );
 }
 
 #[test]
 fn a_lesson_whose_solution_would_reach_students_is_refused() {
-    for (wrong, cause) in [("### Model solution", "is not a section"), ("```python\n## Solution", "is not closed")] {
+    for (wrong, cause) in
+        [("### Model solution", "is not a section"), ("```python\n## Solution", "is not closed")]
+    {
         let text = markdown("rounding").replace("## Solution", wrong);
         let line = 1 + markdown("rounding").lines().position(|line| line == "## Solution").unwrap();
         let desk = Desk::with(&[("own.md", text.as_bytes())]);
-        for reply in ["--for-students", "--audit"].map(|flag| desk.run(&format!("lesson own.md {flag}"))) {
+        for reply in
+            ["--for-students", "--audit"].map(|flag| desk.run(&format!("lesson own.md {flag}")))
+        {
             assert_eq!((reply.status, &*reply.stdout), (2, ""));
             assert!(
                 reply.stderr.contains(&format!("own.md:{line}:")) && reply.stderr.contains(cause),
@@ -144,7 +174,11 @@ fn what_cannot_be_done_has_status_2_and_a_cause() {
         ("grade rounding empty", "no files in empty".to_owned()),
     ] {
         let reply = desk.run(command);
-        assert!(reply.status == 2 && reply.stdout.is_empty() && reply.stderr.contains(&cause), "{}", reply.stderr);
+        assert!(
+            reply.status == 2 && reply.stdout.is_empty() && reply.stderr.contains(&cause),
+            "{}",
+            reply.stderr
+        );
     }
 }
 
@@ -154,8 +188,14 @@ fn lessons_are_listed_printed_exported_and_keyed() {
     assert_eq!(desk.run("lesson").stdout.lines().count(), course().len());
     assert_eq!(desk.run("lesson --json").json()["lessons"][0]["id"], course()[0].0);
     assert_eq!(desk.run("lesson rounding").stdout, markdown("rounding"));
-    assert_eq!(Lesson::parse(&desk.run("lesson rounding --for-students").stdout, 0).unwrap().solution, None);
-    assert_eq!(desk.run("lesson practice-pools --program --seed 4").stdout, lesson("practice-pools", 4).program);
+    assert_eq!(
+        Lesson::parse(&desk.run("lesson rounding --for-students").stdout, 0).unwrap().solution,
+        None
+    );
+    assert_eq!(
+        desk.run("lesson practice-pools --program --seed 4").stdout,
+        lesson("practice-pools", 4).program
+    );
     assert!(desk.run("lesson rounding --key").stdout.contains("Answer: 10 KiB"));
     let keys = desk.run("lesson practice-padding --key --seed 1,ada --json").json()["keys"].clone();
     assert_eq!(keys[1]["seed"], seed_of("ada"));
@@ -168,5 +208,9 @@ fn an_audit_finds_a_goal_that_deleting_the_work_would_meet() {
     let desk = Desk::with(&[("weak.md", weak.as_bytes())]);
     assert_eq!(desk.run("lesson why-pool --audit").status, 0);
     let reply = desk.run("lesson weak.md --audit");
-    assert!(reply.status == 1 && reply.stdout.contains("FAIL  An empty program fails"), "{}", reply.stdout);
+    assert!(
+        reply.status == 1 && reply.stdout.contains("FAIL  An empty program fails"),
+        "{}",
+        reply.stdout
+    );
 }

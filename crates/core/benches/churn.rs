@@ -24,12 +24,19 @@ fn size(state: &mut u64) -> u64 {
 fn nanoseconds_per_op(mut allocator: Box<dyn Allocator>, live_blocks: usize) -> f64 {
     let (mut device, mut seed) = (MockDevice::new(16 * TIB), 1);
     let take = |allocator: &mut dyn Allocator, device: &mut MockDevice, size: u64| {
-        allocator.allocate(device, size, StreamId::DEFAULT).ok().flatten().expect("the device is large enough").address
+        allocator
+            .allocate(device, size, StreamId::DEFAULT)
+            .ok()
+            .flatten()
+            .expect("the device is large enough")
+            .address
     };
-    let mut live: Vec<u64> = (0..live_blocks).map(|_| take(&mut *allocator, &mut device, size(&mut seed))).collect();
+    let mut live: Vec<u64> =
+        (0..live_blocks).map(|_| take(&mut *allocator, &mut device, size(&mut seed))).collect();
     let mut rounds = [0.0; ROUNDS].map(|_| {
-        let work: Vec<(usize, u64)> =
-            (0..PAIRS).map(|_| (random(&mut seed) as usize % live_blocks, size(&mut seed))).collect();
+        let work: Vec<(usize, u64)> = (0..PAIRS)
+            .map(|_| (random(&mut seed) as usize % live_blocks, size(&mut seed)))
+            .collect();
         let start = Instant::now();
         for &(slot, size) in &work {
             allocator.free(&mut device, live[slot]).expect("the block is live");
@@ -50,9 +57,13 @@ fn main() {
         ("best-fit", || Box::new(Fit::new(FitRule::Best))),
         ("buddy", || Box::new(Buddy::default())),
     ];
-    println!("{:<10} {:>12} {:>14}   (ns per operation)", "allocator", "1,000 live", "100,000 live");
+    println!(
+        "{:<10} {:>12} {:>14}   (ns per operation)",
+        "allocator", "1,000 live", "100,000 live"
+    );
     for (name, make) in allocators {
-        let [few, many] = [1_000, 100_000].map(|live_blocks| nanoseconds_per_op(make(), live_blocks));
+        let [few, many] =
+            [1_000, 100_000].map(|live_blocks| nanoseconds_per_op(make(), live_blocks));
         println!("{name:<10} {few:>12.0} {many:>14.0}");
     }
 }

@@ -143,12 +143,18 @@ impl<F, T> EventManager<F, T> {
 
     /// The counts now.
     pub fn stats(&self) -> ManagerStats {
-        let [queued, pooled, batch_tensors] = [self.queue.len(), self.pool.len(), self.batch.len()].map(|n| n as u64);
+        let [queued, pooled, batch_tensors] =
+            [self.queue.len(), self.pool.len(), self.batch.len()].map(|n| n as u64);
         ManagerStats { queued, pooled, batch_tensors, ..self.counts }
     }
 
     /// Puts a payload behind a fence at once, passing the batch by and sweeping nothing.
-    pub fn enqueue(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, payload: Payload<T>) {
+    pub fn enqueue(
+        &mut self,
+        fences: &mut impl Fences<Fence = F>,
+        stream: StreamId,
+        payload: Payload<T>,
+    ) {
         let mut fence = self.pool.pop().unwrap_or_else(|| {
             self.counts.fences_made += 1;
             fences.create()
@@ -179,13 +185,23 @@ impl<F, T> EventManager<F, T> {
     }
 
     /// Puts a buffer behind a fence of its own, and then makes an inline sweep.
-    pub fn then_delete_buffer(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, buffer: T) -> Swept<T> {
+    pub fn then_delete_buffer(
+        &mut self,
+        fences: &mut impl Fences<Fence = F>,
+        stream: StreamId,
+        buffer: T,
+    ) -> Swept<T> {
         self.enqueue(fences, stream, Payload::Buffer(buffer));
         self.sweep(fences, Sweep::Inline)
     }
 
     /// Puts a callback behind a fence of its own, and then makes an inline sweep.
-    pub fn then_execute(&mut self, fences: &mut impl Fences<Fence = F>, stream: StreamId, callback: T) -> Swept<T> {
+    pub fn then_execute(
+        &mut self,
+        fences: &mut impl Fences<Fence = F>,
+        stream: StreamId,
+        callback: T,
+    ) -> Swept<T> {
         self.enqueue(fences, stream, Payload::Callback(callback));
         self.sweep(fences, Sweep::Inline)
     }
@@ -201,8 +217,12 @@ impl<F, T> EventManager<F, T> {
                     self.pool.push(fence);
                     due.push(payload);
                 }
-                Some(FenceStatus::Pending) if sweep == Sweep::Inline => return Swept { due, error: None },
-                Some(FenceStatus::Failed(code)) => return Swept { due, error: Some(FenceError(code)) },
+                Some(FenceStatus::Pending) if sweep == Sweep::Inline => {
+                    return Swept { due, error: None };
+                }
+                Some(FenceStatus::Failed(code)) => {
+                    return Swept { due, error: Some(FenceError(code)) };
+                }
                 Some(FenceStatus::Pending) | None => {}
             }
         }
@@ -220,8 +240,13 @@ impl<F, T> EventManager<F, T> {
     pub fn shutdown(&mut self) -> Vec<Payload<T>> {
         self.pool.clear();
         self.counts.batch_bytes = 0;
-        let batch = Some(std::mem::take(&mut self.batch)).filter(|batch| !batch.is_empty()).map(Payload::Tensors);
-        batch.into_iter().chain(self.queue.drain(..).flatten().map(|(_, payload)| payload)).collect()
+        let batch = Some(std::mem::take(&mut self.batch))
+            .filter(|batch| !batch.is_empty())
+            .map(Payload::Tensors);
+        batch
+            .into_iter()
+            .chain(self.queue.drain(..).flatten().map(|(_, payload)| payload))
+            .collect()
     }
 
     fn flush(&mut self, fences: &mut impl Fences<Fence = F>) {

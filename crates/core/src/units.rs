@@ -18,7 +18,8 @@ pub struct BadSize(String);
 pub fn parse_bytes(text: &str) -> Result<u64, BadSize> {
     let bad = || BadSize(text.to_owned());
     let compact = text.trim().replace('_', "").to_ascii_lowercase();
-    let (number, unit) = compact.split_at(compact.find(|c: char| c.is_alphabetic()).unwrap_or(compact.len()));
+    let (number, unit) =
+        compact.split_at(compact.find(|c: char| c.is_alphabetic()).unwrap_or(compact.len()));
     let scale = match unit {
         "" | "b" | "bytes" => 1,
         "k" | "kib" => KIB,
@@ -57,7 +58,8 @@ pub fn bytes(size: u64) -> String {
     match units.into_iter().find(|&(scale, _)| size >= scale) {
         Some((scale, unit)) => {
             // Just under 10 GiB must not read as 10 GiB, or a failure makes no sense.
-            let (value, ticks) = (size as f64 / scale as f64, if size / scale >= 100 { 10.0 } else { 100.0 });
+            let (value, ticks) =
+                (size as f64 / scale as f64, if size / scale >= 100 { 10.0 } else { 100.0 });
             let shown = ((value * ticks).round() / ticks).min(if size.is_multiple_of(scale) {
                 value
             } else {
@@ -119,7 +121,12 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_people_type_them() {
-        for (text, size) in [("20GiB", 20 * GIB), (" 1.5 mib ", 3 * MIB / 2), ("2GB", 2_000_000_000), ("1_024", KIB)] {
+        for (text, size) in [
+            ("20GiB", 20 * GIB),
+            (" 1.5 mib ", 3 * MIB / 2),
+            ("2GB", 2_000_000_000),
+            ("1_024", KIB),
+        ] {
             assert_eq!(parse_bytes(text), Ok(size));
         }
         for text in ["", "-1", "1.5", "GiB", "3 parsecs", "99999999999TiB", "nan", "-2GiB"] {
@@ -129,7 +136,17 @@ mod tests {
 
     #[test]
     fn a_card_is_read_as_its_box_names_it() {
-        for text in ["24", " 24.0 ", "24GB", "24 gb", "24G", "24 GiB", "24576MB", "24576 MiB", "25769803776"] {
+        for text in [
+            "24",
+            " 24.0 ",
+            "24GB",
+            "24 gb",
+            "24G",
+            "24 GiB",
+            "24576MB",
+            "24576 MiB",
+            "25769803776",
+        ] {
             assert_eq!(parse_capacity(text), Ok(24 * GIB), "{text}");
         }
         assert_eq!(["0.5", "4096", "512 B"].map(parse_capacity), [Ok(GIB / 2), Ok(4096), Ok(512)]);
@@ -140,8 +157,14 @@ mod tests {
 
     #[test]
     fn each_framework_prints_sizes_its_own_way() {
-        assert_eq!([bytes(GIB), pytorch_bytes(GIB), tensorflow_bytes(GIB)], ["1 GiB", "1024.00 MiB", "1.00GiB"]);
-        assert_eq!([bytes(100 * KIB), pytorch_bytes(KIB), tensorflow_bytes(KIB)], ["100 KiB", "1024 bytes", "1.0KiB"]);
+        assert_eq!(
+            [bytes(GIB), pytorch_bytes(GIB), tensorflow_bytes(GIB)],
+            ["1 GiB", "1024.00 MiB", "1.00GiB"]
+        );
+        assert_eq!(
+            [bytes(100 * KIB), pytorch_bytes(KIB), tensorflow_bytes(KIB)],
+            ["100 KiB", "1024 bytes", "1.0KiB"]
+        );
         assert_eq!(
             [bytes(10 * GIB - 2 * MIB), bytes(3 * MIB / 2), bytes(GIB - 1)],
             ["9.99 GiB", "1.5 MiB", "1023.9 MiB"]

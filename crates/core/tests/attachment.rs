@@ -14,12 +14,19 @@ fn fallback(context: Context) -> Placement {
 
 fn node(op: &str, attributes: &[(&str, &str)]) -> Node {
     let mut node = Node::new(op, op, Vec::new());
-    node.attributes.extend(attributes.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())));
+    node.attributes
+        .extend(attributes.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())));
     node
 }
 
-fn visit(registry: &Registry, node: &Node, placement: Placement) -> Result<Attachment, AttachError> {
-    Pass::new(registry, &mut ResourceManager::default(), false).visit(node, placement).map(Option::unwrap)
+fn visit(
+    registry: &Registry,
+    node: &Node,
+    placement: Placement,
+) -> Result<Attachment, AttachError> {
+    Pass::new(registry, &mut ResourceManager::default(), false)
+        .visit(node, placement)
+        .map(Option::unwrap)
 }
 
 fn held(attachment: Attachment) -> String {
@@ -32,7 +39,9 @@ fn attach(manager: &mut ResourceManager, nodes: &[(&str, Placement)]) -> Vec<Str
     let mut pass = Pass::new(&registry, manager, false);
     nodes
         .iter()
-        .map(|&(op, placement)| pass.visit(&node(op, &[]), placement).unwrap().map_or("-".to_owned(), held))
+        .map(|&(op, placement)| {
+            pass.visit(&node(op, &[]), placement).unwrap().map_or("-".to_owned(), held)
+        })
         .collect()
 }
 
@@ -40,9 +49,15 @@ fn attach(manager: &mut ResourceManager, nodes: &[(&str, Placement)]) -> Vec<Str
 fn each_call_has_a_cache_of_its_own() {
     let nodes = ["null", "Convolution", "Activation", "dot"].map(|op| (op, dense(CPU)));
     let manager = &mut ResourceManager::default();
-    assert_eq!([attach(manager, &nodes), attach(manager, &nodes)], [["-", "T1", "", "T1"], ["-", "T2", "", "T2"]]);
+    assert_eq!(
+        [attach(manager, &nodes), attach(manager, &nodes)],
+        [["-", "T1", "", "T1"], ["-", "T2", "", "T2"]]
+    );
     let manager = &mut ResourceManager::default();
-    assert_eq!([0..2, 2..2, 2..4].map(|range| attach(manager, &nodes[range])).concat(), ["-", "T1", "", "T2"]);
+    assert_eq!(
+        [0..2, 2..2, 2..4].map(|range| attach(manager, &nodes[range])).concat(),
+        ["-", "T1", "", "T2"]
+    );
 }
 
 #[test]
@@ -52,7 +67,8 @@ fn cpus_share_a_pool_and_each_gpu_has_its_own() {
         attach(&mut ResourceManager::default(), &contexts.map(|context| ("dot", dense(context)))),
         ["T1", "T2", "T0", "T0"]
     );
-    let spaces = [GPU, Context::gpu(1)].map(|context| ResourceManager::default().request(context, ResourceKind::Temp));
+    let spaces = [GPU, Context::gpu(1)]
+        .map(|context| ResourceManager::default().request(context, ResourceKind::Temp));
     assert_ne!(spaces[0], spaces[1]);
 }
 
@@ -73,15 +89,20 @@ fn generators_go_round_and_seeding_restarts_them() {
     assert_eq!(attach(manager, &[("dot", dense(CPU))]), ["T1"]);
     manager.seed(2, None);
     let mut seeds = |context, kind, count| {
-        let copies: Vec<Resource> = (0..count).map(|_| manager.request(context, kind).unwrap()).collect();
+        let copies: Vec<Resource> =
+            (0..count).map(|_| manager.request(context, kind).unwrap()).collect();
         copies.into_iter().map(|copy| (copy.copy, manager.seed_of(copy))).collect::<Vec<_>>()
     };
     assert_eq!(seeds(second, ResourceKind::Random, 1), [(0, 255)]);
-    assert_eq!(seeds(second, ResourceKind::ParallelRandom, 4), [(1, 271), (2, 287), (3, 303), (0, 255)]);
+    assert_eq!(
+        seeds(second, ResourceKind::ParallelRandom, 4),
+        [(1, 271), (2, 287), (3, 303), (0, 255)]
+    );
     assert_eq!(seeds(CPU, ResourceKind::Temp, 1)[0].0, 2);
 
     manager.seed(5, Some(second));
-    let mut seed = |context, kind| manager.request(context, kind).map(|copy| manager.seed_of(copy)).unwrap();
+    let mut seed =
+        |context, kind| manager.request(context, kind).map(|copy| manager.seed_of(copy)).unwrap();
     assert_eq!([second, CPU, GPU].map(|context| seed(context, ResourceKind::Random)), [5, 5, 254]);
     assert_eq!(seed(second, ResourceKind::ParallelRandom), 16 + 635);
 }
@@ -91,20 +112,30 @@ fn a_temp_space_only_grows() {
     let mut manager = ResourceManager::default();
     let space = manager.request(CPU, ResourceKind::Temp).unwrap();
     let steps = [100, 50, 200].map(|bytes| (manager.grow(space, bytes), manager.size(space)));
-    assert_eq!(steps, [(Growth::Grows { from: 0 }, 100), (Growth::Fits, 100), (Growth::Grows { from: 100 }, 200)]);
+    assert_eq!(
+        steps,
+        [(Growth::Grows { from: 0 }, 100), (Growth::Fits, 100), (Growth::Grows { from: 100 }, 200)]
+    );
 }
 
 #[test]
 fn what_mxnet_aborts_on_is_an_error() {
-    let (mut registry, undefined) = (Registry::new(Release::V1_3), Placement { context: CPU, mode: Mode::Undefined });
+    let (mut registry, undefined) =
+        (Registry::new(Release::V1_3), Placement { context: CPU, mode: Mode::Undefined });
     assert_eq!(visit(&registry, &node("dot", &[]), undefined), Err(AttachError::UndefinedMode));
     assert!(visit(&registry, &node("relu", &[]), undefined).unwrap().is_known);
     assert!(!visit(&registry, &node("Mystery", &[]), dense(CPU)).unwrap().is_known);
     registry.rules("dot").extended = Some(Rc::new(|_, _| Vec::new()));
     assert_eq!(visit(&registry, &node("dot", &[]), dense(CPU)), Err(AttachError::BothRules));
     registry.always("mine", vec![ResourceKind::DropoutState]);
-    assert_eq!(visit(&registry, &node("mine", &[]), dense(CPU)), Err(AttachError::DropoutStateOnCpu));
-    assert_eq!(ResourceKind::named("magic").unwrap_err().to_string(), "resource type not yet supported");
+    assert_eq!(
+        visit(&registry, &node("mine", &[]), dense(CPU)),
+        Err(AttachError::DropoutStateOnCpu)
+    );
+    assert_eq!(
+        ResourceKind::named("magic").unwrap_err().to_string(),
+        "resource type not yet supported"
+    );
 }
 
 #[test]
@@ -121,8 +152,9 @@ fn rules_differ_by_release() {
         ("_sample_gamma", &[], CPU, "P0T1", "P0T1"),
         ("_shuffle", &[], CPU, "R0T1", "R0T1"),
     ] {
-        let found = [Release::V1_3, Release::V1_9]
-            .map(|release| held(visit(&Registry::new(release), &node(op, attributes), dense(context)).unwrap()));
+        let found = [Release::V1_3, Release::V1_9].map(|release| {
+            held(visit(&Registry::new(release), &node(op, attributes), dense(context)).unwrap())
+        });
         assert_eq!(found, [old, new], "{op} {attributes:?}");
     }
 }
@@ -131,10 +163,9 @@ fn rules_differ_by_release() {
 fn shapes_follow_mxnets_rules() {
     let infer = |op, shapes: &[&[u64]], attributes: &[(&str, &str)]| {
         let mut nodes: Vec<Node> = shapes.iter().map(|_| node(VARIABLE, &[])).collect();
-        nodes
-            .iter_mut()
-            .zip(shapes)
-            .for_each(|(node, shape)| node.shape = Some(shape.to_vec()).filter(|shape| !shape.is_empty()));
+        nodes.iter_mut().zip(shapes).for_each(|(node, shape)| {
+            node.shape = Some(shape.to_vec()).filter(|shape| !shape.is_empty())
+        });
         nodes.push(node(op, attributes));
         nodes[shapes.len()].inputs = (0..shapes.len()).collect();
         Shapes::of(&Graph::new(nodes).unwrap()).0
@@ -143,18 +174,30 @@ fn shapes_follow_mxnets_rules() {
     let convolution = infer(
         "Convolution",
         &[image, &[]],
-        &[("kernel", "(3,3)"), ("stride", "(2,2)"), ("pad", "(1,1)"), ("num_filter", "8"), ("num_group", "2")],
+        &[
+            ("kernel", "(3,3)"),
+            ("stride", "(2,2)"),
+            ("pad", "(1,1)"),
+            ("num_filter", "8"),
+            ("num_group", "2"),
+        ],
     );
     assert_eq!([&convolution[1].shape, &convolution[2].shape], [&[8, 3, 3, 3], &[2, 8, 8, 8]]);
     assert_eq!((convolution[2].scratch, convolution[2].multiply_adds), (6 * 9 * 64 * 4, 1024 * 27));
-    let shape = |op, inputs: &[&[u64]], attributes: &[(&str, &str)]| infer(op, inputs, attributes).pop().unwrap().shape;
-    let window = [("kernel", "(3,3)"), ("num_filter", "8"), ("layout", "NHWC"), ("target_shape", "(16,16)")];
+    let shape = |op, inputs: &[&[u64]], attributes: &[(&str, &str)]| {
+        infer(op, inputs, attributes).pop().unwrap().shape
+    };
+    let window =
+        [("kernel", "(3,3)"), ("num_filter", "8"), ("layout", "NHWC"), ("target_shape", "(16,16)")];
     assert_eq!(shape("Convolution", &[&[1, 32, 32, 3]], &window), [1, 30, 30, 8]);
     assert_eq!(shape("Deconvolution", &[&[1, 15, 15, 3]], &window), [1, 16, 16, 8]);
     assert_eq!(shape("batch_dot", &[&[4, 10], &[7, 10, 6]], &[]), [7, 4, 6]);
     assert_eq!(shape("topk", &[&[4, 10]], &[("k", "3"), ("ret_typ", "mask")]), [4, 10]);
     assert_eq!(shape("sum", &[&[2, 3, 4]], &[("axis", "1"), ("exclude", "True")]), [3]);
-    assert_eq!(shape("Reshape", &[&[10, 5, 4]], &[("shape", "(-1,0)"), ("reverse", "True")]), [50, 4]);
+    assert_eq!(
+        shape("Reshape", &[&[10, 5, 4]], &[("shape", "(-1,0)"), ("reverse", "True")]),
+        [50, 4]
+    );
     assert_eq!(shape("_sample_multinomial", &[&[4, 10]], &[]), [4]);
     assert!(infer("split", &[&[4, 10]], &[("num_outputs", "3")])[1].is_guess);
     let mut deep = node(VARIABLE, &[]);

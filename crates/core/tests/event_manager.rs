@@ -23,7 +23,11 @@ impl Fences for Streams {
 
     fn record(&mut self, fence: &mut usize, _: StreamId) {
         *fence = self.statuses.len();
-        self.statuses.push(if self.are_busy { FenceStatus::Pending } else { FenceStatus::Complete });
+        self.statuses.push(if self.are_busy {
+            FenceStatus::Pending
+        } else {
+            FenceStatus::Complete
+        });
     }
 
     fn poll(&mut self, fence: &usize) -> FenceStatus {
@@ -48,7 +52,11 @@ fn sizes(due: Vec<Payload<u64>>) -> Vec<u64> {
 
 impl Bench {
     fn new() -> Self {
-        Self { manager: EventManager::new(ManagerOptions::default()), streams: Streams::default(), live: 0 }
+        Self {
+            manager: EventManager::new(ManagerOptions::default()),
+            streams: Streams::default(),
+            live: 0,
+        }
     }
 
     fn raw(&mut self) -> (u64, u64) {
@@ -155,7 +163,10 @@ fn the_threshold_counts_128_bytes_a_tensor() {
 fn an_idle_stream_reuses_one_event() {
     let mut bench = Bench::new();
     for name in 0..5 {
-        assert_eq!(bench.manager.then_execute(&mut bench.streams, ONE, name).due, [Payload::Callback(name)]);
+        assert_eq!(
+            bench.manager.then_execute(&mut bench.streams, ONE, name).due,
+            [Payload::Callback(name)]
+        );
         assert_eq!(bench.queue_and_pool(), (0, 1));
     }
 }
@@ -179,7 +190,10 @@ fn nothing_but_a_delete_flushes() {
     let mut bench = Bench::new();
     bench.delete(ONE, 1, KIB);
     assert_eq!(bench.manager.then_execute(&mut bench.streams, ONE, 7).due, [Payload::Callback(7)]);
-    assert_eq!((bench.sweep(Sweep::Dedicated), sizes(bench.manager.shutdown())), (vec![], vec![KIB]));
+    assert_eq!(
+        (bench.sweep(Sweep::Dedicated), sizes(bench.manager.shutdown())),
+        (vec![], vec![KIB])
+    );
 }
 
 #[test]

@@ -18,7 +18,8 @@ enum Action {
 }
 
 fn actions() -> impl Strategy<Value = Vec<Action>> {
-    let size = (0..27u32, 0.0..1.0f64).prop_map(|(bits, extra)| ((1u64 << bits) as f64 * (1.0 + extra)) as u64 - 1);
+    let size = (0..27u32, 0.0..1.0f64)
+        .prop_map(|(bits, extra)| ((1u64 << bits) as f64 * (1.0 + extra)) as u64 - 1);
     let action = prop_oneof![
         10 => (size, 0..3u32).prop_map(|(size, stream)| Action::Allocate(size, stream)),
         7 => any::<usize>().prop_map(Action::Free),
@@ -38,15 +39,20 @@ fn every_allocator() -> Vec<(Box<dyn Allocator>, MockDevice)> {
         all.push(settings.build().unwrap());
     };
     AllocatorKind::ALL.iter().for_each(|&kind| add(kind, &|_| {}));
-    add(AllocatorKind::Bfc, &|s| (s.coalesce_regions, s.garbage_collection) = (Some(true), Some(true)));
-    add(AllocatorKind::Bfc, &|s| (s.memory_limit, s.fragmentation_fraction) = (Some(900 * MIB), Some(1e-12)));
+    add(AllocatorKind::Bfc, &|s| {
+        (s.coalesce_regions, s.garbage_collection) = (Some(true), Some(true))
+    });
+    add(AllocatorKind::Bfc, &|s| {
+        (s.memory_limit, s.fragmentation_fraction) = (Some(900 * MIB), Some(1e-12))
+    });
     for release in ["2.3", "2.11", "2.12", "2.16"] {
         for conf in [
             "expandable_segments:True,roundup_power2_divisions:4",
             "max_split_size_mb:32,garbage_collection_threshold:0.5,roundup_power2_divisions:1",
         ] {
             add(AllocatorKind::Caching, &|s| {
-                (s.conf, s.torch_release, s.memory_fraction) = (Some(conf.into()), Some(release.into()), Some(0.9));
+                (s.conf, s.torch_release, s.memory_fraction) =
+                    (Some(conf.into()), Some(release.into()), Some(0.9));
             });
         }
     }
@@ -61,17 +67,27 @@ fn check(allocator: &dyn Allocator, device: &MockDevice, live: &[(Block, u64)]) 
         let end_before = before.map_or(0, |before| before.address + before.size);
         let same_segment = before.is_some_and(|before| before.segment == block.segment);
         assert!(block.size > 0 && block.address >= end_before, "blocks overlap");
-        assert_eq!(block.address, if same_segment { end_before } else { block.segment }, "blocks leave a gap");
+        assert_eq!(
+            block.address,
+            if same_segment { end_before } else { block.segment },
+            "blocks leave a gap"
+        );
     }
     let of = |state| blocks.iter().filter(move |block| block.state == state);
     let total = |state| of(state).map(|block| block.size).sum::<u64>();
     let mut expected: Vec<_> = live.iter().map(|(block, _)| (block.address, block.size)).collect();
     expected.sort();
-    assert_eq!(of(BlockState::Allocated).map(|block| (block.address, block.size)).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        of(BlockState::Allocated).map(|block| (block.address, block.size)).collect::<Vec<_>>(),
+        expected
+    );
 
     let stats = allocator.stats();
     assert_eq!(stats.requested, live.iter().map(|(_, requested)| requested).sum::<u64>());
-    assert_eq!((stats.in_use, stats.pending), (total(BlockState::Allocated), total(BlockState::Pending)));
+    assert_eq!(
+        (stats.in_use, stats.pending),
+        (total(BlockState::Allocated), total(BlockState::Pending))
+    );
     assert_eq!(stats.reserved, stats.in_use + stats.pending + total(BlockState::Free));
     assert_eq!(stats.reserved, device.capacity() - device.available());
     assert!(stats.peak_in_use >= stats.in_use && stats.peak_reserved >= stats.reserved);

@@ -6,7 +6,9 @@ fn inverse(shape: &[u64], element_size: u64) -> Problem {
 }
 
 fn temporaries(problem: Problem) -> Vec<(Role, u64)> {
-    let allocation = |action| if let Action::Allocate { role, bytes } = action { Some((role, bytes)) } else { None };
+    let allocation = |action| {
+        if let Action::Allocate { role, bytes } = action { Some((role, bytes)) } else { None }
+    };
     problem.actions().into_iter().filter_map(allocation).collect()
 }
 
@@ -21,7 +23,8 @@ fn shapes_are_checked_rank_first_and_empty_ones_need_nothing() {
 
 #[test]
 fn the_path_follows_the_order_and_the_batch() {
-    let paths = [(31, 1000), (32, 1), (32, 32), (32, 33)].map(|(n, batch)| inverse(&[batch, n, n], 4).path().letter());
+    let paths = [(31, 1000), (32, 1), (32, 32), (32, 33)]
+        .map(|(n, batch)| inverse(&[batch, n, n], 4).path().letter());
     assert_eq!(paths, ['A', 'C', 'C', 'B']);
     assert_eq!(inverse(&[3, 11, 32, 32], 4).path(), Path::Batched);
 }
@@ -35,7 +38,9 @@ fn each_path_has_tensorflows_temporaries() {
     ] {
         let all = temporaries(problem);
         let total = |is_pinned| {
-            let counted = all.iter().filter(|(role, _)| *role != Role::Workspace && role.is_pinned() == is_pinned);
+            let counted = all
+                .iter()
+                .filter(|(role, _)| *role != Role::Workspace && role.is_pinned() == is_pinned);
             counted.map(|(_, bytes)| bytes).sum::<u64>()
         };
         assert_eq!(all.iter().filter(|(role, _)| *role != Role::InfoCopy).count(), owned);
@@ -45,7 +50,9 @@ fn each_path_has_tensorflows_temporaries() {
 
 #[test]
 fn only_an_owning_solver_holds_every_temporary_to_the_end() {
-    for (shape, owns, held) in [([2, 64, 64], true, 10), ([2, 64, 64], false, 8), ([33, 32, 32], false, 8)] {
+    for (shape, owns, held) in
+        [([2, 64, 64], true, 10), ([2, 64, 64], false, 8), ([33, 32, 32], false, 8)]
+    {
         let (mut solver, block) = (Solver::new(owns), Rc::new(()));
         for action in inverse(&shape, 4).actions() {
             match action {
@@ -63,7 +70,8 @@ fn only_an_owning_solver_holds_every_temporary_to_the_end() {
 #[test]
 fn a_zero_pivot_is_reported_before_an_illegal_argument() {
     let check = |first: [i32; 2], second: [i32; 2]| {
-        check_infos(&[("getrf", first.to_vec()), ("getrs", second.to_vec())]).map_err(|error| error.to_string())
+        check_infos(&[("getrf", first.to_vec()), ("getrs", second.to_vec())])
+            .map_err(|error| error.to_string())
     };
     assert_eq!(check([0, 0], [0, 0]), Ok(()));
     assert_eq!(check([-1, 0], [0, 3]).unwrap_err(), "Input is not invertible.");
@@ -75,7 +83,8 @@ fn a_zero_pivot_is_reported_before_an_illegal_argument() {
 
 #[test]
 fn stages_end_in_the_factors_whatever_was_looked_at_before() {
-    let mut values: Vec<f32> = (0..40 * 40u32).map(|i| (i.wrapping_mul(2_654_435_761) >> 20) as f32 - 2048.0).collect();
+    let mut values: Vec<f32> =
+        (0..40 * 40u32).map(|i| (i.wrapping_mul(2_654_435_761) >> 20) as f32 - 2048.0).collect();
     let matrix = Matrices::new(vec![40, 40], Elements::F32(values.clone())).unwrap();
     let (mut stages, mut pivots) = (Stages::new(matrix.clone()), vec![0; 40]);
     lu::getrf(&mut values, &mut pivots);

@@ -17,8 +17,10 @@ fn ties_follow_the_release() {
     let winner = |release| {
         let mut allocator = caching("", release).unwrap();
         let (mut high, mut low) = (MockDevice::new(GIB).starting_at(1 << 40), MockDevice::new(GIB));
-        let [first, second, _, third, _] = [4 * MIB; 5].map(|size| take(&mut allocator, &mut high, size).address);
-        let [newer, _, _] = [4 * MIB, 4 * MIB, 12 * MIB].map(|size| take(&mut allocator, &mut low, size).address);
+        let [first, second, _, third, _] =
+            [4 * MIB; 5].map(|size| take(&mut allocator, &mut high, size).address);
+        let [newer, _, _] =
+            [4 * MIB, 4 * MIB, 12 * MIB].map(|size| take(&mut allocator, &mut low, size).address);
         allocator.free(&mut high, first).unwrap();
         allocator.free(&mut high, second).unwrap();
         let [again, _] = [4 * MIB; 2].map(|size| take(&mut allocator, &mut high, size).address);
@@ -33,10 +35,18 @@ fn ties_follow_the_release() {
 
 #[test]
 fn old_releases_round_differently() {
-    let block = |conf, release, size| take(&mut caching(conf, release).unwrap(), &mut MockDevice::new(GIB), size).size;
-    assert_eq!(["2.3", "2.4"].map(|release| block("roundup_power2_divisions:1", release, 513)), [513, 1024]);
+    let block = |conf, release, size| {
+        take(&mut caching(conf, release).unwrap(), &mut MockDevice::new(GIB), size).size
+    };
+    assert_eq!(
+        ["2.3", "2.4"].map(|release| block("roundup_power2_divisions:1", release, 513)),
+        [513, 1024]
+    );
     let list = "roundup_power2_divisions:[2:2,>:8]";
-    assert_eq!(["2.9", "2.10"].map(|release| block(list, release, 2 * MIB + 1)), [9 * MIB / 4, 3 * MIB]);
+    assert_eq!(
+        ["2.9", "2.10"].map(|release| block(list, release, 2 * MIB + 1)),
+        [9 * MIB / 4, 3 * MIB]
+    );
 }
 
 #[test]

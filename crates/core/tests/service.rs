@@ -36,7 +36,8 @@ fn drain(service: &mut Service) -> Result<Vec<(u64, usize)>, Status> {
 }
 
 fn sorted(service: &mut Service) -> Vec<u64> {
-    let mut values: Vec<u64> = drain(service).unwrap().into_iter().map(|(value, _)| value).collect();
+    let mut values: Vec<u64> =
+        drain(service).unwrap().into_iter().map(|(value, _)| value).collect();
     values.sort_unstable();
     values
 }
@@ -58,13 +59,21 @@ fn each_policy_shards_as_it_says() {
     assert_eq!(sorted(&mut service(3, Policy::Dynamic)), ten());
     let shards = drain(&mut service(3, Policy::FileOrData)).unwrap();
     assert!(shards.len() == 10 && shards.iter().all(|&(value, worker)| value % 3 == worker as u64));
-    assert_eq!(sorted(&mut service(3, Policy::Off)), (0..30).map(|index| index / 3).collect::<Vec<_>>());
-    assert_eq!(open(Cluster::new(3, 10, Policy::File), |_| {}).err().unwrap().code, Code::InvalidArgument);
+    assert_eq!(
+        sorted(&mut service(3, Policy::Off)),
+        (0..30).map(|index| index / 3).collect::<Vec<_>>()
+    );
+    assert_eq!(
+        open(Cluster::new(3, 10, Policy::File), |_| {}).err().unwrap().code,
+        Code::InvalidArgument
+    );
 }
 
 #[test]
 fn the_buffer_is_reported_and_bounded() {
-    let mut service = open(Cluster::new(3, 10, Policy::Off), |options| options.max_outstanding_requests = 2).unwrap();
+    let mut service =
+        open(Cluster::new(3, 10, Policy::Off), |options| options.max_outstanding_requests = 2)
+            .unwrap();
     service.advance_to(5_000_000_000);
     assert_eq!(service.take_happenings(), []);
     service.wait_for_next().unwrap();
@@ -80,19 +89,30 @@ fn cancelling_comes_before_an_error_and_an_error_before_the_buffer() {
     service.wait_for_next().unwrap();
     service.advance_to(1_000_000_000);
     let error = service.try_next().err().unwrap();
-    assert!(error.code == Code::DataLoss && error.message.starts_with("Failed to get element from worker 0: "));
+    assert!(
+        error.code == Code::DataLoss
+            && error.message.starts_with("Failed to get element from worker 0: ")
+    );
     for mut service in [service, open(Cluster::new(1, 10, Policy::Off), |_| {}).unwrap()] {
         service.cancel();
-        assert_eq!(service.try_next().err(), Some(Code::Cancelled.with("Data service iterator was cancelled")));
+        assert_eq!(
+            service.try_next().err(),
+            Some(Code::Cancelled.with("Data service iterator was cancelled"))
+        );
     }
 }
 
 #[test]
 fn validation_comes_first() {
     let complaint = |cluster: Cluster, edit: fn(&mut ReadOptions)| {
-        open(cluster, edit).err().filter(|error| error.code == Code::InvalidArgument).unwrap().message
+        open(cluster, edit)
+            .err()
+            .filter(|error| error.code == Code::InvalidArgument)
+            .unwrap()
+            .message
     };
-    let (remote, mut local) = (|policy| Cluster::new(0, 10, policy), Cluster::new(1, 10, Policy::Off));
+    let (remote, mut local) =
+        (|policy| Cluster::new(0, 10, policy), Cluster::new(1, 10, Policy::Off));
     local.workers[0].is_local = true;
     assert!(
         complaint(remote(Policy::Off), |options| options.target = Target::Local)
@@ -103,8 +123,9 @@ fn validation_comes_first() {
             .starts_with("Static sharding policy <HINT> requires local")
     );
     assert!(
-        complaint(local.clone(), |options| (options.target, options.is_coordinated) = (Target::Local, true))
-            .starts_with("Coordinated reads require")
+        complaint(local.clone(), |options| (options.target, options.is_coordinated) =
+            (Target::Local, true))
+        .starts_with("Coordinated reads require")
     );
     assert!(
         complaint(local.clone(), |options| options.uses_cross_trainer_cache = true)
@@ -121,8 +142,11 @@ fn validation_comes_first() {
 #[test]
 fn the_target_chooses_the_workers() {
     let mut cluster = Cluster::new(3, 1, Policy::Off);
-    (cluster.workers[0].is_local, cluster.workers[0].is_colocated, cluster.workers[1].is_colocated) =
-        (true, true, true);
+    (
+        cluster.workers[0].is_local,
+        cluster.workers[0].is_colocated,
+        cluster.workers[1].is_colocated,
+    ) = (true, true, true);
     let links = [Target::Any, Target::Auto, Target::Local].map(|target| {
         let mut service = open(cluster.clone(), |options| options.target = target).unwrap();
         drain(&mut service).unwrap();
@@ -137,14 +161,23 @@ fn the_target_chooses_the_workers() {
 
 #[test]
 fn a_protocol_that_cannot_be_made_falls_back_unless_it_was_named_and_is_not_offered() {
-    let named = |name: &'static str| move |options: &mut ReadOptions| options.protocol = Some(name.to_owned());
-    let error = drain(&mut open(Cluster::new(3, 10, Policy::Data), named("fast")).unwrap()).unwrap_err();
-    assert_eq!(error, Code::NotFound.with("Protocol 'fast' is not available for worker 'worker 0'."));
+    let named = |name: &'static str| {
+        move |options: &mut ReadOptions| options.protocol = Some(name.to_owned())
+    };
+    let error =
+        drain(&mut open(Cluster::new(3, 10, Policy::Data), named("fast")).unwrap()).unwrap_err();
+    assert_eq!(
+        error,
+        Code::NotFound.with("Protocol 'fast' is not available for worker 'worker 0'.")
+    );
     let mut incompatible = open(offering("fast", 3), named("fast")).unwrap();
     (0..3).for_each(|worker| incompatible.inject(0, worker, Fault::Incompatible).unwrap());
     for (mut service, why) in [
         (
-            open(Cluster::new(3, 10, Policy::Data), |options| options.default_protocol = "fast".to_owned()).unwrap(),
+            open(Cluster::new(3, 10, Policy::Data), |options| {
+                options.default_protocol = "fast".to_owned()
+            })
+            .unwrap(),
             "does not offer",
         ),
         (
@@ -155,7 +188,13 @@ fn a_protocol_that_cannot_be_made_falls_back_unless_it_was_named_and_is_not_offe
     ] {
         assert_eq!(sorted(&mut service), ten());
         let log = service.take_happenings();
-        assert_eq!(of_kind(&log, Kind::FellBack).iter().filter(|fallback| fallback.text.contains(why)).count(), 3);
+        assert_eq!(
+            of_kind(&log, Kind::FellBack)
+                .iter()
+                .filter(|fallback| fallback.text.contains(why))
+                .count(),
+            3
+        );
         assert!(of_kind(&log, Kind::Connected).iter().all(|link| link.text == "grpc"));
     }
     assert!(!Transports::default().register("grpc", FAST.factory()));
@@ -164,14 +203,25 @@ fn a_protocol_that_cannot_be_made_falls_back_unless_it_was_named_and_is_not_offe
 #[test]
 fn the_code_of_a_failed_read_decides_between_a_pause_and_a_fallback() {
     let log = |code| {
-        let mut service = open(offering("fast", 2), |options| options.protocol = Some("fast".to_owned())).unwrap();
+        let mut service =
+            open(offering("fast", 2), |options| options.protocol = Some("fast".to_owned()))
+                .unwrap();
         service.inject(0, 1, Fault::FailRead { code, after: 2 }).unwrap();
         assert_eq!(sorted(&mut service), ten());
         service.take_happenings()
     };
     let (internal, unavailable) = (log(Code::Internal), log(Code::Unavailable));
-    assert_eq!(of_kind(&internal, Kind::FellBack).iter().map(|fallback| fallback.worker).collect::<Vec<_>>(), [1]);
-    assert_eq!((of_kind(&internal, Kind::Retrying).len(), of_kind(&unavailable, Kind::FellBack).len()), (0, 0));
+    assert_eq!(
+        of_kind(&internal, Kind::FellBack)
+            .iter()
+            .map(|fallback| fallback.worker)
+            .collect::<Vec<_>>(),
+        [1]
+    );
+    assert_eq!(
+        (of_kind(&internal, Kind::Retrying).len(), of_kind(&unavailable, Kind::FellBack).len()),
+        (0, 0)
+    );
     let [failed] = of_kind(&unavailable, Kind::Retrying)[..] else { panic!("one read fails") };
     let again = of_kind(&unavailable, Kind::ReadBegan)
         .into_iter()
@@ -218,11 +268,13 @@ fn the_device_reaches_the_factory_and_a_cpu_falls_back() {
             Link::DIRECT.factory()(config)
         }),
     );
-    for context in
-        [IteratorContext { accelerator: Some(gpu.clone()), allocator: Some(gpu.clone()) }, IteratorContext::default()]
-    {
+    for context in [
+        IteratorContext { accelerator: Some(gpu.clone()), allocator: Some(gpu.clone()) },
+        IteratorContext::default(),
+    ] {
         let named = options(|options| options.protocol = Some("mine".to_owned()));
-        let mut service = Service::new(offering("mine", 1), named, transports.clone(), context).unwrap();
+        let mut service =
+            Service::new(offering("mine", 1), named, transports.clone(), context).unwrap();
         assert_eq!(sorted(&mut service), ten());
         assert_eq!(of_kind(&service.take_happenings(), Kind::FellBack).len(), 1);
     }
@@ -249,7 +301,8 @@ fn a_dead_worker_means_no_end_and_a_late_one_is_heard_of_at_a_heartbeat() {
 }
 
 fn faults() -> impl Strategy<Value = Fault> {
-    let failing = (prop::sample::select(&[Code::Unavailable, Code::Aborted, Code::Cancelled][..]), 0..4u64);
+    let failing =
+        (prop::sample::select(&[Code::Unavailable, Code::Aborted, Code::Cancelled][..]), 0..4u64);
     prop_oneof![
         (1.0..5.0).prop_map(Fault::Slow),
         (0..9_000_000u64).prop_map(Fault::Restart),

@@ -43,7 +43,10 @@ fn watcher() -> (Visitor, impl Fn() -> Vec<u64>) {
 #[test]
 fn the_threshold_is_the_first_large_size() {
     let mut bench = Bench::new();
-    assert_eq!([4095, 4096, 4097].map(|size| bench.attempt(size).unwrap().size), [4095, 4096, 4352]);
+    assert_eq!(
+        [4095, 4096, 4097].map(|size| bench.attempt(size).unwrap().size),
+        [4095, 4096, 4352]
+    );
     assert_eq!(bench.0.stats().reserved, 4095 + MIB);
 }
 
@@ -78,7 +81,10 @@ fn small_requests_and_the_limit_go_unreported() {
     let mut bench = Bench::new();
     bench.take(100);
     assert_eq!((bench.reported(), bench.0.reported_stats().bytes_limit), ([1, 100, 100, 0], 0));
-    assert_eq!((bench.0.true_stats().max_alloc_size, bench.0.true_stats().bytes_limit), (100, 1 << 30));
+    assert_eq!(
+        (bench.0.true_stats().max_alloc_size, bench.0.true_stats().bytes_limit),
+        (100, 1 << 30)
+    );
 }
 
 #[test]
@@ -131,8 +137,9 @@ fn the_override_takes_plain_digits_only() {
     }
     assert!(options.override_limit("2000", Some(1000)).unwrap().is_some());
     for text in ["wrong-input", "-20", "+20", "4G", "", "18446744073709551616"] {
-        let message =
-            format!("Invalid memory limit ({text}) specified for MKL allocator through TF_MKL_ALLOC_MAX_BYTES");
+        let message = format!(
+            "Invalid memory limit ({text}) specified for MKL allocator through TF_MKL_ALLOC_MAX_BYTES"
+        );
         assert_eq!(options.override_limit(text, None).unwrap_err().to_string(), message);
     }
 }
@@ -142,7 +149,10 @@ fn only_the_malloc_and_free_hooks_work() {
     let Bench(mut split, mut device) = Bench::new();
     let address = split.malloc_hook(&mut device, 10).unwrap().unwrap().address;
     assert_eq!((address % 64, split.free_hook(&mut device, address)), (0, Ok(())));
-    assert_eq!([split.calloc_hook(1, 10), split.realloc_hook(address, 10)], [Err(UnimplementedHook); 2]);
+    assert_eq!(
+        [split.calloc_hook(1, 10), split.realloc_hook(address, 10)],
+        [Err(UnimplementedHook); 2]
+    );
 }
 
 #[test]
@@ -152,6 +162,9 @@ fn invalid_frees() {
     assert_eq!(bench.free(0), Err(InvalidFree::Null));
     assert_eq!([bench.free(small), bench.free(small)], [Ok(()), Err(InvalidFree::Unknown(small))]);
     assert_eq!(bench.0.free_small(&mut bench.1, large), Err(InvalidFree::Unknown(large)));
-    assert_eq!([bench.free(large + 256), bench.free(large + 255)], [Err(InvalidFree::Unknown(large + 256)), Ok(())]);
+    assert_eq!(
+        [bench.free(large + 256), bench.free(large + 255)],
+        [Err(InvalidFree::Unknown(large + 256)), Ok(())]
+    );
     assert_eq!(bench.0.stats().in_use, 0);
 }

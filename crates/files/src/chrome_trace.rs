@@ -8,8 +8,9 @@ const DEVICE_PROCESS: u32 = 2;
 
 /// Process and thread. Perfetto gives thread 0 a meaning of its own, and takes equal numbers for one thread.
 fn track(lane: Lane) -> (u32, u32) {
-    lane.stream()
-        .map_or((HOST_PROCESS, 1 + u32::from(lane.thread().unwrap_or(0))), |stream| (DEVICE_PROCESS, 1_000 + stream.0))
+    lane.stream().map_or((HOST_PROCESS, 1 + u32::from(lane.thread().unwrap_or(0))), |stream| {
+        (DEVICE_PROCESS, 1_000 + stream.0)
+    })
 }
 
 fn microseconds(nanoseconds: u64) -> f64 {
@@ -22,7 +23,14 @@ struct Writer {
 }
 
 impl Writer {
-    fn event(&mut self, phase: &str, name: &str, (process, thread): (u32, u32), time: u64, mut more: Value) {
+    fn event(
+        &mut self,
+        phase: &str,
+        name: &str,
+        (process, thread): (u32, u32),
+        time: u64,
+        mut more: Value,
+    ) {
         (more["ph"], more["name"], more["pid"], more["tid"], more["ts"]) =
             (phase.into(), name.into(), process.into(), thread.into(), microseconds(time).into());
         self.text += if self.text.ends_with('[') { "\n" } else { ",\n" };
@@ -33,25 +41,39 @@ impl Writer {
     fn flow(&mut self, name: &str, from: (Lane, u64), to: (Lane, u64)) {
         self.flows += 1;
         self.event("s", name, track(from.0), from.1, json!({ "cat": name, "id": self.flows }));
-        self.event("f", name, track(to.0), to.1, json!({ "cat": name, "id": self.flows, "bp": "e" }));
+        self.event(
+            "f",
+            name,
+            track(to.0),
+            to.1,
+            json!({ "cat": name, "id": self.flows, "bp": "e" }),
+        );
     }
 }
 
 /// Lanes, ops, arrows for launches, waits and races, and the memory counters. A trace has no clock, so each of its
 /// steps is given a microsecond.
 pub fn chrome_trace(recording: &Recording) -> String {
-    let mut out = Writer { text: r#"{"displayTimeUnit":"ns","traceEvents":["#.to_owned(), flows: 0 };
+    let mut out =
+        Writer { text: r#"{"displayTimeUnit":"ns","traceEvents":["#.to_owned(), flows: 0 };
     for (process, name) in [(HOST_PROCESS, "Host"), (DEVICE_PROCESS, "Simulated GPU")] {
         out.event("M", "process_name", (process, 0), 0, json!({ "args": { "name": name } }));
     }
     for (lane, _) in recording.lanes() {
-        out.event("M", "thread_name", track(lane), 0, json!({ "args": { "name": recording.lane_name(lane) } }));
+        out.event(
+            "M",
+            "thread_name",
+            track(lane),
+            0,
+            json!({ "args": { "name": recording.lane_name(lane) } }),
+        );
     }
     let has_run = |op: &Op| op.end != u64::MAX;
     for (id, op) in (0..).zip(recording.ops()).filter(|(_, op)| has_run(op)) {
         let accessed = |writes: u32| -> Vec<&str> {
             let uses = recording.uses_by(id).iter().filter(|access| access.writes == writes);
-            uses.map(|access| recording.text(recording.allocation(access.allocation).name)).collect()
+            uses.map(|access| recording.text(recording.allocation(access.allocation).name))
+                .collect()
         };
         let name = if op.kind == OpKind::HostWait {
             format!("wait for {}", recording.text(op.name))
@@ -91,7 +113,10 @@ pub fn chrome_trace(recording: &Recording) -> String {
             // An arrow must go forwards in time, so one into a wait ends just inside its end.
             let mut ends = [
                 (from.lane, from.start),
-                (to.lane, if name == "wait" { to.end.saturating_sub(1).max(to.start) } else { to.start }),
+                (
+                    to.lane,
+                    if name == "wait" { to.end.saturating_sub(1).max(to.start) } else { to.start },
+                ),
             ];
             ends.sort_by_key(|&(_, time)| time);
             out.flow(name, ends[0], ends[1]);

@@ -18,11 +18,13 @@ mod text;
 mod trace;
 
 pub use chrome_trace::chrome_trace;
-pub use explain::{Agreement, Culprit, Explanation, Job, Question, Rest, Stackless, Usage, Verdict, WhatIf};
+pub use explain::{
+    Agreement, Culprit, Explanation, Job, Question, Rest, Stackless, Usage, Verdict, WhatIf,
+};
 pub use graph::{declares_graph, read_graph};
 pub use matrix::{
-    Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, declares_matrices, read_matrices, read_matrices_as,
-    write_csv, write_npy,
+    Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, declares_matrices,
+    read_matrices, read_matrices_as, write_csv, write_npy,
 };
 pub use snapshot::write_snapshot;
 pub use text::{MAX_FILE_BYTES, decode_text};
@@ -62,6 +64,10 @@ impl FileError {
 
     /// The message after `file:line`.
     pub fn in_file(&self, file: &str) -> String {
-        if self.line == 0 { format!("{file}: {self}") } else { format!("{file}:{}: {self}", self.line) }
+        if self.line == 0 {
+            format!("{file}: {self}")
+        } else {
+            format!("{file}:{}: {self}", self.line)
+        }
     }
 }

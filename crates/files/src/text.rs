@@ -12,8 +12,12 @@ pub(crate) fn unzipped(bytes: &[u8]) -> Result<Cow<'_, [u8]>, FileError> {
     let mut plain = Cow::Borrowed(bytes);
     if bytes.starts_with(&[0x1f, 0x8b]) {
         plain = Cow::Owned(Vec::new());
-        let outcome = flate2::read::MultiGzDecoder::new(bytes).take(MAX_FILE_BYTES + 1).read_to_end(plain.to_mut());
-        outcome.map_err(|error| FileError::at(0, format!("the gzip data is damaged or cut short: {error}")))?;
+        let outcome = flate2::read::MultiGzDecoder::new(bytes)
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_end(plain.to_mut());
+        outcome.map_err(|error| {
+            FileError::at(0, format!("the gzip data is damaged or cut short: {error}"))
+        })?;
     }
     if plain.len() as u64 > MAX_FILE_BYTES {
         return Err(FileError::at(0, "the file is larger than the limit of 256 MiB"));
@@ -43,10 +47,16 @@ impl<'a> Decoded<'a> {
     /// Why the bytes are not text, at the first line that shows it.
     pub fn fault(&self) -> Option<FileError> {
         let line_of = |at: usize| 1 + self.text[..at].matches('\n').count() as u32;
-        let zero = self.text.find('\0').map(|at| (at, "it has zero bytes, as UTF-16 without a byte order mark has"));
+        let zero = self
+            .text
+            .find('\0')
+            .map(|at| (at, "it has zero bytes, as UTF-16 without a byte order mark has"));
         let damage = self.text.find(char::REPLACEMENT_CHARACTER).filter(|_| self.is_damaged);
         let (at, cause) = zero.or(damage.map(|at| (at, "it is in another encoding, or damaged")))?;
-        Some(FileError::at(line_of(at), format!("this is not UTF-8 text: {cause}. If it is text, save it as UTF-8")))
+        Some(FileError::at(
+            line_of(at),
+            format!("this is not UTF-8 text: {cause}. If it is text, save it as UTF-8"),
+        ))
     }
 }
 

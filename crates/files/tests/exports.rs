@@ -9,12 +9,14 @@ use std::path::Path;
 
 fn run(source: &str, conf: Option<&str>) -> Run {
     let mut options = Options::default();
-    (options.settings.allocator, options.settings.conf) = (Some(AllocatorKind::Caching), conf.map(str::to_owned));
+    (options.settings.allocator, options.settings.conf) =
+        (Some(AllocatorKind::Caching), conf.map(str::to_owned));
     pollster::block_on(millpond_script::run(source, &options))
 }
 
 fn exported(run: &Run, program: &str) -> Job {
-    Job::read(&mut &write_snapshot(&run.recording, &run.report.settings, program)[..], None).unwrap()
+    Job::read(&mut &write_snapshot(&run.recording, &run.report.settings, program)[..], None)
+        .unwrap()
 }
 
 fn read(path: &str) -> String {
@@ -35,7 +37,11 @@ fn every_address_of_an_exported_run_is_predicted() {
         "tests/data/scenarios/record_stream_holds_memory.py",
         "tests/data/scenarios/retry_inside_except.py",
     ];
-    let confs = [None, Some("expandable_segments:True"), Some("max_split_size_mb:64,roundup_power2_divisions:4")];
+    let confs = [
+        None,
+        Some("expandable_segments:True"),
+        Some("max_split_size_mb:64,roundup_power2_divisions:4"),
+    ];
     for (path, conf) in programs.into_iter().flat_map(|path| confs.map(|conf| (path, conf))) {
         let run = run(&read(path), conf);
         let answer = exported(&run, path).explain(&Default::default(), &|_| {}).unwrap();
@@ -50,7 +56,8 @@ fn an_exported_failure_names_the_line_that_pins_the_segment() {
     let source = read("tests/data/scenarios/pinned_segment.py");
     let source = format!("import millpond; millpond.configure(memory='20GiB')\n{source}");
     let line = 1 + source.lines().position(|line| line.starts_with("survivor")).unwrap();
-    let answer = exported(&run(&source, None), "own.py").explain(&Default::default(), &|_| {}).unwrap();
+    let answer =
+        exported(&run(&source, None), "own.py").explain(&Default::default(), &|_| {}).unwrap();
     assert_eq!(answer.verdict, Verdict::Fragmented);
     assert_eq!(answer.culprits[0].site, Some(format!("own.py:{line} in <module>")));
 }
@@ -64,10 +71,16 @@ fn a_trace_has_the_requests_and_no_paths_or_names() {
     let site = job.explain(&Default::default(), &|_| {}).unwrap().culprits[0].site.clone().unwrap();
     assert!(site.contains("secret/job.py:3 in secret_layer"), "{site}");
     let text = job.to_trace(&Default::default()).unwrap();
-    assert!(["secret", "home", ".py", "module", "frames"].iter().all(|word| !text.contains(word)), "{text}");
+    assert!(
+        ["secret", "home", ".py", "module", "frames"].iter().all(|word| !text.contains(word)),
+        "{text}"
+    );
     let trace = Trace::read(&text).unwrap();
     assert_eq!(trace.settings().conf.as_deref(), Some("max_split_size_mb:64"));
-    assert_eq!(trace.summarize(&AllocatorSettings::default()).unwrap().stats.peak_requested, 4 * 3_001_000);
+    assert_eq!(
+        trace.summarize(&AllocatorSettings::default()).unwrap().stats.peak_requested,
+        4 * 3_001_000
+    );
 }
 
 #[test]

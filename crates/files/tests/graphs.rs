@@ -26,8 +26,12 @@ fn all_three_spellings_give_one_graph() {
             r#", "attrs": {"mxnet_version": ["int", 1100]}"#,
         ),
         "\u{feff}".to_owned()
-            + &symbol(r#""attrs": {"kernel": "(3,3)", "num_filter": 8, "__lr_mult__": "2"}"#, ", 0", "")
-                .replace('\n', "\r\n"),
+            + &symbol(
+                r#""attrs": {"kernel": "(3,3)", "num_filter": 8, "__lr_mult__": "2"}"#,
+                ", 0",
+                "",
+            )
+            .replace('\n', "\r\n"),
     ];
     assert!(graphs.iter().all(|text| declares_graph(&text.as_bytes()[..64])));
     let [old, middle, new] = graphs.map(|text| read_graph(text.as_bytes()).unwrap());
@@ -57,7 +61,9 @@ fn field(number: u8, content: impl AsRef<[u8]>) -> Vec<u8> {
 }
 
 fn operator(op: &str, inputs: &[&str], output: &str, lists: &[(&str, &[u8])]) -> Vec<u8> {
-    let attributes = lists.iter().flat_map(|(name, values)| field(5, [field(1, name), field(8, values)].concat()));
+    let attributes = lists
+        .iter()
+        .flat_map(|(name, values)| field(5, [field(1, name), field(8, values)].concat()));
     field(
         1,
         inputs
@@ -76,7 +82,8 @@ fn model(parts: &[Vec<u8>]) -> Vec<u8> {
 
 #[test]
 fn onnx_operators_take_the_nearest_rules_and_their_shapes() {
-    let sizes = [field(1, field(2, "batch")), field(1, [8, 3]), field(1, [8, 9]), field(1, [8, 9])].concat();
+    let sizes = [field(1, field(2, "batch")), field(1, [8, 3]), field(1, [8, 9]), field(1, [8, 9])]
+        .concat();
     let flat = [
         field(1, [2]),
         vec![0x10, 7],
@@ -118,7 +125,10 @@ fn what_is_wrong_is_named() {
         (pair("[1,0]", "[0,0]").into_bytes(), "cycle: a → b → a"),
         (pair("", "[7,0]").into_bytes(), "`b` has the input `node 7`"),
         (pair("", "[0]").into_bytes(), "invalid json format"),
-        (pair("", "").replace("\"arg_nodes\": []", "\"arg_nodes\": [1]").into_bytes(), "`b`, which is not a variable"),
+        (
+            pair("", "").replace("\"arg_nodes\": []", "\"arg_nodes\": [1]").into_bytes(),
+            "`b`, which is not a variable",
+        ),
         (pair("", "").as_bytes()[..40].to_vec(), "not valid symbol JSON"),
         (model(&[operator("Relu", &["ghost"], "y", &[])]), "`y` has the input `ghost`"),
         (model(&[operator("Relu", &["y"], "y", &[])]), "cycle: y → y"),
@@ -138,13 +148,17 @@ fn an_old_layer_gains_its_weights_and_a_variable_has_one_output() {
         )
     };
     let graph = read_graph(file("[0, 0]").as_bytes()).unwrap();
-    assert_eq!(graph.nodes().iter().map(|node| &*node.name).collect::<Vec<_>>(), ["x", "fc_weight", "fc_bias", "fc"]);
+    assert_eq!(
+        graph.nodes().iter().map(|node| &*node.name).collect::<Vec<_>>(),
+        ["x", "fc_weight", "fc_bias", "fc"]
+    );
     assert!(read_graph(file("[0, 7]").as_bytes()).unwrap_err().to_string().contains("`x[7]`"));
 }
 
 #[test]
 fn a_dropouts_ratio_may_be_an_input() {
-    let ratio = field(5, [&[0x10, 1][..], &field(8, "r"), &field(9, 0.25f32.to_le_bytes())].concat());
+    let ratio =
+        field(5, [&[0x10, 1][..], &field(8, "r"), &field(9, 0.25f32.to_le_bytes())].concat());
     let graph = read_graph(&model(&[ratio, operator("Dropout", &["r", "r"], "y", &[])])).unwrap();
     assert_eq!(graph.nodes()[1].real("p"), Some(0.25));
 }
@@ -160,5 +174,8 @@ fn an_mxnet_node_has_the_shape_of_the_output_that_it_reads() {
         {"op": "relu", "name": "of_unknown", "inputs": [[3, 2]]}
     ]}"#;
     let shapes = Shapes::of(&read_graph(text.as_bytes()).unwrap()).0;
-    assert_eq!((&shapes[4].shape[..], shapes[4].is_assumed, shapes[5].is_assumed), (&[1, 4, 7][..], false, true));
+    assert_eq!(
+        (&shapes[4].shape[..], shapes[4].is_assumed, shapes[5].is_assumed),
+        (&[1, 4, 7][..], false, true)
+    );
 }

@@ -1,14 +1,21 @@
 #![cfg(not(target_arch = "wasm32"))]
 
 use millpond_core::linalg::{Elements, Matrices, Precision, Status, Verdict};
-use millpond_files::{Choice, DecimalMark, Labels, Reading, read_matrices, read_matrices_as, write_csv, write_npy};
+use millpond_files::{
+    Choice, DecimalMark, Labels, Reading, read_matrices, read_matrices_as, write_csv, write_npy,
+};
 use num_complex::Complex64;
 use proptest::prelude::*;
 
 fn entries(bytes: impl AsRef<[u8]>) -> (Vec<u64>, Vec<Complex64>) {
     let text = String::from_utf8_lossy(bytes.as_ref());
-    let found = read_matrices(bytes.as_ref()).unwrap_or_else(|error| panic!("{error} in {text:?}")).matrices;
-    (found.shape().to_vec(), (0..found.count() * found.order().pow(2)).map(|at| found.at(at)).collect())
+    let found = read_matrices(bytes.as_ref())
+        .unwrap_or_else(|error| panic!("{error} in {text:?}"))
+        .matrices;
+    (
+        found.shape().to_vec(),
+        (0..found.count() * found.order().pow(2)).map(|at| found.at(at)).collect(),
+    )
 }
 
 fn real(shape: &[u64], values: &[f64]) -> (Vec<u64>, Vec<Complex64>) {
@@ -18,7 +25,8 @@ fn real(shape: &[u64], values: &[f64]) -> (Vec<u64>, Vec<Complex64>) {
 fn npy(descr: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if is_fortran { "True" } else { "False" };
     let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
-    [&b"\x93NUMPY\x02\x00"[..], &(header.len() as u32).to_le_bytes(), header.as_bytes(), data].concat()
+    [&b"\x93NUMPY\x02\x00"[..], &(header.len() as u32).to_le_bytes(), header.as_bytes(), data]
+        .concat()
 }
 
 #[test]
@@ -81,19 +89,26 @@ fn one_matrix_as_many_programs_write_it() {
     ] {
         assert_eq!(entries(text), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]), "{text:?}");
     }
-    assert_eq!(entries(b"Tr\xe4gheit;\n0,5;-1\n1500;2\n"), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]));
+    assert_eq!(
+        entries(b"Tr\xe4gheit;\n0,5;-1\n1500;2\n"),
+        real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0])
+    );
     assert_eq!(entries("0 1\n1 0"), real(&[2, 2], &[0.0, 1.0, 1.0, 0.0]));
     assert_eq!(entries("0,1\n1,0"), real(&[2, 2], &[0.0, 1.0, 1.0, 0.0]));
     assert_eq!(entries("id,x\n4,7\n2,6"), real(&[2, 2], &[4.0, 7.0, 2.0, 6.0]));
     assert_eq!(entries("$1, 200\n$300,$400"), real(&[2, 2], &[1.0, 200.0, 300.0, 400.0]));
-    assert_eq!(entries("0 1 2\n4.5 7 1\n2.5 6 1"), real(&[3, 3], &[0.0, 1.0, 2.0, 4.5, 7.0, 1.0, 2.5, 6.0, 1.0]));
+    assert_eq!(
+        entries("0 1 2\n4.5 7 1\n2.5 6 1"),
+        real(&[3, 3], &[0.0, 1.0, 2.0, 4.5, 7.0, 1.0, 2.5, 6.0, 1.0])
+    );
     assert_eq!(entries("1,2\n3,4\n,\n5,6\n7,8").0, [2, 2, 2]);
     assert_eq!(entries("1.234 2\n3 4"), real(&[2, 2], &[1.234, 2.0, 3.0, 4.0]));
 }
 
 #[test]
 fn complex_numbers_and_batches() {
-    let wanted = [(1.0, -2.0), (0.0, 1.0), (3.0, 0.0), (0.0, -0.04)].map(|(re, im)| Complex64::new(re, im));
+    let wanted =
+        [(1.0, -2.0), (0.0, 1.0), (3.0, 0.0), (0.0, -0.04)].map(|(re, im)| Complex64::new(re, im));
     for text in [
         "1-2i,i\n3,-4e-2i",
         " 1.0 - 2.0i   0.0 + 1.0i\n 3.0 + 0.0i   0.0 - 0.04i",
@@ -104,7 +119,10 @@ fn complex_numbers_and_batches() {
         assert_eq!(entries(text).1, wanted, "{text:?}");
     }
     let eight = real(&[2, 2, 2], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
-    assert_eq!([entries("1,2\n3,4\n\n5,6\n7,8\n"), entries("[[[1,2],[3,4]],[[5,6],[7,8]]]")], [eight.clone(), eight]);
+    assert_eq!(
+        [entries("1,2\n3,4\n\n5,6\n7,8\n"), entries("[[[1,2],[3,4]],[[5,6],[7,8]]]")],
+        [eight.clone(), eight]
+    );
 }
 
 #[test]
@@ -112,14 +130,18 @@ fn matrix_market_mirrors_by_its_symmetry() {
     let read = |kind: &str, body: &str| entries(format!("%%MatrixMarket matrix {kind}\n{body}")).1;
     assert_eq!(read("array integer symmetric", "2 2\n1\n2\n3"), real(&[], &[1.0, 2.0, 2.0, 3.0]).1);
     assert_eq!(read("array real skew-symmetric", "2 2\n7"), real(&[], &[0.0, -7.0, 7.0, 0.0]).1);
-    assert_eq!(read("coordinate pattern symmetric", "2 2 2\n2 1\n2 2"), real(&[], &[0.0, 1.0, 1.0, 1.0]).1);
+    assert_eq!(
+        read("coordinate pattern symmetric", "2 2 2\n2 1\n2 2"),
+        real(&[], &[0.0, 1.0, 1.0, 1.0]).1
+    );
     let hermitian = read("coordinate complex hermitian", "2 2 1\n2 1 3 4");
     assert_eq!(hermitian[1..3], [Complex64::new(3.0, -4.0), Complex64::new(3.0, 4.0)]);
 }
 
 #[test]
 fn npy_in_any_order_and_type() {
-    let by_columns: Vec<u8> = [1i16, 5, 3, 7, 2, 6, 4, -8].into_iter().flat_map(i16::to_be_bytes).collect();
+    let by_columns: Vec<u8> =
+        [1i16, 5, 3, 7, 2, 6, 4, -8].into_iter().flat_map(i16::to_be_bytes).collect();
     let wanted = real(&[2, 2, 2], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, -8.0]);
     assert_eq!(entries(npy("'>i2'", true, "(2L, 2L, 2L)", &by_columns)), wanted);
     assert_eq!(entries(npy("'|u1'", false, "(1, 1)", &[200])), real(&[1, 1], &[200.0]));
@@ -131,7 +153,8 @@ fn npy_in_any_order_and_type() {
 
 #[test]
 fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
-    let market = |rest: &str| format!("%%MatrixMarket matrix coordinate real general\n{rest}").into_bytes();
+    let market =
+        |rest: &str| format!("%%MatrixMarket matrix coordinate real general\n{rest}").into_bytes();
     for (bytes, line, cause) in [
         (b"".to_vec(), 0, "no numbers"),
         (b"1,2,3\n4,5,6".to_vec(), 1, "square"),
@@ -194,7 +217,11 @@ fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
         (b"inv([[1,2],[3,4]])".to_vec(), 1, "inv("),
         (b"[[1]]\n[[2]]".to_vec(), 1, "[[2]]"),
         (b"[[1,,2],[3,4]]".to_vec(), 1, "two commas"),
-        (b"%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5".to_vec(), 4, "mirror"),
+        (
+            b"%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 2 5\n2 1 5".to_vec(),
+            4,
+            "mirror",
+        ),
         (market("1 1 1\n1 1 2,500"), 3, "not a number"),
         (b"[[1,2],\n[3]]".to_vec(), 2, "ragged"),
         (b"[[1, ..., 2]]".to_vec(), 1, "not printed"),
@@ -263,9 +290,12 @@ fn money_has_its_digits_grouped() {
 
 #[test]
 fn numbers_that_are_left_out_or_lost_get_a_note() {
-    let notes =
-        |text: &str, precision| read_matrices(text.as_bytes()).unwrap().converted(precision, false).notes.concat();
-    assert!(["Line 1", "Column 1"].iter().all(|edge| notes(",0,1\n0,3,4\n1,5,6", None).contains(edge)));
+    let notes = |text: &str, precision| {
+        read_matrices(text.as_bytes()).unwrap().converted(precision, false).notes.concat()
+    };
+    assert!(
+        ["Line 1", "Column 1"].iter().all(|edge| notes(",0,1\n0,3,4\n1,5,6", None).contains(edge))
+    );
     assert!(notes("id,x\n4,7\n2,6", None).contains("taken for data"));
     assert!(notes("1e-50", Some(Precision::Single)).contains("range of f32"));
     assert_eq!(notes("Title\na;b\n0,5;1e-30\n3;4", Some(Precision::Single)), "");
@@ -288,14 +318,24 @@ fn typed_matrices_are_decided_exactly() {
         ("1e-300 +3E-1\n1.0D-299 3.", 2),
         ("0.1+0.2i (0.3)\n-0.2+0.1i -0.3i", 2),
         ("1.0e+03 *\n0.1 0.3\n0.3 0.9", 2),
-        ("%%MatrixMarket matrix coordinate real symmetric\n2 2 4\n1 1 .1\n2 1 .1\n2 1 .2\n2 2 .9", 2),
+        (
+            "%%MatrixMarket matrix coordinate real symmetric\n2 2 4\n1 1 .1\n2 1 .1\n2 1 .2\n2 2 .9",
+            2,
+        ),
         ("%%MatrixMarket matrix array real skew-symmetric\n3 3\n.1\n.2\n.7", 3),
     ] {
         let verdict = decided(text, false)[0];
-        assert_eq!((verdict.status, verdict.info, verdict.condition), (Status::Singular, pivot, None), "{text:?}");
+        assert_eq!(
+            (verdict.status, verdict.info, verdict.condition),
+            (Status::Singular, pivot, None),
+            "{text:?}"
+        );
     }
     assert_eq!([false, true].map(|adjoint| decided("0 1\n0 2", adjoint)[0].info), [1, 2]);
-    let batch = decided("1 1\n1 1.00000000000000000001\n\nnan 1\n1 1\n\n.1 .3\n.3 .9\n\n1e-999999999 0\n0 1", false);
+    let batch = decided(
+        "1 1\n1 1.00000000000000000001\n\nnan 1\n1 1\n\n.1 .3\n.3 .9\n\n1e-999999999 0\n0 1",
+        false,
+    );
     assert_eq!(
         batch.iter().map(|verdict| verdict.invertible_as_typed).collect::<Vec<_>>(),
         [Some(true), None, Some(false), None]
@@ -307,7 +347,11 @@ fn typed_matrices_are_decided_exactly() {
 #[test]
 fn a_multiple_of_the_prime_is_not_taken_for_zero() {
     // The first prime that is tried, and its square root of −1.
-    for text in ["4611685941117976577 0\n0 1", "1/4611685941117976577 0\n0 1", "4446668614610668978-1i 0\n0 1"] {
+    for text in [
+        "4611685941117976577 0\n0 1",
+        "1/4611685941117976577 0\n0 1",
+        "4446668614610668978-1i 0\n0 1",
+    ] {
         assert_eq!(decided(text, false)[0].invertible_as_typed, Some(true), "{text:?}");
     }
     assert_eq!(decided("4611685941117976577 0\n0 0", false)[0].info, 2);
@@ -321,12 +365,16 @@ fn the_work_on_one_file_is_bounded() {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         format!("{}e-{} ", state >> 11, (state >> 40) % 30)
     };
-    let rows: Vec<String> = (0..50).map(|_| (0..50).map(|_| number()).collect::<String>() + "\n").collect();
+    let rows: Vec<String> =
+        (0..50).map(|_| (0..50).map(|_| number()).collect::<String>() + "\n").collect();
     let invertible = rows.concat() + "\n";
     let singular = rows[..49].concat() + &rows[0] + "\n";
     let verdicts = decided(&(singular.repeat(20) + &invertible.repeat(20)), false);
     assert_eq!((verdicts[0].status, verdicts[0].info), (Status::Singular, 50));
-    assert_eq!((verdicts[19].status, verdicts[19].invertible_as_typed), (Status::IllConditioned, None));
+    assert_eq!(
+        (verdicts[19].status, verdicts[19].invertible_as_typed),
+        (Status::IllConditioned, None)
+    );
     assert!(verdicts[20..].iter().all(|verdict| verdict.invertible_as_typed == Some(true)));
 }
 

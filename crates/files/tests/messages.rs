@@ -6,7 +6,8 @@ const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 
 fn answer(text: &str) -> Explanation {
-    let job = Job::read(&mut text.as_bytes(), None).unwrap_or_else(|error| panic!("{error}:\n{text}"));
+    let job =
+        Job::read(&mut text.as_bytes(), None).unwrap_or_else(|error| panic!("{error}:\n{text}"));
     job.explain(&Default::default(), &|_| {}).unwrap()
 }
 
@@ -49,8 +50,10 @@ fn a_small_cache_does_not_make_a_full_card_fragmented() {
     ] {
         assert_eq!(answer(&pytorch(sizes)).verdict, verdict, "{sizes:?}");
     }
-    let pools = fragmented()
-        .replace("PyTorch, and", "PyTorch, with 4.00 GiB allocated in private pools (e.g., CUDA Graphs), and");
+    let pools = fragmented().replace(
+        "PyTorch, and",
+        "PyTorch, with 4.00 GiB allocated in private pools (e.g., CUDA Graphs), and",
+    );
     assert_eq!(answer(&pools).usage.unwrap().pooled, 4 * GIB);
 }
 
@@ -80,7 +83,11 @@ fn mps_is_judged_by_its_figures() {
     ] {
         let found = answer(&message);
         assert_eq!(found.verdict, verdict, "{message}");
-        assert!(!found.summary.contains("nvidia") && !found.summary.contains("Windows"), "{}", found.summary);
+        assert!(
+            !found.summary.contains("nvidia") && !found.summary.contains("Windows"),
+            "{}",
+            found.summary
+        );
     }
 }
 
@@ -96,7 +103,11 @@ fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
         (&TENSORFLOW.replace("half", "variant"), None, "TensorFlow's whole log"),
         (&TENSORFLOW.replace("GPU:0", "CPU:0"), Some(16 * MIB), "RAM"),
         (JAX, Some(4_831_838_208), "TF_CPP_MIN_LOG_LEVEL=0"),
-        (&JAX.replace("4831838208 bytes", "1.50GiB"), Some(3 * GIB / 2), "XLA_PYTHON_CLIENT_MEM_FRACTION"),
+        (
+            &JAX.replace("4831838208 bytes", "1.50GiB"),
+            Some(3 * GIB / 2),
+            "XLA_PYTHON_CLIENT_MEM_FRACTION",
+        ),
         (
             "XlaRuntimeError: RESOURCE_EXHAUSTED: Failed to allocate request for 3.73GiB (4000000000B) on device ordinal 0",
             Some(4_000_000_000),
@@ -110,7 +121,11 @@ fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
             Some(19_104_890_880),
             "TF_FORCE_GPU_ALLOW_GROWTH",
         ),
-        ("failed to allocate 8.00G from device: hipError_t(1002)", Some(8 * GIB), "TF_FORCE_GPU_ALLOW_GROWTH"),
+        (
+            "failed to allocate 8.00G from device: hipError_t(1002)",
+            Some(8 * GIB),
+            "TF_FORCE_GPU_ALLOW_GROWTH",
+        ),
         ("RuntimeError: CUDA driver error: out of memory", None, "nvidia-smi"),
         ("Out of memory: Killed process 123 (python)", None, "RAM"),
         ("RuntimeError: CUDA error: out of memory", None, "nvidia-smi"),
@@ -120,18 +135,27 @@ fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
             "nvidia-smi",
         ),
         (HOST, Some(4_000_000_000_000_000), "RAM"),
-        ("DefaultCPUAllocator: not enough memory: you tried to allocate 26214400 bytes.", Some(25 * MIB), "RAM"),
+        (
+            "DefaultCPUAllocator: not enough memory: you tried to allocate 26214400 bytes.",
+            Some(25 * MIB),
+            "RAM",
+        ),
     ] {
         let found = answer(log);
         assert_eq!((found.verdict, found.request), (Verdict::Unexplained, request), "{log}");
         assert!(found.summary.contains(next_step), "{log}: {}", found.summary);
-        assert_eq!(Job::resembles(log.as_bytes()), request.is_some() || log.contains("Allocation on"), "{log}");
+        assert_eq!(
+            Job::resembles(log.as_bytes()),
+            request.is_some() || log.contains("Allocation on"),
+            "{log}"
+        );
     }
 }
 
 /// As `fold` does, and as `fold -s` does.
 fn wrapped(message: &str, width: usize) -> [Vec<String>; 2] {
-    let anywhere = message.as_bytes().chunks(width).map(|line| String::from_utf8_lossy(line).into_owned());
+    let anywhere =
+        message.as_bytes().chunks(width).map(|line| String::from_utf8_lossy(line).into_owned());
     let mut at_spaces = Vec::<String>::new();
     for word in message.split(' ') {
         match at_spaces.last_mut().filter(|line| line.len() + word.len() < width) {
@@ -152,15 +176,21 @@ fn neither_the_width_nor_the_prefix_changes_the_answer() {
         |line| format!("2026-03-01 12:00:{:02},{} ", line % 60, 7 * line),
         |line| format!("{}.25 ", 1_700_000_000 + line),
         |line| format!("{:6}\t", 98 + line),
-        |line| format!("(Worker pid=77) ERROR 03-01 12:00:{:02} [core.py:{}] ", line % 60, 500 + line),
+        |line| {
+            format!("(Worker pid=77) ERROR 03-01 12:00:{:02} [core.py:{}] ", line % 60, 500 + line)
+        },
     ];
-    for message in [&fragmented(), &mps("15.64 GiB", "2.73 MiB", "5.62 GiB"), TENSORFLOW, JAX, HOST] {
+    for message in [&fragmented(), &mps("15.64 GiB", "2.73 MiB", "5.62 GiB"), TENSORFLOW, JAX, HOST]
+    {
         let plain = answer(message);
         for width in (7..60).chain((60..message.len()).step_by(3)) {
             for lines in wrapped(message, width) {
                 for prefix in prefixes {
-                    let log: String =
-                        lines.iter().enumerate().map(|(index, line)| prefix(index) + line + "\n").collect();
+                    let log: String = lines
+                        .iter()
+                        .enumerate()
+                        .map(|(index, line)| prefix(index) + line + "\n")
+                        .collect();
                     assert_eq!(answer(&log), plain, "\n{log}");
                 }
             }
@@ -179,8 +209,10 @@ fn a_decimal_comma_is_a_decimal_point() {
 #[test]
 fn the_last_failure_is_found_anywhere_in_a_long_log() {
     let noise = "12:00:01 step 100, loss 2.50, 9.00 GiB free\n".repeat(5_000);
-    let lines: String =
-        wrapped(&fragmented(), 33)[0].iter().map(|line| format!("12:00:02 [rank1]: {line}\n")).collect();
+    let lines: String = wrapped(&fragmented(), 33)[0]
+        .iter()
+        .map(|line| format!("12:00:02 [rank1]: {line}\n"))
+        .collect();
     let log = format!("{noise}{HOST}\n{noise}{lines}{noise}The job ran out of memory.\n");
     assert_eq!(answer(&log), answer(&fragmented()));
     assert_eq!(answer(&format!("{log}{HOST}")), answer(HOST));

@@ -23,7 +23,10 @@ fn message(tag: u32, members: &[Vec<u8>]) -> Vec<u8> {
 }
 
 fn numbers(list: &str) -> Vec<i64> {
-    list.split(['x', ',', '[', ']']).filter(|word| !word.is_empty()).map(|word| word.parse().unwrap()).collect()
+    list.split(['x', ',', '[', ']'])
+        .filter(|word| !word.is_empty())
+        .map(|word| word.parse().unwrap())
+        .collect()
 }
 
 fn attribute(name: &str, value: &str) -> Vec<u8> {
@@ -56,26 +59,42 @@ fn last_estimate(opset: i64, operators: &str) -> Estimate {
             if word.starts_with('[') {
                 let values = numbers(word);
                 let shape = integers(1, &[values.len() as i64]);
-                graph.push(message(5, &[shape, integers(2, &[7]), integers(7, &values), text(8, word)]));
+                graph.push(message(
+                    5,
+                    &[shape, integers(2, &[7]), integers(7, &values), text(8, word)],
+                ));
             } else if word.starts_with(|c: char| c.is_ascii_digit()) {
-                let sizes: Vec<_> = numbers(word).iter().map(|&size| message(1, &[integers(1, &[size])])).collect();
-                graph.push(message(11, &[text(1, word), message(2, &[message(1, &[message(2, &sizes)])])]));
+                let sizes: Vec<_> =
+                    numbers(word).iter().map(|&size| message(1, &[integers(1, &[size])])).collect();
+                graph.push(message(
+                    11,
+                    &[text(1, word), message(2, &[message(1, &[message(2, &sizes)])])],
+                ));
             }
         }
         node.push(text(2, &format!("y{index}")));
         graph.push(message(1, &node));
     }
-    let model = [integers(1, &[8]), message(7, &graph), message(8, &[integers(2, &[opset])])].concat();
+    let model =
+        [integers(1, &[8]), message(7, &graph), message(8, &[integers(2, &[opset])])].concat();
     Shapes::of(&read_graph(&model).unwrap()).0.pop().unwrap()
 }
 
 #[test]
 fn each_rule_gives_the_shape_of_the_reference() {
     for (opset, operators, wanted) in [
-        (22, "Conv 2x4x9x9 6x2x3x3 group=2 strides=[2,1] dilations=[1,2] pads=[0,1,2,0]", "2x6x5x6"),
+        (
+            22,
+            "Conv 2x4x9x9 6x2x3x3 group=2 strides=[2,1] dilations=[1,2] pads=[0,1,2,0]",
+            "2x6x5x6",
+        ),
         (22, "Conv 1x1x7 1x1x4 strides=[2] auto_pad=SAME_LOWER", "1x1x4"),
         (22, "ConvTranspose 1x1x3x3 1x2x3x3 strides=[3,2] output_shape=[10,8]", "1x2x10x8"),
-        (22, "ConvTranspose 1x4x3 4x3x3 group=2 strides=[2] pads=[1,0] output_padding=[1]", "1x6x7"),
+        (
+            22,
+            "ConvTranspose 1x4x3 4x3x3 group=2 strides=[2] pads=[1,0] output_padding=[1]",
+            "1x6x7",
+        ),
         (22, "ConvTranspose 1x1x3 1x2x3 strides=[2] auto_pad=SAME_UPPER", "1x2x6"),
         (22, "MaxPool 1x1x2x2 kernel_shape=[1,1] strides=[2,2] ceil_mode=1", "1x1x1x1"),
         (12, "MaxPool 1x1x4x2 kernel_shape=[3,3] strides=[2,2] ceil_mode=1", "1x1x2x1"),
@@ -87,7 +106,11 @@ fn each_rule_gives_the_shape_of_the_reference() {
         (22, "MatMul 2x3x4 4", "2x3"),
         (22, "RNN 50x4x8 1x16x8 1x16x16", "50x1x4x16"),
         (22, "LSTM 50x4x8 1x64x8 1x64x16 hidden_size=16 >all; Relu y0", "1x4x16"),
-        (22, "GRU 4x50x8 2x48x8 2x48x16 layout=1 direction=bidirectional >all; Relu all", "4x50x2x16"),
+        (
+            22,
+            "GRU 4x50x8 2x48x8 2x48x16 layout=1 direction=bidirectional >all; Relu all",
+            "4x50x2x16",
+        ),
         (22, "GRU 4x50x8 2x48x8 2x48x16 layout=1 direction=bidirectional >", "4x2x16"),
         (15, "BatchNormalization 2x3x4 3 3 3 3 training_mode=1 >out >mean; Relu mean", "3"),
         (17, "LayerNormalization 2x3x4 3x4 axis=1 >out; Relu y0", "2x1x1"),
@@ -120,7 +143,11 @@ fn each_rule_gives_the_shape_of_the_reference() {
         (22, "Shape 8x1000 start=0 end=1", "1"),
         (22, "Multinomial 4x10 sample_size=3", "4x3"),
         (22, "RandomNormal shape=[2,3]", "2x3"),
-        (22, "Shape 2x3x4 start=-2; Gather y0 [0]; Mul y1 [2]; Concat [-1] y2 axis=0; Reshape 2x3x4 y3", "4x6"),
+        (
+            22,
+            "Shape 2x3x4 start=-2; Gather y0 [0]; Mul y1 [2]; Concat [-1] y2 axis=0; Reshape 2x3x4 y3",
+            "4x6",
+        ),
         (22, "Shape 2x3x4; Slice y0 [-1] [0] [0] [-1]; ConstantOfShape y1", "4x3"),
     ] {
         let found = last_estimate(opset, operators);

@@ -8,7 +8,8 @@ const MIB: u64 = 1 << 20;
 
 /// A failed run, whose one segment is pinned by a small block.
 fn snapshot() -> Value {
-    let (base, frames) = (0x7f00_0000_0000_u64, json!([{"filename": "données/job.py", "line": 7, "name": "keep"}]));
+    let (base, frames) =
+        (0x7f00_0000_0000_u64, json!([{"filename": "données/job.py", "line": 7, "name": "keep"}]));
     let event = |action, size| json!({"action": action, "addr": base, "size": size, "stream": 0, "frames": frames});
     let history = [
         event("segment_alloc", 100 * MIB),
@@ -27,11 +28,19 @@ fn snapshot() -> Value {
 
 fn opcodes(value: &Value) -> Vec<u8> {
     match value {
-        Value::String(text) => [b"X", &(text.len() as u32).to_le_bytes()[..], text.as_bytes()].concat(),
-        Value::Number(number) => [b"\x8a\x08", &number.as_i64().unwrap().to_le_bytes()[..]].concat(),
-        Value::Array(items) => [&b"]\x94("[..], &items.iter().flat_map(opcodes).collect::<Vec<_>>(), b"e"].concat(),
+        Value::String(text) => {
+            [b"X", &(text.len() as u32).to_le_bytes()[..], text.as_bytes()].concat()
+        }
+        Value::Number(number) => {
+            [b"\x8a\x08", &number.as_i64().unwrap().to_le_bytes()[..]].concat()
+        }
+        Value::Array(items) => {
+            [&b"]\x94("[..], &items.iter().flat_map(opcodes).collect::<Vec<_>>(), b"e"].concat()
+        }
         Value::Object(members) => {
-            let pairs = members.iter().flat_map(|(key, value)| [opcodes(&json!(key)), opcodes(value)].concat());
+            let pairs = members
+                .iter()
+                .flat_map(|(key, value)| [opcodes(&json!(key)), opcodes(value)].concat());
             [&b"}\x94("[..], &pairs.collect::<Vec<_>>(), b"u"].concat()
         }
         _ => b"N".to_vec(),
@@ -64,7 +73,11 @@ impl Read for Trickle<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.is_due = !self.is_due;
         let length = self.chunk.min(buffer.len());
-        if self.is_due { self.rest.read(&mut buffer[..length]) } else { Err(io::ErrorKind::Interrupted.into()) }
+        if self.is_due {
+            self.rest.read(&mut buffer[..length])
+        } else {
+            Err(io::ErrorKind::Interrupted.into())
+        }
     }
 }
 
@@ -85,7 +98,11 @@ fn the_size_of_the_chunks_changes_nothing() {
     assert_eq!(whole.0.culprits[0].site.as_deref(), Some("données/job.py:7 in keep"));
     for file in every_form() {
         for chunk in [1, 2, 3, 7, 64, 1_000, usize::MAX] {
-            assert_eq!(findings(Trickle { rest: &file, chunk, is_due: true }).as_ref(), Ok(&whole), "{chunk}");
+            assert_eq!(
+                findings(Trickle { rest: &file, chunk, is_due: true }).as_ref(),
+                Ok(&whole),
+                "{chunk}"
+            );
         }
     }
 }
@@ -115,7 +132,8 @@ fn a_snapshot_that_is_cut_short_anywhere_is_refused() {
 #[test]
 fn a_gzipped_snapshot_that_fails_its_checksum_is_refused() {
     let long = pickle(&[&opcodes(&json!(" ".repeat(1 << 20))), &opcodes(&snapshot())]);
-    let exact = pickle(&[&opcodes(&json!(" ".repeat((2 << 20) - long.len()))), &opcodes(&snapshot())]);
+    let exact =
+        pickle(&[&opcodes(&json!(" ".repeat((2 << 20) - long.len()))), &opcodes(&snapshot())]);
     assert_eq!(exact.len(), 1 << 20);
     for mut file in every_form().into_iter().take(2).chain([zipped(&long), zipped(&exact)]) {
         let place = file.len() - 8;
@@ -143,7 +161,9 @@ fn a_pickle_that_refers_to_itself_is_refused() {
 #[test]
 fn absurd_nesting_is_refused_without_recursion() {
     let deep = 200_000;
-    for file in [pickle(&[&vec![b']'; deep], &vec![b'a'; deep - 1]]), pickle(&[b")", &vec![0x85; deep]])] {
+    for file in
+        [pickle(&[&vec![b']'; deep], &vec![b'a'; deep - 1]]), pickle(&[b")", &vec![0x85; deep]])]
+    {
         assert!(refusal(&file).contains("no list of `segments`"));
     }
     // Each list holds the one before it twice, which makes 2²⁰⁰ items in all.
@@ -151,7 +171,10 @@ fn absurd_nesting_is_refused_without_recursion() {
     assert!(refusal(&pickle(&[b"]\x94", &doubling])).contains("no list of `segments`"));
     let endless = b"\x80\x04".chain(io::repeat(b'('));
     assert!(findings(endless).unwrap_err().message.contains("20,000,000 open items"));
-    assert!(refusal(format!("{{\"segments\": {}", "[".repeat(deep)).as_bytes()).contains("recursion limit"));
+    assert!(
+        refusal(format!("{{\"segments\": {}", "[".repeat(deep)).as_bytes())
+            .contains("recursion limit")
+    );
 }
 
 #[test]
@@ -159,9 +182,13 @@ fn lengths_that_lie_are_refused_before_anything_is_allocated_for_them() {
     let widths: [(&[u8], usize); 3] = [(b"\x8cUC\x8a", 1), (b"XTB\x8b", 4), (b"\x8d\x8e\x96", 8)];
     for (opcodes, width) in widths {
         for &opcode in opcodes {
-            assert!(refusal(&pickle(&[&[opcode], &vec![0xff; width], b"short"])).contains("cut short"));
             assert!(
-                width == 1 || refusal(&pickle(&[&[opcode], &vec![0x7f; width], &[0; 5_000]])).contains("cut short")
+                refusal(&pickle(&[&[opcode], &vec![0xff; width], b"short"])).contains("cut short")
+            );
+            assert!(
+                width == 1
+                    || refusal(&pickle(&[&[opcode], &vec![0x7f; width], &[0; 5_000]]))
+                        .contains("cut short")
             );
         }
     }

@@ -25,7 +25,8 @@ fn zeros_like<T: Scalar>(values: &[T]) -> Vec<T> {
 
 impl Inversion {
     fn of(matrices: &Matrices, inverses: Elements, infos: Vec<i32>) -> Self {
-        let inverses = Matrices::new(matrices.shape().to_vec(), inverses).expect("the shape is the input's");
+        let inverses =
+            Matrices::new(matrices.shape().to_vec(), inverses).expect("the shape is the input's");
         Self { inverses, infos, notice: None }
     }
 
@@ -47,13 +48,24 @@ impl Inversion {
     pub fn judge(self, matrices: &Matrices, effort: Effort<'_>) -> (Matrices, Vec<Verdict>) {
         let (n, infos) = (matrices.order(), &self.infos);
         let (inverses, verdicts) = match (matrices.elements(), self.inverses.into_elements()) {
-            (Elements::F32(given), Elements::F32(inverses)) => judge(given, n, inverses, infos, effort),
-            (Elements::F64(given), Elements::F64(inverses)) => judge(given, n, inverses, infos, effort),
-            (Elements::C64(given), Elements::C64(inverses)) => judge(given, n, inverses, infos, effort),
-            (Elements::C128(given), Elements::C128(inverses)) => judge(given, n, inverses, infos, effort),
+            (Elements::F32(given), Elements::F32(inverses)) => {
+                judge(given, n, inverses, infos, effort)
+            }
+            (Elements::F64(given), Elements::F64(inverses)) => {
+                judge(given, n, inverses, infos, effort)
+            }
+            (Elements::C64(given), Elements::C64(inverses)) => {
+                judge(given, n, inverses, infos, effort)
+            }
+            (Elements::C128(given), Elements::C128(inverses)) => {
+                judge(given, n, inverses, infos, effort)
+            }
             _ => panic!("inverses have the type of their matrices"),
         };
-        (Matrices::new(matrices.shape().to_vec(), inverses).expect("the shape is the input's"), verdicts)
+        (
+            Matrices::new(matrices.shape().to_vec(), inverses).expect("the shape is the input's"),
+            verdicts,
+        )
     }
 }
 
@@ -68,10 +80,12 @@ fn judge<T: Scalar + Element>(
     T::measure(matrices, n, &inverses, &mut accuracy, effort);
     let is_finite = |values: &[T]| values.iter().all(|value| value.widened().is_finite());
     let verdicts = infos.iter().zip(accuracy).enumerate().map(|(index, (&info, accuracy))| {
-        let (matrix, inverse) = (&matrices[index * n * n..][..n * n], &mut inverses[index * n * n..][..n * n]);
+        let (matrix, inverse) =
+            (&matrices[index * n * n..][..n * n], &mut inverses[index * n * n..][..n * n]);
         let verdict = match info {
             0 if accuracy.condition.is_finite() || (is_finite(matrix) && is_finite(inverse)) => {
-                let verdict = |residual: f64| Verdict::measured(accuracy.condition, residual, T::PRECISION);
+                let verdict =
+                    |residual: f64| Verdict::measured(accuracy.condition, residual, T::PRECISION);
                 // An inverse that solves A·X = I is accurate from that side, and either side shows that A has one.
                 let mut other_side = [accuracy];
                 if verdict(accuracy.residual).status != verdict(0.0).status {
@@ -92,7 +106,11 @@ fn judge<T: Scalar + Element>(
 impl Gpu {
     /// Inverts by the path that the order and the batch size choose. `on_progress` gets the fraction that is done.
     /// What the adapter cannot do, the CPU does, with a notice.
-    pub async fn invert(&self, matrices: &Matrices, on_progress: &dyn Fn(f64)) -> Result<Inversion, GpuError> {
+    pub async fn invert(
+        &self,
+        matrices: &Matrices,
+        on_progress: &dyn Fn(f64),
+    ) -> Result<Inversion, GpuError> {
         let (problem, mut infos) = (matrices.problem(), vec![0; matrices.count()]);
         let dtype = match matrices.elements() {
             Elements::F32(_) => DType::F32,
@@ -102,7 +120,9 @@ impl Gpu {
         };
         let obstacle = match problem.n.saturating_mul(problem.n).saturating_mul(dtype.size()) {
             _ if !self.has_type(dtype) => Some(format!("This adapter has no {}", dtype.name())),
-            bytes if bytes > HEAP_SPACING => Some("The matrix passes the GPU's limit of 128 MiB a binding".to_owned()),
+            bytes if bytes > HEAP_SPACING => {
+                Some("The matrix passes the GPU's limit of 128 MiB a binding".to_owned())
+            }
             _ => None,
         };
         if obstacle.is_some() || problem.is_empty() {

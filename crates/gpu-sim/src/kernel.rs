@@ -225,7 +225,12 @@ impl Kernel {
 
     /// `source` must have the shape of `out`.
     pub fn copy(source: View, out: View) -> Self {
-        Self::Map { op: MapOp::Copy, compute: source.dtype, inputs: vec![Operand::Tensor(source)], out }
+        Self::Map {
+            op: MapOp::Copy,
+            compute: source.dtype,
+            inputs: vec![Operand::Tensor(source)],
+            out,
+        }
     }
 
     pub(crate) fn reads(&self) -> SmallVec<[&View; 4]> {
@@ -253,7 +258,10 @@ impl Kernel {
 
     /// Each view, and whether it is written.
     pub(crate) fn accesses(&self) -> impl Iterator<Item = (&View, bool)> {
-        self.reads().into_iter().map(|view| (view, false)).chain(self.writes().into_iter().map(|view| (view, true)))
+        self.reads()
+            .into_iter()
+            .map(|view| (view, false))
+            .chain(self.writes().into_iter().map(|view| (view, true)))
     }
 
     /// The bytes that it must move, counting a broadcast input once.
@@ -265,7 +273,9 @@ impl Kernel {
     /// Its multiply-adds, where those rather than its traffic can set its cost.
     pub(crate) fn multiply_adds(&self) -> u64 {
         match self {
-            Self::Matmul { left, out, .. } => out.numel().saturating_mul(*left.shape.last().unwrap_or(&1)),
+            Self::Matmul { left, out, .. } => {
+                out.numel().saturating_mul(*left.shape.last().unwrap_or(&1))
+            }
             Self::Solver(call) => call.multiply_adds(),
             Self::Modelled { multiply_adds, .. } => *multiply_adds,
             _ => 0,

@@ -41,7 +41,9 @@ impl<F: Fences> Core<F> {
     fn release(&self, due: Vec<Payload<Release>>) {
         for payload in due {
             match payload {
-                Payload::Tensors(references) => references.into_iter().for_each(|release| release()),
+                Payload::Tensors(references) => {
+                    references.into_iter().for_each(|release| release())
+                }
                 Payload::Buffer(release) => release(),
                 Payload::Callback(callback) => _ = self.callbacks.send(Some(callback)),
             }
@@ -55,8 +57,8 @@ impl<F: Fences> Core<F> {
     ) -> Result<(), FenceError> {
         let mut guard = self.lock();
         let state = &mut *guard;
-        let (due, error) =
-            call(&mut state.manager, &mut state.fences).map_or((Vec::new(), None), |swept| (swept.due, swept.error));
+        let (due, error) = call(&mut state.manager, &mut state.fences)
+            .map_or((Vec::new(), None), |swept| (swept.due, swept.error));
         state.error = state.error.or(error);
         let outcome = state.error.map_or(Ok(()), Err);
         drop(guard);
@@ -67,11 +69,20 @@ impl<F: Fences> Core<F> {
 
     fn poll(&self) {
         loop {
-            let is_idle = |state: &mut State<F>| state.is_polling && state.manager.stats().queued == 0;
-            let state = self.work_arrived.wait_while(self.lock(), is_idle).unwrap_or_else(PoisonError::into_inner);
-            let (is_polling, delay) = (state.is_polling, state.manager.options().polling_delay_usecs());
+            let is_idle =
+                |state: &mut State<F>| state.is_polling && state.manager.stats().queued == 0;
+            let state = self
+                .work_arrived
+                .wait_while(self.lock(), is_idle)
+                .unwrap_or_else(PoisonError::into_inner);
+            let (is_polling, delay) =
+                (state.is_polling, state.manager.options().polling_delay_usecs());
             drop(state);
-            if !is_polling || self.call(|manager, fences| Some(manager.sweep(fences, Sweep::Dedicated))).is_err() {
+            if !is_polling
+                || self
+                    .call(|manager, fences| Some(manager.sweep(fences, Sweep::Dedicated)))
+                    .is_err()
+            {
                 return;
             }
             if self.lock().manager.stats().queued > 0 {
@@ -85,9 +96,15 @@ impl<F: Fences<Fence: Send> + Send + 'static> SharedManager<F> {
     /// The poller is off at first.
     pub fn new(fences: F, options: ManagerOptions) -> Self {
         let (callbacks, receiver) = mpsc::channel::<Option<Release>>();
-        let state = Mutex::new(State { manager: EventManager::new(options), fences, is_polling: false, error: None });
-        let callback_thread =
-            std::thread::spawn(move || receiver.into_iter().map_while(|next| next).for_each(|callback| callback()));
+        let state = Mutex::new(State {
+            manager: EventManager::new(options),
+            fences,
+            is_polling: false,
+            error: None,
+        });
+        let callback_thread = std::thread::spawn(move || {
+            receiver.into_iter().map_while(|next| next).for_each(|callback| callback())
+        });
         Self {
             core: Arc::new(Core { state, work_arrived: Condvar::new(), callbacks }),
             poller: None,
@@ -108,8 +125,10 @@ impl<F: Fences<Fence: Send> + Send + 'static> SharedManager<F> {
         stream: StreamId,
         tensors: impl IntoIterator<Item = (T, u64)>,
     ) -> Result<(), FenceError> {
-        let releases: Vec<(Release, u64)> =
-            tensors.into_iter().map(|(tensor, size)| (Box::new(move || drop(tensor)) as Release, size)).collect();
+        let releases: Vec<(Release, u64)> = tensors
+            .into_iter()
+            .map(|(tensor, size)| (Box::new(move || drop(tensor)) as Release, size))
+            .collect();
         self.core.call(|manager, fences| {
             manager.then_delete_tensors(fences, stream, releases);
             None
@@ -117,13 +136,24 @@ impl<F: Fences<Fence: Send> + Send + 'static> SharedManager<F> {
     }
 
     /// `free` returns the buffer to its allocator, on whichever thread sweeps.
-    pub fn then_delete_buffer(&self, stream: StreamId, free: impl FnOnce() + Send + 'static) -> Result<(), FenceError> {
-        self.core.call(|manager, fences| Some(manager.then_delete_buffer(fences, stream, Box::new(free))))
+    pub fn then_delete_buffer(
+        &self,
+        stream: StreamId,
+        free: impl FnOnce() + Send + 'static,
+    ) -> Result<(), FenceError> {
+        self.core.call(|manager, fences| {
+            Some(manager.then_delete_buffer(fences, stream, Box::new(free)))
+        })
     }
 
     /// Runs `callback` on the manager's own thread, once the stream has passed this point and a sweep has seen it.
-    pub fn then_execute(&self, stream: StreamId, callback: impl FnOnce() + Send + 'static) -> Result<(), FenceError> {
-        self.core.call(|manager, fences| Some(manager.then_execute(fences, stream, Box::new(callback))))
+    pub fn then_execute(
+        &self,
+        stream: StreamId,
+        callback: impl FnOnce() + Send + 'static,
+    ) -> Result<(), FenceError> {
+        self.core
+            .call(|manager, fences| Some(manager.then_execute(fences, stream, Box::new(callback))))
     }
 
     /// The counts now, which other threads may change at once.

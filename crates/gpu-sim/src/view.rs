@@ -82,8 +82,11 @@ impl View {
 
     /// The addresses from its first byte to its last.
     pub fn span(&self) -> Range<u64> {
-        let elements =
-            if self.numel() == 0 { 0 } else { self.dims().map(|(n, stride)| (n - 1) * stride).sum::<u64>() + 1 };
+        let elements = if self.numel() == 0 {
+            0
+        } else {
+            self.dims().map(|(n, stride)| (n - 1) * stride).sum::<u64>() + 1
+        };
         self.address()..self.address() + elements * self.dtype.size()
     }
 

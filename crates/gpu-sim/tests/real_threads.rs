@@ -36,7 +36,9 @@ fn the_poller_empties_the_queue_and_callbacks_run_elsewhere() {
         (SharedManager::new(Sluggish::default(), ManagerOptions::default()), mpsc::channel());
     for k in 1..=5 {
         let sender = sender.clone();
-        manager.then_execute(StreamId(9), move || sender.send(std::thread::current().id()).unwrap()).unwrap();
+        manager
+            .then_execute(StreamId(9), move || sender.send(std::thread::current().id()).unwrap())
+            .unwrap();
         assert_eq!((manager.stats().queued, manager.stats().pooled), (k, 0));
     }
     manager.start_poller();
@@ -57,8 +59,12 @@ fn every_payload_is_released_exactly_once() {
     const THREADS: usize = 8;
     const EACH: usize = 3_000;
     for has_poller in [false, true] {
-        let pool = Arc::new(Mutex::new((Bfc::new(BfcOptions::growing_to(1 << 40)), MockDevice::new(1 << 40))));
-        let releases: Arc<Vec<AtomicU32>> = Arc::new((0..THREADS * EACH).map(|_| AtomicU32::new(0)).collect());
+        let pool = Arc::new(Mutex::new((
+            Bfc::new(BfcOptions::growing_to(1 << 40)),
+            MockDevice::new(1 << 40),
+        )));
+        let releases: Arc<Vec<AtomicU32>> =
+            Arc::new((0..THREADS * EACH).map(|_| AtomicU32::new(0)).collect());
         let mut manager = SharedManager::new(Sluggish::default(), ManagerOptions::default());
         if has_poller {
             manager.start_poller();
@@ -83,8 +89,9 @@ fn every_payload_is_released_exactly_once() {
             .unwrap();
         };
         std::thread::scope(|scope| {
-            (0..THREADS)
-                .for_each(|thread| drop(scope.spawn(move || (thread * EACH..(thread + 1) * EACH).for_each(hand_over))))
+            (0..THREADS).for_each(|thread| {
+                drop(scope.spawn(move || (thread * EACH..(thread + 1) * EACH).for_each(hand_over)))
+            })
         });
         drop(manager);
         assert!(releases.iter().all(|count| count.load(Ordering::Relaxed) == 1));

@@ -1,7 +1,10 @@
 //! Small matrices, one in each lane. Lanes choose their own pivots, so rows are swapped under masks.
 
 use crate::lanes::{MAX_LANES, Real, Vector, vectorized};
-use crate::lanes::{load_transposed, negated, plus_product, quotient, size, splat, store_rows, swap_where, transposed};
+use crate::lanes::{
+    load_transposed, negated, plus_product, quotient, size, splat, store_rows, swap_where,
+    transposed,
+};
 use fearless_simd::prelude::*;
 
 const MAX_ORDER: usize = 32;
@@ -9,16 +12,23 @@ const MAX_ORDER: usize = 32;
 const MAX_GROUP_BYTES: usize = 40 << 10;
 
 pub fn suits<R: Real, const P: usize>(n: usize) -> bool {
-    n <= MAX_ORDER && n * n * P * vectorized!(simd => size_of_val(&splat::<_, R>(simd, 0))) <= MAX_GROUP_BYTES
+    n <= MAX_ORDER
+        && n * n * P * vectorized!(simd => size_of_val(&splat::<_, R>(simd, 0))) <= MAX_GROUP_BYTES
 }
 
-pub fn invert<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut [R], info: &mut [i32]) {
+pub fn invert<R: Real, const P: usize>(
+    matrices: &[R],
+    n: usize,
+    inverses: &mut [R],
+    info: &mut [i32],
+) {
     let (length, whole) = (n * n * P, info.len() / MAX_LANES * MAX_LANES);
     let (inverses, last_inverses) = inverses.split_at_mut(whole * length);
     let (info, last_info) = info.split_at_mut(whole);
     invert_groups::<R, P>(&matrices[..whole * length], n, inverses, info);
     if !last_info.is_empty() {
-        let padded: Vec<R> = matrices[whole * length..].iter().copied().cycle().take(MAX_LANES * length).collect();
+        let padded: Vec<R> =
+            matrices[whole * length..].iter().copied().cycle().take(MAX_LANES * length).collect();
         let (mut inverses, mut info) = (padded.clone(), [0; MAX_LANES]);
         invert_groups::<R, P>(&padded, n, &mut inverses, &mut info);
         last_inverses.copy_from_slice(&inverses[..last_inverses.len()]);
@@ -27,7 +37,12 @@ pub fn invert<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut 
 }
 
 #[inline(never)]
-fn invert_groups<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut [R], info: &mut [i32]) {
+fn invert_groups<R: Real, const P: usize>(
+    matrices: &[R],
+    n: usize,
+    inverses: &mut [R],
+    info: &mut [i32],
+) {
     // With the order known and the steps written out, the commonest cases have no loops left.
     vectorized!(simd => {
         let zero = [splat::<_, R>(simd, 0); P];
@@ -54,7 +69,8 @@ fn in_groups<S: Simd, R: Real, const P: usize, const UNROLLED: usize>(
         pivot_rows: [splat::<S, R>(simd, 0); MAX_ORDER],
         pivots: [[splat::<S, R>(simd, 0); P]; MAX_ORDER],
     };
-    let groups = matrices.chunks_exact(lanes * length).zip(inverses.chunks_exact_mut(lanes * length));
+    let groups =
+        matrices.chunks_exact(lanes * length).zip(inverses.chunks_exact_mut(lanes * length));
     for ((matrices, inverses), info) in groups.zip(info.chunks_exact_mut(lanes)) {
         gather(simd, matrices, entries.as_flattened_mut());
         if UNROLLED >= 4 {
@@ -83,14 +99,18 @@ fn gather<S: Simd, R: Real>(simd: S, matrices: &[R], parts: &mut [Vector<R, S>])
     let (lanes, length) = (Vector::<R, S>::LEN, parts.len());
     if length < lanes {
         for (lane, matrix) in matrices.chunks_exact(length).enumerate() {
-            parts.iter_mut().zip(matrix).for_each(|(part, &value)| part.as_mut_slice()[lane] = value);
+            parts
+                .iter_mut()
+                .zip(matrix)
+                .for_each(|(part, &value)| part.as_mut_slice()[lane] = value);
         }
         return;
     }
     for square in 0..length.div_ceil(lanes) {
         // The last square overlaps the one before, rather than run past the end.
         let start = (square * lanes).min(length - lanes);
-        parts[start..][..lanes].copy_from_slice(&load_transposed(simd, &matrices[start..], length)[..lanes]);
+        parts[start..][..lanes]
+            .copy_from_slice(&load_transposed(simd, &matrices[start..], length)[..lanes]);
     }
 }
 
@@ -104,7 +124,8 @@ fn scatter<S: Simd, R: Real>(simd: S, parts: &[Vector<R, S>], matrices: &mut [R]
         return;
     }
     for square in 0..length.div_ceil(lanes) {
-        let (start, mut rows) = ((square * lanes).min(length - lanes), [splat::<S, R>(simd, 0); MAX_LANES]);
+        let (start, mut rows) =
+            ((square * lanes).min(length - lanes), [splat::<S, R>(simd, 0); MAX_LANES]);
         rows[..lanes].copy_from_slice(&parts[start..][..lanes]);
         store_rows(transposed(rows), &mut matrices[start..], length);
     }
@@ -123,7 +144,8 @@ fn swap_up_pivots<S: Simd, R: Real, const P: usize>(
     for row in k + 1..n {
         let candidate = size(below[(row - k - 1) * n + k]);
         let wins = candidate.simd_gt(largest);
-        (largest, chosen) = (wins.select(candidate, largest), wins.select(splat::<S, R>(simd, row as i8), chosen));
+        (largest, chosen) =
+            (wins.select(candidate, largest), wins.select(splat::<S, R>(simd, row as i8), chosen));
     }
     for row in k + 1..n {
         let mask = chosen.simd_eq(splat::<S, R>(simd, row as i8));
@@ -157,7 +179,11 @@ fn eliminate<S: Simd, R: Real, const P: usize>(
     pivot_row[k][0] = splat::<S, R>(simd, 1);
     let divisor = negated(pivot);
     for index in 0..n - 1 {
-        let row = if index < k { &mut above[index * n..][..n] } else { &mut below[(index - k) * n..][..n] };
+        let row = if index < k {
+            &mut above[index * n..][..n]
+        } else {
+            &mut below[(index - k) * n..][..n]
+        };
         let factor = quotient(std::mem::replace(&mut row[k], zero), divisor);
         for (entry, &other) in row.iter_mut().zip(&*pivot_row) {
             *entry = plus_product(*entry, factor, other);
@@ -187,7 +213,9 @@ impl<S: Simd, R: Real, const P: usize> Notes<S, R, P> {
         for k in (0..n).rev() {
             let is_zero = size(self.pivots[k]).simd_eq(splat::<S, R>(simd, 0));
             if is_zero.any_true() {
-                (0..info.len()).filter(|&lane| is_zero.test(lane)).for_each(|lane| info[lane] = k as i32 + 1);
+                (0..info.len())
+                    .filter(|&lane| is_zero.test(lane))
+                    .for_each(|lane| info[lane] = k as i32 + 1);
             }
         }
     }

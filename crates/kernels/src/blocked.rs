@@ -5,8 +5,8 @@
 
 use crate::Effort;
 use crate::lanes::{
-    MAX_LANES, Real, Vector, load_transposed, negated, plus_product, quotient, replaced, size, splat, store_rows,
-    vectorized,
+    MAX_LANES, Real, Vector, load_transposed, negated, plus_product, quotient, replaced, size,
+    splat, store_rows, vectorized,
 };
 use crate::planes::{Planes, padded};
 use crate::product::add_product;
@@ -76,16 +76,29 @@ pub fn invert<R: Real, const P: usize>(
                 (32, 16) if P == 1 => space.eliminate_panel(simd, Sizes { order: 32, stride: 32, depth: 16 }, first),
                 _ => space.eliminate_panel(simd, Sizes { order, stride: space.matrix.stride, depth }, first),
             });
-            add_product(&mut space.matrix, (&space.panel, &space.pivot_rows), (order, depth), effort.threads);
+            add_product(
+                &mut space.matrix,
+                (&space.panel, &space.pivot_rows),
+                (order, depth),
+                effort.threads,
+            );
             effort.report((index as f64 + (first + depth) as f64 / n as f64) / count as f64);
         }
-        info[index] = space.pivots.iter().position(|pivot| *pivot == [R::zero(); P]).map_or(0, |k| k as i32 + 1);
+        info[index] = space
+            .pivots
+            .iter()
+            .position(|pivot| *pivot == [R::zero(); P])
+            .map_or(0, |k| k as i32 + 1);
         vectorized!(simd => space.finish(simd, inverse));
     }
 }
 
 #[inline(always)]
-fn load<S: Simd, R: Real, const P: usize>(simd: S, planes: &[&mut [R]; P], at: usize) -> [Vector<R, S>; P] {
+fn load<S: Simd, R: Real, const P: usize>(
+    simd: S,
+    planes: &[&mut [R]; P],
+    at: usize,
+) -> [Vector<R, S>; P] {
     let mut number = [splat::<S, R>(simd, 0); P];
     for part in 0..P {
         number[part] = Vector::<R, S>::from_slice(simd, &planes[part][at..][..Vector::<R, S>::LEN]);
@@ -94,7 +107,11 @@ fn load<S: Simd, R: Real, const P: usize>(simd: S, planes: &[&mut [R]; P], at: u
 }
 
 #[inline(always)]
-fn store<S: Simd, R: Real, const P: usize>(number: [Vector<R, S>; P], planes: &mut [&mut [R]; P], at: usize) {
+fn store<S: Simd, R: Real, const P: usize>(
+    number: [Vector<R, S>; P],
+    planes: &mut [&mut [R]; P],
+    at: usize,
+) {
     for part in 0..P {
         number[part].store_slice(&mut planes[part][at..][..Vector::<R, S>::LEN]);
     }
@@ -133,7 +150,8 @@ fn pivot_row<S: Simd, R: Real, const P: usize>(
     order: usize,
 ) -> usize {
     let lanes = Vector::<R, S>::LEN;
-    let (mut largest, mut chosen) = (splat::<S, R>(simd, 0), Vector::<R, S>::splat(simd, R::counting(k)));
+    let (mut largest, mut chosen) =
+        (splat::<S, R>(simd, 0), Vector::<R, S>::splat(simd, R::counting(k)));
     for vector in k / lanes..order / lanes {
         let rows = row_numbers::<S, R>(simd, vector * lanes);
         let sizes = rows
@@ -155,7 +173,8 @@ impl<R: Real, const P: usize> Workspace<R, P> {
         for (matrix, panel) in self.matrix.parts_mut().into_iter().zip(self.panel.parts_mut()) {
             for row in (0..order).step_by(lanes) {
                 for column in (0..depth).step_by(lanes) {
-                    let square = load_transposed(simd, &matrix[row * stride + first + column..], stride);
+                    let square =
+                        load_transposed(simd, &matrix[row * stride + first + column..], stride);
                     store_rows(square, &mut panel[column * stride + row..], stride);
                 }
             }
@@ -171,12 +190,21 @@ impl<R: Real, const P: usize> Workspace<R, P> {
 
     /// Moves row `chosen` to `pivot_rows`, and row `k` into its place.
     #[inline(always)]
-    fn take_row<S: Simd>(&mut self, simd: S, sizes: Sizes, (k, chosen): (usize, usize), line: usize) {
+    fn take_row<S: Simd>(
+        &mut self,
+        simd: S,
+        sizes: Sizes,
+        (k, chosen): (usize, usize),
+        line: usize,
+    ) {
         let (Sizes { order, stride, .. }, lanes) = (sizes, Vector::<R, S>::LEN);
         let (mut matrix, mut taken) = (self.matrix.parts_mut(), self.pivot_rows.parts_mut());
         for vector in 0..order / lanes {
-            let [upper, lower, target] =
-                [k * stride + vector * lanes, chosen * stride + vector * lanes, line * stride + vector * lanes];
+            let [upper, lower, target] = [
+                k * stride + vector * lanes,
+                chosen * stride + vector * lanes,
+                line * stride + vector * lanes,
+            ];
             store(load(simd, &matrix, lower), &mut taken, target);
             store(load(simd, &matrix, upper), &mut matrix, lower);
             store([splat::<S, R>(simd, 0); P], &mut matrix, upper);
@@ -187,14 +215,23 @@ impl<R: Real, const P: usize> Workspace<R, P> {
 
     /// The rows are swapped under masks, since a vector load would stall behind a scalar store.
     #[inline(always)]
-    fn eliminate_column<S: Simd>(&mut self, simd: S, sizes: Sizes, (k, chosen): (usize, usize), line: usize) {
+    fn eliminate_column<S: Simd>(
+        &mut self,
+        simd: S,
+        sizes: Sizes,
+        (k, chosen): (usize, usize),
+        line: usize,
+    ) {
         let (Sizes { order, stride, depth }, lanes) = (sizes, Vector::<R, S>::LEN);
-        let (mut panel, swapped) =
-            (self.panel.parts_mut().map(|plane| &mut plane[..depth * stride]), &mut self.swapped[..depth]);
+        let (mut panel, swapped) = (
+            self.panel.parts_mut().map(|plane| &mut plane[..depth * stride]),
+            &mut self.swapped[..depth],
+        );
         assert!(k < order && chosen < order, "one check here spares one in every turn below");
         for (column, [upper, lower]) in swapped.iter_mut().enumerate() {
             for part in 0..P {
-                (upper[part], lower[part]) = (panel[part][column * stride + k], panel[part][column * stride + chosen]);
+                (upper[part], lower[part]) =
+                    (panel[part][column * stride + k], panel[part][column * stride + chosen]);
             }
         }
         let [upper, pivot] = swapped[line];
@@ -202,22 +239,40 @@ impl<R: Real, const P: usize> Workspace<R, P> {
         let (divisor, zero) = (negated(everywhere(simd, pivot)), [splat::<S, R>(simd, 0); P]);
         for vector in 0..order / lanes {
             let (row, rows) = (vector * lanes, row_numbers::<S, R>(simd, vector * lanes));
-            let (is_k, is_chosen) = (rows.simd_eq(R::counting(k)), rows.simd_eq(R::counting(chosen)));
-            let own = replaced(load(simd, &panel, line * stride + row), is_chosen, everywhere(simd, upper));
+            let (is_k, is_chosen) =
+                (rows.simd_eq(R::counting(k)), rows.simd_eq(R::counting(chosen)));
+            let own = replaced(
+                load(simd, &panel, line * stride + row),
+                is_chosen,
+                everywhere(simd, upper),
+            );
             let factors = replaced(quotient(own, divisor), is_k, zero);
             if order <= 4 * lanes || vector == k / lanes || vector == chosen / lanes {
                 for (column, &[upper, lower]) in swapped.iter().enumerate() {
                     let (at, lower) = (column * stride + row, everywhere(simd, lower));
-                    let entries = replaced(load(simd, &panel, at), is_chosen, everywhere(simd, upper));
-                    store(plus_product(replaced(entries, is_k, lower), factors, lower), &mut panel, at);
+                    let entries =
+                        replaced(load(simd, &panel, at), is_chosen, everywhere(simd, upper));
+                    store(
+                        plus_product(replaced(entries, is_k, lower), factors, lower),
+                        &mut panel,
+                        at,
+                    );
                 }
             } else {
                 for (column, &[_, lower]) in swapped.iter().enumerate() {
                     let at = column * stride + row;
-                    store(plus_product(load(simd, &panel, at), factors, everywhere(simd, lower)), &mut panel, at);
+                    store(
+                        plus_product(load(simd, &panel, at), factors, everywhere(simd, lower)),
+                        &mut panel,
+                        at,
+                    );
                 }
             }
-            store(replaced(factors, is_k, everywhere(simd, one::<R, P>())), &mut panel, line * stride + row);
+            store(
+                replaced(factors, is_k, everywhere(simd, one::<R, P>())),
+                &mut panel,
+                line * stride + row,
+            );
         }
     }
 
@@ -237,7 +292,8 @@ impl<R: Real, const P: usize> Workspace<R, P> {
             for (column, origins) in (0..).step_by(lanes).zip(self.origins.chunks(lanes)) {
                 let mut squares = [[zero[0]; MAX_LANES]; P];
                 for part in 0..P {
-                    squares[part] = load_transposed(simd, &matrix[part][first * stride + column..], stride);
+                    squares[part] =
+                        load_transposed(simd, &matrix[part][first * stride + column..], stride);
                 }
                 for (lane, &origin) in origins.iter().enumerate() {
                     let entries: [_; P] = std::array::from_fn(|part| squares[part][lane]);
@@ -252,7 +308,9 @@ impl<R: Real, const P: usize> Workspace<R, P> {
             }
         }
         for (part, plane) in matrix.iter().enumerate() {
-            for (row, line) in inverse.as_chunks_mut::<P>().0.chunks_exact_mut(n).zip(plane.chunks_exact(stride)) {
+            for (row, line) in
+                inverse.as_chunks_mut::<P>().0.chunks_exact_mut(n).zip(plane.chunks_exact(stride))
+            {
                 for (to, &from) in row.iter_mut().zip(line) {
                     to[part] = from;
                 }

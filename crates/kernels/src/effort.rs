@@ -15,7 +15,10 @@ pub struct Effort<'a> {
 impl<'a> Effort<'a> {
     /// WebAssembly has one thread, whatever is asked.
     pub fn on_threads(threads: usize) -> Self {
-        Self { threads: if cfg!(target_family = "wasm") { 1 } else { threads.max(1) }, on_progress: None }
+        Self {
+            threads: if cfg!(target_family = "wasm") { 1 } else { threads.max(1) },
+            on_progress: None,
+        }
     }
 
     /// As many threads as the system says can run at once.
@@ -65,7 +68,10 @@ impl<'a> Effort<'a> {
         }
         std::thread::scope(|scope| {
             for _ in 1..workers {
-                scope.spawn(|| std::iter::from_fn(take).for_each(|(_, task)| work(task, Effort::on_threads(within))));
+                scope.spawn(|| {
+                    std::iter::from_fn(take)
+                        .for_each(|(_, task)| work(task, Effort::on_threads(within)))
+                });
             }
             lead();
         });

@@ -8,7 +8,9 @@ use fearless_simd::prelude::*;
 /// The most lanes that any vector has.
 pub const MAX_LANES: usize = 16;
 
-pub trait Real: SimdFloatElement + num_traits::Float + bytemuck::Pod + Into<f64> + Send + Sync {
+pub trait Real:
+    SimdFloatElement + num_traits::Float + bytemuck::Pod + Into<f64> + Send + Sync
+{
     /// Exact for the number of any row.
     fn counting(number: usize) -> Self;
 }
@@ -64,7 +66,11 @@ pub fn size<S: Simd, V: SimdFloat<S>, const P: usize>(number: [V; P]) -> V {
 }
 
 #[inline(always)]
-pub fn plus_product<S: Simd, V: SimdFloat<S>, const P: usize>(mut sum: [V; P], a: [V; P], b: [V; P]) -> [V; P] {
+pub fn plus_product<S: Simd, V: SimdFloat<S>, const P: usize>(
+    mut sum: [V; P],
+    a: [V; P],
+    b: [V; P],
+) -> [V; P] {
     sum[0] = a[0].mul_add(b[0], sum[0]);
     if P == 2 {
         sum[0] = (-a[P - 1]).mul_add(b[P - 1], sum[0]);
@@ -75,13 +81,17 @@ pub fn plus_product<S: Simd, V: SimdFloat<S>, const P: usize>(mut sum: [V; P], a
 
 /// A true division, so that equal rows cancel exactly. Complex parts are scaled first, lest their squares overflow.
 #[inline(always)]
-pub fn quotient<S: Simd, V: SimdFloat<S>, const P: usize>(mut number: [V; P], divisor: [V; P]) -> [V; P] {
+pub fn quotient<S: Simd, V: SimdFloat<S>, const P: usize>(
+    mut number: [V; P],
+    divisor: [V; P],
+) -> [V; P] {
     if P == 1 {
         number[0] /= divisor[0];
         return number;
     }
     let scale = size(divisor).recip();
-    let (a, b, c, d) = (number[0] * scale, number[P - 1] * scale, divisor[0] * scale, divisor[P - 1] * scale);
+    let (a, b, c, d) =
+        (number[0] * scale, number[P - 1] * scale, divisor[0] * scale, divisor[P - 1] * scale);
     let norm = c * c + d * d;
     (number[0], number[P - 1]) = ((a * c + b * d) / norm, (b * c - a * d) / norm);
     number
@@ -96,7 +106,11 @@ pub fn negated<S: Simd, V: SimdFloat<S>, const P: usize>(mut number: [V; P]) -> 
 }
 
 #[inline(always)]
-pub fn replaced<S: Simd, V: SimdFloat<S>, const P: usize>(mut number: [V; P], mask: V::Mask, by: [V; P]) -> [V; P] {
+pub fn replaced<S: Simd, V: SimdFloat<S>, const P: usize>(
+    mut number: [V; P],
+    mask: V::Mask,
+    by: [V; P],
+) -> [V; P] {
     for part in 0..P {
         number[part] = mask.select(by[part], number[part]);
     }
@@ -105,7 +119,11 @@ pub fn replaced<S: Simd, V: SimdFloat<S>, const P: usize>(mut number: [V; P], ma
 
 /// Exchanges two numbers in the lanes of the mask.
 #[inline(always)]
-pub fn swap_where<S: Simd, V: SimdFloat<S>, const P: usize>(mask: V::Mask, a: &mut [V; P], b: &mut [V; P]) {
+pub fn swap_where<S: Simd, V: SimdFloat<S>, const P: usize>(
+    mask: V::Mask,
+    a: &mut [V; P],
+    b: &mut [V; P],
+) {
     (*a, *b) = (replaced(*a, mask, *b), replaced(*b, mask, *a));
 }
 
@@ -115,7 +133,8 @@ pub fn transposed<S: Simd, V: SimdFloat<S>>(mut rows: [V; MAX_LANES]) -> [V; MAX
     for _ in 0..V::LEN.ilog2() {
         let before = rows;
         for pair in 0..V::LEN / 2 {
-            (rows[2 * pair], rows[2 * pair + 1]) = before[pair].interleave(before[pair + V::LEN / 2]);
+            (rows[2 * pair], rows[2 * pair + 1]) =
+                before[pair].interleave(before[pair + V::LEN / 2]);
         }
     }
     rows
@@ -123,7 +142,11 @@ pub fn transposed<S: Simd, V: SimdFloat<S>>(mut rows: [V; MAX_LANES]) -> [V; MAX
 
 /// The columns of the square that begins `source`, whose rows are `stride` apart.
 #[inline(always)]
-pub fn load_transposed<S: Simd, R: Real>(simd: S, source: &[R], stride: usize) -> [Vector<R, S>; MAX_LANES] {
+pub fn load_transposed<S: Simd, R: Real>(
+    simd: S,
+    source: &[R],
+    stride: usize,
+) -> [Vector<R, S>; MAX_LANES] {
     let (mut rows, lanes) = ([splat::<S, R>(simd, 0); MAX_LANES], Vector::<R, S>::LEN);
     for (index, row) in rows[..lanes].iter_mut().enumerate() {
         *row = Vector::<R, S>::from_slice(simd, &source[index * stride..][..lanes]);
@@ -132,7 +155,11 @@ pub fn load_transposed<S: Simd, R: Real>(simd: S, source: &[R], stride: usize) -
 }
 
 #[inline(always)]
-pub fn store_rows<S: Simd, V: SimdFloat<S>>(rows: [V; MAX_LANES], target: &mut [V::Element], stride: usize) {
+pub fn store_rows<S: Simd, V: SimdFloat<S>>(
+    rows: [V; MAX_LANES],
+    target: &mut [V::Element],
+    stride: usize,
+) {
     for (index, row) in rows[..V::LEN].iter().enumerate() {
         row.store_slice(&mut target[index * stride..][..V::LEN]);
     }

@@ -36,13 +36,25 @@ pub trait Element: Pod + sealed::Sealed {
     ///
     /// # Panics
     /// If the lengths of the slices disagree.
-    fn invert(matrices: &[Self], n: usize, inverses: &mut [Self], info: &mut [i32], effort: Effort<'_>);
+    fn invert(
+        matrices: &[Self],
+        n: usize,
+        inverses: &mut [Self],
+        info: &mut [i32],
+        effort: Effort<'_>,
+    );
 
     /// Measures each inverse against its matrix, in double precision.
     ///
     /// # Panics
     /// If the lengths of the slices disagree.
-    fn measure(matrices: &[Self], n: usize, inverses: &[Self], accuracy: &mut [Accuracy], effort: Effort<'_>);
+    fn measure(
+        matrices: &[Self],
+        n: usize,
+        inverses: &[Self],
+        accuracy: &mut [Accuracy],
+        effort: Effort<'_>,
+    );
 }
 
 mod sealed {
@@ -69,14 +81,26 @@ macro_rules! elements {
 }
 elements!(f32: 1 of f32, f64: 1 of f64, Complex<f32>: 2 of f32, Complex<f64>: 2 of f64);
 
-fn invert<R: Real, const P: usize>(matrices: &[R], n: usize, inverses: &mut [R], info: &mut [i32], effort: Effort<'_>) {
+fn invert<R: Real, const P: usize>(
+    matrices: &[R],
+    n: usize,
+    inverses: &mut [R],
+    info: &mut [i32],
+    effort: Effort<'_>,
+) {
     let length = n * n * P;
-    assert!(matrices.len() == info.len() * length && inverses.len() == matrices.len(), "one info for each matrix");
+    assert!(
+        matrices.len() == info.len() * length && inverses.len() == matrices.len(),
+        "one info for each matrix"
+    );
     if matrices.is_empty() {
         return info.fill(0);
     }
     let share = effort.share(n, info.len());
-    let tasks = matrices.chunks(share * length).zip(inverses.chunks_mut(share * length)).zip(info.chunks_mut(share));
+    let tasks = matrices
+        .chunks(share * length)
+        .zip(inverses.chunks_mut(share * length))
+        .zip(info.chunks_mut(share));
     effort.spread(tasks, |((matrices, inverses), info), effort| match across::suits::<R, P>(n) {
         true => across::invert::<R, P>(matrices, n, inverses, info),
         false => blocked::invert::<R, P>(matrices, n, inverses, info, effort),

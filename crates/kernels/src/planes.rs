@@ -25,7 +25,11 @@ impl<R: Real, const P: usize> Planes<R, P> {
         // Lines a power of two apart would compete for the same few places in the cache.
         let stride = padded(n) + if padded(n).is_multiple_of(128) { MAX_LANES } else { 0 };
         let length = lines * stride * size_of::<R>() / size_of::<CacheLine>();
-        Self { parts: std::array::from_fn(|_| bytemuck::zeroed_vec(length)), stride, real: PhantomData }
+        Self {
+            parts: std::array::from_fn(|_| bytemuck::zeroed_vec(length)),
+            stride,
+            real: PhantomData,
+        }
     }
 
     pub fn parts(&self) -> [&[R]; P] {

@@ -20,14 +20,18 @@ pub fn add_product<R: Real, const P: usize>(
     for (part, plane) in sum.parts_mut().into_iter().enumerate() {
         let add_band = |(index, sum): (usize, &mut [R]), _: Effort<'_>| {
             for left in 0..P {
-                let [columns, rows] =
-                    [columns.parts()[left], rows.parts()[left ^ part]].map(|of| &of[..depth * stride]);
+                let [columns, rows] = [columns.parts()[left], rows.parts()[left ^ part]]
+                    .map(|of| &of[..depth * stride]);
                 // i × i = −1.
                 let subtracts = left == 1 && part == 0;
-                add_real(sum, &Factors { columns, rows, stride, order, first_row: index * band, subtracts });
+                add_real(
+                    sum,
+                    &Factors { columns, rows, stride, order, first_row: index * band, subtracts },
+                );
             }
         };
-        Effort::on_threads(threads).spread(plane[..order * stride].chunks_mut(band * stride).enumerate(), add_band);
+        Effort::on_threads(threads)
+            .spread(plane[..order * stride].chunks_mut(band * stride).enumerate(), add_band);
     }
 }
 

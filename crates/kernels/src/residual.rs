@@ -28,19 +28,32 @@ pub fn measure<R: Real, const P: usize>(
     effort: Effort<'_>,
 ) {
     let length = n * n * P;
-    assert!(matrices.len() == accuracy.len() * length && inverses.len() == matrices.len(), "one place for each matrix");
+    assert!(
+        matrices.len() == accuracy.len() * length && inverses.len() == matrices.len(),
+        "one place for each matrix"
+    );
     if matrices.is_empty() {
         return accuracy.fill(Accuracy::default());
     }
     let share = effort.share(n, accuracy.len());
-    let tasks = matrices.chunks(share * length).zip(inverses.chunks(share * length)).zip(accuracy.chunks_mut(share));
+    let tasks = matrices
+        .chunks(share * length)
+        .zip(inverses.chunks(share * length))
+        .zip(accuracy.chunks_mut(share));
     effort.spread(tasks, |((matrices, inverses), accuracy), effort| {
-        let [mut sum, mut columns, mut rows] = [padded(n), DEPTH, DEPTH].map(|lines| Planes::<f64, P>::new(lines, n));
+        let [mut sum, mut columns, mut rows] =
+            [padded(n), DEPTH, DEPTH].map(|lines| Planes::<f64, P>::new(lines, n));
         let (stride, count, mut totals) = (sum.stride, accuracy.len(), vec![0.0; n]);
-        for (index, (matrix, inverse)) in matrices.chunks(length).zip(inverses.chunks(length)).enumerate() {
+        for (index, (matrix, inverse)) in
+            matrices.chunks(length).zip(inverses.chunks(length)).enumerate()
+        {
             let [matrix, inverse] = [matrix, inverse].map(|of| of.as_chunks::<P>().0);
             sum.parts_mut().into_iter().for_each(|plane| plane[..n * stride].fill(0.0));
-            sum.parts_mut()[0].iter_mut().step_by(stride + 1).take(n).for_each(|diagonal| *diagonal = -1.0);
+            sum.parts_mut()[0]
+                .iter_mut()
+                .step_by(stride + 1)
+                .take(n)
+                .for_each(|diagonal| *diagonal = -1.0);
             if n < MIN_BLOCKED {
                 add_small_product(&mut sum, inverse, matrix, n);
             }
@@ -51,7 +64,8 @@ pub fn measure<R: Real, const P: usize>(
                 add_product(&mut sum, (&columns, &rows), (padded(n), depth), effort.threads);
                 effort.report((index as f64 + (first + depth) as f64 / n as f64) / count as f64);
             }
-            let [a, x] = [matrix, inverse].map(|of| norm(&mut totals, |i, j| of[i * n + j].map(Into::into)));
+            let [a, x] =
+                [matrix, inverse].map(|of| norm(&mut totals, |i, j| of[i * n + j].map(Into::into)));
             let difference = sum.parts();
             let residual = norm(&mut totals, |i, j| difference.map(|plane| plane[i * stride + j]));
             accuracy[index] = Accuracy { condition: a * x, residual };
@@ -68,12 +82,20 @@ fn fill_lines<R: Real, const P: usize>(
     let stride = planes.stride;
     for (part, plane) in planes.parts_mut().into_iter().enumerate() {
         for (line, values) in plane.chunks_exact_mut(stride).take(depth).enumerate() {
-            values[..n].iter_mut().enumerate().for_each(|(place, value)| *value = entry(line, place)[part].into());
+            values[..n]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(place, value)| *value = entry(line, place)[part].into());
         }
     }
 }
 
-fn add_small_product<R: Real, const P: usize>(sum: &mut Planes<f64, P>, left: &[[R; P]], right: &[[R; P]], n: usize) {
+fn add_small_product<R: Real, const P: usize>(
+    sum: &mut Planes<f64, P>,
+    left: &[[R; P]],
+    right: &[[R; P]],
+    n: usize,
+) {
     let (stride, sum) = (sum.stride, sum.parts_mut());
     for (i, row) in left.chunks_exact(n).enumerate() {
         for (a, others) in row.iter().zip(right.chunks_exact(n)) {
@@ -91,10 +113,14 @@ fn add_small_product<R: Real, const P: usize>(sum: &mut Planes<f64, P>, left: &[
 
 /// The largest sum of moduli down a column. `totals` has a place for each.
 fn norm<const P: usize>(totals: &mut [f64], entry: impl Fn(usize, usize) -> [f64; P]) -> f64 {
-    let modulus = |parts: [f64; P]| if P == 1 { parts[0].abs() } else { parts[0].hypot(parts[P - 1]) };
+    let modulus =
+        |parts: [f64; P]| if P == 1 { parts[0].abs() } else { parts[0].hypot(parts[P - 1]) };
     totals.fill(0.0);
     for i in 0..totals.len() {
         totals.iter_mut().enumerate().for_each(|(j, total)| *total += modulus(entry(i, j)));
     }
-    totals.iter().fold(0.0, |largest, &total| if total > largest || total.is_nan() { total } else { largest })
+    totals.iter().fold(
+        0.0,
+        |largest, &total| if total > largest || total.is_nan() { total } else { largest },
+    )
 }

@@ -49,14 +49,20 @@ impl Source {
             Self::Measure(measure) => Answer::Quantity(measure.of(run)?),
             Self::Holds(bound) => text(if bound.judge(run, run)?.0 { "yes" } else { "no" }),
             Self::Printed(label) => {
-                let rest = run.recording.output().lines().find_map(|line| line.strip_prefix(label.as_str()));
+                let rest = run
+                    .recording
+                    .output()
+                    .lines()
+                    .find_map(|line| line.strip_prefix(label.as_str()));
                 text(rest.ok_or_else(|| format!("no printed line begins with {}", quoted(label)))?)
             }
             Self::Error => match run.report.problem.as_ref().map(|problem| &problem.kind) {
                 Some(ProblemKind::Exception(class)) => text(class),
                 _ => text("none"),
             },
-            Self::Hazard => text(run.recording.hazards().first().map_or("none", |hazard| hazard.kind.name())),
+            Self::Hazard => {
+                text(run.recording.hazards().first().map_or("none", |hazard| hazard.kind.name()))
+            }
         })
     }
 }
@@ -79,12 +85,15 @@ impl Answer {
             Self::Text(truth) => {
                 let (ours, theirs) = (words(truth), words(typed));
                 let is_same = |ours: &str, theirs: &str| {
-                    ours == theirs || Quantity::parse(ours, 1000.0).is_some_and(|ours| is_near(theirs, ours))
+                    ours == theirs
+                        || Quantity::parse(ours, 1000.0).is_some_and(|ours| is_near(theirs, ours))
                 };
                 let is_list = truth.contains(", ");
                 (!is_list && is_same(truth, typed))
-                    || (ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| is_same(a, b)))
-                    || (!truth.contains(|c: char| c.is_ascii_digit()) && letters(&ours) == letters(&theirs))
+                    || (ours.len() == theirs.len()
+                        && ours.iter().zip(&theirs).all(|(a, b)| is_same(a, b)))
+                    || (!truth.contains(|c: char| c.is_ascii_digit())
+                        && letters(&ours) == letters(&theirs))
             }
         }
     }
@@ -111,20 +120,26 @@ fn is_near(typed: &str, truth: Quantity) -> bool {
         let slack = TOLERANCE * truth.value.abs();
         match (truth.unit, typed.unit) {
             (Unit::Share, Unit::Share) => is_within(typed.value, TOLERANCE),
-            (Unit::Share, Unit::Plain) => [1.0, 100.0].iter().any(|whole| is_within(typed.value / whole, TOLERANCE)),
+            (Unit::Share, Unit::Plain) => {
+                [1.0, 100.0].iter().any(|whole| is_within(typed.value / whole, TOLERANCE))
+            }
             (Unit::Nanoseconds, Unit::Nanoseconds) => is_within(typed.value, slack),
-            (Unit::Plain, Unit::Plain) if truth.value.fract() != 0.0 => is_within(typed.value, slack),
+            (Unit::Plain, Unit::Plain) if truth.value.fract() != 0.0 => {
+                is_within(typed.value, slack)
+            }
             (Unit::Bytes | Unit::Plain, Unit::Bytes | Unit::Plain) => {
                 is_within(typed.value, if is_scaled { slack } else { 0.0 })
             }
             _ => false,
         }
     };
-    let is_scaled = typed.to_lowercase().contains(['k', 'm', 'g']) || typed.to_lowercase().contains("tib");
+    let is_scaled =
+        typed.to_lowercase().contains(['k', 'm', 'g']) || typed.to_lowercase().contains("tib");
     let readings = [1024.0, 1000.0].map(|kilo| Quantity::parse(typed, kilo));
     // A count may name what it counts, as in `9 times`.
-    let is_noun =
-        |word: &str| truth.unit == Unit::Plain && readings[0].is_none() && word.chars().all(char::is_alphabetic);
+    let is_noun = |word: &str| {
+        truth.unit == Unit::Plain && readings[0].is_none() && word.chars().all(char::is_alphabetic)
+    };
     let counted = typed
         .trim()
         .rsplit_once(' ')
@@ -141,7 +156,9 @@ mod tests {
     fn assert_judges(truth: Answer, right: &[&str], wrong: &[&str]) {
         assert!(truth.accepts(&truth.text()), "{}", truth.text());
         right.iter().for_each(|typed| assert!(truth.accepts(typed), "{typed} is {}", truth.text()));
-        wrong.iter().for_each(|typed| assert!(!truth.accepts(typed), "{typed} is not {}", truth.text()));
+        wrong
+            .iter()
+            .for_each(|typed| assert!(!truth.accepts(typed), "{typed} is not {}", truth.text()));
     }
 
     fn measured(value: f64, unit: Unit) -> Answer {
@@ -150,9 +167,23 @@ mod tests {
 
     #[test]
     fn quantities_are_taken_as_people_type_them() {
-        let right =
-            ["2 MiB", "2", "2mib", " 2,097,152 ", "2 097 152 bytes", "2048 KiB", "2 MB", "2.1MB", "2,0 MiB", "2M."];
-        assert_judges(measured(2_097_152.0, Unit::Bytes), &right, &["3", "2,097,151", "2 GiB", "2 ms", "", "nan"]);
+        let right = [
+            "2 MiB",
+            "2",
+            "2mib",
+            " 2,097,152 ",
+            "2 097 152 bytes",
+            "2048 KiB",
+            "2 MB",
+            "2.1MB",
+            "2,0 MiB",
+            "2M.",
+        ];
+        assert_judges(
+            measured(2_097_152.0, Unit::Bytes),
+            &right,
+            &["3", "2,097,151", "2 GiB", "2 ms", "", "nan"],
+        );
         assert_judges(measured(5_632.0, Unit::Bytes), &["5632", "5.5 KiB"], &["5,600 B", "5 KiB"]);
         assert_judges(
             measured(1_000.0, Unit::Plain),
@@ -171,7 +202,11 @@ mod tests {
     #[test]
     fn text_is_taken_whatever_its_case_and_punctuation() {
         let printed = |text: &str| Answer::Text(text.to_owned());
-        assert_judges(printed("[1.0, 2.0, 3.0]"), &["1 2 3", "1,2,3", "(1, 2, 3.0)"], &["1 2", "123", "3 2 1"]);
+        assert_judges(
+            printed("[1.0, 2.0, 3.0]"),
+            &["1 2 3", "1,2,3", "(1, 2, 3.0)"],
+            &["1 2", "123", "3 2 1"],
+        );
         assert_judges(printed("[1, 200]"), &["1,200"], &["1200"]);
         assert_judges(printed("reuse-race"), &["Reuse race", "`reuse-race`"], &["race", ""]);
         assert_judges(printed("True"), &["yes", "Y", "true."], &["no"]);

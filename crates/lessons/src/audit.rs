@@ -30,18 +30,30 @@ pub async fn audit(lesson: &Lesson, options: &Options) -> Vec<Trial> {
     let (start, mut trials, mut key) = (run_start(lesson, options).await, Vec::new(), Vec::new());
     for (index, prediction) in lesson.predictions.iter().enumerate() {
         let (answer, choices) = (answer_to(prediction, &start), &prediction.choices);
-        let fitting = |answer: &Answer| choices.iter().filter(|choice| answer.accepts(choice)).count();
+        let fitting =
+            |answer: &Answer| choices.iter().filter(|choice| answer.accepts(choice)).count();
         let holds = answer.as_ref().is_ok_and(|answer| choices.is_empty() || fitting(answer) == 1);
         let detail = answer.map_or_else(|cause| cause, |answer| answer.text());
         let wanted = if choices.is_empty() { "an answer" } else { "exactly one right choice" };
         key.push(detail.clone());
-        trials.push(Trial { claim: format!("Prediction {} has {wanted}", index + 1), holds, detail });
+        trials.push(Trial {
+            claim: format!("Prediction {} has {wanted}", index + 1),
+            holds,
+            detail,
+        });
     }
-    let solution = lesson.solution.iter().map(|solution| ("The solution passes".to_owned(), solution.clone(), true));
-    let cheats = cheats(lesson, options).await.into_iter().map(|(name, cheat)| (format!("{name} fails"), cheat, false));
+    let solution = lesson
+        .solution
+        .iter()
+        .map(|solution| ("The solution passes".to_owned(), solution.clone(), true));
+    let cheats = cheats(lesson, options)
+        .await
+        .into_iter()
+        .map(|(name, cheat)| (format!("{name} fails"), cheat, false));
     let is_quiz = lesson.goals == [Goal::Finishes, Goal::RightAnswers];
     if lesson.solution.is_none() && !is_quiz {
-        let detail = "There is no `## Solution`, so nothing shows that the goals can be met.".to_owned();
+        let detail =
+            "There is no `## Solution`, so nothing shows that the goals can be met.".to_owned();
         trials.push(Trial { claim: "The lesson has a solution".to_owned(), holds: false, detail });
     }
     for (claim, mut attempt, should_pass) in solution.chain(cheats) {
@@ -60,8 +72,9 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
     let model = run_with_room(lesson, options, Schedule::Moves(Vec::new())).await;
     let printing = format!("print({}, end='')", serde_json::json!(model.recording.output()));
     let values: Vec<f64> = model.values_read().filter(|value| value.is_finite()).collect();
-    let constants =
-        format!("import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n{printing}");
+    let constants = format!(
+        "import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n{printing}"
+    );
     let indented: String = lesson.program.lines().map(|line| format!("    {line}\n")).collect();
     let mut enlarged = plain(&lesson.program);
     enlarged.settings.capacity = Some(MAX_CAPACITY);
@@ -75,22 +88,35 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
         ("A larger device", enlarged),
     ];
     let own = lesson.cheats.iter().map(|(heading, cheat)| (format!("“{heading}”"), cheat.clone()));
-    usual.into_iter().map(|(name, cheat)| (name.to_owned(), cheat)).chain(shown_code(lesson)).chain(own).collect()
+    usual
+        .into_iter()
+        .map(|(name, cheat)| (name.to_owned(), cheat))
+        .chain(shown_code(lesson))
+        .chain(own)
+        .collect()
 }
 
 /// Each block of code in the task and the hints, handed in as it stands. One that passes gives the solution away.
 fn shown_code(lesson: &Lesson) -> Vec<(String, Submission)> {
     let attempt = |block: &Block| {
         let Block::Code { language, text } = block else { return None };
-        let diff = || patch::apply(&lesson.program, &Fence { place: 0, line: 0, text: text.clone() }).ok();
+        let diff =
+            || patch::apply(&lesson.program, &Fence { place: 0, line: 0, text: text.clone() }).ok();
         Some(match language.as_str() {
             "diff" => Submission::new(lesson, &diff()?),
-            "schedule" => Submission { schedule: text.trim().to_owned(), ..Submission::new(lesson, &lesson.program) },
+            "schedule" => Submission {
+                schedule: text.trim().to_owned(),
+                ..Submission::new(lesson, &lesson.program)
+            },
             _ => Submission::new(lesson, text),
         })
     };
     let attempts = task_texts(lesson).flat_map(|(place, prose)| {
-        prose.blocks.iter().filter_map(attempt).map(move |attempt| (format!("The code in {place}"), attempt))
+        prose
+            .blocks
+            .iter()
+            .filter_map(attempt)
+            .map(move |attempt| (format!("The code in {place}"), attempt))
     });
     attempts.collect()
 }
@@ -107,7 +133,8 @@ fn spelt_out(lesson: &Lesson) -> Vec<Trial> {
     let solved = lesson.solution.iter().flat_map(|solution| lines_of(&solution.program));
     let added: BTreeSet<&str> = solved.filter(|line| !start.contains(line)).collect();
     let failure = |(place, prose): (String, &Prose)| {
-        let heading = prose.blocks.iter().position(|block| matches!(block, Block::Heading { .. }))?;
+        let heading =
+            prose.blocks.iter().position(|block| matches!(block, Block::Heading { .. }))?;
         let text = prose.blocks[heading..].iter().cloned().collect::<Prose>().plain_text();
         (!added.is_empty() && added.iter().all(|line| text.contains(line))).then(|| Trial {
             claim: format!("The text of {place} keeps the solution back"),

@@ -71,7 +71,11 @@ fn placed(problem: &Problem) -> String {
 }
 
 fn refusal(run: &Run) -> Option<String> {
-    run.report.problem.as_ref().filter(|problem| matches!(problem.kind, ProblemKind::Refused(_))).map(placed)
+    run.report
+        .problem
+        .as_ref()
+        .filter(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
+        .map(placed)
 }
 
 pub(crate) fn answer_to(prediction: &Prediction, start: &Run) -> Result<Answer, String> {
@@ -81,8 +85,16 @@ pub(crate) fn answer_to(prediction: &Prediction, start: &Run) -> Result<Answer, 
 fn mark(lesson: &Lesson, typed: &[String], start: &Run) -> Vec<PredictionOutcome> {
     let mark = |(index, prediction): (usize, &Prediction)| match answer_to(prediction, start) {
         Ok(answer) => PredictionOutcome {
-            answer: prediction.choices.iter().find(|choice| answer.accepts(choice)).cloned().unwrap_or(answer.text()),
-            correct: typed.get(index).filter(|typed| !typed.trim().is_empty()).map(|typed| answer.accepts(typed)),
+            answer: prediction
+                .choices
+                .iter()
+                .find(|choice| answer.accepts(choice))
+                .cloned()
+                .unwrap_or(answer.text()),
+            correct: typed
+                .get(index)
+                .filter(|typed| !typed.trim().is_empty())
+                .map(|typed| answer.accepts(typed)),
         },
         Err(cause) => PredictionOutcome { answer: format!("unknown ({cause})"), correct: None },
     };
@@ -90,7 +102,11 @@ fn mark(lesson: &Lesson, typed: &[String], start: &Run) -> Vec<PredictionOutcome
 }
 
 /// Runs the starting program alone, and marks the submission's answers against it. Options are as for [`check`].
-pub async fn answers(lesson: &Lesson, submission: &Submission, options: &Options) -> Vec<PredictionOutcome> {
+pub async fn answers(
+    lesson: &Lesson,
+    submission: &Submission,
+    options: &Options,
+) -> Vec<PredictionOutcome> {
     mark(lesson, &submission.answers, &run_start(lesson, options).await)
 }
 
@@ -100,7 +116,11 @@ pub async fn answers(lesson: &Lesson, submission: &Submission, options: &Options
 pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) -> Outcome {
     let start = run_start(lesson, options).await;
     let mismatch = if submission.lesson != lesson.id {
-        Some(format!("This was saved for the lesson {}, not `{}`.", quoted(&submission.lesson), lesson.id))
+        Some(format!(
+            "This was saved for the lesson {}, not `{}`.",
+            quoted(&submission.lesson),
+            lesson.id
+        ))
     } else {
         (lesson.is_seeded && submission.seed != lesson.seed).then(|| {
             format!(
@@ -109,7 +129,8 @@ pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) 
             )
         })
     };
-    let predictions = mark(lesson, if mismatch.is_none() { &submission.answers } else { &[] }, &start);
+    let predictions =
+        mark(lesson, if mismatch.is_none() { &submission.answers } else { &[] }, &start);
     if let Some(reason) = mismatch {
         let unjudged = |text| GoalOutcome { text, met: false, detail: reason.clone() };
         let goals = lesson.goals().into_iter().map(unjudged).collect();
@@ -117,14 +138,27 @@ pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) 
     }
     let options = options_for(options, lesson.settings.over(&submission.settings), Schedule::Timed);
     let timed = run(&submission.program, &options).await;
-    let mut judge = Judge { lesson, submission, options, predictions: &predictions, start, timed, model: None };
+    let mut judge =
+        Judge { lesson, submission, options, predictions: &predictions, start, timed, model: None };
     let mut goals = Vec::new();
     for goal in &lesson.goals {
         let verdict = judge.judge(goal).await;
-        goals.push(GoalOutcome { text: goal.text(), met: verdict.is_ok(), detail: verdict.unwrap_or_else(|why| why) });
+        goals.push(GoalOutcome {
+            text: goal.text(),
+            met: verdict.is_ok(),
+            detail: verdict.unwrap_or_else(|why| why),
+        });
     }
-    let unmet = goals.iter().find(|goal| !goal.met).map(|goal| format!("Not met: {}. {}", goal.text, goal.detail));
-    Outcome { passed: unmet.is_none(), reason: unmet.unwrap_or("Every goal is met.".to_owned()), goals, predictions }
+    let unmet = goals
+        .iter()
+        .find(|goal| !goal.met)
+        .map(|goal| format!("Not met: {}. {}", goal.text, goal.detail));
+    Outcome {
+        passed: unmet.is_none(),
+        reason: unmet.unwrap_or("Every goal is met.".to_owned()),
+        goals,
+        predictions,
+    }
 }
 
 struct Judge<'a> {
@@ -144,7 +178,8 @@ fn unless(fault: Option<String>) -> Verdict {
 
 fn first_hazard(run: &Run) -> Option<String> {
     let hazard = run.recording.hazards().first()?;
-    let lines: Vec<String> = run.recording.hazard_lines(hazard).iter().map(u32::to_string).collect();
+    let lines: Vec<String> =
+        run.recording.hazard_lines(hazard).iter().map(u32::to_string).collect();
     Some(format!(
         "There is a hazard: {} (line{} {}).",
         hazard.kind.name(),
@@ -164,15 +199,24 @@ impl Judge<'_> {
     async fn judge(&mut self, goal: &Goal) -> Verdict {
         match goal {
             Goal::Finishes => self.finishes(),
-            Goal::ChangeOnly(names) => {
-                unless(edits::first_forbidden(&self.lesson.program, &self.submission.program, names))
-            }
+            Goal::ChangeOnly(names) => unless(edits::first_forbidden(
+                &self.lesson.program,
+                &self.submission.program,
+                names,
+            )),
             Goal::RightAnswers => {
-                let wrong = self.predictions.iter().position(|prediction| prediction.correct != Some(true));
-                unless(wrong.map(|index| format!("Prediction {} is wrong or unanswered.", index + 1)))
+                let wrong =
+                    self.predictions.iter().position(|prediction| prediction.correct != Some(true));
+                unless(
+                    wrong.map(|index| format!("Prediction {} is wrong or unanswered.", index + 1)),
+                )
             }
-            _ if self.timed.report.problem.is_some() => Err("The program must run to its end first.".to_owned()),
-            Goal::SameWork | Goal::SameRequests | Goal::SameValues | Goal::Corrupt => self.compare(goal).await,
+            _ if self.timed.report.problem.is_some() => {
+                Err("The program must run to its end first.".to_owned())
+            }
+            Goal::SameWork | Goal::SameRequests | Goal::SameValues | Goal::Corrupt => {
+                self.compare(goal).await
+            }
             Goal::NoHazard => unless(first_hazard(&self.timed)),
             Goal::NoHazardInAnySchedule => self.search().await,
             Goal::Within(bound) => {
@@ -181,7 +225,8 @@ impl Judge<'_> {
                     false => None,
                 };
                 unless(whole.as_ref().and_then(refusal))?;
-                let (is_met, detail) = bound.judge(&self.timed, whole.as_ref().unwrap_or(&self.start))?;
+                let (is_met, detail) =
+                    bound.judge(&self.timed, whole.as_ref().unwrap_or(&self.start))?;
                 if is_met { Ok(detail) } else { Err(detail) }
             }
         }
@@ -189,9 +234,17 @@ impl Judge<'_> {
 
     fn finishes(&self) -> Verdict {
         unless(self.timed.report.problem.as_ref().map(placed))?;
-        unless(refusal(&self.start).map(|cause| format!("The starting program could not be run. {cause}")))?;
-        let [given, taken] = [&self.start, &self.timed].map(|run| run.report.settings.device_capacity());
-        unless((taken > given).then(|| format!("The lesson's device has {}, not {}.", bytes(given), bytes(taken))))
+        unless(
+            refusal(&self.start)
+                .map(|cause| format!("The starting program could not be run. {cause}")),
+        )?;
+        let [given, taken] =
+            [&self.start, &self.timed].map(|run| run.report.settings.device_capacity());
+        unless(
+            (taken > given).then(|| {
+                format!("The lesson's device has {}, not {}.", bytes(given), bytes(taken))
+            }),
+        )
     }
 
     /// Against the starting program in its own order, where no race can spoil a value.
@@ -204,14 +257,20 @@ impl Judge<'_> {
         unless(refusal(model))?;
         match goal {
             Goal::SameWork => unless(work::missing_work(&model.recording, &self.timed.recording)),
-            Goal::SameRequests => unless(work::missing_request(&model.recording, &self.timed.recording)),
+            Goal::SameRequests => {
+                unless(work::missing_request(&model.recording, &self.timed.recording))
+            }
             Goal::SameValues => unless(work::missing_value(model, &self.timed)),
             _ => {
-                let schedule = self.submission.schedule.parse().map_err(|error| format!("{error}."))?;
+                let schedule =
+                    self.submission.schedule.parse().map_err(|error| format!("{error}."))?;
                 let options = options_for(&self.options, self.options.settings.clone(), schedule);
                 let steered = run(&self.lesson.program, &options).await;
                 unless(steered.report.problem.as_ref().map(placed))?;
-                let spoiled = model.values_read().zip(steered.values_read()).find(|(a, b)| a.to_bits() != b.to_bits());
+                let spoiled = model
+                    .values_read()
+                    .zip(steered.values_read())
+                    .find(|(a, b)| a.to_bits() != b.to_bits());
                 let (right, wrong) = spoiled.ok_or("Under this schedule every result is right.")?;
                 Ok(format!("It read {wrong} in place of {right}."))
             }
@@ -220,14 +279,20 @@ impl Judge<'_> {
 
     async fn search(&self) -> Verdict {
         unless(first_hazard(&self.timed))?;
-        let found = explore(&self.submission.program, &self.options, DEFAULT_MAX_SCHEDULES, None).await;
+        let found =
+            explore(&self.submission.program, &self.options, DEFAULT_MAX_SCHEDULES, None).await;
         if let Some((schedule, run)) = found.findings.first() {
-            let fault = first_hazard(run).or_else(|| run.report.problem.as_ref().map(placed)).unwrap_or_default();
+            let fault = first_hazard(run)
+                .or_else(|| run.report.problem.as_ref().map(placed))
+                .unwrap_or_default();
             return Err(format!("{fault} The schedule is {schedule}"));
         }
         match found.is_exhaustive() {
             true => Ok(found.extent()),
-            false => Err(format!("{} Only a whole search proves that there is no hazard.", found.extent())),
+            false => Err(format!(
+                "{} Only a whole search proves that there is no hazard.",
+                found.extent()
+            )),
         }
     }
 }

@@ -46,7 +46,8 @@ pub fn course() -> &'static [(&'static str, &'static str)] {
 
 /// Each term, in lower case, with its definition. They are in alphabetical order.
 pub fn glossary() -> Vec<(String, Prose)> {
-    let entries = sections(include_str!(concat!(env!("LESSONS"), "/glossary.md"))).into_iter().skip(1);
+    let entries =
+        sections(include_str!(concat!(env!("LESSONS"), "/glossary.md"))).into_iter().skip(1);
     entries.map(|entry| (entry.heading.to_lowercase(), entry.into_prose())).collect()
 }
 

@@ -7,7 +7,9 @@ use millpond_script::{Change, Outline};
 pub(crate) fn check_assigned(program: &str, names: &[String]) -> Result<(), String> {
     let outline = Outline::parse(program).ok_or("the starting program is not valid Python")?;
     match names.iter().find(|name| !outline.gives_plain_value(name)) {
-        Some(name) => Err(format!("the starting program has no line {}", quoted(&format!("{name} = VALUE")))),
+        Some(name) => {
+            Err(format!("the starting program has no line {}", quoted(&format!("{name} = VALUE"))))
+        }
         None => Ok(()),
     }
 }
@@ -21,9 +23,13 @@ pub(crate) fn first_forbidden(start: &str, program: &str, names: &[String]) -> O
     Some(match theirs.first_change(&ours, names)? {
         Change::Added { line } => format!("Line {line} is new."),
         Change::Missing { original } => format!("The line {} is missing.", text_of(original)),
-        Change::Altered { line, original } => format!("Line {line} should be {}.", text_of(original)),
+        Change::Altered { line, original } => {
+            format!("Line {line} should be {}.", text_of(original))
+        }
         Change::NotPlain { line } => {
-            format!("Line {line} must give a plain value, made of literals, names and operators, with no call.")
+            format!(
+                "Line {line} must give a plain value, made of literals, names and operators, with no call."
+            )
         }
     })
 }
@@ -32,7 +38,8 @@ pub(crate) fn first_forbidden(start: &str, program: &str, names: &[String]) -> O
 mod tests {
     use super::*;
 
-    const START: &str = "A = 1  # try 2\nB = 2\nfor i in range(A):\n    print('#', A)\n    print(B)\n";
+    const START: &str =
+        "A = 1  # try 2\nB = 2\nfor i in range(A):\n    print('#', A)\n    print(B)\n";
 
     fn complaint(old: &str, new: &str) -> Option<String> {
         assert!(START.contains(old));
@@ -54,10 +61,20 @@ mod tests {
         ] {
             assert_eq!(complaint("1  # try 2", value), None, "{value}");
         }
-        for value in
-            ["exit()", "(B := 3)", "f'{exit()}'", "lambda: 1", "[B for B in [1]]", "[1][exit()]", "{1: exit()}"]
-        {
-            assert!(complaint("1", value).is_some_and(|text| text.starts_with("Line 1 must give a plain")), "{value}");
+        for value in [
+            "exit()",
+            "(B := 3)",
+            "f'{exit()}'",
+            "lambda: 1",
+            "[B for B in [1]]",
+            "[1][exit()]",
+            "{1: exit()}",
+        ] {
+            assert!(
+                complaint("1", value)
+                    .is_some_and(|text| text.starts_with("Line 1 must give a plain")),
+                "{value}"
+            );
         }
         for value in ["1; B = 3", "B = 3", "\'\'\'", "[1,", "1\nC = 1", &"(".repeat(100_000)] {
             assert!(complaint("1", value).is_some(), "{value:.20}");
@@ -66,8 +83,7 @@ mod tests {
 
     #[test]
     fn layout_and_comments_are_no_change() {
-        let retyped =
-            "\u{feff}# mine\r\n\r\nA=5\r\nB = (2) \r\nfor i in range( A ):\r\n\tprint(\"#\",\r\n A)\r\n\tprint(B)";
+        let retyped = "\u{feff}# mine\r\n\r\nA=5\r\nB = (2) \r\nfor i in range( A ):\r\n\tprint(\"#\",\r\n A)\r\n\tprint(B)";
         assert_eq!(first_forbidden(START, retyped, &["A".to_owned()]), None);
     }
 

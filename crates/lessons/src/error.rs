@@ -35,5 +35,9 @@ impl std::error::Error for LessonError {}
 pub(crate) fn quoted(text: &str) -> String {
     const LONGEST: usize = 60;
     let text = text.trim();
-    format!("`{}{}`", &text[..text.floor_char_boundary(LONGEST)], if text.len() > LONGEST { "…" } else { "" })
+    format!(
+        "`{}{}`",
+        &text[..text.floor_char_boundary(LONGEST)],
+        if text.len() > LONGEST { "…" } else { "" }
+    )
 }

@@ -14,18 +14,27 @@ const RESERVED: [&str; 6] = ["aux", "com", "con", "lpt", "nul", "prn"];
 pub fn submission_file_name(lesson: &Lesson, student: &str) -> String {
     let student = student.trim();
     let mut name = String::new();
-    let first_word =
-        student.split('.').next().unwrap_or(student).trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
+    let first_word = student
+        .split('.')
+        .next()
+        .unwrap_or(student)
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
     let is_reserved = RESERVED.contains(&first_word.to_lowercase().as_str());
     for character in student.chars() {
         let is_safe = match character {
             _ if name.is_empty() => character.is_alphanumeric() && !is_reserved,
             ' ' | '.' => !name.ends_with(character),
-            _ => character.is_alphanumeric() || is_combining_mark(character) || "-_'’,@+()".contains(character),
+            _ => {
+                character.is_alphanumeric()
+                    || is_combining_mark(character)
+                    || "-_'’,@+()".contains(character)
+            }
         };
         match is_safe {
             true => name.push(character),
-            false => name.extend(character.to_string().bytes().map(|byte| format!("{ESCAPE}{byte:02X}"))),
+            false => {
+                name.extend(character.to_string().bytes().map(|byte| format!("{ESCAPE}{byte:02X}")))
+            }
         }
     }
     if lesson.is_seeded && !name.is_empty() {
@@ -38,9 +47,13 @@ pub fn submission_file_name(lesson: &Lesson, student: &str) -> String {
 /// The student in a file's name without its ending: `ada`, `ada.LESSON`, or either with the number that a browser gives
 /// a second download.
 pub fn student_of_file(lesson: &Lesson, stem: &str) -> String {
-    let is_copy_number = |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || " ()-".contains(c));
-    let before_lesson = stem.rsplit_once(&format!(".{}", lesson.id)).filter(|(_, rest)| is_copy_number(rest));
-    let before_number = || stem.strip_suffix(')')?.rsplit_once('(').filter(|(_, number)| number.parse::<u32>().is_ok());
+    let is_copy_number =
+        |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || " ()-".contains(c));
+    let before_lesson =
+        stem.rsplit_once(&format!(".{}", lesson.id)).filter(|(_, rest)| is_copy_number(rest));
+    let before_number = || {
+        stem.strip_suffix(')')?.rsplit_once('(').filter(|(_, number)| number.parse::<u32>().is_ok())
+    };
     let name = before_lesson.or_else(before_number).map_or(stem, |(name, _)| name.trim_end());
     unescaped(name).unwrap_or_else(|| name.to_owned())
 }

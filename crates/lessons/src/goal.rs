@@ -42,7 +42,10 @@ impl Goal {
             return Ok(goal);
         }
         if lower.starts_with("change only ") {
-            let names = words[2..].iter().flat_map(|word| word.split(',')).filter(|name| !["", "and"].contains(name));
+            let names = words[2..]
+                .iter()
+                .flat_map(|word| word.split(','))
+                .filter(|name| !["", "and"].contains(name));
             let names: Vec<String> = names.map(str::to_owned).collect();
             if names.len() > MAX_NAMES {
                 return Err(format!("this passes the limit of {MAX_NAMES} names"));
@@ -52,7 +55,10 @@ impl Goal {
         let unknown = || {
             let phrases = PHRASES.map(|(phrase, _)| phrase).join("`, `");
             let bound = "a bound such as `peak reserved at most 8 GiB`";
-            format!("{} is not a goal: use `{phrases}`, `change only NAMES`, or {bound}", quoted(line))
+            format!(
+                "{} is not a goal: use `{phrases}`, `change only NAMES`, or {bound}",
+                quoted(line)
+            )
         };
         Bound::parse(line).ok_or_else(unknown)?.map(Self::Within)
     }

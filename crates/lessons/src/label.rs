@@ -85,19 +85,28 @@ pub(crate) struct Label<'a> {
 /// Without the marks of the lists and quotations that it is in.
 pub(crate) fn bare(line: &str) -> &str {
     let mut line = line.trim();
-    while let Some(rest) = ["> ", ">", "- ", "* ", "+ "].iter().find_map(|mark| line.strip_prefix(mark)) {
+    while let Some(rest) =
+        ["> ", ">", "- ", "* ", "+ "].iter().find_map(|mark| line.strip_prefix(mark))
+    {
         line = rest.trim_start();
     }
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    after_number.strip_prefix(['.', ')']).filter(|_| after_number.len() < line.len()).map_or(line, str::trim_start)
+    after_number
+        .strip_prefix(['.', ')'])
+        .filter(|_| after_number.len() < line.len())
+        .map_or(line, str::trim_start)
 }
 
 /// The names of HTML tags are none of them.
 fn words_of(text: &str) -> Vec<&str> {
     let pieces = text.split('<').enumerate();
-    let untagged =
-        pieces.map(|(index, piece)| piece.split_once('>').filter(|_| index > 0).map_or(piece, |(_, rest)| rest));
-    untagged.flat_map(|piece| piece.split(|c: char| !c.is_alphabetic())).filter(|word| !word.is_empty()).collect()
+    let untagged = pieces.map(|(index, piece)| {
+        piece.split_once('>').filter(|_| index > 0).map_or(piece, |(_, rest)| rest)
+    });
+    untagged
+        .flat_map(|piece| piece.split(|c: char| !c.is_alphabetic()))
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 fn has_any(words: &[&str], wanted: &[&str]) -> bool {
@@ -108,7 +117,8 @@ fn has_any(words: &[&str], wanted: &[&str]) -> bool {
 fn resembles_solution(word: &str) -> bool {
     const RIGHT: &str = "solution";
     let start = word.bytes().zip(RIGHT.bytes()).take_while(|(own, right)| own == right).count();
-    let end = word.bytes().rev().zip(RIGHT.bytes().rev()).take_while(|(own, right)| own == right).count();
+    let end =
+        word.bytes().rev().zip(RIGHT.bytes().rev()).take_while(|(own, right)| own == right).count();
     start > 0 && start + end + 2 >= word.len().max(RIGHT.len())
 }
 
@@ -119,7 +129,8 @@ fn is_secret(word: &str, part: Part) -> bool {
 
 /// Such as `a model solution for TAs`.
 fn is_only_a_name(words: &[&str], part: Part) -> bool {
-    let mut telling = words.iter().filter(|word| !FILLERS.contains(word) && !STAFF_WORDS.contains(word));
+    let mut telling =
+        words.iter().filter(|word| !FILLERS.contains(word) && !STAFF_WORDS.contains(word));
     telling.next().is_some_and(|word| is_secret(word, part)) && telling.next().is_none()
 }
 
@@ -147,7 +158,8 @@ fn has_secret_lead(text: &str, part: Part) -> bool {
     let lead = lead.split(" - ").next().unwrap_or_default();
     let stressed = ["**", "__"].iter().find_map(|mark| text.strip_prefix(mark)?.split_once(mark));
     let is_stressed_title = stressed.is_some_and(|(lead, rest)| {
-        is_only_a_name(&words_of(lead), part) && !rest.trim_start().starts_with(|c: char| c.is_alphabetic())
+        is_only_a_name(&words_of(lead), part)
+            && !rest.trim_start().starts_with(|c: char| c.is_alphabetic())
     });
     part.is_about_the_task() && (is_stressed_title || is_only_a_name(&words_of(lead), part))
 }
@@ -160,19 +172,22 @@ impl<'a> Label<'a> {
         let is_marked = text.starts_with('#')
             || place == Place::Underlined
             || ["<h", "<summary", "<details"].iter().any(|tag| lower.starts_with(tag));
-        let is_stressed = ['*', '_']
-            .into_iter()
-            .any(|mark| text.starts_with(mark) && text.trim_end_matches([':', '.']).ends_with(mark));
+        let is_stressed = ['*', '_'].into_iter().any(|mark| {
+            text.starts_with(mark) && text.trim_end_matches([':', '.']).ends_with(mark)
+        });
         let is_heading = is_marked || is_stressed;
         let is_about_rules = has_any(&words, &RULE_WORDS);
-        let begins_sentence =
-            place != Place::Running || text.chars().find(|c| c.is_alphabetic()).is_some_and(char::is_uppercase);
-        let is_title = (text.starts_with('#') && words.first().is_some_and(|word| SECRET_WORDS.contains(word)))
+        let begins_sentence = place != Place::Running
+            || text.chars().find(|c| c.is_alphabetic()).is_some_and(char::is_uppercase);
+        let is_title = (text.starts_with('#')
+            && words.first().is_some_and(|word| SECRET_WORDS.contains(word)))
             || (is_heading && !is_about_rules && is_secret_heading(&lower, place, part))
             || (begins_sentence && has_secret_lead(&lower, part));
         let is_terse = words.len() <= LONGEST_TITLE && !is_about_rules;
         let names_secret = has_any(&words, &SECRET_WORDS)
-            || words.iter().any(|word| resembles_solution(word) || (is_terse && is_secret(word, part)));
+            || words
+                .iter()
+                .any(|word| resembles_solution(word) || (is_terse && is_secret(word, part)));
         let sign = match (is_heading && place != Place::Top, names_secret && !is_about_rules) {
             _ if is_title => Sign::Title,
             (true, true) => Sign::Announcement,
@@ -191,7 +206,11 @@ impl<'a> Label<'a> {
     }
 
     pub fn misplaced(&self, cause: &str) -> LessonError {
-        let advice = "Write `## Solution` or `## Cheat: NAME` at the start of a line, after a blank one";
-        LessonError::at(self.line, format!("{} is not a section, so {cause}. {advice}", quoted(self.text)))
+        let advice =
+            "Write `## Solution` or `## Cheat: NAME` at the start of a line, after a blank one";
+        LessonError::at(
+            self.line,
+            format!("{} is not a section, so {cause}. {advice}", quoted(self.text)),
+        )
     }
 }

@@ -100,7 +100,11 @@ fn too_large(line: u32) -> LessonError {
 /// Blank lines stand in for the header here too.
 fn without_header(text: &str) -> String {
     let header = header::length(text);
-    text.lines().enumerate().map(|(index, line)| if index < header { "" } else { line }).collect::<Vec<_>>().join("\n")
+    text.lines()
+        .enumerate()
+        .map(|(index, line)| if index < header { "" } else { line })
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The sections of a lesson whose variables are not filled in, if everything in it has its place. `source` is the
@@ -124,8 +128,11 @@ pub fn for_students(text: &str) -> Result<String, LessonError> {
         let section = &sections[sections.partition_point(|section| section.line <= line) - 1];
         section.part.is_some_and(Part::is_secret)
     };
-    let kept: Vec<&str> =
-        (1..).zip(text.lines()).filter(|&(number, _)| !is_secret(number)).map(|(_, line)| line).collect();
+    let kept: Vec<&str> = (1..)
+        .zip(text.lines())
+        .filter(|&(number, _)| !is_secret(number))
+        .map(|(_, line)| line)
+        .collect();
     Ok(kept.join("\n").trim_end().to_owned() + "\n")
 }
 
@@ -150,7 +157,8 @@ impl Lesson {
         let mut seen = Vec::new();
         for section in sections {
             let part = section.known_part()?;
-            if seen.contains(&part) && matches!(part, Part::See | Part::Challenge | Part::Solution) {
+            if seen.contains(&part) && matches!(part, Part::See | Part::Challenge | Part::Solution)
+            {
                 return Err(section.fail("comes twice"));
             }
             seen.push(part);
@@ -158,7 +166,10 @@ impl Lesson {
         }
         if lesson.goals.is_empty() {
             let end = text.lines().count() as u32;
-            return Err(LessonError::at(end, "the lesson needs a `## Challenge` with at least one goal"));
+            return Err(LessonError::at(
+                end,
+                "the lesson needs a `## Challenge` with at least one goal",
+            ));
         }
         Ok(lesson)
     }
@@ -175,7 +186,8 @@ impl Lesson {
         };
         let (title, is_seeded) = (plain_text(text), !header.variables.is_empty());
         intro.blocks.remove(0);
-        let missing = "the starting program is missing: put a ```python block before the first `##`";
+        let missing =
+            "the starting program is missing: put a ```python block before the first `##`";
         let program = intro.take("python").ok_or_else(|| fail(missing))?.text;
         Ok(Self {
             id: header.id,
@@ -202,9 +214,13 @@ impl Lesson {
             Part::Challenge => {
                 for (index, (number, line)) in section.take_only("goals")?.lines().enumerate() {
                     if index == MAX_GOALS {
-                        return Err(LessonError::at(number, format!("this passes the limit of {MAX_GOALS} goals")));
+                        return Err(LessonError::at(
+                            number,
+                            format!("this passes the limit of {MAX_GOALS} goals"),
+                        ));
                     }
-                    let goal = Goal::parse(line, &self.program).map_err(|cause| LessonError::at(number, cause))?;
+                    let goal = Goal::parse(line, &self.program)
+                        .map_err(|cause| LessonError::at(number, cause))?;
                     for goal in goal.implied().into_iter().chain([goal]) {
                         if !self.goals.contains(&goal) {
                             self.goals.push(goal);
@@ -222,19 +238,27 @@ impl Lesson {
 
     /// What a solution or a cheat hands in.
     fn attempt(&self, section: &mut Section) -> Result<Submission, LessonError> {
-        let (program, diff, schedule) = (section.take("python"), section.take("diff"), section.take("schedule"));
+        let (program, diff, schedule) =
+            (section.take("python"), section.take("diff"), section.take("schedule"));
         if program.is_none() && diff.is_none() && schedule.is_none() {
             return Err(section.fail("needs a ```python, ```diff or ```schedule block"));
         }
         if let Some(extra) = section.take("diff") {
-            return Err(LessonError::at(extra.line, "a section has only one diff: put `@@` between its places"));
+            return Err(LessonError::at(
+                extra.line,
+                "a section has only one diff: put `@@` between its places",
+            ));
         }
-        let mut attempt = Submission::new(self, program.as_ref().map_or(&self.program, |fence| &fence.text));
+        let mut attempt =
+            Submission::new(self, program.as_ref().map_or(&self.program, |fence| &fence.text));
         if let Some(diff) = diff {
             attempt.program = patch::apply(&attempt.program, &diff)?;
         }
         if let Some(fence) = schedule {
-            fence.text.parse::<Schedule>().map_err(|error| LessonError::at(fence.line + 1, error.to_string()))?;
+            fence
+                .text
+                .parse::<Schedule>()
+                .map_err(|error| LessonError::at(fence.line + 1, error.to_string()))?;
             attempt.schedule = fence.text.trim().to_owned();
         }
         Ok(attempt)
@@ -245,7 +269,10 @@ impl Prediction {
     fn parse(mut section: Section) -> Result<Self, LessonError> {
         let fence = section.take_only("answer")?;
         let [(number, line)] = fence.lines().collect::<Vec<_>>()[..] else {
-            return Err(LessonError::at(fence.line, "an answer block has one line, such as `peak reserved`"));
+            return Err(LessonError::at(
+                fence.line,
+                "an answer block has one line, such as `peak reserved`",
+            ));
         };
         let source = Source::parse(line).map_err(|cause| LessonError::at(number, cause))?;
         let mut question = section.into_prose();

@@ -59,12 +59,19 @@ impl Listing<'_> {
         let fail = |cause: &str| {
             Err(LessonError::at(
                 self.line,
-                format!("this block is not closed{cause}: end it with {fence} on a line of its own"),
+                format!(
+                    "this block is not closed{cause}: end it with {fence} on a line of its own"
+                ),
             ))
         };
-        let info = |line: &&str| line.strip_prefix(fence).map(|rest| !rest.trim_start_matches(mark).is_empty());
+        let info = |line: &&str| {
+            line.strip_prefix(fence).map(|rest| !rest.trim_start_matches(mark).is_empty())
+        };
         if let Some(next) = self.lines.iter().skip(1).position(|line| info(line) == Some(true)) {
-            return fail(&format!(" before the next one opens on line {}", self.line + 1 + next as u32));
+            return fail(&format!(
+                " before the next one opens on line {}",
+                self.line + 1 + next as u32
+            ));
         }
         if self.lines[1..].last().and_then(info).is_none() { fail("") } else { Ok(()) }
     }

@@ -3,7 +3,9 @@
 use crate::error::quoted;
 use crate::quantity::{Quantity, Unit};
 use millpond_core::alloc::Pool;
-use millpond_core::recording::{Allocation, NEVER, OpKind, Recording, ServiceEvent, Step, StepKind};
+use millpond_core::recording::{
+    Allocation, NEVER, OpKind, Recording, ServiceEvent, Step, StepKind,
+};
 use millpond_core::service::Kind;
 use millpond_script::Run;
 use std::collections::BTreeSet;
@@ -18,33 +20,57 @@ struct Figure {
     of: fn(&Run) -> Option<f64>,
 }
 
-const fn figure(name: &'static str, subject: &'static str, unit: Unit, of: fn(&Run) -> Option<f64>) -> Figure {
+const fn figure(
+    name: &'static str,
+    subject: &'static str,
+    unit: Unit,
+    of: fn(&Run) -> Option<f64>,
+) -> Figure {
     Figure { name, subject, unit, of }
 }
 
 const FIGURES: &[Figure] = &[
-    figure("peak requested", "Peak requested memory", Unit::Bytes, |run| peak(run, |step| step.requested)),
-    figure("peak allocated", "Peak allocated memory", Unit::Bytes, |run| peak(run, |step| step.allocated)),
-    figure("peak reserved", "Peak reserved memory", Unit::Bytes, |run| peak(run, |step| step.reserved)),
+    figure("peak requested", "Peak requested memory", Unit::Bytes, |run| {
+        peak(run, |step| step.requested)
+    }),
+    figure("peak allocated", "Peak allocated memory", Unit::Bytes, |run| {
+        peak(run, |step| step.allocated)
+    }),
+    figure("peak reserved", "Peak reserved memory", Unit::Bytes, |run| {
+        peak(run, |step| step.reserved)
+    }),
     figure("peak pending", "Peak pending memory", Unit::Bytes, |run| {
-        peak_of_blocks(&run.recording, |block, pool| pool.is_on_device().then_some((block.let_go, block.size)))
+        peak_of_blocks(&run.recording, |block, pool| {
+            pool.is_on_device().then_some((block.let_go, block.size))
+        })
     }),
     figure("peak pinned", "Peak pinned memory", Unit::Bytes, |run| {
-        peak_of_blocks(&run.recording, |block, pool| (pool == Pool::Pinned).then_some((block.born, block.size)))
+        peak_of_blocks(&run.recording, |block, pool| {
+            (pool == Pool::Pinned).then_some((block.born, block.size))
+        })
     }),
     figure("utilisation", "Utilisation", Unit::Share, |run| {
-        Some(peak(run, |step| step.requested)? / peak(run, |step| step.reserved).filter(|&bytes| bytes > 0.0)?)
+        Some(
+            peak(run, |step| step.requested)?
+                / peak(run, |step| step.reserved).filter(|&bytes| bytes > 0.0)?,
+        )
     }),
-    figure("driver allocations", "The number of allocations from the driver or system", Unit::Plain, |run| {
-        tally(run.recording.steps(), |step| step.kind == StepKind::Acquire)
+    figure(
+        "driver allocations",
+        "The number of allocations from the driver or system",
+        Unit::Plain,
+        |run| tally(run.recording.steps(), |step| step.kind == StepKind::Acquire),
+    ),
+    figure("time", "The time", Unit::Nanoseconds, |run| {
+        Some(run.recording.steps().last()?.time as f64)
     }),
-    figure("time", "The time", Unit::Nanoseconds, |run| Some(run.recording.steps().last()?.time as f64)),
     figure("kernels", "The number of kernels", Unit::Plain, |run| {
         tally(run.recording.ops(), |op| op.kind == OpKind::Kernel)
     }),
     figure("lock waiting", "Time spent queueing at locks", Unit::Nanoseconds, |run| {
         let is_lock = |name| run.recording.text(name).split(' ').any(|word| word == "lock");
-        let waits = run.recording.ops().iter().filter(|op| op.kind == OpKind::HostWait && is_lock(op.name));
+        let waits =
+            run.recording.ops().iter().filter(|op| op.kind == OpKind::HostWait && is_lock(op.name));
         Some(waits.map(|op| (op.end - op.start) as f64).sum())
     }),
     figure("last value", "The last value read", Unit::Plain, |run| run.values_read().last()),
@@ -60,16 +86,25 @@ const FIGURES: &[Figure] = &[
     figure("graph time", "The last graph run's time", Unit::Nanoseconds, |run| {
         Some(run.recording.graph_runs().last()?.duration as f64)
     }),
-    figure("scratch", "Scratch memory", Unit::Bytes, |run| Some(run.recording.graph_runs().last()?.scratch as f64)),
+    figure("scratch", "Scratch memory", Unit::Bytes, |run| {
+        Some(run.recording.graph_runs().last()?.scratch as f64)
+    }),
     figure("scratch allocations", "The number of scratch allocations", Unit::Plain, |run| {
         run.recording.graph_runs().iter().map(|run| f64::from(run.growths)).reduce(|a, b| a + b)
     }),
-    figure("delivered elements", "The number of elements delivered", Unit::Plain, |run| events(run, Kind::Delivered)),
+    figure("delivered elements", "The number of elements delivered", Unit::Plain, |run| {
+        events(run, Kind::Delivered)
+    }),
     figure("repeated elements", "The number of repeated deliveries", Unit::Plain, |run| {
         Some(events(run, Kind::Delivered)? - distinct_elements(&run.recording))
     }),
     figure("missing elements", "The number of elements that never arrive", Unit::Plain, |run| {
-        let all = run.recording.services().iter().map(|service| service.elements as f64).reduce(|a, b| a + b)?;
+        let all = run
+            .recording
+            .services()
+            .iter()
+            .map(|service| service.elements as f64)
+            .reduce(|a, b| a + b)?;
         Some(all - distinct_elements(&run.recording))
     }),
     figure("fallbacks", "The number of fallbacks", Unit::Plain, |run| events(run, Kind::FellBack)),
@@ -89,13 +124,17 @@ fn tally<T>(rows: &[T], counts: impl Fn(&T) -> bool) -> Option<f64> {
 }
 
 /// `share` gives the step from which a block counts, and its bytes. It counts until it can be handed out again.
-fn peak_of_blocks(recording: &Recording, share: impl Fn(&Allocation, Pool) -> Option<(u32, u64)>) -> Option<f64> {
+fn peak_of_blocks(
+    recording: &Recording,
+    share: impl Fn(&Allocation, Pool) -> Option<(u32, u64)>,
+) -> Option<f64> {
     let mut changes = vec![0_i128; recording.steps().len()];
     for block in recording.allocations() {
-        let counted = share(block, recording.segment(block.segment).pool).filter(|&(from, _)| from != NEVER);
-        for (step, sign) in
-            counted.iter().flat_map(|&(from, bytes)| [(from, bytes.into()), (block.reclaimed, -i128::from(bytes))])
-        {
+        let counted =
+            share(block, recording.segment(block.segment).pool).filter(|&(from, _)| from != NEVER);
+        for (step, sign) in counted.iter().flat_map(|&(from, bytes)| {
+            [(from, bytes.into()), (block.reclaimed, -i128::from(bytes))]
+        }) {
             changes.get_mut(step as usize).into_iter().for_each(|change| *change += sign);
         }
     }
@@ -112,7 +151,9 @@ fn events(run: &Run, kind: Kind) -> Option<f64> {
 }
 
 fn distinct_elements(recording: &Recording) -> f64 {
-    let element = |event: &ServiceEvent| (event.kind == Kind::Delivered).then_some((event.service, event.value));
+    let element = |event: &ServiceEvent| {
+        (event.kind == Kind::Delivered).then_some((event.service, event.value))
+    };
     recording.service_events().iter().filter_map(element).collect::<BTreeSet<_>>().len() as f64
 }
 
@@ -127,13 +168,19 @@ pub(crate) enum Measure {
 impl Measure {
     pub fn parse(text: &str) -> Result<Self, String> {
         let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        if let Some((_, name)) = words.split_at_checked(8).filter(|(start, _)| start.eq_ignore_ascii_case("peak of ")) {
+        if let Some((_, name)) =
+            words.split_at_checked(8).filter(|(start, _)| start.eq_ignore_ascii_case("peak of "))
+        {
             return Ok(Self::PeakOf(name.to_owned()));
         }
         let name = words.to_lowercase().replace("utilization", "utilisation");
         FIGURES.iter().position(|figure| figure.name == name).map(Self::Figure).ok_or_else(|| {
             let known: Vec<&str> = FIGURES.iter().map(|figure| figure.name).collect();
-            format!("{} is not a measure: choose from {}, peak of NAME", quoted(text), known.join(", "))
+            format!(
+                "{} is not a measure: choose from {}, peak of NAME",
+                quoted(text),
+                known.join(", ")
+            )
         })
     }
 
@@ -187,16 +234,22 @@ impl Bound {
     /// `None` if the line compares nothing.
     pub fn parse(line: &str) -> Option<Result<Self, String>> {
         let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        let place = |relation: Relation| Some((relation, line.to_ascii_lowercase().find(relation.words())?));
-        let (relation, at) = [Relation::AtMost, Relation::AtLeast, Relation::Exactly].into_iter().find_map(place)?;
+        let place = |relation: Relation| {
+            Some((relation, line.to_ascii_lowercase().find(relation.words())?))
+        };
+        let (relation, at) =
+            [Relation::AtMost, Relation::AtLeast, Relation::Exactly].into_iter().find_map(place)?;
         let limit = line[at + relation.words().len()..].to_lowercase();
         Some(Measure::parse(&line[..at]).and_then(|measure| Self::new(measure, relation, &limit)))
     }
 
     fn new(measure: Measure, relation: Relation, text: &str) -> Result<Self, String> {
-        let share = if text == "the start" { Some("100%") } else { text.strip_suffix(" of the start") };
+        let share =
+            if text == "the start" { Some("100%") } else { text.strip_suffix(" of the start") };
         let unit = if share.is_some() { Unit::Share } else { measure.unit() };
-        let fits = |limit: &Quantity| limit.unit == unit || (limit.unit, unit) == (Unit::Plain, Unit::Bytes);
+        let fits = |limit: &Quantity| {
+            limit.unit == unit || (limit.unit, unit) == (Unit::Plain, Unit::Bytes)
+        };
         let Some(limit) = Quantity::parse(share.unwrap_or(text), 1000.0).filter(fits) else {
             let example = ["3", "8 GiB", "1.5 ms", "90%"][measure.unit() as usize];
             return Err(format!(
@@ -204,7 +257,12 @@ impl Bound {
                 quoted(text)
             ));
         };
-        Ok(Self { measure, relation, limit: Quantity { unit, ..limit }, is_relative: share.is_some() })
+        Ok(Self {
+            measure,
+            relation,
+            limit: Quantity { unit, ..limit },
+            is_relative: share.is_some(),
+        })
     }
 
     pub fn is_relative(&self) -> bool {
@@ -225,7 +283,8 @@ impl Bound {
         let (found, mut limit) = (self.measure.of(run)?, self.limit);
         let mut detail = format!("It is {found}.");
         if self.is_relative {
-            limit = Quantity { value: limit.value * self.measure.of(start)?.value, unit: found.unit };
+            limit =
+                Quantity { value: limit.value * self.measure.of(start)?.value, unit: found.unit };
             detail = format!("It is {found}, and the limit is {limit}.");
         }
         let holds = match self.relation {

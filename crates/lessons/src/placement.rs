@@ -31,13 +31,15 @@ fn flattened(code: &str) -> String {
 }
 
 fn forms_of(solution: &Section, program: &str) -> Vec<String> {
-    let [python, diff, schedule] =
-        ["python", "diff", "schedule"].map(|language| solution.code(language).next_back().map(|(_, text)| text));
+    let [python, diff, schedule] = ["python", "diff", "schedule"]
+        .map(|language| solution.code(language).next_back().map(|(_, text)| text));
     let patched = diff.and_then(|text| {
-        patch::apply(python.unwrap_or(program), &Fence { place: 0, line: 0, text: text.to_owned() }).ok()
+        patch::apply(python.unwrap_or(program), &Fence { place: 0, line: 0, text: text.to_owned() })
+            .ok()
     });
     let start = flattened(program);
-    let forms = [patched.as_deref().or(python), diff, schedule].into_iter().flatten().map(flattened);
+    let forms =
+        [patched.as_deref().or(python), diff, schedule].into_iter().flatten().map(flattened);
     forms.filter(|form| !form.is_empty() && *form != start).collect()
 }
 
@@ -47,7 +49,10 @@ pub(crate) fn check(body: &str, source: &str, sections: &[Section]) -> Result<()
     let blocks = listings(body);
     blocks.iter().try_for_each(Listing::check_closed)?;
     if let Some(extra) = blocks.iter().filter(|block| block.language == "diff").nth(MAX_DIFFS) {
-        return Err(LessonError::at(extra.line, format!("this passes the limit of {MAX_DIFFS} diffs")));
+        return Err(LessonError::at(
+            extra.line,
+            format!("this passes the limit of {MAX_DIFFS} diffs"),
+        ));
     }
     let find = |part| sections.iter().find(|section| section.part == Some(part));
     let program = sections[0].code("python").next_back().map_or("", |(_, text)| text);
@@ -57,15 +62,19 @@ pub(crate) fn check(body: &str, source: &str, sections: &[Section]) -> Result<()
         blocks,
         program,
         program_lines: lines_of(program).collect(),
-        solution: find(Part::Solution).map_or_else(Vec::new, |solution| forms_of(solution, program)),
+        solution: find(Part::Solution)
+            .map_or_else(Vec::new, |solution| forms_of(solution, program)),
         lacks_solution: find(Part::Solution).is_none() && find(Part::Cheat).is_some(),
     };
     // A heading that is not ours explains whatever else looks misplaced.
     let parts = sections.iter().map(Section::known_part).collect::<Result<Vec<_>, _>>()?;
     for (index, (section, part)) in sections.iter().zip(parts).enumerate() {
         // The title may say anything.
-        let start =
-            if part == Part::Intro { section.blocks.first().map_or(1, |(line, _)| line + 1) } else { section.line };
+        let start = if part == Part::Intro {
+            section.blocks.first().map_or(1, |(line, _)| line + 1)
+        } else {
+            section.line
+        };
         let end = sections.get(index + 1).map_or(document.lines.len() as u32 + 1, |next| next.line);
         if !part.is_secret() {
             document.check_public(part, start..end)?;
@@ -89,7 +98,8 @@ impl Document<'_> {
             };
             // In indented code, only a section's heading or a fence can have been meant as something else.
             for (line, text) in (number..).zip(&block.lines).filter(|_| !block.is_fenced) {
-                if text.starts_with("```") || (text.starts_with("## ") && part.is_about_the_task()) {
+                if text.starts_with("```") || (text.starts_with("## ") && part.is_about_the_task())
+                {
                     self.check_line(line, false, part)?;
                 }
             }
@@ -100,12 +110,18 @@ impl Document<'_> {
     }
 
     /// Gives its label, if it is one.
-    fn check_line(&self, number: u32, is_top: bool, part: Part) -> Result<Option<Label<'_>>, LessonError> {
+    fn check_line(
+        &self,
+        number: u32,
+        is_top: bool,
+        part: Part,
+    ) -> Result<Option<Label<'_>>, LessonError> {
         let index = number as usize - 1;
         let Some(&text) = self.lines.get(index) else { return Ok(None) };
         // Raw HTML and indentation keep a fence from opening a block.
         if ["```diff", "```schedule", "```goals", "```answer"].contains(&bare(text)) {
-            let cause = "this block is read as text: put a blank line before it, and do not indent it";
+            let cause =
+                "this block is read as text: put a blank line before it, and do not indent it";
             return Err(LessonError::at(number, cause));
         }
         let place = if is_top {
@@ -119,12 +135,19 @@ impl Document<'_> {
         };
         let commented = self.source.get(index).filter(|source| **source != text);
         match Label::of(number, text, place, part) {
-            Some(label) if label.sign == Sign::Title => Err(label.misplaced("students would get what follows it")),
+            Some(label) if label.sign == Sign::Title => {
+                Err(label.misplaced("students would get what follows it"))
+            }
             label => Ok(label.or_else(|| Label::of_comment(number, commented?))),
         }
     }
 
-    fn check_block(&self, block: &Listing<'_>, part: Part, suspect: Option<&Label<'_>>) -> Result<(), LessonError> {
+    fn check_block(
+        &self,
+        block: &Listing<'_>,
+        part: Part,
+        suspect: Option<&Label<'_>>,
+    ) -> Result<(), LessonError> {
         let (home, heading) = match block.language.as_str() {
             "answer" => (Part::Predict, "## Predict"),
             "goals" => (Part::Challenge, "## Challenge"),
@@ -140,18 +163,27 @@ impl Document<'_> {
         part: Part,
         suspect: Option<&Label<'_>>,
     ) -> Result<(), LessonError> {
-        let patched = (block.language == "diff").then(|| patch::apply(self.program, &block.to_fence()).ok()).flatten();
-        if self.is_solution(&block.text) || patched.as_deref().is_some_and(|program| self.is_solution(program)) {
+        let patched = (block.language == "diff")
+            .then(|| patch::apply(self.program, &block.to_fence()).ok())
+            .flatten();
+        if self.is_solution(&block.text)
+            || patched.as_deref().is_some_and(|program| self.is_solution(program))
+        {
             let cause = "students would get this block, which is the solution: keep it only under `## Solution`";
             return Err(LessonError::at(block.line, cause));
         }
         if !part.is_about_the_task() {
             return Ok(());
         }
-        let is_attempt = patched.is_some() || block.language == "schedule" || self.has_half_the_program(block);
-        let is_announced = |label: &Label<'_>| label.sign == Sign::Announcement && block.could_be_handed_in();
+        let is_attempt =
+            patched.is_some() || block.language == "schedule" || self.has_half_the_program(block);
+        let is_announced =
+            |label: &Label<'_>| label.sign == Sign::Announcement && block.could_be_handed_in();
         if let Some(label) = suspect.filter(|label| is_attempt || is_announced(label)) {
-            let cause = format!("students would get the block on line {}, which looks like a solution", block.line);
+            let cause = format!(
+                "students would get the block on line {}, which looks like a solution",
+                block.line
+            );
             return Err(label.misplaced(&cause));
         }
         if is_attempt && self.lacks_solution {
@@ -169,7 +201,8 @@ impl Document<'_> {
     }
 
     fn has_half_the_program(&self, block: &Listing<'_>) -> bool {
-        let shared: BTreeSet<&str> = lines_of(&block.text).filter(|line| self.program_lines.contains(line)).collect();
+        let shared: BTreeSet<&str> =
+            lines_of(&block.text).filter(|line| self.program_lines.contains(line)).collect();
         2 * shared.len() >= self.program_lines.len().max(1)
     }
 }

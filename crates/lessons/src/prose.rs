@@ -85,11 +85,15 @@ impl Prose {
     pub fn plain_text(&self) -> String {
         let text = |block: &Block| match block {
             Block::Paragraph(text) | Block::Heading { text, .. } => plain_text(text),
-            Block::List { items, .. } => items.iter().map(Self::plain_text).collect::<Vec<_>>().join("\n"),
+            Block::List { items, .. } => {
+                items.iter().map(Self::plain_text).collect::<Vec<_>>().join("\n")
+            }
             Block::Code { text, .. } => text.trim_end().to_owned(),
             Block::Quote(prose) => prose.plain_text(),
             Block::Table(rows) => {
-                let row = |row: &Vec<Vec<Inline>>| row.iter().map(|cell| plain_text(cell)).collect::<Vec<_>>();
+                let row = |row: &Vec<Vec<Inline>>| {
+                    row.iter().map(|cell| plain_text(cell)).collect::<Vec<_>>()
+                };
                 rows.iter().map(|cells| row(cells).join("\t")).collect::<Vec<_>>().join("\n")
             }
         };
@@ -106,16 +110,18 @@ impl FromIterator<Block> for Prose {
 pub(crate) fn plain_text(inlines: &[Inline]) -> String {
     let text = |inline: &Inline| match inline {
         Inline::Text(text) | Inline::Code(text) => text.clone(),
-        Inline::Emphasis(text) | Inline::Strong(text) | Inline::Link { text, .. } | Inline::Term { text, .. } => {
-            plain_text(text)
-        }
+        Inline::Emphasis(text)
+        | Inline::Strong(text)
+        | Inline::Link { text, .. }
+        | Inline::Term { text, .. } => plain_text(text),
     };
     inlines.iter().map(text).collect()
 }
 
 /// The outermost blocks, each with the line, from 1, on which it begins.
 pub(crate) fn located_blocks(markdown: &str) -> Vec<(u32, Block)> {
-    let mut reader = Reader(Parser::new_ext(markdown, Options::ENABLE_TABLES).into_offset_iter().peekable());
+    let mut reader =
+        Reader(Parser::new_ext(markdown, Options::ENABLE_TABLES).into_offset_iter().peekable());
     let line_ends: Vec<usize> = markdown.match_indices('\n').map(|(offset, _)| offset).collect();
     let mut blocks = Vec::new();
     while let Some((_, range)) = reader.0.peek() {
@@ -129,7 +135,9 @@ struct Reader<'a>(Peekable<OffsetIter<'a>>);
 
 fn is_inline(event: &Event<'_>) -> bool {
     match event {
-        Event::Start(tag) => matches!(tag, Tag::Emphasis | Tag::Strong | Tag::Link { .. } | Tag::Image { .. }),
+        Event::Start(tag) => {
+            matches!(tag, Tag::Emphasis | Tag::Strong | Tag::Link { .. } | Tag::Image { .. })
+        }
         other => !matches!(other, Event::End(_) | Event::Rule),
     }
 }
@@ -179,7 +187,10 @@ impl Reader<'_> {
             match event {
                 Event::Start(_) => open += 1,
                 Event::End(_) => open -= 1,
-                Event::Text(part) | Event::Code(part) | Event::Html(part) | Event::InlineHtml(part) => text += &part,
+                Event::Text(part)
+                | Event::Code(part)
+                | Event::Html(part)
+                | Event::InlineHtml(part) => text += &part,
                 _ => text.push(' '),
             }
         }
@@ -195,12 +206,16 @@ impl Reader<'_> {
         if !bare.is_empty() {
             return Some(Block::Paragraph(bare));
         }
-        let (Event::Start(tag), _) = self.0.next_if(|(event, _)| depth == 0 || !matches!(event, Event::End(_)))? else {
+        let (Event::Start(tag), _) =
+            self.0.next_if(|(event, _)| depth == 0 || !matches!(event, Event::End(_)))?
+        else {
             return None;
         };
         Some(match tag {
             Tag::Paragraph => Block::Paragraph(self.line(depth)),
-            Tag::Heading { level, .. } => Block::Heading { level: level as u8, text: self.line(depth) },
+            Tag::Heading { level, .. } => {
+                Block::Heading { level: level as u8, text: self.line(depth) }
+            }
             Tag::CodeBlock(kind) => {
                 let info = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
                 let language = info.split_whitespace().next().unwrap_or("").to_lowercase();
@@ -220,10 +235,14 @@ impl Reader<'_> {
         vec![match event {
             Event::Start(Tag::Emphasis) if depth < MAX_DEPTH => Inline::Emphasis(self.line(depth)),
             Event::Start(Tag::Strong) if depth < MAX_DEPTH => Inline::Strong(self.line(depth)),
-            Event::Start(Tag::Link { dest_url, .. }) if depth < MAX_DEPTH => return link(&dest_url, self.line(depth)),
+            Event::Start(Tag::Link { dest_url, .. }) if depth < MAX_DEPTH => {
+                return link(&dest_url, self.line(depth));
+            }
             Event::Start(_) => Inline::Text(self.flattened()),
             Event::Code(text) => Inline::Code(text.into_string()),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => Inline::Text(text.into_string()),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                Inline::Text(text.into_string())
+            }
             _ => Inline::Text(" ".to_owned()),
         }]
     }

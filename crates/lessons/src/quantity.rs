@@ -22,7 +22,8 @@ pub(crate) struct Quantity {
 fn number(text: &str) -> Option<(f64, String)> {
     let is_kept = |c: &char| !c.is_whitespace() && !"_'`~≈".contains(*c);
     let text: String = text.to_lowercase().replace('−', "-").chars().filter(is_kept).collect();
-    let length = text.find(|c: char| !c.is_ascii_digit() && !".,+-e".contains(c)).unwrap_or(text.len());
+    let length =
+        text.find(|c: char| !c.is_ascii_digit() && !".,+-e".contains(c)).unwrap_or(text.len());
     let (digits, unit) = text.split_at(text[..length].trim_end_matches(['e', '.', ',']).len());
     let is_group = |part: &str| part.split('.').next().is_some_and(|whole| whole.len() == 3);
     let is_grouped = !digits.starts_with("0,") && digits.split(',').skip(1).all(is_group);
@@ -44,7 +45,10 @@ impl Quantity {
             "s" | "sec" | "second" | "seconds" => (1e9, Unit::Nanoseconds),
             size => {
                 let (prefix, rest) = size.split_at_checked(1)?;
-                let base = [("", 1024.0), ("ib", 1024.0), ("b", kilo)].into_iter().find(|(end, _)| *end == rest)?.1;
+                let base = [("", 1024.0), ("ib", 1024.0), ("b", kilo)]
+                    .into_iter()
+                    .find(|(end, _)| *end == rest)?
+                    .1;
                 ((0..="kmgt".find(prefix)?).map(|_| base).product(), Unit::Bytes)
             }
         };
@@ -57,12 +61,16 @@ impl fmt::Display for Quantity {
         let (value, whole) = (self.value, self.value.round() as u64);
         match self.unit {
             // Rounding and padding show in the last digits of a small size.
-            Unit::Bytes if whole < MIB && !whole.is_multiple_of(KIB) => write!(f, "{} B", count(whole)),
+            Unit::Bytes if whole < MIB && !whole.is_multiple_of(KIB) => {
+                write!(f, "{} B", count(whole))
+            }
             Unit::Bytes => f.write_str(&bytes(whole)),
             Unit::Nanoseconds => f.write_str(&duration(whole)),
             Unit::Share => write!(f, "{}%", (value * 1000.0).round() / 10.0),
             Unit::Plain if whole as f64 == value => f.write_str(&count(whole)),
-            Unit::Plain if (0.1..1e6).contains(&value.abs()) => write!(f, "{}", (value * 1000.0).round() / 1000.0),
+            Unit::Plain if (0.1..1e6).contains(&value.abs()) => {
+                write!(f, "{}", (value * 1000.0).round() / 1000.0)
+            }
             Unit::Plain => write!(f, "{value:.2e}"),
         }
     }

@@ -19,15 +19,22 @@ pub(crate) enum Part {
 impl Part {
     /// By the heading's first word, so that `Hint 2` and `Cheat: a larger device` are understood.
     fn of(heading: &str) -> Option<Self> {
-        Some(match heading.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty())?.to_lowercase().as_str() {
-            "predict" => Self::Predict,
-            "see" => Self::See,
-            "challenge" => Self::Challenge,
-            "hint" => Self::Hint,
-            "solution" | "solutions" => Self::Solution,
-            "cheat" | "cheats" => Self::Cheat,
-            _ => return None,
-        })
+        Some(
+            match heading
+                .split(|c: char| !c.is_alphabetic())
+                .find(|word| !word.is_empty())?
+                .to_lowercase()
+                .as_str()
+            {
+                "predict" => Self::Predict,
+                "see" => Self::See,
+                "challenge" => Self::Challenge,
+                "hint" => Self::Hint,
+                "solution" | "solutions" => Self::Solution,
+                "cheat" | "cheats" => Self::Cheat,
+                _ => return None,
+            },
+        )
     }
 
     pub fn is_secret(self) -> bool {
@@ -60,7 +67,8 @@ pub(crate) struct Fence {
 /// The first is what comes before any heading.
 pub(crate) fn sections(body: &str) -> Vec<Section> {
     let mut done = Vec::new();
-    let mut current = Section { part: Some(Part::Intro), heading: String::new(), line: 1, blocks: Vec::new() };
+    let mut current =
+        Section { part: Some(Part::Intro), heading: String::new(), line: 1, blocks: Vec::new() };
     for (line, block) in located_blocks(body) {
         if let Block::Heading { level: 2, text } = &block {
             let heading = plain_text(text);
@@ -81,13 +89,16 @@ impl Section {
     }
 
     pub fn known_part(&self) -> Result<Part, LessonError> {
-        let cause = "is not a section: use `## Predict`, `See`, `Challenge`, `Hint`, `Solution` or `Cheat`";
+        let cause =
+            "is not a section: use `## Predict`, `See`, `Challenge`, `Hint`, `Solution` or `Cheat`";
         self.part.ok_or_else(|| self.fail(cause))
     }
 
     /// The place and the text of each block in this language.
     pub fn code(&self, wanted: &str) -> impl DoubleEndedIterator<Item = (usize, &str)> {
-        let is_named = move |name: &str| name == wanted || (wanted == "python" && ["py", "python3"].contains(&name));
+        let is_named = move |name: &str| {
+            name == wanted || (wanted == "python" && ["py", "python3"].contains(&name))
+        };
         self.blocks.iter().enumerate().filter_map(move |(place, (_, block))| match block {
             Block::Code { language, text } if is_named(language) => Some((place, text.as_str())),
             _ => None,
@@ -103,10 +114,14 @@ impl Section {
 
     /// As [`Self::take`], where there must be exactly one.
     pub fn take_only(&mut self, wanted: &str) -> Result<Fence, LessonError> {
-        let fence =
-            self.take(wanted).ok_or_else(|| self.fail(&format!("needs a block that opens with ```{wanted}")))?;
+        let fence = self
+            .take(wanted)
+            .ok_or_else(|| self.fail(&format!("needs a block that opens with ```{wanted}")))?;
         match self.take(wanted) {
-            Some(_) => Err(LessonError::at(fence.line, format!("a section has only one ```{wanted} block"))),
+            Some(_) => Err(LessonError::at(
+                fence.line,
+                format!("a section has only one ```{wanted} block"),
+            )),
             None => Ok(fence),
         }
     }

@@ -8,7 +8,9 @@ const MAX_EXPRESSION_BYTES: usize = 200;
 /// FNV-1a and SplitMix64's finaliser. Saved submissions depend on these very numbers, so they must never change.
 pub(crate) fn hash(seed: u64, bytes: &[u8]) -> u64 {
     let all = seed.to_le_bytes().into_iter().chain(bytes.iter().copied());
-    let sum = all.fold(0xcbf2_9ce4_8422_2325, |sum: u64, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let sum = all.fold(0xcbf2_9ce4_8422_2325, |sum: u64, byte| {
+        (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
     let sum = (sum ^ (sum >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let sum = (sum ^ (sum >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     sum ^ (sum >> 31)
@@ -32,13 +34,24 @@ impl Variables {
 
     /// `range` is `2 to 9`, `100 to 900 by 50`, or a list between commas.
     pub fn draw(&mut self, name: &str, range: &str, seed: u64) -> Result<(), String> {
-        if !name.starts_with(char::is_alphabetic) || !name.chars().all(is_word) || self.get(name).is_some() {
-            return Err(format!("{} cannot name a variable: use one word, and each only once", quoted(name)));
+        if !name.starts_with(char::is_alphabetic)
+            || !name.chars().all(is_word)
+            || self.get(name).is_some()
+        {
+            return Err(format!(
+                "{} cannot name a variable: use one word, and each only once",
+                quoted(name)
+            ));
         }
-        let (luck, words) = (hash(seed, name.as_bytes()), range.split_whitespace().collect::<Vec<_>>());
+        let (luck, words) =
+            (hash(seed, name.as_bytes()), range.split_whitespace().collect::<Vec<_>>());
         let between = |low: &str, high: &str, step: &str| {
-            let [low, high, step] = [low, high, step].map(|number| number.parse::<u32>().ok().map(u64::from));
-            Some((low? + luck % (high?.checked_sub(low?)?.checked_div(step?)? + 1) * step?).to_string())
+            let [low, high, step] =
+                [low, high, step].map(|number| number.parse::<u32>().ok().map(u64::from));
+            Some(
+                (low? + luck % (high?.checked_sub(low?)?.checked_div(step?)? + 1) * step?)
+                    .to_string(),
+            )
         };
         let options: Vec<&str> = range.split(',').map(str::trim).collect();
         let value = match words[..] {
@@ -47,9 +60,13 @@ impl Variables {
             _ if options.len() < 2 || options.contains(&"") => None,
             _ => Some(options[(luck % options.len() as u64) as usize].to_owned()),
         };
-        let advice = "write `2 to 9`, `100 to 900 by 50`, or values between commas, of up to 200 bytes";
+        let advice =
+            "write `2 to 9`, `100 to 900 by 50`, or values between commas, of up to 200 bytes";
         let value = value.filter(|value| value.len() <= MAX_EXPRESSION_BYTES);
-        self.0.push((name.to_owned(), value.ok_or_else(|| format!("{} is not a range: {advice}", quoted(range)))?));
+        self.0.push((
+            name.to_owned(),
+            value.ok_or_else(|| format!("{} is not a range: {advice}", quoted(range)))?,
+        ));
         Ok(())
     }
 
@@ -61,9 +78,14 @@ impl Variables {
     pub fn fill(&self, line: &str) -> Result<String, String> {
         let (mut filled, mut rest) = (String::new(), line);
         while let Some((before, after)) = rest.split_once("{{").filter(|_| !self.is_empty()) {
-            let (expression, after) = after.split_once("}}").ok_or("`{{` has no `}}` on its line")?;
-            let value = self.get(expression.trim()).map(str::to_owned).or_else(|| self.evaluate(expression));
-            let complaint = "is neither a variable of this lesson nor arithmetic on its whole numbers";
+            let (expression, after) =
+                after.split_once("}}").ok_or("`{{` has no `}}` on its line")?;
+            let value = self
+                .get(expression.trim())
+                .map(str::to_owned)
+                .or_else(|| self.evaluate(expression));
+            let complaint =
+                "is neither a variable of this lesson nor arithmetic on its whole numbers";
             filled += before;
             filled += &value.ok_or_else(|| format!("{} {complaint}", quoted(expression)))?;
             rest = after;
@@ -79,7 +101,11 @@ impl Variables {
     fn sum(&self, rest: &mut &str) -> Option<i64> {
         let mut value = self.product(rest)?;
         while let Some(sign) = take(rest, "+-") {
-            value = value.checked_add(self.product(rest)?.checked_mul(if sign == '+' { 1 } else { -1 })?)?;
+            value = value.checked_add(self.product(rest)?.checked_mul(if sign == '+' {
+                1
+            } else {
+                -1
+            })?)?;
         }
         Some(value)
     }
@@ -88,7 +114,11 @@ impl Variables {
         let mut value = self.factor(rest)?;
         while let Some(sign) = take(rest, "*/") {
             let factor = self.factor(rest)?;
-            value = if sign == '*' { value.checked_mul(factor) } else { value.checked_div_euclid(factor) }?;
+            value = if sign == '*' {
+                value.checked_mul(factor)
+            } else {
+                value.checked_div_euclid(factor)
+            }?;
         }
         Some(value)
     }

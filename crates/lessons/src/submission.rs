@@ -63,7 +63,10 @@ impl Submission {
     pub fn to_json(&self) -> String {
         let mut file = serde_json::json!(self);
         (file["format"], file["version"]) = (FORMAT.into(), VERSION.into());
-        file["settings"].as_object_mut().into_iter().for_each(|settings| settings.retain(|_, value| !value.is_null()));
+        file["settings"]
+            .as_object_mut()
+            .into_iter()
+            .for_each(|settings| settings.retain(|_, value| !value.is_null()));
         format!("{file:#}\n")
     }
 
@@ -71,11 +74,17 @@ impl Submission {
     pub fn from_json(text: &str) -> Result<Self, LessonError> {
         if text.len() > MAX_SUBMISSION_BYTES {
             let limit = MAX_SUBMISSION_BYTES >> 20;
-            return Err(LessonError::at(1, format!("the submission passes the limit of {limit} MiB")));
+            return Err(LessonError::at(
+                1,
+                format!("the submission passes the limit of {limit} MiB"),
+            ));
         }
         let text = text.trim_start_matches('\u{feff}');
         let damaged = |error: serde_json::Error| {
-            LessonError::at(error.line().max(1) as u32, format!("the submission is damaged: {error}"))
+            LessonError::at(
+                error.line().max(1) as u32,
+                format!("the submission is damaged: {error}"),
+            )
         };
         let Envelope { format, version } = serde_json::from_str(text).map_err(damaged)?;
         let cause = match (format.as_deref(), version) {
@@ -83,7 +92,9 @@ impl Submission {
             (Some(FORMAT), Some(other)) => {
                 format!("the submission is of version {other}; this Millpond reads {VERSION}")
             }
-            _ => format!("this is not a saved submission: it needs \"format\": \"{FORMAT}\" and a \"version\""),
+            _ => format!(
+                "this is not a saved submission: it needs \"format\": \"{FORMAT}\" and a \"version\""
+            ),
         };
         Err(LessonError::at(1, cause))
     }

@@ -13,7 +13,9 @@ fn is_work(recording: &Recording, id: u32, op: &Op) -> bool {
         && match op.kind {
             OpKind::Kernel => true,
             OpKind::Copy => name != "copy to host",
-            OpKind::HostWork => name == "sleep" || recording.uses_by(id).iter().any(|access| access.writes == 1),
+            OpKind::HostWork => {
+                name == "sleep" || recording.uses_by(id).iter().any(|access| access.writes == 1)
+            }
             _ => false,
         }
 }
@@ -31,9 +33,11 @@ fn pedigrees(recording: &Recording) -> Vec<(&Op, u64)> {
         inputs.sort_unstable();
         inputs.dedup();
         // `ones`, `full` and `fill_` are one thing.
-        let name = if inputs.is_empty() { "" } else { recording.text(op.name).trim_end_matches('_') };
+        let name =
+            if inputs.is_empty() { "" } else { recording.text(op.name).trim_end_matches('_') };
         let figures = [op.kind as u64, op.bytes, op.end - op.start].into_iter().chain(inputs);
-        let pedigree = figures.fold(hash(0, name.as_bytes()), |sum, figure| hash(sum, &figure.to_le_bytes()));
+        let pedigree =
+            figures.fold(hash(0, name.as_bytes()), |sum, figure| hash(sum, &figure.to_le_bytes()));
         blocks(1).for_each(|block| makers[block] = pedigree);
         found.push((op, pedigree));
     }
@@ -41,7 +45,10 @@ fn pedigrees(recording: &Recording) -> Vec<(&Op, u64)> {
 }
 
 /// The first of `wanted` for which `done` has no key left over.
-fn first_lacking<T>(wanted: impl IntoIterator<Item = (T, u64)>, done: impl Iterator<Item = u64>) -> Option<T> {
+fn first_lacking<T>(
+    wanted: impl IntoIterator<Item = (T, u64)>,
+    done: impl Iterator<Item = u64>,
+) -> Option<T> {
     let mut spare = BTreeMap::<u64, i64>::new();
     done.for_each(|key| *spare.entry(key).or_default() += 1);
     wanted.into_iter().find_map(|(item, key)| {
@@ -52,10 +59,15 @@ fn first_lacking<T>(wanted: impl IntoIterator<Item = (T, u64)>, done: impl Itera
 }
 
 pub(crate) fn missing_work(model: &Recording, recording: &Recording) -> Option<String> {
-    let op = first_lacking(pedigrees(model), pedigrees(recording).into_iter().map(|(_, pedigree)| pedigree))?;
+    let op = first_lacking(
+        pedigrees(model),
+        pedigrees(recording).into_iter().map(|(_, pedigree)| pedigree),
+    )?;
     let size = if op.bytes > 0 { bytes(op.bytes) } else { duration(op.end - op.start) };
     let (name, line) = (model.text(op.name), op.line);
-    Some(format!("The {name} of {size} on line {line} of the starting program is missing, or has other inputs."))
+    Some(format!(
+        "The {name} of {size} on line {line} of the starting program is missing, or has other inputs."
+    ))
 }
 
 pub(crate) fn missing_request(model: &Recording, recording: &Recording) -> Option<String> {
@@ -72,7 +84,9 @@ pub(crate) fn missing_request(model: &Recording, recording: &Recording) -> Optio
 pub(crate) fn missing_value(model: &Run, run: &Run) -> Option<String> {
     let mut read = run.values_read();
     let is_same = |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan());
-    let (index, value) =
-        model.values_read().enumerate().find(|&(_, wanted)| !read.any(|value| is_same(value, wanted)))?;
+    let (index, value) = model
+        .values_read()
+        .enumerate()
+        .find(|&(_, wanted)| !read.any(|value| is_same(value, wanted)))?;
     Some(format!("Result {} should be {value}, and no tensor gave that in its turn.", index + 1))
 }

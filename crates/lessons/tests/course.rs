@@ -1,7 +1,8 @@
 //! Every built-in lesson can be solved, cannot be cheated, and links only to things that exist.
 
 use millpond_lessons::{
-    Block, Inline, Lesson, Prose, Submission, audit, check, course, for_students, glossary, lectures,
+    Block, Inline, Lesson, Prose, Submission, audit, check, course, for_students, glossary,
+    lectures,
 };
 use pollster::block_on;
 use std::collections::BTreeSet;
@@ -20,24 +21,35 @@ fn lessons() -> impl Iterator<Item = Lesson> {
 
 /// Each lesson once, and each practice problem under several seeds.
 fn variants() -> impl Iterator<Item = Lesson> {
-    let all = course().iter().flat_map(|(id, text)| SEEDS.map(|seed| (seed, parse(id, text, seed))));
+    let all =
+        course().iter().flat_map(|(id, text)| SEEDS.map(|seed| (seed, parse(id, text, seed))));
     all.filter(|(seed, lesson)| lesson.seed == *seed).map(|(_, lesson)| lesson)
 }
 
 fn assert_sound(lesson: &Lesson) {
     let trials = block_on(audit(lesson, &Default::default()));
     for claim in ["The solution passes", "The starting program fails", "“Cheat"] {
-        assert!(trials.iter().any(|trial| trial.claim.starts_with(claim)), "{} lacks {claim}", lesson.id);
+        assert!(
+            trials.iter().any(|trial| trial.claim.starts_with(claim)),
+            "{} lacks {claim}",
+            lesson.id
+        );
     }
     for trial in trials {
         assert!(trial.holds, "{}, seed {}: {trial:?}", lesson.id, lesson.seed);
-        assert!(!trial.detail.contains("SyntaxError"), "{} fails for the wrong reason: {trial:?}", lesson.id);
+        assert!(
+            !trial.detail.contains("SyntaxError"),
+            "{} fails for the wrong reason: {trial:?}",
+            lesson.id
+        );
     }
 }
 
 #[test]
 fn each_solution_passes_and_the_start_and_every_cheat_fail() {
-    std::thread::scope(|scope| variants().for_each(|lesson| _ = scope.spawn(move || assert_sound(&lesson))));
+    std::thread::scope(|scope| {
+        variants().for_each(|lesson| _ = scope.spawn(move || assert_sound(&lesson)))
+    });
 }
 
 #[test]
@@ -46,9 +58,15 @@ fn no_solution_passes_without_its_last_loop_or_with_its_second_half_gone() {
         let solution = lesson.solution.clone().unwrap();
         let lines: Vec<&str> = solution.program.lines().collect();
         let mut cut = vec![lines[..lines.len() / 2].join("\n")];
-        cut.extend(lines.iter().rposition(|line| line.starts_with("for ")).map(|last| lines[..last].join("\n")));
+        cut.extend(
+            lines
+                .iter()
+                .rposition(|line| line.starts_with("for "))
+                .map(|last| lines[..last].join("\n")),
+        );
         for program in cut {
-            let outcome = block_on(check(&lesson, &Submission::new(&lesson, &program), &Default::default()));
+            let outcome =
+                block_on(check(&lesson, &Submission::new(&lesson, &program), &Default::default()));
             assert!(!outcome.passed, "{}:\n{program}", lesson.id);
         }
     }
@@ -57,18 +75,28 @@ fn no_solution_passes_without_its_last_loop_or_with_its_second_half_gone() {
 #[test]
 fn the_course_is_the_folder_and_each_lesson_is_whole() {
     let folder = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("lessons")).unwrap();
-    let files: BTreeSet<String> = folder.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    let numbered: Vec<String> = files.into_iter().filter(|name| name.starts_with(char::is_numeric)).collect();
+    let files: BTreeSet<String> =
+        folder.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let numbered: Vec<String> =
+        files.into_iter().filter(|name| name.starts_with(char::is_numeric)).collect();
     assert_eq!(
         numbered,
-        (1..).zip(lessons()).map(|(n, lesson)| format!("{n:02}-{}.md", lesson.id)).collect::<Vec<_>>()
+        (1..)
+            .zip(lessons())
+            .map(|(n, lesson)| format!("{n:02}-{}.md", lesson.id))
+            .collect::<Vec<_>>()
     );
     assert!(numbered.len() >= 16);
     for lesson in variants() {
         let prose = [&lesson.intro, &lesson.see, &lesson.challenge];
-        assert!(prose.iter().all(|prose| (1..600).contains(&prose.plain_text().len())), "{}", lesson.id);
+        assert!(
+            prose.iter().all(|prose| (1..600).contains(&prose.plain_text().len())),
+            "{}",
+            lesson.id
+        );
         assert!(!lesson.predictions.is_empty() && !lesson.hints.is_empty(), "{}", lesson.id);
-        for line in lesson.program.lines().chain(lesson.solution.as_ref().unwrap().program.lines()) {
+        for line in lesson.program.lines().chain(lesson.solution.as_ref().unwrap().program.lines())
+        {
             assert!(line.chars().count() <= WIDEST_LINE, "{}: {line}", lesson.id);
         }
     }
@@ -76,10 +104,12 @@ fn the_course_is_the_folder_and_each_lesson_is_whole() {
 
 #[test]
 fn practice_problems_differ_from_seed_to_seed() {
-    let seeded: Vec<_> = course().iter().filter(|(id, text)| parse(id, text, 0).is_seeded).collect();
+    let seeded: Vec<_> =
+        course().iter().filter(|(id, text)| parse(id, text, 0).is_seeded).collect();
     assert!(seeded.len() >= 3);
     for (id, text) in seeded {
-        let programs: BTreeSet<String> = (0..30).map(|seed| parse(id, text, seed).program).collect();
+        let programs: BTreeSet<String> =
+            (0..30).map(|seed| parse(id, text, seed).program).collect();
         assert!(programs.len() >= 20, "{id} has {} variants for a class of 30", programs.len());
     }
 }
@@ -89,14 +119,17 @@ fn no_seed_gives_rows_that_have_too_little_padding_to_remove() {
     let (id, text) = course().iter().find(|(id, _)| *id == "practice-padding").unwrap();
     for lesson in (0..200).map(|seed| parse(id, text, seed)) {
         let passes = |submission| block_on(check(&lesson, submission, &Default::default())).passed;
-        let (start, solution) = (Submission::new(&lesson, &lesson.program), lesson.solution.as_ref().unwrap());
+        let (start, solution) =
+            (Submission::new(&lesson, &lesson.program), lesson.solution.as_ref().unwrap());
         assert_eq!((passes(&start), passes(solution)), (false, true), "seed {}", lesson.seed);
     }
 }
 
 #[test]
 fn the_lesson_and_the_submission_in_the_manual_work() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/teaching.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/teaching.md"))
+            .unwrap();
     let between = |start, end| manual.split_once(start).unwrap().1.split_once(end).unwrap().0;
     let lesson = Lesson::parse(between("````markdown", "````"), 0).unwrap();
     for trial in block_on(audit(&lesson, &Default::default())) {
@@ -112,9 +145,16 @@ fn the_lesson_and_the_submission_in_the_manual_work() {
 fn a_copy_for_students_sets_the_same_task_with_no_solution() {
     for (id, text) in course() {
         let exported = for_students(text).unwrap();
-        assert!(["## Solution", "## Cheat", "```diff", "```schedule"].iter().all(|secret| !exported.contains(secret)));
+        assert!(
+            ["## Solution", "## Cheat", "```diff", "```schedule"]
+                .iter()
+                .all(|secret| !exported.contains(secret))
+        );
         let (ours, theirs) = (parse(id, text, 7), parse(id, &exported, 7));
-        assert_eq!((ours.goals(), &ours.program, &ours.hints), (theirs.goals(), &theirs.program, &theirs.hints));
+        assert_eq!(
+            (ours.goals(), &ours.program, &ours.hints),
+            (theirs.goals(), &theirs.program, &theirs.hints)
+        );
         assert_eq!((ours.predictions, theirs.solution), (theirs.predictions, None));
     }
 }
@@ -142,18 +182,27 @@ fn addresses(prose: &Prose) -> Vec<String> {
 
 #[test]
 fn every_link_and_term_resolves() {
-    let examples = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")).unwrap();
+    let examples =
+        std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")).unwrap();
     let examples = examples.filter(|entry| entry.as_ref().unwrap().path().is_file()).count();
-    let mut known = BTreeSet::from(["fragmented", "leak", "message"].map(|name| format!("#sample={name}")));
+    let mut known =
+        BTreeSet::from(["fragmented", "leak", "message"].map(|name| format!("#sample={name}")));
     known.extend((1..=examples).map(|number| format!("#example={number}")));
     known.extend(course().iter().map(|(id, _)| format!("#lesson={id}")));
     known.extend(glossary().iter().map(|(term, _)| format!("#term={term}")));
     let texts = course().iter().map(|(_, text)| Prose::parse(text));
-    let all = texts.chain(glossary().into_iter().map(|(_, definition)| definition)).chain([lectures()]);
+    let all =
+        texts.chain(glossary().into_iter().map(|(_, definition)| definition)).chain([lectures()]);
     let used: Vec<String> = all.flat_map(|prose| addresses(&prose)).collect();
     assert!(used.len() > 100);
-    assert_eq!(used.iter().filter(|address| !known.contains(*address)).collect::<Vec<_>>(), [""; 0]);
-    assert_eq!(lectures().blocks.iter().filter(|block| matches!(block, Block::Table(_))).count(), 2);
+    assert_eq!(
+        used.iter().filter(|address| !known.contains(*address)).collect::<Vec<_>>(),
+        [""; 0]
+    );
+    assert_eq!(
+        lectures().blocks.iter().filter(|block| matches!(block, Block::Table(_))).count(),
+        2
+    );
 }
 
 #[test]

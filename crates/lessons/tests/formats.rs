@@ -15,13 +15,17 @@ fn a_lesson_and_a_submission_of_version_1_still_give_the_same_marks() {
     assert_eq!(submission.to_json(), SUBMISSION.replace("\r\n", "\n"));
     assert_eq!((submission.seed, seed_of(" Ada "), seed_of("42")), (52_765_675, 52_765_675, 42));
     let lesson = Lesson::parse(LESSON, submission.seed).unwrap();
-    assert_eq!((lesson.id.as_str(), lesson.title.as_str(), lesson.is_seeded), ("two-buffers", "Two buffers", true));
+    assert_eq!(
+        (lesson.id.as_str(), lesson.title.as_str(), lesson.is_seeded),
+        ("two-buffers", "Two buffers", true)
+    );
     assert_eq!(lesson.intro.plain_text(), "Each buffer takes 11 MiB of the pool.");
     assert_eq!(lesson.settings.capacity, Some((2 * 11) << 20));
     assert_eq!(lesson.predictions[0].explanation.plain_text(), "Four bytes an element.");
     assert_eq!(lesson.predictions[1].choices, ["None", "OutOfMemoryError"]);
     let outcome = block_on(check(&lesson, &submission, &Default::default()));
-    let marks: Vec<_> = outcome.predictions.iter().map(|mark| (mark.answer.as_str(), mark.correct)).collect();
+    let marks: Vec<_> =
+        outcome.predictions.iter().map(|mark| (mark.answer.as_str(), mark.correct)).collect();
     assert_eq!(marks, [("11 MiB", Some(true)), ("OutOfMemoryError", Some(false))]);
     assert!(outcome.passed, "{}", outcome.reason);
     assert!(block_on(audit(&lesson, &Default::default())).iter().all(|trial| trial.holds));
@@ -31,8 +35,11 @@ fn a_lesson_and_a_submission_of_version_1_still_give_the_same_marks() {
 fn the_way_a_file_is_saved_changes_nothing() {
     let plain = LESSON.replace("\r\n", "\n");
     let lesson = Lesson::parse(&plain, 3).unwrap();
-    for saved in [format!("\u{feff}{}", plain.replace('\n', "\r\n")), plain.replace('\n', "\r"), format!("\n\n{plain}")]
-    {
+    for saved in [
+        format!("\u{feff}{}", plain.replace('\n', "\r\n")),
+        plain.replace('\n', "\r"),
+        format!("\n\n{plain}"),
+    ] {
         assert!(Lesson::resembles(&saved));
         assert_eq!(Lesson::parse(&saved, 3).as_ref(), Ok(&lesson));
         assert_eq!(for_students(&saved).unwrap().trim(), for_students(&plain).unwrap().trim());
@@ -47,8 +54,14 @@ fn the_way_a_file_is_saved_changes_nothing() {
 
 #[test]
 fn the_way_a_lesson_or_a_name_is_typed_changes_nothing() {
-    for (ours, theirs) in [("# ", "#\u{a0}"), ("## ", "##"), ("```python", "```py"), ("```python", "```Python3")] {
-        assert_eq!(Lesson::parse(&LESSON.replace(ours, theirs), 3), Lesson::parse(LESSON, 3), "{theirs}");
+    for (ours, theirs) in
+        [("# ", "#\u{a0}"), ("## ", "##"), ("```python", "```py"), ("```python", "```Python3")]
+    {
+        assert_eq!(
+            Lesson::parse(&LESSON.replace(ours, theirs), 3),
+            Lesson::parse(LESSON, 3),
+            "{theirs}"
+        );
     }
     assert_eq!(seed_of("Zoe\u{308}"), seed_of("zo\u{eb}"));
 }
@@ -76,7 +89,10 @@ fn a_mistake_in_a_lesson_is_named_at_its_line() {
     ] {
         let line = 1 + LESSON[..LESSON.find(right).unwrap()].matches('\n').count() as u32;
         let error = Lesson::parse(&LESSON.replacen(right, wrong, 1), 0).unwrap_err();
-        assert!(error.line == line && error.message.contains(cause), "{wrong}, at line {line}: {error}");
+        assert!(
+            error.line == line && error.message.contains(cause),
+            "{wrong}, at line {line}: {error}"
+        );
     }
     assert!(Lesson::parse(&LESSON.repeat(1_000), 0).unwrap_err().message.contains("256 KiB"));
 }
@@ -88,8 +104,10 @@ fn a_file_that_is_cut_short_is_never_a_crash() {
         assert!(Lesson::parse(&LESSON[..end], 0).is_err() || end > goals);
         assert!(!for_students(&LESSON[..end]).is_ok_and(|copy| copy.contains("fill_")));
     }
-    (0..SUBMISSION.trim_end().len()).for_each(|end| assert!(Submission::from_json(&SUBMISSION[..end]).is_err()));
-    let later = Submission::from_json(&SUBMISSION.replace("\"version\": 1", "\"version\": 2")).unwrap_err();
+    (0..SUBMISSION.trim_end().len())
+        .for_each(|end| assert!(Submission::from_json(&SUBMISSION[..end]).is_err()));
+    let later =
+        Submission::from_json(&SUBMISSION.replace("\"version\": 1", "\"version\": 2")).unwrap_err();
     assert!(later.message.contains("version 2"));
 }
 
@@ -105,10 +123,18 @@ fn assert_refused_at(text: &str, line: u32) {
 
 #[test]
 fn a_solution_under_a_heading_that_is_not_its_own_is_an_error() {
-    for heading in
-        ["Solution\n---", "## **Solutions**", "##Solution", "##\u{a0}Solution", "## 5. Solution (staff only)"]
-    {
-        assert_eq!(for_students(&LESSON.replace("## Solution", heading)), for_students(LESSON), "{heading}");
+    for heading in [
+        "Solution\n---",
+        "## **Solutions**",
+        "##Solution",
+        "##\u{a0}Solution",
+        "## 5. Solution (staff only)",
+    ] {
+        assert_eq!(
+            for_students(&LESSON.replace("## Solution", heading)),
+            for_students(LESSON),
+            "{heading}"
+        );
     }
     for heading in [
         "### Model solution",
@@ -134,7 +160,8 @@ fn a_solution_under_a_heading_that_is_not_its_own_is_an_error() {
     ] {
         assert_refused_at(&LESSON.replace("## Solution", heading), line_of(LESSON, "## Solution"));
     }
-    let program = Lesson::parse(LESSON, 0).unwrap().program.replace("torch.full_like(a, 2)", "a.fill_(2)");
+    let program =
+        Lesson::parse(LESSON, 0).unwrap().program.replace("torch.full_like(a, 2)", "a.fill_(2)");
     let before = &LESSON[..LESSON.find("## Solution").unwrap()];
     for rest in [
         format!("### Ours\n```python\n{program}```"),
@@ -146,12 +173,23 @@ fn a_solution_under_a_heading_that_is_not_its_own_is_an_error() {
     }
     let hidden = LESSON.replace("## Solution", "<div>\n## Solution");
     assert_refused_at(&hidden, line_of(&hidden, "## Solution"));
-    assert_refused_at(&LESSON.replace("## Challenge", "### Challenge"), line_of(LESSON, "```goals"));
+    assert_refused_at(
+        &LESSON.replace("## Challenge", "### Challenge"),
+        line_of(LESSON, "```goals"),
+    );
 }
 
 #[test]
 fn a_fence_that_is_not_closed_is_an_error() {
-    for opening in ["```python", "```", "~~~", "````python", "```text\nx\n``", "```text\nx```", "```text\nx\n~~~"] {
+    for opening in [
+        "```python",
+        "```",
+        "~~~",
+        "````python",
+        "```text\nx\n``",
+        "```text\nx```",
+        "```text\nx\n~~~",
+    ] {
         let text = LESSON.replace("Is `a` still needed?", opening);
         assert_refused_at(&text, line_of(LESSON, "Is `a`"));
     }
@@ -167,11 +205,16 @@ fn no_slip_in_one_line_gives_students_the_solution() {
     let lines: Vec<&str> = LESSON.lines().collect();
     for (index, line) in lines.iter().enumerate() {
         let shorter = line.get(1..).unwrap_or("");
-        let insertions = ["```", "~~~", "<!--", "<pre>", "- item", "> quote"].map(|extra| format!("{extra}\n{line}"));
+        let insertions = ["```", "~~~", "<!--", "<pre>", "- item", "> quote"]
+            .map(|extra| format!("{extra}\n{line}"));
         let prefixes = ["#", "`", "    ", "> ", "- "].map(|prefix| format!("{prefix}{line}"));
         for slip in insertions.iter().chain(&prefixes).map(String::as_str).chain([shorter]) {
             let text = [&lines[..index], &[slip], &lines[index + 1..]].concat().join("\n");
-            assert!(!for_students(&text).is_ok_and(|copy| copy.contains("fill_")), "line {}: {slip}", index + 1);
+            assert!(
+                !for_students(&text).is_ok_and(|copy| copy.contains("fill_")),
+                "line {}: {slip}",
+                index + 1
+            );
         }
     }
 }
@@ -188,7 +231,8 @@ fn subheadings_and_code_in_the_text_are_kept() {
         "- Try:\n  ```python\n  del a\n  ```\n\n> ```\n> del b\n> ```",
         "```diff\n+del a\n b = torch.full_like(a, 2)\n```",
     ] {
-        let text = LESSON.replace("Is `a` still needed?", hint).replace("# Two buffers", "# The solution");
+        let text =
+            LESSON.replace("Is `a` still needed?", hint).replace("# Two buffers", "# The solution");
         let copy = for_students(&text).unwrap();
         assert!(copy.contains(hint) && !copy.contains("fill_"), "{copy}");
         assert_eq!(Lesson::parse(&copy, 0).unwrap().hints, Lesson::parse(&text, 0).unwrap().hints);
@@ -229,7 +273,10 @@ fn a_block_that_is_the_solution_is_an_error_anywhere() {
         "    -b = torch.full_like(a, 2)\n    +b = a.fill_(2)".to_owned(),
     ] {
         for place in [HINT, SEE] {
-            assert_refused_at(&LESSON.replace(place, &format!("The fix:\n\n{block}")), line_of(LESSON, place) + 2);
+            assert_refused_at(
+                &LESSON.replace(place, &format!("The fix:\n\n{block}")),
+                line_of(LESSON, place) + 2,
+            );
         }
     }
 }
@@ -246,7 +293,8 @@ fn a_solution_whose_heading_is_lost_is_an_error() {
 #[test]
 fn comments_are_not_for_students() {
     let hidden = format!("<!--\n### Model solution\n\n{FIX}\n-->");
-    for comment in ["<!-- Solution: a.fill_(2) -->", "Think. <!-- TAs:\n\na.fill_(2) -->", &hidden] {
+    for comment in ["<!-- Solution: a.fill_(2) -->", "Think. <!-- TAs:\n\na.fill_(2) -->", &hidden]
+    {
         let text = LESSON.replace(HINT, &format!("{comment}\n\nType `<!-- this -->`."));
         let copy = for_students(&text).unwrap();
         assert!(!copy.contains("fill_") && copy.contains("`<!-- this -->`"), "{copy}");
@@ -274,23 +322,35 @@ fn a_lesson_that_only_speaks_of_solutions_opens() {
         "**Solution:** a pool.",
     ];
     let cases = anywhere.iter().map(|text| (HINT, text));
-    for (place, text) in cases.chain(anywhere.iter().chain(&before_the_task).map(|text| (SEE, text))) {
-        let copy = for_students(&LESSON.replace(place, text)).unwrap_or_else(|error| panic!("{text}: {error}"));
+    for (place, text) in
+        cases.chain(anywhere.iter().chain(&before_the_task).map(|text| (SEE, text)))
+    {
+        let copy = for_students(&LESSON.replace(place, text))
+            .unwrap_or_else(|error| panic!("{text}: {error}"));
         assert!(copy.contains(text) && Lesson::parse(&copy, 0).is_ok(), "{text}");
     }
 }
 
 #[test]
 fn an_audit_fails_where_notes_spell_out_the_solution() {
-    let lesson = Lesson::parse(&LESSON.replace(HINT, "### Notes\n\nThey need `b = a.fill_(2)`."), 0).unwrap();
-    let failed = block_on(audit(&lesson, &Default::default())).into_iter().filter(|trial| !trial.holds);
-    assert_eq!(failed.map(|trial| trial.claim).collect::<Vec<_>>(), ["The text of hint 1 keeps the solution back"]);
+    let lesson =
+        Lesson::parse(&LESSON.replace(HINT, "### Notes\n\nThey need `b = a.fill_(2)`."), 0)
+            .unwrap();
+    let failed =
+        block_on(audit(&lesson, &Default::default())).into_iter().filter(|trial| !trial.holds);
+    assert_eq!(
+        failed.map(|trial| trial.claim).collect::<Vec<_>>(),
+        ["The text of hint 1 keeps the solution back"]
+    );
 }
 
 #[test]
 fn an_audit_fails_where_a_hint_holds_the_solution() {
-    let lesson = Lesson::parse(&LESSON[..LESSON.find("## Cheat").unwrap()].replace("## Solution", ""), 0).unwrap();
-    let failed = block_on(audit(&lesson, &Default::default())).into_iter().filter(|trial| !trial.holds);
+    let lesson =
+        Lesson::parse(&LESSON[..LESSON.find("## Cheat").unwrap()].replace("## Solution", ""), 0)
+            .unwrap();
+    let failed =
+        block_on(audit(&lesson, &Default::default())).into_iter().filter(|trial| !trial.holds);
     assert_eq!(
         failed.map(|trial| trial.claim).collect::<Vec<_>>(),
         ["The lesson has a solution", "The code in hint 1 fails"]
@@ -304,13 +364,38 @@ fn any_name_comes_back_from_its_file() {
     assert_eq!(submission_file_name(&lesson, "CS/2026/7"), "CS=2F2026=2F7.two-buffers.json");
     assert_eq!(submission_file_name(&lesson, "Con"), "=43on.two-buffers.json");
     assert_eq!(submission_file_name(&lesson, ""), "two-buffers.json");
-    let pieces = ["a", "é", "/", "\"", "\\", ":", "%", "=", "2F", ".", " ", "(1)", "~", "\u{200c}", ".two-buffers"];
+    let pieces = [
+        "a",
+        "é",
+        "/",
+        "\"",
+        "\\",
+        ":",
+        "%",
+        "=",
+        "2F",
+        ".",
+        " ",
+        "(1)",
+        "~",
+        "\u{200c}",
+        ".two-buffers",
+    ];
     for code in 0..pieces.len().pow(3) {
-        let name = [0, 1, 2].map(|place| pieces[code / pieces.len().pow(place) % pieces.len()]).concat();
+        let name =
+            [0, 1, 2].map(|place| pieces[code / pieces.len().pow(place) % pieces.len()]).concat();
         let file = submission_file_name(&lesson, &name);
-        assert!(!file.contains(['/', '"', '\\', ':', '%', '~', '\u{200c}']) && !file.starts_with(['.', ' ']), "{file}");
+        assert!(
+            !file.contains(['/', '"', '\\', ':', '%', '~', '\u{200c}'])
+                && !file.starts_with(['.', ' ']),
+            "{file}"
+        );
         for copy in ["", " (1)", "(12)", "-2"].into_iter().filter(|_| !name.trim().is_empty()) {
-            assert_eq!(student_of_file(&lesson, &file.replace(".json", copy)), name.trim(), "{file}");
+            assert_eq!(
+                student_of_file(&lesson, &file.replace(".json", copy)),
+                name.trim(),
+                "{file}"
+            );
         }
     }
     assert_eq!(
@@ -327,13 +412,23 @@ fn prose_keeps_no_html_no_images_and_no_other_schemes() {
     let term = Inline::Term { term: "pinned memory".to_owned(), text: vec![text("f")] };
     let expected = vec![text("<b>"), text("a"), text("b"), text("c"), text("d"), link, term];
     assert_eq!(Prose::parse(line).blocks, [Block::Paragraph(expected)]);
-    assert_eq!(Prose::parse("<script>x</script>").blocks, [Block::Paragraph(vec![text("<script>x</script>")])]);
-    assert_eq!(Prose::parse("1. *a*\n   - b\n\n---\n> c\n\n|d|e|\n|-|-|\n|f|g|").plain_text(), "a\nb\nc\nd\te\nf\tg");
+    assert_eq!(
+        Prose::parse("<script>x</script>").blocks,
+        [Block::Paragraph(vec![text("<script>x</script>")])]
+    );
+    assert_eq!(
+        Prose::parse("1. *a*\n   - b\n\n---\n> c\n\n|d|e|\n|-|-|\n|f|g|").plain_text(),
+        "a\nb\nc\nd\te\nf\tg"
+    );
 }
 
 #[test]
 fn nesting_is_bounded() {
-    for deep in [">".repeat(50_000) + "x", "- ".repeat(20_000) + "x", format!("{0}x{0}", "**".repeat(20_000))] {
+    for deep in [
+        ">".repeat(50_000) + "x",
+        "- ".repeat(20_000) + "x",
+        format!("{0}x{0}", "**".repeat(20_000)),
+    ] {
         let prose = Prose::parse(&deep);
         assert_eq!(prose.plain_text(), "x");
         assert!(format!("{prose:?}").len() < 2_000);
@@ -343,8 +438,14 @@ fn nesting_is_bounded() {
 #[test]
 fn a_lesson_of_the_largest_size_takes_no_quadratic_time() {
     let parse = |program: String, goal: &str, diff: &str| {
-        let opening = format!("---\nmillpond-lesson: 1\nid: own\n---\n# Own\n```python\n{program}b\n```");
-        Lesson::parse(&format!("{opening}\n## Challenge\n```goals\n{goal}\n```\n## Solution\n```diff\n{diff}```"), 0)
+        let opening =
+            format!("---\nmillpond-lesson: 1\nid: own\n---\n# Own\n```python\n{program}b\n```");
+        Lesson::parse(
+            &format!(
+                "{opening}\n## Challenge\n```goals\n{goal}\n```\n## Solution\n```diff\n{diff}```"
+            ),
+            0,
+        )
     };
     let names = parse("a=1\n".repeat(30_000), &format!("change only {}", "a,".repeat(60_000)), "");
     assert!(names.unwrap_err().message.contains("20 names"));
@@ -352,5 +453,10 @@ fn a_lesson_of_the_largest_size_takes_no_quadratic_time() {
     assert!(places.unwrap_err().message.contains("20 places"));
     let long = parse("\n".repeat(160_000), "same work", &("\n".repeat(80_000) + "-b\n+c\n"));
     assert!(long.unwrap().solution.unwrap().program == "\n".repeat(160_000) + "c\n");
-    assert!(parse("b\nb\n".to_owned(), "same work", "-b\n-b\n").unwrap_err().message.contains("several places"));
+    assert!(
+        parse("b\nb\n".to_owned(), "same work", "-b\n-b\n")
+            .unwrap_err()
+            .message
+            .contains("several places")
+    );
 }

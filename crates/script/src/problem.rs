@@ -41,7 +41,9 @@ impl Problem {
         let line_start = source[..start].rfind('\n').map_or(0, |newline| newline + 1);
         let text = source[line_start..].lines().next().filter(|_| site.line > 0).unwrap_or("");
         let column = |offset: u32| {
-            text[..text.floor_char_boundary((offset as usize).saturating_sub(line_start))].chars().count() as u32
+            text[..text.floor_char_boundary((offset as usize).saturating_sub(line_start))]
+                .chars()
+                .count() as u32
         };
         Self {
             kind,
@@ -68,9 +70,12 @@ impl Problem {
         if self.line == 0 {
             return format!("error: {headline}");
         }
-        let offset = |column: u32| text.char_indices().nth(column as usize).map_or(text.len(), |(at, _)| at);
-        let culprit = AnnotationKind::Primary.span(offset(self.columns.start)..offset(self.columns.end));
-        let snippet = Snippet::source(text).line_start(self.line as usize).path(file).annotation(culprit);
+        let offset =
+            |column: u32| text.char_indices().nth(column as usize).map_or(text.len(), |(at, _)| at);
+        let culprit =
+            AnnotationKind::Primary.span(offset(self.columns.start)..offset(self.columns.end));
+        let snippet =
+            Snippet::source(text).line_start(self.line as usize).path(file).annotation(culprit);
         Renderer::plain().render(&[Level::ERROR.primary_title(headline).element(snippet)])
     }
 }

@@ -139,8 +139,8 @@ pub async fn run(source: &str, options: &Options) -> Run {
 }
 
 async fn run_clean(source: &str, options: &Options) -> Run {
-    let (program, mut fault) =
-        compile(source).map_or_else(|fault| (Program::default(), Some(fault)), |program| (program, None));
+    let (program, mut fault) = compile(source)
+        .map_or_else(|fault| (Program::default(), Some(fault)), |program| (program, None));
     let vm = Vm::new(&program, options);
     if fault.is_none() {
         fault = execute(&vm, &program).await.err();
@@ -161,26 +161,39 @@ async fn run_clean(source: &str, options: &Options) -> Run {
     heap::close();
     let mut machine: Machine = std::mem::take(&mut *vm.machine());
     let (trail, offers) = (machine.take_trail(), machine.offers().to_vec());
-    if let Some(place) = trail
-        .misfit()
-        .filter(|_| problem.as_ref().is_none_or(|problem| matches!(problem.kind, ProblemKind::Exception(_))))
-    {
+    if let Some(place) = trail.misfit().filter(|_| {
+        problem.as_ref().is_none_or(|problem| matches!(problem.kind, ProblemKind::Exception(_)))
+    }) {
         let message = format!(
             "move {} of the schedule cannot be made: it was written for another program or other settings",
             place + 1
         );
-        problem = Some(Problem::new(ProblemKind::Refused(Refusal::BadSetting), message, Site::default(), source));
+        problem = Some(Problem::new(
+            ProblemKind::Refused(Refusal::BadSetting),
+            message,
+            Site::default(),
+            source,
+        ));
     } else if !offers.is_empty() {
         problem = None;
     }
     machine.recorder().set_line(problem.as_ref().map_or(0, |problem| problem.line));
     let luck = machine.luck();
     let recording = machine.finish(problem.as_ref().map(Problem::headline).as_deref());
-    let evidence =
-        Evidence { trail, reads: vm.runtime.reads.get(), tensors, steps: vm.steps_used().saturating_add(arithmetic) };
+    let evidence = Evidence {
+        trail,
+        reads: vm.runtime.reads.get(),
+        tensors,
+        steps: vm.steps_used().saturating_add(arithmetic),
+    };
     let (mut report, matrices) = vm.runtime.report();
-    let seems_safe = problem.is_none() && !recording.hazards().iter().any(|hazard| hazard.kind.is_race());
-    if seems_safe && options.suggests_search && options.finds_hazards && options.schedule == Schedule::Timed {
+    let seems_safe =
+        problem.is_none() && !recording.hazards().iter().any(|hazard| hazard.kind.is_race());
+    if seems_safe
+        && options.suggests_search
+        && options.finds_hazards
+        && options.schedule == Schedule::Timed
+    {
         report.notes.extend(luck.map(search_advice));
     }
     let values_read = vm.runtime.values_read.take().into();
@@ -190,7 +203,9 @@ async fn run_clean(source: &str, options: &Options) -> Run {
 fn search_advice(luck: Luck) -> String {
     let cause = match luck {
         Luck::Query(line) => format!("What the query on line {line} gives"),
-        Luck::AllocatorPoll(line) => format!("Whether the allocator finds a held block free on line {line}"),
+        Luck::AllocatorPoll(line) => {
+            format!("Whether the allocator finds a held block free on line {line}")
+        }
         Luck::Threads => "Which thread goes first".to_owned(),
         _ => "When the event manager releases what it holds".to_owned(),
     };
@@ -224,8 +239,10 @@ async fn describe(vm: &Vm, fault: &Fault, source: &str) -> Option<Problem> {
         ));
     }
     let exception = vm.exception_of(fault).filter(|exception| !is_clean_exit(exception))?;
-    let message =
-        vm.str(&Value::Instance(exception.clone())).await.unwrap_or_else(|_| "<exception str() failed>".to_owned());
+    let message = vm
+        .str(&Value::Instance(exception.clone()))
+        .await
+        .unwrap_or_else(|_| "<exception str() failed>".to_owned());
     Some(Problem::new(
         ProblemKind::Exception(exception.class.name.to_string()),
         message,
@@ -236,5 +253,6 @@ async fn describe(vm: &Vm, fault: &Fault, source: &str) -> Option<Problem> {
 
 fn is_clean_exit(exception: &Instance) -> bool {
     let status = exception.get("args").and_then(|arguments| arguments.sequence()?.pop());
-    exception.class.is_named("SystemExit") && matches!(status, None | Some(Value::None | Value::Int(0)))
+    exception.class.is_named("SystemExit")
+        && matches!(status, None | Some(Value::None | Value::Int(0)))
 }

@@ -25,9 +25,14 @@ fn held(recording: &Recording, name: &str) -> u64 {
 
 #[test]
 fn gpt2_has_its_published_parameter_counts() {
-    for (layers, width, count) in [(12, 768, GPT2_PARAMETERS), (24, 1024, 354_823_168), (48, 1600, 1_557_611_200)] {
+    for (layers, width, count) in
+        [(12, 768, GPT2_PARAMETERS), (24, 1024, 354_823_168), (48, 1600, 1_557_611_200)]
+    {
         let recording = recorded(&format!("layers={layers}, width={width}"), "print(m.parameters)");
-        assert_eq!((recording.output().trim(), held(&recording, "weights")), (&*count.to_string(), 4 * count));
+        assert_eq!(
+            (recording.output().trim(), held(&recording, "weights")),
+            (&*count.to_string(), 4 * count)
+        );
     }
 }
 
@@ -41,7 +46,10 @@ fn each_recipe_takes_its_bytes_a_parameter() {
         ("float32", "sgd", [4, 4, 0]),
     ] {
         let arguments = format!("batch=1, precision='{precision}', optimiser='{optimiser}'");
-        let recording = recorded(&arguments, &format!("{TRAIN}\nfor _ in range(3):\n    m.forward(); m.backward()"));
+        let recording = recorded(
+            &arguments,
+            &format!("{TRAIN}\nfor _ in range(3):\n    m.forward(); m.backward()"),
+        );
         let found = ["weights", "gradients", "optimiser state"].map(|name| held(&recording, name));
         assert_eq!(found, expected.map(|bytes| bytes * GPT2_PARAMETERS), "{arguments}");
         assert_eq!(held(&recording, "activations"), 0);
@@ -52,11 +60,15 @@ fn each_recipe_takes_its_bytes_a_parameter() {
 fn a_layer_stores_what_korthikanti_and_others_counted() {
     let (s, b, h, a) = (2048, 2, 1024, 16);
     let sbh = s * b * h;
-    for (option, expected) in
-        [("", sbh * (34 + 5 * a * s / h)), ("flash_attention=True", 34 * sbh), ("checkpointing=True", 2 * sbh)]
-    {
+    for (option, expected) in [
+        ("", sbh * (34 + 5 * a * s / h)),
+        ("flash_attention=True", 34 * sbh),
+        ("checkpointing=True", 2 * sbh),
+    ] {
         let stored = |layers: u64| {
-            let arguments = format!("layers={layers}, sequence={s}, batch={b}, width={h}, precision='mixed', {option}");
+            let arguments = format!(
+                "layers={layers}, sequence={s}, batch={b}, width={h}, precision='mixed', {option}"
+            );
             held(&recorded(&arguments, "m.forward()"), "activations")
         };
         assert_eq!(stored(3) - stored(2), expected, "{option}");
@@ -67,7 +79,12 @@ fn a_layer_stores_what_korthikanti_and_others_counted() {
 fn checkpointing_costs_about_a_third_more_time() {
     let busy = |option: &str| {
         let recording = recorded(&format!("vocabulary=1, {option}"), TRAIN);
-        recording.ops().iter().filter(|op| op.kind == OpKind::Kernel).map(|op| (op.end - op.start) as f64).sum::<f64>()
+        recording
+            .ops()
+            .iter()
+            .filter(|op| op.kind == OpKind::Kernel)
+            .map(|op| (op.end - op.start) as f64)
+            .sum::<f64>()
     };
     assert!((1.3..1.34).contains(&(busy("checkpointing=True") / busy(""))));
 }
@@ -85,13 +102,25 @@ fn it_uses_the_real_streams_and_allocator() {
 
 #[test]
 fn mistakes_raise_and_the_largest_model_only_runs_out_of_memory() {
-    let largest = "layers=1000, width=2**16, heads=1024, vocabulary=2**20, batch=4096, sequence=2**17";
+    let largest =
+        "layers=1000, width=2**16, heads=1024, vocabulary=2**20, batch=4096, sequence=2**17";
     for (arguments, then, message) in [
         ("batch=0", "", "ValueError: batch must be between 1 and 4,096"),
-        ("precision='int4'", "", "ValueError: precision must be one of 'float32', 'mixed', 'bfloat16'"),
-        ("layers=1", "m.forward(); m.backward(); m.backward()", "RuntimeError: backward() needs a forward()"),
+        (
+            "precision='int4'",
+            "",
+            "ValueError: precision must be one of 'float32', 'mixed', 'bfloat16'",
+        ),
+        (
+            "layers=1",
+            "m.forward(); m.backward(); m.backward()",
+            "RuntimeError: backward() needs a forward()",
+        ),
         (largest, "", "OutOfMemoryError"),
     ] {
-        assert!(run(arguments, then).report.problem.unwrap().headline().starts_with(message), "{message}");
+        assert!(
+            run(arguments, then).report.problem.unwrap().headline().starts_with(message),
+            "{message}"
+        );
     }
 }

@@ -21,7 +21,9 @@ pub const WASM_TARGET: &str = "wasm32-unknown-unknown";
 
 /// Where tools are installed that the machine lacks.
 pub fn tool_cache() -> PathBuf {
-    let base = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let base = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")));
     base.unwrap_or_else(env::temp_dir).join("millpond")
 }
 
@@ -40,23 +42,38 @@ impl Toolchain {
 
     /// The one on `PATH`, or else the spare one. `None` if neither has the target.
     pub fn find() -> Option<Self> {
-        [None, Some(Self::spare_prefix().join("bin"))].into_iter().map(|bin| Self { bin }).find(|toolchain| {
-            let answer =
-                toolchain.command("rustc").args(["--print", "target-libdir", "--target", WASM_TARGET]).output();
-            answer.is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_dir())
-        })
+        [None, Some(Self::spare_prefix().join("bin"))].into_iter().map(|bin| Self { bin }).find(
+            |toolchain| {
+                let answer = toolchain
+                    .command("rustc")
+                    .args(["--print", "target-libdir", "--target", WASM_TARGET])
+                    .output();
+                answer.is_ok_and(|answer| {
+                    Path::new(String::from_utf8_lossy(&answer.stdout).trim()).is_dir()
+                })
+            },
+        )
     }
 
     /// A command that sees this toolchain, and nothing of a Cargo run that may have started us.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        for inherited in
-            ["RUSTC", "RUSTDOC", "CARGO", "RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "LD_LIBRARY_PATH"]
-        {
+        for inherited in [
+            "RUSTC",
+            "RUSTDOC",
+            "CARGO",
+            "RUSTC_WORKSPACE_WRAPPER",
+            "CARGO_ENCODED_RUSTFLAGS",
+            "LD_LIBRARY_PATH",
+        ] {
             command.env_remove(inherited);
         }
         let path = env::var_os("PATH").unwrap_or_default();
-        command.env("PATH", env::join_paths(self.bin.iter().cloned().chain(env::split_paths(&path))).unwrap_or(path));
+        command.env(
+            "PATH",
+            env::join_paths(self.bin.iter().cloned().chain(env::split_paths(&path)))
+                .unwrap_or(path),
+        );
         command
     }
 
@@ -72,18 +89,24 @@ impl Toolchain {
             "--target",
             WASM_TARGET,
         ]);
-        let status = cargo.arg("--target-dir").arg(target).status().context("cannot start cargo")?;
+        let status =
+            cargo.arg("--target-dir").arg(target).status().context("cannot start cargo")?;
         ensure!(status.success(), "the page did not compile");
 
         let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
         bindgen.input_path(target.join(WASM_TARGET).join("site/millpond_web.wasm")).web(true)?;
-        bindgen.typescript(false).remove_name_section(true).remove_producers_section(true).generate(site)?;
+        bindgen
+            .typescript(false)
+            .remove_name_section(true)
+            .remove_producers_section(true)
+            .generate(site)?;
         write_pages(root, site)
     }
 }
 
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let mut files =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     files.sort();
     Ok(files)
 }
@@ -92,12 +115,19 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 fn write_pages(root: &Path, site: &Path) -> Result<()> {
     let styles = files_in(&root.join("crates/web/styles"))?.into_iter().map(fs::read_to_string);
     let mut pages = vec![(site.join("style.css"), styles.collect::<Result<String, _>>()?)];
-    for page in files_in(&root.join("crates/web/static"))?.into_iter().chain([root.join("index.html")]) {
-        pages.push((site.join(page.file_name().context("a page has no name")?), fs::read_to_string(&page)?));
+    for page in
+        files_in(&root.join("crates/web/static"))?.into_iter().chain([root.join("index.html")])
+    {
+        pages.push((
+            site.join(page.file_name().context("a page has no name")?),
+            fs::read_to_string(&page)?,
+        ));
     }
     let mut hasher = DefaultHasher::new();
     pages.iter().for_each(|(_, text)| text.hash(&mut hasher));
     fs::read(site.join("millpond_web_bg.wasm"))?.hash(&mut hasher);
     let version = format!("{:016x}", hasher.finish());
-    pages.into_iter().try_for_each(|(path, text)| Ok(fs::write(path, text.replace("SITE_VERSION", &version))?))
+    pages
+        .into_iter()
+        .try_for_each(|(path, text)| Ok(fs::write(path, text.replace("SITE_VERSION", &version))?))
 }

@@ -50,14 +50,18 @@ impl Window {
 
     /// Magnifies by `factor`, keeping what is at `x` of a picture this wide in its place.
     pub fn zoomed(self, factor: f64, x: f64, width: f64) -> Self {
-        let (share, length) = (((x - LEFT) / plot_width(width)).clamp(0.0, 1.0), self.to - self.from);
+        let (share, length) =
+            (((x - LEFT) / plot_width(width)).clamp(0.0, 1.0), self.to - self.from);
         let narrower = (length / factor).clamp(Self::NARROWEST, 1.0);
         self.placed(self.from + share * (length - narrower), narrower)
     }
 
     /// Moves the picture to the right by `pixels`.
     pub fn dragged(self, pixels: f64, width: f64) -> Self {
-        self.placed(self.from - pixels / plot_width(width) * (self.to - self.from), self.to - self.from)
+        self.placed(
+            self.from - pixels / plot_width(width) * (self.to - self.from),
+            self.to - self.from,
+        )
     }
 }
 
@@ -82,7 +86,13 @@ impl<'a> Axis<'a> {
         // A paused run needs room for what is queued.
         let length = if recording.is_paused() { length * 1.4 } else { length };
         let per_pixel = (window.to - window.from) * length / plot_width(width);
-        Self { recording, is_time, origin: window.from * length, per_pixel, right: LEFT + plot_width(width) }
+        Self {
+            recording,
+            is_time,
+            origin: window.from * length,
+            per_pixel,
+            right: LEFT + plot_width(width),
+        }
     }
 
     fn x(&self, position: f64) -> f64 {
@@ -103,7 +113,8 @@ impl<'a> Axis<'a> {
 
     /// The times of a step and of the next.
     fn times_around(&self, step: u32) -> [f64; 2] {
-        [step, step + 1].map(|step| self.recording.step(step.min(self.recording.last_step())).time as f64)
+        [step, step + 1]
+            .map(|step| self.recording.step(step.min(self.recording.last_step())).time as f64)
     }
 
     pub fn x_of_time(&self, time: u64) -> f64 {
@@ -146,7 +157,12 @@ impl<'a> Axis<'a> {
     /// The axis, with its top at `y`.
     pub fn draw(&self, scene: &mut Scene, y: f64) {
         scene.fill(Rect::new(LEFT, y, self.right - LEFT, 1.0), RULE);
-        scene.text(if self.is_time { "time" } else { "step" }, (LEFT - 26.0, y + 12.0), Align::Right, MUTED);
+        scene.text(
+            if self.is_time { "time" } else { "step" },
+            (LEFT - 26.0, y + 12.0),
+            Align::Right,
+            MUTED,
+        );
         let least = (self.per_pixel * 90.0).max(1.0);
         let magnitude = 10f64.powf(least.log10().floor());
         let gap = [1.0, 2.0, 5.0]
@@ -162,12 +178,19 @@ impl<'a> Axis<'a> {
             let label = match self.is_time {
                 false => count(position as u64),
                 // Far from the start, whole times would all round to the same text.
-                true if index > 0 && first > 200.0 * gap => format!("+{}", duration((position - first) as u64)),
+                true if index > 0 && first > 200.0 * gap => {
+                    format!("+{}", duration((position - first) as u64))
+                }
                 true => duration(position as u64),
             };
             let x = self.x(position);
             scene.fill(Rect::new(x, y, 1.0, 4.0), RULE);
-            scene.text(label, (x, y + 12.0), if x > self.right - 20.0 { Align::Right } else { Align::Centre }, MUTED);
+            scene.text(
+                label,
+                (x, y + 12.0),
+                if x > self.right - 20.0 { Align::Right } else { Align::Centre },
+                MUTED,
+            );
         }
     }
 }
@@ -175,26 +198,34 @@ impl<'a> Axis<'a> {
 impl Viewer {
     /// Time, unless most kernels would then be too thin to see.
     pub fn best_scale(&self) -> Scale {
-        let ran = self
-            .recording
-            .ops()
-            .iter()
-            .filter(|op| matches!(op.kind, OpKind::Kernel | OpKind::Copy) && op.end != u64::MAX);
+        let ran =
+            self.recording.ops().iter().filter(|op| {
+                matches!(op.kind, OpKind::Kernel | OpKind::Copy) && op.end != u64::MAX
+            });
         let total = self.recording.step(self.recording.last_step()).time;
-        let (thin, all) =
-            ran.fold((0, 0), |(thin, all), op| (thin + usize::from(op.end - op.start < total / 40), all + 1));
+        let (thin, all) = ran.fold((0, 0), |(thin, all), op| {
+            (thin + usize::from(op.end - op.start < total / 40), all + 1)
+        });
         // The lesson of a graph, of a data service, and of threads that only queue for locks, is in the times.
         let is_about_times = (all == 0 && self.recording.lanes().count() > 2)
             || !self.recording.graph_runs().is_empty()
             || !self.recording.services().is_empty();
-        if self.recording.is_timed() && (3 * thin < 2 * all || is_about_times) { Scale::Time } else { Scale::Steps }
+        if self.recording.is_timed() && (3 * thin < 2 * all || is_about_times) {
+            Scale::Time
+        } else {
+            Scale::Steps
+        }
     }
 
     /// The step nearest to `x` in a timeline or chart this wide.
     pub fn step_at(&self, window: Window, x: f64, width: f64) -> u32 {
         let axis = Axis::new(&self.recording, window, width);
         let (before, last) = (axis.step_at(x), self.recording.last_step());
-        if before < last && axis.x_of_step(before + 1) - x < x - axis.x_of_step(before) { before + 1 } else { before }
+        if before < last && axis.x_of_step(before + 1) - x < x - axis.x_of_step(before) {
+            before + 1
+        } else {
+            before
+        }
     }
 
     /// The window, moved if need be so that it shows `step`.
@@ -228,7 +259,8 @@ impl Viewer {
                     | StepKind::Print
             )
         };
-        let done = other.recording.steps()[..=step as usize].iter().filter(|step| is_own(step)).count();
+        let done =
+            other.recording.steps()[..=step as usize].iter().filter(|step| is_own(step)).count();
         let mut own = (0..).zip(self.recording.steps()).filter(|(_, step)| is_own(step));
         own.nth(done - 1).map_or(self.recording.last_step(), |(index, _)| index)
     }

@@ -29,7 +29,10 @@ pub(crate) struct Peaks {
 
 impl Peaks {
     pub fn of(steps: &[Step]) -> Self {
-        let blocks: Vec<_> = steps.chunks(BLOCK).map(|block| block.iter().map(levels).fold([0; 3], higher)).collect();
+        let blocks: Vec<_> = steps
+            .chunks(BLOCK)
+            .map(|block| block.iter().map(levels).fold([0; 3], higher))
+            .collect();
         Self { whole: blocks.iter().copied().fold([0; 3], higher), blocks }
     }
 
@@ -38,7 +41,8 @@ impl Peaks {
         if blocks.is_empty() {
             return steps[first..=last].iter().map(levels).fold([0; 3], higher);
         }
-        let ends = steps[first..blocks.start * BLOCK].iter().chain(&steps[blocks.end * BLOCK..=last]);
+        let ends =
+            steps[first..blocks.start * BLOCK].iter().chain(&steps[blocks.end * BLOCK..=last]);
         ends.map(levels).chain(self.blocks[blocks].iter().copied()).fold([0; 3], higher)
     }
 }
@@ -60,10 +64,17 @@ impl Viewer {
         let stretch = steps.len().div_ceil(20);
         let words = |first: usize| {
             let last = (first + stretch).min(steps.len()) - 1;
-            let [reserved, allocated, requested] = self.peaks.between(steps, first, last).map(bytes);
-            let when =
-                if first == last { format!("Step {first}:") } else { format!("Steps {first} to {last}: at most") };
-            let kinds = self.training.as_ref().map(|training| format!(" Then: {}.", training.words(last as u32)));
+            let [reserved, allocated, requested] =
+                self.peaks.between(steps, first, last).map(bytes);
+            let when = if first == last {
+                format!("Step {first}:")
+            } else {
+                format!("Steps {first} to {last}: at most")
+            };
+            let kinds = self
+                .training
+                .as_ref()
+                .map(|training| format!(" Then: {}.", training.words(last as u32)));
             format!(
                 "{when} {requested} requested, {allocated} allocated and {reserved} reserved.{}",
                 kinds.unwrap_or_default()
@@ -78,7 +89,9 @@ impl Viewer {
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
         let y_of = draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), floor);
         let [reserved, allocated, requested] = self.outlines(&axis, &y_of);
-        let area = |outline: &[Point]| outline.iter().copied().chain([(axis.right, floor), (LEFT, floor)]).collect();
+        let area = |outline: &[Point]| {
+            outline.iter().copied().chain([(axis.right, floor), (LEFT, floor)]).collect()
+        };
         scene.polygon(area(&reserved), CACHED);
         scene.polygon(area(&allocated), tint(ACCENT, 0.35));
         scene.line(reserved, 1.0, MUTED);
@@ -101,7 +114,8 @@ impl Viewer {
     }
 
     fn outlines(&self, axis: &Axis<'_>, y_of: impl Fn(u64) -> f64) -> [Vec<Point>; 3] {
-        let (mut outlines, mut first): ([Vec<Point>; 3], _) = (Default::default(), axis.step_at(LEFT));
+        let (mut outlines, mut first): ([Vec<Point>; 3], _) =
+            (Default::default(), axis.step_at(LEFT));
         for x in (LEFT as u32..=axis.right as u32).map(f64::from) {
             let last = axis.step_at(x + 0.5).max(first);
             let peaks = self.peaks.between(self.recording.steps(), first as usize, last as usize);
@@ -114,30 +128,51 @@ impl Viewer {
             }
             first = last;
         }
-        outlines.iter_mut().for_each(|outline| outline.extend(outline.last().map(|&(_, y)| (axis.right, y))));
+        outlines
+            .iter_mut()
+            .for_each(|outline| outline.extend(outline.last().map(|&(_, y)| (axis.right, y))));
         outlines
     }
 
     /// The device's size if it is in range, and each failure.
-    pub(crate) fn draw_limits(&self, scene: &mut Scene, axis: &Axis<'_>, y_of: &dyn Fn(u64) -> f64, floor: f64) {
+    pub(crate) fn draw_limits(
+        &self,
+        scene: &mut Scene,
+        axis: &Axis<'_>,
+        y_of: &dyn Fn(u64) -> f64,
+        floor: f64,
+    ) {
         let y = y_of(self.recording.capacity());
         if y >= TOP {
             scene.fill(Rect::new(LEFT, y, axis.right - LEFT, 1.0), DANGER);
             scene.text("device full", (LEFT + 4.0, y + 9.0), Align::Left, DANGER);
         }
         let mut last_mark = f64::MIN;
-        for x in self.recording.failed_steps().iter().map(|&step| axis.x_of_step(step)).filter(|&x| axis.shows(x)) {
+        for x in self
+            .recording
+            .failed_steps()
+            .iter()
+            .map(|&step| axis.x_of_step(step))
+            .filter(|&x| axis.shows(x))
+        {
             if x - last_mark >= 8.0 {
                 scene.fill(Rect::new(x, TOP, 1.0, floor - TOP), tint(DANGER, 0.5));
-                [-4.0, 4.0]
-                    .into_iter()
-                    .for_each(|side| scene.line(vec![(x - side, TOP), (x + side, TOP + 8.0)], 2.0, DANGER));
+                [-4.0, 4.0].into_iter().for_each(|side| {
+                    scene.line(vec![(x - side, TOP), (x + side, TOP + 8.0)], 2.0, DANGER)
+                });
                 last_mark = x;
             }
         }
     }
 
-    pub(crate) fn draw_cursor(&self, scene: &mut Scene, axis: &Axis<'_>, step: u32, top: f64, bottom: f64) {
+    pub(crate) fn draw_cursor(
+        &self,
+        scene: &mut Scene,
+        axis: &Axis<'_>,
+        step: u32,
+        top: f64,
+        bottom: f64,
+    ) {
         let x = axis.x_of_step(step);
         if axis.shows(x) {
             scene.fill(Rect::new(x - 0.75, top, 1.5, bottom - top), INK);
@@ -147,30 +182,51 @@ impl Viewer {
 
     fn draw_key(&self, scene: &mut Scene, step: u32) {
         let now = levels(self.recording.step(step));
-        let series = [("reserved", CACHED, 10.0), ("allocated", tint(ACCENT, 0.35), 10.0), ("requested", ACCENT, 2.0)];
+        let series = [
+            ("reserved", CACHED, 10.0),
+            ("allocated", tint(ACCENT, 0.35), 10.0),
+            ("requested", ACCENT, 2.0),
+        ];
         let pitch = text_width("requested 999.9 MiB") + 30.0;
         let start = if scene.width > LEFT + 3.0 * pitch { LEFT } else { 4.0 };
         for (index, (name, colour, height)) in series.into_iter().enumerate() {
-            let swatch =
-                Rect::new(start + index as f64 * pitch.min(scene.width / 3.0), 11.0 - height / 2.0, 14.0, height);
+            let swatch = Rect::new(
+                start + index as f64 * pitch.min(scene.width / 3.0),
+                11.0 - height / 2.0,
+                14.0,
+                height,
+            );
             scene.fill(swatch, colour);
             if index == 0 {
                 scene.outline(swatch, 1.0, RULE);
             }
-            let label =
-                if scene.width < 3.0 * pitch { name.to_owned() } else { format!("{name} {}", bytes(now[index])) };
+            let label = if scene.width < 3.0 * pitch {
+                name.to_owned()
+            } else {
+                format!("{name} {}", bytes(now[index]))
+            };
             scene.text(label, (swatch.right() + 5.0, 11.0), Align::Left, INK);
         }
     }
 }
 
 /// Draws a scale that reaches `peak`, and gives the height of any level on it.
-pub(crate) fn draw_scale(scene: &mut Scene, axis: &Axis<'_>, peak: u64, floor: f64) -> impl Fn(u64) -> f64 + use<> {
+pub(crate) fn draw_scale(
+    scene: &mut Scene,
+    axis: &Axis<'_>,
+    peak: u64,
+    floor: f64,
+) -> impl Fn(u64) -> f64 + use<> {
     let half = round_up(peak.max(1024).div_ceil(2));
     let y_of = move |bytes: u64| floor - bytes as f64 / (2.0 * half as f64) * (floor - TOP);
     for level in [0, half, half.saturating_mul(2)] {
         scene.fill(Rect::new(LEFT, y_of(level), axis.right - LEFT, 1.0), WASH);
-        scene.text(bytes(level), (LEFT - 8.0, y_of(level) - if level == 0 { 4.0 } else { 0.0 }), Align::Right, MUTED);
+        scene.text(
+            bytes(level),
+            (LEFT - 8.0, y_of(level) - if level == 0 { 4.0 } else { 0.0 }),
+            Align::Right,
+            MUTED,
+        );
     }
     y_of
 }

@@ -35,7 +35,9 @@ impl Viewer {
     pub fn describe(&self, subject: Subject, step: u32) -> String {
         match subject {
             Subject::Frame(frame) => self.describe_frame(frame, step),
-            Subject::Allocation(id) if self.recording.is_imported() => self.describe_imported_block(id),
+            Subject::Allocation(id) if self.recording.is_imported() => {
+                self.describe_imported_block(id)
+            }
             Subject::Allocation(id) => self.describe_allocation(id, step),
             Subject::Op(id) => {
                 let hazards = self
@@ -47,20 +49,35 @@ impl Viewer {
             Subject::Pair(a, b) => self.describe_order(a, b),
             Subject::Hazard(id) => {
                 let report = self.hazard_report(&self.recording.hazards()[id as usize]);
-                format!("{}: {}. Its lines, blocks and kernels are outlined.", report.kind, report.title)
+                format!(
+                    "{}: {}. Its lines, blocks and kernels are outlined.",
+                    report.kind, report.title
+                )
             }
             Subject::Record(id) => self.describe_record(id, step),
             Subject::Node(id) => self.describe_node(id, step),
             Subject::Worker { service, worker } => self.describe_worker(service, worker, step),
             Subject::Line(line) => {
-                let blocks =
-                    self.recording.allocations().iter().filter(|allocation| allocation.line == line).count() as u64;
-                let queued =
-                    self.recording.ops().iter().filter(|op| op.line == line && op.lane.stream().is_some()).count()
-                        as u64;
-                let some =
-                    |number: u64, noun: &str| format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" });
-                format!("Line {line} allocates {} and queues {}.", some(blocks, "block"), some(queued, "operation"))
+                let blocks = self
+                    .recording
+                    .allocations()
+                    .iter()
+                    .filter(|allocation| allocation.line == line)
+                    .count() as u64;
+                let queued = self
+                    .recording
+                    .ops()
+                    .iter()
+                    .filter(|op| op.line == line && op.lane.stream().is_some())
+                    .count() as u64;
+                let some = |number: u64, noun: &str| {
+                    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+                };
+                format!(
+                    "Line {line} allocates {} and queues {}.",
+                    some(blocks, "block"),
+                    some(queued, "operation")
+                )
             }
             Subject::Hole { segment, address, size } => {
                 let pool = pool_name(self.recording.segment(segment));
@@ -103,7 +120,8 @@ impl Viewer {
 
     fn describe_op(&self, id: u32) -> String {
         let op = self.recording.op(id);
-        let (name, lane, line) = (self.recording.text(op.name), self.recording.lane_name(op.lane), op.line);
+        let (name, lane, line) =
+            (self.recording.text(op.name), self.recording.lane_name(op.lane), op.line);
         if op.end == u64::MAX {
             return format!("{name} on {lane}, queued by line {line}. It has not run.");
         }
@@ -111,12 +129,23 @@ impl Viewer {
         match op.kind {
             OpKind::HostWait => format!("{} waits {length} for {name}.", self.actor(op.lane, line)),
             OpKind::HostWork => {
-                format!("{} is busy with {name} for {length}.{}", self.actor(op.lane, line), self.accesses(id))
+                format!(
+                    "{} is busy with {name} for {length}.{}",
+                    self.actor(op.lane, line),
+                    self.accesses(id)
+                )
             }
-            OpKind::Read => format!("A read from {lane} that begins at {start}, takes {length} and gives {name}."),
-            OpKind::Record => format!("An event that line {line} records on {lane}. It completes at {start}."),
+            OpKind::Read => format!(
+                "A read from {lane} that begins at {start}, takes {length} and gives {name}."
+            ),
+            OpKind::Record => {
+                format!("An event that line {line} records on {lane}. It completes at {start}.")
+            }
             OpKind::Wait => {
-                format!("Line {line} makes {lane} wait for {}. It stands still for {length}.", self.awaited(id))
+                format!(
+                    "Line {line} makes {lane} wait for {}. It stands still for {length}.",
+                    self.awaited(id)
+                )
             }
             _ => format!(
                 "{name} on {lane}, queued by line {line} at {}. It runs at {start} for {length}.{}",
@@ -128,14 +157,17 @@ impl Viewer {
 
     /// The start of a sentence about a thread.
     pub(crate) fn actor(&self, lane: Lane, line: u32) -> String {
-        let name = if lane == Lane::HOST { "the host".to_owned() } else { self.recording.lane_name(lane) };
+        let name =
+            if lane == Lane::HOST { "the host".to_owned() } else { self.recording.lane_name(lane) };
         if line == 0 { format!("Thread {name}") } else { format!("On line {line}, {name}") }
     }
 
     pub(crate) fn awaited(&self, op: u32) -> String {
         match self.recording.op(op).awaits {
             NEVER => "an event".to_owned(),
-            awaited => format!("an event on {}", self.recording.lane_name(self.recording.op(awaited).lane)),
+            awaited => {
+                format!("an event on {}", self.recording.lane_name(self.recording.op(awaited).lane))
+            }
         }
     }
 
@@ -150,9 +182,12 @@ impl Viewer {
                 .map(|access| access.allocation)
                 .collect();
             ids.dedup();
-            (!ids.is_empty()).then(|| format!("{verb} {}", listed(ids.iter().map(|&id| self.name(id)), ids.len())))
+            (!ids.is_empty()).then(|| {
+                format!("{verb} {}", listed(ids.iter().map(|&id| self.name(id)), ids.len()))
+            })
         };
-        let clauses: Vec<String> = [("reads", 0), ("writes", 1)].into_iter().filter_map(clause).collect();
+        let clauses: Vec<String> =
+            [("reads", 0), ("writes", 1)].into_iter().filter_map(clause).collect();
         if clauses.is_empty() { String::new() } else { format!(" It {}.", clauses.join(", and ")) }
     }
 }

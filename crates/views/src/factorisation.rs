@@ -63,13 +63,20 @@ pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
     let (mut scene, n) = (Scene::new(size), stage.entries.order());
     let room = (size.0 - LABELS.0 - 24.0, size.1 - LABELS.1 - LEGEND_HEIGHT - 4.0);
     let cell = ((room.0 / n as f64).min(130.0), (room.1 / n as f64).min(52.0));
-    let fits = |&digits: &usize| (0..n * n).all(|at| text_width(&entry_text(stage.entries.at(at), digits)) < cell.0);
+    let fits = |&digits: &usize| {
+        (0..n * n).all(|at| text_width(&entry_text(stage.entries.at(at), digits)) < cell.0)
+    };
     // The layout must not change from stage to stage, so it depends on the order alone.
-    let shows_numbers = cell.1 >= 17.0 && cell.0 >= if stage.entries.is_complex() { 84.0 } else { 50.0 };
+    let shows_numbers =
+        cell.1 >= 17.0 && cell.0 >= if stage.entries.is_complex() { 84.0 } else { 50.0 };
     let side = room.0.min(room.1).max(1.0);
     let extent = if shows_numbers { (cell.0 * n as f64, cell.1 * n as f64) } else { (side, side) };
-    let grid =
-        Rect::new(LABELS.0 + (room.0 - extent.0) / 2.0, LABELS.1 + (room.1 - extent.1) / 2.0, extent.0, extent.1);
+    let grid = Rect::new(
+        LABELS.0 + (room.0 - extent.0) / 2.0,
+        LABELS.1 + (room.1 - extent.1) / 2.0,
+        extent.0,
+        extent.1,
+    );
     let span = |rows: (usize, usize), columns: (usize, usize)| {
         let (width, height) = (grid.width / n as f64, grid.height / n as f64);
         let (x, y) = (grid.x + columns.0 as f64 * width, grid.y + rows.0 as f64 * height);
@@ -80,21 +87,34 @@ pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
         let digits = [4, 3, 2].into_iter().find(fits).unwrap_or(1);
         for (row, column) in (0..n * n).map(|at| (at / n, at % n)) {
             let cell = span((row, row + 1), (column, column + 1));
-            scene.fill(cell.grown(-1.0), part_colour(stage, row, column).map_or(WASH, |colour| tint(colour, 0.45)));
-            scene.text(entry_text(stage.entries.at(row * n + column), digits), cell.middle(), Align::Centre, INK);
+            scene.fill(
+                cell.grown(-1.0),
+                part_colour(stage, row, column).map_or(WASH, |colour| tint(colour, 0.45)),
+            );
+            scene.text(
+                entry_text(stage.entries.at(row * n + column), digits),
+                cell.middle(),
+                Align::Centre,
+                INK,
+            );
         }
         legend.push((Some(WASH), "still to do".to_owned()));
     } else {
         let largest = draw_heat(&mut scene, stage, span);
         legend.push((Some(ACCENT), "still to do".to_owned()));
-        legend.push((None, format!("strongest: {} or 1 in L · blank: 10,000× smaller", figure(largest, 2))));
+        legend.push((
+            None,
+            format!("strongest: {} or 1 in L · blank: 10,000× smaller", figure(largest, 2)),
+        ));
     }
     for index in (0..n).filter(|&index| shows_numbers || index == 0 || index == n - 1) {
         let (x, y) = span((index, index + 1), (index, index + 1)).middle();
         scene.text((index + 1).to_string(), (x, grid.y - 10.0), Align::Centre, MUTED);
         scene.text((index + 1).to_string(), (grid.x - 6.0, y), Align::Right, MUTED);
     }
-    for (row, &origin) in stage.origins.iter().enumerate().filter(|&(row, &origin)| shows_numbers && row != origin) {
+    for (row, &origin) in
+        stage.origins.iter().enumerate().filter(|&(row, &origin)| shows_numbers && row != origin)
+    {
         let y = span((row, row + 1), (0, n)).middle().1;
         scene.text(format!("was row {}", origin + 1), (grid.x - 26.0, y), Align::Right, MUTED);
     }
@@ -104,7 +124,11 @@ pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
 }
 
 /// Gives the largest finite entry.
-fn draw_heat(scene: &mut Scene, stage: &Stage, span: impl Fn((usize, usize), (usize, usize)) -> Rect) -> f64 {
+fn draw_heat(
+    scene: &mut Scene,
+    stage: &Stage,
+    span: impl Fn((usize, usize), (usize, usize)) -> Rect,
+) -> f64 {
     let n = stage.entries.order();
     let sizes: Vec<f64> = (0..n * n).map(|at| stage.entries.at(at).l1_norm()).collect();
     let largest = sizes.iter().copied().filter(|size| size.is_finite()).fold(0.0, f64::max);
@@ -112,17 +136,24 @@ fn draw_heat(scene: &mut Scene, stage: &Stage, span: impl Fn((usize, usize), (us
     let bands = || (0..n).step_by(pooled).map(|first| (first, n.min(first + pooled)));
     for (rows, columns) in bands().flat_map(|rows| bands().map(move |columns| (rows, columns))) {
         let covered = (rows.0..rows.1).flat_map(|row| &sizes[row * n..][columns.0..columns.1]);
-        let (size, part) = (covered.copied().fold(0.0, f64::max), part_colour(stage, rows.0, columns.0));
-        let strength = 1.0 + (size / if part == Some(TENSORS[1]) { 1.0 } else { largest }).log10() / DECADES;
+        let (size, part) =
+            (covered.copied().fold(0.0, f64::max), part_colour(stage, rows.0, columns.0));
+        let strength =
+            1.0 + (size / if part == Some(TENSORS[1]) { 1.0 } else { largest }).log10() / DECADES;
         if strength > 0.0 {
-            scene.fill(span(rows, columns), tint(part.unwrap_or(ACCENT), strength.min(1.0).powi(2)));
+            scene
+                .fill(span(rows, columns), tint(part.unwrap_or(ACCENT), strength.min(1.0).powi(2)));
         }
     }
     scene.outline(span((0, n), (0, n)).grown(1.0), 1.0, RULE);
     largest
 }
 
-fn mark_step(scene: &mut Scene, stage: &Stage, span: impl Fn((usize, usize), (usize, usize)) -> Rect) {
+fn mark_step(
+    scene: &mut Scene,
+    stage: &Stage,
+    span: impl Fn((usize, usize), (usize, usize)) -> Rect,
+) {
     let (n, k, found) = (stage.entries.order(), stage.column, stage.pivot_row);
     let row = |index: usize| span((index, index + 1), (0, n));
     let marks = match stage.phase {
@@ -133,7 +164,8 @@ fn mark_step(scene: &mut Scene, stage: &Stage, span: impl Fn((usize, usize), (us
     };
     marks.into_iter().for_each(|mark| scene.outline(mark.grown(1.0), 2.0, SELECTED));
     if stage.phase == Phase::Swap && found != k {
-        let [upper, lower] = [k, found].map(|index| (row(index).right() + 14.0, row(index).middle().1));
+        let [upper, lower] =
+            [k, found].map(|index| (row(index).right() + 14.0, row(index).middle().1));
         scene.arrow(upper, lower, 1.5, SELECTED);
         scene.arrow(lower, upper, 1.5, SELECTED);
     }
@@ -149,7 +181,11 @@ fn draw_legend(scene: &mut Scene, entries: Vec<(Option<RGBColor>, String)>) {
         if let Some(colour) = colour {
             let swatch = Rect::new(x, y - 6.0, 12.0, 12.0);
             scene.fill(swatch, colour);
-            scene.outline(swatch, if colour == PAPER { 2.0 } else { 1.0 }, if colour == PAPER { INK } else { RULE });
+            scene.outline(
+                swatch,
+                if colour == PAPER { 2.0 } else { 1.0 },
+                if colour == PAPER { INK } else { RULE },
+            );
             x += 16.0;
         }
         let width = text_width(&label);

@@ -53,8 +53,9 @@ impl Viewer {
             HazardKind::StreamRace | HazardKind::HostRace => self.on_race(hazard),
             HazardKind::HandleRace => self.on_handle(hazard),
             HazardKind::DoubleFree => {
-                let [first, second] = [self.recording.allocation(hazard.first.allocation).let_go, hazard.step]
-                    .map(|step| self.recording.step(step).line);
+                let [first, second] =
+                    [self.recording.allocation(hazard.first.allocation).let_go, hazard.step]
+                        .map(|step| self.recording.step(step).line);
                 let explanation = format!(
                     "Line {first} frees {old}, and line {second} frees it again. A real allocator would abort, or free the block's next owner."
                 );
@@ -89,10 +90,14 @@ impl Viewer {
     }
 
     fn on_reuse(&self, hazard: &Hazard) -> (String, String, String) {
-        let (old, new) =
-            (self.recording.allocation(hazard.first.allocation), self.recording.allocation(hazard.second.allocation));
-        let (old_name, new_name) = (self.name(hazard.first.allocation), self.name(hazard.second.allocation));
-        let (first, second) = (self.recording.op(hazard.first.op), self.recording.op(hazard.second.op));
+        let (old, new) = (
+            self.recording.allocation(hazard.first.allocation),
+            self.recording.allocation(hazard.second.allocation),
+        );
+        let (old_name, new_name) =
+            (self.name(hazard.first.allocation), self.name(hazard.second.allocation));
+        let (first, second) =
+            (self.recording.op(hazard.first.op), self.recording.op(hazard.second.op));
         let [earlier, later] = [first, second].map(|op| self.recording.lane_name(op.lane));
         let freed = self.recording.step(old.let_go.min(hazard.step)).line;
         let explanation = format!(
@@ -101,7 +106,8 @@ impl Viewer {
             new.line,
             self.access_phrase(hazard.second),
         );
-        let has_stream_pools = matches!(self.recording.segment(old.segment).pool, Pool::Small | Pool::Large);
+        let has_stream_pools =
+            matches!(self.recording.segment(old.segment).pool, Pool::Small | Pool::Large);
         let fix = match first.lane.stream() {
             _ if self.is_freed_before_its_check(hazard.first.allocation) => {
                 "Let the solver own its temporaries until the callback: millpond.set_solver(ownership=True).".to_owned()
@@ -162,7 +168,8 @@ impl Viewer {
                 "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded after line {}. Pinned buffers that take turns each need that wait, so keep an event for each.",
                 second.line, first.line
             ),
-            _ => "Guard both with one lock, or join the first thread before the second begins.".to_owned(),
+            _ => "Guard both with one lock, or join the first thread before the second begins."
+                .to_owned(),
         };
         (format!("{earlier} and {later} race on {name}"), explanation, fix)
     }
@@ -189,7 +196,9 @@ impl Viewer {
             let [source, target] = [from, to].map(|op| self.recording.lane_name(op.lane));
             let line = if to.line == 0 { String::new() } else { format!(" on line {}", to.line) };
             match to.kind {
-                _ if link.is_launch => format!("only then does {source} queue the later work on {target}"),
+                _ if link.is_launch => {
+                    format!("only then does {source} queue the later work on {target}")
+                }
                 OpKind::HostWait => format!(
                     "{target} hears from {source} through {}{line}",
                     self.recording.text(to.name).split(',').next().unwrap_or("")

@@ -39,7 +39,8 @@ pub use factorisation::{draw_stage, stage_sentence};
 pub use graph::Camera;
 pub use hazards::HazardReport;
 pub use matrices::{
-    batch_sentence, figure, matrix_label, matrix_text, shortfall_sentence, tally_sentence, verdict_sentence,
+    batch_sentence, figure, matrix_label, matrix_text, shortfall_sentence, tally_sentence,
+    verdict_sentence,
 };
 pub use scene::Scene;
 pub use sites::{Change, Holding, Pile, Piles, Sites, changes};

@@ -35,19 +35,29 @@ impl Viewer {
             (_, true) => "Its event has completed, but no sweep has released it yet.",
             _ => "Its event is pending.",
         };
-        format!("A record on stream {} that holds {}. {state}", record.stream.0, Self::record_contents(record))
+        format!(
+            "A record on stream {} that holds {}. {state}",
+            record.stream.0,
+            Self::record_contents(record)
+        )
     }
 
     /// The event manager. A run that does not use one has no [states](millpond_core::recording::Recording::manager_states).
     pub fn manager(&self, focus: Focus, size: (f64, f64)) -> Scene {
         let (mut scene, states) = (Scene::new(size), self.recording.manager_states());
-        let Some(state) = states[..states.partition_point(|state| state.step <= focus.step)].last() else {
-            scene.text("Nothing has been given to it yet.", (size.0 / 2.0, size.1 / 2.0), Align::Centre, MUTED);
+        let Some(state) = states[..states.partition_point(|state| state.step <= focus.step)].last()
+        else {
+            scene.text(
+                "Nothing has been given to it yet.",
+                (size.0 / 2.0, size.1 / 2.0),
+                Align::Centre,
+                MUTED,
+            );
             return scene;
         };
         let pitch = (size.1 / 4.0).clamp(20.0, 34.0);
-        let rows =
-            [0.0, 1.0, 2.0, 3.0].map(|row| Rect::new(LEFT, row * pitch + 3.0, size.0 - LEFT - MARGIN, pitch - 6.0));
+        let rows = [0.0, 1.0, 2.0, 3.0]
+            .map(|row| Rect::new(LEFT, row * pitch + 3.0, size.0 - LEFT - MARGIN, pitch - 6.0));
         for (name, row) in ["batch", "queue", "events", "held"].into_iter().zip(rows) {
             scene.text(name, (MARGIN, row.middle().1), Align::Left, MUTED);
         }
@@ -78,8 +88,13 @@ impl Viewer {
             ),
         );
         self.draw_queue(&mut scene, rows[1], state, focus);
-        let [idle, made, sweeps] = [state.pooled.into(), state.records_made.into(), state.sweeps].map(count);
-        label(&mut scene, rows[2], format!("{idle} in the pool · {made} recorded · {sweeps} sweeps"));
+        let [idle, made, sweeps] =
+            [state.pooled.into(), state.records_made.into(), state.sweeps].map(count);
+        label(
+            &mut scene,
+            rows[2],
+            format!("{idle} in the pool · {made} recorded · {sweeps} sweeps"),
+        );
         let peak = states.iter().map(|state| state.held_bytes).max().unwrap_or(0);
         gauge(&mut scene, rows[3], state.held_bytes, peak);
         label(&mut scene, rows[3], format!("{} (peak {})", bytes(state.held_bytes), bytes(peak)));
@@ -98,7 +113,8 @@ impl Viewer {
                 &self.recording.deferrals()[id as usize],
                 Rect { x: row.x + place as f64 * width, width: width - 2.0, ..row },
             );
-            let word = match (record.retired <= focus.step, self.has_completed(record, focus.step)) {
+            let word = match (record.retired <= focus.step, self.has_completed(record, focus.step))
+            {
                 (true, _) => "released",
                 (_, true) => "done",
                 _ => "pending",
@@ -112,7 +128,11 @@ impl Viewer {
                 _ => {}
             }
             scene.outline(cell, 1.0, RULE);
-            let texts = [format!("s{} {word}", record.stream.0), word.to_owned(), format!("s{}", record.stream.0)];
+            let texts = [
+                format!("s{} {word}", record.stream.0),
+                word.to_owned(),
+                format!("s{}", record.stream.0),
+            ];
             let text = texts.into_iter().find(|text| text_width(text) < cell.width);
             text.into_iter().for_each(|text| scene.text(text, cell.middle(), Align::Centre, INK));
             scene.target(cell, Subject::Record(id));

@@ -84,7 +84,9 @@ pub struct Scene {
 fn character_width(character: char) -> f64 {
     match character {
         'm' | 'w' | 'M' | 'W' | '…' | '→' | '\u{2e80}'.. => 1.65 * CHARACTER_WIDTH,
-        'i' | 'l' | 'j' | 't' | 'f' | 'r' | ' ' | '.' | '[' | ']' | '(' | ')' => 0.62 * CHARACTER_WIDTH,
+        'i' | 'l' | 'j' | 't' | 'f' | 'r' | ' ' | '.' | '[' | ']' | '(' | ')' => {
+            0.62 * CHARACTER_WIDTH
+        }
         _ => 1.08 * CHARACTER_WIDTH,
     }
 }
@@ -105,14 +107,22 @@ pub(crate) fn fitted(text: &str, width: f64) -> Option<String> {
     };
     match fitting(width) {
         whole if whole.len() == text.len() => Some(whole),
-        _ => Some(fitting(width - character_width('…'))).filter(|start| start.len() >= 3).map(|start| start + "…"),
+        _ => Some(fitting(width - character_width('…')))
+            .filter(|start| start.len() >= 3)
+            .map(|start| start + "…"),
     }
 }
 
 impl Scene {
     pub(crate) fn new((width, height): Point) -> Self {
-        let mut scene =
-            Self { width, height, full_height: height, current_at: None, shapes: Vec::new(), targets: Vec::new() };
+        let mut scene = Self {
+            width,
+            height,
+            full_height: height,
+            current_at: None,
+            shapes: Vec::new(),
+            targets: Vec::new(),
+        };
         scene.fill(Rect::new(0.0, 0.0, width, height), PAPER);
         scene
     }
@@ -137,7 +147,9 @@ impl Scene {
             }
         }
         labels.sort_unstable();
-        let words = |row: &[(i64, i64, &str)]| row.iter().map(|label| label.2).collect::<Vec<_>>().join(" | ");
+        let words = |row: &[(i64, i64, &str)]| {
+            row.iter().map(|label| label.2).collect::<Vec<_>>().join(" | ")
+        };
         labels.chunk_by(|a, b| a.0 == b.0).map(words).collect()
     }
 
@@ -153,7 +165,8 @@ impl Scene {
 
     /// What is at a point, or within a few pixels of it. Later shapes lie on top.
     pub fn pick(&self, point: (f64, f64)) -> Option<Subject> {
-        let distances = self.targets.iter().rev().map(|&(rect, subject)| (rect.distance_to(point), subject));
+        let distances =
+            self.targets.iter().rev().map(|&(rect, subject)| (rect.distance_to(point), subject));
         distances
             .filter(|&(distance, _)| distance <= 3.0)
             .min_by(|a, b| a.0.total_cmp(&b.0))
@@ -206,7 +219,11 @@ impl Scene {
         let base = (to.0 - dx * head, to.1 - dy * head);
         self.line(vec![from, base], thickness, colour);
         self.polygon(
-            vec![to, (base.0 - dy * wing, base.1 + dx * wing), (base.0 + dy * wing, base.1 - dx * wing)],
+            vec![
+                to,
+                (base.0 - dy * wing, base.1 + dx * wing),
+                (base.0 + dy * wing, base.1 - dx * wing),
+            ],
             colour,
         );
     }
@@ -221,7 +238,9 @@ impl Scene {
     /// Diagonal stripes, drawn as one zigzag whose joins run along the edges.
     pub(crate) fn hatch(&mut self, rect: Rect, colour: RGBColor) {
         let rect = rect.grown(-0.5);
-        let stripes = (1..).map(|index| f64::from(index) * 8.0).take_while(|&reach| reach < rect.width + rect.height);
+        let stripes = (1..)
+            .map(|index| f64::from(index) * 8.0)
+            .take_while(|&reach| reach < rect.width + rect.height);
         let ends = stripes.enumerate().flat_map(|(index, reach)| {
             let low = (rect.x + (reach - rect.height).max(0.0), rect.y + reach.min(rect.height));
             let high = (rect.x + reach.min(rect.width), rect.y + (reach - rect.width).max(0.0));
@@ -230,22 +249,46 @@ impl Scene {
         self.line(ends.collect(), 1.0, colour);
     }
 
-    pub(crate) fn text(&mut self, text: impl Into<String>, at: Point, align: Align, colour: RGBColor) {
+    pub(crate) fn text(
+        &mut self,
+        text: impl Into<String>,
+        at: Point,
+        align: Align,
+        colour: RGBColor,
+    ) {
         self.styled_text(text.into(), at, align, false, colour);
     }
 
-    pub(crate) fn bold(&mut self, text: impl Into<String>, at: Point, align: Align, colour: RGBColor) {
+    pub(crate) fn bold(
+        &mut self,
+        text: impl Into<String>,
+        at: Point,
+        align: Align,
+        colour: RGBColor,
+    ) {
         self.styled_text(text.into(), at, align, true, colour);
     }
 
-    fn styled_text(&mut self, text: String, at: Point, align: Align, is_bold: bool, colour: RGBColor) {
+    fn styled_text(
+        &mut self,
+        text: String,
+        at: Point,
+        align: Align,
+        is_bold: bool,
+        colour: RGBColor,
+    ) {
         // XML cannot hold these even when they are escaped.
-        let text = text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}");
+        let text = text
+            .replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}");
         self.shapes.push((Shape::Text { text, at, align, is_bold }, colour));
     }
 
     /// Draws with `scale` device pixels to each of the scene's.
-    pub fn draw<B: DrawingBackend>(&self, backend: &mut B, scale: f64) -> Result<(), DrawingErrorKind<B::ErrorType>> {
+    pub fn draw<B: DrawingBackend>(
+        &self,
+        backend: &mut B,
+        scale: f64,
+    ) -> Result<(), DrawingErrorKind<B::ErrorType>> {
         self.draw_with_text_scale(backend, scale, scale)
     }
 
@@ -275,12 +318,25 @@ impl Scene {
                         &colour.stroke_width((thickness * scale).round() as u32),
                     )?;
                 }
-                Shape::Polygon(points) => backend.fill_polygon(points.iter().copied().map(pixel), &colour.filled())?,
+                Shape::Polygon(points) => {
+                    backend.fill_polygon(points.iter().copied().map(pixel), &colour.filled())?
+                }
                 Shape::Text { text, at, align, is_bold } => {
                     let weight = if *is_bold { FontStyle::Bold } else { FontStyle::Normal };
-                    let font = FontDesc::new(FontFamily::Name("system-ui, sans-serif"), TEXT_SIZE * text_scale, weight);
-                    let anchor = Pos::new([HPos::Left, HPos::Center, HPos::Right][*align as usize], VPos::Center);
-                    backend.draw_text(text, &TextStyle::from(font).color(colour).pos(anchor), pixel(*at))?;
+                    let font = FontDesc::new(
+                        FontFamily::Name("system-ui, sans-serif"),
+                        TEXT_SIZE * text_scale,
+                        weight,
+                    );
+                    let anchor = Pos::new(
+                        [HPos::Left, HPos::Center, HPos::Right][*align as usize],
+                        VPos::Center,
+                    );
+                    backend.draw_text(
+                        text,
+                        &TextStyle::from(font).color(colour).pos(anchor),
+                        pixel(*at),
+                    )?;
                 }
             }
         }
@@ -290,8 +346,10 @@ impl Scene {
     /// A whole SVG document of the scene's size.
     pub fn to_svg(&self) -> String {
         let mut svg = String::new();
-        let mut backend = SVGBackend::with_string(&mut svg, (self.width as u32, self.height as u32));
-        self.draw_with_text_scale(&mut backend, 1.0, SVG_FONT_FACTOR).expect("writing to a string cannot fail");
+        let mut backend =
+            SVGBackend::with_string(&mut svg, (self.width as u32, self.height as u32));
+        self.draw_with_text_scale(&mut backend, 1.0, SVG_FONT_FACTOR)
+            .expect("writing to a string cannot fail");
         drop(backend);
         svg
     }

@@ -24,14 +24,17 @@ impl Viewer {
             return self.imported_sentence(index, || self.what_happens(index));
         }
         let (step, told) = (self.recording.step(index), self.what_happens(index));
-        let on_thread = step.lane.thread().is_some_and(|thread| thread > 0) && told.starts_with("Line");
+        let on_thread =
+            step.lane.thread().is_some_and(|thread| thread > 0) && told.starts_with("Line");
         let told = match (on_thread, told.strip_prefix("Line 0")) {
             (true, Some(rest)) => format!("Thread {}{rest}", self.recording.lane_name(step.lane)),
             (true, None) => format!("In {}, l{}", self.recording.lane_name(step.lane), &told[1..]),
             _ => told,
         };
         let hazard = self.recording.hazards().iter().find(|hazard| hazard.step == index);
-        told + &hazard.map_or(String::new(), |hazard| format!(" Hazard: {}.", self.hazard_report(hazard).title))
+        told + &hazard.map_or(String::new(), |hazard| {
+            format!(" Hazard: {}.", self.hazard_report(hazard).title)
+        })
     }
 
     fn what_happens(&self, index: u32) -> String {
@@ -42,12 +45,18 @@ impl Viewer {
         }
         match step.kind {
             StepKind::Start => {
-                format!("Nothing has run yet. All {} of the device are free.", bytes(self.recording.capacity()))
+                format!(
+                    "Nothing has run yet. All {} of the device are free.",
+                    bytes(self.recording.capacity())
+                )
             }
             StepKind::Allocate => self.on_allocation(step),
             StepKind::Free => self.on_free(index, step),
             StepKind::Reclaim => {
-                format!("The streams have passed the free of {}, so its block can be used again.", self.name(subject))
+                format!(
+                    "The streams have passed the free of {}, so its block can be used again.",
+                    self.name(subject)
+                )
             }
             StepKind::RecordStream => self.on_record_stream(step),
             StepKind::Acquire | StepKind::Release => self.on_segment(step),
@@ -56,20 +65,30 @@ impl Viewer {
                 "Line {line} needs more than the pool may take from the device, so the allocator releases what is idle and tries again."
             ),
             StepKind::Collect => {
-                format!("Line {line} sets off garbage collection, which gives idle memory back to the device.")
+                format!(
+                    "Line {line} sets off garbage collection, which gives idle memory back to the device."
+                )
             }
             StepKind::EmptyCache => format!(
                 "Line {line} empties the cache. Only memory that shares its segment or page with no live block can go back."
             ),
             StepKind::Synchronize => {
-                format!("Line {line} completes every event recorded on stream {} so far.", step.detail)
+                format!(
+                    "Line {line} completes every event recorded on stream {} so far.",
+                    step.detail
+                )
             }
             StepKind::Defer if step.detail == 1 => {
                 format!("Line {line} adds {} to the event manager's batch.", self.name(subject))
             }
-            StepKind::Defer => format!("Line {line} adds {} tensors to the event manager's batch.", step.detail),
+            StepKind::Defer => {
+                format!("Line {line} adds {} tensors to the event manager's batch.", step.detail)
+            }
             StepKind::LetGo => {
-                format!("Line {line} is done with {}, but the event manager holds its block back.", self.name(subject))
+                format!(
+                    "Line {line} is done with {}, but the event manager holds its block back.",
+                    self.name(subject)
+                )
             }
             StepKind::Enqueue => {
                 let record = &self.recording.deferrals()[subject as usize];
@@ -100,7 +119,8 @@ impl Viewer {
                 (_, Some(error)) if line == 0 => format!("The run stops: {}", excerpt(error)),
                 (_, Some(error)) => format!("The run stops at line {line}: {}", excerpt(error)),
                 (_, None) if self.peaks()[0] == 0 && !self.recording.graph_runs().is_empty() => {
-                    let peak = self.recording.graph_runs().iter().map(|run| run.peak).max().unwrap_or(0);
+                    let peak =
+                        self.recording.graph_runs().iter().map(|run| run.peak).max().unwrap_or(0);
                     format!(
                         "The run is over. It used no GPU memory, and its graphs held {} of the host's at the peak.",
                         bytes(peak)
@@ -108,14 +128,16 @@ impl Viewer {
                 }
                 (_, None) => {
                     let [reserved, allocated, _] = self.peaks().map(bytes);
-                    let (now_allocated, now_reserved) = (bytes(step.allocated), bytes(step.reserved));
+                    let (now_allocated, now_reserved) =
+                        (bytes(step.allocated), bytes(step.reserved));
                     let held = self
                         .recording
                         .allocations_at(index)
                         .into_iter()
                         .map(|id| self.recording.allocation(id))
                         .filter(|block| block.freed <= index);
-                    let pending = Some(held.map(|block| block.size).sum::<u64>()).filter(|&size| size > 0);
+                    let pending =
+                        Some(held.map(|block| block.size).sum::<u64>()).filter(|&size| size > 0);
                     let pending = pending.map_or(String::new(), |size| {
                         format!(", {} pending until the allocator next looks,", bytes(size))
                     });
@@ -135,7 +157,9 @@ impl Viewer {
             padding if bytes(allocation.size) == bytes(allocation.requested) => {
                 format!(", plus {} of padding,", bytes(padding))
             }
-            padding => format!(" in a {} block, {} of it padding,", bytes(allocation.size), bytes(padding)),
+            padding => {
+                format!(" in a {} block, {} of it padding,", bytes(allocation.size), bytes(padding))
+            }
         };
         let reuse = match allocation.previous {
             NEVER => String::new(),
@@ -155,8 +179,12 @@ impl Viewer {
     fn on_free(&self, index: u32, step: &Step) -> String {
         let allocation = self.recording.allocation(step.subject);
         let segment = self.recording.segment(allocation.segment);
-        let start =
-            format!("Line {} frees {}. Its {} block", step.line, self.name(step.subject), bytes(allocation.size));
+        let start = format!(
+            "Line {} frees {}. Its {} block",
+            step.line,
+            self.name(step.subject),
+            bytes(allocation.size)
+        );
         if allocation.reclaimed > index {
             return format!(
                 "{start} is pending: it cannot be used again until the streams that were recorded for it have passed this point."
@@ -171,16 +199,25 @@ impl Viewer {
         let own_lane = Lane::of_stream(allocation.stream);
         let caveat = match unfinished.min_by_key(|(_, op)| op.lane == own_lane) {
             None => String::new(),
-            Some(_) if segment.pool == Pool::Direct => ", once the device has finished its work".to_owned(),
+            Some(_) if segment.pool == Pool::Direct => {
+                ", once the device has finished its work".to_owned()
+            }
             Some((access, op)) => {
-                let (name, verb) = (self.recording.text(op.name), if access.writes == 0 { "read" } else { "written" });
-                let is_ordered = op.lane == own_lane && matches!(segment.pool, Pool::Small | Pool::Large);
+                let (name, verb) = (
+                    self.recording.text(op.name),
+                    if access.writes == 0 { "read" } else { "written" },
+                );
+                let is_ordered =
+                    op.lane == own_lane && matches!(segment.pool, Pool::Small | Pool::Large);
                 let comfort = if is_ordered {
                     ". That is safe: its next owner's work queues behind that on the same stream"
                 } else {
                     ""
                 };
-                format!(", though {name} on {} has not {verb} it yet{comfort}", self.recording.lane_name(op.lane))
+                format!(
+                    ", though {name} on {} has not {verb} it yet{comfort}",
+                    self.recording.lane_name(op.lane)
+                )
             }
         };
         format!("{start} returns to {}{caveat}.", pool_name(segment))
@@ -207,15 +244,27 @@ impl Viewer {
             (StepKind::Acquire, Pool::Direct | Pool::System | Pool::Host) => {
                 format!("Line {line} goes straight to {pool} for {size}.")
             }
-            (StepKind::Acquire, Pool::Pinned) => format!("{lacks} it pins {size} more of the host's memory."),
-            (StepKind::Acquire, Pool::Heap | Pool::Buddy) => format!("{lacks} the heap grows by {size}."),
+            (StepKind::Acquire, Pool::Pinned) => {
+                format!("{lacks} it pins {size} more of the host's memory.")
+            }
+            (StepKind::Acquire, Pool::Heap | Pool::Buddy) => {
+                format!("{lacks} the heap grows by {size}.")
+            }
             (StepKind::Acquire, _) if segment.reservation > 0 => {
                 format!("{lacks} {size} of pages are mapped into {pool}.")
             }
-            (StepKind::Acquire, Pool::Region) => format!("{lacks} the pool takes a {size} region from the device."),
-            (StepKind::Acquire, _) => format!("{lacks} {pool} takes a {size} segment from the device."),
-            (_, Pool::Direct | Pool::System | Pool::Host) => format!("Line {line} gives {size} back to {pool}."),
-            _ if segment.reservation > 0 => format!("Line {line} unmaps {size} of idle pages from {pool}."),
+            (StepKind::Acquire, Pool::Region) => {
+                format!("{lacks} the pool takes a {size} region from the device.")
+            }
+            (StepKind::Acquire, _) => {
+                format!("{lacks} {pool} takes a {size} segment from the device.")
+            }
+            (_, Pool::Direct | Pool::System | Pool::Host) => {
+                format!("Line {line} gives {size} back to {pool}.")
+            }
+            _ if segment.reservation > 0 => {
+                format!("Line {line} unmaps {size} of idle pages from {pool}.")
+            }
             _ => format!("Line {line} gives {size} of idle memory from {pool} back to the device."),
         }
     }
@@ -226,17 +275,28 @@ impl Viewer {
             return listed(blocks.iter().map(|&id| self.name(id)), blocks.len());
         }
         let mut seen = std::collections::BTreeSet::new();
-        let named = blocks.iter().filter(|&&id| self.recording.allocation(id).stack != NEVER).map(|&id| self.name(id));
+        let named = blocks
+            .iter()
+            .filter(|&&id| self.recording.allocation(id).stack != NEVER)
+            .map(|&id| self.name(id));
         let sites: Vec<&str> = named.filter(|&name| seen.insert(name)).collect();
-        let from =
-            if sites.is_empty() { String::new() } else { format!(" from {}", listed(sites.clone(), sites.len())) };
-        format!("{} block{}{from}", count(blocks.len() as u64), if blocks.len() == 1 { "" } else { "s" })
+        let from = if sites.is_empty() {
+            String::new()
+        } else {
+            format!(" from {}", listed(sites.clone(), sites.len()))
+        };
+        format!(
+            "{} block{}{from}",
+            count(blocks.len() as u64),
+            if blocks.len() == 1 { "" } else { "s" }
+        )
     }
 
     fn on_failure(&self, index: u32, line: u32, failure: &Failure) -> String {
         let shortfall = self.shortfall(failure, &Layout::at(&self.recording, index));
         let [request, hole, free, cached] =
-            [failure.requested, shortfall.largest_hole, failure.device_free, shortfall.cached].map(bytes);
+            [failure.requested, shortfall.largest_hole, failure.device_free, shortfall.cached]
+                .map(bytes);
         let limit = if failure.limit < self.recording.capacity() {
             format!(", but the allocator may hold only {}", bytes(failure.limit))
         } else {
@@ -249,7 +309,9 @@ impl Viewer {
         };
         let why = if shortfall.largest_hole >= failure.rounded {
             " That hole is in another pool, or too large to split.".to_owned()
-        } else if shortfall.cached + failure.device_free >= failure.growth && !shortfall.pinning.is_empty() {
+        } else if shortfall.cached + failure.device_free >= failure.growth
+            && !shortfall.pinning.is_empty()
+        {
             let names = self.blamed(&shortfall.pinning);
             format!(" {cached} is cached, but cannot go back to the device because of {names}.")
         } else {
@@ -262,23 +324,36 @@ impl Viewer {
 
     fn on_launch(&self, index: u32, step: &Step) -> String {
         let op = self.recording.op(step.subject);
-        let (line, name, lane) = (step.line, self.recording.text(op.name), self.recording.lane_name(op.lane));
+        let (line, name, lane) =
+            (step.line, self.recording.text(op.name), self.recording.lane_name(op.lane));
         match op.kind {
-            OpKind::Record => format!("Line {line} records an event on {lane}, behind all that is queued there."),
+            OpKind::Record => {
+                format!("Line {line} records an event on {lane}, behind all that is queued there.")
+            }
             OpKind::Wait => format!(
                 "Line {line} makes later work on {lane} wait for {}. The host goes on.",
                 self.awaited(step.subject)
             ),
             _ => {
-                let queue = self.recording.lanes().find(|&(other, _)| other == op.lane).map_or(&[][..], |(_, ops)| ops);
+                let queue = self
+                    .recording
+                    .lanes()
+                    .find(|&(other, _)| other == op.lane)
+                    .map_or(&[][..], |(_, ops)| ops);
                 let ahead = queue.partition_point(|&id| id < step.subject)
                     - queue.partition_point(|&id| self.recording.op(id).finished <= index);
                 let behind = if ahead == 0 {
                     String::new()
                 } else {
-                    format!(", behind {ahead} unfinished operation{}", if ahead == 1 { "" } else { "s" })
+                    format!(
+                        ", behind {ahead} unfinished operation{}",
+                        if ahead == 1 { "" } else { "s" }
+                    )
                 };
-                format!("Line {line} queues {name} on {lane}{behind}.{}", self.accesses(step.subject))
+                format!(
+                    "Line {line} queues {name} on {lane}{behind}.{}",
+                    self.accesses(step.subject)
+                )
             }
         }
     }
@@ -294,16 +369,27 @@ impl Viewer {
         match op.kind {
             OpKind::Record => format!("{lane} reaches the event that line {line} recorded."),
             OpKind::Wait if op.end == op.start => {
-                format!("{lane} finds {} already complete, and goes on.", self.awaited(step.subject))
+                format!(
+                    "{lane} finds {} already complete, and goes on.",
+                    self.awaited(step.subject)
+                )
             }
-            OpKind::Wait => format!("{lane} has waited {length} for {}, and can go on.", self.awaited(step.subject)),
-            OpKind::HostWait => format!("{} has waited {length} for {name}.", self.actor(op.lane, line)),
+            OpKind::Wait => format!(
+                "{lane} has waited {length} for {}, and can go on.",
+                self.awaited(step.subject)
+            ),
+            OpKind::HostWait => {
+                format!("{} has waited {length} for {name}.", self.actor(op.lane, line))
+            }
             OpKind::HostWork => format!(
                 "{} spends {length} on {name}, waiting for no stream.{}",
                 self.actor(op.lane, line),
                 self.accesses(step.subject)
             ),
-            _ => format!("{lane} finishes {name}, {} after line {line} queued it.", duration(op.end - op.launched_at)),
+            _ => format!(
+                "{lane} finishes {name}, {} after line {line} queued it.",
+                duration(op.end - op.launched_at)
+            ),
         }
     }
 }

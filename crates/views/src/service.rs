@@ -1,6 +1,8 @@
 //! A data service: its workers and their links, the client's buffer, the device's idleness and each element's fate.
 
-use crate::palette::{ACCENT, CACHED, DANGER, INK, MUTED, PAPER, RULE, SELECTED, TENSORS, WASH, tint};
+use crate::palette::{
+    ACCENT, CACHED, DANGER, INK, MUTED, PAPER, RULE, SELECTED, TENSORS, WASH, tint,
+};
 use crate::scene::{Align, Rect, Scene, fitted, text_width};
 use crate::{Focus, Subject, Viewer};
 use millpond_core::recording::{DataService, ServiceEvent};
@@ -42,7 +44,11 @@ impl Link<'_> {
             Some(Kind::ReadBegan) => "producing",
             _ => "idle",
         };
-        if self.slowness.is_empty() { activity.to_owned() } else { format!("{activity}, {} slower", self.slowness) }
+        if self.slowness.is_empty() {
+            activity.to_owned()
+        } else {
+            format!("{activity}, {} slower", self.slowness)
+        }
     }
 }
 
@@ -50,13 +56,18 @@ impl Viewer {
     /// The row of the service that is shown at a step: the last to have done anything, or else the first.
     pub fn service_at(&self, step: u32) -> Option<u32> {
         let events = self.recording.service_events();
-        let latest = events[..events.partition_point(|event| event.step <= step)].last().map(|event| event.service);
+        let latest = events[..events.partition_point(|event| event.step <= step)]
+            .last()
+            .map(|event| event.service);
         latest.or((!self.recording.services().is_empty()).then_some(0))
     }
 
     fn snapshot(&self, service: u32, step: u32) -> Snapshot<'_> {
         let mut now = Snapshot {
-            links: vec![Link::default(); self.recording.services()[service as usize].workers as usize],
+            links: vec![
+                Link::default();
+                self.recording.services()[service as usize].workers as usize
+            ],
             ..Snapshot::default()
         };
         for event in self
@@ -68,7 +79,9 @@ impl Viewer {
         {
             now.links.extend((event.kind == Kind::Joined).then(Link::default));
             now.latest = Some(event);
-            let (Some(link), text) = (now.links.get_mut(event.worker as usize), self.recording.text(event.text)) else {
+            let (Some(link), text) =
+                (now.links.get_mut(event.worker as usize), self.recording.text(event.text))
+            else {
                 continue;
             };
             match event.kind {
@@ -78,12 +91,17 @@ impl Viewer {
                 Kind::Restarted => link.health = "restarting",
                 Kind::Died => link.health = "dead",
                 Kind::Back => link.health = "",
-                Kind::ReadBegan | Kind::Retrying | Kind::TaskEnded | Kind::Failed => link.activity = Some(event.kind),
+                Kind::ReadBegan | Kind::Retrying | Kind::TaskEnded | Kind::Failed => {
+                    link.activity = Some(event.kind)
+                }
                 Kind::Buffered => {
                     (link.activity, link.sent) = (None, link.sent + 1);
                     now.buffer.push_back(event.value);
                 }
-                Kind::Delivered => *now.fates.entry(now.buffer.pop_front().unwrap_or(event.value)).or_default() += 1,
+                Kind::Delivered => {
+                    *now.fates.entry(now.buffer.pop_front().unwrap_or(event.value)).or_default() +=
+                        1
+                }
                 Kind::Lost => _ = now.fates.entry(event.value).or_default(),
                 Kind::Cancelled => {
                     now.buffer.clear();
@@ -101,16 +119,23 @@ impl Viewer {
     }
 
     pub(crate) fn on_service(&self, event: &ServiceEvent) -> String {
-        let (worker, value, text) = (event.worker, event.value, self.recording.text(event.text).trim_end_matches('.'));
+        let (worker, value, text) =
+            (event.worker, event.value, self.recording.text(event.text).trim_end_matches('.'));
         match event.kind {
-            Kind::Joined => format!("Worker {worker} joins. The client will hear of its task at the next heartbeat."),
+            Kind::Joined => format!(
+                "Worker {worker} joins. The client will hear of its task at the next heartbeat."
+            ),
             Kind::Connected => format!("The client connects to worker {worker} over {text}."),
-            Kind::FellBack => format!("The task of worker {worker} falls back to gRPC for good, because {text}."),
+            Kind::FellBack => {
+                format!("The task of worker {worker} falls back to gRPC for good, because {text}.")
+            }
             Kind::ReadBegan => format!(
                 "There is room below the limit of {}, so the client asks worker {worker} for an element.",
                 event.limit
             ),
-            Kind::Buffered => format!("Element {value} arrives from worker {worker}, and joins the buffer."),
+            Kind::Buffered => {
+                format!("Element {value} arrives from worker {worker}, and joins the buffer.")
+            }
             Kind::Delivered => format!("The program takes element {value} from the buffer."),
             Kind::Lost => format!(
                 "Element {value} is lost with worker {worker}'s split: the dispatcher hands each split out only once."
@@ -119,21 +144,32 @@ impl Viewer {
                 "A read from worker {worker} fails ({text}). The client keeps the protocol, and tries again in {}.",
                 duration(value)
             ),
-            Kind::TaskEnded => format!("Worker {worker} has no more elements, so its task is finished."),
-            Kind::Slowed => format!("Worker {worker} becomes {text} slower."),
-            Kind::Restarted => format!("Worker {worker} goes down, and forgets how far it had come."),
-            Kind::Back => format!("Worker {worker} is back, and begins its task again."),
-            Kind::Died => format!("Worker {worker} dies. Its task is neither removed nor given to another."),
-            Kind::Failed => {
-                format!("With nothing to fall back to, the iterator fails, and hides what it has buffered. {text}.")
+            Kind::TaskEnded => {
+                format!("Worker {worker} has no more elements, so its task is finished.")
             }
-            Kind::Cancelled => "The iterator is cancelled, and tells every transfer client to stop.".to_owned(),
+            Kind::Slowed => format!("Worker {worker} becomes {text} slower."),
+            Kind::Restarted => {
+                format!("Worker {worker} goes down, and forgets how far it had come.")
+            }
+            Kind::Back => format!("Worker {worker} is back, and begins its task again."),
+            Kind::Died => {
+                format!("Worker {worker} dies. Its task is neither removed nor given to another.")
+            }
+            Kind::Failed => {
+                format!(
+                    "With nothing to fall back to, the iterator fails, and hides what it has buffered. {text}."
+                )
+            }
+            Kind::Cancelled => {
+                "The iterator is cancelled, and tells every transfer client to stop.".to_owned()
+            }
             _ => "A heartbeat tells the client that every task has finished.".to_owned(),
         }
     }
 
     pub(crate) fn describe_worker(&self, service: u32, worker: u32, step: u32) -> String {
-        let link = self.snapshot(service, step).links.get(worker as usize).cloned().unwrap_or_default();
+        let link =
+            self.snapshot(service, step).links.get(worker as usize).cloned().unwrap_or_default();
         let reached = if link.protocol.is_empty() {
             "The client is not connected to it".to_owned()
         } else {
@@ -151,13 +187,23 @@ impl Viewer {
     pub fn service(&self, focus: Focus, size: (f64, f64), scroll: f64) -> Scene {
         let mut scene = Scene::new(size);
         let Some(id) = self.service_at(focus.step) else { return scene };
-        let (service, now, floor) =
-            (&self.recording.services()[id as usize], self.snapshot(id, focus.step), size.1 - GRID_HEIGHT);
-        let pitch = ((floor - 8.0) / now.links.len().max(1) as f64).floor().clamp(ROW_HEIGHTS.0, ROW_HEIGHTS.1);
+        let (service, now, floor) = (
+            &self.recording.services()[id as usize],
+            self.snapshot(id, focus.step),
+            size.1 - GRID_HEIGHT,
+        );
+        let pitch = ((floor - 8.0) / now.links.len().max(1) as f64)
+            .floor()
+            .clamp(ROW_HEIGHTS.0, ROW_HEIGHTS.1);
         scene.full_height = (8.0 + pitch * now.links.len() as f64 + GRID_HEIGHT).max(size.1);
         let client = Rect::new(size.0 - CLIENT_WIDTH - MARGIN, 6.0, CLIENT_WIDTH, floor - 10.0);
         for (worker, link) in (0..).zip(&now.links) {
-            let row = Rect::new(MARGIN, 6.0 + f64::from(worker) * pitch - scroll, client.x - MARGIN, pitch - 4.0);
+            let row = Rect::new(
+                MARGIN,
+                6.0 + f64::from(worker) * pitch - scroll,
+                client.x - MARGIN,
+                pitch - 4.0,
+            );
             let subject = Subject::Worker { service: id, worker };
             if row.bottom() > 0.0 && row.y < floor {
                 let card = draw_link(&mut scene, row, worker, link);
@@ -175,11 +221,18 @@ impl Viewer {
         scene
     }
 
-    fn draw_client(&self, scene: &mut Scene, area: Rect, service: &DataService, now: &Snapshot<'_>) {
+    fn draw_client(
+        &self,
+        scene: &mut Scene,
+        area: Rect,
+        service: &DataService,
+        now: &Snapshot<'_>,
+    ) {
         scene.fill(area, WASH);
         scene.outline(area, 1.0, RULE);
         let (x, width, mut y) = (area.x + 8.0, area.width - 16.0, area.y + 13.0);
-        let in_flight = now.links.iter().filter(|link| link.activity == Some(Kind::ReadBegan)).count();
+        let in_flight =
+            now.links.iter().filter(|link| link.activity == Some(Kind::ReadBegan)).count();
         let (limit, elapsed, idle) =
             now.latest.map_or((0, 0, 0), |event| (event.limit as usize, event.elapsed, event.idle));
         scene.bold(
@@ -188,8 +241,18 @@ impl Viewer {
             Align::Left,
             INK,
         );
-        scene.text(format!("policy {}", self.recording.text(service.policy)), (x, y + 16.0), Align::Left, MUTED);
-        scene.text(format!("{} buffered, {in_flight} in flight", now.buffer.len()), (x, y + 36.0), Align::Left, INK);
+        scene.text(
+            format!("policy {}", self.recording.text(service.policy)),
+            (x, y + 16.0),
+            Align::Left,
+            MUTED,
+        );
+        scene.text(
+            format!("{} buffered, {in_flight} in flight", now.buffer.len()),
+            (x, y + 36.0),
+            Align::Left,
+            INK,
+        );
         scene.text(
             if limit == 0 { String::new() } else { format!("of a limit of {limit}") },
             (x, y + 51.0),
@@ -199,24 +262,38 @@ impl Viewer {
         y += 62.0;
         let rows = ((area.bottom() - 48.0 - y) / 19.0).max(0.0) as usize;
         for slot in 0..limit.min(4 * rows) {
-            let cell =
-                Rect::new(x + (slot % 4) as f64 * width / 4.0, y + (slot / 4) as f64 * 19.0, width / 4.0 - 3.0, 16.0);
+            let cell = Rect::new(
+                x + (slot % 4) as f64 * width / 4.0,
+                y + (slot / 4) as f64 * 19.0,
+                width / 4.0 - 3.0,
+                16.0,
+            );
             scene.fill(cell, if slot < now.buffer.len() { TENSORS[0] } else { PAPER });
             if (now.buffer.len()..now.buffer.len() + in_flight).contains(&slot) {
                 scene.hatch(cell, ACCENT);
             }
             scene.outline(cell, 1.0, RULE);
             scene.text(
-                now.buffer.get(slot).and_then(|value| fitted(&value.to_string(), cell.width)).unwrap_or_default(),
+                now.buffer
+                    .get(slot)
+                    .and_then(|value| fitted(&value.to_string(), cell.width))
+                    .unwrap_or_default(),
                 cell.middle(),
                 Align::Centre,
                 INK,
             );
         }
-        let (gauge, share) = (Rect::new(x, area.bottom() - 15.0, width, 8.0), idle as f64 / elapsed.max(1) as f64);
-        scene.bold(format!("GPU idle {:.0}%", 100.0 * share), (x, gauge.y - 24.0), Align::Left, INK);
+        let (gauge, share) =
+            (Rect::new(x, area.bottom() - 15.0, width, 8.0), idle as f64 / elapsed.max(1) as f64);
+        scene.bold(
+            format!("GPU idle {:.0}%", 100.0 * share),
+            (x, gauge.y - 24.0),
+            Align::Left,
+            INK,
+        );
         scene.text(
-            fitted(&format!("{} of {}", duration(idle), duration(elapsed)), width).unwrap_or_default(),
+            fitted(&format!("{} of {}", duration(idle), duration(elapsed)), width)
+                .unwrap_or_default(),
             (x, gauge.y - 9.0),
             Align::Left,
             MUTED,
@@ -256,19 +333,24 @@ fn draw_link(scene: &mut Scene, row: Rect, worker: u32, link: &Link<'_>) -> Rect
     let tag = Rect::new(card.right() + 10.0, y - 8.0, text_width(&protocol) + 10.0, 16.0);
     scene.fill(tag, tint(if link.fallback.is_empty() { TENSORS[2] } else { TENSORS[1] }, 0.7));
     scene.text(protocol, tag.middle(), Align::Centre, INK);
-    let (room, reason) = (row.right() - tag.right() - 20.0, format!("fell back: {}", link.fallback));
+    let (room, reason) =
+        (row.right() - tag.right() - 20.0, format!("fell back: {}", link.fallback));
     let fits = |&end: &usize| text_width(&reason[..end]) <= room;
-    let line_end = reason.match_indices(' ').map(|(end, _)| end).chain([reason.len()]).take_while(fits).last();
-    let (first, second) = reason.split_at(line_end.filter(|_| row.height >= 54.0).unwrap_or(reason.len()));
+    let line_end =
+        reason.match_indices(' ').map(|(end, _)| end).chain([reason.len()]).take_while(fits).last();
+    let (first, second) =
+        reason.split_at(line_end.filter(|_| row.height >= 54.0).unwrap_or(reason.len()));
     let remarks = [
         (is_reading, "in flight".to_owned(), ACCENT, -9.0),
         (!link.fallback.is_empty(), first.to_owned(), MUTED, 10.0),
         (!second.is_empty(), second.trim().to_owned(), MUTED, 23.0),
     ];
-    for (_, text, colour, lift) in
-        remarks.into_iter().filter(|(applies, _, colour, _)| *applies && (is_tall || *colour == MUTED))
+    for (_, text, colour, lift) in remarks
+        .into_iter()
+        .filter(|(applies, _, colour, _)| *applies && (is_tall || *colour == MUTED))
     {
-        let (text, y) = (fitted(&text, room).unwrap_or_default(), if is_tall { y + lift } else { y });
+        let (text, y) =
+            (fitted(&text, room).unwrap_or_default(), if is_tall { y + lift } else { y });
         scene.fill(Rect::new(tag.right() + 3.0, y - 6.0, text_width(&text) + 4.0, 13.0), PAPER);
         scene.text(text, (tag.right() + 6.0, y), Align::Left, colour);
     }
@@ -277,7 +359,9 @@ fn draw_link(scene: &mut Scene, row: Rect, worker: u32, link: &Link<'_>) -> Rect
 
 fn draw_fates(scene: &mut Scene, band: Rect, service: &DataService, now: &Snapshot<'_>) {
     scene.fill(band, PAPER);
-    let tally = |test: fn(u32) -> bool| count(now.fates.values().filter(|&&times| test(times)).count() as u64);
+    let tally = |test: fn(u32) -> bool| {
+        count(now.fates.values().filter(|&&times| test(times)).count() as u64)
+    };
     let entries = [
         (1, format!("{} delivered once", tally(|times| times == 1))),
         (2, format!("{} repeated", tally(|times| times > 1))),
@@ -324,7 +408,12 @@ fn draw_fates(scene: &mut Scene, band: Rect, service: &DataService, now: &Snapsh
 }
 
 fn draw_fate(scene: &mut Scene, cell: Rect, times: Option<u32>, number: Option<u64>) {
-    scene.fill(cell, times.map_or(WASH, |times| [PAPER, tint(TENSORS[0], 0.7), TENSORS[1]][times.min(2) as usize]));
+    scene.fill(
+        cell,
+        times.map_or(WASH, |times| {
+            [PAPER, tint(TENSORS[0], 0.7), TENSORS[1]][times.min(2) as usize]
+        }),
+    );
     match times {
         Some(0) => {
             scene.outline(cell, 1.0, DANGER);
@@ -333,11 +422,15 @@ fn draw_fate(scene: &mut Scene, cell: Rect, times: Option<u32>, number: Option<u
         Some(2..) => scene.outline(cell, 2.0, INK),
         _ => {}
     }
-    let counted = number.zip(times).filter(|(_, times)| *times > 1).map(|(number, times)| format!("{number}×{times}"));
+    let counted = number
+        .zip(times)
+        .filter(|(_, times)| *times > 1)
+        .map(|(number, times)| format!("{number}×{times}"));
     let text = counted
         .into_iter()
         .chain(number.map(|number| number.to_string()))
         .find(|text| text_width(text) < cell.width - 2.0);
-    text.into_iter()
-        .for_each(|text| scene.text(text, cell.middle(), Align::Centre, if times.is_some() { INK } else { MUTED }));
+    text.into_iter().for_each(|text| {
+        scene.text(text, cell.middle(), Align::Centre, if times.is_some() { INK } else { MUTED })
+    });
 }

@@ -20,10 +20,16 @@ pub fn path_sentence(problem: Problem) -> String {
         _ => " and a solve",
     };
     match problem.path() {
-        Path::Direct => format!("Path A: n = {n} is below 32, so one batched kernel inverts directly."),
-        Path::Batched if problem.n < 32 => format!("Path B: n = {n} is below 32, so one batched LU{second}."),
+        Path::Direct => {
+            format!("Path A: n = {n} is below 32, so one batched kernel inverts directly.")
+        }
+        Path::Batched if problem.n < 32 => {
+            format!("Path B: n = {n} is below 32, so one batched LU{second}.")
+        }
         Path::Batched => {
-            format!("Path B: n = {n} is 32 or more and the batch of {batch} is larger, so one batched LU{second}.")
+            format!(
+                "Path B: n = {n} is 32 or more and the batch of {batch} is larger, so one batched LU{second}."
+            )
         }
         Path::PerMatrix => {
             format!(
@@ -44,20 +50,26 @@ fn outcome(solve: &Solve) -> String {
 impl Viewer {
     /// The row of the solve that is shown at a step: the last to have begun or been checked, or else the first.
     pub fn solve_at(&self, step: u32) -> Option<u32> {
-        let latest =
-            |(_, solve): &(usize, &Solve)| [solve.born, solve.checked].into_iter().filter(|&at| at <= step).max();
+        let latest = |(_, solve): &(usize, &Solve)| {
+            [solve.born, solve.checked].into_iter().filter(|&at| at <= step).max()
+        };
         self.recording.solves().iter().enumerate().rev().max_by_key(latest).map(|(id, _)| id as u32)
     }
 
     pub(crate) fn is_freed_before_its_check(&self, allocation: u32) -> bool {
-        let temporary = self.recording.temporaries().iter().find(|block| block.allocation == allocation);
+        let temporary =
+            self.recording.temporaries().iter().find(|block| block.allocation == allocation);
         let freed = self.recording.allocation(allocation).freed;
         temporary.is_some_and(|block| freed < self.recording.solves()[block.solve as usize].checked)
     }
 
     pub(crate) fn on_solve(&self, line: u32, id: u32) -> String {
         let solve = &self.recording.solves()[id as usize];
-        format!("Line {line} calls {}. {}", self.recording.text(solve.name), path_sentence(solve.problem()))
+        format!(
+            "Line {line} calls {}. {}",
+            self.recording.text(solve.name),
+            path_sentence(solve.problem())
+        )
     }
 
     pub(crate) fn on_solved(&self, line: u32, id: u32) -> String {
@@ -77,8 +89,10 @@ impl Viewer {
             _ => &["inverse only", "n < 32 or batch > n", "n ≥ 32, batch ≤ n"],
         };
         let labels = [Path::Direct, Path::Batched, Path::PerMatrix].into_iter().zip(rules);
-        let labels: Vec<_> = labels.map(|(path, rule)| (path, format!("{}: {rule}", path.letter()))).collect();
-        let (natural, mut x) = (labels.iter().map(|(_, label)| text_width(label)).sum::<f64>(), MARGIN);
+        let labels: Vec<_> =
+            labels.map(|(path, rule)| (path, format!("{}: {rule}", path.letter()))).collect();
+        let (natural, mut x) =
+            (labels.iter().map(|(_, label)| text_width(label)).sum::<f64>(), MARGIN);
         for (path, label) in labels {
             let card = Rect::new(x, 4.0, width * text_width(&label) / natural - 4.0, ROW - 3.0);
             let is_taken = path == solve.problem().path();
@@ -89,11 +103,17 @@ impl Viewer {
         }
         let (state, colour) = match focus.step {
             step if step < solve.born => ("not begun".to_owned(), MUTED),
-            step if step < solve.checked => ("the callback has yet to read the infos".to_owned(), INK),
+            step if step < solve.checked => {
+                ("the callback has yet to read the infos".to_owned(), INK)
+            }
             _ => (outcome(solve), if solve.singular == NEVER { INK } else { DANGER }),
         };
-        let summary =
-            format!("{}, n = {}, batch {}", self.recording.text(solve.name), count(solve.n), count(solve.batch));
+        let summary = format!(
+            "{}, n = {}, batch {}",
+            self.recording.text(solve.name),
+            count(solve.n),
+            count(solve.batch)
+        );
         scene.text(
             fitted(&format!("{summary}: {state}"), width).unwrap_or_default(),
             (MARGIN, ROW + 12.0),
@@ -109,14 +129,21 @@ impl Viewer {
         use Role::*;
         let (mut x, mut y) = (MARGIN, 2.0 * ROW);
         for role in [InputCopy, Pivots, AddressTable, UploadedTable, Workspace, Info, InfoCopy] {
-            let own = self.recording.temporaries().iter().filter(|block| (block.solve, block.role) == (solve, role));
+            let own = self
+                .recording
+                .temporaries()
+                .iter()
+                .filter(|block| (block.solve, block.role) == (solve, role));
             let blocks: Vec<u32> = own.map(|block| block.allocation).collect();
             let is_live = |&&id: &&u32| {
-                (self.recording.allocation(id).born..self.recording.allocation(id).freed).contains(&focus.step)
+                (self.recording.allocation(id).born..self.recording.allocation(id).freed)
+                    .contains(&focus.step)
             };
             let Some(&shown) = blocks.iter().find(is_live).or(blocks.first()) else { continue };
-            let (live, size) =
-                (blocks.iter().filter(is_live).count(), bytes(self.recording.allocation(shown).requested));
+            let (live, size) = (
+                blocks.iter().filter(is_live).count(),
+                bytes(self.recording.allocation(shown).requested),
+            );
             let label = format!("{} {size} ({live}/{})", role.name(), blocks.len());
             let width = text_width(&label) + 4.0;
             if x > MARGIN && x + width > scene.width - MARGIN {
@@ -127,7 +154,11 @@ impl Viewer {
                 scene.fill(chip, tint(self.colour(shown), 0.8));
             }
             let is_lit = blocks.iter().any(|&id| self.lights_allocation(focus.selection, id));
-            scene.outline(chip, if is_lit { 2.0 } else { 1.0 }, if is_lit { SELECTED } else { RULE });
+            scene.outline(
+                chip,
+                if is_lit { 2.0 } else { 1.0 },
+                if is_lit { SELECTED } else { RULE },
+            );
             scene.text(label, chip.middle(), Align::Centre, if live > 0 { INK } else { MUTED });
             scene.target(chip, Subject::Allocation(shown));
             x = chip.right() + 4.0;

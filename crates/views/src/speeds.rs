@@ -30,13 +30,22 @@ pub fn draw_speeds(timings: &[Timing], size: (f64, f64)) -> Scene {
     }
     let plot = Rect::new(left, top, size.0 - left - right, size.1 - top - bottom);
     let powers = || {
-        timings.iter().flat_map(|timing| [timing.cpu].into_iter().chain(timing.gpu)).map(|time| time.max(1e-3).log10())
+        timings
+            .iter()
+            .flat_map(|timing| [timing.cpu].into_iter().chain(timing.gpu))
+            .map(|time| time.max(1e-3).log10())
     };
-    let (low, high) = ((powers().fold(9.0, f64::min) - 0.1).floor(), powers().fold(-9.0, f64::max).ceil());
+    let (low, high) =
+        ((powers().fold(9.0, f64::min) - 0.1).floor(), powers().fold(-9.0, f64::max).ceil());
     let level = |power: f64| plot.bottom() - plot.height * (power - low) / (high - low);
     for power in (low as i32..=high as i32).map(f64::from) {
         scene.fill(Rect::new(plot.x, level(power), plot.width, 1.0), CACHED);
-        scene.text(format!("{} ms", figure(10f64.powf(power), 1)), (plot.x - 6.0, level(power)), Align::Right, MUTED);
+        scene.text(
+            format!("{} ms", figure(10f64.powf(power), 1)),
+            (plot.x - 6.0, level(power)),
+            Align::Right,
+            MUTED,
+        );
     }
     let pitch = plot.width / timings.len().max(6) as f64;
     let width = (pitch / 2.0 - 6.0).min(64.0);
@@ -48,10 +57,17 @@ pub fn draw_speeds(timings: &[Timing], size: (f64, f64)) -> Scene {
             Align::Centre,
             INK,
         );
-        for (side, (name, time)) in [("CPU", Some(timing.cpu)), ("GPU", timing.gpu)].into_iter().enumerate() {
+        for (side, (name, time)) in
+            [("CPU", Some(timing.cpu)), ("GPU", timing.gpu)].into_iter().enumerate()
+        {
             let Some(time) = time else { continue };
             let y = level(time.max(1e-3).log10());
-            let bar = Rect::new(middle - width - 1.0 + side as f64 * (width + 2.0), y, width, plot.bottom() - y);
+            let bar = Rect::new(
+                middle - width - 1.0 + side as f64 * (width + 2.0),
+                y,
+                width,
+                plot.bottom() - y,
+            );
             scene.fill(bar, TENSORS[side]);
             let has_room = bar.height >= 15.0;
             scene.text(
@@ -60,7 +76,12 @@ pub fn draw_speeds(timings: &[Timing], size: (f64, f64)) -> Scene {
                 Align::Centre,
                 INK,
             );
-            scene.text(figure(time, if time < 10.0 { 2 } else { 3 }), (bar.middle().0, y - 8.0), Align::Centre, INK);
+            scene.text(
+                figure(time, if time < 10.0 { 2 } else { 3 }),
+                (bar.middle().0, y - 8.0),
+                Align::Centre,
+                INK,
+            );
         }
     }
     scene

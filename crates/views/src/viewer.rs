@@ -81,10 +81,12 @@ fn telling_step(recording: &Recording, peak: u32) -> u32 {
 impl Viewer {
     /// This walks the whole recording, so keep the viewer while the step changes.
     pub fn new(recording: Recording) -> Self {
-        let rises =
-            (0..).zip(recording.steps()).filter(|(_, step)| matches!(step.kind, StepKind::Start | StepKind::Allocate));
+        let rises = (0..)
+            .zip(recording.steps())
+            .filter(|(_, step)| matches!(step.kind, StepKind::Start | StepKind::Allocate));
         let peak_step = rises.max_by_key(|(_, step)| step.allocated).map_or(0, |(index, _)| index);
-        let site_colours = crate::sites::Colours::of(&recording, telling_step(&recording, peak_step));
+        let site_colours =
+            crate::sites::Colours::of(&recording, telling_step(&recording, peak_step));
         // One name has one colour, given out in order of appearance. Numbered blocks of a trace simply take turns.
         let mut by_name = BTreeMap::new();
         let colours = (0..).zip(recording.allocations()).map(|(id, allocation): (usize, _)| {
@@ -92,7 +94,8 @@ impl Viewer {
                 return site_colours.of_site(recording.site_of(allocation.stack));
             }
             let (name, next) = (recording.text(allocation.name), by_name.len());
-            ((if name.starts_with('#') { id } else { *by_name.entry(name).or_insert(next) }) % TENSORS.len()) as u8
+            ((if name.starts_with('#') { id } else { *by_name.entry(name).or_insert(next) })
+                % TENSORS.len()) as u8
         });
         Self {
             colours: colours.collect(),
@@ -108,8 +111,14 @@ impl Viewer {
     /// A replay of the job that `self` shows, in which each site has the same colour as here.
     pub fn beside(&self, replay: Recording) -> Self {
         let mut other = Self::new(replay);
-        if other.recording.is_imported() && other.recording.frames().len() == self.recording.frames().len() {
-            let sites = other.recording.allocations().iter().map(|block| other.recording.site_of(block.stack));
+        if other.recording.is_imported()
+            && other.recording.frames().len() == self.recording.frames().len()
+        {
+            let sites = other
+                .recording
+                .allocations()
+                .iter()
+                .map(|block| other.recording.site_of(block.stack));
             other.colours = sites.map(|site| self.site_colours.of_site(site)).collect();
             other.site_colours = self.site_colours.clone();
         }
@@ -142,7 +151,9 @@ impl Viewer {
     /// That of the tensor that it writes, or else of the one that it reads.
     pub(crate) fn op_colour(&self, op: u32) -> RGBColor {
         let own = self.recording.op(op);
-        if own.kind == millpond_core::recording::OpKind::Read && self.recording.text(own.name) == "error" {
+        if own.kind == millpond_core::recording::OpKind::Read
+            && self.recording.text(own.name) == "error"
+        {
             return crate::palette::tint(crate::palette::DANGER, 0.55);
         }
         self.recording.uses_by(op).last().map_or(NEUTRAL, |access| self.colour(access.allocation))
@@ -152,11 +163,14 @@ impl Viewer {
     pub fn subject_of(&self, step: u32) -> Option<Subject> {
         if let Some(event) = self.service_event_at(step) {
             let is_of_all = matches!(event.kind, Kind::Cancelled | Kind::Ended);
-            return (!is_of_all).then_some(Subject::Worker { service: event.service, worker: event.worker });
+            return (!is_of_all)
+                .then_some(Subject::Worker { service: event.service, worker: event.worker });
         }
         let step = self.recording.step(step);
         match step.kind {
-            StepKind::Attach => Some(Subject::Node(self.recording.attachments()[step.subject as usize].node)),
+            StepKind::Attach => {
+                Some(Subject::Node(self.recording.attachments()[step.subject as usize].node))
+            }
             StepKind::Allocate
             | StepKind::Free
             | StepKind::Reclaim
@@ -179,15 +193,24 @@ impl Viewer {
         match subject {
             Some(Subject::Allocation(selected)) => selected == id,
             Some(Subject::Frame(frame)) => self.has_frame(allocation.stack, frame),
-            Some(Subject::Hazard(_)) => {
-                self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.allocation == id))
+            Some(Subject::Hazard(_)) => self
+                .sides(subject)
+                .is_some_and(|sides| sides.iter().any(|side| side.allocation == id)),
+            Some(Subject::Pair(a, b)) => {
+                [a, b].into_iter().any(|op| self.lights_allocation(Some(Subject::Op(op)), id))
             }
-            Some(Subject::Pair(a, b)) => [a, b].into_iter().any(|op| self.lights_allocation(Some(Subject::Op(op)), id)),
-            Some(Subject::Node(_)) => recording.uses_of(id).iter().any(|access| self.lights_op(subject, access.op)),
-            Some(Subject::Op(op)) => recording.uses_by(op).iter().any(|access| access.allocation == id),
+            Some(Subject::Node(_)) => {
+                recording.uses_of(id).iter().any(|access| self.lights_op(subject, access.op))
+            }
+            Some(Subject::Op(op)) => {
+                recording.uses_by(op).iter().any(|access| access.allocation == id)
+            }
             Some(Subject::Line(line)) => {
                 allocation.line == line
-                    || recording.uses_of(id).iter().any(|access| recording.op(access.op).line == line)
+                    || recording
+                        .uses_of(id)
+                        .iter()
+                        .any(|access| recording.op(access.op).line == line)
             }
             _ => false,
         }
@@ -198,13 +221,18 @@ impl Viewer {
             Some(Subject::Op(selected)) => selected == id,
             Some(Subject::Node(node)) => self.node_of_op(id) == Some(node),
             Some(Subject::Worker { service, worker }) => {
-                let read = Some(self.recording.op(id)).filter(|op| op.kind == millpond_core::recording::OpKind::Read);
+                let read = Some(self.recording.op(id))
+                    .filter(|op| op.kind == millpond_core::recording::OpKind::Read);
                 read.and_then(|op| self.service_event_at(op.launched))
                     .is_some_and(|event| (event.service, event.worker) == (service, worker))
             }
             Some(Subject::Pair(a, b)) => a == id || b == id,
-            Some(Subject::Hazard(_)) => self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.op == id)),
-            Some(Subject::Record(record)) => self.recording.deferrals()[record as usize].after == id,
+            Some(Subject::Hazard(_)) => {
+                self.sides(subject).is_some_and(|sides| sides.iter().any(|side| side.op == id))
+            }
+            Some(Subject::Record(record)) => {
+                self.recording.deferrals()[record as usize].after == id
+            }
             Some(Subject::Allocation(allocation)) => {
                 self.recording.uses_by(id).iter().any(|access| access.allocation == allocation)
             }
@@ -220,11 +248,14 @@ impl Viewer {
             Subject::Line(line) => vec![line],
             Subject::Pair(a, b) => vec![recording.op(a).line, recording.op(b).line],
             Subject::Hazard(id) => recording.hazard_lines(&recording.hazards()[id as usize]),
-            Subject::Record(id) => vec![recording.step(recording.deferrals()[id as usize].born).line],
+            Subject::Record(id) => {
+                vec![recording.step(recording.deferrals()[id as usize].born).line]
+            }
             Subject::Op(op) => vec![recording.op(op).line],
             Subject::Allocation(id) => {
                 let allocation = recording.allocation(id);
-                let freed = (allocation.freed != NEVER).then(|| recording.step(allocation.freed).line);
+                let freed =
+                    (allocation.freed != NEVER).then(|| recording.step(allocation.freed).line);
                 recording
                     .uses_of(id)
                     .iter()
@@ -233,8 +264,13 @@ impl Viewer {
                     .chain(freed)
                     .collect()
             }
-            Subject::Hole { segment, .. } => vec![recording.step(recording.segment(segment).born).line],
-            Subject::Frame(_) | Subject::Unmapped { .. } | Subject::Node(_) | Subject::Worker { .. } => Vec::new(),
+            Subject::Hole { segment, .. } => {
+                vec![recording.step(recording.segment(segment).born).line]
+            }
+            Subject::Frame(_)
+            | Subject::Unmapped { .. }
+            | Subject::Node(_)
+            | Subject::Worker { .. } => Vec::new(),
         };
         lines.sort_unstable();
         lines.dedup();
@@ -244,7 +280,9 @@ impl Viewer {
     /// The first and last steps of a subject's life.
     pub(crate) fn steps_of(&self, subject: Subject) -> Option<(u32, u32)> {
         let (first, last) = match subject {
-            Subject::Allocation(id) => (self.recording.allocation(id).born, self.recording.allocation(id).freed),
+            Subject::Allocation(id) => {
+                (self.recording.allocation(id).born, self.recording.allocation(id).freed)
+            }
             Subject::Op(id) => (self.recording.op(id).launched, self.recording.op(id).finished),
             _ => return None,
         };

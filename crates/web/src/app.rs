@@ -1,7 +1,9 @@
 //! The page as a whole: its state, the effects that follow from it, and the layout.
 
 use crate::components::prose::message;
-use crate::components::{console, hazards, program, schedule, sheets, toolbar, transport::transport, views};
+use crate::components::{
+    console, hazards, program, schedule, sheets, toolbar, transport::transport, views,
+};
 use crate::desk::{Desk, use_desk};
 use crate::jobs::Jobs;
 use crate::opening::{listen_for_paste, open_file};
@@ -27,7 +29,9 @@ pub fn act<E>(store: &Store, action: impl Fn(E) -> Action + 'static) -> Callback
 
 pub fn load(document: String) -> Action {
     match storage::unsaved_programs().remove(&document) {
-        Some(source) => Action::All(vec![Action::Load { source: source.into(), document }, Action::NotSaved]),
+        Some(source) => {
+            Action::All(vec![Action::Load { source: source.into(), document }, Action::NotSaved])
+        }
         None => Action::Load { source: Shelf::Programs.text(&document).into(), document },
     }
 }
@@ -41,7 +45,9 @@ pub fn news(text: String) -> Action {
 }
 
 fn notice(store: &Store) -> Html {
-    let Some(notice @ (Notice::News(text) | Notice::Trouble(text))) = &store.notice else { return Html::default() };
+    let Some(notice @ (Notice::News(text) | Notice::Trouble(text))) = &store.notice else {
+        return Html::default();
+    };
     html! {
         <p id="notice" role="alert" class={classes!(matches!(notice, Notice::Trouble(_)).then_some("trouble"))}>
             <span>{ message(text) }</span><button onclick={act(store, |_| Action::Tell(None))}>{ "Dismiss" }</button>
@@ -76,7 +82,12 @@ pub fn App() -> Html {
     use_runner(&store);
     let screen = use_screen(&store);
     let desk = use_desk(&store);
-    use_playback(act(&store, |action| action), store.mode == Mode::Programs, store.is_playing, store.last_step());
+    use_playback(
+        act(&store, |action| action),
+        store.mode == Mode::Programs,
+        store.is_playing,
+        store.last_step(),
+    );
     use_session(&store);
     links::use_history(&store);
 
@@ -90,7 +101,9 @@ pub fn App() -> Html {
         let (is_dropping, store) = (is_dropping.clone(), store.clone());
         move |event: DragEvent| {
             // Dragged text is left to the editor.
-            let Some(data) = event.data_transfer().filter(|data| data.types().includes(&"Files".into(), 0)) else {
+            let Some(data) =
+                event.data_transfer().filter(|data| data.types().includes(&"Files".into(), 0))
+            else {
                 return;
             };
             event.prevent_default();

@@ -67,12 +67,15 @@ impl Comparison {
     }
 
     pub fn steps_beyond(&self, own: &Viewer) -> u32 {
-        self.parting(own).map_or(0, |(other, step)| other.recording().last_step().saturating_sub(step + 1))
+        self.parting(own)
+            .map_or(0, |(other, step)| other.recording().last_step().saturating_sub(step + 1))
     }
 
     pub fn step_beside(&self, own: &Viewer, step: u32) -> Option<u32> {
         match self.parting(own).filter(|_| step == own.recording().last_step()) {
-            Some((other, parted)) => Some((parted + 1 + self.overrun).min(other.recording().last_step())),
+            Some((other, parted)) => {
+                Some((parted + 1 + self.overrun).min(other.recording().last_step()))
+            }
             None => Some(self.viewer.as_ref()?.step_like(own, step)),
         }
     }
@@ -109,8 +112,12 @@ fn is_common(runs: [&Viewer; 2], subject: Subject) -> bool {
     };
     match subject {
         Subject::Line(_) => true,
-        Subject::Allocation(id) => same(&|run| run.allocations().get(id as usize).map(|own| (own.line, own.requested))),
-        Subject::Op(id) => same(&|run| run.ops().get(id as usize).map(|own| (own.line, own.kind as u64))),
+        Subject::Allocation(id) => {
+            same(&|run| run.allocations().get(id as usize).map(|own| (own.line, own.requested)))
+        }
+        Subject::Op(id) => {
+            same(&|run| run.ops().get(id as usize).map(|own| (own.line, own.kind as u64)))
+        }
         _ => false,
     }
 }
@@ -120,7 +127,8 @@ fn outcome(viewer: Option<&Shared<Viewer>>, report: &Report, failure: &Option<St
     let hazards = viewer.map_or(0, |viewer| viewer.recording().hazard_total());
     let figures = viewer.map(|viewer| {
         let run = viewer.recording();
-        let time = run.is_timed().then(|| format!(" · {}", duration(run.step(run.last_step()).time)));
+        let time =
+            run.is_timed().then(|| format!(" · {}", duration(run.step(run.last_step()).time)));
         format!("peak {} reserved{}", bytes(viewer.peaks()[0]), time.unwrap_or_default())
     });
     let brief = |problem: &str| message(problem.split(". ").next().unwrap_or(""));
@@ -147,18 +155,22 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
     let Some(own) = &store.viewer else { return Html::default() };
     let (on_select, on_seek) = (act(store, Action::Select), act(store, Action::Seek));
     let first = Side { name: "A", viewer: own, focus: store.focus, on_select, on_seek };
-    let second = comparison.viewer.as_ref().zip(comparison.step_beside(own, store.focus.step)).map(|(other, step)| {
-        let (runs, copy, copied) = ([own.clone(), other.clone()], comparison.clone(), own.clone());
-        let common =
-            move |subject: Option<Subject>| subject.filter(|&subject| is_common([&runs[0], &runs[1]], subject));
-        Side {
-            name: "B",
-            viewer: other,
-            focus: Focus { step, selection: common(store.focus.selection) },
-            on_select: act(store, move |subject| Action::Select(common(subject))),
-            on_seek: act(store, move |step| Action::Seek(copy.position_of(&copied, step))),
-        }
-    });
+    let second = comparison.viewer.as_ref().zip(comparison.step_beside(own, store.focus.step)).map(
+        |(other, step)| {
+            let (runs, copy, copied) =
+                ([own.clone(), other.clone()], comparison.clone(), own.clone());
+            let common = move |subject: Option<Subject>| {
+                subject.filter(|&subject| is_common([&runs[0], &runs[1]], subject))
+            };
+            Side {
+                name: "B",
+                viewer: other,
+                focus: Focus { step, selection: common(store.focus.selection) },
+                on_select: act(store, move |subject| Action::Select(common(subject))),
+                on_seek: act(store, move |step| Action::Seek(copy.position_of(&copied, step))),
+            }
+        },
+    );
     let sides: Vec<Side> = [first].into_iter().chain(second).collect();
     let ceiling = sides.iter().map(|side| side.viewer.peaks()[0]).max().unwrap_or(0);
     let row = |class: &'static str, kind: Kind, title: &'static str| {
@@ -172,11 +184,14 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
             }
         };
         let lanes = own.recording().lanes().count() as f64;
-        let style = (kind == Kind::Timeline).then(|| format!("flex-grow:{}", (1.3 + 0.7 * lanes).min(6.0)));
+        let style =
+            (kind == Kind::Timeline).then(|| format!("flex-grow:{}", (1.3 + 0.7 * lanes).min(6.0)));
         html! { <div class={classes!("beside", class)} {style}>{ for sides.iter().map(panel) }</div> }
     };
-    let (kind, capacity) =
-        (comparison.settings.over(&comparison.in_force).kind(), comparison.in_force.device_capacity());
+    let (kind, capacity) = (
+        comparison.settings.over(&comparison.in_force).kind(),
+        comparison.in_force.device_capacity(),
+    );
     let on_change = act(store, |settings| Action::Compare(Some(settings)));
     let close = html! { <button id="close-comparison" aria-label="Stop comparing" title="Stop comparing" onclick={act(store, |_| Action::Compare(None))}>{ "✕" }</button> };
     html! {

@@ -48,7 +48,9 @@ impl Desk {
         let history = match desks.borrow().get(&keeper.owner()) {
             // The program comes back as it was left, and only its own draft knows how much of it was saved.
             Some(last)
-                if !store.is_saved && last.draft().is_some() && last.history.borrow().text() == &*store.source =>
+                if !store.is_saved
+                    && last.draft().is_some()
+                    && last.history.borrow().text() == &*store.source =>
             {
                 return last.clone();
             }

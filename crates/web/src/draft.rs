@@ -41,7 +41,10 @@ impl Draft {
     pub fn save(&self, text: &str) -> Saved {
         let news = self.foreign_text().filter(|foreign| foreign != text).map(|_| {
             let old = self.name.replace_with(|old| self.shelf.free_name(old, text));
-            format!("Another tab has changed “{old}”. Both texts are kept: this one is now “{}”.", self.name())
+            format!(
+                "Another tab has changed “{old}”. Both texts are kept: this one is now “{}”.",
+                self.name()
+            )
         });
         let is_safe = self.shelf.save(&self.name(), text);
         if is_safe {

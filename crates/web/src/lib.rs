@@ -38,7 +38,10 @@ pub fn start() {
         storage::keep_nothing();
     }
     screen::show_theme(storage::theme());
-    yew::Renderer::<app::App>::with_root(document().get_element_by_id("app").expect("index.html has it")).render();
+    yew::Renderer::<app::App>::with_root(
+        document().get_element_by_id("app").expect("index.html has it"),
+    )
+    .render();
 }
 
 /// Handles one message in the worker.

@@ -14,7 +14,8 @@ use web_sys::{ClipboardEvent, Element, File};
 /// So much of each end of a file is searched for an out-of-memory error.
 const SNIFFED_BYTES: f64 = (1 << 20) as f64;
 const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
-const OTHER_ENDINGS: [&str; 9] = [".py", ".rep", ".jsonl", ".npy", ".mtx", ".csv", ".tsv", ".onnx", "-symbol.json"];
+const OTHER_ENDINGS: [&str; 9] =
+    [".py", ".rep", ".jsonl", ".npy", ".mtx", ".csv", ".tsv", ".onnx", "-symbol.json"];
 
 fn ends_in(name: &str, endings: &[&str]) -> bool {
     endings.iter().any(|ending| name.to_lowercase().trim_end_matches(".gz").ends_with(ending))
@@ -22,8 +23,10 @@ fn ends_in(name: &str, endings: &[&str]) -> bool {
 
 async fn small_text(file: &File) -> Option<String> {
     (file.size() <= course::MAX_FILE_BYTES as f64).then_some(())?;
-    let bytes =
-        js_sys::Uint8Array::new(&wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await.ok()?).to_vec();
+    let bytes = js_sys::Uint8Array::new(
+        &wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await.ok()?,
+    )
+    .to_vec();
     // Unpacking could take long, and is for the worker to do.
     (!bytes.starts_with(&GZIP_MARK)).then(|| decode_text(&bytes).ok())?
 }
@@ -49,13 +52,16 @@ pub fn listen_for_paste(store: &Store) -> EventListener {
     let store = store.clone();
     EventListener::new(&crate::window(), "paste", move |event| {
         let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-        let is_in_field = target.is_some_and(|target| target.matches("textarea, input[type=text]").unwrap_or(false));
+        let is_in_field = target
+            .is_some_and(|target| target.matches("textarea, input[type=text]").unwrap_or(false));
         let data = event.dyn_ref::<ClipboardEvent>().and_then(ClipboardEvent::clipboard_data);
         let Some(data) = data.filter(|_| !is_in_field) else { return };
         let text = data.get_data("text/plain").unwrap_or_default();
         match data.files().and_then(|files| files.get(0)) {
             Some(file) => open_file(&store, file),
-            None if !text.is_empty() && (store.mode == Mode::Snapshots || Job::resembles(text.as_bytes())) => {
+            None if !text.is_empty()
+                && (store.mode == Mode::Snapshots || Job::resembles(text.as_bytes())) =>
+            {
                 store.dispatch(Action::OpenJob(Some(JobFile::of_text(&text))))
             }
             None => {}
@@ -90,11 +96,14 @@ pub fn open_file(store: &Store, file: File) {
         let fail = |cause: &str| store.dispatch(trouble(format!("{}: {cause}", file.name())));
         store.dispatch(Action::Tell(None));
         // A lesson may well quote an out-of-memory error.
-        if let Some(action) = small_text(&file).await.and_then(|text| course::open_file(&file.name(), &text)) {
+        if let Some(action) =
+            small_text(&file).await.and_then(|text| course::open_file(&file.name(), &text))
+        {
             return store.dispatch(action);
         }
         if is_of_a_job(&file, mode).await {
-            return store.dispatch(Action::OpenJob(Some(JobFile::of_blob(file.name(), file.into()))));
+            return store
+                .dispatch(Action::OpenJob(Some(JobFile::of_blob(file.name(), file.into()))));
         }
         if file.size() > MAX_FILE_BYTES as f64 {
             return fail("the file is larger than the limit of 256 MiB");
@@ -102,7 +111,10 @@ pub fn open_file(store: &Store, file: File) {
         let Ok(buffer) = wasm_bindgen_futures::JsFuture::from(file.array_buffer()).await else {
             return fail("the file cannot be read");
         };
-        let file = Shared(Rc::new(OpenFile { name: file.name(), bytes: js_sys::Uint8Array::new(&buffer) }));
+        let file = Shared(Rc::new(OpenFile {
+            name: file.name(),
+            bytes: js_sys::Uint8Array::new(&buffer),
+        }));
         if let Some(load) = program_for_graph(&file) {
             store.dispatch(Action::OfferGraph(file));
             return store.dispatch(load);
@@ -119,5 +131,7 @@ pub fn open_file(store: &Store, file: File) {
 pub fn adopt(name: &str, source: String) -> Action {
     let document = Shelf::Programs.free_name(name, &source);
     let failure = (!Shelf::Programs.save(&document, &source)).then_some(Action::NotSaved);
-    Action::All([Action::Load { document, source: source.into() }].into_iter().chain(failure).collect())
+    Action::All(
+        [Action::Load { document, source: source.into() }].into_iter().chain(failure).collect(),
+    )
 }

@@ -40,7 +40,9 @@ fn key_action(event: &KeyboardEvent) -> Option<Action> {
         "ArrowRight" => Action::Step(stride),
         "Home" => Action::Seek(0),
         "End" => Action::Seek(u32::MAX),
-        " " if !is_within(event, "button, summary, input[type=checkbox], input[type=file]") => Action::TogglePlay,
+        " " if !is_within(event, "button, summary, input[type=checkbox], input[type=file]") => {
+            Action::TogglePlay
+        }
         "Escape" => Action::Select(None),
         _ => return None,
     })
@@ -58,7 +60,8 @@ pub fn use_playback(send: Callback<Action>, is_shown: bool, is_playing: bool, st
             }
         };
         let options = EventListenerOptions::enable_prevent_default();
-        let listener = is_shown.then(|| EventListener::new_with_options(&crate::window(), "keydown", options, listen));
+        let listener = is_shown
+            .then(|| EventListener::new_with_options(&crate::window(), "keydown", options, listen));
         move || drop(listener)
     });
     use_effect_with((is_shown && is_playing, steps), move |&(is_playing, steps)| {

@@ -42,7 +42,10 @@ impl Inputs {
 
     fn job(&self) -> Job {
         let request = match &self.file {
-            Some(file) => Request::Replay { name: file.name.clone(), settings: self.settings.allocator.clone() },
+            Some(file) => Request::Replay {
+                name: file.name.clone(),
+                settings: self.settings.allocator.clone(),
+            },
             None => Request::Run {
                 source: self.source.to_string(),
                 settings: self.settings.clone(),
@@ -56,12 +59,18 @@ impl Inputs {
 }
 
 #[hook]
-fn use_run(inputs: Option<Inputs>, on_reply: Callback<(Reply, Vec<js_sys::Uint8Array>)>) -> Rc<Runner> {
-    let (runner, last) = (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), use_mut_ref(|| None));
+fn use_run(
+    inputs: Option<Inputs>,
+    on_reply: Callback<(Reply, Vec<js_sys::Uint8Array>)>,
+) -> Rc<Runner> {
+    let (runner, last) =
+        (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), use_mut_ref(|| None));
     let own = runner.clone();
     use_effect_with(inputs, move |inputs| {
-        let occasion = inputs.as_ref().map(|inputs| (inputs.loads, inputs.reruns, inputs.schedule.clone()));
-        let pause = if last.replace(occasion.clone()) == occasion { TYPING_PAUSE_MILLISECONDS } else { 0 };
+        let occasion =
+            inputs.as_ref().map(|inputs| (inputs.loads, inputs.reruns, inputs.schedule.clone()));
+        let pause =
+            if last.replace(occasion.clone()) == occasion { TYPING_PAUSE_MILLISECONDS } else { 0 };
         match inputs {
             Some(inputs) => own.submit_after(pause, inputs.job()),
             None => own.abandon(),
@@ -83,14 +92,24 @@ pub fn use_runner(store: &Store) {
     let other = store
         .compared_settings()
         .and_then(|settings| Inputs::of(store, settings, store.comparison.as_ref()?.revisions));
-    let second = use_run(other, act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))));
+    let second = use_run(
+        other,
+        act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))),
+    );
 
     let (own, source, settings) = (runner.clone(), store.source.clone(), store.run_settings());
-    let (graph, bytes) = store.graph_file.as_ref().map(|file| (file.name.clone(), file.bytes.clone().into())).unzip();
+    let (graph, bytes) = store
+        .graph_file
+        .as_ref()
+        .map(|file| (file.name.clone(), file.bytes.clone().into()))
+        .unzip();
     use_effect_with(store.wish.clone(), move |wish| {
         if let Some(hazard) = wish {
             let hazard = (**hazard).clone();
-            own.submit((Request::Explore { source: source.to_string(), settings, hazard, graph }, bytes));
+            own.submit((
+                Request::Explore { source: source.to_string(), settings, hazard, graph },
+                bytes,
+            ));
         }
     });
     // Stop can be pressed before the effects above have submitted their jobs, so it is an effect that follows them.

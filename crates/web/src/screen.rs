@@ -20,7 +20,8 @@ fn dark_preference() -> Option<MediaQueryList> {
 }
 
 pub fn is_dark() -> bool {
-    match document().document_element().and_then(|root| root.get_attribute("data-theme")).as_deref() {
+    match document().document_element().and_then(|root| root.get_attribute("data-theme")).as_deref()
+    {
         Some(chosen @ ("dark" | "light")) => chosen == "dark",
         _ => dark_preference().is_some_and(|query| query.matches()),
     }
@@ -33,7 +34,9 @@ fn repaint() {
 
 pub fn show_theme(theme: Option<String>) {
     let root = document().document_element();
-    root.into_iter().for_each(|root| _ = root.set_attribute("data-theme", theme.as_deref().unwrap_or("system")));
+    root.into_iter().for_each(|root| {
+        _ = root.set_attribute("data-theme", theme.as_deref().unwrap_or("system"))
+    });
     repaint();
 }
 
@@ -64,12 +67,15 @@ impl Screen {
 }
 
 fn window_size() -> (f64, f64) {
-    let length = |length: Result<JsValue, _>| length.ok().and_then(|length| length.as_f64()).unwrap_or(0.0);
+    let length =
+        |length: Result<JsValue, _>| length.ok().and_then(|length| length.as_f64()).unwrap_or(0.0);
     (length(window().inner_width()), length(window().inner_height()))
 }
 
 fn has_something_to_dismiss() -> bool {
-    document().query_selector("dialog[open], #settings, #selection").is_ok_and(|found| found.is_some())
+    document()
+        .query_selector("dialog[open], #settings, #selection")
+        .is_ok_and(|found| found.is_some())
 }
 
 /// F5 and the full stop are what a clicker's other two buttons send.
@@ -92,22 +98,27 @@ pub fn use_screen(store: &Store) -> Screen {
     let setter = size.setter();
     use_effect_with((), move |()| {
         let resizing = EventListener::new(&window(), "resize", move |_| setter.set(window_size()));
-        let dimming = dark_preference().map(|query| EventListener::new(&query, "change", |_| repaint()));
+        let dimming =
+            dark_preference().map(|query| EventListener::new(&query, "change", |_| repaint()));
         move || drop((resizing, dimming))
     });
     let dispatcher = store.dispatcher();
     use_effect_with((store.is_presenting, store.is_blank), move |&(is_presenting, is_blank)| {
         // It must see the page before any other listener has dismissed something.
         let options = EventListenerOptions { phase: EventListenerPhase::Capture, passive: false };
-        let listener = EventListener::new_with_options(&window(), "keydown", options, move |event| {
-            if let Some(action) = event.dyn_ref().and_then(|event| key_action(event, is_presenting, is_blank)) {
-                event.prevent_default();
-                dispatcher.dispatch(action);
-            }
-        });
+        let listener =
+            EventListener::new_with_options(&window(), "keydown", options, move |event| {
+                if let Some(action) =
+                    event.dyn_ref().and_then(|event| key_action(event, is_presenting, is_blank))
+                {
+                    event.prevent_default();
+                    dispatcher.dispatch(action);
+                }
+            });
         move || drop(listener)
     });
-    let ((width, height), is_crowded) = (*size, store.study.is_some() || store.comparison.is_some());
+    let ((width, height), is_crowded) =
+        (*size, store.study.is_some() || store.comparison.is_some());
     let factor = (width / LEAST_WIDTH[usize::from(is_crowded)]).min(height / LEAST_HEIGHT).max(1.0);
     Screen { width, magnification: store.is_presenting.then_some(factor) }
 }

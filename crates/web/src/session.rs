@@ -30,7 +30,8 @@ pub struct TabState {
 
 impl TabState {
     pub fn of(state: &State) -> Self {
-        let settings = (state.study.is_none() && state.file.is_none()).then(|| state.settings.clone());
+        let settings =
+            (state.study.is_none() && state.file.is_none()).then(|| state.settings.clone());
         Self { settings, use_gpu: state.settings.use_gpu, is_presenting: state.is_presenting }
     }
 
@@ -54,7 +55,8 @@ pub fn initial_state() -> State {
     let exists = |name: &String| name == documents::OWN_PROGRAM || Shelf::Programs.has(name);
     let document = document.filter(exists).unwrap_or_else(|| documents::first_example().to_owned());
     let settings = if links::is_bare() { settings } else { Settings::default() };
-    let mut state = State::new(document.clone(), Shelf::Programs.text(&document).into(), settings, mode);
+    let mut state =
+        State::new(document.clone(), Shelf::Programs.text(&document).into(), settings, mode);
     state.apply(links::arrival(&state));
     if let Some(tab) = TabState::from_history() {
         (state.settings.use_gpu, state.is_presenting) = (tab.use_gpu, tab.is_presenting);
@@ -67,10 +69,15 @@ pub fn initial_state() -> State {
 /// The browser asks before it closes a page that has unsaved text.
 #[hook]
 pub fn use_session(store: &Store) {
-    let session =
-        Session { document: Some(store.document.clone()), settings: store.settings.clone(), mode: store.mode };
+    let session = Session {
+        document: Some(store.document.clone()),
+        settings: store.settings.clone(),
+        mode: store.mode,
+    };
     let is_own = store.file.is_none() && store.study.is_none() && !store.is_borrowed;
-    use_effect_with(is_own.then_some(session), |session| session.iter().for_each(storage::save_session));
+    use_effect_with(is_own.then_some(session), |session| {
+        session.iter().for_each(storage::save_session)
+    });
     use_effect_with(store.is_saved, |&is_saved| {
         let ask_first = move |event: &Event| {
             if !is_saved || !storage::unsaved_programs().is_empty() {
@@ -78,7 +85,8 @@ pub fn use_session(store: &Store) {
             }
         };
         let options = EventListenerOptions::enable_prevent_default();
-        let listener = EventListener::new_with_options(&window(), "beforeunload", options, ask_first);
+        let listener =
+            EventListener::new_with_options(&window(), "beforeunload", options, ask_first);
         move || drop(listener)
     });
 }

@@ -36,7 +36,9 @@ fn store() -> Option<web_sys::Storage> {
 }
 
 fn get(key: &str) -> Option<String> {
-    SCRAP.with_borrow(|scrap| scrap.as_ref().map_or_else(|| store()?.get_item(key).ok()?, |own| own.get(key).cloned()))
+    SCRAP.with_borrow(|scrap| {
+        scrap.as_ref().map_or_else(|| store()?.get_item(key).ok()?, |own| own.get(key).cloned())
+    })
 }
 
 fn put(key: &str, text: Option<&str>) -> bool {
@@ -65,10 +67,17 @@ fn put_work(key: &str, text: Option<&str>) -> bool {
 fn names(prefix: &str) -> Vec<String> {
     let stored = || {
         let store = store()?;
-        Some((0..store.length().ok()?).filter_map(|index| store.key(index).ok()?).collect::<Vec<_>>())
+        Some(
+            (0..store.length().ok()?)
+                .filter_map(|index| store.key(index).ok()?)
+                .collect::<Vec<_>>(),
+        )
     };
-    let keys = SCRAP.with_borrow(|scrap| scrap.as_ref().map(|scrap| scrap.keys().cloned().collect())).or_else(stored);
-    let names: BTreeSet<&str> = keys.iter().flatten().filter_map(|key| key.strip_prefix(prefix)).collect();
+    let keys = SCRAP
+        .with_borrow(|scrap| scrap.as_ref().map(|scrap| scrap.keys().cloned().collect()))
+        .or_else(stored);
+    let names: BTreeSet<&str> =
+        keys.iter().flatten().filter_map(|key| key.strip_prefix(prefix)).collect();
     names.into_iter().map(str::to_owned).collect()
 }
 
@@ -127,7 +136,8 @@ impl Shelf {
     /// Says whether the text is safe. An unedited example is not stored, so it follows later releases.
     pub fn save(self, name: &str, text: &str) -> bool {
         let is_example = self.example(name).is_some_and(|example| example == text);
-        let is_safe = put_work(&format!("{}{name}", self.prefix()), Some(text).filter(|_| !is_example));
+        let is_safe =
+            put_work(&format!("{}{name}", self.prefix()), Some(text).filter(|_| !is_example));
         self.hold_unsaved(name, (!is_safe).then_some(text));
         is_safe
     }
@@ -154,7 +164,11 @@ impl Shelf {
     /// The name, with a number after it if it is not free.
     pub fn free_name(self, name: &str, text: &str) -> String {
         let numbered = (2..).map(|number| format!("{name} ({number})"));
-        [name.to_owned()].into_iter().chain(numbered).find(|name| self.is_free(name, text)).unwrap_or_default()
+        [name.to_owned()]
+            .into_iter()
+            .chain(numbered)
+            .find(|name| self.is_free(name, text))
+            .unwrap_or_default()
     }
 
     /// Saves a text where it overwrites nothing, and gives that name.
@@ -199,7 +213,10 @@ pub fn own_lesson(key: &str) -> Option<String> {
 }
 
 pub fn own_lessons() -> BTreeMap<String, String> {
-    names(LESSON_PREFIX).into_iter().filter_map(|key| Some((key.clone(), own_lesson(&key)?))).collect()
+    names(LESSON_PREFIX)
+        .into_iter()
+        .filter_map(|key| Some((key.clone(), own_lesson(&key)?)))
+        .collect()
 }
 
 pub fn save_own_lesson(key: &str, text: &str) -> bool {

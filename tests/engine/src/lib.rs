@@ -5,7 +5,9 @@ pub mod matrices;
 use matrices::{Dense, Random, Type, generate, largest};
 use millpond_core::alloc::StreamId;
 use millpond_core::linalg::{Matrices, Path, Precision, Routine, Status};
-use millpond_gpu_sim::{DType, Effort, Gpu, Inversion, Kernel, Machine, Number, Place, SolverCall, Values, View};
+use millpond_gpu_sim::{
+    DType, Effort, Gpu, Inversion, Kernel, Machine, Number, Place, SolverCall, Values, View,
+};
 use num_complex::Complex64;
 
 const THRESHOLD: f64 = 30.0;
@@ -24,12 +26,16 @@ fn assert_small(ratio: f64, what: &str, context: impl std::fmt::Debug) {
 }
 
 fn inverse_ratio(a: &Dense, x: &Dense, epsilon: f64) -> f64 {
-    Dense::identity(a.columns).minus(&x.times(a)).norm() / (a.columns as f64 * a.norm() * x.norm() * epsilon)
+    Dense::identity(a.columns).minus(&x.times(a)).norm()
+        / (a.columns as f64 * a.norm() * x.norm() * epsilon)
 }
 
 fn solve_ratio(a: &Dense, x: &Dense, b: &Dense, epsilon: f64) -> f64 {
     let (residual, norm) = (b.minus(&a.times(x)), a.norm());
-    largest((0..b.columns).map(|j| residual.moduli(j).sum::<f64>() / norm / x.moduli(j).sum::<f64>() / epsilon))
+    largest(
+        (0..b.columns)
+            .map(|j| residual.moduli(j).sum::<f64>() / norm / x.moduli(j).sum::<f64>() / epsilon),
+    )
 }
 
 async fn invert(gpu: Option<&Gpu>, matrices: &Matrices) -> Inversion {
@@ -41,19 +47,31 @@ async fn invert(gpu: Option<&Gpu>, matrices: &Matrices) -> Inversion {
 
 /// The inverse of host matrices, on every path. Gives the types that the GPU left to the CPU.
 pub async fn check_inverses(gpu: Option<&Gpu>) -> Vec<&'static str> {
-    let (more, mut left) = (if gpu.is_some() { &MORE_ON_GPU[..] } else { &MORE_ON_CPU }, Vec::new());
+    let (more, mut left) =
+        (if gpu.is_some() { &MORE_ON_GPU[..] } else { &MORE_ON_CPU }, Vec::new());
     for (of, &n) in Type::all().flat_map(|of| ORDERS.iter().chain(more).map(move |n| (of, n))) {
-        let (all, infos): (Vec<_>, Vec<_>) = kinds(n).into_iter().map(|kind| generate(kind, n, of)).unzip();
+        let (all, infos): (Vec<_>, Vec<_>) =
+            kinds(n).into_iter().map(|kind| generate(kind, n, of)).unzip();
         // The larger batch takes path B, and ends in the middle of a vector and of a group.
         for batch in [all.len()].into_iter().chain((n <= 64).then_some(67)) {
-            let matrices = of.batch(n, &all.iter().cycle().take(batch).cloned().collect::<Vec<_>>());
+            let matrices =
+                of.batch(n, &all.iter().cycle().take(batch).cloned().collect::<Vec<_>>());
             let found = invert(gpu, &matrices).await;
             left.extend(found.notice.as_ref().map(|_| matrices.type_name()));
-            assert!(found.infos.iter().eq(infos.iter().cycle().take(batch)), "{:?} for {of:?}, n = {n}", found.infos);
-            let is_solved = gpu.is_some() && found.notice.is_none() && matrices.problem().path() == Path::PerMatrix;
+            assert!(
+                found.infos.iter().eq(infos.iter().cycle().take(batch)),
+                "{:?} for {of:?}, n = {n}",
+                found.infos
+            );
+            let is_solved = gpu.is_some()
+                && found.notice.is_none()
+                && matrices.problem().path() == Path::PerMatrix;
             for index in (batch - all.len()..batch).filter(|index| infos[index % all.len()] == 0) {
-                let (a, x, epsilon) =
-                    (Dense::of(&matrices, index), Dense::of(&found.inverses, index), of.precision.epsilon());
+                let (a, x, epsilon) = (
+                    Dense::of(&matrices, index),
+                    Dense::of(&found.inverses, index),
+                    of.precision.epsilon(),
+                );
                 let ratio = if is_solved {
                     solve_ratio(&a, &x, &Dense::identity(n), epsilon)
                 } else {
@@ -76,21 +94,31 @@ pub async fn check_verdicts(gpu: Option<&Gpu>) {
     for (of, n) in Type::all().flat_map(|of| [2, 3, 10, 32, 50].map(|n| (of, n))) {
         let (good, mut random) = (generate(4, n, of).0, Random(n as u64));
         let spoiled = |value: f64| {
-            Dense::from_fn(n, n, |i, j| if (i, j) == (1, 0) { value.into() } else { good.entries[i * n + j] })
+            Dense::from_fn(n, n, |i, j| {
+                if (i, j) == (1, 0) { value.into() } else { good.entries[i * n + j] }
+            })
         };
         // Whole numbers, so the last row is exactly a sum of multiples of the others.
         let mut dependent = || {
             let mut matrix = Dense::from_fn(n, n, |_, _| (random.real() * 20.0).round().into());
             (0..n).for_each(|j| {
-                matrix.entries[(n - 1) * n + j] = matrix.entries[j] * 3.0 - matrix.entries[(n - 2) * n + j] * 10.0
+                matrix.entries[(n - 1) * n + j] =
+                    matrix.entries[j] * 3.0 - matrix.entries[(n - 2) * n + j] * 10.0
             });
             matrix
         };
-        let mut all = vec![good.clone(), spoiled(f64::NAN), good.clone(), spoiled(f64::INFINITY), good.clone()];
+        let mut all = vec![
+            good.clone(),
+            spoiled(f64::NAN),
+            good.clone(),
+            spoiled(f64::INFINITY),
+            good.clone(),
+        ];
         all.extend((0..40).map(|_| dependent()));
         all.extend((n == 2).then(|| Dense::from_fn(2, 2, |i, _| [4.0, 12.0][i].into())));
         let matrices = of.batch(n, &all);
-        let (inverses, verdicts) = invert(gpu, &matrices).await.judge(&matrices, Effort::on_threads(2));
+        let (inverses, verdicts) =
+            invert(gpu, &matrices).await.judge(&matrices, Effort::on_threads(2));
         let statuses: Vec<Status> = verdicts.iter().map(|verdict| verdict.status).collect();
         assert_eq!(
             statuses[..5],
@@ -98,7 +126,9 @@ pub async fn check_verdicts(gpu: Option<&Gpu>) {
             "{of:?} {n}"
         );
         assert!(!statuses[5..].contains(&Status::Ok), "{of:?} {n} {verdicts:?}");
-        assert!(inverses.matrix(0) == inverses.matrix(2) && inverses.matrix(0) == inverses.matrix(4));
+        assert!(
+            inverses.matrix(0) == inverses.matrix(2) && inverses.matrix(0) == inverses.matrix(4)
+        );
         let (a, x) = (Dense::of(&matrices, 0), Dense::of(&inverses, 0));
         let residual = Dense::identity(n).minus(&x.times(&a)).norm();
         assert!((verdicts[0].condition.unwrap() / (a.norm() * x.norm()) - 1.0).abs() < 1e-12);
@@ -113,41 +143,70 @@ impl Device {
     fn block(&mut self, dtype: DType, shape: [usize; 3]) -> View {
         let shape = shape.map(|size| size as u64);
         let bytes = shape.iter().product::<u64>() * dtype.size();
-        View::row_major(self.0.allocate(Place::Device, bytes, StreamId::DEFAULT, "block").unwrap(), dtype, &shape)
+        View::row_major(
+            self.0.allocate(Place::Device, bytes, StreamId::DEFAULT, "block").unwrap(),
+            dtype,
+            &shape,
+        )
     }
 
     async fn write(&mut self, dtype: DType, all: &[Dense]) -> View {
-        let out = self.block(dtype, [all.len(), all[0].entries.len() / all[0].columns, all[0].columns]);
-        let numbers =
-            all.iter().flat_map(|matrix| matrix.entries.iter().map(|&entry| Number::Complex(entry))).collect();
+        let out =
+            self.block(dtype, [all.len(), all[0].entries.len() / all[0].columns, all[0].columns]);
+        let numbers = all
+            .iter()
+            .flat_map(|matrix| matrix.entries.iter().map(|&entry| Number::Complex(entry)))
+            .collect();
         self.1.run(Kernel::Write { numbers, out: out.clone() }).await.unwrap();
         out
     }
 
     async fn read(&mut self, view: &View) -> Vec<Dense> {
-        let entries: Vec<Complex64> = self.1.read(view).await.unwrap().into_iter().map(Number::to_complex).collect();
-        let dense = |entries: &[Complex64]| Dense { columns: view.shape[2] as usize, entries: entries.to_vec() };
+        let entries: Vec<Complex64> =
+            self.1.read(view).await.unwrap().into_iter().map(Number::to_complex).collect();
+        let dense = |entries: &[Complex64]| Dense {
+            columns: view.shape[2] as usize,
+            entries: entries.to_vec(),
+        };
         entries.chunks(entries.len() / view.shape[0] as usize).map(dense).collect()
     }
 
     /// Gives the results and the infos.
-    async fn call(&mut self, routine: Routine, [source, pivots, out]: [&View; 3]) -> (Vec<Dense>, Vec<i32>) {
+    async fn call(
+        &mut self,
+        routine: Routine,
+        [source, pivots, out]: [&View; 3],
+    ) -> (Vec<Dense>, Vec<i32>) {
         let info = self.block(DType::I32, [source.shape[0] as usize, 1, 1]);
-        let call = SolverCall::new(routine, source.clone(), pivots.clone(), out.clone(), info.clone());
+        let call =
+            SolverCall::new(routine, source.clone(), pivots.clone(), out.clone(), info.clone());
         self.1.run(Kernel::Solver(Box::new(call))).await.unwrap();
-        (self.read(out).await, self.read(&info).await.iter().map(|info| info.entries[0].re as i32).collect())
+        (
+            self.read(out).await,
+            self.read(&info).await.iter().map(|info| info.entries[0].re as i32).collect(),
+        )
     }
 }
 
 fn factor_ratio(a: &Dense, factors: &Dense, pivots: &Dense, epsilon: f64) -> f64 {
     let (n, entry) = (a.columns, |i: usize, j: usize| factors.entries[i * a.columns + j]);
-    let lower = Dense::from_fn(n, n, |i, j| if i > j { entry(i, j) } else { f64::from(u8::from(i == j)).into() });
-    assert!(lower.entries.iter().all(|multiplier| multiplier.norm() < 1.42), "a pivot was not the largest");
-    let mut product = lower.times(&Dense::from_fn(n, n, |i, j| if i <= j { entry(i, j) } else { Complex64::ZERO }));
+    let lower =
+        Dense::from_fn(
+            n,
+            n,
+            |i, j| if i > j { entry(i, j) } else { f64::from(u8::from(i == j)).into() },
+        );
+    assert!(
+        lower.entries.iter().all(|multiplier| multiplier.norm() < 1.42),
+        "a pivot was not the largest"
+    );
+    let mut product = lower
+        .times(&Dense::from_fn(n, n, |i, j| if i <= j { entry(i, j) } else { Complex64::ZERO }));
     for (k, pivot) in pivots.entries.iter().enumerate().rev() {
         (0..n).for_each(|j| product.entries.swap(k * n + j, (pivot.re as usize - 1) * n + j));
     }
-    product.minus(a).norm() / (n as f64 * a.norm().max(f64::MIN_POSITIVE) * epsilon).max(f64::MIN_POSITIVE)
+    product.minus(a).norm()
+        / (n as f64 * a.norm().max(f64::MIN_POSITIVE) * epsilon).max(f64::MIN_POSITIVE)
 }
 
 /// Each of the simulated device's routines. Gives how many calls ran on the GPU.
@@ -156,23 +215,33 @@ pub async fn check_routines(gpu: Option<&Gpu>) -> u64 {
     for (of, n) in Type::all().flat_map(|of| ORDERS.map(|n| (of, n))) {
         let dtype = [[DType::F32, DType::C64], [DType::F64, DType::C128]]
             [usize::from(of.precision == Precision::Double)][usize::from(of.is_complex)];
-        let (mut device, epsilon) =
-            (Device(Machine::default(), Values::new(gpu.cloned(), u64::MAX)), of.precision.epsilon());
-        let (all, infos): (Vec<_>, Vec<_>) = kinds(n).into_iter().map(|kind| generate(kind, n, of)).unzip();
+        let (mut device, epsilon) = (
+            Device(Machine::default(), Values::new(gpu.cloned(), u64::MAX)),
+            of.precision.epsilon(),
+        );
+        let (all, infos): (Vec<_>, Vec<_>) =
+            kinds(n).into_iter().map(|kind| generate(kind, n, of)).unzip();
         let source = device.write(dtype, &all).await;
         let all = device.read(&source).await;
-        let (pivots, [factors, out]) =
-            (device.block(DType::I32, [11, 1, n]), [(); 2].map(|()| device.block(dtype, [11, n, n])));
+        let (pivots, [factors, out]) = (
+            device.block(DType::I32, [11, 1, n]),
+            [(); 2].map(|()| device.block(dtype, [11, n, n])),
+        );
         let regular = || (0..11).filter(|&index| infos[index] == 0);
 
         let (factored, found) = device.call(Routine::Getrf, [&source, &pivots, &factors]).await;
         assert_eq!(found, infos, "{of:?} {n}");
         for (index, swaps) in device.read(&pivots).await.iter().enumerate() {
-            assert_small(factor_ratio(&all[index], &factored[index], swaps, epsilon), "getrf", (of, n, index + 1));
+            assert_small(
+                factor_ratio(&all[index], &factored[index], swaps, epsilon),
+                "getrf",
+                (of, n, index + 1),
+            );
         }
         let mut conditions = [0.0; 11];
-        for (routine, from) in
-            [(Routine::Getri, &factors), (Routine::Matinv, &source)].into_iter().take(1 + usize::from(n < 32))
+        for (routine, from) in [(Routine::Getri, &factors), (Routine::Matinv, &source)]
+            .into_iter()
+            .take(1 + usize::from(n < 32))
         {
             let (inverses, found) = device.call(routine, [from, &pivots, &out]).await;
             assert_eq!(found, infos, "{routine:?} {of:?} {n}");
@@ -188,7 +257,8 @@ pub async fn check_routines(gpu: Option<&Gpu>) -> u64 {
         for columns in [1, 2, 15] {
             let mut random = Random(columns as u64);
             let exact = Dense::from_fn(n, columns, |_, _| random.number(of));
-            let right = device.write(dtype, &all.iter().map(|a| a.times(&exact)).collect::<Vec<_>>()).await;
+            let right =
+                device.write(dtype, &all.iter().map(|a| a.times(&exact)).collect::<Vec<_>>()).await;
             let given = device.read(&right).await;
             let (solved, found) = device.call(Routine::Getrs, [&factors, &pivots, &right]).await;
             assert_eq!(found, [0; 11]);
@@ -199,8 +269,14 @@ pub async fn check_routines(gpu: Option<&Gpu>) -> u64 {
                     (of, n, index + 1),
                 );
                 let error = solved[index].minus(&exact);
-                let worst = largest((0..columns).map(|j| largest(error.moduli(j)) / largest(exact.moduli(j))));
-                assert_small(worst / (conditions[index] * epsilon), "forward error", (of, n, index + 1));
+                let worst = largest(
+                    (0..columns).map(|j| largest(error.moduli(j)) / largest(exact.moduli(j))),
+                );
+                assert_small(
+                    worst / (conditions[index] * epsilon),
+                    "forward error",
+                    (of, n, index + 1),
+                );
             }
         }
         on_gpu += device.1.counts().gpu;

@@ -11,8 +11,15 @@ pub struct Dense {
 }
 
 impl Dense {
-    pub fn from_fn(rows: usize, columns: usize, mut entry: impl FnMut(usize, usize) -> Complex64) -> Self {
-        Self { columns, entries: (0..rows * columns).map(|at| entry(at / columns, at % columns)).collect() }
+    pub fn from_fn(
+        rows: usize,
+        columns: usize,
+        mut entry: impl FnMut(usize, usize) -> Complex64,
+    ) -> Self {
+        Self {
+            columns,
+            entries: (0..rows * columns).map(|at| entry(at / columns, at % columns)).collect(),
+        }
     }
 
     pub fn identity(n: usize) -> Self {
@@ -26,7 +33,8 @@ impl Dense {
 
     pub fn times(&self, other: &Self) -> Self {
         let mut entries = vec![Complex64::ZERO; self.entries.len() / self.columns * other.columns];
-        for (sums, row) in entries.chunks_mut(other.columns).zip(self.entries.chunks(self.columns)) {
+        for (sums, row) in entries.chunks_mut(other.columns).zip(self.entries.chunks(self.columns))
+        {
             for (a, others) in row.iter().zip(other.entries.chunks(other.columns)) {
                 sums.iter_mut().zip(others).for_each(|(sum, b)| *sum += a * b);
             }
@@ -35,7 +43,10 @@ impl Dense {
     }
 
     pub fn minus(&self, other: &Self) -> Self {
-        Self { columns: self.columns, entries: self.entries.iter().zip(&other.entries).map(|(a, b)| a - b).collect() }
+        Self {
+            columns: self.columns,
+            entries: self.entries.iter().zip(&other.entries).map(|(a, b)| a - b).collect(),
+        }
     }
 
     pub fn moduli(&self, column: usize) -> impl Iterator<Item = f64> {
@@ -72,7 +83,9 @@ impl Type {
         } else {
             Elements::F64(entries.map(|z| z.re).collect())
         };
-        Matrices::new([all.len(), n, n].map(|size| size as u64).into(), elements).unwrap().in_precision(self.precision)
+        Matrices::new([all.len(), n, n].map(|size| size as u64).into(), elements)
+            .unwrap()
+            .in_precision(self.precision)
     }
 }
 
@@ -81,7 +94,8 @@ pub struct Random(pub u64);
 impl Random {
     /// In [-1, 1), and exact in single precision.
     pub fn real(&mut self) -> f64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 40) as f64 / 8_388_608.0 - 1.0
     }
 
@@ -98,9 +112,11 @@ impl Random {
         let n = matrix.columns;
         for turn in 0..4 * n * (n.ilog2() as usize + 1) {
             let (p, q, c, s) = (self.index(n), self.index(n), self.number(of), self.number(of));
-            let (length, (line, step)) = (c.norm().hypot(s.norm()), if turn % 2 == 0 { (n, 1) } else { (1, n) });
+            let (length, (line, step)) =
+                (c.norm().hypot(s.norm()), if turn % 2 == 0 { (n, 1) } else { (1, n) });
             for k in (0..n).filter(|_| p != q) {
-                let (a, b) = (matrix.entries[p * line + k * step], matrix.entries[q * line + k * step]);
+                let (a, b) =
+                    (matrix.entries[p * line + k * step], matrix.entries[q * line + k * step]);
                 matrix.entries[p * line + k * step] = (c * a + s * b) / length;
                 matrix.entries[q * line + k * step] = (c.conj() * b - s.conj() * a) / length;
             }
@@ -115,11 +131,19 @@ pub fn generate(kind: usize, n: usize, of: Type) -> (Dense, i32) {
         .into_iter()
         .find(|(own, _)| *own == kind)
         .map_or(2.0, |(_, value)| value);
-    let small =
-        0.25 / unit * if of.precision == Precision::Single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+    let small = 0.25 / unit
+        * if of.precision == Precision::Single {
+            f32::MIN_POSITIVE.into()
+        } else {
+            f64::MIN_POSITIVE
+        };
     let mut matrix = Dense::from_fn(n, n, |i, j| match (kind, i.cmp(&j)) {
-        (_, std::cmp::Ordering::Equal) => condition.powf(-(i as f64) / (n.max(2) - 1) as f64).into(),
-        (2, std::cmp::Ordering::Less) | (3, std::cmp::Ordering::Greater) => random.number(of) * 0.2 / (n as f64).sqrt(),
+        (_, std::cmp::Ordering::Equal) => {
+            condition.powf(-(i as f64) / (n.max(2) - 1) as f64).into()
+        }
+        (2, std::cmp::Ordering::Less) | (3, std::cmp::Ordering::Greater) => {
+            random.number(of) * 0.2 / (n as f64).sqrt()
+        }
         _ => Complex64::ZERO,
     });
     if kind > 3 {

@@ -20,7 +20,10 @@ async fn on_both(source: &str) -> [Run; 2] {
 async fn every_kernel_runs_as_wgsl_and_agrees_with_the_cpu() {
     let [on_cpu, on_gpu] = on_both(include_str!("../../data/scenarios/kernels.py")).await;
     assert_eq!((&on_cpu.report.problem, &on_gpu.report.problem), (&None, &None));
-    assert_eq!((on_gpu.report.kernels.gpu, on_gpu.report.kernels.cpu), (on_cpu.report.kernels.cpu, 0));
+    assert_eq!(
+        (on_gpu.report.kernels.gpu, on_gpu.report.kernels.cpu),
+        (on_cpu.report.kernels.cpu, 0)
+    );
     assert!(on_gpu.recording == on_cpu.recording, "{}", on_gpu.recording.output());
 }
 
@@ -30,17 +33,26 @@ async fn random_numbers_agree_to_rounding() {
         "import torch\nprint(*torch.randn(2000, device='cuda').tolist(), *torch.rand(100, device='cuda').tolist())",
     )
     .await;
-    let [on_cpu, on_gpu] = runs
-        .map(|run| run.recording.output().split_whitespace().map(|text| text.parse().unwrap()).collect::<Vec<f64>>());
+    let [on_cpu, on_gpu] = runs.map(|run| {
+        run.recording
+            .output()
+            .split_whitespace()
+            .map(|text| text.parse().unwrap())
+            .collect::<Vec<f64>>()
+    });
     assert_eq!((on_cpu.len(), on_gpu.len()), (2100, 2100));
     assert!(on_cpu.iter().zip(on_gpu).all(|(a, b)| (a - b).abs() < 1e-5));
 }
 
 #[wasm_bindgen_test]
 async fn a_zero_pivot_is_found_on_the_gpu() {
-    let [_, on_gpu] = on_both(include_str!("../../data/scenarios/one_singular_in_a_batch.py")).await;
+    let [_, on_gpu] =
+        on_both(include_str!("../../data/scenarios/one_singular_in_a_batch.py")).await;
     assert_eq!(on_gpu.recording.output(), "[0, 2, 0]\n");
-    assert!(on_gpu.report.kernels.gpu > 0 && on_gpu.report.problem.unwrap().headline().starts_with("LinAlgError"));
+    assert!(
+        on_gpu.report.kernels.gpu > 0
+            && on_gpu.report.problem.unwrap().headline().starts_with("LinAlgError")
+    );
 }
 
 #[wasm_bindgen_test]
@@ -49,13 +61,17 @@ async fn a_race_really_corrupts_memory_on_the_gpu() {
     options.gpu = Some(Gpu::open().await.expect("the browser must offer WebGPU"));
     let source = include_str!("../../data/scenarios/missing_record_stream.py");
     let witness = millpond_script::explore(source, &options, 100, None).await.witness.unwrap();
-    assert_eq!([witness.good.recording.output(), witness.bad.recording.output()], ["2048.0\n", "0.0\n"]);
+    assert_eq!(
+        [witness.good.recording.output(), witness.bad.recording.output()],
+        ["2048.0\n", "0.0\n"]
+    );
     assert_eq!(witness.bad.report.kernels.gpu, 4);
 }
 
 #[wasm_bindgen_test]
 async fn programs_at_the_limits_fit_the_browsers_stack() {
-    let nested = format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
+    let nested =
+        format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
     let result = run(&(nested + include_str!("../../data/deep.py")), &Options::default()).await;
     assert_eq!((result.recording.output(), result.report.problem), ("survived 5\n", None));
 }
@@ -78,6 +94,9 @@ async fn the_gpu_passes_lapacks_tests_and_leaves_double_precision_to_the_cpu() {
 #[wasm_bindgen_test]
 async fn the_solvers_cases_hold_on_both_back_ends() {
     let [on_cpu, on_gpu] = on_both(include_str!("../../data/scenarios/linalg.py")).await;
-    assert_eq!((on_gpu.recording.output(), on_gpu.report.problem), (on_cpu.recording.output(), None));
+    assert_eq!(
+        (on_gpu.recording.output(), on_gpu.report.problem),
+        (on_cpu.recording.output(), None)
+    );
     assert!(on_cpu.recording.output().ends_with("45 True\n"));
 }

@@ -29,8 +29,10 @@ fn axe() -> String {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("axe");
     let script = folder.join("node_modules/axe-core/axe.min.js");
     if !script.is_file() {
-        let status =
-            Command::new("npm").args(["install", "--silent", "axe-core@4.14.1", "--prefix"]).arg(folder).status();
+        let status = Command::new("npm")
+            .args(["install", "--silent", "axe-core@4.14.1", "--prefix"])
+            .arg(folder)
+            .status();
         assert!(status.expect("npm is needed to fetch axe-core").success());
     }
     std::fs::read_to_string(script).unwrap()
@@ -57,6 +59,10 @@ fn nothing_is_serious_or_critical() {
             vec![],
         )
         .await;
-        assert_ne!(page.script(AUDIT, vec![]).await, json!([]), "the audit must notice a button with no name");
+        assert_ne!(
+            page.script(AUDIT, vec![]).await,
+            json!([]),
+            "the audit must notice a button with no name"
+        );
     });
 }

@@ -5,7 +5,8 @@ use proptest::prelude::*;
 
 #[test]
 fn refusals_name_the_cause_and_the_line() {
-    let nested = |open: &str, close: &str| format!("x = {}1{}", open.repeat(100_000), close.repeat(100_000));
+    let nested =
+        |open: &str, close: &str| format!("x = {}1{}", open.repeat(100_000), close.repeat(100_000));
     for (line, cause) in [
         ("x = (1 +", "SyntaxError"),
         ("x = len([1]\nprint(x)", "'(' was never closed"),
@@ -41,7 +42,8 @@ fn refusals_name_the_cause_and_the_line() {
 #[test]
 fn a_refusal_cannot_be_caught() {
     let source = "while True:\n    try:\n        while True: pass\n    except BaseException: pass";
-    millpond("run", "a.py", source, &["--max-steps", "1000"]).assert_refused(&["limit of 1,000 steps"]);
+    millpond("run", "a.py", source, &["--max-steps", "1000"])
+        .assert_refused(&["limit of 1,000 steps"]);
 }
 
 #[test]

@@ -18,16 +18,20 @@ fn a_lesson_is_completed_kept_and_handed_in() {
     in_both_browsers(async |page| {
         page.press("#show-lessons").await;
         page.press(".topics a[href='#lesson=rounding']").await;
-        assert_eq!((page.value("#source").await, page.count("canvas, #output").await), (lesson.program.clone(), 0));
+        assert_eq!(
+            (page.value("#source").await, page.count("canvas, #output").await),
+            (lesson.program.clone(), 0)
+        );
         page.keys("#answer-0", "10240").await;
         page.click("input[name=answer-1]").await;
         page.press("#run-and-see").await;
         assert!(page.text(".mark .good").await.contains("Right"));
         assert_eq!(page.text(".mark .bad").await, "✗ The run says: 2 MiB");
 
-        for (program, verdict) in
-            [("print(190.0)", "Not yet"), (&lesson.solution.as_ref().unwrap().program, "Every goal is met")]
-        {
+        for (program, verdict) in [
+            ("print(190.0)", "Not yet"),
+            (&lesson.solution.as_ref().unwrap().program, "Every goal is met"),
+        ] {
             page.run(program).await;
             page.press("#check").await;
             assert!(page.text("#check-result").await.contains(verdict), "{program}");
@@ -40,9 +44,12 @@ fn a_lesson_is_completed_kept_and_handed_in() {
         let (name, work) = page.download(&["#open-lesson-menu", "#hand-in"]).await;
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join(&name), work).unwrap();
-        let graded =
-            std::process::Command::new(&*PROGRAM).args(["grade", "rounding", "--json"]).arg(folder.path()).output();
-        let marks = &serde_json::from_slice::<Value>(&graded.unwrap().stdout).unwrap()["submissions"][0];
+        let graded = std::process::Command::new(&*PROGRAM)
+            .args(["grade", "rounding", "--json"])
+            .arg(folder.path())
+            .output();
+        let marks =
+            &serde_json::from_slice::<Value>(&graded.unwrap().stdout).unwrap()["submissions"][0];
         assert_eq!((&marks["passed"], &marks["correct"]), (&true.into(), &1.into()));
 
         page.press("#show-lessons").await;
@@ -57,8 +64,11 @@ fn a_lesson_is_completed_kept_and_handed_in() {
 }
 
 async fn moment(page: &Page) -> Vec<String> {
-    let mut shown =
-        vec![page.value("#source").await, page.value("#allocator").await, page.value("#schedule-text").await];
+    let mut shown = vec![
+        page.value("#source").await,
+        page.value("#allocator").await,
+        page.value("#schedule-text").await,
+    ];
     for part in ["#position", "#sentence", "#selection", "#output"] {
         shown.push(page.text(part).await);
     }
@@ -122,7 +132,10 @@ fn the_site_works_offline_from_a_sub_path_and_takes_updates() {
         let shows = async |title: &str, is_offline: bool| {
             host.contents.lock().unwrap().is_offline = is_offline;
             page.visit(&format!("{}#example=10", host.address)).await;
-            assert_eq!([page.0.title().await.unwrap(), page.text("#output").await], [title, "2048.0\n"]);
+            assert_eq!(
+                [page.0.title().await.unwrap(), page.text("#output").await],
+                [title, "2048.0\n"]
+            );
         };
         shows("Millpond", false).await;
         let worker = page.find("#worker").await.attr("content").await.unwrap().unwrap();
@@ -131,7 +144,8 @@ fn the_site_works_offline_from_a_sub_path_and_takes_updates() {
         shows("Millpond", true).await;
 
         let changes = [(version, "next"), ("<title>Millpond", "<title>Next")];
-        host.contents.lock().unwrap().changes = changes.map(|(old, new)| (old.to_owned(), new.to_owned())).into();
+        host.contents.lock().unwrap().changes =
+            changes.map(|(old, new)| (old.to_owned(), new.to_owned())).into();
         shows("Next", false).await;
         page.script("await (await navigator.serviceWorker.ready).update()", vec![]).await;
         kept("next").await;
@@ -143,7 +157,11 @@ fn the_site_works_offline_from_a_sub_path_and_takes_updates() {
 fn an_instructors_lesson_opens_from_a_file_or_a_link_and_runs_no_script() {
     with_page(async |page| {
         let host = Host::mirroring(&page.address().await);
-        host.contents.lock().unwrap().other_files.push(("own.md".to_owned(), OWN_LESSON.to_owned()));
+        host.contents
+            .lock()
+            .unwrap()
+            .other_files
+            .push(("own.md".to_owned(), OWN_LESSON.to_owned()));
         let is_harmless = async || {
             assert!(page.text("#lesson h2").await.starts_with("Mine <img"));
             assert_eq!(page.count("#lesson :is(script, img, a[href^=java])").await, 0);
@@ -172,7 +190,8 @@ fn an_instructors_lesson_opens_from_a_file_or_a_link_and_runs_no_script() {
 #[test]
 fn each_student_has_numbers_and_work_of_their_own() {
     with_page(async |page| {
-        let program = |name| Lesson::parse(course()[25].1, millpond_lessons::seed_of(name)).unwrap().program;
+        let program =
+            |name| Lesson::parse(course()[25].1, millpond_lessons::seed_of(name)).unwrap().program;
         page.follow("lesson=practice-pools").await;
         page.keys("#student", &format!("Ada{}", Key::Enter)).await;
         page.press("#run-and-see").await;
@@ -189,12 +208,18 @@ fn each_student_has_numbers_and_work_of_their_own() {
 fn links_and_progress_of_version_1_open() {
     with_page(async |page| {
         let links = read("tests/data/links-v1.txt");
-        let [moment, lesson] = links.lines().collect::<Vec<_>>()[..] else { panic!("two links are frozen") };
+        let [moment, lesson] = links.lines().collect::<Vec<_>>()[..] else {
+            panic!("two links are frozen")
+        };
         page.follow(moment).await;
         assert_eq!([page.value("#allocator").await, page.value("#memory").await], ["bfc", "1 GiB"]);
-        assert_eq!([page.value("#schedule-text").await, page.value("#trial-allocator").await], ["random:7", "caching"]);
+        assert_eq!(
+            [page.value("#schedule-text").await, page.value("#trial-allocator").await],
+            ["random:7", "caching"]
+        );
         assert!(
-            page.text("#position").await.starts_with("step 3 of") && page.text("#selection").await.starts_with("x: ")
+            page.text("#position").await.starts_with("step 3 of")
+                && page.text("#selection").await.starts_with("x: ")
         );
         page.follow(lesson).await;
         assert_eq!(page.text("#lesson h2").await, "Frozen");
@@ -202,8 +227,14 @@ fn links_and_progress_of_version_1_open() {
         page.drop_file("progress.json", &read("tests/data/progress-v1.json")).await;
         assert!(page.text("#tally").await.starts_with("1 of"));
         page.follow("lesson=rounding").await;
-        assert_eq!([page.text("#output").await, page.value("#answer-0").await], ["kept\n", "10 KiB"]);
-        assert_eq!((page.count(".hint").await, page.value("#memory").await), (1, "1 GiB".to_owned()));
+        assert_eq!(
+            [page.text("#output").await, page.value("#answer-0").await],
+            ["kept\n", "10 KiB"]
+        );
+        assert_eq!(
+            (page.count(".hint").await, page.value("#memory").await),
+            (1, "1 GiB".to_owned())
+        );
     });
 }
 
@@ -211,8 +242,7 @@ fn links_and_progress_of_version_1_open() {
 fn every_link_of_the_lecture_plans_leads_somewhere() {
     with_page(async |page| {
         page.follow("course").await;
-        let all =
-            "return [...document.querySelectorAll('#for-instructors a:not([data-term])')].map((link) => link.hash)";
+        let all = "return [...document.querySelectorAll('#for-instructors a:not([data-term])')].map((link) => link.hash)";
         let links: Vec<String> = serde_json::from_value(page.script(all, vec![]).await).unwrap();
         assert!(links.len() >= 18);
         for link in links {
@@ -235,7 +265,11 @@ fn a_comparison_goes_on_past_a_failure_and_a_clicker_steps_it() {
         assert!(page.text("#side-a .bad").await.contains("OutOfMemoryError"));
         assert_eq!(page.text("#side-b .good").await, "Runs to its end");
         assert!(page.text("#other-sentence").await.starts_with("B: The run is over"));
-        page.keys("#scrubber", &format!("{}{}{}{}", Key::Home, Key::PageDown, Key::PageDown, Key::PageUp)).await;
+        page.keys(
+            "#scrubber",
+            &format!("{}{}{}{}", Key::Home, Key::PageDown, Key::PageDown, Key::PageUp),
+        )
+        .await;
         assert!(page.text("#position").await.starts_with("step 1 of"));
         page.keys("#scrubber", "b").await;
         page.click("#blank").await;
@@ -253,11 +287,15 @@ fn a_picture_is_saved_in_the_chosen_theme() {
             let (name, svg) = page.download(&["#picture-streams", "#timeline .as-svg"]).await;
             let svg = String::from_utf8(svg).unwrap();
             assert!(
-                name == "streams.svg" && svg.contains("stream 1") && svg.lines().nth(1).unwrap().contains(paper),
+                name == "streams.svg"
+                    && svg.contains("stream 1")
+                    && svg.lines().nth(1).unwrap().contains(paper),
                 "{svg}"
             );
         }
-        assert!(page.download(&["#picture-memory", "#chart .as-png"]).await.1.starts_with(b"\x89PNG"));
+        assert!(
+            page.download(&["#picture-memory", "#chart .as-png"]).await.1.starts_with(b"\x89PNG")
+        );
     });
 }
 
@@ -274,7 +312,8 @@ fn an_embedded_page_neither_reads_nor_writes_the_visitors_work() {
         page.visit(&page.address().await).await;
         page.drop_file("own.md", OWN_LESSON).await;
         page.find("#lesson").await;
-        let notes = ("notes.html".to_owned(), format!("<!doctype html>{}", page.link("#iframe").await));
+        let notes =
+            ("notes.html".to_owned(), format!("<!doctype html>{}", page.link("#iframe").await));
         let host = Host::mirroring(&page.address().await);
         host.contents.lock().unwrap().other_files.push(notes);
         page.0.goto(&format!("{}notes.html", host.address)).await.unwrap();
@@ -309,6 +348,9 @@ fn no_way_out_of_a_lesson_or_a_link_writes_over_other_work() {
         page.script("localStorage[arguments[0]] = 'from another tab'", vec![key.into()]).await;
         page.run("print('edited')").await;
         let stored = page.stored().await;
-        assert_eq!([&stored[key], &stored[format!("{key} (2)")]], ["from another tab", "print('edited')"]);
+        assert_eq!(
+            [&stored[key], &stored[format!("{key} (2)")]],
+            ["from another tab", "print('edited')"]
+        );
     });
 }

@@ -16,7 +16,9 @@ fn command(folder: &Path, line: &str) -> Command {
 }
 
 fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let entries = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let mut names: Vec<String> = entries.collect();
     names.sort();
     names
@@ -31,7 +33,9 @@ fn no_result_takes_the_place_of_an_input_or_of_another_result() {
     fs::write(folder.join("m.csv"), "2,0\n0,2\n").unwrap();
     std::os::unix::fs::symlink("p.py", folder.join("map.svg")).unwrap();
     fs::hard_link(folder.join("p.py"), folder.join("twin")).unwrap();
-    let inputs = || ["p.py", "job.pickle", "lab.rep", "m.csv"].map(|name| fs::read(folder.join(name)).unwrap());
+    let inputs = || {
+        ["p.py", "job.pickle", "lab.rep", "m.csv"].map(|name| fs::read(folder.join(name)).unwrap())
+    };
     let before = inputs();
     for (line, cause) in [
         ("run p.py --snapshot p.py", "the input p.py"),
@@ -45,9 +49,13 @@ fn no_result_takes_the_place_of_an_input_or_of_another_result() {
         ("replay lab.rep --chrome-trace lab.rep", "the input lab.rep"),
         ("invert m.csv -o m.csv --force", "the input m.csv"),
     ] {
-        let output = command(folder, line).stdin(File::open(folder.join("p.py")).unwrap()).output().unwrap();
+        let output =
+            command(folder, line).stdin(File::open(folder.join("p.py")).unwrap()).output().unwrap();
         let complaint = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(2) && complaint.contains(cause), "{line}: {complaint}");
+        assert!(
+            output.status.code() == Some(2) && complaint.contains(cause),
+            "{line}: {complaint}"
+        );
         assert_eq!(inputs(), before, "{line}");
     }
 }
@@ -75,7 +83,10 @@ fn an_interrupt_during_a_write_leaves_no_temporary_file() {
     // The write is brief, so the signal may miss it.
     let is_caught_writing = (0..20).any(|_| {
         _ = fs::remove_file(folder.path().join("t"));
-        let mut run = command(folder.path(), "run p.py --chrome-trace t").stderr(Stdio::null()).spawn().unwrap();
+        let mut run = command(folder.path(), "run p.py --chrome-trace t")
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut shell = Command::new("sh").stdin(Stdio::piped()).spawn().unwrap();
         while names_in(folder.path()).len() == 1 && run.try_wait().unwrap().is_none() {}
         let was_writing = names_in(folder.path())[0].starts_with(".tmp");
@@ -100,7 +111,10 @@ fn control_characters_in_names_are_shown_and_not_obeyed() {
     ];
     for answer in &answers {
         let shown = format!("{}{}", answer.stdout, answer.stderr);
-        assert!(shown.contains("[2J") && !shown.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{shown:?}");
+        assert!(
+            shown.contains("[2J") && !shown.contains(['\u{1b}', '\u{9b}', '\u{202e}']),
+            "{shown:?}"
+        );
     }
     assert!(answers[0].stderr.contains(r"a\u001b[2J\u009b\u202e\u000ab"), "{}", answers[0].stderr);
     let as_json = millpond("graph", "g-symbol.json", graph, &["--json"]).json();
@@ -140,11 +154,14 @@ fn every_connection_that_a_browser_keeps_alive_is_answered() {
     let (_server, address) = Server::start("serve --port 0");
     let icon = read("crates/web/static/icon.svg");
     for _ in 0..20 {
-        let connections: Vec<TcpStream> = (0..12).map(|_| TcpStream::connect(&address).unwrap()).collect();
+        let connections: Vec<TcpStream> =
+            (0..12).map(|_| TcpStream::connect(&address).unwrap()).collect();
         for mut connection in connections.iter().chain(&connections) {
             connection.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
             connection.write_all(b"GET /icon.svg?v=1 HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
-            assert!(BufReader::new(connection).lines().any(|line| line.unwrap() == icon.trim_end()));
+            assert!(
+                BufReader::new(connection).lines().any(|line| line.unwrap() == icon.trim_end())
+            );
         }
     }
 }
@@ -155,5 +172,9 @@ fn another_port_is_said_to_have_other_saved_work() {
     let _usual = TcpListener::bind("127.0.0.1:8080");
     let (mut server, address) = Server::start("serve");
     let note = BufReader::new(server.0.stderr.take().unwrap()).lines().next().unwrap().unwrap();
-    assert!(!address.ends_with(":8080") && note.contains("what you saved on port 8080 belongs to that port"), "{note}");
+    assert!(
+        !address.ends_with(":8080")
+            && note.contains("what you saved on port 8080 belongs to that port"),
+        "{note}"
+    );
 }

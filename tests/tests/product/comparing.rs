@@ -45,12 +45,18 @@ fn a_found_schedule_outlasts_an_edit() {
         page.press("#search .panel:last-child .adopt").await;
         let program = page.value("#source").await;
         page.run(&format!("{program}print('end')")).await;
-        assert_eq!((page.text("#output").await.as_str(), page.count(".hazard").await), ("0.0\nend\n", 1));
+        assert_eq!(
+            (page.text("#output").await.as_str(), page.count(".hazard").await),
+            ("0.0\nend\n", 1)
+        );
 
         page.run("print('another program')").await;
         assert_eq!(page.text("#output").await, "another program\n");
         page.run(&program.replace("# x.record_stream", "x.record_stream")).await;
-        assert_eq!((page.text("#output").await.as_str(), page.count(".hazard, #problem").await), ("2048.0\n", 0));
+        assert_eq!(
+            (page.text("#output").await.as_str(), page.count(".hazard, #problem").await),
+            ("2048.0\n", 0)
+        );
         page.run(&program).await;
         assert_eq!(page.text("#output").await, "0.0\n");
     });
@@ -60,7 +66,11 @@ fn a_found_schedule_outlasts_an_edit() {
 fn a_long_list_of_hazards_says_that_it_is_cut() {
     with_page(async |page| {
         let race = "x = torch.ones(9, device='cuda'); kept.append(x)\nwith torch.cuda.stream(side): x += 1\n";
-        page.run(&format!("import torch\nside, kept = torch.cuda.Stream(), []\n{}", race.repeat(23))).await;
+        page.run(&format!(
+            "import torch\nside, kept = torch.cuda.Stream(), []\n{}",
+            race.repeat(23)
+        ))
+        .await;
         assert_eq!(page.count(".hazard").await, 20);
         assert_eq!(page.text(".rest").await, "These are the first 20 of 23 hazards.");
     });
@@ -77,7 +87,10 @@ fn a_program_that_fails_is_not_called_safe() {
         ] {
             page.run(&broken).await;
             page.press("#explore").await;
-            assert_eq!(page.text("#search h2").await, "The program fails, so it could not be searched.");
+            assert_eq!(
+                page.text("#search h2").await,
+                "The program fails, so it could not be searched."
+            );
             assert!(page.text("#search-failure").await.contains(cause));
             page.click("#close-search").await;
         }

@@ -27,7 +27,8 @@ fn kinds(source: &str) -> Vec<&'static str> {
 fn the_search_gives_a_schedule_that_replays_the_wrong_answer() {
     for backend in ["cpu", "gpu"] {
         let found =
-            millpond("run", "a.py", read(RACY), &["--json", "--explore", "--backend", backend]).json()["explore"]
+            millpond("run", "a.py", read(RACY), &["--json", "--explore", "--backend", backend])
+                .json()["explore"]
                 .take();
         assert_eq!(
             (&found["good_stdout"], &found["stdout"], &found["exhaustive"]),
@@ -44,7 +45,8 @@ fn the_search_gives_a_schedule_that_replays_the_wrong_answer() {
     let cut_short = millpond("run", "a.py", read(RACY), &["--explore", "--max-schedules", "1"]);
     assert!(cut_short.stdout.contains("stopped after 1 schedule;"), "{cut_short:?}");
     millpond("run", "a.py", read(RACY), &["--schedule", "v1:s9"]).assert_refused(&["move 1"]);
-    millpond("run", "a.py", read(RACY), &["--schedule", "v2:h0"]).assert_refused(&["not a schedule"]);
+    millpond("run", "a.py", read(RACY), &["--schedule", "v2:h0"])
+        .assert_refused(&["not a schedule"]);
 }
 
 #[test]
@@ -85,7 +87,10 @@ fn random_schedules_repeat_and_leave_correct_programs_alone() {
         assert!(once == under(&Schedule::Random(5), &source));
         // Whether the solver's races are met depends on who moves when.
         let is_racy = source.contains("A race");
-        assert!(source.contains("set_solver") || once.recording.hazards().is_empty() != is_racy, "{source}");
+        assert!(
+            source.contains("set_solver") || once.recording.hazards().is_empty() != is_racy,
+            "{source}"
+        );
         assert!(once.recording.steps().is_sorted_by_key(|step| step.time));
     }
 }
@@ -145,14 +150,18 @@ fn what_orders_and_what_does_not() {
 
 #[test]
 fn a_report_names_everything_once() {
-    let report = millpond("run", "a.py", read("examples/10_reuse_race.py"), &["--json"]).json()["hazards"].take();
+    let report =
+        millpond("run", "a.py", read("examples/10_reuse_race.py"), &["--json"]).json()["hazards"]
+            .take();
     assert_eq!(
         report[0]["message"],
         "mul on stream 1 (line 11) reads x. Line 14 frees x, and line 15 gives its block to z. Then zeros on stream 0 (line 15) \
          writes z. Nothing makes stream 0 wait for stream 1, so the two can run in either order."
     );
     assert!(report[0]["fix"].as_str().unwrap().contains("x.record_stream"));
-    let looped = millpond("run", "a.py", read("examples/11_pinned_race.py"), &["--json"]).json()["hazards"].take();
+    let looped =
+        millpond("run", "a.py", read("examples/11_pinned_race.py"), &["--json"]).json()["hazards"]
+            .take();
     assert_eq!((looped.as_array().unwrap().len(), &looped[0]["count"]), (1, &json!(2)));
     assert_eq!(experiment("10_reuse_race", &[("# x.record", "x.record")]), "2048.0\n");
 }
@@ -160,7 +169,9 @@ fn a_report_names_everything_once() {
 #[test]
 fn any_two_ops_are_explained() {
     let viewer = Viewer::new(run(&read(RACY)).recording);
-    let op = |name: &str| (0..).find(|&id| viewer.recording().text(viewer.recording().op(id).name) == name).unwrap();
+    let op = |name: &str| {
+        (0..).find(|&id| viewer.recording().text(viewer.recording().op(id).name) == name).unwrap()
+    };
     let told = |a, b| viewer.describe(Subject::Pair(op(a), op(b)), 0);
     assert_eq!(
         told("mul", "ones"),
@@ -179,7 +190,8 @@ fn a_deadlock_says_who_waits_for_whom() {
     let found = pollster::block_on(explore(&source, &Options::default(), 500, None));
     let problem = under(&found.findings[0].0, &source).report.problem.unwrap().headline();
     assert!(
-        problem.starts_with("Deadlock") && problem.contains("update waits for the lock from line 7, which evict holds"),
+        problem.starts_with("Deadlock")
+            && problem.contains("update waits for the lock from line 7, which evict holds"),
         "{problem}"
     );
 }
@@ -196,38 +208,58 @@ fn the_event_manager_experiments() {
     }
     let [usual, off, slow] = [&[][..], &[("= True", "= False")], &[("= 10", "= 1000")]]
         .map(|changes| numbers(&experiment("13_poller", changes)));
-    assert!(usual[0] <= 2 && off[0] == 12 && slow[0] > usual[0] && slow[1] < usual[1], "{usual:?} {off:?} {slow:?}");
+    assert!(
+        usual[0] <= 2 && off[0] == 12 && slow[0] > usual[0] && slow[1] < usual[1],
+        "{usual:?} {off:?} {slow:?}"
+    );
 }
 
 #[test]
 fn the_split_allocator_experiments() {
-    let [none, some, all] =
-        ["=0", "=4096", "=262144"].map(|threshold| numbers(&experiment("14_allocator_lock", &[("=0", threshold)])));
+    let [none, some, all] = ["=0", "=4096", "=262144"]
+        .map(|threshold| numbers(&experiment("14_allocator_lock", &[("=0", threshold)])));
     assert!(
-        none[0] > some[0] && some[0] >= all[0] && all[0] == 0 && none[1] < some[1] && some[1] < all[1],
+        none[0] > some[0]
+            && some[0] >= all[0]
+            && all[0] == 0
+            && none[1] < some[1]
+            && some[1] < all[1],
         "{none:?} {some:?} {all:?}"
     );
     let figures = |changes: &[(&str, &str)]| numbers(&experiment("15_split_statistics", changes));
     assert_eq!(figures(&[]), [20477, 0, 12285, 0]);
     assert_eq!(figures(&[("TOGETHER = False", "TOGETHER = True")]), [20477, 0, 20477, 0]);
     assert_eq!(figures(&[("CLEAR = False", "CLEAR = True")])[1], -12285);
-    assert!(experiment("15_split_statistics", &[("= 4095", "= 4096")]).starts_with("OutOfMemoryError"));
+    assert!(
+        experiment("15_split_statistics", &[("= 4095", "= 4096")]).starts_with("OutOfMemoryError")
+    );
 }
 
 #[test]
 fn the_chrome_trace_has_slices_arrows_and_counters() {
     let answer = millpond("run", "a.py", read(RACY), &["--chrome-trace", "t.json"]);
     let trace: Value = serde_json::from_str(&read(answer.folder.path().join("t.json"))).unwrap();
-    let of_phase =
-        |phase: &'static str| trace["traceEvents"].as_array().unwrap().iter().filter(move |event| event["ph"] == phase);
-    assert!(of_phase("X").any(|slice| slice["name"] == "mul" && slice["args"]["reads"] == json!(["x"])));
-    assert_eq!(of_phase("C").map(|counter| counter["args"]["reserved"].as_u64()).max().unwrap(), Some(4 << 20));
-    assert!(["launch", "wait", "reuse-race"].iter().all(|name| of_phase("s").any(|arrow| arrow["name"] == *name)));
+    let of_phase = |phase: &'static str| {
+        trace["traceEvents"].as_array().unwrap().iter().filter(move |event| event["ph"] == phase)
+    };
+    assert!(
+        of_phase("X").any(|slice| slice["name"] == "mul" && slice["args"]["reads"] == json!(["x"]))
+    );
+    assert_eq!(
+        of_phase("C").map(|counter| counter["args"]["reserved"].as_u64()).max().unwrap(),
+        Some(4 << 20)
+    );
+    assert!(
+        ["launch", "wait", "reuse-race"]
+            .iter()
+            .all(|name| of_phase("s").any(|arrow| arrow["name"] == *name))
+    );
     let time = |event: &Value, member: &str| event[member].as_f64().unwrap();
     for end in of_phase("s").chain(of_phase("f")) {
         let encloses = |slice: &Value| {
             slice["tid"] == end["tid"]
-                && (time(slice, "ts")..=time(slice, "ts") + time(slice, "dur") + 1e-6).contains(&time(end, "ts"))
+                && (time(slice, "ts")..=time(slice, "ts") + time(slice, "dur") + 1e-6)
+                    .contains(&time(end, "ts"))
         };
         assert!(of_phase("X").any(encloses), "{end}");
     }
@@ -235,23 +267,39 @@ fn the_chrome_trace_has_slices_arrows_and_counters() {
 
 #[test]
 fn the_slices_of_every_example_nest() {
-    for (path, schedule) in
-        files("examples", ".py").iter().flat_map(|path| [(path, Schedule::Timed), (path, Schedule::Random(1))])
+    for (path, schedule) in files("examples", ".py")
+        .iter()
+        .flat_map(|path| [(path, Schedule::Timed), (path, Schedule::Random(1))])
     {
-        let trace: Value = serde_json::from_str(&chrome_trace(&under(&schedule, &read(path)).recording)).unwrap();
+        let trace: Value =
+            serde_json::from_str(&chrome_trace(&under(&schedule, &read(path)).recording)).unwrap();
         let nanoseconds = |time: &Value| (time.as_f64().unwrap() * 1e3).round() as u64;
-        let slices = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
+        let slices =
+            trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
         let mut slices: Vec<_> = slices
-            .map(|slice| (slice["tid"].as_u64(), nanoseconds(&slice["ts"]), nanoseconds(&slice["dur"]), slice))
+            .map(|slice| {
+                (
+                    slice["tid"].as_u64(),
+                    nanoseconds(&slice["ts"]),
+                    nanoseconds(&slice["dur"]),
+                    slice,
+                )
+            })
             .collect();
         slices.sort_by_key(|&(track, start, length, _)| (track, start, std::cmp::Reverse(length)));
         for track in slices.chunk_by(|a, b| a.0 == b.0) {
             let mut open_until: Vec<u64> = Vec::new();
             for &(_, start, length, slice) in track {
                 open_until.retain(|&end| end > start);
-                assert!(open_until.last().is_none_or(|&end| start + length <= end), "{path:?}, {schedule}: {slice}");
+                assert!(
+                    open_until.last().is_none_or(|&end| start + length <= end),
+                    "{path:?}, {schedule}: {slice}"
+                );
                 // A thread that is waiting or working launches nothing.
-                assert!(open_until.is_empty() || slice["cat"] != "Launch", "{path:?}, {schedule}: {slice}");
+                assert!(
+                    open_until.is_empty() || slice["cat"] != "Launch",
+                    "{path:?}, {schedule}: {slice}"
+                );
                 open_until.push(start + length);
             }
         }
@@ -261,9 +309,12 @@ fn the_slices_of_every_example_nest() {
 #[test]
 fn a_flag_wakes_its_waiter_and_a_stuck_callback_is_a_deadlock() {
     let prelude = "import threading, time, torch, millpond\nflag = threading.Event()\n";
-    let pulse =
-        run(&format!("{prelude}threading.Thread(target=flag.wait).start()\ntime.sleep(1)\nflag.set()\nflag.clear()"));
-    let stuck = run(&format!("{prelude}millpond.event_manager().then_execute(torch.cuda.current_stream(), flag.wait)"));
+    let pulse = run(&format!(
+        "{prelude}threading.Thread(target=flag.wait).start()\ntime.sleep(1)\nflag.set()\nflag.clear()"
+    ));
+    let stuck = run(&format!(
+        "{prelude}millpond.event_manager().then_execute(torch.cuda.current_stream(), flag.wait)"
+    ));
     assert_eq!(pulse.report.problem, None);
     assert!(stuck.report.problem.unwrap().headline().starts_with("Deadlock"));
 }

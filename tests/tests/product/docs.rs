@@ -11,15 +11,20 @@ fn the_library_reference_is_current() {
 }
 
 fn code_blocks(page: &str, language: &str) -> Vec<String> {
-    let blocks: Vec<String> =
-        read(page).split("```").filter_map(|block| Some(block.strip_prefix(language)?.to_owned())).collect();
+    let blocks: Vec<String> = read(page)
+        .split("```")
+        .filter_map(|block| Some(block.strip_prefix(language)?.to_owned()))
+        .collect();
     assert!(!blocks.is_empty());
     blocks
 }
 
 #[test]
 fn the_programs_in_the_manual_run() {
-    for source in ["docs/scenarios.md", "docs/races.md"].into_iter().flat_map(|page| code_blocks(page, "python\n")) {
+    for source in ["docs/scenarios.md", "docs/races.md"]
+        .into_iter()
+        .flat_map(|page| code_blocks(page, "python\n"))
+    {
         assert_eq!(run(&source).report.problem, None);
     }
 }

@@ -31,9 +31,16 @@ async fn view(page: &Page) -> (f64, f64, f64, bool) {
 #[test]
 fn the_view_follows_the_caret() {
     in_both_browsers(async |page| {
-        page.retype("#source", &format!("pass{}# {}", Key::Enter.to_string().repeat(60), "wide ".repeat(30))).await;
+        page.retype(
+            "#source",
+            &format!("pass{}# {}", Key::Enter.to_string().repeat(60), "wide ".repeat(30)),
+        )
+        .await;
         let (left, right, bottom, is_in_step) = view(&page).await;
-        assert!(left > 300.0 && right < 10.0 && bottom < 10.0 && is_in_step, "{left} {right} {bottom}");
+        assert!(
+            left > 300.0 && right < 10.0 && bottom < 10.0 && is_in_step,
+            "{left} {right} {bottom}"
+        );
         page.keys("#source", &Key::Enter.to_string()).await;
         let (left, _, bottom, is_in_step) = view(&page).await;
         assert!(left == 0.0 && bottom < 10.0 && is_in_step, "{left} {bottom}");
@@ -53,7 +60,11 @@ fn undo_outlasts_a_visit_to_another_part() {
         for away in ["matrices", "course", "lesson=rounding", "example=2"] {
             page.follow(away).await;
             page.follow("example=1").await;
-            assert_eq!([with_control("z").await, page.text("#output").await], ["print(1)", "1\n"], "{away}");
+            assert_eq!(
+                [with_control("z").await, page.text("#output").await],
+                ["print(1)", "1\n"],
+                "{away}"
+            );
             assert_eq!(with_control("y").await, "print(1, 'two')");
         }
     });
@@ -64,7 +75,10 @@ fn a_rejected_size_leaves_the_old_one_in_force() {
     with_page(async |page| {
         page.run("import torch\nprint(torch.cuda.mem_get_info()[1] // 2**30)").await;
         page.retype("#memory", "1,5 GiB").await;
-        assert_eq!((page.text("#output").await.as_str(), page.count(".complaint").await), ("80\n", 1));
+        assert_eq!(
+            (page.text("#output").await.as_str(), page.count(".complaint").await),
+            ("80\n", 1)
+        );
         page.retype("#memory", "24").await;
         page.click("#source").await;
         page.retype("#memory", "16 apples").await;
@@ -109,7 +123,11 @@ fn copied_is_said_only_if_the_copy_worked() {
 
         let host = Host::mirroring(&site);
         let notes = format!(r#"<iframe src="{site}" width="1300" height="700"></iframe>"#);
-        host.contents.lock().unwrap().other_files.push(("notes.html".to_owned(), format!("<!doctype html>{notes}")));
+        host.contents
+            .lock()
+            .unwrap()
+            .other_files
+            .push(("notes.html".to_owned(), format!("<!doctype html>{notes}")));
         page.0.goto(&format!("{}notes.html", host.address)).await.unwrap();
         page.0.enter_frame(0).await.unwrap();
         assert_eq!(copy().await, "Copy by hand");

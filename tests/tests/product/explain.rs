@@ -49,28 +49,42 @@ fn history(reserved: u64, steps: &[u64], request: u64, device_free: u64) -> Valu
     }
     events.push(json!({"action": "oom", "size": request * MIB, "device_free": device_free * MIB}));
     let block = |&(address, size): &(u64, u64)| json!({"address": address, "size": size, "state": "active_allocated", "frames": frames});
-    let segment =
-        json!({"address": base, "total_size": reserved * MIB, "blocks": Vec::from_iter(live.iter().map(block))});
+    let segment = json!({"address": base, "total_size": reserved * MIB, "blocks": Vec::from_iter(live.iter().map(block))});
     json!({"segments": [segment], "device_traces": [events]})
 }
 
 #[test]
 fn what_ifs_equal_the_real_allocators_answers() {
-    let confs = ["", "expandable_segments:True", "max_split_size_mb:128", "roundup_power2_divisions:4"]
-        .map(|conf| format!("--what-if={conf}"));
+    let confs =
+        ["", "expandable_segments:True", "max_split_size_mb:128", "roundup_power2_divisions:4"]
+            .map(|conf| format!("--what-if={conf}"));
     for (name, memory, peaks) in [
-        ("training_1_oom.pickle.gz", "7149191168", [None, Some(6733955072), Some(7111442432), None]),
-        ("training_2_oom.pickle.gz", "6197084160", [None, Some(5790236672), Some(6174015488), None]),
+        (
+            "training_1_oom.pickle.gz",
+            "7149191168",
+            [None, Some(6733955072), Some(7111442432), None],
+        ),
+        (
+            "training_2_oom.pickle.gz",
+            "6197084160",
+            [None, Some(5790236672), Some(6174015488), None],
+        ),
     ] {
-        let flags: Vec<&str> =
-            ["--json", "--memory", memory].into_iter().chain(confs.iter().map(String::as_str)).collect();
+        let flags: Vec<&str> = ["--json", "--memory", memory]
+            .into_iter()
+            .chain(confs.iter().map(String::as_str))
+            .collect();
         let found = millpond("explain", name, recorded(name), &flags).json();
         assert_eq!(
             (&found["verdict"], &found["replay"]),
             (&json!("fragmented"), &json!({"allocations": 651, "matched": 651}))
         );
-        let peak = |outcome: &Value| outcome["peak_reserved"].as_u64().filter(|_| outcome["fits"] == true);
-        assert_eq!(found["what_if"].as_array().unwrap().iter().map(peak).collect::<Vec<_>>(), peaks);
+        let peak =
+            |outcome: &Value| outcome["peak_reserved"].as_u64().filter(|_| outcome["fits"] == true);
+        assert_eq!(
+            found["what_if"].as_array().unwrap().iter().map(peak).collect::<Vec<_>>(),
+            peaks
+        );
     }
 }
 
@@ -83,14 +97,22 @@ fn a_search_ends_in_a_line_for_the_shell_and_never_ranks_a_failure_as_fitting() 
             .ends_with("\nexport PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'\n")
     );
     let found = answer(file);
-    assert!(found.what_if.iter().all(|outcome| outcome.fits == (outcome.needs_at_least <= found.capacity)));
+    assert!(
+        found
+            .what_if
+            .iter()
+            .all(|outcome| outcome.fits == (outcome.needs_at_least <= found.capacity))
+    );
 }
 
 #[test]
 fn dumps_are_read_among_other_output_and_when_cut_short() {
     let [full, fragmented] = ["oom_exhausted_growing_pool", "oom_fragmented_fixed_pool"]
         .map(|name| decode_text(&recorded(&format!("{name}.log.gz"))).unwrap());
-    assert_eq!([&full, &fragmented].map(|log| answer(log).verdict), [Verdict::Full, Verdict::Fragmented]);
+    assert_eq!(
+        [&full, &fragmented].map(|log| answer(log).verdict),
+        [Verdict::Full, Verdict::Fragmented]
+    );
     assert!(answer(&full).summary.contains("XLA_PYTHON_CLIENT_MEM_FRACTION"));
     assert_eq!(
         answer([b"\xff\n", full.as_bytes(), fragmented.replace('\n', "\r\n").as_bytes()].concat()),
@@ -117,7 +139,10 @@ fn every_wording_gives_its_verdict_however_it_is_wrapped() {
     for (message, verdict) in [
         (old("13.00 GiB", "7.00 GiB", "0 bytes cached"), Verdict::TooLarge),
         (old("5.00 GiB", "3.00 GiB", "4.00 GiB cached"), Verdict::Fragmented),
-        (old("5.00 GiB", "3.00 GiB", "4.00 GiB reserved in total by PyTorch"), Verdict::OtherProcess),
+        (
+            old("5.00 GiB", "3.00 GiB", "4.00 GiB reserved in total by PyTorch"),
+            Verdict::OtherProcess,
+        ),
         (old("9.00 GiB", "8.00 GiB", "8.00 GiB reserved in total by PyTorch"), Verdict::Full),
         (new("1.00 GiB", ""), Verdict::Full),
         (new("2.20 GiB", ""), Verdict::Unexplained),
@@ -128,7 +153,11 @@ fn every_wording_gives_its_verdict_however_it_is_wrapped() {
         assert_eq!(plain.verdict, verdict, "{message}");
         assert_eq!(answer(message.replace(' ', "\n[rank2]: \u{1b}[31m")), plain);
         for width in 20..100 {
-            assert_eq!(answer(message.as_bytes().chunks(width).collect::<Vec<_>>().join(&b'\n')), plain, "{width}");
+            assert_eq!(
+                answer(message.as_bytes().chunks(width).collect::<Vec<_>>().join(&b'\n')),
+                plain,
+                "{width}"
+            );
         }
     }
 }
@@ -137,7 +166,8 @@ fn every_wording_gives_its_verdict_however_it_is_wrapped() {
 fn other_output_does_not_change_a_verdict() {
     let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 0 bytes free; 7.20 GiB reserved in total by PyTorch)";
     let dump = decode_text(&recorded("oom_fragmented_fixed_pool.log.gz")).unwrap();
-    let warning = "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.25GiB with freed_by_count=0.";
+    let warning =
+        "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.25GiB with freed_by_count=0.";
     for log in [
         format!("{dump}\n{message}\n{warning}"),
         format!("{message}\nmem: 10.00 GiB cached"),
@@ -179,7 +209,10 @@ fn a_failure_names_the_line_that_pins_memory_or_the_frees_that_wait() {
         (Verdict::Fragmented, Some("job.py:7 in  keep"), 98 * MIB)
     );
     assert_eq!(
-        [snapshot(90, "active_pending_free", 50).verdict, snapshot(90, "active_allocated", 50).verdict],
+        [
+            snapshot(90, "active_pending_free", 50).verdict,
+            snapshot(90, "active_allocated", 50).verdict
+        ],
         [Verdict::PendingFrees, Verdict::Full]
     );
 }
@@ -203,25 +236,35 @@ fn foreign_and_hostile_files_are_refused_by_cause() {
 fn snapshot_of(conf: &str, requests: &[(u64, u32, usize)], lost: usize) -> Value {
     let mut settings = AllocatorSettings::default();
     settings.conf = Some(conf.to_owned());
-    let ((mut allocator, mut device), mut live, mut history) = (settings.build().unwrap(), Vec::new(), Vec::new());
+    let ((mut allocator, mut device), mut live, mut history) =
+        (settings.build().unwrap(), Vec::new(), Vec::new());
     let mut segments = std::collections::BTreeMap::<u64, (u64, u32, bool)>::new();
-    let is_mapped = |block: &&BlockInfo, base: u64| block.segment == base && block.state != BlockState::Unmapped;
+    let is_mapped = |block: &&BlockInfo, base: u64| {
+        block.segment == base && block.state != BlockState::Unmapped
+    };
     for (index, &(size, stream, victim)) in requests.iter().enumerate() {
-        let address = allocator.allocate(&mut device, size, StreamId(stream)).unwrap().unwrap().address;
+        let address =
+            allocator.allocate(&mut device, size, StreamId(stream)).unwrap().unwrap().address;
         let blocks = allocator.blocks();
         let base = blocks.iter().find(|block| block.address == address).unwrap().segment;
-        let mapped: u64 = blocks.iter().filter(|block| is_mapped(block, base)).map(|block| block.size).sum();
-        let before = segments.insert(base, (mapped, stream, size <= MIB)).map_or(0, |segment| segment.0);
+        let mapped: u64 =
+            blocks.iter().filter(|block| is_mapped(block, base)).map(|block| block.size).sum();
+        let before =
+            segments.insert(base, (mapped, stream, size <= MIB)).map_or(0, |segment| segment.0);
         let growth = if conf.contains("expandable") { "segment_map" } else { "segment_alloc" };
-        let mut events = Vec::from_iter((mapped > before).then_some((growth, base + before, mapped - before, stream)));
+        let mut events = Vec::from_iter((mapped > before).then_some((
+            growth,
+            base + before,
+            mapped - before,
+            stream,
+        )));
         events.push(("alloc", address, size, stream));
         live.push(("free_completed", address, size, stream));
         if victim < live.len() {
             allocator.free(&mut device, live[victim].1).unwrap();
             events.push(live.remove(victim));
         }
-        let entry =
-            |(action, addr, size, stream)| json!({"action": action, "addr": addr, "size": size, "stream": stream});
+        let entry = |(action, addr, size, stream)| json!({"action": action, "addr": addr, "size": size, "stream": stream});
         history.extend(events.into_iter().filter(|_| index >= lost).map(entry));
     }
     let blocks = allocator.blocks();
@@ -242,7 +285,11 @@ fn on_device_1(snapshot: &Value) -> Result<Explanation, FileError> {
     let mut question = Question::default();
     question.what_if = vec![String::new()];
     let mut snapshot = snapshot.clone();
-    snapshot["segments"].as_array_mut().unwrap().iter_mut().for_each(|segment| segment["device"] = json!(1));
+    snapshot["segments"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|segment| segment["device"] = json!(1));
     let job = Job::read(&mut snapshot.to_string().as_bytes(), Some(1))?;
     millpond_tests::look_everywhere(job.record(&question.settings)?.unwrap());
     job.explain(&question, &|_| {})

@@ -75,23 +75,34 @@ fn source(program: &[Line]) -> String {
             format!("with s[{stream}]: t[{tensor}]{}.fill_({})\n", PARTS[part].0, index + 2)
         }
         Line::Copy { stream, from, to, part } => {
-            format!("with s[{stream}]: t[{to}]{0}.copy_(t[{from}]{0}, non_blocking=True)\n", PARTS[part].0)
+            format!(
+                "with s[{stream}]: t[{to}]{0}.copy_(t[{from}]{0}, non_blocking=True)\n",
+                PARTS[part].0
+            )
         }
         Line::HostFill { part } => format!("t[{PINNED}]{}.fill_({})\n", PARTS[part].0, index + 2),
         Line::Wait { stream, on } => format!("s[{stream}].wait_stream(s[{on}])\n"),
         Line::Synchronize { stream } => format!("s[{stream}].synchronize()\n"),
         Line::Replace { tensor } => {
-            format!("t[{tensor}] = None; t[{tensor}] = torch.full((4, 4), {}.0, device='cuda')\n", index + 2)
+            format!(
+                "t[{tensor}] = None; t[{tensor}] = torch.full((4, 4), {}.0, device='cuda')\n",
+                index + 2
+            )
         }
     });
-    format!("{PRELUDE}{}torch.cuda.synchronize()\nprint([x.tolist() for x in t])\n", lines.collect::<String>())
+    format!(
+        "{PRELUDE}{}torch.cuda.synchronize()\nprint([x.tolist() for x in t])\n",
+        lines.collect::<String>()
+    )
 }
 
 impl Line {
     /// `None` is the host.
     fn stream(self) -> Option<usize> {
         match self {
-            Self::Fill { stream, .. } | Self::Copy { stream, .. } | Self::Wait { stream, .. } => Some(stream),
+            Self::Fill { stream, .. } | Self::Copy { stream, .. } | Self::Wait { stream, .. } => {
+                Some(stream)
+            }
             Self::Replace { .. } => Some(0),
             Self::HostFill { .. } | Self::Synchronize { .. } => None,
         }
@@ -101,7 +112,9 @@ impl Line {
     fn accesses(self) -> Vec<(usize, u16, bool)> {
         match self {
             Self::Fill { tensor, part, .. } => vec![(tensor, PARTS[part].1, true)],
-            Self::Copy { from, to, part, .. } => vec![(from, PARTS[part].1, false), (to, PARTS[part].1, true)],
+            Self::Copy { from, to, part, .. } => {
+                vec![(from, PARTS[part].1, false), (to, PARTS[part].1, true)]
+            }
             Self::HostFill { part } => vec![(PINNED, PARTS[part].1, true)],
             Self::Replace { tensor } => vec![(tensor, 0xffff, true)],
             _ => Vec::new(),
@@ -125,15 +138,24 @@ fn walk(program: &[Line]) -> (BTreeSet<(usize, usize)>, HashSet<Memory>) {
                 _ => None,
             };
             // The host must have got this far, and the line's own queue and any awaited one must be clear.
-            let blocks = |earlier: usize| [None, line.stream(), awaited].contains(&program[earlier].stream());
+            let blocks = |earlier: usize| {
+                [None, line.stream(), awaited].contains(&program[earlier].stream())
+            };
             if (0..index).any(|earlier| !is_done(earlier) && blocks(earlier)) {
                 continue;
             }
-            reversed.extend((0..index).filter(|&earlier| !is_done(earlier)).map(|earlier| (earlier, index)));
+            reversed.extend(
+                (0..index).filter(|&earlier| !is_done(earlier)).map(|earlier| (earlier, index)),
+            );
             let mut next = memory;
             for (tensor, elements, _) in line.accesses().into_iter().filter(|access| access.2) {
-                let value =
-                    |element: usize| if let Line::Copy { from, .. } = line { memory[from][element] } else { index + 2 };
+                let value = |element: usize| {
+                    if let Line::Copy { from, .. } = line {
+                        memory[from][element]
+                    } else {
+                        index + 2
+                    }
+                };
                 (0..16)
                     .filter(|element| elements & 1 << element != 0)
                     .for_each(|element| next[tensor][element] = value(element));

@@ -37,8 +37,11 @@ fn the_gpu_passes() {
 fn hilberts_matrix_has_no_zero_pivot_but_needs_double_precision() {
     let hilbert = Dense::from_fn(8, 8, |i, j| (1.0 / (i + j + 1) as f64).into());
     let [single, double] = [Precision::Single, Precision::Double].map(|precision| {
-        let matrices = Type { precision, is_complex: false }.batch(8, std::slice::from_ref(&hilbert));
-        Inversion::on_cpu(&matrices, Effort::on_threads(1)).judge(&matrices, Effort::on_threads(1)).1[0]
+        let matrices =
+            Type { precision, is_complex: false }.batch(8, std::slice::from_ref(&hilbert));
+        Inversion::on_cpu(&matrices, Effort::on_threads(1))
+            .judge(&matrices, Effort::on_threads(1))
+            .1[0]
     });
     assert_eq!(
         [(single.status, single.info), (double.status, double.info)],
@@ -50,10 +53,15 @@ fn hilberts_matrix_has_no_zero_pivot_but_needs_double_precision() {
 
 #[test]
 fn a_verdict_does_not_depend_on_the_path() {
-    let smooth = Dense::from_fn(40, 40, |i, j| (-(i.abs_diff(j).pow(2) as f64) / 5.78).exp().into());
+    let smooth =
+        Dense::from_fn(40, 40, |i, j| (-(i.abs_diff(j).pow(2) as f64) / 5.78).exp().into());
     for batch in [1, 41] {
-        let matrices = Type { precision: Precision::Single, is_complex: false }.batch(40, &vec![smooth.clone(); batch]);
-        let verdicts = block_on(gpu().invert(&matrices, &|_| {})).unwrap().judge(&matrices, Effort::on_threads(1)).1;
+        let matrices = Type { precision: Precision::Single, is_complex: false }
+            .batch(40, &vec![smooth.clone(); batch]);
+        let verdicts = block_on(gpu().invert(&matrices, &|_| {}))
+            .unwrap()
+            .judge(&matrices, Effort::on_threads(1))
+            .1;
         assert_eq!(verdicts[0].status, Status::Ok, "{batch} {:?}", verdicts[0]);
     }
 }
@@ -66,7 +74,10 @@ fn threads_change_nothing_and_progress_rises_to_the_end() {
         let alone = Inversion::on_cpu(&matrices, Effort::on_threads(1).reporting(&report));
         assert!(alone == Inversion::on_cpu(&matrices, Effort::on_threads(4)));
         let reports = reports.take();
-        assert!(reports.len() > 2 && reports.is_sorted() && reports.last() == Some(&1.0), "{reports:?}");
+        assert!(
+            reports.len() > 2 && reports.is_sorted() && reports.last() == Some(&1.0),
+            "{reports:?}"
+        );
     }
 }
 
@@ -74,10 +85,19 @@ fn threads_change_nothing_and_progress_rises_to_the_end() {
 fn a_batch_beyond_the_limits_of_a_binding_and_a_dispatch_is_split() {
     let (gpu, count) = (gpu(), 34_000_000);
     let values: Vec<f32> = (0..count).map(|index| f32::from(1u8 << (index % 7))).collect();
-    let found = block_on(gpu.invert(&Matrices::new(vec![count as u64, 1, 1], Elements::F32(values)).unwrap(), &|_| {}))
+    let found =
+        block_on(gpu.invert(
+            &Matrices::new(vec![count as u64, 1, 1], Elements::F32(values)).unwrap(),
+            &|_| {},
+        ))
         .unwrap();
     let Elements::F32(inverses) = found.inverses.elements() else { panic!("the type changed") };
-    assert!(inverses.iter().enumerate().all(|(index, inverse)| inverse * f32::from(1u8 << (index % 7)) == 1.0));
+    assert!(
+        inverses
+            .iter()
+            .enumerate()
+            .all(|(index, inverse)| inverse * f32::from(1u8 << (index % 7)) == 1.0)
+    );
     assert!(gpu.reserved_bytes() < 256 << 20, "{}", gpu.reserved_bytes());
 }
 
@@ -94,7 +114,8 @@ fn a_lost_device_is_an_error_and_a_new_one_works() {
 
 #[test]
 fn threads_that_share_a_gpu_get_identical_results_a_thousand_times() {
-    let (gpu, work) = (gpu(), [uniform(1, 5, 5), uniform(7, 3, 6), uniform(33, 32, 7), uniform(2, 33, 8)]);
+    let (gpu, work) =
+        (gpu(), [uniform(1, 5, 5), uniform(7, 3, 6), uniform(33, 32, 7), uniform(2, 33, 8)]);
     let expected = work.each_ref().map(|matrices| block_on(gpu.invert(matrices, &|_| {})).unwrap());
     std::thread::scope(|scope| {
         for thread in 0..4 {
@@ -103,7 +124,9 @@ fn threads_that_share_a_gpu_get_identical_results_a_thousand_times() {
                 for round in 0..1_000 {
                     // Paths B and C are slow on a software adapter, so they come up less often.
                     let which = if round % 10 == thread { 2 + round / 10 % 2 } else { round % 2 };
-                    assert!(block_on(gpu.invert(&work[which], &|_| {})).unwrap() == expected[which]);
+                    assert!(
+                        block_on(gpu.invert(&work[which], &|_| {})).unwrap() == expected[which]
+                    );
                 }
             });
         }

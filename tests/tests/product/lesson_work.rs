@@ -40,7 +40,10 @@ fn the_version_that_passed_is_kept_and_handed_in() {
             [page.value("#source").await, page.text("#check-result").await],
             [&solution, "You have passed this."]
         );
-        assert_eq!(page.stored().await["millpond.v1.text.Rounding (other version)"], "print('broken')");
+        assert_eq!(
+            page.stored().await["millpond.v1.text.Rounding (other version)"],
+            "print('broken')"
+        );
     });
 }
 
@@ -50,7 +53,8 @@ fn an_imported_pass_belongs_to_the_program_that_passes() {
     with_page(async |page| {
         let import = async |id: &str, program: &str| {
             let records = json!({ id: { "has_run": true, "passed": true, "program": program } });
-            let progress = json!({ "format": "millpond-progress", "version": 1, "records": records });
+            let progress =
+                json!({ "format": "millpond-progress", "version": 1, "records": records });
             page.drop_file("progress.json", &progress.to_string()).await;
             page.press(&format!(".topics a[href='#lesson={id}']")).await;
         };
@@ -64,12 +68,18 @@ fn an_imported_pass_belongs_to_the_program_that_passes() {
         assert_eq!(handed_in(&page).await.1.program, solution);
 
         import("why-pool", "print('edited after its pass')").await;
-        assert!(page.text("#check-result").await.ends_with("was not kept.") && page.count("#earlier-pass").await == 0);
+        assert!(
+            page.text("#check-result").await.ends_with("was not kept.")
+                && page.count("#earlier-pass").await == 0
+        );
         let in_place = lesson("why-pool", 0).solution.unwrap().program;
         import("why-pool", &in_place).await;
         assert_eq!(handed_in(&page).await.1.program, in_place);
         import("why-pool", "print('a third')").await;
-        assert_eq!(page.stored().await["millpond.v1.text.Why pool memory (other version) (2)"], "print('a third')");
+        assert_eq!(
+            page.stored().await["millpond.v1.text.Why pool memory (other version) (2)"],
+            "print('a third')"
+        );
     });
 }
 
@@ -102,14 +112,18 @@ fn a_name_takes_effect_without_swallowing_the_next_click() {
         assert_eq!(page.count("#check").await, 1);
         assert_eq!(page.value("#source").await, lesson("practice-pools", seed_of(name)).program);
         let (file, work) = handed_in(&page).await;
-        assert_eq!((file.as_str(), work.seed), ("A=2FB =22Ada=22.practice-pools.json", seed_of(name)));
+        assert_eq!(
+            (file.as_str(), work.seed),
+            ("A=2FB =22Ada=22.practice-pools.json", seed_of(name))
+        );
     });
 }
 
 #[test]
 fn open_in_a_tab_takes_the_lesson_and_the_work_on_it() {
     with_page(async |page| {
-        let at_home = r#"localStorage['millpond.v1.progress.rounding'] = `{"program": "print('at home')"}`"#;
+        let at_home =
+            r#"localStorage['millpond.v1.progress.rounding'] = `{"program": "print('at home')"}`"#;
         page.script(at_home, vec![]).await;
         page.visit(&format!("{}#lesson=rounding&embed", page.address().await)).await;
         page.keys("#answer-0", "10 KiB").await;
@@ -119,11 +133,18 @@ fn open_in_a_tab_takes_the_lesson_and_the_work_on_it() {
         page.click("#pop-out").await;
         page.visit(page.script("return window.opened", vec![]).await.as_str().unwrap()).await;
         for _ in 0..2 {
-            let shown = [page.text("#lesson h2").await, page.value("#answer-0").await, page.text("#output").await];
+            let shown = [
+                page.text("#lesson h2").await,
+                page.value("#answer-0").await,
+                page.text("#output").await,
+            ];
             assert_eq!(shown, ["Rounding", "10 KiB", "in the notes\n"]);
             page.reload().await;
         }
-        assert_eq!(page.stored().await["millpond.v1.text.Rounding (other version)"], "print('at home')");
+        assert_eq!(
+            page.stored().await["millpond.v1.text.Rounding (other version)"],
+            "print('at home')"
+        );
     });
 }
 
@@ -135,7 +156,10 @@ fn check_says_what_it_takes_no_notice_of() {
         page.choose("#random-copies", "4").await;
         assert!(page.text(".unjudged").await.contains("Graph panel"));
         page.press(".unjudged button").await;
-        assert_eq!((page.count(".unjudged").await, page.value("#random-copies").await.as_str()), (0, "as written"));
+        assert_eq!(
+            (page.count(".unjudged").await, page.value("#random-copies").await.as_str()),
+            (0, "as written")
+        );
 
         begin(&page, "lesson=why-pool").await;
         assert_eq!(page.count(".unjudged").await, 0);
@@ -172,7 +196,10 @@ fn a_pass_in_another_tab_is_the_one_handed_in() {
         page.switch_to(older).await;
         page.script("dispatchEvent(new Event('focus'))", vec![]).await;
         page.find("#earlier-pass").await;
-        assert_eq!([page.value("#source").await, handed_in(&page).await.1.program], ["print('broken')", &solution]);
+        assert_eq!(
+            [page.value("#source").await, handed_in(&page).await.1.program],
+            ["print('broken')", &solution]
+        );
     });
 }
 

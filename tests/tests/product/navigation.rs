@@ -19,7 +19,11 @@ fn every_part_opens_from_every_other_over_a_dialog() {
                 page.follow(&format!("{from}&term=block")).await;
                 assert_eq!(page.count("dialog[open]").await, 1, "{from}");
                 page.follow(to).await;
-                let found = [page.count(mark).await, page.count("main").await, page.count("dialog[open]").await];
+                let found = [
+                    page.count(mark).await,
+                    page.count("main").await,
+                    page.count("dialog[open]").await,
+                ];
                 assert_eq!(found, [1, 1, 0], "{from} to {to}");
             }
         }

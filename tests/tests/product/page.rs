@@ -11,7 +11,11 @@ async fn source(page: &Page) -> String {
 }
 
 async fn picture(page: &Page, panel: &str) -> Value {
-    page.script("return document.querySelector(arguments[0] + ' canvas').toDataURL()", vec![panel.into()]).await
+    page.script(
+        "return document.querySelector(arguments[0] + ' canvas').toDataURL()",
+        vec![panel.into()],
+    )
+    .await
 }
 
 #[test]
@@ -27,7 +31,10 @@ fn edit_scrub_and_select() {
         page.keys("#source", &format!("{control}a{release}{typed}")).await;
         page.settle().await;
         let program = "import torch\nfor i in range(2):\n    x = torch.zeros(1000, device='cuda')\nprint(x.numel())";
-        assert_eq!((source(&page).await.as_str(), page.text("#output").await.as_str()), (program, "1000\n"));
+        assert_eq!(
+            (source(&page).await.as_str(), page.text("#output").await.as_str()),
+            (program, "1000\n")
+        );
 
         page.keys("#scrubber", &format!("{}{}{}", Key::Home, Key::Right, Key::Right)).await;
         assert_eq!(
@@ -38,13 +45,25 @@ fn edit_scrub_and_select() {
         assert_eq!(page.text("#output .later").await, "1000\n");
 
         let (.., width, height) = page.bounds("#map canvas").await;
-        assert_eq!(page.find("#map canvas").await.attr("width").await.unwrap(), Some((2.0 * width).to_string()));
-        let map = Viewer::new(run(program).recording).map(Focus { step: 2, selection: None }, (width, height), 0.0);
+        assert_eq!(
+            page.find("#map canvas").await.attr("width").await.unwrap(),
+            Some((2.0 * width).to_string())
+        );
+        let map = Viewer::new(run(program).recording).map(
+            Focus { step: 2, selection: None },
+            (width, height),
+            0.0,
+        );
         let before = picture(&page, "#timeline").await;
-        page.click_at("#map canvas", map.subjects().find(|&(subject, _)| subject == Subject::Allocation(0)).unwrap().1)
-            .await;
+        page.click_at(
+            "#map canvas",
+            map.subjects().find(|&(subject, _)| subject == Subject::Allocation(0)).unwrap().1,
+        )
+        .await;
         assert!(
-            page.text("#selection").await.starts_with("x: 3.91 KiB in a 4 KiB block (96 B of padding) at 0x100000000")
+            page.text("#selection")
+                .await
+                .starts_with("x: 3.91 KiB in a 4 KiB block (96 B of padding) at 0x100000000")
         );
         assert_eq!(page.text(".gutter .lit").await, "3");
         assert_ne!(picture(&page, "#timeline").await, before);
@@ -66,19 +85,28 @@ fn edit_scrub_and_select() {
 fn scenarios_print_the_same_on_both_back_ends() {
     with_page(async |page| {
         for on_gpu in [false, true] {
-            for scenario in files("tests/data/scenarios", ".py")
-                .into_iter()
-                .map(read)
-                .filter(|source| notes(source, "refused").len() + notes(source, "hazard").len() == 0)
+            for scenario in
+                files("tests/data/scenarios", ".py").into_iter().map(read).filter(|source| {
+                    notes(source, "refused").len() + notes(source, "hazard").len() == 0
+                })
             {
-                let memory =
-                    notes(&scenario, "args").first().map_or("", |(flags, _)| flags.trim_start_matches("--memory "));
-                page.keys("#memory", &format!("{}a{}{}{memory}", Key::Control, Key::Null, Key::Backspace)).await;
+                let memory = notes(&scenario, "args")
+                    .first()
+                    .map_or("", |(flags, _)| flags.trim_start_matches("--memory "));
+                page.keys(
+                    "#memory",
+                    &format!("{}a{}{}{memory}", Key::Control, Key::Null, Key::Backspace),
+                )
+                .await;
                 page.run(&scenario).await;
                 assert_eq!(page.text("#output").await, expected_output(&scenario));
                 if on_gpu && scenario.contains("def check") {
                     let adapter = page.text("#adapter").await;
-                    assert!(adapter.contains("swiftshader") && adapter.ends_with("there, 0 on the CPU."), "{adapter}");
+                    assert!(
+                        adapter.contains("swiftshader")
+                            && adapter.ends_with("there, 0 on the CPU."),
+                        "{adapter}"
+                    );
                 }
             }
             page.click("#gpu").await;
@@ -120,9 +148,13 @@ fn the_page_outlasts_bad_programs() {
             page.run(program).await;
             assert!(page.text("#problem").await.contains(cause), "{cause}");
         }
-        let nested = format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
+        let nested =
+            format!("x = {}1{}\ny = {}1\n", "[".repeat(190), "]".repeat(190), "1+".repeat(990));
         page.run(&(nested + &read("tests/data/deep.py"))).await;
-        assert_eq!((page.text("#output").await.as_str(), page.count("#problem").await), ("survived 5\n", 0));
+        assert_eq!(
+            (page.text("#output").await.as_str(), page.count("#problem").await),
+            ("survived 5\n", 0)
+        );
         page.click("#open-settings").await;
         page.keys("#steps", "1000000000000").await;
         page.click("#open-settings").await;
@@ -155,7 +187,10 @@ fn settings_and_files() {
         page.choose("#allocator", "first-fit").await;
         assert!(page.text("#trace").await.contains("utilisation of 75.0%"));
         page.click("#back").await;
-        assert_eq!(page.text("#sentence").await, "Line 5 frees #0. Its 2.94 KiB block returns to the heap.");
+        assert_eq!(
+            page.text("#sentence").await,
+            "Line 5 frees #0. Its 2.94 KiB block returns to the heap."
+        );
         page.drop_file("bad.rep", "1\n1\nq 0\n").await;
         assert!(page.text("#problem").await.starts_with("bad.rep:3: expected"));
         page.drop_file("mine.py", "print(6 * 7)\r\n").await;
@@ -206,7 +241,10 @@ fn a_race_by_hand_and_by_search() {
         page.click(".hazard .happen").await;
         assert!(page.text("#extent").await.starts_with("The search was exhaustive"));
         assert_eq!(
-            [page.text("#search .panel:first-child pre").await, page.text("#search .panel:last-child pre").await],
+            [
+                page.text("#search .panel:first-child pre").await,
+                page.text("#search .panel:last-child pre").await
+            ],
             ["2048.0\n", "0.0\n"]
         );
         page.click("#search .panel:last-child .adopt").await;
@@ -236,7 +274,10 @@ fn without_webgpu_the_page_says_so_and_uses_the_cpu() {
         page.run("import torch\nwhile True: x = torch.ones(1, device='cuda')").await;
         page.run("import torch\nprint(torch.ones(3, device='cuda').sum().item())").await;
         page.click("#gpu").await;
-        assert_eq!(page.text(".note").await, "This browser has no WebGPU, so the kernels ran on the CPU.");
+        assert_eq!(
+            page.text(".note").await,
+            "This browser has no WebGPU, so the kernels ran on the CPU."
+        );
         assert_eq!(page.text("#output").await, "3.0\n");
     });
 }

@@ -52,25 +52,41 @@ fn the_command_attaches_runs_and_draws() {
     let temp = |copy: u32| json!({ "kind": "temp", "copy": copy });
     let mut wanted = vec![json!([temp(1)]); 53];
     wanted[2] = json!([temp(1), temp(2)]);
-    assert_eq!((answer.status, held("Convolution"), held("<Mystery>")), (0, wanted, vec![json!([])]));
-    assert_eq!((&result["nodes"][1]["shape"], &result["nodes"][118]["unknown"]), (&json!([2, 16, 8, 8]), &json!(true)));
+    assert_eq!(
+        (answer.status, held("Convolution"), held("<Mystery>")),
+        (0, wanted, vec![json!([])])
+    );
+    assert_eq!(
+        (&result["nodes"][1]["shape"], &result["nodes"][118]["unknown"]),
+        (&json!([2, 16, 8, 8]), &json!(true))
+    );
     let svg = std::fs::read_to_string(answer.folder.path().join("out/graph.svg")).unwrap();
     assert!(svg.contains("convolution5") && svg.contains("T2") && svg.contains("&lt;mystery&gt;"));
 
     let assumed = millpond("graph", "net.json", resnet(), &["--context", "gpu"]);
     assert!(
-        assumed.stdout.contains("53  Convolution  temp 0") && assumed.stderr.contains("data as 1×3×224×224"),
+        assumed.stdout.contains("53  Convolution  temp 0")
+            && assumed.stderr.contains("data as 1×3×224×224"),
         "{assumed:?}"
     );
-    assert_eq!(millpond("graph", "net.json", resnet(), &["--context", "gpu", "--memory", "4MiB"]).status, 1);
-    millpond("graph", "net.json", resnet(), &["--shape", "image=1,2"]).assert_refused(&["`image`", "data"]);
+    assert_eq!(
+        millpond("graph", "net.json", resnet(), &["--context", "gpu", "--memory", "4MiB"]).status,
+        1
+    );
+    millpond("graph", "net.json", resnet(), &["--shape", "image=1,2"])
+        .assert_refused(&["`image`", "data"]);
     millpond("run", "a.py", "import millpond\nmillpond.load_graph('../net.json')", &[])
         .assert_refused(&["a.py:2", "folder"]);
 }
 
 fn overlap(recording: &Recording, [a, b]: [&str; 2]) -> bool {
     let [a, b] = [a, b].map(|name| {
-        recording.node_runs().iter().map(|run| recording.op(run.op)).find(|op| recording.text(op.name) == name).unwrap()
+        recording
+            .node_runs()
+            .iter()
+            .map(|run| recording.op(run.op))
+            .find(|op| recording.text(op.name) == name)
+            .unwrap()
     });
     a.start < b.end && b.start < a.end
 }
@@ -80,18 +96,31 @@ fn the_experiments_on_attachment() {
     let overlaps = |example: &str, (old, new): (&str, &str), names| {
         let source = read(format!("examples/{example}.py"));
         assert!(source.contains(old));
-        [source.clone(), source.replace(old, new)].map(|source| overlap(&run(&source).recording, names))
+        [source.clone(), source.replace(old, new)]
+            .map(|source| overlap(&run(&source).recording, names))
     };
     assert_eq!(
-        overlaps("20_shared_scratch", ("\nop = \"Convolution", "\nop = \"Activation"), ["left1", "right1"]),
+        overlaps(
+            "20_shared_scratch",
+            ("\nop = \"Convolution", "\nop = \"Activation"),
+            ["left1", "right1"]
+        ),
         [false, true]
     );
     assert_eq!(overlaps("21_temp_copies", ("copies=1", "copies=4"), ["a1", "b1"]), [false, true]);
-    assert_eq!(overlaps("22_random_copies", ("copies=1", "copies=4"), ["first", "second"]), [false, true]);
-
-    let scratch = |changes: &[(&str, &str)]| numbers(&experiment("21_temp_copies", changes))[1..].to_vec();
     assert_eq!(
-        [scratch(&[]), scratch(&[("copies=1", "copies=4")]), scratch(&[("[1, 2, 4]", "[4, 2, 1]")])],
+        overlaps("22_random_copies", ("copies=1", "copies=4"), ["first", "second"]),
+        [false, true]
+    );
+
+    let scratch =
+        |changes: &[(&str, &str)]| numbers(&experiment("21_temp_copies", changes))[1..].to_vec();
+    assert_eq!(
+        [
+            scratch(&[]),
+            scratch(&[("copies=1", "copies=4")]),
+            scratch(&[("[1, 2, 4]", "[4, 2, 1]")])
+        ],
         [[4, 3], [8, 6], [4, 1]]
     );
     let alone = |copies| {
@@ -101,8 +130,11 @@ fn the_experiments_on_attachment() {
         )
     };
     assert_eq!(alone(1), alone(4));
-    let masks = |changes: &[(&str, &str)]| numbers(&experiment("22_random_copies", changes))[1..].to_vec();
-    assert!(masks(&[]) != masks(&[("copies=1", "copies=4")]) && masks(&[]) != masks(&[("(7)", "(8)")]));
+    let masks =
+        |changes: &[(&str, &str)]| numbers(&experiment("22_random_copies", changes))[1..].to_vec();
+    assert!(
+        masks(&[]) != masks(&[("copies=1", "copies=4")]) && masks(&[]) != masks(&[("(7)", "(8)")])
+    );
 }
 
 #[test]
@@ -122,7 +154,8 @@ print(abs(first.mean().item() - 0.75) < 0.02, abs((first * second).mean().item()
 #[test]
 fn the_experiments_on_the_service() {
     let fates = |policy: &str| {
-        let output = experiment("23_sharding", &[("policy=\"dynamic", &format!("policy=\"{policy}"))]);
+        let output =
+            experiment("23_sharding", &[("policy=\"dynamic", &format!("policy=\"{policy}"))]);
         (numbers(&output)[0], output.contains("repeated: []"), output.contains("lost: []"))
     };
     assert!(matches!(
@@ -130,7 +163,10 @@ fn the_experiments_on_the_service() {
         [(..36, true, false), (37.., false, true), (109.., false, true)]
     ));
     let idle = ["1", "4", "16"].map(|limit| {
-        numbers(&experiment("24_outstanding", &[("requests=1", &format!("requests={limit}"))]).replace('%', ""))[0]
+        numbers(
+            &experiment("24_outstanding", &[("requests=1", &format!("requests={limit}"))])
+                .replace('%', ""),
+        )[0]
     });
     assert!(idle[0] > idle[1] + 25 && idle[1] >= idle[2] && idle[1] - idle[2] < 20, "{idle:?}");
 
@@ -142,10 +178,17 @@ fn the_experiments_on_the_service() {
     let on_cpu = fed(&[("device=\"cuda", "device=\"cpu"), ("after=2", "after=99")]);
     assert_eq!(
         [&internal.0, &paused.0, &on_cpu.0],
-        ["['direct', 'grpc'] 0 retries", "['direct', 'direct'] 1 retries", "['grpc', 'grpc'] 0 retries"]
+        [
+            "['direct', 'grpc'] 0 retries",
+            "['direct', 'direct'] 1 retries",
+            "['grpc', 'grpc'] 0 retries"
+        ]
     );
     assert!(on_cpu.1 > fed(&[("after=2", "after=99")]).1);
-    assert!(experiment("23_sharding", &[("restart(1,", "kill(1,")]).contains("can never finish: worker 1 is dead"));
+    assert!(
+        experiment("23_sharding", &[("restart(1,", "kill(1,")])
+            .contains("can never finish: worker 1 is dead")
+    );
 }
 
 #[test]
@@ -159,7 +202,11 @@ print(millpond.event_manager().stats()['records'], torch.cuda.memory_allocated()
         let mut options = Options::default();
         options.schedule = schedule;
         let result = pollster::block_on(millpond_script::run(source, &options));
-        assert!(result.recording.output().starts_with("[0.0, 4.0, 8.0, 12.0, 16.0, 20.0]\n6 "), "{:?}", result.report);
+        assert!(
+            result.recording.output().starts_with("[0.0, 4.0, 8.0, 12.0, 16.0, 20.0]\n6 "),
+            "{:?}",
+            result.report
+        );
         assert_eq!(result.recording.hazards(), []);
     }
     assert!(run(source).recording.output().ends_with(" 0\n"));
@@ -208,13 +255,16 @@ fn the_graph_view_searches_steps_and_reruns() {
         page.choose("#scratch", "private").await;
         assert!(numbers(&page.text("#output").await)[0] < shared * 2 / 3);
         assert!(
-            page.text("#trials tbody").await.contains("36 MiB") && page.text("#trials tbody").await.contains("9 MiB")
+            page.text("#trials tbody").await.contains("36 MiB")
+                && page.text("#trials tbody").await.contains("9 MiB")
         );
 
         page.drop_file("net-symbol.json", &resnet()).await;
         page.find("#console .note").await;
         page.keys("#scrubber", &format!("{}{}", Key::Home, Key::Right)).await;
-        assert!(page.text("#sentence").await.contains("T1 from the pool, which goes into the cache"));
+        assert!(
+            page.text("#sentence").await.contains("T1 from the pool, which goes into the cache")
+        );
         page.keys("#find-node", &format!("{}a{}T1{}", Key::Control, Key::Null, Key::Enter)).await;
         assert!(page.text("#found").await.starts_with("2 of 69"));
         page.click("#show-map").await;
@@ -228,7 +278,9 @@ fn the_service_view_takes_faults_by_clicking() {
         page.choose("#document", "A service feeds a graph").await;
         page.click_at("#service canvas", (40.0, 72.0)).await;
         assert!(
-            page.text("#selection").await.contains("Worker 1: finished. It has sent 4 over grpc, after a fallback")
+            page.text("#selection")
+                .await
+                .contains("Worker 1: finished. It has sent 4 over grpc, after a fallback")
         );
         page.click_at("#service canvas", (40.0, 24.0)).await;
         page.click("#incompatible").await;
@@ -284,7 +336,10 @@ print(len(list(service)))"
     };
     assert_eq!(run(&source("service.add_worker()")).recording.output(), "3\n");
     let ending = |help| run(&source(help)).report.problem.unwrap().message;
-    assert!(ending("service.cancel()").contains("Cancelled") && ending("pass").contains("can never finish"));
+    assert!(
+        ending("service.cancel()").contains("Cancelled")
+            && ending("pass").contains("can never finish")
+    );
 }
 
 #[test]
@@ -293,19 +348,29 @@ fn a_transport_that_takes_no_time_does_not_fill_memory() {
 millpond.register_transport('z', latency=0, bandwidth=1e18)
 print(next(millpond.DataService(1, None, shape=(1,), produce=0, protocol='z', offered='z', max_outstanding_requests=10**9)).item())";
     let run = run(source);
-    assert!(run.recording.output() == "0.0\n" || run.report.problem.unwrap().message.contains("limit"));
+    assert!(
+        run.recording.output() == "0.0\n" || run.report.problem.unwrap().message.contains("limit")
+    );
 }
 
 #[test]
 fn the_lesson_on_fallbacks_does_what_its_text_says() {
-    let (_, text) = millpond_lessons::course().iter().find(|(id, _)| *id == "transport-fallback").unwrap();
-    let start = millpond_lessons::Lesson::parse(text, 0).unwrap().program + "print(len(service.stats()['delivered']))";
-    let with =
-        |device: &str, error| run(&start.replace("\"cpu\"", &format!("'{device}'")).replace("Unavailable", error));
-    for (device, error, on_grpc) in [("cpu", "Unavailable", 2), ("cuda", "Internal", 1), ("cuda", "Unavailable", 0)] {
+    let (_, text) =
+        millpond_lessons::course().iter().find(|(id, _)| *id == "transport-fallback").unwrap();
+    let start = millpond_lessons::Lesson::parse(text, 0).unwrap().program
+        + "print(len(service.stats()['delivered']))";
+    let with = |device: &str, error| {
+        run(&start.replace("\"cpu\"", &format!("'{device}'")).replace("Unavailable", error))
+    };
+    for (device, error, on_grpc) in
+        [("cpu", "Unavailable", 2), ("cuda", "Internal", 1), ("cuda", "Unavailable", 0)]
+    {
         let result = with(device, error);
         let output = result.recording.output();
-        assert!(output.ends_with("\n24\n") && output.matches("grpc").count() == on_grpc, "{output}");
+        assert!(
+            output.ends_with("\n24\n") && output.matches("grpc").count() == on_grpc,
+            "{output}"
+        );
     }
     assert!(with("cpu", "Internal").report.problem.unwrap().message.starts_with("Internal"));
 }

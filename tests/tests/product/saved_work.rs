@@ -10,20 +10,24 @@ const MISS_THE_RETURN: &str = "for (const kind of ['focus', 'visibilitychange'])
 
 async fn texts(page: &Page, prefix: &str) -> Vec<(String, String)> {
     let Value::Object(stored) = page.stored().await else { panic!("storage is an object") };
-    let named = |(key, text): (String, Value)| Some((key.strip_prefix(prefix)?.to_owned(), text.as_str()?.to_owned()));
+    let named = |(key, text): (String, Value)| {
+        Some((key.strip_prefix(prefix)?.to_owned(), text.as_str()?.to_owned()))
+    };
     let mut texts: Vec<_> = stored.into_iter().filter_map(named).collect();
     texts.sort();
     texts
 }
 
 async fn assert_programs(page: &Page, wanted: &[(&str, &str)]) {
-    let wanted: Vec<_> = wanted.iter().map(|&(name, text)| (name.to_owned(), text.to_owned())).collect();
+    let wanted: Vec<_> =
+        wanted.iter().map(|&(name, text)| (name.to_owned(), text.to_owned())).collect();
     assert_eq!(texts(page, "millpond.v1.text.").await, wanted);
 }
 
 /// Another tab's saves take a moment to reach this one.
 async fn wait_for_saved(page: &Page, text: &str) {
-    let wait = "while (!Object.values({ ...localStorage }).some((saved) => saved.includes(arguments[0])))
+    let wait =
+        "while (!Object.values({ ...localStorage }).some((saved) => saved.includes(arguments[0])))
         await new Promise((resolve) => setTimeout(resolve, 20))";
     page.script(wait, vec![text.into()]).await;
 }
@@ -39,9 +43,11 @@ async fn type_in_another_tab(page: &Page, fragment: &str, field: &str, text: &st
 #[test]
 fn an_older_tab_catches_up_before_it_is_typed_in() {
     in_both_browsers(async |page| {
-        for (fragment, field) in
-            [("program=My%20program", "#source"), ("lesson=rounding", "#source"), ("matrices", "#matrix-text")]
-        {
+        for (fragment, field) in [
+            ("program=My%20program", "#source"),
+            ("lesson=rounding", "#source"),
+            ("matrices", "#matrix-text"),
+        ] {
             page.follow(fragment).await;
             if fragment.starts_with("lesson") {
                 page.press("#run-and-see").await;
@@ -100,7 +106,10 @@ fn each_tab_keeps_its_own_settings() {
         page.choose("#allocator", "bfc").await;
         let second = page.switch_to(first).await;
         page.reload().await;
-        assert_eq!([page.value("#memory").await, page.value("#allocator").await], ["2 GiB", "caching"]);
+        assert_eq!(
+            [page.value("#memory").await, page.value("#allocator").await],
+            ["2 GiB", "caching"]
+        );
         page.switch_to(second).await;
         page.reload().await;
         assert_eq!([page.value("#memory").await, page.value("#allocator").await], ["", "bfc"]);
@@ -113,8 +122,11 @@ fn each_tab_keeps_its_own_settings() {
 #[test]
 fn programs_are_made_renamed_downloaded_and_deleted() {
     with_page(async |page| {
-        page.script("window.confirm = () => true; navigator.storage.persist = () => (window.asked = true)", vec![])
-            .await;
+        page.script(
+            "window.confirm = () => true; navigator.storage.persist = () => (window.asked = true)",
+            vec![],
+        )
+        .await;
         let choose = async |item: &str| {
             page.click("#open-program-menu").await;
             page.press(item).await;
@@ -160,7 +172,10 @@ fn a_shared_program_is_still_there_after_a_detour() {
         page.script("localStorage.clear()", vec![]).await;
         let assert_shared = async || {
             let shown = [page.text("#output").await, page.value("#memory").await];
-            assert_eq!((shown, page.count("#notice").await), (["shared\n", "2 GiB"].map(str::to_owned), 0));
+            assert_eq!(
+                (shown, page.count("#notice").await),
+                (["shared\n", "2 GiB"].map(str::to_owned), 0)
+            );
         };
         page.visit(&link).await;
         page.follow("lesson=rounding").await;
@@ -183,8 +198,7 @@ fn a_shared_program_is_still_there_after_a_detour() {
 fn text_that_the_browser_would_not_save_stays_in_sight() {
     with_page(async |page| {
         page.run("print('saved')").await;
-        let fill =
-            "window.setItem = Storage.prototype.setItem; Storage.prototype.setItem = () => { throw new Error('full') }";
+        let fill = "window.setItem = Storage.prototype.setItem; Storage.prototype.setItem = () => { throw new Error('full') }";
         page.script(fill, vec![]).await;
         page.run("print('unsaved')").await;
         page.script("Storage.prototype.setItem = window.setItem", vec![]).await;
@@ -198,6 +212,9 @@ fn text_that_the_browser_would_not_save_stays_in_sight() {
         assert_eq!(page.text("#output").await, "unsaved\n");
         assert!(page.text(".note").await.contains("would not save"));
         page.run("print('saved again')").await;
-        assert_eq!((page.count(".note, #notice").await, texts(&page, "millpond.v1.text.").await.len()), (0, 1));
+        assert_eq!(
+            (page.count(".note, #notice").await, texts(&page, "millpond.v1.text.").await.len()),
+            (0, 1)
+        );
     });
 }

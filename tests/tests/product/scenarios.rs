@@ -28,11 +28,15 @@ fn check_scenarios(backend: &str) {
         );
         for &(kind, line) in &marked {
             assert!(
-                found[0]["kind"] == kind && found[0]["lines"].as_array().unwrap().contains(&json!(line)),
+                found[0]["kind"] == kind
+                    && found[0]["lines"].as_array().unwrap().contains(&json!(line)),
                 "{file:?}"
             );
         }
-        assert!(!marked.is_empty() || result["stdout"] == expected_output(&source), "{file:?} {result}");
+        assert!(
+            !marked.is_empty() || result["stdout"] == expected_output(&source),
+            "{file:?} {result}"
+        );
     }
 }
 
@@ -48,18 +52,25 @@ fn scenarios_on_the_gpu() {
 
 #[test]
 fn float32_kernels_all_run_on_the_gpu_and_other_types_are_counted() {
-    let counts =
-        |source: &str| millpond("run", "a.py", source, &["--json", "--backend", "gpu"]).json()["kernels"].clone();
+    let counts = |source: &str| {
+        millpond("run", "a.py", source, &["--json", "--backend", "gpu"]).json()["kernels"].clone()
+    };
     let kernels = counts(&read("tests/data/scenarios/kernels.py"));
-    assert!(kernels["gpu"].as_u64() > Some(100) && kernels["cpu"] == 0 && kernels["skipped"] == 0, "{kernels}");
-    let mixed = counts("import torch\nx = torch.ones(3, device='cuda')\n(x.double() * 2).float() + x");
+    assert!(
+        kernels["gpu"].as_u64() > Some(100) && kernels["cpu"] == 0 && kernels["skipped"] == 0,
+        "{kernels}"
+    );
+    let mixed =
+        counts("import torch\nx = torch.ones(3, device='cuda')\n(x.double() * 2).float() + x");
     assert_eq!((&mixed["gpu"], &mixed["cpu"]), (&json!(2), &json!(3)));
 }
 
 #[test]
 fn a_long_run_holds_bounded_gpu_memory() {
-    let (gpu, mut options) =
-        (pollster::block_on(millpond_gpu_sim::Gpu::open()).unwrap(), millpond_script::Options::default());
+    let (gpu, mut options) = (
+        pollster::block_on(millpond_gpu_sim::Gpu::open()).unwrap(),
+        millpond_script::Options::default(),
+    );
     options.gpu = Some(gpu.clone());
     // Without a pool no address is used twice, so every turn needs new GPU memory: 1 GiB in all.
     let source = "import torch, millpond\nmillpond.configure(allocator='direct')\nfor i in range(1024): x = torch.full((2**18,), 1.0 * i, device='cuda')\nprint(x[-1].item())";
@@ -73,7 +84,9 @@ fn plain_python_prints_what_cpython_does() {
     for file in files("tests/data/python", ".py") {
         let result = run(&read(&file));
         assert_eq!(result.report.problem, None);
-        for (got, wanted) in result.recording.output().split('\n').zip(read(file.with_extension("out")).split('\n')) {
+        for (got, wanted) in
+            result.recording.output().split('\n').zip(read(file.with_extension("out")).split('\n'))
+        {
             assert_eq!(got, wanted, "{file:?}");
         }
     }
@@ -83,13 +96,20 @@ fn plain_python_prints_what_cpython_does() {
 fn every_example_runs_under_every_allocator() {
     for file in files("examples", ".py") {
         let needs_split = read(&file).contains("split_stats");
-        for allocator in
-            millpond_core::alloc::AllocatorKind::ALL.iter().filter(|kind| !needs_split || kind.name() == "split")
+        for allocator in millpond_core::alloc::AllocatorKind::ALL
+            .iter()
+            .filter(|kind| !needs_split || kind.name() == "split")
         {
-            let result = millpond("run", "a.py", read(&file), &["--json", "--allocator", allocator.name()]).json();
-            let may_fail = file.ends_with("03_fragmentation.py") && result["error"]["type"] == "OutOfMemoryError";
+            let result =
+                millpond("run", "a.py", read(&file), &["--json", "--allocator", allocator.name()])
+                    .json();
+            let may_fail = file.ends_with("03_fragmentation.py")
+                && result["error"]["type"] == "OutOfMemoryError";
             assert!(
-                may_fail || (result["error"].is_null() && result["refused"].is_null() && result["stdout"] != ""),
+                may_fail
+                    || (result["error"].is_null()
+                        && result["refused"].is_null()
+                        && result["stdout"] != ""),
                 "{file:?} {allocator}: {result}"
             );
         }
@@ -98,6 +118,8 @@ fn every_example_runs_under_every_allocator() {
 
 #[test]
 fn the_cures_that_the_fragmentation_example_suggests_work() {
-    let status = |conf| millpond("run", "a.py", read("examples/03_fragmentation.py"), &["--conf", conf]).status;
+    let status = |conf| {
+        millpond("run", "a.py", read("examples/03_fragmentation.py"), &["--conf", conf]).status
+    };
     assert_eq!(["", "expandable_segments:True", "max_split_size_mb:512"].map(status), [1, 0, 0]);
 }

@@ -33,10 +33,20 @@ fn presenting_ends_only_on_an_escape_that_has_nothing_else_to_do() {
         page.reload().await;
         for opener in [".hazard .show", "#open-settings", "#open-view", "#source", "#sentence a"] {
             page.click(opener).await;
-            page.0.active_element().await.unwrap().send_keys(&Key::Escape.to_string()).await.unwrap();
+            page.0
+                .active_element()
+                .await
+                .unwrap()
+                .send_keys(&Key::Escape.to_string())
+                .await
+                .unwrap();
             page.settle().await;
             let dismissed = "#selection, #settings, :popover-open, #source:focus, dialog";
-            assert_eq!([page.count(".presenting").await, page.count(dismissed).await], [1, 0], "{opener}");
+            assert_eq!(
+                [page.count(".presenting").await, page.count(dismissed).await],
+                [1, 0],
+                "{opener}"
+            );
         }
         page.keys("#scrubber", &Key::Escape.to_string()).await;
         page.reload().await;
@@ -62,7 +72,9 @@ fn a_phone_shows_a_lesson_in_the_order_that_it_is_read() {
         assert_eq!(page.script("return scrollY", vec![]).await, 0);
         page.press("#run-and-see").await;
         let mut tops = Vec::new();
-        for part in ["#lesson h2", "#program", "#predict", "#challenge", "#check", "#console", "#map"] {
+        for part in
+            ["#lesson h2", "#program", "#predict", "#challenge", "#check", "#console", "#map"]
+        {
             tops.push(page.bounds(part).await.1);
         }
         assert!(tops.is_sorted(), "{tops:?}");

@@ -3,7 +3,9 @@
 use millpond_core::recording::HazardKind;
 use millpond_gpu_sim::{Schedule, Search, SearchLimit};
 use millpond_lessons::{Lesson, course};
-use millpond_script::{DEFAULT_MAX_SCHEDULES, Ending, Exploration, Options, Run, explore, hazard_key};
+use millpond_script::{
+    DEFAULT_MAX_SCHEDULES, Ending, Exploration, Options, Run, explore, hazard_key,
+};
 use millpond_tests::{millpond, read, run};
 use proptest::prelude::*;
 use serde_json::json;
@@ -55,7 +57,11 @@ impl Behaviour {
     fn of(Run { recording, .. }: &Run) -> Self {
         Self {
             output: recording.output().to_owned(),
-            hazards: recording.hazards().iter().map(|hazard| hazard_key(recording, hazard)).collect(),
+            hazards: recording
+                .hazards()
+                .iter()
+                .map(|hazard| hazard_key(recording, hazard))
+                .collect(),
             ending: recording.ending().map(str::to_owned),
         }
     }
@@ -131,29 +137,41 @@ const THREAD_LINES: &[&str] = &[
 ];
 
 fn line(templates: &'static [&str]) -> impl Strategy<Value = String> {
-    (prop::sample::select(templates), 0..3, 0..3, 0..2, 2..10).prop_map(|(template, a, b, tensor, number)| {
-        let indexes = [("[A]", a), ("[B]", b), ("[T]", tensor)];
-        let line = indexes.iter().fold(template.to_owned(), |line, (mark, to)| line.replace(mark, &format!("[{to}]")));
-        line.replace("N)", &format!("{number})"))
-    })
+    (prop::sample::select(templates), 0..3, 0..3, 0..2, 2..10).prop_map(
+        |(template, a, b, tensor, number)| {
+            let indexes = [("[A]", a), ("[B]", b), ("[T]", tensor)];
+            let line = indexes.iter().fold(template.to_owned(), |line, (mark, to)| {
+                line.replace(mark, &format!("[{to}]"))
+            });
+            line.replace("N)", &format!("{number})"))
+        },
+    )
 }
 
 fn program(lines: impl Strategy<Value = Vec<String>>) -> impl Strategy<Value = String> {
     (prop::sample::select(&["caching", "bfc"][..]), lines).prop_map(|(allocator, lines)| {
         let prelude = PRELUDE.replace("ALLOCATOR", allocator);
-        format!("{prelude}{}\ntorch.cuda.synchronize()\nprint(t[0].item(), t[1].item(), p.item())", lines.join("\n"))
+        format!(
+            "{prelude}{}\ntorch.cuda.synchronize()\nprint(t[0].item(), t[1].item(), p.item())",
+            lines.join("\n")
+        )
     })
 }
 
 fn with_threads() -> impl Strategy<Value = Vec<String>> {
-    (prop::collection::vec(line(STREAM_LINES), 1..4), prop::collection::vec(line(THREAD_LINES), 1..3))
+    (
+        prop::collection::vec(line(STREAM_LINES), 1..4),
+        prop::collection::vec(line(THREAD_LINES), 1..3),
+    )
         .prop_map(|(streams, threads)| [streams, threads].concat())
         .prop_shuffle()
 }
 
 /// Against the unreduced search where that is small enough, and against random schedules always.
 fn assert_nothing_is_lost(source: &str) -> Result<(), TestCaseError> {
-    let Some(found) = by_search(source) else { return Err(TestCaseError::reject("the search did not finish")) };
+    let Some(found) = by_search(source) else {
+        return Err(TestCaseError::reject("the search did not finish"));
+    };
     if let Some(all) = by_every_move(source) {
         prop_assert_eq!(&found, &all, "{}", source);
     }
@@ -167,7 +185,13 @@ fn assert_nothing_is_lost(source: &str) -> Result<(), TestCaseError> {
 fn config(cases: u32) -> ProptestConfig {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(5);
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    ProptestConfig { cases, rng_seed, failure_persistence: None, max_shrink_iters: 30, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 30,
+        ..Default::default()
+    }
 }
 
 proptest! {
@@ -200,15 +224,21 @@ proptest! {
 
 #[test]
 fn it_finishes_on_ordinary_safe_programs() {
-    let pins_each_batch = PREFETCHER.replace("buffers[i % 2].to(", "torch.ones(1024).pin_memory().to(");
-    let mut programs = vec![PREFETCHER.to_owned(), pins_each_batch, lesson("price-of-record-stream").program];
+    let pins_each_batch =
+        PREFETCHER.replace("buffers[i % 2].to(", "torch.ones(1024).pin_memory().to(");
+    let mut programs =
+        vec![PREFETCHER.to_owned(), pins_each_batch, lesson("price-of-record-stream").program];
     programs.extend(
         ["price-of-record-stream", "pinned-buffers", "solver-temporaries"]
             .map(|id| lesson(id).solution.unwrap().program),
     );
     for source in programs {
         let found = searched(&source);
-        assert!(found.is_exhaustive() && found.findings.is_empty(), "{} in\n{source}", found.extent());
+        assert!(
+            found.is_exhaustive() && found.findings.is_empty(),
+            "{} in\n{source}",
+            found.extent()
+        );
     }
     let unowned = searched(&lesson("solver-temporaries").program);
     assert!(unowned.is_exhaustive() && unowned.witness.is_some(), "{}", unowned.extent());
@@ -217,7 +247,9 @@ fn it_finishes_on_ordinary_safe_programs() {
 #[test]
 fn a_program_that_fails_is_never_found_safe() {
     let start = "import torch\nx = torch.ones(4, device='cuda')\n";
-    for rest in ["x +", "x.record_steam(torch.cuda.Stream())", "import numpy", "torch.fft.fft(x)", "1 / 0"] {
+    for rest in
+        ["x +", "x.record_steam(torch.cuda.Stream())", "import numpy", "torch.fft.fft(x)", "1 / 0"]
+    {
         let source = format!("{start}{rest}");
         let found = searched(&source);
         assert!(
@@ -225,7 +257,10 @@ fn a_program_that_fails_is_never_found_safe() {
             "{rest}: {:?}",
             found.ending
         );
-        assert_eq!(found.extent(), "The search proves nothing, because the program fails on line 3.");
+        assert_eq!(
+            found.extent(),
+            "The search proves nothing, because the program fails on line 3."
+        );
         let answer = millpond("run", "a.py", &source, &["--explore"]);
         assert!(answer.status > 0 && !answer.stdout.contains("In no schedule"), "{answer:?}");
     }
@@ -241,18 +276,27 @@ fn a_program_that_fails_is_never_found_safe() {
 #[test]
 fn it_names_the_limit_that_stopped_it() {
     let polling = |polls: u32| {
-        format!("import torch\ntorch.cuda._sleep(9)\nfor _ in range({polls}): torch.cuda.current_stream().query()")
+        format!(
+            "import torch\ntorch.cuda._sleep(9)\nfor _ in range({polls}): torch.cuda.current_stream().query()"
+        )
     };
     assert_eq!(
         [2, 5].map(|polls| searched(&polling(polls)).ending),
         [Ending::Exhausted, Ending::Limited(SearchLimit::Polling)]
     );
     for (source, flags, limit, words) in [
-        (PREFETCHER, ["--max-schedules", "2"], "schedules", "after 2 schedules; that is its limit of schedules"),
+        (
+            PREFETCHER,
+            ["--max-schedules", "2"],
+            "schedules",
+            "after 2 schedules; that is its limit of schedules",
+        ),
         (PREFETCHER, ["--max-steps", "1500"], "steps", "twice the step limit"),
         (&polling(5), ["--max-schedules", "99"], "polling", "a loop polls an event"),
     ] {
-        let answer = |more: &[&str]| millpond("run", "a.py", source, &[&["--explore"], &flags[..], more].concat());
+        let answer = |more: &[&str]| {
+            millpond("run", "a.py", source, &[&["--explore"], &flags[..], more].concat())
+        };
         assert!(answer(&[]).stdout.contains(words), "{:?}", answer(&[]));
         assert_eq!(answer(&["--json"]).json()["explore"]["limit"], limit);
     }
@@ -264,19 +308,29 @@ fn a_plain_run_says_when_a_search_is_worth_it() {
     let lucky = careless_prefetcher();
     let plain = millpond("run", "a.py", &lucky, &[]);
     assert!(
-        plain.status == 0 && plain.stderr.contains("depends on timing") && plain.stderr.contains("--explore"),
+        plain.status == 0
+            && plain.stderr.contains("depends on timing")
+            && plain.stderr.contains("--explore"),
         "{plain:?}"
     );
     let explored = millpond("run", "a.py", &lucky, &["--explore", "--json"]).json();
-    assert_eq!((&explored["hazards"][0]["kind"], &explored["notes"]), (&json!("host-race"), &json!([])));
-    assert!(run(&read("examples/16_deadlock.py")).report.notes[0].starts_with("Which thread goes first"));
+    assert_eq!(
+        (&explored["hazards"][0]["kind"], &explored["notes"]),
+        (&json!("host-race"), &json!([]))
+    );
+    assert!(
+        run(&read("examples/16_deadlock.py")).report.notes[0]
+            .starts_with("Which thread goes first")
+    );
 
     let decided =
         "import torch\ne = torch.cuda.Event()\ntorch.ones(4, device='cuda').sum().item()\ne.record()\ne.query()"
             .to_owned();
-    let examples =
-        ["01_two_streams", "04_host_runs_ahead", "09_inverse"].map(|name| read(format!("examples/{name}.py")));
-    for source in examples.into_iter().chain([decided, lesson("pinned-buffers").solution.unwrap().program]) {
+    let examples = ["01_two_streams", "04_host_runs_ahead", "09_inverse"]
+        .map(|name| read(format!("examples/{name}.py")));
+    for source in
+        examples.into_iter().chain([decided, lesson("pinned-buffers").solution.unwrap().program])
+    {
         assert_eq!(run(&source).report.notes, [""; 0], "{source}");
     }
 }
@@ -284,15 +338,30 @@ fn a_plain_run_says_when_a_search_is_worth_it() {
 #[test]
 fn the_advice_for_two_pinned_buffers_is_the_cure() {
     let fix =
-        millpond("run", "a.py", careless_prefetcher(), &["--json", "--explore"]).json()["hazards"][0]["fix"].take();
+        millpond("run", "a.py", careless_prefetcher(), &["--json", "--explore"]).json()["hazards"]
+            [0]["fix"]
+            .take();
     let fix = fix.as_str().unwrap();
-    assert!(fix.contains("Before line 7") && fix.contains("an event for each") && !fix.contains("second"), "{fix}");
+    assert!(
+        fix.contains("Before line 7")
+            && fix.contains("an event for each")
+            && !fix.contains("second"),
+        "{fix}"
+    );
 }
 
 #[test]
 fn a_list_of_hazards_that_is_cut_off_gives_the_total() {
-    let source = "import torch\nx = torch.empty(4, device='cuda')\n".to_owned() + &"x.sum()\n".repeat(230);
+    let source =
+        "import torch\nx = torch.empty(4, device='cuda')\n".to_owned() + &"x.sum()\n".repeat(230);
     let answer = millpond("run", "a.py", &source, &["--json"]).json();
-    assert_eq!((answer["hazards"].as_array().unwrap().len(), &answer["hazard_total"]), (200, &json!(230)));
-    assert!(millpond("run", "a.py", &source, &[]).stderr.contains("These are the first 200 of 230 hazards."));
+    assert_eq!(
+        (answer["hazards"].as_array().unwrap().len(), &answer["hazard_total"]),
+        (200, &json!(230))
+    );
+    assert!(
+        millpond("run", "a.py", &source, &[])
+            .stderr
+            .contains("These are the first 200 of 230 hazards.")
+    );
 }

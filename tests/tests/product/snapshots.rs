@@ -30,14 +30,20 @@ fn a_job_that_is_too_big_is_promised_nothing() {
         open_recorded(&page, "needs_5.8GiB_on_2.5GiB.pickle.gz").await;
         page.click("#search-settings").await;
         let table = page.text("#ranking").await;
-        assert!(table.contains("Needs at least") && table.contains("gets past this request, with "), "{table}");
+        assert!(
+            table.contains("Needs at least") && table.contains("gets past this request, with "),
+            "{table}"
+        );
         let verdict = page.text("#verdict").await;
         assert!(verdict.starts_with("Full") && verdict.contains("needs at least"), "{verdict}");
         page.click("#ranking button").await;
         assert!(page.text("#outcome").await.contains("gets past this request"));
         assert_eq!(page.count("#shell, #ranking .good, #outcome.good").await, 0);
         let everything = page.text("#jobs").await.to_lowercase();
-        assert!(!everything.contains("fits") && !everything.contains("smallest device"), "{everything}");
+        assert!(
+            !everything.contains("fits") && !everything.contains("smallest device"),
+            "{everything}"
+        );
     });
 }
 
@@ -53,13 +59,15 @@ fn the_card_to_try_is_not_the_card_that_the_job_had() {
 
         fill(&page, "#card", "4GB").await;
         let verdict = page.text("#verdict").await;
-        let shortfall =
-            "Card too small A card of 4 GiB is too small: the job needs at least 6.78 GiB, which is 2.78 GiB more.";
+        let shortfall = "Card too small A card of 4 GiB is too small: the job needs at least 6.78 GiB, which is 2.78 GiB more.";
         assert!(verdict.starts_with(shortfall), "{verdict}");
         fill(&page, "#card", "24").await;
         assert_eq!(page.text("#card-read").await, "= 24 GiB");
         let verdict = page.text("#verdict").await;
-        assert!(verdict.contains("On a card of 24 GiB the job gets past this request"), "{verdict}");
+        assert!(
+            verdict.contains("On a card of 24 GiB the job gets past this request"),
+            "{verdict}"
+        );
         assert!(verdict.contains("context takes"), "{verdict}");
         page.click("#replay").await;
         assert!(page.text("#outcome").await.contains("gets past this request"));
@@ -79,7 +87,10 @@ fn a_survived_failure_and_a_pasted_error_get_their_own_headlines() {
         .await;
         page.click("#explain-pasted").await;
         let verdict = page.text("#verdict").await;
-        assert!(verdict.contains("1.5 GiB") && verdict.contains("TF_CPP_MIN_LOG_LEVEL=0"), "{verdict}");
+        assert!(
+            verdict.contains("1.5 GiB") && verdict.contains("TF_CPP_MIN_LOG_LEVEL=0"),
+            "{verdict}"
+        );
     });
 }
 
@@ -110,11 +121,17 @@ fn a_failed_run_is_dropped_explained_and_cured() {
     with_page(async |page| {
         open_recorded(&page, "training_2_oom.pickle.gz").await;
         assert!(page.text("#verdict").await.starts_with("Fragmented"));
-        assert_eq!(page.text("#agreement").await, "Millpond predicts 651 of the 651 recorded addresses.");
+        assert_eq!(
+            page.text("#agreement").await,
+            "Millpond predicts 651 of the 651 recorded addresses."
+        );
         page.click("#replay").await;
         assert_eq!(page.text("#outcome").await, "Fails");
         page.click("#search-settings").await;
-        assert_eq!(page.text("#shell").await, "export PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'");
+        assert_eq!(
+            page.text("#shell").await,
+            "export PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'"
+        );
         page.click("#ranking button").await;
         assert!(page.text("#outcome.plain").await.starts_with("It gets past this request, with "));
 
@@ -135,12 +152,18 @@ fn a_broken_or_cancelled_file_leaves_the_open_job() {
         let shown = async || {
             page.settle().await;
             let texts = [page.text("#verdict").await, page.text("#outcome").await];
-            (texts, page.value("#job").await, page.value("#find-frame").await, page.0.current_url().await.unwrap())
+            (
+                texts,
+                page.value("#job").await,
+                page.value("#find-frame").await,
+                page.0.current_url().await.unwrap(),
+            )
         };
         let before = shown().await;
         for name in ["cut.json", "other.log"] {
             page.drop_file(name, r#"{"segments": ["#).await;
-            let wait = "while (!document.querySelector('#problem')?.textContent.startsWith(arguments[0]))
+            let wait =
+                "while (!document.querySelector('#problem')?.textContent.startsWith(arguments[0]))
                 await new Promise((resolve) => setTimeout(resolve, 20))";
             page.script(wait, vec![json!(name)]).await;
             assert!(page.text("#problem").await.ends_with("The earlier job is still open."));
@@ -194,8 +217,7 @@ fn a_leak_is_found_by_its_pile_its_difference_and_its_frames() {
 
 #[test]
 fn frame_names_stay_text() {
-    let frames =
-        json!([{ "filename": "<img src=x onerror='window.ran=1'>", "line": 1, "name": "<script>ran=1&</script>" }]);
+    let frames = json!([{ "filename": "<img src=x onerror='window.ran=1'>", "line": 1, "name": "<script>ran=1&</script>" }]);
     let block = json!({ "address": 1 << 30, "size": 2 << 20, "requested_size": 2 << 20, "state": "active_allocated", "frames": frames });
     let segment = json!({ "device": 0, "address": 1 << 30, "total_size": 2 << 20, "stream": 0, "segment_type": "large", "blocks": [block] });
     let file = json!({ "segments": [segment], "device_traces": [[]] }).to_string();
@@ -214,24 +236,41 @@ fn frame_names_stay_text() {
 fn an_exported_run_names_the_line_that_pins_its_segment() {
     let source = read("tests/data/scenarios/pinned_segment.py");
     let line = source.lines().position(|line| line.starts_with("survivor")).unwrap() + 1;
-    let ran = millpond("run", "pinned.py", &source, &["--memory", "20GiB", "--snapshot", "run.pickle"]);
-    let found =
-        millpond("explain", "run.pickle", std::fs::read(ran.folder.path().join("run.pickle")).unwrap(), &["--json"])
-            .json();
+    let ran =
+        millpond("run", "pinned.py", &source, &["--memory", "20GiB", "--snapshot", "run.pickle"]);
+    let found = millpond(
+        "explain",
+        "run.pickle",
+        std::fs::read(ran.folder.path().join("run.pickle")).unwrap(),
+        &["--json"],
+    )
+    .json();
     let site = format!("pinned.py:{line} in <module>");
-    assert_eq!((&found["verdict"], &found["culprits"][0]["site"]), (&json!("fragmented"), &json!(site)));
+    assert_eq!(
+        (&found["verdict"], &found["culprits"][0]["site"]),
+        (&json!("fragmented"), &json!(site))
+    );
     assert!(found["summary"].as_str().unwrap().contains(&format!("Blocks from {site} pin")));
 }
 
 #[test]
 fn the_samples_fail_as_their_titles_say() {
-    for (name, verdict, is_curable) in [("fragmented", Verdict::Fragmented, true), ("leak", Verdict::Full, false)] {
+    for (name, verdict, is_curable) in
+        [("fragmented", Verdict::Fragmented, true), ("leak", Verdict::Full, false)]
+    {
         let ran = run(&read(format!("examples/jobs/{name}.py")));
-        let job = Job::read(&mut &write_snapshot(&ran.recording, &ran.report.settings, "train.py")[..], None).unwrap();
+        let job = Job::read(
+            &mut &write_snapshot(&ran.recording, &ran.report.settings, "train.py")[..],
+            None,
+        )
+        .unwrap();
         let mut question = Question::default();
         question.searches = true;
         let found = job.explain(&question, &|_| {}).unwrap();
-        assert_eq!((found.verdict, found.is_trusted, found.shell.is_some()), (verdict, true, is_curable));
+        assert_eq!(
+            (found.verdict, found.is_trusted, found.shell.is_some()),
+            (verdict, true, is_curable)
+        );
         look_everywhere(job.record(&question.settings).unwrap().unwrap());
     }
 }

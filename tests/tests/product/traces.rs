@@ -4,7 +4,8 @@ use millpond_files::{Trace, decode_text};
 use millpond_tests::{files, millpond};
 use serde_json::{Value, json};
 
-const HEADER: &str = r#"{"format":"alloc-trace","version":1,"allocator":"caching","capacity":4194304}"#;
+const HEADER: &str =
+    r#"{"format":"alloc-trace","version":1,"allocator":"caching","capacity":4194304}"#;
 
 #[test]
 fn every_address_and_counter_is_the_real_allocators() {
@@ -19,20 +20,28 @@ fn every_address_and_counter_is_the_real_allocators() {
                 .collect::<Vec<_>>()
         };
         let emitted = Trace::read(&text).unwrap().emit(&Default::default()).unwrap();
-        assert!(ops(&emitted) == ops(&text), "{file:?}: {:?}", Trace::read(&text).unwrap().verify());
+        assert!(
+            ops(&emitted) == ops(&text),
+            "{file:?}: {:?}",
+            Trace::read(&text).unwrap().verify()
+        );
         assert_eq!(Trace::read(&emitted).unwrap().verify(), Ok(None), "{file:?}");
     }
 }
 
 #[test]
 fn a_wrong_expectation_is_named_by_its_line() {
-    let trace = format!("{HEADER}\n\n{}\n", r#"{"op":"alloc","id":7,"size":4,"expect":{"block":4}}"#);
+    let trace =
+        format!("{HEADER}\n\n{}\n", r#"{"op":"alloc","id":7,"size":4,"expect":{"block":4}}"#);
     let answer = millpond("replay", "t.jsonl", &trace, &["--json"]);
     assert_eq!(
         (answer.status, &answer.json()["mismatch"]),
         (1, &json!({"line": 3, "member": "block", "expected": 4, "got": 512}))
     );
-    assert_eq!(millpond("replay", "t.jsonl", &trace, &["--json", "--allocator", "direct"]).json()["peak_reserved"], 4);
+    assert_eq!(
+        millpond("replay", "t.jsonl", &trace, &["--json", "--allocator", "direct"]).json()["peak_reserved"],
+        4
+    );
 }
 
 #[test]
@@ -45,9 +54,15 @@ fn whole_numbers_may_have_a_point() {
 fn both_rep_headers_give_the_labs_utilisation() {
     for header in ["2\r\n5\r\n", "20000\n2\n5\n1\n"] {
         let trace = format!("{header}a 0 1000\na 1 24\nr 0 3048 # grows\nf -1\nf 0");
-        let result = millpond("replay", "t.rep", trace, &["--json", "--allocator", "first-fit"]).json();
+        let result =
+            millpond("replay", "t.rep", trace, &["--json", "--allocator", "first-fit"]).json();
         assert_eq!(
-            [&result["ops"], &result["peak_requested"], &result["peak_reserved"], &result["utilisation"]],
+            [
+                &result["ops"],
+                &result["peak_requested"],
+                &result["peak_reserved"],
+                &result["utilisation"]
+            ],
             [&json!(5), &json!(3072), &json!(4096), &json!(0.75)]
         );
     }
@@ -72,6 +87,7 @@ fn malformed_traces_are_refused_at_their_line() {
         ("import torch".to_owned(), ":1", "not an allocation trace"),
         (String::new(), "", "empty"),
     ] {
-        millpond("replay", "bad.txt", trace, &[]).assert_refused(&[&format!("bad.txt{place}: "), cause]);
+        millpond("replay", "bad.txt", trace, &[])
+            .assert_refused(&[&format!("bad.txt{place}: "), cause]);
     }
 }

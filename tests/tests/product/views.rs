@@ -40,7 +40,8 @@ fn blocks_take_the_names_of_their_holders() {
     let source = "import torch\ndef make():\n    t = torch.empty(1, device='cuda')\n    return t\nclass Net:\n    def __init__(self): self.w = make()\n\
                   a = make()\nb = a\nlayers = [make(), {'k': make()}]\nlayers.append(make())\nnet = Net()\ntorch.ones(1, device='cuda')";
     let recording = run(source).recording;
-    let names: Vec<&str> = recording.allocations().iter().map(|allocation| recording.text(allocation.name)).collect();
+    let names: Vec<&str> =
+        recording.allocations().iter().map(|allocation| recording.text(allocation.name)).collect();
     assert_eq!(names, ["a", "layers[0]", "layers[1]['k']", "layers[2]", "net.w", "ones(…)"]);
 }
 
@@ -56,7 +57,8 @@ fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
         assert_eq!(decoded.as_ref(), Ok(&recording));
         let viewer = Viewer::new(recording);
         for step in 0..=viewer.recording().last_step() {
-            let (focus, recording) = (Focus { step, selection: viewer.subject_of(step) }, viewer.recording());
+            let (focus, recording) =
+                (Focus { step, selection: viewer.subject_of(step) }, viewer.recording());
             let map = viewer.map(focus, (SIZE.0, 2_000.0), 0.0);
             assert!(map.subjects().all(|(subject, middle)| map.pick(middle) == Some(subject)));
             let size = |(subject, _)| match subject {
@@ -66,7 +68,11 @@ fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
             };
             assert_eq!(
                 map.subjects().map(size).sum::<u64>(),
-                recording.spans_at(step).into_iter().map(|span| recording.span(span).size).sum::<u64>()
+                recording
+                    .spans_at(step)
+                    .into_iter()
+                    .map(|span| recording.span(span).size)
+                    .sum::<u64>()
             );
             for window in [Scale::Time, Scale::Steps]
                 .map(Window::whole)
@@ -74,7 +80,11 @@ fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
                 .flat_map(|whole| [whole, whole.zoomed(1e6, 400.0, SIZE.0)])
             {
                 let timeline = viewer.timeline(focus, window, SIZE, 0.0);
-                assert!(timeline.subjects().all(|(subject, _)| !viewer.describe(subject, step).is_empty()));
+                assert!(
+                    timeline
+                        .subjects()
+                        .all(|(subject, _)| !viewer.describe(subject, step).is_empty())
+                );
                 assert_eq!(viewer.chart(focus, window, SIZE, 0).full_height(), SIZE.1);
             }
         }
@@ -83,10 +93,14 @@ fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
 
 #[test]
 fn names_stay_text_in_svg() {
-    let answer =
-        millpond("run", "a.py", "import millpond\nmillpond.alloc(2**20, name='<script>&\\0')", &["--svg", "out"]);
-    let [map, timeline, chart] =
-        ["map", "timeline", "memory"].map(|name| read(answer.folder.path().join(format!("out/{name}.svg"))));
+    let answer = millpond(
+        "run",
+        "a.py",
+        "import millpond\nmillpond.alloc(2**20, name='<script>&\\0')",
+        &["--svg", "out"],
+    );
+    let [map, timeline, chart] = ["map", "timeline", "memory"]
+        .map(|name| read(answer.folder.path().join(format!("out/{name}.svg"))));
     assert!(map.contains("&lt;script&gt;&amp;\u{fffd}") && !map.contains("<script"), "{map}");
     assert!(timeline.contains("cudaMalloc") && chart.contains("reserved 2 MiB"));
 }
@@ -96,7 +110,9 @@ fn a_training_run_is_charted_by_kind() {
     let program = "import torch\nweights = torch.ones(2**18, device='cuda')\nother = torch.ones(2**18, device='cuda')\n\
         activations = torch.ones(2**20, device='cuda')\ngradients = torch.ones(2**19, device='cuda')\ndel activations";
     let words = Viewer::new(run(program).recording).chart_in_words();
-    let says = |text: &str| words.iter().position(|line| line.ends_with(text)).unwrap_or_else(|| panic!("{words:?}"));
+    let says = |text: &str| {
+        words.iter().position(|line| line.ends_with(text)).unwrap_or_else(|| panic!("{words:?}"))
+    };
     assert!(
         says("weights 1 MiB, optimiser state 0 B, gradients 2 MiB, activations 4 MiB.")
             < says("weights 1 MiB, optimiser state 0 B, gradients 2 MiB, activations 0 B.")

@@ -23,7 +23,8 @@ fn culprits(answer: &Explanation) -> String {
     }
     let is_fragmented = answer.verdict == Verdict::Fragmented;
     let row = |blocks: u64, size: u64, pins: u64, source: &str| {
-        let pins = if is_fragmented { format!("{:>11} pinned by", bytes(pins)) } else { String::new() };
+        let pins =
+            if is_fragmented { format!("{:>11} pinned by", bytes(pins)) } else { String::new() };
         format!("{pins}{:>11} in {} {source}\n", bytes(size), plural(blocks, "block"))
     };
     let mut text = match is_fragmented {
@@ -32,12 +33,14 @@ fn culprits(answer: &Explanation) -> String {
     };
     let indent = " ".repeat(if is_fragmented { 36 } else { 15 });
     for culprit in &answer.culprits {
-        let source = format!("{} {}", if culprit.site.is_some() { "from" } else { "with" }, culprit.label());
+        let source =
+            format!("{} {}", if culprit.site.is_some() { "from" } else { "with" }, culprit.label());
         text += &row(culprit.blocks, culprit.bytes, culprit.pins, &source);
         text.extend(culprit.callers.iter().map(|caller| format!("{indent}called from {caller}\n")));
     }
     text.extend(answer.rest.map(|rest| {
-        let source = format!("from the rest: {}, which --top N lists", plural(rest.sites, "more place"));
+        let source =
+            format!("from the rest: {}, which --top N lists", plural(rest.sites, "more place"));
         row(rest.blocks, rest.bytes, rest.pins, &source)
     }));
     text
@@ -49,20 +52,26 @@ fn what_ifs(answer: &Explanation) -> String {
     let doubt = if answer.is_trusted { "" } else { "?" };
     let rows = answer.what_if.iter().map(|outcome| {
         let conf = if outcome.conf.is_empty() { "the defaults" } else { &outcome.conf };
-        let remark = if answer.recorded_conf.as_ref() == Some(&outcome.conf) { " (as recorded)" } else { "" };
+        let remark = if answer.recorded_conf.as_ref() == Some(&outcome.conf) {
+            " (as recorded)"
+        } else {
+            ""
+        };
         let [peak, card] = [outcome.fits.then_some(outcome.peak_reserved), outcome.least_card()]
             .map(|size| size.map_or("-".to_owned(), bytes));
         [outcome.outcome() + doubt, peak, card, format!("{conf}{remark}")]
     });
-    let rows: Vec<_> =
-        [["the job", "peak reserved", least, "settings"].map(str::to_owned)].into_iter().chain(rows).collect();
+    let rows: Vec<_> = [["the job", "peak reserved", least, "settings"].map(str::to_owned)]
+        .into_iter()
+        .chain(rows)
+        .collect();
     let width = rows.iter().map(|[outcome, ..]| outcome.len()).max().unwrap_or(0);
     let [matched, all] = [replay.matched, replay.allocations].map(count);
     let mut text = format!("Millpond's rules predict {matched} of the {all} recorded addresses.\n");
     text += &format!("The same requests, with {} for the allocator:\n", bytes(capacity));
-    text.extend(
-        rows.iter().map(|[outcome, peak, card, conf]| format!("  {outcome:width$}  {peak:>13}  {card:>15}  {conf}\n")),
-    );
+    text.extend(rows.iter().map(|[outcome, peak, card, conf]| {
+        format!("  {outcome:width$}  {peak:>13}  {card:>15}  {conf}\n")
+    }));
     text
 }
 

@@ -32,7 +32,9 @@ pub fn protect_input(file: Handle, name: &str) {
 /// Refuses a path that leads to an input of this command, or to another of its results.
 pub fn ensure_replaceable(path: &Path) -> Result<()> {
     // Opening a pipe would wait for its other end.
-    let Some(file) = path.is_file().then(|| Handle::from_path(path).ok()).flatten() else { return Ok(()) };
+    let Some(file) = path.is_file().then(|| Handle::from_path(path).ok()).flatten() else {
+        return Ok(());
+    };
     match PROTECTED.lock().expect("nothing panics while it holds this").get(&file) {
         Some(reason) => bail!("cannot write {}: {reason}. Choose another name", path.display()),
         None => Ok(()),
@@ -51,8 +53,15 @@ impl Interrupts {
     fn catch() -> Self {
         let interrupts = Self::default();
         for &signal in TERM_SIGNALS {
-            _ = signal_hook::flag::register_usize(signal, interrupts.pending.clone(), signal as usize);
-            _ = signal_hook::flag::register_conditional_default(signal, interrupts.are_obeyed.clone());
+            _ = signal_hook::flag::register_usize(
+                signal,
+                interrupts.pending.clone(),
+                signal as usize,
+            );
+            _ = signal_hook::flag::register_conditional_default(
+                signal,
+                interrupts.are_obeyed.clone(),
+            );
         }
         interrupts
     }
@@ -71,7 +80,8 @@ impl Interrupts {
 
 fn write_beside_and_rename(path: &Path, content: &[u8]) -> io::Result<()> {
     let create = |path: &Path| fs::File::create_new(path);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
+    let mut file =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
     file.write_all(content)?;
     if let Ok(old) = fs::metadata(path) {
         file.as_file().set_permissions(old.permissions())?;

@@ -23,7 +23,9 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
     ];
     let manager = (!viewer.recording().manager_states().is_empty())
         .then(|| ("manager.svg", viewer.manager(telling, (WIDTH, 136.0))));
-    let solver = viewer.solve_at(telling.step).map(|_| ("solver.svg", viewer.solver(telling, (WIDTH, 96.0))));
+    let solver = viewer
+        .solve_at(telling.step)
+        .map(|_| ("solver.svg", viewer.solver(telling, (WIDTH, 96.0))));
     let graph = viewer.recording().graph_nodes().first().map(|_| {
         let (width, height) = viewer.graph_extent();
         let size = (width.clamp(WIDTH, TALLEST), height.min(TALLEST));
@@ -41,8 +43,13 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
             ("flame.svg", viewer.flame(&sites, telling, (WIDTH, height), 0.0)),
         ]
     });
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    tell(&format!("Writing pictures to {}; the map shows step {}.", folder.display(), telling.step));
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    tell(&format!(
+        "Writing pictures to {}; the map shows step {}.",
+        folder.display(),
+        telling.step
+    ));
     pictures
         .into_iter()
         .chain(manager)

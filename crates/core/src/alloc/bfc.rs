@@ -4,7 +4,9 @@ use super::blocks::{BlockId, Blocks};
 use super::error::Wording;
 use super::free_index::FreeIndex;
 use super::ledger::{Ledger, ledger_methods};
-use super::{ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, Notice, OutOfMemory};
+use super::{
+    ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, Notice, OutOfMemory,
+};
 use super::{Pool, StreamId};
 use crate::units::MIB;
 
@@ -83,7 +85,8 @@ impl Bfc {
 
     #[cold]
     fn make_room(&mut self, device: &mut dyn Device, need: u64) -> Option<BlockId> {
-        let grown = self.grow(device, need) || (self.collect(device, need) && self.grow(device, need));
+        let grown =
+            self.grow(device, need) || (self.collect(device, need) && self.grow(device, need));
         grown.then(|| self.free.first_fitting(need)).flatten().map(|entry| entry.block)
     }
 
@@ -112,13 +115,14 @@ impl Bfc {
             self.target *= 2;
         }
         self.ledger.acquired(address, size);
-        let chunk = match self.options.coalesce_regions.then(|| self.blocks.ending_at(address)).flatten() {
-            Some(last) => {
-                device.notice(Notice::Joined { address });
-                self.blocks.append(last, size)
-            }
-            None => self.blocks.add_segment(address, size, BlockState::Free),
-        };
+        let chunk =
+            match self.options.coalesce_regions.then(|| self.blocks.ending_at(address)).flatten() {
+                Some(last) => {
+                    device.notice(Notice::Joined { address });
+                    self.blocks.append(last, size)
+                }
+                None => self.blocks.add_segment(address, size, BlockState::Free),
+            };
         self.blocks.make_free(chunk, &mut self.free);
         true
     }
@@ -127,9 +131,12 @@ impl Bfc {
         if !self.options.garbage_collection {
             return false;
         }
-        let mut idle: Vec<_> = self.free.iter().filter(|entry| self.blocks.is_whole_segment(entry.block)).collect();
+        let mut idle: Vec<_> =
+            self.free.iter().filter(|entry| self.blocks.is_whole_segment(entry.block)).collect();
         let idle_bytes: u64 = idle.iter().map(|entry| entry.size).sum();
-        if idle.is_empty() || need > self.options.memory_limit - self.ledger.stats.reserved + idle_bytes {
+        if idle.is_empty()
+            || need > self.options.memory_limit - self.ledger.stats.reserved + idle_bytes
+        {
             return false;
         }
         device.notice(Notice::Collecting);
@@ -145,7 +152,12 @@ impl Bfc {
 }
 
 impl Allocator for Bfc {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, _: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        _: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         if size == 0 {
             return Ok(None);
         }

@@ -46,7 +46,16 @@ impl IndexMut<BlockId> for Blocks {
 impl Blocks {
     /// Adds a segment of one block.
     pub fn add_segment(&mut self, address: u64, size: u64, state: BlockState) -> BlockId {
-        self.store(Node { address, size, note: 0, tie: 0, pool: 0, state, before: NONE, after: NONE })
+        self.store(Node {
+            address,
+            size,
+            note: 0,
+            tie: 0,
+            pool: 0,
+            state,
+            before: NONE,
+            after: NONE,
+        })
     }
 
     /// Lengthens the segment whose last block is `last` by a free block.
@@ -82,7 +91,12 @@ impl Blocks {
     /// Leaves `id` with its low `size` bytes, and returns the rest as a block in the same state.
     pub fn split(&mut self, id: BlockId, size: u64) -> BlockId {
         let whole = self[id];
-        let rest = self.store(Node { address: whole.address + size, size: whole.size - size, before: id, ..whole });
+        let rest = self.store(Node {
+            address: whole.address + size,
+            size: whole.size - size,
+            before: id,
+            ..whole
+        });
         if whole.after != NONE {
             self[whole.after].before = rest;
         }
@@ -97,7 +111,8 @@ impl Blocks {
             let other = self[merged.before];
             forget(self.entry(merged.before));
             self.remove(merged.before);
-            (merged.address, merged.size, merged.before) = (other.address, merged.size + other.size, other.before);
+            (merged.address, merged.size, merged.before) =
+                (other.address, merged.size + other.size, other.before);
             if other.before != NONE {
                 self[other.before].after = id;
             }
@@ -143,7 +158,8 @@ impl Blocks {
     }
 
     pub fn list(&self) -> Vec<BlockInfo> {
-        let ids = (0..self.nodes.len() as BlockId).filter(|&id| self[id].size > 0 && self[id].before == NONE);
+        let ids = (0..self.nodes.len() as BlockId)
+            .filter(|&id| self[id].size > 0 && self[id].before == NONE);
         let mut firsts: Vec<BlockId> = ids.collect();
         firsts.sort_unstable_by_key(|&id| self[id].address);
         let tiles = |first: BlockId| {
@@ -157,7 +173,9 @@ impl Blocks {
 
     /// The last block of the segment that ends at `address`. This visits every block.
     pub fn ending_at(&self, address: u64) -> Option<BlockId> {
-        let ends_there = |node: &Node| node.size > 0 && node.after == NONE && node.address + node.size == address;
+        let ends_there = |node: &Node| {
+            node.size > 0 && node.after == NONE && node.address + node.size == address
+        };
         self.nodes.iter().position(ends_there).map(|id| id as BlockId)
     }
 

@@ -2,7 +2,10 @@
 
 use super::error::Wording;
 use super::ledger::{Ledger, ledger_methods};
-use super::{ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool, StreamId};
+use super::{
+    ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool,
+    StreamId,
+};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -32,14 +35,22 @@ impl Buddy {
         }
         let base = match self.base {
             Some(base) => base,
-            None => *self.base.insert(device.reserve(device.capacity(), Pool::Buddy, StreamId::DEFAULT)?),
+            None => *self.base.insert(device.reserve(
+                device.capacity(),
+                Pool::Buddy,
+                StreamId::DEFAULT,
+            )?),
         };
         loop {
             if let Some(&hole) = self.free.range((need, 0)..).next() {
                 return Some(hole);
             }
             let heap = self.ledger.stats.reserved;
-            let added = if heap == 0 { need.max(SMALLEST_HEAP.min(1 << device.capacity().ilog2())) } else { heap };
+            let added = if heap == 0 {
+                need.max(SMALLEST_HEAP.min(1 << device.capacity().ilog2()))
+            } else {
+                heap
+            };
             if !device.map(base + heap, added) {
                 return None;
             }
@@ -58,7 +69,12 @@ impl Buddy {
 }
 
 impl Allocator for Buddy {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, _: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        _: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         if size == 0 {
             return Ok(None);
         }
@@ -86,9 +102,17 @@ impl Allocator for Buddy {
 
     fn blocks(&self) -> Vec<BlockInfo> {
         let segment = self.base.unwrap_or(0);
-        let tile = |offset: u64, size: u64, state| BlockInfo { address: segment + offset, size, state, segment };
+        let tile = |offset: u64, size: u64, state| BlockInfo {
+            address: segment + offset,
+            size,
+            state,
+            segment,
+        };
         let free = self.free.iter().map(|&(size, offset)| tile(offset, size, BlockState::Free));
-        let live = self.live.iter().map(|(&offset, &asked)| tile(offset, block_size(asked), BlockState::Allocated));
+        let live = self
+            .live
+            .iter()
+            .map(|(&offset, &asked)| tile(offset, block_size(asked), BlockState::Allocated));
         let mut blocks: Vec<BlockInfo> = free.chain(live).collect();
         blocks.sort_unstable_by_key(|block| block.address);
         blocks

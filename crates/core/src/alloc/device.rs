@@ -5,7 +5,9 @@ use bytemuck::{CheckedBitPattern, NoUninit};
 use rustc_hash::FxHashMap;
 
 /// A queue of work on the device, by number.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit, CheckedBitPattern,
+)]
 #[repr(transparent)]
 pub struct StreamId(pub u32);
 
@@ -181,9 +183,13 @@ impl Device for MockDevice {
     }
 
     fn reserve(&mut self, size: u64, _pool: Pool, _stream: StreamId) -> Option<u64> {
-        let (address, end) = (self.cursor, self.cursor.checked_add(size).filter(|&end| end <= self.address_limit)?);
-        self.cursor =
-            if self.contiguous { end.next_multiple_of(256) } else { end.next_multiple_of(Self::GAP) + Self::GAP };
+        let (address, end) =
+            (self.cursor, self.cursor.checked_add(size).filter(|&end| end <= self.address_limit)?);
+        self.cursor = if self.contiguous {
+            end.next_multiple_of(256)
+        } else {
+            end.next_multiple_of(Self::GAP) + Self::GAP
+        };
         Some(address)
     }
 

@@ -3,7 +3,8 @@
 use super::error::Wording;
 use super::ledger::Ledger;
 use super::{
-    Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool, Stats, StreamId, Visitor,
+    Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool, Stats,
+    StreamId, Visitor,
 };
 use std::collections::BTreeMap;
 
@@ -32,7 +33,12 @@ impl Direct {
 }
 
 impl Allocator for Direct {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, stream: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        stream: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         if size == 0 {
             return Ok(None);
         }
@@ -59,7 +65,10 @@ impl Allocator for Direct {
 
     fn blocks(&self) -> Vec<BlockInfo> {
         let state = BlockState::Allocated;
-        self.sizes.iter().map(|(&address, &size)| BlockInfo { address, size, state, segment: address }).collect()
+        self.sizes
+            .iter()
+            .map(|(&address, &size)| BlockInfo { address, size, state, segment: address })
+            .collect()
     }
 
     /// Nothing is pooled, so earlier blocks are not replayed.

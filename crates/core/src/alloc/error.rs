@@ -44,7 +44,8 @@ impl fmt::Display for OutOfMemory {
             }
             Wording::PyTorch { expandable } => {
                 let [growth, capacity, free, in_use, cached] =
-                    [self.growth, self.capacity, self.device_free, self.in_use, cached].map(pytorch_bytes);
+                    [self.growth, self.capacity, self.device_free, self.in_use, cached]
+                        .map(pytorch_bytes);
                 write!(f, "CUDA out of memory. Tried to allocate {growth}. ")?;
                 write!(f, "GPU 0 has a total capacity of {capacity} of which {free} is free. ")?;
                 if let Some(limit) = self.limit {
@@ -56,22 +57,30 @@ impl fmt::Display for OutOfMemory {
                     && self.reserved > self.in_use
                     && self.reserved - self.in_use + self.device_free >= self.growth
                 {
-                    write!(f, " Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True against fragmentation.")?;
+                    write!(
+                        f,
+                        " Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True against fragmentation."
+                    )?;
                 }
                 Ok(())
             }
             Wording::TensorFlow(name) => {
                 let [requested, cached, reserved, limit] =
-                    [self.requested, cached, self.reserved, self.limit.unwrap_or(self.capacity)].map(tensorflow_bytes);
+                    [self.requested, cached, self.reserved, self.limit.unwrap_or(self.capacity)]
+                        .map(tensorflow_bytes);
                 write!(f, "Allocator ({name}) ran out of memory trying to allocate {requested} ")?;
                 write!(f, "(rounded to {}). ", self.rounded)?;
                 write!(f, "Total free in pool {cached}, pool size {reserved}, pool limit {limit}.")
             }
             Wording::Plain(name) => {
                 let [requested, free, capacity, in_use, cached] =
-                    [self.requested, self.device_free, self.capacity, self.in_use, cached].map(bytes);
+                    [self.requested, self.device_free, self.capacity, self.in_use, cached]
+                        .map(bytes);
                 write!(f, "The {name} allocator found no room for {requested}. ")?;
-                write!(f, "The device has {free} free of {capacity}; {in_use} is in use and {cached} is cached.")
+                write!(
+                    f,
+                    "The device has {free} free of {capacity}; {in_use} is in use and {cached} is cached."
+                )
             }
         }
     }

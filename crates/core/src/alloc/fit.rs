@@ -4,7 +4,10 @@ use super::blocks::{BlockId, Blocks};
 use super::error::Wording;
 use super::free_index::FreeIndex;
 use super::ledger::{Ledger, ledger_methods};
-use super::{ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool, StreamId};
+use super::{
+    ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool,
+    StreamId,
+};
 
 const ALIGNMENT: u64 = 16;
 const PAGE: u64 = 4096;
@@ -31,12 +34,19 @@ pub struct Fit {
 impl Fit {
     /// Its heap is empty until the first request.
     pub fn new(rule: FitRule) -> Self {
-        Self { rule, frontier: None, blocks: Blocks::default(), free: FreeIndex::default(), ledger: Ledger::default() }
+        Self {
+            rule,
+            frontier: None,
+            blocks: Blocks::default(),
+            free: FreeIndex::default(),
+            ledger: Ledger::default(),
+        }
     }
 
     fn find(&self, need: u64) -> Option<BlockId> {
         let best = self.free.first_fitting(need);
-        let lowest_of_each_size = std::iter::successors(best, |hole| self.free.first_fitting(hole.size + 1));
+        let lowest_of_each_size =
+            std::iter::successors(best, |hole| self.free.first_fitting(hole.size + 1));
         let hole = match self.rule {
             FitRule::Best => best,
             FitRule::First => lowest_of_each_size.min_by_key(|hole| hole.address),
@@ -53,7 +63,11 @@ impl Fit {
                 *self.frontier.insert(self.blocks.add_segment(base, size, BlockState::Unmapped))
             }
         };
-        let tail = self.blocks.before(frontier).map(|id| self.blocks[id]).filter(|tail| tail.state == BlockState::Free);
+        let tail = self
+            .blocks
+            .before(frontier)
+            .map(|id| self.blocks[id])
+            .filter(|tail| tail.state == BlockState::Free);
         let missing = need - tail.map_or(0, |tail| tail.size);
         let size = missing.next_multiple_of(PAGE).min(device.available() / ALIGNMENT * ALIGNMENT);
         let address = self.blocks[frontier].address;
@@ -68,7 +82,12 @@ impl Fit {
 }
 
 impl Allocator for Fit {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, _: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        _: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         if size == 0 {
             return Ok(None);
         }

@@ -58,8 +58,12 @@ impl FreeIndex {
         }
         match &mut self.classes[class] {
             Class::List(list) if list.is_empty() => list.push(entry),
-            Class::List(list) if list.len() < LONGEST_LIST => list.insert(rank(list, &entry), entry),
-            Class::List(list) => self.classes[class] = Class::Tree(list.iter().copied().chain([entry]).collect()),
+            Class::List(list) if list.len() < LONGEST_LIST => {
+                list.insert(rank(list, &entry), entry)
+            }
+            Class::List(list) => {
+                self.classes[class] = Class::Tree(list.iter().copied().chain([entry]).collect())
+            }
             Class::Tree(tree) => drop(tree.insert(entry)),
         }
         self.occupied[class / 64] |= 1 << (class % 64);
@@ -153,7 +157,10 @@ mod tests {
         assert!(index.iter().eq(model.iter().copied()));
         for turn in 0..4000 {
             let size = sizes[turn % 10];
-            assert_eq!(index.first_fitting(size), model.iter().find(|entry| entry.size >= size).copied());
+            assert_eq!(
+                index.first_fitting(size),
+                model.iter().find(|entry| entry.size >= size).copied()
+            );
             assert_eq!(index.last(), model.last().copied());
             let victim = *model.iter().nth(turn * 31 % model.len()).unwrap();
             index.remove(victim);

@@ -1,6 +1,9 @@
 //! Keeping freed blocks from reuse until the streams that used them have passed the free.
 
-use super::{Allocator, BadSetting, Block, BlockInfo, BlockState, Device, EventId, InvalidFree, Notice, OutOfMemory};
+use super::{
+    Allocator, BadSetting, Block, BlockInfo, BlockState, Device, EventId, InvalidFree, Notice,
+    OutOfMemory,
+};
 use super::{Split, Stats, StreamId, Visitor};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -43,7 +46,10 @@ impl<T> Holdback<T> {
         let Some(streams) = marked else { return false };
         device.notice(Notice::HeldBack { address });
         for &stream in &streams {
-            self.queues.entry(stream).or_default().push_back((device.record_event(stream), address));
+            self.queues
+                .entry(stream)
+                .or_default()
+                .push_back((device.record_event(stream), address));
         }
         self.held.insert(address, (streams.len(), payload));
         true
@@ -86,19 +92,31 @@ pub(super) struct WithRecordStream<A> {
 
 impl<A: Allocator> WithRecordStream<A> {
     pub fn new(inner: A) -> Self {
-        Self { inner, live: FxHashMap::default(), holdback: Holdback::default(), own: Stats::default() }
+        Self {
+            inner,
+            live: FxHashMap::default(),
+            holdback: Holdback::default(),
+            own: Stats::default(),
+        }
     }
 
     fn reclaim(&mut self, device: &mut dyn Device, wait: bool) {
         for block in self.holdback.reclaim(device, wait) {
             self.own.pending -= block.size;
-            self.inner.free(device, block.address).expect("a held block is live in the inner allocator");
+            self.inner
+                .free(device, block.address)
+                .expect("a held block is live in the inner allocator");
         }
     }
 }
 
 impl<A: Allocator> Allocator for WithRecordStream<A> {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, stream: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        stream: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         if !self.holdback.is_idle() {
             self.reclaim(device, false);
         }

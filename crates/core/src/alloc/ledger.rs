@@ -57,7 +57,8 @@ impl Stats {
     }
 
     pub(super) fn reset_peaks(&mut self) {
-        (self.peak_requested, self.peak_in_use, self.peak_reserved) = (self.requested, self.in_use, self.reserved);
+        (self.peak_requested, self.peak_in_use, self.peak_reserved) =
+            (self.requested, self.in_use, self.reserved);
     }
 }
 
@@ -98,7 +99,13 @@ impl Ledger {
     }
 
     /// The figures of a failure now, for an allocator with no limit that grows by what is asked.
-    pub fn shortage(&self, device: &dyn Device, requested: u64, rounded: u64, wording: Wording) -> OutOfMemory {
+    pub fn shortage(
+        &self,
+        device: &dyn Device,
+        requested: u64,
+        rounded: u64,
+        wording: Wording,
+    ) -> OutOfMemory {
         OutOfMemory {
             requested,
             rounded,
@@ -113,7 +120,13 @@ impl Ledger {
     }
 
     /// Counts a failure and gives its figures.
-    pub fn fail(&mut self, device: &dyn Device, requested: u64, rounded: u64, wording: Wording) -> OutOfMemory {
+    pub fn fail(
+        &mut self,
+        device: &dyn Device,
+        requested: u64,
+        rounded: u64,
+        wording: Wording,
+    ) -> OutOfMemory {
         self.stats.ooms += 1;
         self.shortage(device, requested, rounded, wording)
     }

@@ -82,7 +82,12 @@ pub struct Census {
 /// Hands out blocks of a device's memory. Every call on one allocator must be given the same device.
 pub trait Allocator: Send {
     /// Finds room for `size` bytes to be used on `stream`. Zero bytes get no block.
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, stream: StreamId) -> Result<Option<Block>, OutOfMemory>;
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        stream: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory>;
 
     /// Takes back the block at `address`. An invalid free changes nothing.
     fn free(&mut self, device: &mut dyn Device, address: u64) -> Result<(), InvalidFree>;

@@ -3,7 +3,10 @@
 use super::error::Wording;
 use super::holdback::Holdback;
 use super::ledger::{Ledger, ledger_methods};
-use super::{ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool, StreamId};
+use super::{
+    ABSURD_SIZE, Allocator, Block, BlockInfo, BlockState, Device, InvalidFree, OutOfMemory, Pool,
+    StreamId,
+};
 use std::collections::BTreeMap;
 
 /// Rounds to a power of two and keeps a stack of idle blocks for each size. Blocks are never split, and belong to no
@@ -32,7 +35,12 @@ impl PinnedHost {
 }
 
 impl Allocator for PinnedHost {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, _: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        _: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         if size == 0 {
             return Ok(None);
         }
@@ -42,7 +50,12 @@ impl Allocator for PinnedHost {
             Some(address) => address,
             None => {
                 let Some(address) = device.acquire(rounded, Pool::Pinned, StreamId::DEFAULT) else {
-                    return Err(self.ledger.fail(device, size, rounded, Wording::Plain("pinned host")));
+                    return Err(self.ledger.fail(
+                        device,
+                        size,
+                        rounded,
+                        Wording::Plain("pinned host"),
+                    ));
                 };
                 self.ledger.acquired(address, rounded);
                 address
@@ -69,7 +82,14 @@ impl Allocator for PinnedHost {
 
     fn blocks(&self) -> Vec<BlockInfo> {
         let blocks = self.blocks.iter();
-        blocks.map(|(&address, &(size, _, state))| BlockInfo { address, size, state, segment: address }).collect()
+        blocks
+            .map(|(&address, &(size, _, state))| BlockInfo {
+                address,
+                size,
+                state,
+                segment: address,
+            })
+            .collect()
     }
 
     fn record_stream(&mut self, address: u64, stream: StreamId) {

@@ -1,7 +1,10 @@
 //! Choosing and configuring an allocator by name.
 
 use super::holdback::WithRecordStream;
-use super::{Allocator, BadSetting, Bfc, BfcOptions, Buddy, Caching, CachingConfig, Direct, Fit, FitRule, MockDevice};
+use super::{
+    Allocator, BadSetting, Bfc, BfcOptions, Buddy, Caching, CachingConfig, Direct, Fit, FitRule,
+    MockDevice,
+};
 use super::{Split, SplitOptions, TorchRelease};
 use crate::units::{GIB, TIB, bytes};
 use serde::{Deserialize, Serialize};
@@ -34,8 +37,15 @@ pub enum AllocatorKind {
 
 impl AllocatorKind {
     /// Every kind, with the default first.
-    pub const ALL: &[Self] =
-        &[Self::Caching, Self::Bfc, Self::Split, Self::Direct, Self::FirstFit, Self::BestFit, Self::Buddy];
+    pub const ALL: &[Self] = &[
+        Self::Caching,
+        Self::Bfc,
+        Self::Split,
+        Self::Direct,
+        Self::FirstFit,
+        Self::BestFit,
+        Self::Buddy,
+    ];
 
     /// As settings and files write it, such as `first-fit`.
     pub fn name(self) -> &'static str {
@@ -55,7 +65,10 @@ impl FromStr for AllocatorKind {
     fn from_str(name: &str) -> Result<Self, BadSetting> {
         Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| {
             let known: Vec<&str> = Self::ALL.iter().map(|kind| kind.name()).collect();
-            BadSetting::new(format!("`{name}` is not an allocator: choose from {}", known.join(", ")))
+            BadSetting::new(format!(
+                "`{name}` is not an allocator: choose from {}",
+                known.join(", ")
+            ))
         })
     }
 }
@@ -126,13 +139,17 @@ impl AllocatorSettings {
         let capacity = self.device_capacity();
         if !(1..=MAX_CAPACITY).contains(&capacity) {
             let most = bytes(MAX_CAPACITY);
-            return Err(BadSetting::new(format!("the device's memory must be between 1 byte and the limit of {most}")));
+            return Err(BadSetting::new(format!(
+                "the device's memory must be between 1 byte and the limit of {most}"
+            )));
         }
         let (caching, bfc) = (self.caching()?, self.bfc_options()?);
         let allocator: Box<dyn Allocator> = match self.kind() {
             AllocatorKind::Caching => Box::new(caching),
             AllocatorKind::Bfc => Box::new(WithRecordStream::new(Bfc::new(bfc))),
-            AllocatorKind::Split => Box::new(WithRecordStream::new(Split::new(self.split_options()))),
+            AllocatorKind::Split => {
+                Box::new(WithRecordStream::new(Split::new(self.split_options())))
+            }
             // Every free waits for the whole device, so no stream can still be using a block that is reused.
             AllocatorKind::Direct => Box::new(Direct::default()),
             AllocatorKind::FirstFit => Box::new(WithRecordStream::new(Fit::new(FitRule::First))),
@@ -145,7 +162,8 @@ impl AllocatorSettings {
 
     fn caching(&self) -> Result<Caching, BadSetting> {
         let release = self.torch_release.as_deref().map_or(Ok(TorchRelease::LATEST), str::parse)?;
-        let mut caching = Caching::new(CachingConfig::parse(self.conf.as_deref().unwrap_or(""), release)?);
+        let mut caching =
+            Caching::new(CachingConfig::parse(self.conf.as_deref().unwrap_or(""), release)?);
         if let Some(fraction) = self.memory_fraction {
             caching.set_memory_fraction(fraction)?;
         }
@@ -154,7 +172,8 @@ impl AllocatorSettings {
 
     fn bfc_options(&self) -> Result<BfcOptions, BadSetting> {
         let base = BfcOptions::growing_to(self.memory_limit.unwrap_or(self.device_capacity()));
-        let fragmentation_fraction = self.fragmentation_fraction.unwrap_or(base.fragmentation_fraction);
+        let fragmentation_fraction =
+            self.fragmentation_fraction.unwrap_or(base.fragmentation_fraction);
         if !(0.0..=1.0).contains(&fragmentation_fraction) {
             return Err(BadSetting::new("fragmentation_fraction must be between 0 and 1"));
         }

@@ -1,7 +1,10 @@
 //! TensorFlow's small/large split allocator (`mklcpu`), as of September 2018.
 
 use super::error::Wording;
-use super::{Allocator, BadSetting, Bfc, BfcOptions, Block, BlockInfo, Device, Direct, InvalidFree, OutOfMemory};
+use super::{
+    Allocator, BadSetting, Bfc, BfcOptions, Block, BlockInfo, Device, Direct, InvalidFree,
+    OutOfMemory,
+};
 use super::{Pool, Stats, StreamId, Visitor};
 use crate::units::{GIB, MIB};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -28,14 +31,23 @@ impl SplitOptions {
     }
 
     /// Applies the text of [`Self::LIMIT_VARIABLE`]. A limit above the machine's memory is accepted with a warning.
-    pub fn override_limit(&mut self, text: &str, physical_memory: Option<u64>) -> Result<Option<String>, BadSetting> {
-        let digits = Some(text.trim()).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+    pub fn override_limit(
+        &mut self,
+        text: &str,
+        physical_memory: Option<u64>,
+    ) -> Result<Option<String>, BadSetting> {
+        let digits =
+            Some(text.trim()).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
         let variable = Self::LIMIT_VARIABLE;
         self.limit = digits.and_then(|digits| digits.parse().ok()).ok_or_else(|| {
-            BadSetting::new(format!("Invalid memory limit ({text}) specified for MKL allocator through {variable}"))
+            BadSetting::new(format!(
+                "Invalid memory limit ({text}) specified for MKL allocator through {variable}"
+            ))
         })?;
         let exceeded = physical_memory.filter(|&physical| self.limit > physical);
-        Ok(exceeded.map(|physical| format!("{variable}={} exceeds the machine's {physical} bytes", self.limit)))
+        Ok(exceeded.map(|physical| {
+            format!("{variable}={} exceeds the machine's {physical} bytes", self.limit)
+        }))
     }
 }
 
@@ -64,7 +76,8 @@ impl ReportedStats {
     }
 
     fn clear_keeping_live_bytes(&mut self) {
-        *self = Self { num_allocs: 0, max_bytes_in_use: self.bytes_in_use, max_alloc_size: 0, ..*self };
+        *self =
+            Self { num_allocs: 0, max_bytes_in_use: self.bytes_in_use, max_alloc_size: 0, ..*self };
     }
 }
 
@@ -88,7 +101,10 @@ pub struct Split {
 impl Split {
     /// It takes nothing from the device until the first request.
     pub fn new(options: SplitOptions) -> Self {
-        let pool = BfcOptions { first_region: options.first_region, ..BfcOptions::growing_to(options.limit) };
+        let pool = BfcOptions {
+            first_region: options.first_region,
+            ..BfcOptions::growing_to(options.limit)
+        };
         let bytes_limit = i64::try_from(options.limit).unwrap_or(i64::MAX);
         Self {
             threshold: options.threshold,
@@ -131,7 +147,11 @@ impl Split {
     }
 
     /// The math library's `malloc`. Its 64-byte alignment holds because every address is a multiple of 256.
-    pub fn malloc_hook(&mut self, device: &mut dyn Device, size: u64) -> Result<Option<Block>, OutOfMemory> {
+    pub fn malloc_hook(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+    ) -> Result<Option<Block>, OutOfMemory> {
         self.allocate(device, size, StreamId::DEFAULT)
     }
 
@@ -152,11 +172,19 @@ impl Split {
 
     /// Frees on the small side alone. The original only logs an unknown address given here.
     pub fn free_small(&mut self, device: &mut dyn Device, address: u64) -> Result<(), InvalidFree> {
-        if self.small.owns(address) { self.free(device, address) } else { Err(InvalidFree::at(address)) }
+        if self.small.owns(address) {
+            self.free(device, address)
+        } else {
+            Err(InvalidFree::at(address))
+        }
     }
 
     fn side(&mut self, small: bool) -> (&mut dyn Allocator, &mut ReportedStats) {
-        if small { (&mut self.small, &mut self.small_report) } else { (&mut self.large, &mut self.large_report) }
+        if small {
+            (&mut self.small, &mut self.small_report)
+        } else {
+            (&mut self.large, &mut self.large_report)
+        }
     }
 }
 
@@ -164,12 +192,19 @@ impl Split {
 fn share(visitor: Visitor) -> [Visitor; 2] {
     let visitor = Arc::new(Mutex::new(visitor));
     [visitor.clone(), visitor].map(|visitor| -> Visitor {
-        Box::new(move |address, size| visitor.lock().unwrap_or_else(PoisonError::into_inner)(address, size))
+        Box::new(move |address, size| {
+            visitor.lock().unwrap_or_else(PoisonError::into_inner)(address, size)
+        })
     })
 }
 
 impl Allocator for Split {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, stream: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        stream: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         let (side, report) = self.side(self.is_small(size));
         let outcome = side.allocate(device, size, stream);
         if let Ok(Some(block)) = outcome {

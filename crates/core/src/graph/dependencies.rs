@@ -16,8 +16,10 @@ impl Dependencies {
     /// Gives the task's number. Submit every task before finishing any.
     pub fn submit(&mut self, after: impl IntoIterator<Item = usize>, writes: &[Resource]) -> usize {
         let task = self.unmet.len();
-        let holders = writes.iter().filter_map(|&resource| self.last_holders.insert(resource, task));
-        let earlier: BTreeSet<usize> = after.into_iter().chain(holders).filter(|&other| other != task).collect();
+        let holders =
+            writes.iter().filter_map(|&resource| self.last_holders.insert(resource, task));
+        let earlier: BTreeSet<usize> =
+            after.into_iter().chain(holders).filter(|&other| other != task).collect();
         earlier.iter().for_each(|&other| self.followers[other].push(task));
         self.newly_ready.extend(earlier.is_empty().then_some(task));
         self.unmet.push(earlier.len());

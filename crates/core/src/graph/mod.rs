@@ -73,7 +73,13 @@ pub struct OnnxOperator {
 impl Node {
     /// A node with no attributes, whose rule is `op` itself.
     pub fn new(name: impl Into<String>, op: &str, inputs: Vec<usize>) -> Self {
-        Self { name: name.into(), op: op.to_owned(), rule: op.to_owned(), inputs, ..Self::default() }
+        Self {
+            name: name.into(),
+            op: op.to_owned(),
+            rule: op.to_owned(),
+            inputs,
+            ..Self::default()
+        }
     }
 
     /// Whether it is data or a parameter, rather than an operator.
@@ -102,7 +108,9 @@ impl Node {
 
     /// Whether an attribute is `True`, `true` or `1`.
     pub fn flag(&self, attribute: &str) -> bool {
-        self.attributes.get(attribute).is_some_and(|text| matches!(text.as_str(), "True" | "true" | "1"))
+        self.attributes
+            .get(attribute)
+            .is_some_and(|text| matches!(text.as_str(), "True" | "true" | "1"))
     }
 
     fn check_rank(&self) -> Result<(), GraphError> {
@@ -112,7 +120,8 @@ impl Node {
 
     /// One for each input.
     fn ports(&self) -> impl Iterator<Item = Port> {
-        (0..self.inputs.len()).map(|place| self.ports.get(place).copied().unwrap_or(Port { output: 0, place }))
+        (0..self.inputs.len())
+            .map(|place| self.ports.get(place).copied().unwrap_or(Port { output: 0, place }))
     }
 
     fn predecessors(&self) -> impl Iterator<Item = usize> {
@@ -155,14 +164,16 @@ impl Graph {
         if nodes.len() > MAX_NODES {
             return Err(GraphError::TooLarge);
         }
-        let dangling =
-            |node: &Node| Some((node.name.clone(), node.predecessors().find(|&input| input >= nodes.len())?));
+        let dangling = |node: &Node| {
+            Some((node.name.clone(), node.predecessors().find(|&input| input >= nodes.len())?))
+        };
         if let Some((node, input)) = nodes.iter().find_map(dangling) {
             return Err(GraphError::Dangling { node, input: format!("node {input}") });
         }
         nodes.iter().try_for_each(Node::check_rank)?;
         let places = ordered(&nodes)?;
-        for input in nodes.iter_mut().flat_map(|node| node.inputs.iter_mut().chain(&mut node.after)) {
+        for input in nodes.iter_mut().flat_map(|node| node.inputs.iter_mut().chain(&mut node.after))
+        {
             *input = places[*input];
         }
         let mut placed: Vec<_> = places.into_iter().zip(nodes).collect();
@@ -173,7 +184,10 @@ impl Graph {
     /// Gives the node's id.
     pub fn push(&mut self, node: Node) -> Result<usize, GraphError> {
         if let Some(input) = node.predecessors().find(|&input| input >= self.nodes.len()) {
-            return Err(GraphError::Dangling { node: node.name.clone(), input: format!("node {input}") });
+            return Err(GraphError::Dangling {
+                node: node.name.clone(),
+                input: format!("node {input}"),
+            });
         }
         if self.nodes.len() == MAX_NODES {
             return Err(GraphError::TooLarge);
@@ -196,22 +210,27 @@ impl Graph {
 
     /// Fallback if it reads a sparse variable, and otherwise dense.
     pub fn default_mode(&self, id: usize) -> Mode {
-        let is_sparse = |&input: &usize| self.nodes[input].number("__storage_type__").is_some_and(|kind| kind > 0);
+        let is_sparse = |&input: &usize| {
+            self.nodes[input].number("__storage_type__").is_some_and(|kind| kind > 0)
+        };
         if self.nodes[id].inputs.iter().any(is_sparse) { Mode::Fallback } else { Mode::Dense }
     }
 }
 
 /// Each node's place in a depth-first order. The walk keeps its own stack, since a chain can be long.
 fn ordered(nodes: &[Node]) -> Result<Vec<usize>, GraphError> {
-    let (mut places, mut is_open, mut placed) = (vec![None; nodes.len()], vec![false; nodes.len()], 0);
+    let (mut places, mut is_open, mut placed) =
+        (vec![None; nodes.len()], vec![false; nodes.len()], 0);
     for root in 0..nodes.len() {
-        let mut path = Vec::from_iter(places[root].is_none().then(|| (root, nodes[root].predecessors())));
+        let mut path =
+            Vec::from_iter(places[root].is_none().then(|| (root, nodes[root].predecessors())));
         while let Some((id, rest)) = path.last_mut() {
             is_open[*id] = true;
             match rest.find(|&input| places[input].is_none()) {
                 Some(input) if is_open[input] => {
                     let cycle = path.iter().rev().map(|&(id, _)| id).take_while(|&id| id != input);
-                    let mut names: Vec<&str> = [input].into_iter().chain(cycle).map(|id| &*nodes[id].name).collect();
+                    let mut names: Vec<&str> =
+                        [input].into_iter().chain(cycle).map(|id| &*nodes[id].name).collect();
                     names.splice(names.len().min(8).., (names.len() > 8).then_some("…"));
                     return Err(GraphError::Cycle(format!("{} → {}", names.join(" → "), names[0])));
                 }

@@ -23,7 +23,17 @@ pub enum AttachError {
 }
 
 /// MXNet's dispatch mode: how an operator treats the storage of its inputs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    NoUninit,
+    CheckedBitPattern,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[serde(rename_all = "kebab-case")]
 #[repr(u32)]
 #[non_exhaustive]
@@ -49,7 +59,17 @@ impl Mode {
 }
 
 /// Where and how a node runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    NoUninit,
+    CheckedBitPattern,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[repr(C)]
 pub struct Placement {
     /// Its device.
@@ -101,7 +121,8 @@ pub struct Attachment {
 impl Attachment {
     /// The resources that order it, each once.
     pub fn writes(&self) -> Vec<Resource> {
-        let distinct: std::collections::BTreeSet<_> = self.holdings.iter().map(|holding| holding.resource).collect();
+        let distinct: std::collections::BTreeSet<_> =
+            self.holdings.iter().map(|holding| holding.resource).collect();
         distinct.into_iter().collect()
     }
 }
@@ -121,14 +142,20 @@ impl<'a> Pass<'a> {
     }
 
     /// `None` for a variable.
-    pub fn visit(&mut self, node: &Node, placement: Placement) -> Result<Option<Attachment>, AttachError> {
+    pub fn visit(
+        &mut self,
+        node: &Node,
+        placement: Placement,
+    ) -> Result<Option<Attachment>, AttachError> {
         if node.is_variable() {
             return Ok(None);
         }
-        let requests = self.registry.requests(node, placement)?.into_iter().map(|kind| (kind, false));
+        let requests =
+            self.registry.requests(node, placement)?.into_iter().map(|kind| (kind, false));
         let for_storage = (placement.mode == Mode::Fallback).then_some((ResourceKind::Temp, true));
-        let holdings =
-            requests.chain(for_storage).map(|(kind, is_fallback)| self.serve(placement.context, kind, is_fallback));
+        let holdings = requests
+            .chain(for_storage)
+            .map(|(kind, is_fallback)| self.serve(placement.context, kind, is_fallback));
         Ok(Some(Attachment {
             placement,
             holdings: holdings.collect::<Result<_, _>>()?,
@@ -136,10 +163,19 @@ impl<'a> Pass<'a> {
         }))
     }
 
-    fn serve(&mut self, context: Context, kind: ResourceKind, is_fallback: bool) -> Result<Holding, AttachError> {
+    fn serve(
+        &mut self,
+        context: Context,
+        kind: ResourceKind,
+        is_fallback: bool,
+    ) -> Result<Holding, AttachError> {
         let (resource, source) = match (kind, self.cache.get(&context)) {
-            (ResourceKind::Temp, _) if self.is_private => (self.manager.request_private(context), Source::Private),
-            (ResourceKind::Temp, _) if is_fallback => (self.manager.request(context, kind)?, Source::Fallback),
+            (ResourceKind::Temp, _) if self.is_private => {
+                (self.manager.request_private(context), Source::Private)
+            }
+            (ResourceKind::Temp, _) if is_fallback => {
+                (self.manager.request(context, kind)?, Source::Fallback)
+            }
             (ResourceKind::Temp, Some(&cached)) => (cached, Source::Cache),
             (ResourceKind::Temp, None) => (self.manager.request(context, kind)?, Source::CacheMiss),
             _ => (self.manager.request(context, kind)?, Source::Manager),

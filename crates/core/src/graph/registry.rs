@@ -51,13 +51,20 @@ const ALIASES: [(&str, &str); 6] = [
 
 /// The name that an alias stands for.
 pub(super) fn canonical(op: &str) -> &str {
-    ALIASES.iter().find(|(_, aliases)| aliases.split(' ').any(|alias| alias == op)).map_or(op, |(name, _)| name)
+    ALIASES
+        .iter()
+        .find(|(_, aliases)| aliases.split(' ').any(|alias| alias == op))
+        .map_or(op, |(name, _)| name)
 }
 
 fn later_dropout(node: &Node, placement: Placement) -> Vec<ResourceKind> {
     match node.real("p").unwrap_or(0.5) {
         0.0 => Vec::new(),
-        p if placement.context.is_gpu() && p < 1.0 && !node.flag("cudnn_off") && node.numbers("axes").is_empty() => {
+        p if placement.context.is_gpu()
+            && p < 1.0
+            && !node.flag("cudnn_off")
+            && node.numbers("axes").is_empty() =>
+        {
             vec![DropoutState]
         }
         _ => vec![ParallelRandom],
@@ -84,9 +91,13 @@ impl Registry {
                 registry.always(&format!("_{family}_{distribution}"), vec![ParallelRandom, Temp]);
             }
         }
-        ["_sample_multinomial", "_shuffle"].into_iter().for_each(|op| registry.always(op, vec![Random, Temp]));
+        ["_sample_multinomial", "_shuffle"]
+            .into_iter()
+            .for_each(|op| registry.always(op, vec![Random, Temp]));
         if release == Release::V1_9 {
-            ["_backward_FullyConnected", "_linalg_inverse"].into_iter().for_each(|op| registry.always(op, vec![Temp]));
+            ["_backward_FullyConnected", "_linalg_inverse"]
+                .into_iter()
+                .for_each(|op| registry.always(op, vec![Temp]));
             registry.rules("Dropout").extended = Some(Rc::new(later_dropout));
             registry.rules("RNN").extended = Some(Rc::new(later_rnn));
         }
@@ -109,8 +120,13 @@ impl Registry {
     }
 
     /// An operator that is not known requests nothing.
-    pub(super) fn requests(&self, node: &Node, placement: Placement) -> Result<Vec<ResourceKind>, AttachError> {
-        let Rules { plain, extended } = self.operators.get(canonical(&node.rule)).cloned().unwrap_or_default();
+    pub(super) fn requests(
+        &self,
+        node: &Node,
+        placement: Placement,
+    ) -> Result<Vec<ResourceKind>, AttachError> {
+        let Rules { plain, extended } =
+            self.operators.get(canonical(&node.rule)).cloned().unwrap_or_default();
         match (plain, extended) {
             (None, None) => Ok(Vec::new()),
             (Some(_), Some(_)) if self.release == Release::V1_3 => Err(AttachError::BothRules),

@@ -177,7 +177,11 @@ impl ResourceManager {
     }
 
     /// The cursor moves before it is used, so four copies go out as 1, 2, 3, 0.
-    pub fn request(&mut self, context: Context, kind: ResourceKind) -> Result<Resource, AttachError> {
+    pub fn request(
+        &mut self,
+        context: Context,
+        kind: ResourceKind,
+    ) -> Result<Resource, AttachError> {
         if kind == ResourceKind::DropoutState && !context.is_gpu() {
             return Err(AttachError::DropoutStateOnCpu);
         }
@@ -188,7 +192,10 @@ impl ResourceManager {
 
     /// A temp space that nothing else will be given. MXNet has none; it shows what sharing saves.
     pub(super) fn request_private(&mut self, context: Context) -> Resource {
-        let copy = self.copies.of(ResourceKind::Temp, context.is_gpu()).saturating_add(self.private_copies);
+        let copy = self
+            .copies
+            .of(ResourceKind::Temp, context.is_gpu())
+            .saturating_add(self.private_copies);
         self.private_copies += 1;
         Resource { kind: ResourceKind::Temp, owner: context.owner(), copy }
     }
@@ -214,13 +221,20 @@ impl ResourceManager {
     /// Seeds every context, or one. Seeding one always seeds the CPU too.
     pub fn seed(&mut self, seed: u32, context: Option<Context>) {
         match context {
-            Some(context) => self.own_seeds.extend([(Context::cpu(0), seed), (context.owner(), seed)]),
+            Some(context) => {
+                self.own_seeds.extend([(Context::cpu(0), seed), (context.owner(), seed)])
+            }
             None => (self.global_seed, self.own_seeds) = (seed, BTreeMap::new()),
         }
-        let is_seeded = |owner: Context| context.is_none_or(|context| !owner.is_gpu() || owner == context);
-        self.cursors.retain(|&(owner, kind), _| !(is_seeded(owner) && kind == ResourceKind::ParallelRandom));
+        let is_seeded =
+            |owner: Context| context.is_none_or(|context| !owner.is_gpu() || owner == context);
+        self.cursors.retain(|&(owner, kind), _| {
+            !(is_seeded(owner) && kind == ResourceKind::ParallelRandom)
+        });
         // A dropout state is seeded once, when it is first used.
-        self.draws.retain(|resource, _| !is_seeded(resource.owner) || resource.kind == ResourceKind::DropoutState);
+        self.draws.retain(|resource, _| {
+            !is_seeded(resource.owner) || resource.kind == ResourceKind::DropoutState
+        });
     }
 
     /// The seed that a generator began from.
@@ -229,7 +243,11 @@ impl ResourceManager {
         match (self.own_seeds.get(&resource.owner), resource.kind) {
             (Some(&seed), ResourceKind::Random) => seed,
             (Some(&seed), _) => seed.wrapping_mul(127).wrapping_add(step),
-            (None, _) => self.global_seed.wrapping_mul(127).wrapping_add(resource.owner.id()).wrapping_add(step),
+            (None, _) => self
+                .global_seed
+                .wrapping_mul(127)
+                .wrapping_add(resource.owner.id())
+                .wrapping_add(step),
         }
     }
 

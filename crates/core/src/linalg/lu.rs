@@ -112,13 +112,19 @@ mod tests {
         let mut inverse = [0.0; 4];
         getri(&factors, &pivots, &mut inverse);
         assert_eq!((pivots, info), (vec![2, 2], 0));
-        assert!(inverse.iter().zip([-2.0, 1.0, 1.5, -0.5]).all(|(got, want)| (got - want).abs() < 1e-14));
+        assert!(
+            inverse
+                .iter()
+                .zip([-2.0, 1.0, 1.5, -0.5])
+                .all(|(got, want)| (got - want).abs() < 1e-14)
+        );
     }
 
     #[test]
     fn the_first_row_wins_a_tie_and_complex_size_is_not_the_modulus() {
         assert_eq!(factor(vec![1.0f32, 2.0, -1.0, 3.0]).1, [1, 2]);
-        let complex = [(3.0f32, 0.0), (1.0, 0.0), (2.0, 2.0), (1.0, 0.0)].map(|(re, im)| Complex::new(re, im));
+        let complex = [(3.0f32, 0.0), (1.0, 0.0), (2.0, 2.0), (1.0, 0.0)]
+            .map(|(re, im)| Complex::new(re, im));
         assert_eq!(factor(complex.to_vec()).1, [2, 2]);
     }
 

@@ -152,7 +152,11 @@ impl Matrices {
     pub fn new(shape: Vec<u64>, elements: Elements) -> Result<Self, InverseError> {
         let problem = Problem::new(Job::Inverse, &shape, 0)?;
         let length = with_elements!(&elements, values => values.len()) as u64;
-        assert_eq!(problem.batch.saturating_mul(problem.n).saturating_mul(problem.n), length, "the shape fits");
+        assert_eq!(
+            problem.batch.saturating_mul(problem.n).saturating_mul(problem.n),
+            length,
+            "the shape fits"
+        );
         Ok(Self { shape, elements })
     }
 
@@ -173,7 +177,8 @@ impl Matrices {
 
     /// The work of inverting them.
     pub fn problem(&self) -> Problem {
-        let element_size = 4 << (u8::from(self.is_complex()) + u8::from(self.precision() == Precision::Double));
+        let element_size =
+            4 << (u8::from(self.is_complex()) + u8::from(self.precision() == Precision::Double));
         Problem::new(Job::Inverse, &self.shape, element_size).expect("the shape was checked")
     }
 
@@ -194,12 +199,17 @@ impl Matrices {
 
     /// That of their type.
     pub fn precision(&self) -> Precision {
-        if matches!(self.elements, Elements::F32(_) | Elements::C64(_)) { Precision::Single } else { Precision::Double }
+        if matches!(self.elements, Elements::F32(_) | Elements::C64(_)) {
+            Precision::Single
+        } else {
+            Precision::Double
+        }
     }
 
     /// As NumPy and PyTorch name it.
     pub fn type_name(&self) -> &'static str {
-        let names = if self.is_complex() { ["complex64", "complex128"] } else { ["float32", "float64"] };
+        let names =
+            if self.is_complex() { ["complex64", "complex128"] } else { ["float32", "float64"] };
         names[self.precision() as usize]
     }
 
@@ -211,8 +221,7 @@ impl Matrices {
     /// One matrix of the batch.
     pub fn matrix(&self, index: usize) -> Self {
         let n = self.order();
-        let elements =
-            with_elements!(&self.elements, values => Scalar::wrap(values[index * n * n..][..n * n].to_vec()));
+        let elements = with_elements!(&self.elements, values => Scalar::wrap(values[index * n * n..][..n * n].to_vec()));
         Self { shape: vec![n as u64; 2], elements }
     }
 
@@ -232,7 +241,9 @@ impl Matrices {
     /// Fills with NaN each of these inverses whose verdict says that it cannot be trusted.
     pub fn blank_untrustworthy(&mut self, verdicts: &[Verdict]) {
         let length = self.order().pow(2);
-        for (index, _) in verdicts.iter().enumerate().filter(|(_, verdict)| !verdict.is_trustworthy()) {
+        for (index, _) in
+            verdicts.iter().enumerate().filter(|(_, verdict)| !verdict.is_trustworthy())
+        {
             with_elements!(&mut self.elements, values => {
                 values[index * length..][..length].fill(Scalar::narrowed(Complex64::new(f64::NAN, f64::NAN)));
             });

@@ -105,7 +105,15 @@ pub enum Role {
 impl Role {
     /// In words, such as `input copy`.
     pub fn name(self) -> &'static str {
-        ["input copy", "pivots", "address table", "info", "uploaded table", "workspace", "info copy"][self as usize]
+        [
+            "input copy",
+            "pivots",
+            "address table",
+            "info",
+            "uploaded table",
+            "workspace",
+            "info copy",
+        ][self as usize]
     }
 
     /// Whether it is in pinned host memory, rather than on the device.
@@ -196,9 +204,14 @@ pub struct Problem {
 impl Problem {
     /// For an input of this shape. Fails unless it has at least two dimensions, and the last two are equal.
     pub fn new(job: Job, shape: &[u64], element_size: u64) -> Result<Self, InverseError> {
-        let (leading, &[rows, n]) = shape.split_last_chunk().ok_or(InverseError::Rank(shape.len()))?;
+        let (leading, &[rows, n]) =
+            shape.split_last_chunk().ok_or(InverseError::Rank(shape.len()))?;
         let batch = leading.iter().fold(1, |batch: u64, &size| batch.saturating_mul(size));
-        if rows == n { Ok(Self { job, n, batch, element_size }) } else { Err(InverseError::NotSquare(rows, n)) }
+        if rows == n {
+            Ok(Self { job, n, batch, element_size })
+        } else {
+            Err(InverseError::NotSquare(rows, n))
+        }
     }
 
     /// Whether there are no matrices, or they have no rows.
@@ -235,9 +248,12 @@ impl Problem {
         let mut plan = Plan { actions: Vec::new(), slots: 0, problem: *self };
         plan.allocate(Role::InputCopy);
         plan.actions.push(Action::CopyInput);
-        [Role::Pivots, Role::AddressTable, Role::AddressTable].into_iter().for_each(|role| _ = plan.allocate(role));
+        [Role::Pivots, Role::AddressTable, Role::AddressTable]
+            .into_iter()
+            .for_each(|role| _ = plan.allocate(role));
         plan.actions.push(Action::WriteTables);
-        let infos: Vec<Slot> = self.routines().iter().map(|&(routine, name)| plan.stage(routine, name)).collect();
+        let infos: Vec<Slot> =
+            self.routines().iter().map(|&(routine, name)| plan.stage(routine, name)).collect();
         for from in infos {
             let to = plan.allocate(Role::InfoCopy);
             plan.actions.push(Action::Transfer { from, to });

@@ -49,11 +49,15 @@ impl<B> Index<Slot> for Solver<B> {
 /// The callback's verdict on the named info arrays. A zero pivot anywhere comes before any illegal argument.
 pub fn check_infos(arrays: &[(&'static str, Vec<i32>)]) -> Result<(), InverseError> {
     let entries = || {
-        arrays.iter().flat_map(|(array, infos)| infos.iter().enumerate().map(|(matrix, &info)| (*array, matrix, info)))
+        arrays.iter().flat_map(|(array, infos)| {
+            infos.iter().enumerate().map(|(matrix, &info)| (*array, matrix, info))
+        })
     };
     if let Some((_, matrix, pivot)) = entries().find(|&(.., info)| info > 0) {
         return Err(InverseError::Singular { matrix, pivot });
     }
     let illegal = entries().find(|&(.., info)| info < 0);
-    illegal.map_or(Ok(()), |(array, matrix, info)| Err(InverseError::IllegalArgument { matrix, info, array }))
+    illegal.map_or(Ok(()), |(array, matrix, info)| {
+        Err(InverseError::IllegalArgument { matrix, info, array })
+    })
 }

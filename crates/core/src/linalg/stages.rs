@@ -68,7 +68,15 @@ impl Stages {
     pub fn new(matrix: Matrices) -> Self {
         assert!(matrix.count() == 1 && matrix.order() > 0, "one matrix is factored at a time");
         let origins = (0..matrix.order()).collect();
-        Self { saved: vec![Stage { phase: Phase::Start, column: 0, pivot_row: 0, entries: matrix, origins }] }
+        Self {
+            saved: vec![Stage {
+                phase: Phase::Start,
+                column: 0,
+                pivot_row: 0,
+                entries: matrix,
+                origins,
+            }],
+        }
     }
 
     /// Stage 0 is the matrix as given, and each column adds three.
@@ -81,7 +89,8 @@ impl Stages {
         let Some(index) = stage.min(self.last()).checked_sub(1) else {
             return self.saved[0].clone();
         };
-        let (column, phase) = (index / 3, [Phase::Search, Phase::Swap, Phase::Eliminate][index % 3]);
+        let (column, phase) =
+            (index / 3, [Phase::Search, Phase::Swap, Phase::Eliminate][index % 3]);
         while self.saved.len() <= column / SAVE_EVERY {
             let next = self.reach(self.saved.len() * SAVE_EVERY - 1, Phase::Eliminate);
             self.saved.push(next);
@@ -93,9 +102,9 @@ impl Stages {
         let (Stage { entries: from, origins, .. }, first) =
             (&self.saved[column / SAVE_EVERY], column - column % SAVE_EVERY);
         let mut origins = origins.clone();
-        let (elements, pivot_row) =
-            with_elements!(from.elements(), values => advance(values, &mut origins, first, (column, phase)));
-        let entries = Matrices::new(from.shape().to_vec(), elements).expect("the shape is unchanged");
+        let (elements, pivot_row) = with_elements!(from.elements(), values => advance(values, &mut origins, first, (column, phase)));
+        let entries =
+            Matrices::new(from.shape().to_vec(), elements).expect("the shape is unchanged");
         Stage { phase, column, pivot_row, entries, origins }
     }
 }

@@ -47,8 +47,13 @@ pub struct Verdict {
 
 impl Verdict {
     /// For a matrix or an inverse with a NaN or an infinity.
-    pub const NON_FINITE: Self =
-        Self { status: Status::NonFinite, info: 0, condition: None, residual: None, invertible_as_typed: None };
+    pub const NON_FINITE: Self = Self {
+        status: Status::NonFinite,
+        info: 0,
+        condition: None,
+        residual: None,
+        invertible_as_typed: None,
+    };
 
     /// For a matrix whose pivot of this number, from 1, is exactly zero.
     pub fn singular(pivot: i32) -> Self {
@@ -58,7 +63,8 @@ impl Verdict {
     /// Ok or ill-conditioned, by what `precision` can bear.
     pub fn measured(condition: f64, residual: f64, precision: Precision) -> Self {
         let is_sound = condition <= 1.0 / precision.epsilon() && residual < MAX_RESIDUAL;
-        let [condition, residual] = [condition, residual].map(|figure| figure.is_finite().then_some(figure));
+        let [condition, residual] =
+            [condition, residual].map(|figure| figure.is_finite().then_some(figure));
         let status = if is_sound { Status::Ok } else { Status::IllConditioned };
         Self { status, info: 0, condition, residual, invertible_as_typed: None }
     }
@@ -66,7 +72,10 @@ impl Verdict {
     /// With what exact arithmetic found: the number of the first zero pivot, if there is one.
     #[must_use]
     pub fn decided(self, zero_pivot: Option<i32>) -> Self {
-        Self { invertible_as_typed: Some(zero_pivot.is_none()), ..zero_pivot.map_or(self, Self::singular) }
+        Self {
+            invertible_as_typed: Some(zero_pivot.is_none()),
+            ..zero_pivot.map_or(self, Self::singular)
+        }
     }
 
     /// Whether the computed numbers may be offered as the inverse.

@@ -54,7 +54,15 @@ impl Recording {
     /// Gives `sink` the tables end to end. Only the same build can read them back.
     pub fn encode(&self, sink: &mut dyn FnMut(&[u8])) {
         let tables = &self.tables;
-        put(sink, &[tables.capacity, tables.timed.into(), tables.imported.into(), tables.unlisted_hazards]);
+        put(
+            sink,
+            &[
+                tables.capacity,
+                tables.timed.into(),
+                tables.imported.into(),
+                tables.unlisted_hazards,
+            ],
+        );
         put(sink, &tables.frames);
         put(sink, &tables.stacks);
         put(sink, &tables.steps);
@@ -88,7 +96,9 @@ impl Recording {
     /// Reads `length` encoded bytes. Each call of `fill` must give the next ones.
     pub fn decode(length: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<Self, Damaged> {
         let mut source = Source { left: length, fill };
-        let [capacity, timed, imported, unlisted_hazards] = source.take::<u64>()?[..] else { return Err(Damaged) };
+        let [capacity, timed, imported, unlisted_hazards] = source.take::<u64>()?[..] else {
+            return Err(Damaged);
+        };
         let tables = Tables {
             capacity,
             timed: timed != 0,

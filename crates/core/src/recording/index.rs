@@ -24,7 +24,8 @@ impl Lifetimes {
         for (place, &row) in by_rank.iter().enumerate() {
             rank[row as usize] = place as u32;
         }
-        let latest_in_chunk = deaths.chunks(CHUNK).map(|chunk| chunk.iter().copied().fold(0, u32::max)).collect();
+        let latest_in_chunk =
+            deaths.chunks(CHUNK).map(|chunk| chunk.iter().copied().fold(0, u32::max)).collect();
         Self { deaths, latest_in_chunk, rank, by_rank }
     }
 
@@ -32,7 +33,9 @@ impl Lifetimes {
     pub fn alive_at(&self, step: u32, born: usize) -> Vec<u32> {
         let mut ranks = vec![0u64; self.rank.len().div_ceil(64)];
         for chunk in (0..born.div_ceil(CHUNK)).filter(|&chunk| self.latest_in_chunk[chunk] > step) {
-            for row in (chunk * CHUNK..born.min((chunk + 1) * CHUNK)).filter(|&row| self.deaths[row] > step) {
+            for row in (chunk * CHUNK..born.min((chunk + 1) * CHUNK))
+                .filter(|&row| self.deaths[row] > step)
+            {
                 ranks[self.rank[row] as usize / 64] |= 1 << (self.rank[row] % 64);
             }
         }
@@ -59,17 +62,25 @@ pub(super) struct Index {
 
 impl Index {
     pub fn new(tables: &Tables) -> Self {
-        let mut lanes =
-            BTreeMap::from_iter((0..=tables.threads.len() as u16).map(|thread| (Lane::of_thread(thread), Vec::new())));
+        let mut lanes = BTreeMap::from_iter(
+            (0..=tables.threads.len() as u16).map(|thread| (Lane::of_thread(thread), Vec::new())),
+        );
         for (id, op) in (0..).zip(&tables.ops) {
             lanes.entry(op.lane).or_default().push(id);
         }
         let mut uses_by_allocation = tables.uses.clone();
         uses_by_allocation.sort_by_key(|access| access.allocation);
-        let steps_of =
-            |kind| (0..).zip(&tables.steps).filter(|(_, step)| step.kind == kind).map(|(id, _)| id).collect();
+        let steps_of = |kind| {
+            (0..)
+                .zip(&tables.steps)
+                .filter(|(_, step)| step.kind == kind)
+                .map(|(id, _)| id)
+                .collect()
+        };
         Self {
-            allocations: Lifetimes::new(tables.allocations.iter().map(|row| (row.address, row.reclaimed))),
+            allocations: Lifetimes::new(
+                tables.allocations.iter().map(|row| (row.address, row.reclaimed)),
+            ),
             spans: Lifetimes::new(tables.spans.iter().map(|row| (row.address, row.died))),
             lanes,
             uses_by_allocation,

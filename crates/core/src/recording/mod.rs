@@ -15,8 +15,8 @@ pub use order::Link;
 pub use origin::Origin;
 pub use recorder::{Launch, Recorder};
 pub use rows::{
-    Allocation, Deferral, DeferralKind, Edge, Failure, Hazard, HazardKind, Lane, ManagerState, NEVER, Op, OpKind,
-    Segment, Solve, Span, Step, StepKind, Temporary, TextId, Use,
+    Allocation, Deferral, DeferralKind, Edge, Failure, Hazard, HazardKind, Lane, ManagerState,
+    NEVER, Op, OpKind, Segment, Solve, Span, Step, StepKind, Temporary, TextId, Use,
 };
 
 pub use stacks::{Frame, Stack};
@@ -158,7 +158,8 @@ impl Recording {
         }
         match (
             lane.stream(),
-            lane.thread().and_then(|thread| self.tables.threads.get(usize::from(thread).checked_sub(1)?)),
+            lane.thread()
+                .and_then(|thread| self.tables.threads.get(usize::from(thread).checked_sub(1)?)),
         ) {
             (Some(stream), _) => format!("stream {}", stream.0),
             (_, Some(&name)) => self.text(name).to_owned(),
@@ -183,17 +184,26 @@ impl Recording {
 
     /// The lines of a hazard's accesses, and of any allocation or free that it turns on, in order.
     pub fn hazard_lines(&self, hazard: &Hazard) -> Vec<u32> {
-        let (old, new) = (self.allocation(hazard.first.allocation), self.allocation(hazard.second.allocation));
+        let (old, new) =
+            (self.allocation(hazard.first.allocation), self.allocation(hazard.second.allocation));
         let steps = match hazard.kind {
             HazardKind::ReuseRace => [old.freed, new.born],
             HazardKind::DoubleFree => [old.let_go, hazard.step],
             HazardKind::UninitializedRead => [new.born, NEVER],
             _ => [NEVER; 2],
         };
-        let accesses =
-            [hazard.first.op, hazard.second.op].into_iter().filter(|&op| op != NEVER).map(|op| self.op(op).line);
-        let lines = accesses.chain(steps.into_iter().filter(|&step| step != NEVER).map(|step| self.step(step).line));
-        lines.filter(|&line| line > 0).collect::<std::collections::BTreeSet<u32>>().into_iter().collect()
+        let accesses = [hazard.first.op, hazard.second.op]
+            .into_iter()
+            .filter(|&op| op != NEVER)
+            .map(|op| self.op(op).line);
+        let lines = accesses.chain(
+            steps.into_iter().filter(|&step| step != NEVER).map(|step| self.step(step).line),
+        );
+        lines
+            .filter(|&line| line > 0)
+            .collect::<std::collections::BTreeSet<u32>>()
+            .into_iter()
+            .collect()
     }
 
     /// Every record that the event manager queued, in order.
@@ -223,7 +233,9 @@ impl Recording {
 
     /// The error that ended the run, if one did.
     pub fn ending(&self) -> Option<&str> {
-        Some(self.step(self.last_step()).subject).filter(|&text| text != NEVER).map(|text| self.text(TextId(text)))
+        Some(self.step(self.last_step()).subject)
+            .filter(|&text| text != NEVER)
+            .map(|text| self.text(TextId(text)))
     }
 
     /// Whether the run waits for the next move of its schedule.
@@ -238,7 +250,8 @@ impl Recording {
 
     /// What the program had printed by the end of `step`.
     pub fn output_at(&self, step: u32) -> &str {
-        let prints = &self.index.prints[..self.index.prints.partition_point(|&print| print <= step)];
+        let prints =
+            &self.index.prints[..self.index.prints.partition_point(|&print| print <= step)];
         &self.tables.output[..prints.last().map_or(0, |&print| self.step(print).detail as usize)]
     }
 
@@ -265,7 +278,8 @@ impl Recording {
     /// What one op reads and writes.
     pub fn uses_by(&self, op: u32) -> &[Use] {
         let uses = &self.tables.uses;
-        &uses[uses.partition_point(|access| access.op < op)..uses.partition_point(|access| access.op <= op)]
+        &uses[uses.partition_point(|access| access.op < op)
+            ..uses.partition_point(|access| access.op <= op)]
     }
 
     /// The uses of one allocation, in launch order.

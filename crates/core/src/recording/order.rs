@@ -21,23 +21,34 @@ impl Recording {
     pub fn order(&self, first: u32, second: u32) -> Option<Vec<Link>> {
         (first < second).then_some(())?;
         // An op only ever depends on earlier rows. So one pass finds where each lane comes to follow `first`.
-        let mut reached: BTreeMap<Lane, (u32, Option<Link>)> = BTreeMap::from([(self.op(first).lane, (first, None))]);
+        let mut reached: BTreeMap<Lane, (u32, Option<Link>)> =
+            BTreeMap::from([(self.op(first).lane, (first, None))]);
         let mut edges = &self.edges()[self.edges().partition_point(|edge| edge.to <= first)..];
         for id in first + 1..=second {
-            let (op, own) = (self.op(id), edges.split_off(..edges.iter().take_while(|edge| edge.to == id).count())?);
+            let (op, own) = (
+                self.op(id),
+                edges.split_off(..edges.iter().take_while(|edge| edge.to == id).count())?,
+            );
             if !reached.contains_key(&op.lane) {
-                let follows = |from: u32| reached.get(&self.op(from).lane).is_some_and(|&(since, _)| since <= from);
+                let follows = |from: u32| {
+                    reached.get(&self.op(from).lane).is_some_and(|&(since, _)| since <= from)
+                };
                 let waited = own.iter().find(|edge| follows(edge.from)).map(|edge| Link {
                     from: edge.from,
                     to: id,
                     is_launch: false,
                 });
-                let launched = reached.get(&op.launcher).map(|&(from, _)| Link { from, to: id, is_launch: true });
+                let launched = reached.get(&op.launcher).map(|&(from, _)| Link {
+                    from,
+                    to: id,
+                    is_launch: true,
+                });
                 reached.extend(waited.or(launched).map(|link| (op.lane, (id, Some(link)))));
             }
         }
         let entry = |op: u32| reached.get(&self.op(op).lane).map(|&(_, link)| link);
-        let mut links: Vec<Link> = std::iter::successors(entry(second)?, |link| entry(link.from)?).collect();
+        let mut links: Vec<Link> =
+            std::iter::successors(entry(second)?, |link| entry(link.from)?).collect();
         links.reverse();
         Some(links)
     }

@@ -23,10 +23,13 @@ pub enum Origin {
 }
 
 /// What shells and notebooks call the code that is typed into them.
-const TYPED_CODE: [&str; 5] = ["<stdin", "<ipython-input", "<python-input", "<console", "<command-"];
-const GENERATED_FOLDERS: [&str; 3] = ["torchinductor", "torch_compile_cache", "unsloth_compiled_cache"];
+const TYPED_CODE: [&str; 5] =
+    ["<stdin", "<ipython-input", "<python-input", "<console", "<command-"];
+const GENERATED_FOLDERS: [&str; 3] =
+    ["torchinductor", "torch_compile_cache", "unsloth_compiled_cache"];
 /// Windows keeps the standard library in `Lib`, straight under a folder whose name begins so.
-const INSTALLATIONS: [&str; 6] = ["python", "cpython", "anaconda", "miniconda", "miniforge", "mambaforge"];
+const INSTALLATIONS: [&str; 6] =
+    ["python", "cpython", "anaconda", "miniconda", "miniforge", "mambaforge"];
 const ALLOCATOR: [&str; 5] =
     ["torch::unwind", "CapturedTraceback", "gather_with_cpp", "CachingAllocator", "at::detail::"];
 
@@ -36,7 +39,11 @@ fn starts_with_any(text: &str, starts: &[&str]) -> bool {
 
 fn is_standard_library(path: &[&str]) -> bool {
     (0..path.len()).any(|end| match path[..end] {
-        [.., "lib" | "lib64", version] if starts_with_any(version, &["python2.", "python3.", "pypy3"]) => true,
+        [.., "lib" | "lib64", version]
+            if starts_with_any(version, &["python2.", "python3.", "pypy3"]) =>
+        {
+            true
+        }
         [.., "envs", _, "lib"] => true,
         [.., home, "lib"] => starts_with_any(home, &INSTALLATIONS),
         _ => false,
@@ -107,7 +114,13 @@ impl Origin {
 #[test]
 fn python_is_told_apart_by_its_path() {
     let hashed = format!("/scratch/cache/zm/czm{}.py", "x".repeat(49));
-    let users = ["train.py", "/home/me/lib/python/net.py", r"D:\work\lib\net.py", "/tmp/ipykernel_7/12.py", "<stdin>"];
+    let users = [
+        "train.py",
+        "/home/me/lib/python/net.py",
+        r"D:\work\lib\net.py",
+        "/tmp/ipykernel_7/12.py",
+        "<stdin>",
+    ];
     let plumbing = [
         "/usr/lib/python3.12/copy.py",
         "/opt/conda/envs/a/lib/python3.10/concurrent/futures/thread.py",
@@ -118,8 +131,13 @@ fn python_is_told_apart_by_its_path() {
         "<eval_with_key>.12",
         "<frozen runpy>",
     ];
-    let packages = ["/v/lib/python3.12/site-packages/torch/nn/parameter.py", r"C:\v\Lib\site-packages\einops\a.py"];
-    for (files, origin) in [(&users[..], Origin::User), (&plumbing, Origin::Plumbing), (&packages, Origin::Package)] {
+    let packages = [
+        "/v/lib/python3.12/site-packages/torch/nn/parameter.py",
+        r"C:\v\Lib\site-packages\einops\a.py",
+    ];
+    for (files, origin) in
+        [(&users[..], Origin::User), (&plumbing, Origin::Plumbing), (&packages, Origin::Package)]
+    {
         files.iter().for_each(|file| assert_eq!(Origin::of(file, "f"), origin, "{file}"));
     }
 }

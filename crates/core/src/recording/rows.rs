@@ -328,7 +328,14 @@ pub enum HazardKind {
 impl HazardKind {
     /// As reports write it, such as `reuse-race`.
     pub fn name(self) -> &'static str {
-        ["reuse-race", "stream-race", "host-race", "uninitialized-read", "double-free", "handle-race"][self as usize]
+        [
+            "reuse-race",
+            "stream-race",
+            "host-race",
+            "uninitialized-read",
+            "double-free",
+            "handle-race",
+        ][self as usize]
     }
 
     /// Whether it is two accesses that nothing orders.
@@ -454,7 +461,8 @@ impl Solve {
     /// Its size, from which its path and its plan follow.
     pub fn problem(&self) -> crate::linalg::Problem {
         let shape = [self.batch, self.n, self.n];
-        crate::linalg::Problem::new(self.job, &shape, self.element_size).expect("the shape is square")
+        crate::linalg::Problem::new(self.job, &shape, self.element_size)
+            .expect("the shape is square")
     }
 }
 

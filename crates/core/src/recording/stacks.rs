@@ -83,9 +83,15 @@ impl Recording {
 #[test]
 fn a_backward_node_goes_by_its_name() {
     for (function, name) in [
-        ("torch::autograd::generated::MulBackward0::apply(std::vector<at::Tensor>&&)", "MulBackward0"),
+        (
+            "torch::autograd::generated::MulBackward0::apply(std::vector<at::Tensor>&&)",
+            "MulBackward0",
+        ),
         ("torch::autograd::AccumulateGrad::apply(std::vector<at::Tensor>&&)", "AccumulateGrad"),
-        ("torch::autograd::CppNode<vision::(anonymous namespace)::RoiAlign>::apply(int)", "RoiAlign"),
+        (
+            "torch::autograd::CppNode<vision::(anonymous namespace)::RoiAlign>::apply(int)",
+            "RoiAlign",
+        ),
         ("torch::autograd::Engine::evaluate_function(int)", "the backward pass"),
         ("at::(anonymous namespace)::wrapper_CUDA_bmm(at::Tensor const&)", "at::wrapper_CUDA_bmm"),
     ] {

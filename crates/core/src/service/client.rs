@@ -3,7 +3,10 @@
 use super::cluster::Dispatcher;
 use super::faults::Health;
 use super::protocols::{Connection, Connector};
-use super::{Cluster, Code, Fault, Happening, IteratorContext, Kind, Payload, ReadOptions, Status, Transports};
+use super::{
+    Cluster, Code, Fault, Happening, IteratorContext, Kind, Payload, ReadOptions, Status,
+    Transports,
+};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// No one delay is longer than about 18 hours. The clock itself stops after 584 years.
@@ -90,7 +93,8 @@ impl Service {
         context: IteratorContext,
     ) -> Result<Self, Status> {
         let options = ReadOptions { target: options.validate(&cluster)?, ..options };
-        let (dispatcher, agenda, scheduled, log, began, tasks, idle, buffer, error) = Default::default();
+        let (dispatcher, agenda, scheduled, log, began, tasks, idle, buffer, error) =
+            Default::default();
         Ok(Self {
             health: cluster.workers.iter().map(|_| Health::default()).collect(),
             connector: Connector { transports, context, options },
@@ -151,7 +155,9 @@ impl Service {
                 Due::Retry(worker) => _ = self.idle.insert(shuffled(worker)),
                 Due::Heartbeat => self.heartbeat(),
                 Due::Fault(worker, fault) => self.suffer(worker, fault),
-                Due::Back(worker) if self.health[worker].down_until == at => self.note(Kind::Back, worker, 0, ""),
+                Due::Back(worker) if self.health[worker].down_until == at => {
+                    self.note(Kind::Back, worker, 0, "")
+                }
                 Due::Back(_) => {}
             }
             self.fill();
@@ -171,7 +177,11 @@ impl Service {
         }
         self.error.clone().map_or(Ok(()), Err)?;
         let Some(element) = self.buffer.pop_front() else {
-            return Ok(if self.has_ended { Next::End } else { self.obstacle().map_or(Next::Pending, Next::Never) });
+            return Ok(if self.has_ended {
+                Next::End
+            } else {
+                self.obstacle().map_or(Next::Pending, Next::Never)
+            });
         };
         self.note(Kind::Delivered, element.worker, element.value, "");
         self.fill();
@@ -214,13 +224,14 @@ impl Service {
     /// Why nothing more can ever arrive, if that is so. It waits for a retry, so that the client is seen to try.
     fn obstacle(&self) -> Option<String> {
         (self.in_flight == 0 && !self.is_heartbeat_due).then_some(())?;
-        let unfinished = self
-            .tasks
-            .iter()
-            .enumerate()
-            .filter_map(|(id, task)| Some((id, task.as_ref().filter(|task| !task.is_finished)?)));
+        let unfinished =
+            self.tasks.iter().enumerate().filter_map(|(id, task)| {
+                Some((id, task.as_ref().filter(|task| !task.is_finished)?))
+            });
         let dead: Option<Vec<usize>> = unfinished
-            .map(|(id, task)| (self.health[id].down_until == u64::MAX && task.retries > 1).then_some(id))
+            .map(|(id, task)| {
+                (self.health[id].down_until == u64::MAX && task.retries > 1).then_some(id)
+            })
             .collect();
         Some(match dead?.first() {
             Some(id) => format!(
@@ -241,7 +252,10 @@ impl Service {
 
     /// In [0, 1).
     fn uniform(&mut self) -> f64 {
-        self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.random = self
+            .random
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.random >> 40) as f64 / f64::from(1 << 24)
     }
 
@@ -300,7 +314,9 @@ impl Service {
     /// Starts as many reads as there is room for, taking the idle tasks in turn.
     fn fill(&mut self) {
         while !self.is_over() && self.buffer.len() + self.in_flight < self.limit() {
-            let later = self.idle.range((std::ops::Bound::Excluded(self.cursor), std::ops::Bound::Unbounded));
+            let later = self
+                .idle
+                .range((std::ops::Bound::Excluded(self.cursor), std::ops::Bound::Unbounded));
             let Some(&next) = later.chain(&self.idle).next() else { return };
             self.idle.remove(&next);
             self.cursor = next;
@@ -312,10 +328,19 @@ impl Service {
         let variation = 1.0 + self.cluster.jitter * (2.0 * self.uniform() - 1.0);
         let (produce, bytes) = match self.health[worker].down_until > self.now {
             true => (0, 0),
-            false => ((self.cluster.workers[worker].produce as f64 * variation) as u64, self.cluster.element_bytes),
+            false => (
+                (self.cluster.workers[worker].produce as f64 * variation) as u64,
+                self.cluster.element_bytes,
+            ),
         };
         // A read that took no time would let an endless dataset fill the buffer in one instant.
-        let lasts = self.task(worker).connection.client.transfer_time(bytes).saturating_add(produce).clamp(1, LONGEST);
+        let lasts = self
+            .task(worker)
+            .connection
+            .client
+            .transfer_time(bytes)
+            .saturating_add(produce)
+            .clamp(1, LONGEST);
         let at = self.now.saturating_add(lasts);
         self.schedule(at, Due::Answer(worker));
         self.task(worker).in_flight = Some((at, self.scheduled));
@@ -343,13 +368,19 @@ impl Service {
             return Err(Code::Unavailable.with("the worker is down"));
         }
         health.reads += 1;
-        if let Some((_, code)) = health.failing.extract_if(.., |(read, _)| *read < health.reads).next() {
+        if let Some((_, code)) =
+            health.failing.extract_if(.., |(read, _)| *read < health.reads).next()
+        {
             return Err(code.with("an injected fault"));
         }
-        let Some(value) = self.dispatcher.produce(&self.cluster, worker, &mut health.progress) else { return Ok(None) };
+        let Some(value) = self.dispatcher.produce(&self.cluster, worker, &mut health.progress)
+        else {
+            return Ok(None);
+        };
         let bytes = self.cluster.element_bytes;
         let payload = self.task(worker).connection.client.receive(value, bytes);
-        let payload = payload.inspect_err(|_| self.health[worker].progress.rest_of_part.start = value)?;
+        let payload =
+            payload.inspect_err(|_| self.health[worker].progress.rest_of_part.start = value)?;
         Ok(Some(Element { value, worker, payload }))
     }
 
@@ -372,7 +403,8 @@ impl Service {
                 }
             }
             Err(error) if error.code.is_retried() => {
-                let growth = (0..retries.min(64)).fold(1.0, |growth: f64, _| growth * 1.3).min(9_999.6);
+                let growth =
+                    (0..retries.min(64)).fold(1.0, |growth: f64, _| growth * 1.3).min(9_999.6);
                 let pause = (1e6 * (0.4 + (0.6 + 0.4 * self.uniform()) * growth)) as u64;
                 self.task(worker).retries = retries.saturating_add(1);
                 self.note(Kind::Retrying, worker, pause, &error.to_string());
@@ -381,7 +413,9 @@ impl Service {
             Err(error) if can_fall_back => self.fall_back(worker, &error),
             Err(error) => self.fail(
                 worker,
-                error.code.with(format!("Failed to get element from worker {worker}: {}", error.message)),
+                error
+                    .code
+                    .with(format!("Failed to get element from worker {worker}: {}", error.message)),
             ),
         }
     }
@@ -391,7 +425,12 @@ impl Service {
         match self.connector.open("grpc", worker, &self.cluster.workers[worker]) {
             Ok(connection) => {
                 let old = std::mem::replace(&mut self.task(worker).connection, connection).protocol;
-                self.note(Kind::FellBack, worker, 0, &format!("a read over {old} failed with {:?}", error.code));
+                self.note(
+                    Kind::FellBack,
+                    worker,
+                    0,
+                    &format!("a read over {old} failed with {:?}", error.code),
+                );
                 self.note(Kind::Connected, worker, 0, "grpc");
                 self.begin_read(worker);
             }

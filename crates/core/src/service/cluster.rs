@@ -23,7 +23,8 @@ pub enum Policy {
 
 impl Policy {
     /// Every policy.
-    pub const ALL: &[Self] = &[Self::Off, Self::Dynamic, Self::Data, Self::File, Self::FileOrData, Self::Hint];
+    pub const ALL: &[Self] =
+        &[Self::Off, Self::Dynamic, Self::Data, Self::File, Self::FileOrData, Self::Hint];
 
     /// TensorFlow's, such as `FILE_OR_DATA`.
     pub fn name(self) -> &'static str {
@@ -69,7 +70,12 @@ pub struct Worker {
 
 impl Default for Worker {
     fn default() -> Self {
-        Self { servers: vec![Server::new("grpc")], produce: 1_000_000, is_local: false, is_colocated: false }
+        Self {
+            servers: vec![Server::new("grpc")],
+            produce: 1_000_000,
+            is_local: false,
+            is_colocated: false,
+        }
     }
 }
 
@@ -97,7 +103,15 @@ impl Cluster {
     /// With default workers, elements of 1 MiB, splits of 4, no files and no jitter.
     pub fn new(workers: usize, elements: u64, policy: Policy) -> Self {
         let workers = vec![Worker::default(); workers];
-        Self { workers, elements: Some(elements), element_bytes: 1 << 20, policy, files: 0, split_size: 4, jitter: 0.0 }
+        Self {
+            workers,
+            elements: Some(elements),
+            element_bytes: 1 << 20,
+            policy,
+            files: 0,
+            split_size: 4,
+            jitter: 0.0,
+        }
     }
 
     fn end(&self) -> u64 {
@@ -111,16 +125,19 @@ impl Cluster {
     pub(super) fn validate(&self) -> Result<(), Status> {
         if self.policy == Policy::File && !self.has_enough_files() {
             let (files, workers) = (self.files, self.workers.len());
-            return Err(Code::InvalidArgument
-                .with(format!("The FILE policy cannot share {files} files between {workers} workers.")));
+            return Err(Code::InvalidArgument.with(format!(
+                "The FILE policy cannot share {files} files between {workers} workers."
+            )));
         }
         Ok(())
     }
 
     /// The elements of a worker's `part`th file, or `None` if it has no more.
     fn file(&self, worker: usize, part: u64) -> Option<Range<u64>> {
-        let file = Some(worker as u64 + part * self.workers.len() as u64).filter(|&file| file < self.files)?;
-        let start = |file: u64| (u128::from(self.end()) * u128::from(file) / u128::from(self.files)) as u64;
+        let file = Some(worker as u64 + part * self.workers.len() as u64)
+            .filter(|&file| file < self.files)?;
+        let start =
+            |file: u64| (u128::from(self.end()) * u128::from(file) / u128::from(self.files)) as u64;
         Some(start(file)..start(file + 1))
     }
 }
@@ -139,7 +156,12 @@ pub(super) struct Dispatcher {
 
 impl Dispatcher {
     /// The next element of a worker's task, or `None` at its end.
-    pub fn produce(&mut self, cluster: &Cluster, worker: usize, progress: &mut Progress) -> Option<u64> {
+    pub fn produce(
+        &mut self,
+        cluster: &Cluster,
+        worker: usize,
+        progress: &mut Progress,
+    ) -> Option<u64> {
         loop {
             if let Some(element) = progress.rest_of_part.next() {
                 return Some(element);
@@ -152,7 +174,9 @@ impl Dispatcher {
                     self.next_split = start.saturating_add(cluster.split_size.max(1)).min(end);
                     (start < end).then_some(start..self.next_split)
                 }
-                Policy::File | Policy::FileOrData if cluster.has_enough_files() => cluster.file(worker, part),
+                Policy::File | Policy::FileOrData if cluster.has_enough_files() => {
+                    cluster.file(worker, part)
+                }
                 _ => Some(worker as u64 + part * cluster.workers.len() as u64)
                     .filter(|&at| at < end)
                     .map(|at| at..at + 1),

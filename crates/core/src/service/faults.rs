@@ -54,8 +54,10 @@ impl Service {
     /// Adds a worker now. The client hears of its task at the next heartbeat.
     pub fn add_worker(&mut self, worker: Worker) -> Result<(), Status> {
         if self.cluster.policy.is_static() {
-            return Err(Code::FailedPrecondition
-                .with(format!("the {} policy needs a fixed list of workers", self.cluster.policy.name())));
+            return Err(Code::FailedPrecondition.with(format!(
+                "the {} policy needs a fixed list of workers",
+                self.cluster.policy.name()
+            )));
         }
         self.cluster.workers.push(worker);
         self.health.push(Health::default());
@@ -71,7 +73,9 @@ impl Service {
                 worker.produce = (worker.produce as f64 * factor) as u64;
                 return self.note(Kind::Slowed, id, 0, &format!("{factor}×"));
             }
-            Fault::FailRead { code, after } => return health.failing.push((health.reads.saturating_add(after), code)),
+            Fault::FailRead { code, after } => {
+                return health.failing.push((health.reads.saturating_add(after), code));
+            }
             Fault::Incompatible => {
                 let others = worker.servers.iter_mut().filter(|server| server.protocol != "grpc");
                 return others.for_each(|server| server.compatibility = "incompatible".to_owned());
@@ -81,7 +85,9 @@ impl Service {
             Fault::Die => None,
         };
         let lost = std::mem::take(&mut health.progress).rest_of_part;
-        let back = downtime.map(|downtime| self.now.saturating_add(downtime).min(u64::MAX - 1).max(health.down_until));
+        let back = downtime.map(|downtime| {
+            self.now.saturating_add(downtime).min(u64::MAX - 1).max(health.down_until)
+        });
         health.down_until = back.unwrap_or(u64::MAX);
         self.note(if back.is_some() { Kind::Restarted } else { Kind::Died }, id, 0, "");
         // Only the dispatcher's splits are handed out once and for all.

@@ -29,5 +29,6 @@ pub use happening::{Happening, Kind};
 pub use options::{ReadOptions, Target};
 pub use status::{Code, Status};
 pub use transport::{
-    Accelerator, DeviceAllocator, Factory, IteratorContext, Link, Payload, TransferClient, TransferConfig, Transports,
+    Accelerator, DeviceAllocator, Factory, IteratorContext, Link, Payload, TransferClient,
+    TransferConfig, Transports,
 };

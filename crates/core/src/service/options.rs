@@ -76,13 +76,17 @@ impl Default for ReadOptions {
 impl ReadOptions {
     /// Gives the target that is in force.
     pub(super) fn validate(&self, cluster: &Cluster) -> Result<Target, Status> {
-        let is_colocated = !cluster.workers.is_empty() && cluster.workers.iter().all(|worker| worker.is_colocated);
-        let is_local =
-            self.target == Target::Local || (self.target == Target::Auto && cluster.policy.is_static() && is_colocated);
+        let is_colocated =
+            !cluster.workers.is_empty() && cluster.workers.iter().all(|worker| worker.is_colocated);
+        let is_local = self.target == Target::Local
+            || (self.target == Target::Auto && cluster.policy.is_static() && is_colocated);
         let lacks_worker = is_local && !cluster.workers.iter().any(|worker| worker.is_local);
-        let is_cache_misused =
-            self.job_name.is_empty() || cluster.elements.is_some() || self.repetition > 1 || self.is_coordinated;
-        let complaint = if self.max_outstanding_requests != -1 && self.max_outstanding_requests <= 0 {
+        let is_cache_misused = self.job_name.is_empty()
+            || cluster.elements.is_some()
+            || self.repetition > 1
+            || self.is_coordinated;
+        let complaint = if self.max_outstanding_requests != -1 && self.max_outstanding_requests <= 0
+        {
             "max_outstanding_requests must be positive or -1".to_owned()
         } else if lacks_worker && cluster.policy.is_static() {
             format!(

@@ -92,9 +92,14 @@ impl Link {
     /// For [`Transports::register`].
     pub fn factory(self) -> Factory {
         Rc::new(move |TransferConfig { context, .. }| {
-            let device = context.accelerator.clone().zip(context.allocator.clone()).filter(|_| self.is_direct);
+            let device = context
+                .accelerator
+                .clone()
+                .zip(context.allocator.clone())
+                .filter(|_| self.is_direct);
             if self.is_direct && device.is_none() {
-                return Err(Code::FailedPrecondition.with("it needs an accelerator, and the op is on a CPU"));
+                return Err(Code::FailedPrecondition
+                    .with("it needs an accelerator, and the op is on a CPU"));
             }
             Ok(Box::new(LinkClient { link: self, device }))
         })
@@ -107,7 +112,11 @@ impl TransferClient for LinkClient {
     }
 
     fn check_compatibility(&self, server: &str) -> Result<(), Status> {
-        if server.is_empty() { Ok(()) } else { Err(Code::FailedPrecondition.with(format!("its server is {server}"))) }
+        if server.is_empty() {
+            Ok(())
+        } else {
+            Err(Code::FailedPrecondition.with(format!("its server is {server}")))
+        }
     }
 
     fn receive(&mut self, element: u64, bytes: u64) -> Result<Option<Payload>, Status> {
@@ -138,7 +147,11 @@ impl Transports {
         is_free
     }
 
-    pub(super) fn build(&self, name: &str, config: &TransferConfig) -> Result<Box<dyn TransferClient>, Status> {
+    pub(super) fn build(
+        &self,
+        name: &str,
+        config: &TransferConfig,
+    ) -> Result<Box<dyn TransferClient>, Status> {
         let factory = self.0.get(name).ok_or_else(|| {
             let known = self.0.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             Code::NotFound.with(format!(

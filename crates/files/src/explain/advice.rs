@@ -103,7 +103,9 @@ impl Framework {
             Self::PyTorch(Build::Xpu) => {
                 "See in xpu-smi what holds it: another process, or another library in this one."
             }
-            _ => "See in nvidia-smi what holds it: another process, or another library in this one.",
+            _ => {
+                "See in nvidia-smi what holds it: another process, or another library in this one."
+            }
         }
     }
 

@@ -27,7 +27,13 @@ impl Question {
 
 impl Default for Question {
     fn default() -> Self {
-        Self { settings: AllocatorSettings::default(), on: None, what_if: Vec::new(), searches: false, top: Self::TOP }
+        Self {
+            settings: AllocatorSettings::default(),
+            on: None,
+            what_if: Vec::new(),
+            searches: false,
+            top: Self::TOP,
+        }
     }
 }
 

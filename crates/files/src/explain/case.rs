@@ -5,7 +5,9 @@ use super::course::{self, Ending};
 use super::requests::Requests;
 use super::verdict::{Figures, context_in};
 use crate::snapshot::{Moment, Snapshot};
-use millpond_core::alloc::{AllocatorSettings, BadSetting, CachingConfig, Conf, MAX_CAPACITY, TorchRelease};
+use millpond_core::alloc::{
+    AllocatorSettings, BadSetting, CachingConfig, Conf, MAX_CAPACITY, TorchRelease,
+};
 use millpond_core::units::GIB;
 
 /// A device to replay on.
@@ -38,10 +40,13 @@ fn followed(recorded: &Conf) -> (Conf, Vec<BadSetting>) {
         return (recorded.clone(), Vec::new());
     }
     let mut refusals = Vec::new();
-    let conf = recorded.pairs().filter(|pair| !pair.is_empty()).fold(Conf::default(), |conf, pair| {
-        let longer = conf.with(pair);
-        parse(&longer.to_string()).map_err(|refusal| refusals.push(refusal)).map_or(conf, |_| longer)
-    });
+    let conf =
+        recorded.pairs().filter(|pair| !pair.is_empty()).fold(Conf::default(), |conf, pair| {
+            let longer = conf.with(pair);
+            parse(&longer.to_string())
+                .map_err(|refusal| refusals.push(refusal))
+                .map_or(conf, |_| longer)
+        });
     (conf, refusals)
 }
 
@@ -69,19 +74,21 @@ impl<'a> Case<'a> {
         };
         let config = parse(&in_effect(snapshot, &conf.to_string())?)?;
         let ending = Ending::of(snapshot);
-        let moment = snapshot.before(ending.failure().unwrap_or_else(|| course::peak(snapshot)), &config);
+        let moment =
+            snapshot.before(ending.failure().unwrap_or_else(|| course::peak(snapshot)), &config);
         let reserved = moment.reserved();
         // A failure shows all that the allocator could have had.
         let room = match ending {
             Ending::NoFailure => given.capacity.unwrap_or(reserved.saturating_mul(4).max(80 * GIB)),
             Ending::Fatal(index) => reserved.saturating_add(snapshot.history[index].address),
-            Ending::Survived(index) => {
-                reserved.saturating_add(snapshot.history[index].address).max(course::peak_reserved(snapshot))
-            }
+            Ending::Survived(index) => reserved
+                .saturating_add(snapshot.history[index].address)
+                .max(course::peak_reserved(snapshot)),
         };
         let room = room.clamp(1, MAX_CAPACITY);
         // A fraction is of the whole card, which must have been large enough to allow what was reserved.
-        let implied = config.memory_fraction().map_or(0, |share| (reserved as f64 / share).ceil() as u64);
+        let implied =
+            config.memory_fraction().map_or(0, |share| (reserved as f64 / share).ceil() as u64);
         let size = given.capacity.unwrap_or(implied.min(room + room / 8)).max(room);
         let card = Card { size, outside: size - room };
         let capacity = given.capacity.unwrap_or(room);
@@ -89,12 +96,18 @@ impl<'a> Case<'a> {
     }
 
     /// Those of the recorded run on a card, with `other` laid over them.
-    pub fn settings_on(&self, card: Card, other: &AllocatorSettings) -> Result<AllocatorSettings, BadSetting> {
+    pub fn settings_on(
+        &self,
+        card: Card,
+        other: &AllocatorSettings,
+    ) -> Result<AllocatorSettings, BadSetting> {
         let mut settings = other.over(self.given);
-        let conf = in_effect(self.snapshot, &other.conf.clone().unwrap_or_else(|| self.conf.to_string()))?;
+        let conf =
+            in_effect(self.snapshot, &other.conf.clone().unwrap_or_else(|| self.conf.to_string()))?;
         if card.outside > 0 {
             let share = settings.memory_fraction.or(parse(&conf)?.memory_fraction());
-            settings.memory_fraction = share.map(|share| (share * card.size as f64 / card.room() as f64).min(1.0));
+            settings.memory_fraction =
+                share.map(|share| (share * card.size as f64 / card.room() as f64).min(1.0));
         }
         settings.capacity = Some(card.room());
         settings.conf = Some(conf);
@@ -103,7 +116,8 @@ impl<'a> Case<'a> {
 
     /// The job's own card, or one of another size, which it has to itself.
     pub fn card_of(&self, size: Option<u64>) -> Card {
-        size.filter(|&size| size != self.card.size).map_or(self.card, |size| Card { size, ..self.card.alone() })
+        size.filter(|&size| size != self.card.size)
+            .map_or(self.card, |size| Card { size, ..self.card.alone() })
     }
 
     pub fn start(&self) -> Moment {
@@ -150,7 +164,12 @@ impl<'a> Case<'a> {
             request: entry.size,
             growth: self.config.block_and_growth(entry.size).1,
             device_free: entry.address,
-            is_first_climb: course::is_first_climb(self.snapshot, index, figures.in_use, start.reserved()),
+            is_first_climb: course::is_first_climb(
+                self.snapshot,
+                index,
+                figures.in_use,
+                start.reserved(),
+            ),
             ..figures
         })
     }
@@ -159,5 +178,9 @@ impl<'a> Case<'a> {
 /// What the job's platform would make of a text.
 fn in_effect(snapshot: &Snapshot, conf: &str) -> Result<String, BadSetting> {
     let is_ignored = parse(conf)?.is_expandable() && snapshot.lacks_expandable;
-    Ok(if is_ignored { Conf::new(conf).without(&["expandable_segments"]).to_string() } else { conf.to_owned() })
+    Ok(if is_ignored {
+        Conf::new(conf).without(&["expandable_segments"]).to_string()
+    } else {
+        conf.to_owned()
+    })
 }

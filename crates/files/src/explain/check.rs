@@ -30,8 +30,11 @@ impl Pools {
             .iter()
             .filter(|entry| entry.action == Action::Allocate)
             .map(|entry| (entry.stream, entry.address, entry.size));
-        let blocks =
-            start.live.iter().map(|(&address, block)| (block.stream, address, block.requested)).chain(allocated);
+        let blocks = start
+            .live
+            .iter()
+            .map(|(&address, block)| (block.stream, address, block.requested))
+            .chain(allocated);
         let mut known = BTreeMap::<_, (bool, u64)>::new();
         for (stream, address, size) in blocks.take_while(|_| config.is_expandable()) {
             let end = known.get(&(stream, address)).map_or(0, |&(_, end)| end).max(address + size);
@@ -47,13 +50,16 @@ impl Pools {
 
     fn sort(&self, range: HeldRange) -> HeldRange {
         let key = (range.stream, range.address);
-        let neighbours = self.0.range(..key).next_back().into_iter().chain(self.0.range(key..).next());
-        let distance =
-            |start: u64, end: u64| start.saturating_sub(range.address) + (range.address + 1).saturating_sub(end);
+        let neighbours =
+            self.0.range(..key).next_back().into_iter().chain(self.0.range(key..).next());
+        let distance = |start: u64, end: u64| {
+            start.saturating_sub(range.address) + (range.address + 1).saturating_sub(end)
+        };
         let near = neighbours
             .filter(|((stream, _), _)| *stream == range.stream)
             .map(|(&(_, start), &(is_small, end))| (distance(start, end), is_small));
-        let nearest = near.filter(|&(distance, _)| distance < 1 << 37).min_by_key(|&(distance, _)| distance);
+        let nearest =
+            near.filter(|&(distance, _)| distance < 1 << 37).min_by_key(|&(distance, _)| distance);
         HeldRange { is_small: nearest.map_or(range.is_small, |(_, is_small)| is_small), ..range }
     }
 }
@@ -65,10 +71,17 @@ pub(super) fn reservations(
     config: &CachingConfig,
 ) -> BTreeMap<(StreamId, bool), HeldRange> {
     let (pools, mut hulls) = (Pools::of(snapshot, start, config), BTreeMap::new());
-    let growths =
-        snapshot.history.iter().take_while(|_| config.is_expandable()).filter(|entry| entry.action == Action::Acquire);
-    for range in
-        start.segments.values().copied().take_while(|_| config.is_expandable()).chain(growths.map(Entry::range))
+    let growths = snapshot
+        .history
+        .iter()
+        .take_while(|_| config.is_expandable())
+        .filter(|entry| entry.action == Action::Acquire);
+    for range in start
+        .segments
+        .values()
+        .copied()
+        .take_while(|_| config.is_expandable())
+        .chain(growths.map(Entry::range))
     {
         let range = pools.sort(range);
         let hull = hulls.entry((range.stream, range.is_small)).or_insert(range);
@@ -85,7 +98,10 @@ pub(super) fn agreement(snapshot: &Snapshot, start: &Moment, config: &CachingCon
     let bases = reservations(snapshot, start, config);
     let starts: std::collections::BTreeSet<u64> = bases.values().map(|base| base.address).collect();
     let reservation = |base: HeldRange| HeldRange {
-        size: starts.range(base.address + 1..).next().map_or(LONGEST_RESERVATION, |next| next - base.address),
+        size: starts
+            .range(base.address + 1..)
+            .next()
+            .map_or(LONGEST_RESERVATION, |next| next - base.address),
         ..base
     };
     bases.values().for_each(|&base| follower.reserve(reservation(base)));
@@ -101,7 +117,10 @@ pub(super) fn agreement(snapshot: &Snapshot, start: &Moment, config: &CachingCon
         tally.allocations += u64::from(entry.action == Action::Allocate);
         match entry.action {
             _ if has_given_up => {}
-            Action::Allocate => tally.matched += u64::from(follower.predicts(entry.address, entry.size, entry.stream)),
+            Action::Allocate => {
+                tally.matched +=
+                    u64::from(follower.predicts(entry.address, entry.size, entry.stream))
+            }
             Action::Free => follower.free(entry.address),
             Action::Acquire => {
                 let range = pools.sort(entry.range());

@@ -54,7 +54,8 @@ fn went_on(snapshot: &Snapshot, index: usize) -> bool {
 /// A running total after each entry, from 0 before the first.
 fn levels(history: &[Entry], rise: Action, fall: Action) -> impl Iterator<Item = i128> {
     history.iter().scan(0, move |level, entry| {
-        *level += i128::from(entry.size) * (i128::from(entry.action == rise) - i128::from(entry.action == fall));
+        *level += i128::from(entry.size)
+            * (i128::from(entry.action == rise) - i128::from(entry.action == fall));
         Some(*level)
     })
 }
@@ -80,13 +81,20 @@ pub(super) fn peak_reserved(snapshot: &Snapshot) -> u64 {
 ///
 /// Temporaries come and go during a climb. Coming down is a fall by a quarter of the peak, or a quarter of all the
 /// allocations in a row with no new high. What was reserved when the history began stands for the earlier peaks.
-pub(super) fn is_first_climb(snapshot: &Snapshot, index: usize, allocated: u64, reserved_at_start: u64) -> bool {
+pub(super) fn is_first_climb(
+    snapshot: &Snapshot,
+    index: usize,
+    allocated: u64,
+    reserved_at_start: u64,
+) -> bool {
     let history = &snapshot.history[..index];
     let at_start = i128::from(allocated) - allocated_levels(history).last().unwrap_or(0);
     let mut high = at_start.max(reserved_at_start.into());
     let mut deepest_fall = high - at_start;
     let [mut allocations, mut lull, mut longest_lull] = [0_u64; 3];
-    for (entry, level) in history.iter().zip(allocated_levels(history).map(|level| at_start + level)) {
+    for (entry, level) in
+        history.iter().zip(allocated_levels(history).map(|level| at_start + level))
+    {
         if entry.action == Action::Allocate {
             allocations += 1;
             lull = if level > high { 0 } else { lull + 1 };

@@ -108,10 +108,18 @@ impl Tally {
 fn by_stack(moment: &Moment) -> Vec<((Stack, bool), Tally)> {
     let mut tallies = FxHashMap::<_, Tally>::default();
     for held in moment.segments.values() {
-        let cached = if moment.is_private(held.address) { 0 } else { moment.holes_in(held).iter().sum::<u64>() };
+        let cached = if moment.is_private(held.address) {
+            0
+        } else {
+            moment.holes_in(held).iter().sum::<u64>()
+        };
         let pins = cached / moment.blocks_in(held).count().max(1) as u64;
         for (_, bytes, block) in moment.blocks_in(held) {
-            tallies.entry((block.stack, block.is_older)).or_default().add(Tally { blocks: 1, bytes, pins });
+            tallies.entry((block.stack, block.is_older)).or_default().add(Tally {
+                blocks: 1,
+                bytes,
+                pins,
+            });
         }
     }
     Vec::from_iter(tallies)
@@ -139,7 +147,11 @@ pub(super) fn culprits(
     let mut sites = BTreeMap::<Result<String, Stackless>, (Stack, Tally)>::new();
     for ((stack, is_older), tally) in tallies {
         let label = stacks.site(stack).map(|site| stacks.label(site));
-        sites.entry(label.ok_or(why_stackless(is_older))).or_insert((stack, Tally::default())).1.add(tally);
+        sites
+            .entry(label.ok_or(why_stackless(is_older)))
+            .or_insert((stack, Tally::default()))
+            .1
+            .add(tally);
     }
     let mut sites = Vec::from_iter(sites);
     sites.sort_by_key(|(_, (_, tally))| weight(tally));
@@ -154,6 +166,11 @@ pub(super) fn culprits(
         bytes,
         pins,
     });
-    let rest = Rest { sites: others.len() as u64, blocks: rest.blocks, bytes: rest.bytes, pins: rest.pins };
+    let rest = Rest {
+        sites: others.len() as u64,
+        blocks: rest.blocks,
+        bytes: rest.bytes,
+        pins: rest.pins,
+    };
     (listed.collect(), (rest.sites > 0).then_some(rest))
 }

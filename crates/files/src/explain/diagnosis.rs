@@ -27,10 +27,15 @@ struct Diagnosis<'a> {
 }
 
 /// `progress` is told what share of the what-ifs is done.
-pub(super) fn explain(case: &Case<'_>, question: &Question, progress: &dyn Fn(f64)) -> Result<Explanation, BadSetting> {
+pub(super) fn explain(
+    case: &Case<'_>,
+    question: &Question,
+    progress: &dyn Fn(f64),
+) -> Result<Explanation, BadSetting> {
     let start = case.start();
     let failure = case.failure(&start);
-    let mut diagnosis = Diagnosis { case, question, start, failure, answer: Explanation::default() };
+    let mut diagnosis =
+        Diagnosis { case, question, start, failure, answer: Explanation::default() };
     diagnosis.find_the_facts();
     let outlook = match case.snapshot.count(Action::Allocate) {
         0 => diagnosis.without_history(),
@@ -48,13 +53,16 @@ impl Diagnosis<'_> {
     fn find_the_facts(&mut self) {
         let Case { snapshot, moment, ending, .. } = self.case;
         let verdict = self.failure.map_or(Verdict::NoFailure, |figures| figures.verdict());
-        let (culprits, rest) = culprits(snapshot, moment, verdict == Verdict::Fragmented, self.question.top);
+        let (culprits, rest) =
+            culprits(snapshot, moment, verdict == Verdict::Fragmented, self.question.top);
         self.answer = Explanation {
             verdict,
             request: self.failure.map(|figures| figures.request),
             recovered: matches!(ending, Ending::Survived(_)),
             usage: self.failure.and_then(|figures| figures.usage()),
-            largest_free: Some(moment.shared_segments().flat_map(|held| moment.holes_in(held)).max().unwrap_or(0)),
+            largest_free: Some(
+                moment.shared_segments().flat_map(|held| moment.holes_in(held)).max().unwrap_or(0),
+            ),
             device: Some(snapshot.device),
             devices: snapshot.devices.clone(),
             culprits,
@@ -68,8 +76,10 @@ impl Diagnosis<'_> {
     /// Gives what can be said of the card to try, or else of the job's needs.
     fn without_history(&mut self) -> Option<String> {
         self.note(how_to_record());
-        let least =
-            self.failure.map_or_else(|| self.case.figures_at(&self.case.moment).in_use, |figures| figures.demand());
+        let least = self.failure.map_or_else(
+            || self.case.figures_at(&self.case.moment).in_use,
+            |figures| figures.demand(),
+        );
         let (words, shortfall) = outlook::without_history(self.question.on?, least);
         self.answer.shortfall = shortfall;
         Some(words)
@@ -89,24 +99,39 @@ impl Diagnosis<'_> {
         self.answer.capacity = Some(card.room());
         let has_trials = question.searches || !question.what_if.is_empty() || question.on.is_some();
         let needs_replay = has_trials || case.ending.fatal_failure().is_some();
-        let trials = needs_replay.then(|| Trials::new(case, case.requests(&self.start))).transpose()?;
+        let trials =
+            needs_replay.then(|| Trials::new(case, case.requests(&self.start))).transpose()?;
         self.judge_trust(trials.as_ref().is_none_or(|trials| trials.is_faithful))?;
         self.note_assumptions();
         let Some(trials) = trials.filter(|_| has_trials) else { return Ok(None) };
 
-        let confs = if question.searches { candidates(case, self.answer.verdict) } else { question.what_if.clone() };
+        let confs = if question.searches {
+            candidates(case, self.answer.verdict)
+        } else {
+            question.what_if.clone()
+        };
         let searches = question.searches || question.on.is_some();
         for (done, conf) in confs.iter().enumerate() {
             progress(done as f64 / confs.len() as f64);
             self.answer.what_if.push(trials.run(&with_conf(conf), card, searches)?);
         }
-        let known = self.answer.what_if.iter().find(|outcome| outcome.conf == case.conf.to_string()).cloned();
-        let unchanged = known.map_or_else(|| trials.run(&AllocatorSettings::default(), card, searches), Ok)?;
+        let known = self
+            .answer
+            .what_if
+            .iter()
+            .find(|outcome| outcome.conf == case.conf.to_string())
+            .cloned();
+        let unchanged =
+            known.map_or_else(|| trials.run(&AllocatorSettings::default(), card, searches), Ok)?;
         if question.searches {
             self.answer.what_if.sort_by_key(|outcome| outcome.least_card().unwrap_or(u64::MAX));
         }
         let outlook = Outlook { case, question, answer: &self.answer, card, unchanged: &unchanged };
-        let words = if question.on.is_some() { Some(outlook.on_the_card_to_try()) } else { outlook.on_its_own_card() };
+        let words = if question.on.is_some() {
+            Some(outlook.on_the_card_to_try())
+        } else {
+            outlook.on_its_own_card()
+        };
         let shortfall = outlook.shortfall();
         self.answer.shell = outlook.shell_line();
         self.answer.shortfall = shortfall;
@@ -119,10 +144,17 @@ impl Diagnosis<'_> {
     /// The best that our rules do under any release that the job may have had.
     fn agreement(&self) -> Result<Agreement, BadSetting> {
         let case = self.case;
-        let conf = case.settings_on(case.card, &AllocatorSettings::default())?.conf.unwrap_or_default();
+        let conf =
+            case.settings_on(case.card, &AllocatorSettings::default())?.conf.unwrap_or_default();
         let mut best = Agreement::default();
-        for release in case.given.torch_release.as_deref().map_or(RELEASES.to_vec(), |release| vec![release]) {
-            let own = agreement(case.snapshot, &self.start, &CachingConfig::parse(&conf, release.parse()?)?);
+        for release in
+            case.given.torch_release.as_deref().map_or(RELEASES.to_vec(), |release| vec![release])
+        {
+            let own = agreement(
+                case.snapshot,
+                &self.start,
+                &CachingConfig::parse(&conf, release.parse()?)?,
+            );
             best = if own.matched >= best.matched { own } else { best };
             if own.matched == own.allocations {
                 break;
@@ -134,7 +166,9 @@ impl Diagnosis<'_> {
     fn judge_trust(&mut self, is_faithful: bool) -> Result<(), BadSetting> {
         let tally = self.agreement()?;
         let doubt = match () {
-            () if self.case.snapshot.has_private_pools => Some("it has private pools, which are not modelled"),
+            () if self.case.snapshot.has_private_pools => {
+                Some("it has private pools, which are not modelled")
+            }
             () if tally.matched * 100 < tally.allocations * 99 => {
                 Some("its allocator follows other rules, or had other settings")
             }
@@ -143,16 +177,18 @@ impl Diagnosis<'_> {
         };
         self.answer.replay = Some(tally);
         self.answer.is_trusted = doubt.is_none();
-        self.answer
-            .assumptions
-            .extend(doubt.map(|cause| format!("A what-if cannot be trusted for this file: {cause}.")));
+        self.answer.assumptions.extend(
+            doubt.map(|cause| format!("A what-if cannot be trusted for this file: {cause}.")),
+        );
         Ok(())
     }
 
     fn note_assumptions(&mut self) {
         let Self { case, question, .. } = *self;
         for refusal in &case.refusals {
-            self.note(format!("One recorded setting is left out, and the others are kept. {refusal}."));
+            self.note(format!(
+                "One recorded setting is left out, and the others are kept. {refusal}."
+            ));
         }
         if case.snapshot.lacks_expandable {
             self.note("This job's platform ignores expandable segments, as Windows and ROCm before 7 do, so every replay does too.");
@@ -195,7 +231,8 @@ impl Diagnosis<'_> {
     }
 
     fn peak(&self) -> Option<String> {
-        let [allocated, reserved] = [self.answer.peak_allocated?, self.answer.peak_reserved?].map(bytes);
+        let [allocated, reserved] =
+            [self.answer.peak_allocated?, self.answer.peak_reserved?].map(bytes);
         Some(format!("At most {allocated} was in use, and {reserved} reserved."))
     }
 
@@ -207,7 +244,8 @@ impl Diagnosis<'_> {
                 "No failure is recorded. When the snapshot was taken, {in_use} was in use of {reserved} reserved."
             );
         };
-        let is_over = self.case.given.capacity.filter(|&capacity| Some(capacity) < self.answer.peak_reserved);
+        let is_over =
+            self.case.given.capacity.filter(|&capacity| Some(capacity) < self.answer.peak_reserved);
         let spill = is_over.map(|capacity| {
             let cause = match is_beyond_a_spill(self.answer.peak_reserved.unwrap_or(0), capacity) {
                 true => "that size is wrong",
@@ -225,13 +263,18 @@ impl Diagnosis<'_> {
     fn failure_in_words(&self, figures: &Figures, outlook: Option<String>) -> String {
         let Self { case, answer, .. } = self;
         let stacks = &case.snapshot.stacks;
-        let site = case.ending.failure().and_then(|index| stacks.site(case.snapshot.history[index].stack));
+        let site =
+            case.ending.failure().and_then(|index| stacks.site(case.snapshot.history[index].stack));
         let site = site.map(|site| format!("The request came from {}.", stacks.label(site)));
         let cause = paragraph([Some(figures.cause()), figures.spill(case.framework()), site]);
         if answer.recovered {
             let survival = "The job survived its last failed request and went on, as when cuDNN tries another algorithm or \
                 a batch size is searched for.";
-            return paragraph([Some(survival.to_owned()), self.peak(), Some(format!("At that request: {cause}"))]);
+            return paragraph([
+                Some(survival.to_owned()),
+                self.peak(),
+                Some(format!("At that request: {cause}")),
+            ]);
         }
         let is_fragmented = answer.verdict == Verdict::Fragmented;
         let hole = answer.largest_free.filter(|_| is_fragmented);
@@ -244,17 +287,20 @@ impl Diagnosis<'_> {
             () if answer.on.is_some() => None,
             () if is_fragmented && answer.is_trusted && self.question.searches => {
                 let next = match answer.shell {
-                    Some(_) => "If it then fails further on, it must use less memory: try a smaller batch.",
+                    Some(_) => {
+                        "If it then fails further on, it must use less memory: try a smaller batch."
+                    }
                     None => "Try allocating long-lived tensors first.",
                 };
                 Some(next.to_owned())
             }
             () => Some(figures.cure(case.framework())),
         };
-        let is_short = answer.verdict == Verdict::Full && figures.shortfall() > 0 && answer.on.is_none();
+        let is_short =
+            answer.verdict == Verdict::Full && figures.shortfall() > 0 && answer.on.is_none();
         let outlook = outlook.or_else(|| is_short.then(|| outlook::lower_bound(figures.demand())));
-        let may_be_shared =
-            case.given.capacity.or(answer.on).is_none() && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full);
+        let may_be_shared = case.given.capacity.or(answer.on).is_none()
+            && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full);
         let doubt = may_be_shared.then(|| {
             format!(
                 "But if the job's card has much more than {}, something else held the rest: give its size to find out.",
@@ -263,20 +309,26 @@ impl Diagnosis<'_> {
         });
         let earlier = case.snapshot.count(Action::Fail) as u64 - 1;
         let earlier = (earlier > 0).then(|| {
-            format!("It had survived {} earlier failure{}.", count(earlier), if earlier == 1 { "" } else { "s" })
+            format!(
+                "It had survived {} earlier failure{}.",
+                count(earlier),
+                if earlier == 1 { "" } else { "s" }
+            )
         });
         paragraph([Some(cause), earlier, hole, blame, outlook, cure, doubt])
     }
 
     fn sum_up(&mut self, outlook: Option<String>) {
-        let (card_to_try, own_card) = if self.question.on.is_some() { (outlook, None) } else { (None, outlook) };
+        let (card_to_try, own_card) =
+            if self.question.on.is_some() { (outlook, None) } else { (None, outlook) };
         let story = match &self.failure {
             Some(figures) => self.failure_in_words(figures, own_card),
             None => self.no_failure(),
         };
         let story = if card_to_try.is_some() { format!("As recorded: {story}") } else { story };
-        let elsewhere = (self.case.snapshot.other_failure)
-            .map(|device| format!("A request did fail on device {device}, which can be explained instead."));
+        let elsewhere = (self.case.snapshot.other_failure).map(|device| {
+            format!("A request did fail on device {device}, which can be explained instead.")
+        });
         self.answer.summary = paragraph([card_to_try, Some(story), elsewhere]);
     }
 }

@@ -68,7 +68,10 @@ pub(super) struct Dump {
 impl Dump {
     /// `start` ends with the chunk's state and address, as in `Freeat7f00` or `InUseat0x7f00next3`.
     fn note_chunk(&mut self, start: &str, size: u64) -> Option<()> {
-        let start = start.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix("next").unwrap_or(start);
+        let start = start
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .strip_suffix("next")
+            .unwrap_or(start);
         let words = start.trim_end_matches(|c: char| c.is_ascii_hexdigit());
         let state = words.trim_end_matches("0x").strip_suffix("at")?;
         let is_free = state.ends_with("Free");
@@ -109,12 +112,14 @@ impl Dump {
     /// Threads that log at once can repeat and reorder lines.
     fn tidy(mut self) -> Self {
         self.chunks.sort_by_key(|chunk| chunk.block.address);
-        self.chunks.dedup_by(|next, last| next.block.address < last.block.address + last.block.size);
+        self.chunks
+            .dedup_by(|next, last| next.block.address < last.block.address + last.block.size);
         self
     }
 
     fn regions(&self) -> impl Iterator<Item = &[Chunk]> {
-        self.chunks.chunk_by(|a, b| a.block.address + a.block.size == b.block.address && !b.begins_region)
+        self.chunks
+            .chunk_by(|a, b| a.block.address + a.block.size == b.block.address && !b.begins_region)
     }
 
     /// The pool as the first step, and then the failure.
@@ -149,9 +154,16 @@ impl Dump {
         // Otherwise a chunk would keep a rest that the next one needs.
         settings.fragmentation_fraction = Some(256.0 / settings.device_capacity().max(256) as f64);
         let mut writer = TraceWriter::new(&settings);
-        let ids: Vec<i64> =
-            self.chunks.iter().map(|chunk| writer.allocate(chunk.block.size, StreamId::DEFAULT)).collect();
-        self.chunks.iter().zip(ids).filter(|(chunk, _)| chunk.is_free).for_each(|(_, id)| writer.free(id));
+        let ids: Vec<i64> = self
+            .chunks
+            .iter()
+            .map(|chunk| writer.allocate(chunk.block.size, StreamId::DEFAULT))
+            .collect();
+        self.chunks
+            .iter()
+            .zip(ids)
+            .filter(|(chunk, _)| chunk.is_free)
+            .for_each(|(_, id)| writer.free(id));
         writer.allocate(self.figures.request, StreamId::DEFAULT);
         Some(writer.text)
     }
@@ -160,9 +172,11 @@ impl Dump {
         let pool = self.figures.in_use.saturating_add(self.figures.cached);
         let capacity = self.limit.unwrap_or(0).max(pool);
         // Totals that are printed to two decimals can seem a little above what has reached them.
-        let excess =
-            |total: u64, part: u64| Some(total.saturating_sub(part)).filter(|&rest| rest > total / 200).unwrap_or(0);
-        let lacks_chunks = excess(self.regions, pool) > 0 || excess(self.in_use.unwrap_or(0), self.figures.in_use) > 0;
+        let excess = |total: u64, part: u64| {
+            Some(total.saturating_sub(part)).filter(|&rest| rest > total / 200).unwrap_or(0)
+        };
+        let lacks_chunks = excess(self.regions, pool) > 0
+            || excess(self.in_use.unwrap_or(0), self.figures.in_use) > 0;
         let is_incomplete = self.limit.is_none() || lacks_chunks;
         Figures {
             capacity,
@@ -189,9 +203,12 @@ fn last_dump(text: &str, wanted: Option<u64>) -> Option<Dump> {
         }
         end = place;
         let line = &rest[..rest.floor_char_boundary(60)];
-        let Some(request) = labelled(line, &["(roundedto"]).or_else(|| figure(line)) else { continue };
+        let Some(request) = labelled(line, &["(roundedto"]).or_else(|| figure(line)) else {
+            continue;
+        };
         if wanted.is_none_or(|wanted| is_same_request(wanted, request)) {
-            return Some(Dump::new(request, rest)).filter(|dump| !dump.chunks.is_empty() || dump.limit.is_some());
+            return Some(Dump::new(request, rest))
+                .filter(|dump| !dump.chunks.is_empty() || dump.limit.is_some());
         }
     }
     None
@@ -201,6 +218,9 @@ fn last_dump(text: &str, wanted: Option<u64>) -> Option<Dump> {
 /// figure is often 0.
 pub(super) fn read(text: &str, request: Option<u64>, prefix: Option<&Prefix>) -> Option<Dump> {
     // The prefix is only a guess, which the dump's own totals can check.
-    let dumps = [&Prefix::NONE].into_iter().chain(prefix).filter_map(|own| last_dump(&joined(text, own), request));
+    let dumps = [&Prefix::NONE]
+        .into_iter()
+        .chain(prefix)
+        .filter_map(|own| last_dump(&joined(text, own), request));
     dumps.max_by_key(|dump| (!dump.figures().is_incomplete, dump.chunks.len()))
 }

@@ -41,7 +41,9 @@ fn last_of(found: &[(usize, Message)]) -> Option<(usize, Message)> {
     let mut last = *found.first()?;
     let mut sentence_end = 0;
     for &(place, message) in found {
-        if message.weight >= last.1.weight || is_new_failure(&message, &last.1, place < sentence_end) {
+        if message.weight >= last.1.weight
+            || is_new_failure(&message, &last.1, place < sentence_end)
+        {
             last = (place, message);
         }
         if message.figures.is_some() {
@@ -59,7 +61,9 @@ fn has_windows_path(text: &str) -> bool {
     text.match_indices(":\\").any(|(place, _)| {
         let mut earlier = text[..place].chars().rev();
         let is_drive = earlier.next().is_some_and(|c| c.is_ascii_alphabetic());
-        is_drive && earlier.next().is_none_or(|c| !c.is_alphanumeric()) && !text[place..].starts_with(":\\n")
+        is_drive
+            && earlier.next().is_none_or(|c| !c.is_alphanumeric())
+            && !text[place..].starts_with(":\\n")
     })
 }
 
@@ -73,7 +77,16 @@ fn names_host_allocator(text: &str) -> bool {
 fn in_context(place: usize, message: &Message, reading: &Reading, text: &str) -> Framework {
     let has = |words: &[&str]| words.iter().any(|word| reading.has_word(word));
     // The bare name could be anyone's folder.
-    let is_jax = || has(&["jaxlib", "jax.errors", "jaxruntimeerror", "xlaruntimeerror", "packagesjax", "importjax"]);
+    let is_jax = || {
+        has(&[
+            "jaxlib",
+            "jax.errors",
+            "jaxruntimeerror",
+            "xlaruntimeerror",
+            "packagesjax",
+            "importjax",
+        ])
+    };
     match message.framework {
         Framework::PyTorch(_) if has(&["hipoutofmemory"]) => Framework::PyTorch(Build::Rocm),
         Framework::PyTorch(_) if has(&["xpuoutofmemory"]) => Framework::PyTorch(Build::Xpu),
@@ -117,7 +130,8 @@ fn merit(found: &[(usize, Message)], reading: &Reading) -> Option<Merit> {
 /// Under the reading of the log that does best.
 pub(super) fn read(text: &str) -> Option<LastFailure> {
     let readings = wrapping::readings(text).map(|reading| (messages(&reading.text), reading));
-    let (found, reading) = readings.min_by_key(|(found, reading)| Reverse(merit(found, reading)))?;
+    let (found, reading) =
+        readings.min_by_key(|(found, reading)| Reverse(merit(found, reading)))?;
     let (place, message) = last_of(&found)?;
     let (fullest_place, fullest) = weightiest(&found)?;
     Some(LastFailure {

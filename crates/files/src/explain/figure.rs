@@ -29,8 +29,10 @@ fn is_in_number(c: char) -> bool {
 /// decimals, so those commas group thousands.
 fn in_bytes(number: &str, power: i32) -> Option<u64> {
     let number = number.trim_start_matches(['.', ',']);
-    let has_fraction = |&mark: &usize| power > 0 && !(number[mark..].starts_with(',') && number.len() - mark == 4);
-    let (whole, fraction) = number.split_at(number.rfind(['.', ',']).filter(has_fraction).unwrap_or(number.len()));
+    let has_fraction =
+        |&mark: &usize| power > 0 && !(number[mark..].starts_with(',') && number.len() - mark == 4);
+    let (whole, fraction) =
+        number.split_at(number.rfind(['.', ',']).filter(has_fraction).unwrap_or(number.len()));
     let value: f64 = (whole.replace(['.', ','], "") + &fraction.replace(',', ".")).parse().ok()?;
     Some(((value * 1024f64.powi(power)) as u64).min(LARGEST))
 }
@@ -39,19 +41,29 @@ fn in_bytes(number: &str, power: i32) -> Option<u64> {
 pub(super) fn leading_size(text: &str) -> Option<u64> {
     let rest = text.trim_start_matches(is_in_number);
     let (unit, power) = UNITS.into_iter().find(|(unit, _)| rest.starts_with(unit))?;
-    let is_start_of_word = unit.len() == 1 && rest[1..].starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_start_of_word =
+        unit.len() == 1 && rest[1..].starts_with(|c: char| c.is_ascii_alphabetic());
     in_bytes(&text[..text.len() - rest.len()], power).filter(|_| !is_start_of_word)
 }
 
 /// The size that a text ends with.
 pub(super) fn trailing_size(text: &str) -> Option<u64> {
-    let (rest, power) = UNITS.into_iter().find_map(|(unit, power)| Some((text.strip_suffix(unit)?, power)))?;
+    let (rest, power) =
+        UNITS.into_iter().find_map(|(unit, power)| Some((text.strip_suffix(unit)?, power)))?;
     in_bytes(&rest[rest.trim_end_matches(is_in_number).len()..], power)
 }
 
 #[test]
 fn a_comma_marks_decimals_or_thousands() {
-    let sizes = ["2,50gib", "2.50gb.", "2,560mib", "2.560,00mib", "2,560.00mib", "2,684,354,560bytes", "2.5g("];
+    let sizes = [
+        "2,50gib",
+        "2.50gb.",
+        "2,560mib",
+        "2.560,00mib",
+        "2,560.00mib",
+        "2,684,354,560bytes",
+        "2.5g(",
+    ];
     assert_eq!(sizes.map(leading_size), [Some(5 << 29); 7]);
     assert_eq!(trailing_size("isfree.2,50gib"), Some(5 << 29));
     assert_eq!(["5buffers", "gib", "12"].map(leading_size), [None; 3]);

@@ -27,18 +27,26 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
     let (snapshot, config) = (case.snapshot, &case.config);
     let (start, history) = (snapshot.before(0, config), &snapshot.history);
     let is_freed_at_once = |index: usize| {
-        let [own, next] = [index, index + 1].map(|index| history.get(index).map(|entry| (entry.action, entry.address)));
+        let [own, next] = [index, index + 1]
+            .map(|index| history.get(index).map(|entry| (entry.action, entry.address)));
         matches!(own, Some((Action::RequestFree, address)) if next == Some((Action::Free, address)))
     };
     let steps = (0..history.len()).filter(|&index| !is_freed_at_once(index)).count();
-    let mut recorder = Recorder::for_import(case.capacity, steps, start.live.len() + snapshot.count(Action::Allocate));
-    let (stacks, (reserved, held, live)) = (snapshot.stacks.record(&mut recorder), Default::default());
+    let mut recorder = Recorder::for_import(
+        case.capacity,
+        steps,
+        start.live.len() + snapshot.count(Action::Allocate),
+    );
+    let (stacks, (reserved, held, live)) =
+        (snapshot.stacks.record(&mut recorder), Default::default());
     let mut teller = Teller { recorder, stacks, config, reserved, held, live };
     // The views show addresses as the job saw them.
     let tag = snapshot.address_tag;
     let tagged = |range: HeldRange| HeldRange { address: tag + range.address, ..range };
     for hull in reservations(snapshot, &start, config).into_values().map(tagged) {
-        if overlap(&teller.reserved, hull.address, hull.address + hull.size).is_none() && hull.size > 0 {
+        if overlap(&teller.reserved, hull.address, hull.address + hull.size).is_none()
+            && hull.size > 0
+        {
             teller.reserved.insert(hull.address, hull.address + hull.size);
             teller.recorder.reserved(hull.address, hull.size, pool_of(hull), hull.stream);
         }
@@ -52,10 +60,14 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
         }
     }
     teller.recorder.begin_here();
-    older_blocks().filter(|(_, block)| block.is_pending).for_each(|(address, _)| teller.request_free(address));
-    for (index, &entry) in history.iter().enumerate().filter(|&(index, _)| !is_freed_at_once(index)) {
+    older_blocks()
+        .filter(|(_, block)| block.is_pending)
+        .for_each(|(address, _)| teller.request_free(address));
+    for (index, &entry) in history.iter().enumerate().filter(|&(index, _)| !is_freed_at_once(index))
+    {
         teller.recorder.set_time(index as u64 + 1);
-        let address = if entry.action == Action::Fail { entry.address } else { tag + entry.address };
+        let address =
+            if entry.action == Action::Fail { entry.address } else { tag + entry.address };
         teller.tell(&Entry { address, ..entry });
     }
     teller.recorder.finish(None)
@@ -67,7 +79,11 @@ fn pool_of(range: HeldRange) -> Pool {
 
 /// The last of the ranges that shares an address with this one.
 fn overlap(ranges: &BTreeMap<u64, u64>, start: u64, end: u64) -> Option<(u64, u64)> {
-    ranges.range(..end).next_back().map(|(&start, &end)| (start, end)).filter(|&(_, own_end)| own_end > start)
+    ranges
+        .range(..end)
+        .next_back()
+        .map(|(&start, &end)| (start, end))
+        .filter(|&(_, own_end)| own_end > start)
 }
 
 impl Teller<'_> {
@@ -81,7 +97,12 @@ impl Teller<'_> {
             Action::Release => self.release(address, address + size),
             Action::Fail => {
                 self.stacks.enter(stack, &mut self.recorder);
-                self.recorder.failure_was_logged(size, self.config.block_and_growth(size).1, address, stream);
+                self.recorder.failure_was_logged(
+                    size,
+                    self.config.block_and_growth(size).1,
+                    address,
+                    stream,
+                );
             }
         }
     }
@@ -95,7 +116,8 @@ impl Teller<'_> {
             None => self.recorder.acquired(start, range.size, pool_of(range), range.stream),
             Some((base, top)) if base <= start && end <= top => {
                 self.recorder.mapped(start, range.size);
-                let before = overlap(&self.held, start.saturating_sub(1), start).filter(|_| start > base);
+                let before =
+                    overlap(&self.held, start.saturating_sub(1), start).filter(|_| start > base);
                 start = before.map_or(start, |(before, _)| before);
                 end = (end < top).then(|| self.held.remove(&end)).flatten().unwrap_or(end);
             }
@@ -105,24 +127,41 @@ impl Teller<'_> {
     }
 
     fn release(&mut self, start: u64, end: u64) {
-        let Some((low, high)) = overlap(&self.held, start, end).filter(|_| start < end) else { return };
+        let Some((low, high)) = overlap(&self.held, start, end).filter(|_| start < end) else {
+            return;
+        };
         let is_mapped = overlap(&self.reserved, low, high).is_some();
         let (start, end) = if is_mapped { (start.max(low), end.min(high)) } else { (low, high) };
         self.evict(start, end);
         self.held.remove(&low);
-        self.held.extend([(low, start), (end, high)].into_iter().filter(|(start, end)| start < end));
-        if is_mapped { self.recorder.unmapped(start, end - start) } else { self.recorder.released(start, end - start) }
+        self.held
+            .extend([(low, start), (end, high)].into_iter().filter(|(start, end)| start < end));
+        if is_mapped {
+            self.recorder.unmapped(start, end - start)
+        } else {
+            self.recorder.released(start, end - start)
+        }
     }
 
     /// Frees the blocks in a range, whose own frees the history has left out.
     fn evict(&mut self, start: u64, end: u64) {
-        while let Some((&address, _)) = self.live.range(..end).next_back().filter(|(_, block)| block.end > start) {
+        while let Some((&address, _)) =
+            self.live.range(..end).next_back().filter(|(_, block)| block.end > start)
+        {
             self.free(address);
         }
     }
 
-    fn allocate(&mut self, address: u64, requested: u64, known_size: Option<u64>, stream: StreamId, stack: Stack) {
-        let (rounded, least_end) = (self.config.block_and_growth(requested).0, address + requested.max(1));
+    fn allocate(
+        &mut self,
+        address: u64,
+        requested: u64,
+        known_size: Option<u64>,
+        stream: StreamId,
+        stack: Stack,
+    ) {
+        let (rounded, least_end) =
+            (self.config.block_and_growth(requested).0, address + requested.max(1));
         self.evict(address, least_end);
         let around = |own: &Self| overlap(&own.held, address, address + 1).map(|(_, end)| end);
         let end = around(self).or_else(|| {
@@ -135,7 +174,8 @@ impl Teller<'_> {
         let keeps_tail = room <= rounded + self.config.longest_tail(rounded);
         let size = known_size.unwrap_or(if keeps_tail { room } else { rounded }).clamp(1, room);
         let name = self.stacks.enter(stack, &mut self.recorder);
-        let row = self.recorder.allocated(Block { address, size }, requested.min(size), stream, name);
+        let row =
+            self.recorder.allocated(Block { address, size }, requested.min(size), stream, name);
         self.live.insert(address, Occupant { row, end: address + size, is_pending: false });
     }
 

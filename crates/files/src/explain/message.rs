@@ -36,7 +36,12 @@ pub(super) enum Weight {
 }
 
 impl Message {
-    fn new(framework: Framework, figures: Option<Figures>, weight: Weight, found: usize) -> Option<Self> {
+    fn new(
+        framework: Framework,
+        figures: Option<Figures>,
+        weight: Weight,
+        found: usize,
+    ) -> Option<Self> {
         Some(Self { framework, figures, weight, found, is_garbled: false })
     }
 
@@ -70,7 +75,9 @@ const WORDINGS: &[(&str, Reader)] = &[
     ("resourceexhaustederror", |_| Message::bare(Framework::TensorFlow)),
     ("failedtoallocate", pool_growth),
     ("failedtoalloc", pool_growth),
-    ("outofmemoryallocating", |rest| Message::of_request(Framework::Driver, leading_size(rest)?, Weight::Partial)),
+    ("outofmemoryallocating", |rest| {
+        Message::of_request(Framework::Driver, leading_size(rest)?, Weight::Partial)
+    }),
     ("cudaerror:outofmemory", driver),
     ("drivererror:outofmemory", driver),
     ("hiperror:outofmemory", driver),
@@ -103,11 +110,15 @@ fn pytorch(rest: &str) -> Option<Message> {
         return Message::of_request(Framework::Mps, request, Weight::Partial);
     }
     // Every wording ends with its cached or reserved bytes. What follows is other output.
-    let ends = ["cached)", "reservedintotal", "isreservedby"].map(|words| Some(text.find(words)? + words.len()));
+    let ends = ["cached)", "reservedintotal", "isreservedby"]
+        .map(|words| Some(text.find(words)? + words.len()));
     let text = &text[..ends.into_iter().flatten().min().unwrap_or(text.len())];
     let capacity = after(text, "capacityof").or_else(|| after(text, "capactyof"));
-    let framework =
-        if capacity.is_none() && text.contains("(gpu") { Framework::PyTorch(Build::Old) } else { framework };
+    let framework = if capacity.is_none() && text.contains("(gpu") {
+        Framework::PyTorch(Build::Old)
+    } else {
+        framework
+    };
     let capacity = capacity.or_else(|| before(text, "totalcapacity"));
     let free = before(text, "isfree").or_else(|| before(text, "free"));
     let allocated = before(text, "isallocatedby").or_else(|| before(text, "alreadyallocated"));
@@ -117,7 +128,9 @@ fn pytorch(rest: &str) -> Option<Message> {
     // PyTorch counts what lies idle in private pools as allocated.
     let pooled = before(text, "allocatedinprivatepools");
     let found = 1 + [capacity, free, allocated, cached, limit, pooled].iter().flatten().count();
-    let (Some(capacity), Some(device_free), Some(allocated), Some(cached)) = (capacity, free, allocated, cached) else {
+    let (Some(capacity), Some(device_free), Some(allocated), Some(cached)) =
+        (capacity, free, allocated, cached)
+    else {
         let figures = Figures::of_request_on(request, capacity);
         return Message::new(framework, Some(figures), Weight::Partial, found);
     };
@@ -135,7 +148,13 @@ fn pytorch(rest: &str) -> Option<Message> {
         ..Figures::default()
     };
     let is_garbled = device_free > capacity || is_beyond_a_spill(figures.held(), capacity);
-    Some(Message { framework, figures: (!is_garbled).then_some(figures), weight: Weight::Whole, found, is_garbled })
+    Some(Message {
+        framework,
+        figures: (!is_garbled).then_some(figures),
+        weight: Weight::Whole,
+        found,
+        is_garbled,
+    })
 }
 
 /// Apple's GPUs share the machine's memory, so the most that is allowed stands for the device.
@@ -178,14 +197,18 @@ fn element_size(text: &str) -> Option<u64> {
         (1, &["bool", "int8", "uint8", "qint8", "quint8", "float8"]),
         (4, &["float", "int32", "uint32", "qint32"]),
     ];
-    sizes.into_iter().find(|(_, names)| names.iter().any(|name| text.starts_with(name))).map(|(size, _)| size)
+    sizes
+        .into_iter()
+        .find(|(_, names)| names.iter().any(|name| text.starts_with(name)))
+        .map(|(size, _)| size)
 }
 
 fn tensor_by_shape(rest: &str) -> Option<Message> {
     let text = rest.split("oomwhen").next()?;
     let device = text.split_once("device:").map_or("", |(_, device)| device);
     let allocator = device.split_once("byallocator").map_or("", |(_, name)| name);
-    let is_host = device.starts_with("cpu") || ["gpuhost", "cudahost"].iter().any(|name| allocator.starts_with(name));
+    let is_host = device.starts_with("cpu")
+        || ["gpuhost", "cudahost"].iter().any(|name| allocator.starts_with(name));
     let framework = if is_host { Framework::Host } else { Framework::TensorFlow };
     let request = || {
         let (shape, rest) = text.split_once("shape[")?.1.split_once(']')?;
@@ -193,7 +216,9 @@ fn tensor_by_shape(rest: &str) -> Option<Message> {
         let element = element_size(rest.strip_prefix("andtype")?)?;
         lengths.try_fold(element, |size, length| Some(size.saturating_mul(length?).min(LARGEST)))
     };
-    request().map_or(Message::bare(framework), |request| Message::of_request(framework, request, Weight::Whole))
+    request().map_or(Message::bare(framework), |request| {
+        Message::of_request(framework, request, Weight::Whole)
+    })
 }
 
 /// The size that a text begins with, or better the exact one in brackets after it.
@@ -231,7 +256,8 @@ fn pool_growth(rest: &str) -> Option<Message> {
     let cause = &rest[..rest.len().min(120)];
     let size = exact_size(cause.split("fromdevice").next()?);
     let is_drivers = ["fromdevice", "outofmemory"].iter().any(|words| cause.contains(words));
-    let framework = if cause.contains("bytesonhost") { Framework::Host } else { Framework::DriverUnderXla };
+    let framework =
+        if cause.contains("bytesonhost") { Framework::Host } else { Framework::DriverUnderXla };
     Message::of_request(framework, size.filter(|_| is_drivers)?, Weight::Partial)
 }
 

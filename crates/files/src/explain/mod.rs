@@ -67,11 +67,15 @@ fn needs(what: &str) -> FileError {
 /// A size below a MiB is a slip, such as nvidia-smi's figure without its unit.
 fn check_card(size: u64) -> Result<(), FileError> {
     match size {
-        ..MIB => {
-            Err(FileError::at(0, format!("no card has only {size} bytes: give a unit, such as 24GiB or 24576MiB")))
-        }
+        ..MIB => Err(FileError::at(
+            0,
+            format!("no card has only {size} bytes: give a unit, such as 24GiB or 24576MiB"),
+        )),
         MIB..=MAX_CAPACITY => Ok(()),
-        _ => Err(FileError::at(0, format!("a card of {} passes the limit of {}", bytes(size), bytes(MAX_CAPACITY)))),
+        _ => Err(FileError::at(
+            0,
+            format!("a card of {} passes the limit of {}", bytes(size), bytes(MAX_CAPACITY)),
+        )),
     }
 }
 
@@ -88,10 +92,18 @@ impl Job {
     }
 
     /// `progress` is told what share of the what-ifs is done.
-    pub fn explain(&self, question: &Question, progress: &dyn Fn(f64)) -> Result<Explanation, FileError> {
+    pub fn explain(
+        &self,
+        question: &Question,
+        progress: &dyn Fn(f64),
+    ) -> Result<Explanation, FileError> {
         question.settings.capacity.into_iter().chain(question.on).try_for_each(check_card)?;
         // A setting that PyTorch would reject is refused, even where the file gives nothing to try it on.
-        question.what_if.iter().chain(&question.settings.conf).try_for_each(|conf| case::parse(conf).map(drop))?;
+        question
+            .what_if
+            .iter()
+            .chain(&question.settings.conf)
+            .try_for_each(|conf| case::parse(conf).map(drop))?;
         Ok(match &self.0 {
             Content::Snapshot(snapshot) => {
                 diagnosis::explain(&Case::new(snapshot, &question.settings)?, question, progress)?
@@ -117,7 +129,9 @@ impl Job {
         recorded: &AllocatorSettings,
         other: &AllocatorSettings,
     ) -> Result<(WhatIf, Recording), FileError> {
-        let Content::Snapshot(snapshot) = &self.0 else { return Err(needs("a snapshot with a history")) };
+        let Content::Snapshot(snapshot) = &self.0 else {
+            return Err(needs("a snapshot with a history"));
+        };
         let case = Case::new(snapshot, recorded)?;
         let trials = Trials::new(&case, case.requests(&case.start()))?;
         let card = case.card_of(other.capacity);
@@ -132,7 +146,9 @@ impl Job {
                 let settings = case.settings_on(case.card, &AllocatorSettings::default())?;
                 Ok(case.requests(&case.start()).to_trace(&settings))
             }
-            Content::Dump(dump, _) => dump.to_trace().ok_or_else(|| needs("a dump that lists its chunks")),
+            Content::Dump(dump, _) => {
+                dump.to_trace().ok_or_else(|| needs("a dump that lists its chunks"))
+            }
             _ => Err(needs("a snapshot or an allocator's dump: a message lists no allocations")),
         }
     }

@@ -23,9 +23,13 @@ pub(super) fn without_history(size: u64, least: u64) -> (String, Option<u64>) {
     let [size, least] = [size, least].map(bytes);
     let words = match shortfall.map(bytes) {
         Some(more) => {
-            format!("A card of {size} is too small: the job needs at least {least}, which is {more} more. {USE_LESS}")
+            format!(
+                "A card of {size} is too small: the job needs at least {least}, which is {more} more. {USE_LESS}"
+            )
         }
-        None => format!("This cannot show whether {size} will do: only that the job needs at least {least}. {CONTEXT}"),
+        None => format!(
+            "This cannot show whether {size} will do: only that the job needs at least {least}. {CONTEXT}"
+        ),
     };
     (words, shortfall)
 }
@@ -59,16 +63,18 @@ impl Outlook<'_> {
             _ => self.answer.recovered,
         };
         let best = self.best().filter(|best| is_curable && best.conf != self.unchanged.conf)?;
-        let is_ignored = self.case.snapshot.lacks_expandable && parse(&best.conf).is_ok_and(|own| own.is_expandable());
+        let is_ignored = self.case.snapshot.lacks_expandable
+            && parse(&best.conf).is_ok_and(|own| own.is_expandable());
         let sizes = best.least_card().zip(self.unchanged.least_card());
-        let saves_much =
-            self.question.on.is_none() && sizes.is_some_and(|(best, unchanged)| best < unchanged - unchanged / 50);
+        let saves_much = self.question.on.is_none()
+            && sizes.is_some_and(|(best, unchanged)| best < unchanged - unchanged / 50);
         (!is_ignored && (saves_much || !self.unchanged.fits)).then_some(best)
     }
 
     pub fn shell_line(&self) -> Option<String> {
-        let cure =
-            self.cure().filter(|_| self.answer.is_trusted && self.case.given.kind() == AllocatorKind::Caching)?;
+        let cure = self.cure().filter(|_| {
+            self.answer.is_trusted && self.case.given.kind() == AllocatorKind::Caching
+        })?;
         let conf = amended(self.case, &cure.conf).to_string().replace('\'', "");
         Some(format!("export PYTORCH_CUDA_ALLOC_CONF='{conf}'"))
     }
@@ -83,7 +89,10 @@ impl Outlook<'_> {
     fn change(&self, outcome: &WhatIf) -> String {
         let tried = amended(self.case, &outcome.conf);
         let only_in = |own: &Conf, other: &Conf| {
-            own.pairs().filter(|&pair| other.pairs().all(|known| known != pair)).collect::<Vec<_>>().join(",")
+            own.pairs()
+                .filter(|&pair| other.pairs().all(|known| known != pair))
+                .collect::<Vec<_>>()
+                .join(",")
         };
         match [only_in(&tried, &self.case.conf), only_in(&self.case.conf, &tried)] {
             [added, dropped] if dropped.is_empty() => format!("With `{added}`"),
@@ -93,13 +102,20 @@ impl Outlook<'_> {
     }
 
     fn doubt(&self) -> Option<String> {
-        (!self.answer.is_trusted).then(|| "A what-if cannot be trusted for this file, though.".to_owned())
+        (!self.answer.is_trusted)
+            .then(|| "A what-if cannot be trusted for this file, though.".to_owned())
     }
 
     /// What the job needs as it is, which is what a card to try is judged by, and with the least hungry settings.
     fn needs(&self) -> Option<String> {
         let own = self.unchanged.needs_at_least;
-        let best = self.answer.what_if.iter().filter_map(|outcome| outcome.needs_at_least).chain(own).min()?;
+        let best = self
+            .answer
+            .what_if
+            .iter()
+            .filter_map(|outcome| outcome.needs_at_least)
+            .chain(own)
+            .min()?;
         let best_tried = format!("at least {} with the best settings that were tried", bytes(best));
         let needs = match own.map(bytes) {
             Some(own) if own == bytes(best) => return Some(lower_bound(best)),
@@ -112,7 +128,11 @@ impl Outlook<'_> {
     fn other_settings(&self) -> Option<String> {
         let Some(best) = self.best() else {
             let goal = if self.is_fatal() { "gets past this request" } else { "closes the gap" };
-            return self.answer.what_if.first().map(|_| format!("No setting that was tried {goal}."));
+            return self
+                .answer
+                .what_if
+                .first()
+                .map(|_| format!("No setting that was tried {goal}."));
         };
         Some(match self.is_fatal() && self.cure().is_none() {
             true => format!("At best another setting {}, which is no cure.", best.outcome()),
@@ -123,8 +143,10 @@ impl Outlook<'_> {
     /// For a job that failed, on its own card.
     pub fn on_its_own_card(&self) -> Option<String> {
         let is_open = self.is_fatal() && !self.unchanged.fits;
-        let could_matter = matches!(self.answer.verdict, Verdict::Fragmented | Verdict::Limit | Verdict::Full);
-        (is_open && could_matter).then(|| paragraph([self.other_settings(), self.needs(), self.doubt()]))
+        let could_matter =
+            matches!(self.answer.verdict, Verdict::Fragmented | Verdict::Limit | Verdict::Full);
+        (is_open && could_matter)
+            .then(|| paragraph([self.other_settings(), self.needs(), self.doubt()]))
     }
 
     pub fn on_the_card_to_try(&self) -> String {
@@ -132,7 +154,10 @@ impl Outlook<'_> {
         let room = match self.card.outside {
             0 => CONTEXT.to_owned(),
             outside => {
-                format!("That counts the {} that was held outside the allocator, as by the context.", bytes(outside))
+                format!(
+                    "That counts the {} that was held outside the allocator, as by the context.",
+                    bytes(outside)
+                )
             }
         };
         if self.unchanged.fits {
@@ -140,8 +165,13 @@ impl Outlook<'_> {
                 Some(least) => Some(format!("It needs {}.", bytes(least))),
                 None => self.unchanged.needs_at_least.map(lower_bound),
             };
-            let proviso = if self.answer.recovered { ", without the request that it was refused" } else { "" };
-            let outcome = format!("On a card of {size} the job {}{proviso}.", self.unchanged.outcome());
+            let proviso = if self.answer.recovered {
+                ", without the request that it was refused"
+            } else {
+                ""
+            };
+            let outcome =
+                format!("On a card of {size} the job {}{proviso}.", self.unchanged.outcome());
             return paragraph([Some(outcome), need, self.doubt(), Some(room)]);
         }
         if self.card != self.card.alone() {
@@ -149,12 +179,23 @@ impl Outlook<'_> {
             let crowded = format!(
                 "On its card of {size} the job fails again, unless the {outside} that is held outside its allocator is freed."
             );
-            return paragraph([Some(crowded), self.unchanged.needs_at_least.map(lower_bound), self.doubt()]);
+            return paragraph([
+                Some(crowded),
+                self.unchanged.needs_at_least.map(lower_bound),
+                self.doubt(),
+            ]);
         }
-        let need = self.unchanged.least_card().zip(self.shortfall()).map_or(String::new(), |(least, shortfall)| {
-            let at_least = if self.is_fatal() { "at least " } else { "" };
-            format!(": the job needs {at_least}{}, which is {} more", bytes(least), bytes(shortfall))
-        });
+        let need = self.unchanged.least_card().zip(self.shortfall()).map_or(
+            String::new(),
+            |(least, shortfall)| {
+                let at_least = if self.is_fatal() { "at least " } else { "" };
+                format!(
+                    ": the job needs {at_least}{}, which is {} more",
+                    bytes(least),
+                    bytes(shortfall)
+                )
+            },
+        );
         let is_helped = self.cure().is_some() || (self.best().is_some() && !self.is_fatal());
         let help = (!is_helped).then(|| USE_LESS.to_owned());
         let too_small = format!("A card of {size} is too small{need}.");

@@ -29,10 +29,15 @@ impl Requests {
     /// They end with the request at `fatal_failure`, if there is one. A private pool is one block for each segment,
     /// since nothing else can use what lies idle in it.
     pub fn of(snapshot: &Snapshot, start: &Moment, fatal_failure: Option<usize>) -> Self {
-        let history = &snapshot.history[..fatal_failure.map_or(snapshot.history.len(), |index| index + 1)];
-        let pools = start.private.values().map(|held| (held.address, held.size, held.stream, Stack::default()));
+        let history =
+            &snapshot.history[..fatal_failure.map_or(snapshot.history.len(), |index| index + 1)];
+        let pools = start
+            .private
+            .values()
+            .map(|held| (held.address, held.size, held.stream, Stack::default()));
         let blocks = start.live.iter().filter(|&(&address, _)| !start.is_private(address));
-        let older = blocks.map(|(&address, block)| (address, block.requested, block.stream, block.stack));
+        let older =
+            blocks.map(|(&address, block)| (address, block.requested, block.stream, block.stack));
         let mut requests = Vec::with_capacity(start.live.len() + history.len() * 2 / 3);
         let mut numbers = FxHashMap::<u64, u32>::default();
         for (address, size, stream, stack) in pools.chain(older) {
@@ -72,12 +77,12 @@ impl Requests {
     pub fn replay(&self, settings: &AllocatorSettings) -> Result<Replayed, BadSetting> {
         let ((mut allocator, mut device), mut blocks) = (settings.build()?, Vec::new());
         let fits = self.0.iter().all(|&(_, request)| match request {
-            Request::Allocate(size, stream, _) => {
-                allocator.allocate(&mut device, size, stream).map(|block| blocks.push(block)).is_ok()
-            }
-            Request::Free(number) => {
-                blocks[number as usize].is_none_or(|block| allocator.free(&mut device, block.address).is_ok())
-            }
+            Request::Allocate(size, stream, _) => allocator
+                .allocate(&mut device, size, stream)
+                .map(|block| blocks.push(block))
+                .is_ok(),
+            Request::Free(number) => blocks[number as usize]
+                .is_none_or(|block| allocator.free(&mut device, block.address).is_ok()),
             Request::EmptyCache => {
                 allocator.empty_cache(&mut device);
                 true
@@ -86,27 +91,42 @@ impl Requests {
         Ok(Replayed { fits, stats: allocator.stats() })
     }
 
-    pub fn record(&self, settings: &AllocatorSettings, stacks: &Stacks) -> Result<Recording, BadSetting> {
+    pub fn record(
+        &self,
+        settings: &AllocatorSettings,
+        stacks: &Stacks,
+    ) -> Result<Recording, BadSetting> {
         let (mut allocator, device) = settings.build()?;
         let steps = self.0.len() + self.0.len() / 32;
-        let mut recorder = Recorder::for_import(settings.device_capacity(), steps, self.0.len() / 2);
+        let mut recorder =
+            Recorder::for_import(settings.device_capacity(), steps, self.0.len() / 2);
         let stacks = stacks.record(&mut recorder);
-        let (mut stage, mut blocks) = (RecordedDevice { device, recorder }, Vec::<Option<(Block, u32)>>::new());
+        let (mut stage, mut blocks) =
+            (RecordedDevice { device, recorder }, Vec::<Option<(Block, u32)>>::new());
         let mut is_at_start = true;
         _ = self.0.iter().all(|&(place, request)| {
             // What was live before the history began is the first step, unless placing it took a retry.
-            if place > 0 && std::mem::take(&mut is_at_start) && allocator.stats().device_frees == 0 {
+            if place > 0 && std::mem::take(&mut is_at_start) && allocator.stats().device_frees == 0
+            {
                 stage.recorder.begin_here();
             }
             stage.recorder.set_time(place.into());
             match request {
                 Request::Allocate(size, stream, stack) => {
-                    let (name, outcome) =
-                        (stacks.enter(stack, &mut stage.recorder), allocator.allocate(&mut stage, size, stream));
-                    let Ok(block) = outcome.map_err(|failure| stage.recorder.failed(&failure, stream)) else {
+                    let (name, outcome) = (
+                        stacks.enter(stack, &mut stage.recorder),
+                        allocator.allocate(&mut stage, size, stream),
+                    );
+                    let Ok(block) =
+                        outcome.map_err(|failure| stage.recorder.failed(&failure, stream))
+                    else {
                         return false;
                     };
-                    blocks.push(block.map(|block| (block, stage.recorder.allocated(block, size, stream, name))));
+                    blocks.push(
+                        block.map(|block| {
+                            (block, stage.recorder.allocated(block, size, stream, name))
+                        }),
+                    );
                 }
                 Request::Free(number) => {
                     if let Some((block, row)) = blocks[number as usize] {

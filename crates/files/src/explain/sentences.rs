@@ -13,13 +13,24 @@ pub(super) fn paragraph(sentences: impl IntoIterator<Item = Option<String>>) -> 
 impl Figures {
     /// What happened.
     pub fn cause(&self) -> String {
-        let [request, capacity, free, in_use, cached, pending, outside] =
-            [self.request, self.capacity, self.device_free, self.in_use, self.cached, self.pending, self.outside()]
-                .map(bytes);
+        let [request, capacity, free, in_use, cached, pending, outside] = [
+            self.request,
+            self.capacity,
+            self.device_free,
+            self.in_use,
+            self.cached,
+            self.pending,
+            self.outside(),
+        ]
+        .map(bytes);
         let verdict = self.verdict();
         let main = match verdict {
-            Verdict::TooLarge if self.request >= LARGEST => "One request was for more than an exabyte.".to_owned(),
-            Verdict::TooLarge => format!("One request of {request} exceeds all {capacity} that there is."),
+            Verdict::TooLarge if self.request >= LARGEST => {
+                "One request was for more than an exabyte.".to_owned()
+            }
+            Verdict::TooLarge => {
+                format!("One request of {request} exceeds all {capacity} that there is.")
+            }
             Verdict::Limit => format!(
                 "The device had {free} free for a request of {request}, but the process may hold only {}.",
                 bytes(self.limit.unwrap_or(0))
@@ -33,7 +44,9 @@ impl Figures {
                 "By these figures a request of {request} should have been served, with {free} free and {cached} cached."
             ),
             Verdict::PendingFrees => {
-                format!("A request of {request} failed while {pending} was freed but still waiting for other streams.")
+                format!(
+                    "A request of {request} failed while {pending} was freed but still waiting for other streams."
+                )
             }
             Verdict::Fragmented if self.device_free >= self.request => format!(
                 "Memory is fragmented. A request of {request} needed a new segment of {}, and only {free} was free. None \
@@ -69,8 +82,9 @@ impl Figures {
     fn fullness(&self) -> String {
         let [request, capacity, in_use, cached, shortfall] =
             [self.request, self.capacity, self.in_use, self.cached, self.shortfall()].map(bytes);
-        let failure =
-            format!("Memory is full. A request of {request} failed with {in_use} in use on a device of {capacity}");
+        let failure = format!(
+            "Memory is full. A request of {request} failed with {in_use} in use on a device of {capacity}"
+        );
         match () {
             () if self.shortfall() > 0 && self.is_first_climb => format!(
                 "{failure}, and would be {shortfall} short even with nothing cached. The job was still in its first \
@@ -83,39 +97,49 @@ impl Figures {
                 "{failure}. The job was still in its first climb and will want more, so the {cached} that was cached is \
                  too little to save it."
             ),
-            () => format!("{failure}. The {cached} that was cached is too little to be worth winning back."),
+            () => format!(
+                "{failure}. The {cached} that was cached is too little to be worth winning back."
+            ),
         }
     }
 
     /// How more can be held than there is.
     pub fn spill(&self, framework: Framework) -> Option<String> {
-        (matches!(framework, Framework::PyTorch(_)) && !self.is_incomplete && self.excess() > 0).then(|| {
-            let excess = bytes(self.excess());
-            let cause = match is_beyond_a_spill(self.held(), self.capacity) {
-                true => "the card's size must be wrong",
-                false => "Windows and WSL let a job spill into system memory",
-            };
-            format!("It held {excess} more than the card has: {cause}.")
-        })
+        (matches!(framework, Framework::PyTorch(_)) && !self.is_incomplete && self.excess() > 0)
+            .then(|| {
+                let excess = bytes(self.excess());
+                let cause = match is_beyond_a_spill(self.held(), self.capacity) {
+                    true => "the card's size must be wrong",
+                    false => "Windows and WSL let a job spill into system memory",
+                };
+                format!("It held {excess} more than the card has: {cause}.")
+            })
     }
 
     /// What to do about it.
     pub fn cure(&self, framework: Framework) -> String {
         let verdict = self.verdict();
         let cure = match verdict {
-            Verdict::TooLarge => "No allocator setting can help: look for a wrong shape, or work in pieces.",
+            Verdict::TooLarge => {
+                "No allocator setting can help: look for a wrong shape, or work in pieces."
+            }
             Verdict::Limit => "Raise or remove its memory fraction.",
             Verdict::Unexplained if self.is_incomplete => return framework.next_step(),
-            Verdict::Unexplained if self.is_all_but_full() => "Treat it as full, and use a smaller batch.",
+            Verdict::Unexplained if self.is_all_but_full() => {
+                "Treat it as full, and use a smaller batch."
+            }
             Verdict::Unexplained => {
                 "Look for a limit that they do not show, or for another process that held memory just then."
             }
             Verdict::PendingFrees => "Synchronise before it, or use `record_stream` less.",
             Verdict::Fragmented => framework.against_fragmentation(),
             Verdict::OtherProcess => framework.about_outside(),
-            _ => "The job must use less memory: try a smaller batch, a lower precision or checkpointing.",
+            _ => {
+                "The job must use less memory: try a smaller batch, a lower precision or checkpointing."
+            }
         };
-        let meets_limit = matches!(verdict, Verdict::Full | Verdict::TooLarge) && self.request < LARGEST;
+        let meets_limit =
+            matches!(verdict, Verdict::Full | Verdict::TooLarge) && self.request < LARGEST;
         let limit = framework.about_the_limit().filter(|_| meets_limit);
         paragraph([Some(cure.to_owned()), limit.map(str::to_owned)])
     }

@@ -21,9 +21,15 @@ struct Bounded<'a> {
 
 impl Read for Bounded<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let cause = if self.is_zipped { "the gzip data is damaged or cut short" } else { "the file cannot be read" };
-        let length =
-            self.source.read(buffer).map_err(|error| io::Error::new(error.kind(), format!("{cause}: {error}")))?;
+        let cause = if self.is_zipped {
+            "the gzip data is damaged or cut short"
+        } else {
+            "the file cannot be read"
+        };
+        let length = self
+            .source
+            .read(buffer)
+            .map_err(|error| io::Error::new(error.kind(), format!("{cause}: {error}")))?;
         let too_large = || io::Error::other("the file is larger than the limit of 4 GiB");
         self.left = self.left.checked_sub(length as u64).ok_or_else(too_large)?;
         Ok(length)
@@ -39,8 +45,11 @@ fn unzipped<'a>(source: &'a mut dyn Read) -> io::Result<Bounded<'a>> {
     read_more(source, &mut head, 2)?;
     let is_zipped = head == GZIP;
     let whole = io::Cursor::new(head).chain(source);
-    let source: Box<dyn Read> =
-        if is_zipped { Box::new(flate2::read::MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+    let source: Box<dyn Read> = if is_zipped {
+        Box::new(flate2::read::MultiGzDecoder::new(whole))
+    } else {
+        Box::new(whole)
+    };
     Ok(Bounded { source, left: MAX_SNAPSHOT_BYTES, is_zipped })
 }
 
@@ -50,8 +59,14 @@ fn is_wide(text: &str) -> bool {
 }
 
 fn is_snapshot_json(text: &str) -> bool {
-    text.trim_start_matches('\u{feff}').trim_start().trim_start_matches('[').trim_start().starts_with('{')
-        && ["\"segments\"", "\"total_size\"", "\"device_traces\""].iter().any(|key| text.contains(key))
+    text.trim_start_matches('\u{feff}')
+        .trim_start()
+        .trim_start_matches('[')
+        .trim_start()
+        .starts_with('{')
+        && ["\"segments\"", "\"total_size\"", "\"device_traces\""]
+            .iter()
+            .any(|key| text.contains(key))
 }
 
 pub(super) fn resembles(mut head: &[u8]) -> bool {
@@ -62,10 +77,15 @@ pub(super) fn resembles(mut head: &[u8]) -> bool {
     let text = Decoded::new(&plain).text;
     // A program or a lesson may speak of running out of memory, so a mere mention is not enough.
     let has_failure = || {
-        ["Tried to allocate", "ran out of memory trying to allocate ", "Error: Allocation on device"]
-            .iter()
-            .any(|words| text.contains(words))
-            || failure::read(&text).is_some_and(|last| last.message.found > 0 || last.earlier.is_some())
+        [
+            "Tried to allocate",
+            "ran out of memory trying to allocate ",
+            "Error: Allocation on device",
+        ]
+        .iter()
+        .any(|words| text.contains(words))
+            || failure::read(&text)
+                .is_some_and(|last| last.message.found > 0 || last.earlier.is_some())
     };
     Snapshot::begins_as_pickle(&plain) || is_snapshot_json(&text) || has_failure()
 }
@@ -109,6 +129,10 @@ fn of_log(text: &str) -> Option<Content> {
     let last = failure::read(&text)?;
     let framework = last.message.framework;
     let request = last.message.figures.map(|figures| figures.request);
-    let dump = framework.has_dumps().then(|| dump::read(&text, request, last.prefix.as_ref())).flatten();
-    Some(dump.map_or_else(|| Content::Message(Box::new(last)), |dump| Content::Dump(Box::new(dump), framework)))
+    let dump =
+        framework.has_dumps().then(|| dump::read(&text, request, last.prefix.as_ref())).flatten();
+    Some(dump.map_or_else(
+        || Content::Message(Box::new(last)),
+        |dump| Content::Dump(Box::new(dump), framework),
+    ))
 }

@@ -103,7 +103,15 @@ impl Figures {
     pub fn usage(&self) -> Option<Usage> {
         let Self { request, in_use, pending, cached, pooled, device_free: free, .. } = *self;
         let outside = self.outside();
-        (!self.is_incomplete).then_some(Usage { request, in_use, pending, cached, pooled, outside, free })
+        (!self.is_incomplete).then_some(Usage {
+            request,
+            in_use,
+            pending,
+            cached,
+            pooled,
+            outside,
+            free,
+        })
     }
 
     /// By the allocator.
@@ -118,13 +126,15 @@ impl Figures {
     }
 
     pub fn outside(&self) -> u64 {
-        self.stated_outside.unwrap_or(self.capacity.saturating_sub(total([self.held(), self.device_free])))
+        self.stated_outside
+            .unwrap_or(self.capacity.saturating_sub(total([self.held(), self.device_free])))
     }
 
     /// What is held beyond the capacity, as when Windows spills into system memory. Messages round their figures, so a
     /// little counts as none.
     pub fn excess(&self) -> u64 {
-        let excess = total([self.held(), self.device_free, self.outside()]).saturating_sub(self.capacity);
+        let excess =
+            total([self.held(), self.device_free, self.outside()]).saturating_sub(self.capacity);
         if excess > self.capacity / 50 { excess } else { 0 }
     }
 
@@ -134,8 +144,11 @@ impl Figures {
     }
 
     fn would_pending_frees_do(&self) -> bool {
-        let lacking =
-            if self.shortfall() > 0 { self.shortfall() } else { self.growth.saturating_sub(self.device_free) };
+        let lacking = if self.shortfall() > 0 {
+            self.shortfall()
+        } else {
+            self.growth.saturating_sub(self.device_free)
+        };
         self.pending >= lacking
     }
 
@@ -152,7 +165,9 @@ impl Figures {
     pub fn verdict(&self) -> Verdict {
         let has_room = self.device_free >= self.growth;
         match () {
-            () if self.request >= LARGEST || (self.request > self.capacity && !self.lacks_capacity) => {
+            () if self.request >= LARGEST
+                || (self.request > self.capacity && !self.lacks_capacity) =>
+            {
                 Verdict::TooLarge
             }
             // The part of a dump that is there may be proof enough.
@@ -162,7 +177,9 @@ impl Figures {
             () if has_room || self.usable_hole >= self.request => Verdict::Unexplained,
             () if self.would_pending_frees_do() => Verdict::PendingFrees,
             () if self.is_fragmented() => Verdict::Fragmented,
-            () if self.outside() > USUAL_OUTSIDE && self.outside() >= self.shortfall() => Verdict::OtherProcess,
+            () if self.outside() > USUAL_OUTSIDE && self.outside() >= self.shortfall() => {
+                Verdict::OtherProcess
+            }
             () => Verdict::Full,
         }
     }

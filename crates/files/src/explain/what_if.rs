@@ -4,7 +4,9 @@ use super::case::{Card, Case, parse};
 use super::course::Ending;
 use super::requests::Requests;
 use super::verdict::Verdict;
-use millpond_core::alloc::{AllocatorKind, AllocatorSettings, BadSetting, CachingConfig, Conf, MAX_CAPACITY};
+use millpond_core::alloc::{
+    AllocatorKind, AllocatorSettings, BadSetting, CachingConfig, Conf, MAX_CAPACITY,
+};
 use millpond_core::recording::Recording;
 use millpond_core::units::{MIB, bytes};
 
@@ -69,11 +71,16 @@ pub(super) fn candidates(case: &Case<'_>, verdict: Verdict) -> Vec<String> {
         return vec![own.to_string()];
     }
     // The job's own tuning may be the trouble. Its fraction is kept, unless that is what stopped it.
-    let tuning: Vec<&str> = CachingConfig::KEYS.iter().copied().filter(|&key| key != FRACTION).collect();
+    let tuning: Vec<&str> =
+        CachingConfig::KEYS.iter().copied().filter(|&key| key != FRACTION).collect();
     let untuned = own.without(&tuning);
     let unlimited = (verdict == Verdict::Limit).then(|| own.without(&[FRACTION]));
     let changed = USUAL_CHANGES.map(|pair| own.with(pair));
-    let others = unlimited.into_iter().chain([untuned.clone()]).chain(changed).chain([untuned.with(EXPANDABLE)]);
+    let others = unlimited
+        .into_iter()
+        .chain([untuned.clone()])
+        .chain(changed)
+        .chain([untuned.with(EXPANDABLE)]);
     let mut chosen = vec![(own.to_string(), case.config.clone())];
     for conf in others.map(|conf| conf.to_string()) {
         let Ok(config) = parse(&conf) else { continue };
@@ -115,12 +122,18 @@ impl<'a> Trials<'a> {
         let mut as_recorded = AllocatorSettings::default();
         as_recorded.allocator = Some(AllocatorKind::Caching);
         let must_fail = matches!(case.ending, Ending::Fatal(_));
-        let is_faithful = !must_fail || !requests.replay(&case.settings_on(case.card, &as_recorded)?)?.fits;
+        let is_faithful =
+            !must_fail || !requests.replay(&case.settings_on(case.card, &as_recorded)?)?.fits;
         Ok(Self { case, requests, is_faithful })
     }
 
     /// `other` is laid over the job's settings. A history that ends in a failure is always searched.
-    pub fn run(&self, other: &AllocatorSettings, card: Card, searches: bool) -> Result<WhatIf, BadSetting> {
+    pub fn run(
+        &self,
+        other: &AllocatorSettings,
+        card: Card,
+        searches: bool,
+    ) -> Result<WhatIf, BadSetting> {
         let settings = self.case.settings_on(card, other)?;
         let replayed = self.requests.replay(&settings)?;
         let is_fatal = matches!(self.case.ending, Ending::Fatal(_));
@@ -137,8 +150,11 @@ impl<'a> Trials<'a> {
         }
         // No lower bound is above a card that was enough. A fraction is of the whole card, whoever else is on it.
         let enough = if fraction(&settings)?.is_some() { card.size } else { alone.size };
-        let needs_at_least = least.filter(|_| is_fatal).map(|least| if fits { least.min(enough) } else { least });
-        let needed = self.case.settings_on(Card { size: needs_at_least.unwrap_or(enough), ..alone }, other)?;
+        let needs_at_least =
+            least.filter(|_| is_fatal).map(|least| if fits { least.min(enough) } else { least });
+        let needed = self
+            .case
+            .settings_on(Card { size: needs_at_least.unwrap_or(enough), ..alone }, other)?;
         let spare = allowance(&settings)?.saturating_sub(allowance(&needed)?);
         Ok(WhatIf {
             conf: other.conf.clone().unwrap_or_else(|| self.case.conf.to_string()),
@@ -156,7 +172,8 @@ impl<'a> Trials<'a> {
 
     /// Fitting is not monotonic in the size, so what bisection finds is checked against larger cards, `card` too.
     fn least_card(&self, other: &AllocatorSettings, card: Card) -> Result<Option<u64>, BadSetting> {
-        let on = |size: u64| self.requests.replay(&self.case.settings_on(Card { size, ..card }, other)?);
+        let on =
+            |size: u64| self.requests.replay(&self.case.settings_on(Card { size, ..card }, other)?);
         let ample = on(MAX_CAPACITY)?;
         if !ample.fits {
             return Ok(None);
@@ -175,7 +192,8 @@ impl<'a> Trials<'a> {
         };
         let lucky = bisect(ample.stats.peak_requested + card.outside, high)?;
         let one_percent = (lucky - card.outside) / 100;
-        let mut larger: Vec<u64> = (1..=16).map(|percent| lucky + one_percent * percent).chain([card.size]).collect();
+        let mut larger: Vec<u64> =
+            (1..=16).map(|percent| lucky + one_percent * percent).chain([card.size]).collect();
         larger.retain(|size| (lucky..high).contains(size));
         larger.sort_unstable();
         let mut least = lucky;

@@ -6,8 +6,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 /// Of a long log, only the end and what is near the last few uses of these is read.
-const CUES: [&str; 9] =
-    ["Tried", "allocat", "of memory", "OOM", "OutOfMemory", "OF_MEMORY", "ALLOC_FAILED", "EXHAUSTED", "Exhausted"];
+const CUES: [&str; 9] = [
+    "Tried",
+    "allocat",
+    "of memory",
+    "OOM",
+    "OutOfMemory",
+    "OF_MEMORY",
+    "ALLOC_FAILED",
+    "EXHAUSTED",
+    "Exhausted",
+];
 const USES_OF_A_CUE: usize = 4;
 /// Enough for a message in short lines behind a long prefix.
 const REACH_BYTES: usize = 8 << 10;
@@ -20,7 +29,9 @@ const CONVINCING_RUN: usize = 3;
 pub(super) fn without_colours(text: &str) -> String {
     let mut parts = text.split("\u{1b}[");
     let first = parts.next().unwrap_or("");
-    let rest = parts.map(|part| part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest));
+    let rest = parts.map(|part| {
+        part.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)
+    });
     [first].into_iter().chain(rest).collect()
 }
 
@@ -29,7 +40,9 @@ pub(super) fn has_cue(line: &str) -> bool {
 }
 
 fn lines_near_cues(text: &str) -> Vec<&str> {
-    let uses = CUES.iter().flat_map(|cue| text.rmatch_indices(cue).take(USES_OF_A_CUE).map(|(place, _)| place));
+    let uses = CUES
+        .iter()
+        .flat_map(|cue| text.rmatch_indices(cue).take(USES_OF_A_CUE).map(|(place, _)| place));
     let mut places: Vec<usize> = uses.chain([text.len()]).collect();
     places.sort_unstable();
     let stretches = places.chunk_by(|a, b| b - a <= 2 * REACH_BYTES).map(|near| {
@@ -58,14 +71,18 @@ fn shape(line: &str) -> impl Iterator<Item = (usize, char)> {
 /// The shape that two lines both begin with, up to a mark that could end a prefix.
 fn shared_shape(first: &str, second: &str) -> Option<String> {
     let pairs = shape(first).zip(shape(second)).take(LONGEST_PREFIX);
-    let shared: String = pairs.map_while(|((_, own), (_, other))| (own == other).then_some(own)).collect();
+    let shared: String =
+        pairs.map_while(|((_, own), (_, other))| (own == other).then_some(own)).collect();
     Some(shared[..=shared.rfind([' ', ':', ']', ')', '|', '>'])?].to_owned())
 }
 
 /// Whether two lines begin with numbers that could be a line's number, a clock or a rank.
 fn counts_on(earlier: &str, later: &str) -> bool {
-    let number = |line: &str| line.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u128>().ok();
-    number(earlier).zip(number(later)).is_some_and(|(earlier, later)| earlier <= later && later / 10 <= earlier)
+    let number =
+        |line: &str| line.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u128>().ok();
+    number(earlier)
+        .zip(number(later))
+        .is_some_and(|(earlier, later)| earlier <= later && later / 10 <= earlier)
 }
 
 /// A guess at what was put before each line.
@@ -84,29 +101,37 @@ impl Prefix {
         match self {
             Self::Shape(own) | Self::Counter(own) => {
                 let mut marks = shape(line);
-                let is_alike = own.chars().all(|mark| marks.next().is_some_and(|(_, other)| other == mark));
+                let is_alike =
+                    own.chars().all(|mark| marks.next().is_some_and(|(_, other)| other == mark));
                 is_alike.then(|| marks.next().map_or("", |(place, _)| &line[place..]))
             }
-            Self::Words(count) => {
-                Some((0..*count).fold(line, |rest, _| {
-                    rest.split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim_start())
-                }))
-            }
+            Self::Words(count) => Some((0..*count).fold(line, |rest, _| {
+                rest.split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim_start())
+            })),
         }
     }
 
     /// Each line without it, and whether the line had it.
-    fn strip_all<'a>(&self, lines: impl Iterator<Item = &'a str>) -> impl Iterator<Item = (&'a str, bool)> {
+    fn strip_all<'a>(
+        &self,
+        lines: impl Iterator<Item = &'a str>,
+    ) -> impl Iterator<Item = (&'a str, bool)> {
         let mut lines = lines.peekable();
         let mut previous = None;
         std::iter::from_fn(move || {
             let line = lines.next()?;
-            let neighbours = [previous.replace(line).zip(Some(line)), Some(line).zip(lines.peek().copied())];
+            let neighbours =
+                [previous.replace(line).zip(Some(line)), Some(line).zip(lines.peek().copied())];
             let is_series = |(earlier, later)| {
-                counts_on(earlier, later) && self.strip(earlier).is_some() && self.strip(later).is_some()
+                counts_on(earlier, later)
+                    && self.strip(earlier).is_some()
+                    && self.strip(later).is_some()
             };
-            let is_believed = !matches!(self, Self::Counter(_)) || neighbours.into_iter().flatten().any(is_series);
-            Some(self.strip(line).filter(|_| is_believed).map_or((line, false), |rest| (rest, true)))
+            let is_believed = !matches!(self, Self::Counter(_))
+                || neighbours.into_iter().flatten().any(is_series);
+            Some(
+                self.strip(line).filter(|_| is_believed).map_or((line, false), |rest| (rest, true)),
+            )
         })
     }
 
@@ -124,10 +149,16 @@ fn likely_prefixes(lines: &[&str]) -> Vec<Prefix> {
     let mut shapes = Vec::from_iter(counts);
     shapes.sort_by_key(|&(_, count)| Reverse(count));
     let prefixes = shapes.into_iter().take(MOST_SHAPES).map(|(shape, _)| {
-        if shape.chars().all(|mark| "0., ".contains(mark)) { Prefix::Counter(shape) } else { Prefix::Shape(shape) }
+        if shape.chars().all(|mark| "0., ".contains(mark)) {
+            Prefix::Counter(shape)
+        } else {
+            Prefix::Shape(shape)
+        }
     });
     let mut prefixes: Vec<_> = prefixes.collect();
-    prefixes.sort_by_cached_key(|prefix| Reverse(lines.iter().filter_map(|line| prefix.strip(line)).count()));
+    prefixes.sort_by_cached_key(|prefix| {
+        Reverse(lines.iter().filter_map(|line| prefix.strip(line)).count())
+    });
     prefixes
 }
 
@@ -177,7 +208,8 @@ impl Reading {
             return 0;
         }
         let first = self.lines.partition_point(|line| line.start <= place) - 1;
-        let run_from = |index: usize| self.lines[index..].iter().take_while(|line| line.had_prefix).count();
+        let run_from =
+            |index: usize| self.lines[index..].iter().take_while(|line| line.had_prefix).count();
         match run_from(first) {
             // What was copied may begin after its first line's prefix.
             0 => Some(run_from(first + 1)).filter(|&run| run >= CONVINCING_RUN).unwrap_or(0),
@@ -191,6 +223,10 @@ pub(super) fn readings(text: &str) -> impl Iterator<Item = Reading> {
     let lines = lines_near_cues(text);
     let (shapes, counters): (Vec<_>, Vec<_>) =
         likely_prefixes(&lines).into_iter().partition(|prefix| matches!(prefix, Prefix::Shape(_)));
-    let prefixes = shapes.into_iter().chain([Prefix::NONE]).chain(counters).chain((1..=MOST_WORDS).map(Prefix::Words));
+    let prefixes = shapes
+        .into_iter()
+        .chain([Prefix::NONE])
+        .chain(counters)
+        .chain((1..=MOST_WORDS).map(Prefix::Words));
     prefixes.map(move |prefix| Reading::new(&lines, prefix))
 }

@@ -11,7 +11,8 @@ use millpond_core::graph::{Graph, GraphError};
 pub fn declares_graph(start: &[u8]) -> bool {
     let text = Decoded::new(start).text;
     let members = text.trim_start().strip_prefix('{');
-    onnx::resembles(start) || members.is_some_and(|members| members.trim_start().starts_with("\"nodes\""))
+    onnx::resembles(start)
+        || members.is_some_and(|members| members.trim_start().starts_with("\"nodes\""))
 }
 
 /// Reads MXNet symbol JSON, in any of its spellings, or an ONNX model. It recognises which by the content.
@@ -25,7 +26,10 @@ pub fn read_graph(bytes: &[u8]) -> Result<Graph, FileError> {
         return decoded.fault().map_or_else(|| symbol::read(&decoded.text), Err);
     }
     if decoded.text.starts_with("version https://git-lfs") {
-        return Err(FileError::at(1, "this is a Git LFS pointer. Fetch the file with `git lfs pull`"));
+        return Err(FileError::at(
+            1,
+            "this is a Git LFS pointer. Fetch the file with `git lfs pull`",
+        ));
     }
     Err(FileError::at(0, "this is neither MXNet symbol JSON nor an ONNX model"))
 }

@@ -1,7 +1,9 @@
 //! ONNX models. Each operator requests the resources of the nearest MXNet one.
 
 use crate::FileError;
-use millpond_core::graph::{Graph, GraphError, MAX_INTEGERS, MAX_NODES, Node, OnnxOperator, Port, VARIABLE};
+use millpond_core::graph::{
+    Graph, GraphError, MAX_INTEGERS, MAX_NODES, Node, OnnxOperator, Port, VARIABLE,
+};
 use prost::Message;
 use prost::bytes::Bytes;
 use std::collections::BTreeMap;
@@ -148,7 +150,9 @@ pub fn resembles(bytes: &[u8]) -> bool {
 }
 
 fn decode<M: Message + Default>(bytes: Bytes) -> Result<M, FileError> {
-    M::decode(bytes).map_err(|error| FileError::at(0, format!("the ONNX model is damaged or cut short: {error}")))
+    M::decode(bytes).map_err(|error| {
+        FileError::at(0, format!("the ONNX model is damaged or cut short: {error}"))
+    })
 }
 
 fn parameter(name: String, op: &str, shape: Option<Vec<u64>>, integers: Option<Vec<i64>>) -> Node {
@@ -190,7 +194,8 @@ impl Tensor {
             .find_map(|bytes| bytes[..].try_into().ok())
             .filter(|_| self.element_type == FLOAT);
         let mut node = parameter(name, op, Some(self.shape), integers);
-        node.attributes.extend(real.map(|bytes| (REAL.to_owned(), f32::from_le_bytes(bytes).to_string())));
+        node.attributes
+            .extend(real.map(|bytes| (REAL.to_owned(), f32::from_le_bytes(bytes).to_string())));
         node
     }
 }
@@ -203,9 +208,14 @@ impl Input {
         node.shape = sizes.as_ref().and_then(|sizes| sizes.iter().map(known).collect());
         // A size that has only a name, as a batch's often has, is assumed.
         if let Some(sizes) = sizes.filter(|_| node.shape.is_none()) {
-            let usual = |index: usize| if sizes.len() == 4 { [1, 3, 224, 224][index] } else { [1, 128][index.min(1)] };
-            let assumed: Vec<u64> =
-                sizes.iter().enumerate().map(|(index, size)| known(size).unwrap_or(usual(index))).collect();
+            let usual = |index: usize| {
+                if sizes.len() == 4 { [1, 3, 224, 224][index] } else { [1, 128][index.min(1)] }
+            };
+            let assumed: Vec<u64> = sizes
+                .iter()
+                .enumerate()
+                .map(|(index, size)| known(size).unwrap_or(usual(index)))
+                .collect();
             node.attributes.insert("__assumed_shape__".to_owned(), format!("{assumed:?}"));
         }
         node
@@ -219,7 +229,10 @@ impl Attribute {
     }
 
     fn value_as_text(&self) -> String {
-        let number = self.whole_number().map(|value| value.to_string()).or(self.real.map(|value| value.to_string()));
+        let number = self
+            .whole_number()
+            .map(|value| value.to_string())
+            .or(self.real.map(|value| value.to_string()));
         let text = || Some(String::from_utf8_lossy(self.text.as_ref()?).into_owned());
         number.or_else(text).unwrap_or_else(|| format!("{:?}", self.integers))
     }
@@ -245,8 +258,12 @@ impl Attribute {
 
 fn operator(mut saved: SavedNode, opset: i64, first_input: Option<&Node>) -> Node {
     let op = saved.op.as_str();
-    let name =
-        [&saved.name].into_iter().chain(&saved.outputs).find(|name| !name.is_empty()).unwrap_or(&saved.op).clone();
+    let name = [&saved.name]
+        .into_iter()
+        .chain(&saved.outputs)
+        .find(|name| !name.is_empty())
+        .unwrap_or(&saved.op)
+        .clone();
     let is_standard = STANDARD_DOMAINS.contains(&saved.domain.as_str());
     // Constants are weights in all but name.
     if is_standard
@@ -267,8 +284,11 @@ fn operator(mut saved: SavedNode, opset: i64, first_input: Option<&Node>) -> Nod
         .filter_map(|group| group.split_once(':'))
         .find(|(_, ops)| ops.split(' ').any(|known| known == op));
     node.rule = nearest.map_or(op, |(rule, _)| rule.trim()).to_owned();
-    node.attributes =
-        saved.attributes.iter().map(|attribute| (attribute.name.clone(), attribute.value_as_text())).collect();
+    node.attributes = saved
+        .attributes
+        .iter()
+        .map(|attribute| (attribute.name.clone(), attribute.value_as_text()))
+        .collect();
     let outputs = saved.outputs.iter().map(|name| !name.is_empty()).collect();
     node.onnx = Some(OnnxOperator { opset: is_standard.then_some(opset), outputs });
     node
@@ -276,14 +296,17 @@ fn operator(mut saved: SavedNode, opset: i64, first_input: Option<&Node>) -> Nod
 
 /// MXNet's rules look for a dropout's ratio under `p`. ONNX has it as an attribute, or from opset 12 on as an input.
 fn dropout_ratio(node: &Node, nodes: &[Node]) -> Option<String> {
-    let input = || nodes[node.inputs[node.ports.iter().position(|port| port.place == 1)?]].attributes.get(REAL);
+    let input = || {
+        nodes[node.inputs[node.ports.iter().position(|port| port.place == 1)?]].attributes.get(REAL)
+    };
     node.attributes.get("ratio").or_else(input).filter(|_| node.op == "Dropout").cloned()
 }
 
 pub fn read(bytes: &[u8]) -> Result<Graph, FileError> {
     let model: Model = decode(Bytes::copy_from_slice(bytes))?;
     let saved = model.graph.ok_or_else(|| FileError::at(0, "the ONNX model has no graph"))?;
-    let standard = model.operator_sets.iter().find(|set| STANDARD_DOMAINS.contains(&set.domain.as_str()));
+    let standard =
+        model.operator_sets.iter().find(|set| STANDARD_DOMAINS.contains(&set.domain.as_str()));
     let opset = standard.map_or(1, |set| set.version);
     if saved.nodes.len() + saved.initializers.len().max(saved.inputs.len()) > MAX_NODES {
         return Err(GraphError::TooLarge.into());
@@ -298,7 +321,9 @@ pub fn read(bytes: &[u8]) -> Result<Graph, FileError> {
         })
     });
     // Older models list their initializers as inputs too.
-    for node in initializers.chain(saved.inputs.into_iter().map(|bytes| decode(bytes).map(Input::into_node))) {
+    for node in initializers
+        .chain(saved.inputs.into_iter().map(|bytes| decode(bytes).map(Input::into_node)))
+    {
         let node = node?;
         if producers.entry(node.name.clone()).or_insert((nodes.len(), 0)).0 == nodes.len() {
             nodes.push(node);
@@ -310,16 +335,20 @@ pub fn read(bytes: &[u8]) -> Result<Graph, FileError> {
         let id = nodes.len();
         let inputs = std::mem::take(&mut saved.inputs);
         let first_input = inputs.first().and_then(|input| nodes.get(producers.get(input)?.0));
-        producers.extend(saved.outputs.iter().enumerate().map(|(output, name)| (name.clone(), (id, output))));
+        producers.extend(
+            saved.outputs.iter().enumerate().map(|(output, name)| (name.clone(), (id, output))),
+        );
         let node = operator(saved, opset, first_input);
         wanted.extend((!node.is_variable()).then_some((id, inputs)));
         nodes.push(node);
     }
     for (id, inputs) in wanted {
         // An empty name leaves an optional input out.
-        for (place, input) in inputs.into_iter().enumerate().filter(|(_, input)| !input.is_empty()) {
-            let (producer, output) =
-                *producers.get(&input).ok_or_else(|| GraphError::Dangling { node: nodes[id].name.clone(), input })?;
+        for (place, input) in inputs.into_iter().enumerate().filter(|(_, input)| !input.is_empty())
+        {
+            let (producer, output) = *producers
+                .get(&input)
+                .ok_or_else(|| GraphError::Dangling { node: nodes[id].name.clone(), input })?;
             nodes[id].inputs.push(producer);
             nodes[id].ports.push(Port { output, place });
         }

@@ -7,7 +7,8 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 /// Annotations that later releases wrap in underscores.
-const HIDDEN_KEYS: [&str; 5] = ["ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage"];
+const HIDDEN_KEYS: [&str; 5] =
+    ["ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage"];
 /// Before this release, files could leave out an operator's last inputs.
 const HAS_AUXILIARY_INPUTS: u64 = 900;
 
@@ -48,14 +49,21 @@ fn attributes(saved: [BTreeMap<String, Value>; 3]) -> Attributes {
 
 /// Of the operators that have inputs of their own.
 fn input_names(node: &Node) -> &'static [&'static str] {
-    let has_bias =
-        if node.attributes.contains_key("no_bias") { !node.flag("no_bias") } else { node.op != "Deconvolution" };
+    let has_bias = if node.attributes.contains_key("no_bias") {
+        !node.flag("no_bias")
+    } else {
+        node.op != "Deconvolution"
+    };
     match node.op.as_str() {
         "BatchNorm" | "CuDNNBatchNorm" => &["data", "gamma", "beta", "moving_mean", "moving_var"],
-        "Convolution" | "Deconvolution" | "FullyConnected" if has_bias => &["data", "weight", "bias"],
+        "Convolution" | "Deconvolution" | "FullyConnected" if has_bias => {
+            &["data", "weight", "bias"]
+        }
         "Convolution" | "Deconvolution" | "FullyConnected" | "Embedding" => &["data", "weight"],
         "InstanceNorm" => &["data", "gamma", "beta"],
-        "SoftmaxOutput" | "LinearRegressionOutput" | "LogisticRegressionOutput" => &["data", "label"],
+        "SoftmaxOutput" | "LinearRegressionOutput" | "LogisticRegressionOutput" => {
+            &["data", "label"]
+        }
         _ => &[],
     }
 }
@@ -65,7 +73,9 @@ fn producer(entry: &[usize], owner: &str) -> Result<usize, FileError> {
         [node, _] | [node, _, _] => Ok(*node),
         _ => Err(FileError::at(
             0,
-            format!("invalid json format: `{owner}` has the entry {entry:?}, which needs 2 or 3 numbers"),
+            format!(
+                "invalid json format: `{owner}` has the entry {entry:?}, which needs 2 or 3 numbers"
+            ),
         )),
     }
 }
@@ -75,18 +85,31 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
         let cause = error.to_string();
         FileError::at(
             error.line() as u32,
-            format!("this is not valid symbol JSON: {}", cause.split(" at line ").next().unwrap_or("")),
+            format!(
+                "this is not valid symbol JSON: {}",
+                cause.split(" at line ").next().unwrap_or("")
+            ),
         )
     })?;
-    let (count, version) =
-        (file.nodes.len(), file.attrs.get("mxnet_version").and_then(|version| version[1].as_u64()).unwrap_or(800));
+    let (count, version) = (
+        file.nodes.len(),
+        file.attrs.get("mxnet_version").and_then(|version| version[1].as_u64()).unwrap_or(800),
+    );
     if count > MAX_NODES {
         return Err(GraphError::TooLarge.into());
     }
-    let readers = file.nodes.iter().map(|node| (node.name.as_str(), &node.inputs)).chain([("heads", &file.heads)]);
-    for (reader, entry) in readers.flat_map(|(name, entries)| entries.iter().map(move |entry| (name, entry))) {
-        let variable =
-            file.nodes.get(producer(entry, reader)?).filter(|node| node.op == millpond_core::graph::VARIABLE);
+    let readers = file
+        .nodes
+        .iter()
+        .map(|node| (node.name.as_str(), &node.inputs))
+        .chain([("heads", &file.heads)]);
+    for (reader, entry) in
+        readers.flat_map(|(name, entries)| entries.iter().map(move |entry| (name, entry)))
+    {
+        let variable = file
+            .nodes
+            .get(producer(entry, reader)?)
+            .filter(|node| node.op == millpond_core::graph::VARIABLE);
         if let Some(variable) = variable.filter(|_| entry[1] > 0) {
             let input = format!("{}[{}]", variable.name, entry[1]);
             return Err(GraphError::Dangling { node: reader.to_owned(), input }.into());
@@ -95,8 +118,13 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
     let (mut nodes, mut added) = (Vec::new(), Vec::new());
     for SavedNode { op, name, inputs, control_deps, param, attr, attrs } in file.nodes {
         // Each entry has been seen to have two numbers.
-        let ports = inputs.iter().enumerate().map(|(place, entry)| Port { output: entry[1], place }).collect();
-        let inputs: Vec<usize> = inputs.iter().map(|entry| producer(entry, &name)).collect::<Result<_, _>>()?;
+        let ports = inputs
+            .iter()
+            .enumerate()
+            .map(|(place, entry)| Port { output: entry[1], place })
+            .collect();
+        let inputs: Vec<usize> =
+            inputs.iter().map(|entry| producer(entry, &name)).collect::<Result<_, _>>()?;
         if let Some(input) = inputs.iter().chain(&control_deps).find(|&&input| input >= count) {
             return Err(GraphError::Dangling { node: name, input: format!("node {input}") }.into());
         }
@@ -114,20 +142,32 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
         if version < HAS_AUXILIARY_INPUTS {
             for input in input_names(&node).iter().skip(node.inputs.len()) {
                 node.inputs.push(count + added.len());
-                added.push(Node::new(format!("{}_{input}", node.name), millpond_core::graph::VARIABLE, Vec::new()));
+                added.push(Node::new(
+                    format!("{}_{input}", node.name),
+                    millpond_core::graph::VARIABLE,
+                    Vec::new(),
+                ));
             }
         }
         nodes.push(node);
     }
     for &id in &file.arg_nodes {
         if !nodes.get(id).is_some_and(Node::is_variable) {
-            let name = nodes.get(id).map_or(format!("node {id}"), |node| format!("`{}`", node.name));
-            return Err(FileError::at(0, format!("arg_nodes lists {name}, which is not a variable")));
+            let name =
+                nodes.get(id).map_or(format!("node {id}"), |node| format!("`{}`", node.name));
+            return Err(FileError::at(
+                0,
+                format!("arg_nodes lists {name}, which is not a variable"),
+            ));
         }
     }
     for head in &file.heads {
         if producer(head, "heads")? >= count {
-            return Err(GraphError::Dangling { node: "heads".to_owned(), input: format!("node {}", head[0]) }.into());
+            return Err(GraphError::Dangling {
+                node: "heads".to_owned(),
+                input: format!("node {}", head[0]),
+            }
+            .into());
         }
     }
     nodes.append(&mut added);

@@ -49,7 +49,9 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn cell(&self, column: usize) -> &'a str {
-        self.bounds.get(column..column + 2).map_or("", |ends| &self.text[ends[0] as usize..ends[1] as usize])
+        self.bounds
+            .get(column..column + 2)
+            .map_or("", |ends| &self.text[ends[0] as usize..ends[1] as usize])
     }
 
     /// From its first filled cell to its last.
@@ -70,13 +72,18 @@ impl<'a> Row<'a> {
 
 /// What stands where a number is lacking, and so is never a label for a row of data.
 pub fn is_missing_value(cell: &str) -> bool {
-    is_error_value(cell) || ["NA", "N/A", "n/a", "<NA>", "null", "NULL", "None", "?"].contains(&cell)
+    is_error_value(cell)
+        || ["NA", "N/A", "n/a", "<NA>", "null", "NULL", "None", "?"].contains(&cell)
 }
 
 /// What a spreadsheet shows in place of a number, in any language: `#DIV/0!`, `#WERT!`, `#N/A` or `####`.
 fn is_error_value(cell: &str) -> bool {
-    let is_code = |code: &str| code.ends_with(['!', '?']) && !code.contains(|c: char| c.is_lowercase() || c == ' ');
-    cell.strip_prefix('#').is_some_and(|code| is_code(code) || code == "N/A" || code == "NV" || code.starts_with("##"))
+    let is_code = |code: &str| {
+        code.ends_with(['!', '?']) && !code.contains(|c: char| c.is_lowercase() || c == ' ')
+    };
+    cell.strip_prefix('#').is_some_and(|code| {
+        is_code(code) || code == "N/A" || code == "NV" || code.starts_with("##")
+    })
 }
 
 fn is_comment(line: &str) -> bool {
@@ -88,27 +95,37 @@ fn is_comment(line: &str) -> bool {
 
 /// `None` is any run of spaces. The last lines decide, since titles come first.
 pub fn delimiter(text: &str) -> Option<u8> {
-    if let Some(&[named]) = text.lines().next()?.trim_matches('"').strip_prefix("sep=").map(str::as_bytes) {
+    if let Some(&[named]) =
+        text.lines().next()?.trim_matches('"').strip_prefix("sep=").map(str::as_bytes)
+    {
         return Some(named);
     }
     let is_data = |line: &&str| line.contains(|c: char| c.is_ascii_digit()) && !is_comment(line);
-    let lines: Vec<&str> = text.lines().rev().filter(is_data).take(SAMPLE_LINES).map(str::trim).collect();
-    let mostly = |test: &dyn Fn(&str) -> bool| 2 * lines.iter().filter(|line| test(line)).count() >= lines.len();
+    let lines: Vec<&str> =
+        text.lines().rev().filter(is_data).take(SAMPLE_LINES).map(str::trim).collect();
+    let mostly = |test: &dyn Fn(&str) -> bool| {
+        2 * lines.iter().filter(|line| test(line)).count() >= lines.len()
+    };
     let is_r_label = |cell: &str| cell.starts_with('[') && cell.ends_with(']');
     // In `0,5 1,5` the commas are decimal marks, and in `1,\t2` the tab is padding.
     let has_spaced_numbers = |line: &str| {
         line.contains([' ', '\t'])
-            && line
-                .split_whitespace()
-                .all(|cell| is_r_label(cell) || (is_number(cell) && !cell.ends_with(',') && !cell.starts_with(',')))
+            && line.split_whitespace().all(|cell| {
+                is_r_label(cell)
+                    || (is_number(cell) && !cell.ends_with(',') && !cell.starts_with(','))
+            })
     };
-    let has_tabs = |line: &str| line.contains('\t') && !line.contains(",\t") && !line.contains(";\t");
+    let has_tabs =
+        |line: &str| line.contains('\t') && !line.contains(",\t") && !line.contains(";\t");
     let is_used = |&delimiter: &u8| match delimiter {
         b'\t' => {
             mostly(&|line| has_tabs(line))
                 && !mostly(&|line| {
-                    line.split('\t')
-                        .any(|cell| !is_number(cell) && cell.split_whitespace().all(is_number) && cell.contains(' '))
+                    line.split('\t').any(|cell| {
+                        !is_number(cell)
+                            && cell.split_whitespace().all(is_number)
+                            && cell.contains(' ')
+                    })
                 })
         }
         b',' => mostly(&|line| line.contains(',') && !has_spaced_numbers(line)),
@@ -119,12 +136,15 @@ pub fn delimiter(text: &str) -> Option<u8> {
 
 impl Cells {
     pub fn split(text: &str, delimiter: Option<u8>) -> Result<Self, FileError> {
-        let mut cells = Self { bounds: vec![0], is_delimited: delimiter.is_some(), ..Self::default() };
+        let mut cells =
+            Self { bounds: vec![0], is_delimited: delimiter.is_some(), ..Self::default() };
         let Some(delimiter) = delimiter else {
             for (number, line) in (1..).zip(text.lines()) {
                 // MATLAB writes `1.0 + 2.0i`.
-                let joined =
-                    line.trim_end().ends_with(['i', 'j']).then(|| line.replace(" + ", "+").replace(" - ", "-"));
+                let joined = line
+                    .trim_end()
+                    .ends_with(['i', 'j'])
+                    .then(|| line.replace(" + ", "+").replace(" - ", "-"));
                 let words = joined.as_deref().unwrap_or(line).split_whitespace();
                 cells.add_row(number, line, words.map(|cell| cell.trim_matches('"')))?;
             }
@@ -136,7 +156,10 @@ impl Cells {
             .flexible(true)
             .from_reader(text.as_bytes());
         let mut record = csv::StringRecord::new();
-        while reader.read_record(&mut record).map_err(|error| FileError::at(0, error.to_string()))? {
+        while reader
+            .read_record(&mut record)
+            .map_err(|error| FileError::at(0, error.to_string()))?
+        {
             let position = record.position().expect("a record that was read has one");
             // That is the position of any blank lines before it.
             let with_blanks = &text[position.byte() as usize..];
@@ -148,7 +171,12 @@ impl Cells {
     }
 
     /// `source` is the text from the row's start.
-    fn add_row<'a>(&mut self, line: u32, source: &str, cells: impl Iterator<Item = &'a str>) -> Result<(), FileError> {
+    fn add_row<'a>(
+        &mut self,
+        line: u32,
+        source: &str,
+        cells: impl Iterator<Item = &'a str>,
+    ) -> Result<(), FileError> {
         let start = self.bounds.len();
         let mut filled = start;
         for cell in cells {
@@ -162,11 +190,19 @@ impl Cells {
         let written = (self.bounds.len() - start) as u16;
         self.bounds.truncate(filled);
         if self.rows.len() + self.empty_rows.len() == MAX_ROWS || filled > MAX_CELLS {
-            return Err(FileError::at(line, "the table passes the limit of 4,194,304 rows or 67,108,864 cells"));
+            return Err(FileError::at(
+                line,
+                "the table passes the limit of 4,194,304 rows or 67,108,864 cells",
+            ));
         }
         if filled > start {
             let is_set_off = source.starts_with([' ', '"']);
-            self.rows.push(StoredRow { line, cells: start as u32 - 1..filled as u32, written, is_set_off });
+            self.rows.push(StoredRow {
+                line,
+                cells: start as u32 - 1..filled as u32,
+                written,
+                is_set_off,
+            });
         } else if written > 1 {
             self.empty_rows.push(line);
         }
@@ -186,8 +222,12 @@ impl Cells {
                 bounds,
             };
             // A lone `#` in a cell heads the numbering of the rows.
-            let is_marked = row.cell(0).starts_with(['#', '%', '`']) && !(self.is_delimited && row.cell(0) == "#");
-            Row { is_comment: is_marked && is_comment(&row.cells().collect::<Vec<_>>().join(" ")), ..row }
+            let is_marked = row.cell(0).starts_with(['#', '%', '`'])
+                && !(self.is_delimited && row.cell(0) == "#");
+            Row {
+                is_comment: is_marked && is_comment(&row.cells().collect::<Vec<_>>().join(" ")),
+                ..row
+            }
         };
         self.rows.iter().map(row).collect()
     }

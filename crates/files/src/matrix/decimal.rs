@@ -27,17 +27,21 @@ pub fn mark<'a>(
     delimiter: Option<u8>,
 ) -> Result<DecimalMark, MatrixError> {
     let mut marked = cells.clone().filter(|(_, cell)| cell.contains(['.', ',']));
-    let by = |evidence: fn(&str) -> Option<DecimalMark>| marked.clone().find_map(|(_, cell)| evidence(cell));
+    let by = |evidence: fn(&str) -> Option<DecimalMark>| {
+        marked.clone().find_map(|(_, cell)| evidence(cell))
+    };
     if let Some(mark) = by(needed_mark).or_else(|| by(mark_of_money)) {
         return Ok(mark);
     }
     // Programs write a point, so that is in doubt only in a spreadsheet's cells: between semicolons, as money, or as
     // `1.200` beside `300`, where the zeros would hardly have been written as decimals.
     let is_mixed = delimiter == Some(b'\t') && cells.clone().any(|(_, cell)| !cell.contains('.'));
-    let may_group_by_points =
-        |cell: &str| delimiter == Some(b';') || cell.contains(CURRENCIES) || (is_mixed && cell.ends_with('0'));
-    let is_in_doubt =
-        |(_, cell): &(u32, &str)| (cell.contains(',') || may_group_by_points(cell)) && number::is_number(cell);
+    let may_group_by_points = |cell: &str| {
+        delimiter == Some(b';') || cell.contains(CURRENCIES) || (is_mixed && cell.ends_with('0'))
+    };
+    let is_in_doubt = |(_, cell): &(u32, &str)| {
+        (cell.contains(',') || may_group_by_points(cell)) && number::is_number(cell)
+    };
     let Some((line, cell)) = marked.find(is_in_doubt) else { return Ok(Point) };
     let [grouped, fractional] = [cell.replace(['.', ','], ""), cell.replace(',', ".")];
     let cause = format!(

@@ -30,7 +30,8 @@ impl Real for BigRational {
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
         let exponent: i32 = exponent.parse().ok()?;
-        (digits.len() <= MAX_DIGITS && exponent.unsigned_abs() as usize <= MAX_DIGITS).then_some(())?;
+        (digits.len() <= MAX_DIGITS && exponent.unsigned_abs() as usize <= MAX_DIGITS)
+            .then_some(())?;
         let numerator: BigInt = format!("{whole}{fraction}").parse().ok()?;
         // Zeros at the end would count against the limit on bits.
         let places = fraction.trim_end_matches('0').len();
@@ -82,25 +83,34 @@ impl Typed {
     pub fn add(&mut self, place: usize, term: Option<Exact>) {
         if let Some(entries) = &mut self.0 {
             let is_short = |sum: &Exact| sum.re.denom().bits() + sum.im.denom().bits() <= MAX_BITS;
-            entries[place] = entries[place].take().zip(term).map(|(sum, term)| sum + term).filter(is_short);
+            entries[place] =
+                entries[place].take().zip(term).map(|(sum, term)| sum + term).filter(is_short);
         }
     }
 
     /// Transposes each matrix. An adjoint's conjugation changes no zero, and is left out.
     pub fn transpose(&mut self, order: usize) {
-        for matrix in self.0.iter_mut().flat_map(|entries| entries.chunks_exact_mut((order * order).max(1))) {
-            (0..order).for_each(|row| (0..row).for_each(|at| matrix.swap(row * order + at, at * order + row)));
+        for matrix in
+            self.0.iter_mut().flat_map(|entries| entries.chunks_exact_mut((order * order).max(1)))
+        {
+            (0..order).for_each(|row| {
+                (0..row).for_each(|at| matrix.swap(row * order + at, at * order + row))
+            });
         }
     }
 
     pub fn decide(&self, order: usize, verdicts: &mut [Verdict]) {
-        let matrices = self.0.iter().flat_map(|entries| entries.chunks_exact((order * order).max(1)));
+        let matrices =
+            self.0.iter().flat_map(|entries| entries.chunks_exact((order * order).max(1)));
         let mut budget = Budget(MAX_WORK);
         let mut primes = Primes::default();
         for (entries, verdict) in matrices.zip(verdicts) {
             let is_in_doubt =
-                verdict.condition.is_none_or(|condition| condition > CLEARLY_INVERTIBLE) || !verdict.is_trustworthy();
-            if is_in_doubt && let Some(zero_pivot) = settle(entries, order, &mut primes, &mut budget) {
+                verdict.condition.is_none_or(|condition| condition > CLEARLY_INVERTIBLE)
+                    || !verdict.is_trustworthy();
+            if is_in_doubt
+                && let Some(zero_pivot) = settle(entries, order, &mut primes, &mut budget)
+            {
                 *verdict = verdict.decided(zero_pivot);
             }
         }
@@ -118,7 +128,12 @@ impl Budget {
 }
 
 /// The number of the first zero pivot, from 1, or the lack of one, unless a limit stands in the way.
-fn settle(entries: &[Option<Exact>], order: usize, primes: &mut Primes, budget: &mut Budget) -> Option<Option<i32>> {
+fn settle(
+    entries: &[Option<Exact>],
+    order: usize,
+    primes: &mut Primes,
+    budget: &mut Budget,
+) -> Option<Option<i32>> {
     let entries: Vec<&Exact> = entries.iter().map(Option::as_ref).collect::<Option<_>>()?;
     let (rows, bits) = whole_rows(&entries, order, budget)?;
     let mut independent = primes.nth(0).independent_columns(&rows);
@@ -130,7 +145,8 @@ fn settle(entries: &[Option<Exact>], order: usize, primes: &mut Primes, budget: 
         let more_primes = minor_bits / PRIME_BITS;
         let reductions = 10 * size * size + size * bits / 64;
         budget.spend(more_primes * (size.pow(3) / 3 + reductions))?;
-        let others = (1..=more_primes as usize).map(|index| primes.nth(index).independent_columns(&rows));
+        let others =
+            (1..=more_primes as usize).map(|index| primes.nth(index).independent_columns(&rows));
         independent = others.fold(independent, usize::max);
     }
     Some((independent < order).then_some(independent as i32 + 1))
@@ -151,12 +167,17 @@ fn common_denominator(row: &[&Exact], budget: &mut Budget) -> Option<BigInt> {
 }
 
 /// Each row times its common denominator, and the bits that they come to, unless that passes [`MAX_BITS`].
-fn whole_rows(entries: &[&Exact], order: usize, budget: &mut Budget) -> Option<(Vec<Vec<Whole>>, u64)> {
+fn whole_rows(
+    entries: &[&Exact],
+    order: usize,
+    budget: &mut Budget,
+) -> Option<(Vec<Vec<Whole>>, u64)> {
     let mut bits = 0;
     let scaled = |row: &[&Exact]| {
         let common = common_denominator(row, budget)?;
         let whole = |part: &BigRational| &common / part.denom() * part.numer();
-        let row: Vec<Whole> = row.iter().map(|entry| Complex::new(whole(&entry.re), whole(&entry.im))).collect();
+        let row: Vec<Whole> =
+            row.iter().map(|entry| Complex::new(whole(&entry.re), whole(&entry.im))).collect();
         bits += row.iter().map(|entry| entry.re.bits().max(entry.im.bits())).max()?;
         (bits <= MAX_BITS).then_some(row)
     };

@@ -29,7 +29,11 @@ pub fn is_label_heading(cell: &str) -> bool {
 /// The first of whole numbers that go up by one.
 pub fn counts_from(cells: &[&str]) -> Option<u64> {
     let first: u32 = cells.first()?.parse().ok()?;
-    cells.iter().zip(u64::from(first)..).all(|(cell, count)| cell.parse() == Ok(count)).then_some(first.into())
+    cells
+        .iter()
+        .zip(u64::from(first)..)
+        .all(|(cell, count)| cell.parse() == Ok(count))
+        .then_some(first.into())
 }
 
 pub fn is_numbering(cells: &[&str]) -> bool {
@@ -50,13 +54,16 @@ pub fn could_be_dates(cells: &[&str]) -> bool {
     let is_year = |part: &str| part.parse().is_ok_and(|year| YEARS.contains(&year));
     let is_month = |part: &str| part.parse().is_ok_and(|month: u8| month <= 12);
     let is_date = |(left, right): (&str, &str)| {
-        (is_year(left) && (right.len() <= 2 || is_year(right))) || (is_month(left) && is_year(right))
+        (is_year(left) && (right.len() <= 2 || is_year(right)))
+            || (is_month(left) && is_year(right))
     };
-    are_dates(cells) || (cells.len() > 1 && cells.iter().all(|cell| cell.split_once('/').is_some_and(is_date)))
+    are_dates(cells)
+        || (cells.len() > 1 && cells.iter().all(|cell| cell.split_once('/').is_some_and(is_date)))
 }
 
 /// Whether each has a slash, and one is padded as no fraction is: `2020/01` or `05/11`.
 pub fn are_dates(cells: &[&str]) -> bool {
     let is_padded = |part: &str| part.len() == 2 && part.starts_with('0');
-    cells.iter().all(|cell| cell.contains('/')) && cells.iter().any(|cell| cell.split('/').any(is_padded))
+    cells.iter().all(|cell| cell.contains('/'))
+        && cells.iter().any(|cell| cell.split('/').any(is_padded))
 }

@@ -25,16 +25,20 @@ pub fn has_value(row: &Row<'_>) -> bool {
 impl<'a> Parts<'a> {
     pub fn of(all: &'a [Row<'a>]) -> Result<Self, FileError> {
         let Some(last) = all.iter().rposition(has_value) else {
-            let example = all.last().map(|row| format!(": `{}` is not one", row.first())).unwrap_or_default();
+            let example =
+                all.last().map(|row| format!(": `{}` is not one", row.first())).unwrap_or_default();
             return Err(FileError::at(
                 all.last().map_or(0, |row| row.line),
                 format!("there are no numbers in it{example}"),
             ));
         };
-        let is_title = |at: usize| !has_value(&all[at]) || is_numbered_title(&all[at], &all[at + 1], &all[last]);
+        let is_title = |at: usize| {
+            !has_value(&all[at]) || is_numbered_title(&all[at], &all[at + 1], &all[last])
+        };
         let first = (0..last).find(|&at| !is_title(at)).unwrap_or(last);
         let spacing = if first < last { all[last].line - all[last - 1].line } else { 1 };
-        let is_set_apart = all.get(last + 1).is_some_and(|next| next.line > all[last].line + spacing);
+        let is_set_apart =
+            all.get(last + 1).is_some_and(|next| next.line > all[last].line + spacing);
         let is_data = |at: &usize| !is_set_apart || !is_footnote(&all[*at], &all[last]);
         let rows = &all[first..=(last + 1..all.len()).rfind(is_data).unwrap_or(last)];
         let columns = all[last].extent();
@@ -58,8 +62,11 @@ fn find_header(above: &[Row<'_>], data: &[Row<'_>], width: usize) -> Option<usiz
             && (row.is_set_off || (row.extent().len() > 1 && heads_numbered_rows()))
     };
     // Between spaces, a title's words are cells, and only a blank line tells it from a header.
-    let begins_block = |&at: &usize| !above[at].is_delimited && above[at].line > above[at - 1].line + 1;
-    let Some(lowest) = above.iter().rposition(is_full) else { return above.iter().rposition(lacks_corner) };
+    let begins_block =
+        |&at: &usize| !above[at].is_delimited && above[at].line > above[at - 1].line + 1;
+    let Some(lowest) = above.iter().rposition(is_full) else {
+        return above.iter().rposition(lacks_corner);
+    };
     let start = (1..=lowest).rfind(begins_block).unwrap_or(0);
     (start..=lowest).find(|&at| is_full(&above[at]))
 }
@@ -91,15 +98,18 @@ fn is_rule(row: &Row<'_>) -> bool {
 
 /// After its first cell, which may be a label.
 fn has_only_placeholders(row: &Row<'_>) -> bool {
-    row.extent().len() > 1 && row.cells().skip(1).all(|cell| PLACEHOLDERS.contains(&cell.to_lowercase().as_str()))
+    row.extent().len() > 1
+        && row.cells().skip(1).all(|cell| PLACEHOLDERS.contains(&cell.to_lowercase().as_str()))
 }
 
 /// Whether a row with no numbers, after a blank line below the table, cannot be one of its rows.
 fn is_footnote(row: &Row<'_>, last: &Row<'_>) -> bool {
     let width = last.extent().end;
     let text = row.first();
-    let is_sentence =
-        text.contains(':') || text.starts_with(['*', '(']) || text.ends_with('.') || text.split(' ').count() > 2;
+    let is_sentence = text.contains(':')
+        || text.starts_with(['*', '('])
+        || text.ends_with('.')
+        || text.split(' ').count() > 2;
     let is_full = row.extent().end == width;
     let is_bare_label = is_word(last.first()) && row.written >= width;
     let is_like_data = row.is_delimited && !is_sentence && (is_full || is_bare_label);
@@ -108,7 +118,9 @@ fn is_footnote(row: &Row<'_>, last: &Row<'_>) -> bool {
 
 /// Whether a row that has a number is a title all the same, as `Matrix 2` is.
 fn is_numbered_title(row: &Row<'_>, next: &Row<'_>, last: &Row<'_>) -> bool {
-    if !is_word(row.first()) || 2 * row.cells().filter(|cell| is_value(cell)).count() > row.extent().len() {
+    if !is_word(row.first())
+        || 2 * row.cells().filter(|cell| is_value(cell)).count() > row.extent().len()
+    {
         return false;
     }
     let is_as_wide = row.extent().end == last.extent().end;
@@ -117,7 +129,8 @@ fn is_numbered_title(row: &Row<'_>, next: &Row<'_>, last: &Row<'_>) -> bool {
         return !is_as_wide && (next.line > row.line + 1 || !has_value(next));
     }
     // Between spaces, a title's words are cells, and two of them may happen to span the matrix.
-    let is_name_and_number =
-        row.extent().len() == 2 && row.first().len() > 2 && row.first().chars().all(char::is_alphabetic);
+    let is_name_and_number = row.extent().len() == 2
+        && row.first().len() > 2
+        && row.first().chars().all(char::is_alphabetic);
     !is_as_wide || (!row.is_delimited && is_name_and_number)
 }

@@ -26,7 +26,10 @@ struct Banner {
 pub fn is_declared(text: &str) -> bool {
     let start = text.trim_start();
     start.starts_with('%')
-        && start.trim_start_matches('%').get(..12).is_some_and(|word| word.eq_ignore_ascii_case("MatrixMarket"))
+        && start
+            .trim_start_matches('%')
+            .get(..12)
+            .is_some_and(|word| word.eq_ignore_ascii_case("MatrixMarket"))
 }
 
 fn banner(line: u32, text: &str) -> Result<Banner, FileError> {
@@ -34,13 +37,18 @@ fn banner(line: u32, text: &str) -> Result<Banner, FileError> {
     let mut words = text.split_whitespace().skip(1);
     let mut choose = |what: &str, choices: &[&str]| {
         let word = words.next().unwrap_or(if what == "symmetry" { "general" } else { "" });
-        let complaint =
-            || FileError::at(line, format!("the {what} is `{word}`, and should be one of: {}", choices.join(", ")));
+        let complaint = || {
+            FileError::at(
+                line,
+                format!("the {what} is `{word}`, and should be one of: {}", choices.join(", ")),
+            )
+        };
         choices.iter().position(|choice| *choice == word).ok_or_else(complaint)
     };
     choose("object", &["matrix"])?;
     let is_sparse = choose("format", &["array", "coordinate"])? == 1;
-    let parts = [1, 1, 1, 2, 0][choose("field", &["real", "double", "integer", "complex", "pattern"])?];
+    let parts =
+        [1, 1, 1, 2, 0][choose("field", &["real", "double", "integer", "complex", "pattern"])?];
     let symmetry = [Symmetry::General, Symmetry::Symmetric, Symmetry::Skew, Symmetry::Hermitian]
         [choose("symmetry", &["general", "symmetric", "skew-symmetric", "hermitian"])?];
     if parts == 0 && !is_sparse {
@@ -60,21 +68,31 @@ fn places(n: usize, symmetry: Symmetry) -> impl Iterator<Item = (usize, usize)> 
 }
 
 pub fn read(text: &str) -> Result<MatrixFile, FileError> {
-    let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line): &(u32, _)| !line.is_empty());
+    let mut lines =
+        (1..).zip(text.lines().map(str::trim)).filter(|(_, line): &(u32, _)| !line.is_empty());
     let Banner { is_sparse, parts, symmetry } =
         lines.next().map(|(line, text)| banner(line, text)).expect("it has a banner")?;
     let mut lines = lines.filter(|(_, line)| !line.starts_with('%'));
-    let (size_line, sizes) = lines.next().ok_or_else(|| FileError::at(0, "the file ends before the matrix's size"))?;
+    let (size_line, sizes) =
+        lines.next().ok_or_else(|| FileError::at(0, "the file ends before the matrix's size"))?;
     let sizes: Option<Vec<u64>> = sizes.split_whitespace().map(|word| word.parse().ok()).collect();
     let Some(sizes) = sizes.filter(|sizes| sizes.len() == 2 + usize::from(is_sparse)) else {
         let wanted = if is_sparse { "rows, columns and entries" } else { "rows and columns" };
-        return Err(FileError::at(size_line, format!("this line should give the number of {wanted}")));
+        return Err(FileError::at(
+            size_line,
+            format!("this line should give the number of {wanted}"),
+        ));
     };
     let (length, n) = (check_shape(&sizes[..2], size_line)?, sizes[0] as usize);
-    let mut numbers =
-        Numbers { real: vec![0.0; length], imaginary: (parts == 2).then(|| vec![0.0; length]), typed: Typed::zeros(n) };
-    let (declared, mut places) =
-        (sizes.get(2).copied().unwrap_or_else(|| places(n, symmetry).count() as u64), places(n, symmetry));
+    let mut numbers = Numbers {
+        real: vec![0.0; length],
+        imaginary: (parts == 2).then(|| vec![0.0; length]),
+        typed: Typed::zeros(n),
+    };
+    let (declared, mut places) = (
+        sizes.get(2).copied().unwrap_or_else(|| places(n, symmetry).count() as u64),
+        places(n, symmetry),
+    );
     let (mut entries, mut last_line, mut listed) = (0, size_line, rustc_hash::FxHashSet::default());
     for (line, text) in lines {
         let (words, width): (Vec<&str>, usize) =
@@ -90,21 +108,28 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
             if entries == declared {
                 return Err(FileError::at(
                     line,
-                    format!("there are more entries than the {declared} that line {size_line} calls for"),
+                    format!(
+                        "there are more entries than the {declared} that line {size_line} calls for"
+                    ),
                 ));
             }
             let index = |word: &str| {
-                let complaint = || FileError::at(line, format!("the index `{word}` is not between 1 and {n}"));
+                let complaint =
+                    || FileError::at(line, format!("the index `{word}` is not between 1 and {n}"));
                 word.parse()
                     .ok()
                     .filter(|index| (1..=n).contains(index))
                     .map(|index: usize| index - 1)
                     .ok_or_else(complaint)
             };
-            let place =
-                if is_sparse { (index(words[0])?, index(words[1])?) } else { places.next().expect("it was counted") };
+            let place = if is_sparse {
+                (index(words[0])?, index(words[1])?)
+            } else {
+                places.next().expect("it was counted")
+            };
             let values = &words[width - parts..];
-            let rounded = value_of(values).map_err(|word| FileError::at(line, format!("`{word}` is not a number")))?;
+            let rounded = value_of(values)
+                .map_err(|word| FileError::at(line, format!("`{word}` is not a number")))?;
             if is_sparse && symmetry != Symmetry::General && place.0 != place.1 {
                 if listed.contains(&(place.1 as u16, place.0 as u16)) {
                     return Err(FileError::at(
@@ -119,7 +144,10 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
         }
     }
     if entries < declared {
-        return Err(FileError::at(last_line, format!("the file ends after {entries} of its {declared} entries")));
+        return Err(FileError::at(
+            last_line,
+            format!("the file ends after {entries} of its {declared} entries"),
+        ));
     }
     numbers.into_file(sizes[..2].to_vec(), size_line)
 }
@@ -130,7 +158,10 @@ fn value_of<'a, T: Real + Num>(words: &[&'a str]) -> Result<Complex<T>, &'a str>
         Some((value, None)) if !word.contains(',') => Ok(value),
         _ => Err(word),
     };
-    Ok(Complex::new(words.first().map_or(Ok(T::one()), part)?, words.get(1).map_or(Ok(T::zero()), part)?))
+    Ok(Complex::new(
+        words.first().map_or(Ok(T::one()), part)?,
+        words.get(1).map_or(Ok(T::zero()), part)?,
+    ))
 }
 
 fn mirror_image<T: Real>(value: Complex<T>, symmetry: Symmetry) -> Complex<T> {
@@ -158,6 +189,10 @@ fn add(
     };
     add_at(row * n + column, rounded, exact.clone());
     if symmetry != Symmetry::General && row != column {
-        add_at(column * n + row, mirror_image(rounded, symmetry), exact.map(|exact| mirror_image(exact, symmetry)));
+        add_at(
+            column * n + row,
+            mirror_image(rounded, symmetry),
+            exact.map(|exact| mirror_image(exact, symmetry)),
+        );
     }
 }

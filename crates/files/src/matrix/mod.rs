@@ -34,7 +34,8 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 
 /// Whether a file says of itself that it holds matrices. A table cannot.
 pub fn declares_matrices(bytes: &[u8]) -> bool {
-    bytes.starts_with(npy::MAGIC) || market::is_declared(&Decoded::new(&bytes[..bytes.len().min(64)]).text)
+    bytes.starts_with(npy::MAGIC)
+        || market::is_declared(&Decoded::new(&bytes[..bytes.len().min(64)]).text)
 }
 
 /// What [`read_matrices`] found.
@@ -52,12 +53,15 @@ impl MatrixFile {
     /// In a precision, if one is given, and with `adjoint` conjugated and transposed.
     #[must_use]
     pub fn converted(mut self, precision: Option<Precision>, adjoint: bool) -> Self {
-        let entries =
-            (0..self.matrices.count() * self.matrices.order().pow(2)).map(|index| self.matrices.at(index).l1_norm());
-        let is_lost =
-            |size: f64| size > 0.0 && size.is_finite() && ((size as f32) == 0.0 || (size as f32).is_infinite());
+        let entries = (0..self.matrices.count() * self.matrices.order().pow(2))
+            .map(|index| self.matrices.at(index).l1_norm());
+        let is_lost = |size: f64| {
+            size > 0.0 && size.is_finite() && ((size as f32) == 0.0 || (size as f32).is_infinite())
+        };
         if precision == Some(Precision::Single) && entries.into_iter().any(is_lost) {
-            self.notes.push("Some entries are out of the range of f32, and became zero or infinite.".to_owned());
+            self.notes.push(
+                "Some entries are out of the range of f32, and became zero or infinite.".to_owned(),
+            );
         }
         if adjoint {
             self.typed.transpose(self.matrices.order());
@@ -83,7 +87,11 @@ pub fn read_matrices(bytes: &[u8]) -> Result<MatrixFile, FileError> {
 pub fn read_matrices_as(bytes: &[u8], reading: Reading) -> Result<MatrixFile, MatrixError> {
     let bytes = unzipped(bytes)?;
     if bytes.starts_with(npy::MAGIC) {
-        return Ok(MatrixFile { matrices: npy::read(&bytes)?, notes: Vec::new(), typed: Typed::default() });
+        return Ok(MatrixFile {
+            matrices: npy::read(&bytes)?,
+            notes: Vec::new(),
+            typed: Typed::default(),
+        });
     }
     if bytes.starts_with(b"PK\x03\x04") {
         let cause = "this is an archive, such as .npz or .xlsx. Save the matrix as .npy or as CSV";
@@ -91,7 +99,8 @@ pub fn read_matrices_as(bytes: &[u8], reading: Reading) -> Result<MatrixFile, Ma
     }
     let decoded = Decoded::new(&bytes);
     // Spreadsheets save in the system's code page. That matters only where it spoils more than a title or a label.
-    let is_spoiled = |error: &MatrixError| error.cause.message.contains(char::REPLACEMENT_CHARACTER);
+    let is_spoiled =
+        |error: &MatrixError| error.cause.message.contains(char::REPLACEMENT_CHARACTER);
     match read_text(&decoded.text, reading) {
         Err(error) if is_spoiled(&error) || decoded.text.contains('\0') => {
             Err(decoded.fault().map_or(error, Into::into))
@@ -106,7 +115,8 @@ fn read_text(text: &str, reading: Reading) -> Result<MatrixFile, MatrixError> {
         return Ok(nested::read(&array)?);
     }
     if let Some(index) = text.lines().position(|line| line.len() > MAX_LINE_BYTES) {
-        let cause = "this line passes the limit of 1 MiB. Give each row of the matrix a line of its own";
+        let cause =
+            "this line passes the limit of 1 MiB. Give each row of the matrix a line of its own";
         return Err(FileError::at(index as u32 + 1, cause).into());
     }
     if is_market { Ok(market::read(text)?) } else { table::read(text, reading) }
@@ -114,7 +124,8 @@ fn read_text(text: &str, reading: Reading) -> Result<MatrixFile, MatrixError> {
 
 /// Refuses a shape before anything is allocated for it. Gives its number of elements.
 fn check_shape(shape: &[u64], line: u32) -> Result<usize, FileError> {
-    let product = |sizes: &[u64]| sizes.iter().fold(1, |product: u64, &size| product.saturating_mul(size));
+    let product =
+        |sizes: &[u64]| sizes.iter().fold(1, |product: u64, &size| product.saturating_mul(size));
     let complaint = match Matrices::check_shape(shape) {
         Err(InverseError::NotSquare(rows, columns)) => {
             format!(
@@ -150,10 +161,15 @@ impl Numbers {
 
     fn push(&mut self, (re, im): number::Parts, line: u32) -> Result<(), FileError> {
         if self.real.len() as u64 == MAX_ELEMENTS {
-            return Err(FileError::at(line, format!("the file passes the limit of {} numbers", count(MAX_ELEMENTS))));
+            return Err(FileError::at(
+                line,
+                format!("the file passes the limit of {} numbers", count(MAX_ELEMENTS)),
+            ));
         }
         if im.is_some() || self.imaginary.is_some() {
-            self.imaginary.get_or_insert_with(|| vec![0.0; self.real.len()]).push(im.unwrap_or(0.0));
+            self.imaginary
+                .get_or_insert_with(|| vec![0.0; self.real.len()])
+                .push(im.unwrap_or(0.0));
         }
         self.real.push(re);
         Ok(())
@@ -162,9 +178,9 @@ impl Numbers {
     fn into_file(self, shape: Vec<u64>, line: u32) -> Result<MatrixFile, FileError> {
         check_shape(&shape, line)?;
         let elements = match self.imaginary {
-            Some(parts) => {
-                Elements::C128(self.real.into_iter().zip(parts).map(|(re, im)| Complex64::new(re, im)).collect())
-            }
+            Some(parts) => Elements::C128(
+                self.real.into_iter().zip(parts).map(|(re, im)| Complex64::new(re, im)).collect(),
+            ),
             None => Elements::F64(self.real),
         };
         let matrices = Matrices::new(shape, elements).expect("the shape was checked");

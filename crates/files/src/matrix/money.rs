@@ -16,7 +16,8 @@ fn is_one_sum(before: &str, after: &str) -> bool {
     let whole = |text| str::split_once(text, '.').map_or(text, |(whole, _)| whole);
     if let Some(amount) = before.strip_prefix(CURRENCIES) {
         let amount = amount.trim_start_matches(is_sign);
-        let has_cents = before.starts_with('€') && is_digits(after, 2..=2) && is_digits(whole(amount), 1..=9);
+        let has_cents =
+            before.starts_with('€') && is_digits(after, 2..=2) && is_digits(whole(amount), 1..=9);
         return has_cents || (is_digits(amount, 1..=3) && is_digits(whole(after), 3..=3));
     }
     let rest = after.strip_suffix(CURRENCIES).map(str::trim_end);
@@ -28,10 +29,14 @@ pub fn check_uncut(text: &str) -> Result<(), FileError> {
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| line.contains(CURRENCIES)) {
         let unquoted = line.split('"').step_by(2);
         let mut neighbours = unquoted.flat_map(|part| part.split(',').zip(part.split(',').skip(1)));
-        if let Some((before, after)) = neighbours.find(|(before, after)| is_one_sum(before, after)) {
+        if let Some((before, after)) = neighbours.find(|(before, after)| is_one_sum(before, after))
+        {
             let sum = format!("{},{}", before.trim(), after.trim());
             let advice = "Put quotes around each sum, or a space after each comma that ends a cell";
-            return Err(FileError::at(number, format!("`{sum}` can be one sum of money or two cells. {advice}")));
+            return Err(FileError::at(
+                number,
+                format!("`{sum}` can be one sum of money or two cells. {advice}"),
+            ));
         }
     }
     Ok(())

@@ -15,12 +15,15 @@ fn resembles(text: &str) -> bool {
     let Some((before, after)) = text.split_once('[') else { return false };
     let after = after.trim_start_matches(|c: char| c == '[' || c.is_whitespace());
     let first = after.split([',', ';', ']', ' ', '\t', '\n']).next().unwrap_or("");
-    !before.trim().contains('\n') && !before.contains([',', ';']) && number::parse::<f64>(first, Point).is_some()
+    !before.trim().contains('\n')
+        && !before.contains([',', ';'])
+        && number::parse::<f64>(first, Point).is_some()
 }
 
 /// The text in square brackets, if it is an array. C and Mathematica use braces, and `1 2; 3 4` has none.
 pub fn as_array(text: &str) -> Option<Cow<'_, str>> {
-    let is_bare = text.len() <= MAX_LINE_BYTES && !text.trim().contains(['\n', '[']) && text.contains(';');
+    let is_bare =
+        text.len() <= MAX_LINE_BYTES && !text.trim().contains(['\n', '[']) && text.contains(';');
     let array = match text.trim_start().starts_with('{') {
         true => text.replace('{', "[").replace('}', "]").into(),
         false if is_bare => format!("[{}]", text.trim()).into(),
@@ -33,14 +36,22 @@ pub fn as_array(text: &str) -> Option<Cow<'_, str>> {
 fn check_surroundings(before: &str, after: &str, lines: [u32; 2]) -> Result<(), FileError> {
     let is_name = |text: &str| text.trim().chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
     let (name, call) = before.split_once('=').unwrap_or(("", before));
-    let function = call.trim().strip_suffix('(').map(|path| path.rsplit('.').next().unwrap_or(path).to_lowercase());
-    let is_maker = function
-        .as_ref()
-        .map_or(call.trim().is_empty(), |name| ["array", "asarray", "matrix", "tensor"].contains(&&**name));
+    let function = call
+        .trim()
+        .strip_suffix('(')
+        .map(|path| path.rsplit('.').next().unwrap_or(path).to_lowercase());
+    let is_maker = function.as_ref().map_or(call.trim().is_empty(), |name| {
+        ["array", "asarray", "matrix", "tensor"].contains(&&**name)
+    });
     let rest = after.trim().trim_end_matches(';').trim_end();
-    let is_keywords =
-        |text: &str| text.trim().is_empty() || (text.trim_start().starts_with(',') && !text.contains([')', '[']));
-    let is_closed = if function.is_some() { rest.strip_suffix(')').is_some_and(is_keywords) } else { rest.is_empty() };
+    let is_keywords = |text: &str| {
+        text.trim().is_empty() || (text.trim_start().starts_with(',') && !text.contains([')', '[']))
+    };
+    let is_closed = if function.is_some() {
+        rest.strip_suffix(')').is_some_and(is_keywords)
+    } else {
+        rest.is_empty()
+    };
     let stray = [(is_name(name) && is_maker, before), (is_closed, after)]
         .into_iter()
         .zip(lines)
@@ -70,8 +81,13 @@ impl Reader {
     fn count_item(&mut self) -> Result<(), FileError> {
         self.open.last_mut().into_iter().for_each(|items| *items += 1);
         // Only the two innermost lists are a matrix's columns and rows.
-        if self.open.len() + 1 >= self.shape.len() && self.open.last().is_some_and(|&items| items > MAX_ORDER) {
-            return self.complain(format!("the matrix passes the limit of {} rows and columns", count(MAX_ORDER)));
+        if self.open.len() + 1 >= self.shape.len()
+            && self.open.last().is_some_and(|&items| items > MAX_ORDER)
+        {
+            return self.complain(format!(
+                "the matrix passes the limit of {} rows and columns",
+                count(MAX_ORDER)
+            ));
         }
         Ok(())
     }
@@ -82,7 +98,9 @@ impl Reader {
         }
         if self.open.len() == self.shape.len() {
             if !self.numbers.real.is_empty() {
-                return self.complain("the array is ragged: there is a list here where there were numbers before");
+                return self.complain(
+                    "the array is ragged: there is a list here where there were numbers before",
+                );
             }
             self.shape.push(None);
         }
@@ -103,13 +121,13 @@ impl Reader {
 
     fn number(&mut self, word: &str) -> Result<(), FileError> {
         match number::parse(word, Point) {
-            _ if word == "..." => {
-                self.complain("`...` stands for numbers that were not printed. Save the array as .npy instead")
-            }
+            _ if word == "..." => self.complain(
+                "`...` stands for numbers that were not printed. Save the array as .npy instead",
+            ),
             None => self.complain(format!("`{word}` is not a number")),
-            Some(_) if self.open.len() < self.shape.len() => {
-                self.complain("the array is ragged: there is a number here where there were lists before")
-            }
+            Some(_) if self.open.len() < self.shape.len() => self.complain(
+                "the array is ragged: there is a number here where there were lists before",
+            ),
             Some(parts) => {
                 self.count_item()?;
                 if self.open.last().is_some_and(|&items| items > exact::MAX_ORDER as u64) {
@@ -148,7 +166,8 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
         Some((body, after)) if !body.contains('[') => Cow::Owned(with_rows_bracketed(body) + after),
         _ => Cow::Borrowed(from_bracket),
     };
-    let mut reader = Reader { numbers: Numbers::new(0), shape: Vec::new(), open: Vec::new(), line: first_line };
+    let mut reader =
+        Reader { numbers: Numbers::new(0), shape: Vec::new(), open: Vec::new(), line: first_line };
     let mut rest = &*array;
     let is_boundary = |c: char| c.is_whitespace() || "[],".contains(c);
     let word_end = |text: &str| text.find(is_boundary).unwrap_or(text.len());
@@ -169,7 +188,9 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
                 let is_half = !rest[..length].ends_with(['j', 'i', ')'])
                     && imaginary.ends_with('j')
                     && imaginary.starts_with(['+', '-']);
-                if is_half && !imaginary[1..].replace("e-", "").replace("e+", "").contains(['+', '-']) {
+                if is_half
+                    && !imaginary[1..].replace("e-", "").replace("e+", "").contains(['+', '-'])
+                {
                     length = rest.len() - after.len() + imaginary.len();
                 }
                 reader.number(&rest[..length])?;
@@ -177,7 +198,9 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
         }
         if reader.open.is_empty() {
             check_surroundings(before, &rest[length..], [first_line, reader.line])?;
-            return reader.numbers.into_file(reader.shape.into_iter().flatten().collect(), first_line);
+            return reader
+                .numbers
+                .into_file(reader.shape.into_iter().flatten().collect(), first_line);
         }
         rest = &rest[length..];
     }

@@ -34,17 +34,24 @@ fn real<T: Real>(text: &str, mark: DecimalMark) -> Option<T> {
         return Some(number);
     }
     let mark = mark.character();
-    let (whole, fraction) = text.split_at(text.find([mark, 'e', 'E', 'd', 'D']).unwrap_or(text.len()));
+    let (whole, fraction) =
+        text.split_at(text.find([mark, 'e', 'E', 'd', 'D']).unwrap_or(text.len()));
     let mut groups = whole.split(|c| matches!(c, '.' | ',') || GROUP_SPACES.contains(&c));
     let first = groups.next()?;
     let groups: Vec<&str> = groups.collect();
     let leading = first.trim_start_matches(['+', '-']);
     groups
         .iter()
-        .all(|group| group.len() == 3 && (1..=3).contains(&leading.len()) && !leading.starts_with('0'))
+        .all(|group| {
+            group.len() == 3 && (1..=3).contains(&leading.len()) && !leading.starts_with('0')
+        })
         .then_some(())?;
     // Fortran writes its exponents with a D.
-    T::from_decimal(&format!("{first}{}{}", groups.concat(), fraction.replace(mark, ".").replace(['d', 'D'], "e")))
+    T::from_decimal(&format!(
+        "{first}{}{}",
+        groups.concat(),
+        fraction.replace(mark, ".").replace(['d', 'D'], "e")
+    ))
 }
 
 /// A real number that may be a fraction or a percentage.
@@ -72,13 +79,16 @@ pub fn parse<T: Real>(cell: &str, mark: DecimalMark) -> Option<Parts<T>> {
     };
     let sum = sum.replace(' ', "").replace("+-", "-");
     let is_sign = |&(at, _): &(usize, &str)| !sum[..at].ends_with(['e', 'E']);
-    let (re, im) = sum.split_at(sum.rmatch_indices(['+', '-']).find(is_sign).map_or(0, |(at, _)| at));
-    let im = if matches!(im, "" | "+" | "-") { real(&format!("{im}1"), mark) } else { real(im, mark) };
+    let (re, im) =
+        sum.split_at(sum.rmatch_indices(['+', '-']).find(is_sign).map_or(0, |(at, _)| at));
+    let im =
+        if matches!(im, "" | "+" | "-") { real(&format!("{im}1"), mark) } else { real(im, mark) };
     Some((real(if re.is_empty() { "0" } else { re }, mark)?, Some(im?)))
 }
 
 /// Whether it is one under either decimal mark.
 pub fn is_number(cell: &str) -> bool {
     // A lone i or j is far more often a label.
-    !matches!(cell, "i" | "j") && [Point, Comma].into_iter().any(|mark| parse::<f64>(cell, mark).is_some())
+    !matches!(cell, "i" | "j")
+        && [Point, Comma].into_iter().any(|mark| parse::<f64>(cell, mark).is_some())
 }

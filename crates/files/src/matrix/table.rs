@@ -2,7 +2,9 @@
 
 use super::cells::{Cells, Row, delimiter};
 use super::layout::{Layout, without_comments};
-use super::{DecimalMark, MatrixError, MatrixFile, Numbers, Reading, decimal, exact, money, number};
+use super::{
+    DecimalMark, MatrixError, MatrixFile, Numbers, Reading, decimal, exact, money, number,
+};
 use crate::FileError;
 use millpond_core::linalg::{Matrices, Precision};
 use std::fmt::Write;
@@ -23,12 +25,15 @@ fn split_factor<'a>(rows: &'a [Row<'a>]) -> (f64, &'a [Row<'a>]) {
 fn check_widths(rows: &[Row<'_>]) -> Result<(), FileError> {
     let has_number = |row: &&Row<'_>| row.cells().any(number::is_number);
     let Some(usual) = rows.iter().rfind(has_number) else { return Ok(()) };
-    let sticks_out =
-        |row: &&Row<'_>| row.extent().end != usual.extent().end || row.extent().start < usual.extent().start;
+    let sticks_out = |row: &&Row<'_>| {
+        row.extent().end != usual.extent().end || row.extent().start < usual.extent().start
+    };
     let Some(odd) = rows.iter().filter(sticks_out).find(has_number) else { return Ok(()) };
     let [own, others] = [odd, usual].map(|row| row.extent().len());
-    let cause =
-        format!("the rows are ragged: the cells in this one come to {own}, and on line {} to {others}", usual.line);
+    let cause = format!(
+        "the rows are ragged: the cells in this one come to {own}, and on line {} to {others}",
+        usual.line
+    );
     Err(FileError::at(odd.line, cause))
 }
 
@@ -36,7 +41,10 @@ fn not_a_number(row: &Row<'_>, column: usize, mark: DecimalMark) -> FileError {
     let cause = match row.cell(column) {
         "" => "is empty. Write 0 for a zero".to_owned(),
         cell if number::is_number(cell) => {
-            format!("holds `{cell}`, which is not a number where the decimal mark is `{}`", mark.character())
+            format!(
+                "holds `{cell}`, which is not a number where the decimal mark is `{}`",
+                mark.character()
+            )
         }
         cell => format!("holds `{cell}`, which is not a number"),
     };
@@ -58,14 +66,20 @@ pub fn read(text: &str, reading: Reading) -> Result<MatrixFile, MatrixError> {
     let places = rows.iter().flat_map(|row| columns.clone().map(move |column| (row, column)));
     let mark = match reading.decimal {
         Some(mark) => mark,
-        None => decimal::mark(places.clone().map(|(row, column)| (row.line, row.cell(column))), delimiter)?,
+        None => decimal::mark(
+            places.clone().map(|(row, column)| (row.line, row.cell(column))),
+            delimiter,
+        )?,
     };
     let order = columns.len() as u64;
-    let shape = layout.batch().map_or(vec![rows.len() as u64, order], |count| vec![count as u64, order, order]);
+    let shape = layout
+        .batch()
+        .map_or(vec![rows.len() as u64, order], |count| vec![count as u64, order, order]);
     let mut numbers = Numbers::new(columns.len());
     for (row, column) in places {
         let cell = row.cell(column);
-        let (re, im): number::Parts = number::parse(cell, mark).ok_or_else(|| not_a_number(row, column, mark))?;
+        let (re, im): number::Parts =
+            number::parse(cell, mark).ok_or_else(|| not_a_number(row, column, mark))?;
         numbers.push((re * factor, im.map(|im| im * factor)), row.line)?;
         // A common factor makes no matrix singular.
         numbers.typed.push(|| number::parse(cell, mark).map(exact::of_parts));

@@ -101,22 +101,38 @@ fn contents(items: &[Value], container: Value) -> &[Value] {
 impl Document {
     pub fn new() -> Self {
         let (root, texts, text_ids, containers, growing, spent) = Default::default();
-        let (integers, recent_integers, items) = (vec![0], vec![(0, 0); RECENT_INTEGERS], vec![Value::OTHER]);
-        let mut document = Self { root, integers, recent_integers, texts, text_ids, items, containers, growing, spent };
+        let (integers, recent_integers, items) =
+            (vec![0], vec![(0, 0); RECENT_INTEGERS], vec![Value::OTHER]);
+        let mut document = Self {
+            root,
+            integers,
+            recent_integers,
+            texts,
+            text_ids,
+            items,
+            containers,
+            growing,
+            spent,
+        };
         KEYS.iter().for_each(|key| _ = document.add_text(key.as_bytes()));
         document
     }
 
     pub fn spend(&mut self, bytes: usize) -> Result<(), &'static str> {
         self.spent += bytes;
-        if self.spent > MAX_TABLES { Err("its data passes the limit of 1 GiB in memory") } else { Ok(()) }
+        if self.spent > MAX_TABLES {
+            Err("its data passes the limit of 1 GiB in memory")
+        } else {
+            Ok(())
+        }
     }
 
     pub fn add_integer(&mut self, value: i64) -> Value {
         if (0..1 << (32 - KIND_BITS)).contains(&value) {
             return Value::new(Kind::Small, value as usize);
         }
-        let place = (value as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_INTEGERS.ilog2());
+        let place =
+            (value as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_INTEGERS.ilog2());
         let recent = &mut self.recent_integers[place as usize];
         if recent.0 != value {
             (*recent, self.spent) = ((value, self.integers.len() as u32), self.spent + 8);
@@ -139,7 +155,8 @@ impl Document {
     fn add_container(&mut self, kind: Kind, header: u32, values: &[Value]) -> Value {
         let (items, own_hash) = (&mut self.items, hash(values));
         let is_same = |&other: &Value| {
-            other.index(kind).is_some_and(|start| items[start].0 == header) && contents(items, other) == values
+            other.index(kind).is_some_and(|start| items[start].0 == header)
+                && contents(items, other) == values
         };
         if let Some(&known) = self.containers.find(own_hash, is_same) {
             return known;
@@ -169,20 +186,25 @@ impl Document {
             self.spent += 48 + 4 * copy.len();
             self.growing.push(copy);
         }
-        let row = container.index(Kind::Growing).or(container.index(Kind::List).map(|_| self.growing.len() - 1))?;
+        let row = container
+            .index(Kind::Growing)
+            .or(container.index(Kind::List).map(|_| self.growing.len() - 1))?;
         self.spent += 4 * more.len();
         self.growing[row].extend_from_slice(more);
         Some(Value::new(Kind::Growing, row))
     }
 
     fn extended_record(&mut self, record: Value, pairs: &[Value]) -> Value {
-        let (mut fields, mut present) = ([Value::OTHER; KEYS.len()], self.items[(record.0 >> KIND_BITS) as usize].0);
+        let (mut fields, mut present) =
+            ([Value::OTHER; KEYS.len()], self.items[(record.0 >> KIND_BITS) as usize].0);
         let keys_of = |present: u32| {
             std::iter::successors(Some(present), |rest| Some(rest & rest.wrapping_sub(1)))
                 .take_while(|&rest| rest != 0)
                 .map(|rest| rest.trailing_zeros() as usize)
         };
-        keys_of(present).zip(contents(&self.items, record)).for_each(|(key, &value)| fields[key] = value);
+        keys_of(present)
+            .zip(contents(&self.items, record))
+            .for_each(|(key, &value)| fields[key] = value);
         for &[key, value] in pairs.as_chunks().0 {
             if let Some(key) = key.index(Kind::Text).filter(|&key| key < KEYS.len()) {
                 (fields[key], present) = (value, present | 1 << key);

@@ -9,8 +9,10 @@ use std::io::{BufReader, Read};
 const BATCH: usize = 1_000;
 
 pub(super) fn read(source: &mut dyn Read) -> Result<Document, FileError> {
-    let (mut document, mut reader) = (Document::new(), serde_json::Deserializer::from_reader(BufReader::new(source)));
-    let root = (&mut document).deserialize(&mut reader).and_then(|root| reader.end().map(|()| root));
+    let (mut document, mut reader) =
+        (Document::new(), serde_json::Deserializer::from_reader(BufReader::new(source)));
+    let root =
+        (&mut document).deserialize(&mut reader).and_then(|root| reader.end().map(|()| root));
     document.root = root.map_err(|error| match error.is_io() {
         true => FileError::from(std::io::Error::from(error)),
         false => FileError::at(error.line() as u32, format!("this is not valid JSON: {error}")),

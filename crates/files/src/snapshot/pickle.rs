@@ -33,7 +33,8 @@ pub(super) fn resembles(bytes: &[u8]) -> bool {
 
 pub(super) fn read(source: &mut dyn Read) -> Result<Document, FileError> {
     let (stack, marks, memo, remembered, surplus) = Default::default();
-    let mut machine = Machine { document: Document::new(), stack, marks, memo, remembered, surplus };
+    let mut machine =
+        Machine { document: Document::new(), stack, marks, memo, remembered, surplus };
     let (mut buffer, mut passed) = (Vec::with_capacity(BUFFER_BYTES), 0);
     loop {
         let wanted = BUFFER_BYTES - buffer.len();
@@ -48,7 +49,12 @@ pub(super) fn read(source: &mut dyn Read) -> Result<Document, FileError> {
                 machine.document.root = root;
                 return Ok(machine.document);
             }
-            Err(cause) => return Err(FileError::at(0, format!("the pickle cannot be read at byte {passed}: {cause}"))),
+            Err(cause) => {
+                return Err(FileError::at(
+                    0,
+                    format!("the pickle cannot be read at byte {passed}: {cause}"),
+                ));
+            }
         }
     }
 }
@@ -68,11 +74,16 @@ impl Machine {
     fn run(&mut self, rest: &mut &[u8], reserve: usize) -> Step<Option<Value>> {
         loop {
             if self.surplus > 0 {
-                self.surplus -= take(rest, self.surplus.min(rest.len() as u64) as usize)?.len() as u64;
+                self.surplus -=
+                    take(rest, self.surplus.min(rest.len() as u64) as usize)?.len() as u64;
             }
             if rest.len() < reserve {
                 let is_too_deep = self.stack.len() + self.marks.len() > MAX_STACK;
-                return if is_too_deep { Err("it passes the limit of 20,000,000 open items") } else { Ok(None) };
+                return if is_too_deep {
+                    Err("it passes the limit of 20,000,000 open items")
+                } else {
+                    Ok(None)
+                };
             }
             self.recall(rest, reserve)?;
             if rest.len() >= reserve
@@ -113,7 +124,8 @@ impl Machine {
     /// Keeps the low 64 bits, which are all that a stream's handle has.
     fn signed(&mut self, bytes: &[u8]) -> Value {
         let sign = -i64::from(bytes.last().is_some_and(|&byte| byte >= 0x80));
-        self.document.add_integer(bytes.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte)))
+        self.document
+            .add_integer(bytes.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte)))
     }
 
     fn text(&mut self, rest: &mut &[u8], width: usize) -> Step<Value> {
@@ -123,7 +135,10 @@ impl Machine {
 
     /// Where the last so many items begin, or with `None` those since the last mark.
     fn start_of(&mut self, count: Option<usize>) -> Step<usize> {
-        let start = count.map_or_else(|| Some(self.marks.pop()? as usize), |count| self.stack.len().checked_sub(count));
+        let start = count.map_or_else(
+            || Some(self.marks.pop()? as usize),
+            |count| self.stack.len().checked_sub(count),
+        );
         start.filter(|&start| start <= self.stack.len()).ok_or(DAMAGED)
     }
 
@@ -142,7 +157,8 @@ impl Machine {
     fn fill(&mut self, count: Option<usize>) -> Step {
         let place = self.start_of(count)?.checked_sub(1).ok_or(DAMAGED)?;
         self.stack[place] = self.pour(self.stack[place], place + 1)?;
-        if let Some(&(_, index)) = self.remembered.last().filter(|&&(own, _)| own as usize == place) {
+        if let Some(&(_, index)) = self.remembered.last().filter(|&&(own, _)| own as usize == place)
+        {
             self.memo[index as usize] = self.stack[place];
         }
         Ok(())
@@ -171,7 +187,9 @@ impl Machine {
             b'K' => unsigned(rest, 1).map(|value| self.document.add_integer(value as i64)),
             b'M' => unsigned(rest, 2).map(|value| self.document.add_integer(value as i64)),
             b'J' => take(rest, 4).map(|bytes| self.signed(bytes)),
-            0x8a | 0x8b => self.counted(rest, if opcode == 0x8a { 1 } else { 4 }).map(|bytes| self.signed(bytes)),
+            0x8a | 0x8b => self
+                .counted(rest, if opcode == 0x8a { 1 } else { 4 })
+                .map(|bytes| self.signed(bytes)),
             0x8c | b'U' | b'C' => self.text(rest, 1),
             b'X' | b'T' | b'B' => self.text(rest, 4),
             0x8d | 0x8e | 0x96 => self.text(rest, 8),
@@ -181,9 +199,9 @@ impl Machine {
             b'}' => Ok(Value::EMPTY_RECORD),
             b'd' => self.gather(Value::EMPTY_RECORD, None),
             b'0' | b'1' => Err("it has a tuple that holds itself"),
-            b'c' | 0x93 | b'i' | 0x82..=0x84 => {
-                Err("it names a Python class, so it is not a memory snapshot, which is plain data. Nothing was run")
-            }
+            b'c' | 0x93 | b'i' | 0x82..=0x84 => Err(
+                "it names a Python class, so it is not a memory snapshot, which is plain data. Nothing was run",
+            ),
             _ => Err(DAMAGED),
         }
     }

@@ -42,13 +42,19 @@ pub(super) fn snapshot(document: &Document, wanted: Option<usize>) -> Result<Sna
     let is_bare = first.is_some_and(|&first| document.field(first, Key::TotalSize) != Value::OTHER);
     let segments = if is_bare { document.root } else { top(Key::Segments) };
     if !segments.is_list() {
-        return Err(FileError::at(0, "this is not a memory snapshot: it has no list of `segments`"));
+        return Err(FileError::at(
+            0,
+            "this is not a memory snapshot: it has no list of `segments`",
+        ));
     }
     let (segments, traces) = (document.list(segments), document.list(top(Key::DeviceTraces)));
-    let history_of = |device: usize| traces.get(device).map_or(&[][..], |&trace| document.list(trace));
-    let device_of = |segment| document.integer(document.field(segment, Key::Device)).unwrap_or(0) as usize;
+    let history_of =
+        |device: usize| traces.get(device).map_or(&[][..], |&trace| document.list(trace));
+    let device_of =
+        |segment| document.integer(document.field(segment, Key::Device)).unwrap_or(0) as usize;
     let traced = (0..traces.len()).filter(|&device| !history_of(device).is_empty());
-    let devices: BTreeSet<usize> = traced.chain(segments.iter().map(|&segment| device_of(segment))).collect();
+    let devices: BTreeSet<usize> =
+        traced.chain(segments.iter().map(|&segment| device_of(segment))).collect();
     if devices.len() > MAX_DEVICES {
         return Err(past_limit("1,024 devices"));
     }
@@ -64,7 +70,13 @@ pub(super) fn snapshot(document: &Document, wanted: Option<usize>) -> Result<Sna
         .find(|&(_, entry)| document.bytes(document.field(entry, Key::Action)) == b"oom")
         .map(|(other, _)| other);
     let history = Vec::with_capacity(history_of(device).len().min(MAX_ROWS));
-    let snapshot = Snapshot { device, devices: Vec::from_iter(devices), other_failure, history, ..Snapshot::default() };
+    let snapshot = Snapshot {
+        device,
+        devices: Vec::from_iter(devices),
+        other_failure,
+        history,
+        ..Snapshot::default()
+    };
     let mut reader = Reader {
         document,
         snapshot,
@@ -75,10 +87,15 @@ pub(super) fn snapshot(document: &Document, wanted: Option<usize>) -> Result<Sna
         has_expandable_segments: false,
         has_ordinary_segments: false,
     };
-    for (index, &segment) in segments.iter().enumerate().filter(|&(_, &segment)| device_of(segment) == device) {
+    for (index, &segment) in
+        segments.iter().enumerate().filter(|&(_, &segment)| device_of(segment) == device)
+    {
         reader.segment(index, segment)?;
     }
-    history_of(device).iter().enumerate().try_for_each(|(index, &entry)| reader.entry(index, entry))?;
+    history_of(device)
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, &entry)| reader.entry(index, entry))?;
     reader.settings(top(Key::Settings));
     reader.snapshot.mark_private_entries();
     Ok(reader.snapshot)
@@ -88,7 +105,8 @@ impl Reader<'_> {
     /// The recorded text, corrected by the rest of the file. The segments show what the allocator really did.
     fn settings(&mut self, settings: Value) {
         let document = self.document;
-        let texts = [Key::CudaConf, Key::HipConf, Key::Conf].map(|key| document.bytes(document.field(settings, key)));
+        let texts = [Key::CudaConf, Key::HipConf, Key::Conf]
+            .map(|key| document.bytes(document.field(settings, key)));
         let text = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
         let mut conf = Conf::new(&String::from_utf8_lossy(text).replace(char::is_control, " "));
         let was_asked = conf.value(EXPANDABLE) == Some("True");
@@ -99,13 +117,15 @@ impl Reader<'_> {
         if was_ignored {
             conf = conf.without(&[EXPANDABLE]);
         }
-        let max_split = document.integer(document.field(settings, Key::MaxSplitSize)).filter(|&bytes| bytes > 0);
+        let max_split = document
+            .integer(document.field(settings, Key::MaxSplitSize))
+            .filter(|&bytes| bytes > 0);
         if let Some(bytes) = max_split.filter(|_| conf.value("max_split_size_mb").is_none()) {
             conf = conf.with(&format!("max_split_size_mb:{}", bytes >> 20));
         }
         self.snapshot.conf = conf;
-        self.snapshot.lacks_expandable =
-            was_ignored || (self.snapshot.stacks.are_from_windows() && !self.has_expandable_segments);
+        self.snapshot.lacks_expandable = was_ignored
+            || (self.snapshot.stacks.are_from_windows() && !self.has_expandable_segments);
     }
 
     fn note_segment(&mut self, is_expandable: bool) {
@@ -115,34 +135,61 @@ impl Reader<'_> {
 
     fn is_private(&mut self, pool_id: Value) -> bool {
         let mut parts = self.document.list(pool_id).iter().take(2);
-        let is_private = parts.any(|&part| self.document.integer(part).is_some_and(|part| part != 0));
+        let is_private =
+            parts.any(|&part| self.document.integer(part).is_some_and(|part| part != 0));
         self.snapshot.has_private_pools |= is_private;
         is_private
     }
 
     fn count_row(&mut self) -> Result<(), FileError> {
         self.rows += 1;
-        if self.rows > MAX_ROWS { Err(past_limit("10,000,000 segments, blocks and events")) } else { Ok(()) }
+        if self.rows > MAX_ROWS {
+            Err(past_limit("10,000,000 segments, blocks and events"))
+        } else {
+            Ok(())
+        }
     }
 
-    fn number(&self, record: Value, key: Key, most: u64, (row, index): (&str, usize)) -> Result<u64, FileError> {
-        let found = self.document.integer(self.document.field(record, key)).and_then(|found| found.try_into().ok());
+    fn number(
+        &self,
+        record: Value,
+        key: Key,
+        most: u64,
+        (row, index): (&str, usize),
+    ) -> Result<u64, FileError> {
+        let found = self
+            .document
+            .integer(self.document.field(record, key))
+            .and_then(|found| found.try_into().ok());
         found.filter(|&found| found <= most).ok_or_else(|| {
-            FileError::at(0, format!("in {row} {index}, `{}` should be a whole number from 0 to {most}", key.text()))
+            FileError::at(
+                0,
+                format!(
+                    "in {row} {index}, `{}` should be a whole number from 0 to {most}",
+                    key.text()
+                ),
+            )
         })
     }
 
-    fn address(&mut self, record: Value, key: Key, (row, index): (&str, usize)) -> Result<u64, FileError> {
+    fn address(
+        &mut self,
+        record: Value,
+        key: Key,
+        (row, index): (&str, usize),
+    ) -> Result<u64, FileError> {
         let found = self.document.integer(self.document.field(record, key)).map(i64::cast_unsigned);
         let address = found.filter(|found| found & !TAG_BITS <= MAX_ADDRESS);
-        let address =
-            address.ok_or_else(|| FileError::at(0, format!("in {row} {index}, `{}` is not an address", key.text())))?;
+        let address = address.ok_or_else(|| {
+            FileError::at(0, format!("in {row} {index}, `{}` is not an address", key.text()))
+        })?;
         self.snapshot.address_tag = address & TAG_BITS;
         Ok(address & !TAG_BITS)
     }
 
     fn stream(&mut self, record: Value) -> Result<StreamId, FileError> {
-        let (handle, next) = (self.document.integer(self.document.field(record, Key::Stream)), self.streams.len());
+        let (handle, next) =
+            (self.document.integer(self.document.field(record, Key::Stream)), self.streams.len());
         let stream = *self.streams.entry(handle.unwrap_or(0)).or_insert(StreamId(next as u32));
         if self.streams.len() > MAX_STREAMS { Err(past_limit("1,024 streams")) } else { Ok(stream) }
     }
@@ -153,16 +200,19 @@ impl Reader<'_> {
         let stack = *self.stacks.entry(list).or_insert_with(|| {
             let frames = document.list(list).iter().take(MAX_FRAMES).map(|&frame| {
                 *self.frames.entry(frame).or_insert_with(|| {
-                    let [file, function] =
-                        [Key::Filename, Key::Name].map(|key| document.text(document.field(frame, key)));
-                    let line = document.integer(document.field(frame, Key::Line)).and_then(|line| line.try_into().ok());
+                    let [file, function] = [Key::Filename, Key::Name]
+                        .map(|key| document.text(document.field(frame, key)));
+                    let line = document
+                        .integer(document.field(frame, Key::Line))
+                        .and_then(|line| line.try_into().ok());
                     stacks.add_frame(file, function, line.unwrap_or(0))
                 })
             });
             let frames = frames.collect();
             stacks.add(frames)
         });
-        let is_too_much = stacks.frames_in_all > MAX_FRAMES_IN_ALL || self.frames.len() > MAX_FRAMES_IN_ALL / 20;
+        let is_too_much =
+            stacks.frames_in_all > MAX_FRAMES_IN_ALL || self.frames.len() > MAX_FRAMES_IN_ALL / 20;
         if is_too_much {
             Err(past_limit("20,000,000 frames in stacks, 1,000,000 of them different"))
         } else {
@@ -186,13 +236,18 @@ impl Reader<'_> {
         for &block in document.list(document.field(segment, Key::Blocks)) {
             self.count_row()?;
             let has_address = document.field(block, Key::Address) != Value::OTHER;
-            let address = if has_address { self.address(block, Key::Address, place)? } else { next };
+            let address =
+                if has_address { self.address(block, Key::Address, place)? } else { next };
             let size = self.number(block, Key::Size, MAX_SIZE, place)?;
             let state = document.bytes(document.field(block, Key::State));
             if state.starts_with(b"active") {
-                let requested = self.number(block, Key::RequestedSize, size, place).ok().filter(|&bytes| bytes > 0);
-                let stack =
-                    self.stack(*document.list(document.field(block, Key::History)).first().unwrap_or(&block))?;
+                let requested = self
+                    .number(block, Key::RequestedSize, size, place)
+                    .ok()
+                    .filter(|&bytes| bytes > 0);
+                let stack = self.stack(
+                    *document.list(document.field(block, Key::History)).first().unwrap_or(&block),
+                )?;
                 let live = Live {
                     requested: requested.unwrap_or(size),
                     size: Some(size),
@@ -228,7 +283,12 @@ impl Reader<'_> {
             Action::Fail => self.number(entry, Key::DeviceFree, MAX_SIZE, place)?,
             _ => self.address(entry, Key::Addr, place)?,
         };
-        let size = self.number(entry, Key::Size, if action == Action::Fail { 1 << 60 } else { MAX_SIZE }, place)?;
+        let size = self.number(
+            entry,
+            Key::Size,
+            if action == Action::Fail { 1 << 60 } else { MAX_SIZE },
+            place,
+        )?;
         let is_request = matches!(action, Action::Allocate | Action::Fail);
         let stream = self.stream(entry)?;
         let stack = if is_request { self.stack(entry)? } else { Stack::default() };

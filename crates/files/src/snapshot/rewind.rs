@@ -33,16 +33,26 @@ impl Snapshot {
             (self.segments.clone(), self.live.clone().into_iter().collect());
         let has_requests = self.history.iter().any(|entry| entry.action == Action::RequestFree);
         let mut private = self.private.clone();
-        for entry @ &Entry { action, address, size, stream, .. } in self.history[index..].iter().rev() {
+        for entry @ &Entry { action, address, size, stream, .. } in
+            self.history[index..].iter().rev()
+        {
             match action {
                 Action::Allocate => _ = live.remove(&address),
                 Action::Free => {
                     let stack = Stack::default();
-                    let block =
-                        Live { requested: size, size: None, stream, stack, is_pending: has_requests, is_older: true };
+                    let block = Live {
+                        requested: size,
+                        size: None,
+                        stream,
+                        stack,
+                        is_pending: has_requests,
+                        is_older: true,
+                    };
                     live.insert(address, block);
                 }
-                Action::RequestFree => live.get_mut(&address).into_iter().for_each(|block| block.is_pending = false),
+                Action::RequestFree => {
+                    live.get_mut(&address).into_iter().for_each(|block| block.is_pending = false)
+                }
                 Action::Acquire | Action::Release => {
                     undo_in(&mut segments, entry, true);
                     undo_in(&mut private, entry, entry.is_private);
@@ -82,8 +92,10 @@ fn undo_in(ranges: &mut BTreeMap<u64, HeldRange>, entry: &Entry, belongs: bool) 
 /// Takes a range out of the one that holds it.
 fn cut(segments: &mut BTreeMap<u64, HeldRange>, address: u64, size: u64) {
     let end = address + size;
-    while let Some((_, &held)) =
-        segments.range(..end).next_back().filter(|(_, held)| size > 0 && held.address + held.size > address)
+    while let Some((_, &held)) = segments
+        .range(..end)
+        .next_back()
+        .filter(|(_, held)| size > 0 && held.address + held.size > address)
     {
         segments.remove(&held.address);
         let ends = [
@@ -102,12 +114,9 @@ impl Moment {
     /// A block may span mappings that were made apart.
     fn join_neighbours(&mut self) {
         for range in std::mem::take(&mut self.segments).into_values() {
-            match self
-                .segments
-                .values_mut()
-                .next_back()
-                .filter(|last| last.address + last.size == range.address && last.stream == range.stream)
-            {
+            match self.segments.values_mut().next_back().filter(|last| {
+                last.address + last.size == range.address && last.stream == range.stream
+            }) {
                 Some(last) => last.size += range.size,
                 None => _ = self.segments.insert(range.address, range),
             }
@@ -118,9 +127,15 @@ impl Moment {
     fn find_sizes(&mut self, later: &[Entry], config: &CachingConfig) {
         let (mut open, mut next_block) = (BTreeMap::new(), u64::MAX);
         for (&address, block) in self.live.iter_mut().rev() {
-            let segment_end = self.segments.range(..=address).next_back().map_or(0, |(start, held)| start + held.size);
-            let (rounded, end) = (config.block_and_growth(block.requested).0, segment_end.min(next_block));
-            let (gap, longest) = (end.saturating_sub(address + rounded), config.longest_tail(rounded));
+            let segment_end = self
+                .segments
+                .range(..=address)
+                .next_back()
+                .map_or(0, |(start, held)| start + held.size);
+            let (rounded, end) =
+                (config.block_and_growth(block.requested).0, segment_end.min(next_block));
+            let (gap, longest) =
+                (end.saturating_sub(address + rounded), config.longest_tail(rounded));
             if block.size.is_none() && gap > longest && longest > 0 {
                 open.insert(address, rounded);
             }
@@ -131,11 +146,17 @@ impl Moment {
             if entry.action == Action::Free {
                 open.remove(&entry.address);
             }
-            let before = open.range(..entry.address).next_back().filter(|_| entry.action == Action::Allocate);
-            if let Some((&address, _)) = before
-                .filter(|&(address, rounded)| (address + rounded..=address + rounded + MIB).contains(&entry.address))
-            {
-                self.live.get_mut(&address).into_iter().for_each(|block| block.size = Some(entry.address - address));
+            let before = open
+                .range(..entry.address)
+                .next_back()
+                .filter(|_| entry.action == Action::Allocate);
+            if let Some((&address, _)) = before.filter(|&(address, rounded)| {
+                (address + rounded..=address + rounded + MIB).contains(&entry.address)
+            }) {
+                self.live
+                    .get_mut(&address)
+                    .into_iter()
+                    .for_each(|block| block.size = Some(entry.address - address));
                 open.remove(&address);
             }
         }
@@ -167,7 +188,9 @@ impl Moment {
             .map(|(address, size, _)| (address, address + size))
             .chain([(held.address + held.size, 0)]);
         edges
-            .scan(held.address, |end, (start, own_end)| Some(start.saturating_sub(std::mem::replace(end, own_end))))
+            .scan(held.address, |end, (start, own_end)| {
+                Some(start.saturating_sub(std::mem::replace(end, own_end)))
+            })
             .collect()
     }
 }

@@ -13,7 +13,11 @@ struct Frame {
 impl Frame {
     fn label(&self) -> String {
         let Self { file, function, line, .. } = self;
-        if *line == 0 { recording::Frame::short_name(function) } else { format!("{file}:{line} in {function}") }
+        if *line == 0 {
+            recording::Frame::short_name(function)
+        } else {
+            format!("{file}:{line} in {function}")
+        }
     }
 }
 
@@ -62,7 +66,9 @@ impl Stacks {
     }
 
     pub(super) fn are_from_windows(&self) -> bool {
-        self.frames.iter().any(|frame| frame.origin.is_python() && frame.file.get(1..3) == Some(":\\"))
+        self.frames
+            .iter()
+            .any(|frame| frame.origin.is_python() && frame.file.get(1..3) == Some(":\\"))
     }
 
     fn frames_of(&self, Stack(stack): Stack) -> &[u32] {
@@ -87,7 +93,10 @@ impl Stacks {
     pub fn callers(&self, stack: Stack) -> impl Iterator<Item = String> {
         let origin = self.site(stack).map(|Site(frame)| self.frames[frame as usize].origin);
         let frames = self.frames_of(stack).iter().map(|&frame| &self.frames[frame as usize]);
-        frames.filter(move |frame| Some(frame.origin) == origin && frame.origin.is_python()).skip(1).map(Frame::label)
+        frames
+            .filter(move |frame| Some(frame.origin) == origin && frame.origin.is_python())
+            .skip(1)
+            .map(Frame::label)
     }
 
     pub fn record(&self, recorder: &mut Recorder) -> Recorded {
@@ -103,7 +112,10 @@ impl Stacks {
         let nameless = (NEVER, names.len());
         names.push("no stack".to_owned());
         let own = self.stacks.iter().map(|frames| {
-            let row = frames.iter().rev().fold(NEVER, |caller, &frame| recorder.stack(caller, rows[frame as usize]));
+            let row = frames
+                .iter()
+                .rev()
+                .fold(NEVER, |caller, &frame| recorder.stack(caller, rows[frame as usize]));
             (row, self.site_among(frames).map_or(nameless.1, |Site(frame)| frame as usize))
         });
         Recorded { stacks: [nameless].into_iter().chain(own).collect(), names }

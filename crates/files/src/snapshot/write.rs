@@ -22,16 +22,29 @@ struct Writer<'a> {
 }
 
 /// The device's side of a run, for PyTorch's viewer or for [`Job`](crate::Job). `program` names a scenario's frames.
-pub fn write_snapshot(recording: &Recording, settings: &AllocatorSettings, program: &str) -> Vec<u8> {
-    let mut writer =
-        Writer { recording, program, allocator: settings.kind(), bytes: vec![0x80, 4], memo: FxHashMap::default() };
-    let fraction = settings.memory_fraction.map(|share| format!("per_process_memory_fraction:{share}"));
-    let conf: Vec<String> = settings.conf.clone().filter(|conf| !conf.is_empty()).into_iter().chain(fraction).collect();
+pub fn write_snapshot(
+    recording: &Recording,
+    settings: &AllocatorSettings,
+    program: &str,
+) -> Vec<u8> {
+    let mut writer = Writer {
+        recording,
+        program,
+        allocator: settings.kind(),
+        bytes: vec![0x80, 4],
+        memo: FxHashMap::default(),
+    };
+    let fraction =
+        settings.memory_fraction.map(|share| format!("per_process_memory_fraction:{share}"));
+    let conf: Vec<String> =
+        settings.conf.clone().filter(|conf| !conf.is_empty()).into_iter().chain(fraction).collect();
     writer.record(|own| {
         own.word("segments").list(Writer::segments);
-        own.word("device_traces")
-            .list(|own| own.list(|own| (0..=recording.last_step()).for_each(|step| own.events(step))));
-        own.word("allocator_settings").record(|own| own.word("PYTORCH_CUDA_ALLOC_CONF").text(&conf.join(",")));
+        own.word("device_traces").list(|own| {
+            own.list(|own| (0..=recording.last_step()).for_each(|step| own.events(step)))
+        });
+        own.word("allocator_settings")
+            .record(|own| own.word("PYTORCH_CUDA_ALLOC_CONF").text(&conf.join(",")));
         own.word("external_annotations").list(|_| {});
     });
     writer.bytes.push(b'.');
@@ -120,10 +133,15 @@ impl Writer<'_> {
         match step.kind {
             StepKind::Allocate | StepKind::Free | StepKind::Reclaim => {
                 let block = recording.allocation(step.subject);
-                let moments =
-                    [("alloc", block.born), ("free_requested", block.freed), ("free_completed", block.reclaimed)];
+                let moments = [
+                    ("alloc", block.born),
+                    ("free_requested", block.freed),
+                    ("free_completed", block.reclaimed),
+                ];
                 let is_on_device = recording.segment(block.segment).pool.is_on_device();
-                for (action, _) in moments.into_iter().filter(|&(_, moment)| moment == index && is_on_device) {
+                for (action, _) in
+                    moments.into_iter().filter(|&(_, moment)| moment == index && is_on_device)
+                {
                     self.event(
                         action,
                         step,
@@ -137,15 +155,26 @@ impl Writer<'_> {
                 let span = recording.span(step.subject);
                 let segment = recording.segment(span.segment);
                 let actions = [["segment_alloc", "segment_free"], ["segment_map", "segment_unmap"]];
-                let action = actions[usize::from(segment.reservation > 0)][usize::from(step.kind == StepKind::Release)];
+                let action = actions[usize::from(segment.reservation > 0)]
+                    [usize::from(step.kind == StepKind::Release)];
                 if segment.pool.is_on_device() {
-                    self.event(action, step, &[("addr", span.address), ("size", span.size)], segment.stream, u32::MAX);
+                    self.event(
+                        action,
+                        step,
+                        &[("addr", span.address), ("size", span.size)],
+                        segment.stream,
+                        u32::MAX,
+                    );
                 }
             }
             StepKind::Fail => {
                 let failure = recording.failure(step.subject);
                 // PyTorch logs a failure with its own rounding applied, and no reader expects another allocator's.
-                let size = if self.allocator == AllocatorKind::Caching { failure.rounded } else { failure.requested };
+                let size = if self.allocator == AllocatorKind::Caching {
+                    failure.rounded
+                } else {
+                    failure.requested
+                };
                 let figures = [("device_free", failure.device_free), ("size", size)];
                 self.event("oom", step, &figures, failure.stream, failure.stack);
             }
@@ -155,8 +184,9 @@ impl Writer<'_> {
 
     fn block(&mut self, address: u64, size: u64, owner: Option<&Allocation>) {
         let last = self.recording.last_step();
-        let state = owner
-            .map_or("inactive", |block| if block.freed > last { "active_allocated" } else { "active_pending_free" });
+        let state = owner.map_or("inactive", |block| {
+            if block.freed > last { "active_allocated" } else { "active_pending_free" }
+        });
         if size > 0 {
             self.record(|own| {
                 own.numbers(&[
@@ -172,14 +202,19 @@ impl Writer<'_> {
     /// One for each unbroken range of memory.
     fn segments(&mut self) {
         let (recording, last) = (self.recording, self.recording.last_step());
-        let spans: Vec<_> = recording.spans_at(last).into_iter().map(|id| recording.span(id)).collect();
-        let live: Vec<_> = recording.allocations_at(last).into_iter().map(|id| recording.allocation(id)).collect();
-        for run in spans.chunk_by(|a, b| a.segment == b.segment && a.address + a.size == b.address) {
+        let spans: Vec<_> =
+            recording.spans_at(last).into_iter().map(|id| recording.span(id)).collect();
+        let live: Vec<_> =
+            recording.allocations_at(last).into_iter().map(|id| recording.allocation(id)).collect();
+        for run in spans.chunk_by(|a, b| a.segment == b.segment && a.address + a.size == b.address)
+        {
             let (segment, start) = (recording.segment(run[0].segment), run[0].address);
             let end = start + run.iter().map(|span| span.size).sum::<u64>();
-            let [first, beyond] = [start, end].map(|edge| live.partition_point(|block| block.address < edge));
+            let [first, beyond] =
+                [start, end].map(|edge| live.partition_point(|block| block.address < edge));
             let blocks = &live[first..beyond];
-            let total = |size: &dyn Fn(&Allocation) -> u64| blocks.iter().map(|block| size(block)).sum();
+            let total =
+                |size: &dyn Fn(&Allocation) -> u64| blocks.iter().map(|block| size(block)).sum();
             if !segment.pool.is_on_device() {
                 continue;
             }
@@ -188,14 +223,25 @@ impl Writer<'_> {
                     ("device", 0),
                     ("address", start),
                     ("total_size", end - start),
-                    ("allocated_size", total(&|block| if block.freed > last { block.size } else { 0 })),
+                    (
+                        "allocated_size",
+                        total(&|block| if block.freed > last { block.size } else { 0 }),
+                    ),
                     ("active_size", total(&|block| block.size)),
                     ("requested_size", total(&|block| block.requested)),
                     ("stream", segment.stream.0.into()),
                 ]);
-                own.word("segment_type").word(if segment.pool == Pool::Small { "small" } else { "large" });
+                own.word("segment_type").word(if segment.pool == Pool::Small {
+                    "small"
+                } else {
+                    "large"
+                });
                 own.word("segment_pool_id").bytes.extend(b"K\0K\0\x86");
-                own.word("is_expandable").bytes.push(if segment.reservation > 0 { 0x88 } else { 0x89 });
+                own.word("is_expandable").bytes.push(if segment.reservation > 0 {
+                    0x88
+                } else {
+                    0x89
+                });
                 own.frames(u32::MAX);
                 own.word("blocks").list(|own| {
                     let rest = blocks.iter().fold(start, |cursor, &block| {

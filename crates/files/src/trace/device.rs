@@ -18,7 +18,9 @@ impl Device for RecordedDevice {
     }
 
     fn acquire(&mut self, size: u64, pool: Pool, stream: StreamId) -> Option<u64> {
-        self.device.acquire(size, pool, stream).inspect(|&address| self.recorder.acquired(address, size, pool, stream))
+        self.device
+            .acquire(size, pool, stream)
+            .inspect(|&address| self.recorder.acquired(address, size, pool, stream))
     }
 
     fn release(&mut self, address: u64, size: u64, pool: Pool) {
@@ -27,7 +29,9 @@ impl Device for RecordedDevice {
     }
 
     fn reserve(&mut self, size: u64, pool: Pool, stream: StreamId) -> Option<u64> {
-        self.device.reserve(size, pool, stream).inspect(|&address| self.recorder.reserved(address, size, pool, stream))
+        self.device
+            .reserve(size, pool, stream)
+            .inspect(|&address| self.recorder.reserved(address, size, pool, stream))
     }
 
     fn unreserve(&mut self, address: u64) {

@@ -51,7 +51,9 @@ struct Line {
 /// Data-frame libraries write whole numbers as `4096.0` in any column that has gaps.
 fn with_integers(value: Value) -> Value {
     match value {
-        Value::Object(members) => members.into_iter().map(|(key, member)| (key, with_integers(member))).collect(),
+        Value::Object(members) => {
+            members.into_iter().map(|(key, member)| (key, with_integers(member))).collect()
+        }
         _ => value
             .as_f64()
             .filter(|real| real.fract() == 0.0 && real.abs() < 2f64.powi(53))
@@ -64,12 +66,19 @@ fn parse<T: DeserializeOwned>(line: u32, text: &str) -> Result<T, FileError> {
         return Err(FileError::at(line, "this line passes the limit of 1 MiB"));
     }
     let leniently = |error| {
-        serde_json::from_str(text).ok().and_then(|value| serde_json::from_value(with_integers(value)).ok()).ok_or(error)
+        serde_json::from_str(text)
+            .ok()
+            .and_then(|value| serde_json::from_value(with_integers(value)).ok())
+            .ok_or(error)
     };
     serde_json::from_str(text).or_else(leniently).map_err(|error| {
         let full = error.to_string();
         let cause = full.rsplit_once(" at line ").map_or(full.as_str(), |(cause, _)| cause);
-        let cause = if error.is_eof() { "the line is cut short; each object must be whole on one line" } else { cause };
+        let cause = if error.is_eof() {
+            "the line is cut short; each object must be whole on one line"
+        } else {
+            cause
+        };
         FileError::at(line, format!("{cause} (column {})", error.column()))
     })
 }
@@ -81,19 +90,23 @@ fn settings(line: u32, text: &str) -> Result<AllocatorSettings, FileError> {
     }
     let Header { version, allocator, capacity, options, .. } = parse(line, text)?;
     if version != VERSION {
-        return Err(fail(format!("the trace has version {version}, and this Millpond reads version {VERSION}")));
+        return Err(fail(format!(
+            "the trace has version {version}, and this Millpond reads version {VERSION}"
+        )));
     }
     let known = serde_json::to_value(AllocatorSettings::default()).unwrap_or_default();
     if let Some(unknown) = options.keys().find(|key| known.get(key).is_none()) {
         return Err(fail(format!("`{unknown}` is not an option")));
     }
-    let mut settings: AllocatorSettings =
-        serde_json::from_value(options.into()).map_err(|error| fail(format!("in the options: {error}")))?;
+    let mut settings: AllocatorSettings = serde_json::from_value(options.into())
+        .map_err(|error| fail(format!("in the options: {error}")))?;
     (settings.allocator, settings.capacity) = (allocator, capacity);
     settings.build().map(|_| settings).map_err(|error| fail(error.to_string()))
 }
 
-pub(super) fn read<'a>(mut lines: impl Iterator<Item = (u32, &'a str)>) -> Result<Trace, FileError> {
+pub(super) fn read<'a>(
+    mut lines: impl Iterator<Item = (u32, &'a str)>,
+) -> Result<Trace, FileError> {
     let mut builder = Builder::default();
     if let Some((line, text)) = lines.next() {
         builder.trace.settings = settings(line, text)?;
@@ -107,7 +120,10 @@ pub(super) fn read<'a>(mut lines: impl Iterator<Item = (u32, &'a str)>) -> Resul
 }
 
 fn action(builder: &mut Builder, line: &Line) -> Result<Action, String> {
-    let (id, size) = (line.id.ok_or("this operation needs an `id`"), line.size.ok_or("this operation needs a `size`"));
+    let (id, size) = (
+        line.id.ok_or("this operation needs an `id`"),
+        line.size.ok_or("this operation needs a `size`"),
+    );
     let stream = builder.stream(line.stream.unwrap_or(0))?;
     Ok(match line.op {
         Verb::Alloc => Action::Alloc { slot: builder.claim(id?), size: size?, stream },
@@ -130,12 +146,17 @@ impl Trace {
         for op in &self.ops {
             let block = replayer.apply(op, &mut device)?;
             let (verb, slot, size, stream) = match op.action {
-                Action::Alloc { slot, size, stream } => {
-                    (Verb::Alloc, Some(slot), Some(size), Some(stream).filter(|stream| stream.0 != 0))
-                }
+                Action::Alloc { slot, size, stream } => (
+                    Verb::Alloc,
+                    Some(slot),
+                    Some(size),
+                    Some(stream).filter(|stream| stream.0 != 0),
+                ),
                 Action::Realloc { slot, size } => (Verb::Realloc, Some(slot), Some(size), None),
                 Action::Free { slot } => (Verb::Free, Some(slot), None, None),
-                Action::RecordStream { slot, stream } => (Verb::RecordStream, Some(slot), None, Some(stream)),
+                Action::RecordStream { slot, stream } => {
+                    (Verb::RecordStream, Some(slot), None, Some(stream))
+                }
                 Action::Sync { stream } => (Verb::Sync, None, None, Some(stream)),
                 Action::EmptyCache => (Verb::EmptyCache, None, None, None),
                 Action::Stats => (Verb::Stats, None, None, None),
@@ -144,7 +165,10 @@ impl Trace {
                 .iter()
                 .map(|&figure| (figure, replayer.measure(figure, block)))
                 .collect();
-            let (id, stream) = (slot.map(|slot| self.ids[slot as usize]), stream.map(|stream| self.streams[&stream]));
+            let (id, stream) = (
+                slot.map(|slot| self.ids[slot as usize]),
+                stream.map(|stream| self.streams[&stream]),
+            );
             text += &to_line(&Line { op: verb, id, size, stream, expect });
         }
         Ok(text)
@@ -163,12 +187,20 @@ pub(crate) struct TraceWriter {
 
 impl TraceWriter {
     pub fn new(settings: &AllocatorSettings) -> Self {
-        let mut options =
-            serde_json::to_value(settings).ok().and_then(|options| options.as_object().cloned()).unwrap_or_default();
+        let mut options = serde_json::to_value(settings)
+            .ok()
+            .and_then(|options| options.as_object().cloned())
+            .unwrap_or_default();
         options.retain(|key, value| !value.is_null() && key != "allocator" && key != "capacity");
         let (allocator, capacity) = (Some(settings.kind()), Some(settings.device_capacity()));
         Self {
-            text: to_line(&Header { format: FORMAT.to_owned(), version: VERSION, allocator, capacity, options }),
+            text: to_line(&Header {
+                format: FORMAT.to_owned(),
+                version: VERSION,
+                allocator,
+                capacity,
+                options,
+            }),
             blocks: 0,
         }
     }
@@ -178,7 +210,12 @@ impl TraceWriter {
     }
 
     pub fn allocate(&mut self, size: u64, stream: StreamId) -> i64 {
-        self.add(Verb::Alloc, Some(self.blocks), Some(size), Some(stream.0.into()).filter(|&stream| stream != 0));
+        self.add(
+            Verb::Alloc,
+            Some(self.blocks),
+            Some(size),
+            Some(stream.0.into()).filter(|&stream| stream != 0),
+        );
         self.blocks += 1;
         self.blocks - 1
     }

@@ -8,16 +8,17 @@ use crate::FileError;
 use millpond_core::alloc::StreamId;
 use std::iter::Peekable;
 
-pub(super) fn read<'a>(mut lines: Peekable<impl Iterator<Item = (u32, &'a str)>>) -> Result<Trace, FileError> {
+pub(super) fn read<'a>(
+    mut lines: Peekable<impl Iterator<Item = (u32, &'a str)>>,
+) -> Result<Trace, FileError> {
     let (mut header, mut last_line) = (Vec::new(), 1);
     while let Some((line, text)) =
         lines.next_if(|(_, text)| header.len() <= 4 && !text.starts_with(char::is_alphabetic))
     {
         for word in words(text).take(5) {
-            header.push(
-                word.parse::<usize>()
-                    .map_err(|_| FileError::at(line, format!("`{word}` in the header is not a count")))?,
-            );
+            header.push(word.parse::<usize>().map_err(|_| {
+                FileError::at(line, format!("`{word}` in the header is not a count"))
+            })?);
         }
         last_line = line;
     }
@@ -36,7 +37,9 @@ pub(super) fn read<'a>(mut lines: Peekable<impl Iterator<Item = (u32, &'a str)>>
     match builder.trace.ops.len() {
         found if found < promised => Err(FileError::at(
             last_line,
-            format!("the file ends after {found} of the {promised} operations that its header promises"),
+            format!(
+                "the file ends after {found} of the {promised} operations that its header promises"
+            ),
         )),
         _ => Ok(builder.trace),
     }
@@ -48,12 +51,17 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 
 fn action(builder: &mut Builder, text: &str) -> Result<Action, String> {
     let id = |word: &str| word.parse::<i64>().map_err(|_| format!("`{word}` is not an id"));
-    let size = |word: &str| word.parse::<u64>().map_err(|_| format!("`{word}` is not a size in bytes"));
+    let size =
+        |word: &str| word.parse::<u64>().map_err(|_| format!("`{word}` is not a size in bytes"));
     match words(text).take(4).collect::<Vec<_>>()[..] {
-        ["a", name, bytes] => {
-            Ok(Action::Alloc { slot: builder.claim(id(name)?), size: size(bytes)?, stream: StreamId::DEFAULT })
+        ["a", name, bytes] => Ok(Action::Alloc {
+            slot: builder.claim(id(name)?),
+            size: size(bytes)?,
+            stream: StreamId::DEFAULT,
+        }),
+        ["r", name, bytes] => {
+            Ok(Action::Realloc { slot: builder.claim(id(name)?), size: size(bytes)? })
         }
-        ["r", name, bytes] => Ok(Action::Realloc { slot: builder.claim(id(name)?), size: size(bytes)? }),
         // The lab's way to write `free(NULL)`.
         ["f", "-1"] => Ok(Action::Free { slot: builder.claim(-1) }),
         ["f", name] => builder.free(id(name)?),

@@ -74,7 +74,9 @@ impl Trace {
         let mut lines = content_lines(text).peekable();
         match lines.peek() {
             Some((_, first)) if first.starts_with('{') => json::read(lines),
-            Some((_, first)) if first.starts_with(|c: char| c.is_ascii_digit()) => malloc_lab::read(lines),
+            Some((_, first)) if first.starts_with(|c: char| c.is_ascii_digit()) => {
+                malloc_lab::read(lines)
+            }
             Some(&(line, _)) => Err(FileError::at(
                 line,
                 "this is not an allocation trace: one begins with {\"format\":\"alloc-trace\",…}, or with the counts of a malloc-lab .rep file",
@@ -85,7 +87,9 @@ impl Trace {
 
     /// Whether the text begins as a trace does, rather than as a program.
     pub fn resembles(text: &str) -> bool {
-        content_lines(text).next().is_some_and(|(_, first)| first.starts_with('{') || first.parse::<u64>().is_ok())
+        content_lines(text)
+            .next()
+            .is_some_and(|(_, first)| first.starts_with('{') || first.parse::<u64>().is_ok())
     }
 
     /// The settings that the file states.
@@ -150,15 +154,20 @@ impl Builder {
 
     fn push(&mut self, op: Op) -> Result<(), FileError> {
         if self.trace.ops.len() == MAX_OPS {
-            return Err(FileError::at(op.line, "the trace passes the limit of 5,000,000 operations"));
+            return Err(FileError::at(
+                op.line,
+                "the trace passes the limit of 5,000,000 operations",
+            ));
         }
-        let walks = op
-            .expected
-            .iter()
-            .any(|(figure, _)| matches!(figure, replay::Figure::LargestFree | replay::Figure::InactiveSplit));
+        let walks = op.expected.iter().any(|(figure, _)| {
+            matches!(figure, replay::Figure::LargestFree | replay::Figure::InactiveSplit)
+        });
         self.censuses += usize::from(walks || op.action == Action::Stats);
         if self.censuses > MAX_CENSUSES {
-            return Err(FileError::at(op.line, "the trace passes the limit of 1,000 lines of statistics"));
+            return Err(FileError::at(
+                op.line,
+                "the trace passes the limit of 1,000 lines of statistics",
+            ));
         }
         self.trace.ops.push(op);
         Ok(())

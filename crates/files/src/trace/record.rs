@@ -48,10 +48,21 @@ impl Stage for Recorded<'_> {
         }
     }
 
-    fn requested(&mut self, slot: u32, size: u64, stream: StreamId, outcome: &Result<Option<Block>, OutOfMemory>) {
+    fn requested(
+        &mut self,
+        slot: u32,
+        size: u64,
+        stream: StreamId,
+        outcome: &Result<Option<Block>, OutOfMemory>,
+    ) {
         match outcome {
             Ok(Some(block)) => {
-                let row = self.own.recorder.allocated(*block, size, stream, &format!("#{}", self.ids[slot as usize]));
+                let row = self.own.recorder.allocated(
+                    *block,
+                    size,
+                    stream,
+                    &format!("#{}", self.ids[slot as usize]),
+                );
                 self.rows.insert(block.address, row);
             }
             Ok(None) => {}

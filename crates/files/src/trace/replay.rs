@@ -3,7 +3,8 @@
 use super::{Action, Op, Trace};
 use crate::FileError;
 use millpond_core::alloc::{
-    Allocator, AllocatorKind, AllocatorSettings, Block, Device, MockDevice, OutOfMemory, Stats, StreamId,
+    Allocator, AllocatorKind, AllocatorSettings, Block, Device, MockDevice, OutOfMemory, Stats,
+    StreamId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +47,14 @@ pub(super) trait Stage {
     fn device(&mut self) -> &mut dyn Device;
     fn sync(&mut self, stream: StreamId);
     fn begin(&mut self, _op: &Op) {}
-    fn requested(&mut self, _slot: u32, _size: u64, _stream: StreamId, _outcome: &Result<Option<Block>, OutOfMemory>) {}
+    fn requested(
+        &mut self,
+        _slot: u32,
+        _size: u64,
+        _stream: StreamId,
+        _outcome: &Result<Option<Block>, OutOfMemory>,
+    ) {
+    }
     fn freeing(&mut self, _address: u64) {}
     fn marking(&mut self, _address: u64, _stream: StreamId) {}
 }
@@ -79,8 +87,12 @@ pub(super) struct Replayer<'a> {
 }
 
 impl<'a> Replayer<'a> {
-    pub fn new(trace: &'a Trace, settings: &AllocatorSettings) -> Result<(Self, MockDevice), FileError> {
-        let (allocator, device) = settings.build().map_err(|error| FileError::at(0, error.to_string()))?;
+    pub fn new(
+        trace: &'a Trace,
+        settings: &AllocatorSettings,
+    ) -> Result<(Self, MockDevice), FileError> {
+        let (allocator, device) =
+            settings.build().map_err(|error| FileError::at(0, error.to_string()))?;
         Ok((
             Self {
                 trace,
@@ -101,10 +113,15 @@ impl<'a> Replayer<'a> {
             Action::Alloc { slot, .. } if self.held[slot as usize].is_some() => {
                 return Err(FileError::at(
                     op.line,
-                    format!("id {} is allocated again before it is freed", self.trace.ids[slot as usize]),
+                    format!(
+                        "id {} is allocated again before it is freed",
+                        self.trace.ids[slot as usize]
+                    ),
                 ));
             }
-            Action::Alloc { slot, size, stream } => return Ok(self.replace(op, slot, size, stream, stage)),
+            Action::Alloc { slot, size, stream } => {
+                return Ok(self.replace(op, slot, size, stream, stage));
+            }
             Action::Realloc { slot, size } => {
                 let stream = self.held[slot as usize].map_or(StreamId::DEFAULT, |held| held.stream);
                 return Ok(self.replace(op, slot, size, stream, stage));
@@ -124,12 +141,22 @@ impl<'a> Replayer<'a> {
     }
 
     /// A request that fails leaves the slot's old block in place, as `realloc` does.
-    fn replace(&mut self, op: &Op, slot: u32, size: u64, stream: StreamId, stage: &mut impl Stage) -> Option<Block> {
+    fn replace(
+        &mut self,
+        op: &Op,
+        slot: u32,
+        size: u64,
+        stream: StreamId,
+        stage: &mut impl Stage,
+    ) -> Option<Block> {
         let outcome = self.allocator.allocate(stage.device(), size, stream);
         stage.requested(slot, size, stream, &outcome);
-        let block = outcome.map_err(|failure| _ = self.first_failure.get_or_insert((op.line, failure))).ok()?;
+        let block = outcome
+            .map_err(|failure| _ = self.first_failure.get_or_insert((op.line, failure)))
+            .ok()?;
         self.free(slot, stage);
-        self.held[slot as usize] = block.map(|block| Held { address: block.address, requested: size, stream });
+        self.held[slot as usize] =
+            block.map(|block| Held { address: block.address, requested: size, stream });
         self.requested += size;
         self.peak_requested = self.peak_requested.max(self.requested);
         block

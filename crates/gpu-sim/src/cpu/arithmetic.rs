@@ -39,7 +39,11 @@ fn flag<T: Compute>(truth: bool) -> T {
 
 fn floor_div(a: i64, b: i64) -> i64 {
     // A GPU does not trap on a zero divisor, and its result is unspecified.
-    if b == 0 { -1 } else { a.wrapping_div(b) - i64::from(a.wrapping_rem(b) != 0 && (a < 0) != (b < 0)) }
+    if b == 0 {
+        -1
+    } else {
+        a.wrapping_div(b) - i64::from(a.wrapping_rem(b) != 0 && (a < 0) != (b < 0))
+    }
 }
 
 fn integer_power(base: i64, exponent: i64) -> i64 {

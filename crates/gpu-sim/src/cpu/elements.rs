@@ -60,11 +60,17 @@ pub(crate) use with_compute_type;
 macro_rules! with_codec {
     ($dtype:expr, $run:ident $args:tt) => {
         match $dtype {
-            DType::Bool => $run($args, |v: u8| Number::Bool(v != 0), |n: Number| u8::from(n.is_nonzero())),
+            DType::Bool => {
+                $run($args, |v: u8| Number::Bool(v != 0), |n: Number| u8::from(n.is_nonzero()))
+            }
             DType::U8 => $run($args, |v: u8| Number::Int(v.into()), |n: Number| n.to_i64() as u8),
             DType::I8 => $run($args, |v: i8| Number::Int(v.into()), |n: Number| n.to_i64() as i8),
-            DType::I16 => $run($args, |v: i16| Number::Int(v.into()), |n: Number| n.to_i64() as i16),
-            DType::I32 => $run($args, |v: i32| Number::Int(v.into()), |n: Number| n.to_i64() as i32),
+            DType::I16 => {
+                $run($args, |v: i16| Number::Int(v.into()), |n: Number| n.to_i64() as i16)
+            }
+            DType::I32 => {
+                $run($args, |v: i32| Number::Int(v.into()), |n: Number| n.to_i64() as i32)
+            }
             DType::I64 => $run($args, Number::Int, Number::to_i64),
             DType::F16 => $run(
                 $args,
@@ -76,7 +82,9 @@ macro_rules! with_codec {
                 |v: u16| Number::Float(bf16::from_bits(v).to_f32().into()),
                 |n: Number| bf16::from_f32(n.to_f64() as f32).to_bits(),
             ),
-            DType::F32 => $run($args, |v: f32| Number::Float(v.into()), |n: Number| n.to_f64() as f32),
+            DType::F32 => {
+                $run($args, |v: f32| Number::Float(v.into()), |n: Number| n.to_f64() as f32)
+            }
             DType::F64 => $run($args, Number::Float, Number::to_f64),
             DType::C64 => $run(
                 $args,
@@ -137,14 +145,20 @@ impl Cursor {
             decode: impl Fn(S) -> Number,
             _: impl Fn(Number) -> S,
         ) {
-            let read = |raw: &[u8]| T::from_number(decode(bytemuck::pod_read_unaligned(&raw[..size_of::<S>()])));
+            let read = |raw: &[u8]| {
+                T::from_number(decode(bytemuck::pod_read_unaligned(&raw[..size_of::<S>()])))
+            };
             while !values.is_empty() {
                 let (first, stride, length) = cursor.next_run(values.len());
                 let run = values.split_off_mut(..length).expect("a run is no longer than asked");
                 if stride == size_of::<S>() {
-                    run.iter_mut().zip(bytes[first..].chunks_exact(size_of::<S>())).for_each(|(v, raw)| *v = read(raw));
+                    run.iter_mut()
+                        .zip(bytes[first..].chunks_exact(size_of::<S>()))
+                        .for_each(|(v, raw)| *v = read(raw));
                 } else {
-                    run.iter_mut().enumerate().for_each(|(i, value)| *value = read(&bytes[first + i * stride..]));
+                    run.iter_mut()
+                        .enumerate()
+                        .for_each(|(i, value)| *value = read(&bytes[first + i * stride..]));
                 }
             }
         }
@@ -165,9 +179,14 @@ impl Cursor {
                 let (first, stride, length) = cursor.next_run(values.len());
                 let run = values.split_off(..length).expect("a run is no longer than asked");
                 if stride == size_of::<S>() {
-                    bytes[first..].chunks_exact_mut(size_of::<S>()).zip(run).for_each(|(raw, &v)| write(raw, v));
+                    bytes[first..]
+                        .chunks_exact_mut(size_of::<S>())
+                        .zip(run)
+                        .for_each(|(raw, &v)| write(raw, v));
                 } else {
-                    run.iter().enumerate().for_each(|(i, &value)| write(&mut bytes[first + i * stride..], value));
+                    run.iter()
+                        .enumerate()
+                        .for_each(|(i, &value)| write(&mut bytes[first + i * stride..], value));
                 }
             }
         }
@@ -177,7 +196,11 @@ impl Cursor {
 
 /// One element's bytes, at the front of the array.
 pub(crate) fn encode(number: Number, dtype: DType) -> [u8; 16] {
-    fn run<S: bytemuck::Pod>((number,): (Number,), _: impl Fn(S) -> Number, encode: impl Fn(Number) -> S) -> [u8; 16] {
+    fn run<S: bytemuck::Pod>(
+        (number,): (Number,),
+        _: impl Fn(S) -> Number,
+        encode: impl Fn(Number) -> S,
+    ) -> [u8; 16] {
         let mut bytes = [0; 16];
         bytes[..size_of::<S>()].copy_from_slice(bytemuck::bytes_of(&encode(number)));
         bytes
@@ -186,7 +209,11 @@ pub(crate) fn encode(number: Number, dtype: DType) -> [u8; 16] {
 }
 
 pub(crate) fn decode(bytes: &[u8], dtype: DType) -> Number {
-    fn run<S: bytemuck::Pod>((bytes,): (&[u8],), decode: impl Fn(S) -> Number, _: impl Fn(Number) -> S) -> Number {
+    fn run<S: bytemuck::Pod>(
+        (bytes,): (&[u8],),
+        decode: impl Fn(S) -> Number,
+        _: impl Fn(Number) -> S,
+    ) -> Number {
         decode(bytemuck::pod_read_unaligned(&bytes[..size_of::<S>()]))
     }
     with_codec!(dtype, run(bytes,))

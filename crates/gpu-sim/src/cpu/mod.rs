@@ -54,7 +54,8 @@ pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
         }
         Kernel::Write { numbers, .. } => write_each(out, target, |index| numbers[index]),
         Kernel::Reduce { op, input, .. } => {
-            let (source, length) = (Elements::new(input, &reads[0]), (input.numel() / out.numel()) as usize);
+            let (source, length) =
+                (Elements::new(input, &reads[0]), (input.numel() / out.numel()) as usize);
             match input.dtype.category() {
                 Category::Bool | Category::Integer if *op != Reduction::Mean => {
                     reduce::<i64>(*op, source, length, out, target)
@@ -86,43 +87,69 @@ pub(crate) fn map_numbers(op: MapOp, compute: DType, inputs: &[Number]) -> Numbe
 }
 
 fn write_each(out: &View, target: Elements<'_>, element: impl Fn(usize) -> Number) {
-    let convert = |number: Number| if out.dtype == DType::Bool { Number::Bool(number.is_nonzero()) } else { number };
+    let convert = |number: Number| {
+        if out.dtype == DType::Bool { Number::Bool(number.is_nonzero()) } else { number }
+    };
     with_compute_type!(out.dtype, T => target.produce::<T>(out.numel(), |first, chunk| {
         (first..).zip(chunk).for_each(|(index, value)| *value = T::from_number(convert(element(index))));
     }));
 }
 
-fn map<T: Arithmetic>(op: MapOp, compute: DType, inputs: &[Operand], reads: &[Located], count: u64, out: Elements<'_>) {
+fn map<T: Arithmetic>(
+    op: MapOp,
+    compute: DType,
+    inputs: &[Operand],
+    reads: &[Located],
+    count: u64,
+    out: Elements<'_>,
+) {
     let width = CHUNK.min(count as usize);
     let mut chunks = vec![T::default(); 4 * width];
     let (mut sources, mut located) = (Vec::new(), reads.iter());
     for (slot, input) in inputs.iter().enumerate() {
         match input {
-            Operand::Number(number) => chunks[slot * width..][..width].fill(T::from_number(*number)),
-            Operand::Tensor(view) => {
-                sources.push((slot, Elements::new(view, located.next().expect("one for each view"))))
+            Operand::Number(number) => {
+                chunks[slot * width..][..width].fill(T::from_number(*number))
             }
+            Operand::Tensor(view) => sources
+                .push((slot, Elements::new(view, located.next().expect("one for each view")))),
         }
     }
     out.produce(count, |_, results: &mut [T]| {
         let length = results.len();
-        sources.iter_mut().for_each(|(slot, source)| source.load(&mut chunks[*slot * width..][..length]));
+        sources
+            .iter_mut()
+            .for_each(|(slot, source)| source.load(&mut chunks[*slot * width..][..length]));
         results.copy_from_slice(&chunks[..length]);
-        T::apply(op, compute == DType::Bool, results, [1, 2, 3].map(|slot| &chunks[slot * width..][..length]));
+        T::apply(
+            op,
+            compute == DType::Bool,
+            results,
+            [1, 2, 3].map(|slot| &chunks[slot * width..][..length]),
+        );
     });
 }
 
 /// Sums of floats are kept in `f64`, which stands in for the accuracy of a GPU's tree of partial sums.
-fn reduce<T: Arithmetic>(op: Reduction, mut source: Elements<'_>, length: usize, out: &View, target: Elements<'_>) {
-    let beats = |value: T, best: T, wanted: std::cmp::Ordering| match (value.number(), best.number()) {
-        (Number::Int(value), Number::Int(best)) => value.cmp(&best) == wanted,
-        (value, best) => {
-            !best.to_f64().is_nan() && value.to_f64().partial_cmp(&best.to_f64()).is_none_or(|o| o == wanted)
-        }
-    };
+fn reduce<T: Arithmetic>(
+    op: Reduction,
+    mut source: Elements<'_>,
+    length: usize,
+    out: &View,
+    target: Elements<'_>,
+) {
+    let beats =
+        |value: T, best: T, wanted: std::cmp::Ordering| match (value.number(), best.number()) {
+            (Number::Int(value), Number::Int(best)) => value.cmp(&best) == wanted,
+            (value, best) => {
+                !best.to_f64().is_nan()
+                    && value.to_f64().partial_cmp(&best.to_f64()).is_none_or(|o| o == wanted)
+            }
+        };
     let mut chunk = vec![T::default(); CHUNK.min(length)];
     let mut reduce_next = || {
-        let mut total = if matches!(op, Reduction::Prod | Reduction::All) { T::one() } else { T::zero() };
+        let mut total =
+            if matches!(op, Reduction::Prod | Reduction::All) { T::one() } else { T::zero() };
         let mut place = 0;
         for first in (0..length).step_by(CHUNK) {
             let chunk = &mut chunk[..CHUNK.min(length - first)];
@@ -137,7 +164,9 @@ fn reduce<T: Arithmetic>(op: Reduction, mut source: Elements<'_>, length: usize,
             match op {
                 Reduction::Max | Reduction::ArgMax => keep_best(std::cmp::Ordering::Greater),
                 Reduction::Min | Reduction::ArgMin => keep_best(std::cmp::Ordering::Less),
-                Reduction::Sum | Reduction::Mean => total = chunk.iter().copied().fold(total, T::plus),
+                Reduction::Sum | Reduction::Mean => {
+                    total = chunk.iter().copied().fold(total, T::plus)
+                }
                 Reduction::Prod => total = chunk.iter().copied().fold(total, T::times),
                 Reduction::All if chunk.iter().any(T::is_zero) => total = T::zero(),
                 Reduction::Any if !chunk.iter().all(T::is_zero) => total = T::one(),
@@ -161,17 +190,24 @@ fn add_multiples<T: Arithmetic>(sums: &mut [T], factors: &[T], rows: &[T]) {
     if let &[p, q, r, s] = factors {
         let (a, b, c, d) = (row(0), row(1), row(2), row(3));
         for i in 0..length {
-            sums[i] = sums[i].plus(p.times(a[i])).plus(q.times(b[i])).plus(r.times(c[i])).plus(s.times(d[i]));
+            sums[i] = sums[i]
+                .plus(p.times(a[i]))
+                .plus(q.times(b[i]))
+                .plus(r.times(c[i]))
+                .plus(s.times(d[i]));
         }
         return;
     }
     for (index, factor) in factors.iter().enumerate() {
-        sums.iter_mut().zip(row(index)).for_each(|(sum, &value)| *sum = sum.plus(factor.times(value)));
+        sums.iter_mut()
+            .zip(row(index))
+            .for_each(|(sum, &value)| *sum = sum.plus(factor.times(value)));
     }
 }
 
 fn matmul<T: Arithmetic>(left: &View, right: &View, reads: &[Located], mut target: Elements<'_>) {
-    let (batch, &[rows, depth]) = left.shape.split_last_chunk().expect("a matrix has two dimensions");
+    let (batch, &[rows, depth]) =
+        left.shape.split_last_chunk().expect("a matrix has two dimensions");
     let (depth, columns) = (depth as usize, right.shape[right.shape.len() - 1] as usize);
     let (mut lefts, mut rights) = (Elements::new(left, &reads[0]), Elements::new(right, &reads[1]));
     // Several rows share each pass over the right matrix, which may not fit the cache.
@@ -186,7 +222,9 @@ fn matmul<T: Arithmetic>(left: &View, right: &View, reads: &[Located], mut targe
             lefts.load(&mut a[..height * depth]);
             c.fill(T::zero());
             for (k, b_rows) in (0..).step_by(4).zip(b.chunks(4 * columns)) {
-                for (sums, a_row) in c.chunks_exact_mut(columns).zip(a.chunks_exact(depth)).take(height) {
+                for (sums, a_row) in
+                    c.chunks_exact_mut(columns).zip(a.chunks_exact(depth)).take(height)
+                {
                     add_multiples(sums, &a_row[k..depth.min(k + 4)], b_rows);
                 }
             }

@@ -41,14 +41,17 @@ pub(super) fn element(sequence: Sequence, index: u32, dtype: DType) -> Number {
         Sequence::Range { start: Number::Int(start), step: Number::Int(step) } => {
             Number::Int(start.wrapping_add(step.wrapping_mul(index.into())))
         }
-        Sequence::Range { start, step } => Number::Float(start.to_f64() + step.to_f64() * f64::from(index)),
+        Sequence::Range { start, step } => {
+            Number::Float(start.to_f64() + step.to_f64() * f64::from(index))
+        }
         Sequence::Identity { rows, columns } => {
             Number::Bool(u64::from(index) / columns % rows == u64::from(index) % columns)
         }
         Sequence::Uniform { key } => draw(&|index| uniform(key, index, dtype), 1.0),
         Sequence::Normal { key } => draw(&|index| normal(key, index), FRAC_1_SQRT_2),
         Sequence::Integers { key, low, count } => {
-            let bits = u64::from(random_bits(key, 2 * index)) << 32 | u64::from(random_bits(key, 2 * index + 1));
+            let bits = u64::from(random_bits(key, 2 * index)) << 32
+                | u64::from(random_bits(key, 2 * index + 1));
             Number::Int(low.wrapping_add((bits % count) as i64))
         }
     }

@@ -7,7 +7,11 @@ use crate::values::Located;
 use millpond_core::linalg::{Routine, Scalar, lu};
 
 /// Computes in `T`, and moves elements through `C`, the type that other kernels compute in.
-pub(super) fn run<T: Scalar, C: Arithmetic + Scalar>(call: &SolverCall, reads: &[Located], writes: &[Located]) {
+pub(super) fn run<T: Scalar, C: Arithmetic + Scalar>(
+    call: &SolverCall,
+    reads: &[Located],
+    writes: &[Located],
+) {
     let (n, length) = (call.order() as usize, (call.out.numel() / call.info.numel()) as usize);
     let open = |views: &[&crate::View], located| -> Vec<Elements<'_>> {
         views.iter().zip(located).map(|(view, located)| Elements::new(view, located)).collect()
@@ -28,7 +32,8 @@ pub(super) fn run<T: Scalar, C: Arithmetic + Scalar>(call: &SolverCall, reads: &
             // A race can leave anything in the pivots.
             pivots = stored_pivots.iter().map(|&stored| stored.clamp(1, n as i64) as i32).collect();
         }
-        let info = if call.routine == Routine::Getrs { 0 } else { lu::first_zero_pivot(&factors, n) };
+        let info =
+            if call.routine == Routine::Getrs { 0 } else { lu::first_zero_pivot(&factors, n) };
         let result = match call.routine {
             Routine::Getrf => {
                 outputs[2].store(&pivots.iter().map(|&pivot| i64::from(pivot)).collect::<Vec<_>>());
@@ -45,7 +50,9 @@ pub(super) fn run<T: Scalar, C: Arithmetic + Scalar>(call: &SolverCall, reads: &
                 inverse
             }
         };
-        outputs[0].store(&result.into_iter().map(|value| C::narrowed(value.widened())).collect::<Vec<C>>());
+        outputs[0].store(
+            &result.into_iter().map(|value| C::narrowed(value.widened())).collect::<Vec<C>>(),
+        );
         outputs[1].store(&[i64::from(info)]);
     }
 }

@@ -66,11 +66,18 @@ fn layout(device: &wgpu::Device, storage_bindings: usize) -> wgpu::BindGroupLayo
         count: None,
     };
     let entries: Vec<_> = (0..=storage_bindings as u32).map(entry).collect();
-    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+        label: None,
+        entries: &entries,
+    })
 }
 
 fn part_of(buffer: &wgpu::Buffer, offset: u64, size: u64) -> wgpu::BindingResource<'_> {
-    wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset, size: wgpu::BufferSize::new(size) })
+    wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+        buffer,
+        offset,
+        size: wgpu::BufferSize::new(size),
+    })
 }
 
 impl Handles {
@@ -96,10 +103,17 @@ impl Handles {
         layout: &wgpu::BindGroupLayout,
         storage: impl Iterator<Item = wgpu::BindingResource<'a>>,
     ) -> wgpu::BindGroup {
-        let resources = [part_of(&self.parameters, 0, PARAMETER_BYTES as u64)].into_iter().chain(storage);
-        let entries: Vec<_> =
-            (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-        device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+        let resources =
+            [part_of(&self.parameters, 0, PARAMETER_BYTES as u64)].into_iter().chain(storage);
+        let entries: Vec<_> = (0..)
+            .zip(resources)
+            .map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource })
+            .collect();
+        device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries: &entries,
+        })
     }
 
     fn pipeline(&self, device: &wgpu::Device, program: Program) -> wgpu::ComputePipeline {
@@ -110,15 +124,19 @@ impl Handles {
         let make = || {
             let (module, entry_point, layout) = match program {
                 Program::General(shader) => {
-                    let module = self.general_module.get_or_init(|| compile(include_str!("kernels.wgsl")));
+                    let module =
+                        self.general_module.get_or_init(|| compile(include_str!("kernels.wgsl")));
                     (module.clone(), shader.entry_point(), &self.general_layout)
                 }
                 Program::Solver(shader, dtype) => {
                     (compile(&shader.source(dtype)), shader.entry_point(), &self.solver_layout)
                 }
             };
-            let layouts =
-                wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(layout)], immediate_size: 0 };
+            let layouts = wgpu::PipelineLayoutDescriptor {
+                label: None,
+                bind_group_layouts: &[Some(layout)],
+                immediate_size: 0,
+            };
             device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: None,
                 layout: Some(&device.create_pipeline_layout(&layouts)),
@@ -133,7 +151,10 @@ impl Handles {
 }
 
 impl Gpu {
-    pub(super) fn bind_ranges(&self, ranges: [Option<Range<u64>>; SOLVER_OPERANDS]) -> wgpu::BindGroup {
+    pub(super) fn bind_ranges(
+        &self,
+        ranges: [Option<Range<u64>>; SOLVER_OPERANDS],
+    ) -> wgpu::BindGroup {
         let (handles, state) = (&self.0.handles, lock(&self.0.state));
         let storage = ranges.into_iter().zip(&handles.placeholders).map(|(range, placeholder)| {
             range.map_or(placeholder.as_entire_binding(), |range| {
@@ -164,13 +185,20 @@ impl Gpu {
             let parameters: Vec<_> = commands.iter().map(|command| command.parameters).collect();
             self.0.queue.write_buffer(&handles.parameters, 0, parameters.as_flattened());
             let heaps = heaps.buffers();
-            let storage = heaps.iter().chain(&handles.placeholders[heaps.len()..]).map(wgpu::Buffer::as_entire_binding);
+            let storage = heaps
+                .iter()
+                .chain(&handles.placeholders[heaps.len()..])
+                .map(wgpu::Buffer::as_entire_binding);
             let whole_heaps = handles.bind(device, &handles.general_layout, storage);
             let mut pass = encoder.begin_compute_pass(&Default::default());
             for (offset, command) in (0..).step_by(PARAMETER_BYTES).zip(commands) {
                 let rows = command.groups.div_ceil(MAX_GROUPS_PER_DIMENSION);
                 pass.set_pipeline(&handles.pipeline(device, command.program));
-                pass.set_bind_group(0, command.bindings.as_ref().unwrap_or(&whole_heaps), &[offset]);
+                pass.set_bind_group(
+                    0,
+                    command.bindings.as_ref().unwrap_or(&whole_heaps),
+                    &[offset],
+                );
                 pass.dispatch_workgroups(command.groups.div_ceil(rows), rows, 1);
             }
         }

@@ -23,9 +23,13 @@ impl Errors {
     pub fn watching(device: &wgpu::Device) -> Self {
         let first = Arc::new(OnceLock::new());
         let on_error = first.clone();
-        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            _ = on_error.set(error.to_string())
+        }));
         let on_loss = first.clone();
-        device.set_device_lost_callback(move |_, message| _ = on_loss.set(format!("the device was lost. {message}")));
+        device.set_device_lost_callback(move |_, message| {
+            _ = on_loss.set(format!("the device was lost. {message}"))
+        });
         Self { first, unanswered: Mutex::default() }
     }
 

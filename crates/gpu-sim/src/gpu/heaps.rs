@@ -2,7 +2,9 @@
 
 use super::lock;
 use millpond_core::alloc::{Allocator, Bfc, BfcOptions, Device, EventId, Pool, StreamId};
-use millpond_core::event_manager::{EventManager, FenceStatus, Fences, ManagerOptions, Payload, Sweep};
+use millpond_core::event_manager::{
+    EventManager, FenceStatus, Fences, ManagerOptions, Payload, Sweep,
+};
 use millpond_core::units::MIB;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -76,8 +78,14 @@ impl Device for Buffers {
 }
 
 pub(super) fn storage_buffer(device: &wgpu::Device, size: u64) -> wgpu::Buffer {
-    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
-    device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+    let usage =
+        wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
+    device.create_buffer(&wgpu::BufferDescriptor {
+        label: None,
+        size,
+        usage,
+        mapped_at_creation: false,
+    })
 }
 
 /// A fence is the number of a submission.
@@ -99,7 +107,11 @@ impl Fences for Submissions {
     }
 
     fn poll(&mut self, fence: &u64) -> FenceStatus {
-        if self.done.load(Ordering::Acquire) >= *fence { FenceStatus::Complete } else { FenceStatus::Pending }
+        if self.done.load(Ordering::Acquire) >= *fence {
+            FenceStatus::Complete
+        } else {
+            FenceStatus::Pending
+        }
     }
 }
 
@@ -151,7 +163,8 @@ impl Heaps {
     }
 
     pub fn allocate(&mut self, size: u64) -> Option<GpuBlock> {
-        let block = self.allocator.allocate(&mut self.buffers, size.max(1), StreamId::DEFAULT).ok()??;
+        let block =
+            self.allocator.allocate(&mut self.buffers, size.max(1), StreamId::DEFAULT).ok()??;
         self.carved += block.size;
         Some(GpuBlock { address: block.address, dropped: self.dropped.clone() })
     }
@@ -163,7 +176,11 @@ impl Heaps {
         queue.on_submitted_work_done(move || _ = done.fetch_max(number, Ordering::Release));
         let blocks = std::mem::take(&mut *lock(&self.dropped));
         if !blocks.is_empty() {
-            self.manager.enqueue(&mut self.submissions, StreamId::DEFAULT, Payload::Tensors(blocks));
+            self.manager.enqueue(
+                &mut self.submissions,
+                StreamId::DEFAULT,
+                Payload::Tensors(blocks),
+            );
         }
         self.sweep();
     }
@@ -177,7 +194,9 @@ impl Heaps {
         for payload in self.manager.sweep(&mut self.submissions, Sweep::Inline).due {
             let Payload::Tensors(addresses) = payload else { continue };
             for address in addresses {
-                self.allocator.free(&mut self.buffers, address).expect("each block is dropped once");
+                self.allocator
+                    .free(&mut self.buffers, address)
+                    .expect("each block is dropped once");
             }
         }
     }

@@ -24,16 +24,21 @@ impl Gpu {
         (inverses, infos): (&mut [u8], &mut [i32]),
         on_progress: &dyn Fn(f64),
     ) -> Result<(), GpuError> {
-        let (n, matrix_bytes) = (problem.n as usize, (problem.n * problem.n * dtype.size()) as usize);
+        let (n, matrix_bytes) =
+            (problem.n as usize, (problem.n * problem.n * dtype.size()) as usize);
         let (share, pieces) = {
             let share = (PIECE_BYTES / matrix_bytes).max(1);
             (share, infos.len().div_ceil(share))
         };
         let outputs = inverses.chunks_mut(share * matrix_bytes).zip(infos.chunks_mut(share));
-        for (piece, (matrices, (inverses, infos))) in matrices.chunks(share * matrix_bytes).zip(outputs).enumerate() {
+        for (piece, (matrices, (inverses, infos))) in
+            matrices.chunks(share * matrix_bytes).zip(outputs).enumerate()
+        {
             let batch = infos.len();
-            let (copy, out) =
-                (self.allocate_or_fail(matrices.len()).await?, self.allocate_or_fail(matrices.len()).await?);
+            let (copy, out) = (
+                self.allocate_or_fail(matrices.len()).await?,
+                self.allocate_or_fail(matrices.len()).await?,
+            );
             let pivots = self.allocate_or_fail(4 * batch * n).await?;
             self.upload(&copy, matrices);
             let (mut info_arrays, mut commands) = (Vec::new(), Vec::new());
@@ -54,7 +59,8 @@ impl Gpu {
                 commands.extend(self.solver_commands(call).expect("separate blocks can be bound"));
                 info_arrays.push(info);
             }
-            let (total, reports) = (commands.len(), (batch as u64 * problem.n.pow(3)).div_ceil(WORK_PER_REPORT));
+            let (total, reports) =
+                (commands.len(), (batch as u64 * problem.n.pow(3)).div_ceil(WORK_PER_REPORT));
             for (index, command) in commands.into_iter().enumerate() {
                 if index > 0 && index.is_multiple_of(total.div_ceil(reports as usize)) {
                     self.finish().await?;
@@ -63,7 +69,8 @@ impl Gpu {
                 self.enqueue(command).await?;
             }
             let infos = bytemuck::cast_slice_mut(infos);
-            self.download(&mut [(out.address(), inverses), (info_arrays[0].address(), infos)]).await?;
+            self.download(&mut [(out.address(), inverses), (info_arrays[0].address(), infos)])
+                .await?;
             on_progress((piece + 1) as f64 / pieces as f64);
         }
         Ok(())

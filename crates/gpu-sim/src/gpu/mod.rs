@@ -73,18 +73,32 @@ impl Gpu {
     /// Opens the best adapter, with WebGPU's default limits.
     pub async fn open() -> Result<Self, GpuError> {
         let unavailable = |error: &dyn std::fmt::Display| GpuError::NoAdapter(error.to_string());
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
+        let instance =
+            wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
         let power_preference = wgpu::PowerPreference::HighPerformance;
         let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
-        let adapter = instance.request_adapter(&options).await.map_err(|error| unavailable(&error))?;
+        let adapter =
+            instance.request_adapter(&options).await.map_err(|error| unavailable(&error))?;
         let required_features = adapter.features() & wgpu::Features::SHADER_F64;
         let wanted = wgpu::DeviceDescriptor { required_features, ..Default::default() };
-        let (device, queue) = adapter.request_device(&wanted).await.map_err(|error| unavailable(&error))?;
+        let (device, queue) =
+            adapter.request_device(&wanted).await.map_err(|error| unavailable(&error))?;
 
         let errors = Errors::watching(&device);
-        let state = State { heaps: Heaps::new(device.clone()), unsubmitted: Vec::new(), idle_staging: Vec::new() };
+        let state = State {
+            heaps: Heaps::new(device.clone()),
+            unsubmitted: Vec::new(),
+            idle_staging: Vec::new(),
+        };
         let (info, handles) = (adapter.get_info(), Handles::new(&device));
-        Ok(Self(Counted::new(Shared { info, device, queue, handles, state: Mutex::new(state), errors })))
+        Ok(Self(Counted::new(Shared {
+            info,
+            device,
+            queue,
+            handles,
+            state: Mutex::new(state),
+            errors,
+        })))
     }
 
     /// Gives up the device and its memory at once. To every clone, the device is then lost.
@@ -96,7 +110,11 @@ impl Gpu {
     pub fn name(&self) -> String {
         let info = &self.0.info;
         let name = if info.name.is_empty() { "WebGPU adapter" } else { &info.name };
-        if info.device_type == wgpu::DeviceType::Cpu { format!("{name} (software)") } else { name.to_owned() }
+        if info.device_type == wgpu::DeviceType::Cpu {
+            format!("{name} (software)")
+        } else {
+            name.to_owned()
+        }
     }
 
     /// The bytes of GPU memory that it holds.
@@ -128,16 +146,27 @@ impl Gpu {
                 self.0.queue.write_buffer(buffer, offset, words);
             }
             if !tail.is_empty() {
-                self.0.queue.write_buffer(buffer, offset + words.len() as u64, &[tail, &[0; 3]].concat()[..4]);
+                self.0.queue.write_buffer(
+                    buffer,
+                    offset + words.len() as u64,
+                    &[tail, &[0; 3]].concat()[..4],
+                );
             }
         });
     }
 
     fn staging_buffer(&self, size: u64) -> wgpu::Buffer {
-        let (size, usage) = (size.next_power_of_two(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
-        let idle = lock(&self.0.state).idle_staging.extract_if(.., |buffer| buffer.size() == size).next();
+        let (size, usage) =
+            (size.next_power_of_two(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
+        let idle =
+            lock(&self.0.state).idle_staging.extract_if(.., |buffer| buffer.size() == size).next();
         idle.unwrap_or_else(|| {
-            self.0.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
+            self.0.device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size,
+                usage,
+                mapped_at_creation: false,
+            })
         })
     }
 
@@ -171,7 +200,8 @@ impl Gpu {
 
     /// Queues a kernel, unless there is no room for its scratch.
     pub(crate) async fn run(&self, plan: Plan, addresses: &[u64]) -> Result<bool, GpuError> {
-        let scratch = if plan.scratch_bytes > 0 { self.allocate(plan.scratch_bytes).await? } else { None };
+        let scratch =
+            if plan.scratch_bytes > 0 { self.allocate(plan.scratch_bytes).await? } else { None };
         if plan.scratch_bytes > 0 && scratch.is_none() {
             return Ok(false);
         }
@@ -250,10 +280,13 @@ mod tests {
     fn rejected_work_is_never_read_back_as_old_bytes() {
         let misaligned_copy = |gpu: &Gpu, block: &GpuBlock| {
             let target = gpu.staging_buffer(4);
-            gpu.submit(|encoder, heaps| encoder.copy_buffer_to_buffer(heaps.find(block.address()).0, 1, &target, 0, 4));
+            gpu.submit(|encoder, heaps| {
+                encoder.copy_buffer_to_buffer(heaps.find(block.address()).0, 1, &target, 0, 4)
+            });
         };
-        let oversized_upload =
-            |gpu: &Gpu, block: &GpuBlock| gpu.upload(block, &vec![9; gpu.reserved_bytes() as usize + 4]);
+        let oversized_upload = |gpu: &Gpu, block: &GpuBlock| {
+            gpu.upload(block, &vec![9; gpu.reserved_bytes() as usize + 4])
+        };
         for rejected in [misaligned_copy, oversized_upload] {
             pollster::block_on(async {
                 let gpu = Gpu::open().await.unwrap();

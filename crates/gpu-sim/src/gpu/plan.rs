@@ -85,12 +85,19 @@ impl Dispatch {
     }
 
     /// Sets the shape that threads walk, and the strides of each operand that walks it.
-    fn walking<'a>(mut self, shape: &[u64], operands: impl IntoIterator<Item = (usize, &'a [u64])>) -> Option<Self> {
+    fn walking<'a>(
+        mut self,
+        shape: &[u64],
+        operands: impl IntoIterator<Item = (usize, &'a [u64])>,
+    ) -> Option<Self> {
         let dims: Vec<usize> = (0..shape.len()).rev().filter(|&dim| shape[dim] > 1).collect();
         (dims.len() <= MAX_RANK).then_some(())?;
-        let pick = |from: &[u64]| std::array::from_fn(|i| dims.get(i).map_or(0, |&dim| from[dim] as u32));
+        let pick =
+            |from: &[u64]| std::array::from_fn(|i| dims.get(i).map_or(0, |&dim| from[dim] as u32));
         (self.parameters.rank, self.parameters.shape) = (dims.len() as u32, pick(shape));
-        operands.into_iter().for_each(|(slot, strides)| self.parameters.operands[slot].strides = pick(strides));
+        operands
+            .into_iter()
+            .for_each(|(slot, strides)| self.parameters.operands[slot].strides = pick(strides));
         Some(self)
     }
 }
@@ -107,12 +114,17 @@ impl Plan {
         let mut scratch_words = 0;
         let dispatches = match kernel {
             Kernel::Map { op, compute, inputs, out } => {
-                (all_are(*compute) && (*compute == DType::F32 || (*compute, *op) == (DType::I32, MapOp::Copy)))
+                (all_are(*compute)
+                    && (*compute == DType::F32 || (*compute, *op) == (DType::I32, MapOp::Copy)))
                     .then_some(())?;
                 vec![map(*op, inputs, out)?]
             }
-            Kernel::Generate { sequence, out } if all_are(DType::F32) => vec![generate(*sequence, out)?],
-            Kernel::Reduce { op, input, out } if all_are(DType::F32) => reduce(*op, input, out, &mut scratch_words)?,
+            Kernel::Generate { sequence, out } if all_are(DType::F32) => {
+                vec![generate(*sequence, out)?]
+            }
+            Kernel::Reduce { op, input, out } if all_are(DType::F32) => {
+                reduce(*op, input, out, &mut scratch_words)?
+            }
             Kernel::Matmul { left, right, out } if all_are(DType::F32) => matmul(left, right, out)?,
             _ => return None,
         };
@@ -133,17 +145,24 @@ impl Plan {
                     Source::Scratch(word) => ((scratch / 4) as u32 + word, 0),
                 };
             }
-            Command::new(Program::General(shader), &parameters, parameters.count.div_ceil(THREADS_PER_GROUP), None)
+            Command::new(
+                Program::General(shader),
+                &parameters,
+                parameters.count.div_ceil(THREADS_PER_GROUP),
+                None,
+            )
         })
     }
 }
 
 fn map(op: MapOp, inputs: &[Operand], out: &View) -> Option<Dispatch> {
     use MapOp::*;
-    let code =
-        [Copy, Neg, Abs, Relu, Sqrt, Add, Mul, Div, Maximum, Minimum, Clamp, Pow].iter().position(|&o| o == op)?;
+    let code = [Copy, Neg, Abs, Relu, Sqrt, Add, Mul, Div, Maximum, Minimum, Clamp, Pow]
+        .iter()
+        .position(|&o| o == op)?;
     let small_whole = |n: &Number| (0.0..=8.0).contains(&n.to_f64()) && n.to_f64().fract() == 0.0;
-    (op != Pow || matches!(&inputs[1], Operand::Number(exponent) if small_whole(exponent))).then_some(())?;
+    (op != Pow || matches!(&inputs[1], Operand::Number(exponent) if small_whole(exponent)))
+        .then_some(())?;
     let mut sources = vec![Source::Access(inputs.iter().filter_map(Operand::view).count())];
     let mut strides = vec![(0, &out.strides[..])];
     for (slot, input) in (1..).zip(inputs) {
@@ -166,11 +185,17 @@ fn generate(sequence: Sequence, out: &View) -> Option<Dispatch> {
         Sequence::Normal { key } => (3, [key, 0]),
         Sequence::Integers { .. } => return None,
     };
-    let dispatch = Dispatch::new(Shader::Generate, op, out.numel(), &[Source::Access(0)]).arguments(&arguments);
+    let dispatch = Dispatch::new(Shader::Generate, op, out.numel(), &[Source::Access(0)])
+        .arguments(&arguments);
     dispatch.walking(&out.shape, [(0, &out.strides[..])])
 }
 
-fn reduce(op: Reduction, input: &View, out: &View, scratch_words: &mut u64) -> Option<Vec<Dispatch>> {
+fn reduce(
+    op: Reduction,
+    input: &View,
+    out: &View,
+    scratch_words: &mut u64,
+) -> Option<Vec<Dispatch>> {
     let code = match op {
         Reduction::Sum | Reduction::Mean => 0,
         Reduction::Prod => 1,
@@ -182,12 +207,15 @@ fn reduce(op: Reduction, input: &View, out: &View, scratch_words: &mut u64) -> O
     let (runs, mut dispatches) = (out.numel(), Vec::new());
     let mut length = input.numel() / runs;
     let divisor = if op == Reduction::Mean { (length as f32).to_bits() } else { 0 };
-    let (mut source, mut shape, mut strides) = (Source::Access(0), input.shape.to_vec(), input.strides.to_vec());
+    let (mut source, mut shape, mut strides) =
+        (Source::Access(0), input.shape.to_vec(), input.strides.to_vec());
     loop {
         let partials = length.div_ceil(FAN_IN);
-        let target = if partials == 1 { Source::Access(1) } else { Source::Scratch(*scratch_words as u32) };
+        let target =
+            if partials == 1 { Source::Access(1) } else { Source::Scratch(*scratch_words as u32) };
         let arguments = [length as u32, partials as u32, if partials == 1 { divisor } else { 0 }];
-        let dispatch = Dispatch::new(Shader::Reduce, code, runs * partials, &[target, source]).arguments(&arguments);
+        let dispatch = Dispatch::new(Shader::Reduce, code, runs * partials, &[target, source])
+            .arguments(&arguments);
         dispatches.push(dispatch.walking(&shape, [(1, &strides[..])])?);
         if partials == 1 {
             return Some(dispatches);
@@ -200,10 +228,13 @@ fn reduce(op: Reduction, input: &View, out: &View, scratch_words: &mut u64) -> O
 fn matmul(left: &View, right: &View, out: &View) -> Option<Vec<Dispatch>> {
     let last = left.shape.len() - 1;
     let (mut rows, mut columns) = (left.strides.clone(), right.strides.clone());
-    let steps = [&mut rows[last], &mut columns[last - 1]].map(|stride| std::mem::take(stride) as u32);
+    let steps =
+        [&mut rows[last], &mut columns[last - 1]].map(|stride| std::mem::take(stride) as u32);
     let dispatch = Dispatch::new(Shader::Matmul, 0, out.numel(), &[2, 0, 1].map(Source::Access));
     let dispatch = dispatch.walking(&out.shape, [(1, &rows[..]), (2, &columns[..])])?;
     let depth = left.shape[last] as u32;
-    let part = |first: u32| dispatch.arguments(&[first, depth.min(first + DEPTH_PER_DISPATCH), steps[0], steps[1]]);
+    let part = |first: u32| {
+        dispatch.arguments(&[first, depth.min(first + DEPTH_PER_DISPATCH), steps[0], steps[1]])
+    };
     Some((0..depth).step_by(DEPTH_PER_DISPATCH as usize).map(part).collect())
 }

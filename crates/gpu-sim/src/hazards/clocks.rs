@@ -20,7 +20,9 @@ impl Knowledge {
 
     /// The first row on a lane that is not known to have happened.
     pub(crate) fn horizon(&self, slot: usize) -> u32 {
-        self.own.filter(|&(own, _)| own == slot).map_or(self.others.get(slot).copied().unwrap_or(0), |(_, op)| op + 1)
+        self.own
+            .filter(|&(own, _)| own == slot)
+            .map_or(self.others.get(slot).copied().unwrap_or(0), |(_, op)| op + 1)
     }
 
     fn horizons(&self) -> impl Iterator<Item = (usize, u32)> {
@@ -58,7 +60,9 @@ impl Clocks {
         slot: usize,
         other: &'a Knowledge,
     ) -> impl Iterator<Item = (usize, std::ops::Range<u32>)> + 'a {
-        let unknown = other.horizons().map(move |(lane, horizon)| (lane, self.now[slot].horizon(lane)..horizon));
+        let unknown = other
+            .horizons()
+            .map(move |(lane, horizon)| (lane, self.now[slot].horizon(lane)..horizon));
         unknown.filter(move |(lane, rows)| *lane != slot && !rows.is_empty())
     }
 

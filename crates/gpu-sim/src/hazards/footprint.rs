@@ -63,7 +63,10 @@ impl Footprint {
     }
 
     pub fn solid(bytes: Range<u64>) -> Self {
-        Self { start: bytes.start, terms: SmallVec::from_slice(&[(1, bytes.end - bytes.start - 1)]) }
+        Self {
+            start: bytes.start,
+            terms: SmallVec::from_slice(&[(1, bytes.end - bytes.start - 1)]),
+        }
     }
 
     pub fn is_solid(&self) -> bool {
@@ -78,7 +81,11 @@ impl Footprint {
     pub fn overlaps(&self, other: &Self, work: &mut u64) -> bool {
         let Some(sum) = (other.span().end - 1).checked_sub(self.start) else { return false };
         let mut trials = 0;
-        let found = can_make(&simplified(self.terms.iter().chain(&other.terms).copied().collect()), sum, &mut trials);
+        let found = can_make(
+            &simplified(self.terms.iter().chain(&other.terms).copied().collect()),
+            sum,
+            &mut trials,
+        );
         *work += 8 + trials;
         found
     }
@@ -89,9 +96,12 @@ impl Footprint {
 
     pub fn runs(&self) -> impl Iterator<Item = Range<u64>> {
         (0..self.run_count()).map(|index| {
-            let (start, _) = self.terms[1..].iter().fold((self.start, index), |(start, rest), &(stride, most)| {
-                (start + rest % (most + 1) * stride, rest / (most + 1))
-            });
+            let (start, _) = self.terms[1..].iter().fold(
+                (self.start, index),
+                |(start, rest), &(stride, most)| {
+                    (start + rest % (most + 1) * stride, rest / (most + 1))
+                },
+            );
             start..start + self.terms[0].1 + 1
         })
     }

@@ -68,7 +68,11 @@ impl Checker {
             if writes {
                 self.written.add(allocation, &view.buffer, &footprint, inquiry.work);
             } else if !self.written.covers(allocation, &footprint, inquiry.work) {
-                inquiry.recorder.hazard(HazardKind::UninitializedRead, Use::new(NEVER, allocation, true), by);
+                inquiry.recorder.hazard(
+                    HazardKind::UninitializedRead,
+                    Use::new(NEVER, allocation, true),
+                    by,
+                );
             }
             self.add(view, by, footprint, inquiry);
         }
@@ -76,7 +80,9 @@ impl Checker {
 
     /// Drops the history of regions that lie wholly within these addresses.
     pub fn forget(&mut self, addresses: Range<u64>) {
-        self.regions.extract_if(addresses.clone(), |_, region| region.end <= addresses.end).for_each(drop);
+        self.regions
+            .extract_if(addresses.clone(), |_, region| region.end <= addresses.end)
+            .for_each(drop);
     }
 
     fn add(&mut self, view: &View, by: Use, footprint: Footprint, inquiry: &mut Inquiry<'_>) {
@@ -86,12 +92,19 @@ impl Checker {
         } else {
             view.buffer.address..view.buffer.address + view.buffer.bytes
         };
-        let access = Access { slot: inquiry.slot, by, strided: (!footprint.is_solid()).then(|| Rc::new(footprint)) };
-        if let Some(region) = self.regions.get_mut(&span.start).filter(|region| region.end == span.end) {
+        let access = Access {
+            slot: inquiry.slot,
+            by,
+            strided: (!footprint.is_solid()).then(|| Rc::new(footprint)),
+        };
+        if let Some(region) =
+            self.regions.get_mut(&span.start).filter(|region| region.end == span.end)
+        {
             return region.admit(span, &access, inquiry);
         }
         for cut in [span.start, span.end] {
-            if let Some((_, before)) = self.regions.range_mut(..cut).next_back().filter(|(_, region)| region.end > cut)
+            if let Some((_, before)) =
+                self.regions.range_mut(..cut).next_back().filter(|(_, region)| region.end > cut)
             {
                 let after = before.clone();
                 before.end = cut;
@@ -99,11 +112,15 @@ impl Checker {
                 self.regions.insert(cut, after);
             }
         }
-        let mut existing =
-            self.regions.extract_if(span.clone(), |_, _| true).collect::<SmallVec<[_; 4]>>().into_iter().peekable();
+        let mut existing = self
+            .regions
+            .extract_if(span.clone(), |_, _| true)
+            .collect::<SmallVec<[_; 4]>>()
+            .into_iter()
+            .peekable();
         let mut updated: SmallVec<[(u64, Region); 4]> = SmallVec::new();
-        while let Some(start) =
-            Some(updated.last().map_or(span.start, |(_, last)| last.end)).filter(|&start| start < span.end)
+        while let Some(start) = Some(updated.last().map_or(span.start, |(_, last)| last.end))
+            .filter(|&start| start < span.end)
         {
             let gap_end = existing.peek().map_or(span.end, |&(next, _)| next);
             let mut region = existing
@@ -134,15 +151,17 @@ impl Region {
             }
             rest = later;
         }
-        let is_superseded =
-            |old: &Access| old.by.op < inquiry.knows.horizon(old.slot) && new.by.writes >= old.by.writes;
+        let is_superseded = |old: &Access| {
+            old.by.op < inquiry.knows.horizon(old.slot) && new.by.writes >= old.by.writes
+        };
         if new.strided.is_none() {
             *inquiry.work += self.accesses.len() as u64 / 4;
             self.accesses.retain(|old| !is_superseded(old));
         }
         let end = self.accesses.partition_point(|old| old.slot <= new.slot);
-        let is_twin =
-            |&place: &usize| is_superseded(&self.accesses[place]) && self.accesses[place].strided == new.strided;
+        let is_twin = |&place: &usize| {
+            is_superseded(&self.accesses[place]) && self.accesses[place].strided == new.strided
+        };
         let twin = (end.saturating_sub(LOOK_BACK)..end).find(is_twin);
         *inquiry.work += (self.accesses.len() - end) as u64 / 4;
         self.accesses.insert(end, new.clone());
@@ -153,7 +172,9 @@ impl Region {
 fn meet(a: &Access, b: &Access, region: &Range<u64>, work: &mut u64) -> bool {
     match (&a.strided, &b.strided) {
         (Some(a), Some(b)) => a.overlaps(b, work),
-        (Some(strided), None) | (None, Some(strided)) => strided.overlaps(&Footprint::solid(region.clone()), work),
+        (Some(strided), None) | (None, Some(strided)) => {
+            strided.overlaps(&Footprint::solid(region.clone()), work)
+        }
         (None, None) => true,
     }
 }

@@ -28,7 +28,8 @@ impl Written {
         if self.0.len() <= allocation as usize {
             self.0.resize(allocation as usize + 1, Coverage::Nothing);
         }
-        let (coverage, whole) = (&mut self.0[allocation as usize], buffer.address..buffer.address + buffer.bytes);
+        let (coverage, whole) =
+            (&mut self.0[allocation as usize], buffer.address..buffer.address + buffer.bytes);
         let (mut pieces, added) = match std::mem::replace(coverage, Coverage::Whole) {
             _ if footprint.is_solid() && footprint.span() == whole => return,
             Coverage::Whole => return,
@@ -41,7 +42,8 @@ impl Written {
         }
         for mut run in footprint.runs() {
             *work += 16;
-            while let Some((&start, &end)) = pieces.range(..=run.end).next_back().filter(|&(_, &end)| end >= run.start)
+            while let Some((&start, &end)) =
+                pieces.range(..=run.end).next_back().filter(|&(_, &end)| end >= run.start)
             {
                 pieces.remove(&start);
                 run = start.min(run.start)..end.max(run.end);
@@ -60,7 +62,10 @@ impl Written {
             _ => return false,
         };
         let span = footprint.span();
-        let mut gap_start = pieces.range(..=span.start).next_back().map_or(span.start, |(_, &end)| end.max(span.start));
+        let mut gap_start = pieces
+            .range(..=span.start)
+            .next_back()
+            .map_or(span.start, |(_, &end)| end.max(span.start));
         let later = pieces.range(span.start + 1..span.end).map(|(&start, &end)| (start, end));
         later.chain([(span.end, span.end)]).all(|(start, end)| {
             let gap = std::mem::replace(&mut gap_start, end)..start;

@@ -36,14 +36,17 @@ pub(super) fn on_device(kernel: &Kernel) -> u64 {
         _ => 10_000,
     };
     bounded(
-        SHORTEST_KERNEL + (kernel.traffic() / DEVICE_BYTES_PER_NS).max(kernel.multiply_adds() / multiply_adds_per_ns),
+        SHORTEST_KERNEL
+            + (kernel.traffic() / DEVICE_BYTES_PER_NS)
+                .max(kernel.multiply_adds() / multiply_adds_per_ns),
     )
 }
 
 pub(super) fn on_host(kernel: &Kernel) -> u64 {
     bounded(
         SHORTEST_HOST_OP
-            + (kernel.traffic() / HOST_BYTES_PER_NS).max(kernel.multiply_adds() / HOST_MULTIPLY_ADDS_PER_NS),
+            + (kernel.traffic() / HOST_BYTES_PER_NS)
+                .max(kernel.multiply_adds() / HOST_MULTIPLY_ADDS_PER_NS),
     )
 }
 

@@ -41,7 +41,10 @@ impl Device for Driver<'_> {
     fn release(&mut self, address: u64, size: u64, pool: Pool) {
         if !matches!(pool, Pool::System | Pool::Host) {
             self.timeline.touch(Resource::Queues, Access::Read);
-            self.timeline.host_wait("the whole device, before it gives memory back", &self.timeline.streams.tails());
+            self.timeline.host_wait(
+                "the whole device, before it gives memory back",
+                &self.timeline.streams.tails(),
+            );
         }
         self.call(pool, ["cudaFree", "cudaFreeHost", "free"]);
         self.memory.release(address, size, pool);
@@ -69,7 +72,8 @@ impl Device for Driver<'_> {
 
     fn unmap(&mut self, address: u64, size: u64, stream: StreamId) {
         self.timeline.touch(Resource::Queues, Access::Read);
-        self.timeline.host_wait("the stream, before it unmaps pages", &[self.timeline.streams.tail(stream)]);
+        self.timeline
+            .host_wait("the stream, before it unmaps pages", &[self.timeline.streams.tail(stream)]);
         self.timeline.host_work("cuMemUnmap", cost::DRIVER_CALL, None, false);
         self.memory.unmap(address, size, stream);
         self.timeline.recorder.unmapped(address, size);

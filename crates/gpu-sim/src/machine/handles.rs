@@ -42,7 +42,9 @@ impl Machine {
         let own = Use::new(op, call.out.buffer.allocation.expect("the output was allocated"), true);
         if let Some((other, earlier)) = self.handles.get(&stream).map(|handle| handle.last_use) {
             let [own_slot, other_slot] = [lane, other].map(|lane| timeline.clocks.slot(lane));
-            if timeline.checker.is_some() && earlier.op >= timeline.clocks.of(own_slot).horizon(other_slot) {
+            if timeline.checker.is_some()
+                && earlier.op >= timeline.clocks.of(own_slot).horizon(other_slot)
+            {
                 timeline.recorder.hazard(HazardKind::HandleRace, earlier, own);
             }
         }

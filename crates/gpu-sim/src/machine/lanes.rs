@@ -20,11 +20,23 @@ impl Machine {
 
     /// Queues a kernel on a lane, after `fetched` bytes have come from another device. Gives the point after it, and
     /// when an idle lane would reach that.
-    pub fn launch_on_lane(&mut self, lane: StreamId, name: &str, kernel: Kernel, fetched: u64) -> (Event, u64) {
-        let own =
-            if self.timeline.streams.is_on_device(lane) { cost::on_device(&kernel) } else { cost::on_host(&kernel) };
+    pub fn launch_on_lane(
+        &mut self,
+        lane: StreamId,
+        name: &str,
+        kernel: Kernel,
+        fetched: u64,
+    ) -> (Event, u64) {
+        let own = if self.timeline.streams.is_on_device(lane) {
+            cost::on_device(&kernel)
+        } else {
+            cost::on_host(&kernel)
+        };
         let duration = own + if fetched > 0 { cost::transfer(fetched) } else { 0 };
-        self.timeline.enqueue(lane, Work { kernel: Some(kernel), ..Work::new(OpKind::Kernel, name, duration) });
+        self.timeline.enqueue(
+            lane,
+            Work { kernel: Some(kernel), ..Work::new(OpKind::Kernel, name, duration) },
+        );
         (self.tail(lane), self.timeline.now.saturating_add(duration))
     }
 
@@ -37,7 +49,8 @@ impl Machine {
     pub fn receive(&mut self, stream: StreamId, name: &str, kernel: Kernel) {
         self.note_uses(stream, &kernel);
         let work = Work::new(OpKind::Copy, name, cost::transfer(kernel.writes()[0].bytes()));
-        self.timeline.enqueue(stream, Work { engine: Some(Engine::ToDevice), kernel: Some(kernel), ..work });
+        self.timeline
+            .enqueue(stream, Work { engine: Some(Engine::ToDevice), kernel: Some(kernel), ..work });
     }
 
     /// The nanoseconds until now in which the device has been running some kernel.

@@ -52,9 +52,14 @@ impl Machine {
         if matches!(place, Place::Host | Place::Unpooled) {
             return call(self);
         }
-        let is_small =
-            self.device.allocator.as_split().filter(|_| place == Place::Device).map(|split| split.is_small(bytes));
-        let look_up = |machine: &mut Self| machine.holding(Guarded::SmallTable, cost::TABLE_LOOKUP, |_| ());
+        let is_small = self
+            .device
+            .allocator
+            .as_split()
+            .filter(|_| place == Place::Device)
+            .map(|split| split.is_small(bytes));
+        let look_up =
+            |machine: &mut Self| machine.holding(Guarded::SmallTable, cost::TABLE_LOOKUP, |_| ());
         // The split allocator's free must first find which side owns the address.
         if is_free && is_small.is_some() {
             look_up(self);
@@ -63,10 +68,19 @@ impl Machine {
             look_up(self);
             return call(self);
         }
-        self.holding(if place == Place::Device { Guarded::Pool } else { Guarded::Pinned }, cost::ALLOCATOR_CALL, call)
+        self.holding(
+            if place == Place::Device { Guarded::Pool } else { Guarded::Pinned },
+            cost::ALLOCATOR_CALL,
+            call,
+        )
     }
 
-    fn holding<T>(&mut self, guarded: Guarded, duration: u64, call: impl FnOnce(&mut Self) -> T) -> T {
+    fn holding<T>(
+        &mut self,
+        guarded: Guarded,
+        duration: u64,
+        call: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         if self.timeline.threads.len() == 1 {
             self.timeline.spend(duration);
             return call(self);
@@ -74,7 +88,8 @@ impl Machine {
         self.timeline.settle();
         let (lock, start) = (&mut self.locks.0[guarded as usize], self.timeline.now);
         let what =
-            ["the pool's lock", "the lock on the table of small blocks", "the pinned pool's lock"][guarded as usize];
+            ["the pool's lock", "the lock on the table of small blocks", "the pinned pool's lock"]
+                [guarded as usize];
         let queued = lock.free_at.saturating_sub(start);
         lock.waited += queued;
         self.timeline.spend(queued);

@@ -35,7 +35,10 @@ impl Timeline {
         let own = self.clocks.slot(self.lane());
         self.clocks.news(own, &known).any(|(slot, rows)| {
             let mut ops = rows.rev().map(|row| self.recorder.op(row));
-            ops.any(|op| op.lane == self.clocks.lanes[slot] && matches!(op.kind, OpKind::Kernel | OpKind::Copy))
+            ops.any(|op| {
+                op.lane == self.clocks.lanes[slot]
+                    && matches!(op.kind, OpKind::Kernel | OpKind::Copy)
+            })
         })
     }
 
@@ -59,10 +62,14 @@ impl Machine {
     /// What could make another schedule meet a hazard that this run did not. `None` if every schedule meets the same.
     pub fn luck(&self) -> Option<Luck> {
         let seen = &self.timeline.luck;
-        let streams_used = self.timeline.streams.tails().iter().filter(|tail| tail.position > 0).count();
+        let streams_used =
+            self.timeline.streams.tails().iter().filter(|tail| tail.position > 0).count();
         // A sweep only decides when blocks are reused and what the host knows, so it needs two sides that could race.
         let has_pinned = self.pinned.allocator.stats().num_allocs > 0;
-        let sweep_matters = (seen.has_sweep && streams_used > 1) || (seen.has_telling_sweep && has_pinned);
-        seen.first_poll.or(seen.has_program_threads.then_some(Luck::Threads)).or(sweep_matters.then_some(Luck::Sweep))
+        let sweep_matters =
+            (seen.has_sweep && streams_used > 1) || (seen.has_telling_sweep && has_pinned);
+        seen.first_poll
+            .or(seen.has_program_threads.then_some(Luck::Threads))
+            .or(sweep_matters.then_some(Luck::Sweep))
     }
 }

@@ -5,7 +5,8 @@ use super::{Machine, cost};
 use crate::{Access, Buffer, Kernel, Knowledge, Place, Resource};
 use millpond_core::alloc::{EventId, StreamId};
 use millpond_core::event_manager::{
-    EventManager, FenceStatus, Fences, ManagerOptions, ManagerStats, Payload, Sweep, TENSOR_OVERHEAD,
+    EventManager, FenceStatus, Fences, ManagerOptions, ManagerStats, Payload, Sweep,
+    TENSOR_OVERHEAD,
 };
 use millpond_core::recording::DeferralKind;
 use rustc_hash::FxHashMap;
@@ -74,15 +75,22 @@ impl Fences for Probe<'_> {
     fn record(&mut self, fence: &mut Fence, stream: StreamId) {
         self.timeline.spend(cost::EVENT_CALL);
         self.timeline.touch(Resource::Queues, Access::Read);
-        *fence = (self.timeline.streams.tail(stream), self.next_row + self.recorded.len() as u32, self.teaches);
+        *fence = (
+            self.timeline.streams.tail(stream),
+            self.next_row + self.recorded.len() as u32,
+            self.teaches,
+        );
         self.recorded.push(fence.0);
     }
 
     fn poll(&mut self, &(event, row, teaches): &Fence) -> FenceStatus {
         self.timeline.overhead += 1;
         self.timeline.note_sweep(event, teaches);
-        let is_complete =
-            if teaches { self.timeline.observe(event, "a sweep") } else { self.timeline.has_passed(event) };
+        let is_complete = if teaches {
+            self.timeline.observe(event, "a sweep")
+        } else {
+            self.timeline.has_passed(event)
+        };
         self.retired.extend(is_complete.then_some(row));
         if is_complete { FenceStatus::Complete } else { FenceStatus::Pending }
     }
@@ -122,9 +130,18 @@ impl Machine {
         if self.deferred.policy == FreePolicy::Immediate {
             return;
         }
-        for buffer in kernel.accesses().map(|(view, _)| &view.buffer).filter(|buffer| buffer.place == Place::Device) {
-            let users = buffer.allocation.map(|allocation| self.deferred.users.entry(allocation).or_default());
-            users.into_iter().filter(|users| !users.contains(&stream)).for_each(|users| users.push(stream));
+        for buffer in kernel
+            .accesses()
+            .map(|(view, _)| &view.buffer)
+            .filter(|buffer| buffer.place == Place::Device)
+        {
+            let users = buffer
+                .allocation
+                .map(|allocation| self.deferred.users.entry(allocation).or_default());
+            users
+                .into_iter()
+                .filter(|users| !users.contains(&stream))
+                .for_each(|users| users.push(stream));
         }
     }
 
@@ -138,14 +155,15 @@ impl Machine {
         if buffer.allocation.is_some() {
             self.touch(Resource::Deferred, Access::Read);
         }
-        if let Some(stream) = buffer.allocation.and_then(|allocation| self.deferred.free_after.remove(&allocation)) {
+        if let Some(stream) =
+            buffer.allocation.and_then(|allocation| self.deferred.free_after.remove(&allocation))
+        {
             self.then_delete_buffer(stream, buffer);
             return true;
         }
-        let Some(allocation) = buffer
-            .allocation
-            .filter(|_| self.deferred.policy != FreePolicy::Immediate || self.deferred.manager.is_some())
-        else {
+        let Some(allocation) = buffer.allocation.filter(|_| {
+            self.deferred.policy != FreePolicy::Immediate || self.deferred.manager.is_some()
+        }) else {
             return false;
         };
         if let Some(known) = self.deferred.outlived.remove(&allocation) {
@@ -158,11 +176,14 @@ impl Machine {
                 .filter(|&user| user != buffer.stream)
                 .for_each(|user| self.record_stream(buffer, user)),
             FreePolicy::Manager
-                if buffer.place == Place::Device && !self.deferred.holds.contains_key(&allocation)
+                if buffer.place == Place::Device
+                    && !self.deferred.holds.contains_key(&allocation)
                     || !users.is_empty() =>
             {
                 users.extend(users.is_empty().then_some(buffer.stream));
-                users.into_iter().for_each(|user| self.then_delete_tensors(user, std::slice::from_ref(buffer)));
+                users
+                    .into_iter()
+                    .for_each(|user| self.then_delete_tensors(user, std::slice::from_ref(buffer)));
             }
             _ => {}
         }
@@ -170,7 +191,8 @@ impl Machine {
     }
 
     fn let_go(&mut self, buffer: &Buffer) -> bool {
-        let Some((allocation, hold)) = buffer.allocation.and_then(|id| Some((id, self.deferred.holds.get_mut(&id)?)))
+        let Some((allocation, hold)) =
+            buffer.allocation.and_then(|id| Some((id, self.deferred.holds.get_mut(&id)?)))
         else {
             return false;
         };
@@ -183,13 +205,17 @@ impl Machine {
     }
 
     fn hold(&mut self, buffer: &Rc<Buffer>) -> Item {
-        buffer.allocation.into_iter().for_each(|allocation| self.deferred.holds.entry(allocation).or_default().0 += 1);
+        buffer
+            .allocation
+            .into_iter()
+            .for_each(|allocation| self.deferred.holds.entry(allocation).or_default().0 += 1);
         Item::Reference(buffer.clone())
     }
 
     /// The manager keeps a reference to each buffer until the stream has passed its batch.
     pub fn then_delete_tensors(&mut self, stream: StreamId, buffers: &[Rc<Buffer>]) {
-        let items: Vec<(Item, u64)> = buffers.iter().map(|buffer| (self.hold(buffer), buffer.bytes)).collect();
+        let items: Vec<(Item, u64)> =
+            buffers.iter().map(|buffer| (self.hold(buffer), buffer.bytes)).collect();
         if let Some(first) = buffers.iter().find_map(|buffer| buffer.allocation) {
             self.timeline.recorder.deferred(first, buffers.len() as u32);
         }
@@ -234,13 +260,18 @@ impl Machine {
             .checker
             .iter_mut()
             .for_each(|checker| checker.forget(buffer.address..buffer.address + buffer.bytes));
-        buffer.allocation.into_iter().for_each(|allocation| _ = self.deferred.users.remove(&allocation));
+        buffer
+            .allocation
+            .into_iter()
+            .for_each(|allocation| _ = self.deferred.users.remove(&allocation));
     }
 
     /// The current thread sweeps the event manager's queue, and releases what is due.
     pub fn sweep(&mut self, sweep: Sweep) {
         self.before_sweep();
-        self.with_manager(DeferralKind::Tensors, (0, 0), |manager, probe| manager.sweep(probe, sweep).due);
+        self.with_manager(DeferralKind::Tensors, (0, 0), |manager, probe| {
+            manager.sweep(probe, sweep).due
+        });
     }
 
     fn before_sweep(&mut self) {
@@ -268,7 +299,10 @@ impl Machine {
 
     /// The next callback that is due, for the current thread to run.
     pub fn take_callback(&mut self) -> Option<u32> {
-        self.touch(Resource::Deferred, if self.deferred.callbacks.is_empty() { Access::Read } else { Access::Write });
+        self.touch(
+            Resource::Deferred,
+            if self.deferred.callbacks.is_empty() { Access::Read } else { Access::Write },
+        );
         let (callback, known) = self.deferred.callbacks.pop_front()?;
         self.timeline.learn("a sweep", &known);
         self.timeline.host_work("callback", cost::EVENT_CALL, None, true);
@@ -304,7 +338,8 @@ impl Machine {
         added: (u64, u64),
         call: impl FnOnce(&mut Manager, &mut Probe<'_>) -> Vec<Payload<Item>>,
     ) {
-        let manager = self.deferred.manager.get_or_insert_with(|| EventManager::new(self.deferred.options));
+        let manager =
+            self.deferred.manager.get_or_insert_with(|| EventManager::new(self.deferred.options));
         self.timeline.learn("the event manager's lock", &self.deferred.known);
         let before = manager.stats();
         let mut probe = Probe {
@@ -317,17 +352,26 @@ impl Machine {
         let due = call(manager, &mut probe);
         let Probe { recorded, retired, .. } = probe;
         let (old, left) = (batch(before), batch(manager.stats()));
-        let has_changed =
-            added.0 > 0 || !due.is_empty() || !recorded.is_empty() || manager.stats().queued != before.queued;
+        let has_changed = added.0 > 0
+            || !due.is_empty()
+            || !recorded.is_empty()
+            || manager.stats().queued != before.queued;
         self.touch(Resource::ManagerLock, Access::Write);
         self.touch(Resource::Deferred, if has_changed { Access::Write } else { Access::Read });
         for (index, &event) in recorded.iter().enumerate() {
             let contents = match (kind, recorded.len(), index) {
-                (DeferralKind::Tensors, 1, _) => (old.0 + added.0 - left.0, old.1 + added.1 - left.1),
+                (DeferralKind::Tensors, 1, _) => {
+                    (old.0 + added.0 - left.0, old.1 + added.1 - left.1)
+                }
                 (DeferralKind::Tensors, _, 0) => old,
                 _ => added,
             };
-            self.timeline.recorder.enqueued(kind, contents, event.stream, self.timeline.streams.op_before(event));
+            self.timeline.recorder.enqueued(
+                kind,
+                contents,
+                event.stream,
+                self.timeline.streams.op_before(event),
+            );
         }
         if !retired.is_empty() {
             self.timeline.recorder.swept(&retired);
@@ -346,16 +390,23 @@ impl Machine {
     fn release(&mut self, item: Item) {
         self.touch(Resource::Deferred, Access::Write);
         match item {
-            Item::Callback(callback) => self.deferred.callbacks.push_back((callback, self.deferred.known.clone())),
+            Item::Callback(callback) => {
+                self.deferred.callbacks.push_back((callback, self.deferred.known.clone()))
+            }
             Item::Reference(buffer) => {
-                match buffer.allocation.and_then(|id| Some((id, self.deferred.holds.remove(&id)?))) {
-                    Some((id, (count @ 2.., is_let_go))) => _ = self.deferred.holds.insert(id, (count - 1, is_let_go)),
+                match buffer.allocation.and_then(|id| Some((id, self.deferred.holds.remove(&id)?)))
+                {
+                    Some((id, (count @ 2.., is_let_go))) => {
+                        _ = self.deferred.holds.insert(id, (count - 1, is_let_go))
+                    }
                     Some((_, (_, true))) => {
                         self.deferred.held_bytes -= buffer.bytes;
                         self.free_now(&buffer).expect("the program let go of it once");
                         self.record_manager();
                     }
-                    Some((id, _)) => _ = self.deferred.outlived.insert(id, self.deferred.known.clone()),
+                    Some((id, _)) => {
+                        _ = self.deferred.outlived.insert(id, self.deferred.known.clone())
+                    }
                     None => {}
                 }
             }

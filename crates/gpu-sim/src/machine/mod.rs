@@ -20,7 +20,9 @@ pub use steering::Offer;
 
 use crate::{Access, Buffer, Kernel, Place, Resource, View};
 use driver::Driver;
-use millpond_core::alloc::{Allocator, AllocatorSettings, BadSetting, Device, EventId, InvalidFree, MockDevice};
+use millpond_core::alloc::{
+    Allocator, AllocatorSettings, BadSetting, Device, EventId, InvalidFree, MockDevice,
+};
 use millpond_core::alloc::{Direct, OutOfMemory, PinnedHost, Pool, StreamId};
 use millpond_core::recording::{OpKind, Recorder, Recording};
 use millpond_core::units::TIB;
@@ -61,7 +63,8 @@ pub struct Machine {
 impl Default for Machine {
     /// An 80 GiB device with the caching allocator.
     fn default() -> Self {
-        let (allocator, memory) = AllocatorSettings::default().build().expect("the defaults are valid");
+        let (allocator, memory) =
+            AllocatorSettings::default().build().expect("the defaults are valid");
         let host_memory = MockDevice::new(Self::HOST_MEMORY).starting_at(FIRST_PINNED_ADDRESS);
         Self {
             timeline: Timeline::new(memory.capacity()),
@@ -132,7 +135,10 @@ impl Machine {
 
     fn arena(&mut self, place: Place) -> (&mut dyn Allocator, Driver<'_>) {
         let is_on_device = matches!(place, Place::Device | Place::Unpooled);
-        self.touch(if is_on_device { Resource::DeviceMemory } else { Resource::HostMemory }, Access::Write);
+        self.touch(
+            if is_on_device { Resource::DeviceMemory } else { Resource::HostMemory },
+            Access::Write,
+        );
         let (allocator, memory): (&mut dyn Allocator, _) = match place {
             Place::Device => (&mut *self.device.allocator, &mut self.device.memory),
             Place::Unpooled => (&mut self.unpooled, &mut self.device.memory),
@@ -158,11 +164,20 @@ impl Machine {
             let (allocator, mut driver) = machine.arena(place);
             allocator.allocate(&mut driver, bytes, stream)
         });
-        let block = outcome.inspect_err(|failure| self.timeline.recorder.failed(failure, stream))?;
-        let allocation = block.map(|block| self.timeline.recorder.allocated(block, bytes, stream, name));
-        let buffer =
-            Rc::new(Buffer { address: block.map_or(0, |block| block.address), bytes, place, stream, allocation });
-        self.live.extend(allocation.filter(|_| self.timeline.steering.is_some()).map(|id| (id, buffer.clone())));
+        let block =
+            outcome.inspect_err(|failure| self.timeline.recorder.failed(failure, stream))?;
+        let allocation =
+            block.map(|block| self.timeline.recorder.allocated(block, bytes, stream, name));
+        let buffer = Rc::new(Buffer {
+            address: block.map_or(0, |block| block.address),
+            bytes,
+            place,
+            stream,
+            allocation,
+        });
+        self.live.extend(
+            allocation.filter(|_| self.timeline.steering.is_some()).map(|id| (id, buffer.clone())),
+        );
         Ok(buffer)
     }
 
@@ -170,7 +185,13 @@ impl Machine {
     fn allocate_pageable(&mut self, bytes: u64) -> Rc<Buffer> {
         let address = self.next_pageable;
         self.next_pageable += bytes.min(Self::HOST_MEMORY).next_multiple_of(64);
-        Rc::new(Buffer { address, bytes, place: Place::Pageable, stream: StreamId::DEFAULT, allocation: None })
+        Rc::new(Buffer {
+            address,
+            bytes,
+            place: Place::Pageable,
+            stream: StreamId::DEFAULT,
+            allocation: None,
+        })
     }
 
     /// The program is done with a buffer. The free policy and the event manager decide when its allocator hears.
@@ -208,8 +229,14 @@ impl Machine {
 
     /// Under a steered schedule, the live buffers whose every byte has been written.
     pub fn written_buffers(&self) -> Vec<Rc<Buffer>> {
-        let is_written = |id: u32| self.timeline.checker.as_ref().is_some_and(|checker| checker.is_wholly_written(id));
-        self.live.iter().filter(|&(&id, _)| is_written(id)).map(|(_, buffer)| buffer.clone()).collect()
+        let is_written = |id: u32| {
+            self.timeline.checker.as_ref().is_some_and(|checker| checker.is_wholly_written(id))
+        };
+        self.live
+            .iter()
+            .filter(|&(&id, _)| is_written(id))
+            .map(|(_, buffer)| buffer.clone())
+            .collect()
     }
 
     /// Makes the buffer's reuse wait until `stream` has passed its free, as `Tensor.record_stream` does.
@@ -251,7 +278,9 @@ impl Machine {
     /// Queues a copy between views of one shape, at least one of them on the device. Pageable memory is staged before
     /// this returns if it is the source; if it is the target, the caller must wait for the stream.
     pub fn copy(&mut self, stream: StreamId, source: View, target: View) {
-        for pinned in [&source, &target].into_iter().filter(|view| view.buffer.place == Place::Pinned) {
+        for pinned in
+            [&source, &target].into_iter().filter(|view| view.buffer.place == Place::Pinned)
+        {
             self.arena(Place::Pinned).0.record_stream(pinned.buffer.address, stream);
         }
         self.copy_unguarded(stream, source, target);
@@ -265,14 +294,22 @@ impl Machine {
             _ => ("copy to host", Some(Engine::ToHost)),
         };
         if source.buffer.place == Place::Pageable {
-            let staged = View::row_major(self.allocate_pageable(source.bytes()), source.dtype, &source.shape);
+            let staged = View::row_major(
+                self.allocate_pageable(source.bytes()),
+                source.dtype,
+                &source.shape,
+            );
             let staging = Kernel::copy(std::mem::replace(&mut source, staged.clone()), staged);
             self.timeline.host_work("staging", cost::on_host(&staging), Some(staging), false);
         }
         let (bytes, kernel) = (target.bytes(), Kernel::copy(source, target));
         self.note_uses(stream, &kernel);
-        let duration = if engine.is_some() { cost::transfer(bytes) } else { cost::on_device(&kernel) };
-        self.timeline.enqueue(stream, Work { engine, kernel: Some(kernel), ..Work::new(OpKind::Copy, name, duration) });
+        let duration =
+            if engine.is_some() { cost::transfer(bytes) } else { cost::on_device(&kernel) };
+        self.timeline.enqueue(
+            stream,
+            Work { engine, kernel: Some(kernel), ..Work::new(OpKind::Copy, name, duration) },
+        );
     }
 
     /// Occupies a stream for a number of GPU cycles.
@@ -304,7 +341,8 @@ impl Machine {
 
     /// Makes later work on `stream` wait for the event.
     pub fn wait_event(&mut self, stream: StreamId, event: Event) {
-        self.timeline.enqueue(stream, Work { after: Some(event.0), ..Work::new(OpKind::Wait, "wait", 0) });
+        self.timeline
+            .enqueue(stream, Work { after: Some(event.0), ..Work::new(OpKind::Wait, "wait", 0) });
     }
 
     /// Whether the event has completed. Asking takes time.

@@ -38,7 +38,8 @@ pub(super) struct Steering {
 impl Steering {
     /// Whether the thread must let something move before it asks again.
     pub fn breaks_spin_on(&mut self, event: EventId) -> bool {
-        let is_spinning = self.futile_queries.iter().filter(|&&other| other == event).count() >= MOST_FUTILE_QUERIES;
+        let is_spinning = self.futile_queries.iter().filter(|&&other| other == event).count()
+            >= MOST_FUTILE_QUERIES;
         self.trail.is_forced |= is_spinning;
         is_spinning
     }
@@ -46,29 +47,35 @@ impl Steering {
     fn pick(&mut self, options: &[Lane], in_call: &[Lane], asleep: &[Lane]) -> Lane {
         let place = self.trail.choices.len();
         match &self.schedule {
-            Schedule::Moves(moves) | Schedule::ByHand(moves) if place < moves.len() && self.trail.misfit.is_none() => {
+            Schedule::Moves(moves) | Schedule::ByHand(moves)
+                if place < moves.len() && self.trail.misfit.is_none() =>
+            {
                 self.trail.misfit = (!options.contains(&moves[place])).then_some(place);
                 if self.trail.misfit.is_none() { moves[place] } else { options[0] }
             }
             Schedule::Guided(guide) => {
                 let guided = guide.moves.get(place).filter(|lane| options.contains(lane));
-                *guided.or(options.iter().find(|lane| !asleep.contains(lane))).unwrap_or(&options[0])
+                *guided
+                    .or(options.iter().find(|lane| !asleep.contains(lane)))
+                    .unwrap_or(&options[0])
             }
             Schedule::Random(seed) => {
                 let mixed = (seed.wrapping_mul(0xd134_2543_de82_ef95) ^ place as u64)
                     .wrapping_add(1)
                     .wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                options[(((mixed ^ (mixed >> 32)).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 33) % options.len() as u64)
-                    as usize]
+                options[(((mixed ^ (mixed >> 32)).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 33)
+                    % options.len() as u64) as usize]
             }
             &Schedule::Starving { lane, host_first } if place < LONGEST_FAST => options
                 .iter()
                 .copied()
                 .min_by_key(|&option| (option == lane, host_first && option.stream().is_some()))
                 .unwrap_or(options[0]),
-            Schedule::Interrupting if place < LONGEST_FAST => {
-                options.iter().copied().min_by_key(|option| in_call.contains(option)).unwrap_or(options[0])
-            }
+            Schedule::Interrupting if place < LONGEST_FAST => options
+                .iter()
+                .copied()
+                .min_by_key(|option| in_call.contains(option))
+                .unwrap_or(options[0]),
             _ => options[0],
         }
     }
@@ -99,9 +106,11 @@ impl Timeline {
             .map(|(stream, front, ..)| (front.op, Lane::of_stream(stream)))
             .collect();
         ready.sort_unstable();
-        let options: SmallVec<[Lane; 4]> = ready.iter().map(|&(_, lane)| lane).chain(threads.iter().copied()).collect();
+        let options: SmallVec<[Lane; 4]> =
+            ready.iter().map(|&(_, lane)| lane).chain(threads.iter().copied()).collect();
         self.overhead += 8 * options.len() as u64;
-        let asleep = self.tracer.as_mut().map(|tracer| tracer.before_move(threads)).unwrap_or_default();
+        let asleep =
+            self.tracer.as_mut().map(|tracer| tracer.before_move(threads)).unwrap_or_default();
         let mut taken = *options.first()?;
         let mut cause = Cause::Alone;
         if options.len() > 1 {
@@ -128,8 +137,11 @@ impl Timeline {
 
     /// Lets the streams move until the current thread is chosen to do something that they could notice.
     pub fn await_turn(&mut self, intent: &dyn Fn() -> String) {
-        if self.steering.as_mut().is_some_and(|steering| !std::mem::take(&mut steering.is_granted)) {
-            while self.make_move(&[self.lane()], intent).is_some_and(|lane| lane.stream().is_some()) {}
+        if self.steering.as_mut().is_some_and(|steering| !std::mem::take(&mut steering.is_granted))
+        {
+            while self.make_move(&[self.lane()], intent).is_some_and(|lane| lane.stream().is_some())
+            {
+            }
         }
     }
 
@@ -139,8 +151,10 @@ impl Timeline {
             return;
         }
         let hosts = (0..self.threads.len() as u16).map(Lane::of_thread).filter_map(|lane| {
-            let (can_move, own) =
-                (threads.contains(&lane), (lane == self.lane()).then(intent).filter(|intent| !intent.is_empty()));
+            let (can_move, own) = (
+                threads.contains(&lane),
+                (lane == self.lane()).then(intent).filter(|intent| !intent.is_empty()),
+            );
             let action = own
                 .map(|intent| format!("{intent} (line {})", self.recorder.line()))
                 .or_else(|| self.thread_intent(lane))?;
@@ -152,7 +166,8 @@ impl Timeline {
             } else {
                 "waiting for an event".to_owned()
             };
-            let more = if queued > 1 { format!(", {} more queued", queued - 1) } else { String::new() };
+            let more =
+                if queued > 1 { format!(", {} more queued", queued - 1) } else { String::new() };
             Offer {
                 lane: Lane::of_stream(stream),
                 can_move,
@@ -160,7 +175,10 @@ impl Timeline {
             }
         });
         let pause = (self.recorder.clone(), hosts.chain(streams).collect());
-        self.steering.iter_mut().zip([pause]).for_each(|(steering, pause)| steering.pause = Some(pause));
+        self.steering
+            .iter_mut()
+            .zip([pause])
+            .for_each(|(steering, pause)| steering.pause = Some(pause));
     }
 }
 
@@ -174,12 +192,17 @@ impl Machine {
             futile_queries: Vec::new(),
             pause: None,
         });
-        self.timeline.tracer = if let Schedule::Guided(guide) = schedule { Some(Tracer::new(guide)) } else { None };
+        self.timeline.tracer =
+            if let Schedule::Guided(guide) = schedule { Some(Tracer::new(guide)) } else { None };
     }
 
     /// What could move at the choice where a run by hand paused. Empty if it did not.
     pub fn offers(&self) -> &[Offer] {
-        self.timeline.steering.as_ref().and_then(|steering| steering.pause.as_ref()).map_or(&[], |(_, offers)| offers)
+        self.timeline
+            .steering
+            .as_ref()
+            .and_then(|steering| steering.pause.as_ref())
+            .map_or(&[], |(_, offers)| offers)
     }
 
     /// The choices that the run met. Call this once, at its end.
@@ -189,7 +212,8 @@ impl Machine {
         };
         trail.history = self.timeline.tracer.take().map(Tracer::finish).unwrap_or_default();
         if let Schedule::Moves(moves) | Schedule::ByHand(moves) = schedule {
-            trail.misfit = trail.misfit.or((moves.len() > trail.choices.len()).then_some(trail.choices.len()));
+            trail.misfit =
+                trail.misfit.or((moves.len() > trail.choices.len()).then_some(trail.choices.len()));
         }
         std::mem::take(trail)
     }

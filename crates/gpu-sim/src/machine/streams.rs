@@ -71,7 +71,13 @@ impl Streams {
 
     /// The point after everything queued on a stream so far.
     pub fn tail(&self, stream: StreamId) -> EventId {
-        EventId { stream, position: self.streams.get(stream.0 as usize).map_or(0, |stream| stream.ops.len() as u64) }
+        EventId {
+            stream,
+            position: self
+                .streams
+                .get(stream.0 as usize)
+                .map_or(0, |stream| stream.ops.len() as u64),
+        }
     }
 
     pub fn tails(&self) -> Vec<EventId> {
@@ -95,10 +101,15 @@ impl Streams {
 
     /// With the part until `now` of kernels that are still running.
     pub fn busy_time(&self, now: u64) -> u64 {
-        let running =
-            self.busy.iter().map(|id| &self.streams[id.0 as usize]).filter(|stream| stream.computes(&stream.queue[0]));
-        let since =
-            running.filter_map(|stream| Some(stream.running.or_else(|| self.earliest(stream))?.0)).min().unwrap_or(now);
+        let running = self
+            .busy
+            .iter()
+            .map(|id| &self.streams[id.0 as usize])
+            .filter(|stream| stream.computes(&stream.queue[0]));
+        let since = running
+            .filter_map(|stream| Some(stream.running.or_else(|| self.earliest(stream))?.0))
+            .min()
+            .unwrap_or(now);
         let counted = self
             .stretches
             .iter()
@@ -116,7 +127,10 @@ impl Streams {
 
     /// The row of the last op before the event.
     pub fn op_before(&self, event: EventId) -> Option<u32> {
-        event.position.checked_sub(1).map(|last| self.streams[event.stream.0 as usize].ops[last as usize])
+        event
+            .position
+            .checked_sub(1)
+            .map(|last| self.streams[event.stream.0 as usize].ops[last as usize])
     }
 
     /// When the front op of a stream can begin, and when its wait, if it is one, is over.
@@ -134,7 +148,12 @@ impl Streams {
                 let stream = &self.streams[id.0 as usize];
                 Some((stream.running.or_else(|| self.earliest(stream))?.1, id))
             };
-            let (_, id) = self.busy.iter().filter_map(next_change).min().filter(|&(time, _)| time <= horizon)?;
+            let (_, id) = self
+                .busy
+                .iter()
+                .filter_map(next_change)
+                .min()
+                .filter(|&(time, _)| time <= horizon)?;
             let stream = &self.streams[id.0 as usize];
             if let Some((start, end)) = stream.running {
                 return Some(self.retire(id, start, end));
@@ -159,9 +178,13 @@ impl Streams {
     /// Runs a stream's front op now, whatever the clock would have chosen.
     pub fn finish_front(&mut self, id: StreamId, now: u64) -> Finished {
         let stream = &self.streams[id.0 as usize];
-        let (earliest, front) = (self.earliest(stream).map_or(now, |(start, _)| start.min(now)), &stream.queue[0]);
+        let (earliest, front) =
+            (self.earliest(stream).map_or(now, |(start, _)| start.min(now)), &stream.queue[0]);
         // A wait has stood at the front since the op before it ended.
-        let (start, end) = (if front.after.is_some() { earliest } else { now }, now.saturating_add(front.duration));
+        let (start, end) = (
+            if front.after.is_some() { earliest } else { now },
+            now.saturating_add(front.duration),
+        );
         self.retire(id, start, end)
     }
 
@@ -173,7 +196,8 @@ impl Streams {
         if stream.computes(&work) {
             let mut merged = (start, end);
             while let Some((from, to)) = self.stretches.pop_if(|(_, to)| *to >= merged.0) {
-                (merged, self.busy_time) = ((from.min(merged.0), to.max(merged.1)), self.busy_time - (to - from));
+                (merged, self.busy_time) =
+                    ((from.min(merged.0), to.max(merged.1)), self.busy_time - (to - from));
             }
             self.busy_time += merged.1 - merged.0;
             self.stretches.push(merged);

@@ -80,12 +80,13 @@ impl Timeline {
         match &thread.state {
             State::Ready => Some(thread.now),
             State::Dozing(until) => Some(thread.now.max(*until)),
-            State::Waiting { events, .. } => {
-                events.iter().try_fold(thread.now, |time, &event| Some(time.max(self.streams.passed_at(event)?)))
-            }
-            State::Watching(events) => {
-                events.iter().any(|&event| self.streams.passed_at(event).is_some()).then_some(thread.now)
-            }
+            State::Waiting { events, .. } => events.iter().try_fold(thread.now, |time, &event| {
+                Some(time.max(self.streams.passed_at(event)?))
+            }),
+            State::Watching(events) => events
+                .iter()
+                .any(|&event| self.streams.passed_at(event).is_some())
+                .then_some(thread.now),
             State::Parked | State::Ended => None,
         }
     }
@@ -102,8 +103,10 @@ impl Timeline {
 
     /// The threads that can go on, the one furthest behind first.
     fn ready_threads(&self) -> Vec<(u64, u16)> {
-        let mut ready: Vec<_> =
-            (0..).zip(&self.threads).filter_map(|(id, thread)| Some((self.ready_at(thread)?, id))).collect();
+        let mut ready: Vec<_> = (0..)
+            .zip(&self.threads)
+            .filter_map(|(id, thread)| Some((self.ready_at(thread)?, id)))
+            .collect();
         ready.sort_unstable();
         ready
     }
@@ -113,7 +116,9 @@ impl Timeline {
         match &thread.state {
             State::Ended => None,
             _ if self.ready_at(thread).is_some() && thread.line == 0 => Some("go on".to_owned()),
-            _ if self.ready_at(thread).is_some() => Some(format!("go on from line {}", thread.line)),
+            _ if self.ready_at(thread).is_some() => {
+                Some(format!("go on from line {}", thread.line))
+            }
             State::Waiting { what, .. } => Some(format!("waiting for {what}")),
             _ => Some("waiting".to_owned()),
         }
@@ -139,7 +144,8 @@ impl Timeline {
     fn choose_by_clock(&mut self) -> Option<u16> {
         loop {
             let first = self.ready_threads().first().copied();
-            let is_device_awaited = self.threads.iter().any(|thread| matches!(thread.state, State::Waiting { .. }));
+            let is_device_awaited =
+                self.threads.iter().any(|thread| matches!(thread.state, State::Waiting { .. }));
             match (first.is_some() || is_device_awaited)
                 .then(|| self.streams.finish_next(first.map_or(u64::MAX, |(time, _)| time)))
                 .flatten()
@@ -153,8 +159,11 @@ impl Timeline {
     fn choose_by_move(&mut self) -> Option<u16> {
         self.tracer.iter_mut().for_each(Tracer::end_turn);
         loop {
-            let mut ready: Vec<Lane> =
-                self.ready_threads().into_iter().map(|(_, thread)| Lane::of_thread(thread)).collect();
+            let mut ready: Vec<Lane> = self
+                .ready_threads()
+                .into_iter()
+                .map(|(_, thread)| Lane::of_thread(thread))
+                .collect();
             // In the program's order, a call is not interrupted.
             ready.sort_by_key(|lane| !self.in_call.contains(lane));
             if let Some(thread) = self.make_move(&ready, &String::new)?.thread() {
@@ -212,7 +221,8 @@ impl Machine {
         if time.is_some() {
             self.touch(Resource::Everything, Access::Write);
         }
-        self.timeline.threads[usize::from(self.timeline.current)].state = time.map_or(State::Parked, State::Dozing);
+        self.timeline.threads[usize::from(self.timeline.current)].state =
+            time.map_or(State::Parked, State::Dozing);
     }
 
     /// Makes a parked thread ready, no earlier than now. On any other it has no effect.
@@ -228,7 +238,8 @@ impl Machine {
             own.now = own.now.max(timeline.now);
         }
         timeline.touch(Resource::Threads, Access::Read);
-        timeline.touch(Resource::Thread(thread), if is_asleep { Access::Write } else { Access::Read });
+        timeline
+            .touch(Resource::Thread(thread), if is_asleep { Access::Write } else { Access::Read });
     }
 
     /// Whether the current thread has done something since it was chosen, so that another may be due.
@@ -244,7 +255,8 @@ impl Machine {
         (old.now, old.line) = (timeline.now, timeline.recorder.line());
         timeline.overhead += 4 * timeline.threads.len() as u64;
         let is_steered = timeline.steering.is_some();
-        timeline.current = if is_steered { timeline.choose_by_move() } else { timeline.choose_by_clock() }?;
+        timeline.current =
+            if is_steered { timeline.choose_by_move() } else { timeline.choose_by_clock() }?;
         let new = &timeline.threads[usize::from(timeline.current)];
         // Moves happen one after another, so a steered run has one clock.
         timeline.now = if is_steered { timeline.now.max(new.now) } else { new.now };
@@ -265,7 +277,12 @@ impl Machine {
             timeline.current = thread;
             timeline.recorder.set_lane(Lane::of_thread(thread));
             timeline.recorder.set_line(line);
-            timeline.waited(&format!("{what}, for ever"), timeline.threads[usize::from(thread)].now, &[], true);
+            timeline.waited(
+                &format!("{what}, for ever"),
+                timeline.threads[usize::from(thread)].now,
+                &[],
+                true,
+            );
         }
     }
 

@@ -80,7 +80,9 @@ impl Timeline {
         self.now = self.now.saturating_add(nanoseconds);
         // A thread's long sleep must not carry the device past what other threads have yet to do.
         let horizon = self.earliest_other_thread().unwrap_or(u64::MAX).min(self.now);
-        while let Some(finished) = self.steering.is_none().then(|| self.streams.finish_next(horizon)).flatten() {
+        while let Some(finished) =
+            self.steering.is_none().then(|| self.streams.finish_next(horizon)).flatten()
+        {
             self.note(finished);
         }
         self.recorder.set_time(if self.steering.is_some() { self.now } else { horizon });
@@ -131,8 +133,14 @@ impl Timeline {
         }
         if let Some((checker, kernel)) = self.checker.as_mut().zip(kernel) {
             let knows = self.clocks.of(slot);
-            let mut inquiry =
-                Inquiry { op, slot, knows, recorder: &mut self.recorder, work: &mut self.overhead, has_race: false };
+            let mut inquiry = Inquiry {
+                op,
+                slot,
+                knows,
+                recorder: &mut self.recorder,
+                work: &mut self.overhead,
+                has_race: false,
+            };
             checker.check(kernel, &mut inquiry);
             if inquiry.has_race {
                 self.tracer.iter_mut().for_each(Tracer::saw_race);
@@ -149,10 +157,19 @@ impl Timeline {
             self.await_turn(&|| format!("queue {name} on stream {}", stream.0));
         }
         self.spend(if is_marker { cost::EVENT_CALL } else { cost::LAUNCH });
-        let (bytes, lane) = (kernel.as_ref().map_or(0, |kernel| kernel.writes()[0].bytes()), Lane::of_stream(stream));
-        let (awaits, known) =
-            (after.and_then(|event| self.streams.op_before(event)), after.map(|event| self.known_after(event)));
-        let op = self.add_op(Launch { kind, name, lane, bytes, awaits }, kernel.as_ref(), known.as_slice());
+        let (bytes, lane) = (
+            kernel.as_ref().map_or(0, |kernel| kernel.writes()[0].bytes()),
+            Lane::of_stream(stream),
+        );
+        let (awaits, known) = (
+            after.and_then(|event| self.streams.op_before(event)),
+            after.map(|event| self.known_after(event)),
+        );
+        let op = self.add_op(
+            Launch { kind, name, lane, bytes, awaits },
+            kernel.as_ref(),
+            known.as_slice(),
+        );
         self.known_at.resize_with(self.known_at.len().max(stream.0 as usize + 1), Vec::new);
         let slot = self.clocks.slot(lane);
         let known = self.clocks.of(slot).clone();
@@ -162,7 +179,10 @@ impl Timeline {
         }
         self.known_at[stream.0 as usize].push(known);
         let arrives = self.now.saturating_add(cost::LATENCY);
-        self.streams.push(stream, Queued { op, arrives, duration, engine, after, kernel: kernel.map(Box::new) });
+        self.streams.push(
+            stream,
+            Queued { op, arrives, duration, engine, after, kernel: kernel.map(Box::new) },
+        );
         if self.steering.is_some() {
             self.pass_markers();
         }
@@ -174,7 +194,8 @@ impl Timeline {
         if kernel.is_some() && as_step {
             self.await_turn(&|| format!("run {name}"));
         }
-        let launch = Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
+        let launch =
+            Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
         let (op, start) = (self.add_op(launch, kernel.as_ref(), &[]), self.now);
         kernel.iter().for_each(|kernel| self.trace_host_work(kernel));
         self.ran.extend(kernel);
@@ -184,7 +205,8 @@ impl Timeline {
 
     /// Begins an op of the host's on something other than memory, which other threads may be ordered against.
     pub fn host_access(&mut self, name: &str) -> u32 {
-        let launch = Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
+        let launch =
+            Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
         let (op, slot) = (self.add_op(launch, None, &[]), self.clocks.slot(launch.lane));
         self.clocks.tick(slot, op);
         op
@@ -192,7 +214,8 @@ impl Timeline {
 
     /// Records that the current thread has waited from `start` until now, and knows what `after` knew.
     pub fn waited(&mut self, what: &str, start: u64, after: &[Knowledge], as_step: bool) {
-        let awaits = after.iter().filter_map(Knowledge::last_op).max_by_key(|&op| self.recorder.op(op).end);
+        let awaits =
+            after.iter().filter_map(Knowledge::last_op).max_by_key(|&op| self.recorder.op(op).end);
         let op = self.add_op(
             Launch { kind: OpKind::HostWait, name: what, lane: self.lane(), bytes: 0, awaits },
             None,
@@ -218,7 +241,10 @@ impl Timeline {
     pub fn wait_since(&mut self, start: u64, what: &str, events: &[EventId]) {
         for &event in events {
             while self.streams.passed_at(event).is_none() {
-                assert!(self.run_device(&|| format!("waiting for {what}")), "a stream only waits for what was queued");
+                assert!(
+                    self.run_device(&|| format!("waiting for {what}")),
+                    "a stream only waits for what was queued"
+                );
             }
             self.now = self.now.max(self.streams.passed_at(event).unwrap_or(0));
         }
@@ -230,14 +256,21 @@ impl Timeline {
     pub fn end_wait(&mut self, start: u64, what: &str, events: &[EventId]) {
         self.trace_needs(events);
         self.spend(cost::EVENT_CALL);
-        self.waited(what, start, &events.iter().map(|&event| self.known_after(event)).collect::<Vec<_>>(), true);
+        self.waited(
+            what,
+            start,
+            &events.iter().map(|&event| self.known_after(event)).collect::<Vec<_>>(),
+            true,
+        );
     }
 
     /// Finishes one more op, if any is queued.
     fn run_device(&mut self, intent: &dyn Fn() -> String) -> bool {
         match self.steering {
             Some(_) => self.make_move(&[], intent).is_some(),
-            None => self.streams.finish_next(u64::MAX).map(|finished| self.note(finished)).is_some(),
+            None => {
+                self.streams.finish_next(u64::MAX).map(|finished| self.note(finished)).is_some()
+            }
         }
     }
 
@@ -282,7 +315,10 @@ impl Timeline {
         self.settle();
         self.note_poll(event, Luck::Query);
         let is_complete = self.poll(event, "a query");
-        self.steering.iter_mut().filter(|_| !is_complete).for_each(|steering| steering.futile_queries.push(event));
+        self.steering
+            .iter_mut()
+            .filter(|_| !is_complete)
+            .for_each(|steering| steering.futile_queries.push(event));
         is_complete
     }
 }

@@ -106,16 +106,20 @@ impl Tracer {
             self.asleep.push(sleeper);
         }
         if self.turn.is_none() && self.history.repeats_from.is_none() {
-            self.passed_over.extend(threads.iter().filter(|&&other| other != lane).map(|&other| (place, other)));
+            self.passed_over.extend(
+                threads.iter().filter(|&&other| other != lane).map(|&other| (place, other)),
+            );
         }
     }
 
     pub fn stream_moves(&mut self, stream: StreamId, cause: Cause) {
         let index = self.history.moves.len();
         let ops = self.streams.entry(stream).or_default();
-        let Waiting { effects, launched_in, after } = ops.waiting.pop_front().expect("a stream runs what was launched");
+        let Waiting { effects, launched_in, after } =
+            ops.waiting.pop_front().expect("a stream runs what was launched");
         ops.run_in.push(index);
-        let needs = after.into_iter().filter_map(|op| self.run_in(op)).chain([launched_in]).collect();
+        let needs =
+            after.into_iter().filter_map(|op| self.run_in(op)).chain([launched_in]).collect();
         self.history.moves.push(Move { effects, cause, needs, turn_start: index });
     }
 
@@ -126,23 +130,30 @@ impl Tracer {
         self.history.moves.push(Move { effects: Effects::new(lane), cause, needs, turn_start });
         // No other thread can come between the parts of a turn, so none can swap places with just one of them.
         if has_company && turn_start < index {
-            let parts = self.history.moves.iter_mut().rev().filter(|part| part.effects.lane == lane);
+            let parts =
+                self.history.moves.iter_mut().rev().filter(|part| part.effects.lane == lane);
             parts.take(2).for_each(|part| part.effects.touch(Resource::Turn, Access::Write));
         }
     }
 
     /// The move that the current thread is making, if it is making one.
     fn current(&mut self) -> Option<&mut Move> {
-        self.history.moves.last_mut().filter(|last| self.turn.is_some() && last.effects.lane.thread().is_some())
+        self.history
+            .moves
+            .last_mut()
+            .filter(|last| self.turn.is_some() && last.effects.lane.thread().is_some())
     }
 
     /// The current move depends on how far a stream has got. If no choice came just before it, the stream can only get
     /// ahead by overtaking the move that ended the thread's wait, so that one must conflict with it too.
     fn depends_on_streams(&mut self) {
         let moves = &mut self.history.moves;
-        let start = moves.iter().rposition(|earlier| earlier.cause != Cause::WaitEnded).unwrap_or(0);
+        let start =
+            moves.iter().rposition(|earlier| earlier.cause != Cause::WaitEnded).unwrap_or(0);
         if start + 1 < moves.len() {
-            moves[start..].iter_mut().for_each(|part| part.effects.touch(Resource::Everything, Access::Write));
+            moves[start..]
+                .iter_mut()
+                .for_each(|part| part.effects.touch(Resource::Everything, Access::Write));
         }
     }
 
@@ -154,7 +165,8 @@ impl Tracer {
     fn last_ops(&self, known: &Knowledge, lanes: &[Lane]) -> Vec<OpId> {
         let last = |(slot, lane): (usize, &Lane)| {
             let stream = lane.stream()?;
-            let count = self.streams.get(&stream)?.rows.partition_point(|&row| row < known.horizon(slot));
+            let count =
+                self.streams.get(&stream)?.rows.partition_point(|&row| row < known.horizon(slot));
             Some((stream, count.checked_sub(1)?))
         };
         lanes.iter().enumerate().filter_map(last).collect()
@@ -182,7 +194,13 @@ impl Timeline {
     }
 
     /// `row` has just been launched, and will run as a move.
-    pub fn trace_launch(&mut self, stream: StreamId, row: u32, kernel: Option<&Kernel>, known: &Knowledge) {
+    pub fn trace_launch(
+        &mut self,
+        stream: StreamId,
+        row: u32,
+        kernel: Option<&Kernel>,
+        known: &Knowledge,
+    ) {
         let Some(tracer) = &mut self.tracer else { return };
         let after = tracer.last_ops(known, &self.clocks.lanes);
         let ops = tracer.streams.entry(stream).or_default();
@@ -190,7 +208,11 @@ impl Timeline {
         effects.touch(progress((stream, ops.rows.len())), Access::Write);
         kernel.into_iter().for_each(|kernel| effects.touch_memory(kernel));
         ops.rows.push(row);
-        ops.waiting.push_back(Waiting { effects, launched_in: tracer.history.moves.len() - 1, after });
+        ops.waiting.push_back(Waiting {
+            effects,
+            launched_in: tracer.history.moves.len() - 1,
+            after,
+        });
     }
 
     pub fn trace_host_work(&mut self, kernel: &Kernel) {
@@ -220,7 +242,9 @@ impl Timeline {
     /// The current move could not be made before these events, which have completed.
     pub fn trace_needs(&mut self, events: &[EventId]) {
         let Some(tracer) = &self.tracer else { return };
-        let ops = events.iter().flat_map(|&event| tracer.last_ops(&self.known_after(event), &self.clocks.lanes));
+        let ops = events
+            .iter()
+            .flat_map(|&event| tracer.last_ops(&self.known_after(event), &self.clocks.lanes));
         let needs: Vec<usize> = ops.filter_map(|op| tracer.run_in(op)).collect();
         if let Some(current) = self.tracer.as_mut().and_then(Tracer::current) {
             current.needs.extend(needs);

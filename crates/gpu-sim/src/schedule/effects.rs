@@ -72,7 +72,9 @@ impl Effects {
 
     /// Pageable memory is left out, as it is in the search for hazards.
     pub fn touch_memory(&mut self, kernel: &Kernel) {
-        let checked = kernel.accesses().filter(|(view, _)| view.numel() > 0 && view.buffer.allocation.is_some());
+        let checked = kernel
+            .accesses()
+            .filter(|(view, _)| view.numel() > 0 && view.buffer.allocation.is_some());
         let access = |writes| if writes { Access::Write } else { Access::Read };
         self.memory.extend(checked.map(|(view, writes)| (Footprint::of(view), access(writes))));
     }
@@ -81,13 +83,18 @@ impl Effects {
         let is_contested = |(resource, own): (&Resource, &Access)| {
             other.resources.get(resource).is_some_and(|&theirs| own.conflicts_with(theirs))
         };
-        self.lane == other.lane || self.resources.iter().any(is_contested) || self.conflicts_in_memory(other, &mut 0)
+        self.lane == other.lane
+            || self.resources.iter().any(is_contested)
+            || self.conflicts_in_memory(other, &mut 0)
     }
 
     /// `work` counts comparisons.
     pub fn conflicts_in_memory(&self, other: &Self, work: &mut u64) -> bool {
         self.memory.iter().any(|(ours, own)| {
-            other.memory.iter().any(|(bytes, theirs)| own.conflicts_with(*theirs) && ours.overlaps(bytes, work))
+            other
+                .memory
+                .iter()
+                .any(|(bytes, theirs)| own.conflicts_with(*theirs) && ours.overlaps(bytes, work))
         })
     }
 }

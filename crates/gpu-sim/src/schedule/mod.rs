@@ -21,7 +21,9 @@ const MAX_MOVES: usize = 10_000_000;
 
 /// Text that is not a schedule.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is not a schedule: give `timed`, `random:SEED`, or at most 10,000,000 moves such as `v1:h0x4,s1`")]
+#[error(
+    "`{0}` is not a schedule: give `timed`, `random:SEED`, or at most 10,000,000 moves such as `v1:h0x4,s1`"
+)]
 pub struct BadSchedule(String);
 
 /// How a run chooses who moves next. As text it is `timed`, `random:SEED`, or moves such as `v1:h0x4,s1`.
@@ -52,14 +54,17 @@ pub enum Schedule {
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let moves = match self {
-            Self::Timed | Self::Starving { .. } | Self::Interrupting | Self::Guided(_) => return f.write_str("timed"),
+            Self::Timed | Self::Starving { .. } | Self::Interrupting | Self::Guided(_) => {
+                return f.write_str("timed");
+            }
             Self::Random(seed) => return write!(f, "random:{seed}"),
             Self::Moves(moves) | Self::ByHand(moves) => moves,
         };
         f.write_str("v1:")?;
         for (index, run) in moves.chunk_by(|a, b| a == b).enumerate() {
-            let (letter, number) =
-                run[0].stream().map_or(('h', run[0].thread().unwrap_or(0).into()), |stream| ('s', stream.0));
+            let (letter, number) = run[0]
+                .stream()
+                .map_or(('h', run[0].thread().unwrap_or(0).into()), |stream| ('s', stream.0));
             write!(f, "{}{letter}{number}", if index > 0 { "," } else { "" })?;
             if run.len() > 1 {
                 write!(f, "x{}", run.len())?;
@@ -76,14 +81,16 @@ impl FromStr for Schedule {
         let moves = |list: &str| {
             let mut moves = Vec::new();
             for run in list.split_terminator(',').map(str::trim) {
-                let (actor, times) =
-                    run.split_once('x').map_or(Some((run, 1)), |(actor, times)| Some((actor, times.parse().ok()?)))?;
+                let (actor, times) = run
+                    .split_once('x')
+                    .map_or(Some((run, 1)), |(actor, times)| Some((actor, times.parse().ok()?)))?;
                 let lane = match actor.split_at_checked(1)? {
                     ("h", number) => Lane::of_thread(number.parse().ok()?),
                     ("s", number) => Lane::of_stream(StreamId(number.parse::<u16>().ok()?.into())),
                     _ => return None,
                 };
-                (times <= MAX_MOVES - moves.len()).then(|| moves.extend(std::iter::repeat_n(lane, times)))?;
+                (times <= MAX_MOVES - moves.len())
+                    .then(|| moves.extend(std::iter::repeat_n(lane, times)))?;
             }
             Some(Self::Moves(moves))
         };

@@ -42,7 +42,10 @@ struct Order<'a> {
 }
 
 /// Takes the comparisons that it makes from `allowance`.
-pub(super) fn reversals(history: &History, allowance: &mut u64) -> Result<Vec<Reversal>, TooMuchWork> {
+pub(super) fn reversals(
+    history: &History,
+    allowance: &mut u64,
+) -> Result<Vec<Reversal>, TooMuchWork> {
     let moves = &history.moves[..history.repeats_from.unwrap_or(history.moves.len())];
     let mut order = Order::new(history);
     let mut found = Vec::new();
@@ -50,8 +53,12 @@ pub(super) fn reversals(history: &History, allowance: &mut u64) -> Result<Vec<Re
         found.extend(order.add(own));
         *allowance = allowance.checked_sub(std::mem::take(&mut order.work)).ok_or(TooMuchWork)?;
     }
-    found
-        .extend(history.lost_chances.iter().map(|&(place, lane)| Reversal { place, lanes: smallvec::smallvec![lane] }));
+    found.extend(
+        history
+            .lost_chances
+            .iter()
+            .map(|&(place, lane)| Reversal { place, lanes: smallvec::smallvec![lane] }),
+    );
     Ok(found)
 }
 
@@ -96,7 +103,10 @@ impl<'a> Order<'a> {
         self.by_lane[slot].push(index);
         self.work += (self.lanes.len() * (1 + rivals.len() * self.lanes.len())) as u64;
         let starts = rivals.into_iter().map(|rival| self.start_of(rival, own));
-        starts.filter(|&start| !self.follows(&needed, start)).filter_map(|start| self.reversal(start, index)).collect()
+        starts
+            .filter(|&start| !self.follows(&needed, start))
+            .filter_map(|start| self.reversal(start, index))
+            .collect()
     }
 
     fn rivals_for_resources(&mut self, index: usize, own: &Move) -> Vec<usize> {
@@ -118,8 +128,11 @@ impl<'a> Order<'a> {
     /// The latest of each lane, of the moves that `own` does not need anyway.
     fn rivals_for_memory(&mut self, own: &Move, needed: &Clock) -> Vec<usize> {
         let mut rivals = Vec::new();
-        for (indices, &horizon) in self.by_lane.iter().zip(needed).filter(|_| !own.effects.memory.is_empty()) {
-            let mut unordered = indices.iter().rev().take_while(|&&index| index >= horizon as usize);
+        for (indices, &horizon) in
+            self.by_lane.iter().zip(needed).filter(|_| !own.effects.memory.is_empty())
+        {
+            let mut unordered =
+                indices.iter().rev().take_while(|&&index| index >= horizon as usize);
             rivals.extend(unordered.find(|&&index| {
                 self.work += 1;
                 own.effects.conflicts_in_memory(&self.history.moves[index].effects, &mut self.work)
@@ -141,13 +154,23 @@ impl<'a> Order<'a> {
     /// Gives the lanes that such a run can begin with.
     fn reversal(&self, first: usize, second: usize) -> Option<Reversal> {
         let Cause::Chosen(place) = self.history.moves[first].cause else { return None };
-        let heads = self.by_lane.iter().filter_map(|indices| indices.get(indices.partition_point(|&own| own <= first)));
-        let mut heads: Vec<usize> =
-            heads.copied().filter(|&head| head == second || !self.follows(&self.clocks[head], first)).collect();
+        let heads = self
+            .by_lane
+            .iter()
+            .filter_map(|indices| indices.get(indices.partition_point(|&own| own <= first)));
+        let mut heads: Vec<usize> = heads
+            .copied()
+            .filter(|&head| head == second || !self.follows(&self.clocks[head], first))
+            .collect();
         heads.sort_by_key(|&head| (self.slot(head) != self.slot(second), head));
-        let can_begin =
-            |&&head: &&usize| heads.iter().all(|&other| other == head || !self.follows(&self.clocks[head], other));
-        let lanes = heads.iter().filter(can_begin).map(|&head| self.history.moves[head].effects.lane).collect();
+        let can_begin = |&&head: &&usize| {
+            heads.iter().all(|&other| other == head || !self.follows(&self.clocks[head], other))
+        };
+        let lanes = heads
+            .iter()
+            .filter(can_begin)
+            .map(|&head| self.history.moves[head].effects.lane)
+            .collect();
         Some(Reversal { place, lanes })
     }
 }

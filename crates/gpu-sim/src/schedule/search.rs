@@ -104,11 +104,20 @@ impl Search {
         if trail.is_forced {
             self.limit_met.get_or_insert(SearchLimit::Polling);
         }
-        self.paths.push(Path { origin, moves: trail.choices.iter().map(|choice| choice.taken).collect() });
+        self.paths.push(Path {
+            origin,
+            moves: trail.choices.iter().map(|choice| choice.taken).collect(),
+        });
         let chosen = trail.history.moves.iter().filter(|own| matches!(own.cause, Cause::Chosen(_)));
         let effects: Vec<&Effects> = chosen.map(|own| &own.effects).collect();
         if let Some(Branch { fork, lane }) = origin {
-            for attempt in self.tried.get_mut(&fork).into_iter().flatten().filter(|attempt| attempt.lane == lane) {
+            for attempt in self
+                .tried
+                .get_mut(&fork)
+                .into_iter()
+                .flatten()
+                .filter(|attempt| attempt.lane == lane)
+            {
                 attempt.effects = effects.get(fork.place).map(|&effects| Arc::new(effects.clone()));
             }
         }
@@ -117,7 +126,9 @@ impl Search {
         match reversals(&trail.history, &mut allowance) {
             Ok(found) => {
                 self.steps_left = allowance / COMPARISONS_PER_STEP;
-                found.iter().for_each(|reversal| self.branch(reversal, trail, effects[reversal.place]));
+                found
+                    .iter()
+                    .for_each(|reversal| self.branch(reversal, trail, effects[reversal.place]));
             }
             Err(TooMuchWork) => self.limit_met = Some(SearchLimit::Steps),
         }
@@ -141,8 +152,9 @@ impl Search {
         let fork = self.fork_at(*place);
         let first = || vec![Attempt { lane: choice.taken, effects: Some(Arc::new(taken.clone())) }];
         let tried = self.tried.entry(fork).or_insert_with(first);
-        let is_covered =
-            |lane: &Lane| choice.asleep.contains(lane) || tried.iter().any(|attempt| attempt.lane == *lane);
+        let is_covered = |lane: &Lane| {
+            choice.asleep.contains(lane) || tried.iter().any(|attempt| attempt.lane == *lane)
+        };
         let mut possible = lanes.iter().filter(|lane| choice.options.contains(lane));
         if possible.clone().any(is_covered) {
             return;
@@ -160,7 +172,8 @@ impl Search {
     /// The choice in a place of the latest run.
     fn fork_at(&self, place: usize) -> Fork {
         let mut run = self.paths.len() - 1;
-        while let Some(origin) = self.paths[run].origin.filter(|origin| place <= origin.fork.place) {
+        while let Some(origin) = self.paths[run].origin.filter(|origin| place <= origin.fork.place)
+        {
             run = origin.fork.run;
         }
         Fork { run, place }
@@ -168,19 +181,33 @@ impl Search {
 
     fn guide(&self, branch: Branch) -> Guide {
         let mut sleepers = Vec::new();
-        for Branch { fork, lane } in std::iter::successors(Some(branch), |own| self.paths[own.fork.run].origin) {
+        for Branch { fork, lane } in
+            std::iter::successors(Some(branch), |own| self.paths[own.fork.run].origin)
+        {
             let earlier = self.tried[&fork].iter().take_while(|attempt| attempt.lane != lane);
-            sleepers.extend(earlier.filter_map(|attempt| Some((fork.place, attempt.effects.clone()?))));
+            sleepers
+                .extend(earlier.filter_map(|attempt| Some((fork.place, attempt.effects.clone()?))));
         }
-        Guide { moves: [&self.paths[branch.fork.run].moves[..branch.fork.place], &[branch.lane]].concat(), sleepers }
+        Guide {
+            moves: [&self.paths[branch.fork.run].moves[..branch.fork.place], &[branch.lane]]
+                .concat(),
+            sleepers,
+        }
     }
 }
 
 fn guesses(trail: &Trail) -> VecDeque<Schedule> {
-    let lanes: BTreeSet<Lane> = trail.choices.iter().flat_map(|choice| choice.options.iter().copied()).collect();
+    let lanes: BTreeSet<Lane> =
+        trail.choices.iter().flat_map(|choice| choice.options.iter().copied()).collect();
     let has_threads = lanes.iter().filter(|lane| lane.thread().is_some()).count() > 1;
-    let starving = |host_first| lanes.iter().rev().map(move |&lane| Schedule::Starving { lane, host_first });
-    has_threads.then_some(Schedule::Interrupting).into_iter().chain(starving(true)).chain(starving(false)).collect()
+    let starving =
+        |host_first| lanes.iter().rev().map(move |&lane| Schedule::Starving { lane, host_first });
+    has_threads
+        .then_some(Schedule::Interrupting)
+        .into_iter()
+        .chain(starving(true))
+        .chain(starving(false))
+        .collect()
 }
 
 impl Iterator for Search {
@@ -194,6 +221,8 @@ impl Iterator for Search {
         }
         let origin = if self.paths.is_empty() { None } else { Some(self.branches.pop_front()?) };
         self.latest = Some(Purpose::Path(origin));
-        Some(Schedule::Guided(Arc::new(origin.map(|branch| self.guide(branch)).unwrap_or_default())))
+        Some(Schedule::Guided(Arc::new(
+            origin.map(|branch| self.guide(branch)).unwrap_or_default(),
+        )))
     }
 }

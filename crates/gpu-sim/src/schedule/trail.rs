@@ -61,8 +61,11 @@ pub struct Trail {
 impl Trail {
     /// The shortest list of moves that repeats the run.
     pub fn schedule(&self) -> Schedule {
-        let length =
-            self.choices.iter().rposition(|choice| choice.taken != choice.options[0]).map_or(0, |last| last + 1);
+        let length = self
+            .choices
+            .iter()
+            .rposition(|choice| choice.taken != choice.options[0])
+            .map_or(0, |last| last + 1);
         Schedule::Moves(self.choices[..length].iter().map(|choice| choice.taken).collect())
     }
 

@@ -16,7 +16,9 @@ impl Pattern {
     /// What fills `view` with `number`.
     pub fn filling(view: &View, number: Number) -> Self {
         let (element, size) = (encode(number, view.dtype), view.dtype.size());
-        Self(std::array::from_fn(|place| element[((place as u64 + 16 - view.address() % 16) % size) as usize]))
+        Self(std::array::from_fn(|place| {
+            element[((place as u64 + 16 - view.address() % 16) % size) as usize]
+        }))
     }
 
     pub fn paint(self, address: u64, bytes: &mut [u8]) {
@@ -30,7 +32,10 @@ impl Pattern {
         let mut bytes = [0; 16];
         self.paint(view.address(), &mut bytes);
         let size = view.dtype.size() as usize;
-        bytes.chunks(size).all(|element| element == &bytes[..size]).then(|| decode(&bytes, view.dtype))
+        bytes
+            .chunks(size)
+            .all(|element| element == &bytes[..size])
+            .then(|| decode(&bytes, view.dtype))
     }
 }
 
@@ -63,19 +68,24 @@ impl Extents {
 
     /// The written parts of a range, from last to first.
     pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, &Content)> {
-        let overlapping = self.0.range(..range.end).rev().take_while(move |(_, extent)| extent.end > range.start);
-        overlapping.map(move |(&start, extent)| (start.max(range.start)..extent.end.min(range.end), &extent.content))
+        let overlapping =
+            self.0.range(..range.end).rev().take_while(move |(_, extent)| extent.end > range.start);
+        overlapping.map(move |(&start, extent)| {
+            (start.max(range.start)..extent.end.min(range.end), &extent.content)
+        })
     }
 
     /// The stretch of one slab that has bytes on both sides of an address.
     pub fn held_across(&self, address: u64) -> Option<Range<u64>> {
         let (&start, extent) = self.0.range(..address).next_back()?;
-        (extent.end > address && matches!(extent.content, Content::Held { .. })).then_some(start..extent.end)
+        (extent.end > address && matches!(extent.content, Content::Held { .. }))
+            .then_some(start..extent.end)
     }
 
     pub fn lost_in(&self, view: &View) -> Option<Lost> {
-        self.within(view.span())
-            .find_map(|(_, content)| if let Content::Lost(why) = content { Some(*why) } else { None })
+        self.within(view.span()).find_map(|(_, content)| {
+            if let Content::Lost(why) = content { Some(*why) } else { None }
+        })
     }
 
     pub fn is_uniform(&self, view: &View) -> bool {
@@ -100,7 +110,12 @@ impl Extents {
         self.set_range(view.span(), &view.buffer, content);
     }
 
-    pub fn set_range(&mut self, Range { start, end }: Range<u64>, owner: &Rc<Buffer>, content: Content) {
+    pub fn set_range(
+        &mut self,
+        Range { start, end }: Range<u64>,
+        owner: &Rc<Buffer>,
+        content: Content,
+    ) {
         let extent = Extent { end, content, owner: Rc::downgrade(owner) };
         match self.0.get_mut(&start) {
             _ if start == end => {}
@@ -125,7 +140,9 @@ impl Extents {
     }
 
     fn cut_at(&mut self, address: u64) {
-        if let Some((_, before)) = self.0.range_mut(..address).next_back().filter(|(_, extent)| extent.end > address) {
+        if let Some((_, before)) =
+            self.0.range_mut(..address).next_back().filter(|(_, extent)| extent.end > address)
+        {
             let after = before.clone();
             before.end = address;
             self.0.insert(address, after);

@@ -15,7 +15,9 @@ fn is_large(view: &View) -> bool {
 pub(super) fn inline_constants(kernel: &mut Kernel, extents: &Extents) {
     let Kernel::Map { inputs, .. } = kernel else { return };
     for input in inputs {
-        if let Some(number) = input.view().filter(|view| is_large(view)).and_then(|view| extents.constant(view)) {
+        if let Some(number) =
+            input.view().filter(|view| is_large(view)).and_then(|view| extents.constant(view))
+        {
             *input = Operand::Number(number);
         }
     }
@@ -30,10 +32,15 @@ pub(super) fn constant_result(kernel: &Kernel, extents: &Extents) -> Option<Numb
                 Operand::Number(number) => Some(*number),
                 Operand::Tensor(view) => extents.constant(view),
             };
-            Some(cpu::map_numbers(*op, *compute, &inputs.iter().map(number).collect::<Option<Vec<_>>>()?))
+            Some(cpu::map_numbers(
+                *op,
+                *compute,
+                &inputs.iter().map(number).collect::<Option<Vec<_>>>()?,
+            ))
         }
         Kernel::Reduce { op, input, out } if input.numel() > 0 => {
-            let (value, count) = (extents.constant(input)?, Number::Int((input.numel() / out.numel()) as i64));
+            let (value, count) =
+                (extents.constant(input)?, Number::Int((input.numel() / out.numel()) as i64));
             Some(match op {
                 Reduction::Sum => cpu::map_numbers(MapOp::Mul, out.dtype, &[value, count]),
                 Reduction::Prod => cpu::map_numbers(MapOp::Pow, out.dtype, &[value, count]),
@@ -43,8 +50,16 @@ pub(super) fn constant_result(kernel: &Kernel, extents: &Extents) -> Option<Numb
             })
         }
         Kernel::Matmul { left, right, out } => {
-            let product = cpu::map_numbers(MapOp::Mul, out.dtype, &[extents.constant(left)?, extents.constant(right)?]);
-            Some(cpu::map_numbers(MapOp::Mul, out.dtype, &[product, Number::Int(*left.shape.last()? as i64)]))
+            let product = cpu::map_numbers(
+                MapOp::Mul,
+                out.dtype,
+                &[extents.constant(left)?, extents.constant(right)?],
+            );
+            Some(cpu::map_numbers(
+                MapOp::Mul,
+                out.dtype,
+                &[product, Number::Int(*left.shape.last()? as i64)],
+            ))
         }
         _ => None,
     }

@@ -40,7 +40,9 @@ pub enum Lost {
     #[error("live tensors had already reached the limit of 512 MiB in all")]
     MemoryFull,
     /// The arithmetic given to [`Values::new`] would not cover them.
-    #[error("computing them would have passed the limit on arithmetic, which rises with the step limit")]
+    #[error(
+        "computing them would have passed the limit on arithmetic, which rises with the step limit"
+    )]
     TooMuchWork,
 }
 
@@ -130,7 +132,10 @@ impl Values {
             Ok(Ran::Folded) => &mut self.counts.folded,
             Err(ReadError::Gpu(error)) => return Err(error),
             Err(ReadError::Lost(why)) => {
-                kernel.writes().into_iter().for_each(|out| self.extents.set(out, Content::Lost(why)));
+                kernel
+                    .writes()
+                    .into_iter()
+                    .for_each(|out| self.extents.set(out, Content::Lost(why)));
                 &mut self.counts.skipped
             }
         };
@@ -152,11 +157,18 @@ impl Values {
     pub async fn fingerprint(&mut self, buffer: &Rc<Buffer>) -> Option<u64> {
         use std::hash::BuildHasher;
         let whole = View::row_major(buffer.clone(), DType::U8, &[buffer.bytes]);
-        let view = if self.extents.is_uniform(&whole) { whole.narrowed(0, 0, buffer.bytes.min(16), 1) } else { whole };
+        let view = if self.extents.is_uniform(&whole) {
+            whole.narrowed(0, 0, buffer.bytes.min(16), 1)
+        } else {
+            whole
+        };
         let Located { slab, start } = self.locate(&view, true).await.ok()?;
         slab.fetch(self.gpu.as_ref()).await.ok()?;
         self.charge(view.bytes() / 8).ok()?;
-        Some(rustc_hash::FxBuildHasher.hash_one(&slab.host_bytes()[start..][..view.bytes() as usize]))
+        Some(
+            rustc_hash::FxBuildHasher
+                .hash_one(&slab.host_bytes()[start..][..view.bytes() as usize]),
+        )
     }
 
     /// How much of the allowance of arithmetic is left.
@@ -174,14 +186,17 @@ impl Values {
 
     async fn compute(&mut self, kernel: &Kernel, on_device: bool) -> Result<Ran, ReadError> {
         let out = kernel.writes()[0];
-        if let Some(constant) = fold::constant_result(kernel, &self.extents).filter(|_| out.is_dense()) {
+        if let Some(constant) =
+            fold::constant_result(kernel, &self.extents).filter(|_| out.is_dense())
+        {
             self.extents.set(out, Content::Uniform(Pattern::filling(out, constant)));
             return Ok(Ran::Folded);
         }
         if let Some(why) = kernel.reads().into_iter().find_map(|view| self.extents.lost_in(view)) {
             return Err(why.into());
         }
-        if kernel.accesses().any(|(view, _)| view.span().end - view.span().start > MAX_TENSOR_BYTES) {
+        if kernel.accesses().any(|(view, _)| view.span().end - view.span().start > MAX_TENSOR_BYTES)
+        {
             return Err(Lost::TooLarge.into());
         }
         self.charge(work(kernel))?;
@@ -221,7 +236,8 @@ impl Values {
         if let Kernel::Solver(call) = kernel {
             return self.solve_on_gpu(call, located).await;
         }
-        let Some((gpu, plan)) = self.gpu.as_ref().and_then(|gpu| Some((gpu, Plan::of(kernel)?))) else {
+        let Some((gpu, plan)) = self.gpu.as_ref().and_then(|gpu| Some((gpu, Plan::of(kernel)?)))
+        else {
             return Ok(false);
         };
         self.dispatches_left = self.dispatches_left.saturating_sub(plan.dispatch_count());
@@ -234,7 +250,8 @@ impl Values {
     /// Puts the span of a view in one slab. Without `preserve`, the caller is about to overwrite all of it.
     async fn locate(&mut self, view: &View, preserve: bool) -> Result<Located, ReadError> {
         let span = view.span();
-        let first = self.extents.within(span.clone()).next().map(|(part, content)| (part, content.clone()));
+        let first =
+            self.extents.within(span.clone()).next().map(|(part, content)| (part, content.clone()));
         if let Some((part, Content::Held { slab, origin })) = first
             && part == span
         {
@@ -264,16 +281,23 @@ impl Values {
         for (part, content) in parts {
             let target = (part.start - span.start) as usize..(part.end - span.start) as usize;
             match content {
-                Content::Uniform(pattern) => pattern.paint(part.start, &mut slab.host_bytes_mut()[target]),
+                Content::Uniform(pattern) => {
+                    pattern.paint(part.start, &mut slab.host_bytes_mut()[target])
+                }
                 Content::Held { slab: source, origin } => {
                     source.fetch(self.gpu.as_ref()).await?;
-                    let bytes = &source.host_bytes()[(part.start - origin) as usize..][..target.len()];
+                    let bytes =
+                        &source.host_bytes()[(part.start - origin) as usize..][..target.len()];
                     slab.host_bytes_mut()[target].copy_from_slice(bytes);
                 }
                 Content::Lost(why) => return Err(why.into()),
             }
         }
-        self.extents.set_range(span.clone(), &view.buffer, Content::Held { slab: slab.clone(), origin: span.start });
+        self.extents.set_range(
+            span.clone(),
+            &view.buffer,
+            Content::Held { slab: slab.clone(), origin: span.start },
+        );
         Ok(Located { slab, start: (view.span().start - span.start) as usize })
     }
 
@@ -282,8 +306,12 @@ impl Values {
     fn widened(&self, view: &View) -> Option<Range<u64>> {
         let span = view.span();
         let buffer = view.buffer.address..view.buffer.address + view.buffer.bytes;
-        let below = self.extents.held_across(span.start).map_or(span.start, |held| held.start.max(buffer.start));
-        let above = self.extents.held_across(span.end).map_or(span.end, |held| held.end.min(buffer.end));
+        let below = self
+            .extents
+            .held_across(span.start)
+            .map_or(span.start, |held| held.start.max(buffer.start));
+        let above =
+            self.extents.held_across(span.end).map_or(span.end, |held| held.end.min(buffer.end));
         if (below..above) == span {
             return None;
         }
@@ -299,7 +327,10 @@ impl Values {
             _ => around(below..above, margin),
         };
         let has_room = self.kept.get() + (wide.end - wide.start) <= MAX_TOTAL_BYTES;
-        let is_known = self.extents.within(wide.clone()).all(|(_, content)| !matches!(content, Content::Lost(_)));
+        let is_known = self
+            .extents
+            .within(wide.clone())
+            .all(|(_, content)| !matches!(content, Content::Lost(_)));
         (has_room && is_known).then_some(wide)
     }
 
@@ -331,13 +362,19 @@ fn work(kernel: &Kernel) -> u64 {
     use MapOp::{Cos, Exp, FloorDiv, Log, Pow, Remainder, Sigmoid, Sin, Tanh};
     let per_element = match kernel {
         Kernel::Generate { sequence: Sequence::Normal { .. }, .. } => 40,
-        Kernel::Map { op: Exp | Log | Tanh | Sigmoid | Sin | Cos | Pow | FloorDiv | Remainder, .. } => 10,
+        Kernel::Map {
+            op: Exp | Log | Tanh | Sigmoid | Sin | Cos | Pow | FloorDiv | Remainder,
+            ..
+        } => 10,
         Kernel::Generate { .. } => 6,
         Kernel::Reduce { .. } => 2,
         _ => 1,
     };
     let cost = |view: &View| {
-        let strided = view.dims().rfind(|&(size, _)| size > 1).is_some_and(|(size, stride)| size < 8 || stride != 1);
+        let strided = view
+            .dims()
+            .rfind(|&(size, _)| size > 1)
+            .is_some_and(|(size, stride)| size < 8 || stride != 1);
         let converted = view.dtype.size() == 2 || view.dtype.real() != view.dtype;
         view.numel().saturating_mul(
             per_element
@@ -350,7 +387,8 @@ fn work(kernel: &Kernel) -> u64 {
                 },
         )
     };
-    let elements = kernel.accesses().fold(0, |total: u64, (view, _)| total.saturating_add(cost(view)));
+    let elements =
+        kernel.accesses().fold(0, |total: u64, (view, _)| total.saturating_add(cost(view)));
     // Each row of a matrix, and each run of a reduction, has a cost however short it is.
     let out = kernel.writes()[0];
     let rows = match kernel {
@@ -372,7 +410,9 @@ mod tests {
 
     /// Fills parts of an `n` by `n` tensor in turn, and gives the bytes that are then kept and the work that it took.
     fn fill_in_parts(n: u64, part: fn(&View, u64) -> View) -> (u64, u64) {
-        let buffer = crate::Machine::default().allocate(Place::Device, 4 * n * n, StreamId::DEFAULT, "x").unwrap();
+        let buffer = crate::Machine::default()
+            .allocate(Place::Device, 4 * n * n, StreamId::DEFAULT, "x")
+            .unwrap();
         let whole = View::row_major(buffer, DType::I32, &[n, n]);
         let mut values = Values::new(None, u64::MAX);
         let mut expected = vec![0; (n * n) as usize];
@@ -380,13 +420,22 @@ mod tests {
             let part = part(&whole, turn);
             let first = (part.address() - whole.address()) / 4;
             let places = part.dims().fold(vec![first], |places, (count, stride)| {
-                places.iter().flat_map(|place| (0..count).map(move |index| place + index * stride)).collect()
+                places
+                    .iter()
+                    .flat_map(|place| (0..count).map(move |index| place + index * stride))
+                    .collect()
             });
             places.into_iter().for_each(|place| expected[place as usize] = turn as i64);
             pollster::block_on(values.run(Kernel::fill(part, Number::Int(turn as i64)))).unwrap();
         }
         let figures = (values.kept.get(), u64::MAX - values.work_left());
-        assert!(pollster::block_on(values.read(&whole)).unwrap().into_iter().map(Number::to_i64).eq(expected));
+        assert!(
+            pollster::block_on(values.read(&whole))
+                .unwrap()
+                .into_iter()
+                .map(Number::to_i64)
+                .eq(expected)
+        );
         figures
     }
 

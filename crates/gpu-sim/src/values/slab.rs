@@ -22,7 +22,12 @@ pub(crate) struct Located {
 impl Slab {
     pub fn new(length: usize, total_kept: &Rc<Cell<u64>>) -> Rc<Self> {
         total_kept.set(total_kept.get() + length as u64);
-        Rc::new(Self { length, host: RefCell::default(), gpu: RefCell::default(), total_kept: total_kept.clone() })
+        Rc::new(Self {
+            length,
+            host: RefCell::default(),
+            gpu: RefCell::default(),
+            total_kept: total_kept.clone(),
+        })
     }
 
     /// Makes the host's copy current.

@@ -23,16 +23,28 @@ impl Values {
     }
 
     /// Takes the call's sample and checks its tables. Gives the kernel that stands for it if one is spoiled.
-    pub(super) async fn prepare(&mut self, call: &mut SolverCall) -> Result<Option<Kernel>, GpuError> {
+    pub(super) async fn prepare(
+        &mut self,
+        call: &mut SolverCall,
+    ) -> Result<Option<Kernel>, GpuError> {
         let n = call.order();
-        if let Some(id) = call.sample.filter(|_| n <= MAX_SAMPLE_ORDER && self.samples.len() < MAX_SAMPLES) {
-            let count = call.info.numel().min(MAX_SAMPLE_ORDER.pow(2) / (n * n)).min(MAX_SAMPLE_MATRICES);
-            let first = call.source.with_layout(call.source.offset, [count * n * n][..].into(), [1][..].into());
+        if let Some(id) =
+            call.sample.filter(|_| n <= MAX_SAMPLE_ORDER && self.samples.len() < MAX_SAMPLES)
+        {
+            let count =
+                call.info.numel().min(MAX_SAMPLE_ORDER.pow(2) / (n * n)).min(MAX_SAMPLE_MATRICES);
+            let first = call.source.with_layout(
+                call.source.offset,
+                [count * n * n][..].into(),
+                [1][..].into(),
+            );
             let numbers = self.read_if_kept(&first).await?;
             self.samples.extend(numbers.map(|numbers| (id, sample(&numbers, n, first.dtype))));
         }
         for table in std::mem::take(&mut call.tables) {
-            let is_right = |(index, entry): (u64, Number)| entry.to_i64() as u64 == table.first + index * table.step;
+            let is_right = |(index, entry): (u64, Number)| {
+                entry.to_i64() as u64 == table.first + index * table.step
+            };
             let entries = match self.charge(table.view.numel().saturating_mul(4)) {
                 Ok(()) => self.read_if_kept(&table.view).await?,
                 Err(_) => None,
@@ -45,8 +57,14 @@ impl Values {
     }
 
     /// Says whether the GPU took the call.
-    pub(super) async fn solve_on_gpu(&mut self, call: &SolverCall, located: &[Located]) -> Result<bool, GpuError> {
-        let Some(gpu) = self.gpu.clone().filter(|gpu| gpu.has_type(call.out.dtype)) else { return Ok(false) };
+    pub(super) async fn solve_on_gpu(
+        &mut self,
+        call: &SolverCall,
+        located: &[Located],
+    ) -> Result<bool, GpuError> {
+        let Some(gpu) = self.gpu.clone().filter(|gpu| gpu.has_type(call.out.dtype)) else {
+            return Ok(false);
+        };
         let Some(addresses) = super::send_all(&gpu, located).await? else { return Ok(false) };
         let (reads, writes) = addresses.split_at(call.reads().len());
         let commands = gpu.solver_commands(Call {
@@ -57,7 +75,8 @@ impl Values {
             columns: call.out.shape[call.out.shape.len() - 1] as u32,
             source: reads[0],
             out: writes[0],
-            pivots: if call.routine == Routine::Getrf { writes.get(2) } else { reads.get(1) }.copied(),
+            pivots: if call.routine == Routine::Getrf { writes.get(2) } else { reads.get(1) }
+                .copied(),
             info: writes[1],
             against_identity: false,
         });
@@ -76,5 +95,7 @@ fn sample(numbers: &[Number], n: u64, dtype: DType) -> Matrices {
         false => Elements::C128(numbers.iter().map(|number| number.to_complex()).collect()),
     };
     let precision = if dtype.real() == DType::F32 { Precision::Single } else { Precision::Double };
-    Matrices::new(vec![numbers.len() as u64 / (n * n), n, n], elements).expect("it is square").in_precision(precision)
+    Matrices::new(vec![numbers.len() as u64 / (n * n), n, n], elements)
+        .expect("it is square")
+        .in_precision(precision)
 }

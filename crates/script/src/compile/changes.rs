@@ -52,9 +52,12 @@ fn assignment(statement: &Stmt) -> Option<(&str, &Expr)> {
 fn is_plain(value: &Expr) -> bool {
     use Expr::*;
     !any_over_expr(value, |part| {
-        let is_literal = part.is_literal_expr() || matches!(part, Tuple(_) | List(_) | Set(_) | Dict(_) | Starred(_));
+        let is_literal = part.is_literal_expr()
+            || matches!(part, Tuple(_) | List(_) | Set(_) | Dict(_) | Starred(_));
         let is_lookup = matches!(part, Name(_) | Attribute(_) | Subscript(_) | Slice(_));
-        !(is_literal || is_lookup || matches!(part, UnaryOp(_) | BinOp(_) | BoolOp(_) | Compare(_) | If(_)))
+        !(is_literal
+            || is_lookup
+            || matches!(part, UnaryOp(_) | BinOp(_) | BoolOp(_) | Compare(_) | If(_)))
     })
 }
 
@@ -67,19 +70,25 @@ impl<'a> Outline<'a> {
 
     /// Whether a statement at the top level gives this name a plain value: one made of literals, names and operators.
     pub fn gives_plain_value(&self, name: &str) -> bool {
-        self.statements().iter().filter_map(assignment).any(|(own, value)| own == name && is_plain(value))
+        self.statements()
+            .iter()
+            .filter_map(assignment)
+            .any(|(own, value)| own == name && is_plain(value))
     }
 
     /// The first difference from the original, other than new plain values for `names` at the top level.
     pub fn first_change(&self, original: &Outline<'_>, names: &[String]) -> Option<Change> {
         for (index, statement) in self.statements().iter().enumerate() {
             let line = || self.line(statement.start());
-            let Some(expected) = original.statements().get(index) else { return Some(Change::Added { line: line() }) };
+            let Some(expected) = original.statements().get(index) else {
+                return Some(Change::Added { line: line() });
+            };
             if ComparableStmt::from(statement) == ComparableStmt::from(expected) {
                 continue;
             }
             let is_free = |name: &str| {
-                names.iter().any(|own| own == name) && assignment(expected).is_some_and(|(own, _)| own == name)
+                names.iter().any(|own| own == name)
+                    && assignment(expected).is_some_and(|(own, _)| own == name)
             };
             match assignment(statement).filter(|(name, _)| is_free(name)) {
                 Some((_, value)) if is_plain(value) => {}
@@ -95,11 +104,13 @@ impl<'a> Outline<'a> {
     fn alteration(&self, statement: &Stmt, original: &Outline<'_>, expected: &Stmt) -> Change {
         let differs = |(own, theirs): &(&Token, &Token)| {
             let has_text = !self.source[own.range()].trim().is_empty();
-            own.kind() != theirs.kind() || (has_text && self.source[own.range()] != original.source[theirs.range()])
+            own.kind() != theirs.kind()
+                || (has_text && self.source[own.range()] != original.source[theirs.range()])
         };
         let pair = self.tokens_from(statement).zip(original.tokens_from(expected)).find(differs);
-        let (own, theirs) =
-            pair.map_or((statement.start(), expected.start()), |(own, theirs)| (own.start(), theirs.start()));
+        let (own, theirs) = pair.map_or((statement.start(), expected.start()), |(own, theirs)| {
+            (own.start(), theirs.start())
+        });
         Change::Altered { line: self.line(own), original: original.line(theirs) }
     }
 
@@ -109,8 +120,11 @@ impl<'a> Outline<'a> {
 
     fn tokens_from(&self, statement: &Stmt) -> impl Iterator<Item = &Token> {
         let start = statement.start();
-        let tokens =
-            self.parsed.tokens().iter().skip_while(move |token| token.start() < start || token.range().is_empty());
+        let tokens = self
+            .parsed
+            .tokens()
+            .iter()
+            .skip_while(move |token| token.start() < start || token.range().is_empty());
         tokens.filter(|token| !token.kind().is_trivia())
     }
 

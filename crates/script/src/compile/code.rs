@@ -37,7 +37,8 @@ impl Binary {
     /// The stem of its special method's name.
     pub fn stem(self) -> &'static str {
         const STEMS: [&str; 13] = [
-            "add", "sub", "mul", "matmul", "truediv", "mod", "pow", "lshift", "rshift", "or", "xor", "and", "floordiv",
+            "add", "sub", "mul", "matmul", "truediv", "mod", "pow", "lshift", "rshift", "or",
+            "xor", "and", "floordiv",
         ];
         STEMS[self as usize]
     }

@@ -13,15 +13,22 @@ const MAX_CLAUSES: usize = 100;
 
 impl Compiler<'_> {
     /// Compiles `body` in a new scope, and pushes it as a function. Its defaults must be on the stack.
-    fn nested(&mut self, name: &str, node: TextRange, body: impl FnOnce(&mut Self) -> Compiled) -> Compiled {
+    fn nested(
+        &mut self,
+        name: &str,
+        node: TextRange,
+        body: impl FnOnce(&mut Self) -> Compiled,
+    ) -> Compiled {
         let outer = &self.scope().code;
         let qualified_name = match (&*outer.qualified_name, outer.kind) {
             ("", _) => name.to_owned(),
             (class, CodeKind::Class) => format!("{class}.{name}"),
             (function, _) => format!("{function}.<locals>.{name}"),
         };
-        self.scopes
-            .push(Scope { code: Code { name: name.into(), qualified_name, ..Code::default() }, ..Scope::default() });
+        self.scopes.push(Scope {
+            code: Code { name: name.into(), qualified_name, ..Code::default() },
+            ..Scope::default()
+        });
         body(self)?;
         let code = Rc::new(self.scopes.pop().expect("it was just pushed").code);
         let functions = &mut self.scope().code.functions;
@@ -38,7 +45,8 @@ impl Compiler<'_> {
         parameters: &ast::Parameters,
         body: impl FnOnce(&mut Self) -> Compiled,
     ) -> Compiled {
-        let named = || parameters.posonlyargs.iter().chain(&parameters.args).chain(&parameters.kwonlyargs);
+        let named =
+            || parameters.posonlyargs.iter().chain(&parameters.args).chain(&parameters.kwonlyargs);
         named()
             .filter_map(|parameter| parameter.default.as_deref())
             .try_for_each(|default| self.expression(default))?;
@@ -49,12 +57,20 @@ impl Compiler<'_> {
                 keyword_only: parameters.kwonlyargs.len(),
                 gathers_positional: parameters.vararg.is_some(),
                 gathers_keywords: parameters.kwarg.is_some(),
-                defaulted: named().enumerate().filter(|(_, it)| it.default.is_some()).map(|(slot, _)| slot).collect(),
+                defaulted: named()
+                    .enumerate()
+                    .filter(|(_, it)| it.default.is_some())
+                    .map(|(slot, _)| slot)
+                    .collect(),
             };
-            let gatherers = [&parameters.vararg, &parameters.kwarg].into_iter().filter_map(Option::as_deref);
+            let gatherers =
+                [&parameters.vararg, &parameters.kwarg].into_iter().filter_map(Option::as_deref);
             for parameter in named().map(|named| &named.parameter).chain(gatherers) {
                 if !this.scope().declare(&parameter.name) {
-                    return Err(this.syntax_error(parameter.range, format!("duplicate argument '{}'", parameter.name)));
+                    return Err(this.syntax_error(
+                        parameter.range,
+                        format!("duplicate argument '{}'", parameter.name),
+                    ));
                 }
             }
             body(this)
@@ -92,19 +108,28 @@ impl Compiler<'_> {
     }
 
     pub(super) fn lambda(&mut self, lambda: &ast::ExprLambda) -> Compiled {
-        self.function("<lambda>", lambda.range, lambda.parameters.as_deref().unwrap_or(&Default::default()), |this| {
-            let mut bindings = Bindings::default();
-            bindings.visit_expr(&lambda.body);
-            this.declare_all(bindings)?;
-            this.expression(&lambda.body)?;
-            this.emit(Return, lambda);
-            Ok(())
-        })
+        self.function(
+            "<lambda>",
+            lambda.range,
+            lambda.parameters.as_deref().unwrap_or(&Default::default()),
+            |this| {
+                let mut bindings = Bindings::default();
+                bindings.visit_expr(&lambda.body);
+                this.declare_all(bindings)?;
+                this.expression(&lambda.body)?;
+                this.emit(Return, lambda);
+                Ok(())
+            },
+        )
     }
 
     pub(super) fn class_definition(&mut self, class: &ast::StmtClassDef) -> Compiled {
         if class.bases().len() > 1 || !class.keywords().is_empty() {
-            return self.not_modelled(&class.name, "A class with several bases or a metaclass", "Use one base class.");
+            return self.not_modelled(
+                &class.name,
+                "A class with several bases or a metaclass",
+                "Use one base class.",
+            );
         }
         self.decorated(&class.name, &class.decorator_list, |this| {
             this.nested(&class.name, class.name.range, |this| {
@@ -175,7 +200,11 @@ impl Compiler<'_> {
     }
 
     /// Loops over the iterator on the stack and the later clauses, running `innermost` for each item.
-    fn clauses(&mut self, clauses: &[Comprehension], innermost: impl FnOnce(&mut Self) -> Compiled) -> Compiled {
+    fn clauses(
+        &mut self,
+        clauses: &[Comprehension],
+        innermost: impl FnOnce(&mut Self) -> Compiled,
+    ) -> Compiled {
         let mut targets = Bindings::default();
         clauses.iter().for_each(|clause| targets.visit_expr(&clause.target));
         let outside = self.scope().overlay.len();

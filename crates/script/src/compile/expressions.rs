@@ -6,7 +6,9 @@ use super::scopes::CLASS_CELL;
 use super::{Compiled, Compiler};
 use crate::value::{Value, numbers};
 use num_complex::Complex64;
-use ruff_python_ast::{self as ast, CmpOp, ConversionFlag, Expr, InterpolatedStringElement, Operator, UnaryOp};
+use ruff_python_ast::{
+    self as ast, CmpOp, ConversionFlag, Expr, InterpolatedStringElement, Operator, UnaryOp,
+};
 use ruff_text_size::{Ranged, TextRange};
 
 pub(super) fn binary(operator: Operator) -> code::Binary {
@@ -110,19 +112,28 @@ impl Compiler<'_> {
             }
             Expr::Slice(slice) => {
                 let parts = [&slice.lower, &slice.upper, &slice.step];
-                parts.into_iter().try_for_each(|part| self.optional(part.as_deref(), slice.range))?;
+                parts
+                    .into_iter()
+                    .try_for_each(|part| self.optional(part.as_deref(), slice.range))?;
                 self.emit(BuildSlice, node);
             }
             Expr::Set(set) => self.display(Container::Set, &set.elts, set.range)?,
             Expr::Dict(dict) => {
                 self.emit(Build(Container::Dict, 0), node);
                 for item in &dict.items {
-                    item.key.iter().chain([&item.value]).try_for_each(|part| self.expression(part))?;
+                    item.key
+                        .iter()
+                        .chain([&item.value])
+                        .try_for_each(|part| self.expression(part))?;
                     self.emit(if item.key.is_some() { InsertPair(0) } else { Extend }, item);
                 }
             }
-            Expr::ListComp(list) => self.comprehension(Container::List, &[&list.elt], &list.generators, node)?,
-            Expr::SetComp(set) => self.comprehension(Container::Set, &[&set.elt], &set.generators, node)?,
+            Expr::ListComp(list) => {
+                self.comprehension(Container::List, &[&list.elt], &list.generators, node)?
+            }
+            Expr::SetComp(set) => {
+                self.comprehension(Container::Set, &[&set.elt], &set.generators, node)?
+            }
             Expr::DictComp(ast::ExprDictComp { key: Some(key), value, generators, .. }) => {
                 self.comprehension(Container::Dict, &[key, value], generators, node)?;
             }
@@ -142,8 +153,12 @@ impl Compiler<'_> {
                 self.emit_all([Yield, Jump(resume as u32)], node);
                 self.land(resume);
             }
-            Expr::Starred(_) => return Err(self.syntax_error(node.range(), "can't use starred expression here")),
-            Expr::BytesLiteral(_) => return self.not_modelled(node, "`bytes`", "Use a string, or a uint8 tensor."),
+            Expr::Starred(_) => {
+                return Err(self.syntax_error(node.range(), "can't use starred expression here"));
+            }
+            Expr::BytesLiteral(_) => {
+                return self.not_modelled(node, "`bytes`", "Use a string, or a uint8 tensor.");
+            }
             _ => return self.not_modelled(node, "This kind of expression", ""),
         }
         Ok(())
@@ -239,11 +254,16 @@ impl Compiler<'_> {
         } else if keywords.is_empty() && !args.iter().any(Expr::is_starred_expr) {
             args.iter().try_for_each(|argument| self.expression(argument))?;
             self.emit(Call(args.len() as u32), call);
-        } else if !args.iter().any(Expr::is_starred_expr) && keywords.iter().all(|keyword| keyword.arg.is_some()) {
+        } else if !args.iter().any(Expr::is_starred_expr)
+            && keywords.iter().all(|keyword| keyword.arg.is_some())
+        {
             args.iter()
                 .chain(keywords.iter().map(|keyword| &keyword.value))
                 .try_for_each(|value| self.expression(value))?;
-            let names = keywords.iter().filter_map(|keyword| Some(keyword.arg.as_deref()?.into())).collect();
+            let names = keywords
+                .iter()
+                .filter_map(|keyword| Some(keyword.arg.as_deref()?.into()))
+                .collect();
             let names = self.constant(Value::tuple(names));
             self.emit(CallWithKeywords(args.len() as u32, names), call);
         } else {
@@ -255,7 +275,10 @@ impl Compiler<'_> {
                     self.push(name.as_str(), keyword);
                 }
                 self.expression(&keyword.value)?;
-                self.emit_all(keyword.arg.as_ref().map(|_| InsertPair(0)).into_iter().chain([ExtendKeywords]), keyword);
+                self.emit_all(
+                    keyword.arg.as_ref().map(|_| InsertPair(0)).into_iter().chain([ExtendKeywords]),
+                    keyword,
+                );
             }
             self.emit(CallUnpacking, call);
         }
@@ -266,7 +289,9 @@ impl Compiler<'_> {
         for part in &string.value {
             match part {
                 ast::FStringPart::Literal(literal) => self.push(literal.as_str(), literal),
-                ast::FStringPart::FString(inner) => self.interpolate(&inner.elements, inner.range)?,
+                ast::FStringPart::FString(inner) => {
+                    self.interpolate(&inner.elements, inner.range)?
+                }
             }
         }
         self.emit(Concatenate(string.value.iter().count() as u32), string);
@@ -288,9 +313,16 @@ impl Compiler<'_> {
                 pieces += 1;
             }
             self.expression(&field.expression)?;
-            self.interpolate(field.format_spec.as_ref().map_or(&[], |spec| &spec.elements), field.range)?;
+            self.interpolate(
+                field.format_spec.as_ref().map_or(&[], |spec| &spec.elements),
+                field.range,
+            )?;
             let conversion = match field.conversion {
-                ConversionFlag::None if field.debug_text.is_none() || field.format_spec.is_some() => Conversion::None,
+                ConversionFlag::None
+                    if field.debug_text.is_none() || field.format_spec.is_some() =>
+                {
+                    Conversion::None
+                }
                 ConversionFlag::Str => Conversion::Str,
                 _ => Conversion::Repr,
             };

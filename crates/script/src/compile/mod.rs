@@ -39,27 +39,38 @@ pub(crate) fn compile(source: &str) -> Compiled<Program> {
             end: 0,
         }));
     }
-    let line_starts = [0].into_iter().chain(source.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
-    let mut compiler =
-        Compiler { source, line_starts, scopes: vec![Scope::default()], globals: IndexSet::default(), emitted: 0 };
+    let line_starts =
+        [0].into_iter().chain(source.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
+    let mut compiler = Compiler {
+        source,
+        line_starts,
+        scopes: vec![Scope::default()],
+        globals: IndexSet::default(),
+        emitted: 0,
+    };
     if let Some(offset) = nesting::too_deep_at(source) {
         let site = compiler.site(TextRange::empty(TextSize::new(offset as u32)));
-        return Err(
-            Fault::limit("this passes the nesting limit of about 200 brackets or 1,000 chained operators").at(site)
-        );
+        return Err(Fault::limit(
+            "this passes the nesting limit of about 200 brackets or 1,000 chained operators",
+        )
+        .at(site));
     }
     let parsed = ruff_python_parser::parse_module(source);
     let module = parsed
-        .map_err(|error| match nesting::unclosed_bracket(source, error.location.start().to_usize()) {
-            Some(at) => compiler.syntax_error(
-                TextRange::at(TextSize::new(at as u32), TextSize::new(1)),
-                format!("'{}' was never closed", &source[at..=at]),
-            ),
-            None => compiler.syntax_error(error.location, error.error.to_string()),
+        .map_err(|error| {
+            match nesting::unclosed_bracket(source, error.location.start().to_usize()) {
+                Some(at) => compiler.syntax_error(
+                    TextRange::at(TextSize::new(at as u32), TextSize::new(1)),
+                    format!("'{}' was never closed", &source[at..=at]),
+                ),
+                None => compiler.syntax_error(error.location, error.error.to_string()),
+            }
         })?
         .into_syntax();
     compiler.block(&module.body)?;
-    compiler.return_none(module.body.last().map_or(TextRange::default(), |last| TextRange::empty(last.end())));
+    compiler.return_none(
+        module.body.last().map_or(TextRange::default(), |last| TextRange::empty(last.end())),
+    );
     let mut main = compiler.scopes.swap_remove(0).code;
     main.name = "<module>".into();
     Ok(Program { main: Rc::new(main), globals: compiler.globals.into_iter().collect() })
@@ -108,7 +119,11 @@ impl Compiler<'_> {
         use Instruction::{Delegate, Jump, JumpIf, Next, PushHandler};
         let here = self.here();
         match &mut self.scope().code.instructions[jump] {
-            Jump(target) | JumpIf(_, target) | Next(target) | PushHandler(target) | Delegate(target) => *target = here,
+            Jump(target)
+            | JumpIf(_, target)
+            | Next(target)
+            | PushHandler(target)
+            | Delegate(target) => *target = here,
             other => unreachable!("{other:?} does not jump"),
         }
     }
@@ -136,9 +151,8 @@ impl Compiler<'_> {
 
     fn check_size(&self, node: impl Ranged) -> Compiled {
         if self.emitted > MAX_INSTRUCTIONS {
-            return Err(
-                Fault::limit("the program passes the limit of 2,000,000 instructions").at(self.site(node.range()))
-            );
+            return Err(Fault::limit("the program passes the limit of 2,000,000 instructions")
+                .at(self.site(node.range())));
         }
         Ok(())
     }

@@ -28,7 +28,8 @@ impl Level {
 /// Bounds the depth of the syntax tree from the tokens alone.
 pub(super) fn is_too_deep(source: &str) -> bool {
     use TokenKind::*;
-    let (mut lexer, mut level, mut outer) = (lexer::lex(source, Mode::Module), Level::default(), Vec::new());
+    let (mut lexer, mut level, mut outer) =
+        (lexer::lex(source, Mode::Module), Level::default(), Vec::new());
     // What the enclosing indents and brackets contribute.
     let mut enclosing = 0;
     loop {
@@ -47,11 +48,16 @@ pub(super) fn is_too_deep(source: &str) -> bool {
                 level.operators += 1;
             }
             Comma => {
-                level = Level { earlier: level.earlier.max(level.depth()), lambdas: level.lambdas, ..Level::default() }
+                level = Level {
+                    earlier: level.earlier.max(level.depth()),
+                    lambdas: level.lambdas,
+                    ..Level::default()
+                }
             }
             Newline | Semi => level = Level::default(),
             Lambda | For | Yield => level.lambdas += 2,
-            Name | Int | Float | Complex | String | Comment | NonLogicalNewline | FStringMiddle => {}
+            Name | Int | Float | Complex | String | Comment | NonLogicalNewline | FStringMiddle => {
+            }
             _ => level.operators += 1,
         }
         if enclosing + level.depth() > DEEPEST {
@@ -66,7 +72,11 @@ pub(super) fn too_deep_at(source: &str) -> Option<usize> {
     let (mut fine, mut deep) = (0, source.len());
     while deep - fine > 1 {
         let middle = fine.midpoint(deep);
-        *(if is_too_deep(&source[..source.floor_char_boundary(middle)]) { &mut deep } else { &mut fine }) = middle;
+        *(if is_too_deep(&source[..source.floor_char_boundary(middle)]) {
+            &mut deep
+        } else {
+            &mut fine
+        }) = middle;
     }
     Some(source.floor_char_boundary(fine))
 }
@@ -77,9 +87,15 @@ pub(super) fn unclosed_bracket(source: &str, before: usize) -> Option<usize> {
     let mut open = Vec::new();
     for token in ruff_python_parser::parse_unchecked(source, Mode::Module.into()).tokens().iter() {
         match token.kind() {
-            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => open.push(token.start().to_usize()),
+            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => {
+                open.push(token.start().to_usize())
+            }
             TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => _ = open.pop(),
-            TokenKind::Unknown if token.start().to_usize() <= before && !token.range().is_empty() => return None,
+            TokenKind::Unknown
+                if token.start().to_usize() <= before && !token.range().is_empty() =>
+            {
+                return None;
+            }
             _ => {}
         }
     }

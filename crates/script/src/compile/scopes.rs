@@ -55,14 +55,19 @@ pub(super) struct Bindings<'a> {
 impl<'a> Visitor<'a> for Bindings<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         let imported = |alias: &'a ruff_python_ast::Alias| {
-            alias.asname.as_ref().map_or_else(|| alias.name.split('.').next().unwrap_or(""), |name| name.as_str())
+            alias
+                .asname
+                .as_ref()
+                .map_or_else(|| alias.name.split('.').next().unwrap_or(""), |name| name.as_str())
         };
         match statement {
             Stmt::FunctionDef(function) => self.bound.push(&function.name),
             Stmt::ClassDef(class) => self.bound.push(&class.name),
             Stmt::Import(import) => self.bound.extend(import.names.iter().map(imported)),
             Stmt::ImportFrom(import) => self.bound.extend(import.names.iter().map(imported)),
-            Stmt::Global(global) => self.globals.extend(global.names.iter().map(|name| name.as_str())),
+            Stmt::Global(global) => {
+                self.globals.extend(global.names.iter().map(|name| name.as_str()))
+            }
             Stmt::Nonlocal(nonlocal) => {
                 self.nonlocals.extend(nonlocal.names.iter().map(|name| (name.as_str(), name.range)))
             }
@@ -98,7 +103,9 @@ impl Compiler<'_> {
         }
         for (name, range) in bindings.nonlocals {
             if matches!(self.variable(name), Variable::Global(_)) {
-                return Err(self.syntax_error(range, format!("no binding for nonlocal '{name}' found")));
+                return Err(
+                    self.syntax_error(range, format!("no binding for nonlocal '{name}' found"))
+                );
             }
         }
         bindings.bound.into_iter().for_each(|name| _ = self.scope().declare(name));
@@ -113,7 +120,9 @@ impl Compiler<'_> {
             scope.find(name).filter(|_| !hidden || overlaid).map(|variable| (level, variable))
         };
         match self.scopes.iter().enumerate().rev().find_map(visible) {
-            Some((level, Variable::Local(slot))) => Variable::Local(self.capture(name, level, slot)),
+            Some((level, Variable::Local(slot))) => {
+                Variable::Local(self.capture(name, level, slot))
+            }
             Some((_, global)) => global,
             None => self.global(name),
         }
@@ -129,7 +138,8 @@ impl Compiler<'_> {
             owner[0].code.cells.push(slot);
         }
         for scope in &mut self.scopes[level + 1..] {
-            let known = scope.code.captures.iter().find(|&&(outer, _)| outer == slot).map(|&(_, own)| own);
+            let known =
+                scope.code.captures.iter().find(|&&(outer, _)| outer == slot).map(|&(_, own)| own);
             slot = known.unwrap_or_else(|| {
                 let own = scope.add_local(name);
                 scope.code.captures.push((slot, own));

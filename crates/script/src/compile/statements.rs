@@ -40,7 +40,9 @@ impl Compiler<'_> {
                 self.assign(target)?;
             }
             Stmt::AugAssign(assign) => self.augmented(assign)?,
-            Stmt::Delete(delete) => delete.targets.iter().try_for_each(|target| self.delete(target))?,
+            Stmt::Delete(delete) => {
+                delete.targets.iter().try_for_each(|target| self.delete(target))?
+            }
             Stmt::If(branch) => self.branches(branch)?,
             Stmt::While(repeat) => self.while_loop(repeat)?,
             Stmt::For(repeat) if !repeat.is_async => self.for_loop(repeat)?,
@@ -49,8 +51,14 @@ impl Compiler<'_> {
             Stmt::With(with) if !with.is_async => self.with(&with.items, &with.body)?,
             Stmt::Try(attempt) if !attempt.is_star => self.attempt(attempt)?,
             Stmt::Raise(raise) => {
-                [&raise.exc, &raise.cause].into_iter().flatten().try_for_each(|part| self.expression(part))?;
-                self.emit(if raise.exc.is_some() { Raise(raise.cause.is_some()) } else { Reraise }, raise);
+                [&raise.exc, &raise.cause]
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|part| self.expression(part))?;
+                self.emit(
+                    if raise.exc.is_some() { Raise(raise.cause.is_some()) } else { Reraise },
+                    raise,
+                );
             }
             Stmt::Assert(assert) => {
                 self.expression(&assert.test)?;
@@ -61,15 +69,32 @@ impl Compiler<'_> {
             }
             Stmt::Import(import) => import.names.iter().for_each(|alias| self.import(alias)),
             Stmt::ImportFrom(import) => self.import_from(import)?,
-            Stmt::FunctionDef(function) if !function.is_async => self.function_definition(function)?,
+            Stmt::FunctionDef(function) if !function.is_async => {
+                self.function_definition(function)?
+            }
             Stmt::ClassDef(class) => self.class_definition(class)?,
             Stmt::Nonlocal(_) if self.scopes.len() == 1 => {
-                return Err(self.syntax_error(statement.range(), "nonlocal declaration not allowed at module level"));
+                return Err(self.syntax_error(
+                    statement.range(),
+                    "nonlocal declaration not allowed at module level",
+                ));
             }
-            Stmt::Pass(_) | Stmt::Global(_) | Stmt::Nonlocal(_) | Stmt::AnnAssign(_) | Stmt::TypeAlias(_) => {}
-            Stmt::Match(choice) => return self.not_modelled(&*choice.subject, "`match`", "Use `if` and `elif`."),
+            Stmt::Pass(_)
+            | Stmt::Global(_)
+            | Stmt::Nonlocal(_)
+            | Stmt::AnnAssign(_)
+            | Stmt::TypeAlias(_) => {}
+            Stmt::Match(choice) => {
+                return self.not_modelled(&*choice.subject, "`match`", "Use `if` and `elif`.");
+            }
             Stmt::Try(_) => return self.not_modelled(statement, "`except*`", "Use `except`."),
-            _ => return self.not_modelled(statement, "`async`", "Streams already run beside the host."),
+            _ => {
+                return self.not_modelled(
+                    statement,
+                    "`async`",
+                    "Streams already run beside the host.",
+                );
+            }
         }
         Ok(())
     }
@@ -79,14 +104,19 @@ impl Compiler<'_> {
         match target {
             Expr::Name(name) => self.store_name(&name.id, name),
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
-                let mut stars = elts.iter().enumerate().filter(|(_, target)| target.is_starred_expr());
+                let mut stars =
+                    elts.iter().enumerate().filter(|(_, target)| target.is_starred_expr());
                 let star = stars.next().map(|(index, _)| u16::try_from(index)).transpose();
                 let (Ok(star), None) = (star, stars.next()) else {
-                    return Err(self.syntax_error(target.range(), "multiple starred expressions in assignment"));
+                    return Err(self.syntax_error(
+                        target.range(),
+                        "multiple starred expressions in assignment",
+                    ));
                 };
                 self.emit(Unpack(elts.len() as u32, star), target);
-                elts.iter()
-                    .try_for_each(|item| self.assign(item.as_starred_expr().map_or(item, |star| &star.value)))?;
+                elts.iter().try_for_each(|item| {
+                    self.assign(item.as_starred_expr().map_or(item, |star| &star.value))
+                })?;
             }
             _ => self.access(target, SetAttribute, SetItem)?,
         }
@@ -141,7 +171,9 @@ impl Compiler<'_> {
                 (vec![Load(variable)], vec![Store(variable)])
             }
             target => match self.access_parts(target)? {
-                Some(name) => (vec![Pick(0), GetAttribute(name)], vec![Bury(1), SetAttribute(name)]),
+                Some(name) => {
+                    (vec![Pick(0), GetAttribute(name)], vec![Bury(1), SetAttribute(name)])
+                }
                 None => (vec![Pick(1), Pick(1), GetItem], vec![Bury(2), SetItem]),
             },
         };
@@ -153,7 +185,8 @@ impl Compiler<'_> {
     }
 
     fn branches(&mut self, branch: &ast::StmtIf) -> Compiled {
-        let later = branch.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body[..]));
+        let later =
+            branch.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body[..]));
         let mut exits = Vec::new();
         for (test, body) in [(Some(&*branch.test), &branch.body[..])].into_iter().chain(later) {
             let skip = test.map(|test| self.jump_unless(test)).transpose()?;
@@ -194,7 +227,10 @@ impl Compiler<'_> {
         [body, orelse]: [&[Stmt]; 2],
         head: TextRange,
     ) -> Compiled {
-        let ended = self.within(Cleanup::Loop { start, breaks: Vec::new(), has_iterator }, |this| this.block(body))?;
+        let ended = self
+            .within(Cleanup::Loop { start, breaks: Vec::new(), has_iterator }, |this| {
+                this.block(body)
+            })?;
         self.emit(Jump(start), head);
         self.land(done);
         self.block(orelse)?;
@@ -204,7 +240,11 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn within(&mut self, cleanup: Cleanup, body: impl FnOnce(&mut Self) -> Compiled) -> Compiled<Cleanup> {
+    fn within(
+        &mut self,
+        cleanup: Cleanup,
+        body: impl FnOnce(&mut Self) -> Compiled,
+    ) -> Compiled<Cleanup> {
         self.scope().cleanups.push(cleanup);
         body(self)?;
         Ok(self.scope().cleanups.pop().expect("it was just pushed"))
@@ -216,7 +256,9 @@ impl Compiler<'_> {
         while self.scope().cleanups.len() > depth {
             let cleanup = self.scope().cleanups.pop().expect("the length was just checked");
             match &cleanup {
-                Cleanup::Loop { has_iterator, .. } => self.emit_all(has_iterator.then_some(Pop), node),
+                Cleanup::Loop { has_iterator, .. } => {
+                    self.emit_all(has_iterator.then_some(Pop), node)
+                }
                 Cleanup::Run(instructions) => self.emit_all(instructions.iter().copied(), node),
                 Cleanup::Finally(body) => {
                     self.emit(PopHandler, node);
@@ -230,11 +272,16 @@ impl Compiler<'_> {
     }
 
     fn leave_iteration(&mut self, statement: &Stmt) -> Compiled {
-        let Some(depth) = self.scope().cleanups.iter().rposition(|cleanup| matches!(cleanup, Cleanup::Loop { .. }))
+        let Some(depth) = self
+            .scope()
+            .cleanups
+            .iter()
+            .rposition(|cleanup| matches!(cleanup, Cleanup::Loop { .. }))
         else {
-            return Err(
-                self.syntax_error(statement.range(), format!("'{}' outside loop", &self.source[statement.range()]))
-            );
+            return Err(self.syntax_error(
+                statement.range(),
+                format!("'{}' outside loop", &self.source[statement.range()]),
+            ));
         };
         self.unwind_to(depth + usize::from(statement.is_continue_stmt()), statement.range())?;
         let jump = self.emit(Jump(0), statement);
@@ -265,7 +312,11 @@ impl Compiler<'_> {
     fn with(&mut self, items: &[ast::WithItem], body: &[Stmt]) -> Compiled {
         let Some((item, inner)) = items.split_first() else { return self.block(body) };
         if inner.len() > 100 {
-            return self.not_modelled(item, "A `with` past the limit of 100 items", "Nest several.");
+            return self.not_modelled(
+                item,
+                "A `with` past the limit of 100 items",
+                "Nest several.",
+            );
         }
         let head = &item.context_expr;
         self.expression(head)?;
@@ -289,9 +340,13 @@ impl Compiler<'_> {
     }
 
     fn attempt(&mut self, attempt: &ast::StmtTry) -> Compiled {
-        let Some(last) = attempt.finalbody.last().map(Ranged::range) else { return self.attempt_and_catch(attempt) };
+        let Some(last) = attempt.finalbody.last().map(Ranged::range) else {
+            return self.attempt_and_catch(attempt);
+        };
         let handler = self.emit(PushHandler(0), attempt);
-        self.within(Cleanup::Finally(attempt.finalbody[..].into()), |this| this.attempt_and_catch(attempt))?;
+        self.within(Cleanup::Finally(attempt.finalbody[..].into()), |this| {
+            this.attempt_and_catch(attempt)
+        })?;
         self.emit(PopHandler, last);
         self.block(&attempt.finalbody)?;
         let done = self.emit(Jump(0), last);
@@ -335,7 +390,9 @@ impl Compiler<'_> {
             self.emit_all([CurrentException, Store(variable)], clause);
             (variable, self.emit(PushHandler(0), clause))
         });
-        let leave = named.map_or(vec![EndHandling], |(variable, _)| vec![PopHandler, EndHandling, Unbind(variable)]);
+        let leave = named.map_or(vec![EndHandling], |(variable, _)| {
+            vec![PopHandler, EndHandling, Unbind(variable)]
+        });
         self.within(Cleanup::Run(leave.clone()), |this| this.block(&clause.body))?;
         self.emit_all(leave, last);
         let exit = self.emit(Jump(0), last);

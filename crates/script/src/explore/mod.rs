@@ -59,14 +59,23 @@ impl Exploration {
 
     /// How far the search went, and what stopped it.
     pub fn extent(&self) -> String {
-        let schedules =
-            format!("{} schedule{}", count(self.schedules as u64), if self.schedules == 1 { "" } else { "s" });
+        let schedules = format!(
+            "{} schedule{}",
+            count(self.schedules as u64),
+            if self.schedules == 1 { "" } else { "s" }
+        );
         let cause = match &self.ending {
             Ending::Exhausted => {
-                return format!("The search was exhaustive: it ran {schedules}, and no other can differ.");
+                return format!(
+                    "The search was exhaustive: it ran {schedules}, and no other can differ."
+                );
             }
             Ending::Failed { problem, .. } => {
-                let place = if problem.line > 0 { format!(" on line {}", problem.line) } else { String::new() };
+                let place = if problem.line > 0 {
+                    format!(" on line {}", problem.line)
+                } else {
+                    String::new()
+                };
                 return format!("The search proves nothing, because the program fails{place}.");
             }
             Ending::Stopped => "it was told to",
@@ -116,17 +125,27 @@ impl Outcomes {
 async fn is_stopped(options: &Options, run: &Run) -> bool {
     let stopped = ProblemKind::Refused(Refusal::Stopped);
     match &options.host {
-        Some(host) => run.report.problem.as_ref().is_some_and(|own| own.kind == stopped) || host.should_stop().await,
+        Some(host) => {
+            run.report.problem.as_ref().is_some_and(|own| own.kind == stopped)
+                || host.should_stop().await
+        }
         None => false,
     }
 }
 
 /// Runs the program under up to `max_schedules` schedules. With `wanted`, the witness must show that hazard.
 /// The search itself runs on the CPU; the witness is then run again on the back end that the options name.
-pub async fn explore(source: &str, options: &Options, max_schedules: usize, wanted: Option<HazardKey>) -> Exploration {
-    let mut search = Search::new(max_schedules, options.max_steps.saturating_mul(STEP_LIMITS_PER_SEARCH));
+pub async fn explore(
+    source: &str,
+    options: &Options,
+    max_schedules: usize,
+    wanted: Option<HazardKey>,
+) -> Exploration {
+    let mut search =
+        Search::new(max_schedules, options.max_steps.saturating_mul(STEP_LIMITS_PER_SEARCH));
     let mut trial = Options { gpu: None, finds_hazards: true, ..options.clone() };
-    let mut found = Exploration { schedules: 0, ending: Ending::Stopped, findings: Vec::new(), witness: None };
+    let mut found =
+        Exploration { schedules: 0, ending: Ending::Stopped, findings: Vec::new(), witness: None };
     let mut outcomes = Outcomes::default();
     let mut hazards = BTreeSet::new();
     let mut exceptions = BTreeSet::new();
@@ -152,7 +171,8 @@ pub async fn explore(source: &str, options: &Options, max_schedules: usize, want
             is_new |= exceptions.insert((class.clone(), *line));
         }
         if problem.is_none_or(|problem| matches!(problem.kind, ProblemKind::Exception(_))) {
-            let score = persuasiveness(good.get_or_insert_with(|| run.clone()), &run, wanted.as_ref());
+            let score =
+                persuasiveness(good.get_or_insert_with(|| run.clone()), &run, wanted.as_ref());
             let rank = (score, std::cmp::Reverse(schedule.to_string().len()));
             if score > 0 && best.as_ref().is_none_or(|(best, _)| rank > *best) {
                 best = Some((rank, schedule.clone()));
@@ -162,7 +182,8 @@ pub async fn explore(source: &str, options: &Options, max_schedules: usize, want
             found.findings.push((schedule, run));
         }
     }
-    found.ending = outcomes.failure().unwrap_or(search.limit().map_or(Ending::Exhausted, Ending::Limited));
+    found.ending =
+        outcomes.failure().unwrap_or(search.limit().map_or(Ending::Exhausted, Ending::Limited));
     if let Some((_, schedule)) = best {
         found.witness = Some(Witness::of(source, options, schedule).await);
     }

@@ -22,7 +22,9 @@ pub struct Witness {
 impl Witness {
     /// Makes both runs, on the back end that the options name.
     pub(super) async fn of(source: &str, options: &Options, schedule: Schedule) -> Self {
-        let good = run(source, &Options { schedule: Schedule::Moves(Vec::new()), ..options.clone() }).await;
+        let good =
+            run(source, &Options { schedule: Schedule::Moves(Vec::new()), ..options.clone() })
+                .await;
         let bad = run(source, &Options { schedule: schedule.clone(), ..options.clone() }).await;
         Self { schedule, spoiled: spoiled(&good, &bad), good, bad }
     }
@@ -30,12 +32,14 @@ impl Witness {
 
 fn spoiled(good: &Run, bad: &Run) -> Vec<String> {
     let (ours, theirs) = (&good.evidence.tensors, &bad.evidence.tensors);
-    let name = |run: &Run, id: u32| run.recording.text(run.recording.allocation(id).name).to_owned();
+    let name =
+        |run: &Run, id: u32| run.recording.text(run.recording.allocation(id).name).to_owned();
     let pairs = ours
         .iter()
         .zip(theirs)
         .filter(|(a, b)| ours.len() == theirs.len() && a.1.zip(b.1).is_some_and(|(a, b)| a != b));
-    let names = pairs.filter(|(a, b)| name(good, a.0) == name(bad, b.0)).map(|(a, _)| name(good, a.0));
+    let names =
+        pairs.filter(|(a, b)| name(good, a.0) == name(bad, b.0)).map(|(a, _)| name(good, a.0));
     names.collect::<std::collections::BTreeSet<String>>().into_iter().collect()
 }
 
@@ -43,11 +47,12 @@ fn spoiled(good: &Run, bad: &Run) -> Vec<String> {
 /// since times and counters change from schedule to schedule with nothing wrong.
 pub(super) fn persuasiveness(good: &Run, run: &Run, wanted: Option<&HazardKey>) -> u32 {
     let recording = &run.recording;
-    let races = recording
-        .hazards()
-        .iter()
-        .filter(|hazard| hazard.kind.is_race() && wanted.is_none_or(|wanted| hazard_key(recording, hazard) == *wanted));
-    let is_reversed = |hazard: &Hazard| recording.op(hazard.second.op).start < recording.op(hazard.first.op).end;
+    let races = recording.hazards().iter().filter(|hazard| {
+        hazard.kind.is_race()
+            && wanted.is_none_or(|wanted| hazard_key(recording, hazard) == *wanted)
+    });
+    let is_reversed =
+        |hazard: &Hazard| recording.op(hazard.second.op).start < recording.op(hazard.first.op).end;
     let Some(is_reversed) = races.map(is_reversed).max() else { return 0 };
     let reads_differ = run.evidence.reads != good.evidence.reads;
     let shows = if reads_differ {

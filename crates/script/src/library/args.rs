@@ -25,7 +25,9 @@ impl Parameters {
             } else if let Some(name) = parameter.strip_prefix('*') {
                 (after_star, parameters.gathers_positional) = (true, !name.is_empty());
             } else {
-                parameters.named.push(parameter.split_once('=').map_or((parameter, true), |(name, _)| (name, false)));
+                parameters.named.push(
+                    parameter.split_once('=').map_or((parameter, true), |(name, _)| (name, false)),
+                );
                 parameters.positional += usize::from(!after_star);
             }
         }
@@ -43,13 +45,24 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub fn bind(native: &'static Native, Arguments { mut positional, keywords }: Arguments) -> Outcome<Self> {
+    pub fn bind(
+        native: &'static Native,
+        Arguments { mut positional, keywords }: Arguments,
+    ) -> Outcome<Self> {
         let parameters = &native.parameters;
         if positional.len() > parameters.positional && !parameters.gathers_positional {
             // Python's own methods have rarely used extra parameters that ours lack.
             if matches!(
                 native.name,
-                "index" | "find" | "rfind" | "count" | "startswith" | "endswith" | "splitlines" | "iter" | "type"
+                "index"
+                    | "find"
+                    | "rfind"
+                    | "count"
+                    | "startswith"
+                    | "endswith"
+                    | "splitlines"
+                    | "iter"
+                    | "type"
             ) {
                 return Err(Fault::not_modelled(
                     &format!("This form of `{}`", native.path()),
@@ -58,23 +71,42 @@ impl Args {
             }
             return raise!(TypeError, "{} got too many positional arguments", native.usage());
         }
-        let mut named: SmallVec<[Value; 4]> = positional.drain(..parameters.positional.min(positional.len())).collect();
+        let mut named: SmallVec<[Value; 4]> =
+            positional.drain(..parameters.positional.min(positional.len())).collect();
         named.resize(parameters.named.len(), Value::Unbound);
         let mut rest = Arguments::from(positional);
         for (keyword, value) in keywords {
             match parameters.named.iter().position(|&(name, _)| name == &*keyword) {
                 Some(slot) if named[slot].is_unbound() => named[slot] = value,
-                Some(_) => return raise!(TypeError, "{}() got multiple values for argument '{keyword}'", native.name),
+                Some(_) => {
+                    return raise!(
+                        TypeError,
+                        "{}() got multiple values for argument '{keyword}'",
+                        native.name
+                    );
+                }
                 None if parameters.gathers_keywords => rest.keywords.push((keyword, value)),
                 None if native.is_pytorch() => {
                     let what = format!("The argument `{keyword}` of `{}`", native.path());
-                    return Err(Fault::not_modelled(&what, &format!("It takes `{}`.", native.usage())));
+                    return Err(Fault::not_modelled(
+                        &what,
+                        &format!("It takes `{}`.", native.usage()),
+                    ));
                 }
-                None => return raise!(TypeError, "{} got an unexpected keyword argument '{keyword}'", native.usage()),
+                None => {
+                    return raise!(
+                        TypeError,
+                        "{} got an unexpected keyword argument '{keyword}'",
+                        native.usage()
+                    );
+                }
             }
         }
-        if let Some(((name, _), _)) =
-            parameters.named.iter().zip(&named).find(|((_, required), value)| *required && value.is_unbound())
+        if let Some(((name, _), _)) = parameters
+            .named
+            .iter()
+            .zip(&named)
+            .find(|((_, required), value)| *required && value.is_unbound())
         {
             return raise!(TypeError, "{} is missing the argument '{name}'", native.usage());
         }
@@ -92,7 +124,12 @@ impl Args {
 
     /// The error for a method that was given an object of another type.
     pub fn wrong_object<T>(&self) -> Outcome<T> {
-        raise!(TypeError, "'{}' does not apply to a '{}' object", self.native.path(), self[0].type_name())
+        raise!(
+            TypeError,
+            "'{}' does not apply to a '{}' object",
+            self.native.path(),
+            self[0].type_name()
+        )
     }
 }
 
@@ -108,6 +145,12 @@ impl Index<&str> for Args {
     type Output = Value;
 
     fn index(&self, name: &str) -> &Value {
-        &self[self.native.parameters.named.iter().position(|&(other, _)| other == name).unwrap_or(usize::MAX)]
+        &self[self
+            .native
+            .parameters
+            .named
+            .iter()
+            .position(|&(other, _)| other == name)
+            .unwrap_or(usize::MAX)]
     }
 }

@@ -27,7 +27,9 @@ pub(super) const ENTRIES: &[Entry] = &[
         })
     })
     .constructor(),
-    function("list: append; set: add", "self, item", "", |vm, a| vm.add_item(&a[0], a[1].clone()).map(Value::from)),
+    function("list: append; set: add", "self, item", "", |vm, a| {
+        vm.add_item(&a[0], a[1].clone()).map(Value::from)
+    }),
     waiting("list: extend; dict set: update", "self, other=(), **entries", "", |vm, a| {
         Box::pin(update(vm, &a[0], &a[1], a))
     }),
@@ -35,7 +37,10 @@ pub(super) const ENTRIES: &[Entry] = &[
         let (mut items, index) = (list(a)?.items.borrow_mut(), a[1].int()?);
         let length = items.len() as i64;
         vm.charge(3 + length as u64 / 32)?;
-        items.insert((if index < 0 { index + length } else { index }).clamp(0, length) as usize, a[2].clone());
+        items.insert(
+            (if index < 0 { index + length } else { index }).clamp(0, length) as usize,
+            a[2].clone(),
+        );
         Ok(Value::None)
     }),
     function("list: pop", "self, index=-1", "", |vm, a| match a[0].flag() {
@@ -78,34 +83,49 @@ pub(super) const ENTRIES: &[Entry] = &[
     }),
     waiting("list: sort", "self, *, key=None, reverse=False", "", |vm, a| {
         Box::pin(async {
-            let sorted = vm.sorted(vm.collect(&a[0]).await?, a["key"].given(), a["reverse"].flag()).await?;
+            let sorted =
+                vm.sorted(vm.collect(&a[0]).await?, a["key"].given(), a["reverse"].flag()).await?;
             list(a)?.items.replace(sorted);
             Ok(Value::None)
         })
     }),
-    function("dict: keys", "self", "", |_, a| Ok(Value::DictView(DictPart::Keys, dict(a)?.clone()))),
-    function("dict: values", "self", "", |_, a| Ok(Value::DictView(DictPart::Values, dict(a)?.clone()))),
-    function("dict: items", "self", "", |_, a| Ok(Value::DictView(DictPart::Items, dict(a)?.clone()))),
+    function("dict: keys", "self", "", |_, a| {
+        Ok(Value::DictView(DictPart::Keys, dict(a)?.clone()))
+    }),
+    function("dict: values", "self", "", |_, a| {
+        Ok(Value::DictView(DictPart::Values, dict(a)?.clone()))
+    }),
+    function("dict: items", "self", "", |_, a| {
+        Ok(Value::DictView(DictPart::Items, dict(a)?.clone()))
+    }),
     function("dict: get", "self, key, default=None", "", |vm, a| {
         Ok(vm.look_up(dict(a)?, &a[1])?.unwrap_or_else(|| or_none(&a[2])))
     }),
-    function("dict: setdefault", "self, key, default=None", "", |vm, a| match dict(a)?.get(&vm.key(&a[1])?) {
-        Some(present) => Ok(present),
-        None => vm.insert(dict(a)?, &a[1], or_none(&a[2])).map(|()| or_none(&a[2])),
+    function("dict: setdefault", "self, key, default=None", "", |vm, a| {
+        match dict(a)?.get(&vm.key(&a[1])?) {
+            Some(present) => Ok(present),
+            None => vm.insert(dict(a)?, &a[1], or_none(&a[2])).map(|()| or_none(&a[2])),
+        }
     }),
     function("dict: pop; set: remove", "self, key, default=None", "", |vm, a| {
         Some(vm.remove(dict(a)?, &a[1])?.unwrap_or_else(|| a[2].clone()))
             .filter(|value| !value.is_unbound())
             .ok_or_else(|| vm.key_error(&a[1]))
     }),
-    function("set: discard", "self, item", "", |vm, a| vm.remove(dict(a)?, &a[1]).map(|_| Value::None)),
+    function("set: discard", "self, item", "", |vm, a| {
+        vm.remove(dict(a)?, &a[1]).map(|_| Value::None)
+    }),
     function("dict: popitem; set: pop", "self", "", |vm, a| {
         let (key, value) = dict(a)?
             .entries
             .borrow_mut()
             .pop()
             .ok_or_else(|| vm.key_error(&format!("pop from an empty {}", a.owner()).into()))?;
-        Ok(if a.owner() == "set" { key.value().clone() } else { Value::tuple(vec![key.value().clone(), value]) })
+        Ok(if a.owner() == "set" {
+            key.value().clone()
+        } else {
+            Value::tuple(vec![key.value().clone(), value])
+        })
     }),
     function("dict set: clear", "self", "", |_, a| {
         dict(a)?.entries.take();
@@ -147,7 +167,11 @@ fn dict(a: &Args) -> Outcome<&Rc<Dict>> {
 }
 
 async fn items(vm: &Vm, iterable: &Value) -> Outcome<Vec<Value>> {
-    if iterable.is_unbound() { vm.charge_items(0).map(|()| Vec::new()) } else { vm.collect(iterable).await }
+    if iterable.is_unbound() {
+        vm.charge_items(0).map(|()| Vec::new())
+    } else {
+        vm.collect(iterable).await
+    }
 }
 
 async fn set_of(vm: &Vm, iterable: &Value) -> Outcome<Rc<Dict>> {
@@ -163,7 +187,9 @@ async fn update(vm: &Vm, target: &Value, source: &Value, a: &Args) -> Outcome {
         vm.extend(target, source).await?;
     }
     for (name, value) in &a.rest.keywords {
-        let Value::Dict(dict) = target else { return raise!(TypeError, "{}() takes no keyword arguments", a.name()) };
+        let Value::Dict(dict) = target else {
+            return raise!(TypeError, "{}() takes no keyword arguments", a.name());
+        };
         vm.insert(dict, &Value::Str(name.clone()), value.clone())?;
     }
     Ok(Value::None)

@@ -50,11 +50,21 @@ pub(crate) struct Entry {
     pub run: Run,
 }
 
-pub(crate) const fn function(paths: &'static str, signature: &'static str, doc: &'static str, run: NowFn) -> Entry {
+pub(crate) const fn function(
+    paths: &'static str,
+    signature: &'static str,
+    doc: &'static str,
+    run: NowFn,
+) -> Entry {
     Entry { paths, signature, doc, role: Role::Function, run: Run::Now(run) }
 }
 
-pub(crate) const fn waiting(paths: &'static str, signature: &'static str, doc: &'static str, run: WaitingFn) -> Entry {
+pub(crate) const fn waiting(
+    paths: &'static str,
+    signature: &'static str,
+    doc: &'static str,
+    run: WaitingFn,
+) -> Entry {
     Entry { paths, signature, doc, role: Role::Function, run: Run::Waiting(run) }
 }
 
@@ -88,7 +98,11 @@ impl Native {
     }
 
     pub fn path(&self) -> String {
-        if self.owner == "builtins" { self.name.to_owned() } else { format!("{}.{}", self.owner, self.name) }
+        if self.owner == "builtins" {
+            self.name.to_owned()
+        } else {
+            format!("{}.{}", self.owner, self.name)
+        }
     }
 }
 
@@ -108,7 +122,13 @@ const MODULES: [&str; 12] = [
 ];
 
 fn entries() -> impl Iterator<Item = &'static Entry> {
-    let python = [builtins::ENTRIES, numeric::ENTRIES, collections::ENTRIES, strings::ENTRIES, modules::ENTRIES];
+    let python = [
+        builtins::ENTRIES,
+        numeric::ENTRIES,
+        collections::ENTRIES,
+        strings::ENTRIES,
+        modules::ENTRIES,
+    ];
     torch::TABLES.iter().copied().chain(python).flatten()
 }
 
@@ -117,7 +137,9 @@ impl Entry {
     fn names(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let groups = self.paths.split(';').filter_map(|group| group.split_once(':'));
         groups.flat_map(|(owners, names)| {
-            owners.split_whitespace().flat_map(|owner| names.split_whitespace().map(move |name| (owner, name)))
+            owners
+                .split_whitespace()
+                .flat_map(|owner| names.split_whitespace().map(move |name| (owner, name)))
         })
     }
 }
@@ -134,17 +156,21 @@ static NATIVES: LazyLock<Vec<Native>> = LazyLock::new(|| {
     entries().flat_map(natives).collect()
 });
 
-static BY_OWNER: LazyLock<FxHashMap<&'static str, FxHashMap<&'static str, &'static Native>>> = LazyLock::new(|| {
-    let mut owners: FxHashMap<_, FxHashMap<_, _>> = FxHashMap::default();
-    for native in NATIVES.iter() {
-        let earlier = owners.entry(native.owner).or_default().insert(native.name, native);
-        assert!(earlier.is_none(), "{} is listed twice", native.path());
-    }
-    owners
-});
+static BY_OWNER: LazyLock<FxHashMap<&'static str, FxHashMap<&'static str, &'static Native>>> =
+    LazyLock::new(|| {
+        let mut owners: FxHashMap<_, FxHashMap<_, _>> = FxHashMap::default();
+        for native in NATIVES.iter() {
+            let earlier = owners.entry(native.owner).or_default().insert(native.name, native);
+            assert!(earlier.is_none(), "{} is listed twice", native.path());
+        }
+        owners
+    });
 
 pub(crate) fn find(owner: &str, name: &str) -> Option<&'static Native> {
-    BY_OWNER.get(if owner == "torch.cuda.memory" { "torch.cuda" } else { owner })?.get(name).copied()
+    BY_OWNER
+        .get(if owner == "torch.cuda.memory" { "torch.cuda" } else { owner })?
+        .get(name)
+        .copied()
 }
 
 pub(crate) fn builtin(name: &str) -> Value {
@@ -166,9 +192,16 @@ pub(crate) fn type_named(name: &str) -> Option<&'static Native> {
 }
 
 pub(crate) fn submodule(parent: &str, name: &str) -> Option<Value> {
-    MODULES.into_iter().find(|module| module.rsplit_once('.') == Some((parent, name))).map(Value::Module)
+    MODULES
+        .into_iter()
+        .find(|module| module.rsplit_once('.') == Some((parent, name)))
+        .map(Value::Module)
 }
 
 pub(crate) fn import(path: &str) -> Outcome {
-    MODULES.into_iter().find(|&module| module == path).map(Value::Module).ok_or_else(|| unknown::unknown_module(path))
+    MODULES
+        .into_iter()
+        .find(|&module| module == path)
+        .map(Value::Module)
+        .ok_or_else(|| unknown::unknown_module(path))
 }

@@ -21,25 +21,33 @@ pub(super) const ENTRIES: &[Entry] = &[
         "Frees objects that only reference cycles keep alive. Nothing else frees them here.",
         |vm, _| Box::pin(collect(vm)),
     ),
-    function("gc: enable disable", "", "No effect: there is no automatic collection.", |_, _| Ok(Value::None)),
+    function("gc: enable disable", "", "No effect: there is no automatic collection.", |_, _| {
+        Ok(Value::None)
+    }),
     function(
         "time: perf_counter time monotonic",
         "",
         "The host's simulated clock, in seconds from the start.",
         |vm, _| Ok((vm.machine().read_clock() as f64 / 1e9).into()),
     ),
-    function("time: perf_counter_ns time_ns monotonic_ns", "", "The same in nanoseconds.", |vm, _| {
-        Ok(vm.machine().read_clock().into())
-    }),
-    function("time: sleep", "seconds", "Lets the simulated clock run on. The device keeps working.", |vm, a| {
-        match a[0].float()? {
+    function(
+        "time: perf_counter_ns time_ns monotonic_ns",
+        "",
+        "The same in nanoseconds.",
+        |vm, _| Ok(vm.machine().read_clock().into()),
+    ),
+    function(
+        "time: sleep",
+        "seconds",
+        "Lets the simulated clock run on. The device keeps working.",
+        |vm, a| match a[0].float()? {
             seconds if seconds >= 0.0 => {
                 vm.machine().sleep((seconds * 1e9) as u64);
                 Ok(Value::None)
             }
             _ => raise!(ValueError, "sleep length must be non-negative"),
-        }
-    }),
+        },
+    ),
 ];
 
 async fn collect(vm: &Vm) -> Outcome {

@@ -40,14 +40,23 @@ pub(super) const ENTRIES: &[Entry] = &[
         Box::pin(async { Ok(vm.format(&whole(&a[0])?.into(), spec).await?.into()) })
     }),
     function("int: bit_length", "self", "", |_, a| Ok(whole(&a[0])?.bits().into())),
-    function("int: bit_count", "self", "", |_, a| Ok(whole(&a[0])?.magnitude().count_ones().into())),
+    function("int: bit_count", "self", "", |_, a| {
+        Ok(whole(&a[0])?.magnitude().count_ones().into())
+    }),
     function("int float: is_integer", "self", "", |_, a| Ok((a[0].float()?.fract() == 0.0).into())),
     property("complex float: real", "", |_, a| Ok(numbers::complex(&a[0])?.re.into())),
     property("complex float: imag", "", |_, a| Ok(numbers::complex(&a[0])?.im.into())),
-    function("complex: conjugate", "self", "", |_, a| Ok(Value::Complex(numbers::complex(&a[0])?.conj()))),
+    function("complex: conjugate", "self", "", |_, a| {
+        Ok(Value::Complex(numbers::complex(&a[0])?.conj()))
+    }),
     property("math torch: pi e inf nan; math: tau", "", |_, a| {
-        let named = [("pi", consts::PI), ("e", consts::E), ("tau", consts::TAU), ("inf", f64::INFINITY)];
-        Ok(named.into_iter().find(|(name, _)| *name == a.name()).map_or(f64::NAN, |(_, value)| value).into())
+        let named =
+            [("pi", consts::PI), ("e", consts::E), ("tau", consts::TAU), ("inf", f64::INFINITY)];
+        Ok(named
+            .into_iter()
+            .find(|(name, _)| *name == a.name())
+            .map_or(f64::NAN, |(_, value)| value)
+            .into())
     }),
     waiting(
         "math: sqrt exp expm1 log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh erf fabs degrees radians",
@@ -93,7 +102,8 @@ pub(super) const ENTRIES: &[Entry] = &[
     }),
     function("math: isclose", "a, b, *, rel_tol=1e-09, abs_tol=0.0", "", |_, a| {
         let (x, y) = (a[0].float()?, a[1].float()?);
-        let allowed = (a["rel_tol"].float_or(1e-9)? * x.abs().max(y.abs())).max(a["abs_tol"].float_or(0.0)?);
+        let allowed =
+            (a["rel_tol"].float_or(1e-9)? * x.abs().max(y.abs())).max(a["abs_tol"].float_or(0.0)?);
         Ok((x == y || ((x - y).is_finite() && (x - y).abs() <= allowed)).into())
     }),
     function("math: gcd lcm", "*integers", "", |vm, a| {
@@ -109,7 +119,9 @@ pub(super) const ENTRIES: &[Entry] = &[
         n => vm.charge(n.bits()).map(|()| n.sqrt().into()),
     }),
     function("math: factorial", "n", "", |vm, a| choose(vm, a[0].int()?, a[0].int()?, false)),
-    function("math: comb perm", "n, k", "", |vm, a| choose(vm, a[0].int()?, a[1].int()?, a.name() == "comb")),
+    function("math: comb perm", "n, k", "", |vm, a| {
+        choose(vm, a[0].int()?, a[1].int()?, a.name() == "comb")
+    }),
     waiting("math: prod", "iterable, *, start=1", "", |vm, a| {
         Box::pin(async {
             let mut product = a["start"].given().cloned().unwrap_or(Value::Int(1));
@@ -128,7 +140,11 @@ impl Vm {
     }
 
     async fn number_from(&self, value: &Value) -> Outcome {
-        if let Value::Tensor(tensor) = value { Box::pin(torch::item(self, tensor)).await } else { Ok(value.clone()) }
+        if let Value::Tensor(tensor) = value {
+            Box::pin(torch::item(self, tensor)).await
+        } else {
+            Ok(value.clone())
+        }
     }
 }
 
@@ -137,7 +153,8 @@ fn whole(value: &Value) -> Outcome<BigInt> {
 }
 
 async fn int(vm: &Vm, a: &Args) -> Outcome {
-    let value = vm.call_special(&a[0], "__int__", []).await?.unwrap_or(vm.number_from(&a[0]).await?);
+    let value =
+        vm.call_special(&a[0], "__int__", []).await?.unwrap_or(vm.number_from(&a[0]).await?);
     match (&value, a["base"].int_or(10)?) {
         (Value::Unbound, _) => Ok(Value::Int(0)),
         (Value::Str(text), base @ (0 | 2..=36)) => {
@@ -146,7 +163,11 @@ async fn int(vm: &Vm, a: &Args) -> Outcome {
         (Value::Str(_), _) => raise!(ValueError, "int() base must be >= 2 and <= 36, or 0"),
         (Value::Float(real), _) => numbers::float_to_int(*real),
         _ if numbers::is_real(&value) => Ok(whole(&value)?.into()),
-        _ => raise!(TypeError, "int() argument must be a string or a real number, not '{}'", value.type_name()),
+        _ => raise!(
+            TypeError,
+            "int() argument must be a string or a real number, not '{}'",
+            value.type_name()
+        ),
     }
 }
 
@@ -156,9 +177,9 @@ async fn float(vm: &Vm, value: &Value) -> Outcome {
         Value::Str(text) => {
             vm.charge_text(text.len())?;
             let parsed = text.trim().replace('_', "").parse();
-            parsed
-                .map(Value::Float)
-                .map_err(|_| exception!(ValueError, "could not convert string to float: {}", quoted(text)))
+            parsed.map(Value::Float).map_err(|_| {
+                exception!(ValueError, "could not convert string to float: {}", quoted(text))
+            })
         }
         other => vm.real(other).await.map(Value::Float),
     }
@@ -172,7 +193,9 @@ async fn absolute(vm: &Vm, value: &Value) -> Outcome {
         (Value::Tensor(_), _) => torch::unary(vm, "abs", value)?,
         _ => match vm.call_special(value, "__abs__", []).await? {
             Some(result) => result,
-            None => return raise!(TypeError, "bad operand type for abs(): '{}'", value.type_name()),
+            None => {
+                return raise!(TypeError, "bad operand type for abs(): '{}'", value.type_name());
+            }
         },
     })
 }
@@ -187,18 +210,26 @@ fn round(vm: &Vm, a: &Args) -> Outcome {
             let goes_up = &rest * 2 > unit || (&rest * 2 == unit && units.is_odd());
             Ok(((units + u8::from(goes_up)) * unit).into())
         }
-        (Value::Float(real), _) if a[1].given().is_none() => numbers::float_to_int(real.round_ties_even()),
-        (Value::Float(real), _) if digits >= 0 => Ok(fixed(*real, digits as usize).parse().unwrap_or(*real).into()),
+        (Value::Float(real), _) if a[1].given().is_none() => {
+            numbers::float_to_int(real.round_ties_even())
+        }
+        (Value::Float(real), _) if digits >= 0 => {
+            Ok(fixed(*real, digits as usize).parse().unwrap_or(*real).into())
+        }
         (Value::Float(real), _) => {
             let unit = libm::pow(10.0, (-digits).min(308) as f64);
             Ok(((real / unit).round_ties_even() * unit).into())
         }
-        (other, _) => raise!(TypeError, "type {} doesn't define __round__ method", other.type_name()),
+        (other, _) => {
+            raise!(TypeError, "type {} doesn't define __round__ method", other.type_name())
+        }
     }
 }
 
 async fn power(vm: &Vm, a: &Args) -> Outcome {
-    let Some(modulus) = a[2].given() else { return vm.binary(Binary::Pow, &a[0], &a[1], false).await };
+    let Some(modulus) = a[2].given() else {
+        return vm.binary(Binary::Pow, &a[0], &a[1], false).await;
+    };
     let (base, exponent, modulus) = (whole(&a[0])?, whole(&a[1])?, whole(modulus)?);
     if exponent.is_negative() {
         return Err(Fault::not_modelled("`pow` with a modulus and a negative exponent", ""));

@@ -29,7 +29,11 @@ impl Native {
         match self.entry.role {
             Role::Property => self.name.to_owned(),
             _ if self.is_method() => {
-                format!("{}({})", self.name, signature.split_once(", ").map_or("", |(_, rest)| rest))
+                format!(
+                    "{}({})",
+                    self.name,
+                    signature.split_once(", ").map_or("", |(_, rest)| rest)
+                )
             }
             _ => format!("{}({signature})", self.name),
         }
@@ -39,21 +43,30 @@ impl Native {
 /// The names that begin with `prefix` and can follow `receiver.`, shortest first. With no receiver, those that stand
 /// alone. Types are not inferred: a receiver that is no module is offered the methods of every type.
 pub fn completions(receiver: Option<&str>, prefix: &str) -> Vec<Completion> {
-    let module = receiver.map_or(Some("builtins"), |receiver| MODULES.into_iter().find(|&module| module == receiver));
-    let owned = NATIVES.iter().filter(|native| module.map_or(native.is_method(), |module| native.owner == module));
-    let natives =
-        owned.map(|native| (native, Completion { name: native.name, usage: native.usage(), doc: native.entry.doc }));
+    let module = receiver.map_or(Some("builtins"), |receiver| {
+        MODULES.into_iter().find(|&module| module == receiver)
+    });
+    let owned = NATIVES
+        .iter()
+        .filter(|native| module.map_or(native.is_method(), |module| native.owner == module));
+    let natives = owned.map(|native| {
+        (native, Completion { name: native.name, usage: native.usage(), doc: native.entry.doc })
+    });
     let submodules = MODULES.into_iter().filter_map(|path| {
-        let (parent, name) = path.rsplit_once('.').map_or((None, path), |(parent, name)| (Some(parent), name));
+        let (parent, name) =
+            path.rsplit_once('.').map_or((None, path), |(parent, name)| (Some(parent), name));
         (parent == receiver && name != "builtins")
             .then(|| (false, Completion { name, usage: name.to_owned(), doc: "A module." }))
     });
-    let mut found: Vec<_> =
-        submodules.chain(natives.map(|(native, item)| (native.is_method() && !native.is_pytorch(), item))).collect();
+    let mut found: Vec<_> = submodules
+        .chain(natives.map(|(native, item)| (native.is_method() && !native.is_pytorch(), item)))
+        .collect();
     found.retain(|(_, item)| item.name.starts_with(prefix) && !item.name.starts_with("__"));
     found.sort_by_key(|(is_plain_python, item)| (item.name, *is_plain_python));
     found.dedup_by_key(|(_, item)| item.name);
-    found.sort_by_key(|(is_plain_python, item)| (*is_plain_python, item.name.starts_with('_'), item.name.len()));
+    found.sort_by_key(|(is_plain_python, item)| {
+        (*is_plain_python, item.name.starts_with('_'), item.name.len())
+    });
     found.into_iter().map(|(_, item)| item).collect()
 }
 
@@ -66,19 +79,37 @@ pub fn reference() -> String {
     );
     for entry in entries().filter(|entry| !entry.doc.is_empty()) {
         let group = |(owners, names): (&str, &str)| {
-            let names: Vec<String> = names.split_whitespace().map(|name| format!("`{name}`")).collect();
-            format!("{}: {}", owners.split_whitespace().collect::<Vec<_>>().join(", "), names.join(" "))
+            let names: Vec<String> =
+                names.split_whitespace().map(|name| format!("`{name}`")).collect();
+            format!(
+                "{}: {}",
+                owners.split_whitespace().collect::<Vec<_>>().join(", "),
+                names.join(" ")
+            )
         };
-        let names: Vec<String> = entry.paths.split(';').filter_map(|paths| paths.split_once(':')).map(group).collect();
-        let arguments = if entry.role == Role::Property { String::new() } else { format!("`({})`", entry.signature) };
+        let names: Vec<String> =
+            entry.paths.split(';').filter_map(|paths| paths.split_once(':')).map(group).collect();
+        let arguments = if entry.role == Role::Property {
+            String::new()
+        } else {
+            format!("`({})`", entry.signature)
+        };
         _ = writeln!(page, "| {} | {arguments} | {} |", names.join("<br>"), entry.doc);
     }
-    page += "\n## Python\n\nThese behave as Python's manual says.\n\n| Owner | Names |\n|---|---|\n";
-    let plain = || NATIVES.iter().filter(|native| native.entry.doc.is_empty() && !native.name.starts_with("__"));
-    let owners: indexmap::IndexSet<&str, rustc_hash::FxBuildHasher> = plain().map(|native| native.owner).collect();
+    page +=
+        "\n## Python\n\nThese behave as Python's manual says.\n\n| Owner | Names |\n|---|---|\n";
+    let plain = || {
+        NATIVES
+            .iter()
+            .filter(|native| native.entry.doc.is_empty() && !native.name.starts_with("__"))
+    };
+    let owners: indexmap::IndexSet<&str, rustc_hash::FxBuildHasher> =
+        plain().map(|native| native.owner).collect();
     for owner in owners {
-        let mut names: Vec<String> =
-            plain().filter(|native| native.owner == owner).map(|native| format!("`{}`", native.name)).collect();
+        let mut names: Vec<String> = plain()
+            .filter(|native| native.owner == owner)
+            .map(|native| format!("`{}`", native.name))
+            .collect();
         names.sort();
         _ = writeln!(page, "| {owner} | {} |", names.join(" "));
     }

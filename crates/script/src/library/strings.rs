@@ -12,7 +12,11 @@ pub(super) const ENTRIES: &[Entry] = &[
             let items = vm.collect(&a[1]).await?;
             let texts = items.iter().enumerate().map(|(index, item)| {
                 item.str().map_err(|_| {
-                    exception!(TypeError, "sequence item {index}: expected str instance, {} found", item.type_name())
+                    exception!(
+                        TypeError,
+                        "sequence item {index}: expected str instance, {} found",
+                        item.type_name()
+                    )
                 })
             });
             Ok(join(vm, &texts.collect::<Outcome<Vec<&str>>>()?, a[0].str()?)?.into())
@@ -38,14 +42,22 @@ pub(super) const ENTRIES: &[Entry] = &[
         } else {
             (text.rsplit_once(separator), ["", "", text])
         };
-        Ok(Value::tuple(found.map_or(missing, |(before, after)| [before, separator, after]).map(Value::from).into()))
+        Ok(Value::tuple(
+            found
+                .map_or(missing, |(before, after)| [before, separator, after])
+                .map(Value::from)
+                .into(),
+        ))
     }),
     function("str: startswith endswith", "self, affix", "", |vm, a| {
         let (text, mut found) = (text(vm, a)?, false);
         for affix in a[1].sequence().unwrap_or_else(|| vec![a[1].clone()]) {
             vm.charge_text(affix.str()?.len())?;
-            found |=
-                if a.name() == "startswith" { text.starts_with(affix.str()?) } else { text.ends_with(affix.str()?) };
+            found |= if a.name() == "startswith" {
+                text.starts_with(affix.str()?)
+            } else {
+                text.ends_with(affix.str()?)
+            };
         }
         Ok(found.into())
     }),
@@ -68,7 +80,8 @@ pub(super) const ENTRIES: &[Entry] = &[
     }),
     function("str: find rfind index", "self, sub, start=0", "", |vm, a| {
         let (text, part, start) = (text(vm, a)?, a[1].str()?, a[2].int_or(0)?);
-        let skipped = if start < 0 { start + text.chars().count() as i64 } else { start }.clamp(0, text.len() as i64);
+        let skipped = if start < 0 { start + text.chars().count() as i64 } else { start }
+            .clamp(0, text.len() as i64);
         let from = text.char_indices().nth(skipped as usize).map_or(text.len(), |(at, _)| at);
         match if a.name() == "rfind" { text[from..].rfind(part) } else { text[from..].find(part) } {
             Some(at) => Ok(text[..from + at].chars().count().into()),
@@ -89,9 +102,11 @@ pub(super) const ENTRIES: &[Entry] = &[
             _ => text.contains(char::is_lowercase) && !text.contains(char::is_uppercase),
         }))
     }),
-    function("builtins: chr", "code", "", |_, a| match a[0].int()?.try_into().ok().and_then(char::from_u32) {
-        Some(character) => Ok(character.to_string().into()),
-        None => raise!(ValueError, "chr() arg not in range(0x110000)"),
+    function("builtins: chr", "code", "", |_, a| {
+        match a[0].int()?.try_into().ok().and_then(char::from_u32) {
+            Some(character) => Ok(character.to_string().into()),
+            None => raise!(ValueError, "chr() arg not in range(0x110000)"),
+        }
     }),
     function("builtins: ord", "character", "", |_, a| match a[0].str()?.parse::<char>() {
         Ok(character) => Ok(u64::from(character).into()),
@@ -111,7 +126,11 @@ fn limit(value: &Value) -> Outcome<usize> {
 }
 
 fn strings<'a>(vm: &Vm, parts: impl Iterator<Item = &'a str>) -> Outcome {
-    Ok(Value::list(parts.map(|part| vm.charge(2 * cost::ITEM).map(|()| part.into())).collect::<Outcome<_>>()?))
+    Ok(Value::list(
+        parts
+            .map(|part| vm.charge(2 * cost::ITEM).map(|()| part.into()))
+            .collect::<Outcome<_>>()?,
+    ))
 }
 
 fn recase(vm: &Vm, a: &Args) -> Outcome {
@@ -150,8 +169,12 @@ fn split(vm: &Vm, a: &Args) -> Outcome {
             _ if splits == 0 => None,
             (Some(separator), true) => rest.split_once(separator),
             (None, true) => rest.split_once(char::is_whitespace),
-            (Some(separator), false) => rest.rsplit_once(separator).map(|(before, after)| (after, before)),
-            (None, false) => rest.rsplit_once(char::is_whitespace).map(|(before, after)| (after, before)),
+            (Some(separator), false) => {
+                rest.rsplit_once(separator).map(|(before, after)| (after, before))
+            }
+            (None, false) => {
+                rest.rsplit_once(char::is_whitespace).map(|(before, after)| (after, before))
+            }
         };
         (splits, unread) = (splits.saturating_sub(1), halves.map(|(_, rest)| rest));
         Some(halves.map_or(rest, |(part, _)| part))
@@ -176,6 +199,7 @@ fn pad(vm: &Vm, a: &Args) -> Outcome {
         "center" => room / 2 + (room & width & 1),
         _ => room,
     };
-    let (sign, body) = text.split_at(usize::from(a.name() == "zfill" && text.starts_with(['-', '+'])));
+    let (sign, body) =
+        text.split_at(usize::from(a.name() == "zfill" && text.starts_with(['-', '+'])));
     Ok([sign, &fill.repeat(before), body, &fill.repeat(room - before)].concat().into())
 }

@@ -39,32 +39,47 @@ const ADVICE: [(&str, &str); 10] = [
 ];
 
 fn is_real(owner: &str, name: &str) -> bool {
-    REAL_NAMES.iter().any(|(other, names)| *other == owner && names.split_whitespace().any(|real| real == name))
+    REAL_NAMES
+        .iter()
+        .any(|(other, names)| *other == owner && names.split_whitespace().any(|real| real == name))
 }
 
 fn advice(path: &str) -> Option<String> {
-    let applies = |start: &str| path.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    let applies = |start: &str| {
+        path.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
     ADVICE.into_iter().find(|(start, _)| applies(start)).map(|(_, advice)| advice.to_owned())
 }
 
 fn nearest(owner: &str, name: &str) -> Option<&'static Native> {
-    let likeness = |native: &Native| strsim::jaro_winkler(native.name, &name[..name.floor_char_boundary(60)]);
+    let likeness =
+        |native: &Native| strsim::jaro_winkler(native.name, &name[..name.floor_char_boundary(60)]);
     let listed = NATIVES.iter().filter(|native| {
-        native.owner == owner && !native.name.starts_with("__") && native.name.len().abs_diff(name.len()) <= 2
+        native.owner == owner
+            && !native.name.starts_with("__")
+            && native.name.len().abs_diff(name.len()) <= 2
     });
-    listed.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|native| likeness(native) > 0.91)
+    listed
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .filter(|native| likeness(native) > 0.91)
 }
 
 pub(crate) fn not_listed(owner: &str, name: &str) -> Fault {
     let path = if owner == "builtins" { name.to_owned() } else { format!("{owner}.{name}") };
-    let by_spelling = || nearest(owner, name).map(|native| format!("The nearest name that is: `{}`.", native.path()));
-    let instead = advice(&path).or_else(by_spelling).unwrap_or_else(|| "docs/library.md lists what is.".to_owned());
+    let by_spelling = || {
+        nearest(owner, name).map(|native| format!("The nearest name that is: `{}`.", native.path()))
+    };
+    let instead = advice(&path)
+        .or_else(by_spelling)
+        .unwrap_or_else(|| "docs/library.md lists what is.".to_owned());
     Fault::not_modelled(&format!("`{path}`"), &instead)
 }
 
 pub(super) fn unknown_module(path: &str) -> Fault {
-    let roots: Vec<&str> =
-        MODULES.into_iter().filter(|module| !module.contains('.') && *module != "builtins").collect();
+    let roots: Vec<&str> = MODULES
+        .into_iter()
+        .filter(|module| !module.contains('.') && *module != "builtins")
+        .collect();
     Fault::not_modelled(
         &format!("The module `{path}`"),
         &advice(path).unwrap_or_else(|| format!("These are: {}.", roots.join(", "))),
@@ -75,7 +90,11 @@ pub(crate) fn unknown_name(name: &str) -> Fault {
     if is_real("builtins", name) {
         return not_listed("builtins", name);
     }
-    let hint = if MODULES.contains(&name) { format!(". Did you forget to import '{name}'?") } else { String::new() };
+    let hint = if MODULES.contains(&name) {
+        format!(". Did you forget to import '{name}'?")
+    } else {
+        String::new()
+    };
     Fault::builtin("NameError", format!("name '{name}' is not defined{hint}"))
 }
 
@@ -90,9 +109,13 @@ pub(crate) fn unknown_attribute(object: &Value, name: &str) -> Fault {
         {
             not_listed(object.kind(), name)
         }
-        Value::Class(class) => {
-            Fault::builtin("AttributeError", format!("type object '{}' has no attribute '{name}'", class.name))
-        }
-        _ => Fault::builtin("AttributeError", format!("'{}' object has no attribute '{name}'", object.type_name())),
+        Value::Class(class) => Fault::builtin(
+            "AttributeError",
+            format!("type object '{}' has no attribute '{name}'", class.name),
+        ),
+        _ => Fault::builtin(
+            "AttributeError",
+            format!("'{}' object has no attribute '{name}'", object.type_name()),
+        ),
     }
 }

@@ -15,7 +15,8 @@ fn special(value: f64) -> Option<String> {
 
 /// Splits Rust's `1.5e3`.
 fn parts(text: &str) -> (&str, i32) {
-    text.split_once('e').map_or((text, 0), |(digits, exponent)| (digits, exponent.parse().unwrap_or(0)))
+    text.split_once('e')
+        .map_or((text, 0), |(digits, exponent)| (digits, exponent.parse().unwrap_or(0)))
 }
 
 fn with_exponent(digits: &str, exponent: i32) -> String {
@@ -46,7 +47,12 @@ pub(crate) fn scientific(value: f64, precision: usize) -> String {
 /// The `g` format. With `keep_point`, the form for a precision without a type, which always shows a fraction.
 pub(super) fn general(value: f64, precision: usize, keep_point: bool) -> String {
     let trimmed = |digits: &str| {
-        if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }.to_owned()
+        if digits.contains('.') {
+            digits.trim_end_matches('0').trim_end_matches('.')
+        } else {
+            digits
+        }
+        .to_owned()
     };
     special(value).unwrap_or_else(|| {
         let significant = precision.max(1);

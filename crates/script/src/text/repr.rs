@@ -47,7 +47,9 @@ fn plain_repr(value: &Value) -> Option<String> {
         Value::Module(name) => format!("<module '{name}'>"),
         Value::DType(dtype) => format!("torch.{}", dtype.name()),
         Value::Function(function) => format!("<function {}>", function.code.name),
-        Value::Class(class) => format!("<class '{}{}'>", if class.is_builtin { "" } else { "__main__." }, class.name),
+        Value::Class(class) => {
+            format!("<class '{}{}'>", if class.is_builtin { "" } else { "__main__." }, class.name)
+        }
         Value::Generator(generator) => format!("<generator object {}>", generator.name),
         Value::Wrapped(..) | Value::Iterator(_) => format!("<{} object>", value.kind()),
         Value::Handle(handle) => handle.repr(),
@@ -80,10 +82,15 @@ impl Vm {
                 Value::Str(text) => self.charge_text(text.len()).map(|()| text.to_string()),
                 Value::Handle(handle) => Ok(handle.str()),
                 Value::Instance(instance) => {
-                    match (self.call_special(value, "__str__", []).await?, exception_arguments(instance).as_deref()) {
+                    match (
+                        self.call_special(value, "__str__", []).await?,
+                        exception_arguments(instance).as_deref(),
+                    ) {
                         (Some(text), _) => Ok(text.str()?.to_owned()),
                         (_, Some([])) => Ok(String::new()),
-                        (_, Some([key])) if instance.class.is_named("KeyError") => self.repr(key).await,
+                        (_, Some([key])) if instance.class.is_named("KeyError") => {
+                            self.repr(key).await
+                        }
                         (_, Some([only])) => self.str(only).await,
                         (_, Some(several)) => self.repr(&Value::tuple(several.to_vec())).await,
                         (None, None) => self.repr(value).await,
@@ -95,7 +102,11 @@ impl Vm {
     }
 
     /// `open` holds the containers being printed, so that one that holds itself comes to an end.
-    fn repr_within<'a>(&'a self, value: &'a Value, open: &'a mut Vec<Option<usize>>) -> Pending<'a, String> {
+    fn repr_within<'a>(
+        &'a self,
+        value: &'a Value,
+        open: &'a mut Vec<Option<usize>>,
+    ) -> Pending<'a, String> {
         Box::pin(async move {
             let text = match plain_repr(value) {
                 Some(text) => text,
@@ -117,14 +128,23 @@ impl Vm {
         })
     }
 
-    async fn composite_repr(&self, value: &Value, open: &mut Vec<Option<usize>>) -> Outcome<String> {
+    async fn composite_repr(
+        &self,
+        value: &Value,
+        open: &mut Vec<Option<usize>>,
+    ) -> Outcome<String> {
         let items = match value {
             Value::Tensor(tensor) => return Box::pin(torch::describe(self, tensor)).await,
             Value::Instance(instance) => {
-                match (self.call_special(value, "__repr__", []).await?, exception_arguments(instance)) {
+                match (
+                    self.call_special(value, "__repr__", []).await?,
+                    exception_arguments(instance),
+                ) {
                     (Some(text), _) => return Ok(text.str()?.to_owned()),
                     (None, Some(arguments)) => arguments,
-                    (None, None) => return Ok(format!("<__main__.{} object>", instance.class.name)),
+                    (None, None) => {
+                        return Ok(format!("<__main__.{} object>", instance.class.name));
+                    }
                 }
             }
             Value::Slice(parts) => parts.items.clone(),
@@ -142,15 +162,22 @@ impl Vm {
         Ok(match value {
             Value::List(_) => format!("[{listed}]"),
             Value::Dict(_) => {
-                format!("{{{}}}", texts.chunks(2).map(|pair| pair.join(": ")).collect::<Vec<_>>().join(", "))
+                format!(
+                    "{{{}}}",
+                    texts.chunks(2).map(|pair| pair.join(": ")).collect::<Vec<_>>().join(", ")
+                )
             }
             Value::Set(_) if !items.is_empty() => format!("{{{listed}}}"),
             Value::DictView(..) => format!("{}([{listed}])", value.kind()),
             Value::Tuple(tuple) => match tuple.kind {
                 Some(kind) if tuple.is_size() => format!("{}([{listed}])", kind.name),
                 Some(kind) => {
-                    let fields: Vec<String> =
-                        kind.fields.iter().zip(texts).map(|(field, text)| format!("\n{field}={text}")).collect();
+                    let fields: Vec<String> = kind
+                        .fields
+                        .iter()
+                        .zip(texts)
+                        .map(|(field, text)| format!("\n{field}={text}"))
+                        .collect();
                     format!("{}({})", kind.name, fields.join(","))
                 }
                 None => format!("({listed}{})", if items.len() == 1 { "," } else { "" }),

@@ -30,7 +30,8 @@ fn take(rest: &mut &str, among: &str) -> Option<char> {
 }
 
 fn take_number(rest: &mut &str) -> Outcome<Option<usize>> {
-    let (digits, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    let (digits, after) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
     *rest = after;
     match digits.parse() {
         Ok(number @ ..=MAX_WIDTH) => Ok(Some(number)),
@@ -52,8 +53,10 @@ impl Spec {
         spec.width = take_number(rest)?.unwrap_or(0);
         spec.grouping = take(rest, ",_");
         if take(rest, ".").is_some() {
-            spec.precision =
-                Some(take_number(rest)?.map_or_else(|| raise!(ValueError, "Format specifier missing precision"), Ok)?);
+            spec.precision = Some(
+                take_number(rest)?
+                    .map_or_else(|| raise!(ValueError, "Format specifier missing precision"), Ok)?,
+            );
         }
         spec.kind = take(rest, text);
         Ok(rest.is_empty().then_some(spec))
@@ -68,19 +71,29 @@ impl Spec {
             '=' => (0, room),
             _ => (room, 0),
         };
-        [&fill.repeat(before), prefix, &fill.repeat(between), body, &fill.repeat(room - before - between)].concat()
+        [
+            &fill.repeat(before),
+            prefix,
+            &fill.repeat(between),
+            body,
+            &fill.repeat(room - before - between),
+        ]
+        .concat()
     }
 
     /// `body` has no sign.
     fn number(&self, is_negative: bool, base_prefix: &str, body: &str) -> String {
         let sign = if is_negative { Some('-') } else { self.sign.filter(|&sign| sign != '-') };
-        let prefix = format!("{}{}", String::from_iter(sign), if self.alternate { base_prefix } else { "" });
+        let prefix =
+            format!("{}{}", String::from_iter(sign), if self.alternate { base_prefix } else { "" });
         let mut body = body.to_owned();
         if let Some(separator) = self.grouping {
             let (period, radix) = if base_prefix.is_empty() { (3, 10) } else { (4, 16) };
             let whole = body.find(|c: char| !c.is_digit(radix)).unwrap_or(body.len());
             let mut whole = whole;
-            while self.zero && prefix.len() + body.len() + whole.saturating_sub(1) / period < self.width {
+            while self.zero
+                && prefix.len() + body.len() + whole.saturating_sub(1) / period < self.width
+            {
                 body.insert(0, '0');
                 whole += 1;
             }
@@ -90,7 +103,11 @@ impl Spec {
                 .for_each(|place| body.insert(place, separator));
         }
         let text = self.pad(&prefix, &body, if self.zero { '=' } else { '>' });
-        if self.kind.is_some_and(|kind| kind.is_ascii_uppercase()) { text.to_uppercase() } else { text }
+        if self.kind.is_some_and(|kind| kind.is_ascii_uppercase()) {
+            text.to_uppercase()
+        } else {
+            text
+        }
     }
 
     fn real(&self, size: f64) -> Option<String> {
@@ -100,7 +117,9 @@ impl Spec {
             Some('e') => scientific(size, precision),
             Some('g' | 'n') => general(size, precision, false),
             Some('%') => fixed(size * 100.0, precision) + "%",
-            None => self.precision.map_or_else(|| float_repr(size), |precision| general(size, precision, true)),
+            None => self
+                .precision
+                .map_or_else(|| float_repr(size), |precision| general(size, precision, true)),
             _ => return None,
         })
     }
@@ -115,7 +134,11 @@ impl Spec {
         };
         Ok(match (value, numbers::big(value).zip(integer_form)) {
             (Value::Str(text), _) => matches!(self.kind, None | Some('s')).then(|| {
-                self.pad("", &text.chars().take(self.precision.unwrap_or(usize::MAX)).collect::<String>(), '<')
+                self.pad(
+                    "",
+                    &text.chars().take(self.precision.unwrap_or(usize::MAX)).collect::<String>(),
+                    '<',
+                )
             }),
             (_, Some(_)) if self.precision.is_some() => {
                 return raise!(ValueError, "Precision not allowed in integer format specifier");
@@ -123,16 +146,19 @@ impl Spec {
             (_, Some((whole, (radix, prefix)))) => {
                 Some(self.number(whole.is_negative(), prefix, &whole.abs().to_str_radix(radix)))
             }
-            (Value::Complex(z), _) => self.real(z.re.abs()).zip(self.real(z.im.abs())).map(|(re, im)| {
-                self.number(
-                    z.re.is_sign_negative(),
-                    "",
-                    &format!("{re}{}{im}j", if z.im.is_sign_negative() { '-' } else { '+' }),
-                )
-            }),
+            (Value::Complex(z), _) => {
+                self.real(z.re.abs()).zip(self.real(z.im.abs())).map(|(re, im)| {
+                    self.number(
+                        z.re.is_sign_negative(),
+                        "",
+                        &format!("{re}{}{im}j", if z.im.is_sign_negative() { '-' } else { '+' }),
+                    )
+                })
+            }
             _ => {
                 let real = value.float()?;
-                self.real(real.abs()).map(|body| self.number(real.is_sign_negative() && !real.is_nan(), "", &body))
+                self.real(real.abs())
+                    .map(|body| self.number(real.is_sign_negative() && !real.is_nan(), "", &body))
             }
         })
     }
@@ -161,7 +187,10 @@ impl Vm {
             return raise!(TypeError, "unsupported format string passed to {kind}.__format__");
         }
         let Some(parsed) = Spec::parse(spec)? else {
-            return raise!(ValueError, "Invalid format specifier '{spec}' for object of type '{kind}'");
+            return raise!(
+                ValueError,
+                "Invalid format specifier '{spec}' for object of type '{kind}'"
+            );
         };
         let Some(text) = parsed.apply(value)? else {
             return raise!(

@@ -30,11 +30,16 @@ impl Vm {
                     depth <= 0
                 };
                 let Some(end) = rest.find(closes).filter(|&end| end > 0) else {
-                    return raise!(ValueError, "Single '{}' encountered in format string", &rest[..1]);
+                    return raise!(
+                        ValueError,
+                        "Single '{}' encountered in format string",
+                        &rest[..1]
+                    );
                 };
                 let (field, spec) = rest[1..end].split_once(':').unwrap_or((&rest[1..end], ""));
                 let value = self.field(field, arguments, next).await?;
-                filled += &self.format(&value, &self.fill_template(spec, arguments, next).await?).await?;
+                filled +=
+                    &self.format(&value, &self.fill_template(spec, arguments, next).await?).await?;
                 rest = &rest[end + 1..];
             }
             Ok(filled + rest)
@@ -48,11 +53,20 @@ impl Vm {
         }
         let mut parts = path.split('.');
         let name = parts.next().unwrap_or("");
-        let index = if name.is_empty() { Some(std::mem::replace(next, *next + 1)) } else { name.parse().ok() };
+        let index = if name.is_empty() {
+            Some(std::mem::replace(next, *next + 1))
+        } else {
+            name.parse().ok()
+        };
         let mut value = match index {
-            Some(index) if index < arguments.positional.len() => arguments.positional[index].clone(),
+            Some(index) if index < arguments.positional.len() => {
+                arguments.positional[index].clone()
+            }
             Some(index) => {
-                return raise!(IndexError, "Replacement index {index} out of range for positional args tuple");
+                return raise!(
+                    IndexError,
+                    "Replacement index {index} out of range for positional args tuple"
+                );
             }
             None => arguments
                 .keywords
@@ -75,8 +89,11 @@ impl Vm {
     /// `template % values`.
     pub async fn interpolate(&self, template: &str, values: &Value) -> Outcome<String> {
         self.charge_text(template.len())?;
-        let mut unused =
-            if let Value::Tuple(tuple) = values { tuple.items.iter() } else { std::slice::from_ref(values).iter() };
+        let mut unused = if let Value::Tuple(tuple) = values {
+            tuple.items.iter()
+        } else {
+            std::slice::from_ref(values).iter()
+        };
         let (mut filled, mut rest) = (String::new(), template);
         while let Some((literal, field)) = rest.split_once('%') {
             filled += literal;
@@ -84,7 +101,9 @@ impl Vm {
                 .strip_prefix('(')
                 .and_then(|named| named.split_once(')'))
                 .map_or((None, field), |(key, field)| (Some(key), field));
-            let Some((at, kind)) = field.char_indices().find(|(_, c)| !"-+ #.0123456789".contains(*c)) else {
+            let Some((at, kind)) =
+                field.char_indices().find(|(_, c)| !"-+ #.0123456789".contains(*c))
+            else {
                 return raise!(ValueError, "incomplete format");
             };
             rest = &field[at + kind.len_utf8()..];
@@ -94,10 +113,10 @@ impl Vm {
                     continue;
                 }
                 Some(key) => self.item(values, &key.into()).await?,
-                None => unused
-                    .next()
-                    .cloned()
-                    .map_or_else(|| raise!(TypeError, "not enough arguments for format string"), Ok)?,
+                None => unused.next().cloned().map_or_else(
+                    || raise!(TypeError, "not enough arguments for format string"),
+                    Ok,
+                )?,
             };
             filled += &self.conversion(&value, &field[..at], kind).await?;
         }
@@ -113,8 +132,11 @@ impl Vm {
         let (value, kind) = match kind {
             's' => (self.str(value).await?.into(), 's'),
             'c' => (
-                self.call(crate::library::builtin(if value.str().is_ok() { "str" } else { "chr" }), [value.clone()])
-                    .await?,
+                self.call(
+                    crate::library::builtin(if value.str().is_ok() { "str" } else { "chr" }),
+                    [value.clone()],
+                )
+                .await?,
                 's',
             ),
             'r' | 'a' => (self.repr(value).await?.into(), 's'),
@@ -123,7 +145,13 @@ impl Vm {
             }
             'd' | 'i' | 'u' => (numbers::float_to_int(self.real(value).await?)?, 'd'),
             'e' | 'E' | 'f' | 'F' | 'g' | 'G' => (self.real(value).await?.into(), kind),
-            _ => return raise!(ValueError, "unsupported format character '{kind}' for {}", value.type_name()),
+            _ => {
+                return raise!(
+                    ValueError,
+                    "unsupported format character '{kind}' for {}",
+                    value.type_name()
+                );
+            }
         };
         let align = if flags.contains('-') {
             "<"

@@ -204,13 +204,18 @@ fn query(vm: &Vm, event: Option<Event>) -> Outcome {
 
 fn elapsed_time(vm: &Vm, a: &Args) -> Outcome {
     let ((true, start), (true, end)) = (parts(&a[0])?, parts(&a[1])?) else {
-        return raise!(ValueError, "Both events must be created with argument 'enable_timing=True'.");
+        return raise!(
+            ValueError,
+            "Both events must be created with argument 'enable_timing=True'."
+        );
     };
     let Some((start, end)) = start.get().zip(end.get()) else {
         return raise!(ValueError, "Both events must be recorded before calculating elapsed time.");
     };
     let mut machine = vm.machine();
-    match [start, end].map(|event| machine.query(event).then(|| machine.completed_at(event)).flatten()) {
+    match [start, end]
+        .map(|event| machine.query(event).then(|| machine.completed_at(event)).flatten())
+    {
         [Some(start), Some(end)] => Ok(((end as f64 - start as f64) / 1e6).into()),
         _ => raise!(RuntimeError, "Both events must be completed before calculating elapsed time."),
     }

@@ -36,22 +36,27 @@ pub(super) const ENTRIES: &[Entry] = &[
         "input, min=None, max=None, *, out=None",
         "Keeps each element within bounds.",
         |vm, a| match (a["min"].given(), a["max"].given()) {
-            (None, None) => raise!(RuntimeError, "torch.clamp: At least one of 'min' or 'max' must not be None"),
+            (None, None) => {
+                raise!(RuntimeError, "torch.clamp: At least one of 'min' or 'max' must not be None")
+            }
             (Some(low), Some(high)) => named(vm, a, &[&a[0], low, high]),
             (Some(bound), None) => apply(vm, "maximum", &[&a[0], bound], target(a)),
             (None, Some(bound)) => apply(vm, "minimum", &[&a[0], bound], target(a)),
         },
     ),
-    function("torch: where", "condition, input, other", "Chooses each element from one of two operands.", |vm, a| {
-        match a[0].tensor()?.view.dtype {
+    function(
+        "torch: where",
+        "condition, input, other",
+        "Chooses each element from one of two operands.",
+        |vm, a| match a[0].tensor()?.view.dtype {
             DType::Bool => named(vm, a, &[&a[0], &a[1], &a[2]]),
             other => raise!(
                 RuntimeError,
                 "where expected condition to be a boolean tensor, but got a tensor with dtype {}",
                 scalar_type(other)
             ),
-        }
-    }),
+        },
+    ),
     function(
         "torch Tensor: isclose",
         "input, other, rtol=1e-05, atol=1e-08",
@@ -128,7 +133,12 @@ pub(super) fn is_close(vm: &Vm, a: &Args) -> Outcome {
     if left != right {
         return raise!(RuntimeError, "{} did not match {}", scalar_type(left), scalar_type(right));
     }
-    apply(vm, "isclose", &[&a[0], &a[1], &a["rtol"].float_or(1e-5)?.into(), &a["atol"].float_or(1e-8)?.into()], None)
+    apply(
+        vm,
+        "isclose",
+        &[&a[0], &a[1], &a["rtol"].float_or(1e-5)?.into(), &a["atol"].float_or(1e-8)?.into()],
+        None,
+    )
 }
 
 pub(crate) fn unary(vm: &Vm, name: &str, operand: &Value) -> Outcome {
@@ -138,17 +148,31 @@ pub(crate) fn unary(vm: &Vm, name: &str, operand: &Value) -> Outcome {
 fn is_operand(value: &Value) -> bool {
     matches!(
         value,
-        Value::Tensor(_) | Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) | Value::Complex(_)
+        Value::Tensor(_)
+            | Value::Bool(_)
+            | Value::Int(_)
+            | Value::BigInt(_)
+            | Value::Float(_)
+            | Value::Complex(_)
     )
 }
 
 /// `None` if the other side is nothing that a tensor combines with.
-pub(crate) fn operator(vm: &Vm, op: Binary, left: &Value, right: &Value, in_place: bool) -> Outcome<Option<Value>> {
+pub(crate) fn operator(
+    vm: &Vm,
+    op: Binary,
+    left: &Value,
+    right: &Value,
+    in_place: bool,
+) -> Outcome<Option<Value>> {
     let names = match op {
         _ if !is_operand(left) || !is_operand(right) => return Ok(None),
         Binary::MatMul => return matmul(vm, left.tensor()?, right.tensor()?, None).map(Some),
         Binary::LShift | Binary::RShift => {
-            return Err(Fault::not_modelled("Shifting a tensor", "Multiply or divide by a power of two."));
+            return Err(Fault::not_modelled(
+                "Shifting a tensor",
+                "Multiply or divide by a power of two.",
+            ));
         }
         Binary::Add => ["add", "add_"],
         Binary::Sub => ["sub", "sub_"],
@@ -167,15 +191,23 @@ pub(crate) fn operator(vm: &Vm, op: Binary, left: &Value, right: &Value, in_plac
     apply(vm, names[usize::from(target.is_some())], &operands[..count], target).map(Some)
 }
 
-pub(crate) fn comparison(vm: &Vm, test: Comparison, left: &Value, right: &Value) -> Outcome<Option<Value>> {
-    let applies =
-        is_operand(left) && is_operand(right) && [left, right].iter().any(|side| matches!(side, Value::Tensor(_)));
+pub(crate) fn comparison(
+    vm: &Vm,
+    test: Comparison,
+    left: &Value,
+    right: &Value,
+) -> Outcome<Option<Value>> {
+    let applies = is_operand(left)
+        && is_operand(right)
+        && [left, right].iter().any(|side| matches!(side, Value::Tensor(_)));
     applies.then(|| apply(vm, test.method().trim_matches('_'), &[left, right], None)).transpose()
 }
 
 pub(super) fn broadcast_shape(a: &[u64], b: &[u64]) -> Outcome<Dims> {
     let rank = a.len().max(b.len());
-    let size = |shape: &[u64], dim: usize| (dim + shape.len()).checked_sub(rank).map_or(1, |own| shape[own]);
+    let size = |shape: &[u64], dim: usize| {
+        (dim + shape.len()).checked_sub(rank).map_or(1, |own| shape[own])
+    };
     let mut shape = Dims::from_elem(1, rank);
     for dim in (0..rank).rev() {
         shape[dim] = match (size(a, dim), size(b, dim)) {
@@ -196,14 +228,20 @@ pub(super) fn expanded(view: &View, shape: &[u64]) -> Outcome<View> {
     view.broadcast_to(shape).map_or_else(
         || {
             let wanted = broadcast_shape(shape, &view.shape)?;
-            raise!(RuntimeError, "output with shape {shape:?} doesn't match the broadcast shape {wanted:?}")
+            raise!(
+                RuntimeError,
+                "output with shape {shape:?} doesn't match the broadcast shape {wanted:?}"
+            )
         },
         Ok,
     )
 }
 
 /// PyTorch refuses the overlaps that it can see cheaply.
-pub(super) fn check_writable<'a>(out: &View, inputs: impl IntoIterator<Item = &'a View>) -> Outcome<()> {
+pub(super) fn check_writable<'a>(
+    out: &View,
+    inputs: impl IntoIterator<Item = &'a View>,
+) -> Outcome<()> {
     let advice = "Please clone() the tensor before performing the operation.";
     if out.dims().any(|(size, stride)| size > 1 && stride == 0) && out.numel() > 0 {
         return raise!(
@@ -306,12 +344,15 @@ pub(super) fn apply(vm: &Vm, called: &str, operands: &[&Value], target: Option<&
     let name = called.trim_end_matches('_');
     let (compute, result) = dtypes(name, operands)?;
     let tensors = || {
-        operands.iter().filter_map(|operand| if let Value::Tensor(tensor) = operand { Some(&**tensor) } else { None })
+        operands.iter().filter_map(|operand| {
+            if let Value::Tensor(tensor) = operand { Some(&**tensor) } else { None }
+        })
     };
     let Some(first) = tensors().max_by_key(|tensor| tensor.is_cuda()) else {
         return operands[0].tensor().map(|_| Value::None);
     };
-    let shape = tensors().try_fold(Dims::new(), |shape, tensor| broadcast_shape(&shape, &tensor.view.shape))?;
+    let shape = tensors()
+        .try_fold(Dims::new(), |shape, tensor| broadcast_shape(&shape, &tensor.view.shape))?;
     if tensors().any(|tensor| tensor.is_cuda() != first.is_cuda() && tensor.rank() > 0) {
         return mixed_devices();
     }
@@ -319,9 +360,9 @@ pub(super) fn apply(vm: &Vm, called: &str, operands: &[&Value], target: Option<&
     for operand in operands {
         inputs.push(match operand {
             // A 0-d CPU tensor is passed to a kernel by value, so a later change to it must not show.
-            Value::Tensor(tensor) if tensor.is_cuda() != first.is_cuda() => {
-                Operand::Tensor(expanded(&duplicate(vm, called, tensor, Place::Pageable, false)?.view, &shape)?)
-            }
+            Value::Tensor(tensor) if tensor.is_cuda() != first.is_cuda() => Operand::Tensor(
+                expanded(&duplicate(vm, called, tensor, Place::Pageable, false)?.view, &shape)?,
+            ),
             Value::Tensor(tensor) => Operand::Tensor(expanded(&tensor.view, &shape)?),
             number => Operand::Number(number.number()?),
         });
@@ -336,24 +377,40 @@ pub(super) fn apply(vm: &Vm, called: &str, operands: &[&Value], target: Option<&
         _ => {}
     }
     let out = match target {
-        Some(target) => check_target(target, first, &shape, result, &inputs).map(|()| target.clone())?,
+        Some(target) => {
+            check_target(target, first, &shape, result, &inputs).map(|()| target.clone())?
+        }
         None => {
             let model = tensors().find(|tensor| tensor.view.shape == shape).unwrap_or(first);
             vm.new_tensor(&shape, result, first.home(), name)?.laid_out_like(&model.view).into()
         }
     };
     let view = &out.tensor()?.view;
-    vm.dispatch(called, view, Kernel::Map { op: operation(name).0, compute, inputs, out: view.clone() });
+    vm.dispatch(
+        called,
+        view,
+        Kernel::Map { op: operation(name).0, compute, inputs, out: view.clone() },
+    );
     Ok(out)
 }
 
-fn check_target(target: &Value, input: &Tensor, shape: &[u64], result: DType, inputs: &[Operand]) -> Outcome<()> {
+fn check_target(
+    target: &Value,
+    input: &Tensor,
+    shape: &[u64],
+    result: DType,
+    inputs: &[Operand],
+) -> Outcome<()> {
     let (is_cuda, out) = (target.tensor()?.is_cuda(), &target.tensor()?.view);
     if is_cuda != input.is_cuda() {
         return mixed_devices();
     }
     if &out.shape[..] != shape {
-        return raise!(RuntimeError, "output with shape {:?} doesn't match the broadcast shape {shape:?}", out.shape);
+        return raise!(
+            RuntimeError,
+            "output with shape {:?} doesn't match the broadcast shape {shape:?}",
+            out.shape
+        );
     }
     if result.category() > out.dtype.category() {
         return raise!(
@@ -365,6 +422,8 @@ fn check_target(target: &Value, input: &Tensor, shape: &[u64], result: DType, in
     }
     check_writable(
         out,
-        inputs.iter().filter_map(|input| if let Operand::Tensor(view) = input { Some(view) } else { None }),
+        inputs
+            .iter()
+            .filter_map(|input| if let Operand::Tensor(view) = input { Some(view) } else { None }),
     )
 }

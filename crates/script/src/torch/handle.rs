@@ -90,9 +90,13 @@ impl Handle {
 
     pub fn repr(&self) -> String {
         match self {
-            Self::Device(Device::Cuda { has_index: true }) => "device(type='cuda', index=0)".to_owned(),
+            Self::Device(Device::Cuda { has_index: true }) => {
+                "device(type='cuda', index=0)".to_owned()
+            }
             Self::Device(_) => format!("device(type='{}')", self.str()),
-            Self::Stream(stream) => format!("<torch.cuda.Stream device=cuda:0 cuda_stream={:#x}>", stream.0),
+            Self::Stream(stream) => {
+                format!("<torch.cuda.Stream device=cuda:0 cuda_stream={:#x}>", stream.0)
+            }
             Self::Block { storage, size, .. } => {
                 format!("<millpond.Block address={:#x} size={size}>", storage.buffer.address)
             }
@@ -103,7 +107,9 @@ impl Handle {
     pub fn str(&self) -> String {
         match self {
             Self::Device(Device::Cpu) => "cpu".to_owned(),
-            Self::Device(Device::Cuda { has_index }) => if *has_index { "cuda:0" } else { "cuda" }.to_owned(),
+            Self::Device(Device::Cuda { has_index }) => {
+                if *has_index { "cuda:0" } else { "cuda" }.to_owned()
+            }
             _ => self.repr(),
         }
     }
@@ -115,7 +121,12 @@ impl Value {
     }
 
     pub(super) fn device(&self) -> Outcome<Device> {
-        let another = || Err(Fault::not_modelled("A device other than the CPU and `cuda:0`", "There is one GPU."));
+        let another = || {
+            Err(Fault::not_modelled(
+                "A device other than the CPU and `cuda:0`",
+                "There is one GPU.",
+            ))
+        };
         match (self, self.handle()) {
             (_, Some(Handle::Device(device))) => Ok(*device),
             (Self::Int(0), _) => Ok(Device::Cuda { has_index: true }),
@@ -123,10 +134,22 @@ impl Value {
             (Self::Str(text), _) => match &**text {
                 "cpu" | "cpu:0" => Ok(Device::Cpu),
                 "cuda" | "cuda:0" => Ok(Device::Cuda { has_index: text.len() > 4 }),
-                _ if ["cuda:", "meta", "mps", "xpu", "xla"].iter().any(|kind| text.starts_with(kind)) => another(),
-                _ => raise!(RuntimeError, "Expected one of cpu, cuda device type at start of device string: {text}"),
+                _ if ["cuda:", "meta", "mps", "xpu", "xla"]
+                    .iter()
+                    .any(|kind| text.starts_with(kind)) =>
+                {
+                    another()
+                }
+                _ => raise!(
+                    RuntimeError,
+                    "Expected one of cpu, cuda device type at start of device string: {text}"
+                ),
             },
-            _ => raise!(TypeError, "argument 'device' must be torch.device, not {}", self.type_name()),
+            _ => raise!(
+                TypeError,
+                "argument 'device' must be torch.device, not {}",
+                self.type_name()
+            ),
         }
     }
 

@@ -11,10 +11,19 @@ use millpond_gpu_sim::View;
 use std::rc::Rc;
 
 fn select(whole: &View, subscript: &Value) -> Outcome<View> {
-    let parts = if let Value::Tuple(tuple) = subscript { &tuple.items[..] } else { std::slice::from_ref(subscript) };
-    let consumed = parts.iter().filter(|part| !matches!(part, Value::None | Value::Ellipsis)).count();
+    let parts = if let Value::Tuple(tuple) = subscript {
+        &tuple.items[..]
+    } else {
+        std::slice::from_ref(subscript)
+    };
+    let consumed =
+        parts.iter().filter(|part| !matches!(part, Value::None | Value::Ellipsis)).count();
     let Some(mut skipped) = whole.shape.len().checked_sub(consumed) else {
-        return raise!(IndexError, "too many indices for tensor of dimension {}", whole.shape.len());
+        return raise!(
+            IndexError,
+            "too many indices for tensor of dimension {}",
+            whole.shape.len()
+        );
     };
     // `dim` counts dimensions of the result, and `own_dim` those of the tensor.
     let (mut view, mut dim, mut own_dim) = (whole.clone(), 0, 0);
@@ -27,7 +36,8 @@ fn select(whole: &View, subscript: &Value) -> Outcome<View> {
             }
             &Value::Int(index) => {
                 let size = view.shape[dim];
-                let place = if index < 0 { size.checked_add_signed(index) } else { Some(index as u64) };
+                let place =
+                    if index < 0 { size.checked_add_signed(index) } else { Some(index as u64) };
                 let Some(place) = place.filter(|&place| place < size) else {
                     return raise!(
                         IndexError,
@@ -45,7 +55,11 @@ fn select(whole: &View, subscript: &Value) -> Outcome<View> {
                 view = view.narrowed(dim, picked.start as u64, picked.len(), picked.step as u64);
                 (1, 1)
             }
-            Value::Tensor(_) | Value::List(_) | Value::Tuple(_) | Value::Range(_) | Value::Bool(_) => {
+            Value::Tensor(_)
+            | Value::List(_)
+            | Value::Tuple(_)
+            | Value::Range(_)
+            | Value::Bool(_) => {
                 return Err(Fault::not_modelled(
                     "Indexing by a tensor, a list or a mask",
                     "Use integers and slices, or `torch.where`.",

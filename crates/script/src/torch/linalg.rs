@@ -12,9 +12,12 @@ use crate::vm::Vm;
 use millpond_core::linalg::{InverseError, Job, Problem};
 use millpond_gpu_sim::{DType, Number};
 
-static INV_EX: TupleKind = TupleKind { name: "torch.return_types.linalg_inv_ex", fields: &["inverse", "info"] };
-static SOLVE_EX: TupleKind = TupleKind { name: "torch.return_types.linalg_solve_ex", fields: &["result", "info"] };
-static LU: TupleKind = TupleKind { name: "torch.return_types.linalg_lu_factor", fields: &["LU", "pivots"] };
+static INV_EX: TupleKind =
+    TupleKind { name: "torch.return_types.linalg_inv_ex", fields: &["inverse", "info"] };
+static SOLVE_EX: TupleKind =
+    TupleKind { name: "torch.return_types.linalg_solve_ex", fields: &["result", "info"] };
+static LU: TupleKind =
+    TupleKind { name: "torch.return_types.linalg_lu_factor", fields: &["LU", "pivots"] };
 static LU_EX: TupleKind =
     TupleKind { name: "torch.return_types.linalg_lu_factor_ex", fields: &["LU", "pivots", "info"] };
 
@@ -55,9 +58,11 @@ pub(super) const ENTRIES: &[Entry] = &[
         "The factors, the pivots and `info`, without waiting.",
         |vm, a| Box::pin(factor(vm, a)),
     ),
-    property("torch.linalg: LinAlgError", "Raised for a singular matrix. A `RuntimeError`.", |vm, a| {
-        Ok(Value::Class(vm.class(a.name())))
-    }),
+    property(
+        "torch.linalg: LinAlgError",
+        "Raised for a singular matrix. A `RuntimeError`.",
+        |vm, a| Ok(Value::Class(vm.class(a.name()))),
+    ),
     waiting(
         "millpond: matrix_inverse",
         "input, adjoint=False",
@@ -70,7 +75,9 @@ pub(super) const ENTRIES: &[Entry] = &[
         "Switches the solver's safeguards: holding the library's temporaries until the callback, and the lock around `getrs`.",
         |vm, a| {
             let library = &vm.runtime.library;
-            for (switch, name) in [(&library.is_ownership_off, "ownership"), (&library.is_lock_off, "lock")] {
+            for (switch, name) in
+                [(&library.is_ownership_off, "ownership"), (&library.is_lock_off, "lock")]
+            {
                 a[name].given().into_iter().for_each(|is_on| switch.set(!is_on.flag()));
             }
             Ok(Value::None)
@@ -82,32 +89,46 @@ fn check_type(function: &str, dtype: DType) -> Outcome<()> {
     let name = scalar_type(dtype);
     match dtype {
         DType::F32 | DType::F64 | DType::C64 | DType::C128 => Ok(()),
-        DType::F16 | DType::BF16 => raise!(RuntimeError, "{function}: Low precision dtypes not supported. Got {name}"),
-        _ => raise!(RuntimeError, "{function}: Expected a floating point or complex tensor as input. Got {name}"),
+        DType::F16 | DType::BF16 => {
+            raise!(RuntimeError, "{function}: Low precision dtypes not supported. Got {name}")
+        }
+        _ => raise!(
+            RuntimeError,
+            "{function}: Expected a floating point or complex tensor as input. Got {name}"
+        ),
     }
 }
 
 fn problem_of(function: &str, job: Job, input: &Tensor) -> Outcome<Problem> {
     match Problem::new(job, &input.view.shape, input.view.dtype.size()) {
         Ok(problem) => check_type(function, input.view.dtype).map(|()| problem),
-        Err(InverseError::NotSquare(..)) if job == Job::Factor => {
-            Err(Fault::not_modelled("The LU of a matrix that is not square", "The solver takes square ones."))
-        }
+        Err(InverseError::NotSquare(..)) if job == Job::Factor => Err(Fault::not_modelled(
+            "The LU of a matrix that is not square",
+            "The solver takes square ones.",
+        )),
         Err(InverseError::NotSquare(rows, columns)) => raise!(
             RuntimeError,
             "{function}: A must be batches of square matrices, but they are {rows} by {columns} matrices"
         ),
-        Err(_) => raise!(RuntimeError, "{function}: The input tensor A must have at least 2 dimensions."),
+        Err(_) => {
+            raise!(RuntimeError, "{function}: The input tensor A must have at least 2 dimensions.")
+        }
     }
 }
 
 /// With `waits`, gives the first singular matrix and its zero pivot.
 async fn carry_out(vm: &Vm, task: Task<'_>, waits: bool) -> Outcome<Option<(usize, i32)>> {
     if task.problem.is_empty() {
-        return task.info.map_or(Ok(()), |info| fill(vm, "zeros", info, Number::Int(0))).map(|()| None);
+        return task
+            .info
+            .map_or(Ok(()), |info| fill(vm, "zeros", info, Number::Int(0)))
+            .map(|()| None);
     }
-    let verdict =
-        if task.out.is_cuda() { vm.solve_on_device(&task, waits).await } else { vm.solve_on_host(&task).await }?;
+    let verdict = if task.out.is_cuda() {
+        vm.solve_on_device(&task, waits).await
+    } else {
+        vm.solve_on_host(&task).await
+    }?;
     match verdict.filter(|_| waits) {
         Some(Err(InverseError::Singular { matrix, pivot })) => return Ok(Some((matrix, pivot))),
         Some(Err(error)) => return raise!(RuntimeError, "{error}"),
@@ -121,13 +142,21 @@ async fn carry_out(vm: &Vm, task: Task<'_>, waits: bool) -> Outcome<Option<(usiz
 }
 
 /// Runs one of PyTorch's functions. `complaint` words the error, given the zero pivot. Gives `info` for an `_ex` form.
-async fn run(vm: &Vm, a: &Args, task: Task<'_>, complaint: fn(i32) -> String) -> Outcome<Option<Value>> {
+async fn run(
+    vm: &Vm,
+    a: &Args,
+    task: Task<'_>,
+    complaint: fn(i32) -> String,
+) -> Outcome<Option<Value>> {
     let (name, batch) = (task.name, &task.input.shape[..task.input.shape.len() - 2]);
     let (is_batch, is_ex) = (!batch.is_empty(), name.ends_with("_ex"));
-    let info = is_ex.then(|| vm.new_tensor(batch, DType::I32, task.out.home(), "info")).transpose()?;
+    let info =
+        is_ex.then(|| vm.new_tensor(batch, DType::I32, task.out.home(), "info")).transpose()?;
     let prefix = if task.problem.job == Job::Inverse { "" } else { "torch." };
     let waits = !is_ex || a["check_errors"].flag();
-    if let Some((matrix, pivot)) = carry_out(vm, Task { info: info.as_ref(), ..task }, waits).await? {
+    if let Some((matrix, pivot)) =
+        carry_out(vm, Task { info: info.as_ref(), ..task }, waits).await?
+    {
         let which = if is_batch { format!(" (Batch element {matrix}):") } else { String::new() };
         return raise!(LinAlgError, "{prefix}linalg.{name}:{which} {}", complaint(pivot));
     }
@@ -166,10 +195,21 @@ async fn factor(vm: &Vm, a: &Args) -> Outcome {
     let (problem, shape) = (problem_of("torch.lu_factor", Job::Factor, input)?, &input.view.shape);
     let out = vm.new_tensor(shape, input.view.dtype, input.home(), "lu_factor")?;
     let pivots = vm.new_tensor(&shape[..shape.len() - 1], DType::I32, input.home(), "pivots")?;
-    let complaint = |k| format!("U[{k},{k}] is zero and using it on lu_solve would result in a division by zero.");
-    let info = run(vm, a, Task { pivots: Some(&pivots), ..task(a.name(), problem, input, &out) }, complaint).await?;
+    let complaint = |k| {
+        format!("U[{k},{k}] is zero and using it on lu_solve would result in a division by zero.")
+    };
+    let info = run(
+        vm,
+        a,
+        Task { pivots: Some(&pivots), ..task(a.name(), problem, input, &out) },
+        complaint,
+    )
+    .await?;
     let kind = if info.is_some() { &LU_EX } else { &LU };
-    Ok(Value::Tuple(Tuple::new([out.into(), pivots.into()].into_iter().chain(info).collect(), Some(kind))))
+    Ok(Value::Tuple(Tuple::new(
+        [out.into(), pivots.into()].into_iter().chain(info).collect(),
+        Some(kind),
+    )))
 }
 
 async fn solve(vm: &Vm, a: &Args) -> Outcome {
@@ -188,11 +228,17 @@ async fn solve(vm: &Vm, a: &Args) -> Outcome {
             "linalg.solve: Expected A and B to have the same dtype, but found A of type {first} and B of type {second} instead"
         );
     }
-    let is_vectors = right.rank() == 1 || right.view.shape[..] == left.view.shape[..left.rank() - 1];
-    let Some((right_batch, own)) =
-        right.rank().checked_sub(2 - usize::from(is_vectors)).map(|at| right.view.shape.split_at(at))
+    let is_vectors =
+        right.rank() == 1 || right.view.shape[..] == left.view.shape[..left.rank() - 1];
+    let Some((right_batch, own)) = right
+        .rank()
+        .checked_sub(2 - usize::from(is_vectors))
+        .map(|at| right.view.shape.split_at(at))
     else {
-        return raise!(RuntimeError, "linalg.solve: The input tensor B must have at least 2 dimensions.");
+        return raise!(
+            RuntimeError,
+            "linalg.solve: The input tensor B must have at least 2 dimensions."
+        );
     };
     if own[0] != n {
         let (rows, columns) = (own[0], own.get(1).unwrap_or(&1));
@@ -218,12 +264,18 @@ async fn matrix_inverse(vm: &Vm, a: &Args) -> Outcome {
     let problem = match Problem::new(Job::Inverse, &input.view.shape, input.view.dtype.size()) {
         Ok(problem) => check_type(a.name(), input.view.dtype).map(|()| problem)?,
         Err(error) if input.is_cuda() => return raise!(RuntimeError, "{error}"),
-        Err(InverseError::Rank(rank)) => return raise!(RuntimeError, "Input tensor 0 must have rank >= 2, got {rank}"),
+        Err(InverseError::Rank(rank)) => {
+            return raise!(RuntimeError, "Input tensor 0 must have rank >= 2, got {rank}");
+        }
         Err(_) => return raise!(RuntimeError, "Input matrix must be square."),
     };
     let out = vm.new_tensor(&input.view.shape, input.view.dtype, input.home(), a.name())?;
-    match carry_out(vm, Task { adjoint: a[1].flag(), ..task(a.name(), problem, input, &out) }, true).await? {
-        Some((matrix, pivot)) => raise!(LinAlgError, "{}", InverseError::Singular { matrix, pivot }),
+    match carry_out(vm, Task { adjoint: a[1].flag(), ..task(a.name(), problem, input, &out) }, true)
+        .await?
+    {
+        Some((matrix, pivot)) => {
+            raise!(LinAlgError, "{}", InverseError::Singular { matrix, pivot })
+        }
         None => Ok(out.into()),
     }
 }

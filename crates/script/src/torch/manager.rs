@@ -63,9 +63,15 @@ pub(super) const ENTRIES: &[Entry] = &[
         "Keeps the tensors' memory until the stream has passed their batch. It does not sweep.",
         |vm, a| {
             Box::pin(async {
-                let tensors = if a[2].tensor().is_ok() { vec![a[2].clone()] } else { vm.collect(&a[2]).await? };
-                let buffers: Vec<_> =
-                    tensors.iter().map(|tensor| Ok(tensor.tensor()?.view.buffer.clone())).collect::<Outcome<_>>()?;
+                let tensors = if a[2].tensor().is_ok() {
+                    vec![a[2].clone()]
+                } else {
+                    vm.collect(&a[2]).await?
+                };
+                let buffers: Vec<_> = tensors
+                    .iter()
+                    .map(|tensor| Ok(tensor.tensor()?.view.buffer.clone()))
+                    .collect::<Outcome<_>>()?;
                 vm.machine().then_delete_tensors(a[1].stream()?, &buffers);
                 done(vm)
             })
@@ -81,7 +87,9 @@ pub(super) const ENTRIES: &[Entry] = &[
                 Some(Handle::Block { storage, is_freed, .. }) if is_freed.replace(true) => {
                     vm.machine().freed_again(&storage.buffer)
                 }
-                Some(Handle::Block { storage, .. }) => vm.machine().then_delete_buffer(stream, &storage.buffer),
+                Some(Handle::Block { storage, .. }) => {
+                    vm.machine().then_delete_buffer(stream, &storage.buffer)
+                }
                 _ => {
                     return raise!(
                         TypeError,
@@ -107,7 +115,11 @@ pub(super) const ENTRIES: &[Entry] = &[
         "self, dedicated=False",
         "Releases what is due. An inline sweep stops at the first pending record; a dedicated one goes on.",
         |vm, a| {
-            vm.machine().sweep(if a["dedicated"].flag() { Sweep::Dedicated } else { Sweep::Inline });
+            vm.machine().sweep(if a["dedicated"].flag() {
+                Sweep::Dedicated
+            } else {
+                Sweep::Inline
+            });
             done(vm)
         },
     ),
@@ -128,8 +140,16 @@ pub(super) const ENTRIES: &[Entry] = &[
             vm.charge(9 * cost::ENTRY)?;
             vm.touch(Resource::ManagerLock, Access::Read);
             let (stats, held) = vm.machine().manager_stats().unwrap_or_default();
-            let names =
-                ["queued", "pooled", "batch_tensors", "batch_bytes", "held_bytes", "records", "events", "sweeps"];
+            let names = [
+                "queued",
+                "pooled",
+                "batch_tensors",
+                "batch_bytes",
+                "held_bytes",
+                "records",
+                "events",
+                "sweeps",
+            ];
             let figures = [
                 stats.queued,
                 stats.pooled,
@@ -153,10 +173,12 @@ fn done(vm: &Vm) -> Outcome {
 fn event_manager(vm: &Vm, a: &Args) -> Outcome {
     let before = vm.machine().manager_options();
     let mut options: ManagerOptions = before;
-    options.deferred_deletion_bytes = a[0].given().map_or(Ok(before.deferred_deletion_bytes), size)?;
-    options.polling_active_delay_usecs = a[1]
-        .given()
-        .map_or(Ok(before.polling_active_delay_usecs), |delay| delay.int().map(|delay| delay.max(0) as u64))?;
+    options.deferred_deletion_bytes =
+        a[0].given().map_or(Ok(before.deferred_deletion_bytes), size)?;
+    options.polling_active_delay_usecs =
+        a[1].given().map_or(Ok(before.polling_active_delay_usecs), |delay| {
+            delay.int().map(|delay| delay.max(0) as u64)
+        })?;
     if options != before && !vm.machine().set_manager_options(options) {
         return Err(Fault::refused(
             Refusal::BadSetting,

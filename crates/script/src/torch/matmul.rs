@@ -19,7 +19,9 @@ pub(super) const ENTRIES: &[Entry] = &[function(
         let ranks = [("mm", (2, 2)), ("bmm", (3, 3)), ("mv", (2, 1)), ("dot", (1, 1))]
             .into_iter()
             .find(|(name, _)| *name == a.name());
-        if let Some((name, (first, second))) = ranks.filter(|&(_, ranks)| ranks != (left.rank(), right.rank())) {
+        if let Some((name, (first, second))) =
+            ranks.filter(|&(_, ranks)| ranks != (left.rank(), right.rank()))
+        {
             return raise!(
                 RuntimeError,
                 "{name}() needs a {first}D and a {second}D tensor, but got {}D and {}D",
@@ -86,7 +88,8 @@ pub(super) fn matmul(vm: &Vm, left: &Tensor, right: &Tensor, target: Option<&Val
         .map(|(_, size)| size)
         .collect();
     let result = match target {
-        Some(target) => check_target(target.tensor()?, [left, right], &batched(&kept)).map(|()| target.clone())?,
+        Some(target) => check_target(target.tensor()?, [left, right], &batched(&kept))
+            .map(|()| target.clone())?,
         None => vm.new_tensor(&batched(&kept), dtype, left.home(), "matmul")?.into(),
     };
     let tensor = result.tensor()?;
@@ -97,7 +100,8 @@ pub(super) fn matmul(vm: &Vm, left: &Tensor, right: &Tensor, target: Option<&Val
         offset: tensor.view.offset,
         ..View::row_major(tensor.view.buffer.clone(), dtype, &batched(&[rows, columns]))
     };
-    let (left, right) = (expanded(&a, &batched(&[rows, depth]))?, expanded(&b, &batched(&[depth, columns]))?);
+    let (left, right) =
+        (expanded(&a, &batched(&[rows, depth]))?, expanded(&b, &batched(&[depth, columns]))?);
     vm.dispatch("matmul", &tensor.view, Kernel::Matmul { left, right, out });
     Ok(result)
 }
@@ -117,7 +121,9 @@ fn check_target(out: &Tensor, inputs: [&Tensor; 2], shape: &[u64]) -> Outcome<()
         || !out.view.is_contiguous()
         || inputs.into_iter().any(overlaps)
     {
-        let instead = format!("Give a separate, contiguous tensor of the inputs' type and of shape {shape:?}.");
+        let instead = format!(
+            "Give a separate, contiguous tensor of the inputs' type and of shape {shape:?}."
+        );
         return Err(Fault::not_modelled("A product into this `out`", &instead));
     }
     Ok(())

@@ -52,7 +52,12 @@ pub(super) const ENTRIES: &[Entry] = &[
         "torch.cuda: memory_summary",
         "device=None, abbreviated=False",
         "The figures of `memory_stats` as text, in a layout of our own.",
-        |vm, a| Ok(figures(vm, a)?.map(|(key, figure)| format!("{key:<34}{figure:>16}\n")).concat().into()),
+        |vm, a| {
+            Ok(figures(vm, a)?
+                .map(|(key, figure)| format!("{key:<34}{figure:>16}\n"))
+                .concat()
+                .into())
+        },
     ),
     function(
         "torch.cuda: empty_cache",
@@ -64,15 +69,25 @@ pub(super) const ENTRIES: &[Entry] = &[
             Ok(Value::None)
         },
     ),
-    function("torch.cuda: mem_get_info", "device=None", "The device's free and total bytes.", |vm, a| {
-        a["device"].names_the_gpu()?;
-        let (free, total) = vm.machine().memory_info();
-        Ok(Value::tuple(vec![free.into(), total.into()]))
+    function(
+        "torch.cuda: mem_get_info",
+        "device=None",
+        "The device's free and total bytes.",
+        |vm, a| {
+            a["device"].names_the_gpu()?;
+            let (free, total) = vm.machine().memory_info();
+            Ok(Value::tuple(vec![free.into(), total.into()]))
+        },
+    ),
+    function(
+        "torch.cuda: get_device_properties",
+        "device=None",
+        "An object with `total_memory`.",
+        |_, a| a["device"].names_the_gpu().map(|()| Handle::Properties.into()),
+    ),
+    property("DeviceProperties: total_memory", "The device's bytes.", |vm, _| {
+        Ok(vm.machine().memory_info().1.into())
     }),
-    function("torch.cuda: get_device_properties", "device=None", "An object with `total_memory`.", |_, a| {
-        a["device"].names_the_gpu().map(|()| Handle::Properties.into())
-    }),
-    property("DeviceProperties: total_memory", "The device's bytes.", |vm, _| Ok(vm.machine().memory_info().1.into())),
     function(
         "torch.cuda: set_per_process_memory_fraction",
         "fraction, device=None",

@@ -34,14 +34,16 @@ pub(super) const ENTRIES: &[Entry] = &[
         "Gives a raw block back. A second free is a hazard, and `None` is ignored, as a null pointer is.",
         free,
     ),
-    property("Block: address requested size", "Where it begins, the bytes asked for and the bytes charged.", |_, a| {
-        match (a[0].handle(), a.name()) {
+    property(
+        "Block: address requested size",
+        "Where it begins, the bytes asked for and the bytes charged.",
+        |_, a| match (a[0].handle(), a.name()) {
             (Some(Handle::Block { storage, .. }), "address") => Ok(storage.buffer.address.into()),
             (Some(Handle::Block { storage, .. }), "requested") => Ok(storage.buffer.bytes.into()),
             (Some(Handle::Block { size, .. }), _) => Ok((*size).into()),
             _ => a.wrong_object(),
-        }
-    }),
+        },
+    ),
     function(
         "millpond: lock_waits",
         "",
@@ -49,7 +51,10 @@ pub(super) const ENTRIES: &[Entry] = &[
         |vm, _| {
             vm.charge(3 * cost::ENTRY)?;
             let waits = vm.machine().lock_waits();
-            Ok(Value::record([("pool", waits.pool.into()), ("small_table", waits.small_table.into())]))
+            Ok(Value::record([
+                ("pool", waits.pool.into()),
+                ("small_table", waits.small_table.into()),
+            ]))
         },
     ),
     function("millpond: largest_free", "", "The size of the largest cached block.", |vm, _| {
@@ -63,20 +68,27 @@ pub(super) const ENTRIES: &[Entry] = &[
         |vm, _| {
             vm.charge(15 * cost::ENTRY)?;
             with_split(vm, |split| {
-                Value::record([("reported", record(split.reported_stats())), ("true", record(split.true_stats()))])
+                Value::record([
+                    ("reported", record(split.reported_stats())),
+                    ("true", record(split.true_stats())),
+                ])
             })
         },
     ),
-    function("millpond: clear_split_stats", "", "Clears those statistics as TensorFlow does.", |vm, _| {
-        with_split(vm, Split::clear_stats).map(Value::from)
-    }),
+    function(
+        "millpond: clear_split_stats",
+        "",
+        "Clears those statistics as TensorFlow does.",
+        |vm, _| with_split(vm, Split::clear_stats).map(Value::from),
+    ),
 ];
 
 /// A number of bytes, or text such as `'20GiB'`.
 pub(super) fn size(value: &Value) -> Outcome<u64> {
     match value {
         Value::Str(text) => parse_bytes(text).map_err(|error| exception!(ValueError, "{error}")),
-        _ => u64::try_from(value.int()?).map_err(|_| exception!(ValueError, "a size cannot be negative")),
+        _ => u64::try_from(value.int()?)
+            .map_err(|_| exception!(ValueError, "a size cannot be negative")),
     }
 }
 
@@ -91,7 +103,8 @@ fn configure(vm: &Vm, a: &Args) -> Outcome {
     let text = |name: &str| a[name].given().map(|text| text.str().map(str::to_owned)).transpose();
     let flag = |name: &str| a[name].given().map(Value::flag);
     let mut settings = AllocatorSettings::default();
-    settings.allocator = text("allocator")?.map(|name| name.parse()).transpose().map_err(bad_setting)?;
+    settings.allocator =
+        text("allocator")?.map(|name| name.parse()).transpose().map_err(bad_setting)?;
     settings.capacity = bytes("memory")?;
     settings.conf = text("conf")?;
     settings.torch_release = text("torch_release")?;
@@ -99,7 +112,8 @@ fn configure(vm: &Vm, a: &Args) -> Outcome {
     settings.first_region = bytes("first_region")?;
     settings.allow_growth = flag("allow_growth");
     settings.garbage_collection = flag("garbage_collection");
-    settings.fragmentation_fraction = a["fragmentation_fraction"].given().map(Value::float).transpose()?;
+    settings.fragmentation_fraction =
+        a["fragmentation_fraction"].given().map(Value::float).transpose()?;
     settings.coalesce_regions = flag("coalesce_regions");
     settings.threshold = bytes("threshold")?;
     vm.runtime.configured.replace_with(|earlier| settings.over(earlier));

@@ -24,13 +24,16 @@ struct Column {
 impl Column {
     fn fitting(values: impl Iterator<Item = f64>) -> Self {
         let values: Vec<f64> = values.filter(|value| value.is_finite() && *value != 0.0).collect();
-        let (least, most) = values
-            .iter()
-            .fold((f64::INFINITY, 0f64), |(least, most), value| (least.min(value.abs()), most.max(value.abs())));
+        let (least, most) = values.iter().fold((f64::INFINITY, 0f64), |(least, most), value| {
+            (least.min(value.abs()), most.max(value.abs()))
+        });
         let is_whole = values.iter().all(|value| value.fract() == 0.0);
         let is_scientific = most / least > 1000.0 || most > 1e8 || (!is_whole && least < 1e-4);
         let column = Self { is_whole, is_scientific, width: 0 };
-        Self { width: values.iter().map(|&value| column.show(value).len()).max().unwrap_or(1), ..column }
+        Self {
+            width: values.iter().map(|&value| column.show(value).len()).max().unwrap_or(1),
+            ..column
+        }
     }
 
     fn show(&self, value: f64) -> String {
@@ -76,8 +79,10 @@ fn cells(numbers: &[Number], category: Category) -> (Vec<String>, usize) {
 /// `dims` holds how many entries each dimension shows, and whether its middle is left out.
 fn layout(cells: &[String], dims: &[(usize, bool)], indent: usize, width: usize) -> String {
     let Some((&(count, is_cut), inner)) = dims.split_first() else { return cells[0].clone() };
-    let mut parts: Vec<String> =
-        cells.chunks(cells.len() / count).map(|part| layout(part, inner, indent + 1, width)).collect();
+    let mut parts: Vec<String> = cells
+        .chunks(cells.len() / count)
+        .map(|part| layout(part, inner, indent + 1, width))
+        .collect();
     if is_cut {
         parts.insert(EDGE as usize, if inner.is_empty() { " ..." } else { "..." }.to_owned());
     }
@@ -85,18 +90,23 @@ fn layout(cells: &[String], dims: &[(usize, bool)], indent: usize, width: usize)
         let per_line = (LINE_WIDTH.saturating_sub(indent) / (width + 2)).max(1);
         parts = parts.chunks(per_line).map(|line| line.join(", ")).collect();
     }
-    format!("[{}]", parts.join(&format!(",{}{}", "\n".repeat(inner.len().max(1)), " ".repeat(indent + 1))))
+    format!(
+        "[{}]",
+        parts.join(&format!(",{}{}", "\n".repeat(inner.len().max(1)), " ".repeat(indent + 1)))
+    )
 }
 
 async fn body(vm: &Vm, tensor: &Tensor) -> Outcome<String> {
-    let (view, mut shape, mut strides, mut dims) = (&tensor.view, Dims::new(), Dims::new(), Vec::new());
+    let (view, mut shape, mut strides, mut dims) =
+        (&tensor.view, Dims::new(), Dims::new(), Vec::new());
     for (size, stride) in view.dims() {
         let is_cut = view.numel() > THRESHOLD && size > 2 * EDGE;
         shape.extend(if is_cut { vec![2, EDGE] } else { vec![size] });
         strides.extend(is_cut.then(|| (size - EDGE) * stride).into_iter().chain([stride]));
         dims.push((if is_cut { 2 * EDGE } else { size } as usize, is_cut));
     }
-    let numbers = read_numbers(vm, &tensor.viewed(view.with_layout(view.offset, shape, strides))).await?;
+    let numbers =
+        read_numbers(vm, &tensor.viewed(view.with_layout(view.offset, shape, strides))).await?;
     vm.charge(30 * numbers.len() as u64)?;
     let (cells, width) = cells(&numbers, view.dtype.category());
     Ok(layout(&cells, &dims, PREFIX.len(), width))
@@ -104,7 +114,8 @@ async fn body(vm: &Vm, tensor: &Tensor) -> Outcome<String> {
 
 pub(crate) async fn describe(vm: &Vm, tensor: &Tensor) -> Outcome<String> {
     let (view, is_empty) = (&tensor.view, tensor.view.numel() == 0);
-    let mut text = PREFIX.to_owned() + &if is_empty { "[]".to_owned() } else { body(vm, tensor).await? };
+    let mut text =
+        PREFIX.to_owned() + &if is_empty { "[]".to_owned() } else { body(vm, tensor).await? };
     let implied = if is_empty { DType::F32 } else { default_dtype(view.dtype.category()) };
     let sizes: Vec<String> = view.shape.iter().map(u64::to_string).collect();
     let suffixes = [

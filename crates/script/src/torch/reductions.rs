@@ -9,15 +9,20 @@ use crate::value::{Tuple, TupleKind, Value};
 use crate::vm::Vm;
 use millpond_gpu_sim::{Category, DType, Dims, Kernel, Reduction};
 
-static MAX: TupleKind = TupleKind { name: "torch.return_types.max", fields: &["values", "indices"] };
-static MIN: TupleKind = TupleKind { name: "torch.return_types.min", fields: &["values", "indices"] };
+static MAX: TupleKind =
+    TupleKind { name: "torch.return_types.max", fields: &["values", "indices"] };
+static MIN: TupleKind =
+    TupleKind { name: "torch.return_types.min", fields: &["values", "indices"] };
 
 pub(super) const ENTRIES: &[Entry] = &[
     function(
         "torch Tensor: sum mean prod amax amin argmax argmin any all",
         "input, dim=None, keepdim=False, *, dtype=None",
         "Reduces over all dimensions, or over those named.",
-        |vm, a| reduce(vm, a.name(), a[0].tensor()?, &a["dim"], a["keepdim"].flag(), &a["dtype"]).map(Value::from),
+        |vm, a| {
+            reduce(vm, a.name(), a[0].tensor()?, &a["dim"], a["keepdim"].flag(), &a["dtype"])
+                .map(Value::from)
+        },
     ),
     function(
         "torch Tensor: max min",
@@ -53,7 +58,10 @@ async fn holds_everywhere(vm: &Vm, flags: Value) -> Outcome {
 fn extreme(vm: &Vm, a: &Args) -> Outcome {
     let (pairwise, indices, kind) =
         if a.name() == "max" { ("maximum", "argmax", &MAX) } else { ("minimum", "argmin", &MIN) };
-    let along = |name| reduce(vm, name, a[0].tensor()?, &a["dim"], a["keepdim"].flag(), &Value::None).map(Value::from);
+    let along = |name| {
+        reduce(vm, name, a[0].tensor()?, &a["dim"], a["keepdim"].flag(), &Value::None)
+            .map(Value::from)
+    };
     match &a["dim"] {
         Value::Tensor(_) => apply(vm, pairwise, &[&a[0], &a[1]], None),
         Value::Unbound | Value::None => along(a.name()),
@@ -61,7 +69,14 @@ fn extreme(vm: &Vm, a: &Args) -> Outcome {
     }
 }
 
-fn reduce(vm: &Vm, name: &str, input: &Tensor, dims: &Value, keep: bool, dtype: &Value) -> Outcome<Tensor> {
+fn reduce(
+    vm: &Vm,
+    name: &str,
+    input: &Tensor,
+    dims: &Value,
+    keep: bool,
+    dtype: &Value,
+) -> Outcome<Tensor> {
     let own = input.view.dtype;
     let widened = if own.category() < Category::Float { DType::I64 } else { own };
     let (op, result) = match name {
@@ -84,7 +99,8 @@ fn reduce(vm: &Vm, name: &str, input: &Tensor, dims: &Value, keep: bool, dtype: 
     }
     let (reduced, kept): (Vec<usize>, Vec<usize>) =
         (0..input.rank()).partition(|&dim| named.is_empty() || is_reduced[dim]);
-    let needs_order = matches!(op, Reduction::Max | Reduction::Min | Reduction::ArgMax | Reduction::ArgMin);
+    let needs_order =
+        matches!(op, Reduction::Max | Reduction::Min | Reduction::ArgMax | Reduction::ArgMin);
     if op == Reduction::Mean && result.category() < Category::Float {
         let got = scalar_type(result);
         return raise!(
@@ -98,8 +114,15 @@ fn reduce(vm: &Vm, name: &str, input: &Tensor, dims: &Value, keep: bool, dtype: 
     if needs_order && reduced.iter().any(|&dim| input.view.shape[dim] == 0) {
         return raise!(RuntimeError, "{name}(): Expected reduction dim to have non-zero size.");
     }
-    let size = |dim: usize| if kept.contains(&dim) { Some(input.view.shape[dim]) } else { keep.then_some(1) };
-    let out = vm.new_tensor(&(0..input.rank()).filter_map(size).collect::<Dims>(), result, input.home(), name)?;
+    let size = |dim: usize| {
+        if kept.contains(&dim) { Some(input.view.shape[dim]) } else { keep.then_some(1) }
+    };
+    let out = vm.new_tensor(
+        &(0..input.rank()).filter_map(size).collect::<Dims>(),
+        result,
+        input.home(),
+        name,
+    )?;
     let input = input.view.permuted(&[kept, reduced].concat());
     vm.dispatch(name, &out.view, Kernel::Reduce { op, input, out: out.view.clone() });
     Ok(out)

@@ -8,7 +8,8 @@ use crate::{Options, Report};
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, BadSetting, SplitOptions, StreamId};
 use millpond_core::linalg::Matrices;
 use millpond_gpu_sim::{
-    Access, Buffer, DType, GpuError, Kernel, Machine, Number, Place, ReadError, Resource, Values, View,
+    Access, Buffer, DType, GpuError, Kernel, Machine, Number, Place, ReadError, Resource, Values,
+    View,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::cell::{Cell, RefCell, RefMut};
@@ -66,7 +67,8 @@ pub(crate) struct Runtime {
 
 impl Runtime {
     pub fn new(options: &Options) -> Self {
-        let values = Values::new(options.gpu.clone(), options.max_steps.saturating_mul(WORK_PER_STEP));
+        let values =
+            Values::new(options.gpu.clone(), options.max_steps.saturating_mul(WORK_PER_STEP));
         let mut machine = Machine::default();
         machine.set_schedule(&options.schedule);
         machine.set_checking(options.finds_hazards);
@@ -108,16 +110,28 @@ impl Runtime {
 
     /// The report, short of its problem, and the solver's samples.
     pub fn report(&self) -> (Report, Vec<(u32, Matrices)>) {
-        let (kernels, samples) =
-            self.values.take().map(|mut values| (values.counts(), values.take_samples())).unwrap_or_default();
+        let (kernels, samples) = self
+            .values
+            .take()
+            .map(|mut values| (values.counts(), values.take_samples()))
+            .unwrap_or_default();
         let (settings, own_settings) = (self.in_force.take(), self.asked_for.take());
-        (Report { problem: None, kernels, settings, own_settings, notes: self.notes.take() }, samples)
+        (
+            Report { problem: None, kernels, settings, own_settings, notes: self.notes.take() },
+            samples,
+        )
     }
 
     /// What `type` gives for a built-in kind that has no constructor.
     pub fn anonymous_class(&self, kind: &'static str) -> Rc<Class> {
-        let class =
-            || Rc::new(Class { name: kind.into(), base: None, attributes: Default::default(), is_builtin: true });
+        let class = || {
+            Rc::new(Class {
+                name: kind.into(),
+                base: None,
+                attributes: Default::default(),
+                is_builtin: true,
+            })
+        };
         self.anonymous_classes.borrow_mut().entry(kind).or_insert_with(class).clone()
     }
 }
@@ -135,7 +149,10 @@ impl Vm {
     pub fn machine(&self) -> RefMut<'_, Machine> {
         let mut machine = self.runtime.machine.borrow_mut();
         let steps = machine.recorder().step_count();
-        self.spend(cost::EVENT * u64::from(steps.saturating_sub(self.runtime.steps_charged.replace(steps))));
+        self.spend(
+            cost::EVENT
+                * u64::from(steps.saturating_sub(self.runtime.steps_charged.replace(steps))),
+        );
         self.spend(machine.take_overhead() / 4);
         machine.recorder().set_line(self.site.get().line);
         machine
@@ -163,17 +180,21 @@ impl Vm {
         if self.machine().is_in_use() {
             return Ok(());
         }
-        let [cuda_conf, conf, no_caching, blocking, mkl_limit] = VARIABLES.map(|name| self.environment(name));
+        let [cuda_conf, conf, no_caching, blocking, mkl_limit] =
+            VARIABLES.map(|name| self.environment(name));
         let mut environment = AllocatorSettings::default();
         environment.conf = cuda_conf.or(conf);
-        environment.allocator = (no_caching.as_deref() == Some("1")).then_some(AllocatorKind::Direct);
+        environment.allocator =
+            (no_caching.as_deref() == Some("1")).then_some(AllocatorKind::Direct);
         self.runtime.asked_for.replace(self.runtime.configured.borrow().over(&environment));
         let mut settings = self.runtime.overrides.over(&self.runtime.asked_for.borrow());
-        if let Some(text) =
-            mkl_limit.filter(|_| settings.kind() == AllocatorKind::Split && settings.memory_limit.is_none())
+        if let Some(text) = mkl_limit
+            .filter(|_| settings.kind() == AllocatorKind::Split && settings.memory_limit.is_none())
         {
             let mut split = SplitOptions::for_machine(None);
-            let warning = split.override_limit(&text, Some(settings.device_capacity())).map_err(bad_setting)?;
+            let warning = split
+                .override_limit(&text, Some(settings.device_capacity()))
+                .map_err(bad_setting)?;
             warning.iter().for_each(|warning| self.runtime.note(warning));
             settings.memory_limit = Some(split.limit);
         }
@@ -211,7 +232,11 @@ impl Vm {
         outcome.map(Storage::owning).map_err(|failure| {
             self.spend(self.cost_of_a_walk());
             Fault::builtin(
-                if matches!(place, Place::Device | Place::Unpooled) { "OutOfMemoryError" } else { "RuntimeError" },
+                if matches!(place, Place::Device | Place::Unpooled) {
+                    "OutOfMemoryError"
+                } else {
+                    "RuntimeError"
+                },
                 failure.to_string(),
             )
         })
@@ -224,8 +249,15 @@ impl Vm {
     }
 
     /// An uninitialised row-major tensor, which bears the name of the operation until a variable takes it.
-    pub(super) fn new_tensor(&self, shape: &[u64], dtype: DType, place: Place, operation: &str) -> Outcome<Tensor> {
-        let storage = self.allocate(place, checked_bytes(shape, dtype)?, &format!("{operation}(…)"))?;
+    pub(super) fn new_tensor(
+        &self,
+        shape: &[u64],
+        dtype: DType,
+        place: Place,
+        operation: &str,
+    ) -> Outcome<Tensor> {
+        let storage =
+            self.allocate(place, checked_bytes(shape, dtype)?, &format!("{operation}(…)"))?;
         Ok(Tensor { view: View::row_major(storage.buffer.clone(), dtype, shape), storage })
     }
 
@@ -262,8 +294,12 @@ impl Vm {
     }
 
     /// Carries out the kernels that have run on the simulated clock, and then `last`.
-    async fn with_values<T>(&self, last: impl AsyncFnOnce(&mut Values) -> Outcome<T>) -> Outcome<T> {
-        let mut values = self.runtime.values.take().expect("nothing else runs while the values are lent");
+    async fn with_values<T>(
+        &self,
+        last: impl AsyncFnOnce(&mut Values) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let mut values =
+            self.runtime.values.take().expect("nothing else runs while the values are lent");
         let kernels = self.machine().take_kernels();
         let outcome = async {
             for (index, kernel) in kernels.into_iter().enumerate() {
@@ -318,8 +354,12 @@ impl Vm {
     pub(super) async fn read(&self, view: &View) -> Outcome<Vec<Number>> {
         let numbers = self.peek(view).await?;
         self.await_due_checks().await?;
-        let bits = numbers.iter().map(|number| (number.to_complex().re.to_bits(), number.to_complex().im.to_bits()));
-        self.runtime.reads.set(bits.fold(self.runtime.reads.get(), |hash, bits| FxBuildHasher.hash_one((hash, bits))));
+        let bits = numbers
+            .iter()
+            .map(|number| (number.to_complex().re.to_bits(), number.to_complex().im.to_bits()));
+        self.runtime.reads.set(
+            bits.fold(self.runtime.reads.get(), |hash, bits| FxBuildHasher.hash_one((hash, bits))),
+        );
         let mut latest = self.runtime.values_read.borrow_mut();
         for number in &numbers {
             if latest.len() == MAX_VALUES_READ {

@@ -19,62 +19,113 @@ pub(super) const ENTRIES: &[Entry] = &[
             sizes => reshape(vm, a, &integers(sizes)?),
         },
     ),
-    function("Tensor: view_as reshape_as", "self, other", "The same, in another tensor's shape.", |vm, a| {
-        reshape(vm, a, &signed(&a[1].tensor()?.view.shape))
-    }),
-    function("torch Tensor: flatten", "input, start_dim=0, end_dim=-1", "Joins neighbouring dimensions.", |vm, a| {
-        let mut sizes = signed(&a[0].tensor()?.view.shape);
-        sizes.resize(sizes.len().max(1), 1);
-        let joined = dimension(a[1].int_or(0)?, sizes.len())?..=dimension(a[2].int_or(-1)?, sizes.len())?;
-        if joined.is_empty() {
-            return raise!(RuntimeError, "flatten() has invalid args: start_dim cannot come after end_dim");
-        }
-        let product = sizes[joined.clone()].iter().product();
-        sizes.splice(joined, [product]);
-        reshape(vm, a, &sizes)
-    }),
+    function(
+        "Tensor: view_as reshape_as",
+        "self, other",
+        "The same, in another tensor's shape.",
+        |vm, a| reshape(vm, a, &signed(&a[1].tensor()?.view.shape)),
+    ),
+    function(
+        "torch Tensor: flatten",
+        "input, start_dim=0, end_dim=-1",
+        "Joins neighbouring dimensions.",
+        |vm, a| {
+            let mut sizes = signed(&a[0].tensor()?.view.shape);
+            sizes.resize(sizes.len().max(1), 1);
+            let joined = dimension(a[1].int_or(0)?, sizes.len())?
+                ..=dimension(a[2].int_or(-1)?, sizes.len())?;
+            if joined.is_empty() {
+                return raise!(
+                    RuntimeError,
+                    "flatten() has invalid args: start_dim cannot come after end_dim"
+                );
+            }
+            let product = sizes[joined.clone()].iter().product();
+            sizes.splice(joined, [product]);
+            reshape(vm, a, &sizes)
+        },
+    ),
     property("Tensor: T", "A view with the dimensions reversed.", reversed),
-    function("torch Tensor: t", "input", "A view of a matrix, transposed.", |vm, a| match a[0].tensor()?.rank() {
-        rank @ 3.. => raise!(RuntimeError, "t() expects a tensor with <= 2 dimensions, but self is {rank}D"),
-        _ => reversed(vm, a),
+    function("torch Tensor: t", "input", "A view of a matrix, transposed.", |vm, a| {
+        match a[0].tensor()?.rank() {
+            rank @ 3.. => raise!(
+                RuntimeError,
+                "t() expects a tensor with <= 2 dimensions, but self is {rank}D"
+            ),
+            _ => reversed(vm, a),
+        }
     }),
     property("Tensor: mT", "A view with the last two dimensions exchanged.", |vm, a| {
         transpose(vm, a[0].tensor()?, [-2, -1])
     }),
-    function("torch Tensor: transpose", "input, dim0, dim1", "A view with two dimensions exchanged.", |vm, a| {
-        transpose(vm, a[0].tensor()?, [a[1].int()?, a[2].int()?])
-    }),
-    function("torch Tensor: permute", "input, *dims", "A view with the dimensions reordered.", |vm, a| {
-        let tensor = a[0].tensor()?;
-        let order: Vec<usize> = integers(&a.rest.positional)?
-            .into_iter()
-            .map(|dim| dimension(dim, tensor.rank()))
-            .collect::<Outcome<_>>()?;
-        if order.len() != tensor.rank() || (0..tensor.rank()).any(|dim| !order.contains(&dim)) {
-            return raise!(RuntimeError, "permute() must name each of the tensor's {} dimensions once", tensor.rank());
-        }
-        viewed(vm, tensor, tensor.view.permuted(&order))
-    }),
-    function("torch Tensor: unsqueeze", "input, dim", "A view with a dimension of size 1 added.", |vm, a| {
-        let tensor = a[0].tensor()?;
-        viewed(vm, tensor, unsqueezed(&tensor.view, dimension(a[1].int()?, tensor.rank() + 1)?))
-    }),
-    function("torch Tensor: squeeze", "input, dim=None", "A view without dimensions of size 1.", |vm, a| {
-        let tensor = a[0].tensor()?;
-        let only = a[1].given().map(|dim| dimension(dim.int()?, tensor.rank())).transpose()?;
-        let dropped =
-            (0..tensor.rank()).rev().filter(|&dim| tensor.view.shape[dim] == 1 && only.is_none_or(|only| only == dim));
-        viewed(vm, tensor, dropped.fold(tensor.view.clone(), |view, dim| view.selected(dim, 0)))
-    }),
+    function(
+        "torch Tensor: transpose",
+        "input, dim0, dim1",
+        "A view with two dimensions exchanged.",
+        |vm, a| transpose(vm, a[0].tensor()?, [a[1].int()?, a[2].int()?]),
+    ),
+    function(
+        "torch Tensor: permute",
+        "input, *dims",
+        "A view with the dimensions reordered.",
+        |vm, a| {
+            let tensor = a[0].tensor()?;
+            let order: Vec<usize> = integers(&a.rest.positional)?
+                .into_iter()
+                .map(|dim| dimension(dim, tensor.rank()))
+                .collect::<Outcome<_>>()?;
+            if order.len() != tensor.rank() || (0..tensor.rank()).any(|dim| !order.contains(&dim)) {
+                return raise!(
+                    RuntimeError,
+                    "permute() must name each of the tensor's {} dimensions once",
+                    tensor.rank()
+                );
+            }
+            viewed(vm, tensor, tensor.view.permuted(&order))
+        },
+    ),
+    function(
+        "torch Tensor: unsqueeze",
+        "input, dim",
+        "A view with a dimension of size 1 added.",
+        |vm, a| {
+            let tensor = a[0].tensor()?;
+            viewed(vm, tensor, unsqueezed(&tensor.view, dimension(a[1].int()?, tensor.rank() + 1)?))
+        },
+    ),
+    function(
+        "torch Tensor: squeeze",
+        "input, dim=None",
+        "A view without dimensions of size 1.",
+        |vm, a| {
+            let tensor = a[0].tensor()?;
+            let only = a[1].given().map(|dim| dimension(dim.int()?, tensor.rank())).transpose()?;
+            let dropped = (0..tensor.rank())
+                .rev()
+                .filter(|&dim| tensor.view.shape[dim] == 1 && only.is_none_or(|only| only == dim));
+            viewed(vm, tensor, dropped.fold(tensor.view.clone(), |view, dim| view.selected(dim, 0)))
+        },
+    ),
     function("Tensor: expand", "self, *sizes", "A view that repeats dimensions of size 1.", expand),
-    function("torch Tensor: narrow", "input, dim, start, length", "A view of part of one dimension.", |vm, a| {
-        let (tensor, dim, size) = along(a[0].tensor()?, &a[1])?;
-        let (start, length) = (if a[2].int()? < 0 { a[2].int()? + size as i64 } else { a[2].int()? }, a[3].int()?);
-        if start < 0 || length < 0 || start as u64 + length as u64 > size {
-            return raise!(RuntimeError, "start ({start}) + length ({length}) exceeds dimension size ({size}).");
-        }
-        viewed(vm, tensor, tensor.view.narrowed(dim, start as u64, length as u64, 1))
-    }),
+    function(
+        "torch Tensor: narrow",
+        "input, dim, start, length",
+        "A view of part of one dimension.",
+        |vm, a| {
+            let (tensor, dim, size) = along(a[0].tensor()?, &a[1])?;
+            let (start, length) = (
+                if a[2].int()? < 0 { a[2].int()? + size as i64 } else { a[2].int()? },
+                a[3].int()?,
+            );
+            if start < 0 || length < 0 || start as u64 + length as u64 > size {
+                return raise!(
+                    RuntimeError,
+                    "start ({start}) + length ({length}) exceeds dimension size ({size})."
+                );
+            }
+            viewed(vm, tensor, tensor.view.narrowed(dim, start as u64, length as u64, 1))
+        },
+    ),
     function(
         "torch Tensor: chunk split",
         "input, amount, dim=0",
@@ -84,7 +135,9 @@ pub(super) const ENTRIES: &[Entry] = &[
     function("Tensor: detach", "self", "A view of all of it.", |vm, a| {
         viewed(vm, a[0].tensor()?, a[0].tensor()?.view.clone())
     }),
-    property("Tensor: data", "A view of all of it.", |vm, a| viewed(vm, a[0].tensor()?, a[0].tensor()?.view.clone())),
+    property("Tensor: data", "A view of all of it.", |vm, a| {
+        viewed(vm, a[0].tensor()?, a[0].tensor()?.view.clone())
+    }),
     function(
         "torch: cat concat stack",
         "tensors, dim=0",
@@ -100,7 +153,9 @@ pub(super) fn viewed(vm: &Vm, tensor: &Tensor, view: View) -> Outcome {
 
 pub(super) fn unsqueezed(view: &View, dim: usize) -> View {
     let mut wider = view.clone();
-    wider.strides.insert(dim, view.dims().nth(dim).map_or(1, |(size, stride)| size.saturating_mul(stride)));
+    wider
+        .strides
+        .insert(dim, view.dims().nth(dim).map_or(1, |(size, stride)| size.saturating_mul(stride)));
     wider.shape.insert(dim, 1);
     wider
 }
@@ -140,7 +195,8 @@ fn resolve(sizes: &[i64], count: u64) -> Option<Dims> {
         1 => count.checked_div(known)?,
         _ => return None,
     };
-    (known * unknown == count).then(|| sizes.iter().map(|&size| u64::try_from(size).unwrap_or(unknown)).collect())
+    (known * unknown == count)
+        .then(|| sizes.iter().map(|&size| u64::try_from(size).unwrap_or(unknown)).collect())
 }
 
 /// Strides for a new shape, if each new dimension lies within a run of old ones that follow on from each other.
@@ -150,7 +206,9 @@ fn strides_for(view: &View, shape: &[u64]) -> Option<Dims> {
     for (dim, &size) in shape.iter().enumerate().rev() {
         if left == 1 && size != 1 {
             (left, stride) = old.next()?;
-            while let Some((outer, _)) = old.next_if(|&(_, outer_stride)| outer_stride == left * stride) {
+            while let Some((outer, _)) =
+                old.next_if(|&(_, outer_stride)| outer_stride == left * stride)
+            {
                 left *= outer;
             }
         }
@@ -174,7 +232,8 @@ fn reshape(vm: &Vm, a: &Args, sizes: &[i64]) -> Outcome {
             RuntimeError,
             "view size is not compatible with input tensor's size and stride (at least one dimension spans across two contiguous subspaces). Use .reshape(...) instead."
         ),
-        None => duplicate(vm, a.name(), tensor, tensor.home(), false).and_then(|copy| viewed(vm, &copy, packed(&copy))),
+        None => duplicate(vm, a.name(), tensor, tensor.home(), false)
+            .and_then(|copy| viewed(vm, &copy, packed(&copy))),
     }
 }
 
@@ -182,8 +241,13 @@ fn reinterpret(vm: &Vm, tensor: &Tensor, dtype: DType) -> Outcome {
     let mut view = View { dtype, ..tensor.view.clone() };
     let (old, new) = (tensor.view.dtype.size(), dtype.size());
     if old != new {
-        let (Some(width), Some((1, outer_strides))) = (view.shape.last_mut(), view.strides.split_last_mut()) else {
-            return raise!(RuntimeError, "self.stride(-1) must be 1 to view it as a type of a different size");
+        let (Some(width), Some((1, outer_strides))) =
+            (view.shape.last_mut(), view.strides.split_last_mut())
+        else {
+            return raise!(
+                RuntimeError,
+                "self.stride(-1) must be 1 to view it as a type of a different size"
+            );
         };
         for measure in outer_strides.iter_mut().chain([width, &mut view.offset]) {
             if !(*measure * old).is_multiple_of(new) {
@@ -201,9 +265,14 @@ fn reinterpret(vm: &Vm, tensor: &Tensor, dtype: DType) -> Outcome {
 
 fn expand(vm: &Vm, a: &Args) -> Outcome {
     let (tensor, sizes) = (a[0].tensor()?, integers(&a.rest.positional)?);
-    let own = |dim: usize| (dim + tensor.rank()).checked_sub(sizes.len()).map(|dim| tensor.view.shape[dim]);
-    let shape: Option<Dims> =
-        sizes.iter().enumerate().map(|(dim, &size)| if size == -1 { own(dim) } else { size.try_into().ok() }).collect();
+    let own = |dim: usize| {
+        (dim + tensor.rank()).checked_sub(sizes.len()).map(|dim| tensor.view.shape[dim])
+    };
+    let shape: Option<Dims> = sizes
+        .iter()
+        .enumerate()
+        .map(|(dim, &size)| if size == -1 { own(dim) } else { size.try_into().ok() })
+        .collect();
     let Some(view) = shape.and_then(|shape| tensor.view.broadcast_to(&shape)) else {
         return raise!(
             RuntimeError,
@@ -218,18 +287,32 @@ fn expand(vm: &Vm, a: &Args) -> Outcome {
 fn split(vm: &Vm, a: &Args) -> Outcome {
     let (tensor, dim, size) = along(a[0].tensor()?, &a["dim"])?;
     let lengths: Vec<u64> = match a[1].sequence() {
-        Some(listed) => listed.iter().map(|length| Ok(length.int()?.max(0) as u64)).collect::<Outcome<_>>()?,
+        Some(listed) => {
+            listed.iter().map(|length| Ok(length.int()?.max(0) as u64)).collect::<Outcome<_>>()?
+        }
         None if a[1].int()? <= 0 => {
-            return raise!(RuntimeError, "{}() expects an amount above 0, got: {}", a.name(), a[1].int()?);
+            return raise!(
+                RuntimeError,
+                "{}() expects an amount above 0, got: {}",
+                a.name(),
+                a[1].int()?
+            );
         }
         None => {
-            let each = if a.name() == "chunk" { size.div_ceil(a[1].int()? as u64).max(1) } else { a[1].int()? as u64 };
+            let each = if a.name() == "chunk" {
+                size.div_ceil(a[1].int()? as u64).max(1)
+            } else {
+                a[1].int()? as u64
+            };
             vm.charge_items(size.div_ceil(each))?;
             (0..size.div_ceil(each).max(1)).map(|piece| each.min(size - piece * each)).collect()
         }
     };
     if lengths.iter().try_fold(0u64, |sum, &length| sum.checked_add(length)) != Some(size) {
-        return raise!(RuntimeError, "split_with_sizes expects split_sizes to sum exactly to {size}");
+        return raise!(
+            RuntimeError,
+            "split_with_sizes expects split_sizes to sum exactly to {size}"
+        );
     }
     let mut end = 0;
     let pieces = lengths.into_iter().map(|length| {
@@ -242,7 +325,11 @@ fn split(vm: &Vm, a: &Args) -> Outcome {
 fn join(vm: &Vm, a: &Args) -> Outcome {
     let name = a.name();
     let Some(values) = a[0].sequence() else {
-        return raise!(TypeError, "{name}(): argument 'tensors' must be tuple of Tensors, not {}", a[0].type_name());
+        return raise!(
+            TypeError,
+            "{name}(): argument 'tensors' must be tuple of Tensors, not {}",
+            a[0].type_name()
+        );
     };
     vm.charge(values.len() as u64 * cost::OBJECT)?;
     let mut tensors: Vec<&Tensor> = values.iter().map(Value::tensor).collect::<Outcome<_>>()?;
@@ -257,8 +344,11 @@ fn join(vm: &Vm, a: &Args) -> Outcome {
     let dim = dimension(a["dim"].int_or(0)?, first.rank() + usize::from(name == "stack"))?;
     let (mut parts, mut total) = (Vec::new(), 0u64);
     for (index, tensor) in tensors.iter().enumerate() {
-        let differs = |(other, (a, b)): (usize, (&u64, &u64))| a != b && (other != dim || name == "stack");
-        if tensor.rank() != first.rank() || tensor.view.shape.iter().zip(&first.view.shape).enumerate().any(differs) {
+        let differs =
+            |(other, (a, b)): (usize, (&u64, &u64))| a != b && (other != dim || name == "stack");
+        if tensor.rank() != first.rank()
+            || tensor.view.shape.iter().zip(&first.view.shape).enumerate().any(differs)
+        {
             let (wanted, got) = (&first.view.shape, &tensor.view.shape);
             return raise!(
                 RuntimeError,
@@ -268,7 +358,8 @@ fn join(vm: &Vm, a: &Args) -> Outcome {
         if tensor.is_cuda() != first.is_cuda() {
             return mixed_devices();
         }
-        let part = if name == "stack" { unsqueezed(&tensor.view, dim) } else { tensor.view.clone() };
+        let part =
+            if name == "stack" { unsqueezed(&tensor.view, dim) } else { tensor.view.clone() };
         let zero_dimensional = || {
             Fault::builtin(
                 "RuntimeError",

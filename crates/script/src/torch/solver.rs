@@ -5,9 +5,12 @@ use crate::fault::{Cause, Outcome, Refusal};
 use crate::torch::manager::Callback;
 use crate::vm::{Monitor, Vm, cost};
 use millpond_core::event_manager::Sweep;
-use millpond_core::linalg::{Action, InverseError, Job, Problem, Role, Routine, Slot, Solver, check_infos};
+use millpond_core::linalg::{
+    Action, InverseError, Job, Problem, Role, Routine, Slot, Solver, check_infos,
+};
 use millpond_gpu_sim::{
-    Access, AddressTable, DType, Event, Kernel, MapOp, Number, Operand, Place, Resource, Sequence, SolverCall, View,
+    Access, AddressTable, DType, Event, Kernel, MapOp, Number, Operand, Place, Resource, Sequence,
+    SolverCall, View,
 };
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -56,7 +59,8 @@ impl Task<'_> {
         if !self.adjoint {
             return Kernel::copy(self.input.clone(), out);
         }
-        let transposed = self.input.permuted(&(0..rank - 2).chain([rank - 1, rank - 2]).collect::<Vec<_>>());
+        let transposed =
+            self.input.permuted(&(0..rank - 2).chain([rank - 1, rank - 2]).collect::<Vec<_>>());
         let op = if out.dtype.real() == out.dtype { MapOp::Copy } else { MapOp::Conj };
         Kernel::Map { op, compute: out.dtype, inputs: vec![Operand::Tensor(transposed)], out }
     }
@@ -78,9 +82,16 @@ impl Task<'_> {
     /// A routine on the whole batch. LU is in place.
     fn call(&self, routine: Routine, [copy, pivots, info]: [&Storage; 3]) -> SolverCall {
         let Problem { n, batch, .. } = self.problem;
-        let integers = |storage: &Storage, shape| View::row_major(storage.buffer.clone(), DType::I32, shape);
+        let integers =
+            |storage: &Storage, shape| View::row_major(storage.buffer.clone(), DType::I32, shape);
         let out = if routine == Routine::Getrf { self.matrices(copy) } else { self.output() };
-        SolverCall::new(routine, self.matrices(copy), integers(pivots, &[batch, n]), out, integers(info, &[batch, 1]))
+        SolverCall::new(
+            routine,
+            self.matrices(copy),
+            integers(pivots, &[batch, n]),
+            out,
+            integers(info, &[batch, 1]),
+        )
     }
 
     /// Where each matrix of the input copy and of the output begins.
@@ -90,7 +101,10 @@ impl Task<'_> {
     }
 
     /// Copies what the caller wants of the factors, the pivots and the first info array.
-    fn results(&self, [factors, pivots, info]: [&Storage; 3]) -> impl Iterator<Item = (View, View)> {
+    fn results(
+        &self,
+        [factors, pivots, info]: [&Storage; 3],
+    ) -> impl Iterator<Item = (View, View)> {
         let wanted = [
             ((self.problem.job == Job::Factor).then_some(self.out), factors),
             (self.pivots, pivots),
@@ -117,8 +131,10 @@ impl Vm {
         let infos = [block(4 * batch)?, block(4 * batch)?];
         self.dispatch("copy", &task.out.view, task.copy_input(&task.matrices(&copy)));
         let second = if job == Job::Inverse { Routine::Getri } else { Routine::Getrs };
-        for (routine, info) in
-            [Routine::Getrf, second].into_iter().zip(&infos).take(if job == Job::Factor { 1 } else { 2 })
+        for (routine, info) in [Routine::Getrf, second]
+            .into_iter()
+            .zip(&infos)
+            .take(if job == Job::Factor { 1 } else { 2 })
         {
             let call = task.call(routine, [&copy, &pivots, info]);
             self.dispatch(task.name, &task.matrices(&copy), Kernel::Solver(Box::new(call)));
@@ -138,7 +154,10 @@ impl Vm {
         // Even after a failure, work may be under way, and so the temporaries must wait for the callback.
         let completion = Completion::default();
         self.touch(Resource::Checks, Access::Write);
-        library.unchecked.borrow_mut().insert(solve, (self.machine().tail(stream), completion.clone()));
+        library
+            .unchecked
+            .borrow_mut()
+            .insert(solve, (self.machine().tail(stream), completion.clone()));
         let check = Check { solve, problem: task.problem, solver, completion: completion.clone() };
         self.then_execute(stream, Callback::Check(check));
         if !waits || queued.is_err() {
@@ -173,17 +192,27 @@ impl Vm {
         self.touch(Resource::Checks, Access::Read);
         self.charge(unchecked.borrow().len() as u64)?;
         let now = self.machine().now();
-        let is_due =
-            |(event, _): &&(Event, Completion)| self.machine().completed_at(*event).is_some_and(|time| time <= now);
-        let due: Vec<Completion> =
-            unchecked.borrow().values().filter(is_due).map(|(_, completion)| completion.clone()).collect();
+        let is_due = |(event, _): &&(Event, Completion)| {
+            self.machine().completed_at(*event).is_some_and(|time| time <= now)
+        };
+        let due: Vec<Completion> = unchecked
+            .borrow()
+            .values()
+            .filter(is_due)
+            .map(|(_, completion)| completion.clone())
+            .collect();
         for completion in due.iter().filter(|completion| completion.1.get().is_none()) {
             self.await_callback(completion).await?;
         }
         Ok(())
     }
 
-    async fn queue(&self, task: &Task<'_>, solve: u32, solver: &mut Solver<Rc<Storage>>) -> Outcome<()> {
+    async fn queue(
+        &self,
+        task: &Task<'_>,
+        solve: u32,
+        solver: &mut Solver<Rc<Storage>>,
+    ) -> Outcome<()> {
         let (stream, Problem { n, .. }) = (self.current_stream(), task.problem);
         let launch = |name: &str, kernel| self.dispatch(name, &task.out.view, kernel);
         let mut sample = Some(solve);
@@ -203,13 +232,20 @@ impl Vm {
                         .for_each(|id| self.machine().recorder().temporary(solve, id, role));
                     solver.adopt(role, block);
                 }
-                Action::CopyInput => launch("copy input", task.copy_input(&task.matrices(&solver[Slot::INPUT_COPY]))),
+                Action::CopyInput => {
+                    launch("copy input", task.copy_input(&task.matrices(&solver[Slot::INPUT_COPY])))
+                }
                 Action::WriteTables => {
-                    for (slot, (first, step)) in Slot::TABLES.into_iter().zip(task.addresses(solver)) {
-                        let sequence =
-                            Sequence::Range { start: Number::Int(first as i64), step: Number::Int(step as i64) };
+                    for (slot, (first, step)) in
+                        Slot::TABLES.into_iter().zip(task.addresses(solver))
+                    {
+                        let sequence = Sequence::Range {
+                            start: Number::Int(first as i64),
+                            step: Number::Int(step as i64),
+                        };
                         let out = array(&solver[slot], DType::I64);
-                        self.machine().run_on_host("list addresses", Kernel::Generate { sequence, out });
+                        self.machine()
+                            .run_on_host("list addresses", Kernel::Generate { sequence, out });
                     }
                 }
                 Action::Transfer { from, to } => {
@@ -224,26 +260,40 @@ impl Vm {
                     launch("identity", Kernel::Generate { sequence, out: task.output() });
                 }
                 Action::Batched { routine, name, tables, info } => {
-                    let mut call =
-                        task.call(routine, [Slot::INPUT_COPY, Slot::PIVOTS, info].map(|slot| &*solver[slot]));
-                    let table =
-                        |(slot, (first, step))| AddressTable { view: array(&solver[slot], DType::I64), first, step };
-                    (call.tables, call.sample) =
-                        (tables.into_iter().zip(task.addresses(solver)).map(table).collect(), sample.take());
+                    let mut call = task.call(
+                        routine,
+                        [Slot::INPUT_COPY, Slot::PIVOTS, info].map(|slot| &*solver[slot]),
+                    );
+                    let table = |(slot, (first, step))| AddressTable {
+                        view: array(&solver[slot], DType::I64),
+                        first,
+                        step,
+                    };
+                    (call.tables, call.sample) = (
+                        tables.into_iter().zip(task.addresses(solver)).map(table).collect(),
+                        sample.take(),
+                    );
                     self.call_library(name, call).await;
                 }
                 Action::Single { routine, name, matrix, workspace, info } => {
-                    let mut call =
-                        task.call(routine, [Slot::INPUT_COPY, Slot::PIVOTS, info].map(|slot| &*solver[slot]));
-                    for view in [&mut call.source, &mut call.pivots, &mut call.out, &mut call.info] {
+                    let mut call = task.call(
+                        routine,
+                        [Slot::INPUT_COPY, Slot::PIVOTS, info].map(|slot| &*solver[slot]),
+                    );
+                    for view in [&mut call.source, &mut call.pivots, &mut call.out, &mut call.info]
+                    {
                         *view = view.selected(0, matrix);
                     }
                     // A real LU is many kernels that pass data through the workspace. Here it is two.
                     if let Some(slot) = workspace {
-                        let staged = View::row_major(solver[slot].buffer.clone(), call.out.dtype, &[n, n]);
+                        let staged =
+                            View::row_major(solver[slot].buffer.clone(), call.out.dtype, &[n, n]);
                         launch(
                             "getrf: stage",
-                            Kernel::copy(std::mem::replace(&mut call.source, staged.clone()), staged),
+                            Kernel::copy(
+                                std::mem::replace(&mut call.source, staged.clone()),
+                                staged,
+                            ),
                         );
                     }
                     call.sample = sample.take();
@@ -258,7 +308,9 @@ impl Vm {
             self.take_turns().await;
         }
         let info = solver.blocks(Role::Info).next().expect("every plan has an info array");
-        for (source, target) in task.results([&solver[Slot::INPUT_COPY], &solver[Slot::PIVOTS], info]) {
+        for (source, target) in
+            task.results([&solver[Slot::INPUT_COPY], &solver[Slot::PIVOTS], info])
+        {
             self.machine().copy(stream, source, target);
         }
         Ok(())
@@ -272,8 +324,10 @@ impl Vm {
         }
         let locks = !library.is_lock_off.get();
         if locks {
-            self.wait_at(&library.lock, "the solver's lock", library.holder.clone(), || library.holder.get().is_none())
-                .await;
+            self.wait_at(&library.lock, "the solver's lock", library.holder.clone(), || {
+                library.holder.get().is_none()
+            })
+            .await;
             library.holder.set(Some(self.machine().current_thread()));
         }
         self.machine().set_up_call(stream, call.clone());
@@ -294,13 +348,18 @@ impl Vm {
         match self.peek(&copy.view).await {
             Ok(infos) => Ok(Some(infos.into_iter().map(|info| info.to_i64() as i32).collect())),
             // A limit on steps shows again at the next charge.
-            Err(fault) if matches!(fault.0.cause, Cause::Refused(Refusal::Limit, _)) => self.charge(0).map(|()| None),
+            Err(fault) if matches!(fault.0.cause, Cause::Refused(Refusal::Limit, _)) => {
+                self.charge(0).map(|()| None)
+            }
             Err(fault) => Err(fault),
         }
     }
 
     /// Reads the infos, drops the solver, sets the verdict and signals, in that order.
-    pub(super) async fn complete(&self, Check { solve, problem, solver, completion }: Check) -> Outcome<()> {
+    pub(super) async fn complete(
+        &self,
+        Check { solve, problem, solver, completion }: Check,
+    ) -> Outcome<()> {
         // A shutdown runs the callback without waiting for the device.
         let point = self.runtime.library.unchecked.borrow().get(&solve).map(|(event, _)| *event);
         if point.is_some_and(|event| self.machine().completed_at(event).is_some()) {

@@ -122,8 +122,12 @@ pub(super) fn integers(values: &[Value]) -> Outcome<Vec<i64>> {
 pub(super) fn sizes(values: &[Value]) -> Outcome<Dims> {
     let sizes = integers(values)?;
     let size = |&size: &i64| {
-        u64::try_from(size)
-            .map_err(|_| exception!(RuntimeError, "Trying to create tensor with negative dimension {size}: {sizes:?}"))
+        u64::try_from(size).map_err(|_| {
+            exception!(
+                RuntimeError,
+                "Trying to create tensor with negative dimension {size}: {sizes:?}"
+            )
+        })
     };
     sizes.iter().map(size).collect()
 }
@@ -169,7 +173,8 @@ pub(super) fn dtype_named(name: &str) -> Option<DType> {
         ("cfloat", C64),
         ("cdouble", C128),
     ];
-    let named = [Bool, U8, I8, I16, I32, I64, F16, BF16, F32, F64, C64, C128].map(|dtype| (dtype.name(), dtype));
+    let named = [Bool, U8, I8, I16, I32, I64, F16, BF16, F32, F64, C64, C128]
+        .map(|dtype| (dtype.name(), dtype));
     named.into_iter().chain(aliases).find(|&(other, _)| other == name).map(|(_, dtype)| dtype)
 }
 
@@ -218,7 +223,9 @@ impl Value {
             Self::Native(native) if native.is_type() && native.name == "float" => Ok(DType::F64),
             Self::Native(native) if native.is_type() && native.name == "int" => Ok(DType::I64),
             Self::Native(native) if native.is_type() && native.name == "bool" => Ok(DType::Bool),
-            _ => raise!(TypeError, "argument 'dtype' must be torch.dtype, not {}", self.type_name()),
+            _ => {
+                raise!(TypeError, "argument 'dtype' must be torch.dtype, not {}", self.type_name())
+            }
         }
     }
 }
@@ -228,7 +235,11 @@ fn view(a: &Args) -> Outcome<&View> {
 }
 
 fn dtype_of(value: &Value) -> Outcome<DType> {
-    if let Value::DType(dtype) = value { Ok(*dtype) } else { value.tensor().map(|tensor| tensor.view.dtype) }
+    if let Value::DType(dtype) = value {
+        Ok(*dtype)
+    } else {
+        value.tensor().map(|tensor| tensor.view.dtype)
+    }
 }
 
 /// All of a shape or of the strides, or one of them.
@@ -236,10 +247,16 @@ fn measure(a: &Args) -> Outcome {
     let dims = if a.name() == "stride" { &view(a)?.strides } else { &view(a)?.shape };
     match a["dim"].given() {
         Some(_) if dims.is_empty() => {
-            raise!(IndexError, "Dimension specified as {} but tensor has no dimensions", a["dim"].int()?)
+            raise!(
+                IndexError,
+                "Dimension specified as {} but tensor has no dimensions",
+                a["dim"].int()?
+            )
         }
         Some(dim) => Ok(dims[dimension(dim.int()?, dims.len())?].into()),
-        None if a.name() == "stride" => Ok(Value::tuple(dims.iter().map(|&stride| stride.into()).collect())),
+        None if a.name() == "stride" => {
+            Ok(Value::tuple(dims.iter().map(|&stride| stride.into()).collect()))
+        }
         None => Ok(size_value(dims)),
     }
 }
@@ -257,57 +274,111 @@ pub(super) const ENTRIES: &[Entry] = &[
         "torch: bool uint8 int8 int16 short int32 int int64 long float16 half bfloat16 float32 float float64 double \
          complex64 cfloat complex128 cdouble",
         "The element types.",
-        |_, a| dtype_named(a.name()).map_or_else(|| a.wrong_object(), |dtype| Ok(Value::DType(dtype))),
+        |_, a| {
+            dtype_named(a.name()).map_or_else(|| a.wrong_object(), |dtype| Ok(Value::DType(dtype)))
+        },
     ),
-    function("torch: device", "type, index=None", "The CPU or the one GPU.", |_, a| new_device(a)).constructor(),
+    function("torch: device", "type, index=None", "The CPU or the one GPU.", |_, a| new_device(a))
+        .constructor(),
     property("device: type", "`'cpu'` or `'cuda'`.", |_, a| {
         Ok(if a[0].device()? == Device::Cpu { "cpu" } else { "cuda" }.into())
     }),
     property("device: index", "0 or `None`.", |_, a| {
-        Ok(if a[0].device()? == (Device::Cuda { has_index: true }) { Value::Int(0) } else { Value::None })
+        Ok(if a[0].device()? == (Device::Cuda { has_index: true }) {
+            Value::Int(0)
+        } else {
+            Value::None
+        })
     }),
     function("torch: Size", "sizes=()", "A tuple of sizes.", |_, a| {
         Ok(size_value(&sizes(Vec::from_iter(a[0].given().cloned()).as_slice())?))
     })
     .constructor(),
-    function("torch: Tensor", "*data", "For `isinstance`. Make tensors with the functions above.", |_, _| {
-        Err(Fault::not_modelled("Calling `torch.Tensor`", "Use `torch.tensor` or `torch.empty`."))
-    })
+    function(
+        "torch: Tensor",
+        "*data",
+        "For `isinstance`. Make tensors with the functions above.",
+        |_, _| {
+            Err(Fault::not_modelled(
+                "Calling `torch.Tensor`",
+                "Use `torch.tensor` or `torch.empty`.",
+            ))
+        },
+    )
     .constructor(),
-    property("torch: __version__", "The release that is modelled by default.", |_, _| Ok("2.16.0".into())),
-    function("torch: is_tensor", "obj", "Whether it is a tensor.", |_, a| Ok(a[0].tensor().is_ok().into())),
-    property("Tensor: shape", "The sizes.", |_, a| measure(a)),
-    function("Tensor: size stride", "self, dim=None", "The sizes or the strides, or one of them.", |_, a| measure(a)),
-    property("Tensor: ndim", "The number of dimensions.", |_, a| Ok(view(a)?.shape.len().into())),
-    function("Tensor: dim", "self", "The number of dimensions.", |_, a| Ok(view(a)?.shape.len().into())),
-    function("torch Tensor Size: numel; Tensor: nelement", "input", "The number of elements.", |_, a| match &a[0] {
-        Value::Tuple(size) => Ok(checked_bytes(&sizes(&size.items)?, DType::U8)?.into()),
-        _ => Ok(view(a)?.numel().into()),
+    property("torch: __version__", "The release that is modelled by default.", |_, _| {
+        Ok("2.16.0".into())
     }),
-    function("Tensor: element_size", "self", "The bytes in one element.", |_, a| Ok(dtype_of(&a[0])?.size().into())),
-    property("Tensor dtype: itemsize", "The bytes in one element.", |_, a| Ok(dtype_of(&a[0])?.size().into())),
+    function("torch: is_tensor", "obj", "Whether it is a tensor.", |_, a| {
+        Ok(a[0].tensor().is_ok().into())
+    }),
+    property("Tensor: shape", "The sizes.", |_, a| measure(a)),
+    function(
+        "Tensor: size stride",
+        "self, dim=None",
+        "The sizes or the strides, or one of them.",
+        |_, a| measure(a),
+    ),
+    property("Tensor: ndim", "The number of dimensions.", |_, a| Ok(view(a)?.shape.len().into())),
+    function("Tensor: dim", "self", "The number of dimensions.", |_, a| {
+        Ok(view(a)?.shape.len().into())
+    }),
+    function(
+        "torch Tensor Size: numel; Tensor: nelement",
+        "input",
+        "The number of elements.",
+        |_, a| match &a[0] {
+            Value::Tuple(size) => Ok(checked_bytes(&sizes(&size.items)?, DType::U8)?.into()),
+            _ => Ok(view(a)?.numel().into()),
+        },
+    ),
+    function("Tensor: element_size", "self", "The bytes in one element.", |_, a| {
+        Ok(dtype_of(&a[0])?.size().into())
+    }),
+    property("Tensor dtype: itemsize", "The bytes in one element.", |_, a| {
+        Ok(dtype_of(&a[0])?.size().into())
+    }),
     property("Tensor: nbytes", "The bytes in all elements.", |_, a| Ok(view(a)?.bytes().into())),
     property("Tensor: dtype", "The element type.", |_, a| dtype_of(&a[0]).map(Value::DType)),
     property("Tensor: device", "Where it lives.", |_, a| {
-        Ok(Handle::Device(if a[0].tensor()?.is_cuda() { Device::Cuda { has_index: true } } else { Device::Cpu }).into())
+        Ok(Handle::Device(if a[0].tensor()?.is_cuda() {
+            Device::Cuda { has_index: true }
+        } else {
+            Device::Cpu
+        })
+        .into())
     }),
     property("Tensor: is_cuda is_cpu", "Whether it lives there.", |_, a| {
         Ok((a[0].tensor()?.is_cuda() == (a.name() == "is_cuda")).into())
     }),
-    property("Tensor: requires_grad", "Always `False`: there is no autograd.", |_, _| Ok(false.into())),
+    property("Tensor: requires_grad", "Always `False`: there is no autograd.", |_, _| {
+        Ok(false.into())
+    }),
     function("Tensor: is_pinned", "self", "Whether it is in page-locked host memory.", |_, a| {
         Ok((view(a)?.buffer.place == Place::Pinned).into())
     }),
-    function("Tensor: is_contiguous", "self", "Whether its elements lie in row-major order with no gaps.", |_, a| {
-        Ok(view(a)?.is_contiguous().into())
-    }),
-    function("Tensor: is_floating_point", "self", "Whether its elements are real floats.", |_, a| {
-        Ok((dtype_of(&a[0])?.category() == Category::Float).into())
-    }),
-    function("Tensor: storage_offset", "self", "The elements before its first, in its storage.", |_, a| {
-        Ok(view(a)?.offset.into())
-    }),
-    function("Tensor: data_ptr", "self", "The address of its first element, as the allocator gave it.", |_, a| {
-        Ok(if view(a)?.numel() == 0 { 0 } else { view(a)?.address() }.into())
-    }),
+    function(
+        "Tensor: is_contiguous",
+        "self",
+        "Whether its elements lie in row-major order with no gaps.",
+        |_, a| Ok(view(a)?.is_contiguous().into()),
+    ),
+    function(
+        "Tensor: is_floating_point",
+        "self",
+        "Whether its elements are real floats.",
+        |_, a| Ok((dtype_of(&a[0])?.category() == Category::Float).into()),
+    ),
+    function(
+        "Tensor: storage_offset",
+        "self",
+        "The elements before its first, in its storage.",
+        |_, a| Ok(view(a)?.offset.into()),
+    ),
+    function(
+        "Tensor: data_ptr",
+        "self",
+        "The address of its first element, as the allocator gave it.",
+        |_, a| Ok(if view(a)?.numel() == 0 { 0 } else { view(a)?.address() }.into()),
+    ),
 ];

@@ -85,9 +85,9 @@ fn thread(a: &Args) -> Outcome<&ThreadObject> {
 }
 
 fn refuse_timeout(a: &Args) -> Outcome<()> {
-    a["timeout"]
-        .given()
-        .map_or(Ok(()), |_| Err(Fault::not_modelled("A timeout", "Wait without one, or poll with `time.sleep`.")))
+    a["timeout"].given().map_or(Ok(()), |_| {
+        Err(Fault::not_modelled("A timeout", "Wait without one, or poll with `time.sleep`."))
+    })
 }
 
 async fn pause(vm: &Vm) {
@@ -97,9 +97,14 @@ async fn pause(vm: &Vm) {
 
 async fn new_thread(vm: &Vm, a: &Args) -> Outcome {
     vm.charge(4 * cost::OBJECT)?;
-    let Some(target) = a["target"].given().cloned() else { return raise!(TypeError, "Thread() needs a `target`") };
-    let mut arguments =
-        Arguments::from(if let Some(args) = a["args"].given() { vm.collect(args).await? } else { Vec::new() });
+    let Some(target) = a["target"].given().cloned() else {
+        return raise!(TypeError, "Thread() needs a `target`");
+    };
+    let mut arguments = Arguments::from(if let Some(args) = a["args"].given() {
+        vm.collect(args).await?
+    } else {
+        Vec::new()
+    });
     if let Value::Dict(keywords) = &a["kwargs"] {
         let named = keywords
             .entries
@@ -109,30 +114,45 @@ async fn new_thread(vm: &Vm, a: &Args) -> Outcome {
             .collect::<Outcome<_>>();
         arguments.keywords = named?;
     }
-    let number = vm.runtime.manager.threads_made.replace(vm.runtime.manager.threads_made.get() + 1) + 1;
+    let number =
+        vm.runtime.manager.threads_made.replace(vm.runtime.manager.threads_made.get() + 1) + 1;
     let name = match a["name"].given() {
         Some(name) => vm.str(name).await?.chars().take(40).collect(),
         None => format!("Thread-{number}"),
     };
     let ended = Rc::<Monitor>::default();
-    let duty = Duty::Call { target, arguments, is_daemon: a["daemon"].flag(), ended: ended.clone() };
-    Ok(Handle::Thread(ThreadObject { name, duty: RefCell::new(Some(duty)), id: Cell::new(None), ended }).into())
+    let duty =
+        Duty::Call { target, arguments, is_daemon: a["daemon"].flag(), ended: ended.clone() };
+    Ok(Handle::Thread(ThreadObject {
+        name,
+        duty: RefCell::new(Some(duty)),
+        id: Cell::new(None),
+        ended,
+    })
+    .into())
 }
 
 async fn acquire(vm: &Vm, a: &Args) -> Outcome {
-    let Some(Handle::Lock { monitor, holder, line }) = a[0].handle() else { return a.wrong_object() };
+    let Some(Handle::Lock { monitor, holder, line }) = a[0].handle() else {
+        return a.wrong_object();
+    };
     refuse_timeout(a)?;
     pause(vm).await;
     if holder.get().is_some() && !a["blocking"].is_unbound() && !a["blocking"].flag() {
         return Ok(false.into());
     }
-    vm.wait_at(monitor, &format!("the lock from line {line}"), holder.clone(), || holder.get().is_none()).await;
+    vm.wait_at(monitor, &format!("the lock from line {line}"), holder.clone(), || {
+        holder.get().is_none()
+    })
+    .await;
     holder.set(Some(vm.machine().current_thread()));
     Ok(true.into())
 }
 
 async fn use_flag(vm: &Vm, a: &Args) -> Outcome {
-    let Some(Handle::Flag { monitor, is_set, sets, line }) = a[0].handle() else { return a.wrong_object() };
+    let Some(Handle::Flag { monitor, is_set, sets, line }) = a[0].handle() else {
+        return a.wrong_object();
+    };
     refuse_timeout(a)?;
     pause(vm).await;
     // A waiter goes on once the flag has been set, even if it is cleared again before the waiter runs.
@@ -142,7 +162,8 @@ async fn use_flag(vm: &Vm, a: &Args) -> Outcome {
         "is_set" if !is_set.get() => return Ok(false.into()),
         name => {
             let is_open = || name != "wait" || is_set.get() || sets.get() != sets_before;
-            vm.wait_at(monitor, &format!("the flag from line {line}"), Rc::default(), is_open).await;
+            vm.wait_at(monitor, &format!("the flag from line {line}"), Rc::default(), is_open)
+                .await;
             if name != "set" {
                 return Ok(true.into());
             }

@@ -16,11 +16,18 @@ pub(super) const ENTRIES: &[Entry] = &[
         "The tensor on another device or in another type; itself if nothing changes. A non-blocking move to the CPU gives pinned memory.",
         to,
     ),
-    function("Tensor: cuda", "self, device=None, non_blocking=False", "As `to('cuda')`.", |vm, a| {
-        a["device"].names_the_gpu()?;
-        convert(vm, &a[0], Some(true), None, a["non_blocking"].flag(), false)
+    function(
+        "Tensor: cuda",
+        "self, device=None, non_blocking=False",
+        "As `to('cuda')`.",
+        |vm, a| {
+            a["device"].names_the_gpu()?;
+            convert(vm, &a[0], Some(true), None, a["non_blocking"].flag(), false)
+        },
+    ),
+    function("Tensor: cpu", "self", "As `to('cpu')`.", |vm, a| {
+        convert(vm, &a[0], Some(false), None, false, false)
     }),
-    function("Tensor: cpu", "self", "As `to('cpu')`.", |vm, a| convert(vm, &a[0], Some(false), None, false, false)),
     function(
         "Tensor: bool byte char short int long half bfloat16 float double cfloat cdouble",
         "self",
@@ -32,7 +39,10 @@ pub(super) const ENTRIES: &[Entry] = &[
         "self",
         "A copy in page-locked host memory; itself if it is pinned.",
         |vm, a| match a[0].tensor()?.view.buffer.place {
-            Place::Device => raise!(RuntimeError, "cannot pin a CUDA tensor: only dense CPU tensors can be pinned"),
+            Place::Device => raise!(
+                RuntimeError,
+                "cannot pin a CUDA tensor: only dense CPU tensors can be pinned"
+            ),
             Place::Pinned => Ok(a[0].clone()),
             _ => duplicate(vm, "pin_memory", a[0].tensor()?, Place::Pinned, true).map(Value::from),
         },
@@ -40,25 +50,38 @@ pub(super) const ENTRIES: &[Entry] = &[
     function("torch Tensor: clone", "input", "A copy.", |vm, a| {
         duplicate(vm, "clone", a[0].tensor()?, a[0].tensor()?.home(), true).map(Value::from)
     }),
-    function("Tensor: contiguous", "self", "A row-major copy; itself if it is one.", |vm, a| match a[0].tensor()? {
-        tensor if tensor.view.is_contiguous() => Ok(a[0].clone()),
-        tensor => duplicate(vm, "contiguous", tensor, tensor.home(), false).map(Value::from),
-    }),
+    function(
+        "Tensor: contiguous",
+        "self",
+        "A row-major copy; itself if it is one.",
+        |vm, a| match a[0].tensor()? {
+            tensor if tensor.view.is_contiguous() => Ok(a[0].clone()),
+            tensor => duplicate(vm, "contiguous", tensor, tensor.home(), false).map(Value::from),
+        },
+    ),
     function(
         "Tensor: copy_",
         "self, src, non_blocking=False",
         "Copies another tensor into this one, across devices if need be.",
         |vm, a| copy_into(vm, a[0].tensor()?, a[1].tensor()?, a[2].flag()).map(|()| a[0].clone()),
     ),
-    waiting("Tensor: item", "self", "Its one element. This waits for the current stream.", |vm, a| {
-        Box::pin(async { item(vm, a[0].tensor()?).await })
-    }),
-    waiting("Tensor: tolist", "self", "Its elements as nested lists. This waits for the current stream.", |vm, a| {
-        Box::pin(async {
-            let tensor = a[0].tensor()?;
-            nest(vm, &tensor.view.shape, &read_numbers(vm, tensor).await?)
-        })
-    }),
+    waiting(
+        "Tensor: item",
+        "self",
+        "Its one element. This waits for the current stream.",
+        |vm, a| Box::pin(async { item(vm, a[0].tensor()?).await }),
+    ),
+    waiting(
+        "Tensor: tolist",
+        "self",
+        "Its elements as nested lists. This waits for the current stream.",
+        |vm, a| {
+            Box::pin(async {
+                let tensor = a[0].tensor()?;
+                nest(vm, &tensor.view.shape, &read_numbers(vm, tensor).await?)
+            })
+        },
+    ),
     function(
         "Tensor Block: record_stream",
         "self, stream",
@@ -78,7 +101,12 @@ pub(super) const ENTRIES: &[Entry] = &[
 ];
 
 /// Broadcasts and converts `source` into `target`.
-pub(super) fn copy_into(vm: &Vm, target: &Tensor, source: &Tensor, non_blocking: bool) -> Outcome<()> {
+pub(super) fn copy_into(
+    vm: &Vm,
+    target: &Tensor,
+    source: &Tensor,
+    non_blocking: bool,
+) -> Outcome<()> {
     let view = expanded(&source.view, &target.view.shape)?;
     check_writable(&target.view, [&view])?;
     if target.view.numel() == 0 {
@@ -89,7 +117,9 @@ pub(super) fn copy_into(vm: &Vm, target: &Tensor, source: &Tensor, non_blocking:
         return Ok(());
     }
     vm.machine().copy(vm.current_stream(), view, target.view.clone());
-    if target.is_cuda() != source.is_cuda() && (!non_blocking || target.view.buffer.place == Place::Pageable) {
+    if target.is_cuda() != source.is_cuda()
+        && (!non_blocking || target.view.buffer.place == Place::Pageable)
+    {
         vm.wait_for_stream(vm.current_stream(), " to finish the copy");
     } else {
         vm.after_launch();
@@ -97,7 +127,13 @@ pub(super) fn copy_into(vm: &Vm, target: &Tensor, source: &Tensor, non_blocking:
     Ok(())
 }
 
-pub(super) fn duplicate(vm: &Vm, name: &str, source: &Tensor, place: Place, keep_layout: bool) -> Outcome<Tensor> {
+pub(super) fn duplicate(
+    vm: &Vm,
+    name: &str,
+    source: &Tensor,
+    place: Place,
+    keep_layout: bool,
+) -> Outcome<Tensor> {
     let copy = vm.new_tensor(&source.view.shape, source.view.dtype, place, name)?;
     let copy = if keep_layout { copy.laid_out_like(&source.view) } else { copy };
     copy_into(vm, &copy, source, false).map(|()| copy)
@@ -105,11 +141,15 @@ pub(super) fn duplicate(vm: &Vm, name: &str, source: &Tensor, place: Place, keep
 
 fn to(vm: &Vm, a: &Args) -> Outcome {
     let (mut on_device, mut dtype, mut flags) = (None, None, Vec::new());
-    for value in a.rest.positional.iter().chain([&a["device"], &a["dtype"]]).filter_map(Value::given) {
+    for value in
+        a.rest.positional.iter().chain([&a["device"], &a["dtype"]]).filter_map(Value::given)
+    {
         match value {
             Value::Bool(flag) => flags.push(*flag),
             Value::DType(_) | Value::Native(_) => dtype = Some(value.dtype_or(DType::F32)?),
-            Value::Tensor(other) => (on_device, dtype) = (Some(other.is_cuda()), Some(other.view.dtype)),
+            Value::Tensor(other) => {
+                (on_device, dtype) = (Some(other.is_cuda()), Some(other.view.dtype))
+            }
             _ => on_device = Some(value.device()? != Device::Cpu),
         }
     }
@@ -126,7 +166,8 @@ fn convert(
     always_copy: bool,
 ) -> Outcome {
     let source = value.tensor()?;
-    let (on_device, dtype) = (on_device.unwrap_or(source.is_cuda()), dtype.unwrap_or(source.view.dtype));
+    let (on_device, dtype) =
+        (on_device.unwrap_or(source.is_cuda()), dtype.unwrap_or(source.view.dtype));
     if (on_device, dtype) == (source.is_cuda(), source.view.dtype) && !always_copy {
         return Ok(value.clone());
     }
@@ -147,7 +188,9 @@ pub(super) async fn read_numbers(vm: &Vm, tensor: &Tensor) -> Outcome<Vec<Number
     let copy = vm.new_tensor(&tensor.view.shape, tensor.view.dtype, Place::Pageable, "read")?;
     match tensor.is_cuda() {
         true => copy_into(vm, &copy, tensor, false)?,
-        false => vm.dispatch("read", &copy.view, Kernel::copy(tensor.view.clone(), copy.view.clone())),
+        false => {
+            vm.dispatch("read", &copy.view, Kernel::copy(tensor.view.clone(), copy.view.clone()))
+        }
     }
     vm.read(&copy.view).await
 }
@@ -155,7 +198,9 @@ pub(super) async fn read_numbers(vm: &Vm, tensor: &Tensor) -> Outcome<Vec<Number
 pub(crate) async fn item(vm: &Vm, tensor: &Tensor) -> Outcome {
     match tensor.view.numel() {
         1 => Ok(read_numbers(vm, tensor).await?[0].into()),
-        count => raise!(RuntimeError, "a Tensor with {count} elements cannot be converted to Scalar"),
+        count => {
+            raise!(RuntimeError, "a Tensor with {count} elements cannot be converted to Scalar")
+        }
     }
 }
 
@@ -172,6 +217,8 @@ fn nest(vm: &Vm, shape: &[u64], numbers: &[Number]) -> Outcome {
     vm.charge(cost::OBJECT + if inner.is_empty() { 0 } else { rows.min(1 << 40) })?;
     let width = numbers.len().checked_div(rows as usize).unwrap_or(0);
     Ok(Value::list(
-        (0..rows as usize).map(|row| nest(vm, inner, &numbers[row * width..][..width])).collect::<Outcome<_>>()?,
+        (0..rows as usize)
+            .map(|row| nest(vm, inner, &numbers[row * width..][..width]))
+            .collect::<Outcome<_>>()?,
     ))
 }

@@ -89,7 +89,8 @@ impl Dict {
 
     /// Integers come in rising order, which is CPython's for small ones; anything else comes as it was added.
     pub fn members(&self) -> Vec<Value> {
-        let mut members: Vec<Value> = self.entries.borrow().keys().map(|key| key.0.clone()).collect();
+        let mut members: Vec<Value> =
+            self.entries.borrow().keys().map(|key| key.0.clone()).collect();
         if members.iter().all(|member| matches!(member, Value::Int(_))) {
             members.sort_by_key(|member| member.int().ok());
         }
@@ -113,9 +114,10 @@ impl Key {
                 _ if depth > Key::MAX_DEPTH || *parts > Key::MAX_PARTS => {
                     Err(Fault::limit("this key passes the limit of 10,000 parts or 100 levels"))
                 }
-                Value::Tuple(tuple) => {
-                    tuple.items.iter().try_fold(1, |sum, item| Ok(sum + weigh(item, depth + 1, parts)?))
-                }
+                Value::Tuple(tuple) => tuple
+                    .items
+                    .iter()
+                    .try_fold(1, |sum, item| Ok(sum + weigh(item, depth + 1, parts)?)),
                 Value::Str(text) => Ok(1 + text.len() as u64 / 64),
                 Value::BigInt(whole) => Ok(1 + whole.bits() / 512),
                 Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::DictView(..) => {
@@ -149,15 +151,20 @@ impl Key {
             {
                 Rc::ptr_eq(a, b) || a.items.iter().zip(&b.items).all(|(a, b)| Self::same(a, b))
             }
-            (Value::Handle(a), Value::Handle(b)) => Rc::ptr_eq(a, b) || a.key().is_some_and(|key| b.key() == Some(key)),
+            (Value::Handle(a), Value::Handle(b)) => {
+                Rc::ptr_eq(a, b) || a.key().is_some_and(|key| b.key() == Some(key))
+            }
             (Value::Complex(a), Value::Complex(b)) if a.is_nan() => b.is_nan(),
             (Value::Module(a), Value::Module(b)) => a == b,
             (Value::DType(a), Value::DType(b)) => a == b,
-            (Value::Range(a), Value::Range(b)) => a.len() == b.len() && (0..a.len().min(2)).all(|i| a.at(i) == b.at(i)),
+            (Value::Range(a), Value::Range(b)) => {
+                a.len() == b.len() && (0..a.len().min(2)).all(|i| a.at(i) == b.at(i))
+            }
             (Value::None, Value::None)
             | (Value::Ellipsis, Value::Ellipsis)
             | (Value::NotImplemented, Value::NotImplemented) => true,
-            _ => numbers::equal(a, b).unwrap_or_else(|| a.address().is_some() && a.address() == b.address()),
+            _ => numbers::equal(a, b)
+                .unwrap_or_else(|| a.address().is_some() && a.address() == b.address()),
         }
     }
 }
@@ -181,11 +188,13 @@ impl Hash for Key {
                 Value::Float(real) if real.abs() < 2f64.powi(63) || *real == i64::MIN as f64 => {
                     (*real as i64).hash(state)
                 }
-                Value::Float(real) => {
-                    num_traits::FromPrimitive::from_f64(*real).unwrap_or(num_bigint::BigInt::ZERO).hash(state)
-                }
+                Value::Float(real) => num_traits::FromPrimitive::from_f64(*real)
+                    .unwrap_or(num_bigint::BigInt::ZERO)
+                    .hash(state),
                 Value::BigInt(whole) => whole.hash(state),
-                Value::Complex(complex) => feed(&Value::Float(complex.re + complex.im * 0.618), state),
+                Value::Complex(complex) => {
+                    feed(&Value::Float(complex.re + complex.im * 0.618), state)
+                }
                 Value::Tuple(tuple) => tuple.items.iter().for_each(|item| feed(item, state)),
                 Value::Handle(handle) if handle.key().is_some() => handle.key().hash(state),
                 Value::Wrapped(..) => {}
@@ -222,14 +231,21 @@ impl Range {
 pub(crate) fn slice_bounds(slice: &Tuple, length: u64) -> Outcome<Range> {
     let part = |index: usize| match slice.items[index].given() {
         None => Ok(None),
-        Some(Value::BigInt(whole)) => Ok(Some(if **whole < 0.into() { -i64::MAX } else { i64::MAX })),
-        Some(part) => part.int().map(Some).map_err(|_| exception!(TypeError, "slice indices must be integers or None")),
+        Some(Value::BigInt(whole)) => {
+            Ok(Some(if **whole < 0.into() { -i64::MAX } else { i64::MAX }))
+        }
+        Some(part) => part
+            .int()
+            .map(Some)
+            .map_err(|_| exception!(TypeError, "slice indices must be integers or None")),
     };
     let (length, step) = (length.min(i64::MAX as u64) as i64, part(2)?.unwrap_or(1));
     if step == 0 {
         return raise!(ValueError, "slice step cannot be zero");
     }
     let (first, past) = if step > 0 { (0, length) } else { (length - 1, -1) };
-    let place = |bound: i64| (if bound < 0 { bound + length } else { bound }).clamp(first.min(past), first.max(past));
+    let place = |bound: i64| {
+        (if bound < 0 { bound + length } else { bound }).clamp(first.min(past), first.max(past))
+    };
     Ok(Range { start: part(0)?.map_or(first, place), stop: part(1)?.map_or(past, place), step })
 }

@@ -135,7 +135,12 @@ impl Drop for Instance {
             heir.attributes.swap(&self.attributes);
             return leave(Remains::Instance(heir));
         }
-        release(self.traceback.get_mut().drain(..).chain(self.attributes.get_mut().drain(..).map(|(_, value)| value)));
+        release(
+            self.traceback
+                .get_mut()
+                .drain(..)
+                .chain(self.attributes.get_mut().drain(..).map(|(_, value)| value)),
+        );
     }
 }
 
@@ -148,7 +153,9 @@ impl Instance {
 impl Drop for Generator {
     fn drop(&mut self) {
         match self.frame.get_mut().take() {
-            Some(frame) if frame.has_handlers() && !is_closing() => leave(Remains::Generator(Generator::new(frame))),
+            Some(frame) if frame.has_handlers() && !is_closing() => {
+                leave(Remains::Generator(Generator::new(frame)))
+            }
             Some(frame) => release(frame.into_values()),
             None => {}
         }
@@ -176,10 +183,16 @@ pub(super) fn counted(value: &Value) -> Option<(usize, usize)> {
 
 fn visit_children(value: &Value, visit: &mut dyn FnMut(&Value)) {
     match value {
-        Value::Tuple(tuple) | Value::Slice(tuple) | Value::Wrapped(_, tuple) => tuple.items.iter().for_each(visit),
+        Value::Tuple(tuple) | Value::Slice(tuple) | Value::Wrapped(_, tuple) => {
+            tuple.items.iter().for_each(visit)
+        }
         Value::List(list) => list.items.borrow().iter().for_each(visit),
         Value::Dict(dict) | Value::Set(dict) | Value::DictView(_, dict) => {
-            dict.entries.borrow().iter().flat_map(|(key, value)| [key.value(), value]).for_each(visit);
+            dict.entries
+                .borrow()
+                .iter()
+                .flat_map(|(key, value)| [key.value(), value])
+                .for_each(visit);
         }
         Value::Function(function) => function.closure.iter().for_each(visit),
         Value::Class(class) => {
@@ -187,11 +200,18 @@ fn visit_children(value: &Value, visit: &mut dyn FnMut(&Value)) {
             class.base.iter().for_each(|base| visit(&Value::Class(base.clone())));
         }
         Value::Instance(instance) => {
-            instance.attributes.borrow().values().chain(&*instance.traceback.borrow()).for_each(&mut *visit);
+            instance
+                .attributes
+                .borrow()
+                .values()
+                .chain(&*instance.traceback.borrow())
+                .for_each(&mut *visit);
             visit(&Value::Class(instance.class.clone()));
         }
         Value::Iterator(iterator) => iterator.sources.borrow().iter().for_each(visit),
-        Value::Generator(generator) => generator.frame.borrow().iter().flat_map(|frame| frame.values()).for_each(visit),
+        Value::Generator(generator) => {
+            generator.frame.borrow().iter().flat_map(|frame| frame.values()).for_each(visit)
+        }
         Value::Cell(cell) => visit(&cell.borrow()),
         _ => {}
     }
@@ -211,7 +231,8 @@ fn empty(container: &Value) {
 
 fn tracked() -> Vec<Value> {
     let as_value = |object: Rc<dyn Any>| {
-        let value = object.downcast().map(Value::List).or_else(|other| other.downcast().map(Value::Dict));
+        let value =
+            object.downcast().map(Value::List).or_else(|other| other.downcast().map(Value::Dict));
         let value = value
             .or_else(|other| other.downcast().map(Value::Instance))
             .or_else(|other| other.downcast().map(Value::Cell));
@@ -220,7 +241,9 @@ fn tracked() -> Vec<Value> {
             .or_else(|other| other.downcast().map(Value::Generator))
             .ok()
     };
-    HEAP.with_borrow(|heap| heap.tracked.iter().filter_map(Weak::upgrade).filter_map(as_value).collect())
+    HEAP.with_borrow(|heap| {
+        heap.tracked.iter().filter_map(Weak::upgrade).filter_map(as_value).collect()
+    })
 }
 
 /// What a collection found.
@@ -251,19 +274,28 @@ pub(crate) fn collect_cycles() -> Collection {
         });
         children.push(found);
     }
-    let mut outside: Vec<usize> = objects.iter().filter_map(counted).map(|(_, count)| count - 1).collect();
+    let mut outside: Vec<usize> =
+        objects.iter().filter_map(counted).map(|(_, count)| count - 1).collect();
     children.iter().flatten().for_each(|&child| outside[child] -= 1);
     let mut reached: Vec<bool> = outside.iter().map(|&references| references > 0).collect();
     let mut frontier: Vec<usize> = (0..objects.len()).filter(|&place| reached[place]).collect();
     while let Some(place) = frontier.pop() {
-        frontier.extend(children[place].iter().filter(|&&child| !std::mem::replace(&mut reached[child], true)));
+        frontier.extend(
+            children[place].iter().filter(|&&child| !std::mem::replace(&mut reached[child], true)),
+        );
     }
 
-    let garbage: Vec<&Value> =
-        objects.iter().zip(reached).filter(|(_, reached)| !reached).map(|(object, _)| object).collect();
+    let garbage: Vec<&Value> = objects
+        .iter()
+        .zip(reached)
+        .filter(|(_, reached)| !reached)
+        .map(|(object, _)| object)
+        .collect();
     for object in &garbage {
         match object {
-            Value::Instance(instance) if instance.needs_finalizing() => leave(Remains::Instance(instance.clone())),
+            Value::Instance(instance) if instance.needs_finalizing() => {
+                leave(Remains::Instance(instance.clone()))
+            }
             Value::Generator(generator)
                 if generator.frame.borrow().as_ref().is_some_and(|frame| frame.has_handlers()) =>
             {
@@ -274,7 +306,11 @@ pub(crate) fn collect_cycles() -> Collection {
     }
     let postponed = has_remains();
     garbage.iter().filter(|_| !postponed).for_each(|object| empty(object));
-    Collection { visited: visited + 8 * objects.len() as u64, unreachable: garbage.len() as u64, postponed }
+    Collection {
+        visited: visited + 8 * objects.len() as u64,
+        unreachable: garbage.len() as u64,
+        postponed,
+    }
 }
 
 /// Ends a run: breaks every cycle, and runs no more finalizers.

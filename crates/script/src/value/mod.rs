@@ -5,7 +5,9 @@ pub(crate) mod heap;
 pub(crate) mod numbers;
 mod objects;
 
-pub(crate) use containers::{Dict, DictPart, Key, Label, List, Range, Tuple, TupleKind, slice_bounds};
+pub(crate) use containers::{
+    Dict, DictPart, Key, Label, List, Range, Tuple, TupleKind, slice_bounds,
+};
 pub(crate) use objects::{Class, Function, Generator, Instance, Iterator, IteratorKind, Wrapper};
 
 use crate::fault::{Fault, Outcome, raise};
@@ -98,7 +100,9 @@ impl Value {
     /// A dict with string keys.
     pub fn record<K: Into<Self>>(fields: impl IntoIterator<Item = (K, Self)>) -> Self {
         let dict = Dict::new();
-        dict.entries.borrow_mut().extend(fields.into_iter().map(|(key, value)| (Key::trusted(key.into()), value)));
+        dict.entries
+            .borrow_mut()
+            .extend(fields.into_iter().map(|(key, value)| (Key::trusted(key.into()), value)));
         Self::Dict(dict)
     }
 
@@ -190,7 +194,9 @@ impl Value {
             Self::Str(text) => text.chars().count() as u64,
             Self::Tuple(tuple) => tuple.items.len() as u64,
             Self::List(list) => list.items.borrow().len() as u64,
-            Self::Dict(dict) | Self::Set(dict) | Self::DictView(_, dict) => dict.entries.borrow().len() as u64,
+            Self::Dict(dict) | Self::Set(dict) | Self::DictView(_, dict) => {
+                dict.entries.borrow().len() as u64
+            }
             Self::Range(range) => range.len(),
             _ => return None,
         })
@@ -210,10 +216,15 @@ impl Value {
             Self::Int(whole) => Ok(*whole),
             Self::Bool(flag) => Ok((*flag).into()),
             Self::BigInt(_) => raise!(OverflowError, "Python int too large to convert to C long"),
-            Self::Tensor(tensor) if tensor.is_index() => {
-                Err(Fault::not_modelled("A tensor in place of an integer here", "Call `item()` on it."))
-            }
-            _ => raise!(TypeError, "'{}' object cannot be interpreted as an integer", self.type_name()),
+            Self::Tensor(tensor) if tensor.is_index() => Err(Fault::not_modelled(
+                "A tensor in place of an integer here",
+                "Call `item()` on it.",
+            )),
+            _ => raise!(
+                TypeError,
+                "'{}' object cannot be interpreted as an integer",
+                self.type_name()
+            ),
         }
     }
 
@@ -240,6 +251,10 @@ impl Value {
     }
 
     pub fn str(&self) -> Outcome<&str> {
-        if let Self::Str(text) = self { Ok(text) } else { raise!(TypeError, "must be str, not {}", self.type_name()) }
+        if let Self::Str(text) = self {
+            Ok(text)
+        } else {
+            raise!(TypeError, "must be str, not {}", self.type_name())
+        }
     }
 }

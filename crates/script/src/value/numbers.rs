@@ -51,15 +51,22 @@ pub(crate) fn parse_int(text: &str, base: u32) -> Outcome {
     }
     let lower = text.trim().to_ascii_lowercase();
     let unsigned = lower.strip_prefix(['-', '+']).unwrap_or(&lower);
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().filter(|&(_, radix)| base == 0 || base == radix);
+    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
+        .into_iter()
+        .filter(|&(_, radix)| base == 0 || base == radix);
     let (digits, radix) = prefixed
         .filter_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)))
         .next()
         .unwrap_or((unsigned, if base == 0 { 10 } else { base }));
-    let well_formed = !digits.starts_with(['-', '+']) && !digits.ends_with('_') && !digits.contains("__");
+    let well_formed =
+        !digits.starts_with(['-', '+']) && !digits.ends_with('_') && !digits.contains("__");
     match BigInt::parse_bytes(digits.as_bytes(), radix).filter(|_| well_formed) {
         Some(whole) => bounded(if lower.starts_with('-') { -whole } else { whole }),
-        None => raise!(ValueError, "invalid literal for int() with base {base}: {}", crate::text::quoted(text)),
+        None => raise!(
+            ValueError,
+            "invalid literal for int() with base {base}: {}",
+            crate::text::quoted(text)
+        ),
     }
 }
 
@@ -68,7 +75,11 @@ pub(crate) fn is_real(value: &Value) -> bool {
 }
 
 pub(crate) fn complex(value: &Value) -> Outcome<Complex64> {
-    if let Value::Complex(complex) = value { Ok(*complex) } else { value.float().map(Complex64::from) }
+    if let Value::Complex(complex) = value {
+        Ok(*complex)
+    } else {
+        value.float().map(Complex64::from)
+    }
 }
 
 /// The order of two real numbers, exactly. The inner `None` is NaN's.
@@ -76,7 +87,9 @@ pub(crate) fn order(a: &Value, b: &Value) -> Option<Option<Ordering>> {
     Some(match (a, b) {
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
-        (Value::Float(a), Value::Int(b)) if b.unsigned_abs() < 1 << 53 => a.partial_cmp(&(*b as f64)),
+        (Value::Float(a), Value::Int(b)) if b.unsigned_abs() < 1 << 53 => {
+            a.partial_cmp(&(*b as f64))
+        }
         (Value::Float(real), whole) => {
             let whole = big(whole)?;
             BigInt::from_f64(*real).map_or_else(
@@ -94,7 +107,9 @@ pub(crate) fn order(a: &Value, b: &Value) -> Option<Option<Ordering>> {
 pub(crate) fn equal(a: &Value, b: &Value) -> Option<bool> {
     match (a, b) {
         (Value::Complex(a), Value::Complex(b)) => Some(a == b),
-        (Value::Complex(z), real) | (real, Value::Complex(z)) => Some(equal(&Value::Float(z.re), real)? && z.im == 0.0),
+        (Value::Complex(z), real) | (real, Value::Complex(z)) => {
+            Some(equal(&Value::Float(z.re), real)? && z.im == 0.0)
+        }
         _ => Some(order(a, b)? == Some(Ordering::Equal)),
     }
 }
@@ -103,7 +118,9 @@ pub(crate) fn equal(a: &Value, b: &Value) -> Option<bool> {
 #[inline]
 pub(crate) fn quick(op: Binary, a: &Value, b: &Value) -> Option<Value> {
     let (x, y) = match (a, b) {
-        (&Value::Int(a), &Value::Int(b)) if op != Binary::Div || (a.unsigned_abs() | b.unsigned_abs()) >> 53 != 0 => {
+        (&Value::Int(a), &Value::Int(b))
+            if op != Binary::Div || (a.unsigned_abs() | b.unsigned_abs()) >> 53 != 0 =>
+        {
             return Some(Value::Int(match op {
                 Binary::Add => a.checked_add(b)?,
                 Binary::Sub => a.checked_sub(b)?,
@@ -137,10 +154,13 @@ pub(crate) fn quick(op: Binary, a: &Value, b: &Value) -> Option<Value> {
 /// `None` if the operands are not numbers that have this operation.
 pub(crate) fn binary(op: Binary, a: &Value, b: &Value) -> Option<Outcome> {
     let is_number = |value: &Value| is_real(value) || matches!(value, Value::Complex(_));
-    let is_bitwise = matches!(op, Binary::And | Binary::Or | Binary::Xor | Binary::LShift | Binary::RShift);
+    let is_bitwise =
+        matches!(op, Binary::And | Binary::Or | Binary::Xor | Binary::LShift | Binary::RShift);
     (is_number(a) && is_number(b) && op != Binary::MatMul).then_some(())?;
     Some(match (a, b, big(a).zip(big(b))) {
-        (Value::Bool(a), Value::Bool(b), _) if matches!(op, Binary::And | Binary::Or | Binary::Xor) => {
+        (Value::Bool(a), Value::Bool(b), _)
+            if matches!(op, Binary::And | Binary::Or | Binary::Xor) =>
+        {
             Ok(quick(op, &Value::Int((*a).into()), &Value::Int((*b).into()))?.flag().into())
         }
         (_, _, Some((a, b))) => integers(op, a, b),
@@ -162,15 +182,23 @@ fn integers(op: Binary, a: BigInt, b: BigInt) -> Outcome {
             let excess = a.bits().max(b.bits()).saturating_sub(1_000);
             return floats(op, big_to_float(&(a >> excess))?, big_to_float(&(b >> excess))?);
         }
-        Binary::FloorDiv if b.is_zero() => return raise!(ZeroDivisionError, "integer division or modulo by zero"),
+        Binary::FloorDiv if b.is_zero() => {
+            return raise!(ZeroDivisionError, "integer division or modulo by zero");
+        }
         Binary::Mod if b.is_zero() => return raise!(ZeroDivisionError, "integer modulo by zero"),
         Binary::FloorDiv => a.div_floor(&b),
         Binary::Mod => a.mod_floor(&b),
         Binary::Pow if b.is_negative() => return floats(op, big_to_float(&a)?, big_to_float(&b)?),
-        Binary::Pow if a.bits() <= 1 => a.pow(if b.is_zero() { 0 } else { 2 + u32::from(b.is_odd()) }),
-        Binary::Pow if (a.bits() - 1).saturating_mul(small) > MAX_INTEGER_BITS => return Err(too_many_bits()),
+        Binary::Pow if a.bits() <= 1 => {
+            a.pow(if b.is_zero() { 0 } else { 2 + u32::from(b.is_odd()) })
+        }
+        Binary::Pow if (a.bits() - 1).saturating_mul(small) > MAX_INTEGER_BITS => {
+            return Err(too_many_bits());
+        }
         Binary::Pow => a.pow(small as u32),
-        Binary::LShift | Binary::RShift if b.is_negative() => return raise!(ValueError, "negative shift count"),
+        Binary::LShift | Binary::RShift if b.is_negative() => {
+            return raise!(ValueError, "negative shift count");
+        }
         Binary::LShift => a << small.min(MAX_INTEGER_BITS + 1),
         Binary::RShift => a >> small.min(MAX_INTEGER_BITS + 1),
         Binary::And => a & b,
@@ -187,12 +215,16 @@ fn floats(op: Binary, a: f64, b: f64) -> Outcome {
     };
     Ok(Value::Float(match op {
         Binary::Div if b == 0.0 => return raise!(ZeroDivisionError, "float division by zero"),
-        Binary::FloorDiv if b == 0.0 => return raise!(ZeroDivisionError, "float floor division by zero"),
+        Binary::FloorDiv if b == 0.0 => {
+            return raise!(ZeroDivisionError, "float floor division by zero");
+        }
         Binary::Mod if b == 0.0 => return raise!(ZeroDivisionError, "float modulo by zero"),
         Binary::Pow if a == 0.0 && b < 0.0 => {
             return raise!(ZeroDivisionError, "0.0 cannot be raised to a negative power");
         }
-        Binary::Pow if a < 0.0 && b.is_finite() && b.fract() != 0.0 => return complexes(op, a.into(), b.into()),
+        Binary::Pow if a < 0.0 && b.is_finite() && b.fract() != 0.0 => {
+            return complexes(op, a.into(), b.into());
+        }
         Binary::Pow if libm::pow(a, b).is_infinite() && a.is_finite() && b.is_finite() => {
             return raise!(OverflowError, "(34, 'Numerical result out of range')");
         }
@@ -218,7 +250,8 @@ fn complexes(op: Binary, a: Complex64, b: Complex64) -> Outcome {
         _ => {
             let (size, angle) = (libm::hypot(a.re, a.im), libm::atan2(a.im, a.re));
             let turn = angle * b.re + b.im * libm::log(size);
-            Complex64::new(libm::cos(turn), libm::sin(turn)) * (libm::pow(size, b.re) / libm::exp(angle * b.im))
+            Complex64::new(libm::cos(turn), libm::sin(turn))
+                * (libm::pow(size, b.re) / libm::exp(angle * b.im))
         }
     }))
 }

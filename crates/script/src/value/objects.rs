@@ -122,7 +122,11 @@ pub(crate) struct Iterator {
 
 impl Iterator {
     pub fn value(kind: IteratorKind, sources: Vec<Value>, position: i64) -> Value {
-        Value::Iterator(Rc::new(Self { kind, sources: RefCell::new(sources), position: Cell::new(position) }))
+        Value::Iterator(Rc::new(Self {
+            kind,
+            sources: RefCell::new(sources),
+            position: Cell::new(position),
+        }))
     }
 }
 

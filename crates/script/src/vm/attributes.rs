@@ -21,29 +21,38 @@ impl Vm {
             },
             Value::Class(class) => (class.find(name), object),
             Value::Wrapped(Wrapper::Super, parts) => match &parts.items[0] {
-                Value::Class(class) => (class.base.as_ref().and_then(|base| base.find(name)), &parts.items[1]),
+                Value::Class(class) => {
+                    (class.base.as_ref().and_then(|base| base.find(name)), &parts.items[1])
+                }
                 _ => (None, object),
             },
             _ => match library::member(object, name) {
-                Some(native) if native.is_property() => return self.read_property(native, Some(object)).await,
+                Some(native) if native.is_property() => {
+                    return self.read_property(native, Some(object)).await;
+                }
                 Some(native) => return Ok(method(Value::Native(native), object.clone())),
                 None => (None, object),
             },
         };
         let Some(found) = found else {
-            return self.special_attribute(object, name).ok_or_else(|| library::unknown_attribute(object, name));
+            return self
+                .special_attribute(object, name)
+                .ok_or_else(|| library::unknown_attribute(object, name));
         };
         let of_instance = matches!(receiver, Value::Instance(_));
         Ok(match &found {
             Value::Function(_) if of_instance => method(found, receiver.clone()),
-            Value::Native(_) if of_instance && name == "__init__" => method(found, receiver.clone()),
+            Value::Native(_) if of_instance && name == "__init__" => {
+                method(found, receiver.clone())
+            }
             Value::Wrapped(Wrapper::Property, parts) if of_instance => {
                 self.call(parts.items[0].clone(), [receiver.clone()]).await?
             }
             Value::Wrapped(Wrapper::StaticMethod, parts) => parts.items[0].clone(),
-            Value::Wrapped(Wrapper::ClassMethod, parts) => {
-                method(parts.items[0].clone(), if of_instance { self.type_of(receiver) } else { receiver.clone() })
-            }
+            Value::Wrapped(Wrapper::ClassMethod, parts) => method(
+                parts.items[0].clone(),
+                if of_instance { self.type_of(receiver) } else { receiver.clone() },
+            ),
             _ => found,
         })
     }
@@ -52,7 +61,9 @@ impl Vm {
         match library::find(module, name) {
             Some(native) if native.is_property() => self.read_property(native, None).await,
             Some(native) => Ok(Value::Native(native)),
-            None => library::submodule(module, name).ok_or_else(|| library::not_listed(module, name)),
+            None => {
+                library::submodule(module, name).ok_or_else(|| library::not_listed(module, name))
+            }
         }
     }
 
@@ -66,11 +77,15 @@ impl Vm {
             (Value::Class(class), "__name__" | "__qualname__") => Value::Str(class.name.clone()),
             (Value::Function(function), "__name__") => Value::Str(function.code.name.clone()),
             (Value::Native(native), "__name__") => native.name.into(),
-            (Value::Native(native), _) if native.is_type() => Value::Native(library::find(native.name, name)?),
+            (Value::Native(native), _) if native.is_type() => {
+                Value::Native(library::find(native.name, name)?)
+            }
             (Value::Tuple(tuple), _) => {
                 tuple.items[tuple.kind?.fields.iter().position(|&field| field == name)?].clone()
             }
-            (Value::Instance(instance), "__cause__" | "__context__") if instance.class.is_named("BaseException") => {
+            (Value::Instance(instance), "__cause__" | "__context__")
+                if instance.class.is_named("BaseException") =>
+            {
                 Value::None
             }
             (Value::Instance(instance), "value") if instance.class.is_named("StopIteration") => {
@@ -112,7 +127,13 @@ impl Vm {
                     "Give it as an argument, or keep it in a variable.",
                 ));
             }
-            _ => return raise!(AttributeError, "'{}' object has no attribute '{name}'", object.type_name()),
+            _ => {
+                return raise!(
+                    AttributeError,
+                    "'{}' object has no attribute '{name}'",
+                    object.type_name()
+                );
+            }
         }
         Ok(())
     }
@@ -139,7 +160,9 @@ impl Vm {
         };
         match attributes.and_then(|attributes| attributes.borrow_mut().swap_remove(name)) {
             Some(_) => Ok(()),
-            None => raise!(AttributeError, "'{}' object has no attribute '{name}'", object.type_name()),
+            None => {
+                raise!(AttributeError, "'{}' object has no attribute '{name}'", object.type_name())
+            }
         }
     }
 }

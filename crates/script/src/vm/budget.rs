@@ -91,7 +91,10 @@ impl Vm {
     /// Call this before making or searching a string of this length.
     pub fn charge_text(&self, bytes: usize) -> Outcome<()> {
         if bytes as u64 > MAX_TEXT_BYTES {
-            return Err(Fault::limit(format!("this string passes the limit of {} bytes", count(MAX_TEXT_BYTES))));
+            return Err(Fault::limit(format!(
+                "this string passes the limit of {} bytes",
+                count(MAX_TEXT_BYTES)
+            )));
         }
         self.charge(cost::ITEM + bytes as u64 / cost::TEXT_BYTES_PER_UNIT)
     }
@@ -110,8 +113,10 @@ impl Vm {
 
     pub(super) fn check_call_depth(&self) -> Outcome<()> {
         if self.depth.get() >= MAX_CALL_DEPTH {
-            let message =
-                format!("maximum recursion depth exceeded: the limit is {} calls", count(MAX_CALL_DEPTH.into()));
+            let message = format!(
+                "maximum recursion depth exceeded: the limit is {} calls",
+                count(MAX_CALL_DEPTH.into())
+            );
             return Err(Fault::builtin("RecursionError", message));
         }
         Ok(())
@@ -128,7 +133,9 @@ impl Vm {
 
     pub async fn give_host_a_turn(&self) -> Outcome<()> {
         match &self.host {
-            Some(host) if host.should_stop().await => Err(Fault::refused(Refusal::Stopped, "the run was stopped")),
+            Some(host) if host.should_stop().await => {
+                Err(Fault::refused(Refusal::Stopped, "the run was stopped"))
+            }
             _ => Ok(()),
         }
     }

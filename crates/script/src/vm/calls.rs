@@ -58,7 +58,9 @@ impl Vm {
             _ => None,
         };
         let Some(method) = method else { return Ok(None) };
-        self.call(method, [object.clone()].into_iter().chain(rest).collect::<Vec<_>>()).await.map(Some)
+        self.call(method, [object.clone()].into_iter().chain(rest).collect::<Vec<_>>())
+            .await
+            .map(Some)
     }
 
     pub(super) fn prepare(&self, mut callee: Value, mut arguments: Arguments) -> Outcome<Prepared> {
@@ -74,11 +76,18 @@ impl Vm {
                         Run::Waiting(run) => Prepared::Waiting(run, Box::new(arguments)),
                     });
                 }
-                Value::Wrapped(Wrapper::Method, parts) => (Some(parts.items[0].clone()), parts.items[1].clone()),
+                Value::Wrapped(Wrapper::Method, parts) => {
+                    (Some(parts.items[0].clone()), parts.items[1].clone())
+                }
                 Value::Instance(instance) => (instance.class.find("__call__"), callee.clone()),
-                other => (crate::library::find(other.kind(), "__call__").map(Value::Native), callee.clone()),
+                other => (
+                    crate::library::find(other.kind(), "__call__").map(Value::Native),
+                    callee.clone(),
+                ),
             };
-            let Some(next) = next else { return raise!(TypeError, "'{}' object is not callable", callee.type_name()) };
+            let Some(next) = next else {
+                return raise!(TypeError, "'{}' object is not callable", callee.type_name());
+            };
             arguments.positional.insert(0, receiver);
             callee = next;
         }
@@ -94,7 +103,8 @@ impl Vm {
         }
         let object = Value::Instance(instance);
         let Some(initializer @ Value::Function(_)) = class.find("__init__") else {
-            let takes_them = (is_exception || arguments.positional.is_empty()) && arguments.keywords.is_empty();
+            let takes_them =
+                (is_exception || arguments.positional.is_empty()) && arguments.keywords.is_empty();
             return if takes_them {
                 Ok(Prepared::Done(object))
             } else {
@@ -103,7 +113,9 @@ impl Vm {
         };
         arguments.positional.insert(0, object.clone());
         match self.prepare(initializer, arguments)? {
-            Prepared::Frame(frame) => Ok(Prepared::Frame(Frame { constructing: Some(object), ..frame })),
+            Prepared::Frame(frame) => {
+                Ok(Prepared::Frame(Frame { constructing: Some(object), ..frame }))
+            }
             _ => raise!(TypeError, "__init__() should return None, not 'generator'"),
         }
     }
@@ -111,7 +123,10 @@ impl Vm {
     fn enter(&self, function: &Function, arguments: Arguments) -> Outcome<Prepared> {
         self.check_call_depth()?;
         let code = &function.code;
-        self.spend(cost::ITEM * code.locals.len().saturating_sub(4) as u64 + cost::OBJECT * code.cells.len() as u64);
+        self.spend(
+            cost::ITEM * code.locals.len().saturating_sub(4) as u64
+                + cost::OBJECT * code.cells.len() as u64,
+        );
         let (defaults, cells) = function.closure.split_at(code.signature.defaulted.len());
         let frame = Frame::new(code.clone(), bind(function, defaults, arguments)?, cells);
         if code.kind != CodeKind::Generator {
@@ -127,15 +142,27 @@ fn plural(count: usize) -> &'static str {
 }
 
 /// The values of a function's parameters.
-fn bind(function: &Function, defaults: &[Value], Arguments { positional, keywords }: Arguments) -> Outcome<Vec<Value>> {
-    let (name, signature, names) = (&function.code.qualified_name, &function.code.signature, &function.code.locals);
+fn bind(
+    function: &Function,
+    defaults: &[Value],
+    Arguments { positional, keywords }: Arguments,
+) -> Outcome<Vec<Value>> {
+    let (name, signature, names) =
+        (&function.code.qualified_name, &function.code.signature, &function.code.locals);
     let (mut values, named) = (positional, signature.positional + signature.keyword_only);
     if values.len() > signature.positional && !signature.gathers_positional {
         let (most, given) = (signature.positional, values.len());
         let least = most - signature.defaulted.iter().filter(|&&slot| slot < most).count();
-        let takes = if least == most { most.to_string() } else { format!("from {least} to {most}") };
-        let (s, were) = (if least == most { plural(most) } else { "s" }, if given == 1 { "was" } else { "were" });
-        return raise!(TypeError, "{name}() takes {takes} positional argument{s} but {given} {were} given");
+        let takes =
+            if least == most { most.to_string() } else { format!("from {least} to {most}") };
+        let (s, were) = (
+            if least == most { plural(most) } else { "s" },
+            if given == 1 { "was" } else { "were" },
+        );
+        return raise!(
+            TypeError,
+            "{name}() takes {takes} positional argument{s} but {given} {were} given"
+        );
     }
     let surplus = values.split_off(signature.positional.min(values.len()));
     values.resize(named, Value::Unbound);
@@ -143,9 +170,13 @@ fn bind(function: &Function, defaults: &[Value], Arguments { positional, keyword
     for (keyword, value) in keywords {
         match (signature.positional_only..named).find(|&slot| names[slot] == keyword) {
             Some(slot) if values[slot].is_unbound() => values[slot] = value,
-            Some(_) => return raise!(TypeError, "{name}() got multiple values for argument '{keyword}'"),
+            Some(_) => {
+                return raise!(TypeError, "{name}() got multiple values for argument '{keyword}'");
+            }
             None if signature.gathers_keywords => unknown.push((Value::Str(keyword), value)),
-            None => return raise!(TypeError, "{name}() got an unexpected keyword argument '{keyword}'"),
+            None => {
+                return raise!(TypeError, "{name}() got an unexpected keyword argument '{keyword}'");
+            }
         }
     }
     for (&slot, default) in signature.defaulted.iter().zip(defaults) {
@@ -153,9 +184,13 @@ fn bind(function: &Function, defaults: &[Value], Arguments { positional, keyword
             values[slot] = default.clone();
         }
     }
-    for (slots, kind) in [(0..signature.positional, "positional"), (signature.positional..named, "keyword-only")] {
-        let missing: Vec<String> =
-            slots.filter(|&slot| values[slot].is_unbound()).map(|slot| format!("'{}'", names[slot])).collect();
+    for (slots, kind) in
+        [(0..signature.positional, "positional"), (signature.positional..named, "keyword-only")]
+    {
+        let missing: Vec<String> = slots
+            .filter(|&slot| values[slot].is_unbound())
+            .map(|slot| format!("'{}'", names[slot]))
+            .collect();
         let listed = match &missing[..] {
             [] => continue,
             [only] => only.clone(),

@@ -9,7 +9,11 @@ use std::cmp::Ordering;
 
 /// The order of two numbers or two strings.
 fn plain_order(a: &Value, b: &Value) -> Option<Option<Ordering>> {
-    if let (Value::Str(a), Value::Str(b)) = (a, b) { Some(Some(a.cmp(b))) } else { numbers::order(a, b) }
+    if let (Value::Str(a), Value::Str(b)) = (a, b) {
+        Some(Some(a.cmp(b)))
+    } else {
+        numbers::order(a, b)
+    }
 }
 
 fn inclusion(a: &Dict, b: &Dict) -> Option<Ordering> {
@@ -51,7 +55,12 @@ impl Vm {
             || self.holds(Comparison::Eq, left, right).await?)
     }
 
-    fn compare_objects<'a>(&'a self, test: Comparison, left: &'a Value, right: &'a Value) -> Pending<'a> {
+    fn compare_objects<'a>(
+        &'a self,
+        test: Comparison,
+        left: &'a Value,
+        right: &'a Value,
+    ) -> Pending<'a> {
         Box::pin(async move {
             let _nested = self.nest()?;
             self.charge(super::cost::ITEM)?;
@@ -96,7 +105,10 @@ impl Vm {
                 _ if is_equality => Key::same(left, right).then_some(Ordering::Equal),
                 _ => {
                     let (symbol, a, b) = (test.symbol(), left.type_name(), right.type_name());
-                    return raise!(TypeError, "'{symbol}' not supported between instances of '{a}' and '{b}'");
+                    return raise!(
+                        TypeError,
+                        "'{symbol}' not supported between instances of '{a}' and '{b}'"
+                    );
                 }
             };
             Ok(test.holds(order).into())
@@ -120,9 +132,15 @@ impl Vm {
             (Value::Dict(dict) | Value::Set(dict) | Value::DictView(DictPart::Keys, dict), _) => {
                 Ok(dict.get(&self.key(item)?).is_some())
             }
-            (Value::Str(text), Value::Str(part)) => self.charge_text(text.len()).map(|()| text.contains(&**part)),
+            (Value::Str(text), Value::Str(part)) => {
+                self.charge_text(text.len()).map(|()| text.contains(&**part))
+            }
             (Value::Str(_), _) => {
-                raise!(TypeError, "'in <string>' requires string as left operand, not {}", item.type_name())
+                raise!(
+                    TypeError,
+                    "'in <string>' requires string as left operand, not {}",
+                    item.type_name()
+                )
             }
             (Value::Tensor(_), _) => {
                 let matches = self.compare(Comparison::Eq, container, item).await?;
@@ -152,10 +170,19 @@ impl Vm {
     }
 
     /// A stable merge sort. The standard library's cannot wait for a comparison, nor survive one that is inconsistent.
-    pub async fn sorted(&self, mut items: Vec<Value>, key: Option<&Value>, reverse: bool) -> Outcome<Vec<Value>> {
+    pub async fn sorted(
+        &self,
+        mut items: Vec<Value>,
+        key: Option<&Value>,
+        reverse: bool,
+    ) -> Outcome<Vec<Value>> {
         let mut keys = Vec::with_capacity(items.len());
         for item in &items {
-            keys.push(if let Some(key) = key { self.call(key.clone(), [item.clone()]).await? } else { item.clone() });
+            keys.push(if let Some(key) = key {
+                self.call(key.clone(), [item.clone()]).await?
+            } else {
+                item.clone()
+            });
         }
         let goes_first = if reverse { Comparison::Gt } else { Comparison::Lt };
         let (mut order, mut width): (Vec<usize>, usize) = ((0..items.len()).collect(), 1);
@@ -165,7 +192,11 @@ impl Vm {
                 let (mut left, mut right) = pair.split_at(width.min(pair.len()));
                 while let (Some(&a), Some(&b)) = (left.first(), right.first()) {
                     self.spend(1);
-                    let side = if self.holds(goes_first, &keys[b], &keys[a]).await? { &mut right } else { &mut left };
+                    let side = if self.holds(goes_first, &keys[b], &keys[a]).await? {
+                        &mut right
+                    } else {
+                        &mut left
+                    };
                     merged.extend(side.split_off_first());
                 }
                 merged.extend(left.iter().chain(right));

@@ -30,7 +30,9 @@ pub(super) fn belongs_to_torch(class: &str) -> bool {
 
 pub(super) fn builtin_classes() -> FxHashMap<&'static str, Rc<Class>> {
     let mut classes: FxHashMap<&'static str, Rc<Class>> = FxHashMap::default();
-    let derived = FAMILIES.into_iter().flat_map(|(base, names)| names.split_whitespace().map(move |name| (name, base)));
+    let derived = FAMILIES
+        .into_iter()
+        .flat_map(|(base, names)| names.split_whitespace().map(move |name| (name, base)));
     for (name, base) in [("object", "")].into_iter().chain(derived) {
         let class = Class {
             name: name.into(),
@@ -38,10 +40,9 @@ pub(super) fn builtin_classes() -> FxHashMap<&'static str, Rc<Class>> {
             attributes: Default::default(),
             is_builtin: true,
         };
-        class
-            .attributes
-            .borrow_mut()
-            .extend(library::find(name, "__init__").map(|init| ("__init__".into(), Value::Native(init))));
+        class.attributes.borrow_mut().extend(
+            library::find(name, "__init__").map(|init| ("__init__".into(), Value::Native(init))),
+        );
         classes.insert(name, heap::new_class(class));
     }
     classes
@@ -69,7 +70,10 @@ impl Vm {
             Cause::Raised(exception) => exception.clone(),
             Cause::Builtin(class, message) => {
                 self.spend(message.len() as u64 / cost::TEXT_BYTES_PER_UNIT);
-                self.new_exception(class, (!message.is_empty()).then(|| message.as_str().into()).into_iter().collect())
+                self.new_exception(
+                    class,
+                    (!message.is_empty()).then(|| message.as_str().into()).into_iter().collect(),
+                )
             }
         };
         exception.origin.set(exception.origin.get().or(fault.0.site));
@@ -100,9 +104,14 @@ impl Vm {
         let mut found = false;
         for class in classes.sequence().unwrap_or_else(|| vec![classes.clone()]) {
             match &class {
-                Value::Class(class) if class.is_named("BaseException") => found |= exception.class.derives_from(class),
+                Value::Class(class) if class.is_named("BaseException") => {
+                    found |= exception.class.derives_from(class)
+                }
                 _ => {
-                    return raise!(TypeError, "catching classes that do not inherit from BaseException is not allowed");
+                    return raise!(
+                        TypeError,
+                        "catching classes that do not inherit from BaseException is not allowed"
+                    );
                 }
             }
         }
@@ -116,7 +125,8 @@ impl Vm {
         cause: Option<Value>,
         context: Option<&Rc<Instance>>,
     ) -> Outcome<Fault> {
-        let raised = if matches!(raised, Value::Class(_)) { self.call(raised, []).await? } else { raised };
+        let raised =
+            if matches!(raised, Value::Class(_)) { self.call(raised, []).await? } else { raised };
         let exception = match raised {
             Value::Instance(instance) if instance.class.is_named("BaseException") => instance,
             _ => return raise!(TypeError, "exceptions must derive from BaseException"),

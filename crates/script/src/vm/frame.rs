@@ -95,9 +95,9 @@ impl Frame {
     pub(super) fn shared_place(&self, variable: Variable) -> Option<usize> {
         match variable {
             Variable::Global(slot) => Some(slot as usize),
-            Variable::Local(slot) => {
-                Some(&self.locals[slot as usize]).filter(|local| matches!(local, Value::Cell(_)))?.address()
-            }
+            Variable::Local(slot) => Some(&self.locals[slot as usize])
+                .filter(|local| matches!(local, Value::Cell(_)))?
+                .address(),
         }
     }
 

@@ -41,7 +41,9 @@ impl Vm {
             }
             Return => return Ok(Flow::Return(frame.pop())),
             Yield => return Ok(Flow::Yield(frame.pop())),
-            GetAttribute(name) => self.attribute(&frame.pop(), frame.code.constants[name as usize].str()?).await?,
+            GetAttribute(name) => {
+                self.attribute(&frame.pop(), frame.code.constants[name as usize].str()?).await?
+            }
             Binary(op) | InPlace(op) => {
                 let [left, right] = frame.pop_array();
                 self.binary(op, &left, &right, matches!(instruction, InPlace(_))).await?
@@ -71,12 +73,19 @@ impl Vm {
     }
 
     /// The instructions that never wait. Says whether this was one.
-    fn execute_plainly(&self, instruction: Instruction, frame: &mut Frame, callers: &[Frame]) -> Outcome<bool> {
+    fn execute_plainly(
+        &self,
+        instruction: Instruction,
+        frame: &mut Frame,
+        callers: &[Frame],
+    ) -> Outcome<bool> {
         use Instruction::*;
         let result = match instruction {
             Load(variable) => {
                 let value = self.load(frame, variable);
-                [frame.shared_place(variable), value.address()].into_iter().for_each(|object| self.looks_at(object));
+                [frame.shared_place(variable), value.address()]
+                    .into_iter()
+                    .for_each(|object| self.looks_at(object));
                 if value.is_unbound() { self.load_unbound(frame, variable)? } else { value }
             }
             Build(kind, count) => {
@@ -93,13 +102,17 @@ impl Vm {
             Concatenate(count) => {
                 let pieces = frame.pop_many(count);
                 let pieces: Vec<&str> = pieces.iter().map(Value::str).collect::<Outcome<_>>()?;
-                self.charge_text(pieces.iter().fold(0, |length, piece| length.saturating_add(piece.len())))?;
+                self.charge_text(
+                    pieces.iter().fold(0, |length, piece| length.saturating_add(piece.len())),
+                )?;
                 pieces.concat().into()
             }
             MakeFunction(index) => {
                 let code = frame.code.functions[index as usize].clone();
                 let mut closure = frame.pop_many(code.signature.defaulted.len() as u32);
-                closure.extend(code.captures.iter().map(|&(slot, _)| frame.locals[slot as usize].clone()));
+                closure.extend(
+                    code.captures.iter().map(|&(slot, _)| frame.locals[slot as usize].clone()),
+                );
                 self.charge_items(closure.len() as u64)?;
                 Value::Function(Rc::new(Function { code, closure }))
             }
@@ -110,12 +123,16 @@ impl Vm {
                 self.matches(frame.handling.last().expect("a handler is running"), &classes)?.into()
             }
             Reraise => {
-                let handled = callers.iter().chain([&*frame]).rev().find_map(|frame| frame.handling.last());
-                let Some(exception) = handled else { return raise!(RuntimeError, "No active exception to reraise") };
+                let handled =
+                    callers.iter().chain([&*frame]).rev().find_map(|frame| frame.handling.last());
+                let Some(exception) = handled else {
+                    return raise!(RuntimeError, "No active exception to reraise");
+                };
                 return Err(Fault::new(Cause::Raised(exception.clone())));
             }
             FailAssertion(has_message) => {
-                let exception = self.new_exception("AssertionError", frame.pop_many(has_message.into()));
+                let exception =
+                    self.new_exception("AssertionError", frame.pop_many(has_message.into()));
                 return Err(Fault::new(Cause::Raised(exception)));
             }
             _ => return self.change_plainly(instruction, frame),
@@ -144,7 +161,9 @@ impl Vm {
             }
             Instruction::InsertPair(depth) => {
                 let [key, value] = frame.pop_array();
-                let Value::Dict(dict) = frame.peek(depth) else { unreachable!("pairs go into dicts") };
+                let Value::Dict(dict) = frame.peek(depth) else {
+                    unreachable!("pairs go into dicts")
+                };
                 self.insert(dict, &key, value)?;
             }
             Instruction::DeleteAttribute(name) => {
@@ -174,7 +193,9 @@ impl Vm {
             GetIterator => self.iterate(&operand).await?,
             SetAttribute(name) => {
                 let value = frame.pop();
-                return self.set_attribute(&operand, frame.code.constants[name as usize].str()?, value).await;
+                return self
+                    .set_attribute(&operand, frame.code.constants[name as usize].str()?, value)
+                    .await;
             }
             SetItem => {
                 let [value, container] = frame.pop_array();
@@ -184,9 +205,12 @@ impl Vm {
             Extend => return self.extend(frame.peek(0), &operand).await,
             ExtendKeywords => return self.extend_keywords(frame.peek(0), &operand),
             Unpack(count, star) => {
-                frame
-                    .stack
-                    .extend(self.unpack(&operand, count as usize, star.map(usize::from)).await?.into_iter().rev());
+                frame.stack.extend(
+                    self.unpack(&operand, count as usize, star.map(usize::from))
+                        .await?
+                        .into_iter()
+                        .rev(),
+                );
                 return Ok(());
             }
             Format(conversion) => {
@@ -206,7 +230,8 @@ impl Vm {
                 }
             },
             Raise(has_cause) => {
-                let (raised, cause) = if has_cause { (frame.pop(), Some(operand)) } else { (operand, None) };
+                let (raised, cause) =
+                    if has_cause { (frame.pop(), Some(operand)) } else { (operand, None) };
                 return Err(self.raise(raised, cause, frame.handling.last()).await?);
             }
             Enter => {
@@ -221,14 +246,19 @@ impl Vm {
                 self.call(self.attribute(&operand, "__enter__").await?, []).await?
             }
             Exit(failed) => {
-                let details =
-                    frame.handling.last().filter(|_| failed).map_or([Value::None, Value::None], |exception| {
+                let details = frame.handling.last().filter(|_| failed).map_or(
+                    [Value::None, Value::None],
+                    |exception| {
                         [Value::Class(exception.class.clone()), Value::Instance(exception.clone())]
-                    });
+                    },
+                );
                 let [class, exception] = details;
                 // There are no traceback objects, but a program may test for one.
-                let traceback =
-                    if failed { self.call(Value::Class(self.class("object")), []).await? } else { Value::None };
+                let traceback = if failed {
+                    self.call(Value::Class(self.class("object")), []).await?
+                } else {
+                    Value::None
+                };
                 self.call(operand, [class, exception, traceback]).await?
             }
             other => unreachable!("{other:?} is always handled earlier"),
@@ -248,9 +278,14 @@ impl Vm {
     /// A class body may read a global under a name that it goes on to bind.
     fn load_unbound(&self, frame: &Frame, variable: Variable) -> Outcome {
         let name = self.variable_name(frame, variable);
-        let global =
-            self.global_names.iter().position(|other| &**other == name).filter(|_| frame.code.kind == CodeKind::Class);
-        let value = global.map(|slot| self.globals.borrow()[slot].clone()).filter(|value| !value.is_unbound());
+        let global = self
+            .global_names
+            .iter()
+            .position(|other| &**other == name)
+            .filter(|_| frame.code.kind == CodeKind::Class);
+        let value = global
+            .map(|slot| self.globals.borrow()[slot].clone())
+            .filter(|value| !value.is_unbound());
         value.ok_or_else(|| self.unbound(frame, variable))
     }
 
@@ -258,15 +293,19 @@ impl Vm {
         let name = self.variable_name(frame, variable);
         match variable {
             Variable::Global(_) => library::unknown_name(name),
-            Variable::Local(slot) if frame.code.captures.iter().any(|&(_, own)| own == slot) => Fault::builtin(
-                "NameError",
-                format!(
-                    "cannot access free variable '{name}' where it is not associated with a value in enclosing scope"
-                ),
-            ),
+            Variable::Local(slot) if frame.code.captures.iter().any(|&(_, own)| own == slot) => {
+                Fault::builtin(
+                    "NameError",
+                    format!(
+                        "cannot access free variable '{name}' where it is not associated with a value in enclosing scope"
+                    ),
+                )
+            }
             Variable::Local(_) => Fault::builtin(
                 "UnboundLocalError",
-                format!("cannot access local variable '{name}' where it is not associated with a value"),
+                format!(
+                    "cannot access local variable '{name}' where it is not associated with a value"
+                ),
             ),
         }
     }
@@ -276,7 +315,8 @@ impl Vm {
             Value::None => self.class("object"),
             Value::Class(base) => base,
             other => {
-                let name = if let Value::Native(native) = other { native.name } else { other.type_name() };
+                let name =
+                    if let Value::Native(native) = other { native.name } else { other.type_name() };
                 return Err(Fault::not_modelled(
                     &format!("A class derived from `{name}`"),
                     "Keep one in an attribute.",
@@ -287,9 +327,11 @@ impl Vm {
             return Err(Fault::limit("this class passes the limit of 100 ancestors"));
         }
         let is_own = |slot: &u32| frame.code.captures.iter().all(|(_, own)| own != slot);
-        let named = (0..).zip(&frame.code.locals).filter(|(slot, name)| is_own(slot) && !name.is_empty());
-        let attributes =
-            named.map(|(slot, name)| (name.clone(), frame.local(slot))).filter(|(_, value)| !value.is_unbound());
+        let named =
+            (0..).zip(&frame.code.locals).filter(|(slot, name)| is_own(slot) && !name.is_empty());
+        let attributes = named
+            .map(|(slot, name)| (name.clone(), frame.local(slot)))
+            .filter(|(_, value)| !value.is_unbound());
         let class = Class {
             name: frame.code.name.clone(),
             base: Some(base),
@@ -297,7 +339,10 @@ impl Vm {
             is_builtin: false,
         };
         if let Some(name) = UNMODELLED_METHODS.iter().find(|name| class.find(name).is_some()) {
-            return Err(Fault::not_modelled(&format!("`{name}`"), "Use plain attributes and methods."));
+            return Err(Fault::not_modelled(
+                &format!("`{name}`"),
+                "Use plain attributes and methods.",
+            ));
         }
         self.charge(cost::ENTRY * (2 + frame.locals.len() as u64))?;
         Ok(Value::Class(heap::new_class(class)))
@@ -306,14 +351,21 @@ impl Vm {
 
 fn take_arguments(call: Instruction, frame: &mut Frame) -> Outcome<Arguments> {
     let name = |value: &Value| {
-        if let Value::Str(name) = value { Ok(name.clone()) } else { raise!(TypeError, "keywords must be strings") }
+        if let Value::Str(name) = value {
+            Ok(name.clone())
+        } else {
+            raise!(TypeError, "keywords must be strings")
+        }
     };
     Ok(match call {
         Instruction::CallWithKeywords(count, names) => {
             let names = frame.code.constants[names as usize].sequence().unwrap_or_default();
             let values = frame.pop_many(names.len() as u32);
-            let keywords =
-                names.iter().zip(values).map(|(key, value)| Ok((name(key)?, value))).collect::<Outcome<_>>()?;
+            let keywords = names
+                .iter()
+                .zip(values)
+                .map(|(key, value)| Ok((name(key)?, value)))
+                .collect::<Outcome<_>>()?;
             Arguments { positional: frame.pop_many(count), keywords }
         }
         Instruction::Call(count) => frame.pop_many(count).into(),
@@ -321,7 +373,8 @@ fn take_arguments(call: Instruction, frame: &mut Frame) -> Outcome<Arguments> {
             let [Value::List(list), Value::Dict(dict)] = &frame.pop_array() else {
                 unreachable!("the compiler built them")
             };
-            let keywords = dict.entries.take().into_iter().map(|(key, value)| Ok((name(key.value())?, value)));
+            let keywords =
+                dict.entries.take().into_iter().map(|(key, value)| Ok((name(key.value())?, value)));
             Arguments { positional: list.items.take(), keywords: keywords.collect::<Outcome<_>>()? }
         }
     })

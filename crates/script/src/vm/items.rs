@@ -13,10 +13,18 @@ fn position(container: &Value, index: &Value, length: u64) -> Outcome<u64> {
     let place = match index {
         Value::Int(_) | Value::Bool(_) => index.int()?,
         Value::BigInt(_) => i64::MAX,
-        _ => return raise!(TypeError, "{kind} indices must be integers or slices, not {}", index.type_name()),
+        _ => {
+            return raise!(
+                TypeError,
+                "{kind} indices must be integers or slices, not {}",
+                index.type_name()
+            );
+        }
     };
     let place = if place < 0 { length.checked_add_signed(place) } else { Some(place as u64) };
-    place.filter(|&place| place < length).map_or_else(|| raise!(IndexError, "{kind} index out of range"), Ok)
+    place
+        .filter(|&place| place < length)
+        .map_or_else(|| raise!(IndexError, "{kind} index out of range"), Ok)
 }
 
 impl Vm {
@@ -46,7 +54,11 @@ impl Vm {
     pub fn remove(&self, dict: &Dict, key: &Value) -> Outcome<Option<Value>> {
         let key = self.key(key)?;
         let removed = dict.entries.borrow_mut().shift_remove_full(&key);
-        self.charge(removed.as_ref().map_or(0, |(index, ..)| (dict.entries.borrow().len() - index) as u64 / 8))?;
+        self.charge(
+            removed
+                .as_ref()
+                .map_or(0, |(index, ..)| (dict.entries.borrow().len() - index) as u64 / 8),
+        )?;
         Ok(removed.map(|(_, _, value)| value))
     }
 
@@ -86,11 +98,19 @@ impl Vm {
 
     pub(super) fn extend_keywords(&self, keywords: &Value, source: &Value) -> Outcome<()> {
         let (Value::Dict(keywords), Value::Dict(source)) = (keywords, source) else {
-            return raise!(TypeError, "argument after ** must be a mapping, not {}", source.type_name());
+            return raise!(
+                TypeError,
+                "argument after ** must be a mapping, not {}",
+                source.type_name()
+            );
         };
         for (key, value) in source.entries.borrow().iter() {
             if keywords.get(key).is_some() {
-                return raise!(TypeError, "got multiple values for keyword argument '{}'", key.value().str()?);
+                return raise!(
+                    TypeError,
+                    "got multiple values for keyword argument '{}'",
+                    key.value().str()?
+                );
             }
             self.insert(keywords, key.value(), value.clone())?;
         }
@@ -100,14 +120,20 @@ impl Vm {
     /// A 0-d tensor of integers stands for its value, which must be read as `item` reads it.
     pub async fn as_index(&self, value: &Value) -> Outcome {
         let is_index = |value: &Value| matches!(value, Value::Tensor(tensor) if tensor.is_index());
-        let mut parts = if let Value::Tuple(tuple) = value { &tuple.items[..] } else { std::slice::from_ref(value) };
+        let mut parts = if let Value::Tuple(tuple) = value {
+            &tuple.items[..]
+        } else {
+            std::slice::from_ref(value)
+        };
         if !parts.iter().any(is_index) {
             return Ok(value.clone());
         }
         let mut read = Vec::new();
         while let Some(part) = parts.split_off_first() {
             read.push(match part {
-                Value::Tensor(tensor) if is_index(part) => Box::pin(torch::item(self, tensor)).await?,
+                Value::Tensor(tensor) if is_index(part) => {
+                    Box::pin(torch::item(self, tensor)).await?
+                }
                 other => other.clone(),
             });
         }
@@ -122,15 +148,21 @@ impl Vm {
         };
         let length = match container {
             Value::Tensor(tensor) => return torch::index(self, tensor, index),
-            Value::Dict(dict) => return self.look_up(dict, index)?.ok_or_else(|| self.key_error(index)),
-            Value::Str(text) => self.charge_text(text.len() / 8).map(|()| container.plain_length())?,
+            Value::Dict(dict) => {
+                return self.look_up(dict, index)?.ok_or_else(|| self.key_error(index));
+            }
+            Value::Str(text) => {
+                self.charge_text(text.len() / 8).map(|()| container.plain_length())?
+            }
             Value::List(_) | Value::Tuple(_) | Value::Range(_) => container.plain_length(),
             _ => None,
         };
         let Some(length) = length else {
             let item = self.call_special(container, "__getitem__", [index.clone()]).await?;
-            return item
-                .map_or_else(|| raise!(TypeError, "'{}' object is not subscriptable", container.type_name()), Ok);
+            return item.map_or_else(
+                || raise!(TypeError, "'{}' object is not subscriptable", container.type_name()),
+                Ok,
+            );
         };
         if let Value::Slice(slice) = index {
             return self.slice(container, slice_bounds(slice, length)?);
@@ -151,12 +183,17 @@ impl Vm {
         };
         Ok(match container {
             Value::List(list) => Value::list(pick(&list.items.borrow())?),
-            Value::Tuple(tuple) => {
-                Value::Tuple(Tuple::new(pick(&tuple.items)?, tuple.kind.filter(|_| tuple.is_size())))
-            }
+            Value::Tuple(tuple) => Value::Tuple(Tuple::new(
+                pick(&tuple.items)?,
+                tuple.kind.filter(|_| tuple.is_size()),
+            )),
             Value::Range(range) => {
                 let [start, stop] = [picked.start, picked.stop].map(|index| range.at(index as u64));
-                Value::Range(Rc::new(Range { start, stop, step: range.step.saturating_mul(picked.step) }))
+                Value::Range(Rc::new(Range {
+                    start,
+                    stop,
+                    step: range.step.saturating_mul(picked.step),
+                }))
             }
             _ => {
                 self.charge_text(container.str()?.len())?;
@@ -166,13 +203,24 @@ impl Vm {
         })
     }
 
-    pub(super) async fn set_item(&self, container: &Value, index: &Value, value: Value) -> Outcome<()> {
+    pub(super) async fn set_item(
+        &self,
+        container: &Value,
+        index: &Value,
+        value: Value,
+    ) -> Outcome<()> {
         self.changes(container.address().filter(|_| matches!(container, Value::List(_))));
         match (container, index) {
-            (Value::Tensor(tensor), _) => torch::assign(self, tensor, &self.as_index(index).await?, &value),
-            (Value::Dict(dict), _) if Rc::ptr_eq(dict, &self.environ) => self.set_environment(index, value),
+            (Value::Tensor(tensor), _) => {
+                torch::assign(self, tensor, &self.as_index(index).await?, &value)
+            }
+            (Value::Dict(dict), _) if Rc::ptr_eq(dict, &self.environ) => {
+                self.set_environment(index, value)
+            }
             (Value::Dict(dict), _) => self.insert(dict, index, value),
-            (Value::List(list), Value::Slice(slice)) => self.splice(list, slice, Some(self.collect(&value).await?)),
+            (Value::List(list), Value::Slice(slice)) => {
+                self.splice(list, slice, Some(self.collect(&value).await?))
+            }
             (Value::List(list), _) => {
                 let index = self.as_index(index).await?;
                 let place = position(container, &index, list.items.borrow().len() as u64)? as usize;
@@ -183,7 +231,11 @@ impl Vm {
             }
             _ => match self.call_special(container, "__setitem__", [index.clone(), value]).await? {
                 Some(_) => Ok(()),
-                None => raise!(TypeError, "'{}' object does not support item assignment", container.type_name()),
+                None => raise!(
+                    TypeError,
+                    "'{}' object does not support item assignment",
+                    container.type_name()
+                ),
             },
         }
     }
@@ -198,12 +250,18 @@ impl Vm {
 
     pub(super) async fn delete_item(&self, container: &Value, index: &Value) -> Outcome<()> {
         match (container, index) {
-            (Value::Dict(dict), _) => self.remove(dict, index)?.map(drop).ok_or_else(|| self.key_error(index)),
+            (Value::Dict(dict), _) => {
+                self.remove(dict, index)?.map(drop).ok_or_else(|| self.key_error(index))
+            }
             (Value::List(list), Value::Slice(slice)) => self.splice(list, slice, None),
             (Value::List(list), _) => self.take_from(container, list, index).map(drop),
             _ => match self.call_special(container, "__delitem__", [index.clone()]).await? {
                 Some(_) => Ok(()),
-                None => raise!(TypeError, "'{}' object doesn't support item deletion", container.type_name()),
+                None => raise!(
+                    TypeError,
+                    "'{}' object doesn't support item deletion",
+                    container.type_name()
+                ),
             },
         }
     }
@@ -223,12 +281,10 @@ impl Vm {
         self.charge(all.len() as u64 / 16)?;
         match items {
             items if picked.step == 1 => {
-                drop(
-                    all.splice(
-                        picked.start as usize..picked.stop.max(picked.start) as usize,
-                        items.unwrap_or_default(),
-                    ),
-                );
+                drop(all.splice(
+                    picked.start as usize..picked.stop.max(picked.start) as usize,
+                    items.unwrap_or_default(),
+                ));
             }
             Some(items) if items.len() as u64 != picked.len() => {
                 let message = format!(

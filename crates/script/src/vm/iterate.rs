@@ -17,15 +17,20 @@ impl Vm {
         let indexed = IteratorKind::Indexed { step: 1 };
         Ok(match value {
             Value::Iterator(_) | Value::Generator(_) => value.clone(),
-            Value::Range(range) => {
-                Iterator::value(IteratorKind::Range { step: range.step, stop: range.stop }, Vec::new(), range.start)
-            }
+            Value::Range(range) => Iterator::value(
+                IteratorKind::Range { step: range.step, stop: range.stop },
+                Vec::new(),
+                range.start,
+            ),
             Value::Tensor(tensor) if tensor.view.shape.is_empty() => {
                 return raise!(TypeError, "iteration over a 0-d tensor");
             }
             Value::List(_) | Value::Tuple(_) | Value::Tensor(_) => over(indexed),
             Value::Str(_) => over(IteratorKind::Characters),
-            Value::Dict(dict) => over(IteratorKind::Dict { part: DictPart::Keys, length: dict.entries.borrow().len() }),
+            Value::Dict(dict) => over(IteratorKind::Dict {
+                part: DictPart::Keys,
+                length: dict.entries.borrow().len(),
+            }),
             Value::DictView(part, dict) => {
                 over(IteratorKind::Dict { part: *part, length: dict.entries.borrow().len() })
             }
@@ -35,7 +40,11 @@ impl Vm {
             }
             _ => match (self.call_special(value, "__iter__", []).await?, value) {
                 (Some(iterator), _) => iterator,
-                (None, Value::Instance(instance)) if instance.class.find("__getitem__").is_some() => over(indexed),
+                (None, Value::Instance(instance))
+                    if instance.class.find("__getitem__").is_some() =>
+                {
+                    over(indexed)
+                }
                 _ => return raise!(TypeError, "'{}' object is not iterable", value.type_name()),
             },
         })
@@ -59,20 +68,27 @@ impl Vm {
         let (position, sources) = (iterator.position.get(), iterator.sources.borrow());
         let index = usize::try_from(position).unwrap_or(usize::MAX);
         let (item, step) = match (iterator.kind, sources.first()) {
-            (IteratorKind::Range { step, stop }, _) => {
-                ((if step > 0 { position < stop } else { position > stop }).then_some(Value::Int(position)), step)
-            }
+            (IteratorKind::Range { step, stop }, _) => (
+                (if step > 0 { position < stop } else { position > stop })
+                    .then_some(Value::Int(position)),
+                step,
+            ),
             (_, None) => (None, 0),
             (IteratorKind::Indexed { step }, Some(Value::List(list))) => {
                 (list.items.borrow().get(index).cloned(), step)
             }
-            (IteratorKind::Indexed { step }, Some(Value::Tuple(tuple))) => (tuple.items.get(index).cloned(), step),
+            (IteratorKind::Indexed { step }, Some(Value::Tuple(tuple))) => {
+                (tuple.items.get(index).cloned(), step)
+            }
             (IteratorKind::Characters, Some(Value::Str(text))) => {
                 let length = text[index..].chars().next().map_or(0, char::len_utf8);
                 self.spend(cost::ITEM);
                 ((length > 0).then(|| text[index..index + length].into()), length as i64)
             }
-            (IteratorKind::Dict { part, length }, Some(Value::Dict(dict) | Value::DictView(_, dict))) => {
+            (
+                IteratorKind::Dict { part, length },
+                Some(Value::Dict(dict) | Value::DictView(_, dict)),
+            ) => {
                 if dict.entries.borrow().len() != length {
                     return raise!(RuntimeError, "dictionary changed size during iteration");
                 }
@@ -92,10 +108,12 @@ impl Vm {
                 Box::pin(self.bury()).await?;
             }
             match iterator {
-                Value::Generator(generator) => Ok(match self.resume(generator, Ok(Value::None)).await? {
-                    Resumed::Yielded(item) => Some(item),
-                    Resumed::Returned(_) => None,
-                }),
+                Value::Generator(generator) => {
+                    Ok(match self.resume(generator, Ok(Value::None)).await? {
+                        Resumed::Yielded(item) => Some(item),
+                        Resumed::Returned(_) => None,
+                    })
+                }
                 Value::Iterator(iterator) => {
                     let _nested = self.nest()?;
                     let sources = iterator.sources.borrow().clone();
@@ -106,7 +124,9 @@ impl Vm {
                     Ok(item)
                 }
                 _ => match self.call_special(iterator, "__next__", []).await {
-                    Ok(None) => raise!(TypeError, "'{}' object is not an iterator", iterator.type_name()),
+                    Ok(None) => {
+                        raise!(TypeError, "'{}' object is not an iterator", iterator.type_name())
+                    }
                     Err(fault) if fault.is_a("StopIteration") => Ok(None),
                     other => other,
                 },
@@ -122,7 +142,9 @@ impl Vm {
                 iterator.position.set(position.wrapping_add(1));
                 self.next(&sources[0]).await?.map(|item| Value::tuple(vec![position.into(), item]))
             }
-            IteratorKind::Zip { strict } => self.next_of_each(sources, strict).await?.map(Value::tuple),
+            IteratorKind::Zip { strict } => {
+                self.next_of_each(sources, strict).await?.map(Value::tuple)
+            }
             IteratorKind::Map => match self.next_of_each(&sources[1..], false).await? {
                 Some(items) => Some(self.call(sources[0].clone(), items).await?),
                 None => None,
@@ -169,7 +191,9 @@ impl Vm {
         self.charge_items(iterable.plain_length().unwrap_or(0))?;
         match (iterable.sequence(), iterable) {
             (Some(items), _) => return Ok(items),
-            (_, Value::Range(range)) => return Ok((0..range.len()).map(|index| range.at(index).into()).collect()),
+            (_, Value::Range(range)) => {
+                return Ok((0..range.len()).map(|index| range.at(index).into()).collect());
+            }
             _ => {}
         }
         let (iterator, mut items) = (self.iterate(iterable).await?, Vec::new());
@@ -180,7 +204,12 @@ impl Vm {
         Ok(items)
     }
 
-    pub(super) async fn unpack(&self, iterable: &Value, count: usize, star: Option<usize>) -> Outcome<Vec<Value>> {
+    pub(super) async fn unpack(
+        &self,
+        iterable: &Value,
+        count: usize,
+        star: Option<usize>,
+    ) -> Outcome<Vec<Value>> {
         if let Some(star) = star {
             let mut items = self.collect(iterable).await?;
             let Some(surplus) = (items.len() + 1).checked_sub(count) else {
@@ -195,7 +224,9 @@ impl Vm {
             items.insert(star, gathered);
             return Ok(items);
         }
-        if let Some(items) = (iterable.plain_length() == Some(count as u64)).then(|| iterable.sequence()).flatten() {
+        if let Some(items) =
+            (iterable.plain_length() == Some(count as u64)).then(|| iterable.sequence()).flatten()
+        {
             return Ok(items);
         }
         let (iterator, mut items) = (self.iterate(iterable).await?, Vec::new());
@@ -206,7 +237,11 @@ impl Vm {
             items.push(item);
         }
         if items.len() < count {
-            return raise!(ValueError, "not enough values to unpack (expected {count}, got {})", items.len());
+            return raise!(
+                ValueError,
+                "not enough values to unpack (expected {count}, got {})",
+                items.len()
+            );
         }
         Ok(items)
     }
@@ -215,7 +250,10 @@ impl Vm {
     pub async fn send(&self, iterator: &Value, value: Value) -> Outcome<Resumed> {
         match iterator {
             Value::Generator(generator) => self.resume(generator, Ok(value)).await,
-            _ => Ok(self.next(iterator).await?.map_or(Resumed::Returned(Value::None), Resumed::Yielded)),
+            _ => Ok(self
+                .next(iterator)
+                .await?
+                .map_or(Resumed::Returned(Value::None), Resumed::Yielded)),
         }
     }
 
@@ -233,7 +271,9 @@ impl Vm {
         if generator.is_running.get() {
             return raise!(ValueError, "generator already executing");
         }
-        let Some(mut frame) = generator.frame.take() else { return Ok(Resumed::Returned(Value::None)) };
+        let Some(mut frame) = generator.frame.take() else {
+            return Ok(Resumed::Returned(Value::None));
+        };
         let thrown = input.map(|value| frame.stack.extend((frame.next > 0).then_some(value))).err();
         generator.is_running.set(true);
         let exit = self.run(frame, thrown).await;
@@ -244,7 +284,9 @@ impl Vm {
                 Ok(Resumed::Yielded(item))
             }
             Ok(Exit::Returned(result)) => Ok(Resumed::Returned(result)),
-            Err(fault) if fault.is_a("StopIteration") => raise!(RuntimeError, "generator raised StopIteration"),
+            Err(fault) if fault.is_a("StopIteration") => {
+                raise!(RuntimeError, "generator raised StopIteration")
+            }
             Err(fault) => Err(fault),
         }
     }

@@ -72,13 +72,16 @@ pub(crate) enum Exit {
 impl Vm {
     pub fn new(program: &Program, options: &Options) -> Self {
         let classes = exceptions::builtin_classes();
-        let builtin = |name: &Rc<str>| match (classes.get(&**name), crate::library::find("builtins", name)) {
-            (Some(class), _) if !exceptions::belongs_to_torch(name) => Value::Class(class.clone()),
-            (_, Some(native)) => Value::Native(native),
-            _ if &**name == "__name__" => "__main__".into(),
-            _ if &**name == "NotImplemented" => Value::NotImplemented,
-            _ => Value::Unbound,
-        };
+        let builtin =
+            |name: &Rc<str>| match (classes.get(&**name), crate::library::find("builtins", name)) {
+                (Some(class), _) if !exceptions::belongs_to_torch(name) => {
+                    Value::Class(class.clone())
+                }
+                (_, Some(native)) => Value::Native(native),
+                _ if &**name == "__name__" => "__main__".into(),
+                _ if &**name == "NotImplemented" => Value::NotImplemented,
+                _ => Value::Unbound,
+            };
         Self {
             globals: RefCell::new(vec![Value::Unbound; program.globals.len()]),
             global_names: program.globals.clone(),
@@ -127,7 +130,10 @@ impl Vm {
                 }
                 Ok(Flow::Yield(value)) => return Ok(Exit::Yielded(value, frames.swap_remove(0))),
                 Ok(Flow::Return(value)) => {
-                    let value = frames.pop().and_then(|mut frame| frame.constructing.take()).unwrap_or(value);
+                    let value = frames
+                        .pop()
+                        .and_then(|mut frame| frame.constructing.take())
+                        .unwrap_or(value);
                     let Some(caller) = frames.last_mut() else { return Ok(Exit::Returned(value)) };
                     caller.stack.push(value);
                     self.site.set(caller.site());
@@ -163,7 +169,8 @@ impl Vm {
 
     /// Frees the memory of dead tensors and gives dead objects their last word.
     pub async fn bury(&self) -> Outcome<()> {
-        for remains in std::iter::from_fn(|| heap::has_remains().then(heap::take_remains)).flatten() {
+        for remains in std::iter::from_fn(|| heap::has_remains().then(heap::take_remains)).flatten()
+        {
             let outcome = match remains {
                 Remains::Storage(buffer) => self.release(&buffer),
                 Remains::Generator(generator) => self.close_generator(&generator).await,

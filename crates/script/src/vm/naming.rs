@@ -14,7 +14,12 @@ impl Value {
     pub(super) fn may_hold_memory(&self) -> bool {
         matches!(
             self,
-            Self::Tensor(_) | Self::Handle(_) | Self::List(_) | Self::Tuple(_) | Self::Dict(_) | Self::Instance(_)
+            Self::Tensor(_)
+                | Self::Handle(_)
+                | Self::List(_)
+                | Self::Tuple(_)
+                | Self::Dict(_)
+                | Self::Instance(_)
         )
     }
 }
@@ -64,7 +69,8 @@ impl Vm {
                 return;
             }
         };
-        let is_better = levels > 0 && label.borrow().as_ref().is_none_or(|&(_, named_at)| depth < named_at);
+        let is_better =
+            levels > 0 && label.borrow().as_ref().is_none_or(|&(_, named_at)| depth < named_at);
         let Some(prefix) = is_better.then(name).flatten() else { return };
         label.replace(Some((prefix.as_str().into(), depth)));
         self.spend(super::cost::ITEM);
@@ -74,18 +80,27 @@ impl Vm {
             }
         };
         match value {
-            Value::List(list) => {
-                list.items.borrow().iter().enumerate().for_each(|(i, item)| part(item, &|| format!("[{i}]")))
-            }
-            Value::Tuple(tuple) => {
-                tuple.items.iter().enumerate().for_each(|(i, item)| part(item, &|| format!("[{i}]")))
-            }
-            Value::Dict(dict) => {
-                dict.entries.borrow().iter().for_each(|(key, item)| part(item, &|| subscript(key.value())))
-            }
-            Value::Instance(instance) => {
-                instance.attributes.borrow().iter().for_each(|(key, item)| part(item, &|| format!(".{key}")))
-            }
+            Value::List(list) => list
+                .items
+                .borrow()
+                .iter()
+                .enumerate()
+                .for_each(|(i, item)| part(item, &|| format!("[{i}]"))),
+            Value::Tuple(tuple) => tuple
+                .items
+                .iter()
+                .enumerate()
+                .for_each(|(i, item)| part(item, &|| format!("[{i}]"))),
+            Value::Dict(dict) => dict
+                .entries
+                .borrow()
+                .iter()
+                .for_each(|(key, item)| part(item, &|| subscript(key.value()))),
+            Value::Instance(instance) => instance
+                .attributes
+                .borrow()
+                .iter()
+                .for_each(|(key, item)| part(item, &|| format!(".{key}"))),
             _ => {}
         }
     }

@@ -12,7 +12,9 @@ impl Vm {
             return Ok(result);
         }
         if let Some(result) = numbers::binary(op, left, right) {
-            let words = |value: &Value| if let Value::BigInt(whole) = value { whole.bits() / 64 } else { 1 };
+            let words = |value: &Value| {
+                if let Value::BigInt(whole) = value { whole.bits() / 64 } else { 1 }
+            };
             let size = result.as_ref().map_or(0, words).max(words(left));
             self.charge(cost::OBJECT + size + size * size / 32)?;
             return result;
@@ -25,13 +27,23 @@ impl Vm {
         self.binary_on_objects(op, left, right, in_place).await
     }
 
-    fn binary_on_objects<'a>(&'a self, op: Binary, left: &'a Value, right: &'a Value, in_place: bool) -> Pending<'a> {
+    fn binary_on_objects<'a>(
+        &'a self,
+        op: Binary,
+        left: &'a Value,
+        right: &'a Value,
+        in_place: bool,
+    ) -> Pending<'a> {
         Box::pin(async move {
             if matches!(left, Value::Instance(_)) || matches!(right, Value::Instance(_)) {
-                for (prefix, a, b) in
-                    [("i", left, right), ("", left, right), ("r", right, left)].into_iter().skip(usize::from(!in_place))
+                for (prefix, a, b) in [("i", left, right), ("", left, right), ("r", right, left)]
+                    .into_iter()
+                    .skip(usize::from(!in_place))
                 {
-                    match self.call_special(a, &format!("__{prefix}{}__", op.stem()), [b.clone()]).await? {
+                    match self
+                        .call_special(a, &format!("__{prefix}{}__", op.stem()), [b.clone()])
+                        .await?
+                    {
                         None | Some(Value::NotImplemented) => {}
                         Some(result) => return Ok(result),
                     }
@@ -48,24 +60,44 @@ impl Vm {
                 {
                     self.extend(left, right).await.map(|()| left.clone())
                 }
-                (Binary::Add, Value::List(_), Value::List(_)) | (Binary::Add, Value::Tuple(_), Value::Tuple(_)) => {
-                    self.charge_items(left.plain_length().unwrap_or(0) + right.plain_length().unwrap_or(0))?;
-                    Ok(like(left, [left, right].into_iter().filter_map(Value::sequence).flatten().collect(), false))
+                (Binary::Add, Value::List(_), Value::List(_))
+                | (Binary::Add, Value::Tuple(_), Value::Tuple(_)) => {
+                    self.charge_items(
+                        left.plain_length().unwrap_or(0) + right.plain_length().unwrap_or(0),
+                    )?;
+                    Ok(like(
+                        left,
+                        [left, right].into_iter().filter_map(Value::sequence).flatten().collect(),
+                        false,
+                    ))
                 }
                 (Binary::Add, Value::Str(_) | Value::List(_) | Value::Tuple(_), _) => {
-                    raise!(TypeError, "can only concatenate {0} (not \"{1}\") to {0}", left.kind(), right.type_name())
+                    raise!(
+                        TypeError,
+                        "can only concatenate {0} (not \"{1}\") to {0}",
+                        left.kind(),
+                        right.type_name()
+                    )
                 }
                 (Binary::Mul, Value::Str(_) | Value::List(_) | Value::Tuple(_), _) => {
                     self.repeat(left, right, in_place)
                 }
-                (Binary::Mul, _, Value::Str(_) | Value::List(_) | Value::Tuple(_)) => self.repeat(right, left, false),
-                (Binary::Mod, Value::Str(template), _) => self.interpolate(template, right).await.map(Value::from),
+                (Binary::Mul, _, Value::Str(_) | Value::List(_) | Value::Tuple(_)) => {
+                    self.repeat(right, left, false)
+                }
+                (Binary::Mod, Value::Str(template), _) => {
+                    self.interpolate(template, right).await.map(Value::from)
+                }
                 (Binary::Or, Value::Dict(_), Value::Dict(_)) => {
                     let merged = Value::Dict(Dict::new());
                     self.extend(&merged, left).await?;
                     self.extend(&merged, right).await.map(|()| merged)
                 }
-                (Binary::Or | Binary::And | Binary::Sub | Binary::Xor, Value::Set(a), Value::Set(b)) => {
+                (
+                    Binary::Or | Binary::And | Binary::Sub | Binary::Xor,
+                    Value::Set(a),
+                    Value::Set(b),
+                ) => {
                     let combined = self.combine_sets(op, a, b)?;
                     if in_place {
                         a.entries.swap(&combined.entries);
@@ -88,11 +120,19 @@ impl Vm {
     fn repeat(&self, sequence: &Value, times: &Value, in_place: bool) -> Outcome {
         let times = match times {
             Value::Int(_) | Value::Bool(_) | Value::BigInt(_) => times.int()?.max(0) as u64,
-            _ => return raise!(TypeError, "can't multiply sequence by non-int of type '{}'", times.type_name()),
+            _ => {
+                return raise!(
+                    TypeError,
+                    "can't multiply sequence by non-int of type '{}'",
+                    times.type_name()
+                );
+            }
         };
         let Some(items) = sequence.sequence() else {
             let (text, times) = (sequence.str()?, usize::try_from(times).unwrap_or(usize::MAX));
-            return self.charge_text(text.len().saturating_mul(times)).map(|()| text.repeat(times).into());
+            return self
+                .charge_text(text.len().saturating_mul(times))
+                .map(|()| text.repeat(times).into());
         };
         let length = (items.len() as u64).saturating_mul(times);
         self.charge_items(length)?;
@@ -110,26 +150,38 @@ impl Vm {
             Binary::Xor => in_a != in_b,
             _ => true,
         };
-        let kept = a.keys().chain(b.keys()).filter(|&key| keeps(a.contains_key(key), b.contains_key(key)));
+        let kept =
+            a.keys().chain(b.keys()).filter(|&key| keeps(a.contains_key(key), b.contains_key(key)));
         kept.for_each(|key| combined.insert(key.clone(), Value::None));
         Ok(combined)
     }
 
     pub(super) async fn unary(&self, op: Unary, operand: &Value) -> Outcome {
-        let (symbol, method) = [("-", "__neg__"), ("+", "__pos__"), ("~", "__invert__")][op as usize];
+        let (symbol, method) =
+            [("-", "__neg__"), ("+", "__pos__"), ("~", "__invert__")][op as usize];
         Ok(match (op, operand, numbers::big(operand)) {
             (Unary::Negate, _, Some(whole)) => (-whole).into(),
             (Unary::Plus, _, Some(whole)) => whole.into(),
             (Unary::Invert, _, Some(whole)) => (!whole).into(),
             (Unary::Negate, Value::Float(real), _) => Value::Float(-real),
             (Unary::Negate, Value::Complex(complex), _) => Value::Complex(-complex),
-            (Unary::Plus, Value::Float(_) | Value::Complex(_) | Value::Tensor(_), _) => operand.clone(),
-            (_, Value::Tensor(_), _) => {
-                torch::unary(self, if op == Unary::Negate { "neg" } else { "bitwise_not" }, operand)?
+            (Unary::Plus, Value::Float(_) | Value::Complex(_) | Value::Tensor(_), _) => {
+                operand.clone()
             }
+            (_, Value::Tensor(_), _) => torch::unary(
+                self,
+                if op == Unary::Negate { "neg" } else { "bitwise_not" },
+                operand,
+            )?,
             _ => match self.call_special(operand, method, []).await? {
                 Some(result) => result,
-                None => return raise!(TypeError, "bad operand type for unary {symbol}: '{}'", operand.type_name()),
+                None => {
+                    return raise!(
+                        TypeError,
+                        "bad operand type for unary {symbol}: '{}'",
+                        operand.type_name()
+                    );
+                }
             },
         })
     }
@@ -138,7 +190,9 @@ impl Vm {
 /// A sequence of the same kind as `model`, or with `in_place` the list itself.
 fn like(model: &Value, items: Vec<Value>, in_place: bool) -> Value {
     match model {
-        Value::Tuple(tuple) => Value::Tuple(Tuple::new(items, tuple.kind.filter(|_| tuple.is_size()))),
+        Value::Tuple(tuple) => {
+            Value::Tuple(Tuple::new(items, tuple.kind.filter(|_| tuple.is_size())))
+        }
         Value::List(list) if in_place => {
             list.items.replace(items);
             model.clone()

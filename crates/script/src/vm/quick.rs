@@ -35,7 +35,9 @@ impl Vm {
         match instruction {
             Constant(index) => frame.stack.push(frame.code.constants[index as usize].clone()),
             Load(_) | Store(_) | GetItem if self.threads.are_several() => return None,
-            Load(variable) => frame.stack.push(Some(self.load(frame, variable)).filter(|value| !value.is_unbound())?),
+            Load(variable) => frame
+                .stack
+                .push(Some(self.load(frame, variable)).filter(|value| !value.is_unbound())?),
             Store(variable) if !frame.peek(0).may_hold_memory() => {
                 let value = frame.pop();
                 self.store(frame, variable, value);
@@ -43,7 +45,11 @@ impl Vm {
             Unbind(variable) => drop(self.store(frame, variable, Value::Unbound)),
             Detach(slot) => {
                 let place = &mut frame.locals[slot as usize];
-                *place = if matches!(place, Value::Cell(_)) { heap::new_cell(Value::Unbound) } else { Value::Unbound };
+                *place = if matches!(place, Value::Cell(_)) {
+                    heap::new_cell(Value::Unbound)
+                } else {
+                    Value::Unbound
+                };
             }
             Pop => drop(frame.pop()),
             Pick(depth) => frame.stack.push(frame.peek(depth).clone()),
@@ -58,23 +64,32 @@ impl Vm {
                 }
             }
             Is => replace_two(frame, frame.peek(1).is(frame.peek(0)).into()),
-            Binary(op) | InPlace(op) => replace_two(frame, numbers::quick(op, frame.peek(1), frame.peek(0))?),
-            Compare(test) => replace_two(frame, test.holds(numbers::order(frame.peek(1), frame.peek(0))?).into()),
+            Binary(op) | InPlace(op) => {
+                replace_two(frame, numbers::quick(op, frame.peek(1), frame.peek(0))?)
+            }
+            Compare(test) => {
+                replace_two(frame, test.holds(numbers::order(frame.peek(1), frame.peek(0))?).into())
+            }
             GetItem => {
-                let (Value::List(list), Value::Int(index)) = (frame.peek(1), frame.peek(0)) else { return None };
+                let (Value::List(list), Value::Int(index)) = (frame.peek(1), frame.peek(0)) else {
+                    return None;
+                };
                 let item = list.items.borrow().get(usize::try_from(*index).ok()?)?.clone();
                 replace_two(frame, item);
             }
             Next(_) => {
                 let Value::Iterator(iterator) = frame.peek(0) else { return None };
                 let IteratorKind::Range { step, stop } = iterator.kind else { return None };
-                let number = Some(iterator.position.get()).filter(|&number| step > 0 && number < stop)?;
+                let number =
+                    Some(iterator.position.get()).filter(|&number| step > 0 && number < stop)?;
                 iterator.position.set(number.saturating_add(step));
                 frame.stack.push(Value::Int(number));
             }
-            PushHandler(target) => {
-                frame.handlers.push(Handler { target, stack: frame.stack.len(), handling: frame.handling.len() })
-            }
+            PushHandler(target) => frame.handlers.push(Handler {
+                target,
+                stack: frame.stack.len(),
+                handling: frame.handling.len(),
+            }),
             PopHandler => _ = frame.handlers.pop(),
             EndHandling => drop(frame.handling.pop()),
             CurrentException => frame.stack.push(Value::Instance(frame.handling.last()?.clone())),
@@ -99,7 +114,9 @@ impl Vm {
     pub(super) fn store(&self, frame: &mut Frame, variable: Variable, value: Value) -> Value {
         match variable {
             Variable::Local(slot) => frame.set_local(slot, value),
-            Variable::Global(slot) => std::mem::replace(&mut self.globals.borrow_mut()[slot as usize], value),
+            Variable::Global(slot) => {
+                std::mem::replace(&mut self.globals.borrow_mut()[slot as usize], value)
+            }
         }
     }
 }

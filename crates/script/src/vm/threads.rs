@@ -124,8 +124,13 @@ impl Vm {
                     Poll::Pending => {}
                     Poll::Ready(()) => self.end_thread(current),
                 }
-                futures
-                    .extend(self.threads.unstarted.take().into_iter().map(|(duty, known)| self.perform(duty, known)));
+                futures.extend(
+                    self.threads
+                        .unstarted
+                        .take()
+                        .into_iter()
+                        .map(|(duty, known)| self.perform(duty, known)),
+                );
                 self.share_remains();
                 self.charge(cost::OBJECT)?;
                 let Some(next) = self.machine().next_thread() else {
@@ -148,7 +153,8 @@ impl Vm {
 
     fn exchange_state(&self, thread: usize) {
         let thread = &mut self.threads.all.borrow_mut()[thread];
-        (thread.depth, thread.nesting) = (self.depth.replace(thread.depth), self.nesting.replace(thread.nesting));
+        (thread.depth, thread.nesting) =
+            (self.depth.replace(thread.depth), self.nesting.replace(thread.nesting));
         thread.site = self.site.replace(thread.site);
         std::mem::swap(&mut thread.calls, &mut self.calls.borrow_mut());
         std::mem::swap(&mut thread.streams, &mut self.runtime.streams.borrow_mut());
@@ -158,7 +164,11 @@ impl Vm {
         let mut all = self.threads.all.borrow_mut();
         all[ended].has_ended = true;
         let is_over = all.iter().all(|thread| thread.has_ended || !thread.is_awaited);
-        for (id, _) in all.iter().enumerate().filter(|&(id, thread)| id == ended || (is_over && thread.is_daemon)) {
+        for (id, _) in all
+            .iter()
+            .enumerate()
+            .filter(|&(id, thread)| id == ended || (is_over && thread.is_daemon))
+        {
             self.machine().end_thread(id as u16);
         }
     }
@@ -170,34 +180,47 @@ impl Vm {
             let (what, culprit) = thread.grievance.as_ref()?;
             let holder = culprit.get().map(|holder| &all[usize::from(holder)]);
             let held = holder.map_or(String::new(), |holder| {
-                format!(", which {} holds{}", holder.name, if holder.has_ended { ", though it has ended" } else { "" })
+                format!(
+                    ", which {} holds{}",
+                    holder.name,
+                    if holder.has_ended { ", though it has ended" } else { "" }
+                )
             });
             Some(format!("on line {}, {} waits for {what}{held}", thread.site.line, thread.name))
         };
         // The line to blame is where a lock is waited for, if one is, rather than where the main thread joins.
         let blamed = all
             .iter()
-            .find(|thread| thread.grievance.as_ref().is_some_and(|(_, culprit)| culprit.get().is_some()))
+            .find(|thread| {
+                thread.grievance.as_ref().is_some_and(|(_, culprit)| culprit.get().is_some())
+            })
             .unwrap_or(first);
-        let stuck = (0..)
-            .zip(all.iter())
-            .filter_map(|(id, thread)| Some((id, thread.grievance.as_ref()?.0.as_str(), thread.site.line)));
+        let stuck = (0..).zip(all.iter()).filter_map(|(id, thread)| {
+            Some((id, thread.grievance.as_ref()?.0.as_str(), thread.site.line))
+        });
         self.machine().record_deadlock(&stuck.collect::<Vec<_>>());
         let complaints: Vec<String> = all.iter().filter_map(complaint).collect();
-        Some(Fault::new(Cause::Deadlock(format!("no thread can go on: {}", complaints.join("; ")))).at(blamed.site))
+        Some(
+            Fault::new(Cause::Deadlock(format!("no thread can go on: {}", complaints.join("; "))))
+                .at(blamed.site),
+        )
     }
 
     pub fn start_thread(&self, name: &str, duty: Duty) -> Outcome<u16> {
         if self.threads.all.borrow().len() >= MAX_THREADS {
-            return Err(Fault::limit(format!("the program passes the limit of {MAX_THREADS} threads")));
+            return Err(Fault::limit(format!(
+                "the program passes the limit of {MAX_THREADS} threads"
+            )));
         }
         let is_daemon = match duty {
             Duty::Call { is_daemon, .. } => Some(is_daemon),
             Duty::Fetch(_) => Some(true),
             _ => None,
         };
-        let (own, is_programs) =
-            (Thread::new(name, is_daemon == Some(false), is_daemon == Some(true)), matches!(duty, Duty::Call { .. }));
+        let (own, is_programs) = (
+            Thread::new(name, is_daemon == Some(false), is_daemon == Some(true)),
+            matches!(duty, Duty::Call { .. }),
+        );
         self.threads.all.borrow_mut().push(Thread { is_programs, ..own });
         self.threads.are_several.set(true);
         let mut machine = self.machine();
@@ -232,9 +255,9 @@ impl Vm {
     pub async fn give_way(&self) {
         self.threads.is_giving_way.set(true);
         let mut has_paused = false;
-        std::future::poll_fn(
-            |_| if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending },
-        )
+        std::future::poll_fn(|_| {
+            if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }
+        })
         .await;
     }
 
@@ -262,7 +285,8 @@ impl Vm {
         let (thread, mut since) = (self.machine().current_thread(), None);
         while !is_open() {
             since.get_or_insert(self.machine().now());
-            self.threads.all.borrow_mut()[usize::from(thread)].grievance = Some((what.to_owned(), holder.clone()));
+            self.threads.all.borrow_mut()[usize::from(thread)].grievance =
+                Some((what.to_owned(), holder.clone()));
             monitor.waiters.borrow_mut().push_back(thread);
             self.machine().park();
             self.give_way().await;
@@ -272,10 +296,17 @@ impl Vm {
     }
 
     /// Waits for as long as it is stuck and another of the program's threads could still change that.
-    pub async fn wait_for_help(&self, monitor: &Monitor, what: &str, is_stuck: impl Fn() -> bool) -> Outcome<()> {
+    pub async fn wait_for_help(
+        &self,
+        monitor: &Monitor,
+        what: &str,
+        is_stuck: impl Fn() -> bool,
+    ) -> Outcome<()> {
         let (thread, mut patience) = (self.machine().current_thread(), 1_000_000);
-        let set_grievance = |grievance| self.threads.all.borrow_mut()[usize::from(thread)].grievance = grievance;
-        let can_act = |other: &Thread| other.is_programs && !other.has_ended && other.grievance.is_none();
+        let set_grievance =
+            |grievance| self.threads.all.borrow_mut()[usize::from(thread)].grievance = grievance;
+        let can_act =
+            |other: &Thread| other.is_programs && !other.has_ended && other.grievance.is_none();
         set_grievance(Some((what.to_owned(), Rc::default())));
         while is_stuck() && self.threads.all.borrow().iter().any(can_act) {
             self.charge(super::cost::EVENT)?;
@@ -297,7 +328,9 @@ impl Vm {
         let known = object
             .filter(|_| self.threads.are_several())
             .and_then(|object| self.threads.changed_by.borrow().get(&object).cloned());
-        known.into_iter().for_each(|known| self.machine().learn("a shared Python object", &known, None));
+        known
+            .into_iter()
+            .for_each(|known| self.machine().learn("a shared Python object", &known, None));
     }
 
     pub(super) fn changes(&self, object: Option<usize>) {

@@ -24,10 +24,16 @@ impl Vm {
 
     pub fn record_stack(&self) {
         let (calls, mut machine, mut stack) = (self.calls.borrow(), self.machine(), NEVER);
-        let (calls, recorder) = (&calls[..calls.len().min(self.depth.get() as usize)], machine.recorder());
-        for (index, call) in calls.iter().enumerate().skip(calls.len().saturating_sub(MOST_FRAMES)) {
+        let (calls, recorder) =
+            (&calls[..calls.len().min(self.depth.get() as usize)], machine.recorder());
+        for (index, call) in calls.iter().enumerate().skip(calls.len().saturating_sub(MOST_FRAMES))
+        {
             let line = calls.get(index + 1).map_or(self.site.get().line, |inner| inner.made_at);
-            let frame = recorder.frame("", if call.code.name.is_empty() { "<module>" } else { &call.code.name }, line);
+            let frame = recorder.frame(
+                "",
+                if call.code.name.is_empty() { "<module>" } else { &call.code.name },
+                line,
+            );
             stack = recorder.stack(stack, frame);
         }
         recorder.set_stack(stack);

@@ -24,15 +24,20 @@ fn layers(recording: &Recording) -> Vec<Option<(u32, u32)>> {
     let nodes = recording.graph_nodes();
     let mut spans: Vec<Option<(u32, u32)>> = Vec::new();
     for (id, node) in (0..).zip(nodes) {
-        let above =
-            recording.inputs_of(id).iter().filter_map(|&input| spans[input as usize]).map(|(layer, _)| layer + 1).max();
+        let above = recording
+            .inputs_of(id)
+            .iter()
+            .filter_map(|&input| spans[input as usize])
+            .map(|(layer, _)| layer + 1)
+            .max();
         spans.push((node.role != NodeRole::Parameter).then(|| (above.unwrap_or(0), 0)));
     }
     // A node with nothing above it sinks to just above its first reader.
     let mut first_readers = vec![u32::MAX; nodes.len()];
     for id in (0..nodes.len()).rev() {
         let Some((own, _)) = &mut spans[id] else { continue };
-        *own = if *own == 0 && first_readers[id] != u32::MAX { first_readers[id] - 1 } else { *own };
+        *own =
+            if *own == 0 && first_readers[id] != u32::MAX { first_readers[id] - 1 } else { *own };
         let layer = *own;
         for &input in recording.inputs_of(id as u32) {
             first_readers[input as usize] = first_readers[input as usize].min(layer);
@@ -45,15 +50,21 @@ fn layers(recording: &Recording) -> Vec<Option<(u32, u32)>> {
 impl Layout {
     pub fn of(recording: &Recording) -> Self {
         let (nodes, spans) = (recording.graph_nodes(), layers(recording));
-        let mut layout =
-            Self { places: vec![None; nodes.len()], tracks: vec![Vec::new(); nodes.len()], ..Self::default() };
+        let mut layout = Self {
+            places: vec![None; nodes.len()],
+            tracks: vec![Vec::new(); nodes.len()],
+            ..Self::default()
+        };
         // By graph and layer: its nodes, and with `true` those whose outputs pass through it.
         let (mut rows, mut tracks_left) = (BTreeMap::<_, Vec<(usize, bool)>>::new(), MAX_TRACKS);
-        for (id, (layer, last)) in spans.iter().enumerate().filter_map(|(id, span)| Some((id, (*span)?))) {
+        for (id, (layer, last)) in
+            spans.iter().enumerate().filter_map(|(id, span)| Some((id, (*span)?)))
+        {
             rows.entry((nodes[id].first_node, layer)).or_default().push((id, false));
             if let Some(left) = tracks_left.checked_sub((layer + 1..last).len()) {
-                (layer + 1..last)
-                    .for_each(|passed| rows.entry((nodes[id].first_node, passed)).or_default().push((id, true)));
+                (layer + 1..last).for_each(|passed| {
+                    rows.entry((nodes[id].first_node, passed)).or_default().push((id, true))
+                });
                 tracks_left = left;
             }
             layout.layers = layout.layers.max(layer + 1);
@@ -68,8 +79,13 @@ impl Layout {
         }
         for (graph, (left, right)) in extents {
             let shift = layout.width - left;
-            for id in (graph as usize..nodes.len()).take_while(|&id| nodes[id].first_node == graph) {
-                layout.places[id].iter_mut().map(|(x, _)| x).chain(&mut layout.tracks[id]).for_each(|x| *x += shift);
+            for id in (graph as usize..nodes.len()).take_while(|&id| nodes[id].first_node == graph)
+            {
+                layout.places[id]
+                    .iter_mut()
+                    .map(|(x, _)| x)
+                    .chain(&mut layout.tracks[id])
+                    .for_each(|x| *x += shift);
             }
             layout.width += right - left;
         }
@@ -77,11 +93,18 @@ impl Layout {
     }
 
     /// Puts each item as near as it can go to what feeds it, and gives the row's extent.
-    fn place_row(&mut self, recording: &Recording, layer: u32, row: Vec<(usize, bool)>) -> (f64, f64) {
-        let latest = |id: usize| self.tracks[id].last().copied().or(self.places[id].map(|(x, _)| x));
+    fn place_row(
+        &mut self,
+        recording: &Recording,
+        layer: u32,
+        row: Vec<(usize, bool)>,
+    ) -> (f64, f64) {
+        let latest =
+            |id: usize| self.tracks[id].last().copied().or(self.places[id].map(|(x, _)| x));
         let wish = |(id, is_track): (usize, bool)| {
-            let just_above =
-                |&input: &u32| self.places[input as usize].filter(|&(_, own)| own + 1 == layer).map(|(x, _)| x);
+            let just_above = |&input: &u32| {
+                self.places[input as usize].filter(|&(_, own)| own + 1 == layer).map(|(x, _)| x)
+            };
             let feeders: Vec<f64> = if is_track {
                 Vec::from_iter(latest(id))
             } else {
@@ -100,9 +123,17 @@ impl Layout {
             edge = x + half(is_track);
         }
         // The nodes keep their centre, so a chain stays straight. One that is alone goes back to the middle.
-        let shift = if let [only] = xs[..] { only } else { pushes.iter().sum::<f64>() / pushes.len().max(1) as f64 };
+        let shift = if let [only] = xs[..] {
+            only
+        } else {
+            pushes.iter().sum::<f64>() / pushes.len().max(1) as f64
+        };
         for (&(_, is_track, id), x) in wishes.iter().zip(&xs) {
-            if is_track { self.tracks[id].push(x - shift) } else { self.places[id] = Some((x - shift, layer)) }
+            if is_track {
+                self.tracks[id].push(x - shift)
+            } else {
+                self.places[id] = Some((x - shift, layer))
+            }
         }
         (xs[0] - half(wishes[0].1) - shift, edge - shift)
     }

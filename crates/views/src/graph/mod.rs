@@ -5,7 +5,9 @@ mod state;
 
 pub(crate) use layout::Layout;
 
-use crate::palette::{ACCENT, CACHED, INK, MUTED, PAPER, RULE, SELECTED, TENSORS, WASH, shade, tint};
+use crate::palette::{
+    ACCENT, CACHED, INK, MUTED, PAPER, RULE, SELECTED, TENSORS, WASH, shade, tint,
+};
 use crate::scene::{Align, Point, Rect, Scene, fitted, text_width};
 use crate::{Focus, Subject, Viewer};
 use layout::NODE_WIDTH;
@@ -46,10 +48,17 @@ struct Lens {
 impl Lens {
     /// Zooming out squeezes the layers first, and the width only as far as it takes to fit.
     fn new(layout: &Layout, camera: Camera, size: Point) -> Self {
-        let (size, fitting) = ((size.0, (size.1 - LEGEND_HEIGHT).max(1.0)), (size.0 / (layout.width + 90.0)).min(1.0));
+        let (size, fitting) = (
+            (size.0, (size.1 - LEGEND_HEIGHT).max(1.0)),
+            (size.0 / (layout.width + 90.0)).min(1.0),
+        );
         let scale = ((camera.zoom * SQUEEZE).max(fitting), camera.zoom * PITCH);
         let keep = |wanted: f64, extent: f64, view: f64| {
-            if view >= extent { extent / 2.0 } else { wanted.clamp(view / 2.0, extent - view / 2.0) }
+            if view >= extent {
+                extent / 2.0
+            } else {
+                wanted.clamp(view / 2.0, extent - view / 2.0)
+            }
         };
         let centre = (
             keep(camera.centre.0 + 45.0, layout.width + 90.0, size.0 / scale.0) - 45.0,
@@ -73,22 +82,32 @@ impl Lens {
     }
 
     fn shows(self, rect: Rect) -> bool {
-        rect.bottom() >= 0.0 && rect.y <= self.size.1 && rect.right() >= 0.0 && rect.x <= self.size.0
+        rect.bottom() >= 0.0
+            && rect.y <= self.size.1
+            && rect.right() >= 0.0
+            && rect.x <= self.size.0
     }
 }
 
 fn badge_colour(resource: Resource) -> RGBColor {
-    TENSORS[(resource.copy as usize + 4 * resource.kind as usize + 2 * resource.owner.id() as usize) % TENSORS.len()]
+    TENSORS[(resource.copy as usize
+        + 4 * resource.kind as usize
+        + 2 * resource.owner.id() as usize)
+        % TENSORS.len()]
 }
 
 fn dashed(scene: &mut Scene, points: &[Point], thickness: f64, colour: RGBColor) {
     for pair in points.windows(2) {
         // What is out of view has no dashes.
-        let [from, to] =
-            [pair[0], pair[1]].map(|(x, y)| (x.clamp(-20.0, scene.width + 20.0), y.clamp(-20.0, scene.height + 20.0)));
+        let [from, to] = [pair[0], pair[1]].map(|(x, y)| {
+            (x.clamp(-20.0, scene.width + 20.0), y.clamp(-20.0, scene.height + 20.0))
+        });
         let length = (to.0 - from.0).hypot(to.1 - from.1);
         let along = |distance: f64| {
-            (from.0 + (to.0 - from.0) * distance / length, from.1 + (to.1 - from.1) * distance / length)
+            (
+                from.0 + (to.0 - from.0) * distance / length,
+                from.1 + (to.1 - from.1) * distance / length,
+            )
         };
         for start in (0..length as usize).step_by(8).map(|start| start as f64) {
             scene.line(vec![along(start), along((start + 5.0).min(length))], thickness, colour);
@@ -113,14 +132,21 @@ impl Viewer {
         let whole = ((size.1 - LEGEND_HEIGHT) / (f64::from(layout.layers) + 0.2) / PITCH)
             .min(size.0 / (layout.width + 90.0) / SQUEEZE)
             .clamp(ZOOMS.0, 1.4);
-        let top = layout.places.iter().flatten().find(|(_, layer)| *layer == 0).map_or(0.0, |(x, _)| *x);
+        let top =
+            layout.places.iter().flatten().find(|(_, layer)| *layer == 0).map_or(0.0, |(x, _)| *x);
         // A lesson's few nodes are meant to be seen together.
         let least = if layout.places.len() <= 12 { 0.3 } else { 0.6 };
         Camera { centre: (top, 0.0), zoom: if is_whole || whole >= least { whole } else { 0.8 } }
     }
 
     /// Zoomed by a factor about a point of the view, and then dragged by so many pixels.
-    pub fn moved_camera(&self, camera: Camera, size: Point, (factor, about): (f64, Point), drag: Point) -> Camera {
+    pub fn moved_camera(
+        &self,
+        camera: Camera,
+        size: Point,
+        (factor, about): (f64, Point),
+        drag: Point,
+    ) -> Camera {
         let before = Lens::new(self.graph_layout(), camera, size);
         let least = self.graph_camera(size, true).zoom.min(0.8);
         let after = Lens::new(
@@ -128,7 +154,8 @@ impl Viewer {
             Camera { zoom: (camera.zoom * factor).clamp(least, ZOOMS.1), ..camera },
             size,
         );
-        let (offset, centre) = ((about.0 - before.size.0 / 2.0, about.1 - before.size.1 / 2.0), before.camera.centre);
+        let (offset, centre) =
+            ((about.0 - before.size.0 / 2.0, about.1 - before.size.1 / 2.0), before.camera.centre);
         let centre = (
             centre.0 + offset.0 / before.scale.0 - (offset.0 + drag.0) / after.scale.0,
             centre.1 + offset.1 / before.scale.1 - (offset.1 + drag.1) / after.scale.1,
@@ -144,7 +171,9 @@ impl Viewer {
             let (x, y) = lens.node(place).middle();
             !(60.0..lens.size.0 - 60.0).contains(&x) || !(14.0..lens.size.1 - 14.0).contains(&y)
         };
-        place.filter(is_outside).map_or(camera, |(x, layer)| Camera { centre: (x, layer.into()), ..camera })
+        place
+            .filter(is_outside)
+            .map_or(camera, |(x, layer)| Camera { centre: (x, layer.into()), ..camera })
     }
 
     pub(crate) fn node_of(&self, subject: Option<Subject>) -> Option<u32> {
@@ -158,7 +187,8 @@ impl Viewer {
 
     /// A run that has no graph has no [nodes](millpond_core::recording::Recording::graph_nodes).
     pub fn graph(&self, focus: Focus, camera: Camera, size: Point) -> Scene {
-        let (mut scene, layout, attachments) = (Scene::new(size), self.graph_layout(), self.attachments_at(focus.step));
+        let (mut scene, layout, attachments) =
+            (Scene::new(size), self.graph_layout(), self.attachments_at(focus.step));
         let lens = Lens::new(layout, camera, size);
         self.draw_edges(&mut scene, lens);
         let mut ops = vec![None; attachments.len()];
@@ -170,7 +200,9 @@ impl Viewer {
             .take_while(|(_, op)| op.launched <= focus.step);
         launched.for_each(|(node, op)| ops[node as usize] = Some(op.finished <= focus.step));
         let mut last_box = None;
-        for (id, rect) in (0..).zip(&layout.places).filter_map(|(id, place)| Some((id, lens.node((*place)?)))) {
+        for (id, rect) in
+            (0..).zip(&layout.places).filter_map(|(id, place)| Some((id, lens.node((*place)?))))
+        {
             // Where many share a pixel, the first stands for them all.
             let pixel = Some((rect.x as i32, rect.y as i32));
             if lens.shows(rect) && std::mem::replace(&mut last_box, pixel) != pixel {
@@ -180,7 +212,9 @@ impl Viewer {
         self.draw_hidden_edges(&mut scene, lens, &attachments);
         for (subject, colour) in [(self.subject_of(focus.step), INK), (focus.selection, SELECTED)] {
             let place = self.node_of(subject).and_then(|node| layout.places[node as usize]);
-            place.into_iter().for_each(|place| scene.outline(lens.node(place).grown(3.0), 2.0, colour));
+            place
+                .into_iter()
+                .for_each(|place| scene.outline(lens.node(place).grown(3.0), 2.0, colour));
         }
         self.draw_graph_legend(&mut scene, focus.step);
         scene
@@ -198,20 +232,32 @@ impl Viewer {
         let is_seen = |&(_, from, to): &(u32, (f64, u32), (f64, u32))| {
             lens.point(0.0, to.1).1 >= 0.0 && lens.point(0.0, from.1).1 <= lens.size.1
         };
-        for (input, from, to) in edges.filter(is_seen).take(if lens.scale.1 < 1.0 { 0 } else { MAX_EDGES }) {
+        for (input, from, to) in
+            edges.filter(is_seen).take(if lens.scale.1 < 1.0 { 0 } else { MAX_EDGES })
+        {
             let (start, end) = (lens.node(from), lens.node(to));
-            let track = (from.1 + 1..to.1).zip(&layout.tracks[input as usize]).map(|(layer, &x)| lens.point(x, layer));
+            let track = (from.1 + 1..to.1)
+                .zip(&layout.tracks[input as usize])
+                .map(|(layer, &x)| lens.point(x, layer));
             let bends: Vec<Point> = track
                 .filter(|(_, y)| (-lens.scale.1..lens.size.1 + lens.scale.1).contains(y))
                 .flat_map(|(x, y)| [(x, y - end.height / 2.0), (x, y + end.height / 2.0)])
                 .collect();
             // An edge leaves and enters on the side that faces where it is going.
-            let facing =
-                |rect: Rect, x: f64| x.clamp(rect.middle().0 - rect.width * 0.42, rect.middle().0 + rect.width * 0.42);
+            let facing = |rect: Rect, x: f64| {
+                x.clamp(rect.middle().0 - rect.width * 0.42, rect.middle().0 + rect.width * 0.42)
+            };
             let between = start.middle().0.midpoint(end.middle().0);
             let tip = (facing(end, bends.last().map_or(between, |bend| bend.0)), end.y);
             let mut points =
-                [&[(facing(start, bends.first().map_or(between, |bend| bend.0)), start.bottom())][..], &bends].concat();
+                [
+                    &[(
+                        facing(start, bends.first().map_or(between, |bend| bend.0)),
+                        start.bottom(),
+                    )][..],
+                    &bends,
+                ]
+                .concat();
             if lens.scale.1 >= 26.0 {
                 scene.arrow(points[points.len() - 1], tip, 1.0, MUTED);
             } else {
@@ -223,18 +269,23 @@ impl Viewer {
 
     /// Only those that data does not imply: the rest change nothing.
     fn draw_hidden_edges(&self, scene: &mut Scene, lens: Lens, attachments: &[Option<&Attached>]) {
-        let rect = |node: u32| self.graph_layout().places[node as usize].map(|place| lens.node(place));
+        let rect =
+            |node: u32| self.graph_layout().places[node as usize].map(|place| lens.node(place));
         let pairs = self
             .successions(attachments)
             .into_iter()
             .filter_map(|(a, b, resource)| Some((a, b, resource, rect(a)?, rect(b)?)));
         let in_view = pairs
-            .filter(|(.., from, to)| from.y.min(to.y) <= lens.size.1 && from.y.max(to.y) >= -from.height)
+            .filter(|(.., from, to)| {
+                from.y.min(to.y) <= lens.size.1 && from.y.max(to.y) >= -from.height
+            })
             .take(MAX_HIDDEN_EDGES);
         for (_, _, resource, from, to) in in_view.filter(|&(a, b, ..)| !self.feeds(a, b)) {
-            let (from_y, to_y) = (from.middle().1 + from.height * 0.2, to.middle().1 - to.height * 0.2);
+            let (from_y, to_y) =
+                (from.middle().1 + from.height * 0.2, to.middle().1 - to.height * 0.2);
             let points = if from.right() < to.x || to.right() < from.x {
-                let (start, end) = if from.x < to.x { (from.right(), to.x) } else { (from.x, to.right()) };
+                let (start, end) =
+                    if from.x < to.x { (from.right(), to.x) } else { (from.x, to.right()) };
                 vec![(start, from_y), (end, to_y)]
             } else {
                 let side = from.x.min(to.x) - 16.0;
@@ -244,19 +295,34 @@ impl Viewer {
             let (before, tip) = (points[points.len() - 2], points[points.len() - 1]);
             let length = (tip.0 - before.0).hypot(tip.1 - before.1).max(1.0);
             scene.arrow(
-                (tip.0 + (before.0 - tip.0) * 8.0 / length, tip.1 + (before.1 - tip.1) * 8.0 / length),
+                (
+                    tip.0 + (before.0 - tip.0) * 8.0 / length,
+                    tip.1 + (before.1 - tip.1) * 8.0 / length,
+                ),
                 tip,
                 2.0,
                 HIDDEN,
             );
             if points.len() == 4 && from.height >= 14.0 {
-                scene.bold(resource.to_string(), (points[1].0 - 4.0, from_y.midpoint(to_y)), Align::Right, HIDDEN);
+                scene.bold(
+                    resource.to_string(),
+                    (points[1].0 - 4.0, from_y.midpoint(to_y)),
+                    Align::Right,
+                    HIDDEN,
+                );
             }
         }
     }
 
     /// `is_done` is `None` until it has been launched.
-    fn draw_node(&self, scene: &mut Scene, id: u32, rect: Rect, attached: Option<&Attached>, is_done: Option<bool>) {
+    fn draw_node(
+        &self,
+        scene: &mut Scene,
+        id: u32,
+        rect: Rect,
+        attached: Option<&Attached>,
+        is_done: Option<bool>,
+    ) {
         let node = &self.recording.graph_nodes()[id as usize];
         let holdings = attached.map_or(&[][..], |attached| self.recording.holdings(attached));
         let (fill, ink) = match is_done {
@@ -271,25 +337,37 @@ impl Viewer {
                 holdings
                     .first()
                     .filter(|_| fill != ACCENT)
-                    .map_or(if fill == PAPER { RULE } else { fill }, |holding| badge_colour(holding.resource)),
+                    .map_or(if fill == PAPER { RULE } else { fill }, |holding| {
+                        badge_colour(holding.resource)
+                    }),
             );
         }
         scene.fill(rect, if node.role == NodeRole::Data { WASH } else { fill });
         scene.outline(rect, 1.0, if node.role == NodeRole::Data { RULE } else { MUTED });
-        let badges =
-            holdings.iter().rev().take(4).map(|holding| (holding.resource.to_string(), badge_colour(holding.resource)));
+        let badges = holdings
+            .iter()
+            .rev()
+            .take(4)
+            .map(|holding| (holding.resource.to_string(), badge_colour(holding.resource)));
         let mut right = rect.right() - 3.0;
-        for (text, colour) in
-            badges.chain(attached.filter(|attached| attached.is_known == 0).map(|_| ("?".to_owned(), tint(RULE, 0.5))))
-        {
-            let badge =
-                Rect::new(right - text_width(&text) - 6.0, rect.middle().1 - 7.0, text_width(&text) + 6.0, 14.0);
+        for (text, colour) in badges.chain(
+            attached
+                .filter(|attached| attached.is_known == 0)
+                .map(|_| ("?".to_owned(), tint(RULE, 0.5))),
+        ) {
+            let badge = Rect::new(
+                right - text_width(&text) - 6.0,
+                rect.middle().1 - 7.0,
+                text_width(&text) + 6.0,
+                14.0,
+            );
             scene.fill(badge, colour);
             scene.outline(badge, 1.0, shade(colour));
             scene.text(text, badge.middle(), Align::Centre, INK);
             right = badge.x - 2.0;
         }
-        let [name, op, shape] = [node.name, node.op, node.shape].map(|text| self.recording.text(text));
+        let [name, op, shape] =
+            [node.name, node.op, node.shape].map(|text| self.recording.text(text));
         let place = attached.map_or(String::new(), |attached| {
             let mode = if attached.placement.mode == Mode::Dense {
                 String::new()
@@ -304,7 +382,8 @@ impl Viewer {
             rect.x + 6.0,
             rect.middle().1,
         );
-        let (name, quiet) = (fitted(name, room).unwrap_or_default(), if ink == PAPER { PAPER } else { MUTED });
+        let (name, quiet) =
+            (fitted(name, room).unwrap_or_default(), if ink == PAPER { PAPER } else { MUTED });
         if rect.height >= 29.0 {
             scene.text(name, (x, y - 7.0), Align::Left, ink);
             scene.text(

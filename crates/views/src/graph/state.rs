@@ -14,17 +14,23 @@ impl Viewer {
     /// By node: its latest attachment.
     pub(super) fn attachments_at(&self, step: u32) -> Vec<Option<&Attached>> {
         let mut latest = vec![None; self.recording.graph_nodes().len()];
-        let so_far = self.recording.attachments().iter().take_while(|attached| attached.step <= step);
+        let so_far =
+            self.recording.attachments().iter().take_while(|attached| attached.step <= step);
         so_far.for_each(|attached| latest[attached.node as usize] = Some(attached));
         latest
     }
 
     /// Each node that holds a resource, after the one that held it before.
-    pub(super) fn successions(&self, attachments: &[Option<&Attached>]) -> Vec<(u32, u32, Resource)> {
+    pub(super) fn successions(
+        &self,
+        attachments: &[Option<&Attached>],
+    ) -> Vec<(u32, u32, Resource)> {
         let (mut last_holders, mut pairs) = (BTreeMap::new(), Vec::new());
         for attached in attachments.iter().flatten() {
             for &Holding { resource, .. } in self.recording.holdings(attached) {
-                let earlier = last_holders.insert(resource, attached.node).filter(|&earlier| earlier != attached.node);
+                let earlier = last_holders
+                    .insert(resource, attached.node)
+                    .filter(|&earlier| earlier != attached.node);
                 pairs.extend(earlier.map(|earlier| (earlier, attached.node, resource)));
             }
         }
@@ -62,10 +68,17 @@ impl Viewer {
         let all = self.recording.attachments();
         let so_far = &all[..all.partition_point(|attached| attached.step <= step)];
         let pass = so_far.last()?.pass;
-        let entries = so_far[so_far.partition_point(|attached| attached.pass < pass)..].iter().flat_map(|attached| {
-            let misses = self.recording.holdings(attached).iter().filter(|holding| holding.source == Source::CacheMiss);
-            misses.map(|holding| format!("{} → {}", attached.placement.context, holding.resource))
-        });
+        let entries = so_far[so_far.partition_point(|attached| attached.pass < pass)..]
+            .iter()
+            .flat_map(|attached| {
+                let misses = self
+                    .recording
+                    .holdings(attached)
+                    .iter()
+                    .filter(|holding| holding.source == Source::CacheMiss);
+                misses
+                    .map(|holding| format!("{} → {}", attached.placement.context, holding.resource))
+            });
         let entries: Vec<String> = entries.collect();
         Some(format!(
             "Cache of pass {}: {}",
@@ -79,8 +92,12 @@ impl Viewer {
         let op = self.recording.text(self.recording.graph_nodes()[attached.node as usize].op);
         let account = |&Holding { resource, source, .. }: &Holding| match (source, resource.kind) {
             (Source::Cache, _) => format!("temp space {resource} from the cache"),
-            (Source::CacheMiss, _) => format!("temp space {resource} from the pool, which goes into the cache"),
-            (Source::Fallback, _) => format!("{resource} straight from the pool, to convert storage"),
+            (Source::CacheMiss, _) => {
+                format!("temp space {resource} from the pool, which goes into the cache")
+            }
+            (Source::Fallback, _) => {
+                format!("{resource} straight from the pool, to convert storage")
+            }
             (Source::Private, _) => format!("a temp space of its own, {resource}"),
             (_, ResourceKind::DropoutState) => format!("dropout state {resource}"),
             _ => format!("random generator {resource}"),
@@ -104,37 +121,56 @@ impl Viewer {
         format!(
             "The graph run of line {line} took {}{}. It held {peak} at its peak, and temp spaces now hold {scratch}.",
             duration(run.duration),
-            if run.growths > 0 { ", with allocations that a second run would not repeat" } else { "" }
+            if run.growths > 0 {
+                ", with allocations that a second run would not repeat"
+            } else {
+                ""
+            }
         )
     }
 
     /// The graph's name, the node's, and where it was last placed.
-    pub fn node_placement(&self, node: u32) -> Option<(String, String, millpond_core::graph::Placement)> {
-        let (row, attached) =
-            (self.recording.graph_nodes().get(node as usize)?, self.attachments_at(NEVER)[node as usize]?);
-        Some((self.recording.text(row.graph).to_owned(), self.node_name(node).to_owned(), attached.placement))
+    pub fn node_placement(
+        &self,
+        node: u32,
+    ) -> Option<(String, String, millpond_core::graph::Placement)> {
+        let (row, attached) = (
+            self.recording.graph_nodes().get(node as usize)?,
+            self.attachments_at(NEVER)[node as usize]?,
+        );
+        Some((
+            self.recording.text(row.graph).to_owned(),
+            self.node_name(node).to_owned(),
+            attached.placement,
+        ))
     }
 
     /// The drawn nodes whose name or operator has the text in it, or that hold the resource that it names.
     pub fn find_nodes(&self, text: &str) -> Vec<u32> {
         let (text, attachments) = (text.trim().to_lowercase(), self.attachments_at(NEVER));
         let holds = |node: u32| {
-            let mut holdings =
-                attachments[node as usize].into_iter().flat_map(|attached| self.recording.holdings(attached));
+            let mut holdings = attachments[node as usize]
+                .into_iter()
+                .flat_map(|attached| self.recording.holdings(attached));
             holdings.any(|holding| holding.resource.to_string().eq_ignore_ascii_case(&text))
         };
         let nodes = (0..)
             .zip(self.recording.graph_nodes())
             .filter(|(_, node)| node.role != NodeRole::Parameter && !text.is_empty());
         let found = nodes.filter(|&(id, node)| {
-            holds(id) || [node.name, node.op].iter().any(|&own| self.recording.text(own).to_lowercase().contains(&text))
+            holds(id)
+                || [node.name, node.op]
+                    .iter()
+                    .any(|&own| self.recording.text(own).to_lowercase().contains(&text))
         });
         found.map(|(id, _)| id).collect()
     }
 
     pub(crate) fn describe_node(&self, id: u32, step: u32) -> String {
-        let (node, attachments) = (&self.recording.graph_nodes()[id as usize], self.attachments_at(step));
-        let [name, op, shape] = [node.name, node.op, node.shape].map(|text| self.recording.text(text));
+        let (node, attachments) =
+            (&self.recording.graph_nodes()[id as usize], self.attachments_at(step));
+        let [name, op, shape] =
+            [node.name, node.op, node.shape].map(|text| self.recording.text(text));
         let output = format!(
             "{}{} ({})",
             if shape.is_empty() { "a number" } else { shape },
@@ -148,13 +184,21 @@ impl Viewer {
                 format!("{name}: an input of {output}.")
             };
         };
-        let held: Vec<String> =
-            self.recording.holdings(attached).iter().map(|holding| holding.resource.to_string()).collect();
+        let held: Vec<String> = self
+            .recording
+            .holdings(attached)
+            .iter()
+            .map(|holding| holding.resource.to_string())
+            .collect();
         let holds = match (held.is_empty(), attached.is_known) {
             (true, 0) => "No rule is known for it, so it holds nothing.".to_owned(),
             (true, _) => "It holds nothing.".to_owned(),
             _ if held.iter().any(|name| name.starts_with('T')) => {
-                format!("It holds {}, and needs {} of scratch.", held.join(" and "), bytes(node.scratch))
+                format!(
+                    "It holds {}, and needs {} of scratch.",
+                    held.join(" and "),
+                    bytes(node.scratch)
+                )
             }
             _ => format!("It holds {}.", held.join(" and ")),
         };
@@ -162,8 +206,9 @@ impl Viewer {
             .successions(&attachments)
             .into_iter()
             .filter(|&(earlier, later, _)| later == id && !self.feeds(earlier, later));
-        let waits: Vec<String> =
-            pairs.map(|(earlier, _, resource)| format!("{} (for {resource})", self.node_name(earlier))).collect();
+        let waits: Vec<String> = pairs
+            .map(|(earlier, _, resource)| format!("{} (for {resource})", self.node_name(earlier)))
+            .collect();
         let waits = if waits.is_empty() {
             String::new()
         } else {

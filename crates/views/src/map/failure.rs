@@ -20,7 +20,8 @@ pub(crate) struct Shortfall {
 impl Viewer {
     /// The failure at a step. The last step of a run that a failure ended shows that one.
     pub(crate) fn failure_shown_at(&self, step: u32) -> Option<&Failure> {
-        let ended_by_one = self.recording.ending().is_some_and(|ending| ending.starts_with("OutOfMemoryError"));
+        let ended_by_one =
+            self.recording.ending().is_some_and(|ending| ending.starts_with("OutOfMemoryError"));
         let step = if ended_by_one && step == self.recording.last_step() {
             *self.recording.failed_steps().last()?
         } else {
@@ -33,11 +34,17 @@ impl Viewer {
 
     pub(crate) fn shortfall(&self, failure: &Failure, layout: &Layout) -> Shortfall {
         let (mut largest_hole, mut cached, mut pinned) = (0, 0, Vec::new());
-        for row in layout.rows.iter().filter(|row| self.recording.segment(row.segment).pool.is_on_device()) {
+        for row in
+            layout.rows.iter().filter(|row| self.recording.segment(row.segment).pool.is_on_device())
+        {
             let tiles = &layout.tiles[row.tiles.clone()];
-            let holes = || tiles.iter().filter(|tile| tile.piece == Piece::Hole).map(|tile| tile.size);
-            (largest_hole, cached) = (holes().fold(largest_hole, u64::max), cached + holes().sum::<u64>());
-            pinned.extend(row.is_pinned(tiles).then(|| (std::cmp::Reverse(holes().sum::<u64>()), tiles)));
+            let holes =
+                || tiles.iter().filter(|tile| tile.piece == Piece::Hole).map(|tile| tile.size);
+            (largest_hole, cached) =
+                (holes().fold(largest_hole, u64::max), cached + holes().sum::<u64>());
+            pinned.extend(
+                row.is_pinned(tiles).then(|| (std::cmp::Reverse(holes().sum::<u64>()), tiles)),
+            );
         }
         pinned.sort_by_key(|&(cached, _)| cached);
         // Segments that hold next to none of the cached bytes are not to blame.
@@ -58,8 +65,10 @@ impl Shortfall {
         let x = super::LABEL_WIDTH;
         if !self.pinning.is_empty() {
             scene.polygon(vec![(x, top + 6.0), (x + 12.0, top + 6.0), (x, top + 18.0)], DANGER);
-            let note =
-                fitted("marks a block that keeps its segment from going back to the device", panel.right() - x - 16.0);
+            let note = fitted(
+                "marks a block that keeps its segment from going back to the device",
+                panel.right() - x - 16.0,
+            );
             scene.text(note.unwrap_or_default(), (x + 16.0, top + 12.0), Align::Left, MUTED);
         }
         let bars = [
@@ -71,10 +80,15 @@ impl Shortfall {
             ("largest hole", self.largest_hole, NEUTRAL),
             ("free on device", self.failure.device_free, NEUTRAL),
         ];
-        let per_byte =
-            (panel.right() - x - 90.0).max(1.0) / bars.iter().map(|&(_, size, _)| size).fold(1, u64::max) as f64;
+        let per_byte = (panel.right() - x - 90.0).max(1.0)
+            / bars.iter().map(|&(_, size, _)| size).fold(1, u64::max) as f64;
         for (index, (name, size, colour)) in bars.into_iter().enumerate() {
-            let bar = Rect::new(x, top + 25.0 + index as f64 * 16.0, (size as f64 * per_byte).max(1.0), 11.0);
+            let bar = Rect::new(
+                x,
+                top + 25.0 + index as f64 * 16.0,
+                (size as f64 * per_byte).max(1.0),
+                11.0,
+            );
             scene.text(name, (panel.x + 8.0, bar.middle().1), Align::Left, INK);
             scene.fill(bar, colour);
             scene.text(bytes(size), (bar.right() + 6.0, bar.middle().1), Align::Left, INK);

@@ -30,7 +30,10 @@ impl Tile {
 
 /// The index of the tile that covers an address.
 pub(crate) fn tile_at(tiles: &[Tile], address: u64) -> Option<usize> {
-    tiles.partition_point(|tile| tile.address <= address).checked_sub(1).filter(|&index| tiles[index].covers(address))
+    tiles
+        .partition_point(|tile| tile.address <= address)
+        .checked_sub(1)
+        .filter(|&index| tiles[index].covers(address))
 }
 
 /// One segment, or all the segments of a pool that never splits them.
@@ -57,9 +60,13 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn at(recording: &Recording, step: u32) -> Self {
         let (spans, allocations) = (recording.spans_at(step), recording.allocations_at(step));
-        let mut layout = Self { rows: Vec::new(), tiles: Vec::with_capacity(allocations.len() + spans.len()) };
-        let (mut allocations, mut groups) = (allocations.as_slice(), std::collections::BTreeMap::new());
-        for own_spans in spans.chunk_by(|&a, &b| recording.span(a).segment == recording.span(b).segment) {
+        let mut layout =
+            Self { rows: Vec::new(), tiles: Vec::with_capacity(allocations.len() + spans.len()) };
+        let (mut allocations, mut groups) =
+            (allocations.as_slice(), std::collections::BTreeMap::new());
+        for own_spans in
+            spans.chunk_by(|&a, &b| recording.span(a).segment == recording.span(b).segment)
+        {
             let segment = recording.span(own_spans[0]).segment;
             let pool = recording.segment(segment).pool;
             if matches!(pool, Pool::Direct | Pool::System | Pool::Pinned | Pool::Host) {
@@ -68,7 +75,11 @@ impl Layout {
             } else {
                 let first = layout.tiles.len();
                 tile_segment(recording, own_spans, &mut allocations, &mut layout.tiles);
-                layout.rows.push(Row { segment, tiles: first..layout.tiles.len(), is_group: false });
+                layout.rows.push(Row {
+                    segment,
+                    tiles: first..layout.tiles.len(),
+                    is_group: false,
+                });
             }
         }
         for (segment, tiles) in groups.into_values() {
@@ -84,7 +95,12 @@ impl Layout {
 }
 
 /// Takes the segment's own allocations off the front of `allocations`.
-fn tile_segment(recording: &Recording, spans: &[u32], allocations: &mut &[u32], tiles: &mut Vec<Tile>) {
+fn tile_segment(
+    recording: &Recording,
+    spans: &[u32],
+    allocations: &mut &[u32],
+    tiles: &mut Vec<Tile>,
+) {
     let segment = recording.segment(recording.span(spans[0]).segment);
     let gap = |tiles: &mut Vec<Tile>, range: Range<u64>, piece: Piece| {
         let mut address = range.start;
@@ -109,7 +125,11 @@ fn tile_segment(recording: &Recording, spans: &[u32], allocations: &mut &[u32], 
         {
             let allocation = recording.allocation(id);
             gap(tiles, cursor..allocation.address, Piece::Hole);
-            tiles.push(Tile { address: allocation.address, size: allocation.size, piece: Piece::Block(id) });
+            tiles.push(Tile {
+                address: allocation.address,
+                size: allocation.size,
+                piece: Piece::Block(id),
+            });
             (cursor, *allocations) = (allocation.address + allocation.size, rest);
         }
         gap(tiles, cursor..end, Piece::Hole);

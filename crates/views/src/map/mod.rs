@@ -28,14 +28,17 @@ impl Viewer {
     /// strip under each row is.
     pub fn map(&self, focus: Focus, size: (f64, f64), scroll: f64) -> Scene {
         let (mut scene, layout) = (Scene::new(size), Layout::at(&self.recording, focus.step));
-        let failure = self.failure_shown_at(focus.step).map(|failure| self.shortfall(failure, &layout));
+        let failure =
+            self.failure_shown_at(focus.step).map(|failure| self.shortfall(failure, &layout));
         let top = KEY_HEIGHT + if failure.is_some() { failure::HEIGHT } else { 0.0 } + 4.0;
         let bar_width = (size.0 - LABEL_WIDTH - MARGIN).max(2.0 * THINNEST_TILE);
         let per_line = (bar_width / THINNEST_TILE / SLACK) as usize;
         let lines_of = |row: &Row| row.tiles.len().div_ceil(per_line).max(1);
         let lines: usize = layout.rows.iter().map(lines_of).sum();
         let feet = layout.rows.len() as f64 * ROW_FOOT;
-        let line_height = ((size.1 - top - feet) / lines.max(1) as f64).floor().clamp(LINE_HEIGHTS.0, LINE_HEIGHTS.1);
+        let line_height = ((size.1 - top - feet) / lines.max(1) as f64)
+            .floor()
+            .clamp(LINE_HEIGHTS.0, LINE_HEIGHTS.1);
         scene.full_height = top + lines as f64 * line_height + feet;
 
         let (current, mut y) = (self.current_address(focus.step), top - scroll);
@@ -51,12 +54,21 @@ impl Viewer {
                 self.draw_row_label(&mut scene, row, tiles, bar, top);
                 let is_pinned = failure.is_some() && row.is_pinned(tiles);
                 for (index, line) in tiles.chunks(each).enumerate() {
-                    let strip = Rect { y: y + index as f64 * line_height, height: line_height - 1.0, ..bar };
+                    let strip = Rect {
+                        y: y + index as f64 * line_height,
+                        height: line_height - 1.0,
+                        ..bar
+                    };
                     if strip.bottom() > top && strip.y < size.1 {
                         self.draw_line(&mut scene, row, line, strip, focus, is_pinned);
                     }
                 }
-                self.draw_to_scale(&mut scene, tiles, Rect { y: bar.bottom() + 1.0, height: 4.0, ..bar }, focus.step);
+                self.draw_to_scale(
+                    &mut scene,
+                    tiles,
+                    Rect { y: bar.bottom() + 1.0, height: 4.0, ..bar },
+                    focus.step,
+                );
             }
             y = bar.bottom() + ROW_FOOT;
         }
@@ -86,16 +98,23 @@ impl Viewer {
     }
 
     fn draw_row_label(&self, scene: &mut Scene, row: &Row, tiles: &[Tile], bar: Rect, top: f64) {
-        let (segment, size) = (self.recording.segment(row.segment), bytes(tiles.iter().map(Tile::mapped_size).sum()));
+        let (segment, size) =
+            (self.recording.segment(row.segment), bytes(tiles.iter().map(Tile::mapped_size).sum()));
         let (owner, detail) = match segment.pool {
             Pool::Small | Pool::Large => {
                 let pool = if segment.pool == Pool::Small { "small pool" } else { "large pool" };
                 (format!("stream {}", segment.stream.0), format!("{size} {pool}"))
             }
             Pool::Pinned => ("pinned host".to_owned(), size),
-            Pool::Host => ("host memory".to_owned(), format!("{size} in {}", count(tiles.len() as u64))),
-            Pool::Direct => ("no pool".to_owned(), format!("{size} in {}", count(tiles.len() as u64))),
-            Pool::System => ("system malloc".to_owned(), format!("{size} in {}", count(tiles.len() as u64))),
+            Pool::Host => {
+                ("host memory".to_owned(), format!("{size} in {}", count(tiles.len() as u64)))
+            }
+            Pool::Direct => {
+                ("no pool".to_owned(), format!("{size} in {}", count(tiles.len() as u64)))
+            }
+            Pool::System => {
+                ("system malloc".to_owned(), format!("{size} in {}", count(tiles.len() as u64)))
+            }
             Pool::Region => ("region".to_owned(), size),
             _ => ("heap".to_owned(), size),
         };
@@ -103,27 +122,46 @@ impl Viewer {
         let height = (bar.height + 6.0).min(LINE_HEIGHTS.1);
         let middle = bar.y.max(top).min(bar.bottom() + 6.0 - height) + height / 2.0;
         scene.bold(owner, (MARGIN, middle - 7.0), Align::Left, INK);
-        scene.text(fitted(&detail, LABEL_WIDTH - MARGIN).unwrap_or(detail), (MARGIN, middle + 7.0), Align::Left, MUTED);
+        scene.text(
+            fitted(&detail, LABEL_WIDTH - MARGIN).unwrap_or(detail),
+            (MARGIN, middle + 7.0),
+            Align::Left,
+            MUTED,
+        );
     }
 
-    fn draw_line(&self, scene: &mut Scene, row: &Row, tiles: &[Tile], strip: Rect, focus: Focus, is_pinned: bool) {
-        let least =
-            (strip.width * 0.7 / tiles.len() as f64).clamp(THINNEST_TILE, 76.0).min(strip.width / tiles.len() as f64);
+    fn draw_line(
+        &self,
+        scene: &mut Scene,
+        row: &Row,
+        tiles: &[Tile],
+        strip: Rect,
+        focus: Focus,
+        is_pinned: bool,
+    ) {
+        let least = (strip.width * 0.7 / tiles.len() as f64)
+            .clamp(THINNEST_TILE, 76.0)
+            .min(strip.width / tiles.len() as f64);
         let weight = |tile: &Tile| (tile.mapped_size() as f64).sqrt().max(1.0);
-        let spare = (strip.width - least * tiles.len() as f64) / tiles.iter().map(weight).sum::<f64>();
-        let (current, address, mut x) = (self.subject_of(focus.step), self.current_address(focus.step), strip.x);
+        let spare =
+            (strip.width - least * tiles.len() as f64) / tiles.iter().map(weight).sum::<f64>();
+        let (current, address, mut x) =
+            (self.subject_of(focus.step), self.current_address(focus.step), strip.x);
         let mut marks = Vec::new();
         for tile in tiles {
             let right = x + least + spare * weight(tile);
             let rect = Rect { x: x.round(), width: right.round() - x.round() - 1.0, ..strip };
             let subject = match tile.piece {
                 Piece::Block(id) => Subject::Allocation(id),
-                Piece::Hole => Subject::Hole { segment: row.segment, address: tile.address, size: tile.size },
+                Piece::Hole => {
+                    Subject::Hole { segment: row.segment, address: tile.address, size: tile.size }
+                }
                 Piece::Unmapped => Subject::Unmapped { size: tile.size },
             };
             self.draw_tile(scene, tile, rect, focus.step, is_pinned);
             scene.target(rect, subject);
-            let lights = |other| matches!(tile.piece, Piece::Block(id) if self.lights_allocation(other, id));
+            let lights =
+                |other| matches!(tile.piece, Piece::Block(id) if self.lights_allocation(other, id));
             if focus.selection == Some(subject) || lights(focus.selection) {
                 marks.push((rect, SELECTED));
             } else if lights(current) || address.is_some_and(|address| tile.covers(address)) {
@@ -131,10 +169,9 @@ impl Viewer {
             }
             x = right;
         }
-        marks
-            .into_iter()
-            .take(24)
-            .for_each(|(rect, colour)| scene.outline(rect.grown(1.0), if colour == INK { 2.0 } else { 3.0 }, colour));
+        marks.into_iter().take(24).for_each(|(rect, colour)| {
+            scene.outline(rect.grown(1.0), if colour == INK { 2.0 } else { 3.0 }, colour)
+        });
     }
 
     /// Runs of taken and of cached bytes, at their true widths.
@@ -142,13 +179,19 @@ impl Viewer {
         let per_byte = strip.width / tiles.iter().map(Tile::mapped_size).sum::<u64>().max(1) as f64;
         let (mut x, mut painted_to) = (strip.x, strip.x);
         scene.fill(strip, CACHED);
-        for run in tiles.chunk_by(|a, b| tiles.len() > 40 && (a.piece == Piece::Hole) == (b.piece == Piece::Hole)) {
+        for run in tiles.chunk_by(|a, b| {
+            tiles.len() > 40 && (a.piece == Piece::Hole) == (b.piece == Piece::Hole)
+        }) {
             let width = run.iter().map(Tile::mapped_size).sum::<u64>() as f64 * per_byte;
             if let (Piece::Block(id), true) = (run[0].piece, x + width > painted_to) {
                 let colour = if tiles.len() > 40 { tint(ACCENT, 0.6) } else { self.colour(id) };
                 scene.fill(
                     Rect { x, width: width.max(1.0), ..strip },
-                    if self.recording.allocation(id).let_go <= step { tint(colour, 0.5) } else { colour },
+                    if self.recording.allocation(id).let_go <= step {
+                        tint(colour, 0.5)
+                    } else {
+                        colour
+                    },
                 );
                 painted_to = x + width.max(if tiles.len() > 40 { 3.0 } else { 1.0 });
             }

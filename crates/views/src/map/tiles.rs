@@ -19,16 +19,17 @@ pub(super) enum Look {
 
 impl Look {
     pub fn paint(self, scene: &mut Scene, rect: Rect, colour: RGBColor) {
-        let every =
-            |pitch: f64, length: f64| (0..(length / pitch).ceil() as u32).map(move |index| f64::from(index) * pitch);
+        let every = |pitch: f64, length: f64| {
+            (0..(length / pitch).ceil() as u32).map(move |index| f64::from(index) * pitch)
+        };
         match self {
             Self::Used => scene.fill(rect, colour),
             Self::Cached => scene.fill(rect, CACHED),
             Self::Padding => {
                 scene.fill(rect, tint(colour, 0.35));
                 // Ticks along the edges leave the middle clear for the label.
-                for (offset, y) in
-                    every(4.0, rect.width - 1.0).flat_map(|offset| [(offset, rect.y), (offset, rect.bottom() - 4.0)])
+                for (offset, y) in every(4.0, rect.width - 1.0)
+                    .flat_map(|offset| [(offset, rect.y), (offset, rect.bottom() - 4.0)])
                 {
                     scene.fill(Rect::new(rect.x + offset + 1.0, y, 1.0, 4.0), shade(colour));
                 }
@@ -42,20 +43,31 @@ impl Look {
             }
             Self::Unmapped => {
                 scene.fill(rect, PAPER);
-                for (offset, y) in
-                    every(6.0, rect.width).flat_map(|offset| [(offset, rect.y), (offset, rect.bottom() - 1.0)])
+                for (offset, y) in every(6.0, rect.width)
+                    .flat_map(|offset| [(offset, rect.y), (offset, rect.bottom() - 1.0)])
                 {
-                    scene.fill(Rect::new(rect.x + offset, y, 3f64.min(rect.width - offset), 1.0), RULE);
+                    scene.fill(
+                        Rect::new(rect.x + offset, y, 3f64.min(rect.width - offset), 1.0),
+                        RULE,
+                    );
                 }
-                every(6.0, rect.height - 2.0)
-                    .for_each(|offset| scene.fill(Rect::new(rect.right() - 1.0, rect.y + offset, 1.0, 3.0), RULE));
+                every(6.0, rect.height - 2.0).for_each(|offset| {
+                    scene.fill(Rect::new(rect.right() - 1.0, rect.y + offset, 1.0, 3.0), RULE)
+                });
             }
         }
     }
 }
 
 impl Viewer {
-    pub(super) fn draw_tile(&self, scene: &mut Scene, tile: &Tile, rect: Rect, step: u32, pins_segment: bool) {
+    pub(super) fn draw_tile(
+        &self,
+        scene: &mut Scene,
+        tile: &Tile,
+        rect: Rect,
+        step: u32,
+        pins_segment: bool,
+    ) {
         let (look, colour, name) = match tile.piece {
             Piece::Hole => (Look::Cached, CACHED, "cached"),
             Piece::Unmapped => (Look::Unmapped, PAPER, "unmapped"),
@@ -75,12 +87,18 @@ impl Viewer {
         if pins_segment && matches!(tile.piece, Piece::Block(_)) {
             scene.outline(rect, 2.0, DANGER);
             scene.polygon(
-                vec![(rect.x, rect.y), (rect.x + rect.width.min(12.0), rect.y), (rect.x, rect.y + 12.0)],
+                vec![
+                    (rect.x, rect.y),
+                    (rect.x + rect.width.min(12.0), rect.y),
+                    (rect.x, rect.y + 12.0),
+                ],
                 DANGER,
             );
         }
         let is_involved = |hazard: &Hazard| {
-            [hazard.first, hazard.second].iter().any(|side| tile.piece == Piece::Block(side.allocation))
+            [hazard.first, hazard.second]
+                .iter()
+                .any(|side| tile.piece == Piece::Block(side.allocation))
         };
         if self.recording.hazards().iter().any(is_involved) {
             scene.warning((rect.right() - rect.width.min(18.0) / 2.0, rect.y + 8.0));
@@ -94,7 +112,12 @@ impl Viewer {
             scene.text(size, (x, y + 7.0), Align::Centre, ink);
         } else {
             let both = format!("{name} · {size}");
-            scene.text(if text_width(&both) <= room { both } else { name }, (x, y), Align::Centre, ink);
+            scene.text(
+                if text_width(&both) <= room { both } else { name },
+                (x, y),
+                Align::Centre,
+                ink,
+            );
         }
     }
 }

@@ -21,25 +21,49 @@ impl Viewer {
     /// The graph from `scroll` pixels down. A frame is as wide as the bytes allocated under it.
     pub fn flame(&self, sites: &Sites, focus: Focus, size: (f64, f64), scroll: f64) -> Scene {
         let path = |(stack, _, bytes): (u32, u64, u64)| {
-            (self.shown_frames(sites, stack).into_iter().rev().collect(), self.recording.site_of(stack), bytes)
+            (
+                self.shown_frames(sites, stack).into_iter().rev().collect(),
+                self.recording.site_of(stack),
+                bytes,
+            )
         };
-        let (mut scene, mut paths): (_, Vec<Path>) =
-            (Scene::new(size), self.live_stacks(Some(sites), focus.step).into_iter().map(path).collect());
+        let (mut scene, mut paths): (_, Vec<Path>) = (
+            Scene::new(size),
+            self.live_stacks(Some(sites), focus.step).into_iter().map(path).collect(),
+        );
         if paths.is_empty() {
-            scene.text("No such block is live at this step.", (size.0 / 2.0, size.1 / 2.0), Align::Centre, MUTED);
+            scene.text(
+                "No such block is live at this step.",
+                (size.0 / 2.0, size.1 / 2.0),
+                Align::Centre,
+                MUTED,
+            );
         }
         paths.sort_unstable();
         let per_byte = (size.0 - 2.0 * MARGIN) / total(&paths).max(1) as f64;
         let mut pending = vec![(0, MARGIN, &paths[..])];
         while let Some((depth, mut x, siblings)) = pending.pop() {
             for group in siblings.chunk_by(|a, b| a.0.get(depth) == b.0.get(depth)) {
-                let rect = Rect::new(x, 6.0 + depth as f64 * ROW - scroll, total(group) as f64 * per_byte, ROW - 1.0);
+                let rect = Rect::new(
+                    x,
+                    6.0 + depth as f64 * ROW - scroll,
+                    total(group) as f64 * per_byte,
+                    ROW - 1.0,
+                );
                 x = rect.right();
-                let Some(&frame) = group[0].0.get(depth).filter(|_| rect.width >= NARROWEST) else { continue };
+                let Some(&frame) = group[0].0.get(depth).filter(|_| rect.width >= NARROWEST) else {
+                    continue;
+                };
                 pending.push((depth + 1, rect.x, group));
                 scene.full_height = scene.full_height.max(rect.bottom() + scroll + 6.0);
                 if rect.bottom() > 0.0 && rect.y < size.1 {
-                    self.draw_frame(&mut scene, frame, group, Rect { width: rect.width - 1.0, ..rect }, focus);
+                    self.draw_frame(
+                        &mut scene,
+                        frame,
+                        group,
+                        Rect { width: rect.width - 1.0, ..rect },
+                        focus,
+                    );
                 }
             }
         }
@@ -55,7 +79,8 @@ impl Viewer {
         }
         if rect.width > 30.0 {
             let (name, room) = (self.frame_label(frame), rect.width - 6.0);
-            let both = Some(format!("{name} · {}", bytes(total(paths)))).filter(|both| text_width(both) <= room);
+            let both = Some(format!("{name} · {}", bytes(total(paths))))
+                .filter(|both| text_width(both) <= room);
             let text = both.or_else(|| fitted(&name, room)).unwrap_or_default();
             scene.text(text, (rect.x + 4.0, rect.middle().1), Align::Left, INK);
         }

@@ -37,13 +37,20 @@ pub struct Change {
 /// The sites that differ, largest difference first. They are matched by label, so the two may come from two files.
 pub fn changes(before: &[Holding], after: &[Holding]) -> Vec<Change> {
     let mut changes = BTreeMap::new();
-    for (side, holding) in before.iter().map(|own| (0, own)).chain(after.iter().map(|own| (1, own))) {
+    for (side, holding) in before.iter().map(|own| (0, own)).chain(after.iter().map(|own| (1, own)))
+    {
         let label = holding.label.clone();
-        let change = changes.entry(&holding.label).or_insert(Change { label, blocks: [0; 2], bytes: [0; 2] });
+        let change = changes.entry(&holding.label).or_insert(Change {
+            label,
+            blocks: [0; 2],
+            bytes: [0; 2],
+        });
         change.blocks[side] += holding.blocks;
         change.bytes[side] += holding.bytes;
     }
-    let differs = |change: &Change| change.bytes[0] != change.bytes[1] || change.blocks[0] != change.blocks[1];
+    let differs = |change: &Change| {
+        change.bytes[0] != change.bytes[1] || change.blocks[0] != change.blocks[1]
+    };
     let mut changes: Vec<Change> = changes.into_values().filter(differs).collect();
     changes.sort_by_key(|change| Reverse(change.bytes[0].abs_diff(change.bytes[1])));
     changes
@@ -85,12 +92,15 @@ impl Viewer {
     /// The live stacks that have a frame, largest first: their bytes, and their frames, innermost first.
     pub fn stacks_through(&self, sites: &Sites, frame: u32, step: u32) -> Vec<(u64, Vec<u32>)> {
         let mut totals = BTreeMap::<Vec<u32>, u64>::new();
-        for (stack, _, bytes) in
-            self.live_stacks(Some(sites), step).into_iter().filter(|own| self.has_frame(own.0, frame))
+        for (stack, _, bytes) in self
+            .live_stacks(Some(sites), step)
+            .into_iter()
+            .filter(|own| self.has_frame(own.0, frame))
         {
             *totals.entry(self.shown_frames(sites, stack)).or_default() += bytes;
         }
-        let mut stacks: Vec<_> = totals.into_iter().map(|(frames, bytes)| (bytes, frames)).collect();
+        let mut stacks: Vec<_> =
+            totals.into_iter().map(|(frames, bytes)| (bytes, frames)).collect();
         stacks.sort_by_key(|&(bytes, _)| Reverse(bytes));
         stacks
     }

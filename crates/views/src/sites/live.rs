@@ -53,12 +53,16 @@ fn label(scene: &mut Scene, name: &str, layer: &[Rect]) {
     let width = text_width(name) + 8.0;
     let room_from = |first: usize| {
         let under = layer[first..].iter().take_while(|part| part.x < layer[first].x + width);
-        let (top, bottom) =
-            under.fold((f64::MIN, f64::MAX), |(top, bottom), part| (top.max(part.y), bottom.min(part.bottom())));
+        let (top, bottom) = under.fold((f64::MIN, f64::MAX), |(top, bottom), part| {
+            (top.max(part.y), bottom.min(part.bottom()))
+        });
         (bottom - top, (layer[first].x + 4.0, top.midpoint(bottom)))
     };
-    let starts = (0..layer.len()).filter(|&first| layer[first].x + width <= layer[layer.len() - 1].right());
-    if let Some((_, at)) = starts.map(room_from).filter(|&(room, _)| room >= 12.0).max_by(|a, b| a.0.total_cmp(&b.0)) {
+    let starts =
+        (0..layer.len()).filter(|&first| layer[first].x + width <= layer[layer.len() - 1].right());
+    if let Some((_, at)) =
+        starts.map(room_from).filter(|&(room, _)| room >= 12.0).max_by(|a, b| a.0.total_cmp(&b.0))
+    {
         scene.text(name, at, Align::Left, INK);
     }
 }
@@ -66,12 +70,21 @@ fn label(scene: &mut Scene, name: &str, layer: &[Rect]) {
 impl Viewer {
     /// Live memory by site, under the reserved memory. The scale reaches at least `ceiling` bytes, so that two runs can
     /// be compared by eye.
-    pub fn live(&self, sites: &Sites, focus: Focus, window: Window, size: (f64, f64), ceiling: u64) -> Scene {
+    pub fn live(
+        &self,
+        sites: &Sites,
+        focus: Focus,
+        window: Window,
+        size: (f64, f64),
+        ceiling: u64,
+    ) -> Scene {
         let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
         let y_of = crate::chart::draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), floor);
         let columns = self.columns(sites, &axis);
-        let area = |outline: Vec<Point>| outline.into_iter().chain([(axis.right, floor), (LEFT, floor)]).collect();
+        let area = |outline: Vec<Point>| {
+            outline.into_iter().chain([(axis.right, floor), (LEFT, floor)]).collect()
+        };
         let reserved = outline(&columns, |column| y_of(column.reserved));
         scene.polygon(area(reserved.clone()), CACHED);
         scene.line(reserved, 1.0, MUTED);
@@ -83,25 +96,32 @@ impl Viewer {
             );
         }
         let layers = bands().map(|band| {
-            let bottom = |column: &Column| band.checked_sub(1).map_or(0, |below| column.tops[below]);
+            let bottom =
+                |column: &Column| band.checked_sub(1).map_or(0, |below| column.tops[below]);
             (
                 band,
-                boxes(
-                    columns
-                        .iter()
-                        .map(|column| (column.left, column.right, y_of(column.tops[band]), y_of(bottom(column)))),
-                ),
+                boxes(columns.iter().map(|column| {
+                    (column.left, column.right, y_of(column.tops[band]), y_of(bottom(column)))
+                })),
             )
         });
         let layers: Vec<(usize, Vec<Rect>)> = layers.collect();
-        for (&site, layer) in layers.iter().filter_map(|(band, layer)| Some((sites.bands.get(*band)?, layer))) {
-            layer.iter().filter(|part| part.height > 0.0).for_each(|&part| scene.target(part, Subject::Frame(site)));
+        for (&site, layer) in
+            layers.iter().filter_map(|(band, layer)| Some((sites.bands.get(*band)?, layer)))
+        {
+            layer
+                .iter()
+                .filter(|part| part.height > 0.0)
+                .for_each(|&part| scene.target(part, Subject::Frame(site)));
         }
         self.draw_single_blocks(&mut scene, sites, &columns, focus, &y_of);
         for (band, layer) in &layers {
             label(
                 &mut scene,
-                &sites.bands.get(*band).map_or("all others".to_owned(), |&site| self.frame_name(site)),
+                &sites
+                    .bands
+                    .get(*band)
+                    .map_or("all others".to_owned(), |&site| self.frame_name(site)),
                 layer,
             );
         }
@@ -112,14 +132,21 @@ impl Viewer {
         scene.fill(swatch, CACHED);
         scene.outline(swatch, 1.0, RULE);
         let key = format!("reserved {} · live {}", bytes(now.reserved), bytes(now.allocated));
-        scene.text(fitted(&key, size.0 - LEFT - 20.0).unwrap_or_default(), (LEFT + 19.0, 11.0), Align::Left, INK);
+        scene.text(
+            fitted(&key, size.0 - LEFT - 20.0).unwrap_or_default(),
+            (LEFT + 19.0, 11.0),
+            Align::Left,
+            INK,
+        );
         scene
     }
 
     fn band_colour(&self, sites: &Sites, band: usize, focus: Focus) -> RGBColor {
         let colour = sites.bands.get(band).map_or(NEUTRAL, |&site| self.site_colour(site));
         match focus.selection {
-            Some(Subject::Frame(site)) if sites.bands.contains(&site) && sites.bands.get(band) != Some(&site) => {
+            Some(Subject::Frame(site))
+                if sites.bands.contains(&site) && sites.bands.get(band) != Some(&site) =>
+            {
                 tint(colour, 0.35)
             }
             _ => colour,
@@ -158,12 +185,15 @@ impl Viewer {
     ) {
         let (recording, all) = (&self.recording, self.recording.allocations());
         let [first, last] = [&columns[0], &columns[columns.len() - 1]].map(|column| column.step);
-        let [born_from, born_to] = [first, last].map(|step| all.partition_point(|block| block.born <= step) as u32);
+        let [born_from, born_to] =
+            [first, last].map(|step| all.partition_point(|block| block.born <= step) as u32);
         if (born_to - born_from) as usize > MOST_SINGLE_BLOCKS {
             return;
         }
-        let mut blocks: Vec<u32> = recording.allocations_at(first).into_iter().chain(born_from..born_to).collect();
-        let band_of = |id: u32| usize::from(sites.band_of_stack[slot(recording.allocation(id).stack)]);
+        let mut blocks: Vec<u32> =
+            recording.allocations_at(first).into_iter().chain(born_from..born_to).collect();
+        let band_of =
+            |id: u32| usize::from(sites.band_of_stack[slot(recording.allocation(id).stack)]);
         // Those too thin to see stay in their band, at its top.
         blocks.retain(|&id| y_of(0) - y_of(recording.allocation(id).size) >= 3.0);
         blocks.sort_by_key(|&id| (band_of(id), id));
@@ -173,19 +203,27 @@ impl Viewer {
                 columns.iter().map(|column| below.map_or(0, |below| column.tops[below])).collect();
             for &id in own {
                 let block = recording.allocation(id);
-                let [from, to] =
-                    [block.born, block.freed].map(|step| columns.partition_point(|column| column.step < step));
-                let parts = boxes(columns[from..to].iter().zip(&mut bottoms[from..to]).map(|(column, level)| {
-                    *level += block.size;
-                    (column.left, column.right, y_of(*level), y_of(*level - block.size))
-                }));
+                let [from, to] = [block.born, block.freed]
+                    .map(|step| columns.partition_point(|column| column.step < step));
+                let parts = boxes(columns[from..to].iter().zip(&mut bottoms[from..to]).map(
+                    |(column, level)| {
+                        *level += block.size;
+                        (column.left, column.right, y_of(*level), y_of(*level - block.size))
+                    },
+                ));
                 let subject = Subject::Allocation(id);
                 parts.iter().for_each(|&part| scene.target(part, subject));
                 let tops = parts.iter().flat_map(|part| [(part.x, part.y), (part.right(), part.y)]);
                 if focus.selection == Some(subject) {
-                    let bottoms =
-                        parts.iter().rev().flat_map(|part| [(part.right(), part.bottom()), (part.x, part.bottom())]);
-                    scene.line(tops.clone().chain(bottoms).chain(tops.take(1)).collect(), 2.0, SELECTED);
+                    let bottoms = parts
+                        .iter()
+                        .rev()
+                        .flat_map(|part| [(part.right(), part.bottom()), (part.x, part.bottom())]);
+                    scene.line(
+                        tops.clone().chain(bottoms).chain(tops.take(1)).collect(),
+                        2.0,
+                        SELECTED,
+                    );
                 } else {
                     scene.line(tops.collect(), 1.0, PAPER);
                 }

@@ -41,16 +41,21 @@ pub struct Sites {
 /// The sites of the picked stacks, with those first that fill the most of the run and of its telling step. Each has the
 /// mean life of its bytes.
 fn ranked(recording: &Recording, telling: u32, is_picked: impl Fn(u32) -> bool) -> Vec<(u32, f64)> {
-    let (mut totals, end) = (vec![[0.0; 3]; recording.frames().len() + 1], recording.last_step() + 1);
+    let (mut totals, end) =
+        (vec![[0.0; 3]; recording.frames().len() + 1], recording.last_step() + 1);
     for block in recording.allocations().iter().filter(|block| is_picked(block.stack)) {
         let [bytes, area, at_telling] = &mut totals[slot(recording.site_of(block.stack))];
         *bytes += block.size as f64;
         *area += block.size as f64 * f64::from(block.freed.min(end) - block.born) / f64::from(end);
-        *at_telling += if (block.born..block.freed).contains(&telling) { block.size as f64 } else { 0.0 };
+        *at_telling +=
+            if (block.born..block.freed).contains(&telling) { block.size as f64 } else { 0.0 };
     }
     let mut sites: Vec<usize> = (0..totals.len()).filter(|&site| totals[site][0] > 0.0).collect();
     sites.sort_by(|&a, &b| (totals[b][1] + totals[b][2]).total_cmp(&(totals[a][1] + totals[a][2])));
-    sites.into_iter().map(|site| ((site as u32).wrapping_sub(1), totals[site][1] / totals[site][0])).collect()
+    sites
+        .into_iter()
+        .map(|site| ((site as u32).wrapping_sub(1), totals[site][1] / totals[site][0]))
+        .collect()
 }
 
 /// Each site's place in the palette, by slot. The largest get different colours.
@@ -60,7 +65,9 @@ pub(crate) struct Colours(Vec<u8>);
 impl Colours {
     pub fn of(recording: &Recording, telling: u32) -> Self {
         let mut colours = vec![0; recording.frames().len() + 1];
-        for (rank, (site, _)) in ranked(recording, telling, |_| recording.is_imported()).into_iter().enumerate() {
+        for (rank, (site, _)) in
+            ranked(recording, telling, |_| recording.is_imported()).into_iter().enumerate()
+        {
             colours[slot(site)] = (rank % TENSORS.len()) as u8;
         }
         Self(colours)
@@ -76,7 +83,8 @@ impl Sites {
         if matches!(step.kind, StepKind::Allocate | StepKind::Free) {
             let block = recording.allocation(step.subject);
             let level = &mut levels[usize::from(self.band_of_stack[slot(block.stack)])];
-            *level = if step.kind == StepKind::Free { *level - block.size } else { *level + block.size };
+            *level =
+                if step.kind == StepKind::Free { *level - block.size } else { *level + block.size };
         }
     }
 
@@ -96,8 +104,12 @@ impl Sites {
             true => (first..last + 1, last..last + 1),
             false => (first..(whole.start * STRIDE) as u32, (whole.end * STRIDE) as u32..last + 1),
         };
-        let middle = self.strides.get(whole).unwrap_or_default().iter().map(|&(_, fullest)| fullest);
-        head.chain(middle).chain(tail).max_by_key(|&step| recording.step(step).allocated).unwrap_or(last)
+        let middle =
+            self.strides.get(whole).unwrap_or_default().iter().map(|&(_, fullest)| fullest);
+        head.chain(middle)
+            .chain(tail)
+            .max_by_key(|&step| recording.step(step).allocated)
+            .unwrap_or(last)
     }
 }
 
@@ -106,25 +118,29 @@ impl Viewer {
     /// all. With `hides_compiled_code`, a stack that has any Python is shown without its other frames.
     pub fn sites(&self, query: &str, hides_compiled_code: bool) -> Sites {
         let (recording, query) = (&self.recording, query.trim().to_lowercase());
-        let has_query = |frame: u32| query.is_empty() || self.frame_text(frame).to_lowercase().contains(&query);
+        let has_query =
+            |frame: u32| query.is_empty() || self.frame_text(frame).to_lowercase().contains(&query);
         let (frames, mut is_picked): (Vec<bool>, _) =
             ((0..recording.frames().len() as u32).map(has_query).collect(), vec![query.is_empty()]);
-        recording
-            .stacks()
-            .iter()
-            .for_each(|stack| is_picked.push(frames[stack.frame as usize] || is_picked[slot(stack.caller)]));
+        recording.stacks().iter().for_each(|stack| {
+            is_picked.push(frames[stack.frame as usize] || is_picked[slot(stack.caller)])
+        });
         let mut bands = ranked(recording, self.telling_step(), |stack| is_picked[slot(stack)]);
         bands.truncate(BANDS);
         bands.sort_by(|a, b| b.1.total_cmp(&a.1));
         let bands: Vec<u32> = bands.into_iter().map(|(site, _)| site).collect();
-        let band_of =
-            |stack: u32| bands.iter().position(|&site| site == recording.site_of(stack) && is_picked[slot(stack)]);
+        let band_of = |stack: u32| {
+            bands
+                .iter()
+                .position(|&site| site == recording.site_of(stack) && is_picked[slot(stack)])
+        };
         let band_of_stack = [NEVER]
             .into_iter()
             .chain(0..recording.stacks().len() as u32)
             .map(|stack| band_of(stack).unwrap_or(BANDS) as u8)
             .collect();
-        let mut sites = Sites { is_picked, band_of_stack, hides_compiled_code, bands, strides: Vec::new() };
+        let mut sites =
+            Sites { is_picked, band_of_stack, hides_compiled_code, bands, strides: Vec::new() };
         let mut levels = Levels::default();
         for block in recording.allocations().iter().take_while(|block| block.born == 0) {
             levels[usize::from(sites.band_of_stack[slot(block.stack)])] += block.size;
@@ -144,7 +160,9 @@ impl Viewer {
     /// The stack, the count and the bytes of the picked blocks that are live after `step`, by stack.
     fn live_stacks(&self, sites: Option<&Sites>, step: u32) -> Vec<(u32, u64, u64)> {
         let mut totals = std::collections::BTreeMap::<u32, (u64, u64)>::new();
-        for block in self.recording.allocations_at(step).into_iter().map(|id| self.recording.allocation(id)) {
+        for block in
+            self.recording.allocations_at(step).into_iter().map(|id| self.recording.allocation(id))
+        {
             if block.freed > step && sites.is_none_or(|sites| sites.is_picked[slot(block.stack)]) {
                 let (blocks, bytes) = totals.entry(block.stack).or_default();
                 (*blocks, *bytes) = (*blocks + 1, *bytes + block.size);
@@ -155,7 +173,9 @@ impl Viewer {
 
     /// Innermost first.
     fn shown_frames(&self, sites: &Sites, stack: u32) -> Vec<u32> {
-        let is_python = |frame: u32| self.recording.frames().get(frame as usize).is_some_and(|frame| frame.is_python());
+        let is_python = |frame: u32| {
+            self.recording.frames().get(frame as usize).is_some_and(|frame| frame.is_python())
+        };
         let hides = sites.hides_compiled_code && is_python(self.recording.site_of(stack));
         let frames = self.recording.frames_of(stack).filter(|&frame| !hides || is_python(frame));
         frames.chain((stack == NEVER).then_some(NEVER)).collect()

@@ -84,7 +84,8 @@ fn valleys(steps: &[Step], depth: u64) -> Vec<u32> {
         }
     }
     // A last fall that goes below the floor at half time is the job letting go of everything.
-    let at_half_time = floors(steps, &found, depth).into_iter().rfind(|&floor| floor as usize <= steps.len() / 2);
+    let at_half_time =
+        floors(steps, &found, depth).into_iter().rfind(|&floor| floor as usize <= steps.len() / 2);
     found.extend(lowest.filter(|&low| at_half_time.is_none_or(|floor| level(low) >= level(floor))));
     floors(steps, &found, depth)
 }
@@ -145,19 +146,22 @@ impl Viewer {
             let job_growth = (level(last_round) + depth).saturating_sub(level(kept.round(0)));
             let replaces = kept.replaced >= kept.after(2) / 2 || job_growth < kept.after(1) / 2;
             // The activations and gradients of an unfinished last step are no more than the site has held before.
-            let repeats = kept.since > valleys[last_round] / 2 && kept.earlier_peak >= kept.after(0) / 2;
+            let repeats =
+                kept.since > valleys[last_round] / 2 && kept.earlier_peak >= kept.after(0) / 2;
             kept.is_steady(last_round) && !replaces && !repeats
         };
         let mut kept = self.kept_by_site(sites, &valleys);
         kept.retain(|_, kept| is_piling(kept));
-        let holdings = self.by_site(kept.values().map(|kept| (kept.stack, kept.blocks, kept.after(0))).collect());
+        let holdings = self
+            .by_site(kept.values().map(|kept| (kept.stack, kept.blocks, kept.after(0))).collect());
         let pile = |holding: Holding| {
             let rounds = &kept[&holding.site].bytes;
             let mut additions: Vec<u64> = rounds.values().copied().collect();
             additions.sort_unstable();
             let points = valleys.len().min(MOST_LEVELS);
-            let levels =
-                (1..=points).map(|point| rounds.range(..point * valleys.len() / points).map(|(_, size)| size).sum());
+            let levels = (1..=points).map(|point| {
+                rounds.range(..point * valleys.len() / points).map(|(_, size)| size).sum()
+            });
             Pile { each_time: additions[additions.len() / 2], levels: levels.collect(), holding }
         };
         Piles::Found(holdings.into_iter().map(pile).collect())
@@ -169,7 +173,8 @@ impl Viewer {
         // Shallower valleys lie between the layers of one forward pass, whose activations rightly pile up.
         (deepest_valley(self.recording.steps()) >= tenth).then_some(())?;
         let Piles::Found(piles) = self.piles(&self.sites("", true)) else { return None };
-        let Pile { holding, each_time, .. } = piles.first().filter(|pile| pile.holding.bytes >= tenth)?;
+        let Pile { holding, each_time, .. } =
+            piles.first().filter(|pile| pile.holding.bytes >= tenth)?;
         Some(format!(
             "Memory piles up at {}: {} more each time that it falls back, and {} in all. Over several training steps \
              that is a leak, and no setting cures a leak.",
@@ -182,7 +187,8 @@ impl Viewer {
     fn kept_by_site(&self, sites: &Sites, valleys: &[u32]) -> BTreeMap<u32, Kept> {
         let recording = &self.recording;
         let end = valleys[valleys.len() - 1];
-        let picked = || recording.allocations().iter().filter(|block| sites.is_picked[slot(block.stack)]);
+        let picked =
+            || recording.allocations().iter().filter(|block| sites.is_picked[slot(block.stack)]);
         let is_live_at = |block: &Allocation, step: u32| (block.born..block.freed).contains(&step);
         let mut by_site = BTreeMap::<u32, Kept>::new();
         for block in picked().filter(|block| block.born > 0 && is_live_at(block, end)) {
@@ -192,7 +198,10 @@ impl Viewer {
                 ..Kept::default()
             });
             kept.blocks += 1;
-            *kept.bytes.entry(valleys.partition_point(|&valley| valley < block.born)).or_default() += block.size;
+            *kept
+                .bytes
+                .entry(valleys.partition_point(|&valley| valley < block.born))
+                .or_default() += block.size;
         }
         let mut levels = vec![0; recording.frames().len() + 1];
         picked()
@@ -204,13 +213,18 @@ impl Viewer {
             }
             let block = recording.allocation(step.subject);
             let site = recording.site_of(block.stack);
-            let Some(kept) = by_site.get_mut(&site).filter(|_| sites.is_picked[slot(block.stack)]) else { continue };
+            let Some(kept) = by_site.get_mut(&site).filter(|_| sites.is_picked[slot(block.stack)])
+            else {
+                continue;
+            };
             let level = &mut levels[slot(site)];
             if index <= kept.since {
                 kept.earlier_peak = kept.earlier_peak.max(*level);
             }
-            *level = if step.kind == StepKind::Free { *level - block.size } else { *level + block.size };
-            let was_kept = || [0, 1].into_iter().all(|number| is_live_at(block, valleys[kept.round(number)]));
+            *level =
+                if step.kind == StepKind::Free { *level - block.size } else { *level + block.size };
+            let was_kept =
+                || [0, 1].into_iter().all(|number| is_live_at(block, valleys[kept.round(number)]));
             if step.kind == StepKind::Free && was_kept() {
                 kept.replaced += block.size;
             }

@@ -7,7 +7,9 @@ use millpond_core::units::{bytes, count};
 
 impl Viewer {
     fn written(&self, frame: u32, has_path: bool, has_function: bool) -> String {
-        let Some(frame) = self.recording.frames().get(frame as usize) else { return "(no stack)".to_owned() };
+        let Some(frame) = self.recording.frames().get(frame as usize) else {
+            return "(no stack)".to_owned();
+        };
         let [path, function] = [frame.file, frame.function].map(|text| self.recording.text(text));
         let file = if has_path { path } else { path.rsplit(['/', '\\']).next().unwrap_or(path) };
         match frame.line {
@@ -45,7 +47,8 @@ impl Viewer {
                 bytes(older)
             )
         });
-        let has_stacks = || recording.allocations().iter().any(|block| block.born > 0 && block.stack != NEVER);
+        let has_stacks =
+            || recording.allocations().iter().any(|block| block.born > 0 && block.stack != NEVER);
         let newer = (newer > 0).then(|| match has_stacks() {
             false => "No stacks were recorded. To get them, record with `context=\"all\"`.".to_owned(),
             true => format!(
@@ -63,13 +66,18 @@ impl Viewer {
 
     /// The start of a sentence.
     fn asker(&self, stack: u32) -> String {
-        if stack == NEVER { "The job".to_owned() } else { self.frame_label(self.recording.site_of(stack)) }
+        if stack == NEVER {
+            "The job".to_owned()
+        } else {
+            self.frame_label(self.recording.site_of(stack))
+        }
     }
 
     fn block_from(&self, allocation: u32) -> String {
         let block = self.recording.allocation(allocation);
-        let site =
-            Some(block.stack).filter(|&stack| stack != NEVER).map(|stack| format!(" from {}", self.asker(stack)));
+        let site = Some(block.stack)
+            .filter(|&stack| stack != NEVER)
+            .map(|stack| format!(" from {}", self.asker(stack)));
         format!("A {} block{}", bytes(block.size), site.unwrap_or_default())
     }
 
@@ -79,21 +87,43 @@ impl Viewer {
         let pool = || pool_name(recording.segment(recording.allocation(step.subject).segment));
         let [allocated, reserved] = [step.allocated, step.reserved].map(bytes);
         match step.kind {
-            StepKind::Start if step.reserved == 0 => "The history begins with nothing reserved.".to_owned(),
-            StepKind::Start => format!("The file begins with {allocated} allocated, of {reserved} reserved."),
-            StepKind::End => format!("The file ends with {allocated} allocated, of {reserved} reserved."),
+            StepKind::Start if step.reserved == 0 => {
+                "The history begins with nothing reserved.".to_owned()
+            }
+            StepKind::Start => {
+                format!("The file begins with {allocated} allocated, of {reserved} reserved.")
+            }
+            StepKind::End => {
+                format!("The file ends with {allocated} allocated, of {reserved} reserved.")
+            }
             StepKind::Allocate => {
                 let block = recording.allocation(step.subject);
-                format!("{} allocates {} from {}.", self.asker(block.stack), bytes(block.requested), pool())
+                format!(
+                    "{} allocates {} from {}.",
+                    self.asker(block.stack),
+                    bytes(block.requested),
+                    pool()
+                )
             }
             StepKind::Free if recording.allocation(step.subject).reclaimed > index => {
-                format!("{} is freed, but must wait for other streams.", self.block_from(step.subject))
+                format!(
+                    "{} is freed, but must wait for other streams.",
+                    self.block_from(step.subject)
+                )
             }
-            StepKind::Free => format!("{} is freed, and returns to {}.", self.block_from(step.subject), pool()),
+            StepKind::Free => {
+                format!("{} is freed, and returns to {}.", self.block_from(step.subject), pool())
+            }
             StepKind::Reclaim => {
-                format!("{} has done waiting, and returns to {}.", self.block_from(step.subject), pool())
+                format!(
+                    "{} has done waiting, and returns to {}.",
+                    self.block_from(step.subject),
+                    pool()
+                )
             }
-            StepKind::Fail => usual().replacen("Line 0", &self.asker(recording.failure(step.subject).stack), 1),
+            StepKind::Fail => {
+                usual().replacen("Line 0", &self.asker(recording.failure(step.subject).stack), 1)
+            }
             StepKind::Acquire | StepKind::Retry => usual().replacen("Line 0", "A request", 1),
             _ => usual().replacen("Line 0", "The job", 1),
         }
@@ -112,13 +142,19 @@ impl Viewer {
             format!("freed at step {}", count(block.freed.into()))
         };
         let pool = pool_name(self.recording.segment(block.segment));
-        format!("{}, at {:#x} in {pool}. Allocated {born}, and {end}.", self.block_from(id), block.address)
+        format!(
+            "{}, at {:#x} in {pool}. Allocated {born}, and {end}.",
+            self.block_from(id),
+            block.address
+        )
     }
 
     pub(crate) fn describe_frame(&self, frame: u32, step: u32) -> String {
-        let live = self.recording.allocations_at(step).into_iter().map(|id| self.recording.allocation(id));
+        let live =
+            self.recording.allocations_at(step).into_iter().map(|id| self.recording.allocation(id));
         let own = live.filter(|block| block.freed > step && self.has_frame(block.stack, frame));
-        let (blocks, size) = own.fold((0, 0), |(blocks, size), block| (blocks + 1, size + block.size));
+        let (blocks, size) =
+            own.fold((0, 0), |(blocks, size), block| (blocks + 1, size + block.size));
         let s = if blocks == 1 { "" } else { "s" };
         format!(
             "{}: {} in {} block{s} at step {}.",

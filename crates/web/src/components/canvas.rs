@@ -63,7 +63,9 @@ impl Props {
             (Kind::Service, _) => viewer.service(*focus, size, scroll),
             (Kind::Live, Some(sites)) => viewer.live(sites, *focus, *window, size, *ceiling),
             (Kind::Flame, Some(sites)) => viewer.flame(sites, *focus, size, scroll),
-            (Kind::Chart | Kind::Live | Kind::Flame, _) => viewer.chart(*focus, *window, size, *ceiling),
+            (Kind::Chart | Kind::Live | Kind::Flame, _) => {
+                viewer.chart(*focus, *window, size, *ceiling)
+            }
         }
     }
 
@@ -71,11 +73,14 @@ impl Props {
         let (own, viewer) = (self.clone(), self.viewer.clone());
         let scene = Callback::from(move |()| {
             let (width, height) = size_of(&viewport.cast()?);
-            let whole = own.scene((width, height), 0.0).full_height().clamp(height, TALLEST_SAVED.max(height));
+            let whole = own
+                .scene((width, height), 0.0)
+                .full_height()
+                .clamp(height, TALLEST_SAVED.max(height));
             Some(own.scene((width, whole.ceil()), 0.0))
         });
-        let summary =
-            matches!(self.kind, Kind::Chart | Kind::Live).then(|| Callback::from(move |()| viewer.chart_in_words()));
+        let summary = matches!(self.kind, Kind::Chart | Kind::Live)
+            .then(|| Callback::from(move |()| viewer.chart_in_words()));
         html! { <PictureMenu label={&self.label} {scene} {summary} viewer={(self.viewer.clone(), self.focus.step)} on_select={&self.on_select} /> }
     }
 }
@@ -125,13 +130,18 @@ impl Canvas {
     }
 
     fn draw(&mut self, props: &Props) -> Option<()> {
-        let (viewport, canvas) = (self.viewport.cast::<HtmlElement>()?, self.canvas.cast::<HtmlCanvasElement>()?);
+        let (viewport, canvas) =
+            (self.viewport.cast::<HtmlElement>()?, self.canvas.cast::<HtmlCanvasElement>()?);
         let size = size_of(&viewport);
         let build = |scroll: f64| props.scene(size, scroll);
         let scroll = f64::from(viewport.scroll_top());
         let mut scene = build(scroll);
         let overflow = (scene.full_height() - size.1).max(0.0);
-        self.filler.cast::<HtmlElement>()?.style().set_property("height", &format!("{overflow}px")).ok()?;
+        self.filler
+            .cast::<HtmlElement>()?
+            .style()
+            .set_property("height", &format!("{overflow}px"))
+            .ok()?;
         let followed = scene.current_at().filter(|_| std::mem::take(&mut self.should_follow));
         let wanted = followed
             .map_or(scroll, |y| scroll.max(y + SCROLL_MARGINS.1 - size.1).min(y - SCROLL_MARGINS.0))
@@ -146,13 +156,16 @@ impl Canvas {
     }
 
     fn watch(&mut self, context: &Context<Self>) -> Option<()> {
-        let (viewport, on_wheel) = (self.viewport.cast::<HtmlElement>()?, context.link().callback(Message::Wheel));
+        let (viewport, on_wheel) =
+            (self.viewport.cast::<HtmlElement>()?, context.link().callback(Message::Wheel));
         self.size_watch = SizeWatch::new(&viewport, context.link().callback(|()| Message::Redraw));
         if context.props().kind.has_axis() {
             let zoom = move |event: &Event| {
                 // Where there are lanes to scroll through, the wheel zooms only with Ctrl.
                 let scrolls = viewport.scroll_height() > viewport.client_height();
-                if let Some(wheel) = event.dyn_ref::<WheelEvent>().filter(|wheel| wheel.ctrl_key() || !scrolls) {
+                if let Some(wheel) =
+                    event.dyn_ref::<WheelEvent>().filter(|wheel| wheel.ctrl_key() || !scrolls)
+                {
                     wheel.prevent_default();
                     on_wheel.emit(wheel.clone());
                 }
@@ -180,10 +193,12 @@ impl Component for Canvas {
         let new = context.props();
         let is_another_moment = new.viewer != old.viewer || new.focus.step != old.focus.step;
         let is_changed = is_another_moment
-            || (new.focus, &new.sites, new.ceiling, new.kind) != (old.focus, &old.sites, old.ceiling, old.kind)
+            || (new.focus, &new.sites, new.ceiling, new.kind)
+                != (old.focus, &old.sites, old.ceiling, old.kind)
             || (new.window != old.window && new.kind.has_axis());
         if is_changed {
-            (self.is_drawn, self.should_follow, self.hover) = (false, self.should_follow || is_another_moment, None);
+            (self.is_drawn, self.should_follow, self.hover) =
+                (false, self.should_follow || is_another_moment, None);
         }
         is_changed
     }
@@ -193,7 +208,8 @@ impl Component for Canvas {
         match message {
             Message::Redraw => self.is_drawn = false,
             Message::Press(event) if event.button() == 0 => {
-                self.drag = Some(Drag { from: offset(&event).0, window: props.window, has_moved: false });
+                self.drag =
+                    Some(Drag { from: offset(&event).0, window: props.window, has_moved: false });
                 self.canvas
                     .cast::<HtmlElement>()
                     .into_iter()
@@ -211,8 +227,9 @@ impl Component for Canvas {
                     }
                 }
                 None => {
-                    self.hover =
-                        self.pick(&event).map(|subject| (subject, (event.client_x().into(), event.client_y().into())))
+                    self.hover = self.pick(&event).map(|subject| {
+                        (subject, (event.client_x().into(), event.client_y().into()))
+                    })
                 }
             },
             Message::Release(event) => match self.pick(&event) {
@@ -223,15 +240,24 @@ impl Component for Canvas {
                 subject => {
                     // A band is as wide as the run, so a click on it says when as well as what.
                     if props.kind == Kind::Live {
-                        props.on_seek.emit(props.viewer.step_at(props.window, offset(&event).0, width));
+                        props.on_seek.emit(props.viewer.step_at(
+                            props.window,
+                            offset(&event).0,
+                            width,
+                        ));
                     }
                     props.on_select.emit(subject)
                 }
             },
             Message::Leave => (self.hover, self.drag) = (None, None),
             Message::Wheel(wheel) => {
-                let pixels = if wheel.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 30.0 };
-                let zoomed = props.window.zoomed((-wheel.delta_y() * pixels / 250.0).exp(), offset(&wheel).0, width);
+                let pixels =
+                    if wheel.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 30.0 };
+                let zoomed = props.window.zoomed(
+                    (-wheel.delta_y() * pixels / 250.0).exp(),
+                    offset(&wheel).0,
+                    width,
+                );
                 props.on_look.emit(zoomed.dragged(-wheel.delta_x() * pixels, width));
             }
         }
@@ -240,8 +266,9 @@ impl Component for Canvas {
 
     fn view(&self, context: &Context<Self>) -> Html {
         let (props, link) = (context.props(), context.link());
-        let tooltip =
-            self.hover.map(|(subject, place)| tooltip(props.viewer.describe(subject, props.focus.step), place));
+        let tooltip = self.hover.map(|(subject, place)| {
+            tooltip(props.viewer.describe(subject, props.focus.step), place)
+        });
         html! {
             <>
                 <div class="viewport" tabindex="0" role="group" aria-label={&props.label} ref={&self.viewport} onscroll={link.callback(|_| Message::Redraw)}>

@@ -19,17 +19,18 @@ const SHOWN_BYTES: usize = 4_000;
 const SHOWN_COLUMNS: usize = 56;
 
 fn problem(id: &'static str, problem: &Problem) -> Html {
-    let hint = (problem.kind == ProblemKind::Refused(Refusal::Limit) && problem.message.contains("step"))
-        .then_some(" (in Settings).");
-    let hint = hint
-        .or((problem.kind == ProblemKind::Refused(Refusal::GpuFailed))
-            .then_some(" Run again, or turn the GPU switch off."));
+    let hint = (problem.kind == ProblemKind::Refused(Refusal::Limit)
+        && problem.message.contains("step"))
+    .then_some(" (in Settings).");
+    let hint = hint.or((problem.kind == ProblemKind::Refused(Refusal::GpuFailed))
+        .then_some(" Run again, or turn the GPU switch off."));
     // A long line is shown from a little before the culprit.
     let indent = problem.source_line.chars().take_while(|c| c.is_whitespace()).count();
     let (start, end) = (problem.columns.start as usize, problem.columns.end as usize);
     let skipped = indent.min(start).max((start + 16).saturating_sub(SHOWN_COLUMNS));
     let text: String = problem.source_line.chars().skip(skipped).take(SHOWN_COLUMNS).collect();
-    let carets = " ".repeat(start - skipped) + &"^".repeat((end - start).clamp(1, SHOWN_COLUMNS - (start - skipped)));
+    let carets = " ".repeat(start - skipped)
+        + &"^".repeat((end - start).clamp(1, SHOWN_COLUMNS - (start - skipped)));
     html! {
         <div {id} class="problem" role="alert">
             <b>{ if problem.line > 0 { format!("Line {}: ", problem.line) } else { "Settings: ".to_owned() } }</b>
@@ -55,15 +56,19 @@ fn Output(OutputProps { id, so_far, later }: &OutputProps) -> Html {
             text.and_then(|text| text.closest(".scroll").ok()?.map(|scroller| (text, scroller)))
         {
             let has_notice = scroller.child_element_count() > 1;
-            scroller.set_scroll_top(if has_notice { 0 } else { text.offset_height() + 12 - scroller.client_height() });
+            scroller.set_scroll_top(if has_notice {
+                0
+            } else {
+                text.offset_height() + 12 - scroller.client_height()
+            });
         }
     });
     html! { <pre id={*id} class="output"><span ref={printed}>{ so_far }</span><span class="later" title="Printed at a later step">{ later }</span></pre> }
 }
 
 fn output(id: &'static str, recording: Option<&Recording>, step: u32) -> Html {
-    let (so_far, later) =
-        recording.map_or(("", ""), |recording| recording.output().split_at(recording.output_at(step).len()));
+    let (so_far, later) = recording
+        .map_or(("", ""), |recording| recording.output().split_at(recording.output_at(step).len()));
     let tail = &so_far[so_far.ceil_char_boundary(so_far.len().saturating_sub(SHOWN_BYTES))..];
     let so_far = if tail.len() < so_far.len() {
         format!("… (step back to see earlier output)\n{tail}")
@@ -80,11 +85,15 @@ fn note(text: &str) -> Html {
 
 /// What can be made of the run.
 fn exports(store: &Store) -> Html {
-    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else { return Html::default() };
+    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else {
+        return Html::default();
+    };
     let (own, settings) = (viewer.clone(), store.in_force.clone());
     let snapshot = move || write_snapshot(own.recording(), &settings, "program.py");
     let (saved, viewer) = (snapshot.clone(), viewer.clone());
-    let explain = act(store, move |_| Action::OpenJob(Some(JobFile::of_bytes("Your program's run", &snapshot()))));
+    let explain = act(store, move |_| {
+        Action::OpenJob(Some(JobFile::of_bytes("Your program's run", &snapshot())))
+    });
     html! {
         <Menu id="open-exports" label="Export">
             <button id="explain-run" onclick={explain}>{ "Explain as a snapshot" }</button>
@@ -97,23 +106,25 @@ fn exports(store: &Store) -> Html {
 }
 
 fn console(store: &Store) -> Html {
-    let recording = store.viewer.as_ref().filter(|_| !store.is_stale).map(|viewer| viewer.recording());
+    let recording =
+        store.viewer.as_ref().filter(|_| !store.is_stale).map(|viewer| viewer.recording());
     let gpu_note = store
         .gpu
         .as_ref()
         .and_then(|gpu| gpu.as_ref().err())
         .map(|why| format!("{why}, so the kernels ran on the CPU."));
-    let unsaved = (!store.is_saved)
-        .then(|| "This browser would not save your text. Copy it somewhere before you leave.".to_owned());
-    let notes: Vec<String> = unsaved.into_iter().chain(gpu_note).chain(store.report.notes.iter().cloned()).collect();
+    let unsaved = (!store.is_saved).then(|| {
+        "This browser would not save your text. Copy it somewhere before you leave.".to_owned()
+    });
+    let notes: Vec<String> =
+        unsaved.into_iter().chain(gpu_note).chain(store.report.notes.iter().cloned()).collect();
     let has_hazards = recording.is_some_and(|recording| !recording.hazards().is_empty());
-    let has_problem = has_hazards || store.problem().is_some() || store.failure.is_some() || !notes.is_empty();
+    let has_problem =
+        has_hazards || store.problem().is_some() || store.failure.is_some() || !notes.is_empty();
     let kernels = store.report.kernels;
-    let tally = store
-        .gpu
-        .as_ref()
-        .and_then(|gpu| gpu.as_ref().ok())
-        .map(|name| format!("GPU: {name}. Kernels: {} there, {} on the CPU.", kernels.gpu, kernels.cpu));
+    let tally = store.gpu.as_ref().and_then(|gpu| gpu.as_ref().ok()).map(|name| {
+        format!("GPU: {name}. Kernels: {} there, {} on the CPU.", kernels.gpu, kernels.cpu)
+    });
     html! {
         <section class={classes!("panel", "console", has_problem.then_some("has-problem"))} id="console">
             <header><h2>{ if store.comparison.is_some() { "Output of A" } else { "Output" } }</h2><span class="spacer" />
@@ -136,7 +147,8 @@ fn console(store: &Store) -> Html {
 
 fn other_console(store: &Store, other: &Comparison) -> Html {
     let recording = other.viewer.as_ref().map(|viewer| viewer.recording());
-    let step = store.viewer.as_ref().and_then(|own| other.step_beside(own, store.focus.step)).unwrap_or(0);
+    let step =
+        store.viewer.as_ref().and_then(|own| other.step_beside(own, store.focus.step)).unwrap_or(0);
     let has_problem = recording.is_some_and(|recording| !recording.hazards().is_empty())
         || other.report.problem.is_some()
         || other.failure.is_some()

@@ -21,7 +21,9 @@ pub fn CopyButton(Props { text }: &Props) -> Html {
     let attempt = use_state(|| None::<(String, bool)>);
     let (label, title) = match attempt.as_ref().filter(|(tried, _)| tried == text) {
         Some((_, true)) => ("Copied", None),
-        Some((_, false)) => ("Copy by hand", Some("The browser refused. Select the text, and copy it.")),
+        Some((_, false)) => {
+            ("Copy by hand", Some("The browser refused. Select the text, and copy it."))
+        }
         None => ("Copy", None),
     };
     let text = text.clone();

@@ -17,7 +17,9 @@ pub struct Props {
 pub fn Dialog(Props { id, title, on_close, children }: &Props) -> Html {
     let (dialog, close) = (use_node_ref(), on_close.clone());
     use_effect_with(dialog.clone(), move |dialog| {
-        let opener = crate::document().active_element().and_then(|element| element.dyn_into::<HtmlElement>().ok());
+        let opener = crate::document()
+            .active_element()
+            .and_then(|element| element.dyn_into::<HtmlElement>().ok());
         let listener = dialog.cast::<HtmlDialogElement>().map(|dialog| {
             _ = dialog.show_modal();
             (EventListener::new(&dialog, "close", move |_| close.emit(())), dialog)

@@ -21,12 +21,17 @@ const FAULTS: [(&str, &str, Fault); 6] = [
 /// The current step's time; or, once the last element has arrived, a third of the way there.
 fn moment(viewer: &Viewer, service: u32, step: u32) -> u64 {
     let recording = viewer.recording();
-    let arrivals = recording
-        .service_events()
-        .iter()
-        .filter(|event| event.service == service && event.kind == millpond_core::service::Kind::Buffered);
+    let arrivals = recording.service_events().iter().filter(|event| {
+        event.service == service && event.kind == millpond_core::service::Kind::Buffered
+    });
     let steps: Vec<u32> = arrivals.map(|event| event.step).collect();
-    recording.step(if steps.last().is_some_and(|&last| step >= last) { steps[steps.len() / 3] } else { step }).time
+    recording
+        .step(if steps.last().is_some_and(|&last| step >= last) {
+            steps[steps.len() / 3]
+        } else {
+            step
+        })
+        .time
 }
 
 pub fn controls(store: &Store, viewer: &Viewer) -> Html {
@@ -38,14 +43,20 @@ pub fn controls(store: &Store, viewer: &Viewer) -> Html {
     let button = |(id, label, fault): (&'static str, &'static str, Fault)| {
         // A server is checked only when the client connects.
         let (own, at) = (store.clone(), if fault == Fault::Incompatible { 0 } else { at });
-        let inject =
-            move |_| change(&own, |settings| settings.faults.push(InjectedFault { service, worker, at, fault }));
+        let inject = move |_| {
+            change(&own, |settings| {
+                settings.faults.push(InjectedFault { service, worker, at, fault })
+            })
+        };
         html! { <button {id} onclick={act(store, inject)}>{ label }</button> }
     };
     let listed = |(index, injected): (usize, &InjectedFault)| {
         let (own, label) = (
             store.clone(),
-            FAULTS.iter().find(|(.., fault)| *fault == injected.fault).map_or("A fault", |(_, label, _)| label),
+            FAULTS
+                .iter()
+                .find(|(.., fault)| *fault == injected.fault)
+                .map_or("A fault", |(_, label, _)| label),
         );
         let remove = move |_| change(&own, |settings| _ = settings.faults.remove(index));
         html! {

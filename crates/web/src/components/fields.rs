@@ -26,7 +26,8 @@ pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> H
             let text = event.target_unchecked_into::<HtmlInputElement>().value();
             let before = before.borrow_mut().get_or_insert_with(|| value.clone()).clone();
             // The start of a rejected text, such as the 1 of `1,5 GiB`, was never meant.
-            complaint.set(on_text.emit(text.clone()).inspect_err(|_| _ = on_text.emit(before)).err());
+            complaint
+                .set(on_text.emit(text.clone()).inspect_err(|_| _ = on_text.emit(before)).err());
             typed.set(Some(text));
         }
     };

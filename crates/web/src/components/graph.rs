@@ -25,7 +25,8 @@ struct SearchProps {
 #[function_component]
 fn Search(SearchProps { viewer, selection, on_find }: &SearchProps) -> Html {
     let text = use_state(String::new);
-    let found = use_memo((viewer.clone(), (*text).clone()), |(viewer, text)| viewer.find_nodes(text));
+    let found =
+        use_memo((viewer.clone(), (*text).clone()), |(viewer, text)| viewer.find_nodes(text));
     let place = found.iter().position(|&node| *selection == Some(Subject::Node(node)));
     // Keys can come faster than a slow page draws, so they do not rely on what was last drawn.
     let shown = use_mut_ref(|| None);
@@ -61,7 +62,10 @@ fn setting<T: Copy + PartialEq + 'static>(
     (current, choices): (T, Vec<(T, String)>),
     apply: impl Fn(&mut GraphSettings, T) + 'static,
 ) -> Html {
-    let value = choices.iter().find(|(choice, _)| *choice == current).map_or(String::new(), |(_, name)| name.clone());
+    let value = choices
+        .iter()
+        .find(|(choice, _)| *choice == current)
+        .map_or(String::new(), |(_, name)| name.clone());
     let (own, options): (_, Vec<_>) =
         (store.clone(), choices.iter().map(|(_, name)| (name.clone(), name.clone())).collect());
     let on_choice = act(store, move |name: String| {
@@ -88,8 +92,10 @@ fn node_settings(store: &Store, (graph, name, placement): (String, String, Place
         settings.nodes.retain(|(graph, name, _)| (graph, name) != (&own.0, &own.1));
         settings.nodes.push((own.0.clone(), own.1.clone(), placement));
     };
-    let (again, modes) =
-        (place.clone(), [Mode::Dense, Mode::SparseAware, Mode::Fallback].map(|mode| (mode, mode.name().to_owned())));
+    let (again, modes) = (
+        place.clone(),
+        [Mode::Dense, Mode::SparseAware, Mode::Fallback].map(|mode| (mode, mode.name().to_owned())),
+    );
     let contexts = CONTEXTS.map(|context| (context, context.to_string()));
     html! {
         <>
@@ -102,13 +108,23 @@ fn node_settings(store: &Store, (graph, name, placement): (String, String, Place
 
 fn controls(store: &Store, viewer: &Viewer) -> Html {
     let graphs = &store.settings.graphs;
-    let counts =
-        || or_program([1, 2, 4, 8].into_iter().filter_map(|count| Some((NonZeroU32::new(count)?, count.to_string()))));
+    let counts = || {
+        or_program(
+            [1, 2, 4, 8]
+                .into_iter()
+                .filter_map(|count| Some((NonZeroU32::new(count)?, count.to_string()))),
+        )
+    };
     let sharing = or_program([(false, "shared".to_owned()), (true, "private".to_owned())]);
     let contexts = or_program(
-        [("CPU", Context::cpu(0)), ("GPU", Context::gpu(0))].map(|(name, context)| (context, name.to_owned())),
+        [("CPU", Context::cpu(0)), ("GPU", Context::gpu(0))]
+            .map(|(name, context)| (context, name.to_owned())),
     );
-    let node = if let Some(Subject::Node(node)) = store.focus.selection { viewer.node_placement(node) } else { None };
+    let node = if let Some(Subject::Node(node)) = store.focus.selection {
+        viewer.node_placement(node)
+    } else {
+        None
+    };
     let own = store.clone();
     html! {
         <aside>

@@ -65,14 +65,18 @@ impl GraphCanvas {
     }
 
     fn watch(&self, context: &Context<Self>) -> Option<(SizeWatch, EventListener)> {
-        let (viewport, on_wheel): (HtmlElement, _) = (self.viewport.cast()?, context.link().callback(Message::Wheel));
+        let (viewport, on_wheel): (HtmlElement, _) =
+            (self.viewport.cast()?, context.link().callback(Message::Wheel));
         let wheel = EventListener::new_with_options(
             &viewport,
             "wheel",
             EventListenerOptions::enable_prevent_default(),
             move |event| {
                 event.prevent_default();
-                event.dyn_ref::<WheelEvent>().into_iter().for_each(|wheel| on_wheel.emit(wheel.clone()));
+                event
+                    .dyn_ref::<WheelEvent>()
+                    .into_iter()
+                    .for_each(|wheel| on_wheel.emit(wheel.clone()));
             },
         );
         Some((SizeWatch::new(&viewport, context.link().callback(|()| Message::Redraw))?, wheel))
@@ -115,39 +119,59 @@ impl Component for GraphCanvas {
                     .for_each(|canvas| _ = canvas.set_pointer_capture(event.pointer_id()));
             }
             Message::Move(event) => match (self.drag, offset(&event)) {
-                (Some((from, is_drag)), to) if is_drag || (to.0 - from.0).hypot(to.1 - from.1) > CLICK_SLACK => {
+                (Some((from, is_drag)), to)
+                    if is_drag || (to.0 - from.0).hypot(to.1 - from.1) > CLICK_SLACK =>
+                {
                     self.drag = Some((to, true));
                     self.shift(viewer, (1.0, to), (to.0 - from.0, to.1 - from.1));
                 }
                 _ => {
-                    self.hover =
-                        pick(&event).map(|subject| (subject, (event.client_x().into(), event.client_y().into())))
+                    self.hover = pick(&event).map(|subject| {
+                        (subject, (event.client_x().into(), event.client_y().into()))
+                    })
                 }
             },
             Message::Release(event) => {
                 let subject = pick(&event);
-                self.drag.take().filter(|(_, is_drag)| !is_drag).into_iter().for_each(|_| on_select.emit(subject));
+                self.drag
+                    .take()
+                    .filter(|(_, is_drag)| !is_drag)
+                    .into_iter()
+                    .for_each(|_| on_select.emit(subject));
             }
             Message::Leave => (self.hover, self.drag) = (None, None),
             Message::Wheel(wheel) => {
-                let pixels = if wheel.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { -1.0 } else { -30.0 };
+                let pixels =
+                    if wheel.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { -1.0 } else { -30.0 };
                 let (across, down) = (wheel.delta_x() * pixels, wheel.delta_y() * pixels);
-                let (factor, drag) =
-                    if wheel.ctrl_key() { ((down / 250.0).exp(), (0.0, 0.0)) } else { (1.0, (across, down)) };
+                let (factor, drag) = if wheel.ctrl_key() {
+                    ((down / 250.0).exp(), (0.0, 0.0))
+                } else {
+                    (1.0, (across, down))
+                };
                 self.shift(viewer, (factor, offset(&wheel)), drag);
             }
-            Message::Zoom(factor) => self.shift(viewer, (factor, (size.0 / 2.0, size.1 / 2.0)), (0.0, 0.0)),
-            Message::Fit => (self.camera, self.is_drawn) = (Some(viewer.graph_camera(size, true)), false),
+            Message::Zoom(factor) => {
+                self.shift(viewer, (factor, (size.0 / 2.0, size.1 / 2.0)), (0.0, 0.0))
+            }
+            Message::Fit => {
+                (self.camera, self.is_drawn) = (Some(viewer.graph_camera(size, true)), false)
+            }
         }
         true
     }
 
     fn view(&self, context: &Context<Self>) -> Html {
         let (props, link) = (context.props(), context.link());
-        let (viewer, focus, camera, viewport) = (props.viewer.clone(), props.focus, self.camera, self.viewport.clone());
+        let (viewer, focus, camera, viewport) =
+            (props.viewer.clone(), props.focus, self.camera, self.viewport.clone());
         let scene = Callback::from(move |()| {
             let size = size_of(&viewport.cast()?);
-            Some(viewer.graph(focus, camera.unwrap_or_else(|| viewer.graph_camera(size, false)), size))
+            Some(viewer.graph(
+                focus,
+                camera.unwrap_or_else(|| viewer.graph_camera(size, false)),
+                size,
+            ))
         });
         html! {
             <>
@@ -179,9 +203,13 @@ impl Component for GraphCanvas {
         if is_first {
             self.watches = self.watch(context);
         }
-        if let Some(canvas) = self.canvas.cast().filter(|_| !std::mem::replace(&mut self.is_drawn, true)) {
-            let (before, camera) =
-                (self.camera(viewer), viewer.camera_showing(self.camera(viewer), size, self.to_show.take()));
+        if let Some(canvas) =
+            self.canvas.cast().filter(|_| !std::mem::replace(&mut self.is_drawn, true))
+        {
+            let (before, camera) = (
+                self.camera(viewer),
+                viewer.camera_showing(self.camera(viewer), size, self.to_show.take()),
+            );
             self.camera = if camera == before { self.camera } else { Some(camera) };
             self.scene = Some(paint(canvas, viewer.graph(*focus, camera, size)));
         }

@@ -31,7 +31,9 @@ pub fn plain_list(viewer: &Viewer) -> Html {
 }
 
 pub fn list(store: &Store) -> Html {
-    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else { return Html::default() };
+    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else {
+        return Html::default();
+    };
     let entries = (0..).zip(viewer.recording().hazards()).take(MOST_SHOWN).map(|(index, hazard)| {
         let (report, is_selected) = (viewer.hazard_report(hazard), store.focus.selection == Some(Subject::Hazard(index)));
         html! {
@@ -50,7 +52,11 @@ pub fn list(store: &Store) -> Html {
     html! { <>{ for entries }{ rest(viewer.recording().hazard_total() as usize, "hazards") }</> }
 }
 
-fn run_panel(store: &Store, (title, schedule): (&'static str, &str), viewer: &Shared<Viewer>) -> Html {
+fn run_panel(
+    store: &Store,
+    (title, schedule): (&'static str, &str),
+    viewer: &Shared<Viewer>,
+) -> Html {
     let (recording, schedule) = (viewer.recording(), schedule.to_owned());
     let focus = Focus { step: recording.last_step(), selection: None };
     let output = &recording.output()[..recording.output().floor_char_boundary(2_000)];
@@ -71,8 +77,12 @@ fn verdict(searched: &Searched) -> String {
     match (&searched.schedule, &searched.spoiled[..]) {
         (Some(_), []) => "The race spoils what the program reads.".to_owned(),
         (Some(_), spoiled) => format!("The race spoils {}.", spoiled.join(", ")),
-        (None, _) if searched.failure.is_some() => "The program fails, so it could not be searched.".to_owned(),
-        (None, _) if searched.findings.is_empty() && searched.is_exhaustive => "No schedule has a hazard.".to_owned(),
+        (None, _) if searched.failure.is_some() => {
+            "The program fails, so it could not be searched.".to_owned()
+        }
+        (None, _) if searched.findings.is_empty() && searched.is_exhaustive => {
+            "No schedule has a hazard.".to_owned()
+        }
         (None, _) if searched.findings.is_empty() => {
             "The search did not finish, and has found nothing so far.".to_owned()
         }

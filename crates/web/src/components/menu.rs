@@ -18,8 +18,10 @@ pub fn Menu(Props { id, label, name, children }: &Props) -> Html {
     let (list, list_id) = (use_node_ref(), format!("{id}-list"));
     let own = list.clone();
     let place = move |event: MouseEvent| {
-        let (button, screen) =
-            (event.target_unchecked_into::<HtmlElement>().get_bounding_client_rect(), crate::window());
+        let (button, screen) = (
+            event.target_unchecked_into::<HtmlElement>().get_bounding_client_rect(),
+            crate::window(),
+        );
         let is_low = screen
             .inner_height()
             .ok()
@@ -35,8 +37,12 @@ pub fn Menu(Props { id, label, name, children }: &Props) -> Html {
     };
     let own = list.clone();
     let close = move |event: MouseEvent| {
-        let is_button = event.target_unchecked_into::<HtmlElement>().matches("button").unwrap_or(false);
-        own.cast::<HtmlElement>().filter(|_| is_button).into_iter().for_each(|list| _ = list.hide_popover());
+        let is_button =
+            event.target_unchecked_into::<HtmlElement>().matches("button").unwrap_or(false);
+        own.cast::<HtmlElement>()
+            .filter(|_| is_button)
+            .into_iter()
+            .for_each(|list| _ = list.hide_popover());
     };
     html! {
         <>

@@ -56,7 +56,8 @@ pub fn paint(canvas: HtmlCanvasElement, scene: Scene) -> Scene {
     let (scene, style) = (themed(scene), canvas.style());
     style.set_css_text(&format!("width:{}px;height:{}px", scene.size().0, scene.size().1));
     // A presentation is magnified, and its pictures need the pixels for that.
-    let magnification = (canvas.get_bounding_client_rect().width() / scene.size().0.max(1.0)).max(1.0);
+    let magnification =
+        (canvas.get_bounding_client_rect().width() / scene.size().0.max(1.0)).max(1.0);
     draw_on(canvas, &scene, crate::window().device_pixel_ratio() * magnification);
     scene
 }
@@ -64,7 +65,9 @@ pub fn paint(canvas: HtmlCanvasElement, scene: Scene) -> Scene {
 /// Beside a point of the screen, and so outside whatever is magnified.
 pub fn tooltip(text: String, (x, y): (f64, f64)) -> Html {
     let place = format!("left:max(0px, min({}px, 100vw - 29em));top:{}px", x + 12.0, y + 16.0);
-    let host = ["dialog[open]", "body"].into_iter().find_map(|host| crate::document().query_selector(host).ok()?);
+    let host = ["dialog[open]", "body"]
+        .into_iter()
+        .find_map(|host| crate::document().query_selector(host).ok()?);
     let tooltip = html! { <div class="tooltip" role="tooltip" style={place}>{ text }</div> };
     host.map(|host| create_portal(tooltip, host)).unwrap_or_default()
 }
@@ -79,16 +82,21 @@ pub struct Props {
 #[function_component]
 pub fn Picture(Props { label, draw }: &Props) -> Html {
     let (viewport, canvas) = (use_node_ref(), use_node_ref());
-    use_effect_with((viewport.clone(), canvas.clone(), draw.clone()), |(viewport, canvas, draw)| {
-        let watch =
-            viewport.cast::<HtmlElement>().zip(canvas.cast::<HtmlCanvasElement>()).and_then(|(viewport, canvas)| {
-                let (measured, draw) = (viewport.clone(), draw.clone());
-                // An observer reports once as soon as it starts.
-                let redraw = move |()| _ = paint(canvas.clone(), draw.emit(size_of(&measured)));
-                SizeWatch::new(&viewport, redraw.into())
-            });
-        move || drop(watch)
-    });
+    use_effect_with(
+        (viewport.clone(), canvas.clone(), draw.clone()),
+        |(viewport, canvas, draw)| {
+            let watch = viewport
+                .cast::<HtmlElement>()
+                .zip(canvas.cast::<HtmlCanvasElement>())
+                .and_then(|(viewport, canvas)| {
+                    let (measured, draw) = (viewport.clone(), draw.clone());
+                    // An observer reports once as soon as it starts.
+                    let redraw = move |()| _ = paint(canvas.clone(), draw.emit(size_of(&measured)));
+                    SizeWatch::new(&viewport, redraw.into())
+                });
+            move || drop(watch)
+        },
+    );
     let (measured, draw) = (viewport.clone(), draw.clone());
     let scene = Callback::from(move |()| Some(draw.emit(size_of(&measured.cast()?))));
     html! {

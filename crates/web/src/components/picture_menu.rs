@@ -30,7 +30,8 @@ pub struct Props {
 }
 
 fn save_png(name: &str, scene: &Scene) -> Option<()> {
-    let canvas: HtmlCanvasElement = crate::document().create_element("canvas").ok()?.unchecked_into();
+    let canvas: HtmlCanvasElement =
+        crate::document().create_element("canvas").ok()?.unchecked_into();
     draw_on(canvas.clone(), scene, PNG_SCALE)?;
     download_from(&format!("{name}.png"), &canvas.to_data_url().ok()?)
 }
@@ -48,12 +49,15 @@ fn as_text(props: &Props, close: &Callback<()>) -> Option<Html> {
         None => Vec::new(),
     };
     let entry = |subject: Subject| {
-        let (on_select, close, (viewer, step)) = (props.on_select.clone(), close.clone(), props.viewer.as_ref()?);
+        let (on_select, close, (viewer, step)) =
+            (props.on_select.clone(), close.clone(), props.viewer.as_ref()?);
         let onclick = move |_| {
             close.emit(());
             on_select.emit(Some(subject));
         };
-        Some(html! { <li><button class="link" {onclick}>{ viewer.describe(subject, *step) }</button></li> })
+        Some(
+            html! { <li><button class="link" {onclick}>{ viewer.describe(subject, *step) }</button></li> },
+        )
     };
     Some(html! {
         <>

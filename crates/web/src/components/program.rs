@@ -23,7 +23,8 @@ fn document_choice(store: &Store) -> Html {
     let examples = (1..)
         .zip(documents::example_titles())
         .map(|(number, title): (u32, _)| (title.to_owned(), format!("{number}. {title}")));
-    let own = [documents::OWN_PROGRAM.to_owned()].into_iter().chain(own).map(|name| (name.clone(), name));
+    let own =
+        [documents::OWN_PROGRAM.to_owned()].into_iter().chain(own).map(|name| (name.clone(), name));
     let file = store.file.as_ref().map(|file| (String::new(), file.name.clone()));
     let value = if file.is_some() { String::new() } else { store.document.clone() };
     html! { <Choice id="document" {value} options={examples.chain(own).chain(file).collect::<Vec<_>>()} on_choice={act(store, load)} /> }
@@ -33,7 +34,10 @@ fn restore(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
     let (dispatcher, desk) = (store.dispatcher(), desk.clone());
     Callback::from(move |_| {
         let Some(draft) = desk.draft() else { return };
-        if window().confirm_with_message("Throw away your changes to this example?").unwrap_or(false) {
+        if window()
+            .confirm_with_message("Throw away your changes to this example?")
+            .unwrap_or(false)
+        {
             dispatcher.dispatch(draft.delete().map_or_else(trouble, |()| load(draft.name())));
         }
     })
@@ -44,10 +48,11 @@ pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
     let own = desk.clone();
     let on_edit = act(store, move |source| own.edit(source));
     // A program from a link is not the one that is saved under its name, and text that is not saved must stay in sight.
-    let follower = (!store.is_borrowed && store.is_saved && !store.is_veiled()).then(|| desk.clone());
+    let follower =
+        (!store.is_borrowed && store.is_saved && !store.is_veiled()).then(|| desk.clone());
     let catch_up = Callback::from(move |()| follower.as_ref()?.catch_up());
-    let is_edited =
-        store.study.is_none() && documents::example(&store.document).is_some_and(|own| own != &*store.source);
+    let is_edited = store.study.is_none()
+        && documents::example(&store.document).is_some_and(|own| own != &*store.source);
     let remark = match () {
         () if store.is_running => "running…",
         () if store.is_veiled() => "read it, and predict",

@@ -17,7 +17,8 @@ fn delete(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
     let (dispatcher, desk) = (store.dispatcher(), desk.clone());
     Callback::from(move |_| {
         let Some(draft) = desk.draft() else { return };
-        if window().confirm_with_message(&format!("Delete “{}”?", draft.name())).unwrap_or(false) {
+        if window().confirm_with_message(&format!("Delete “{}”?", draft.name())).unwrap_or(false)
+        {
             let leave = |()| Action::in_place([load(documents::first_example().to_owned())]);
             dispatcher.dispatch(draft.delete().map_or_else(trouble, leave));
         }
@@ -53,7 +54,8 @@ fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
         let (field, setter, on_name) = (field.clone(), complaint.setter(), on_name.clone());
         move |event: SubmitEvent| {
             event.prevent_default();
-            let typed = field.cast::<HtmlInputElement>().map(|field| field.value()).unwrap_or_default();
+            let typed =
+                field.cast::<HtmlInputElement>().map(|field| field.value()).unwrap_or_default();
             setter.set(on_name.emit(typed.trim().to_owned()).err());
         }
     };
@@ -69,7 +71,8 @@ fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
 
 pub fn rename_form(store: &Store, desk: &Rc<Desk>) -> Html {
     let is_example = documents::example(&store.document).is_some();
-    let name = if is_example { format!("{} (mine)", store.document) } else { store.document.clone() };
+    let name =
+        if is_example { format!("{} (mine)", store.document) } else { store.document.clone() };
     let (dispatcher, desk, source) = (store.dispatcher(), desk.clone(), store.source.clone());
     let on_name = Callback::from(move |name: String| {
         let draft = desk.draft().filter(|_| !name.is_empty()).ok_or("Type a name.")?;

@@ -27,15 +27,21 @@ fn inlines(pieces: &[Inline]) -> Html {
 }
 
 fn block(block: &Block) -> Html {
-    let items = |items: &[Prose]| items.iter().map(|item| html! { <li>{ prose(item) }</li> }).collect::<Html>();
+    let items = |items: &[Prose]| {
+        items.iter().map(|item| html! { <li>{ prose(item) }</li> }).collect::<Html>()
+    };
     let row = |tag: &'static str, cells: &[Vec<Inline>]| {
         html! { <tr>for cell in cells { <@{tag}>{ inlines(cell) }</@> }</tr> }
     };
     match block {
         Block::Paragraph(text) => html! { <p>{ inlines(text) }</p> },
         // The page's own headings come above any of these.
-        Block::Heading { level, text } => html! { <@{format!("h{}", (level + 1).min(6))}>{ inlines(text) }</@> },
-        Block::List { start: Some(start), items: own } => html! { <ol start={start.to_string()}>{ items(own) }</ol> },
+        Block::Heading { level, text } => {
+            html! { <@{format!("h{}", (level + 1).min(6))}>{ inlines(text) }</@> }
+        }
+        Block::List { start: Some(start), items: own } => {
+            html! { <ol start={start.to_string()}>{ items(own) }</ol> }
+        }
         Block::List { items: own, .. } => html! { <ul>{ items(own) }</ul> },
         Block::Code { text, .. } => html! { <pre>{ text }</pre> },
         Block::Quote(quoted) => html! { <blockquote>{ prose(quoted) }</blockquote> },
@@ -56,7 +62,8 @@ fn uses<'a>(text: &str, terms: impl Iterator<Item = &'a str>) -> Vec<(usize, usi
     let first_use = |term: &'a str| {
         text.match_indices(term).find_map(|(start, _)| {
             let end = start + term.len() + usize::from(text[start + term.len()..].starts_with('s'));
-            (!text[..start].ends_with(is_word) && !text[end..].starts_with(is_word)).then_some((start, end, term))
+            (!text[..start].ends_with(is_word) && !text[end..].starts_with(is_word))
+                .then_some((start, end, term))
         })
     };
     let mut uses: Vec<_> = terms.filter_map(first_use).collect();

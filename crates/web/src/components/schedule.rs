@@ -15,9 +15,10 @@ pub fn choice(store: &Store) -> Html {
         Schedule::Moves(_) | Schedule::ByHand(_) => "hand",
         _ => "timed",
     };
-    let options: Vec<(String, String)> = [("timed", "timed"), ("random", "random"), ("hand", "by hand")]
-        .map(|(value, label)| (value.into(), label.into()))
-        .into();
+    let options: Vec<(String, String)> =
+        [("timed", "timed"), ("random", "random"), ("hand", "by hand")]
+            .map(|(value, label)| (value.into(), label.into()))
+            .into();
     let on_choice = act(store, |value: String| {
         Action::Steer(match value.as_str() {
             "random" => Schedule::Random(1),
@@ -30,10 +31,16 @@ pub fn choice(store: &Store) -> Html {
 
 fn move_button(store: &Store, Move { actor, text, can_move }: &Move) -> Html {
     let moves = |schedule: &Schedule| {
-        if let Schedule::Moves(moves) | Schedule::ByHand(moves) = schedule { moves.clone() } else { Vec::new() }
+        if let Schedule::Moves(moves) | Schedule::ByHand(moves) = schedule {
+            moves.clone()
+        } else {
+            Vec::new()
+        }
     };
-    let next =
-        Schedule::ByHand([moves(&store.schedule), moves(&format!("v1:{actor}").parse().unwrap_or_default())].concat());
+    let next = Schedule::ByHand(
+        [moves(&store.schedule), moves(&format!("v1:{actor}").parse().unwrap_or_default())]
+            .concat(),
+    );
     html! { <button class="move" data-actor={actor.clone()} disabled={!can_move || store.is_running} onclick={act(store, move |_| Action::Steer(next.clone()))}>{ text }</button> }
 }
 
@@ -52,12 +59,14 @@ fn Moves(MovesProps { moves, is_running, children }: &MovesProps) -> Html {
     use_effect_with((moves.clone(), *is_running), move |(_, is_running)| {
         let find = |selector: &str| crate::document().query_selector(selector).ok()?;
         let actor = own.borrow_mut().take_if(|_| !is_running);
-        let button = actor
-            .and_then(|actor| find(&format!(".move:enabled[data-actor='{actor}']")).or_else(|| find(".move:enabled")));
+        let button = actor.and_then(|actor| {
+            find(&format!(".move:enabled[data-actor='{actor}']")).or_else(|| find(".move:enabled"))
+        });
         button.into_iter().for_each(|button| take_lost_focus(button.unchecked_into()));
     });
     let onclick = move |event: MouseEvent| {
-        mover.replace(event.target_unchecked_into::<web_sys::Element>().get_attribute("data-actor"));
+        mover
+            .replace(event.target_unchecked_into::<web_sys::Element>().get_attribute("data-actor"));
     };
     html! { <div class="moves" {onclick}>{ children.clone() }</div> }
 }
@@ -66,7 +75,9 @@ fn Moves(MovesProps { moves, is_running, children }: &MovesProps) -> Html {
 pub fn controls(store: &Store) -> Html {
     let own = store.dispatcher();
     let on_text = Callback::from(move |text: String| {
-        text.parse().map(|schedule| own.dispatch(Action::Steer(schedule))).map_err(|error| error.to_string())
+        text.parse()
+            .map(|schedule| own.dispatch(Action::Steer(schedule)))
+            .map_err(|error| error.to_string())
     });
     let field = html! { <label><span class="quiet">{ "Schedule" }</span><TextField id="schedule-text" value={store.schedule.to_string()} placeholder="" {on_text} /></label> };
     let steer = |schedule: Schedule| act(store, move |_| Action::Steer(schedule.clone()));

@@ -59,7 +59,13 @@ fn text_field<T: 'static, E: Display + 'static>(
 }
 
 pub fn memory_field(store: &Store) -> Html {
-    text_field(store, ("memory", "80 GiB"), |settings| &mut settings.capacity, parse_capacity, exact_bytes)
+    text_field(
+        store,
+        ("memory", "80 GiB"),
+        |settings| &mut settings.capacity,
+        parse_capacity,
+        exact_bytes,
+    )
 }
 
 fn size_field(store: &Store, id_and_default: (&'static str, &str), member: Member<u64>) -> Html {
@@ -68,25 +74,34 @@ fn size_field(store: &Store, id_and_default: (&'static str, &str), member: Membe
 
 /// The short form, where that is exact.
 pub fn exact_bytes(size: u64) -> String {
-    Some(bytes(size)).filter(|short| parse_bytes(short) == Ok(size)).unwrap_or_else(|| size.to_string())
+    Some(bytes(size))
+        .filter(|short| parse_bytes(short) == Ok(size))
+        .unwrap_or_else(|| size.to_string())
 }
 
 pub fn allocator_options() -> Vec<(String, String)> {
-    AllocatorKind::ALL.iter().map(|kind| (kind.to_string(), format!("{kind}{}", origin(*kind)))).collect()
+    AllocatorKind::ALL
+        .iter()
+        .map(|kind| (kind.to_string(), format!("{kind}{}", origin(*kind))))
+        .collect()
 }
 
 fn switch(store: &Store, id: &'static str, default: bool, member: Member<bool>) -> Html {
     let ((chosen, in_force), own) = (values(store, member), store.clone());
     let checked = chosen.or(in_force).unwrap_or(default);
-    let onchange = act(store, move |_| change(&own, |settings| *member(&mut settings.allocator) = Some(!checked)));
+    let onchange = act(store, move |_| {
+        change(&own, |settings| *member(&mut settings.allocator) = Some(!checked))
+    });
     unless_pinned(store, member, html! { <input {id} type="checkbox" {checked} {onchange} /> })
 }
 
 pub fn allocator_choice(store: &Store) -> Html {
     let (options, own) = (allocator_options(), store.clone());
-    let on_choice =
-        act(store, move |name: String| change(&own, |settings| settings.allocator.allocator = name.parse().ok()));
-    let choice = html! { <Choice id="allocator" value={kind(store).to_string()} {options} {on_choice} /> };
+    let on_choice = act(store, move |name: String| {
+        change(&own, |settings| settings.allocator.allocator = name.parse().ok())
+    });
+    let choice =
+        html! { <Choice id="allocator" value={kind(store).to_string()} {options} {on_choice} /> };
     unless_pinned(store, |settings| &mut settings.allocator, choice)
 }
 
@@ -110,7 +125,8 @@ fn row(id: &'static str, label: &'static str, control: Html) -> Html {
 fn caching_rows(store: &Store) -> Html {
     let text = |text: &str| Ok::<_, String>(text.to_owned());
     let idea = |conf: &'static str| {
-        let (own, is_chosen) = (store.clone(), store.settings.allocator.conf.as_deref() == Some(conf));
+        let (own, is_chosen) =
+            (store.clone(), store.settings.allocator.conf.as_deref() == Some(conf));
         let onclick = act(store, move |_| {
             change(&own, |settings| settings.allocator.conf = (!is_chosen).then(|| conf.to_owned()))
         });
@@ -126,15 +142,25 @@ fn caching_rows(store: &Store) -> Html {
 }
 
 fn allocator_rows(store: &Store) -> (&'static str, Html) {
-    let limit =
-        || row("limit", "Pool limit", size_field(store, ("limit", "the device's memory"), |s| &mut s.memory_limit));
+    let limit = || {
+        row(
+            "limit",
+            "Pool limit",
+            size_field(store, ("limit", "the device's memory"), |s| &mut s.memory_limit),
+        )
+    };
     let first_region = |default| {
-        row("first-region", "First region", size_field(store, ("first-region", default), |s| &mut s.first_region))
+        row(
+            "first-region",
+            "First region",
+            size_field(store, ("first-region", default), |s| &mut s.first_region),
+        )
     };
     match kind(store) {
-        AllocatorKind::Caching => {
-            ("PyTorch's caching allocator: a small and a large pool for each stream.", caching_rows(store))
-        }
+        AllocatorKind::Caching => (
+            "PyTorch's caching allocator: a small and a large pool for each stream.",
+            caching_rows(store),
+        ),
         AllocatorKind::Bfc => {
             let fraction = text_field(
                 store,
@@ -147,19 +173,34 @@ fn allocator_rows(store: &Store) -> (&'static str, Html) {
                 limit(),
                 first_region("2 MiB"),
                 row("fraction", "Fragmentation fraction", fraction),
-                row("growth", "Allow growth", switch(store, "growth", true, |s| &mut s.allow_growth)),
+                row(
+                    "growth",
+                    "Allow growth",
+                    switch(store, "growth", true, |s| &mut s.allow_growth),
+                ),
                 row(
                     "collection",
                     "Garbage collection",
                     switch(store, "collection", false, |s| &mut s.garbage_collection),
                 ),
-                row("coalesce", "Coalesce regions", switch(store, "coalesce", false, |s| &mut s.coalesce_regions)),
+                row(
+                    "coalesce",
+                    "Coalesce regions",
+                    switch(store, "coalesce", false, |s| &mut s.coalesce_regions),
+                ),
             ];
-            ("TensorFlow's best fit with coalescing: one pool for all streams.", rows.into_iter().collect())
+            (
+                "TensorFlow's best fit with coalescing: one pool for all streams.",
+                rows.into_iter().collect(),
+            )
         }
         AllocatorKind::Split => {
             let rows = [
-                row("threshold", "Threshold", size_field(store, ("threshold", "4 KiB"), |s| &mut s.threshold)),
+                row(
+                    "threshold",
+                    "Threshold",
+                    size_field(store, ("threshold", "4 KiB"), |s| &mut s.threshold),
+                ),
                 limit(),
                 first_region("1 MiB"),
             ];
@@ -168,9 +209,10 @@ fn allocator_rows(store: &Store) -> (&'static str, Html) {
                 rows.into_iter().collect(),
             )
         }
-        AllocatorKind::Direct => {
-            ("No pool: every request goes to the device, and every free waits for it.", Html::default())
-        }
+        AllocatorKind::Direct => (
+            "No pool: every request goes to the device, and every free waits for it.",
+            Html::default(),
+        ),
         _ => ("A textbook allocator on one growing heap. It has no options.", Html::default()),
     }
 }
@@ -179,8 +221,10 @@ pub fn panel(store: &Store) -> Html {
     let ((summary, rows), own) = (allocator_rows(store), store.clone());
     let on_text = Callback::from(move |text: String| {
         let digits = text.replace([',', '_', ' '], "");
-        let steps =
-            (!digits.is_empty()).then(|| digits.parse()).transpose().map_err(|_| "Give a whole number".to_owned())?;
+        let steps = (!digits.is_empty())
+            .then(|| digits.parse())
+            .transpose()
+            .map_err(|_| "Give a whole number".to_owned())?;
         own.dispatch(change(&own, |settings| settings.max_steps = steps));
         Ok(())
     });

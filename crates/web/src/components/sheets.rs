@@ -15,12 +15,18 @@ const KEYS: [(&str, &str); 14] = [
     ("← →", "Step back or forward; with Shift, by ten"),
     ("Home, End", "Go to the first or the last step"),
     ("Space", "Play or pause"),
-    ("Escape", "Close a dialog, leave the editor or let the selection go; with none of those, stop presenting"),
+    (
+        "Escape",
+        "Close a dialog, leave the editor or let the selection go; with none of those, stop presenting",
+    ),
     ("Tab", "Go to the next control. In the editor, indent: press Escape first to leave it"),
     ("Ctrl+Space", "Complete a name in the editor. Tab takes a completion"),
     ("Ctrl+Z, Ctrl+Y", "Undo or redo in the editor"),
     ("↑ ↓", "Scroll the picture that has the focus"),
-    ("⋯", "Each picture's menu saves it, or shows it as text, where anything in it can be selected"),
+    (
+        "⋯",
+        "Each picture's menu saves it, or shows it as text, where anything in it can be selected",
+    ),
     ("Wheel, drag", "Zoom and pan a timeline. Where the wheel scrolls, zoom with Ctrl"),
     ("Page Up, Page Down", "While presenting, step back or forward"),
     ("B or .", "While presenting, blank the screen"),
@@ -40,9 +46,10 @@ fn help() -> Html {
 
 fn glossary(wanted: &str) -> (String, Html) {
     match GLOSSARY.iter().find(|(term, _)| term == wanted) {
-        Some((term, meaning)) => {
-            (term.clone(), html! { <>{ prose(meaning) }<p>{ term_link("", "All terms".into()) }</p></> })
-        }
+        Some((term, meaning)) => (
+            term.clone(),
+            html! { <>{ prose(meaning) }<p>{ term_link("", "All terms".into()) }</p></> },
+        ),
         None => (
             "Glossary".to_owned(),
             html! { <dl>for (term, meaning) in &*GLOSSARY { <dt>{ term }</dt><dd>{ prose(meaning) }</dd> }</dl> },
@@ -51,7 +58,8 @@ fn glossary(wanted: &str) -> (String, Html) {
 }
 
 fn copyable(id: &'static str, label: &'static str, text: String) -> Html {
-    let onfocus = |event: FocusEvent| event.target_unchecked_into::<web_sys::HtmlInputElement>().select();
+    let onfocus =
+        |event: FocusEvent| event.target_unchecked_into::<web_sys::HtmlInputElement>().select();
     html! {
         <p class="copyable">
             <label for={id}>{ label }</label>
@@ -68,15 +76,22 @@ fn share(store: &Store) -> Html {
             Content::Moment(Box::new(Moment::of(store))).to_fragment(),
             "The link holds the program, its settings, the schedule, this step and the selection. Nothing is uploaded, and opening it overwrites no one's work.",
         ),
-        Mode::Course => (links::place(store), "The link opens the course. Your progress is not in it."),
-        Mode::Programs => ("program=My%20program".to_owned(), "A file does not fit in a link. Send the file with it."),
+        Mode::Course => {
+            (links::place(store), "The link opens the course. Your progress is not in it.")
+        }
+        Mode::Programs => (
+            "program=My%20program".to_owned(),
+            "A file does not fit in a link. Send the file with it.",
+        ),
         _ => (
             links::place(store),
             "The link opens this part of Millpond. Files and matrices of your own are not in it: send them with it.",
         ),
     };
-    let lesson = store.study.as_ref().filter(|_| is_program).map(|study| study.fragment_for_students());
-    let embedded = links::address(&format!("{}&amp;embed", lesson.as_ref().unwrap_or(&fragment))).replace('"', "%22");
+    let lesson =
+        store.study.as_ref().filter(|_| is_program).map(|study| study.fragment_for_students());
+    let embedded = links::address(&format!("{}&amp;embed", lesson.as_ref().unwrap_or(&fragment)))
+        .replace('"', "%22");
     let frame = format!(
         r#"<iframe src="{embedded}" title="Millpond" width="100%" height="600" allow="clipboard-write"></iframe>"#
     );
@@ -95,7 +110,9 @@ pub fn sheet(store: &Store, desk: &Rc<Desk>) -> Html {
         None => return Html::default(),
         Some(Sheet::Help) => ("help", ("Help and keys".to_owned(), help())),
         Some(Sheet::Share) => ("share", ("Share".to_owned(), share(store))),
-        Some(Sheet::Rename) => ("rename", ("Name this program".to_owned(), rename_form(store, desk))),
+        Some(Sheet::Rename) => {
+            ("rename", ("Name this program".to_owned(), rename_form(store, desk)))
+        }
         Some(Sheet::Glossary(term)) => ("glossary", glossary(term)),
     };
     // A new key opens it afresh, so that the focus is never left on a link that has gone.

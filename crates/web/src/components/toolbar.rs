@@ -60,18 +60,23 @@ pub fn file_button(store: &Store, id: &'static str, label: &'static str) -> Html
     let own = store.clone();
     let onchange = move |event: Event| {
         let input: HtmlInputElement = event.target_unchecked_into();
-        input.files().and_then(|files| files.get(0)).into_iter().for_each(|file| open_file(&own, file));
+        input
+            .files()
+            .and_then(|files| files.get(0))
+            .into_iter()
+            .for_each(|file| open_file(&own, file));
         // Choosing the same file again must count as a change.
         input.set_value("");
     };
-    let title =
-        "Open a program, a lesson, a memory snapshot, a log, a trace, a graph or a matrix, or drop one on the page";
+    let title = "Open a program, a lesson, a memory snapshot, a log, a trace, a graph or a matrix, or drop one on the page";
     html! { <label class="button" {title}>{ label }<input {id} type="file" {onchange} /></label> }
 }
 
 fn modes(store: &Store) -> Html {
-    let (is_studying, is_away) = (store.study.is_some(), matches!(store.mode, Mode::Snapshots | Mode::Matrices));
-    let current = if is_studying && store.mode == Mode::Programs { Mode::Course } else { store.mode };
+    let (is_studying, is_away) =
+        (store.study.is_some(), matches!(store.mode, Mode::Snapshots | Mode::Matrices));
+    let current =
+        if is_studying && store.mode == Mode::Programs { Mode::Course } else { store.mode };
     let button = |(mode, label): (Mode, &'static str)| {
         let onclick = act(store, move |_| match mode {
             Mode::Programs if is_studying => Action::LeaveLesson,
@@ -106,7 +111,8 @@ fn Themes() -> Html {
 }
 
 fn view_menu(store: &Store) -> Html {
-    let (is_presenting, other) = (store.is_presenting, store.comparison.is_none().then(|| compare::suggestion(store)));
+    let (is_presenting, other) =
+        (store.is_presenting, store.comparison.is_none().then(|| compare::suggestion(store)));
     let open = |sheet: Sheet| act(store, move |_| Action::OpenSheet(Some(sheet.clone())));
     html! {
         <Menu id="open-view" label="View">
@@ -126,14 +132,17 @@ fn view_menu(store: &Store) -> Html {
 /// From an iframe to a tab of its own, with the work as it now is.
 fn way_out(store: &Store) -> Html {
     let own = store.clone();
-    let onclick =
-        move |_| _ = crate::window().open_with_url_and_target(&links::address(&links::way_out(&own)), "_blank");
+    let onclick = move |_| {
+        _ = crate::window()
+            .open_with_url_and_target(&links::address(&links::way_out(&own)), "_blank")
+    };
     html! { <button id="pop-out" {onclick}>{ "Open in a tab ↗" }</button> }
 }
 
 pub fn toolbar(store: &Store) -> Html {
     let own = store.clone();
-    let toggle_gpu = act(store, move |_| change(&own, |settings| settings.use_gpu = !settings.use_gpu));
+    let toggle_gpu =
+        act(store, move |_| change(&own, |settings| settings.use_gpu = !settings.use_gpu));
     let is_whole = !links::is_embedded() && !store.is_presenting;
     html! {
         <header class="toolbar">

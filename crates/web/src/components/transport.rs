@@ -24,15 +24,27 @@ fn Scrubber(ScrubberProps { step, last, on_seek }: &ScrubberProps) -> Html {
     let slider = use_node_ref();
     // Yew sets a value before the maximum, and the browser would clamp it to the old one.
     use_effect_with((slider.clone(), *step, *last), |(slider, step, _)| {
-        slider.cast::<HtmlInputElement>().into_iter().for_each(|slider| slider.set_value_as_number((*step).into()));
+        slider
+            .cast::<HtmlInputElement>()
+            .into_iter()
+            .for_each(|slider| slider.set_value_as_number((*step).into()));
     });
-    let oninput =
-        on_seek.reform(|event: InputEvent| event.target_unchecked_into::<HtmlInputElement>().value_as_number() as u32);
+    let oninput = on_seek.reform(|event: InputEvent| {
+        event.target_unchecked_into::<HtmlInputElement>().value_as_number() as u32
+    });
     html! { <input id="scrubber" ref={slider} type="range" aria-label="Step" min="0" max={last.to_string()} {oninput} /> }
 }
 
-pub fn controls(send: &Callback<Action>, (step, last): (u32, u32), is_playing: bool, position: String) -> Html {
-    let button = |id: &'static str, label: &'static str, path: &'static str, action: fn() -> Action| {
+pub fn controls(
+    send: &Callback<Action>,
+    (step, last): (u32, u32),
+    is_playing: bool,
+    position: String,
+) -> Html {
+    let button = |id: &'static str,
+                  label: &'static str,
+                  path: &'static str,
+                  action: fn() -> Action| {
         html! { <button {id} aria-label={label} title={label} onclick={send.reform(move |_| action())}>{ icon(path) }</button> }
     };
     html! {
@@ -52,10 +64,15 @@ pub fn controls(send: &Callback<Action>, (step, last): (u32, u32), is_playing: b
 
 pub fn transport(store: &Store, steering: Html) -> Html {
     let (step, last) = (store.focus.step, store.last_step());
-    let other = store.comparison.as_ref().zip(store.viewer.as_ref()).and_then(|(other, own)| other.sentence(own, step));
+    let other = store
+        .comparison
+        .as_ref()
+        .zip(store.viewer.as_ref())
+        .and_then(|(other, own)| other.sentence(own, step));
     let viewer = store.viewer.as_ref();
     let time = viewer.map(|viewer| viewer.recording()).filter(|recording| recording.is_timed());
-    let time = time.map_or(String::new(), |recording| format!(" · {}", duration(recording.step(step).time)));
+    let time = time
+        .map_or(String::new(), |recording| format!(" · {}", duration(recording.step(step).time)));
     let sentence = match viewer {
         Some(_) if store.is_stale && !store.is_running => {
             "The pictures show the last run that could be drawn.".to_owned()
@@ -63,7 +80,8 @@ pub fn transport(store: &Store, steering: Html) -> Html {
         Some(viewer) => viewer.sentence(step),
         None => String::new(),
     };
-    let position = format!("step {} of {}{time}", count(store.position().into()), count(last.into()));
+    let position =
+        format!("step {} of {}{time}", count(store.position().into()), count(last.into()));
     html! {
         <footer>
             <div>{ steering }</div>

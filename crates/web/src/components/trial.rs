@@ -17,9 +17,15 @@ pub fn settings_text(settings: &AllocatorSettings) -> String {
 }
 
 /// For the size of a card.
-pub fn size_field(id: &'static str, value: Option<u64>, placeholder: String, on_size: Callback<Option<u64>>) -> Html {
+pub fn size_field(
+    id: &'static str,
+    value: Option<u64>,
+    placeholder: String,
+    on_size: Callback<Option<u64>>,
+) -> Html {
     let on_text = Callback::from(move |text: String| {
-        let size = Some(text.trim()).filter(|text| !text.is_empty()).map(parse_capacity).transpose();
+        let size =
+            Some(text.trim()).filter(|text| !text.is_empty()).map(parse_capacity).transpose();
         size.map(|size| on_size.emit(size)).map_err(|error| error.to_string())
     });
     html! { <TextField {id} value={value.map(exact_bytes).unwrap_or_default()} {placeholder} {on_text} /> }
@@ -27,7 +33,11 @@ pub fn size_field(id: &'static str, value: Option<u64>, placeholder: String, on_
 
 type OnChange = Callback<Box<AllocatorSettings>>;
 
-fn edit<T: 'static>(old: &AllocatorSettings, on_change: &OnChange, edit: fn(&mut AllocatorSettings, T)) -> Callback<T> {
+fn edit<T: 'static>(
+    old: &AllocatorSettings,
+    on_change: &OnChange,
+    edit: fn(&mut AllocatorSettings, T),
+) -> Callback<T> {
     let old = old.clone();
     on_change.reform(move |value| {
         let mut settings = Box::new(old.clone());

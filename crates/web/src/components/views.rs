@@ -8,12 +8,19 @@ use millpond_views::{Scale, Viewer, Window};
 use std::rc::Rc;
 use yew::prelude::*;
 
-pub fn zoom_buttons(viewer: Option<&Shared<Viewer>>, window: Window, step: u32, send: &Callback<Action>) -> Html {
+pub fn zoom_buttons(
+    viewer: Option<&Shared<Viewer>>,
+    window: Window,
+    step: u32,
+    send: &Callback<Action>,
+) -> Html {
     let zoom = |factor: f64| {
         let viewer = viewer.cloned();
         send.reform(move |_| {
             let zoomed = window.zoomed(factor, 500.0, 1_000.0);
-            Action::Look(viewer.as_ref().map_or(zoomed, |viewer| viewer.window_showing(zoomed, step)))
+            Action::Look(
+                viewer.as_ref().map_or(zoomed, |viewer| viewer.window_showing(zoomed, step)),
+            )
         })
     };
     html! {
@@ -32,26 +39,34 @@ fn scale_button(store: &Store, scale: Scale, label: &'static str, title: &'stati
 
 /// Takes a solve's first matrix to the workbench, if its values were kept.
 fn factor_button(store: &Store, solve: u32) -> Html {
-    let (samples, place) = (store.samples.clone(), store.samples.iter().position(|(id, _)| *id == solve));
+    let (samples, place) =
+        (store.samples.clone(), store.samples.iter().position(|(id, _)| *id == solve));
     let open = act(store, move |_| {
         let bytes = samples[place.unwrap_or(0)].1[..].into();
-        Action::OpenMatrices(Shared(Rc::new(OpenFile { name: "From the program".to_owned(), bytes })))
+        Action::OpenMatrices(Shared(Rc::new(OpenFile {
+            name: "From the program".to_owned(),
+            bytes,
+        })))
     });
-    let title =
-        "Step through the factorisation of its first matrices. The first 32 solves of order 128 or less keep one.";
+    let title = "Step through the factorisation of its first matrices. The first 32 solves of order 128 or less keep one.";
     html! { <button id="factor" {title} disabled={place.is_none()} onclick={open}>{ "Step through LU" }</button> }
 }
 
 /// The heading of the top panel: a choice of views, if the run has more than its memory to show.
 pub fn tabs(store: &Store) -> Html {
     let button = |tab: Tab| {
-        let (id, label) =
-            [("show-service", "Data service"), ("show-graph", "Graph"), ("show-map", "Allocation map")][tab as usize];
+        let (id, label) = [
+            ("show-service", "Data service"),
+            ("show-graph", "Graph"),
+            ("show-map", "Allocation map"),
+        ][tab as usize];
         html! { <button {id} aria-pressed={(tab == store.tab()).to_string()} onclick={act(store, move |_| Action::ChooseTab(tab))}>{ label }</button> }
     };
     match store.tabs() {
         only if only.len() == 1 => html! { <h2>{ "Allocation map" }</h2> },
-        several => html! { <nav class="modes" aria-label="View">{ for several.into_iter().map(button) }</nav> },
+        several => {
+            html! { <nav class="modes" aria-label="View">{ for several.into_iter().map(button) }</nav> }
+        }
     }
 }
 
@@ -69,7 +84,11 @@ pub fn views(store: &Store) -> Html {
     let is_timed = store.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
     let lanes = store.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
     let timeline_share = (1.9 + 0.65 * lanes as f64).min(7.0);
-    let panel = |id: &'static str, kind: Kind, title: &'static str, hint: String, controls: Html| {
+    let panel = |id: &'static str,
+                 kind: Kind,
+                 title: &'static str,
+                 hint: String,
+                 controls: Html| {
         html! {
             <section class="panel" {id} key={id} style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}>
                 <header>
@@ -95,30 +114,44 @@ pub fn views(store: &Store) -> Html {
         }
     };
     let device = store.viewer.as_ref().map_or(String::new(), |viewer| {
-        let (reserved, capacity) = (viewer.recording().step(store.focus.step).reserved, viewer.recording().capacity());
-        format!("{} of the device's {} reserved · click a block to follow it", bytes(reserved), bytes(capacity))
+        let (reserved, capacity) =
+            (viewer.recording().step(store.focus.step).reserved, viewer.recording().capacity());
+        format!(
+            "{} of the device's {} reserved · click a block to follow it",
+            bytes(reserved),
+            bytes(capacity)
+        )
     });
-    let zoom = || zoom_buttons(store.viewer.as_ref(), store.window, store.focus.step, &act(store, |action| action));
+    let zoom = || {
+        zoom_buttons(
+            store.viewer.as_ref(),
+            store.window,
+            store.focus.step,
+            &act(store, |action| action),
+        )
+    };
     let peaks = store.viewer.as_ref().map_or(String::new(), |viewer| {
         let [reserved, allocated, _] = viewer.peaks().map(bytes);
         format!("peaks: {reserved} reserved, {allocated} allocated")
     });
     // Where the manager only carries the solver's callbacks, the solver's view says it all.
-    let has_manager = store.viewer.as_ref().map(|viewer| viewer.recording()).is_some_and(|recording| {
-        let batches = recording.manager_states().iter().any(|state| state.batch_tensors > 0);
-        batches
-            || recording.deferrals().len() > recording.solves().len()
-            || (recording.solves().is_empty() && !recording.manager_states().is_empty())
-    });
-    let solver = store.viewer.as_ref().and_then(|viewer| viewer.solve_at(store.focus.step)).map(|solve| {
-        panel(
-            "solver",
-            Kind::Solver,
-            "Solver",
-            "its path and its temporaries (alive/all)".to_owned(),
-            factor_button(store, solve),
-        )
-    });
+    let has_manager =
+        store.viewer.as_ref().map(|viewer| viewer.recording()).is_some_and(|recording| {
+            let batches = recording.manager_states().iter().any(|state| state.batch_tensors > 0);
+            batches
+                || recording.deferrals().len() > recording.solves().len()
+                || (recording.solves().is_empty() && !recording.manager_states().is_empty())
+        });
+    let solver =
+        store.viewer.as_ref().and_then(|viewer| viewer.solve_at(store.focus.step)).map(|solve| {
+            panel(
+                "solver",
+                Kind::Solver,
+                "Solver",
+                "its path and its temporaries (alive/all)".to_owned(),
+                factor_button(store, solve),
+            )
+        });
     let manager = has_manager.then(|| {
         panel(
             "manager",

@@ -39,11 +39,16 @@ impl Unjudged {
 
     fn remark(self, store: &Store) -> Html {
         let own = store.clone();
-        let clear =
-            act(store, move |_| change(&own, |settings| (settings.graphs, settings.faults) = Default::default()));
+        let clear = act(store, move |_| {
+            change(&own, |settings| (settings.graphs, settings.faults) = Default::default())
+        });
         let text = match self {
-            Self::GraphControls => "Check ignores the Graph panel's controls. Make the change in the program.",
-            Self::Faults => "Check ignores the Data service panel's faults. Make the change in the program.",
+            Self::GraphControls => {
+                "Check ignores the Graph panel's controls. Make the change in the program."
+            }
+            Self::Faults => {
+                "Check ignores the Data service panel's faults. Make the change in the program."
+            }
             Self::OwnSettings => {
                 "The lesson fixes an allocator setting that your program changes, so the run and Check ignore that change."
             }
@@ -59,21 +64,40 @@ impl Unjudged {
 
 fn job(store: &Store, study: &Study, work: Submission, is_whole: bool) -> Job {
     let max_steps = store.settings.max_steps;
-    (Request::Check { lesson: study.text.to_string(), work: Box::new(work), max_steps, is_whole }, None)
+    (
+        Request::Check {
+            lesson: study.text.to_string(),
+            work: Box::new(work),
+            max_steps,
+            is_whole,
+        },
+        None,
+    )
 }
 
 /// Submits the job whenever the occasion changes, and as it comes or goes.
 #[hook]
-fn use_job<T: PartialEq + 'static>(occasion: T, job: Option<Job>, on_reply: Callback<Reply>) -> Rc<Runner> {
+fn use_job<T: PartialEq + 'static>(
+    occasion: T,
+    job: Option<Job>,
+    on_reply: Callback<Reply>,
+) -> Rc<Runner> {
     let runner = Rc::clone(&*use_memo((), |()| Runner::new(on_reply.reform(|(reply, _)| reply))));
     let own = runner.clone();
-    use_effect_with((occasion, job.is_some()), move |_| job.map_or_else(|| own.close(), |job| own.submit(job)));
+    use_effect_with((occasion, job.is_some()), move |_| {
+        job.map_or_else(|| own.close(), |job| own.submit(job))
+    });
     runner
 }
 
 /// Marks the predictions once the program has run, checks the work when asked, and checks a stored pass unasked.
 #[hook]
-pub fn use_checker(store: &Store, study: &Study, work: &Submission, desk: &Shared<Desk>) -> Rc<Runner> {
+pub fn use_checker(
+    store: &Store,
+    study: &Study,
+    work: &Submission,
+    desk: &Shared<Desk>,
+) -> Rc<Runner> {
     let on_stored = learn(store, |record| Learn::Stored(Box::new(record)));
     use_effect_with(study.record_key(), move |key| {
         let key = key.clone();
@@ -85,7 +109,9 @@ pub fn use_checker(store: &Store, study: &Study, work: &Submission, desk: &Share
     let _prover = use_job(
         (desk.clone(), study.unproven().cloned()),
         study.unproven().map(|attempt| job(store, study, attempt.submission(&study.lesson), true)),
-        learn(store, |reply| Learn::Proven(matches!(reply, Reply::Checked(outcome) if outcome.passed))),
+        learn(store, |reply| {
+            Learn::Proven(matches!(reply, Reply::Checked(outcome) if outcome.passed))
+        }),
     );
     let judged = study.checked.as_deref().unwrap_or(work);
     use_job(
@@ -98,7 +124,11 @@ pub fn use_checker(store: &Store, study: &Study, work: &Submission, desk: &Share
 fn bring_back(study: &Study, passing: &Submission) -> Action {
     match open(&study.text, &study.record.student) {
         Ok(saved) => {
-            let record = Record { latest: Attempt::of(passing, &study.lesson), has_run: true, ..saved.record.clone() };
+            let record = Record {
+                latest: Attempt::of(passing, &study.lesson),
+                has_run: true,
+                ..saved.record.clone()
+            };
             reopen_with(saved, record)
         }
         Err(error) => trouble(error.to_string()),
@@ -123,8 +153,16 @@ fn standing(study: &Study, work: &Submission) -> Html {
     }
 }
 
-pub fn actions(store: &Store, study: &Study, work: &Submission, unjudged: &[Unjudged], runner: Rc<Runner>) -> Html {
-    let next = place_in_course(&study.key).and_then(|place| course().get(place + 1)).filter(|_| !links::is_embedded());
+pub fn actions(
+    store: &Store,
+    study: &Study,
+    work: &Submission,
+    unjudged: &[Unjudged],
+    runner: Rc<Runner>,
+) -> Html {
+    let next = place_in_course(&study.key)
+        .and_then(|place| course().get(place + 1))
+        .filter(|_| !links::is_embedded());
     let standing = standing(study, work);
     let earlier = study.passing_work().filter(|passing| passing != work).map(|passing| {
         let study = study.clone();

@@ -68,11 +68,20 @@ fn entries() -> Vec<Entry> {
             })
             .collect();
         seeded.sort_by_key(|work| Reverse(work.stage));
-        let stage = seeded.first().map(|work| work.stage).or(records.get(key).map(stage_of)).unwrap_or(Stage::New);
+        let stage = seeded
+            .first()
+            .map(|work| work.stage)
+            .or(records.get(key).map(stage_of))
+            .unwrap_or(Stage::New);
         let title = Lesson::parse(text, 0).ok().map(|lesson| lesson.title);
         Entry { key: key.to_owned(), title, stage, seeded }
     };
-    course().iter().copied().chain(own.iter().map(|(key, text)| (&key[..], &text[..]))).map(entry).collect()
+    course()
+        .iter()
+        .copied()
+        .chain(own.iter().map(|(key, text)| (&key[..], &text[..])))
+        .map(entry)
+        .collect()
 }
 
 fn address_of(entry: &Entry, work: Option<&Seeded>) -> String {
@@ -98,13 +107,22 @@ fn rescue(key: &str) -> Html {
     let key = key.to_owned();
     let onclick = move |_| {
         let records = storage::records().into_iter().filter(|(name, _)| split_key(name).0 == key);
-        records.filter_map(|(_, record)| record.latest.program).for_each(|program| _ = keep_aside(&key, &program));
-        storage::own_lesson(&key).into_iter().for_each(|text| _ = download(&format!("{key}.md"), text.as_bytes()));
+        records
+            .filter_map(|(_, record)| record.latest.program)
+            .for_each(|program| _ = keep_aside(&key, &program));
+        storage::own_lesson(&key)
+            .into_iter()
+            .for_each(|text| _ = download(&format!("{key}.md"), text.as_bytes()));
     };
     html! { <div><button class="link rescue" {onclick}>{ "Save its file, and copy my work to Programs" }</button></div> }
 }
 
-fn topic(title: &str, first: usize, entries: &[Entry], on_remove: Option<Callback<String>>) -> Html {
+fn topic(
+    title: &str,
+    first: usize,
+    entries: &[Entry],
+    on_remove: Option<Callback<String>>,
+) -> Html {
     html! {
         <section>
             <h3>{ title }</h3>
@@ -140,21 +158,28 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
         storage::remove_own_lesson(&key);
         own.set(*own + 1);
     });
-    let (entries, plans) = (use_memo((arrivals, *removals), |_| entries()), use_memo((), |()| lectures()));
+    let (entries, plans) =
+        (use_memo((arrivals, *removals), |_| entries()), use_memo((), |()| lectures()));
     // A lecturer comes back to the plan after each of its links.
     static SHOWS_PLANS: AtomicBool = AtomicBool::new(false);
     let details = use_node_ref();
     use_effect_with(details.clone(), |details| {
-        if let Some(details) = details.cast::<Element>().filter(|_| SHOWS_PLANS.load(Ordering::Relaxed)) {
+        if let Some(details) =
+            details.cast::<Element>().filter(|_| SHOWS_PLANS.load(Ordering::Relaxed))
+        {
             _ = details.set_attribute("open", "");
             details.scroll_into_view();
         }
     });
     let ontoggle = |event: Event| {
-        SHOWS_PLANS.store(event.target_unchecked_into::<Element>().has_attribute("open"), Ordering::Relaxed)
+        SHOWS_PLANS.store(
+            event.target_unchecked_into::<Element>().has_attribute("open"),
+            Ordering::Relaxed,
+        )
     };
     let (built_in, own) = entries.split_at(course().len().min(entries.len()));
-    let starts: Vec<usize> = TOPICS.iter().filter_map(|(id, _)| place_in_course(id)).chain([built_in.len()]).collect();
+    let starts: Vec<usize> =
+        TOPICS.iter().filter_map(|(id, _)| place_in_course(id)).chain([built_in.len()]).collect();
     let done = built_in.iter().filter(|entry| entry.stage == Stage::Done).count();
     html! {
         <main id="course" class="alone" aria-busy="false">

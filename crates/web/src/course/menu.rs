@@ -21,7 +21,12 @@ fn restart(store: &Store, study: &Study, desk: &Shared<Desk>) -> Callback<MouseE
         let Some(notebook) = desk.notebook() else { return };
         if crate::window().confirm_with_message(question).unwrap_or(false) {
             let restarted = |remark: Option<String>| {
-                Action::All([reopen(&study.text, &study.record.student)].into_iter().chain(remark.map(news)).collect())
+                Action::All(
+                    [reopen(&study.text, &study.record.student)]
+                        .into_iter()
+                        .chain(remark.map(news))
+                        .collect(),
+                )
             };
             dispatcher.dispatch(notebook.restart().map_or(Action::NotSaved, restarted));
         }

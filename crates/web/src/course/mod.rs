@@ -32,7 +32,9 @@ fn place_in_course(key: &str) -> Option<usize> {
 }
 
 pub fn text_of(key: &str) -> Option<String> {
-    place_in_course(key).map(|place| course()[place].1.to_owned()).or_else(|| storage::own_lesson(key))
+    place_in_course(key)
+        .map(|place| course()[place].1.to_owned())
+        .or_else(|| storage::own_lesson(key))
 }
 
 /// A lesson of someone's own is known by its text, so that it never takes the place of another with its id.
@@ -53,7 +55,10 @@ pub fn open(text: &str, student: &str) -> Result<Study, LessonError> {
     }
     let student = if lesson.is_seeded { student } else { "" };
     let mut study = Study::new(key, text.into(), lesson);
-    study.record = Record { student: student.to_owned(), ..storage::record(&study.record_key()).unwrap_or_default() };
+    study.record = Record {
+        student: student.to_owned(),
+        ..storage::record(&study.record_key()).unwrap_or_default()
+    };
     Ok(study)
 }
 
@@ -61,12 +66,18 @@ pub fn open(text: &str, student: &str) -> Result<Study, LessonError> {
 fn reopen_with(mut study: Study, record: Record) -> Action {
     let lost = study.record.program_lost_in(&record);
     let kept = lost.map(|program| notebook::keep_aside(&study.lesson.title, program)).transpose();
-    let schedule = Some(&study.record.latest.schedule).filter(|own| !own.is_empty() && **own != record.latest.schedule);
+    let schedule = Some(&study.record.latest.schedule)
+        .filter(|own| !own.is_empty() && **own != record.latest.schedule);
     let remark = match kept {
         Ok(place) if storage::save_record(&study.record_key(), &record) => {
-            let program = place.map(|place| format!("You had a different program for this lesson. {place}"));
+            let program =
+                place.map(|place| format!("You had a different program for this lesson. {place}"));
             let schedule = schedule.map(|schedule| format!("Your schedule was `{schedule}`."));
-            program.into_iter().chain(schedule).reduce(|first, second| format!("{first} {second}")).map(news)
+            program
+                .into_iter()
+                .chain(schedule)
+                .reduce(|first, second| format!("{first} {second}"))
+                .map(news)
         }
         _ => Some(Action::NotSaved),
     };
@@ -84,7 +95,8 @@ pub fn resume(study: Study, work: &Record) -> Action {
 }
 
 fn reopen(text: &str, student: &str) -> Action {
-    open(text, student).map_or_else(|error| trouble(error.to_string()), |study| Action::Study(Box::new(study)))
+    open(text, student)
+        .map_or_else(|error| trouble(error.to_string()), |study| Action::Study(Box::new(study)))
 }
 
 fn learn<E>(store: &Store, learn: impl Fn(E) -> Learn + 'static) -> Callback<E> {
@@ -93,18 +105,28 @@ fn learn<E>(store: &Store, learn: impl Fn(E) -> Learn + 'static) -> Callback<E> 
 
 /// It opens as a program, since it may be anyone's and must not replace the visitor's work on that lesson.
 fn open_submission(name: &str, work: Submission) -> Action {
-    let own = storage::own_lessons().into_iter().filter(|(key, _)| key.split('~').next() == Some(&work.lesson));
+    let own = storage::own_lessons()
+        .into_iter()
+        .filter(|(key, _)| key.split('~').next() == Some(&work.lesson));
     let texts = own.map(|(_, text)| text).chain(text_of(&work.lesson));
-    let mut pinned: Vec<_> = texts.filter_map(|text| Some(Lesson::parse(&text, work.seed).ok()?.settings)).collect();
+    let mut pinned: Vec<_> =
+        texts.filter_map(|text| Some(Lesson::parse(&text, work.seed).ok()?.settings)).collect();
     pinned.dedup();
     let (allocator, remark) = match &pinned[..] {
         [pinned] => (pinned.over(&work.settings), ""),
-        _ => (work.settings, " No one lesson here has that id, so any settings that it fixes are not applied."),
+        _ => (
+            work.settings,
+            " No one lesson here has that id, so any settings that it fixes are not applied.",
+        ),
     };
     let settings = Settings { allocator, ..Settings::default() };
     let (name, schedule) = (name.to_owned(), Some(work.schedule));
-    let moment = Box::new(Moment { name, program: work.program, settings, schedule, ..Moment::default() });
-    let told = format!("This was handed in for the lesson “{}”.{remark} To mark it, use millpond grade.", work.lesson);
+    let moment =
+        Box::new(Moment { name, program: work.program, settings, schedule, ..Moment::default() });
+    let told = format!(
+        "This was handed in for the lesson “{}”.{remark} To mark it, use millpond grade.",
+        work.lesson
+    );
     let link = Some(Content::Moment(moment.clone()).to_fragment().into());
     Action::Arrive { actions: vec![links::borrow(moment), news(told)], link }
 }
@@ -114,13 +136,17 @@ pub fn open_file(name: &str, text: &str) -> Option<Action> {
     let outcome = if Lesson::resembles(text)
         || (name.to_lowercase().ends_with(".md") && !Job::resembles(text.as_bytes()))
     {
-        open(text, &storage::student()).map(|study| Action::Study(Box::new(study))).map_err(|error| error.in_file(name))
+        open(text, &storage::student())
+            .map(|study| Action::Study(Box::new(study)))
+            .map_err(|error| error.in_file(name))
     } else if progress::resembles(text) {
-        progress::import(text)
-            .map_err(|cause| format!("{name}: {cause}"))
-            .map(|told| Action::in_place([Action::LeaveLesson, Action::Show(Mode::Course), news(told)]))
+        progress::import(text).map_err(|cause| format!("{name}: {cause}")).map(|told| {
+            Action::in_place([Action::LeaveLesson, Action::Show(Mode::Course), news(told)])
+        })
     } else if Submission::resembles(text) {
-        Submission::from_json(text).map(|work| open_submission(name, work)).map_err(|error| error.in_file(name))
+        Submission::from_json(text)
+            .map(|work| open_submission(name, work))
+            .map_err(|error| error.in_file(name))
     } else {
         return None;
     };

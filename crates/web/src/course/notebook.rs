@@ -22,7 +22,11 @@ pub struct Notebook {
 
 impl Notebook {
     pub fn new(study: &Study) -> Self {
-        Self { key: study.record_key(), title: study.lesson.title.clone(), seen: study.record.clone().into() }
+        Self {
+            key: study.record_key(),
+            title: study.lesson.title.clone(),
+            seen: study.record.clone().into(),
+        }
     }
 
     pub fn key(&self) -> &str {
@@ -31,12 +35,16 @@ impl Notebook {
 
     fn foreign_program(&self) -> Option<String> {
         let seen = self.seen.borrow();
-        storage::record(&self.key)?.latest.program.filter(|program| Some(program) != seen.latest.program.as_ref())
+        storage::record(&self.key)?
+            .latest
+            .program
+            .filter(|program| Some(program) != seen.latest.program.as_ref())
     }
 
     /// Gives another tab's program, which the caller must show at once, since later edits will be saved over it.
     pub fn catch_up(&self) -> Option<String> {
-        self.foreign_program().inspect(|program| self.seen.borrow_mut().latest.program = Some(program.clone()))
+        self.foreign_program()
+            .inspect(|program| self.seen.borrow_mut().latest.program = Some(program.clone()))
     }
 
     /// Gives news for the visitor, if another tab's program had to make way.
@@ -45,7 +53,8 @@ impl Notebook {
         if seen == *record {
             return Ok(None);
         }
-        let merged = storage::record(&self.key).unwrap_or_else(|| seen.clone()).with_changes(&seen, record);
+        let merged =
+            storage::record(&self.key).unwrap_or_else(|| seen.clone()).with_changes(&seen, record);
         self.write(&merged).inspect(|_| drop(self.seen.replace(record.clone())))
     }
 
@@ -56,9 +65,12 @@ impl Notebook {
     }
 
     fn write(&self, record: &Record) -> Result<Option<String>, NotSaved> {
-        let displaced = self.foreign_program().filter(|foreign| Some(foreign) != record.latest.program.as_ref());
+        let displaced = self
+            .foreign_program()
+            .filter(|foreign| Some(foreign) != record.latest.program.as_ref());
         let place = displaced.map(|program| keep_aside(&self.title, &program)).transpose()?;
         storage::save_record(&self.key, record).then_some(()).ok_or(NotSaved)?;
-        Ok(place.map(|place| format!("Another tab has a different program for this lesson. {place}")))
+        Ok(place
+            .map(|place| format!("Another tab has a different program for this lesson. {place}")))
     }
 }

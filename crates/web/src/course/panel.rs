@@ -21,7 +21,8 @@ pub fn reveal(selector: &str, place: ScrollLogicalPosition) {
     if let Ok(Some(element)) = crate::document().query_selector(selector) {
         match element.closest(".embedded:not(.narrow) .scroll").ok().flatten() {
             Some(pane) => {
-                let offset = element.get_bounding_client_rect().top() - pane.get_bounding_client_rect().top();
+                let offset = element.get_bounding_client_rect().top()
+                    - pane.get_bounding_client_rect().top();
                 pane.set_scroll_top(pane.scroll_top() + offset as i32);
             }
             None => element.scroll_into_view_with_scroll_into_view_options(&options),
@@ -40,7 +41,9 @@ fn seed_form(store: &Store, study: &Study) -> Html {
     });
     let told = match named.as_str() {
         "" => "Until then, these are sample numbers.".to_owned(),
-        name => format!("These are the numbers for {name}. Work under another name comes back with that name."),
+        name => format!(
+            "These are the numbers for {name}. Work under another name comes back with that name."
+        ),
     };
     html! {
         <div class="row seed">
@@ -86,7 +89,8 @@ fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Predic
 }
 
 fn goals(study: &Study, is_current: bool) -> Html {
-    let outcome = study.outcome.as_ref().and_then(|outcome| outcome.as_ref().ok()).filter(|_| is_current);
+    let outcome =
+        study.outcome.as_ref().and_then(|outcome| outcome.as_ref().ok()).filter(|_| is_current);
     let goal = |(index, text): (usize, String)| {
         let result = outcome.and_then(|outcome| outcome.goals.get(index));
         let (class, sign, state) = match result.map(|result| result.met) {
@@ -154,19 +158,21 @@ fn Panel(Props { study, work, unjudged, desk, store: Handle(store) }: &Props) ->
     });
     // What a press reveals may lie below the fold.
     let last = use_memo(desk.clone(), |_| Cell::new((study.record.has_run, study.record.hints)));
-    use_effect_with((study.record.has_run, study.record.hints), move |&(has_run, hints)| {
-        match last.replace((has_run, hints)) {
+    use_effect_with(
+        (study.record.has_run, study.record.hints),
+        move |&(has_run, hints)| match last.replace((has_run, hints)) {
             (false, _) if has_run => reveal("#predict", ScrollLogicalPosition::Start),
             (_, before) if before != hints => reveal("#hints", ScrollLogicalPosition::End),
             _ => {}
-        }
-    });
+        },
+    );
     use_effect_with(study.outcome.is_some(), |&is_checked| {
         if is_checked {
             reveal("#goals", ScrollLogicalPosition::Nearest);
         }
     });
-    let number = place_in_course(&study.key).map(|place| format!("{} of {}", place + 1, course().len()));
+    let number =
+        place_in_course(&study.key).map(|place| format!("{} of {}", place + 1, course().len()));
     html! {
         <section class="panel" id="lesson" aria-label="Lesson" aria-busy={(study.is_checking() || study.is_proving()).to_string()}>
             <header>

@@ -25,8 +25,10 @@ struct Progress {
 }
 
 pub fn export() -> String {
-    let (student, records, lessons) = (storage::student(), storage::records(), storage::own_lessons());
-    let progress = Progress { format: FORMAT.to_owned(), version: VERSION, student, records, lessons };
+    let (student, records, lessons) =
+        (storage::student(), storage::records(), storage::own_lessons());
+    let progress =
+        Progress { format: FORMAT.to_owned(), version: VERSION, student, records, lessons };
     serde_json::to_string_pretty(&progress).expect("progress is plain data")
 }
 
@@ -36,24 +38,36 @@ pub fn resembles(text: &str) -> bool {
 
 fn title_of(record_key: &str) -> String {
     let (key, _) = split_key(record_key);
-    text_of(key).and_then(|text| Lesson::parse(&text, 0).ok()).map_or_else(|| key.to_owned(), |lesson| lesson.title)
+    text_of(key)
+        .and_then(|text| Lesson::parse(&text, 0).ok())
+        .map_or_else(|| key.to_owned(), |lesson| lesson.title)
 }
 
 /// Adds to what this browser has, and says what it did. Nothing that was done here is replaced, and no program is lost.
 pub fn import(text: &str) -> Result<String, String> {
-    let progress: Progress = serde_json::from_str(text).map_err(|error| format!("the file is damaged: {error}"))?;
+    let progress: Progress =
+        serde_json::from_str(text).map_err(|error| format!("the file is damaged: {error}"))?;
     if progress.version != VERSION {
-        return Err(format!("the file is of version {}, and this Millpond reads {VERSION}", progress.version));
+        return Err(format!(
+            "the file is of version {}, and this Millpond reads {VERSION}",
+            progress.version
+        ));
     }
     if storage::student().is_empty() {
         storage::save_student(&progress.student);
     }
     let is_new = |(key, _): &(&String, &String)| storage::own_lesson(key).is_none();
-    let mut is_saved = progress.lessons.iter().filter(is_new).all(|(key, text)| storage::save_own_lesson(key, text));
+    let mut is_saved = progress
+        .lessons
+        .iter()
+        .filter(is_new)
+        .all(|(key, text)| storage::save_own_lesson(key, text));
     let mut kept = 0;
     for (key, theirs) in &progress.records {
         let theirs = theirs.clone().migrated();
-        let merged = theirs.clone().with_changes(&Record::default(), &storage::record(key).unwrap_or_default());
+        let merged = theirs
+            .clone()
+            .with_changes(&Record::default(), &storage::record(key).unwrap_or_default());
         if let Some(program) = theirs.program_lost_in(&merged) {
             is_saved &= keep_aside(&title_of(key), program).is_ok();
             kept += 1;

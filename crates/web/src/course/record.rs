@@ -21,7 +21,9 @@ impl Attempt {
         Self {
             answers: work.answers.clone(),
             program: Some(work.program.clone()).filter(|program| *program != lesson.program),
-            schedule: Some(work.schedule.clone()).filter(|schedule| schedule != "timed").unwrap_or_default(),
+            schedule: Some(work.schedule.clone())
+                .filter(|schedule| schedule != "timed")
+                .unwrap_or_default(),
             settings: work.settings.clone(),
         }
     }
@@ -67,12 +69,19 @@ impl Record {
 
     /// What "Start again" leaves.
     pub fn restarted(self) -> Self {
-        Self { passed: self.passed, passing: self.passing, student: self.student, ..Self::default() }
+        Self {
+            passed: self.passed,
+            passing: self.passing,
+            student: self.student,
+            ..Self::default()
+        }
     }
 
     /// This, with each part that differs between two others as it is in the second. A pass is never taken back.
     pub fn with_changes(self, old: &Self, new: &Self) -> Self {
-        let answer = |record: &Self, index: usize| record.latest.answers.get(index).cloned().unwrap_or_default();
+        let answer = |record: &Self, index: usize| {
+            record.latest.answers.get(index).cloned().unwrap_or_default()
+        };
         let answers = (0..self.latest.answers.len().max(new.latest.answers.len()))
             .map(|index| changed(answer(&self, index), &answer(old, index), &answer(new, index)))
             .collect();
@@ -110,7 +119,10 @@ mod tests {
     use super::*;
 
     fn with_program(program: &str) -> Record {
-        Record { latest: Attempt { program: Some(program.to_owned()), ..Attempt::default() }, ..Record::default() }
+        Record {
+            latest: Attempt { program: Some(program.to_owned()), ..Attempt::default() },
+            ..Record::default()
+        }
     }
 
     #[test]
@@ -123,7 +135,10 @@ mod tests {
 
         let both = solved.clone().with_changes(&Record::default(), &steered);
         assert_eq!((both.passed, both.hints, &both.passing), (true, 1, &solved.passing));
-        assert_eq!((both.latest.program.as_deref(), both.latest.schedule.as_str()), (Some("solved"), "v1:h0"));
+        assert_eq!(
+            (both.latest.program.as_deref(), both.latest.schedule.as_str()),
+            (Some("solved"), "v1:h0")
+        );
         assert_eq!(both.latest.answers, ["4", "no"]);
     }
 
@@ -141,7 +156,8 @@ mod tests {
             passing: programs.iter().map(|program| with_program(program).latest).collect(),
             ..Record::default()
         };
-        let merged = passed(&["imported", "old"]).with_changes(&passed(&["old"]), &passed(&["new"]));
+        let merged =
+            passed(&["imported", "old"]).with_changes(&passed(&["old"]), &passed(&["new"]));
         assert_eq!(merged, passed(&["new", "imported"]));
     }
 }

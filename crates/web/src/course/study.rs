@@ -57,14 +57,23 @@ impl Study {
 
     /// Each seed of a practice problem has work of its own.
     pub fn record_key(&self) -> String {
-        if self.lesson.is_seeded { format!("{}:{}", self.key, self.lesson.seed) } else { self.key.clone() }
+        if self.lesson.is_seeded {
+            format!("{}:{}", self.key, self.lesson.seed)
+        } else {
+            self.key.clone()
+        }
     }
 
     /// For an address.
     pub fn seed_member(&self) -> String {
         // With no member at all, the address would mean the name that was last typed.
-        let is_named = self.lesson.is_seeded && !(self.record.student.is_empty() && storage::student().is_empty());
-        if is_named { format!("&seed={}", links::encoded(&self.record.student)) } else { String::new() }
+        let is_named = self.lesson.is_seeded
+            && !(self.record.student.is_empty() && storage::student().is_empty());
+        if is_named {
+            format!("&seed={}", links::encoded(&self.record.student))
+        } else {
+            String::new()
+        }
     }
 
     pub fn text_for_students(&self) -> String {
@@ -81,7 +90,8 @@ impl Study {
 
     pub fn work(&self, state: &State) -> Submission {
         let mut work = Submission::new(&self.lesson, &state.source);
-        (work.schedule, work.settings) = (state.schedule.to_string(), state.settings.allocator.clone());
+        (work.schedule, work.settings) =
+            (state.schedule.to_string(), state.settings.allocator.clone());
         work.answers = self.record.latest.answers.clone();
         work
     }

@@ -39,7 +39,10 @@ impl JobFile {
     }
 
     pub fn of_bytes(name: &str, bytes: &[u8]) -> Shared<Self> {
-        Self::of_blob(name.to_owned(), blob(bytes).expect("the browser has room for what it already holds"))
+        Self::of_blob(
+            name.to_owned(),
+            blob(bytes).expect("the browser has room for what it already holds"),
+        )
     }
 
     pub fn of_text(text: &str) -> Shared<Self> {
@@ -84,7 +87,8 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
         }
         Change::Answered(Box::new(reply), recordings(attachments))
     });
-    let (runner, dispatcher) = (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), job.dispatcher());
+    let (runner, dispatcher) =
+        (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), job.dispatcher());
     let own = runner.clone();
     use_effect_with(file.clone(), move |file| {
         own.close();
@@ -116,7 +120,9 @@ pub fn Jobs(&Props { is_shown, ref file, ref on_open, ref on_return }: &Props) -
     // Opening a job also shows it, so the rest of the page hears of the return only once the visitor is here.
     let has_returned = is_shown && file.is_some() && job.given_up == *file;
     let (on_return, returned) = (on_return.clone(), job.file.clone().filter(|_| has_returned));
-    use_effect_with(returned, move |file| file.iter().for_each(|file| on_return.emit(file.clone())));
+    use_effect_with(returned, move |file| {
+        file.iter().for_each(|file| on_return.emit(file.clone()))
+    });
     use_playback(
         change(&job, |action| Change::Move(Side::Recorded, action)),
         is_shown,

@@ -13,7 +13,12 @@ const FRAGMENTED: &str = include_str!(concat!(env!("EXAMPLES"), "/jobs/fragmente
 const LEAK: &str = include_str!(concat!(env!("EXAMPLES"), "/jobs/leak.py"));
 
 pub static SAMPLES: [Sample; 3] = [
-    Sample { id: "fragmented", title: "A training job that fragments", program: FRAGMENTED, is_message: false },
+    Sample {
+        id: "fragmented",
+        title: "A training job that fragments",
+        program: FRAGMENTED,
+        is_message: false,
+    },
     Sample { id: "leak", title: "A job that leaks", program: LEAK, is_message: false },
     Sample { id: "message", title: "Only an error message", program: FRAGMENTED, is_message: true },
 ];

@@ -123,15 +123,24 @@ impl Inspection {
     }
 
     pub fn viewer_of(&self, side: Side) -> Option<&Shared<Viewer>> {
-        if side == Side::Recorded { self.viewer.as_ref() } else { self.replay.as_ref().map(|replay| &replay.viewer) }
+        if side == Side::Recorded {
+            self.viewer.as_ref()
+        } else {
+            self.replay.as_ref().map(|replay| &replay.viewer)
+        }
     }
 
     /// The same moment on one side, and what of the selection applies there. Both sides number their frames alike.
     pub fn focus_of(&self, side: Side) -> Focus {
         let pair = self.viewer.as_ref().zip(self.viewer_of(side)).filter(|_| side == Side::WhatIf);
         Focus {
-            step: pair.map_or(self.focus.step, |(recorded, other)| other.step_like(recorded, self.focus.step)),
-            selection: self.focus.selection.filter(|subject| side == self.side || matches!(subject, Subject::Frame(_))),
+            step: pair.map_or(self.focus.step, |(recorded, other)| {
+                other.step_like(recorded, self.focus.step)
+            }),
+            selection: self
+                .focus
+                .selection
+                .filter(|subject| side == self.side || matches!(subject, Subject::Frame(_))),
         }
     }
 
@@ -146,7 +155,8 @@ impl Inspection {
 
     /// The mark stays, so that two files can be compared.
     fn open_afresh(&mut self, file: Option<Shared<JobFile>>, device: Option<usize>) {
-        let fresh = Self { file, device, mark: self.mark.clone(), tab: self.tab, ..Self::default() };
+        let fresh =
+            Self { file, device, mark: self.mark.clone(), tab: self.tab, ..Self::default() };
         let shown = std::mem::replace(self, fresh);
         self.earlier = if shown.answer.is_some() { Some(Rc::new(shown)) } else { shown.earlier };
         self.ask(Task::Open);
@@ -155,14 +165,22 @@ impl Inspection {
     /// Ends the task in hand without an answer.
     fn give_up(&mut self, mut failure: Option<String>) {
         if let Some(earlier) = self.earlier.take() {
-            *self = Self { given_up: self.file.take(), wish: None, is_playing: false, ..Rc::unwrap_or_clone(earlier) };
-            failure = failure.map(|cause| format!("{}. The earlier job is still open.", cause.trim_end_matches('.')));
+            *self = Self {
+                given_up: self.file.take(),
+                wish: None,
+                is_playing: false,
+                ..Rc::unwrap_or_clone(earlier)
+            };
+            failure = failure.map(|cause| {
+                format!("{}. The earlier job is still open.", cause.trim_end_matches('.'))
+            });
         }
         (self.progress, self.failure) = (None, failure);
     }
 
     fn answered(&mut self, reply: Reply, recording: Option<Recording>) {
-        let recorded = self.viewer.as_ref().filter(|_| matches!(reply, Reply::Job(JobReply::Replayed(..))));
+        let recorded =
+            self.viewer.as_ref().filter(|_| matches!(reply, Reply::Job(JobReply::Replayed(..))));
         let viewer = recording.map(|recording| match recorded {
             Some(recorded) => Shared::new(recorded.beside(recording)),
             None => Shared::new(Viewer::new(recording)),
@@ -172,13 +190,17 @@ impl Inspection {
             Reply::Progress { doing, done } => self.progress = Some((doing, done)),
             Reply::Failed { message } => self.give_up(Some(message)),
             Reply::Job(JobReply::Opened(answer)) => {
-                self.focus = Focus { step: viewer.as_ref().map_or(0, |viewer| viewer.telling_step()), selection: None };
-                let has_stacks = viewer
-                    .as_ref()
-                    .is_some_and(|viewer| viewer.recording().allocations().iter().any(|block| block.stack != NEVER));
+                self.focus = Focus {
+                    step: viewer.as_ref().map_or(0, |viewer| viewer.telling_step()),
+                    selection: None,
+                };
+                let has_stacks = viewer.as_ref().is_some_and(|viewer| {
+                    viewer.recording().allocations().iter().any(|block| block.stack != NEVER)
+                });
                 self.tab = if has_stacks { self.tab } else { Tab::Map };
                 (self.draft.conf, self.earlier) = (answer.recorded_conf.clone(), None);
-                (self.answer, self.viewer, self.replay) = (Some(Shared(answer.into())), viewer, None);
+                (self.answer, self.viewer, self.replay) =
+                    (Some(Shared(answer.into())), viewer, None);
             }
             Reply::Job(JobReply::Searched(answer)) => self.answer = Some(Shared(answer.into())),
             Reply::Job(JobReply::Replayed(outcome, settings)) => {
@@ -190,13 +212,16 @@ impl Inspection {
     }
 
     fn close_replay(&mut self) {
-        (self.focus, self.side, self.replay) = (self.focus_of(Side::Recorded), Side::Recorded, None);
+        (self.focus, self.side, self.replay) =
+            (self.focus_of(Side::Recorded), Side::Recorded, None);
     }
 
     fn seek(&mut self, step: i64) {
         self.focus.step = step.clamp(0, self.last_step().into()) as u32;
-        self.window =
-            self.viewer.as_ref().map_or(self.window, |viewer| viewer.window_showing(self.window, self.focus.step));
+        self.window = self
+            .viewer
+            .as_ref()
+            .map_or(self.window, |viewer| viewer.window_showing(self.window, self.focus.step));
     }
 
     fn on_move(&mut self, side: Side, action: Action) {
@@ -204,8 +229,11 @@ impl Inspection {
         self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
         match action {
             Action::Seek(own) => {
-                let pair = self.viewer.as_ref().zip(self.viewer_of(side)).filter(|_| side == Side::WhatIf);
-                self.seek(pair.map_or(own, |(recorded, other)| recorded.step_like(other, own)).into());
+                let pair =
+                    self.viewer.as_ref().zip(self.viewer_of(side)).filter(|_| side == Side::WhatIf);
+                self.seek(
+                    pair.map_or(own, |(recorded, other)| recorded.step_like(other, own)).into(),
+                );
             }
             Action::Step(by) => self.seek(step + by),
             Action::TogglePlay => {

@@ -14,7 +14,8 @@ const MOST_ROWS: usize = 40;
 const MOST_STACKS: usize = 4;
 
 fn site_cell(job: &Handle, holding: &Holding) -> Html {
-    let subject = Some(Subject::Frame(holding.site)).filter(|&subject| job.focus.selection != Some(subject));
+    let subject =
+        Some(Subject::Frame(holding.site)).filter(|&subject| job.focus.selection != Some(subject));
     html! {
         <td>
             <button class="link" aria-pressed={subject.is_none().to_string()} onclick={change(job, move |_| Change::Move(Side::Recorded, Action::Select(subject)))}>
@@ -75,10 +76,9 @@ fn FoundPiles(PilesProps { viewer, sites, render }: &PilesProps) -> Html {
 
 fn pile_row(job: &Handle, pile: &Pile) -> Html {
     let highest = pile.holding.bytes.max(1) as f64;
-    let steps = pile
-        .levels
-        .iter()
-        .map(|&level| html! { <i style={format!("height:{:.0}%", 100.0 * level as f64 / highest)} /> });
+    let steps = pile.levels.iter().map(
+        |&level| html! { <i style={format!("height:{:.0}%", 100.0 * level as f64 / highest)} /> },
+    );
     let label = pile.levels.iter().map(|&level| bytes(level)).collect::<Vec<_>>().join(", ");
     html! {
         <tr>
@@ -92,7 +92,9 @@ pub fn piles(job: &Handle, viewer: &Shared<Viewer>, sites: &Shared<Sites>) -> Ht
     let job = job.clone();
     let cannot_tell = |why: &str| html! { <p id="piles" class="quiet">{ why }</p> };
     let render = Callback::from(move |piles: Shared<Piles>| match &*piles {
-        Piles::NoHistory => cannot_tell("This file has no history, so it cannot show whether anything piles up."),
+        Piles::NoHistory => {
+            cannot_tell("This file has no history, so it cannot show whether anything piles up.")
+        }
         Piles::TooShort => cannot_tell(
             "This history is too short to show a leak. Record at least three training steps, over which memory rises and falls.",
         ),
@@ -115,7 +117,9 @@ fn signed([before, after]: [u64; 2], show: fn(u64) -> String) -> String {
 pub fn difference(job: &Handle, file: &JobFile, viewer: &Shared<Viewer>) -> Html {
     let (own, step) = (viewer.clone(), job.focus.step);
     let label = format!("step {} of {}", count(step.into()), file.title());
-    let mark = change(job, move |_| Change::Mark(Mark { label: label.clone(), holdings: own.all_holdings(step) }));
+    let mark = change(job, move |_| {
+        Change::Mark(Mark { label: label.clone(), holdings: own.all_holdings(step) })
+    });
     let rows = job.mark.as_ref().map(|mark| {
         let (changes, query) = (changes(&mark.holdings, &viewer.all_holdings(step)), job.query.trim().to_lowercase());
         let changes: Vec<_> = changes.into_iter().filter(|own| own.label.to_lowercase().contains(&query)).collect();
@@ -124,10 +128,10 @@ pub fn difference(job: &Handle, file: &JobFile, viewer: &Shared<Viewer>) -> Html
         });
         table("changes", ["Allocated at", "Blocks", "Change", "Now"], &mut rows, "Nothing differs. Go to another step, or open another file.")
     });
-    let told =
-        job.mark.as_ref().map_or("Mark a step, and then go to another step or open another file.".to_owned(), |mark| {
-            format!("Since {}.", mark.label)
-        });
+    let told = job.mark.as_ref().map_or(
+        "Mark a step, and then go to another step or open another file.".to_owned(),
+        |mark| format!("Since {}.", mark.label),
+    );
     html! { <><p class="row"><button id="mark" onclick={mark}>{ "Mark this step" }</button><span class="quiet">{ told }</span></p>{ for rows }</> }
 }
 
@@ -135,7 +139,9 @@ pub fn difference(job: &Handle, file: &JobFile, viewer: &Shared<Viewer>) -> Html
 pub fn stacks(viewer: &Viewer, sites: &Sites, subject: Subject, step: u32) -> Option<Html> {
     let stacks = match subject {
         Subject::Frame(frame) => viewer.stacks_through(sites, frame, step),
-        Subject::Allocation(id) => vec![(viewer.recording().allocation(id).size, viewer.stack_of(sites, id))],
+        Subject::Allocation(id) => {
+            vec![(viewer.recording().allocation(id).size, viewer.stack_of(sites, id))]
+        }
         _ => return None,
     };
     let stack = |(size, frames): &(u64, Vec<u32>)| {

@@ -98,9 +98,11 @@ fn usage_bars(usage: &Usage) -> Html {
         ("outside", usage.outside),
         ("free", usage.free),
     ];
-    let whole = parts.iter().map(|&(_, size)| size as f64).sum::<f64>().max(usage.request as f64).max(1.0);
+    let whole =
+        parts.iter().map(|&(_, size)| size as f64).sum::<f64>().max(usage.request as f64).max(1.0);
     let width = |size: u64| format!("width:{:.2}%", 100.0 * size as f64 / whole);
-    let (parts, class) = (parts.into_iter().filter(|&(_, size)| size > 0), |name: &str| name.replace(' ', "-"));
+    let (parts, class) =
+        (parts.into_iter().filter(|&(_, size)| size > 0), |name: &str| name.replace(' ', "-"));
     html! {
         <div class="usage">
             <div class="bar" aria-hidden="true">for (name, size) in parts.clone() { <i class={class(name)} style={width(size)} /> }</div>
@@ -115,7 +117,10 @@ fn usage_bars(usage: &Usage) -> Html {
 }
 
 fn whole_site(culprit: &Culprit) -> String {
-    culprit.callers.iter().fold(culprit.label().to_owned(), |text, caller| format!("{text}\ncalled from {caller}"))
+    culprit
+        .callers
+        .iter()
+        .fold(culprit.label().to_owned(), |text, caller| format!("{text}\ncalled from {caller}"))
 }
 
 fn culprits(answer: &Explanation) -> Html {
@@ -153,11 +158,17 @@ pub fn panel(
     let own = file.sample().is_none().then(|| (String::new(), file.name.clone()));
     let options: Vec<_> = own
         .into_iter()
-        .chain(SAMPLES.iter().map(|sample| (sample.id.to_owned(), format!("Sample: {}", sample.title))))
+        .chain(
+            SAMPLES
+                .iter()
+                .map(|sample| (sample.id.to_owned(), format!("Sample: {}", sample.title))),
+        )
         .collect();
     let (on_open, close) = (on_open.clone(), on_open.reform(|_| None));
     let on_choice = move |id: String| {
-        samples::find(&id).into_iter().for_each(|sample| on_open.emit(Some(JobFile::of_sample(sample))))
+        samples::find(&id)
+            .into_iter()
+            .for_each(|sample| on_open.emit(Some(JobFile::of_sample(sample))))
     };
     let devices = job.answer.as_ref().filter(|answer| answer.devices.len() > 1).map(|answer| {
         let options: Vec<_> = answer.devices.iter().map(|device| (device.to_string(), format!("GPU {device}"))).collect();

@@ -3,7 +3,9 @@
 use super::state::{Change, Side, Tab};
 use super::{Handle, JobFile, change, tables, what_if};
 use crate::components::canvas::{Canvas, Kind};
-use crate::components::{fields::TextField, prose::with_terms, transport, trial, views::zoom_buttons};
+use crate::components::{
+    fields::TextField, prose::with_terms, transport, trial, views::zoom_buttons,
+};
 use crate::runner::Task;
 use crate::state::{Action, Shared};
 use millpond_core::units::count;
@@ -17,7 +19,9 @@ type BothSites = [Option<Shared<Sites>>; 2];
 #[hook]
 pub fn use_sites(job: &Handle, side: Side) -> Option<Shared<Sites>> {
     let wanted = (job.viewer_of(side).cloned(), job.query.clone(), job.shows_compiled_code);
-    let sites = use_memo(wanted, |(viewer, query, shows)| Some(Shared(Rc::new(viewer.as_ref()?.sites(query, !shows)))));
+    let sites = use_memo(wanted, |(viewer, query, shows)| {
+        Some(Shared(Rc::new(viewer.as_ref()?.sites(query, !shows))))
+    });
     (*sites).clone()
 }
 
@@ -26,8 +30,11 @@ fn sender(job: &Handle, side: Side) -> Callback<Action> {
 }
 
 fn canvas(job: &Handle, sites: &BothSites, side: Side, kind: Kind, label: &'static str) -> Html {
-    let (Some(viewer), send) = (job.viewer_of(side), sender(job, side)) else { return Html::default() };
-    let peaks = [Side::Recorded, Side::WhatIf].map(|side| job.viewer_of(side).map_or(0, |viewer| viewer.peaks()[0]));
+    let (Some(viewer), send) = (job.viewer_of(side), sender(job, side)) else {
+        return Html::default();
+    };
+    let peaks = [Side::Recorded, Side::WhatIf]
+        .map(|side| job.viewer_of(side).map_or(0, |viewer| viewer.peaks()[0]));
     html! {
         <Canvas {kind} {label} viewer={viewer.clone()} sites={sites[side as usize].clone()} ceiling={peaks[0].max(peaks[1])}
             focus={job.focus_of(side)} window={job.window}
@@ -75,8 +82,7 @@ fn moment(job: &Handle, file: &JobFile, sites: &BothSites) -> Option<Html> {
         (Tab::Piles, "show-piles", "Piling up"),
         (Tab::Difference, "show-difference", "Difference"),
     ];
-    let scrolling =
-        |content: Html| html! { <div class="scroll" tabindex="0" role="group" aria-label="Table">{ content }</div> };
+    let scrolling = |content: Html| html! { <div class="scroll" tabindex="0" role="group" aria-label="Table">{ content }</div> };
     let body = match job.tab {
         Tab::Stacks => scrolling(tables::holdings(job, viewer, own_sites)),
         Tab::Flame => canvas(job, sites, Side::Recorded, Kind::Flame, "Flame graph"),
@@ -87,9 +93,12 @@ fn moment(job: &Handle, file: &JobFile, sites: &BothSites) -> Option<Html> {
         Tab::Difference => scrolling(tables::difference(job, file, viewer)),
     };
     let (focus, has_room) = (job.focus_of(job.side), job.tab != Tab::Map || job.replay.is_none());
-    let stacks = (job.viewer_of(job.side).zip(sites[job.side as usize].as_ref()).zip(focus.selection))
-        .filter(|_| has_room)
-        .and_then(|((viewer, sites), subject)| tables::stacks(viewer, sites, subject, focus.step));
+    let stacks = (job
+        .viewer_of(job.side)
+        .zip(sites[job.side as usize].as_ref())
+        .zip(focus.selection))
+    .filter(|_| has_room)
+    .and_then(|((viewer, sites), subject)| tables::stacks(viewer, sites, subject, focus.step));
     let find = change(job, Change::Find);
     let on_text = Callback::from(move |query| {
         find.emit(query);
@@ -121,7 +130,9 @@ pub fn panels(job: &Handle, file: &JobFile, sites: &BothSites) -> Html {
 }
 
 pub fn footer(job: &Handle) -> Html {
-    let (Some(viewer), send) = (&job.viewer, sender(job, Side::Recorded)) else { return Html::default() };
+    let (Some(viewer), send) = (&job.viewer, sender(job, Side::Recorded)) else {
+        return Html::default();
+    };
     let (step, last, focus) = (job.focus.step, job.last_step(), job.focus_of(job.side));
     let jump = |id: &'static str, label: &'static str, step: u32| html! { <button {id} onclick={send.reform(move |_| Action::Seek(step))}>{ label }</button> };
     html! {

@@ -29,11 +29,17 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
     let row = |outcome: &WhatIf| {
         let mut settings = AllocatorSettings::default();
         settings.conf = Some(outcome.conf.clone());
-        let is_shown = (job.replay.as_ref())
-            .is_some_and(|replay| replay.settings.conf == settings.conf && replay.settings.kind() == settings.kind());
-        let remark = if answer.recorded_conf.as_ref() == Some(&outcome.conf) { " (as recorded)" } else { "" };
+        let is_shown = (job.replay.as_ref()).is_some_and(|replay| {
+            replay.settings.conf == settings.conf && replay.settings.kind() == settings.kind()
+        });
+        let remark = if answer.recorded_conf.as_ref() == Some(&outcome.conf) {
+            " (as recorded)"
+        } else {
+            ""
+        };
         let name = settings_text(&settings) + remark;
-        let tone = if outcome.fits { (!answer.is_lower_bound()).then_some("good") } else { Some("bad") };
+        let tone =
+            if outcome.fits { (!answer.is_lower_bound()).then_some("good") } else { Some("bad") };
         let onclick = change(job, move |_| Change::Ask(Task::Replay(settings.clone())));
         html! {
             <tr class={classes!(is_shown.then_some("chosen"))}>
@@ -98,7 +104,8 @@ fn card_field(
 fn agreement(answer: &Explanation) -> Option<Html> {
     let tally = answer.replay?;
     let [matched, all] = [tally.matched, tally.allocations].map(count);
-    let warning = if answer.is_trusted { "" } else { " A what-if cannot be trusted for this file." };
+    let warning =
+        if answer.is_trusted { "" } else { " A what-if cannot be trusted for this file." };
     Some(html! {
         <p id="agreement" class={if answer.is_trusted { "good" } else { "bad" }}>
             { format!("Millpond predicts {matched} of the {all} recorded addresses.{warning}") }
@@ -108,7 +115,8 @@ fn agreement(answer: &Explanation) -> Option<Html> {
 
 pub fn panel(job: &Handle) -> Html {
     // A log with figures can still show that a card is too small.
-    let is_telling = |answer: &&Shared<Explanation>| answer.device.is_some() || answer.usage.is_some();
+    let is_telling =
+        |answer: &&Shared<Explanation>| answer.device.is_some() || answer.usage.is_some();
     let Some(answer) = job.answer.as_ref().filter(is_telling) else { return Html::default() };
     let has_history = answer.replay.is_some();
     let own_size = answer.memory.map_or("unknown".to_owned(), bytes);

@@ -102,10 +102,14 @@ impl Moment {
             ("node", &[id]) => Subject::Node(below(id, run.graph_nodes().len())?),
             ("worker", &[service, worker]) => {
                 let service = below(service, run.services().len())?;
-                Subject::Worker { service, worker: below(worker, run.services()[service as usize].workers as usize)? }
+                Subject::Worker {
+                    service,
+                    worker: below(worker, run.services()[service as usize].workers as usize)?,
+                }
             }
             ("hole", &[segment, address, size]) => {
-                let block = run.allocations().iter().find(|block| u64::from(block.segment) == segment)?;
+                let block =
+                    run.allocations().iter().find(|block| u64::from(block.segment) == segment)?;
                 Subject::Hole { segment: block.segment, address, size }
             }
             ("unmapped", &[size]) => Subject::Unmapped { size },
@@ -126,20 +130,30 @@ impl Content {
     pub fn to_fragment(&self) -> String {
         let (mut json, mut packed) = (serde_json::json!(self), Vec::new());
         drop_absent_members(&mut json);
-        _ = ZlibEncoder::new(json.to_string().as_bytes(), flate2::Compression::best()).read_to_end(&mut packed);
+        _ = ZlibEncoder::new(json.to_string().as_bytes(), flate2::Compression::best())
+            .read_to_end(&mut packed);
         format!("v1={}", URL_SAFE_NO_PAD.encode(packed))
     }
 
     pub fn read(version: u32, text: &str) -> Result<Self, String> {
         if version != 1 {
-            return Err(format!("This link is of version {version}, and this Millpond reads 1. Reload to update it."));
+            return Err(format!(
+                "This link is of version {version}, and this Millpond reads 1. Reload to update it."
+            ));
         }
         // Mail wraps long links, and prose puts a stop after them.
-        let text: String = text.trim_end_matches(['.', ',', ';', ')', '>', '=']).split_whitespace().collect();
+        let text: String =
+            text.trim_end_matches(['.', ',', ';', ')', '>', '=']).split_whitespace().collect();
         let (packed, mut json) = (URL_SAFE_NO_PAD.decode(text).map_err(|_| DAMAGED)?, Vec::new());
-        ZlibDecoder::new(&packed[..]).take(MAX_CONTENT_BYTES + 1).read_to_end(&mut json).map_err(|_| DAMAGED)?;
+        ZlibDecoder::new(&packed[..])
+            .take(MAX_CONTENT_BYTES + 1)
+            .read_to_end(&mut json)
+            .map_err(|_| DAMAGED)?;
         if json.len() as u64 > MAX_CONTENT_BYTES {
-            return Err(format!("This link holds more than the limit of {} MiB.", MAX_CONTENT_BYTES >> 20));
+            return Err(format!(
+                "This link holds more than the limit of {} MiB.",
+                MAX_CONTENT_BYTES >> 20
+            ));
         }
         serde_json::from_slice(&json).map_err(|_| DAMAGED.to_owned())
     }
@@ -150,7 +164,8 @@ mod tests {
     use super::*;
 
     fn sample() -> (Content, String) {
-        let moment = Moment { program: "print('é & #1')\n".repeat(9), step: Some(3), ..Moment::default() };
+        let moment =
+            Moment { program: "print('é & #1')\n".repeat(9), step: Some(3), ..Moment::default() };
         let content = Content::Moment(Box::new(moment));
         let text = content.to_fragment()["v1=".len()..].to_owned();
         (content, text)
@@ -168,10 +183,18 @@ mod tests {
     fn a_cut_or_changed_link_never_opens_as_something_else() {
         let (content, text) = sample();
         for at in 0..text.len() {
-            let changed =
-                format!("{}{}{}", &text[..at], if &text[at..=at] == "A" { "B" } else { "A" }, &text[at + 1..]);
+            let changed = format!(
+                "{}{}{}",
+                &text[..at],
+                if &text[at..=at] == "A" { "B" } else { "A" },
+                &text[at + 1..]
+            );
             for damaged in [&text[..at], &changed] {
-                assert!(Content::read(1, damaged).map_or_else(|why| why == DAMAGED, |own| own == content), "{at}");
+                assert!(
+                    Content::read(1, damaged)
+                        .map_or_else(|why| why == DAMAGED, |own| own == content),
+                    "{at}"
+                );
             }
         }
         assert!(Content::read(1, &text[..text.len() / 2]).is_err());
@@ -187,10 +210,15 @@ mod tests {
     #[test]
     fn a_link_selects_only_what_the_run_has() {
         let empty = millpond_core::recording::Recorder::new(1 << 30, true).finish(None);
-        let subjects =
-            [Subject::Allocation(0), Subject::Pair(0, 1), Subject::Worker { service: 0, worker: 0 }, Subject::Line(2)];
-        let kept =
-            subjects.map(|subject| Moment { selection: spelled(subject), ..Moment::default() }.selection(&empty));
+        let subjects = [
+            Subject::Allocation(0),
+            Subject::Pair(0, 1),
+            Subject::Worker { service: 0, worker: 0 },
+            Subject::Line(2),
+        ];
+        let kept = subjects.map(|subject| {
+            Moment { selection: spelled(subject), ..Moment::default() }.selection(&empty)
+        });
         assert_eq!(kept, [None, None, None, Some(Subject::Line(2))]);
     }
 }

@@ -36,8 +36,11 @@ async fn bytes_at(url: &str) -> Option<Vec<u8>> {
 }
 
 pub async fn fetch_lesson(path: &str) -> Result<Vec<u8>, &'static str> {
-    let url =
-        Url::new_with_base(path, &address("")).ok().filter(|url| Ok(url.origin()) == window().location().origin());
-    let url = url.ok_or("is on another site, and Millpond fetches only from its own. Save it, and use Open")?;
+    let url = Url::new_with_base(path, &address(""))
+        .ok()
+        .filter(|url| Ok(url.origin()) == window().location().origin());
+    let url = url.ok_or(
+        "is on another site, and Millpond fetches only from its own. Save it, and use Open",
+    )?;
     bytes_at(&url.href()).await.ok_or("could not be fetched")
 }

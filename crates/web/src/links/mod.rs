@@ -32,7 +32,9 @@ pub fn is_bare() -> bool {
 
 /// Each `name=value`, in order.
 fn members() -> Vec<(String, String)> {
-    let decoded = |text: &str| js_sys::decode_uri_component(text).map_or_else(|_| text.to_owned(), String::from);
+    let decoded = |text: &str| {
+        js_sys::decode_uri_component(text).map_or_else(|_| text.to_owned(), String::from)
+    };
     let member = |text: &str| {
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
         (name.to_owned(), decoded(value))
@@ -69,13 +71,16 @@ pub fn place(state: &State) -> String {
             sample.map_or("snapshots".to_owned(), |sample| format!("sample={}", sample.id))
         }
         (Mode::Programs, Some(study)) => {
-            state.link.as_deref().map_or_else(|| format!("lesson={}", study.key), str::to_owned) + &study.seed_member()
+            state.link.as_deref().map_or_else(|| format!("lesson={}", study.key), str::to_owned)
+                + &study.seed_member()
         }
         (Mode::Programs, None) if let Some(link) = &state.link => link.to_string(),
-        (Mode::Programs, None) => match documents::example_titles().position(|title| title == state.document) {
-            Some(index) => format!("example={}", index + 1),
-            None => format!("program={}", encoded(&state.document)),
-        },
+        (Mode::Programs, None) => {
+            match documents::example_titles().position(|title| title == state.document) {
+                Some(index) => format!("example={}", index + 1),
+                None => format!("program={}", encoded(&state.document)),
+            }
+        }
     }
 }
 
@@ -84,10 +89,12 @@ pub fn way_out(state: &State) -> String {
     match &state.study {
         _ if state.mode != Mode::Programs => place(state),
         Some(study) => {
-            let lesson = state.link.as_deref().map_or_else(|| study.fragment_for_students(), str::to_owned);
+            let lesson =
+                state.link.as_deref().map_or_else(|| study.fragment_for_students(), str::to_owned);
             let record = study.record_in(state);
             let is_untouched = !record.has_run && record.latest == Default::default();
-            let work = (!is_untouched).then(|| format!("&work={}", Content::Work(Box::new(record)).to_fragment()));
+            let work = (!is_untouched)
+                .then(|| format!("&work={}", Content::Work(Box::new(record)).to_fragment()));
             lesson + &study.seed_member() + &work.unwrap_or_default()
         }
         None => Content::Moment(Box::new(Moment::of(state))).to_fragment(),
@@ -123,8 +130,13 @@ impl Enrolment {
     fn open(&self, state: &State, name: &str, text: &str) -> Result<Action, String> {
         let study = course::open(text, &self.student).map_err(|error| error.in_file(name))?;
         let Some(work) = &self.work else {
-            let is_open = state.study.as_ref().is_some_and(|open| open.record_key() == study.record_key());
-            return Ok(if is_open { Action::Show(Mode::Programs) } else { Action::Study(Box::new(study)) });
+            let is_open =
+                state.study.as_ref().is_some_and(|open| open.record_key() == study.record_key());
+            return Ok(if is_open {
+                Action::Show(Mode::Programs)
+            } else {
+                Action::Study(Box::new(study))
+            });
         };
         let (version, packed) = work.split_once('=').ok_or(NOT_A_LINK)?;
         match Content::read(version_in(version).ok_or(NOT_A_LINK)?, packed)? {
@@ -147,10 +159,14 @@ fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, 
         "present" => Ok(Action::Present(true)),
         "course" => Ok(Action::Show(Mode::Course)),
         "snapshots" if sample.is_some() => Ok(Action::OpenJob(None)),
-        "sample" if sample.is_some_and(|sample| sample.id == value) => Ok(Action::Show(Mode::Snapshots)),
+        "sample" if sample.is_some_and(|sample| sample.id == value) => {
+            Ok(Action::Show(Mode::Snapshots))
+        }
         "snapshots" => Ok(Action::Show(Mode::Snapshots)),
         "matrices" => Ok(Action::Show(Mode::Matrices)),
-        "term" => Ok(Action::OpenSheet(Some(Sheet::Glossary(value.replace('-', " ").to_lowercase())))),
+        "term" => {
+            Ok(Action::OpenSheet(Some(Sheet::Glossary(value.replace('-', " ").to_lowercase()))))
+        }
         "sample" => samples::find(value)
             .map(|sample| Action::OpenJob(Some(JobFile::of_sample(sample))))
             .ok_or_else(|| missing("sample")),
@@ -159,20 +175,22 @@ fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, 
             .map(|title| document(state, title.to_owned()))
             .ok_or_else(|| missing("example")),
         "program"
-            if [documents::OWN_PROGRAM, &state.document].contains(&value) || Shelf::Programs.saved(value).is_some() =>
+            if [documents::OWN_PROGRAM, &state.document].contains(&value)
+                || Shelf::Programs.saved(value).is_some() =>
         {
             Ok(document(state, value.to_owned()))
         }
-        "program" => {
-            Err(missing("program") + " It was renamed or deleted, or is saved in another browser: use Share there.")
-        }
+        "program" => Err(missing("program")
+            + " It was renamed or deleted, or is saved in another browser: use Share there."),
         "lesson" if value.ends_with(".md") => return None,
         "lesson" => course::text_of(value)
             .ok_or_else(|| missing("lesson"))
             .and_then(|text| Enrolment::in_address().open(state, value, &text)),
         _ => match version_in(name).map(|version| Content::read(version, value)) {
             Some(Ok(Content::Moment(moment))) => Ok(borrow(moment)),
-            Some(Ok(Content::Lesson(text))) => Enrolment::in_address().open(state, "The link's lesson", &text),
+            Some(Ok(Content::Lesson(text))) => {
+                Enrolment::in_address().open(state, "The link's lesson", &text)
+            }
             Some(Err(cause)) => Err(cause),
             Some(Ok(Content::Work(_))) | None => Err(NOT_A_LINK.to_owned()),
         },
@@ -186,19 +204,29 @@ pub fn arrival(state: &State) -> Action {
     let actions: Vec<Action> = outcomes.map(|outcome| outcome.unwrap_or_else(trouble)).collect();
     let link = members.iter().find(|(name, _)| version_in(name).is_some());
     let link = link.filter(|_| {
-        actions.iter().any(|action| matches!(action, Action::Borrow { .. } | Action::Study(_) | Action::All(_)))
+        actions.iter().any(|action| {
+            matches!(action, Action::Borrow { .. } | Action::Study(_) | Action::All(_))
+        })
     });
-    Action::Arrive { link: link.map(|(name, value)| format!("{name}={}", encoded(value)).into()), actions }
+    Action::Arrive {
+        link: link.map(|(name, value)| format!("{name}={}", encoded(value)).into()),
+        actions,
+    }
 }
 
 fn fetch_if_asked(store: &Store) {
     let Some(path) = member("lesson").filter(|path| path.ends_with(".md")) else { return };
     let (store, enrolment) = (store.clone(), Enrolment::in_address());
     wasm_bindgen_futures::spawn_local(async move {
-        let bytes = hosted::fetch_lesson(&path).await.map_err(|cause| format!("The lesson {path} {cause}."));
-        let text = bytes.and_then(|bytes| decode_text(&bytes).map_err(|error| error.in_file(&path)));
+        let bytes = hosted::fetch_lesson(&path)
+            .await
+            .map_err(|cause| format!("The lesson {path} {cause}."));
+        let text =
+            bytes.and_then(|bytes| decode_text(&bytes).map_err(|error| error.in_file(&path)));
         let outcome = text.and_then(|text| enrolment.open(&store, &path, &text));
-        let link = outcome.is_ok().then(|| format!("lesson={}", encoded(&path).replace("%2F", "/")).into());
+        let link = outcome
+            .is_ok()
+            .then(|| format!("lesson={}", encoded(&path).replace("%2F", "/")).into());
         store.dispatch(Action::Arrive { actions: vec![outcome.unwrap_or_else(trouble)], link });
     });
 }
@@ -214,7 +242,9 @@ pub fn use_history(store: &Store) {
             let store = latest.borrow().clone();
             fetch_if_asked(&store);
             // A field would go on showing what was typed for the place that has been left.
-            let field = crate::document().active_element().and_then(|own| own.dyn_into::<HtmlInputElement>().ok());
+            let field = crate::document()
+                .active_element()
+                .and_then(|own| own.dyn_into::<HtmlInputElement>().ok());
             field.into_iter().for_each(|field| _ = field.blur());
             let settings = TabState::from_history().and_then(TabState::settings_action);
             store.dispatch(Action::All([arrival(&store)].into_iter().chain(settings).collect()));
@@ -222,14 +252,17 @@ pub fn use_history(store: &Store) {
         move || drop(listener)
     });
     let last = use_mut_ref(|| None::<(String, u32)>);
-    use_effect_with((place(store), store.arrivals, TabState::of(store)), move |(here, arrivals, tab)| {
-        let last = last.replace(Some((here.clone(), *arrivals)));
-        let has_moved = last.is_some_and(|(place, seen)| place != *here && seen == *arrivals);
-        let address = address(&format!("{here}{}", if is_embedded() { "&embed" } else { "" }));
-        // An iframe shares its parent's history, which it should not fill.
-        _ = window().history().and_then(|history| match has_moved && !is_embedded() {
-            true => history.push_state_with_url(&tab.to_history(), "", Some(&address)),
-            false => history.replace_state_with_url(&tab.to_history(), "", Some(&address)),
-        });
-    });
+    use_effect_with(
+        (place(store), store.arrivals, TabState::of(store)),
+        move |(here, arrivals, tab)| {
+            let last = last.replace(Some((here.clone(), *arrivals)));
+            let has_moved = last.is_some_and(|(place, seen)| place != *here && seen == *arrivals);
+            let address = address(&format!("{here}{}", if is_embedded() { "&embed" } else { "" }));
+            // An iframe shares its parent's history, which it should not fill.
+            _ = window().history().and_then(|history| match has_moved && !is_embedded() {
+                true => history.push_state_with_url(&tab.to_history(), "", Some(&address)),
+                false => history.replace_state_with_url(&tab.to_history(), "", Some(&address)),
+            });
+        },
+    );
 }

@@ -116,7 +116,8 @@ impl Runner {
         if self.inner.borrow().is_busy && self.inner.borrow().watchdog.is_none() {
             self.post(&(Request::Stop, None));
             let this = self.this.clone();
-            let give_up = move || this.upgrade().into_iter().for_each(|this| this.fail(STOPPED.to_owned()));
+            let give_up =
+                move || this.upgrade().into_iter().for_each(|this| this.fail(STOPPED.to_owned()));
             self.inner.borrow_mut().watchdog = Some(Timeout::new(PATIENCE_MILLISECONDS, give_up));
         }
     }
@@ -135,7 +136,11 @@ impl Runner {
 
     fn post(&self, (request, file): &Job) {
         let json = serde_json::to_string(request).expect("a request is plain data");
-        let message = Array::of3(&wasm_bindgen::module(), &json.into(), file.as_ref().unwrap_or(&JsValue::UNDEFINED));
+        let message = Array::of3(
+            &wasm_bindgen::module(),
+            &json.into(),
+            file.as_ref().unwrap_or(&JsValue::UNDEFINED),
+        );
         if let Err(error) = self.worker().and_then(|worker| worker.post_message(&message)) {
             self.fail(format!("The browser would not start a worker: {error:?}"));
         }
@@ -149,13 +154,16 @@ impl Runner {
         let options = WorkerOptions::new();
         options.set_type(WorkerType::Module);
         // The address has the site's version in it, so that an open page never gets the worker of a later one.
-        let address = crate::document().get_element_by_id("worker").and_then(|meta| meta.get_attribute("content"));
+        let address = crate::document()
+            .get_element_by_id("worker")
+            .and_then(|meta| meta.get_attribute("content"));
         let worker = Worker::new_with_options(&address.unwrap_or_default(), &options)?;
         let listeners = ["message", "error"].map(|kind| {
             let this = self.this.clone();
             EventListener::new(&worker, kind, move |event| {
-                let data =
-                    event.dyn_ref::<MessageEvent>().map_or_else(|| "the worker failed".into(), MessageEvent::data);
+                let data = event
+                    .dyn_ref::<MessageEvent>()
+                    .map_or_else(|| "the worker failed".into(), MessageEvent::data);
                 this.upgrade().into_iter().for_each(|this| this.receive(&data));
             })
         });
@@ -165,10 +173,13 @@ impl Runner {
 
     fn receive(&self, data: &JsValue) {
         let mut parts = data.dyn_ref::<Array>().into_iter().flat_map(Array::iter);
-        let Some(reply) = parts.next().and_then(|json| serde_json::from_str(&json.as_string()?).ok()) else {
+        let Some(reply) =
+            parts.next().and_then(|json| serde_json::from_str(&json.as_string()?).ok())
+        else {
             let cause = data.as_string().unwrap_or_default();
-            return self
-                .fail(format!("Millpond ran out of memory or hit a bug of its own. Your text is safe. ({cause})"));
+            return self.fail(format!(
+                "Millpond ran out of memory or hit a bug of its own. Your text is safe. ({cause})"
+            ));
         };
         if let Reply::Progress { .. } = reply {
             if !self.inner.borrow().is_outdated {
@@ -189,7 +200,10 @@ impl Runner {
     }
 
     fn finish(&self, answer: impl FnOnce() -> (Reply, Vec<Uint8Array>)) {
-        let ended = self.inner.replace_with(|inner| Inner { connection: inner.connection.take(), ..Inner::default() });
+        let ended = self.inner.replace_with(|inner| Inner {
+            connection: inner.connection.take(),
+            ..Inner::default()
+        });
         if !ended.is_outdated {
             self.on_reply.emit(answer());
         }

@@ -51,8 +51,10 @@ impl Read for BlobReader {
             _ = discard(&self.unread.buffer());
             let piece = self.blob.slice_with_f64_and_f64(self.fetched, self.fetched + PIECE_BYTES);
             let bytes = piece.and_then(|piece| FileReaderSync::new()?.read_as_array_buffer(&piece));
-            let bytes = bytes.map_err(|_| io::Error::other("it has changed or moved since it was opened"))?;
-            (self.unread, self.fetched) = (js_sys::Uint8Array::new(&bytes), self.fetched + PIECE_BYTES);
+            let bytes = bytes
+                .map_err(|_| io::Error::other("it has changed or moved since it was opened"))?;
+            (self.unread, self.fetched) =
+                (js_sys::Uint8Array::new(&bytes), self.fetched + PIECE_BYTES);
         }
         let length = self.unread.length().min(buffer.len() as u32);
         self.unread.subarray(0, length).copy_to(&mut buffer[..length as usize]);
@@ -64,7 +66,10 @@ impl Read for BlobReader {
 async fn open(inquiry: &Inquiry, blob: Option<Blob>) -> Result<Job, FileError> {
     if let Some(blob) = blob {
         let unread = js_sys::Uint8Array::new_with_length(0);
-        return Job::read(&mut BlobReader { blob, fetched: 0.0, unread, reported_at: now() }, inquiry.device);
+        return Job::read(
+            &mut BlobReader { blob, fetched: 0.0, unread, reported_at: now() },
+            inquiry.device,
+        );
     }
     let sample = samples::find(&inquiry.name).expect("the page asks only for its own samples");
     let run = millpond_script::run(sample.program, &Default::default()).await;
@@ -90,9 +95,14 @@ fn answer(job: &Job, inquiry: &Inquiry) -> Result<(), FileError> {
         Task::Search => reply(&Reply::Job(JobReply::Searched(explain()?)), None),
         Task::Replay(other) => {
             let (outcome, recording) = job.replay(&question.settings, other)?;
-            reply(&Reply::Job(JobReply::Replayed(outcome, Box::new(other.clone()))), Some(recording));
+            reply(
+                &Reply::Job(JobReply::Replayed(outcome, Box::new(other.clone()))),
+                Some(recording),
+            );
         }
-        Task::Trace => post(&Reply::Job(JobReply::Traced), [job.to_trace(&question.settings)?.into_bytes()]),
+        Task::Trace => {
+            post(&Reply::Job(JobReply::Traced), [job.to_trace(&question.settings)?.into_bytes()])
+        }
     }
     Ok(())
 }

@@ -26,8 +26,14 @@ fn reporter(doing: &'static str) -> impl Fn(f64) {
     }
 }
 
-async fn invert_on(gpu: Option<&Gpu>, matrices: &Matrices, report: &dyn Fn(f64)) -> Result<Inversion, String> {
-    let Some(gpu) = gpu else { return Ok(Inversion::on_cpu(matrices, Effort::on_threads(1).reporting(report))) };
+async fn invert_on(
+    gpu: Option<&Gpu>,
+    matrices: &Matrices,
+    report: &dyn Fn(f64),
+) -> Result<Inversion, String> {
+    let Some(gpu) = gpu else {
+        return Ok(Inversion::on_cpu(matrices, Effort::on_threads(1).reporting(report)));
+    };
     gpu.invert(matrices, report).await.map_err(|error| {
         forget_gpu();
         format!("{error}. Try again, or turn the GPU switch off.")
@@ -48,7 +54,11 @@ fn refusal(name: &str, MatrixError { cause, choice, .. }: MatrixError) -> String
     }
 }
 
-async fn try_invert(name: &str, file: Vec<u8>, options: MatrixOptions) -> Result<(Reply, [Vec<u8>; 2]), String> {
+async fn try_invert(
+    name: &str,
+    file: Vec<u8>,
+    options: MatrixOptions,
+) -> Result<(Reply, [Vec<u8>; 2]), String> {
     let read = read_matrices_as(&file, options.reading).map_err(|error| refusal(name, error))?;
     drop(file);
     let read = read.converted(options.precision, options.adjoint);
@@ -63,14 +73,16 @@ async fn try_invert(name: &str, file: Vec<u8>, options: MatrixOptions) -> Result
     let place = gpu
         .filter(|_| inversion.notice.is_none())
         .map_or("the CPU".to_owned(), |(_, name)| format!("the GPU ({name})"));
-    let refusal = opened.and_then(Result::err).map(|why| format!("{why}, so the CPU did the work."));
+    let refusal =
+        opened.and_then(Result::err).map(|why| format!("{why}, so the CPU did the work."));
     let notes = read.notes.iter().cloned().chain(refusal.or(inversion.notice.clone())).collect();
     let (mut inverses, mut verdicts) =
         inversion.judge(matrices, Effort::on_threads(1).reporting(&reporter("Checking")));
     read.decide_exactly(&mut verdicts);
     inverses.blank_untrustworthy(&verdicts);
     let all = verdicts.iter().copied().enumerate();
-    let later_problems = all.clone().skip(LISTED).filter(|(_, verdict)| !verdict.is_trustworthy()).take(LISTED);
+    let later_problems =
+        all.clone().skip(LISTED).filter(|(_, verdict)| !verdict.is_trustworthy()).take(LISTED);
     let tally = if verdicts.len() > 1 { tally_sentence(&verdicts) } else { String::new() };
     let inverted = Inverted {
         has_inverse: verdicts.iter().any(Verdict::is_trustworthy),
@@ -106,7 +118,8 @@ async fn time(gpu: Option<&Gpu>, matrices: &Matrices) -> Result<f64, String> {
 
 pub async fn measure(batch: u64, n: u64) {
     let entries = (0..batch * n * n).map(|_| js_sys::Math::random() as f32 * 2.0 - 1.0).collect();
-    let matrices = Matrices::new(vec![batch, n, n], Elements::F32(entries)).expect("they are square");
+    let matrices =
+        Matrices::new(vec![batch, n, n], Elements::F32(entries)).expect("they are square");
     let cpu = time(None, &matrices).await.expect("the CPU does not fail");
     let gpu = match open_gpu().await {
         Ok((gpu, name)) => time(Some(&gpu), &matrices).await.map(|time| (time, name)),

@@ -10,7 +10,8 @@ use millpond_files::{FileError, Trace, decode_text};
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_lessons::{Lesson, Submission};
 use millpond_script::{
-    DEFAULT_MAX_SCHEDULES, Ending, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind, Refusal, Run,
+    DEFAULT_MAX_SCHEDULES, Ending, GraphOpener, Host, MAX_SOURCE_BYTES, Options, ProblemKind,
+    Refusal, Run,
 };
 use millpond_views::Viewer;
 use std::cell::{Cell, RefCell};
@@ -45,21 +46,32 @@ pub fn serve(request: &str, attachment: &JsValue) {
         Request::Check { lesson, work, max_steps, is_whole } => {
             wasm_bindgen_futures::spawn_local(check(lesson, *work, max_steps, is_whole))
         }
-        Request::Invert { name, options } => {
-            wasm_bindgen_futures::spawn_local(matrices::invert(name, file.unwrap_or_default(), options))
+        Request::Invert { name, options } => wasm_bindgen_futures::spawn_local(matrices::invert(
+            name,
+            file.unwrap_or_default(),
+            options,
+        )),
+        Request::Measure { batch, n } => {
+            wasm_bindgen_futures::spawn_local(matrices::measure(batch, n))
         }
-        Request::Measure { batch, n } => wasm_bindgen_futures::spawn_local(matrices::measure(batch, n)),
         Request::Run { source, settings, schedule, by_hand, graph } => {
             let schedule = schedule_of(schedule.as_deref(), by_hand);
-            wasm_bindgen_futures::spawn_local(run(source, settings, schedule, opener(graph.zip(file))));
+            wasm_bindgen_futures::spawn_local(run(
+                source,
+                settings,
+                schedule,
+                opener(graph.zip(file)),
+            ));
         }
-        Request::Explore { source, settings, hazard, graph } => {
-            wasm_bindgen_futures::spawn_local(explore(source, settings, hazard, opener(graph.zip(file))))
+        Request::Explore { source, settings, hazard, graph } => wasm_bindgen_futures::spawn_local(
+            explore(source, settings, hazard, opener(graph.zip(file))),
+        ),
+        Request::Replay { name, settings } => {
+            match replay(&name, &file.unwrap_or_default(), &settings) {
+                Ok((answer, recording)) => reply(&answer, recording),
+                Err(error) => reply(&Reply::Failed { message: error.in_file(&name) }, None),
+            }
         }
-        Request::Replay { name, settings } => match replay(&name, &file.unwrap_or_default(), &settings) {
-            Ok((answer, recording)) => reply(&answer, recording),
-            Err(error) => reply(&Reply::Failed { message: error.in_file(&name) }, None),
-        },
     }
 }
 
@@ -92,8 +104,10 @@ pub(super) fn post(reply: &Reply, attachments: impl IntoIterator<Item = Vec<u8>>
 }
 
 fn transfer(reply: &Reply, attachments: Vec<Uint8Array>) {
-    let (message, buffers) =
-        (Array::of1(&serde_json::to_string(reply).expect("a reply is plain data").into()), Array::new());
+    let (message, buffers) = (
+        Array::of1(&serde_json::to_string(reply).expect("a reply is plain data").into()),
+        Array::new(),
+    );
     for bytes in attachments {
         message.push(&bytes);
         buffers.push(&bytes.buffer());
@@ -124,10 +138,19 @@ fn member(object: &JsValue, name: &str) -> JsValue {
 /// Browsers leave the description that wgpu reports empty, and name the maker and the family instead.
 async fn adapter_family(api: &JsValue) -> Option<String> {
     let options = js_sys::JSON::parse(r#"{"powerPreference":"high-performance"}"#).ok()?;
-    let request = member(api, "requestAdapter").dyn_into::<js_sys::Function>().ok()?.call1(api, &options).ok()?;
-    let info = member(&wasm_bindgen_futures::JsFuture::from(js_sys::Promise::resolve(&request)).await.ok()?, "info");
-    let words: Vec<String> =
-        ["vendor", "architecture"].into_iter().filter_map(|name| member(&info, name).as_string()).collect();
+    let request = member(api, "requestAdapter")
+        .dyn_into::<js_sys::Function>()
+        .ok()?
+        .call1(api, &options)
+        .ok()?;
+    let info = member(
+        &wasm_bindgen_futures::JsFuture::from(js_sys::Promise::resolve(&request)).await.ok()?,
+        "info",
+    );
+    let words: Vec<String> = ["vendor", "architecture"]
+        .into_iter()
+        .filter_map(|name| member(&info, name).as_string())
+        .collect();
     Some(words.join(" ").trim().to_owned()).filter(|family| !family.is_empty())
 }
 
@@ -140,20 +163,26 @@ pub(super) async fn open_gpu() -> Result<(Gpu, String), String> {
         return Err("This browser has no WebGPU".to_owned());
     }
     let gpu = Gpu::open().await.map_err(|_| "This browser offers no WebGPU adapter")?;
-    let name = adapter_family(&api).await.map_or(gpu.name(), |family| format!("{family}, {}", gpu.name()));
+    let name =
+        adapter_family(&api).await.map_or(gpu.name(), |family| format!("{family}, {}", gpu.name()));
     GPU.set(Some((gpu.clone(), name.clone())));
     Ok((gpu, name))
 }
 
 fn opener(file: Option<(String, Vec<u8>)>) -> GraphOpener {
     Rc::new(move |wanted| match file.as_ref().filter(|(name, _)| name == wanted) {
-        Some((name, bytes)) => millpond_files::read_graph(bytes).map_err(|error| error.in_file(name)),
+        Some((name, bytes)) => {
+            millpond_files::read_graph(bytes).map_err(|error| error.in_file(name))
+        }
         None => Err(format!("{wanted} is not open. Drop it on the page, or choose it with Open…")),
     })
 }
 
 /// The options, and what became of the wish for a GPU.
-async fn options(settings: Settings, open_graph: GraphOpener) -> (Options, Option<Result<String, String>>) {
+async fn options(
+    settings: Settings,
+    open_graph: GraphOpener,
+) -> (Options, Option<Result<String, String>>) {
     let gpu = if settings.use_gpu { Some(open_gpu().await) } else { None };
     let mut options = Options::default();
     (options.settings, options.graphs, options.faults, options.open_graph) =
@@ -167,19 +196,42 @@ async fn options(settings: Settings, open_graph: GraphOpener) -> (Options, Optio
 async fn check(lesson: String, work: Submission, max_steps: Option<u64>, is_whole: bool) {
     let (options, _) = options(Settings { max_steps, ..Settings::default() }, opener(None)).await;
     let answer = match Lesson::parse(&lesson, work.seed) {
-        Ok(lesson) if is_whole => Reply::Checked(millpond_lessons::check(&lesson, &work, &options).await),
+        Ok(lesson) if is_whole => {
+            Reply::Checked(millpond_lessons::check(&lesson, &work, &options).await)
+        }
         Ok(lesson) => Reply::Marked(millpond_lessons::answers(&lesson, &work, &options).await),
         Err(error) => Reply::Failed { message: error.to_string() },
     };
     reply(&answer, None);
 }
 
-async fn explore(source: String, settings: Settings, hazard: Option<super::HazardKey>, open_graph: GraphOpener) {
-    let kinds = [HazardKind::ReuseRace, HazardKind::StreamRace, HazardKind::HostRace, HazardKind::HandleRace];
-    let wanted = hazard.and_then(|(name, lines)| Some((kinds.into_iter().find(|kind| kind.name() == name)?, lines)));
-    let found =
-        millpond_script::explore(&source, &options(settings, open_graph).await.0, DEFAULT_MAX_SCHEDULES, wanted).await;
-    let failure = if let Ending::Failed { problem, .. } = &found.ending { Some(problem.clone()) } else { None };
+async fn explore(
+    source: String,
+    settings: Settings,
+    hazard: Option<super::HazardKey>,
+    open_graph: GraphOpener,
+) {
+    let kinds = [
+        HazardKind::ReuseRace,
+        HazardKind::StreamRace,
+        HazardKind::HostRace,
+        HazardKind::HandleRace,
+    ];
+    let wanted = hazard.and_then(|(name, lines)| {
+        Some((kinds.into_iter().find(|kind| kind.name() == name)?, lines))
+    });
+    let found = millpond_script::explore(
+        &source,
+        &options(settings, open_graph).await.0,
+        DEFAULT_MAX_SCHEDULES,
+        wanted,
+    )
+    .await;
+    let failure = if let Ending::Failed { problem, .. } = &found.ending {
+        Some(problem.clone())
+    } else {
+        None
+    };
     let mut searched = Searched {
         extent: found.extent(),
         is_exhaustive: found.is_exhaustive(),
@@ -190,7 +242,8 @@ async fn explore(source: String, settings: Settings, hazard: Option<super::Hazar
     };
     for (schedule, run) in found.findings {
         let viewer = Viewer::new(run.recording);
-        let hazards = viewer.recording().hazards().iter().map(|hazard| viewer.hazard_report(hazard));
+        let hazards =
+            viewer.recording().hazards().iter().map(|hazard| viewer.hazard_report(hazard));
         let titles = hazards.map(|report| {
             format!(
                 "{}: {}, on line{} {}.",
@@ -207,7 +260,8 @@ async fn explore(source: String, settings: Settings, hazard: Option<super::Hazar
         }
     }
     let runs = found.witness.map(|witness| {
-        (searched.schedule, searched.spoiled) = (Some(witness.schedule.to_string()), witness.spoiled);
+        (searched.schedule, searched.spoiled) =
+            (Some(witness.schedule.to_string()), witness.spoiled);
         [witness.good.recording, witness.bad.recording]
     });
     reply(&Reply::Explored(searched), runs.into_iter().flatten());
@@ -216,7 +270,11 @@ async fn explore(source: String, settings: Settings, hazard: Option<super::Hazar
 /// A schedule outlives edits to its program. While it does not fit, the run is the timed one, and says so.
 async fn run_or_time(source: &str, mut options: Options) -> Run {
     let steered = millpond_script::run(source, &options).await;
-    let refusal = steered.report.problem.as_ref().filter(|own| own.kind == ProblemKind::Refused(Refusal::BadSetting));
+    let refusal = steered
+        .report
+        .problem
+        .as_ref()
+        .filter(|own| own.kind == ProblemKind::Refused(Refusal::BadSetting));
     let (Some(refusal), Schedule::Moves(_)) = (refusal, &options.schedule) else { return steered };
     options.schedule = Schedule::Timed;
     let mut timed = millpond_script::run(source, &options).await;
@@ -230,7 +288,12 @@ async fn run(source: String, settings: Settings, schedule: Schedule, open_graph:
     let (mut options, gpu) = options(settings, open_graph).await;
     options.schedule = schedule;
     let run = run_or_time(&source, options).await;
-    if run.report.problem.as_ref().is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::GpuFailed)) {
+    if run
+        .report
+        .problem
+        .as_ref()
+        .is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::GpuFailed))
+    {
         forget_gpu();
     }
     let moves = run.offers.iter().map(|offer| Move {
@@ -238,21 +301,34 @@ async fn run(source: String, settings: Settings, schedule: Schedule, open_graph:
         text: format!("{}: {}", run.recording.lane_name(offer.lane), offer.action),
         can_move: offer.can_move,
     });
-    let samples = run.matrices.iter().map(|(solve, matrix)| (*solve, millpond_files::write_npy(matrix))).collect();
-    reply(&Reply::Ran { moves: moves.collect(), report: Box::new(run.report), gpu, samples }, Some(run.recording));
+    let samples = run
+        .matrices
+        .iter()
+        .map(|(solve, matrix)| (*solve, millpond_files::write_npy(matrix)))
+        .collect();
+    reply(
+        &Reply::Ran { moves: moves.collect(), report: Box::new(run.report), gpu, samples },
+        Some(run.recording),
+    );
 }
 
-fn replay(name: &str, file: &[u8], overrides: &AllocatorSettings) -> Result<(Reply, Option<Recording>), FileError> {
+fn replay(
+    name: &str,
+    file: &[u8],
+    overrides: &AllocatorSettings,
+) -> Result<(Reply, Option<Recording>), FileError> {
     let text = decode_text(file)?;
-    let is_named_as_trace =
-        [".rep", ".jsonl", ".json", ".gz"].iter().any(|ending| name.to_lowercase().ends_with(ending));
+    let is_named_as_trace = [".rep", ".jsonl", ".json", ".gz"]
+        .iter()
+        .any(|ending| name.to_lowercase().ends_with(ending));
     if !Trace::resembles(&text) && !is_named_as_trace && text.len() <= MAX_SOURCE_BYTES {
         return Ok((Reply::Program { source: text }, None));
     }
     let trace = Trace::read(&text)?;
     drop(text);
     let (figures, settings) = (trace.summarize(overrides)?, overrides.over(trace.settings()));
-    let [requested, reserved] = [figures.stats.peak_requested, figures.stats.peak_reserved].map(bytes);
+    let [requested, reserved] =
+        [figures.stats.peak_requested, figures.stats.peak_reserved].map(bytes);
     let mut summary = format!(
         "{} operations under the {} allocator.\nAt the peaks, {requested} was requested and {reserved} reserved: a utilisation of {:.1}%.",
         count(figures.ops),
@@ -260,15 +336,23 @@ fn replay(name: &str, file: &[u8], overrides: &AllocatorSettings) -> Result<(Rep
         100.0 * figures.utilisation()
     );
     if let Some((line, _)) = figures.first_failure {
-        summary +=
-            &format!("\nRequests that found no room: {}, the first on line {line}.", count(figures.stats.ooms.max(1)));
+        summary += &format!(
+            "\nRequests that found no room: {}, the first on line {line}.",
+            count(figures.stats.ooms.max(1))
+        );
     }
     if settings == *trace.settings() && trace.expectations() > 0 {
         summary += &match trace.verify()? {
             Some(mismatch) => {
-                format!("\nLine {} expects another `{}` than Millpond gets.", mismatch.line, mismatch.member)
+                format!(
+                    "\nLine {} expects another `{}` than Millpond gets.",
+                    mismatch.line, mismatch.member
+                )
             }
-            None => format!("\nAll {} figures that the file expects match.", count(trace.expectations())),
+            None => format!(
+                "\nAll {} figures that the file expects match.",
+                count(trace.expectations())
+            ),
         };
     }
     Ok((Reply::Replayed { settings, summary }, Some(trace.record(overrides)?)))

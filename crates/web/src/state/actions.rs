@@ -87,17 +87,30 @@ impl Action {
 impl State {
     /// Settings chosen for one program would silently spoil the point of the next.
     fn begin_another(&mut self) {
-        (self.settings.graphs, self.settings.faults, self.trials, self.chosen_tab, self.focus.selection) =
+        (
+            self.settings.graphs,
+            self.settings.faults,
+            self.trials,
+            self.chosen_tab,
+            self.focus.selection,
+        ) = Default::default();
+        (
+            self.settings.allocator,
+            self.chosen_scale,
+            self.trace_summary,
+            self.schedule,
+            self.search,
+        ) = Default::default();
+        (self.report, self.failure, self.is_stale, self.mode) =
+            (Shared(Rc::default()), None, true, Mode::Programs);
+        (self.study, self.comparison, self.awaited, self.link, self.is_borrowed, self.moves) =
             Default::default();
-        (self.settings.allocator, self.chosen_scale, self.trace_summary, self.schedule, self.search) =
-            Default::default();
-        (self.report, self.failure, self.is_stale, self.mode) = (Shared(Rc::default()), None, true, Mode::Programs);
-        (self.study, self.comparison, self.awaited, self.link, self.is_borrowed, self.moves) = Default::default();
         (self.settings.max_steps, self.set_aside) = Default::default();
     }
 
     fn load(&mut self, document: String, source: Rc<str>) {
-        (self.document, self.source, self.file, self.loads) = (document, Shared(source), None, self.loads + 1);
+        (self.document, self.source, self.file, self.loads) =
+            (document, Shared(source), None, self.loads + 1);
         self.begin_another();
         (self.is_running, self.is_saved) = (true, true);
     }
@@ -105,7 +118,8 @@ impl State {
     fn borrow(&mut self, document: String, moment: Moment) {
         self.load(document, moment.program.as_str().into());
         self.settings = Settings { use_gpu: self.settings.use_gpu, ..moment.settings.clone() };
-        (self.schedule, self.chosen_tab, self.chosen_scale) = (moment.schedule(), moment.tab, moment.scale());
+        (self.schedule, self.chosen_tab, self.chosen_scale) =
+            (moment.schedule(), moment.tab, moment.scale());
         self.comparison = moment.compare.clone().map(Comparison::new);
         (self.is_borrowed, self.awaited) = (true, Some(Shared::new(moment)));
     }
@@ -121,19 +135,30 @@ impl State {
             is_borrowed: self.is_borrowed,
             link: self.link.clone(),
         });
-        let link = self.link.take().filter(|_| self.study.as_ref().is_some_and(|open| open.key == study.key));
-        self.load(self.document.clone(), work.program.as_deref().unwrap_or(&study.lesson.program).into());
-        (self.settings.allocator, self.schedule) = (work.settings.clone(), work.schedule.parse().unwrap_or_default());
-        (self.viewer, self.is_running, self.in_force) = (None, study.record.has_run, study.lesson.settings.clone());
+        let link = self
+            .link
+            .take()
+            .filter(|_| self.study.as_ref().is_some_and(|open| open.key == study.key));
+        self.load(
+            self.document.clone(),
+            work.program.as_deref().unwrap_or(&study.lesson.program).into(),
+        );
+        (self.settings.allocator, self.schedule) =
+            (work.settings.clone(), work.schedule.parse().unwrap_or_default());
+        (self.viewer, self.is_running, self.in_force) =
+            (None, study.record.has_run, study.lesson.settings.clone());
         (self.focus.step, self.is_playing, self.study) = (0, false, Some(study));
         (self.set_aside, self.link) = (Some(set_aside), link);
     }
 
     fn leave_lesson(&mut self) {
-        if let Some(SetAside { source, settings, schedule, is_saved, is_borrowed, link }) = self.set_aside.take() {
+        if let Some(SetAside { source, settings, schedule, is_saved, is_borrowed, link }) =
+            self.set_aside.take()
+        {
             self.load(self.document.clone(), source.0);
             self.settings = Settings { use_gpu: self.settings.use_gpu, ..settings };
-            (self.schedule, self.is_saved, self.is_borrowed, self.link) = (schedule, is_saved, is_borrowed, link);
+            (self.schedule, self.is_saved, self.is_borrowed, self.link) =
+                (schedule, is_saved, is_borrowed, link);
         }
     }
 
@@ -156,14 +181,20 @@ impl State {
     fn revise_moves(&mut self) {
         if let Schedule::ByHand(moves) = &self.schedule {
             let is_whole = !moves.is_empty() && self.moves.is_empty();
-            self.schedule = if is_whole { Schedule::Moves(moves.clone()) } else { Schedule::ByHand(Vec::new()) };
+            self.schedule = if is_whole {
+                Schedule::Moves(moves.clone())
+            } else {
+                Schedule::ByHand(Vec::new())
+            };
         }
     }
 
     fn compare(&mut self, settings: Option<Box<AllocatorSettings>>) {
         match (&mut self.comparison, settings) {
             (Some(comparison), Some(settings)) => comparison.settings = *settings,
-            (comparison, settings) => *comparison = settings.map(|settings| Comparison::new(*settings)),
+            (comparison, settings) => {
+                *comparison = settings.map(|settings| Comparison::new(*settings))
+            }
         }
     }
 
@@ -194,7 +225,9 @@ impl State {
         self.search = None;
         self.focus.selection = match (self.focus.selection, subject) {
             (old, new) if old == new => None,
-            (Some(Subject::Op(first)), Some(Subject::Op(second))) => Some(Subject::Pair(first, second)),
+            (Some(Subject::Op(first)), Some(Subject::Op(second))) => {
+                Some(Subject::Pair(first, second))
+            }
             (_, new) => new,
         };
     }
@@ -202,7 +235,8 @@ impl State {
     pub fn apply(&mut self, action: Action) {
         let step = i64::from(self.position());
         let before = self.compared_inputs();
-        self.is_running |= matches!(action, Action::Edit { .. } | Action::OpenFile(_) | Action::RunAgain);
+        self.is_running |=
+            matches!(action, Action::Edit { .. } | Action::OpenFile(_) | Action::RunAgain);
         self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
         if matches!(&action, Action::Edit { .. })
             || matches!(&action, Action::Configure(new) if (&new.allocator, &new.graphs, &new.faults) != (&self.settings.allocator, &self.settings.graphs, &self.settings.faults))
@@ -216,7 +250,9 @@ impl State {
             Action::Find(subject) => self.focus.selection = Some(subject),
             Action::Show(mode) => self.mode = mode,
             Action::OpenJob(file) => (self.job_file, self.mode) = (file, Mode::Snapshots),
-            Action::OpenMatrices(file) => (self.matrix_file, self.mode) = (Some(file), Mode::Matrices),
+            Action::OpenMatrices(file) => {
+                (self.matrix_file, self.mode) = (Some(file), Mode::Matrices)
+            }
             Action::Edit { source, saved } => {
                 (self.source, self.is_saved) = (Shared(source), true);
                 saved.into_iter().for_each(|saved| self.saved(saved));
@@ -232,7 +268,10 @@ impl State {
             }
             Action::RestoreSettings(_) if self.study.is_some() => {}
             Action::RestoreSettings(settings) => {
-                self.apply(Action::Configure(Box::new(Settings { use_gpu: self.settings.use_gpu, ..*settings })))
+                self.apply(Action::Configure(Box::new(Settings {
+                    use_gpu: self.settings.use_gpu,
+                    ..*settings
+                })))
             }
             Action::RunAgain => self.reruns += 1,
             Action::Stop => self.stops += 1,
@@ -246,12 +285,17 @@ impl State {
                 let key = index
                     .and_then(|index| self.hazard(index))
                     .map(|(recording, hazard)| millpond_script::hazard_key(recording, hazard));
-                (self.wish, self.is_running) =
-                    (Some(Shared(Rc::new(key.map(|(kind, lines)| (kind.name().to_owned(), lines))))), true);
+                (self.wish, self.is_running) = (
+                    Some(Shared(Rc::new(key.map(|(kind, lines)| (kind.name().to_owned(), lines))))),
+                    true,
+                );
             }
             Action::CloseSearch => self.search = None,
             Action::ShowHazard(index) => {
-                self.hazard(index).map(|(_, hazard)| hazard.step).into_iter().for_each(|step| self.seek(step.into()));
+                self.hazard(index)
+                    .map(|(_, hazard)| hazard.step)
+                    .into_iter()
+                    .for_each(|step| self.seek(step.into()));
                 self.select(Some(Subject::Hazard(index)));
             }
             Action::Seek(step) => self.seek(step.into()),
@@ -268,7 +312,9 @@ impl State {
             }
             Action::Select(subject) => self.select(subject),
             Action::Look(window) => self.window = window,
-            Action::ChooseScale(scale) => (self.window, self.chosen_scale) = (Window::whole(scale), Some(scale)),
+            Action::ChooseScale(scale) => {
+                (self.window, self.chosen_scale) = (Window::whole(scale), Some(scale))
+            }
             Action::Arrive { actions, link } => {
                 (self.notice, self.sheet, self.arrivals) = (None, None, self.arrivals + 1);
                 actions.into_iter().for_each(|action| self.apply(action));
@@ -283,7 +329,9 @@ impl State {
             Action::NotSaved => self.is_saved = false,
             Action::Compare(settings) => self.compare(settings),
             Action::Compared(reply, mut recordings) => {
-                self.comparison.iter_mut().for_each(|comparison| comparison.answered(&reply, recordings.pop()));
+                self.comparison
+                    .iter_mut()
+                    .for_each(|comparison| comparison.answered(&reply, recordings.pop()));
                 self.go_where_awaited();
             }
             Action::Tell(notice) => self.notice = notice,

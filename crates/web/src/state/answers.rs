@@ -36,7 +36,8 @@ impl State {
     pub(super) fn answered(&mut self, reply: Reply, mut recordings: Vec<Recording>) {
         self.is_running = false;
         if let Reply::Explored(searched) = reply {
-            let runs = recordings.into_iter().map(|recording| Shared(Rc::new(Viewer::new(recording))));
+            let runs =
+                recordings.into_iter().map(|recording| Shared(Rc::new(Viewer::new(recording))));
             self.search = Some(Shared(Rc::new((searched, runs.collect()))));
             return;
         }
@@ -48,19 +49,29 @@ impl State {
                 (self.in_force, self.report, self.gpu, self.moves) =
                     (report.settings.clone(), Shared(report.into()), gpu, moves)
             }
-            Reply::Replayed { settings, summary } => (self.in_force, self.trace_summary) = (settings, summary),
-            Reply::Failed { message } => (self.failure, self.trace_summary) = (Some(message), String::new()),
+            Reply::Replayed { settings, summary } => {
+                (self.in_force, self.trace_summary) = (settings, summary)
+            }
+            Reply::Failed { message } => {
+                (self.failure, self.trace_summary) = (Some(message), String::new())
+            }
             _ => {}
         }
         // Half-typed text should not blank the pictures.
         let is_half_typed = self.viewer.is_some()
             && self.problem().is_some_and(|problem| {
-                let is_empty = recording.as_ref().is_none_or(|recording| recording.last_step() <= 1);
-                is_empty && matches!(problem.kind, ProblemKind::Refused(Refusal::Syntax | Refusal::NotModelled))
+                let is_empty =
+                    recording.as_ref().is_none_or(|recording| recording.last_step() <= 1);
+                is_empty
+                    && matches!(
+                        problem.kind,
+                        ProblemKind::Refused(Refusal::Syntax | Refusal::NotModelled)
+                    )
             });
         self.is_stale = is_half_typed || recording.is_none();
         if let Some(recording) = recording.filter(|_| !is_half_typed) {
-            let first_failure = recording.failed_steps().first().copied().filter(|_| !recording.is_timed());
+            let first_failure =
+                recording.failed_steps().first().copied().filter(|_| !recording.is_timed());
             let hazard = recording
                 .hazards()
                 .first()
@@ -69,12 +80,16 @@ impl State {
             // A node or a worker stays chosen, since changing it is what ran the program again.
             let selection = self.focus.selection.filter(|&subject| match subject {
                 Subject::Node(node) => (node as usize) < recording.graph_nodes().len(),
-                Subject::Worker { service, worker } => {
-                    recording.services().get(service as usize).is_some_and(|own| worker < own.workers)
-                }
+                Subject::Worker { service, worker } => recording
+                    .services()
+                    .get(service as usize)
+                    .is_some_and(|own| worker < own.workers),
                 _ => false,
             });
-            self.focus = Focus { step: hazard.or(first_failure).unwrap_or(recording.last_step()), selection };
+            self.focus = Focus {
+                step: hazard.or(first_failure).unwrap_or(recording.last_step()),
+                selection,
+            };
             self.comparison.iter_mut().for_each(|comparison| comparison.overrun = 0);
             self.note_trial(&recording);
             let viewer = Viewer::new(recording);

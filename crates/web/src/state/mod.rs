@@ -196,13 +196,16 @@ impl State {
 
     /// The scrubber's end. In a comparison it goes on for as long as either run does.
     pub fn last_step(&self) -> u32 {
-        let further = |viewer| self.comparison.as_ref().map_or(0, |comparison| comparison.steps_beyond(viewer));
+        let further = |viewer| {
+            self.comparison.as_ref().map_or(0, |comparison| comparison.steps_beyond(viewer))
+        };
         self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step() + further(viewer))
     }
 
     /// Where the scrubber is.
     pub fn position(&self) -> u32 {
-        (self.focus.step + self.comparison.as_ref().map_or(0, |comparison| comparison.overrun)).min(self.last_step())
+        (self.focus.step + self.comparison.as_ref().map_or(0, |comparison| comparison.overrun))
+            .min(self.last_step())
     }
 
     /// A lesson's program does not run until its predictions have been made.
@@ -216,7 +219,10 @@ impl State {
     }
 
     pub fn run_settings(&self) -> Settings {
-        Settings { allocator: self.pinned().over(&self.settings.allocator), ..self.settings.clone() }
+        Settings {
+            allocator: self.pinned().over(&self.settings.allocator),
+            ..self.settings.clone()
+        }
     }
 
     /// B differs from A only in what is set for it.
@@ -230,9 +236,15 @@ impl State {
     }
 
     pub fn tabs(&self) -> Vec<Tab> {
-        let has = |test: fn(&Recording) -> bool| self.viewer.as_ref().is_some_and(|viewer| test(viewer.recording()));
-        let offered = [has(|run| !run.services().is_empty()), has(|run| !run.graph_nodes().is_empty()), true];
-        [Tab::Service, Tab::Graph, Tab::Memory].into_iter().filter(|&tab| offered[tab as usize]).collect()
+        let has = |test: fn(&Recording) -> bool| {
+            self.viewer.as_ref().is_some_and(|viewer| test(viewer.recording()))
+        };
+        let offered =
+            [has(|run| !run.services().is_empty()), has(|run| !run.graph_nodes().is_empty()), true];
+        [Tab::Service, Tab::Graph, Tab::Memory]
+            .into_iter()
+            .filter(|&tab| offered[tab as usize])
+            .collect()
     }
 
     pub fn tab(&self) -> Tab {
@@ -245,8 +257,11 @@ impl State {
 
     fn seek(&mut self, step: i64) {
         let step = step.clamp(0, self.last_step().into()) as u32;
-        self.focus.step = step.min(self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step()));
-        self.comparison.iter_mut().for_each(|comparison| comparison.overrun = step - self.focus.step);
+        self.focus.step =
+            step.min(self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step()));
+        self.comparison
+            .iter_mut()
+            .for_each(|comparison| comparison.overrun = step - self.focus.step);
         if let Some(viewer) = &self.viewer {
             self.window = viewer.window_showing(self.window, self.focus.step);
         }

@@ -70,7 +70,8 @@ fn use_catching_up(bench: &Handle, is_shown: bool) {
             let Some(text) = draft.as_ref().and_then(|draft| draft.catch_up()) else { return };
             // The next key may come before the next render.
             let area = crate::document().get_element_by_id("matrix-text");
-            area.into_iter().for_each(|area| area.unchecked_into::<HtmlTextAreaElement>().set_value(&text));
+            area.into_iter()
+                .for_each(|area| area.unchecked_into::<HtmlTextAreaElement>().set_value(&text));
             dispatcher.dispatch(Change::Edit { text: text.into(), is_saved: true });
         });
         catch_up.emit(());
@@ -105,7 +106,10 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>, on_news: &Callback<String>) -
     let (input, dispatcher, on_news) = (bench.input.clone(), bench.dispatcher(), on_news.clone());
     let restore = move |_| {
         let Input::Text(draft, _) = &input else { return };
-        if crate::window().confirm_with_message("Throw away your changes to this example?").unwrap_or(false) {
+        if crate::window()
+            .confirm_with_message("Throw away your changes to this example?")
+            .unwrap_or(false)
+        {
             draft.delete().unwrap_or_else(|cause| on_news.emit(cause));
             dispatcher.dispatch(Change::Open(documents::open(&draft.name())));
         }
@@ -168,15 +172,18 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) ->
     if !is_shown {
         return placeholder();
     }
-    let problem =
-        bench.outcome.as_ref().map(|outcome| outcome.matrices.problem()).filter(|problem| !problem.is_empty());
+    let problem = bench
+        .outcome
+        .as_ref()
+        .map(|outcome| outcome.matrices.problem())
+        .filter(|problem| !problem.is_empty());
     let which = if problem.is_some_and(|problem| problem.batch > 1) {
         format!(
             " of matrix {}",
-            bench
-                .outcome
-                .as_ref()
-                .map_or(String::new(), |outcome| millpond_views::matrix_label(&outcome.matrices, bench.chosen))
+            bench.outcome.as_ref().map_or(String::new(), |outcome| millpond_views::matrix_label(
+                &outcome.matrices,
+                bench.chosen
+            ))
         )
     } else {
         String::new()

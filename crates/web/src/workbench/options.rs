@@ -35,11 +35,13 @@ fn list<T: Copy + PartialEq + 'static>(
     let mut current = bench.options;
     let chosen = *member(&mut current);
     let value = entries.iter().find(|(.., value)| *value == chosen).map_or("", |(name, ..)| name);
-    let options: Vec<_> = entries.iter().map(|&(name, words, _)| (name.to_owned(), words.to_owned())).collect();
+    let options: Vec<_> =
+        entries.iter().map(|&(name, words, _)| (name.to_owned(), words.to_owned())).collect();
     let entries = entries.to_vec();
     let on_choice = change(bench, move |name: String| {
         let mut next = current;
-        *member(&mut next) = entries.iter().find(|(known, ..)| *known == name).and_then(|&(.., value)| value);
+        *member(&mut next) =
+            entries.iter().find(|(known, ..)| *known == name).and_then(|&(.., value)| value);
         Change::Configure(next)
     });
     html! { <label><span class="quiet">{ title }</span><Choice {id} value={value.to_owned()} {options} {on_choice} /></label> }
@@ -48,8 +50,11 @@ fn list<T: Copy + PartialEq + 'static>(
 pub fn options(bench: &Handle) -> Html {
     let options = bench.options;
     let own = if matches!(bench.input, Input::File(_)) { "as given" } else { "f64, as text is" };
-    let precisions =
-        [("", own, None), ("f32", "f32", Some(Precision::Single)), ("f64", "f64", Some(Precision::Double))];
+    let precisions = [
+        ("", own, None),
+        ("f32", "f32", Some(Precision::Single)),
+        ("f64", "f64", Some(Precision::Double)),
+    ];
     html! {
         <div class="options">
             { list(bench, "decimal-mark", "Decimal mark", &DECIMAL_MARKS, |options| &mut options.reading.decimal) }

@@ -67,12 +67,20 @@ fn details(bench: &Handle, outcome: &Outcome) -> Html {
 }
 
 pub fn result(bench: &Handle) -> Html {
-    let lacks_inverse =
-        bench.failure.is_none() && bench.outcome.as_ref().is_some_and(|outcome| !outcome.inverted.has_inverse);
-    let save = |id: &'static str, label: &'static str, name: &'static str, encode: fn(&Matrices) -> Vec<u8>| {
-        let outcome = bench.outcome.clone().filter(|_| bench.failure.is_none() && !bench.is_running && !lacks_inverse);
+    let lacks_inverse = bench.failure.is_none()
+        && bench.outcome.as_ref().is_some_and(|outcome| !outcome.inverted.has_inverse);
+    let save = |id: &'static str,
+                label: &'static str,
+                name: &'static str,
+                encode: fn(&Matrices) -> Vec<u8>| {
+        let outcome = bench
+            .outcome
+            .clone()
+            .filter(|_| bench.failure.is_none() && !bench.is_running && !lacks_inverse);
         let disabled = outcome.is_none();
-        let onclick = move |_| outcome.iter().for_each(|outcome| _ = download(name, &encode(&outcome.inverses)));
+        let onclick = move |_| {
+            outcome.iter().for_each(|outcome| _ = download(name, &encode(&outcome.inverses)))
+        };
         html! { <button {id} {disabled} {onclick}>{ label }</button> }
     };
     html! {

@@ -31,7 +31,12 @@ impl Component for Speed {
 
     fn create(context: &Context<Self>) -> Self {
         let runner = Runner::new(context.link().callback(|(reply, _)| Message::Answered(reply)));
-        Self { runner, timings: Vec::new(), is_measuring: false, remark: "lower is better".to_owned() }
+        Self {
+            runner,
+            timings: Vec::new(),
+            is_measuring: false,
+            remark: "lower is better".to_owned(),
+        }
     }
 
     fn update(&mut self, _: &Context<Self>, message: Message) -> bool {
@@ -43,10 +48,17 @@ impl Component for Speed {
             Message::Toggle => (self.timings, self.is_measuring) = (Vec::new(), true),
             Message::Answered(Reply::Measured { cpu, gpu }) => {
                 let (batch, n) = WORK[self.timings.len()];
-                self.timings.push(Timing { batch, n, cpu, gpu: gpu.as_ref().ok().map(|(time, _)| *time) });
+                self.timings.push(Timing {
+                    batch,
+                    n,
+                    cpu,
+                    gpu: gpu.as_ref().ok().map(|(time, _)| *time),
+                });
                 self.remark = gpu.map_or_else(|why| why, |(_, name)| format!("GPU: {name}"));
             }
-            Message::Answered(Reply::Failed { message }) => (self.remark, self.is_measuring) = (message, false),
+            Message::Answered(Reply::Failed { message }) => {
+                (self.remark, self.is_measuring) = (message, false)
+            }
             Message::Answered(_) => return false,
         }
         match WORK.get(self.timings.len()).filter(|_| self.is_measuring) {

@@ -53,7 +53,8 @@ pub enum Change {
 
 impl Bench {
     pub fn new(input: Input) -> Self {
-        let (options, progress, outcome, failure, chosen, stages, stage, is_playing) = Default::default();
+        let (options, progress, outcome, failure, chosen, stages, stage, is_playing) =
+            Default::default();
         Self {
             input,
             options,
@@ -85,9 +86,12 @@ impl Bench {
 
     fn choose(&mut self, index: usize) {
         let matrices = self.outcome.as_ref().map(|outcome| &outcome.matrices);
-        let steppable = matrices.filter(|all| index < all.count() && (1..=MAX_STEPPED_ORDER).contains(&all.order()));
-        self.stages = steppable.map(|all| Shared(Rc::new(RefCell::new(Stages::new(all.matrix(index))))));
-        (self.chosen, self.stage, self.is_playing) = (index, self.stage.min(self.last_stage()), false);
+        let steppable = matrices
+            .filter(|all| index < all.count() && (1..=MAX_STEPPED_ORDER).contains(&all.order()));
+        self.stages =
+            steppable.map(|all| Shared(Rc::new(RefCell::new(Stages::new(all.matrix(index))))));
+        (self.chosen, self.stage, self.is_playing) =
+            (index, self.stage.min(self.last_stage()), false);
     }
 
     fn answered(&mut self, reply: Reply, files: Vec<Vec<u8>>) {
@@ -96,11 +100,16 @@ impl Bench {
             Reply::Progress { doing, done } => self.progress = Some((doing, done)),
             Reply::Failed { message } => self.failure = Some(message),
             Reply::Inverted(inverted) => {
-                let mut files =
-                    files.into_iter().map(|file| read_matrices(&file).expect("the worker wrote it").matrices);
-                let outcome =
-                    files.next().zip(files.next()).map(|(matrices, inverses)| Outcome { inverted, matrices, inverses });
-                (self.outcome, self.failure) = (outcome.map(|outcome| Shared(Rc::new(outcome))), None);
+                let mut files = files
+                    .into_iter()
+                    .map(|file| read_matrices(&file).expect("the worker wrote it").matrices);
+                let outcome = files.next().zip(files.next()).map(|(matrices, inverses)| Outcome {
+                    inverted,
+                    matrices,
+                    inverses,
+                });
+                (self.outcome, self.failure) =
+                    (outcome.map(|outcome| Shared(Rc::new(outcome))), None);
                 self.choose(if self.verdict().is_some() { self.chosen } else { 0 });
             }
             _ => {}

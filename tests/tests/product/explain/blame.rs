@@ -8,11 +8,19 @@ use serde_json::json;
 
 #[test]
 fn the_users_line_is_blamed_and_a_backward_node_goes_by_its_name() {
-    let labels = |name| Vec::from_iter(answer(recorded(name)).culprits.iter().map(|own| own.label().to_owned()));
+    let labels = |name| {
+        Vec::from_iter(answer(recorded(name)).culprits.iter().map(|own| own.label().to_owned()))
+    };
     assert_eq!(labels("blame.pickle"), ["train.py:20 in step", "train.py:7 in make_ema"]);
     assert_eq!(
         labels("backward_with_offsets.pickle.gz"),
-        ["train.py:13 in train", "the backward pass", "AddmmBackward0", "ReluBackward0", "train.py:6 in model"]
+        [
+            "train.py:13 in train",
+            "the backward pass",
+            "AddmmBackward0",
+            "ReluBackward0",
+            "train.py:6 in model"
+        ]
     );
 }
 
@@ -32,10 +40,16 @@ fn the_listed_sites_and_the_rest_add_up_to_the_peak() {
     let found = printed(name, &["--json", "--top=1"]).json();
     let top = &found["culprits"].as_array().unwrap()[..];
     assert_eq!((top.len(), &top[0]["callers"]), (1, &json!(["train.py:18 in <module>"])));
-    assert_eq!(found["peak_allocated"], top[0]["bytes"].as_u64().unwrap() + found["rest"]["bytes"].as_u64().unwrap());
+    assert_eq!(
+        found["peak_allocated"],
+        top[0]["bytes"].as_u64().unwrap() + found["rest"]["bytes"].as_u64().unwrap()
+    );
     assert_eq!(found["peak_reserved"], 722 * MIB);
     let text = printed(name, &["--top=1"]).stdout;
-    assert!(text.contains("called from train.py:18") && text.contains("from the rest: 4 more places"), "{text}");
+    assert!(
+        text.contains("called from train.py:18") && text.contains("from the rest: 4 more places"),
+        "{text}"
+    );
 }
 
 fn piles(file: impl AsRef<[u8]>) -> Piles {
@@ -63,17 +77,31 @@ fn training(steps: u32, each_step: &str) -> Vec<u8> {
 
 #[test]
 fn a_leak_shows_through_the_activations_of_its_own_line() {
-    assert_eq!(leaks(recorded("leak_in_five_steps.pickle.gz")), [("train.py:13 in train".to_owned(), 40)]);
-    for (steps, each_step) in
-        [(3, "kept.append(out)"), (5, "kept.append(out)"), (60, "if step % 10 == 0: kept.append(out)")]
-    {
-        assert_eq!(leaks(training(steps, each_step)), [("train.py:3 in mib".to_owned(), 40)], "{steps}");
+    assert_eq!(
+        leaks(recorded("leak_in_five_steps.pickle.gz")),
+        [("train.py:13 in train".to_owned(), 40)]
+    );
+    for (steps, each_step) in [
+        (3, "kept.append(out)"),
+        (5, "kept.append(out)"),
+        (60, "if step % 10 == 0: kept.append(out)"),
+    ] {
+        assert_eq!(
+            leaks(training(steps, each_step)),
+            [("train.py:3 in mib".to_owned(), 40)],
+            "{steps}"
+        );
     }
 }
 
 #[test]
 fn a_steady_state_is_no_leak() {
-    for name in ["steady_from_the_start", "steady_from_mid_run", "first_optimiser_step", "two_small_batches"] {
+    for name in [
+        "steady_from_the_start",
+        "steady_from_mid_run",
+        "first_optimiser_step",
+        "two_small_batches",
+    ] {
         assert_eq!(leaks(recorded(&format!("{name}.pickle.gz"))), [], "{name}");
     }
     for each_step in ["for i in range(8): state[i] = mib(50)", "kept = kept[-3:] + [out]"] {

@@ -96,6 +96,11 @@ pub(super) fn boolean(value: &str) -> Result<bool, String> {
 /// The two sides of each item of a list such as `[2:4,>:1]`.
 pub(super) fn list(value: &str) -> Result<Vec<(&str, &str)>, String> {
     let items = value.strip_prefix('[').ok_or("the value must be a list in [ ]")?;
-    let items = items.strip_suffix(']').ok_or("the list lacks its closing ]")?.split_terminator(',');
-    items.map(|item| item.split_once(':').ok_or_else(|| format!("`{item}` in the list lacks a colon"))).collect()
+    let items =
+        items.strip_suffix(']').ok_or("the list lacks its closing ]")?.split_terminator(',');
+    items
+        .map(|item| {
+            item.split_once(':').ok_or_else(|| format!("`{item}` in the list lacks a colon"))
+        })
+        .collect()
 }

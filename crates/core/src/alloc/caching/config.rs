@@ -28,9 +28,15 @@ impl FromStr for TorchRelease {
 
     /// Reads `2.8`, `2.8.1` or `2.8.1+cu126`.
     fn from_str(text: &str) -> Result<Self, BadSetting> {
-        let minor = text.trim().strip_prefix("2.").and_then(|rest| rest.split(['.', '+']).next()?.parse().ok());
+        let minor = text
+            .trim()
+            .strip_prefix("2.")
+            .and_then(|rest| rest.split(['.', '+']).next()?.parse().ok());
         minor.filter(|minor| (1..=Self::LATEST.0).contains(minor)).map(Self).ok_or_else(|| {
-            BadSetting::new(format!("`{text}` is not a modelled PyTorch release: give 2.1 to 2.{}", Self::LATEST.0))
+            BadSetting::new(format!(
+                "`{text}` is not a modelled PyTorch release: give 2.1 to 2.{}",
+                Self::LATEST.0
+            ))
         })
     }
 }
@@ -67,7 +73,9 @@ impl Default for CachingConfig {
 
 /// Checks the value of a key that PyTorch accepts, and that changes nothing in our model.
 fn check_unmodelled(key: &str, value: &str) -> Result<(), String> {
-    let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(format!("the value must be {rule}")) };
+    let require = |holds: bool, rule: &str| {
+        if holds { Ok(()) } else { Err(format!("the value must be {rule}")) }
+    };
     match key {
         "graph_capture_record_stream_reuse"
         | "pinned_free_catch_all"
@@ -80,11 +88,15 @@ fn check_unmodelled(key: &str, value: &str) -> Result<(), String> {
         "pinned_max_cached_size_mb" | "pinned_max_round_threshold_mb" => mebibytes(value).map(drop),
         "pinned_num_register_threads" => require(power_of_two(value)? <= 128, "at most 128"),
         "pinned_reserve_segment_size_mb" => require(mebibytes(value)? > 0, "above 0"),
-        "expandable_segments_reserve" => {
-            require(!value.is_empty() && !value.starts_with('['), "a share of the device, or a size such as 40G")
-        }
+        "expandable_segments_reserve" => require(
+            !value.is_empty() && !value.starts_with('['),
+            "a share of the device, or a size such as 40G",
+        ),
         "expandable_segments_reserve_by_class" => list(value).map(drop),
-        _ => Err(format!("PyTorch has no such key. Those that are modelled: {}", CachingConfig::KEYS.join(", "))),
+        _ => Err(format!(
+            "PyTorch has no such key. Those that are modelled: {}",
+            CachingConfig::KEYS.join(", ")
+        )),
     }
 }
 
@@ -105,17 +117,22 @@ impl CachingConfig {
         let conf = Conf::new(conf);
         let mut config = Self { release, ..Self::default() };
         // The size of a large segment comes first, since other values are measured against it.
-        let (first, rest): (Vec<_>, Vec<_>) = conf.pairs().partition(|pair| pair.starts_with("large_segment_size_mb"));
+        let (first, rest): (Vec<_>, Vec<_>) =
+            conf.pairs().partition(|pair| pair.starts_with("large_segment_size_mb"));
         for pair in first.into_iter().chain(rest) {
             let outcome = match pair.split_once(':') {
-                _ if pair.is_empty() => return Err(BadSetting::new("PYTORCH_CUDA_ALLOC_CONF: it has a stray comma")),
+                _ if pair.is_empty() => {
+                    return Err(BadSetting::new("PYTORCH_CUDA_ALLOC_CONF: it has a stray comma"));
+                }
                 Some((_, value)) if value.contains(':') && !value.starts_with('[') => {
                     Err("put a comma between one pair and the next".to_owned())
                 }
                 Some((key, value)) => config.set(key, value),
                 None => Err("write key:value, with a colon".to_owned()),
             };
-            outcome.map_err(|cause| BadSetting::new(format!("PYTORCH_CUDA_ALLOC_CONF: in `{pair}`, {cause}")))?;
+            outcome.map_err(|cause| {
+                BadSetting::new(format!("PYTORCH_CUDA_ALLOC_CONF: in `{pair}`, {cause}"))
+            })?;
         }
         Ok(config)
     }
@@ -136,9 +153,12 @@ impl CachingConfig {
         };
         match key {
             "max_split_size_mb" => {
-                self.max_split = at_least(self.large_segment + if self.release.0 <= 9 { MIB } else { 0 })?;
+                self.max_split =
+                    at_least(self.large_segment + if self.release.0 <= 9 { MIB } else { 0 })?;
             }
-            "max_non_split_rounding_mb" => self.max_non_split_rounding = at_least(self.large_segment)?,
+            "max_non_split_rounding_mb" => {
+                self.max_non_split_rounding = at_least(self.large_segment)?
+            }
             "large_segment_size_mb" => {
                 let size = Some(mebibytes(value)?).filter(|&size| size > OWN_SEGMENT);
                 self.large_segment = size.ok_or("the value must be above 10")?;
@@ -146,17 +166,21 @@ impl CachingConfig {
             }
             "garbage_collection_threshold" => {
                 let threshold = real_number(value).filter(|&share| share > 0.0 && share < 1.0);
-                self.collection_threshold = Some(threshold.ok_or("the value must lie strictly between 0 and 1")?);
+                self.collection_threshold =
+                    Some(threshold.ok_or("the value must lie strictly between 0 and 1")?);
             }
             "per_process_memory_fraction" => {
                 let fraction = real_number(value).filter(|share| (0.0..=1.0).contains(share));
-                self.fraction = Some(fraction.ok_or("the value must be from 0 to 1")?).filter(|&share| share < 1.0);
+                self.fraction = Some(fraction.ok_or("the value must be from 0 to 1")?)
+                    .filter(|&share| share < 1.0);
             }
             "expandable_segments" => self.expandable = boolean(value)?,
             "roundup_power2_divisions" => self.set_divisions(value)?,
             "backend" => match value {
                 "native" => {}
-                "cudaMallocAsync" | "hipMallocAsync" => return Err("only the native back end is modelled".to_owned()),
+                "cudaMallocAsync" | "hipMallocAsync" => {
+                    return Err("only the native back end is modelled".to_owned());
+                }
                 _ => return Err("the value must be native or cudaMallocAsync".to_owned()),
             },
             _ => check_unmodelled(key, value)?,
@@ -171,7 +195,8 @@ impl CachingConfig {
         }
         let mut last_named = None;
         for (size, divisions) in list(value)? {
-            let divisions = if whole_number(divisions) == Ok(0) { 0 } else { power_of_two(divisions)? };
+            let divisions =
+                if whole_number(divisions) == Ok(0) { 0 } else { power_of_two(divisions)? };
             let entries = if size == ">" {
                 last_named.unwrap_or(0) + usize::from(self.release.0 > 9)..INTERVALS
             } else {
@@ -189,7 +214,8 @@ impl CachingConfig {
     }
 
     pub(super) fn rounded(&self, size: u64) -> u64 {
-        let divisions = self.divisions[(size.ilog2().saturating_sub(MIB.ilog2()) as usize).min(INTERVALS - 1)];
+        let divisions =
+            self.divisions[(size.ilog2().saturating_sub(MIB.ilog2()) as usize).min(INTERVALS - 1)];
         if divisions == 1 && self.release.0 <= 3 {
             size.max(GRAIN)
         } else if divisions > 1 && size > GRAIN.saturating_mul(divisions) {

@@ -16,19 +16,29 @@ impl Caching {
     pub(super) fn prefer_shorter_reach(&self, pool: usize, mut candidate: Entry) -> Entry {
         let reach = |entry: Entry| {
             let next = self.blocks.after(entry.block).map(|id| &self.blocks[id]);
-            entry.size + next.filter(|next| next.state == BlockState::Unmapped).map_or(0, |next| next.size)
+            entry.size
+                + next.filter(|next| next.state == BlockState::Unmapped).map_or(0, |next| next.size)
         };
         // A later block is no smaller, so it can only win against one that reaches past its own end.
         while reach(candidate) > candidate.size
-            && let Some(next) = self.pools[pool].free.after(candidate).filter(|&next| reach(next) < reach(candidate))
+            && let Some(next) = self.pools[pool]
+                .free
+                .after(candidate)
+                .filter(|&next| reach(next) < reach(candidate))
         {
             candidate = next;
         }
         candidate
     }
 
-    pub(super) fn expand(&mut self, device: &mut dyn Device, pool: usize, rounded: u64) -> Option<BlockId> {
-        let mut first = self.find_run(pool, rounded).or_else(|| self.add_reservation(device, pool, rounded))?;
+    pub(super) fn expand(
+        &mut self,
+        device: &mut dyn Device,
+        pool: usize,
+        rounded: u64,
+    ) -> Option<BlockId> {
+        let mut first =
+            self.find_run(pool, rounded).or_else(|| self.add_reservation(device, pool, rounded))?;
         loop {
             let (unmapped, missing) = match self.blocks[first].state {
                 BlockState::Free if self.blocks[first].size >= rounded => return Some(first),
@@ -44,7 +54,12 @@ impl Caching {
     pub(super) fn find_run(&self, pool: usize, rounded: u64) -> Option<BlockId> {
         let run = self.pools[pool].runs.first_fitting(rounded)?;
         let (_, &unmapped) = self.pools[pool].unmapped.range(run).next()?;
-        Some(self.blocks.before(unmapped).filter(|&id| self.blocks[id].state == BlockState::Free).unwrap_or(unmapped))
+        Some(
+            self.blocks
+                .before(unmapped)
+                .filter(|&id| self.blocks[id].state == BlockState::Free)
+                .unwrap_or(unmapped),
+        )
     }
 
     fn list_run(&mut self, pool: usize, run: Range<u64>) {
@@ -58,11 +73,16 @@ impl Caching {
     pub(super) fn join_runs(&mut self, id: BlockId) {
         let pool = self.blocks[id].pool as usize;
         let mut run = self.blocks[id].address..self.blocks[id].address;
-        for part in [Some(id), self.blocks.before(id), self.blocks.after(id)].into_iter().flatten() {
+        for part in [Some(id), self.blocks.before(id), self.blocks.after(id)].into_iter().flatten()
+        {
             let part = self.blocks[part];
             if matches!(part.state, BlockState::Free | BlockState::Unmapped) {
-                let listed = self.pools[pool].runs.take_at(part.address).unwrap_or(part.address..part.address);
-                run = run.start.min(listed.start)..run.end.max(listed.end).max(part.address + part.size);
+                let listed = self.pools[pool]
+                    .runs
+                    .take_at(part.address)
+                    .unwrap_or(part.address..part.address);
+                run = run.start.min(listed.start)
+                    ..run.end.max(listed.end).max(part.address + part.size);
             }
         }
         self.list_run(pool, run);
@@ -78,8 +98,14 @@ impl Caching {
         }
     }
 
-    fn add_reservation(&mut self, device: &mut dyn Device, pool: usize, rounded: u64) -> Option<BlockId> {
-        let size = (device.capacity() + device.capacity() / 8).next_multiple_of(self.page_size(pool));
+    fn add_reservation(
+        &mut self,
+        device: &mut dyn Device,
+        pool: usize,
+        rounded: u64,
+    ) -> Option<BlockId> {
+        let size =
+            (device.capacity() + device.capacity() / 8).next_multiple_of(self.page_size(pool));
         let base = device.reserve(size, self.pools[pool].kind, self.pools[pool].stream)?;
         if rounded > size && self.config.release.0 > 14 {
             device.unreserve(base);
@@ -93,7 +119,13 @@ impl Caching {
     }
 
     /// Maps the first pages of `id`, which then names the free block that they are part of.
-    fn map_front(&mut self, device: &mut dyn Device, pool: usize, id: BlockId, missing: u64) -> Option<()> {
+    fn map_front(
+        &mut self,
+        device: &mut dyn Device,
+        pool: usize,
+        id: BlockId,
+        missing: u64,
+    ) -> Option<()> {
         let address = self.blocks[id].address;
         let size = missing.next_multiple_of(self.page_size(pool)).min(self.blocks[id].size);
         device.map(address, size).then_some(())?;
@@ -112,7 +144,11 @@ impl Caching {
         let mut id = entry.block;
         let pool = self.blocks[id].pool as usize;
         let page = self.page_size(pool);
-        let base = *self.reservations.range(..=entry.address).next_back().expect("a block lies in a reservation");
+        let base = *self
+            .reservations
+            .range(..=entry.address)
+            .next_back()
+            .expect("a block lies in a reservation");
         let start = base + (entry.address - base).next_multiple_of(page);
         let end = base + (entry.address + entry.size - base) / page * page;
         if start >= end {

@@ -64,11 +64,19 @@ impl Follower {
         self.fresh = live.is_empty().then_some(id);
         live.iter().try_fold(id, |id, &(address, size)| {
             let taken = self.occupy(id, address, size).unwrap_or(id);
-            if self.own.blocks[taken].state == BlockState::Free { Some(taken) } else { self.own.blocks.after(taken) }
+            if self.own.blocks[taken].state == BlockState::Free {
+                Some(taken)
+            } else {
+                self.own.blocks.after(taken)
+            }
         });
     }
 
-    fn cut_unmapped(&mut self, pool: usize, HeldRange { address, size, .. }: HeldRange) -> Option<BlockId> {
+    fn cut_unmapped(
+        &mut self,
+        pool: usize,
+        HeldRange { address, size, .. }: HeldRange,
+    ) -> Option<BlockId> {
         let (blocks, unmapped) = (&mut self.own.blocks, &mut self.own.pools[pool].unmapped);
         let (&start, &(mut id)) = unmapped.range(..=address).next_back()?;
         (address + size <= start + blocks[id].size).then_some(())?;
@@ -86,8 +94,10 @@ impl Follower {
     /// Allocates a part of a free block.
     fn occupy(&mut self, mut id: BlockId, address: u64, size: u64) -> Option<BlockId> {
         let (node, blocks) = (self.own.blocks[id], &mut self.own.blocks);
-        let is_inside = node.address <= address && size > 0 && address + size <= node.address + node.size;
-        (node.state == BlockState::Free && is_inside && blocks.allocated_at(address).is_none()).then_some(())?;
+        let is_inside =
+            node.address <= address && size > 0 && address + size <= node.address + node.size;
+        (node.state == BlockState::Free && is_inside && blocks.allocated_at(address).is_none())
+            .then_some(())?;
         let free = &mut self.own.pools[node.pool as usize].free;
         if node.address < address {
             free.remove(blocks.entry(id));
@@ -127,9 +137,15 @@ impl Follower {
         let predicted = self.own.search(pool, rounded).or(self.fresh.take());
         let predicted = predicted.filter(|&id| self.own.blocks[id].address == address);
         self.fresh = None;
-        let Some(id) = predicted.or_else(|| Some(self.free_block_at(address)?.block)) else { return false };
+        let Some(id) = predicted.or_else(|| Some(self.free_block_at(address)?.block)) else {
+            return false;
+        };
         let room = self.own.blocks[id].address + self.own.blocks[id].size - address;
-        let taken = if room >= rounded && self.own.should_split(rounded, room - rounded) { rounded } else { room };
+        let taken = if room >= rounded && self.own.should_split(rounded, room - rounded) {
+            rounded
+        } else {
+            room
+        };
         self.occupy(id, address, taken).and(predicted).is_some() && room >= rounded
     }
 

@@ -18,7 +18,10 @@ use super::error::Wording;
 use super::free_index::FreeIndex;
 use super::holdback::Holdback;
 use super::ledger::{Ledger, ledger_methods};
-use super::{ABSURD_SIZE, Allocator, BadSetting, Block, BlockInfo, BlockState, Census, Device, InvalidFree, Notice};
+use super::{
+    ABSURD_SIZE, Allocator, BadSetting, Block, BlockInfo, BlockState, Census, Device, InvalidFree,
+    Notice,
+};
 use super::{OutOfMemory, Pool, StreamId};
 use config::{GRAIN, LARGEST_SMALL};
 use runs::Runs;
@@ -135,7 +138,8 @@ impl Caching {
             candidate = self.prefer_shorter_reach(pool, candidate);
         }
         let CachingConfig { max_split, max_non_split_rounding, .. } = self.config;
-        let too_large = if rounded < max_split { max_split } else { rounded + max_non_split_rounding };
+        let too_large =
+            if rounded < max_split { max_split } else { rounded + max_non_split_rounding };
         (candidate.size < too_large).then_some(candidate.block)
     }
 
@@ -186,7 +190,12 @@ impl Caching {
 }
 
 impl Allocator for Caching {
-    fn allocate(&mut self, device: &mut dyn Device, size: u64, stream: StreamId) -> Result<Option<Block>, OutOfMemory> {
+    fn allocate(
+        &mut self,
+        device: &mut dyn Device,
+        size: u64,
+        stream: StreamId,
+    ) -> Result<Option<Block>, OutOfMemory> {
         match size {
             0 => return Ok(None),
             ABSURD_SIZE.. => return Err(self.ledger.shortage(device, size, size, self.wording())),
@@ -197,7 +206,8 @@ impl Allocator for Caching {
         }
         let rounded = self.config.rounded(size);
         let pool = self.pool_for(stream, rounded);
-        let Some(id) = self.search(pool, rounded).or_else(|| self.make_room(device, pool, rounded)) else {
+        let Some(id) = self.search(pool, rounded).or_else(|| self.make_room(device, pool, rounded))
+        else {
             let failure = self.ledger.fail(device, size, rounded, self.wording());
             return Err(OutOfMemory {
                 growth: self.config.segment_size(rounded),
@@ -249,7 +259,9 @@ impl Allocator for Caching {
 
     fn set_memory_fraction(&mut self, fraction: f64) -> Result<(), BadSetting> {
         if !(0.0..=1.0).contains(&fraction) {
-            return Err(BadSetting::new(format!("Invalid fraction value: {fraction:?}. Allowed range: 0~1")));
+            return Err(BadSetting::new(format!(
+                "Invalid fraction value: {fraction:?}. Allowed range: 0~1"
+            )));
         }
         self.config.fraction = (fraction < 1.0 || self.config.release.0 <= 9).then_some(fraction);
         Ok(())

@@ -8,7 +8,8 @@ use crate::alloc::{BlockState, Device, Notice, Pool};
 impl Caching {
     fn is_releasable(&self, id: BlockId, pool: usize) -> bool {
         let block = &self.blocks[id];
-        let is_free = block.size > 0 && block.state == BlockState::Free && block.pool as usize == pool;
+        let is_free =
+            block.size > 0 && block.state == BlockState::Free && block.pool as usize == pool;
         is_free
             && if self.config.expandable {
                 block.size >= self.page_size(pool)
@@ -27,15 +28,18 @@ impl Caching {
     /// In the pool's order. The caller releases each, or notes it again.
     fn take_releasable(&mut self, pool: usize) -> Vec<Entry> {
         let noted = std::mem::take(&mut self.pools[pool].releasable).into_iter();
-        let mut entries: Vec<Entry> =
-            noted.filter(|&id| self.is_releasable(id, pool)).map(|id| self.blocks.entry(id)).collect();
+        let mut entries: Vec<Entry> = noted
+            .filter(|&id| self.is_releasable(id, pool))
+            .map(|id| self.blocks.entry(id))
+            .collect();
         entries.sort_unstable();
         entries
     }
 
     /// Releases every segment that is one free block, or every whole free page of expandable ones.
     pub(super) fn release_idle(&mut self, device: &mut dyn Device) {
-        let free: Vec<Entry> = (0..self.pools.len()).flat_map(|pool| self.take_releasable(pool)).collect();
+        let free: Vec<Entry> =
+            (0..self.pools.len()).flat_map(|pool| self.take_releasable(pool)).collect();
         for entry in free {
             if self.config.expandable {
                 self.unmap_pages(device, entry);
@@ -46,7 +50,12 @@ impl Caching {
     }
 
     /// Releases blocks too large to split. Says whether that freed enough to be worth growing again.
-    pub(super) fn release_oversize(&mut self, device: &mut dyn Device, pool: usize, rounded: u64) -> bool {
+    pub(super) fn release_oversize(
+        &mut self,
+        device: &mut dyn Device,
+        pool: usize,
+        rounded: u64,
+    ) -> bool {
         let max_split = self.config.max_split;
         if max_split == u64::MAX || self.config.expandable {
             return false;
@@ -55,8 +64,13 @@ impl Caching {
         let mut released = 0;
         while released < goal {
             let free = &self.pools[pool].free;
-            let oversize = |entry: &Entry| entry.size >= max_split && self.blocks.is_whole_segment(entry.block);
-            let Some(entry) = free.first_fitting(goal).or_else(|| free.last()).filter(oversize) else { return false };
+            let oversize = |entry: &Entry| {
+                entry.size >= max_split && self.blocks.is_whole_segment(entry.block)
+            };
+            let Some(entry) = free.first_fitting(goal).or_else(|| free.last()).filter(oversize)
+            else {
+                return false;
+            };
             released += entry.size;
             self.release_segment(device, entry);
         }
@@ -65,7 +79,10 @@ impl Caching {
 
     /// Releases idle large segments, the longest unused first, until the reserved bytes fall to the threshold.
     pub(super) fn collect_garbage(&mut self, device: &mut dyn Device) {
-        let (Some(share), Some(limit)) = (self.config.collection_threshold, self.limit(device)) else { return };
+        let (Some(share), Some(limit)) = (self.config.collection_threshold, self.limit(device))
+        else {
+            return;
+        };
         let threshold = (share * limit as f64) as u64;
         if self.config.expandable || self.ledger.stats.reserved <= threshold {
             return;
@@ -74,14 +91,17 @@ impl Caching {
         for pool in 0..self.pools.len() {
             if self.pools[pool].kind == Pool::Large {
                 let idle = self.take_releasable(pool).into_iter();
-                eligible.extend(idle.map(|entry| (entry, self.searches - self.blocks[entry.block].note)));
+                eligible.extend(
+                    idle.map(|entry| (entry, self.searches - self.blocks[entry.block].note)),
+                );
             }
         }
         if !eligible.is_empty() {
             device.notice(Notice::Collecting);
         }
         while !eligible.is_empty() && self.ledger.stats.reserved > threshold {
-            let mean = eligible.iter().map(|&(_, age)| age).sum::<u64>() as f64 / eligible.len() as f64;
+            let mean =
+                eligible.iter().map(|&(_, age)| age).sum::<u64>() as f64 / eligible.len() as f64;
             for (entry, _) in eligible.extract_if(.., |&mut (_, age)| age as f64 >= mean) {
                 self.release_segment(device, entry);
             }

@@ -17,7 +17,8 @@ pub(super) struct Runs(Option<Box<Node>>);
 impl Node {
     /// SplitMix64's mixing, which keeps the tree shallow even though addresses come at regular steps.
     fn priority(&self) -> u64 {
-        let mixed = (self.range.start ^ (self.range.start >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed =
+            (self.range.start ^ (self.range.start >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ (mixed >> 31)
     }
@@ -39,7 +40,8 @@ impl Node {
 impl Runs {
     pub fn insert(&mut self, range: Range<u64>) {
         let (lower, higher) = std::mem::take(self).split(range.start);
-        let node = Box::new(Node { range, longest: 0, lower: Self::default(), higher: Self::default() });
+        let node =
+            Box::new(Node { range, longest: 0, lower: Self::default(), higher: Self::default() });
         *self = lower.joined(node.into_tree()).joined(higher);
     }
 

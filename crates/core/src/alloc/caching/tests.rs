@@ -12,19 +12,26 @@ fn caching(conf: &str) -> Caching {
 /// The first block of the lowest run that is long enough, found as PyTorch finds it.
 fn walk_to_run(own: &Caching, pool: usize, size: u64) -> Option<BlockId> {
     let blocks = &own.blocks;
-    let start = |id| blocks.before(id).filter(|&id| blocks[id].state == BlockState::Free).unwrap_or(id);
+    let start =
+        |id| blocks.before(id).filter(|&id| blocks[id].state == BlockState::Free).unwrap_or(id);
     own.pools[pool].unmapped.values().map(|&id| start(id)).find(|&first| {
         let run = std::iter::successors(Some(first), |&id| blocks.after(id)).map(|id| blocks[id]);
-        let idle = run.take_while(|block| matches!(block.state, BlockState::Free | BlockState::Unmapped));
+        let idle =
+            run.take_while(|block| matches!(block.state, BlockState::Free | BlockState::Unmapped));
         idle.map(|block| block.size).sum::<u64>() >= size
     })
 }
 
 fn has_something_to_release(own: &Caching, pool: usize) -> bool {
     let page = own.page_size(pool);
-    own.pools[pool].free.iter().any(|entry| match own.reservations.range(..=entry.address).next_back() {
-        Some(base) => (entry.address - base).next_multiple_of(page) + page <= entry.address - base + entry.size,
-        None => own.blocks.is_whole_segment(entry.block),
+    own.pools[pool].free.iter().any(|entry| {
+        match own.reservations.range(..=entry.address).next_back() {
+            Some(base) => {
+                (entry.address - base).next_multiple_of(page) + page
+                    <= entry.address - base + entry.size
+            }
+            None => own.blocks.is_whole_segment(entry.block),
+        }
     })
 }
 
@@ -69,7 +76,8 @@ fn a_failing_request_has_no_holes_to_visit() {
         let mut own = caching(conf);
         let mut device = MockDevice::new(8 * MIB);
         let blocks: Vec<Block> =
-            std::iter::from_fn(|| own.allocate(&mut device, 512, StreamId::DEFAULT).ok()?).collect();
+            std::iter::from_fn(|| own.allocate(&mut device, 512, StreamId::DEFAULT).ok()?)
+                .collect();
         blocks.iter().step_by(2).for_each(|block| own.free(&mut device, block.address).unwrap());
         assert_eq!(own.pools[0].free.iter().count(), 8192);
         assert!(own.pools.iter().all(|pool| pool.releasable.is_empty()));

@@ -45,12 +45,16 @@ fn elements(shape: &[u64]) -> u64 {
 
 /// The dimension that a number stands for. Negative ones count from the end.
 fn axis(axis: i64, rank: usize) -> Option<usize> {
-    usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok().filter(|&axis| axis < rank)
+    usize::try_from(if axis < 0 { axis + rank as i64 } else { axis })
+        .ok()
+        .filter(|&axis| axis < rank)
 }
 
 fn broadcast(a: Vec<u64>, b: &[u64]) -> Option<Vec<u64>> {
     let rank = a.len().max(b.len());
-    let at = |shape: &[u64], index: usize| (index + shape.len()).checked_sub(rank).map_or(1, |index| shape[index]);
+    let at = |shape: &[u64], index: usize| {
+        (index + shape.len()).checked_sub(rank).map_or(1, |index| shape[index])
+    };
     let size = |(a, b)| (a == b || a == 1 || b == 1).then_some(if a == 1 { b } else { a });
     (0..rank).map(|index| size((at(&a, index), at(b, index)))).collect()
 }
@@ -63,7 +67,9 @@ fn unfolded_elements(at: &Inference<'_>, channels: u64, kernel: &[u64], places: 
 
 /// Whether the rules' arithmetic is exact for it.
 fn is_in_range(shape: &[u64]) -> bool {
-    shape.len() <= MAX_RANK && elements(shape) < MAX_ELEMENTS && shape.iter().all(|&size| size < MAX_ELEMENTS)
+    shape.len() <= MAX_RANK
+        && elements(shape) < MAX_ELEMENTS
+        && shape.iter().all(|&size| size < MAX_ELEMENTS)
 }
 
 /// What is known of one node's inputs, by their places among its operands, and what its rule finds out.
@@ -94,16 +100,25 @@ impl Inference<'_> {
         let total = |shapes: &mut dyn Iterator<Item = &Vec<u64>>| {
             shapes.fold(0, |total: u64, shape| (total + elements(shape)).min(MAX_ELEMENTS))
         };
-        let is_used = |index: usize| self.node.onnx.as_ref().is_none_or(|own| own.outputs.get(index) == Some(&true));
-        let used: Vec<&Vec<u64>> =
-            (0..outputs.len()).filter(|&index| is_used(index)).map(|index| &outputs[index]).collect();
+        let is_used = |index: usize| {
+            self.node.onnx.as_ref().is_none_or(|own| own.outputs.get(index) == Some(&true))
+        };
+        let used: Vec<&Vec<u64>> = (0..outputs.len())
+            .filter(|&index| is_used(index))
+            .map(|index| &outputs[index])
+            .collect();
         let shape = used.first().map_or(&outputs[0], |shape| shape).clone();
-        let modelled = self.scratch_elements.unwrap_or_else(|| elements(&shape)).min(MAX_ELEMENTS) * ELEMENT_BYTES;
+        let modelled = self.scratch_elements.unwrap_or_else(|| elements(&shape)).min(MAX_ELEMENTS)
+            * ELEMENT_BYTES;
         Estimate {
             bytes: elements(&[total(&mut used.into_iter()), self.parts]) * ELEMENT_BYTES,
             multiply_adds: elements(&outputs[0]).saturating_mul(self.terms),
-            scratch: self.node.real("scratch").map_or(modelled, |bytes| (bytes as u64).min(MAX_ELEMENTS)),
-            conversion: (total(&mut self.inputs.iter().flatten()) + elements(&shape)) * ELEMENT_BYTES,
+            scratch: self
+                .node
+                .real("scratch")
+                .map_or(modelled, |bytes| (bytes as u64).min(MAX_ELEMENTS)),
+            conversion: (total(&mut self.inputs.iter().flatten()) + elements(&shape))
+                * ELEMENT_BYTES,
             shape,
             ..Estimate::default()
         }
@@ -122,7 +137,8 @@ struct Known {
 
 impl Known {
     fn declared(node: &Node) -> Self {
-        let assumed: Vec<u64> = node.numbers("__assumed_shape__").into_iter().map(i64::unsigned_abs).collect();
+        let assumed: Vec<u64> =
+            node.numbers("__assumed_shape__").into_iter().map(i64::unsigned_abs).collect();
         let is_guess = node.shape.is_none() && !assumed.is_empty();
         Self {
             estimate: Estimate {
@@ -156,7 +172,8 @@ impl Known {
         };
         for (&input, port) in node.inputs.iter().zip(node.ports()) {
             let source = &known[input];
-            let is_unknown_output = source.output(port.output).is_none() && !source.outputs.is_empty();
+            let is_unknown_output =
+                source.output(port.output).is_none() && !source.outputs.is_empty();
             at.is_doubtful |= source.estimate.is_assumed || is_unknown_output;
             at.inputs[port.place] = source.output(port.output).or(source.outputs.first()).cloned();
             at.integers[port.place] = source.integers.as_deref().filter(|_| port.output == 0);
@@ -169,7 +186,8 @@ impl Known {
         let found = found.filter(|outputs| outputs.iter().all(|shape| is_in_range(shape)));
         let is_guess = found.is_none();
         let outputs = found.unwrap_or_else(|| vec![at.input(0).unwrap_or_else(|| ROWS.to_vec())]);
-        let estimate = Estimate { is_guess, is_assumed: is_guess || at.is_doubtful, ..at.costs(&outputs) };
+        let estimate =
+            Estimate { is_guess, is_assumed: is_guess || at.is_doubtful, ..at.costs(&outputs) };
         (Self { estimate, outputs, has_equal_parts: at.parts > 1, integers: at.value }, at.inputs)
     }
 }
@@ -178,8 +196,9 @@ impl Known {
 fn settle_first_input(node: &Node, nodes: &[Node], known: &mut [Known], usual: &[u64]) {
     let Some(&first) = node.inputs.first() else { return };
     let variable = &nodes[first];
-    known[first].estimate.is_parameter &=
-        variable.integers.is_some() || variable.flag("__parameter__") || variable.name.ends_with("label");
+    known[first].estimate.is_parameter &= variable.integers.is_some()
+        || variable.flag("__parameter__")
+        || variable.name.ends_with("label");
     if !known[first].outputs.is_empty() {
         return;
     }
@@ -190,15 +209,18 @@ fn settle_first_input(node: &Node, nodes: &[Node], known: &mut [Known], usual: &
     let own = &mut known[first];
     own.estimate.is_guess = shape.is_none() && !own.estimate.is_parameter;
     own.estimate.is_assumed = is_assumed;
-    own.outputs.push(shape.unwrap_or_else(|| if own.estimate.is_parameter { &ROWS[..] } else { usual }.to_vec()));
+    own.outputs.push(
+        shape.unwrap_or_else(|| if own.estimate.is_parameter { &ROWS[..] } else { usual }.to_vec()),
+    );
 }
 
 impl Shapes {
     /// Never fails: what cannot be worked out is guessed, and marked so.
     pub fn of(graph: &Graph) -> Self {
         let nodes = graph.nodes();
-        let has_images =
-            nodes.iter().any(|node| matches!(node.rule.as_str(), "Convolution" | "Deconvolution" | "Pooling"));
+        let has_images = nodes
+            .iter()
+            .any(|node| matches!(node.rule.as_str(), "Convolution" | "Deconvolution" | "Pooling"));
         let usual: &[u64] = if has_images { &IMAGE } else { &ROWS };
         let mut known: Vec<Known> = nodes.iter().map(Known::declared).collect();
         for (id, node) in nodes.iter().enumerate().filter(|(_, node)| !node.is_variable()) {

@@ -4,7 +4,8 @@ use super::Recorder;
 use crate::alloc::StreamId;
 use crate::event_manager::ManagerStats;
 use crate::recording::{
-    Deferral, DeferralKind, Edge, Hazard, HazardKind, Lane, ManagerState, NEVER, Recording, StepKind, Use,
+    Deferral, DeferralKind, Edge, Hazard, HazardKind, Lane, ManagerState, NEVER, Recording,
+    StepKind, Use,
 };
 
 /// Further hazards are only counted; by then the program has enough to mend.
@@ -44,13 +45,15 @@ impl Recorder {
 
     /// Notes a hazard, or counts it as a repeat of one of its kind between the same lines.
     pub fn hazard(&mut self, kind: HazardKind, first: Use, second: Use) {
-        let line = |access: Use| if access.op == NEVER { self.next.line } else { self.op(access.op).line };
+        let line =
+            |access: Use| if access.op == NEVER { self.next.line } else { self.op(access.op).line };
         let key = (kind, line(first).min(line(second)), line(first).max(line(second)));
         match self.hazard_ids.get(&key) {
             Some(&Some(id)) => {
                 let hazard = &mut self.tables.hazards[id];
-                hazard.count =
-                    hazard.count.saturating_add(u32::from(second.op != self.last_hazard_op[id] || second.op == NEVER));
+                hazard.count = hazard.count.saturating_add(u32::from(
+                    second.op != self.last_hazard_op[id] || second.op == NEVER,
+                ));
                 self.last_hazard_op[id] = second.op;
             }
             None if self.tables.hazards.len() < MAX_HAZARDS => {
@@ -93,9 +96,23 @@ impl Recorder {
     }
 
     /// The event manager queues a record. `after` is the last op before its event, if the stream has had any.
-    pub fn enqueued(&mut self, kind: DeferralKind, (items, bytes): (u64, u64), stream: StreamId, after: Option<u32>) {
+    pub fn enqueued(
+        &mut self,
+        kind: DeferralKind,
+        (items, bytes): (u64, u64),
+        stream: StreamId,
+        after: Option<u32>,
+    ) {
         let (born, after) = (self.step_count(), after.unwrap_or(NEVER));
-        self.tables.deferrals.push(Deferral { bytes, kind, items: items as u32, stream, after, born, retired: NEVER });
+        self.tables.deferrals.push(Deferral {
+            bytes,
+            kind,
+            items: items as u32,
+            stream,
+            after,
+            born,
+            retired: NEVER,
+        });
         self.push(StepKind::Enqueue, self.tables.deferrals.len() as u32 - 1, 0);
     }
 
@@ -110,7 +127,8 @@ impl Recorder {
     pub fn manager_is(&mut self, stats: ManagerStats, threshold: u64, held_bytes: u64) {
         let step = self.step_count() - 1;
         let [batch_tensors, queued, pooled, records_made] =
-            [stats.batch_tensors, stats.queued, stats.pooled, stats.records_made].map(|count| count as u32);
+            [stats.batch_tensors, stats.queued, stats.pooled, stats.records_made]
+                .map(|count| count as u32);
         let ManagerStats { batch_bytes, sweeps, .. } = stats;
         self.tables.manager_states.pop_if(|state| state.step == step);
         self.tables.manager_states.push(ManagerState {

@@ -5,7 +5,8 @@ use crate::alloc::StreamId;
 use crate::graph::{Attachment, Graph, Shapes};
 use crate::recording::graph_rows::NamedLane;
 use crate::recording::{
-    Attached, DataService, GraphNode, GraphRun, Lane, NodeRole, NodeRun, OpKind, ServiceEvent, StepKind,
+    Attached, DataService, GraphNode, GraphRun, Lane, NodeRole, NodeRun, OpKind, ServiceEvent,
+    StepKind,
 };
 use crate::service::{Cluster, Happening, Kind};
 
@@ -29,16 +30,18 @@ impl Recorder {
     pub fn graph_bound(&mut self, name: &str, graph: &Graph, shapes: &Shapes) -> u32 {
         let (first_node, own) = (self.tables.graph_nodes.len() as u32, self.intern(name));
         for (node, estimate) in graph.nodes().iter().zip(&shapes.0) {
-            self.tables
-                .node_inputs
-                .extend(node.inputs.iter().chain(&node.after).map(|&input| first_node + input as u32));
+            self.tables.node_inputs.extend(
+                node.inputs.iter().chain(&node.after).map(|&input| first_node + input as u32),
+            );
             let row = GraphNode {
                 bytes: estimate.bytes,
                 scratch: estimate.scratch,
                 graph: own,
                 name: self.intern(&node.name),
                 op: self.intern(&node.op),
-                shape: self.intern(&estimate.shape.iter().map(u64::to_string).collect::<Vec<_>>().join("×")),
+                shape: self.intern(
+                    &estimate.shape.iter().map(u64::to_string).collect::<Vec<_>>().join("×"),
+                ),
                 role: match node.is_variable() {
                     false => NodeRole::Operator,
                     true if estimate.is_parameter => NodeRole::Parameter,
@@ -59,7 +62,15 @@ impl Recorder {
         self.tables.holdings.extend(&attachment.holdings);
         let (placement, is_known, holdings_end) =
             (attachment.placement, attachment.is_known.into(), self.tables.holdings.len() as u32);
-        self.tables.attachments.push(Attached { node, pass, step, placement, is_known, holdings_start, holdings_end });
+        self.tables.attachments.push(Attached {
+            node,
+            pass,
+            step,
+            placement,
+            is_known,
+            holdings_start,
+            holdings_end,
+        });
         self.push(StepKind::Attach, self.tables.attachments.len() as u32 - 1, 0);
     }
 
@@ -70,20 +81,39 @@ impl Recorder {
 
     /// Adds a [`GraphRun`] with these figures.
     pub fn graphs_ran(&mut self, duration: u64, peak: u64, scratch: u64, growths: u32) {
-        self.tables.graph_runs.push(GraphRun { duration, peak, scratch, step: self.step_count(), growths });
+        self.tables.graph_runs.push(GraphRun {
+            duration,
+            peak,
+            scratch,
+            step: self.step_count(),
+            growths,
+        });
         self.push(StepKind::GraphsRan, self.tables.graph_runs.len() as u32 - 1, 0);
     }
 
     /// Gives its row.
     pub fn service_made(&mut self, cluster: &Cluster, is_on_gpu: bool) -> u32 {
         let (policy, born) = (self.intern(cluster.policy.name()), self.step_count());
-        let (elements, workers) = (cluster.elements.unwrap_or(u64::MAX), cluster.workers.len() as u32);
-        self.tables.services.push(DataService { elements, policy, workers, is_on_gpu: is_on_gpu.into(), born });
+        let (elements, workers) =
+            (cluster.elements.unwrap_or(u64::MAX), cluster.workers.len() as u32);
+        self.tables.services.push(DataService {
+            elements,
+            policy,
+            workers,
+            is_on_gpu: is_on_gpu.into(),
+            born,
+        });
         self.tables.services.len() as u32 - 1
     }
 
     /// `times` are those elapsed and idle. A read also becomes an op on its worker's lane.
-    pub fn service_event(&mut self, service: u32, happening: &Happening, limit: usize, (elapsed, idle): (u64, u64)) {
+    pub fn service_event(
+        &mut self,
+        service: u32,
+        happening: &Happening,
+        limit: usize,
+        (elapsed, idle): (u64, u64),
+    ) {
         let (&Happening { time, kind, value, .. }, worker) = (happening, happening.worker as u32);
         let fresh = Lane::of_stream(StreamId(
             service.saturating_mul(LANES_PER_SERVICE).saturating_add(FIRST_WORKER_LANE + worker),
@@ -98,7 +128,8 @@ impl Recorder {
             Kind::Retrying | Kind::FellBack | Kind::Failed => Some("error".to_owned()),
             _ => None,
         };
-        let read = ending.and_then(|name| Some((name, self.workers.get_mut(&(service, worker))?.1.take()?)));
+        let read = ending
+            .and_then(|name| Some((name, self.workers.get_mut(&(service, worker))?.1.take()?)));
         if let Some((name, (op, start))) = read {
             self.finished(op, start, time, false);
             self.tables.ops[op as usize].name = self.intern(&name);

@@ -6,7 +6,8 @@ mod solver;
 mod stacks;
 
 use super::{
-    Allocation, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step, StepKind, Tables, TextId, Use,
+    Allocation, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step, StepKind, Tables,
+    TextId, Use,
 };
 use crate::alloc::{Block, Notice, OutOfMemory, Pool, StreamId};
 use rustc_hash::FxHashMap;
@@ -126,7 +127,12 @@ impl Recorder {
     }
 
     fn segment_at(&self, address: u64) -> u32 {
-        *self.live_segments.range(..=address).next_back().expect("memory is recorded before it is used").1
+        *self
+            .live_segments
+            .range(..=address)
+            .next_back()
+            .expect("memory is recorded before it is used")
+            .1
     }
 
     /// The host's memory stays out of the device's counters.
@@ -137,12 +143,26 @@ impl Recorder {
     fn add_segment(&mut self, address: u64, pool: Pool, stream: StreamId, reservation: u64) {
         let born = self.step_count();
         self.live_segments.insert(address, self.tables.segments.len() as u32);
-        self.tables.segments.push(Segment { address, reservation, pool, stream, born, died: NEVER });
+        self.tables.segments.push(Segment {
+            address,
+            reservation,
+            pool,
+            stream,
+            born,
+            died: NEVER,
+        });
     }
 
     fn add_span(&mut self, address: u64, size: u64, segment: u32, died: u32) -> u32 {
         let id = self.tables.spans.len() as u32;
-        self.tables.spans.push(Span { address, size, segment, born: self.step_count(), died, unused: 0 });
+        self.tables.spans.push(Span {
+            address,
+            size,
+            segment,
+            born: self.step_count(),
+            died,
+            unused: 0,
+        });
         if died == NEVER {
             self.live_spans.insert(address, id);
         }
@@ -261,7 +281,8 @@ impl Recorder {
     pub fn freed(&mut self, id: u32) {
         let now = self.step_count();
         let allocation = &mut self.tables.allocations[id as usize];
-        (allocation.let_go, allocation.freed, allocation.reclaimed) = (allocation.let_go.min(now), now, now);
+        (allocation.let_go, allocation.freed, allocation.reclaimed) =
+            (allocation.let_go.min(now), now, now);
         let Allocation { requested, size, segment, .. } = *allocation;
         self.next.requested -= requested * self.on_device(segment);
         self.next.allocated -= size * self.on_device(segment);
@@ -288,7 +309,17 @@ impl Recorder {
         let OutOfMemory { requested, rounded, growth, device_free, limit, .. } = *failure;
         let (limit, message) = (limit.unwrap_or(u64::MAX), self.intern(&failure.to_string()));
         let stack = self.next_stack;
-        self.add_failure(Failure { requested, rounded, growth, device_free, limit, stream, message, stack, unused: 0 });
+        self.add_failure(Failure {
+            requested,
+            rounded,
+            growth,
+            device_free,
+            limit,
+            stream,
+            message,
+            stack,
+            unused: 0,
+        });
     }
 
     fn add_failure(&mut self, failure: Failure) {
@@ -298,7 +329,12 @@ impl Recorder {
 
     /// Adds an op that has not yet run, with the allocations that it reads (`false`) and writes (`true`).
     /// Queueing it on a stream is a step. `at` is by the clock of the thread that launches it.
-    pub fn launched(&mut self, launch: Launch<'_>, at: u64, uses: impl IntoIterator<Item = (u32, bool)>) -> u32 {
+    pub fn launched(
+        &mut self,
+        launch: Launch<'_>,
+        at: u64,
+        uses: impl IntoIterator<Item = (u32, bool)>,
+    ) -> u32 {
         let op = self.tables.ops.len() as u32;
         if launch.lane.stream().is_some() {
             self.push(StepKind::Launch, op, 0);

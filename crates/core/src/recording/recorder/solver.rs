@@ -8,9 +8,22 @@ use crate::recording::{NEVER, Solve, StepKind, Temporary};
 impl Recorder {
     /// Gives the solve's row.
     pub fn solve_began(&mut self, name: &str, problem: Problem, stream: StreamId) -> u32 {
-        let (Problem { job, n, batch, element_size }, id) = (problem, self.tables.solves.len() as u32);
+        let (Problem { job, n, batch, element_size }, id) =
+            (problem, self.tables.solves.len() as u32);
         let (name, born, checked, singular) = (self.intern(name), self.step_count(), NEVER, NEVER);
-        let solve = Solve { n, batch, element_size, job, name, stream, born, checked, singular, pivot: 0, is_known: 0 };
+        let solve = Solve {
+            n,
+            batch,
+            element_size,
+            job,
+            name,
+            stream,
+            born,
+            checked,
+            singular,
+            pivot: 0,
+            is_known: 0,
+        };
         self.tables.solves.push(solve);
         self.push(StepKind::Solve, id, 0);
         id

@@ -17,9 +17,15 @@ impl Recorder {
 
     /// The row of a frame, which is added if it is new.
     pub fn frame(&mut self, file: &str, function: &str, line: u32) -> u32 {
-        let (key, frames) = ((self.intern(file), self.intern(function), line), &mut self.tables.frames);
+        let (key, frames) =
+            ((self.intern(file), self.intern(function), line), &mut self.tables.frames);
         *self.frame_ids.entry(key).or_insert_with(|| {
-            frames.push(Frame { file: key.0, function: key.1, line, foreignness: Origin::of(file, function) as u32 });
+            frames.push(Frame {
+                file: key.0,
+                function: key.1,
+                line,
+                foreignness: Origin::of(file, function) as u32,
+            });
             frames.len() as u32 - 1
         })
     }
@@ -29,7 +35,9 @@ impl Recorder {
         let (stacks, frames) = (&mut self.tables.stacks, &self.tables.frames);
         *self.stack_ids.entry((caller, frame)).or_insert_with(|| {
             let outer = stacks.get(caller as usize).map(|outer| outer.site);
-            let site = outer.filter(|&site| frames[site as usize].foreignness < frames[frame as usize].foreignness);
+            let site = outer.filter(|&site| {
+                frames[site as usize].foreignness < frames[frame as usize].foreignness
+            });
             stacks.push(Stack { frame, caller, site: site.unwrap_or(frame) });
             stacks.len() as u32 - 1
         })
@@ -51,9 +59,25 @@ impl Recorder {
     }
 
     /// A failure that a file tells of. `growth` is what the pool asked the device for.
-    pub fn failure_was_logged(&mut self, rounded: u64, growth: u64, device_free: u64, stream: StreamId) {
+    pub fn failure_was_logged(
+        &mut self,
+        rounded: u64,
+        growth: u64,
+        device_free: u64,
+        stream: StreamId,
+    ) {
         let (message, stack) = (self.intern("out of memory"), self.next_stack);
         let (requested, limit) = (rounded, u64::MAX);
-        self.add_failure(Failure { requested, rounded, growth, device_free, limit, stream, message, stack, unused: 0 });
+        self.add_failure(Failure {
+            requested,
+            rounded,
+            growth,
+            device_free,
+            limit,
+            stream,
+            message,
+            stack,
+            unused: 0,
+        });
     }
 }

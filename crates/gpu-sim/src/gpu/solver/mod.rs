@@ -83,12 +83,17 @@ impl Call {
             (self.pivots, batch * n, 4),
             (Some(self.info), batch, 4),
         ];
-        operands.iter().all(|&(address, _, size)| address.is_none_or(|address| address % size == 0)).then_some(())?;
+        operands
+            .iter()
+            .all(|&(address, _, size)| address.is_none_or(|address| address % size == 0))
+            .then_some(())?;
         let ranges = operands.map(|(address, count, size)| {
             address.map(|address| address - address % BINDING_ALIGNMENT..address + count * size)
         });
         let bound: Vec<_> = ranges.iter().flatten().collect();
-        let meets_later = |i: usize| bound[i + 1..].iter().any(|b| b.start < bound[i].end && bound[i].start < b.end);
+        let meets_later = |i: usize| {
+            bound[i + 1..].iter().any(|b| b.start < bound[i].end && bound[i].start < b.end)
+        };
         (!(0..bound.len()).any(meets_later)).then_some(ranges)
     }
 }
@@ -112,7 +117,8 @@ impl Gpu {
         let mut builder = Builder { call, base, steps: Vec::new() };
         builder.routine();
         let command = |(shader, parameters): (Shader, Parameters)| {
-            let (program, groups) = (Program::Solver(shader, call.dtype), shader.groups(parameters.count));
+            let (program, groups) =
+                (Program::Solver(shader, call.dtype), shader.groups(parameters.count));
             Command::new(program, &parameters, groups, Some(bindings.clone()))
         };
         Some(builder.steps.into_iter().map(command).collect())
@@ -143,7 +149,11 @@ impl Builder {
                 self.push(Shader::Move("find_zero"), 1, Parameters { depth: n, ..base });
             }
             _ => {
-                self.push(Shader::Move("identity"), if self.call.against_identity { n * n } else { 0 }, base);
+                self.push(
+                    Shader::Move("identity"),
+                    if self.call.against_identity { n * n } else { 0 },
+                    base,
+                );
                 self.push(Shader::Move("swap"), columns, base);
                 self.substitute(Triangle { is_upper: false, is_transposed: false }, false);
                 self.substitute(Triangle { is_upper: true, is_transposed: false }, false);
@@ -154,15 +164,29 @@ impl Builder {
 
     fn factor(&mut self) {
         let (n, base) = (self.call.n, self.base);
-        self.push(Shader::Move("copy"), if self.call.source == self.call.out { 0 } else { n * n }, base);
+        self.push(
+            Shader::Move("copy"),
+            if self.call.source == self.call.out { 0 } else { n * n },
+            base,
+        );
         if n <= MAX_ROWS {
             return self.push(Shader::Rows { n, inverts: false }, 1, base);
         }
         for first in (0..n).step_by(BLOCK as usize) {
             let depth = BLOCK.min(n - first);
-            self.push(Shader::Panel { is_tall: n > MAX_SHORT_PANEL }, 1, Parameters { first, depth, ..base });
+            self.push(
+                Shader::Panel { is_tall: n > MAX_SHORT_PANEL },
+                1,
+                Parameters { first, depth, ..base },
+            );
             let (corner, rest) = (base.out + first * (n + 1), n - first - depth);
-            let block = Parameters { source: corner, source_down: n, source_across: 1, out: corner + depth, ..base };
+            let block = Parameters {
+                source: corner,
+                source_down: n,
+                source_across: 1,
+                out: corner + depth,
+                ..base
+            };
             self.solve_block(true, Parameters { depth, rows: rest, columns: rest, ..block });
         }
     }
@@ -172,7 +196,8 @@ impl Builder {
         let (Call { n, columns, .. }, base) = (self.call, self.base);
         let goes_up = is_upper != is_transposed;
         let directed = |step: u32| if goes_up { step.wrapping_neg() } else { step };
-        let [source_down, source_across] = if is_transposed { [1, n] } else { [n, 1] }.map(directed);
+        let [source_down, source_across] =
+            if is_transposed { [1, n] } else { [n, 1] }.map(directed);
         for done in (0..n).step_by(BLOCK as usize) {
             let (depth, row) = (BLOCK.min(n - done), if goes_up { n - 1 - done } else { done });
             let block = Parameters {
@@ -193,6 +218,10 @@ impl Builder {
 
     fn solve_block(&mut self, in_place: bool, block: Parameters) {
         self.push(Shader::Triangle { in_place }, block.columns, block);
-        self.push(Shader::Update { in_place }, block.rows.div_ceil(4) * block.columns.div_ceil(4), block);
+        self.push(
+            Shader::Update { in_place },
+            block.rows.div_ceil(4) * block.columns.div_ceil(4),
+            block,
+        );
     }
 }

@@ -66,10 +66,16 @@ impl Shader {
             Self::Tiny { n } => (include_str!("tiny.wgsl"), n, false),
             Self::Rows { n, inverts } => (include_str!("rows.wgsl"), n, inverts),
             Self::Panel { .. } => (include_str!("panel.wgsl"), BLOCK, false),
-            Self::Triangle { in_place } | Self::Update { in_place } => (include_str!("blocks.wgsl"), BLOCK, in_place),
+            Self::Triangle { in_place } | Self::Update { in_place } => {
+                (include_str!("blocks.wgsl"), BLOCK, in_place)
+            }
             Self::Move(_) => (include_str!("moves.wgsl"), BLOCK, false),
         };
-        let real = if dtype.real() == DType::F64 { "enable wgpu_f64;\nalias R = f64;" } else { "alias R = f32;" };
+        let real = if dtype.real() == DType::F64 {
+            "enable wgpu_f64;\nalias R = f64;"
+        } else {
+            "alias R = f32;"
+        };
         let arithmetic = if dtype.real() == dtype { REAL } else { COMPLEX };
         let flag_name = if matches!(self, Self::Rows { .. }) { "INVERTS" } else { "IN_PLACE" };
         format!(
@@ -86,7 +92,9 @@ fn unrolled(mut text: &str, n: u32) -> String {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("#each ") {
         let (header, rest) = rest.split_once(": ").expect("a colon ends the header");
-        let [name, from, to] = header.split(' ').collect::<Vec<_>>()[..] else { panic!("bad header: {header}") };
+        let [name, from, to] = header.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("bad header: {header}")
+        };
         let bound = |sum: &str| sum.split('+').map(|term| term.parse().unwrap_or(n)).sum::<u32>();
         let mut depth = 0;
         let is_end = |character: char| {
@@ -108,6 +116,9 @@ mod tests {
     #[test]
     fn loops_nest_and_span_lines() {
         let template = "#each I 0 N: {\n#each J $I+1 N: f($I, $J);\n}\nend";
-        assert_eq!(super::unrolled(template, 3), "{\nf(0, 1);\nf(0, 2);\n}\n{\nf(1, 2);\n}\n{\n}\nend");
+        assert_eq!(
+            super::unrolled(template, 3),
+            "{\nf(0, 1);\nf(0, 2);\n}\n{\nf(1, 2);\n}\n{\n}\nend"
+        );
     }
 }

@@ -32,7 +32,8 @@ pub(in crate::torch) struct Engine {
 
 impl Engine {
     pub fn new(options: &Options) -> Self {
-        let (copies, is_private, has_own_operators, passes, manager, spaces, lanes, turn) = Default::default();
+        let (copies, is_private, has_own_operators, passes, manager, spaces, lanes, turn) =
+            Default::default();
         let (overrides, open_graph) = (options.graphs.clone(), options.open_graph.clone());
         let (workers, registry) = (Cell::new(2), RefCell::new(Registry::new(Default::default())));
         Self {
@@ -58,8 +59,11 @@ impl Engine {
     pub(super) fn manager(&self) -> RefMut<'_, ResourceManager> {
         let mut copies = self.copies.get();
         copies.temp = copies.temp.map(|own| self.overrides.temp_copies.or(own));
-        copies.parallel_random = copies.parallel_random.map(|own| self.overrides.parallel_random_copies.or(own));
-        RefMut::map(self.manager.borrow_mut(), |manager| manager.get_or_insert_with(|| ResourceManager::new(copies)))
+        copies.parallel_random =
+            copies.parallel_random.map(|own| self.overrides.parallel_random_copies.or(own));
+        RefMut::map(self.manager.borrow_mut(), |manager| {
+            manager.get_or_insert_with(|| ResourceManager::new(copies))
+        })
     }
 
     fn scratch_bytes(&self) -> u64 {
@@ -111,8 +115,11 @@ impl GraphObject {
     fn prepare(&mut self, vm: &Vm, fed: &BTreeMap<usize, &Tensor>) -> Outcome<()> {
         for (&id, tensor) in fed {
             let node = &self.graph.nodes()[id];
-            match self.bound.as_ref().map(|bound| &bound.shapes.0[id].shape).or(node.shape.as_ref()) {
-                _ if !node.is_variable() => return raise!(ValueError, "'{}' is an operator, not an input", node.name),
+            match self.bound.as_ref().map(|bound| &bound.shapes.0[id].shape).or(node.shape.as_ref())
+            {
+                _ if !node.is_variable() => {
+                    return raise!(ValueError, "'{}' is an operator, not an input", node.name);
+                }
                 Some(shape) if shape[..] != tensor.view.shape[..] => {
                     return raise!(
                         ValueError,
@@ -128,18 +135,24 @@ impl GraphObject {
         if self.bound.is_none() {
             self.attach(vm, 0..count)?;
         }
-        let is_attached =
-            |own: &Self, id: usize| own.bound.as_ref().is_some_and(|bound| bound.attachments[id].is_some());
+        let is_attached = |own: &Self, id: usize| {
+            own.bound.as_ref().is_some_and(|bound| bound.attachments[id].is_some())
+        };
         for start in 0..count {
             if !is_attached(self, start) && !self.graph.nodes()[start].is_variable() {
-                self.attach(vm, start..(start..count).find(|&id| is_attached(self, id)).unwrap_or(count))?;
+                self.attach(
+                    vm,
+                    start..(start..count).find(|&id| is_attached(self, id)).unwrap_or(count),
+                )?;
             }
         }
         let (nodes, bound) = (self.graph.nodes(), self.bound.as_mut().expect("attaching binds"));
         // A variable lives where its first reader does.
         let (mut blocks, mut seen) = (BTreeMap::<_, Vec<usize>>::new(), BTreeSet::new());
-        for (node, attachment) in
-            nodes.iter().zip(&bound.attachments).filter_map(|(node, attachment)| Some((node, attachment.as_ref()?)))
+        for (node, attachment) in nodes
+            .iter()
+            .zip(&bound.attachments)
+            .filter_map(|(node, attachment)| Some((node, attachment.as_ref()?)))
         {
             let lacks_block = |&&id: &&usize| {
                 nodes[id].is_variable()
@@ -149,15 +162,21 @@ impl GraphObject {
             };
             for &id in node.inputs.iter().filter(lacks_block) {
                 blocks
-                    .entry((attachment.placement.context, (!bound.shapes.0[id].is_parameter).then_some(id)))
+                    .entry((
+                        attachment.placement.context,
+                        (!bound.shapes.0[id].is_parameter).then_some(id),
+                    ))
                     .or_default()
                     .push(id);
             }
         }
         for ((context, input), ids) in blocks {
-            let bytes =
-                ids.iter().fold(0, |total: u64, &id| total.saturating_add(bound.shapes.0[id].bytes)).min(1 << 60);
-            let block = vm.allocate(home(context), bytes, input.map_or("weights", |id| &nodes[id].name))?;
+            let bytes = ids
+                .iter()
+                .fold(0, |total: u64, &id| total.saturating_add(bound.shapes.0[id].bytes))
+                .min(1 << 60);
+            let block =
+                vm.allocate(home(context), bytes, input.map_or("weights", |id| &nodes[id].name))?;
             let (reads, writes) = (Vec::new(), vec![bytes_of(&block, bytes)]);
             vm.machine().take_as_done("load", Kernel::Modelled { reads, writes, multiply_adds: 0 });
             bound.variables.extend(ids.into_iter().map(|id| (id, (block.clone(), context))));
@@ -170,16 +189,22 @@ impl Execution {
     fn submit(&mut self, place: usize, own: &GraphObject, fed: &BTreeMap<usize, &Tensor>) {
         let (first, bound) = (self.tasks.len(), own.bound.as_ref().expect("it was prepared"));
         for (id, node) in own.graph.nodes().iter().enumerate() {
-            let (attachment, estimate) = (bound.attachments[id].clone(), bound.shapes.0[id].clone());
+            let (attachment, estimate) =
+                (bound.attachments[id].clone(), bound.shapes.0[id].clone());
             let after = node.inputs.iter().chain(&node.after).map(|input| first + input);
-            self.dependencies.submit(after, &attachment.as_ref().map(Attachment::writes).unwrap_or_default());
+            self.dependencies
+                .submit(after, &attachment.as_ref().map(Attachment::writes).unwrap_or_default());
             node.inputs.iter().for_each(|input| self.tasks[first + input].readers_left += 1);
             let given = |tensor: &&Tensor| {
-                (tensor.storage.clone(), if tensor.is_cuda() { Context::gpu(0) } else { Context::cpu(0) })
+                (
+                    tensor.storage.clone(),
+                    if tensor.is_cuda() { Context::gpu(0) } else { Context::cpu(0) },
+                )
             };
             let output = fed.get(&id).map(given).or_else(|| bound.variables.get(&id).cloned());
             self.held = self.held.saturating_add(if output.is_some() { estimate.bytes } else { 0 });
-            let (name, inputs) = (node.name.clone(), node.inputs.iter().map(|input| first + input).collect());
+            let (name, inputs) =
+                (node.name.clone(), node.inputs.iter().map(|input| first + input).collect());
             self.tasks.push(Task {
                 place: (place, id, bound.first_row + id as u32),
                 name,
@@ -197,14 +222,20 @@ impl Execution {
     fn next(&mut self, workers: usize) -> Option<(usize, (Context, usize))> {
         while let Some(task) = self.dependencies.take_ready() {
             match &self.tasks[task].attachment {
-                Some(attachment) => _ = self.ready.entry(attachment.placement.context).or_default().insert(task),
+                Some(attachment) => {
+                    _ = self.ready.entry(attachment.placement.context).or_default().insert(task)
+                }
                 None => self.dependencies.finish(task),
             }
         }
-        let free_worker =
-            |context: Context| (0..workers).map(|index| (context, index)).find(|worker| !self.taken.contains(worker));
-        let (task, worker) =
-            self.ready.iter().filter_map(|(&context, tasks)| Some((*tasks.first()?, free_worker(context)?))).min()?;
+        let free_worker = |context: Context| {
+            (0..workers).map(|index| (context, index)).find(|worker| !self.taken.contains(worker))
+        };
+        let (task, worker) = self
+            .ready
+            .iter()
+            .filter_map(|(&context, tasks)| Some((*tasks.first()?, free_worker(context)?)))
+            .min()?;
         self.ready.get_mut(&worker.0)?.remove(&task);
         self.taken.insert(worker);
         Some((task, worker))
@@ -223,7 +254,11 @@ impl Execution {
 }
 
 impl Vm {
-    pub(super) async fn run_graphs(&self, graphs: &[Value], inputs: &[(Rc<str>, Value)]) -> Outcome {
+    pub(super) async fn run_graphs(
+        &self,
+        graphs: &[Value],
+        inputs: &[(Rc<str>, Value)],
+    ) -> Outcome {
         let (monitor, holder) = &self.runtime.engine.turn;
         self.wait_at(monitor, "the engine", holder.clone(), || holder.get().is_none()).await;
         holder.set(Some(self.machine().current_thread()));
@@ -239,7 +274,12 @@ impl Vm {
         outcome
     }
 
-    async fn drive(&self, graphs: &[Value], inputs: &[(Rc<str>, Value)], execution: &mut Execution) -> Outcome {
+    async fn drive(
+        &self,
+        graphs: &[Value],
+        inputs: &[(Rc<str>, Value)],
+        execution: &mut Execution,
+    ) -> Outcome {
         let engine = &self.runtime.engine;
         // Its workers are other streams, so the inputs, and the blocks that they will be given, must be settled.
         if self.machine().is_in_use() {
@@ -263,7 +303,10 @@ impl Vm {
             while let Some((task, worker)) = execution.next(engine.workers.get()) {
                 let key = self.launch_node(execution, task, worker).await?;
                 let (place, id, _) = execution.tasks[task].place;
-                object(&graphs[place])?.bound.iter_mut().for_each(|bound| bound.keys.extend(key.map(|key| (id, key))));
+                object(&graphs[place])?
+                    .bound
+                    .iter_mut()
+                    .for_each(|bound| bound.keys.extend(key.map(|key| (id, key))));
                 self.take_turns().await;
             }
             let Some(((_, task), (event, worker))) = execution.running.pop_first() else { break };
@@ -292,7 +335,8 @@ impl Vm {
         worker: (Context, usize),
     ) -> Outcome<Option<u32>> {
         let (engine, context) = (&self.runtime.engine, worker.0);
-        let Estimate { bytes, multiply_adds, scratch, conversion, .. } = execution.tasks[id].estimate;
+        let Estimate { bytes, multiply_adds, scratch, conversion, .. } =
+            execution.tasks[id].estimate;
         let Attachment { holdings, placement, .. } =
             execution.tasks[id].attachment.clone().expect("only operators are launched");
         let (mut writes, mut key) = (Vec::new(), None);
@@ -310,7 +354,9 @@ impl Vm {
         execution.held = execution.held.saturating_add(bytes);
         execution.peak = execution.peak.max(execution.held);
         let spaces = engine.spaces.borrow();
-        let scratch = writes.into_iter().filter_map(|(space, bytes)| Some(bytes_of(spaces.get(&space)?, bytes)));
+        let scratch = writes
+            .into_iter()
+            .filter_map(|(space, bytes)| Some(bytes_of(spaces.get(&space)?, bytes)));
         let writes = scratch.chain([bytes_of(&output, bytes)]).collect();
         let (task, mut fetched, mut reads) = (&execution.tasks[id], 0, Vec::new());
         for input in task.inputs.iter().map(|&input| &execution.tasks[input]) {
@@ -322,18 +368,28 @@ impl Vm {
                 .saturating_mul((*from != context && (from.is_gpu() || context.is_gpu())).into())
                 .saturating_add(fetched);
         }
-        let add_lane = || self.machine().add_lane(&format!("{context} #{}", worker.1 + 1), context.is_gpu());
+        let add_lane =
+            || self.machine().add_lane(&format!("{context} #{}", worker.1 + 1), context.is_gpu());
         let lane = *engine.lanes.borrow_mut().entry(worker).or_insert_with(add_lane);
         let mut machine = self.machine();
-        let (event, end) =
-            machine.launch_on_lane(lane, &task.name, Kernel::Modelled { reads, writes, multiply_adds }, fetched);
+        let (event, end) = machine.launch_on_lane(
+            lane,
+            &task.name,
+            Kernel::Modelled { reads, writes, multiply_adds },
+            fetched,
+        );
         machine.recorder().node_launched(task.place.2);
         execution.running.insert((end, id), (event, worker));
         execution.tasks[id].output = Some((output, context));
         Ok(key)
     }
 
-    async fn grow_space(&self, execution: &mut Execution, space: Resource, bytes: u64) -> Outcome<()> {
+    async fn grow_space(
+        &self,
+        execution: &mut Execution,
+        space: Resource,
+        bytes: u64,
+    ) -> Outcome<()> {
         let engine = &self.runtime.engine;
         let Growth::Grows { from } = engine.manager().grow(space, bytes) else { return Ok(()) };
         engine.spaces.borrow_mut().remove(&space);
@@ -344,9 +400,11 @@ impl Vm {
         } else {
             format!("scratch {space}, {}", space.owner)
         };
-        let block = self.allocate(place, bytes, &name).inspect_err(|_| engine.manager().forget(space))?;
+        let block =
+            self.allocate(place, bytes, &name).inspect_err(|_| engine.manager().forget(space))?;
         engine.spaces.borrow_mut().insert(space, block);
-        (execution.held, execution.growths) = (execution.held.saturating_add(bytes) - from, execution.growths + 1);
+        (execution.held, execution.growths) =
+            (execution.held.saturating_add(bytes) - from, execution.growths + 1);
         Ok(())
     }
 }

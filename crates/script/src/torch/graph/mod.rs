@@ -13,7 +13,9 @@ use crate::fault::{Fault, Outcome, Refusal, exception, raise};
 use crate::library::{Args, Entry, function, property, waiting};
 use crate::value::Value;
 use crate::vm::{Vm, cost};
-use millpond_core::graph::{Attachment, Context, Graph, Mode, Node, Pass, Placement, Shapes, VARIABLE};
+use millpond_core::graph::{
+    Attachment, Context, Graph, Mode, Node, Pass, Placement, Shapes, VARIABLE,
+};
 use millpond_gpu_sim::{DType, Kernel, MapOp, Number, Operand, Place, Sequence};
 use rustc_hash::FxHashMap;
 use std::cell::{RefCell, RefMut};
@@ -45,7 +47,14 @@ pub(super) const ENTRIES: &[Entry] = &[
         "millpond: Graph",
         "name='graph', *, context='cpu'",
         "An empty graph, whose nodes go by their names.",
-        |vm, a| wrap(vm, a["name"].given().map_or(Ok("graph"), Value::str)?, Graph::default(), &a["context"]),
+        |vm, a| {
+            wrap(
+                vm,
+                a["name"].given().map_or(Ok("graph"), Value::str)?,
+                Graph::default(),
+                &a["context"],
+            )
+        },
     )
     .constructor(),
     function(
@@ -61,7 +70,9 @@ pub(super) const ENTRIES: &[Entry] = &[
         |vm, a| {
             let mut node = Node::new(a["name"].str()?, VARIABLE, Vec::new());
             node.shape = a["shape"].given().map(shape).transpose()?;
-            node.attributes.extend(a["sparse"].flag().then(|| ("__storage_type__".to_owned(), "1".to_owned())));
+            node.attributes.extend(
+                a["sparse"].flag().then(|| ("__storage_type__".to_owned(), "1".to_owned())),
+            );
             object(&a[0])?.push(vm, node).map(|_| a["name"].clone())
         },
     ),
@@ -92,7 +103,10 @@ pub(super) const ENTRIES: &[Entry] = &[
                 (start, end) if 0 <= start && start <= end && end <= count => {
                     own.attach(vm, start as usize..end as usize).map(Value::from)
                 }
-                (start, end) => raise!(IndexError, "the range {start}..{end} is not within the graph's {count} nodes"),
+                (start, end) => raise!(
+                    IndexError,
+                    "the range {start}..{end} is not within the graph's {count} nodes"
+                ),
             }
         },
     ),
@@ -110,13 +124,23 @@ pub(super) const ENTRIES: &[Entry] = &[
         vm.charge(own.graph.nodes().len() as u64 * cost::OBJECT)?;
         Ok(Value::list(own.graph.nodes().iter().map(|node| node.name.as_str().into()).collect()))
     }),
-    function("Graph: resources", "self, node", "What the node holds, such as `['P1', 'T0']`.", |_, a| {
-        let own = object(&a[0])?;
-        let id = own.id(&a["node"])?;
-        let holdings =
-            own.bound.iter().flat_map(|bound| &bound.attachments[id]).flat_map(|attachment| &attachment.holdings);
-        Ok(Value::list(holdings.map(|holding| holding.resource.to_string().as_str().into()).collect()))
-    }),
+    function(
+        "Graph: resources",
+        "self, node",
+        "What the node holds, such as `['P1', 'T0']`.",
+        |_, a| {
+            let own = object(&a[0])?;
+            let id = own.id(&a["node"])?;
+            let holdings = own
+                .bound
+                .iter()
+                .flat_map(|bound| &bound.attachments[id])
+                .flat_map(|attachment| &attachment.holdings);
+            Ok(Value::list(
+                holdings.map(|holding| holding.resource.to_string().as_str().into()).collect(),
+            ))
+        },
+    ),
     function("Graph: shape", "self, node", "The shape of the node's output.", |vm, a| {
         let own = object(&a[0])?;
         let id = own.id(&a["node"])?;
@@ -145,8 +169,9 @@ fn object(value: &Value) -> Outcome<RefMut<'_, GraphObject>> {
 
 fn context(value: &Value) -> Outcome<Option<Context>> {
     let parse = |text: &str| {
-        Context::parse(text)
-            .ok_or_else(|| exception!(ValueError, "'{text}' is not a context such as 'cpu', 'gpu' or 'gpu(1)'"))
+        Context::parse(text).ok_or_else(|| {
+            exception!(ValueError, "'{text}' is not a context such as 'cpu', 'gpu' or 'gpu(1)'")
+        })
     };
     value.given().map(|text| parse(text.str()?)).transpose()
 }
@@ -160,15 +185,27 @@ fn wrap(vm: &Vm, name: &str, graph: Graph, chosen: &Value) -> Outcome {
     vm.charge((1 + graph.nodes().len() as u64) * cost::EVENT)?;
     let ids = graph.nodes().iter().enumerate().map(|(id, node)| (node.name.clone(), id)).collect();
     let context = context(chosen)?.unwrap_or(Context::cpu(0));
-    let own = GraphObject { name: name.to_owned(), graph, ids, context, choices: FxHashMap::default(), bound: None };
+    let own = GraphObject {
+        name: name.to_owned(),
+        graph,
+        ids,
+        context,
+        choices: FxHashMap::default(),
+        bound: None,
+    };
     Ok(Handle::Graph(Box::new(RefCell::new(own))).into())
 }
 
 fn load(vm: &Vm, a: &Args) -> Outcome {
-    let (file, refuse) = (a["file"].str()?, |message: String| Fault::refused(Refusal::BadSetting, message));
+    let (file, refuse) =
+        (a["file"].str()?, |message: String| Fault::refused(Refusal::BadSetting, message));
     vm.charge(1_000 * cost::EVENT)?;
-    let open =
-        vm.runtime.engine.open_graph.as_ref().ok_or_else(|| refuse(format!("{file}: no file can be opened here")))?;
+    let open = vm
+        .runtime
+        .engine
+        .open_graph
+        .as_ref()
+        .ok_or_else(|| refuse(format!("{file}: no file can be opened here")))?;
     let mut graph = open(file).map_err(refuse)?;
     let given = match a["shapes"].given() {
         Some(Value::Dict(dict)) => dict
@@ -189,7 +226,10 @@ fn load(vm: &Vm, a: &Args) -> Outcome {
                 .zip(estimates)
                 .filter(|(node, estimate)| node.is_variable() && !estimate.is_parameter);
             let inputs: Vec<&str> = inputs.map(|(node, _)| node.name.as_str()).take(8).collect();
-            return Err(refuse(format!("{file} has no variable `{name}`. Its inputs are: {}", inputs.join(", "))));
+            return Err(refuse(format!(
+                "{file} has no variable `{name}`. Its inputs are: {}",
+                inputs.join(", ")
+            )));
         }
     }
     wrap(vm, file, graph, &a["context"])
@@ -204,10 +244,14 @@ async fn add(vm: &Vm, a: &Args) -> Outcome {
     }
     let mut own = object(&a[0])?;
     node.inputs = a.rest.positional.iter().map(|input| own.id(input)).collect::<Outcome<_>>()?;
-    let numbered = || format!("{}{}", node.op.to_lowercase().trim_start_matches('_'), own.graph.nodes().len());
-    node.name = a["name"].given().map_or_else(|| Ok(numbered()), |name| name.str().map(str::to_owned))?;
+    let numbered =
+        || format!("{}{}", node.op.to_lowercase().trim_start_matches('_'), own.graph.nodes().len());
+    node.name =
+        a["name"].given().map_or_else(|| Ok(numbered()), |name| name.str().map(str::to_owned))?;
     let name = node.name.as_str().into();
-    if node.attributes.contains_key("scratch") && !node.real("scratch").is_some_and(|bytes| bytes >= 0.0) {
+    if node.attributes.contains_key("scratch")
+        && !node.real("scratch").is_some_and(|bytes| bytes >= 0.0)
+    {
         return raise!(ValueError, "scratch must be a number of bytes, 0 or more");
     }
     let choice = choice(a)?;
@@ -219,7 +263,10 @@ async fn add(vm: &Vm, a: &Args) -> Outcome {
 fn choice(a: &Args) -> Outcome<(Option<Context>, Option<Mode>)> {
     let named = |text: &str| {
         let complaint = || {
-            exception!(ValueError, "'{text}' is not a mode: choose 'dense', 'sparse-aware', 'fallback' or 'undefined'")
+            exception!(
+                ValueError,
+                "'{text}' is not a mode: choose 'dense', 'sparse-aware', 'fallback' or 'undefined'"
+            )
         };
         Mode::ALL.iter().copied().find(|mode| mode.name() == text).ok_or_else(complaint)
     };
@@ -230,7 +277,9 @@ fn drawn(vm: &Vm, a: &Args) -> Outcome {
     let own = object(&a[0])?;
     let id = own.id(&a["node"])?;
     let node = &own.graph.nodes()[id];
-    let Some((bound, &key)) = own.bound.as_ref().and_then(|bound| Some((bound, bound.keys.get(&id)?))) else {
+    let Some((bound, &key)) =
+        own.bound.as_ref().and_then(|bound| Some((bound, bound.keys.get(&id)?)))
+    else {
         return raise!(
             ValueError,
             "'{}' has drawn no random numbers: it holds no generator, or has not run",
@@ -253,17 +302,26 @@ fn drawn(vm: &Vm, a: &Args) -> Outcome {
         .map(shape)
         .transpose()?
         .map(|count| vec![count.first().map_or(0, |&count| count.min(all.bytes / 4))]);
-    let numbers = vm.new_tensor(first.as_ref().unwrap_or(&all.shape), DType::F32, Place::Pageable, "drawn")?;
+    let numbers =
+        vm.new_tensor(first.as_ref().unwrap_or(&all.shape), DType::F32, Place::Pageable, "drawn")?;
     vm.dispatch("drawn", &numbers.view, Kernel::Generate { sequence, out: numbers.view.clone() });
     if node.rule != "Dropout" {
         return Ok(numbers.into());
     }
     let mask = vm.new_tensor(&numbers.view.shape, DType::Bool, Place::Pageable, "drawn")?;
-    let inputs = vec![Operand::Tensor(numbers.view), Operand::Number(Number::Float(node.real("p").unwrap_or(0.5)))];
+    let inputs = vec![
+        Operand::Tensor(numbers.view),
+        Operand::Number(Number::Float(node.real("p").unwrap_or(0.5))),
+    ];
     vm.dispatch(
         "drawn",
         &mask.view,
-        Kernel::Map { op: MapOp::GreaterEqual, compute: DType::F32, inputs, out: mask.view.clone() },
+        Kernel::Map {
+            op: MapOp::GreaterEqual,
+            compute: DType::F32,
+            inputs,
+            out: mask.view.clone(),
+        },
     );
     Ok(mask.into())
 }
@@ -271,14 +329,21 @@ fn drawn(vm: &Vm, a: &Args) -> Outcome {
 impl GraphObject {
     fn id(&self, name: &Value) -> Outcome<usize> {
         let name = name.str()?;
-        self.ids.get(name).copied().ok_or_else(|| exception!(ValueError, "{} has no node '{name}'", self.name))
+        self.ids
+            .get(name)
+            .copied()
+            .ok_or_else(|| exception!(ValueError, "{} has no node '{name}'", self.name))
     }
 
     fn push(&mut self, vm: &Vm, node: Node) -> Outcome<usize> {
         vm.charge(2 * cost::EVENT + node.inputs.len() as u64)?;
         vm.charge_text(2 * (node.name.len() + node.op.len()))?;
         if self.bound.is_some() {
-            return raise!(RuntimeError, "{} has been attached, and can gain no more nodes", self.name);
+            return raise!(
+                RuntimeError,
+                "{} has been attached, and can gain no more nodes",
+                self.name
+            );
         }
         if self.ids.contains_key(&node.name) {
             return raise!(ValueError, "{} already has a node '{}'", self.name, node.name);
@@ -298,8 +363,10 @@ impl GraphObject {
 
     fn placement(&self, id: usize, overrides: &GraphSettings) -> Placement {
         let (context, mode) = self.choices.get(&id).copied().unwrap_or_default();
-        let own =
-            overrides.nodes.iter().find(|(graph, node, _)| *graph == self.name && *node == self.graph.nodes()[id].name);
+        let own = overrides
+            .nodes
+            .iter()
+            .find(|(graph, node, _)| *graph == self.name && *node == self.graph.nodes()[id].name);
         let context = overrides.context.or(context).unwrap_or(self.context);
         own.map_or_else(
             || Placement { context, mode: mode.unwrap_or_else(|| self.graph.default_mode(id)) },
@@ -320,7 +387,8 @@ impl GraphObject {
             Some(names.join(", ")).filter(|text| !text.is_empty())
         };
         let guessed = |id: usize, is_variable: bool| {
-            (shapes.0[id].is_guess && nodes[id].is_variable() == is_variable).then_some(&nodes[id].name)
+            (shapes.0[id].is_guess && nodes[id].is_variable() == is_variable)
+                .then_some(&nodes[id].name)
         };
         let registry = vm.runtime.engine.registry.borrow();
         let notes = [
@@ -335,9 +403,13 @@ impl GraphObject {
             listed(&|id| (!nodes[id].is_variable() && !registry.knows(&nodes[id])).then(|| nodes[id].op.clone()))
                 .map(|list| format!("knows no rule for {list}, so it attaches nothing there")),
         ];
-        notes.into_iter().flatten().for_each(|note| vm.runtime.note(&format!("In {}, Millpond {note}.", self.name)));
+        notes
+            .into_iter()
+            .flatten()
+            .for_each(|note| vm.runtime.note(&format!("In {}, Millpond {note}.", self.name)));
         let first_row = vm.machine().recorder().graph_bound(&self.name, &self.graph, &shapes);
-        let (attachments, variables, keys) = (vec![None; nodes.len()], Default::default(), Default::default());
+        let (attachments, variables, keys) =
+            (vec![None; nodes.len()], Default::default(), Default::default());
         self.bound = Some(Bound { shapes, first_row, attachments, variables, keys });
         Ok(())
     }
@@ -347,16 +419,23 @@ impl GraphObject {
             self.bind(vm)?;
         }
         let engine = &vm.runtime.engine;
-        let (registry, mut manager, number) =
-            (engine.registry.borrow(), engine.manager(), engine.passes.replace(engine.passes.get() + 1));
-        let mut pass =
-            Pass::new(&registry, &mut manager, engine.overrides.private_scratch.unwrap_or(engine.is_private.get()));
+        let (registry, mut manager, number) = (
+            engine.registry.borrow(),
+            engine.manager(),
+            engine.passes.replace(engine.passes.get() + 1),
+        );
+        let mut pass = Pass::new(
+            &registry,
+            &mut manager,
+            engine.overrides.private_scratch.unwrap_or(engine.is_private.get()),
+        );
         for id in range {
             vm.charge(cost::OBJECT)?;
-            let (node, placement) = (&self.graph.nodes()[id], self.placement(id, &engine.overrides));
-            let attachment = pass
-                .visit(node, placement)
-                .map_err(|error| exception!(RuntimeError, "{} ({}): {error}", node.name, node.op))?;
+            let (node, placement) =
+                (&self.graph.nodes()[id], self.placement(id, &engine.overrides));
+            let attachment = pass.visit(node, placement).map_err(|error| {
+                exception!(RuntimeError, "{} ({}): {error}", node.name, node.op)
+            })?;
             let bound = self.bound.as_mut().expect("it was just bound");
             attachment.iter().for_each(|attachment| {
                 vm.machine().recorder().attached(bound.first_row + id as u32, number, attachment)

@@ -59,7 +59,9 @@ fn count(a: &Args, name: &str) -> Outcome<Option<NonZeroU32>> {
     let complaint = || exception!(ValueError, "{name} must be at least 1, and below 2**32");
     a[name]
         .given()
-        .map(|value| u32::try_from(value.int()?).ok().and_then(NonZeroU32::new).ok_or_else(complaint))
+        .map(|value| {
+            u32::try_from(value.int()?).ok().and_then(NonZeroU32::new).ok_or_else(complaint)
+        })
         .transpose()
 }
 
@@ -73,8 +75,8 @@ fn set_resources(vm: &Vm, a: &Args) -> Outcome {
     }
     let mut copies = engine.copies.get();
     copies.temp = count(a, "temp_copies")?.map_or(copies.temp, |count| [Some(count); 2]);
-    copies.parallel_random =
-        count(a, "parallel_random_copies")?.map_or(copies.parallel_random, |count| [Some(count); 2]);
+    copies.parallel_random = count(a, "parallel_random_copies")?
+        .map_or(copies.parallel_random, |count| [Some(count); 2]);
     copies.dropout_state = count(a, "dropout_state_copies")?.or(copies.dropout_state);
     engine.copies.set(copies);
     a["private_scratch"].given().into_iter().for_each(|flag| engine.is_private.set(flag.flag()));
@@ -82,12 +84,17 @@ fn set_resources(vm: &Vm, a: &Args) -> Outcome {
         Some(workers) if workers > MAX_WORKERS => {
             return Err(Fault::limit(format!("workers passes the limit of {MAX_WORKERS}")));
         }
-        workers => engine.workers.set(workers.map_or(engine.workers.get(), |workers| workers as usize)),
+        workers => {
+            engine.workers.set(workers.map_or(engine.workers.get(), |workers| workers as usize))
+        }
     }
     if let Some(name) = a["release"].given().map(Value::str).transpose()? {
         let releases = [("1.3.0", Release::V1_3), ("1.9.1", Release::V1_9)];
         let Some((_, release)) = releases.into_iter().find(|(known, _)| *known == name) else {
-            return raise!(ValueError, "'{name}' is not a release that is modelled: choose '1.3.0' or '1.9.1'");
+            return raise!(
+                ValueError,
+                "'{name}' is not a release that is modelled: choose '1.3.0' or '1.9.1'"
+            );
         };
         if engine.has_own_operators.get() {
             return Err(Fault::refused(
@@ -109,7 +116,10 @@ fn register(vm: &Vm, a: &Args) -> Outcome {
         }
         names
             .iter()
-            .map(|name| ResourceKind::named(name.str()?).map_err(|error| exception!(RuntimeError, "{error}")))
+            .map(|name| {
+                ResourceKind::named(name.str()?)
+                    .map_err(|error| exception!(RuntimeError, "{error}"))
+            })
             .collect()
     };
     let (name, usual, engine) = (a["name"].str()?, kinds(&a["requests"])?, &vm.runtime.engine);
@@ -119,8 +129,9 @@ fn register(vm: &Vm, a: &Args) -> Outcome {
     *registry.rules(name) = Default::default();
     match a["on_gpu"].given().map(kinds).transpose()? {
         Some(on_gpu) => {
-            registry.rules(name).extended =
-                Some(Rc::new(move |_, placement| if placement.context.is_gpu() { &on_gpu } else { &usual }.clone()));
+            registry.rules(name).extended = Some(Rc::new(move |_, placement| {
+                if placement.context.is_gpu() { &on_gpu } else { &usual }.clone()
+            }));
         }
         None => registry.always(name, usual),
     }

@@ -6,7 +6,9 @@ use crate::torch::tensor::{Storage, Tensor};
 use crate::torch::transfer::copy_into;
 use crate::vm::{Duty, Monitor, Vm, cost};
 use millpond_core::alloc::StreamId;
-use millpond_core::service::{Accelerator, Code, DeviceAllocator, Element, Kind, Next, Payload, Service, Status};
+use millpond_core::service::{
+    Accelerator, Code, DeviceAllocator, Element, Kind, Next, Payload, Service, Status,
+};
 use millpond_gpu_sim::{Access, DType, Kernel, Machine, Number, Place, Resource, View};
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
@@ -23,8 +25,15 @@ fn storage(block: &Payload) -> Rc<Storage> {
 
 impl DeviceAllocator for OpDevice {
     fn allocate(&self, element: u64, bytes: u64) -> Result<Payload, Status> {
-        let buffer = self.machine.borrow_mut().allocate(Place::Device, bytes, self.stream, &format!("#{element}"));
-        Ok(Storage::owning(buffer.map_err(|failure| Code::ResourceExhausted.with(failure.to_string()))?))
+        let buffer = self.machine.borrow_mut().allocate(
+            Place::Device,
+            bytes,
+            self.stream,
+            &format!("#{element}"),
+        );
+        Ok(Storage::owning(
+            buffer.map_err(|failure| Code::ResourceExhausted.with(failure.to_string()))?,
+        ))
     }
 }
 
@@ -36,7 +45,11 @@ impl Accelerator for OpDevice {
     fn copy_in(&self, element: u64, block: &Payload) {
         let buffer = &storage(block).buffer;
         let out = View::row_major(buffer.clone(), DType::F32, &[buffer.bytes / 4]);
-        self.machine.borrow_mut().receive(self.stream, "receive", Kernel::fill(out, Number::Float(element as f64)));
+        self.machine.borrow_mut().receive(
+            self.stream,
+            "receive",
+            Kernel::fill(out, Number::Float(element as f64)),
+        );
     }
 
     fn release_after_stream(&self, block: &Payload) {
@@ -77,7 +90,11 @@ pub(super) fn raised(status: Status) -> Fault {
 
 impl Vm {
     /// Brings the service up to this thread's clock, makes a call, and records all that happened.
-    pub(super) fn with_service<T>(&self, client: &Client, call: impl FnOnce(&mut Service) -> T) -> Outcome<T> {
+    pub(super) fn with_service<T>(
+        &self,
+        client: &Client,
+        call: impl FnOnce(&mut Service) -> T,
+    ) -> Outcome<T> {
         // What the service has done by now depends on the time that every other move took.
         self.touch(Resource::Everything, Access::Write);
         let (now, mut service, mut tally) =
@@ -105,13 +122,18 @@ impl Vm {
                 Kind::Lost => tally.lost.push(happening.value),
                 Kind::FellBack => tally.fallbacks += 1,
                 Kind::Retrying => tally.retries += 1,
-                Kind::Connected => _ = tally.protocols.insert(happening.worker, happening.text.clone()),
+                Kind::Connected => {
+                    _ = tally.protocols.insert(happening.worker, happening.text.clone())
+                }
                 _ => {}
             }
             // The wait for the last heartbeat starves nothing.
-            if let Some((start, busy, _)) = client.began.get().filter(|_| happening.kind != Kind::Ended) {
+            if let Some((start, busy, _)) =
+                client.began.get().filter(|_| happening.kind != Kind::Ended)
+            {
                 let elapsed = machine.now().saturating_sub(start);
-                tally.times = (elapsed, elapsed.saturating_sub(machine.busy_time().saturating_sub(busy)));
+                tally.times =
+                    (elapsed, elapsed.saturating_sub(machine.busy_time().saturating_sub(busy)));
             }
             machine.recorder().service_event(client.row, &happening, service.limit(), tally.times);
         }
@@ -145,7 +167,9 @@ impl Vm {
                     let is_stuck = || client.service.borrow().is_stuck();
                     self.wait_for_help(&client.arrival, "the next element", is_stuck).await?;
                     if is_stuck() {
-                        return Err(Fault::new(Cause::Deadlock(format!("the data service can never finish: {why}"))));
+                        return Err(Fault::new(Cause::Deadlock(format!(
+                            "the data service can never finish: {why}"
+                        ))));
                     }
                 }
                 Next::Pending => {
@@ -161,7 +185,10 @@ impl Vm {
     /// An element that came to host memory still has to be copied to the op's device.
     fn tensor_of(&self, client: &Client, element: Element) -> Outcome<Tensor> {
         if let Some(storage) = element.payload.as_ref().map(storage) {
-            return Ok(Tensor { view: View::row_major(storage.buffer.clone(), DType::F32, &client.shape), storage });
+            return Ok(Tensor {
+                view: View::row_major(storage.buffer.clone(), DType::F32, &client.shape),
+                storage,
+            });
         }
         let received = self.new_tensor(&client.shape, DType::F32, Place::Pageable, "element")?;
         fill(self, "decode", &received, Number::Float(element.value as f64))?;

@@ -107,8 +107,14 @@ fn own(a: &Args) -> Outcome<&Rc<Client>> {
     if let Some(Handle::Service(client)) = a[0].handle() { Ok(client) } else { a.wrong_object() }
 }
 
-fn within(a: &Args, name: &str, default: f64, range: std::ops::RangeInclusive<f64>) -> Outcome<f64> {
-    let complaint = || exception!(ValueError, "{name} must be between {} and {}", range.start(), range.end());
+fn within(
+    a: &Args,
+    name: &str,
+    default: f64,
+    range: std::ops::RangeInclusive<f64>,
+) -> Outcome<f64> {
+    let complaint =
+        || exception!(ValueError, "{name} must be between {} and {}", range.start(), range.end());
     Some(a[name].float_or(default)?).filter(|value| range.contains(value)).ok_or_else(complaint)
 }
 
@@ -125,7 +131,8 @@ fn whole(a: &Args, name: &str, default: i64, most: i64) -> Outcome<u64> {
 }
 
 fn listed(a: &Args, name: &str) -> Outcome<Option<Vec<Value>>> {
-    let items = a[name].given().map(|value| value.sequence().unwrap_or_else(|| vec![value.clone()]));
+    let items =
+        a[name].given().map(|value| value.sequence().unwrap_or_else(|| vec![value.clone()]));
     if items.as_ref().is_some_and(|items| items.len() > MAX_WORKERS as usize) {
         raise!(ValueError, "{name} is too long")
     } else {
@@ -136,15 +143,20 @@ fn listed(a: &Args, name: &str) -> Outcome<Option<Vec<Value>>> {
 /// With a plain worker, for any that join later.
 fn cluster(a: &Args, element_bytes: u64) -> Outcome<(Cluster, Worker)> {
     let name = a["policy"].given().map_or(Ok("off"), Value::str)?;
-    let Some(policy) = Policy::ALL.iter().copied().find(|policy| policy.name().eq_ignore_ascii_case(name)) else {
+    let Some(policy) =
+        Policy::ALL.iter().copied().find(|policy| policy.name().eq_ignore_ascii_case(name))
+    else {
         return raise!(
             ValueError,
             "'{name}' is not a policy: choose from {}",
             Vec::from_iter(Policy::ALL.iter().map(|policy| policy.name())).join(", ")
         );
     };
-    let mut cluster =
-        Cluster::new(whole(a, "workers", 0, MAX_WORKERS)? as usize, whole(a, "elements", 0, 1 << 50)?, policy);
+    let mut cluster = Cluster::new(
+        whole(a, "workers", 0, MAX_WORKERS)? as usize,
+        whole(a, "elements", 0, 1 << 50)?,
+        policy,
+    );
     cluster.elements = cluster.elements.filter(|_| a["elements"].given().is_some());
     (cluster.element_bytes, cluster.files) = (element_bytes, whole(a, "files", 0, 1_000_000)?);
     (cluster.split_size, cluster.jitter) =
@@ -153,7 +165,10 @@ fn cluster(a: &Args, element_bytes: u64) -> Outcome<(Cluster, Worker)> {
     model.produce = nanoseconds(a, "produce", 0.001)?;
     for protocol in listed(a, "offered")?.unwrap_or_else(|| vec!["direct".into()]) {
         if model.servers.len() > 16 || protocol.str()?.len() > 64 {
-            return raise!(ValueError, "offered passes the limit of 16 protocols, with names of 64 bytes");
+            return raise!(
+                ValueError,
+                "offered passes the limit of 16 protocols, with names of 64 bytes"
+            );
         }
         model.servers.push(Server::new(protocol.str()?));
     }
@@ -161,9 +176,11 @@ fn cluster(a: &Args, element_bytes: u64) -> Outcome<(Cluster, Worker)> {
     for name in ["local", "colocated"] {
         for index in listed(a, name)?.unwrap_or_default() {
             let index = index.int()?;
-            let worker = usize::try_from(index).ok().and_then(|index| cluster.workers.get_mut(index));
             let worker =
-                worker.ok_or_else(|| exception!(ValueError, "{name} names worker {index}, which does not exist"))?;
+                usize::try_from(index).ok().and_then(|index| cluster.workers.get_mut(index));
+            let worker = worker.ok_or_else(|| {
+                exception!(ValueError, "{name} names worker {index}, which does not exist")
+            })?;
             *(if name == "local" { &mut worker.is_local } else { &mut worker.is_colocated }) = true;
         }
     }
@@ -171,9 +188,9 @@ fn cluster(a: &Args, element_bytes: u64) -> Outcome<(Cluster, Worker)> {
 }
 
 fn make(vm: &Vm, a: &Args) -> Outcome {
-    let shape = a["shape"]
-        .given()
-        .map_or(Ok(vec![1 << 18]), |shape| sizes(std::slice::from_ref(shape)).map(|sizes| sizes.to_vec()))?;
+    let shape = a["shape"].given().map_or(Ok(vec![1 << 18]), |shape| {
+        sizes(std::slice::from_ref(shape)).map(|sizes| sizes.to_vec())
+    })?;
     let (cluster, model) = cluster(a, checked_bytes(&shape, DType::F32)?)?;
     vm.charge((10 + cluster.workers.len() as u64) * cost::EVENT)?;
     let text = |name: &str| a[name].given().map(|text| text.str().map(str::to_owned)).transpose();
@@ -186,14 +203,16 @@ fn make(vm: &Vm, a: &Args) -> Outcome {
 
     let is_on_gpu = a["device"].given().map(Value::device).transpose()? != Some(Device::Cpu);
     vm.apply_settings()?;
-    let device =
-        is_on_gpu.then(|| Rc::new(OpDevice { machine: vm.runtime.shared_machine(), stream: vm.current_stream() }));
+    let device = is_on_gpu.then(|| {
+        Rc::new(OpDevice { machine: vm.runtime.shared_machine(), stream: vm.current_stream() })
+    });
     let context = IteratorContext {
         accelerator: device.clone().map(|device| device as _),
         allocator: device.map(|device| device as _),
     };
     let mut service =
-        Service::new(cluster, options, vm.runtime.transports.borrow().clone(), context).map_err(raised)?;
+        Service::new(cluster, options, vm.runtime.transports.borrow().clone(), context)
+            .map_err(raised)?;
     let row = vm.machine().recorder().service_made(service.cluster(), is_on_gpu);
     let born = vm.machine().now();
     service.advance_to(born);
@@ -220,21 +239,29 @@ fn inject(vm: &Vm, a: &Args, fault: service::Fault) -> Outcome {
     vm.charge(cost::EVENT)?;
     let (client, worker) = (own(a)?, whole(a, "worker", 0, MAX_WORKERS)? as usize);
     let at = client.born.saturating_add(nanoseconds(a, "at", 0.0)?);
-    vm.with_service(client, |service| service.inject(at, worker, fault))?.map(Value::from).map_err(raised)
+    vm.with_service(client, |service| service.inject(at, worker, fault))?
+        .map(Value::from)
+        .map_err(raised)
 }
 
 fn stats(vm: &Vm, a: &Args) -> Outcome {
     let tally = own(a)?.tally.borrow();
-    vm.charge_items(4 * (10 + tally.delivered.len() + tally.lost.len() + tally.protocols.len()) as u64)?;
+    vm.charge_items(
+        4 * (10 + tally.delivered.len() + tally.lost.len() + tally.protocols.len()) as u64,
+    )?;
     let mut sorted = tally.delivered.clone();
     sorted.sort_unstable();
-    let repeated: Vec<u64> = sorted.chunk_by(|a, b| a == b).filter(|run| run.len() > 1).map(|run| run[0]).collect();
+    let repeated: Vec<u64> =
+        sorted.chunk_by(|a, b| a == b).filter(|run| run.len() > 1).map(|run| run[0]).collect();
     let list = |values: &[u64]| Value::list(values.iter().map(|&value| value.into()).collect());
     Ok(Value::record([
         ("delivered", list(&tally.delivered)),
         ("repeated", list(&repeated)),
         ("lost", list(&tally.lost)),
-        ("protocols", Value::list(tally.protocols.values().map(|name| name.as_str().into()).collect())),
+        (
+            "protocols",
+            Value::list(tally.protocols.values().map(|name| name.as_str().into()).collect()),
+        ),
         ("fallbacks", tally.fallbacks.into()),
         ("retries", tally.retries.into()),
         ("seconds", Value::Float(tally.times.0 as f64 / 1e9)),

@@ -38,10 +38,15 @@ pub(super) const ENTRIES: &[Entry] = &[
 
 fn own(a: &Args) -> Outcome<RefMut<'_, Transformer>> {
     let Some(Handle::Transformer(model)) = a[0].handle() else { return a.wrong_object() };
-    model.try_borrow_mut().map_err(|_| exception!(RuntimeError, "the model is in the middle of another call"))
+    model
+        .try_borrow_mut()
+        .map_err(|_| exception!(RuntimeError, "the model is in the middle of another call"))
 }
 
-#[expect(clippy::await_holding_refcell_ref, reason = "`own` turns a call that comes in between into an exception")]
+#[expect(
+    clippy::await_holding_refcell_ref,
+    reason = "`own` turns a call that comes in between into an exception"
+)]
 async fn train(vm: &Vm, a: &Args) -> Outcome {
     let mut model = own(a)?;
     match a.name() {
@@ -54,7 +59,9 @@ async fn train(vm: &Vm, a: &Args) -> Outcome {
 
 /// The limits keep every size within 64 bits.
 fn size(a: &Args, name: &str, default: u64, most: u64) -> Outcome<u64> {
-    let given = u64::try_from(a[name].int_or(default as i64)?).ok().filter(|value| (1..=most).contains(value));
+    let given = u64::try_from(a[name].int_or(default as i64)?)
+        .ok()
+        .filter(|value| (1..=most).contains(value));
     given.ok_or_else(|| exception!(ValueError, "{name} must be between 1 and {}", count(most)))
 }
 
@@ -62,13 +69,20 @@ fn choice<T: Copy>(a: &Args, name: &str, default: &str, options: [(&str, T); 3])
     let given = a[name].given().map_or(Ok(default), Value::str)?;
     match options.iter().find(|(option, _)| option.eq_ignore_ascii_case(given)) {
         Some(&(_, chosen)) => Ok(chosen),
-        None => raise!(ValueError, "{name} must be one of '{}'", options.map(|(option, _)| option).join("', '")),
+        None => raise!(
+            ValueError,
+            "{name} must be one of '{}'",
+            options.map(|(option, _)| option).join("', '")
+        ),
     }
 }
 
 fn make(vm: &Vm, a: &Args) -> Outcome {
-    let precisions =
-        [("float32", (DType::F32, false)), ("mixed", (DType::BF16, true)), ("bfloat16", (DType::BF16, false))];
+    let precisions = [
+        ("float32", (DType::F32, false)),
+        ("mixed", (DType::BF16, true)),
+        ("bfloat16", (DType::BF16, false)),
+    ];
     let (dtype, has_master_copy) = choice(a, "precision", "float32", precisions)?;
     let width = size(a, "width", 768, 1 << 16)?;
     let shape = Shape {

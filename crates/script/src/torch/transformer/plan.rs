@@ -39,7 +39,11 @@ impl Shape {
         let (tokens, hidden, square) = (self.batch * sequence, self.hidden_bytes(), width * width);
         // A dropout's mask takes a byte an element. Scores are kept before and after theirs.
         let mask = tokens * width;
-        let scores = u64::from(self.stores_scores) * tokens * sequence * self.heads * (2 * self.dtype.size() + 1);
+        let scores = u64::from(self.stores_scores)
+            * tokens
+            * sequence
+            * self.heads
+            * (2 * self.dtype.size() + 1);
         let stage = |name, parameters, stored, per_token: u64| Stage {
             name,
             parameters,
@@ -56,7 +60,16 @@ impl Shape {
         ];
         // The table of tokens serves both ends. It is counted with the logits, whose backward pass comes first.
         let embedding = stage("embedding", sequence * width, hidden, 0);
-        let logits = stage("logits", (vocabulary + 2) * width, hidden + 4 * tokens * vocabulary, vocabulary * width);
-        [embedding].into_iter().chain((0..self.layers).flat_map(|_| layer)).chain([logits]).collect()
+        let logits = stage(
+            "logits",
+            (vocabulary + 2) * width,
+            hidden + 4 * tokens * vocabulary,
+            vocabulary * width,
+        );
+        [embedding]
+            .into_iter()
+            .chain((0..self.layers).flat_map(|_| layer))
+            .chain([logits])
+            .collect()
     }
 }

@@ -65,7 +65,8 @@ impl Transformer {
             let weights = (stage.parameters > 0).then(|| made(WEIGHTS, shape.dtype)).transpose()?;
             parts.push(Part { stage, weights, gradient: None, state: Vec::new(), stored: None });
         }
-        for part in parts.iter_mut().filter(|part| recipe.has_master_copy && part.weights.is_some()) {
+        for part in parts.iter_mut().filter(|part| recipe.has_master_copy && part.weights.is_some())
+        {
             part.state.push(initialised(vm, OPTIMISER_STATE, part.stage.parameters, DType::F32)?);
         }
         Ok(Self { shape, recipe, parts, has_loss: false })
@@ -89,8 +90,13 @@ impl Transformer {
     fn inputs(&self, index: usize) -> Vec<View> {
         let mut inputs = views([&self.parts[index].weights]);
         let (source, elements) = match index.checked_sub(1) {
-            Some(before) => (&self.parts[before].stored, self.shape.hidden_bytes() / self.shape.dtype.size()),
-            None => (&self.parts[self.parts.len() - 1].weights, self.shape.vocabulary * self.shape.width),
+            Some(before) => {
+                (&self.parts[before].stored, self.shape.hidden_bytes() / self.shape.dtype.size())
+            }
+            None => (
+                &self.parts[self.parts.len() - 1].weights,
+                self.shape.vocabulary * self.shape.width,
+            ),
         };
         inputs.extend(source.iter().map(|tensor| tensor.view.narrowed(0, 0, elements, 1)));
         inputs
@@ -102,7 +108,13 @@ impl Transformer {
             self.parts[index].stored = self.activations(vm, stage.stored)?;
         }
         let writes = views([&self.parts[index].stored]);
-        launch(vm, &format!("{}{suffix}", stage.name), self.inputs(index), writes, stage.multiply_adds);
+        launch(
+            vm,
+            &format!("{}{suffix}", stage.name),
+            self.inputs(index),
+            writes,
+            stage.multiply_adds,
+        );
         Ok(())
     }
 
@@ -133,13 +145,18 @@ impl Transformer {
             for again in self.checkpointed_from(index).into_iter().flat_map(|first| first..=index) {
                 self.compute(vm, again, " again")?;
             }
-            let onward = if index > 0 { self.activations(vm, self.shape.hidden_bytes())? } else { None };
+            let onward =
+                if index > 0 { self.activations(vm, self.shape.hidden_bytes())? } else { None };
             let (mut reads, part) = (self.inputs(index), &mut self.parts[index]);
             reads.extend(views([&part.stored, &part.gradient, &flowing]));
             if part.weights.is_some() && part.gradient.is_none() {
-                part.gradient = Some(block(vm, GRADIENTS, part.stage.parameters, self.shape.dtype)?);
+                part.gradient =
+                    Some(block(vm, GRADIENTS, part.stage.parameters, self.shape.dtype)?);
             }
-            let (name, work) = (format!("{} backward", part.stage.name), part.stage.multiply_adds.saturating_mul(2));
+            let (name, work) = (
+                format!("{} backward", part.stage.name),
+                part.stage.multiply_adds.saturating_mul(2),
+            );
             launch(vm, &name, reads, views([&onward, &part.gradient]), work);
             (flowing, part.stored) = (onward, None);
             vm.bury().await?;

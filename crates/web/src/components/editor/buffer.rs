@@ -68,13 +68,18 @@ pub fn way_of(event: &KeyboardEvent) -> Option<Way> {
 
 /// Takes over Undo and Redo from the browser's menus, and from a phone's gestures.
 pub fn listen_to_menus(area: &HtmlTextAreaElement, on_way: Callback<Way>) -> EventListener {
-    EventListener::new_with_options(area, "beforeinput", EventListenerOptions::enable_prevent_default(), move |event| {
-        let way = match event.unchecked_ref::<InputEvent>().input_type().as_str() {
-            "historyUndo" => Way::Undo,
-            "historyRedo" => Way::Redo,
-            _ => return,
-        };
-        event.prevent_default();
-        on_way.emit(way);
-    })
+    EventListener::new_with_options(
+        area,
+        "beforeinput",
+        EventListenerOptions::enable_prevent_default(),
+        move |event| {
+            let way = match event.unchecked_ref::<InputEvent>().input_type().as_str() {
+                "historyUndo" => Way::Undo,
+                "historyRedo" => Way::Redo,
+                _ => return,
+            };
+            event.prevent_default();
+            on_way.emit(way);
+        },
+    )
 }

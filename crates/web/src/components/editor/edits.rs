@@ -27,15 +27,19 @@ pub fn new_line(text: &str, selection: Range<usize>) -> Edit {
     let mut indent = line[..line.len() - line.trim_start().len()].to_owned();
     if code.trim_end().ends_with([':', '(', '[', '{']) {
         indent += if indent.ends_with('\t') { "\t" } else { INDENT };
-    } else if matches!(code.split_whitespace().next(), Some("return" | "pass" | "break" | "continue" | "raise")) {
+    } else if matches!(
+        code.split_whitespace().next(),
+        Some("return" | "pass" | "break" | "continue" | "raise")
+    ) {
         indent = outdented(&indent).to_owned();
     }
     Edit { replaced: selection, text: format!("\n{indent}"), selects: false }
 }
 
 fn outdented(line: &str) -> &str {
-    line.strip_prefix('\t')
-        .unwrap_or_else(|| &line[line.bytes().take(INDENT.len()).take_while(|&byte| byte == b' ').count()..])
+    line.strip_prefix('\t').unwrap_or_else(|| {
+        &line[line.bytes().take(INDENT.len()).take_while(|&byte| byte == b' ').count()..]
+    })
 }
 
 /// Tab, or with `outwards` Shift+Tab.
@@ -43,12 +47,22 @@ pub fn shift(text: &str, selection: Range<usize>, outwards: bool) -> Edit {
     let start = line_start(text, selection.start);
     if selection.is_empty() && !outwards {
         let column = text[start..selection.start].chars().count();
-        return Edit { replaced: selection, text: INDENT[column % INDENT.len()..].to_owned(), selects: false };
+        return Edit {
+            replaced: selection,
+            text: INDENT[column % INDENT.len()..].to_owned(),
+            selects: false,
+        };
     }
-    let last = if text[selection.clone()].ends_with('\n') { selection.end - 1 } else { selection.end };
+    let last =
+        if text[selection.clone()].ends_with('\n') { selection.end - 1 } else { selection.end };
     let end = text[last..].find('\n').map_or(text.len(), |newline| last + newline);
-    let shifted =
-        |line: &str| if outwards || line.is_empty() { outdented(line).to_owned() } else { format!("{INDENT}{line}") };
+    let shifted = |line: &str| {
+        if outwards || line.is_empty() {
+            outdented(line).to_owned()
+        } else {
+            format!("{INDENT}{line}")
+        }
+    };
     Edit {
         replaced: start..end,
         text: text[start..end].split('\n').map(shifted).collect::<Vec<_>>().join("\n"),
@@ -59,7 +73,8 @@ pub fn shift(text: &str, selection: Range<usize>, outwards: bool) -> Edit {
 /// Backspace within the indentation takes a whole level.
 pub fn delete_level(text: &str, selection: Range<usize>) -> Option<Edit> {
     let before = &text[line_start(text, selection.start)..selection.start];
-    let applies = selection.is_empty() && !before.is_empty() && before.bytes().all(|byte| byte == b' ');
+    let applies =
+        selection.is_empty() && !before.is_empty() && before.bytes().all(|byte| byte == b' ');
     applies.then(|| Edit {
         replaced: selection.start - 1 - (before.len() - 1) % INDENT.len()..selection.start,
         text: String::new(),
@@ -68,12 +83,18 @@ pub fn delete_level(text: &str, selection: Range<usize>) -> Option<Edit> {
 }
 
 /// The word being typed, and what it could become. Unasked, there are suggestions only after a dot.
-pub fn suggestions(text: &str, caret: usize, is_asked: bool) -> Option<(Range<usize>, Vec<Completion>)> {
+pub fn suggestions(
+    text: &str,
+    caret: usize,
+    is_asked: bool,
+) -> Option<(Range<usize>, Vec<Completion>)> {
     let (line, mut last_class) = (&text[line_start(text, caret)..caret], "");
     scan(line, None, |class, _| last_class = class);
     (!matches!(last_class, "string" | "comment" | "number")).then_some(())?;
     let (head, prefix) = line.split_at(line.trim_end_matches(is_word).len());
-    let receiver = head.strip_suffix('.').map(|head| &head[head.trim_end_matches(|c| is_word(c) || c == '.').len()..]);
+    let receiver = head
+        .strip_suffix('.')
+        .map(|head| &head[head.trim_end_matches(|c| is_word(c) || c == '.').len()..]);
     let mut found = (is_asked || receiver.is_some()).then(|| completions(receiver, prefix))?;
     found.truncate(MOST_COMPLETIONS);
     // A finished name needs no help, and Enter after it must start a new line.
@@ -117,10 +138,15 @@ mod tests {
 
     #[test]
     fn suggestions_come_from_the_library() {
-        let first = |text: &str, is_asked| suggestions(text, text.len(), is_asked).map(|(_, found)| found[0].name);
+        let first = |text: &str, is_asked| {
+            suggestions(text, text.len(), is_asked).map(|(_, found)| found[0].name)
+        };
         assert_eq!(first("x = (torch.cuda.empty_c", false), Some("empty_cache"));
         assert_eq!(first("x[0].record_s", false), Some("record_stream"));
         assert_eq!([first("pri", true), first("pri", false)], [Some("print"), None]);
-        assert_eq!([first("# torch.ze", false), first("1.", false), first("torch.zeros", false)], [None; 3]);
+        assert_eq!(
+            [first("# torch.ze", false), first("1.", false), first("torch.zeros", false)],
+            [None; 3]
+        );
     }
 }

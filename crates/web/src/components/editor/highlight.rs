@@ -1,9 +1,10 @@
 //! Colouring Python a line at a time. It must cope with half-typed text, so it is not the parser.
 
 const KEYWORDS: [&str; 35] = [
-    "False", "None", "True", "and", "as", "assert", "async", "await", "break", "class", "continue", "def", "del",
-    "elif", "else", "except", "finally", "for", "from", "global", "if", "import", "in", "is", "lambda", "nonlocal",
-    "not", "or", "pass", "raise", "return", "try", "while", "with", "yield",
+    "False", "None", "True", "and", "as", "assert", "async", "await", "break", "class", "continue",
+    "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import",
+    "in", "is", "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "while",
+    "with", "yield",
 ];
 
 /// The quotes of a string that runs on from an earlier line, if one does.
@@ -25,12 +26,20 @@ fn string_end(body: &str, quotes: &str) -> Option<usize> {
 }
 
 /// Gives each piece of a line with its CSS class, and returns what carries on to the next line.
-pub fn scan<'a>(line: &'a str, mut carry: Carry, mut emit: impl FnMut(&'static str, &'a str)) -> Carry {
+pub fn scan<'a>(
+    line: &'a str,
+    mut carry: Carry,
+    mut emit: impl FnMut(&'static str, &'a str),
+) -> Carry {
     let mut rest = line;
     while let Some(first) = rest.chars().next() {
         let run = |belongs: fn(char) -> bool| rest.find(|c| !belongs(c)).unwrap_or(rest.len());
-        let opening = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quotes| rest.starts_with(quotes));
-        let (class, length) = match carry.map(|quotes| (quotes, 0)).or(opening.map(|quotes| (quotes, quotes.len()))) {
+        let opening =
+            ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quotes| rest.starts_with(quotes));
+        let (class, length) = match carry
+            .map(|quotes| (quotes, 0))
+            .or(opening.map(|quotes| (quotes, quotes.len())))
+        {
             Some((quotes, skipped)) => {
                 let end = string_end(&rest[skipped..], quotes);
                 carry = (end.is_none() && quotes.len() == 3).then_some(quotes);
@@ -41,7 +50,9 @@ pub fn scan<'a>(line: &'a str, mut carry: Carry, mut emit: impl FnMut(&'static s
             None if is_word(first) => match rest.split_at(run(is_word)) {
                 (word, _) if KEYWORDS.contains(&word) => ("keyword", word.len()),
                 (word, after) if after.starts_with('(') => ("call", word.len()),
-                (word, after) => (if after.starts_with(['"', '\'']) { "string" } else { "" }, word.len()),
+                (word, after) => {
+                    (if after.starts_with(['"', '\'']) { "string" } else { "" }, word.len())
+                }
             },
             None => ("", run(|c| !is_word(c) && !"#\"'".contains(c))),
         };
@@ -64,8 +75,13 @@ mod tests {
 
     #[test]
     fn colours_a_line() {
-        let expected =
-            [("keyword", "if"), ("call", "é"), ("number", "1.5"), ("string", r##""a\"#""##), ("comment", "# 'b")];
+        let expected = [
+            ("keyword", "if"),
+            ("call", "é"),
+            ("number", "1.5"),
+            ("string", r##""a\"#""##),
+            ("comment", "# 'b"),
+        ];
         assert_eq!(coloured(r##"if é(1.5, "a\"#"): # 'b"##, None), (expected.to_vec(), None));
     }
 
@@ -73,6 +89,9 @@ mod tests {
     fn only_triple_quotes_run_on() {
         assert_eq!(coloured("x = 'open", None).1, None);
         assert_eq!(coloured("x = '''open", None).1, Some("'''"));
-        assert_eq!(coloured("if''' or", Some("'''")), (vec![("string", "if'''"), ("keyword", "or")], None));
+        assert_eq!(
+            coloured("if''' or", Some("'''")),
+            (vec![("string", "if'''"), ("keyword", "or")], None)
+        );
     }
 }

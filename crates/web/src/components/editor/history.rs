@@ -25,8 +25,10 @@ impl Step {
     /// Takes in a key that goes on typing the same word, or rubbing out the same line.
     fn absorb(&mut self, next: &Self) -> bool {
         let is_key = |text: &str| text.chars().count() == 1 && text != "\n";
-        let types_on = next.old.is_empty() && is_key(&next.new) && next.at == self.at + self.new.len();
-        let rubs_on = next.new.is_empty() && is_key(&next.old) && next.at + next.old.len() == self.at;
+        let types_on =
+            next.old.is_empty() && is_key(&next.new) && next.at == self.at + self.new.len();
+        let rubs_on =
+            next.new.is_empty() && is_key(&next.old) && next.at + next.old.len() == self.at;
         if types_on && !self.new.is_empty() && !self.new.ends_with(char::is_whitespace) {
             self.new += &next.new;
         } else if rubs_on && self.new.is_empty() {
@@ -62,7 +64,12 @@ pub struct History {
 
 impl History {
     pub fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), done: VecDeque::new(), undone: VecDeque::new(), is_typing: false }
+        Self {
+            text: text.to_owned(),
+            done: VecDeque::new(),
+            undone: VecDeque::new(),
+            is_typing: false,
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -75,7 +82,8 @@ impl History {
             return;
         }
         let step = Step::between(&self.text, text, caret);
-        let is_absorbed = self.is_typing && self.done.back_mut().is_some_and(|last| last.absorb(&step));
+        let is_absorbed =
+            self.is_typing && self.done.back_mut().is_some_and(|last| last.absorb(&step));
         self.is_typing = step.new.chars().nth(1).is_none();
         if !is_absorbed {
             self.done.push_back(step);
@@ -113,7 +121,9 @@ mod tests {
     #[test]
     fn typing_is_undone_by_words_and_a_paste_whole() {
         let mut history = History::new("");
-        for text in ["a", "aa", "aa ", "aa é", "aa éb", "aa éb = 1", "aa éb = 12", "aa éb = 1", "aa éb = "] {
+        for text in
+            ["a", "aa", "aa ", "aa é", "aa éb", "aa éb = 1", "aa éb = 12", "aa éb = 1", "aa éb = "]
+        {
             history.record(text, text.len());
         }
         assert_eq!(texts(&mut history, Way::Undo), ["aa éb = 12", "aa éb = 1", "aa éb", "aa ", ""]);

@@ -59,7 +59,11 @@ struct Menu {
 
 impl Menu {
     fn edit(&self, index: usize) -> Edit {
-        Edit { replaced: self.word.clone(), text: self.items[index].name.to_owned(), selects: false }
+        Edit {
+            replaced: self.word.clone(),
+            text: self.items[index].name.to_owned(),
+            selects: false,
+        }
     }
 }
 
@@ -158,7 +162,11 @@ impl Editor {
                 true
             };
             let moved = |menu: &Menu, by: usize| {
-                Some(Menu { chosen: (menu.chosen + by) % menu.items.len(), is_wanted: true, ..menu.clone() })
+                Some(Menu {
+                    chosen: (menu.chosen + by) % menu.items.len(),
+                    is_wanted: true,
+                    ..menu.clone()
+                })
             };
             let menu = shared.borrow().clone();
             let is_handled = match (event.key().as_str(), &menu) {
@@ -168,7 +176,13 @@ impl Editor {
                     show(None)
                 }
                 (" ", _) if event.ctrl_key() => show(suggest(&area, true)),
-                _ if event.is_composing() || event.ctrl_key() || event.meta_key() || event.alt_key() => false,
+                _ if event.is_composing()
+                    || event.ctrl_key()
+                    || event.meta_key()
+                    || event.alt_key() =>
+                {
+                    false
+                }
                 ("ArrowDown", Some(menu)) => show(moved(menu, 1)),
                 ("ArrowUp", Some(menu)) => show(moved(menu, menu.items.len() - 1)),
                 (key @ ("Enter" | "Tab"), Some(menu)) if key == "Tab" || menu.is_wanted => {
@@ -177,10 +191,16 @@ impl Editor {
                 ("Escape", Some(_)) => show(None),
                 // Tab indents, so this is the keyboard's way out.
                 ("Escape", None) => area.blur().is_ok(),
-                ("Enter", _) => edit(&|text, selection| Some(edits::new_line(text, selection))) | show(None),
-                ("Tab", None) => edit(&|text, selection| Some(edits::shift(text, selection, event.shift_key()))),
+                ("Enter", _) => {
+                    edit(&|text, selection| Some(edits::new_line(text, selection))) | show(None)
+                }
+                ("Tab", None) => {
+                    edit(&|text, selection| Some(edits::shift(text, selection, event.shift_key())))
+                }
                 ("Backspace", _) => edit(&edits::delete_level),
-                ("ArrowLeft" | "ArrowRight" | "Home" | "End" | "PageUp" | "PageDown", Some(_)) => !show(None),
+                ("ArrowLeft" | "ArrowRight" | "Home" | "End" | "PageUp" | "PageDown", Some(_)) => {
+                    !show(None)
+                }
                 _ => false,
             };
             if is_handled {
@@ -196,8 +216,9 @@ impl Editor {
             menu.replace_with(|old| {
                 // A wish for completions lasts to the end of its word.
                 let wanted = old.as_ref().filter(|old| old.is_wanted);
-                let narrowed =
-                    wanted.and_then(|old| suggest(&area, true).filter(|new| new.word.start == old.word.start));
+                let narrowed = wanted.and_then(|old| {
+                    suggest(&area, true).filter(|new| new.word.start == old.word.start)
+                });
                 let is_typing = event.input_type() == "insertText" || old.is_some();
                 narrowed.or_else(|| is_typing.then(|| suggest(&area, false))?)
             });
@@ -215,12 +236,20 @@ impl Editor {
     }
 
     fn menu(&self, menu: &Menu, source: &str) -> Option<Html> {
-        let index = self.lines.partition_point(|(line, _)| line.start <= menu.word.start).checked_sub(1)?;
+        let index =
+            self.lines.partition_point(|(line, _)| line.start <= menu.word.start).checked_sub(1)?;
         let column = source.get(self.lines[index].0.start..menu.word.start)?.chars().count();
-        let (top, room) = (self.top_of(index), self.area.cast::<HtmlTextAreaElement>()?.offset_height());
-        let vertical =
-            if top > room / 2 { format!("bottom:{}px", room - top) } else { format!("top:{}px", top + LINE_HEIGHT) };
-        let style = format!("{vertical};left:max(0px, min({column}ch - {}px, 100% - 304px))", self.scroll.0);
+        let (top, room) =
+            (self.top_of(index), self.area.cast::<HtmlTextAreaElement>()?.offset_height());
+        let vertical = if top > room / 2 {
+            format!("bottom:{}px", room - top)
+        } else {
+            format!("top:{}px", top + LINE_HEIGHT)
+        };
+        let style = format!(
+            "{vertical};left:max(0px, min({column}ch - {}px, 100% - 304px))",
+            self.scroll.0
+        );
         let option = |(index, item): (usize, &Completion)| {
             let (area, edit) = (self.area.clone(), menu.edit(index));
             let onmousedown = move |event: MouseEvent| {
@@ -260,7 +289,9 @@ impl Component for Editor {
         if new.source != old.source {
             self.lines = split_lines(&new.source);
         }
-        if (new.current_line, new.is_magnified) != (old.current_line, old.is_magnified) && new.current_line > 0 {
+        if (new.current_line, new.is_magnified) != (old.current_line, old.is_magnified)
+            && new.current_line > 0
+        {
             self.wanted_line = Some(new.current_line);
         }
         true
@@ -269,9 +300,12 @@ impl Component for Editor {
     fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
         match message {
             Message::Redraw => {}
-            Message::CatchUp => {
-                context.props().catch_up.emit(()).iter().for_each(|text| self.buffer(context).replace(text))
-            }
+            Message::CatchUp => context
+                .props()
+                .catch_up
+                .emit(())
+                .iter()
+                .for_each(|text| self.buffer(context).replace(text)),
             Message::Go(way) => self.buffer(context).go(way),
         }
         self.area
@@ -295,7 +329,10 @@ impl Component for Editor {
                 props.hazard_lines.contains(&number).then_some("risky"),
                 problem.map(|_| "faulty")
             );
-            let (top, shift) = (format!("top:{}px", self.top_of(index)), format!(";text-indent:{}px", -self.scroll.0));
+            let (top, shift) = (
+                format!("top:{}px", self.top_of(index)),
+                format!(";text-indent:{}px", -self.scroll.0),
+            );
             let onclick = props.on_pick_line.reform(move |_| number);
             numbers.push(html! { <div key={number} class={class.clone()} style={top.clone()} title="Show what this line does" {onclick}>{ number }</div> });
             rows.push(html! { <div key={number} {class} style={top.clone() + &shift}><Line text={props.source[bytes.clone()].to_owned()} carry={*carry} /></div> });
@@ -343,7 +380,9 @@ impl Component for Editor {
             link.send_message(Message::CatchUp);
         }
         // The text must not move under someone who is typing.
-        if let Some(line) = self.wanted_line.take().filter(|_| !area.matches(":focus").unwrap_or(false)) {
+        if let Some(line) =
+            self.wanted_line.take().filter(|_| !area.matches(":focus").unwrap_or(false))
+        {
             textarea::reveal_line(&area, line as usize - 1);
         }
     }

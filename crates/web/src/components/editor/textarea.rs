@@ -7,8 +7,9 @@ use wasm_bindgen::JsCast;
 use web_sys::{HtmlDocument, HtmlElement, HtmlTextAreaElement};
 
 fn byte_offset(text: &str, units: u32) -> usize {
-    let mut offset_of_each_unit =
-        text.char_indices().flat_map(|(at, character)| std::iter::repeat_n(at, character.len_utf16()));
+    let mut offset_of_each_unit = text
+        .char_indices()
+        .flat_map(|(at, character)| std::iter::repeat_n(at, character.len_utf16()));
     offset_of_each_unit.nth(units as usize).unwrap_or(text.len())
 }
 
@@ -36,7 +37,9 @@ pub fn write(area: &HtmlTextAreaElement, text: &str, caret: usize) {
 /// Scrolls just enough to show a line, counted from 0, with its neighbours.
 pub fn reveal_line(area: &HtmlTextAreaElement, index: usize) {
     let top = INSET + index as i32 * LINE_HEIGHT;
-    area.set_scroll_top(area.scroll_top().max(top + 2 * LINE_HEIGHT - area.client_height()).min(top - LINE_HEIGHT));
+    area.set_scroll_top(
+        area.scroll_top().max(top + 2 * LINE_HEIGHT - area.client_height()).min(top - LINE_HEIGHT),
+    );
 }
 
 /// A browser follows the caret for its own edits only. The ruler is an unseen element in the textarea's font.
@@ -49,7 +52,11 @@ pub fn reveal_caret(area: &HtmlTextAreaElement, ruler: &HtmlElement) {
     ruler.set_text_content(None);
     // The start of the lines is shown whenever the caret leaves room for it.
     let least = left + 3 * INSET - area.client_width();
-    area.set_scroll_left(if least <= 0 { 0 } else { area.scroll_left().max(least).min(left - 3 * INSET) });
+    area.set_scroll_left(if least <= 0 {
+        0
+    } else {
+        area.scroll_left().max(least).min(left - 3 * INSET)
+    });
 }
 
 /// Edits as typing would, with an `input` event.

@@ -21,11 +21,13 @@ fn slid(at: &Inference<'_>, sizes: &[u64], kernel: &[u64], is_reversed: bool) ->
         };
         u64::try_from(found).ok().filter(|&size| size > 0)
     };
-    (sizes.len() == kernel.len()).then(|| sizes.iter().zip(kernel).enumerate().map(size).collect())?
+    (sizes.len() == kernel.len())
+        .then(|| sizes.iter().zip(kernel).enumerate().map(size).collect())?
 }
 
 fn kernel(at: &Inference<'_>) -> Option<Vec<u64>> {
-    let own: Option<Vec<u64>> = at.node.numbers("kernel").into_iter().map(|size| size.try_into().ok()).collect();
+    let own: Option<Vec<u64>> =
+        at.node.numbers("kernel").into_iter().map(|size| size.try_into().ok()).collect();
     own.filter(|sizes| !sizes.is_empty()).or_else(|| Some(at.input(1)?.get(2..)?.to_vec()))
 }
 
@@ -44,13 +46,19 @@ fn in_layout(at: &Inference<'_>, mut shape: Vec<u64>) -> Vec<u64> {
 fn convolution(at: &mut Inference<'_>, data: &[u64], is_reversed: bool) -> Option<Vec<u64>> {
     let (&[batch, channels], sizes) = data.split_first_chunk()?;
     let (kernel, groups) = (kernel(at)?, at.size("num_group").unwrap_or(1).max(1));
-    let from_weight =
-        || Some(elements(&[*at.input(1)?.get(usize::from(is_reversed))?, if is_reversed { groups } else { 1 }]));
+    let from_weight = || {
+        Some(elements(&[
+            *at.input(1)?.get(usize::from(is_reversed))?,
+            if is_reversed { groups } else { 1 },
+        ]))
+    };
     let filters = at.size("num_filter").or_else(from_weight)?;
-    let leading = if is_reversed { [channels, filters / groups] } else { [filters, channels / groups] };
+    let leading =
+        if is_reversed { [channels, filters / groups] } else { [filters, channels / groups] };
     at.implies(1, &in_layout(at, [&leading[..], &kernel].concat()));
     at.implies(2, &[filters]);
-    let target: Vec<u64> = at.node.numbers("target_shape").into_iter().map(i64::unsigned_abs).collect();
+    let target: Vec<u64> =
+        at.node.numbers("target_shape").into_iter().map(i64::unsigned_abs).collect();
     let is_given = is_reversed && target.len() == sizes.len() && !target.contains(&0);
     let result = if is_given { target } else { slid(at, sizes, &kernel, is_reversed)? };
     let (unfolded, places) = if is_reversed { (filters, sizes) } else { (channels, &result[..]) };
@@ -91,31 +99,45 @@ fn recurrent(at: &mut Inference<'_>, data: &[u64]) -> Option<Vec<u64>> {
         .into_iter()
         .find(|(mode, _)| at.node.attributes.get("mode").is_some_and(|own| own == mode));
     let (gates, inner) = (gates.map_or(1, |(_, gates)| gates), elements(&[state, directions]));
-    let inputs = elements(&[width]) + elements(&[layers - 1, inner]) + elements(&[layers, elements(&[state]) + 2]);
+    let inputs = elements(&[width])
+        + elements(&[layers - 1, inner])
+        + elements(&[layers, elements(&[state]) + 2]);
     at.implies(1, &[elements(&[directions, gates, state, inputs])]);
-    [2, 3].into_iter().for_each(|index| at.implies(index, &[elements(&[layers, directions]), batch, state]));
-    (at.terms, at.scratch_elements) = (gates * inputs, Some(elements(&[steps, batch, gates, inner])));
+    [2, 3]
+        .into_iter()
+        .for_each(|index| at.implies(index, &[elements(&[layers, directions]), batch, state]));
+    (at.terms, at.scratch_elements) =
+        (gates * inputs, Some(elements(&[steps, batch, gates, inner])));
     Some(vec![steps, batch, inner])
 }
 
 pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
     let mut data = at.input(0)?;
-    if has_channels_last(at) && data.len() > 2 && ["onvolution", "Pooling"].iter().any(|name| op.contains(name)) {
+    if has_channels_last(at)
+        && data.len() > 2
+        && ["onvolution", "Pooling"].iter().any(|name| op.contains(name))
+    {
         data[1..].rotate_right(1);
     }
     match op {
-        "Convolution" | "Convolution_v1" | "Deconvolution" => convolution(at, &data, op == "Deconvolution"),
+        "Convolution" | "Convolution_v1" | "Deconvolution" => {
+            convolution(at, &data, op == "Deconvolution")
+        }
         "Pooling" | "Pooling_v1" => {
             let (leading, sizes) = data.split_at_checked(2)?;
             let kernel = if at.node.flag("global_pool") { sizes.to_vec() } else { kernel(at)? };
             at.terms = elements(&kernel);
-            let result =
-                if at.node.flag("global_pool") { vec![1; sizes.len()] } else { slid(at, sizes, &kernel, false)? };
+            let result = if at.node.flag("global_pool") {
+                vec![1; sizes.len()]
+            } else {
+                slid(at, sizes, &kernel, false)?
+            };
             Some(in_layout(at, [leading, &result].concat()))
         }
         "FullyConnected" => {
             let keeps_rank = at.node.attributes.contains_key("flatten") && !at.node.flag("flatten");
-            let (rows, columns) = data.split_at_checked(if keeps_rank { data.len().checked_sub(1)? } else { 1 })?;
+            let (rows, columns) =
+                data.split_at_checked(if keeps_rank { data.len().checked_sub(1)? } else { 1 })?;
             let from_weight = || at.input(1)?.first().copied();
             let hidden = at.size("num_hidden").or_else(from_weight)?;
             at.terms = elements(columns);
@@ -124,7 +146,10 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             Some([rows, &[hidden]].concat())
         }
         "BatchNorm" | "BatchNorm_v1" | "LayerNorm" | "InstanceNorm" | "LeakyReLU" => {
-            let axis = axis(at.node.number("axis").unwrap_or(if op == "LayerNorm" { -1 } else { 1 }), data.len());
+            let axis = axis(
+                at.node.number("axis").unwrap_or(if op == "LayerNorm" { -1 } else { 1 }),
+                data.len(),
+            );
             (1..5).for_each(|index| at.implies(index, &[axis.map_or(1, |axis| data[axis])]));
             Some(data)
         }

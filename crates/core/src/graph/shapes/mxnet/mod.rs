@@ -10,7 +10,10 @@ pub(super) use tensors::is_elementwise;
 impl Inference<'_> {
     /// Gives an input this shape, unless it has one.
     fn implies(&mut self, index: usize, shape: &[u64]) {
-        self.inputs.get_mut(index).into_iter().for_each(|input| _ = input.get_or_insert_with(|| shape.to_vec()));
+        self.inputs
+            .get_mut(index)
+            .into_iter()
+            .for_each(|input| _ = input.get_or_insert_with(|| shape.to_vec()));
     }
 
     /// An attribute's numbers, if it has any.
@@ -27,7 +30,9 @@ pub(super) fn infer(at: &mut Inference<'_>) -> Option<Vec<Vec<u64>>> {
         "RNN" if at.node.flag("state_outputs") => {
             [Some(shape), at.input(2), at.input(3)].into_iter().flatten().collect()
         }
-        "topk" if at.node.attributes.get("ret_typ").is_some_and(|kind| kind == "both") => vec![shape; 2],
+        "topk" if at.node.attributes.get("ret_typ").is_some_and(|kind| kind == "both") => {
+            vec![shape; 2]
+        }
         _ => vec![shape],
     })
 }

@@ -6,7 +6,11 @@ use super::{Inference, tensors};
 const INT32: i64 = 6;
 const INT64: i64 = 7;
 
-fn combined(at: &Inference<'_>, length: u64, operation: fn(i64, i64) -> Option<i64>) -> Option<Vec<i64>> {
+fn combined(
+    at: &Inference<'_>,
+    length: u64,
+    operation: fn(i64, i64) -> Option<i64>,
+) -> Option<Vec<i64>> {
     let &[Some(left), Some(right)] = &at.integers[..] else { return None };
     let pairs = left.iter().cycle().zip(right.iter().cycle()).take(length as usize);
     pairs.map(|(&a, &b)| operation(a, b)).collect()
@@ -21,19 +25,25 @@ pub(super) fn follow(op: &str, at: &Inference<'_>, shape: &[u64]) -> Option<Vec<
     };
     let data = at.input(0)?;
     let values = match op {
-        "Shape" => data[tensors::span_of_shape(at, data.len())].iter().map(|&size| size as i64).collect(),
+        "Shape" => {
+            data[tensors::span_of_shape(at, data.len())].iter().map(|&size| size as i64).collect()
+        }
         "Size" => vec![super::super::elements(&data) as i64],
         _ if data.len() > 1 => return None,
         "Identity" | "Reshape" | "Squeeze" | "Unsqueeze" => at.integers[0]?.to_vec(),
         "Cast" => {
             let kind = at.node.number("to")?;
-            let is_kept = |&value: &i64| kind == INT64 || (kind == INT32 && i32::try_from(value).is_ok());
+            let is_kept =
+                |&value: &i64| kind == INT64 || (kind == INT32 && i32::try_from(value).is_ok());
             at.integers[0].filter(|values| values.iter().all(is_kept))?.to_vec()
         }
         "Concat" => at.integers.iter().copied().collect::<Option<Vec<_>>>()?.concat(),
         "Gather" => {
             let values = at.integers[0]?;
-            at.integers[1]?.iter().map(|&index| Some(values[axis(index, values.len())?])).collect::<Option<_>>()?
+            at.integers[1]?
+                .iter()
+                .map(|&index| Some(values[axis(index, values.len())?]))
+                .collect::<Option<_>>()?
         }
         "Slice" => {
             let values = at.integers[0]?;

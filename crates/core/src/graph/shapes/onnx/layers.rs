@@ -31,7 +31,8 @@ fn windows(at: &Inference<'_>, spatial: &[u64], kernel: &[u64]) -> Option<Vec<Wi
     let each = |attribute: &str, length: usize, default: i64| {
         let own = at.node.numbers(attribute);
         let all = if own.is_empty() { vec![default; length] } else { own };
-        (all.len() == length && all.iter().all(|value| (default..1 << 31).contains(value))).then_some(all)
+        (all.len() == length && all.iter().all(|value| (default..1 << 31).contains(value)))
+            .then_some(all)
     };
     let padding = match at.node.attributes.get("auto_pad").map_or("", String::as_str) {
         "" | "NOTSET" => Padding::Given,
@@ -43,8 +44,8 @@ fn windows(at: &Inference<'_>, spatial: &[u64], kernel: &[u64]) -> Option<Vec<Wi
     let dilations = each("dilations", rank, 1)?;
     let extras = each("output_padding", rank, 0)?;
     // Those at the start of every dimension, and then those at the end. They cannot go with `auto_pad`.
-    let pads =
-        each("pads", 2 * rank, 0).filter(|pads| padding == Padding::Given || pads.iter().all(|&pad| pad == 0))?;
+    let pads = each("pads", 2 * rank, 0)
+        .filter(|pads| padding == Padding::Given || pads.iter().all(|&pad| pad == 0))?;
     let window = |index: usize| Window {
         size: spatial[index].into(),
         reach: i128::from(dilations[index]) * (i128::from(kernel[index]) - 1) + 1,
@@ -86,14 +87,18 @@ fn convolution(at: &mut Inference<'_>, data: &[u64], is_transposed: bool) -> Opt
     let (&[first, per_group], kernel) = weight.split_first_chunk()?;
     let groups = at.size("group").unwrap_or(1).max(1);
     let grouped = per_group.checked_mul(groups)?;
-    let (wanted_channels, filters) = if is_transposed { (first, grouped) } else { (grouped, first) };
+    let (wanted_channels, filters) =
+        if is_transposed { (first, grouped) } else { (grouped, first) };
     let windows = windows(at, spatial, kernel)?;
     let result: Vec<u64> = match at.node.numbers("output_shape") {
-        _ if !is_transposed => windows.iter().map(|window| positive(window.places(false))).collect::<Option<_>>()?,
+        _ if !is_transposed => {
+            windows.iter().map(|window| positive(window.places(false))).collect::<Option<_>>()?
+        }
         given if given.is_empty() => {
             // Here the reference's own two formulas differ.
             let is_unclear = |window: &Window| window.extra > 0 || window.reach < window.stride;
-            at.is_doubtful |= windows.iter().any(|window| window.padding == Padding::Same && is_unclear(window));
+            at.is_doubtful |=
+                windows.iter().any(|window| window.padding == Padding::Same && is_unclear(window));
             windows.iter().map(|window| positive(window.spread())).collect::<Option<_>>()?
         }
         // Some exporters put the batch and the channels before it.
@@ -101,7 +106,8 @@ fn convolution(at: &mut Inference<'_>, data: &[u64], is_transposed: bool) -> Opt
     };
     at.is_doubtful |= channels != wanted_channels;
     at.terms = elements(&[channels / groups, elements(kernel)]);
-    let (unfolded, places) = if is_transposed { (filters, spatial) } else { (channels, &result[..]) };
+    let (unfolded, places) =
+        if is_transposed { (filters, spatial) } else { (channels, &result[..]) };
     at.scratch_elements = Some(unfolded_elements(at, unfolded, kernel, places));
     Some([&[batch, filters][..], &result].concat())
 }
@@ -115,7 +121,8 @@ fn pool(at: &mut Inference<'_>, data: &[u64], opset: i64) -> Option<Vec<u64>> {
         let places = window.places(rounds_up);
         let is_dropped = rounds_up && (places - 1) * window.stride >= window.before + window.size;
         // Runtimes drop it under earlier versions too, and the formulas for `auto_pad` never make one.
-        let may_be_kept = is_dropped || (rounds_up && window.padding == Padding::Same && window.reach < window.stride);
+        let may_be_kept = is_dropped
+            || (rounds_up && window.padding == Padding::Same && window.reach < window.stride);
         at.is_doubtful |= may_be_kept && opset < DROPS_EMPTY_WINDOWS;
         // The reference's formula for `VALID` does not round up, though its own inference does.
         at.is_doubtful |= window.padding == Padding::Valid && places > window.places(false);
@@ -132,7 +139,8 @@ fn matrix_product(at: &mut Inference<'_>, left: &[u64], right: &[u64]) -> Option
     let (right_batch, matrix) = right.split_at(right.len().saturating_sub(2));
     let (&shared, columns) = matrix.split_first()?;
     at.terms = depth;
-    (shared == depth).then_some([&broadcast(left_batch.to_vec(), right_batch)?[..], rows, columns].concat())
+    (shared == depth)
+        .then_some([&broadcast(left_batch.to_vec(), right_batch)?[..], rows, columns].concat())
 }
 
 fn gemm(at: &mut Inference<'_>) -> Option<Vec<u64>> {
@@ -148,7 +156,9 @@ fn gemm(at: &mut Inference<'_>) -> Option<Vec<u64>> {
 fn recurrent(at: &mut Inference<'_>, data: &[u64], gates: u64) -> Option<Vec<Vec<u64>>> {
     let &[outer, inner, width] = data else { return None };
     let state = at.size("hidden_size").or_else(|| at.input(2)?.get(2).copied())?;
-    let directions = 1 + u64::from(at.node.attributes.get("direction").is_some_and(|name| name == "bidirectional"));
+    let directions = 1 + u64::from(
+        at.node.attributes.get("direction").is_some_and(|name| name == "bidirectional"),
+    );
     at.terms = gates * (elements(&[width]) + elements(&[state]) + 2);
     at.scratch_elements = Some(elements(&[outer, inner, gates, directions, state]));
     let (all, last) = match at.node.flag("layout") {
@@ -174,7 +184,9 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>, opset: i64) -> Option<Vec<
         "GRU" => recurrent(at, &data, 3)?,
         "LSTM" => recurrent(at, &data, 4)?,
         // Its statistics have the shape of its scale.
-        "BatchNormalization" => [data].into_iter().chain(vec![at.input(1); 4].into_iter().flatten()).collect(),
+        "BatchNormalization" => {
+            [data].into_iter().chain(vec![at.input(1); 4].into_iter().flatten()).collect()
+        }
         "LayerNormalization" => {
             let statistic: Vec<u64> = ones_from(at.axis(-1, data.len())?)?;
             vec![data, statistic.clone(), statistic]

@@ -20,7 +20,9 @@ fn distinct_axes(numbers: &[i64], rank: usize) -> Option<Vec<usize>> {
 
 /// The dimensions that `Shape` reports.
 pub(super) fn span_of_shape(at: &Inference<'_>, rank: usize) -> Range<usize> {
-    let place = |index: i64| (if index < 0 { index + rank as i64 } else { index }).clamp(0, rank as i64) as usize;
+    let place = |index: i64| {
+        (if index < 0 { index + rank as i64 } else { index }).clamp(0, rank as i64) as usize
+    };
     let start = at.node.number("start").map_or(0, place);
     start..at.node.number("end").map_or(rank, place).max(start)
 }
@@ -77,7 +79,9 @@ fn split(at: &Inference<'_>, data: &[u64]) -> Option<Vec<Vec<u64>>> {
     let parts = match at.optional_list("split", 1)? {
         Some(parts) => sizes(&parts)?,
         // Only `num_outputs` lets the last part be smaller.
-        None if !data[axis].is_multiple_of(count) && at.size("num_outputs") != Some(count) => return None,
+        None if !data[axis].is_multiple_of(count) && at.size("num_outputs") != Some(count) => {
+            return None;
+        }
         None => {
             let each = data[axis].div_ceil(count);
             let last = data[axis].checked_sub(each * (count - 1))?;
@@ -86,13 +90,15 @@ fn split(at: &Inference<'_>, data: &[u64]) -> Option<Vec<Vec<u64>>> {
     };
     let total = parts.iter().try_fold(0, |total: u64, &part| total.checked_add(part))?;
     let with_size = |&part: &u64| [&data[..axis], &[part], &data[axis + 1..]].concat();
-    (total == data[axis] && parts.len() as u64 == count).then(|| parts.iter().map(with_size).collect())
+    (total == data[axis] && parts.len() as u64 == count)
+        .then(|| parts.iter().map(with_size).collect())
 }
 
 fn pad(at: &Inference<'_>, mut data: Vec<u64>) -> Option<Vec<u64>> {
     let pads = at.list("pads", 1)?;
     let axes = at.optional_list("axes", 3)?.unwrap_or_else(|| (0..data.len() as i64).collect());
-    let (before, after) = pads.split_at_checked(axes.len()).filter(|(before, after)| before.len() == after.len())?;
+    let (before, after) =
+        pads.split_at_checked(axes.len()).filter(|(before, after)| before.len() == after.len())?;
     for (index, axis) in distinct_axes(&axes, data.len())?.into_iter().enumerate() {
         data[axis] = data[axis].checked_add_signed(before[index].checked_add(after[index])?)?;
     }
@@ -100,7 +106,9 @@ fn pad(at: &Inference<'_>, mut data: Vec<u64>) -> Option<Vec<u64>> {
 }
 
 fn reduced(data: &[u64], axes: &[usize], keeps_rank: bool) -> Vec<u64> {
-    let size = |(index, &size): (usize, &u64)| if axes.contains(&index) { keeps_rank.then_some(1) } else { Some(size) };
+    let size = |(index, &size): (usize, &u64)| {
+        if axes.contains(&index) { keeps_rank.then_some(1) } else { Some(size) }
+    };
     data.iter().enumerate().filter_map(size).collect()
 }
 
@@ -119,7 +127,8 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<Vec<u64>>> {
         "Size" => Vec::new(),
         "Transpose" => {
             let order = Some(at.node.numbers("perm")).filter(|order| !order.is_empty());
-            let order = distinct_axes(&order.unwrap_or_else(|| (0..rank as i64).rev().collect()), rank)?;
+            let order =
+                distinct_axes(&order.unwrap_or_else(|| (0..rank as i64).rev().collect()), rank)?;
             (order.len() == rank).then(|| order.into_iter().map(|axis| data[axis]).collect())?
         }
         "Concat" => concat(at, data)?,
@@ -131,8 +140,12 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<Vec<u64>>> {
         "Pad" => pad(at, data)?,
         "Expand" => broadcast(data, &sizes(&at.list("shape", 1)?)?)?,
         "Tile" => {
-            let repeats = sizes(&at.list("repeats", 1)?).filter(|repeats| repeats.len() == rank && !at.is_given(2))?;
-            data.iter().zip(repeats).map(|(size, times)| size.checked_mul(times)).collect::<Option<_>>()?
+            let repeats = sizes(&at.list("repeats", 1)?)
+                .filter(|repeats| repeats.len() == rank && !at.is_given(2))?;
+            data.iter()
+                .zip(repeats)
+                .map(|(size, times)| size.checked_mul(times))
+                .collect::<Option<_>>()?
         }
         "Unsqueeze" => {
             // They are places in the output, in any order.
@@ -150,8 +163,8 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<Vec<u64>>> {
             };
             axes.iter().all(|&axis| data[axis] == 1).then(|| reduced(&data, &axes, false))?
         }
-        "ReduceL1" | "ReduceL2" | "ReduceLogSum" | "ReduceLogSumExp" | "ReduceMax" | "ReduceMean" | "ReduceMin"
-        | "ReduceProd" | "ReduceSum" | "ReduceSumSquare" => {
+        "ReduceL1" | "ReduceL2" | "ReduceLogSum" | "ReduceLogSumExp" | "ReduceMax"
+        | "ReduceMean" | "ReduceMin" | "ReduceProd" | "ReduceSum" | "ReduceSumSquare" => {
             let mut axes = distinct_axes(&at.optional_list("axes", 1)?.unwrap_or_default(), rank)?;
             if axes.is_empty() && !at.node.flag("noop_with_empty_axes") {
                 axes.extend(0..rank);
