@@ -6,6 +6,7 @@ mod index;
 mod order;
 mod origin;
 mod recorder;
+mod roles;
 mod rows;
 mod stacks;
 
@@ -14,6 +15,7 @@ pub use graph_rows::{Attached, DataService, GraphNode, GraphRun, NodeRole, NodeR
 pub use order::Link;
 pub use origin::Origin;
 pub use recorder::{Launch, Recorder};
+pub use roles::{BlockRole, RoleBytes, TrainingPhase};
 pub use rows::{
     Allocation, Deferral, DeferralKind, Edge, Failure, Hazard, HazardKind, Lane, ManagerState,
     NEVER, Op, OpKind, Segment, Solve, Span, Step, StepKind, Temporary, TextId, Use,

@@ -1,5 +1,6 @@
 //! The rows of a recording's tables. They hold no pointers, so a table moves between threads as plain bytes.
 
+use super::{BlockRole, TrainingPhase};
 use crate::alloc::{Pool, StreamId};
 use crate::linalg::{Job, Role};
 use bytemuck::{CheckedBitPattern, NoUninit};
@@ -42,6 +43,11 @@ impl Lane {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, NoUninit, CheckedBitPattern)]
 #[repr(transparent)]
 pub struct TextId(pub(super) u32);
+
+impl TextId {
+    /// Every recording's first text.
+    pub(super) const EMPTY: Self = Self(0);
+}
 
 /// What happened at a step, and so which table its `subject` is a row of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, NoUninit, CheckedBitPattern)]
@@ -172,6 +178,14 @@ row! {
         pub reclaimed: u32,
         /// The allocation that last began at this address, or [`NEVER`].
         pub previous: u32,
+        /// What it is for.
+        pub role: BlockRole,
+        /// The operator that allocated it, such as `addmm`; empty if none did.
+        pub operator: TextId,
+        /// The module that it was allocated in or belongs to, such as `layers.3.mlp.0`; or empty.
+        pub module: TextId,
+        /// The part of a training step in which it was allocated.
+        pub phase: TrainingPhase,
     }
 }
 

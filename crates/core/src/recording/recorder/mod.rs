@@ -6,8 +6,8 @@ mod solver;
 mod stacks;
 
 use super::{
-    Allocation, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step, StepKind, Tables,
-    TextId, Use,
+    Allocation, BlockRole, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step,
+    StepKind, Tables, TextId, TrainingPhase, Use,
 };
 use crate::alloc::{Block, Notice, OutOfMemory, Pool, StreamId};
 use rustc_hash::FxHashMap;
@@ -64,8 +64,9 @@ impl Recorder {
             lane: Lane::HOST,
             allocations: 0,
         };
+        let text_ends = vec![0];
         Self {
-            tables: Tables { capacity, timed, steps: vec![next], ..Tables::default() },
+            tables: Tables { capacity, timed, steps: vec![next], text_ends, ..Tables::default() },
             next,
             next_stack: NEVER,
             text_ids: FxHashMap::default(),
@@ -116,6 +117,9 @@ impl Recorder {
     }
 
     fn intern(&mut self, text: &str) -> TextId {
+        if text.is_empty() {
+            return TextId::EMPTY;
+        }
         if let Some(&id) = self.text_ids.get(text) {
             return id;
         }
@@ -264,6 +268,10 @@ impl Recorder {
             stack: self.next_stack,
             reclaimed: NEVER,
             previous: self.latest_at.insert(block.address, id).unwrap_or(NEVER),
+            role: BlockRole::Unknown,
+            operator: TextId::EMPTY,
+            module: TextId::EMPTY,
+            phase: TrainingPhase::None,
         };
         self.tables.allocations.push(allocation);
         self.next.requested += requested * self.on_device(segment);
@@ -275,6 +283,35 @@ impl Recorder {
     /// Replaces an allocation's name, at earlier steps too.
     pub fn rename(&mut self, allocation: u32, name: &str) {
         self.tables.allocations[allocation as usize].name = self.intern(name);
+    }
+
+    /// Says where an allocation comes from. `operator` and `module` may be empty.
+    pub fn describe(
+        &mut self,
+        allocation: u32,
+        operator: &str,
+        module: &str,
+        phase: TrainingPhase,
+    ) {
+        let operator = self.intern(operator);
+        let module = self.intern(module);
+        let row = &mut self.tables.allocations[allocation as usize];
+        *row = Allocation { operator, module, phase, ..*row };
+    }
+
+    /// Replaces the module that an allocation belongs to, as when a parameter's place is learnt.
+    pub fn set_module(&mut self, allocation: u32, module: &str) {
+        self.tables.allocations[allocation as usize].module = self.intern(module);
+    }
+
+    /// Replaces an allocation's role, at earlier steps too.
+    pub fn set_role(&mut self, allocation: u32, role: BlockRole) {
+        self.tables.allocations[allocation as usize].role = role;
+    }
+
+    /// An allocation's role as it stands.
+    pub fn role(&self, allocation: u32) -> BlockRole {
+        self.tables.allocations[allocation as usize].role
     }
 
     /// Call this before telling the allocator, so that what the free causes comes after it.
