@@ -1,4 +1,4 @@
-//! The project's chores: `cargo xtask serve`, `test`, `site`, `dist`, `bench` and `docs`.
+//! The project's chores: `cargo xtask serve`, `test`, `site`, `dist`, `bench`, `docs` and `conform`.
 
 mod bench;
 mod dist;
@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use shell::{cargo, root, run};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 const USAGE: &str = "usage: cargo xtask TASK
@@ -21,7 +21,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   bench [PART]...   measure size, allocators, hazards, scale, page, inverse and inverse-in-browser
   bench snapshot FILE [MemoryViz.js]
                     measure a large snapshot; given PyTorch's viewer, beside that and Python
-  docs              rewrite docs/library.md from the interpreter's table";
+  docs              rewrite docs/library.md from the interpreter's table
+  conform [--help]  compare random programs with real PyTorch on a null GPU";
 
 fn main() -> ExitCode {
     task().map_or_else(
@@ -54,6 +55,9 @@ fn task() -> Result<()> {
         ["docs"] => {
             run(cargo(&["test", "--package", "millpond-tests", "--test", "product", "docs::"])
                 .env("MILLPOND_WRITE_DOCS", "1"))
+        }
+        ["conform", ref flags @ ..] => {
+            run(Command::new("python3").arg(root().join("xtask/conform")).args(flags))
         }
         _ => bail!(USAGE),
     }

@@ -1,0 +1,1 @@
+"""One file for each family of operators. Each registers its generators with `case.operators`."""
