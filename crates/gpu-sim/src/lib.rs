@@ -39,6 +39,7 @@ mod machine;
 mod schedule;
 #[cfg(not(target_arch = "wasm32"))]
 mod shared;
+mod simulation;
 mod solver_call;
 mod values;
 mod view;
@@ -53,6 +54,10 @@ pub use millpond_kernels::Effort;
 pub use schedule::{Access, BadSchedule, Guide, Resource, Schedule, Search, SearchLimit, Trail};
 #[cfg(not(target_arch = "wasm32"))]
 pub use shared::SharedManager;
+pub use simulation::{
+    Block, DEFAULT_MAX_ARITHMETIC, Failure, Guest, Lock, MachineGuard, Monitor, Readings, Remarks,
+    Simulation, SimulationOptions, Task, ThreadKind, price,
+};
 pub use solver_call::{AddressTable, SolverCall};
 pub use values::{KernelCounts, Lost, ReadError, Values};
 pub use view::{Buffer, Dims, Place, View};

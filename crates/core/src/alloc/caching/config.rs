@@ -21,6 +21,11 @@ pub struct TorchRelease(pub(super) u32);
 impl TorchRelease {
     /// 2.16.
     pub const LATEST: Self = Self(16);
+
+    /// The major and the minor number.
+    pub fn numbers(self) -> (u32, u32) {
+        (2, self.0)
+    }
 }
 
 impl FromStr for TorchRelease {

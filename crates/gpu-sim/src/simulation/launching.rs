@@ -1,0 +1,66 @@
+//! Giving work to the current stream, and waiting for streams.
+
+use super::{Simulation, price};
+use crate::{Kernel, Place, View};
+use millpond_core::alloc::StreamId;
+
+fn is_on_device(view: &View) -> bool {
+    matches!(view.buffer.place, Place::Device | Place::Unpooled)
+}
+
+impl Simulation {
+    /// Runs a kernel where its first output lives: on the current stream, or at once on the host.
+    /// If that output is empty, nothing runs.
+    pub fn launch(&self, name: &str, kernel: Kernel) {
+        let out = kernel.writes()[0];
+        if out.numel() == 0 {
+            return;
+        }
+        if is_on_device(out) {
+            self.machine().launch(self.current_stream(), name, kernel);
+            self.after_launch();
+        } else {
+            self.guest.spend(price::EVENT);
+            self.machine().run_on_host(name, kernel);
+        }
+    }
+
+    /// Copies and converts between views of one shape. Between the host and the device it waits for
+    /// the current stream, unless it is `non_blocking` and the target is not pageable.
+    pub fn copy(&self, source: View, target: View, non_blocking: bool) {
+        if target.numel() == 0 {
+            return;
+        }
+        if !is_on_device(&source) && !is_on_device(&target) {
+            return self.launch("copy", Kernel::copy(source, target));
+        }
+        let is_transfer = is_on_device(&source) != is_on_device(&target);
+        let waits = is_transfer && (!non_blocking || target.buffer.place == Place::Pageable);
+        self.machine().copy(self.current_stream(), source, target);
+        if waits {
+            self.wait_for_stream(self.current_stream(), " to finish the copy");
+        } else {
+            self.after_launch();
+        }
+    }
+
+    /// Keeps the current stream busy for a number of the GPU's cycles.
+    pub fn spin(&self, cycles: u64) {
+        self.machine().spin(self.current_stream(), cycles);
+        self.after_launch();
+    }
+
+    pub(super) fn after_launch(&self) {
+        if self.settings.borrow().launches_block {
+            self.wait_for_stream(self.current_stream(), ", because launches block");
+        }
+    }
+
+    /// Stops the current thread until the stream is idle. `why` follows the words "The host waits
+    /// for stream 1".
+    pub fn wait_for_stream(&self, stream: StreamId, why: &str) {
+        let mut machine = self.machine();
+        let tail = machine.tail(stream);
+        machine.wait(&format!("stream {}{why}", stream.0), &[tail]);
+    }
+}

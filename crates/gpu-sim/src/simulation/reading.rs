@@ -1,0 +1,181 @@
+//! Computing the kernels that have run, and reading what they left.
+
+use super::{Failure, Simulation, price};
+use crate::{Kernel, KernelCounts, Lost, Number, Place, ReadError, Values, View};
+use millpond_core::linalg::Matrices;
+use millpond_core::units::count;
+use rustc_hash::FxBuildHasher;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+
+const MAX_NUMBERS_AT_ONCE: u64 = 10_000_000;
+const MAX_NUMBERS_REMEMBERED: usize = 100_000;
+/// Kernels take so little time that the host is offered a turn only after this many.
+const KERNELS_PER_TURN: usize = 16;
+
+pub(super) struct Contents {
+    /// Lent out while it waits for the real GPU.
+    values: Cell<Option<Box<Values>>>,
+    allowance: u64,
+    seen: RefCell<Seen>,
+}
+
+impl Contents {
+    pub fn new(values: Values) -> Self {
+        Self {
+            allowance: values.work_left(),
+            values: Cell::new(Some(Box::new(values))),
+            seen: RefCell::default(),
+        }
+    }
+}
+
+/// What the program has read.
+#[derive(Default)]
+struct Seen {
+    hash: u64,
+    latest: VecDeque<f64>,
+    first_loss: Option<(u32, Lost)>,
+}
+
+impl Seen {
+    fn add(&mut self, number: Number) {
+        let number = number.to_complex();
+        self.hash = FxBuildHasher.hash_one((self.hash, number.re.to_bits(), number.im.to_bits()));
+        if self.latest.len() == MAX_NUMBERS_REMEMBERED {
+            self.latest.pop_front();
+        }
+        self.latest.push_back(number.re);
+    }
+}
+
+/// What a run computed and read.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Readings {
+    /// A hash of every number that the program read.
+    pub hash: u64,
+    /// The last 100,000 of them, in order. Of a complex one, the real part.
+    pub latest: Vec<f64>,
+    /// The first line that read unknown values, and why they were.
+    pub first_loss: Option<(u32, Lost)>,
+    /// Where the kernels were really computed.
+    pub kernels: KernelCounts,
+    /// How much of the allowance of arithmetic was used.
+    pub arithmetic: u64,
+    /// The first few matrices that a solve was given, by the solve's row.
+    pub matrices: Vec<(u32, Matrices)>,
+}
+
+impl Simulation {
+    /// Every element in row-major order, as a program would get them: from the device, by a copy
+    /// and a wait. `None` if they are unknown.
+    pub async fn read(&self, view: &View) -> Result<Option<Vec<Number>>, Failure> {
+        let on_host = match view.buffer.place {
+            Place::Pageable => view.clone(),
+            _ => self.bring_to_host(view, "read")?,
+        };
+        let numbers = self.peek(&on_host).await?;
+        let mut seen = self.contents.seen.borrow_mut();
+        match &numbers {
+            Ok(numbers) => numbers.iter().for_each(|&number| seen.add(number)),
+            Err(why) => _ = seen.first_loss.get_or_insert((self.line(), *why)),
+        }
+        Ok(numbers.ok())
+    }
+
+    /// A copy in pageable memory, which is never freed and so needs no owner.
+    pub(super) fn bring_to_host(&self, view: &View, name: &str) -> Result<View, Failure> {
+        let block = self.allocate(Place::Pageable, view.bytes(), name)?;
+        let copy = block.view(view.dtype, &view.shape);
+        match view.buffer.place {
+            Place::Device | Place::Unpooled => self.copy(view.clone(), copy.clone(), false),
+            _ => self.launch(name, Kernel::copy(view.clone(), copy.clone())),
+        }
+        Ok(copy)
+    }
+
+    /// What a view of pageable memory holds now.
+    pub(super) async fn peek(&self, view: &View) -> Result<Result<Vec<Number>, Lost>, Failure> {
+        if view.numel() > MAX_NUMBERS_AT_ONCE {
+            return Err(Failure::Limit(format!(
+                "{} items pass the limit of {} in one container",
+                count(view.numel()),
+                count(MAX_NUMBERS_AT_ONCE)
+            )));
+        }
+        self.charge(price::OBJECT + view.numel() * price::ITEM)?;
+        self.take_turns().await;
+        self.with_values(async |values| match values.read(view).await {
+            Ok(numbers) => Ok(Ok(numbers)),
+            Err(ReadError::Lost(why)) => Ok(Err(why)),
+            Err(ReadError::Gpu(error)) => Err(error.into()),
+        })
+        .await
+    }
+
+    /// Carries out the kernels that have run on the simulated clock, and then `last`.
+    async fn with_values<T>(
+        &self,
+        last: impl AsyncFnOnce(&mut Values) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let mut values = self.contents.values.take().expect("nothing runs while they are lent");
+        let kernels = self.machine().take_kernels();
+        let outcome = async {
+            for (index, kernel) in kernels.into_iter().enumerate() {
+                values.run(kernel).await?;
+                if index % KERNELS_PER_TURN == KERNELS_PER_TURN - 1 {
+                    self.guest.give_host_a_turn().await?;
+                }
+            }
+            last(&mut values).await
+        }
+        .await;
+        self.contents.values.set(Some(values));
+        outcome
+    }
+
+    /// For the guest to await every few milliseconds of its own work. It lets other threads' clocks
+    /// catch up, computes the kernels that have run, and gives the host a turn.
+    pub async fn keep_up(&self) -> Result<(), Failure> {
+        self.end_time_slice();
+        self.with_values(async |_| Ok(())).await?;
+        self.guest.give_host_a_turn().await
+    }
+
+    /// Lets the device run out of work, as it does after the program's last line.
+    pub async fn drain(&self) -> Result<(), Failure> {
+        self.machine().drain();
+        self.with_values(async |values| Ok(values.finish().await?)).await
+    }
+
+    /// Under a steered schedule, a hash of each live and wholly written block, by its row. It is
+    /// `None` where the values are unknown.
+    pub async fn fingerprints(&self) -> Result<Vec<(u32, Option<u64>)>, Failure> {
+        let buffers = self.machine().written_buffers();
+        self.with_values(async |values| {
+            let mut hashes = Vec::new();
+            for buffer in buffers {
+                let hash = values.fingerprint(&buffer).await;
+                hashes.extend(buffer.allocation.map(|allocation| (allocation, hash)));
+            }
+            Ok(hashes)
+        })
+        .await
+    }
+
+    /// Call this once, at the end: the values go with it.
+    pub fn take_readings(&self) -> Readings {
+        let Some(mut values) = self.contents.values.take() else { return Readings::default() };
+        let seen = self.contents.seen.take();
+        Readings {
+            hash: seen.hash,
+            latest: seen.latest.into(),
+            first_loss: seen.first_loss,
+            kernels: values.counts(),
+            arithmetic: self.contents.allowance - values.work_left(),
+            matrices: values.take_samples(),
+        }
+    }
+}
