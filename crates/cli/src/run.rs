@@ -4,12 +4,14 @@ use crate::input::Input;
 use crate::settings::{Backend, SettingsFlags};
 use crate::{Status, findings, output};
 use anyhow::{Result, bail};
+use millpond_core::recording::RoleBytes;
 use millpond_core::units::{bytes, count, duration};
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_script::{
     DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Exploration, Options, Problem, ProblemKind, Refusal,
     Run,
 };
+use millpond_views::roles_in_words;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -140,6 +142,9 @@ fn report(
     };
     if !as_json && !is_refused(run) {
         output::tell(&summary(run, adapter.as_deref()));
+        if run.recording.has_training_roles() {
+            output::tell(&format!("[At the peak: {}.]", roles_in_words(&roles_at_peak(run))));
+        }
     }
     Ok(status)
 }
@@ -185,6 +190,10 @@ fn peaks(run: &Run) -> (u64, u64) {
     })
 }
 
+fn roles_at_peak(run: &Run) -> RoleBytes {
+    run.recording.roles_at(run.recording.peak_step())
+}
+
 fn elapsed(run: &Run) -> u64 {
     run.recording.step(run.recording.last_step()).time
 }
@@ -223,6 +232,7 @@ fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
         }
     }
     let (peak_allocated, peak_reserved) = peaks(run);
+    let roles = roles_at_peak(run).iter().map(|(role, size)| (role.name(), size));
     json!({
         "stdout": run.recording.output(),
         "kernels": run.report.kernels,
@@ -232,6 +242,7 @@ fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
         "adapter": adapter,
         "peak_allocated": peak_allocated,
         "peak_reserved": peak_reserved,
+        "roles": serde_json::Value::from_iter(roles),
         "simulated_ns": elapsed(run),
     })
 }

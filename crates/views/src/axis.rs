@@ -154,6 +154,16 @@ impl<'a> Axis<'a> {
         }
     }
 
+    /// The first and last step of each column of pixels. Neighbours share a step, since a level
+    /// lasts until the next one.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, usize)> {
+        (LEFT as u32..=self.right as u32).scan(self.step_at(LEFT), |next, x| {
+            let first = *next;
+            *next = self.step_at(f64::from(x) + 0.5).max(first);
+            Some((first as usize, *next as usize))
+        })
+    }
+
     /// The axis, with its top at `y`.
     pub fn draw(&self, scene: &mut Scene, y: f64) {
         scene.fill(Rect::new(LEFT, y, self.right - LEFT, 1.0), RULE);

@@ -1,7 +1,9 @@
-//! The memory chart: requested, allocated and reserved bytes through the run.
+//! The memory chart: requested, allocated and reserved bytes through the run. In a training run,
+//! the allocated bytes are stacked by role.
 
 use crate::axis::{AXIS_HEIGHT, Axis, LEFT};
 use crate::palette::{ACCENT, CACHED, DANGER, INK, MUTED, RULE, SELECTED, WASH, tint};
+use crate::roles::{Key, roles_in_words};
 use crate::scene::{Align, Point, Rect, Scene, text_width};
 use crate::{Focus, Viewer, Window};
 use millpond_core::recording::Step;
@@ -47,15 +49,39 @@ impl Peaks {
     }
 }
 
+/// A level across the chart, as a line of flat stretches and upright jumps.
+pub(crate) struct Outline(pub Vec<Point>);
+
+impl Outline {
+    /// From a `y` for each of the axis's columns.
+    pub fn through(axis: &Axis<'_>, heights: impl Iterator<Item = f64>) -> Self {
+        let mut points: Vec<Point> = Vec::new();
+        for (x, y) in (LEFT as u32..).map(f64::from).zip(heights) {
+            match points.last() {
+                Some(&(_, before)) if before == y => {}
+                Some(&(_, before)) => points.extend([(x, before), (x, y)]),
+                None => points.push((x, y)),
+            }
+        }
+        points.extend(points.last().map(|&(_, y)| (axis.right, y)));
+        Self(points)
+    }
+
+    /// The shape between it and the floor.
+    pub fn area(&self, axis: &Axis<'_>, floor: f64) -> Vec<Point> {
+        self.0.iter().copied().chain([(axis.right, floor), (LEFT, floor)]).collect()
+    }
+}
+
 impl Viewer {
     /// The highest reserved, allocated and requested bytes of the run.
     pub fn peaks(&self) -> [u64; 3] {
         self.peaks.whole
     }
 
-    /// Whether the chart stacks weights, optimiser state, gradients and activations.
+    /// Whether the chart stacks the allocated bytes by role.
     pub fn is_training(&self) -> bool {
-        self.training.is_some()
+        self.roles.is_some()
     }
 
     /// What the chart shows, as a line for each of up to 20 stretches of the run.
@@ -71,13 +97,13 @@ impl Viewer {
             } else {
                 format!("Steps {first} to {last}: at most")
             };
-            let kinds = self
-                .training
-                .as_ref()
-                .map(|training| format!(" Then: {}.", training.words(last as u32)));
+            let roles = self.roles.as_ref().map_or(String::new(), |roles| {
+                let held = roles.at_fullest(&self.recording, first, last);
+                format!(" At the fullest: {}.", roles_in_words(&held))
+            });
             format!(
-                "{when} {requested} requested, {allocated} allocated and {reserved} reserved.{}",
-                kinds.unwrap_or_default()
+                "{when} {requested} requested, {allocated} allocated and {reserved} reserved.\
+                 {roles}"
             )
         };
         (0..steps.len()).step_by(stretch).map(words).collect()
@@ -85,53 +111,44 @@ impl Viewer {
 
     /// Memory through the run. The scale reaches at least `ceiling` bytes, so that two charts can share one.
     pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64), ceiling: u64) -> Scene {
-        let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
-        let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
-        let y_of = draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), floor);
+        let mut scene = Scene::new(size);
+        let axis = Axis::new(&self.recording, window, size.0);
+        let stacked = self.roles.as_ref().map(|roles| (roles, Key::new(roles, size.0)));
+        let top = TOP + stacked.as_ref().map_or(0.0, |(_, key)| key.extra_height());
+        let floor = (size.1 - AXIS_HEIGHT).max(top + 1.0);
+        let y_of = draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), top, floor);
         let [reserved, allocated, requested] = self.outlines(&axis, &y_of);
-        let area = |outline: &[Point]| {
-            outline.iter().copied().chain([(axis.right, floor), (LEFT, floor)]).collect()
-        };
-        scene.polygon(area(&reserved), CACHED);
-        scene.polygon(area(&allocated), tint(ACCENT, 0.35));
-        scene.line(reserved, 1.0, MUTED);
-        match &self.training {
-            Some(training) => training.draw(self, &mut scene, &axis, &y_of),
-            None => scene.line(requested, 2.0, ACCENT),
+        scene.polygon(reserved.area(&axis, floor), CACHED);
+        scene.polygon(allocated.area(&axis, floor), tint(ACCENT, 0.35));
+        scene.line(reserved.0, 1.0, MUTED);
+        match &stacked {
+            Some((roles, _)) => roles.draw(&self.recording, &mut scene, &axis, &y_of),
+            None => scene.line(requested.0, 2.0, ACCENT),
         }
         if let Some((first, last)) = focus.selection.and_then(|subject| self.steps_of(subject)) {
             let [from, to] = [first, last].map(|step| axis.x_of_step(step).clamp(LEFT, axis.right));
             scene.fill(Rect::new(from, floor - 4.0, (to - from).max(2.0), 4.0), SELECTED);
         }
-        self.draw_limits(&mut scene, &axis, &y_of, floor);
+        self.draw_limits(&mut scene, &axis, &y_of, top, floor);
         axis.draw(&mut scene, floor);
-        self.draw_cursor(&mut scene, &axis, focus.step, TOP - 4.0, floor);
-        match &self.training {
-            Some(training) => training.draw_key(self, &mut scene, focus.step),
+        self.draw_cursor(&mut scene, &axis, focus.step, top - 4.0, floor);
+        match &stacked {
+            Some((roles, key)) => {
+                let held = roles.at(&self.recording, focus.step as usize);
+                key.draw(&mut scene, &held, self.recording.step(focus.step).reserved);
+            }
             None => self.draw_key(&mut scene, focus.step),
         }
         scene
     }
 
-    fn outlines(&self, axis: &Axis<'_>, y_of: impl Fn(u64) -> f64) -> [Vec<Point>; 3] {
-        let (mut outlines, mut first): ([Vec<Point>; 3], _) =
-            (Default::default(), axis.step_at(LEFT));
-        for x in (LEFT as u32..=axis.right as u32).map(f64::from) {
-            let last = axis.step_at(x + 0.5).max(first);
-            let peaks = self.peaks.between(self.recording.steps(), first as usize, last as usize);
-            for (outline, y) in outlines.iter_mut().zip(peaks.map(|level| y_of(level).round())) {
-                match outline.last() {
-                    Some(&(_, before)) if before == y => {}
-                    Some(&(_, before)) => outline.extend([(x, before), (x, y)]),
-                    None => outline.push((x, y)),
-                }
-            }
-            first = last;
-        }
-        outlines
-            .iter_mut()
-            .for_each(|outline| outline.extend(outline.last().map(|&(_, y)| (axis.right, y))));
-        outlines
+    fn outlines(&self, axis: &Axis<'_>, y_of: impl Fn(u64) -> f64) -> [Outline; 3] {
+        let steps = self.recording.steps();
+        let peaks: Vec<Levels> =
+            axis.columns().map(|(first, last)| self.peaks.between(steps, first, last)).collect();
+        std::array::from_fn(|series| {
+            Outline::through(axis, peaks.iter().map(|levels| y_of(levels[series]).round()))
+        })
     }
 
     /// The device's size if it is in range, and each failure.
@@ -140,10 +157,11 @@ impl Viewer {
         scene: &mut Scene,
         axis: &Axis<'_>,
         y_of: &dyn Fn(u64) -> f64,
+        top: f64,
         floor: f64,
     ) {
         let y = y_of(self.recording.capacity());
-        if y >= TOP {
+        if y >= top {
             scene.fill(Rect::new(LEFT, y, axis.right - LEFT, 1.0), DANGER);
             scene.text("device full", (LEFT + 4.0, y + 9.0), Align::Left, DANGER);
         }
@@ -156,9 +174,9 @@ impl Viewer {
             .filter(|&x| axis.shows(x))
         {
             if x - last_mark >= 8.0 {
-                scene.fill(Rect::new(x, TOP, 1.0, floor - TOP), tint(DANGER, 0.5));
+                scene.fill(Rect::new(x, top, 1.0, floor - top), tint(DANGER, 0.5));
                 [-4.0, 4.0].into_iter().for_each(|side| {
-                    scene.line(vec![(x - side, TOP), (x + side, TOP + 8.0)], 2.0, DANGER)
+                    scene.line(vec![(x - side, top), (x + side, top + 8.0)], 2.0, DANGER)
                 });
                 last_mark = x;
             }
@@ -215,10 +233,11 @@ pub(crate) fn draw_scale(
     scene: &mut Scene,
     axis: &Axis<'_>,
     peak: u64,
+    top: f64,
     floor: f64,
 ) -> impl Fn(u64) -> f64 + use<> {
     let half = round_up(peak.max(1024).div_ceil(2));
-    let y_of = move |bytes: u64| floor - bytes as f64 / (2.0 * half as f64) * (floor - TOP);
+    let y_of = move |bytes: u64| floor - bytes as f64 / (2.0 * half as f64) * (floor - top);
     for level in [0, half, half.saturating_mul(2)] {
         scene.fill(Rect::new(LEFT, y_of(level), axis.right - LEFT, 1.0), WASH);
         scene.text(

@@ -111,10 +111,11 @@ impl Viewer {
             ""
         };
         format!(
-            "{}: {sizes} at {:#x}, from {pool}. Allocated on line {}, {end}.{state}",
+            "{}: {sizes} at {:#x}, from {pool}. Allocated on line {}, {end}.{}{state}",
             self.name(id),
             allocation.address,
-            allocation.line
+            allocation.line,
+            crate::roles::purpose(&self.recording, allocation)
         )
     }
 

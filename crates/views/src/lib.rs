@@ -24,6 +24,7 @@ mod manager;
 mod map;
 mod matrices;
 mod palette;
+mod roles;
 mod scene;
 mod sentence;
 mod service;
@@ -31,7 +32,6 @@ mod sites;
 mod solver;
 mod speeds;
 mod timeline;
-mod training;
 mod viewer;
 
 pub use axis::{Scale, Window};
@@ -42,6 +42,7 @@ pub use matrices::{
     batch_sentence, figure, matrix_label, matrix_text, shortfall_sentence, tally_sentence,
     verdict_sentence,
 };
+pub use roles::roles_in_words;
 pub use scene::Scene;
 pub use sites::{Change, Holding, Pile, Piles, Sites, changes};
 pub use solver::path_sentence;

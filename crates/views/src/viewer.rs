@@ -2,7 +2,7 @@
 
 use crate::chart::Peaks;
 use crate::palette::{NEUTRAL, TENSORS};
-use crate::training::Training;
+use crate::roles::{Look, RoleLevels};
 use millpond_core::recording::{NEVER, Recording, StepKind, Use};
 use millpond_core::service::Kind;
 use plotters::style::RGBColor;
@@ -68,7 +68,8 @@ pub struct Viewer {
     pub(crate) site_colours: crate::sites::Colours,
     peak_step: u32,
     pub(crate) peaks: Peaks,
-    pub(crate) training: Option<Training>,
+    /// Only for a training run.
+    pub(crate) roles: Option<RoleLevels>,
     pub(crate) graph_layout: std::cell::OnceCell<crate::graph::Layout>,
 }
 
@@ -87,11 +88,15 @@ impl Viewer {
         let peak_step = rises.max_by_key(|(_, step)| step.allocated).map_or(0, |(index, _)| index);
         let site_colours =
             crate::sites::Colours::of(&recording, telling_step(&recording, peak_step));
+        let roles = RoleLevels::of(&recording);
         // One name has one colour, given out in order of appearance. Numbered blocks of a trace simply take turns.
         let mut by_name = BTreeMap::new();
         let colours = (0..).zip(recording.allocations()).map(|(id, allocation): (usize, _)| {
             if recording.is_imported() {
                 return site_colours.of_site(recording.site_of(allocation.stack));
+            }
+            if roles.is_some() {
+                return Look::of(allocation.role).place;
             }
             let (name, next) = (recording.text(allocation.name), by_name.len());
             ((if name.starts_with('#') { id } else { *by_name.entry(name).or_insert(next) })
@@ -102,7 +107,7 @@ impl Viewer {
             site_colours,
             peak_step,
             peaks: Peaks::of(recording.steps()),
-            training: (!recording.is_imported()).then(|| Training::of(&recording)).flatten(),
+            roles,
             graph_layout: Default::default(),
             recording,
         }

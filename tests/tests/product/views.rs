@@ -106,16 +106,11 @@ fn names_stay_text_in_svg() {
 }
 
 #[test]
-fn a_training_run_is_charted_by_kind() {
-    let program = "import torch\nweights = torch.ones(2**18, device='cuda')\nother = torch.ones(2**18, device='cuda')\n\
-        activations = torch.ones(2**20, device='cuda')\ngradients = torch.ones(2**19, device='cuda')\ndel activations";
-    let words = Viewer::new(run(program).recording).chart_in_words();
-    let says = |text: &str| {
-        words.iter().position(|line| line.ends_with(text)).unwrap_or_else(|| panic!("{words:?}"))
-    };
-    assert!(
-        says("weights 1 MiB, optimiser state 0 B, gradients 2 MiB, activations 4 MiB.")
-            < says("weights 1 MiB, optimiser state 0 B, gradients 2 MiB, activations 0 B.")
-    );
-    assert!(!Viewer::new(run(&program.replace("weights", "w")).recording).is_training());
+fn a_training_run_is_charted_by_role_and_never_by_name() {
+    let model = "import millpond\nmodel = millpond.Transformer(layers=2)\nmodel.forward()";
+    let words = Viewer::new(run(model).recording).chart_in_words().concat();
+    assert!(words.contains("parameters") && words.contains("saved for backward"), "{words}");
+    let named = "import torch\nweights = torch.ones(8, device='cuda')\n\
+        activations = torch.ones(8, device='cuda')";
+    assert!(!Viewer::new(run(named).recording).is_training());
 }

@@ -80,7 +80,8 @@ impl Viewer {
     ) -> Scene {
         let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
-        let y_of = crate::chart::draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), floor);
+        let y_of =
+            crate::chart::draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), TOP, floor);
         let columns = self.columns(sites, &axis);
         let area = |outline: Vec<Point>| {
             outline.into_iter().chain([(axis.right, floor), (LEFT, floor)]).collect()
@@ -125,7 +126,7 @@ impl Viewer {
                 layer,
             );
         }
-        self.draw_limits(&mut scene, &axis, &y_of, floor);
+        self.draw_limits(&mut scene, &axis, &y_of, TOP, floor);
         axis.draw(&mut scene, floor);
         self.draw_cursor(&mut scene, &axis, focus.step, TOP - 4.0, floor);
         let (now, swatch) = (self.recording.step(focus.step), Rect::new(LEFT, 6.0, 14.0, 10.0));

@@ -1,0 +1,89 @@
+//! A training run's memory by role: its words and colours, and its place in the chart.
+
+mod bands;
+mod key;
+mod levels;
+
+pub(crate) use key::Key;
+pub(crate) use levels::RoleLevels;
+
+use crate::palette::TENSORS;
+use millpond_core::recording::{Allocation, BlockRole, Recording, RoleBytes, TrainingPhase};
+use millpond_core::units::bytes;
+use plotters::style::RGBColor;
+
+/// From the bottom of the chart up. What lives longest is lowest, so that its band stays flat.
+const STACKED: [BlockRole; BlockRole::COUNTED.len()] = [
+    BlockRole::Parameter,
+    BlockRole::Buffer,
+    BlockRole::Workspace,
+    BlockRole::Communication,
+    BlockRole::OptimiserState,
+    BlockRole::Input,
+    BlockRole::Gradient,
+    BlockRole::SavedForBackward,
+    BlockRole::Temporary,
+];
+
+/// How a role is shown.
+pub(crate) struct Look {
+    /// Of one block.
+    singular: &'static str,
+    /// Of all of them.
+    plural: &'static str,
+    /// Marks its swatch, and a band that has no room for a word.
+    letter: &'static str,
+    /// Its colour's place in [`TENSORS`].
+    pub place: u8,
+}
+
+impl Look {
+    pub fn of(role: BlockRole) -> Self {
+        let look = |singular, plural, letter, place| Self { singular, plural, letter, place };
+        match role {
+            BlockRole::Parameter => look("parameter", "parameters", "P", 0),
+            BlockRole::Buffer => look("buffer", "buffers", "B", 4),
+            BlockRole::Workspace => look("workspace", "workspaces", "W", 9),
+            BlockRole::Communication => look("communication", "communication", "C", 6),
+            BlockRole::OptimiserState => look("optimiser state", "optimiser state", "O", 5),
+            BlockRole::Input => look("input", "inputs", "I", 7),
+            BlockRole::Gradient => look("gradient", "gradients", "G", 2),
+            BlockRole::SavedForBackward => look("saved for backward", "saved for backward", "S", 1),
+            BlockRole::Temporary | BlockRole::Unknown => look("temporary", "temporaries", "T", 3),
+        }
+    }
+
+    fn colour(&self) -> RGBColor {
+        TENSORS[usize::from(self.place)]
+    }
+}
+
+/// The roles that hold any bytes, largest first, such as `gradients 8 MiB, parameters 2 MiB`.
+pub fn roles_in_words(held: &RoleBytes) -> String {
+    let mut parts: Vec<_> = held.iter().filter(|&(_, size)| size > 0).collect();
+    if parts.is_empty() {
+        return "nothing".to_owned();
+    }
+    parts.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+    let words = |&(role, size): &_| format!("{} {}", Look::of(role).plural, bytes(size));
+    parts.iter().map(words).collect::<Vec<_>>().join(", ")
+}
+
+/// A sentence, after a space, for each thing that is known of a block's purpose and origin.
+pub(crate) fn purpose(recording: &Recording, block: &Allocation) -> String {
+    let role = if block.role == BlockRole::Unknown { "" } else { Look::of(block.role).singular };
+    let phase = match block.phase {
+        TrainingPhase::None => "",
+        TrainingPhase::Forward => "forward pass",
+        TrainingPhase::Backward => "backward pass",
+        TrainingPhase::Step => "optimiser step",
+    };
+    let facts = [
+        ("Role", role),
+        ("Operator", recording.text(block.operator)),
+        ("Module", recording.text(block.module)),
+        ("Phase", phase),
+    ];
+    let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
+    known.map(|(label, value)| format!(" {label}: {value}.")).collect()
+}
