@@ -131,8 +131,26 @@ impl Number {
         if let Self::Int(whole) = self { whole } else { self.to_f64() as i64 }
     }
 
+    /// What an element of this type holds once the number is stored in it.
+    pub fn cast(self, dtype: DType) -> Self {
+        use crate::cpu::elements::{decode, encode};
+        decode(&encode(self, dtype), dtype)
+    }
+
     /// Its truth, as in Python: NaN is true.
     pub fn is_nonzero(self) -> bool {
         self.to_complex() != Complex64::ZERO
+    }
+}
+
+impl From<f64> for Number {
+    fn from(real: f64) -> Self {
+        Self::Float(real)
+    }
+}
+
+impl From<i64> for Number {
+    fn from(whole: i64) -> Self {
+        Self::Int(whole)
     }
 }

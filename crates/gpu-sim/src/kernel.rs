@@ -1,6 +1,6 @@
 //! What a kernel computes, apart from when and where.
 
-use crate::{DType, Number, SolverCall, View};
+use crate::{DType, Formula, Number, Procedure, SolverCall, View};
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 
@@ -204,6 +204,17 @@ pub enum Kernel {
         /// `[.., m, n]`.
         out: View,
     },
+    /// As `Map`, for a function of real numbers that the caller gives.
+    Formula {
+        /// What is computed.
+        formula: Formula,
+        /// As many as it takes.
+        inputs: Vec<Operand>,
+        /// Where the results go.
+        out: View,
+    },
+    /// Whatever else the caller wants computed.
+    Procedure(Box<Procedure>),
     /// A routine of the solver library.
     Solver(Box<SolverCall>),
     /// It takes time and touches memory, but computes nothing. It must write something.
@@ -233,9 +244,23 @@ impl Kernel {
         }
     }
 
+    /// A kernel that takes as long and touches the same bytes, but whose results nobody knows.
+    pub fn with_unknown_results(&self) -> Self {
+        Self::Procedure(Box::new(Procedure {
+            reads: self.reads().into_iter().cloned().collect(),
+            writes: self.writes().into_iter().cloned().collect(),
+            work: 0,
+            multiply_adds: self.multiply_adds(),
+            body: None,
+        }))
+    }
+
     pub(crate) fn reads(&self) -> SmallVec<[&View; 4]> {
         match self {
-            Self::Map { inputs, .. } => inputs.iter().filter_map(Operand::view).collect(),
+            Self::Procedure(procedure) => procedure.reads.iter().collect(),
+            Self::Map { inputs, .. } | Self::Formula { inputs, .. } => {
+                inputs.iter().filter_map(Operand::view).collect()
+            }
             Self::Generate { .. } | Self::Write { .. } => smallvec![],
             Self::Reduce { input, .. } => smallvec![input],
             Self::Matmul { left, right, .. } => smallvec![left, right],
@@ -248,7 +273,9 @@ impl Kernel {
         match self {
             Self::Solver(call) => call.writes(),
             Self::Modelled { writes, .. } => writes.iter().collect(),
+            Self::Procedure(procedure) => procedure.writes.iter().collect(),
             Self::Map { out, .. }
+            | Self::Formula { out, .. }
             | Self::Generate { out, .. }
             | Self::Write { out, .. }
             | Self::Reduce { out, .. }
@@ -277,6 +304,7 @@ impl Kernel {
                 out.numel().saturating_mul(*left.shape.last().unwrap_or(&1))
             }
             Self::Solver(call) => call.multiply_adds(),
+            Self::Procedure(procedure) => procedure.multiply_adds,
             Self::Modelled { multiply_adds, .. } => *multiply_adds,
             _ => 0,
         }

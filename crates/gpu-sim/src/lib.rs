@@ -36,6 +36,7 @@ mod hazards;
 mod inversion;
 mod kernel;
 mod machine;
+mod routine;
 mod schedule;
 #[cfg(not(target_arch = "wasm32"))]
 mod shared;
@@ -44,6 +45,8 @@ mod solver_call;
 mod values;
 mod view;
 
+pub use cpu::Operands;
+pub use cpu::elements::Compute;
 pub use dtype::{Category, DType, Number};
 pub use gpu::{Gpu, GpuError};
 pub use hazards::Knowledge;
@@ -51,6 +54,7 @@ pub use inversion::Inversion;
 pub use kernel::{Kernel, MapOp, Operand, Reduction, Sequence};
 pub use machine::{Event, FreePolicy, LockStats, Luck, Machine, Offer};
 pub use millpond_kernels::Effort;
+pub use routine::{Body, Formula, Procedure};
 pub use schedule::{Access, BadSchedule, Guide, Resource, Schedule, Search, SearchLimit, Trail};
 #[cfg(not(target_arch = "wasm32"))]
 pub use shared::SharedManager;

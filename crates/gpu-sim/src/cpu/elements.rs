@@ -6,8 +6,10 @@ use num_complex::{Complex32, Complex64};
 use smallvec::SmallVec;
 
 /// A type to compute in: `i64`, `f32`, `f64` or `Complex64`.
-pub(crate) trait Compute: Copy + num_traits::Num {
+pub trait Compute: Copy + num_traits::Num {
+    /// Converts as a cast does.
     fn from_number(number: Number) -> Self;
+    /// Loses nothing.
     fn number(self) -> Number;
 }
 

@@ -2,8 +2,11 @@
 
 mod arithmetic;
 pub(crate) mod elements;
+mod given;
 mod sequence;
 mod solver;
+
+pub use given::Operands;
 
 use crate::values::Located;
 use crate::{Category, DType, Kernel, MapOp, Number, Operand, Reduction, View};
@@ -67,6 +70,12 @@ pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
         Kernel::Matmul { left, right, .. } => {
             with_compute_type!(out.dtype, T => matmul::<T>(left, right, reads, target))
         }
+        Kernel::Formula { formula, inputs, .. } => {
+            given::apply_formula(formula, inputs, reads, out, target);
+        }
+        Kernel::Procedure(procedure) => {
+            procedure.body.iter().for_each(|body| body(&Operands { procedure, reads, writes }));
+        }
         Kernel::Modelled { .. } => {}
         Kernel::Solver(call) => match out.dtype {
             DType::F64 => solver::run::<f64, f64>(call, reads, writes),
@@ -105,21 +114,32 @@ fn map<T: Arithmetic>(
 ) {
     let width = CHUNK.min(count as usize);
     let mut chunks = vec![T::default(); 4 * width];
-    let (mut sources, mut located) = (Vec::new(), reads.iter());
+    let mut sources = Vec::new();
+    let mut located = reads.iter();
     for (slot, input) in inputs.iter().enumerate() {
         match input {
             Operand::Number(number) => {
                 chunks[slot * width..][..width].fill(T::from_number(*number))
             }
-            Operand::Tensor(view) => sources
-                .push((slot, Elements::new(view, located.next().expect("one for each view")))),
+            Operand::Tensor(view) => {
+                let source = Elements::new(view, located.next().expect("one for each view"));
+                // Halves are computed in `f32`, but another type must first round to a half.
+                let is_narrowed = matches!(compute, DType::F16 | DType::BF16)
+                    && view.dtype != compute
+                    && op != MapOp::Select;
+                sources.push((slot, source, is_narrowed));
+            }
         }
     }
     out.produce(count, |_, results: &mut [T]| {
         let length = results.len();
-        sources
-            .iter_mut()
-            .for_each(|(slot, source)| source.load(&mut chunks[*slot * width..][..length]));
+        for (slot, source, is_narrowed) in &mut sources {
+            let chunk = &mut chunks[*slot * width..][..length];
+            source.load(chunk);
+            if *is_narrowed {
+                chunk.iter_mut().for_each(|x| *x = T::from_number(x.number().cast(compute)));
+            }
+        }
         results.copy_from_slice(&chunks[..length]);
         T::apply(
             op,

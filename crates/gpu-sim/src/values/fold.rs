@@ -13,7 +13,7 @@ fn is_large(view: &View) -> bool {
 
 /// Replaces large constant inputs by their value.
 pub(super) fn inline_constants(kernel: &mut Kernel, extents: &Extents) {
-    let Kernel::Map { inputs, .. } = kernel else { return };
+    let (Kernel::Map { inputs, .. } | Kernel::Formula { inputs, .. }) = kernel else { return };
     for input in inputs {
         if let Some(number) =
             input.view().filter(|view| is_large(view)).and_then(|view| extents.constant(view))
@@ -26,18 +26,23 @@ pub(super) fn inline_constants(kernel: &mut Kernel, extents: &Extents) {
 /// The value of every element of the output, if the kernel is large and its inputs are constant.
 pub(super) fn constant_result(kernel: &Kernel, extents: &Extents) -> Option<Number> {
     kernel.accesses().any(|(view, _)| is_large(view)).then_some(())?;
+    let number = |input: &Operand| match input {
+        Operand::Number(number) => Some(*number),
+        Operand::Tensor(view) => extents.constant(view),
+    };
     match kernel {
-        Kernel::Map { op, compute, inputs, .. } => {
-            let number = |input: &Operand| match input {
-                Operand::Number(number) => Some(*number),
-                Operand::Tensor(view) => extents.constant(view),
-            };
-            Some(cpu::map_numbers(
-                *op,
-                *compute,
-                &inputs.iter().map(number).collect::<Option<Vec<_>>>()?,
-            ))
+        Kernel::Formula { formula, inputs, .. } => {
+            let reals = inputs.iter().map(|input| Some(number(input)?.to_f64()));
+            let reals: Vec<f64> = reals.collect::<Option<_>>()?;
+            let mut result = [0.0];
+            formula.apply(&reals.chunks(1).collect::<Vec<_>>(), &mut result);
+            Some(Number::Float(result[0]))
         }
+        Kernel::Map { op, compute, inputs, .. } => Some(cpu::map_numbers(
+            *op,
+            *compute,
+            &inputs.iter().map(number).collect::<Option<Vec<_>>>()?,
+        )),
         Kernel::Reduce { op, input, out } if input.numel() > 0 => {
             let (value, count) =
                 (extents.constant(input)?, Number::Int((input.numel() / out.numel()) as i64));

@@ -22,6 +22,8 @@ use std::rc::Rc;
 const MAX_TENSOR_BYTES: u64 = 64 * MIB;
 /// The most that is kept in all.
 const MAX_TOTAL_BYTES: u64 = 512 * MIB;
+/// A procedure holds its operands whole, in the widest types.
+const MAX_PROCEDURE_ELEMENTS: u64 = 1 << 24;
 const SLAB_ALIGNMENT: u64 = 16;
 /// A kernel up to this much work runs even when the budget is spent. Launching it has already cost more.
 const TRIVIAL_WORK: u64 = 512;
@@ -44,6 +46,9 @@ pub enum Lost {
         "computing them would have passed the limit on arithmetic, which rises with the step limit"
     )]
     TooMuchWork,
+    /// Their kernel was given a number that nobody knows.
+    #[error("they come from an unknown number")]
+    UnknownInput,
 }
 
 /// Why [`Values::read`] has no numbers to give.
@@ -199,6 +204,12 @@ impl Values {
         {
             return Err(Lost::TooLarge.into());
         }
+        if let Kernel::Procedure(procedure) = kernel {
+            procedure.body.as_ref().ok_or(Lost::UnknownInput)?;
+            if kernel.accesses().any(|(view, _)| view.numel() > MAX_PROCEDURE_ELEMENTS) {
+                return Err(Lost::TooLarge.into());
+            }
+        }
         self.charge(work(kernel))?;
 
         // Outputs come last: locating a view may move bytes to a new slab, leaving the old one good only for reading.
@@ -250,6 +261,9 @@ impl Values {
     /// Puts the span of a view in one slab. Without `preserve`, the caller is about to overwrite all of it.
     async fn locate(&mut self, view: &View, preserve: bool) -> Result<Located, ReadError> {
         let span = view.span();
+        if span.is_empty() {
+            return Ok(Located { slab: Slab::new(0, &self.kept), start: 0 });
+        }
         let first =
             self.extents.within(span.clone()).next().map(|(part, content)| (part, content.clone()));
         if let Some((part, Content::Held { slab, origin })) = first
@@ -366,8 +380,8 @@ fn work(kernel: &Kernel) -> u64 {
             op: Exp | Log | Tanh | Sigmoid | Sin | Cos | Pow | FloorDiv | Remainder,
             ..
         } => 10,
-        Kernel::Generate { .. } => 6,
-        Kernel::Reduce { .. } => 2,
+        Kernel::Generate { .. } | Kernel::Formula { .. } => 6,
+        Kernel::Reduce { .. } | Kernel::Procedure(_) => 2,
         _ => 1,
     };
     let cost = |view: &View| {
@@ -389,6 +403,9 @@ fn work(kernel: &Kernel) -> u64 {
     };
     let elements =
         kernel.accesses().fold(0, |total: u64, (view, _)| total.saturating_add(cost(view)));
+    if let Kernel::Procedure(procedure) = kernel {
+        return elements.saturating_add(procedure.work);
+    }
     // Each row of a matrix, and each run of a reduction, has a cost however short it is.
     let out = kernel.writes()[0];
     let rows = match kernel {

@@ -1,0 +1,160 @@
+//! What all the tensors of a run share.
+
+use crate::error::fail;
+use crate::{Device, Options, Result};
+use millpond_core::recording::TrainingPhase;
+use millpond_gpu_sim::{DType, Kernel, Simulation};
+use rustc_hash::FxHashMap;
+use std::any::{Any, TypeId};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+/// What PyTorch keeps for each thread, and what the thread is now doing.
+#[derive(Debug, Clone)]
+pub struct ThreadState {
+    pub is_grad_enabled: bool,
+    pub is_inference: bool,
+    /// PyTorch runs the device's backward nodes on a thread of its own, with its own handles.
+    pub is_autograd_thread: bool,
+    /// Whether the running operator was given a number that nobody knows.
+    pub has_unknown_input: bool,
+    /// The outermost operator or backward node that is running.
+    pub operator: &'static str,
+    /// Such as `layers.3.mlp.0`. `None` outside every module.
+    pub module: Option<Rc<str>>,
+    pub phase: TrainingPhase,
+}
+
+impl Default for ThreadState {
+    fn default() -> Self {
+        Self {
+            is_grad_enabled: true,
+            is_inference: false,
+            is_autograd_thread: false,
+            has_unknown_input: false,
+            operator: "",
+            module: None,
+            phase: TrainingPhase::None,
+        }
+    }
+}
+
+/// Puts a thread's state back when it is dropped.
+#[must_use]
+pub struct Restore {
+    state: Rc<RefCell<ThreadState>>,
+    earlier: ThreadState,
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        std::mem::swap(&mut *self.state.borrow_mut(), &mut self.earlier);
+    }
+}
+
+pub struct Context {
+    simulation: Rc<Simulation>,
+    threads: RefCell<Vec<Rc<RefCell<ThreadState>>>>,
+    default_dtype: Cell<DType>,
+    nodes_made: Cell<u64>,
+    failed_assertion: Rc<RefCell<Option<crate::Error>>>,
+    families: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
+}
+
+impl Context {
+    pub fn new(simulation: Rc<Simulation>) -> Rc<Self> {
+        Rc::new(Self {
+            simulation,
+            threads: RefCell::default(),
+            default_dtype: Cell::new(DType::F32),
+            nodes_made: Cell::new(0),
+            failed_assertion: Rc::default(),
+            families: RefCell::default(),
+        })
+    }
+
+    pub fn simulation(&self) -> &Rc<Simulation> {
+        &self.simulation
+    }
+
+    pub fn options(self: &Rc<Self>, dtype: DType, device: Device) -> Options {
+        Options { context: self.clone(), dtype, device, is_pinned: false }
+    }
+
+    /// The type of a floating-point tensor that names none.
+    pub fn default_dtype(&self) -> DType {
+        self.default_dtype.get()
+    }
+
+    pub fn set_default_dtype(&self, dtype: DType) {
+        self.default_dtype.set(dtype);
+    }
+
+    /// What a family of operators keeps for the whole run, such as generators or workspaces. It
+    /// must hold no tensor, since each of those holds the context.
+    pub fn family<T: Any + Default>(&self) -> Rc<T> {
+        let mut families = self.families.borrow_mut();
+        let state = families.entry(TypeId::of::<T>()).or_insert_with(|| Rc::new(T::default()));
+        state.clone().downcast().expect("it is filed under its type")
+    }
+
+    /// That of the thread that is running.
+    pub fn thread(&self) -> Rc<RefCell<ThreadState>> {
+        let thread = usize::from(self.simulation.current_thread());
+        let mut threads = self.threads.borrow_mut();
+        if threads.len() <= thread {
+            threads.resize_with(thread + 1, Rc::default);
+        }
+        threads[thread].clone()
+    }
+
+    /// Changes the running thread's state for a while.
+    pub fn enter(&self, change: impl FnOnce(&mut ThreadState)) -> Restore {
+        let state = self.thread();
+        let earlier = state.borrow().clone();
+        change(&mut state.borrow_mut());
+        Restore { state, earlier }
+    }
+
+    pub fn without_grad(&self) -> Restore {
+        self.enter(|thread| thread.is_grad_enabled = false)
+    }
+
+    pub fn is_grad_enabled(&self) -> bool {
+        self.thread().borrow().is_grad_enabled
+    }
+
+    pub(crate) fn next_node_number(&self) -> u64 {
+        self.nodes_made.replace(self.nodes_made.get() + 1)
+    }
+
+    /// Runs a kernel where its output lives.
+    pub fn launch(&self, name: &str, kernel: Kernel) {
+        let is_unknown = self.thread().borrow().has_unknown_input;
+        let kernel = if is_unknown { kernel.with_unknown_results() } else { kernel };
+        self.simulation.launch(name, kernel);
+    }
+
+    /// Lets a kernel report a bad value, such as an index out of range. The first report stays.
+    pub fn assertion(&self) -> impl Fn(crate::Error) + 'static {
+        let failed = self.failed_assertion.clone();
+        move |error| _ = failed.borrow_mut().get_or_insert(error)
+    }
+
+    /// Gives the error of a kernel that has been computed since the last call, if one failed.
+    pub fn check_assertions(&self) -> Result<()> {
+        self.failed_assertion.take().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn check_can_change(&self, is_inference_tensor: bool) -> Result<()> {
+        if is_inference_tensor && !self.thread().borrow().is_inference {
+            fail!(
+                Runtime,
+                "Inplace update to inference tensor outside InferenceMode is not allowed.You can \
+                 make a clone to get a normal tensor before doing inplace update.See \
+                 https://github.com/pytorch/rfcs/pull/17 for more details."
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! A kernel that takes whole tensors.
+
+use crate::autograd::refuse_derivative;
+use crate::{Result, Tensor};
+use millpond_gpu_sim::{Kernel, Operands, Procedure};
+use std::rc::Rc;
+
+/// The body runs later, or never if its inputs are unknown, so it can hold only plain data.
+pub(crate) struct Launch<'a> {
+    name: &'static str,
+    reads: &'a [&'a Tensor],
+    writes: &'a [&'a Tensor],
+    work: u64,
+}
+
+impl<'a> Launch<'a> {
+    /// An output that is changed only in part must be among the reads too.
+    pub fn new(name: &'static str, reads: &'a [&'a Tensor], writes: &'a [&'a Tensor]) -> Self {
+        Self { name, reads, writes, work: 0 }
+    }
+
+    /// For a body that does much more than visit each element. A unit is about a nanosecond.
+    pub fn costing(self, work: u64) -> Self {
+        Self { work, ..self }
+    }
+
+    /// Does nothing if the first output is empty.
+    pub fn run(self, body: impl Fn(&Operands<'_>) + 'static) -> Result<()> {
+        let views = |tensors: &[&Tensor]| -> Result<Vec<_>> {
+            tensors.iter().map(|tensor| tensor.elements()).collect()
+        };
+        let procedure = Procedure {
+            reads: views(self.reads)?,
+            writes: views(self.writes)?,
+            work: self.work,
+            multiply_adds: 0,
+            body: Some(Rc::new(body)),
+        };
+        self.writes[0].context().launch(self.name, Kernel::Procedure(Box::new(procedure)));
+        self.writes.iter().try_for_each(|out| refuse_derivative(self.name, self.reads, out))
+    }
+}

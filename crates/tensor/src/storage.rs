@@ -1,0 +1,115 @@
+//! The memory that a tensor and its views share, and what it is for.
+
+use crate::{Context, Result};
+use millpond_core::recording::{BlockRole, TrainingPhase};
+use millpond_gpu_sim::{Block, Buffer, DType, Kernel, Place, View};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+/// Its block is freed the moment that its last owner drops it.
+pub struct Storage {
+    context: Rc<Context>,
+    block: RefCell<Rc<Block>>,
+    role: Cell<BlockRole>,
+}
+
+/// A block that has two roles shows the one that explains why it stays alive.
+fn weight(role: BlockRole) -> u8 {
+    match role {
+        BlockRole::Unknown => 0,
+        BlockRole::Temporary => 1,
+        BlockRole::SavedForBackward => 2,
+        BlockRole::Input => 3,
+        BlockRole::Gradient => 4,
+        _ => 5,
+    }
+}
+
+impl Context {
+    /// A block that bears the running operator's name until a variable takes it.
+    fn allocate(&self, place: Place, bytes: u64, role: BlockRole) -> Result<Rc<Block>> {
+        let name = format!("{}(…)", self.thread().borrow().operator);
+        self.allocate_named(place, bytes, &name, role)
+    }
+
+    fn allocate_named(
+        &self,
+        place: Place,
+        bytes: u64,
+        name: &str,
+        role: BlockRole,
+    ) -> Result<Rc<Block>> {
+        let block = self.simulation().allocate(place, bytes, name)?;
+        if let Some(allocation) = block.buffer().allocation {
+            let thread = self.thread();
+            let thread = thread.borrow();
+            let phase = match thread.phase {
+                TrainingPhase::None if thread.module.is_some() => TrainingPhase::Forward,
+                phase => phase,
+            };
+            let module = thread.module.as_deref().unwrap_or_default();
+            let mut machine = self.simulation().machine();
+            machine.recorder().describe(allocation, thread.operator, module, phase);
+            machine.recorder().set_role(allocation, role);
+        }
+        Ok(block)
+    }
+
+    /// Device memory that a kernel or a library takes for itself.
+    pub fn workspace(&self, name: &str, bytes: u64) -> Result<Rc<Block>> {
+        self.allocate_named(Place::Device, bytes, name, BlockRole::Workspace)
+    }
+}
+
+impl Storage {
+    pub(crate) fn allocate(context: &Rc<Context>, place: Place, bytes: u64) -> Result<Rc<Self>> {
+        let block = context.allocate(place, bytes, BlockRole::Temporary)?;
+        Ok(Self::around(context, block))
+    }
+
+    pub fn around(context: &Rc<Context>, block: Rc<Block>) -> Rc<Self> {
+        let role = Cell::new(BlockRole::Temporary);
+        Rc::new(Self { context: context.clone(), block: RefCell::new(block), role })
+    }
+
+    pub fn context(&self) -> &Rc<Context> {
+        &self.context
+    }
+
+    pub fn block(&self) -> Rc<Block> {
+        self.block.borrow().clone()
+    }
+
+    pub fn buffer(&self) -> Rc<Buffer> {
+        self.block.borrow().buffer().clone()
+    }
+
+    pub fn place(&self) -> Place {
+        self.block.borrow().buffer().place
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.block.borrow().buffer().bytes
+    }
+
+    /// Has no effect if it has a weightier role already.
+    pub fn claim(&self, role: BlockRole) {
+        if role != self.role.get() && weight(role) >= weight(self.role.get()) {
+            self.role.set(role);
+            if let Some(allocation) = self.buffer().allocation {
+                self.context.simulation().machine().recorder().set_role(allocation, role);
+            }
+        }
+    }
+
+    /// Moves to a new block, taking along as many bytes as fit.
+    pub fn resize(&self, bytes: u64) -> Result<()> {
+        let block = self.context.allocate(self.place(), bytes, self.role.get())?;
+        let kept = [bytes.min(self.bytes())];
+        let source = View::row_major(self.buffer(), DType::U8, &kept);
+        let target = View::row_major(block.buffer().clone(), DType::U8, &kept);
+        self.context.launch("resize", Kernel::copy(source, target));
+        drop(self.block.replace(block));
+        Ok(())
+    }
+}

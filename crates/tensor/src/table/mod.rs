@@ -1,0 +1,160 @@
+//! The one table of operators. Each entry has PyTorch's name and typed parameters, so that a
+//! language can bind all of them at once.
+
+mod arguments;
+
+pub use arguments::{Argument, Destination, Fields, FromArgument, Kind, Output};
+
+use crate::{Context, Result};
+use std::pin::Pin;
+use std::rc::Rc;
+
+/// Where PyTorch keeps an operator.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// `torch.NAME`.
+    Torch,
+    /// `Tensor.NAME(...)`, whose object is the first tensor parameter.
+    Method,
+    /// `Tensor.NAME`.
+    Property,
+    /// `torch._C._nn.NAME`.
+    Nn,
+    Linalg,
+    Special,
+}
+
+pub(crate) mod places {
+    use super::Place;
+
+    pub const TORCH: &[Place] = &[Place::Torch];
+    pub const METHOD: &[Place] = &[Place::Method];
+    pub const BOTH: &[Place] = &[Place::Torch, Place::Method];
+    pub const PROPERTY: &[Place] = &[Place::Property];
+    pub const NN: &[Place] = &[Place::Nn];
+    pub const LINALG: &[Place] = &[Place::Linalg];
+    pub const SPECIAL: &[Place] = &[Place::Special];
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub accepts_none: bool,
+    /// As Rust writes it.
+    pub default: Option<&'static str>,
+    pub is_keyword_only: bool,
+}
+
+pub type Pending = Pin<Box<dyn Future<Output = Result<Output>>>>;
+
+/// Takes one argument of the right kind for each parameter.
+#[derive(Clone, Copy)]
+pub enum Run {
+    Now(fn(Vec<Argument>) -> Result<Output>),
+    /// For an operator that must read values.
+    Waiting(fn(Vec<Argument>) -> Pending),
+}
+
+/// Several entries may share a name. The first whose parameters fit is taken.
+///
+/// One with a parameter of [`Kind::Destination`] takes `out=`, and if `has_in_place_form`, it is
+/// also `NAME_`, which writes to its first argument.
+pub struct Operator {
+    /// The name, and then its aliases.
+    pub names: &'static [&'static str],
+    pub places: &'static [Place],
+    pub has_in_place_form: bool,
+    /// Empty for an overload, and for what only the library calls.
+    pub doc: &'static str,
+    pub parameters: &'static [Parameter],
+    pub run: Run,
+}
+
+impl Operator {
+    pub const fn and_in_place(self) -> Self {
+        Self { has_in_place_form: true, ..self }
+    }
+
+    /// Every call from outside comes through here, so that blocks know what made them.
+    pub fn enter(&self, context: &Rc<Context>, has_unknown_input: bool) -> crate::Restore {
+        context.enter(|thread| {
+            thread.operator = self.names[0];
+            thread.has_unknown_input = has_unknown_input;
+        })
+    }
+}
+
+pub fn operators() -> impl Iterator<Item = &'static Operator> {
+    crate::operators::FAMILIES.iter().copied().flatten()
+}
+
+/// An entry of the table. Parameters after `;` are keyword-only.
+///
+/// ```text
+/// operator!("name" | "alias", BOTH, "What it does.",
+///     (input: Tensor, dim: i64 = 0; dtype: Option<DType> = None) => input.name(dim, dtype))
+/// ```
+///
+/// Write `=> async expression` if the expression awaits.
+macro_rules! operator {
+    ($($name:literal)|+, $places:expr, $doc:literal, $parameters:tt => async $body:expr) => {
+        $crate::table::operator!(@entry [$($name),+], $places, $doc, $parameters,
+            $crate::table::Run::Waiting(|arguments| Box::pin(async move {
+                $crate::table::operator!(@bind arguments, $parameters);
+                let result: $crate::Result<_> = $body;
+                result.map($crate::table::Output::from)
+            })))
+    };
+    ($($name:literal)|+, $places:expr, $doc:literal, $parameters:tt => $body:expr) => {
+        $crate::table::operator!(@entry [$($name),+], $places, $doc, $parameters,
+            $crate::table::Run::Now(|arguments| {
+                $crate::table::operator!(@bind arguments, $parameters);
+                let result: $crate::Result<_> = $body;
+                result.map($crate::table::Output::from)
+            }))
+    };
+    (@entry $names:expr, $places:expr, $doc:literal,
+        ($($own:ident: $type:ty $(= $default:expr)?),*
+         $(; $($keyword:ident: $keyword_type:ty $(= $keyword_default:expr)?),+)?), $run:expr) => {
+        $crate::table::Operator {
+            names: &$names,
+            places: $places,
+            has_in_place_form: false,
+            doc: $doc,
+            parameters: &[
+                $($crate::table::operator!(@parameter $own, $type, false $(, $default)?),)*
+                $($($crate::table::operator!(
+                    @parameter $keyword, $keyword_type, true $(, $keyword_default)?
+                ),)+)?
+            ],
+            run: $run,
+        }
+    };
+    (@parameter $name:ident, $type:ty, $is_keyword_only:literal $(, $default:expr)?) => {
+        $crate::table::Parameter {
+            name: stringify!($name),
+            kind: <$type as $crate::table::FromArgument>::KIND,
+            accepts_none: <$type as $crate::table::FromArgument>::ACCEPTS_NONE,
+            default: [$(Some(stringify!($default)),)? None][0],
+            is_keyword_only: $is_keyword_only,
+        }
+    };
+    (@bind $arguments:ident,
+        ($($own:ident: $type:ty $(= $default:expr)?),*
+         $(; $($keyword:ident: $keyword_type:ty $(= $keyword_default:expr)?),+)?)) => {
+        let mut arguments = $arguments.into_iter();
+        $(let $own: $type = $crate::table::operator!(@take arguments $(, $default)?);)*
+        $($(let $keyword: $keyword_type =
+            $crate::table::operator!(@take arguments $(, $keyword_default)?);)+)?
+    };
+    (@take $arguments:ident $(, $default:expr)?) => {
+        match $arguments.next() {
+            $(Some($crate::table::Argument::Omitted) => $default,)?
+            argument => argument
+                .and_then($crate::table::FromArgument::from_argument)
+                .expect("the caller checked each argument's kind"),
+        }
+    };
+}
+pub(crate) use operator;
