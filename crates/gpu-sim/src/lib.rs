@@ -31,7 +31,9 @@
 
 mod cpu;
 mod dtype;
+mod feeding;
 mod gpu;
+mod graphs;
 mod hazards;
 mod inversion;
 mod kernel;
@@ -42,12 +44,16 @@ mod schedule;
 mod shared;
 mod simulation;
 mod solver_call;
+mod solving;
+mod transformer;
 mod values;
 mod view;
 
 pub use cpu::Operands;
 pub use cpu::elements::Compute;
 pub use dtype::{Category, DType, Number};
+pub use feeding::{DataClient, InjectedFault, ServicePlan, Tally};
+pub use graphs::{Feed, GraphEngine, GraphInstance, GraphOutcome, GraphSettings, GraphTotals, NodeChoice, ResourceOptions, run_graph};
 pub use gpu::{Gpu, GpuError};
 pub use hazards::Knowledge;
 pub use inversion::Inversion;
@@ -59,9 +65,11 @@ pub use schedule::{Access, BadSchedule, Guide, Resource, Schedule, Search, Searc
 #[cfg(not(target_arch = "wasm32"))]
 pub use shared::SharedManager;
 pub use simulation::{
-    Block, DEFAULT_MAX_ARITHMETIC, Failure, Guest, Lock, MachineGuard, Monitor, Readings, Remarks,
+    Block, DEFAULT_MAX_ARITHMETIC, Failure, Guest, Lock, MachineGuard, Monitor, OwnedView, Readings, Remarks,
     Simulation, SimulationOptions, Task, ThreadKind, price,
 };
 pub use solver_call::{AddressTable, SolverCall};
+pub use solving::{Singular, SolveTask};
+pub use transformer::{Recipe, Transformer, TransformerShape};
 pub use values::{KernelCounts, Lost, ReadError, Values};
 pub use view::{Buffer, Dims, Place, View};

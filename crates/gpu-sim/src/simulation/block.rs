@@ -16,6 +16,15 @@ pub struct Block {
     frees_itself: Cell<bool>,
 }
 
+/// A view together with the block that it looks at.
+#[derive(Debug, Clone)]
+pub struct OwnedView {
+    /// It keeps the memory.
+    pub block: Rc<Block>,
+    /// The elements.
+    pub view: View,
+}
+
 impl Block {
     /// Where it is. Kernels keep this after the block has gone.
     pub fn buffer(&self) -> &Rc<Buffer> {
@@ -90,7 +99,28 @@ impl Simulation {
         self.allocate_on(self.current_stream(), place, bytes, name)
     }
 
-    pub(super) fn allocate_on(
+    /// A block that a row-major view fills.
+    pub fn allocate_view(
+        &self,
+        place: Place,
+        dtype: DType,
+        shape: &[u64],
+        name: &str,
+    ) -> Result<OwnedView, Failure> {
+        let bytes = shape.iter().copied().fold(dtype.size(), u64::saturating_mul);
+        let block = self.allocate(place, bytes.min(1 << 62), name)?;
+        Ok(OwnedView { view: block.view(dtype, shape), block })
+    }
+
+    /// Drops the blocks in order, letting other threads move after each one.
+    pub(crate) async fn drop_in_turns(&self, blocks: impl IntoIterator<Item = Rc<Block>>) {
+        for block in blocks {
+            drop(block);
+            self.take_turns().await;
+        }
+    }
+
+    pub(crate) fn allocate_on(
         &self,
         stream: StreamId,
         place: Place,

@@ -39,7 +39,7 @@ impl Simulation {
         self.wake_manager_threads();
     }
 
-    pub(super) fn queue_callback(&self, task: Task<'static>, runs_program: bool) -> u32 {
+    pub(crate) fn queue_callback(&self, task: Task<'static>, runs_program: bool) -> u32 {
         let id = self.callbacks.made.replace(self.callbacks.made.get() + 1);
         let callback = Callback { task, line: self.line(), runs_program };
         self.callbacks.queued.borrow_mut().insert(id, callback);
@@ -50,6 +50,10 @@ impl Simulation {
     pub fn set_poller(&self, is_on: bool) {
         self.touch(Resource::Deferred, Access::Write);
         self.callbacks.is_poller_off.set(!is_on);
+    }
+
+    pub(crate) fn is_callback_thread(&self) -> bool {
+        self.callbacks.runner.get() == Some(self.current_thread())
     }
 
     fn poller_has_work(&self) -> bool {
@@ -77,10 +81,12 @@ impl Simulation {
         name: &str,
         body: fn(Rc<Self>) -> Task<'static>,
     ) {
-        if let Some(thread) = thread.get() {
-            self.machine().wake(thread);
-        } else if let Some(this) = self.this.upgrade() {
-            thread.set(Some(self.spawn_unlimited(name, ThreadKind::Manager, body(this))));
+        match thread.get() {
+            Some(thread) => self.machine().wake(thread),
+            None => {
+                let body = body(self.shared());
+                thread.set(Some(self.spawn_unlimited(name, ThreadKind::Manager, body)));
+            }
         }
     }
 

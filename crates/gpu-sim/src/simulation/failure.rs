@@ -22,6 +22,9 @@ pub enum Failure {
     /// The real GPU that was running the kernels failed.
     #[error("{0}")]
     GpuFailed(String),
+    /// Millpond has no model of what was asked for.
+    #[error("{0}")]
+    NotModelled(String),
     /// One of Millpond's limits was passed.
     #[error("{0}")]
     Limit(String),

@@ -50,7 +50,7 @@ impl Simulation {
         self.after_launch();
     }
 
-    pub(super) fn after_launch(&self) {
+    pub(crate) fn after_launch(&self) {
         if self.settings.borrow().launches_block {
             self.wait_for_stream(self.current_stream(), ", because launches block");
         }

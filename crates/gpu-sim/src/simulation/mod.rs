@@ -10,13 +10,14 @@ mod settings;
 mod threads;
 mod waiting;
 
-pub use block::Block;
+pub use block::{Block, OwnedView};
 pub use failure::Failure;
 pub use guest::{Guest, Task, price};
 pub use reading::Readings;
 pub use threads::ThreadKind;
 pub use waiting::{Lock, Monitor};
 
+use crate::solving::SolverLibrary;
 use crate::{Access, Buffer, Gpu, Machine, Resource, Schedule, Values};
 use millpond_core::alloc::AllocatorSettings;
 use std::cell::{Cell, RefCell, RefMut};
@@ -85,6 +86,7 @@ pub struct Simulation {
     settings: RefCell<settings::Settings>,
     threads: threads::Threads,
     callbacks: callbacks::Callbacks,
+    pub(crate) solver: SolverLibrary,
     remarks: RefCell<Remarks>,
 }
 
@@ -146,6 +148,7 @@ impl Simulation {
             settings: RefCell::new(settings::Settings::new(options.settings)),
             threads: Default::default(),
             callbacks: Default::default(),
+            solver: SolverLibrary::default(),
             remarks: RefCell::default(),
         })
     }
@@ -169,6 +172,14 @@ impl Simulation {
         self.guest.spend(price::EVENT * u64::from(unpaid) + machine.take_overhead() / 4);
         machine.recorder().set_line(self.line());
         MachineGuard { machine, _frees: PostponedFrees(self) }
+    }
+
+    pub(crate) fn shared(&self) -> Rc<Self> {
+        self.this.upgrade().expect("a simulation is only made in an `Rc`")
+    }
+
+    pub(crate) async fn give_host_a_turn(&self) -> Result<(), Failure> {
+        self.guest.give_host_a_turn().await
     }
 
     /// The guest's line, or else the one that the current thread works for. 0 if there is none.

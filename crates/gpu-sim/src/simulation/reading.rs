@@ -77,6 +77,7 @@ impl Simulation {
             _ => self.bring_to_host(view, "read")?,
         };
         let numbers = self.peek(&on_host).await?;
+        self.await_due_checks().await?;
         let mut seen = self.contents.seen.borrow_mut();
         match &numbers {
             Ok(numbers) => numbers.iter().for_each(|&number| seen.add(number)),
@@ -86,7 +87,7 @@ impl Simulation {
     }
 
     /// A copy in pageable memory, which is never freed and so needs no owner.
-    pub(super) fn bring_to_host(&self, view: &View, name: &str) -> Result<View, Failure> {
+    pub(crate) fn bring_to_host(&self, view: &View, name: &str) -> Result<View, Failure> {
         let block = self.allocate(Place::Pageable, view.bytes(), name)?;
         let copy = block.view(view.dtype, &view.shape);
         match view.buffer.place {
@@ -97,7 +98,7 @@ impl Simulation {
     }
 
     /// What a view of pageable memory holds now.
-    pub(super) async fn peek(&self, view: &View) -> Result<Result<Vec<Number>, Lost>, Failure> {
+    pub(crate) async fn peek(&self, view: &View) -> Result<Result<Vec<Number>, Lost>, Failure> {
         if view.numel() > MAX_NUMBERS_AT_ONCE {
             return Err(Failure::Limit(format!(
                 "{} items pass the limit of {} in one container",

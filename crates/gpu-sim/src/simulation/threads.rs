@@ -235,7 +235,7 @@ impl Simulation {
     }
 
     /// Lets the machine choose the next thread, which may be this one again.
-    pub(super) async fn give_way(&self) {
+    pub(crate) async fn give_way(&self) {
         self.threads.is_giving_way.set(true);
         let mut has_paused = false;
         std::future::poll_fn(|_| {
