@@ -4,16 +4,11 @@
 
 use millpond_core::graph::Shapes;
 use millpond_files::{declares_graph, read_graph};
-use std::rc::Rc;
+use millpond_gpu_sim::run_graph;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     declares_graph(bytes);
     let Ok(graph) = read_graph(bytes) else { return };
     Shapes::of(&graph);
-    let mut options = millpond_fuzz::brief();
-    options.open_graph = Some(Rc::new(move |_| Ok(graph.clone())));
-    pollster::block_on(millpond_script::run(
-        "import millpond; millpond.load_graph('g').run()",
-        &options,
-    ));
+    pollster::block_on(run_graph("g", graph, Default::default(), Default::default()));
 });

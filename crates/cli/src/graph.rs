@@ -6,15 +6,13 @@ use anyhow::{Result, anyhow, bail};
 use millpond_core::graph::{Context, Graph, Mode, Placement};
 use millpond_core::recording::{Attached, GraphNode, NodeRole, Recording};
 use millpond_core::units::{bytes, count, duration};
-use millpond_script::{GraphOpener, Options, ProblemKind};
+use millpond_gpu_sim::{Failure, GraphOutcome, GraphSettings, SimulationOptions, run_graph};
+use millpond_script::GraphOpener;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-
-/// Enough for the largest graph that can be read.
-const MAX_STEPS: u64 = 100_000_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -70,7 +68,8 @@ fn read(path: &Path) -> Result<(String, Graph)> {
     Ok((name, graph))
 }
 
-/// Lets a scenario load the graphs that lie beside it. A scenario may be someone else's, so it can reach no others.
+/// Lets a scenario load the graphs that lie beside it. A scenario may be someone else's, so it can
+/// reach no others.
 pub fn opener(scenario: &Path) -> GraphOpener {
     let folder = scenario.parent().unwrap_or(Path::new("")).to_owned();
     Rc::new(move |name| {
@@ -85,67 +84,88 @@ pub fn opener(scenario: &Path) -> GraphOpener {
     })
 }
 
+impl Arguments {
+    /// `name` is what the recording calls the graph.
+    fn graph_settings(&self, name: &str) -> GraphSettings {
+        let fallback = Placement { context: self.context, mode: Mode::Fallback };
+        let mut settings = GraphSettings::default();
+        settings.context = Some(self.context);
+        settings.nodes =
+            self.fallback.iter().map(|node| (name.to_owned(), node.clone(), fallback)).collect();
+        settings.shapes = self.shape.clone();
+        settings.private_scratch = Some(self.private_scratch);
+        settings.temp_copies = self.temp_copies;
+        settings.parallel_random_copies = self.random_copies;
+        settings
+    }
+}
+
+/// A node, and what was attached to it if it is an operator.
+type Row<'a> = (&'a GraphNode, Option<&'a Attached>);
+
 pub fn graph(arguments: &Arguments, as_json: bool) -> Result<Status> {
-    let ((name, graph), mut options) = (read(&arguments.file)?, Options::default());
-    let (short_name, settings) =
-        (Path::new(&name).file_name().unwrap_or_default().to_string_lossy(), &mut options.graphs);
+    let (name, graph) = read(&arguments.file)?;
     for node in &arguments.fallback {
         if !graph.nodes().iter().any(|own| own.name == *node && !own.is_variable()) {
             bail!("{name} has no operator named `{node}`");
         }
-        settings.nodes.push((
-            short_name.to_string(),
-            node.clone(),
-            Placement { context: arguments.context, mode: Mode::Fallback },
-        ));
     }
-    (settings.context, settings.shapes, settings.private_scratch) =
-        (Some(arguments.context), arguments.shape.clone(), Some(arguments.private_scratch));
-    (settings.temp_copies, settings.parallel_random_copies) =
-        (arguments.temp_copies, arguments.random_copies);
-    (options.settings, options.max_steps) = (arguments.settings.settings(), MAX_STEPS);
-    options.open_graph = Some(Rc::new(move |_| Ok(graph.clone())));
-    let source = format!("import millpond; millpond.load_graph({}).run()", json!(short_name));
-    let run = pollster::block_on(millpond_script::run(&source, &options));
-    let (recording, problem) = (&run.recording, run.report.problem.as_ref());
-    if let Some(refusal) = problem.filter(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
-    {
-        bail!("{}", refusal.message);
+    let name = Path::new(&name).file_name().unwrap_or_default().to_string_lossy();
+    let mut options = SimulationOptions::default();
+    options.settings = arguments.settings.settings();
+    let run = pollster::block_on(run_graph(&name, graph, arguments.graph_settings(&name), options));
+    let error = match &run.failure {
+        None => None,
+        Some(Failure::OutOfMemory(message)) => Some(format!("OutOfMemoryError: {message}")),
+        Some(Failure::HostMemory(message) | Failure::Library(message)) => {
+            Some(format!("RuntimeError: {message}"))
+        }
+        Some(refusal) => bail!("{refusal}"),
+    };
+    let printed = match as_json {
+        true => print_json(&run, error.as_deref()),
+        false => print_text(&run, arguments.context, error.as_deref()),
+    };
+    // The pictures were asked for, whether or not the report could be printed.
+    if let Some(folder) = &arguments.svg {
+        output::write_pictures(run.recording, folder)?;
     }
+    printed.map(|()| if error.is_some() { Status::Problem } else { Status::Fine })
+}
+
+fn rows(recording: &Recording) -> Vec<Row<'_>> {
     let attachments: BTreeMap<u32, &Attached> =
         recording.attachments().iter().map(|attached| (attached.node, attached)).collect();
-    let nodes: Vec<_> = (0..)
-        .zip(recording.graph_nodes())
-        .map(|(id, node)| (node, attachments.get(&id).copied()))
-        .collect();
-    let printed = if as_json {
-        let totals = recording.graph_runs().first();
-        output::print_json(&json!({
-            "nodes": nodes.iter().map(|&(node, attached)| node_json(recording, node, attached)).collect::<Vec<_>>(),
-            "notes": run.report.notes,
-            "error": problem.map(|problem| problem.headline()),
-            "simulated_ns": totals.map(|run| run.duration),
-            "peak_bytes": totals.map(|run| run.peak),
-            "scratch_bytes": totals.map(|run| run.scratch),
-        }))
-    } else {
-        let printed = output::print(&report(recording, &nodes, arguments.context));
-        run.report.notes.iter().for_each(|note| output::note(note));
-        if nodes.iter().any(|(node, _)| node.role == NodeRole::Data && node.is_guess != 0) {
-            output::tell("help: --shape NAME=DIMS gives an input's shape");
-        }
-        problem.iter().for_each(|problem| {
-            output::tell(&format!("error: {}", output::one_line(&problem.headline())))
-        });
-        printed
-    };
-    let status = if problem.is_some() { Status::Problem } else { Status::Fine };
-    // The pictures were asked for, whether or not the report could be printed.
-    arguments
-        .svg
-        .as_ref()
-        .map_or(Ok(()), |folder| output::write_pictures(run.recording, folder))?;
-    printed.map(|()| status)
+    let nodes = (0..).zip(recording.graph_nodes());
+    nodes.map(|(id, node)| (node, attachments.get(&id).copied())).collect()
+}
+
+fn print_json(run: &GraphOutcome, error: Option<&str>) -> Result<()> {
+    let recording = &run.recording;
+    let nodes = rows(recording).into_iter();
+    let nodes: Vec<_> = nodes.map(|(node, held)| node_json(recording, node, held)).collect();
+    let totals = recording.graph_runs().first();
+    output::print_json(&json!({
+        "nodes": nodes,
+        "notes": run.notes,
+        "error": error,
+        "simulated_ns": totals.map(|run| run.duration),
+        "peak_bytes": totals.map(|run| run.peak),
+        "scratch_bytes": totals.map(|run| run.scratch),
+    }))
+}
+
+fn print_text(run: &GraphOutcome, context: Context, error: Option<&str>) -> Result<()> {
+    let nodes = rows(&run.recording);
+    let printed = output::print(&report(&run.recording, &nodes, context));
+    run.notes.iter().for_each(|note| output::note(note));
+    if nodes.iter().any(|(node, _)| node.role == NodeRole::Data && node.is_guess != 0) {
+        output::tell("help: --shape NAME=DIMS gives an input's shape");
+    }
+    if let Some(error) = error {
+        output::tell(&format!("error: {}", output::one_line(error)));
+    }
+    printed
 }
 
 fn node_json(
@@ -154,22 +174,23 @@ fn node_json(
     attached: Option<&Attached>,
 ) -> serde_json::Value {
     let holdings = attached.iter().flat_map(|attached| recording.holdings(attached));
+    let resources = holdings.map(|holding| holding.resource);
+    let resources: Vec<_> =
+        resources.map(|own| json!({ "kind": own.kind.name(), "copy": own.copy })).collect();
+    let shape: Vec<u64> =
+        recording.text(node.shape).split('×').filter_map(|size| size.parse().ok()).collect();
     json!({
         "name": recording.text(node.name),
         "op": recording.text(node.op),
-        "resources": holdings.map(|holding| json!({ "kind": holding.resource.kind.name(), "copy": holding.resource.copy })).collect::<Vec<_>>(),
-        "shape": recording.text(node.shape).split('×').filter_map(|size| size.parse().ok()).collect::<Vec<u64>>(),
+        "resources": resources,
+        "shape": shape,
         "shape_assumed": node.is_guess != 0,
         "unknown": attached.is_some_and(|attached| attached.is_known == 0),
     })
 }
 
 /// One line for each operator and set of resources.
-fn report(
-    recording: &Recording,
-    nodes: &[(&GraphNode, Option<&Attached>)],
-    context: Context,
-) -> String {
+fn report(recording: &Recording, nodes: &[Row<'_>], context: Context) -> String {
     let mut groups = BTreeMap::<_, u64>::new();
     for (node, attached) in nodes.iter().filter_map(|&(node, attached)| Some((node, attached?))) {
         let name = |holding: &millpond_core::graph::Holding| match holding.source {

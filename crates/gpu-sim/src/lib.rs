@@ -53,8 +53,11 @@ pub use cpu::Operands;
 pub use cpu::elements::Compute;
 pub use dtype::{Category, DType, Number};
 pub use feeding::{DataClient, InjectedFault, ServicePlan, Tally};
-pub use graphs::{Feed, GraphEngine, GraphInstance, GraphOutcome, GraphSettings, GraphTotals, NodeChoice, ResourceOptions, run_graph};
 pub use gpu::{Gpu, GpuError};
+pub use graphs::{
+    Feed, GraphEngine, GraphInstance, GraphOutcome, GraphSettings, GraphTotals, NodeChoice,
+    ResourceOptions, run_graph,
+};
 pub use hazards::Knowledge;
 pub use inversion::Inversion;
 pub use kernel::{Kernel, MapOp, Operand, Reduction, Sequence};
@@ -65,8 +68,8 @@ pub use schedule::{Access, BadSchedule, Guide, Resource, Schedule, Search, Searc
 #[cfg(not(target_arch = "wasm32"))]
 pub use shared::SharedManager;
 pub use simulation::{
-    Block, DEFAULT_MAX_ARITHMETIC, Failure, Guest, Lock, MachineGuard, Monitor, OwnedView, Readings, Remarks,
-    Simulation, SimulationOptions, Task, ThreadKind, price,
+    Block, DEFAULT_MAX_ARITHMETIC, Failure, Guest, Lock, MachineGuard, Monitor, OwnedView,
+    Readings, Remarks, Simulation, SimulationOptions, Task, ThreadKind, price,
 };
 pub use solver_call::{AddressTable, SolverCall};
 pub use solving::{Singular, SolveTask};

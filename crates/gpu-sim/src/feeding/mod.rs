@@ -101,7 +101,10 @@ impl DataClient {
         let ServicePlan { cluster, options, transports, shape, is_on_gpu } = plan;
         simulation.charge((10 + cluster.workers.len() as u64) * price::EVENT)?;
         let device = is_on_gpu.then(|| {
-            Rc::new(OpDevice { simulation: simulation.clone(), stream: simulation.current_stream() })
+            Rc::new(OpDevice {
+                simulation: simulation.clone(),
+                stream: simulation.current_stream(),
+            })
         });
         let context = IteratorContext {
             accelerator: device.clone().map(|device| device as _),
@@ -203,7 +206,9 @@ impl DataClient {
                 }
                 Next::Never(why) => {
                     let is_stuck = || self.service.borrow().is_stuck();
-                    self.simulation.wait_for_help(&self.arrival, "the next element", is_stuck).await?;
+                    self.simulation
+                        .wait_for_help(&self.arrival, "the next element", is_stuck)
+                        .await?;
                     if is_stuck() {
                         let message = format!("the data service can never finish: {why}");
                         return Err(Failure::Deadlock(message));
@@ -218,7 +223,8 @@ impl DataClient {
             let body = Box::pin(fetch(self.simulation.clone(), Rc::downgrade(self)));
             let thread = self.simulation.spawn("data client", ThreadKind::Library, body)?;
             let machine = self.simulation.machine();
-            let fetching = Fetching { began: machine.now(), busy_time: machine.busy_time(), thread };
+            let fetching =
+                Fetching { began: machine.now(), busy_time: machine.busy_time(), thread };
             self.fetching.set(Some(fetching));
         }
         Ok(())
@@ -230,7 +236,8 @@ impl DataClient {
         if let Some(block) = element.payload.as_ref().map(block_of) {
             return Ok(OwnedView { view: block.view(DType::F32, &self.shape), block });
         }
-        let allocate = |place| simulation.allocate_view(place, DType::F32, &self.shape, "element(…)");
+        let allocate =
+            |place| simulation.allocate_view(place, DType::F32, &self.shape, "element(…)");
         let received = allocate(Place::Pageable)?;
         let value = Number::Float(element.value as f64);
         simulation.launch("decode", Kernel::fill(received.view.clone(), value));

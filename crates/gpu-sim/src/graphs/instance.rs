@@ -125,7 +125,8 @@ impl GraphInstance {
         if !node.is_variable() {
             return Err(Failure::BadArgument(format!("'{name}' is an operator, not an input")));
         }
-        let own = self.bound.as_ref().map(|bound| &bound.shapes.0[id].shape).or(node.shape.as_ref());
+        let own =
+            self.bound.as_ref().map(|bound| &bound.shapes.0[id].shape).or(node.shape.as_ref());
         if let Some(own) = own.filter(|own| own[..] != *given) {
             let message = format!("'{name}' has the shape {own:?}, and the tensor {given:?}");
             return Err(Failure::BadArgument(message));
@@ -192,9 +193,10 @@ impl GraphEngine {
         for id in ids {
             self.simulation.charge(price::OBJECT)?;
             let node = &instance.nodes()[id];
-            let attachment = pass
-                .visit(node, instance.placement(id, &self.overrides))
-                .map_err(|error| Failure::Library(format!("{} ({}): {error}", node.name, node.op)))?;
+            let attachment =
+                pass.visit(node, instance.placement(id, &self.overrides)).map_err(|error| {
+                    Failure::Library(format!("{} ({}): {error}", node.name, node.op))
+                })?;
             let bound = instance.bound.as_mut().expect("it was just bound");
             if let Some(attachment) = &attachment {
                 let row = bound.first_row + id as u32;
@@ -296,7 +298,8 @@ impl GraphEngine {
         };
         let all = &bound.shapes.0[id];
         let shape = count.map_or(all.shape.clone(), |count| vec![count.min(all.bytes / 4)]);
-        let numbers = self.simulation.allocate_view(Place::Pageable, DType::F32, &shape, "drawn")?;
+        let numbers =
+            self.simulation.allocate_view(Place::Pageable, DType::F32, &shape, "drawn")?;
         self.simulation.launch("drawn", Kernel::Generate { sequence, out: numbers.view.clone() });
         if node.rule != "Dropout" {
             return Ok(numbers);

@@ -138,7 +138,12 @@ impl GraphEngine {
 
     /// Gives an operator a rule in place of any that it had: what it asks for, and what it asks for
     /// on a GPU if that differs.
-    pub fn register(&self, name: &str, usual: Vec<ResourceKind>, on_gpu: Option<Vec<ResourceKind>>) {
+    pub fn register(
+        &self,
+        name: &str,
+        usual: Vec<ResourceKind>,
+        on_gpu: Option<Vec<ResourceKind>>,
+    ) {
         let mut resources = self.resources.borrow_mut();
         resources.has_own_operators = true;
         let registry = resources.registry();

@@ -37,7 +37,8 @@ impl Simulation {
             done: Monitor::default(),
         });
         self.solver.unchecked.borrow_mut().insert(row, check.clone());
-        let callback = self.queue_callback(Box::pin(self.shared().check(check.clone(), solver)), false);
+        let callback =
+            self.queue_callback(Box::pin(self.shared().check(check.clone(), solver)), false);
         self.machine().then_execute_unseen(stream, callback);
         check
     }

@@ -44,12 +44,14 @@ impl Queue<'_> {
             }
             Action::WriteTables => self.write_tables(),
             Action::Transfer { from, to } => {
-                let [source, target] = [from, to].map(|slot| self.solver[slot].elements(DType::I32));
+                let [source, target] =
+                    [from, to].map(|slot| self.solver[slot].elements(DType::I32));
                 simulation.machine().copy_unguarded(simulation.current_stream(), source, target);
             }
             Action::Identity => {
                 let sequence = Sequence::Identity { rows: task.problem.n, columns: task.problem.n };
-                simulation.launch("identity", Kernel::Generate { sequence, out: task.flat_output() });
+                simulation
+                    .launch("identity", Kernel::Generate { sequence, out: task.flat_output() });
             }
             Action::Batched { routine, name, tables, info } => {
                 let call = self.batched_call(routine, tables, info);
@@ -76,9 +78,12 @@ impl Queue<'_> {
     }
 
     fn write_tables(&self) {
-        for (slot, (first, step)) in Slot::TABLES.into_iter().zip(self.task.addresses(self.solver)) {
-            let sequence =
-                Sequence::Range { start: Number::Int(first as i64), step: Number::Int(step as i64) };
+        for (slot, (first, step)) in Slot::TABLES.into_iter().zip(self.task.addresses(self.solver))
+        {
+            let sequence = Sequence::Range {
+                start: Number::Int(first as i64),
+                step: Number::Int(step as i64),
+            };
             let out = self.solver[slot].elements(DType::I64);
             let kernel = Kernel::Generate { sequence, out };
             self.simulation.machine().run_on_host("list addresses", kernel);

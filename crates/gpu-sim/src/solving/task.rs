@@ -68,7 +68,13 @@ impl<'a> SolveTask<'a> {
         let matrices = self.matrices(workspace.matrices);
         let out = if routine == Routine::Getrf { matrices.clone() } else { self.flat_output() };
         let pivots = workspace.pivots.view(DType::I32, &[batch, n]);
-        SolverCall::new(routine, matrices, pivots, out, workspace.info.view(DType::I32, &[batch, 1]))
+        SolverCall::new(
+            routine,
+            matrices,
+            pivots,
+            out,
+            workspace.info.view(DType::I32, &[batch, 1]),
+        )
     }
 
     /// For the input's copy and for the output: the first matrix's address, and the step to the

@@ -226,7 +226,8 @@ impl Transformer {
         index: usize,
         flowing: &Option<OwnedView>,
     ) -> Result<Option<OwnedView>, Failure> {
-        let onward = (index > 0).then(|| self.activations(self.shape.hidden_bytes())).transpose()?;
+        let onward =
+            (index > 0).then(|| self.activations(self.shape.hidden_bytes())).transpose()?;
         let part = &self.parts[index];
         let stage = part.stage;
         let mut reads = self.inputs(index);
