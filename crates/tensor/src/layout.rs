@@ -118,19 +118,27 @@ pub fn stride_order(shape: &[u64], operands: &[&[u64]]) -> SmallVec<[usize; 4]> 
             (a, b) => Some(a > b),
         })
     };
-    // The comparison is no total order, so the sort must be PyTorch's own: by insertion.
     let mut order: SmallVec<[usize; 4]> = (0..shape.len()).rev().collect();
-    for start in 1..order.len() {
+    sort_by_insertion(&mut order, is_outside);
+    order
+}
+
+/// Sorts dimensions from the innermost outwards. A comparison that may have no opinion is no total
+/// order, so the sort must be the one that PyTorch uses.
+pub(crate) fn sort_by_insertion<T: Copy>(
+    dims: &mut [T],
+    is_outside: impl Fn(T, T) -> Option<bool>,
+) {
+    for start in 1..dims.len() {
         let mut moving = start;
         for other in (0..start).rev() {
-            match is_outside(order[other], order[moving]) {
-                Some(true) => order.swap(other, std::mem::replace(&mut moving, other)),
+            match is_outside(dims[other], dims[moving]) {
+                Some(true) => dims.swap(other, std::mem::replace(&mut moving, other)),
                 Some(false) => break,
                 None => {}
             }
         }
     }
-    order
 }
 
 pub fn numel(shape: &[u64]) -> u64 {

@@ -22,7 +22,7 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     arithmetic::OPERATORS,
     random::OPERATORS,
     // Reductions, normalisation and losses.
-    reductions::OPERATORS,
+    reductions::SUMS,
     // Products, and joining and splitting.
 
     // Indexing and sorting.
