@@ -127,10 +127,22 @@ impl Page {
     pub async fn find(&self, selector: &str) -> Element {
         let waiting =
             self.0.wait().at_most(Duration::from_secs(120)).every(Duration::from_millis(20));
-        waiting
-            .for_element(Locator::Css(selector))
-            .await
-            .unwrap_or_else(|error| panic!("{selector}: {error}"))
+        match waiting.for_element(Locator::Css(selector)).await {
+            Ok(element) => element,
+            Err(error) => panic!("{selector}: {error}\nThe page shows {}", self.shown().await),
+        }
+    }
+
+    /// What tells a page that never loaded from one that could not start, or is still running.
+    async fn shown(&self) -> String {
+        let look = "return {
+            address: location.href, title: document.title,
+            status: document.querySelector('#status:not([hidden])')?.textContent ?? null,
+            busy: [...document.querySelectorAll('[aria-busy=true]')].map((part) => part.id) }";
+        match self.0.execute(look, vec![]).await {
+            Ok(shown) => format!("{shown:#}"),
+            Err(error) => format!("nothing that can be read: {error}"),
+        }
     }
 
     /// Runs the body of an async function, whose `arguments` are given.

@@ -1,10 +1,15 @@
-//! A static host that has the site under a sub-path. It can publish another version, and go off the network.
+//! A static host that has the site under a sub-path. It can publish another version, stall, and go
+//! off the network.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
 const FOLDER: &str = "/courses/ml/";
+
+/// The name whose next answer stops halfway, and what ends the wait.
+type Stall = (String, Receiver<()>);
 
 #[derive(Clone, Default)]
 pub struct Contents {
@@ -13,6 +18,7 @@ pub struct Contents {
     pub changes: Vec<(String, String)>,
     /// Names and texts.
     pub other_files: Vec<(String, String)>,
+    stall: Arc<Mutex<Option<Stall>>>,
 }
 
 pub struct Host {
@@ -44,7 +50,7 @@ fn answer(mut stream: TcpStream, origin: &str, contents: &Mutex<Contents>) -> st
         return Ok(());
     };
     let name = path.strip_prefix(FOLDER).unwrap_or("outside-the-folder");
-    let (head, mut body) = match contents.other_files.iter().find(|(own, _)| own == name) {
+    let (mut head, mut body) = match contents.other_files.iter().find(|(own, _)| own == name) {
         Some((_, text)) => ("HTTP/1.0 200 OK".to_owned(), text.clone().into_bytes()),
         None => fetch(origin, name)?,
     };
@@ -55,8 +61,18 @@ fn answer(mut stream: TcpStream, origin: &str, contents: &Mutex<Contents>) -> st
             .fold(text.to_owned(), |text, (old, new)| text.replace(old, new))
             .into_bytes();
     }
+    let stall = contents.stall.lock().unwrap().take_if(|(stalled, _)| stalled == name);
+    if stall.is_some() {
+        // Or the browser would make other requests for the file wait for this one.
+        head += "\r\nCache-Control: no-store";
+    }
     stream.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes())?;
-    stream.write_all(&body)
+    let (first, second) = body.split_at(body.len() / 2);
+    stream.write_all(first)?;
+    if let Some((_, end)) = stall {
+        _ = end.recv();
+    }
+    stream.write_all(second)
 }
 
 impl Host {
@@ -74,5 +90,12 @@ impl Host {
             }
         });
         Self { address, contents }
+    }
+
+    /// Stops halfway through the next answer for this name, until the result is dropped.
+    pub fn stall(&self, name: &str) -> Sender<()> {
+        let (guard, end) = channel();
+        *self.contents.lock().unwrap().stall.lock().unwrap() = Some((name.to_owned(), end));
+        guard
     }
 }

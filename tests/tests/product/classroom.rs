@@ -2,10 +2,12 @@
 
 use fantoccini::key::Key;
 use millpond_lessons::{Lesson, course};
-use millpond_tests::browser::{Page, in_both_browsers, with_page};
+use millpond_tests::browser::{Browser, Page, in_both_browsers, with_page, with_page_in};
 use millpond_tests::host::Host;
 use millpond_tests::{PROGRAM, read};
 use serde_json::Value;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
 
 const OWN_LESSON: &str = "---\r\nmillpond-lesson: 1\r\nid: rounding\r\n---\r\n# Mine <img src=x onerror='window.ran=1'>\r\n\r\n\
     <script>window.ran=1</script>\r\n\r\n[go](javascript:window.ran=1) CUDA out of memory. Tried to allocate 2 GiB\r\n\r\n\
@@ -113,43 +115,112 @@ fn a_link_reopens_the_same_state_and_overwrites_nothing() {
     });
 }
 
+/// Opens an example from the host, and checks that it runs in the version with this title.
+async fn shows(page: &Page, host: &Host, title: &str, is_offline: bool) {
+    host.contents.lock().unwrap().is_offline = is_offline;
+    page.visit(&format!("{}#example=10", host.address)).await;
+    assert_eq!([page.0.title().await.unwrap(), page.text("#output").await], [title, "2048.0\n"]);
+}
+
+/// Waits until the version that the page shows is the one that would open offline.
+async fn kept(page: &Page) {
+    let is_kept = "const text = await (await caches.match('index.html'))?.text();
+        const { active, installing } = (await navigator.serviceWorker.getRegistration()) ?? {};
+        return text?.includes(document.querySelector('#worker').content)
+            && active?.state === 'activated' && !installing";
+    for _ in 0..600 {
+        if page.script(is_kept, vec![]).await == true {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("{} was never kept", page.0.title().await.unwrap());
+}
+
+/// Has the browser look for a new version now, and waits until that is kept.
+async fn update(page: &Page) {
+    page.script("await (await navigator.serviceWorker.ready).update()", vec![]).await;
+    kept(page).await;
+}
+
+/// Replaces the first version, which the page shows, by one with the title Next.
+async fn publish_next(page: &Page, host: &Host) {
+    let worker = page.find("#worker").await.attr("content").await.unwrap().unwrap();
+    let version = worker.split_once("v=").unwrap().1;
+    let changes = [(version, "next"), ("<title>Millpond", "<title>Next")];
+    host.contents.lock().unwrap().changes =
+        changes.map(|(old, new)| (old.to_owned(), new.to_owned())).into();
+}
+
+/// Opens that version through the service worker. It is loading until the result is dropped.
+async fn half_load_next(page: &Page, host: &Host) -> Sender<()> {
+    let stall = host.stall("millpond_web_bg.wasm?v=next");
+    // Not by a refresh, which in Firefox's driver goes around the service worker.
+    page.0.goto("about:blank").await.unwrap();
+    page.0.goto(&format!("{}#example=10", host.address)).await.unwrap();
+    assert_eq!(page.script("return !!navigator.serviceWorker.controller", vec![]).await, true);
+    stall
+}
+
 #[test]
 fn the_site_works_offline_from_a_sub_path_and_takes_updates() {
     in_both_browsers(async |page| {
         let host = Host::mirroring(&page.address().await);
-        let kept = async |version: &str| {
-            let wait = "const has = async () => (await caches.keys()).some((name) => name.endsWith(arguments[0]));
-                const { active, installing, waiting } = (await navigator.serviceWorker.getRegistration()) ?? {};
-                return (await has()) && active?.state === 'activated' && !installing && !waiting";
-            for _ in 0..600 {
-                if page.script(wait, vec![version.into()]).await == true {
-                    return;
-                }
-                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-            }
-            panic!("{version} was never kept");
-        };
-        let shows = async |title: &str, is_offline: bool| {
-            host.contents.lock().unwrap().is_offline = is_offline;
-            page.visit(&format!("{}#example=10", host.address)).await;
-            assert_eq!(
-                [page.0.title().await.unwrap(), page.text("#output").await],
-                [title, "2048.0\n"]
-            );
-        };
-        shows("Millpond", false).await;
-        let worker = page.find("#worker").await.attr("content").await.unwrap().unwrap();
-        let version = worker.split_once("v=").unwrap().1;
-        kept(version).await;
-        shows("Millpond", true).await;
+        shows(&page, &host, "Millpond", false).await;
+        kept(&page).await;
+        shows(&page, &host, "Millpond", true).await;
 
-        let changes = [(version, "next"), ("<title>Millpond", "<title>Next")];
-        host.contents.lock().unwrap().changes =
-            changes.map(|(old, new)| (old.to_owned(), new.to_owned())).into();
-        shows("Next", false).await;
-        page.script("await (await navigator.serviceWorker.ready).update()", vec![]).await;
-        kept("next").await;
-        shows("Next", true).await;
+        publish_next(&page, &host).await;
+        shows(&page, &host, "Next", false).await;
+        update(&page).await;
+        shows(&page, &host, "Next", true).await;
+
+        // The host goes back to the first version.
+        host.contents.lock().unwrap().changes.clear();
+        shows(&page, &host, "Millpond", false).await;
+        update(&page).await;
+        shows(&page, &host, "Millpond", true).await;
+    });
+}
+
+#[test]
+fn an_update_spares_a_page_that_is_loading_and_works_offline_beside_it() {
+    in_both_browsers(async |page| {
+        let host = Host::mirroring(&page.address().await);
+        shows(&page, &host, "Millpond", false).await;
+        kept(&page).await;
+
+        publish_next(&page, &host).await;
+        let stall = half_load_next(&page, &host).await;
+        update(&page).await;
+        // Time for a takeover, which must not come, to do its harm.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert_eq!(page.text("#status:not([hidden])").await, "Loading Millpond…");
+        drop(stall);
+        page.settle().await;
+        assert_eq!(page.text("#output").await, "2048.0\n");
+
+        // The open tab keeps the first version's service worker in charge.
+        host.contents.lock().unwrap().is_offline = true;
+        page.open_tab(&host.address).await;
+        shows(&page, &host, "Next", true).await;
+    });
+}
+
+#[test]
+fn a_new_version_loads_on_a_network_so_slow_that_the_service_worker_idles() {
+    with_page_in(Browser::Firefox, async |page| {
+        let host = Host::mirroring(&page.address().await);
+        shows(&page, &host, "Millpond", false).await;
+        kept(&page).await;
+
+        publish_next(&page, &host).await;
+        let stall = half_load_next(&page, &host).await;
+        // Firefox ends a service worker after 30 s without an event.
+        tokio::time::sleep(Duration::from_secs(35)).await;
+        assert_eq!(page.text("#status:not([hidden])").await, "Loading Millpond…");
+        drop(stall);
+        page.settle().await;
     });
 }
 
