@@ -313,6 +313,8 @@ impl<'a> Walk<'a> {
             }
             _ if grads.iter().all(Option::is_none) => Ok(vec![None; node.edges.len()]),
             Rule::Formula(formula) => {
+                let _formula =
+                    self.context.enter(|thread| thread.has_unknown_input = node.has_unknown_input);
                 let mut results = formula(&Backward { node, grads, needed })?;
                 results.resize(node.edges.len(), None);
                 Ok(results)

@@ -52,6 +52,8 @@ pub struct Node {
     /// The stream of its forward, if that ran on the device.
     pub(super) stream: Option<StreamId>,
     pub(super) module: Option<Rc<str>>,
+    /// Whether a number that its formula uses only stands in for an unknown one.
+    pub(super) has_unknown_input: bool,
     pub(super) saved: RefCell<SavedValues>,
     /// By output.
     pub(super) hooks: RefCell<Vec<(usize, Rc<Hook>)>>,
@@ -83,6 +85,7 @@ impl Node {
             outputs: outputs.iter().map(expected).collect(),
             stream: is_on_device.then(|| context.simulation().current_stream()),
             module: context.thread().borrow().module.clone(),
+            has_unknown_input: context.thread().borrow().has_unknown_input,
             saved: RefCell::default(),
             hooks: RefCell::default(),
             retainers: RefCell::default(),
@@ -92,6 +95,11 @@ impl Node {
     /// Such as `MulBackward0`.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Later nodes have higher ones, and all leaves share the highest.
+    pub fn number(&self) -> u64 {
+        self.number
     }
 
     pub fn edges(&self) -> &[Option<Edge>] {
