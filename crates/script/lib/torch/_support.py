@@ -1,0 +1,39 @@
+"""What `torch.nn` and `torch.optim` share."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from torch import Tensor
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    # Imported here, because most programs get no warning.
+    import warnings
+
+    warnings.warn(message, category, stacklevel=3)
+
+
+def batches(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
+    """Sorts tensors into lists of one device and type, which is what a foreach kernel takes.
+
+    The kind that is met last comes first, as it does out of PyTorch's hash table.
+    """
+    kinds: dict[object, list[Tensor]] = {}
+    for tensor in tensors:
+        kinds.setdefault((tensor.device, tensor.dtype), []).append(tensor)
+    return list(kinds.values())[::-1]
+
+
+def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    for parameter in parameters:
+        if parameter.grad is None:
+            continue
+        if set_to_none:
+            parameter.grad = None
+        elif parameter.grad.grad_fn is None:
+            parameter.grad.requires_grad_(False).zero_()
+        else:
+            parameter.grad.detach_().zero_()

@@ -1,0 +1,12 @@
+"""The classes of `torch.nn`."""
+
+from torch.nn.modules.activation import *
+from torch.nn.modules.container import *
+from torch.nn.modules.distance import *
+from torch.nn.modules.dropout import *
+from torch.nn.modules.flatten import *
+from torch.nn.modules.linear import *
+from torch.nn.modules.loss import *
+from torch.nn.modules.module import Module as Module
+from torch.nn.modules.normalization import *
+from torch.nn.modules.sparse import *
