@@ -55,7 +55,7 @@ def load_families() -> None:
 def programs(filters: list[str], options: argparse.Namespace) -> Iterator[Program]:
     load_families()
     drawn = range(options.seed, options.seed + options.count)
-    named = {int(seed) for text in filters if (seed := text.rpartition("/")[2]).isdigit()}
+    named = {int(end) for text in filters if (end := text.rpartition("/")[2]).isdigit()}
     for entry in ENTRIES:
         whole = not filters or any(
             fnmatchcase(name, pattern)

@@ -17,6 +17,7 @@ FLOATS = ("float32", "float32", "float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int64", "int64", "int32", "int16", "int8", "uint8")
 NUMBERS = FLOATS + FLOATS + INTEGERS
 ALL_TYPES = (*NUMBERS, "bool", "bool")
+COMMON_LAYOUTS: tuple[Layout, ...] = ("contiguous", "contiguous", "transposed")
 TOLERANCES = {"float16": 1e-2, "bfloat16": 6e-2}
 LARGE_SIZES = (2, 3, 5, 8, 17, 32, 33, 64, 130, 257, 512, 1000, 1024, 2048, 4099, 50257, 300000)
 
@@ -174,9 +175,7 @@ class Case:
         shape = self.shape() if shape is None else tuple(shape)
         dtype = self.dtype([dtype] if isinstance(dtype, str) else dtype)
         if layout is None:
-            layout = self.pick("contiguous", "contiguous", "transposed", *get_args(Layout))
-            if layout == "expanded" and (writable or values):
-                layout = "contiguous"
+            layout = self.layout(overlapping=not (writable or values))
         if grad is None:
             grad = self.differentiates and self.chance(0.8)
         grad = grad and dtype in FLOATS
@@ -207,6 +206,10 @@ class Case:
     def index(self, shape: Shape, bound: int, dtype: str = "int64") -> Variable:
         """Adds a tensor of positions below `bound`."""
         return self.tensor(shape, dtype, low=0, high=max(bound - 1, 0))
+
+    def layout(self, *, overlapping: bool = True) -> Layout:
+        drawn: Layout = self.random.choice((*COMMON_LAYOUTS, *get_args(Layout)))
+        return drawn if overlapping or drawn != "expanded" else "contiguous"
 
     def strides(self, shape: Shape, layout: Layout) -> tuple[Shape, int]:
         order = list(reversed(range(len(shape))))

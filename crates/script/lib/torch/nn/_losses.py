@@ -11,14 +11,31 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from torch import Tensor
 
-__all__ = ["binary_cross_entropy", "binary_cross_entropy_with_logits", "cosine_embedding_loss", "cross_entropy", "gaussian_nll_loss", "hinge_embedding_loss", "huber_loss", "kl_div", "l1_loss", "margin_ranking_loss", "mse_loss", "multilabel_soft_margin_loss", "nll_loss", "smooth_l1_loss", "soft_margin_loss", "triplet_margin_loss"]
+__all__ = [
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cosine_embedding_loss",
+    "cross_entropy",
+    "gaussian_nll_loss",
+    "hinge_embedding_loss",
+    "huber_loss",
+    "kl_div",
+    "l1_loss",
+    "margin_ranking_loss",
+    "mse_loss",
+    "multilabel_soft_margin_loss",
+    "nll_loss",
+    "smooth_l1_loss",
+    "soft_margin_loss",
+    "triplet_margin_loss",
+]
 
 
 _native = torch._C._nn
 _NONE = 0
 _MEAN = 1
 _SUM = 2
-_code = _code(reduction, size_average, reduce)S = {"none": _NONE, "mean": _MEAN, "sum": _SUM}
+_CODES = {"none": _NONE, "mean": _MEAN, "sum": _SUM}
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
@@ -38,9 +55,9 @@ def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: 
 
 def _code(reduction: str, size_average: bool | None = None, reduce: bool | None = None) -> int:
     reduction = chosen_reduction(size_average, reduce, reduction)
-    if reduction not in _code = _code(reduction, size_average, reduce)S:
+    if reduction not in _CODES:
         raise ValueError(f"{reduction} is not a valid value for reduction")
-    return _code = _code(reduction, size_average, reduce)S[reduction]
+    return _CODES[reduction]
 
 
 def _reduced(losses: Tensor, code: int) -> Tensor:
@@ -66,7 +83,14 @@ def _weighted(losses: Tensor, weight: Tensor, code: int) -> Tensor:
     return weighted.sum() / weight.sum() if code == _MEAN else _reduced(weighted, code)
 
 
-def mse_loss(input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean", weight: Tensor | None = None) -> Tensor:
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
     """The squared difference."""
     code = _code(reduction, size_average, reduce)
     input, target = _paired(input, target, weight)
@@ -75,7 +99,14 @@ def mse_loss(input: Tensor, target: Tensor, size_average: bool | None = None, re
     return _weighted((input - target).pow(2), weight, code)
 
 
-def l1_loss(input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean", weight: Tensor | None = None) -> Tensor:
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
     """The absolute difference."""
     code = _code(reduction, size_average, reduce)
     input, target = _paired(input, target, weight)
@@ -84,7 +115,14 @@ def l1_loss(input: Tensor, target: Tensor, size_average: bool | None = None, red
     return _weighted((input - target).abs(), weight, code)
 
 
-def smooth_l1_loss(input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean", beta: float = 1.0) -> Tensor:
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
     """The absolute difference, rounded off within `beta` of zero."""
     code = _code(reduction, size_average, reduce)
     input, target = _paired(input, target)
@@ -93,7 +131,13 @@ def smooth_l1_loss(input: Tensor, target: Tensor, size_average: bool | None = No
     return _native.smooth_l1_loss(input, target, code, beta)
 
 
-def huber_loss(input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None) -> Tensor:
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
     """Half the squared difference, continued in a straight line beyond `delta`."""
     input, target = _paired(input, target, weight)
     if weight is None:
@@ -102,19 +146,43 @@ def huber_loss(input: Tensor, target: Tensor, reduction: str = "mean", delta: fl
     return _reduced(losses * weight, _code(reduction))
 
 
-def nll_loss(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None, ignore_index: int = -100, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """Minus the log-probability of the target class."""
     code = _code(reduction, size_average, reduce)
     return _native.nll_loss_nd(input, target, weight, code, ignore_index)
 
 
-def cross_entropy(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None, ignore_index: int = -100, reduce: bool | None = None, reduction: str = "mean", label_smoothing: float = 0.0) -> Tensor:
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
     """`nll_loss` of `log_softmax`. The target holds classes or probabilities."""
     code = _code(reduction, size_average, reduce)
     return _native.cross_entropy_loss(input, target, weight, code, ignore_index, label_smoothing)
 
 
-def binary_cross_entropy(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """Cross entropy of probabilities, with two classes."""
     code = _code(reduction, size_average, reduce)
     if target.shape != input.shape:
@@ -127,15 +195,32 @@ def binary_cross_entropy(input: Tensor, target: Tensor, weight: Tensor | None = 
     return _native.binary_cross_entropy(input, target, weight, code)
 
 
-def binary_cross_entropy_with_logits(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean", pos_weight: Tensor | None = None) -> Tensor:
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
     """`binary_cross_entropy` of `sigmoid`, computed without overflow."""
     code = _code(reduction, size_average, reduce)
     if target.shape != input.shape:
-        raise ValueError(f"Target size ({target.shape}) must be the same as input size ({input.shape})")
+        raise ValueError(
+            f"Target size ({target.shape}) must be the same as input size ({input.shape})"
+        )
     return torch.binary_cross_entropy_with_logits(input, target, weight, pos_weight, code)
 
 
-def kl_div(input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean", log_target: bool = False) -> Tensor:
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
     """The Kullback-Leibler divergence. `"batchmean"` divides the sum by the batch's size."""
     by_batch = reduction == "batchmean"
     code = _code("sum" if by_batch else reduction, size_average, reduce)
@@ -143,12 +228,25 @@ def kl_div(input: Tensor, target: Tensor, size_average: bool | None = None, redu
     return loss / input.size(0) if by_batch and input.dim() else loss
 
 
-def soft_margin_loss(input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """`log(1 + exp(-target * input))`."""
     return _native.soft_margin_loss(input, target, _code(reduction, size_average, reduce))
 
 
-def multilabel_soft_margin_loss(input: Tensor, target: Tensor, weight: Tensor | None = None, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """Binary cross entropy of logits, averaged over each sample's labels."""
     log_sigmoid = _native.log_sigmoid
     losses = -(target * log_sigmoid(input) + (1 - target) * log_sigmoid(-input))
@@ -158,7 +256,14 @@ def multilabel_soft_margin_loss(input: Tensor, target: Tensor, weight: Tensor | 
     return _reduced(losses, _code(reduction, size_average, reduce))
 
 
-def gaussian_nll_loss(input: Tensor, target: Tensor, var: Tensor | float, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> Tensor:
+def gaussian_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    var: Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
     """Minus the log-likelihood of the target under a predicted mean and variance."""
     if torch.any(var < 0) if isinstance(var, torch.Tensor) else var < 0:
         raise ValueError("var has negative entry/entries")
@@ -176,7 +281,9 @@ def _variance_like(input: Tensor, var: Tensor | float) -> Tensor:
         return var * torch.ones_like(input)
     if var.shape != input.shape and var.shape == input.shape[:-1]:
         return var.unsqueeze(-1)
-    differing = [size for size, wanted in zip(var.shape, input.shape, strict=False) if size != wanted]
+    differing = [
+        size for size, wanted in zip(var.shape, input.shape, strict=False) if size != wanted
+    ]
     if var.dim() != input.dim() or differing not in ([], [1]):
         raise ValueError("var is of incorrect size")
     return var
@@ -186,7 +293,15 @@ def _variance_like(input: Tensor, var: Tensor | float) -> Tensor:
 # to the end of its function. The names and `del`s here give each tensor that same life.
 
 
-def margin_ranking_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def margin_ranking_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """`max(0, margin - target * (input1 - input2))`."""
     if not input1.dim() == input2.dim() == target.dim():
         raise RuntimeError(
@@ -200,7 +315,14 @@ def margin_ranking_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: 
     return _reduced(losses.clamp_min_(0), _code(reduction, size_average, reduce))
 
 
-def hinge_embedding_loss(input: Tensor, target: Tensor, margin: float = 1.0, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def hinge_embedding_loss(
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """`x` where the target is 1, and `max(0, margin - x)` where it is -1."""
     zero = input.new_zeros(())
     shortfall = torch.full_like(input, margin).sub_(input).clamp_min_(0)
@@ -209,7 +331,15 @@ def hinge_embedding_loss(input: Tensor, target: Tensor, margin: float = 1.0, siz
     return _reduced(apart + together, _code(reduction, size_average, reduce))
 
 
-def cosine_embedding_loss(input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """Draws pairs with target 1 together, and pushes pairs with target -1 apart."""
     dim = target.dim()
     if dim > 1:
@@ -237,7 +367,18 @@ def _squared_length(vectors: Tensor, dim: int) -> Tensor:
     return squares.sum(dim) + 1e-12
 
 
-def triplet_margin_loss(anchor: Tensor, positive: Tensor, negative: Tensor, margin: float = 1.0, p: float = 2, eps: float = 1e-6, swap: bool = False, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean") -> Tensor:
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """Wants the anchor nearer to the positive than to the negative, by `margin`."""
     if margin <= 0:
         raise ValueError(f"margin must be greater than 0, got {margin}")

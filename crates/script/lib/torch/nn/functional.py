@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import torch
 from torch._support import warn
-from torch.nn._losses import *
+from torch.nn._losses import *  # noqa: F403
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +34,15 @@ def _padding_row(index: int | None, rows: int) -> int | None:
     return index % rows
 
 
-def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None, max_norm: float | None = None, norm_type: float = 2.0, scale_grad_by_freq: bool = False, sparse: bool = False) -> Tensor:
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
     """The rows of `weight` that `input` names."""
     padding = -1 if padding_idx is None else _padding_row(padding_idx, weight.size(0))
     if max_norm is not None:
@@ -48,33 +56,58 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     return _native.one_hot(tensor, num_classes)
 
 
-def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
     """Lengthens dimensions at both ends, from the last dimension backwards."""
     return _native.pad(input, pad, mode, value)
 
 
-def layer_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5) -> Tensor:
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
     """Gives the last dimensions mean 0 and variance 1, then scales and shifts them."""
     return torch.layer_norm(input, normalized_shape, weight, bias, eps)
 
 
-def rms_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None) -> Tensor:
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
     """Divides the last dimensions by their root mean square, then scales them."""
     return torch.rms_norm(input, normalized_shape, weight, eps)
 
 
-def group_norm(input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5) -> Tensor:
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
     """Gives each group of channels mean 0 and variance 1, then scales and shifts each channel."""
     if input.dim() < 2:
-        raise RuntimeError(f"Expected at least 2 dimensions for input tensor but received {input.dim()}")
+        raise RuntimeError(
+            f"Expected at least 2 dimensions for input tensor but received {input.dim()}"
+        )
     batch, channels, *space = input.shape
     if batch * channels // num_groups == 1 and all(size == 1 for size in space):
         size = [1, num_groups, *space]
-        raise ValueError(f"Expected more than 1 value per channel when training, got input size {size}")
+        raise ValueError(
+            f"Expected more than 1 value per channel when training, got input size {size}"
+        )
     return torch.group_norm(input, num_groups, weight, bias, eps)
 
 
-def normalize(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None) -> Tensor:
+def normalize(
+    input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
     """Divides each vector along `dim` by its `p`-norm."""
     lengths = torch.linalg.vector_norm(input, p, dim, keepdim=True)
     if out is not None:
@@ -88,7 +121,9 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     return torch.cosine_similarity(x1, x2, dim, eps)
 
 
-def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> Tensor:
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
     """The `p`-norm of the difference along the last dimension."""
     return torch.pairwise_distance(x1, x2, p, eps, keepdim)
 
@@ -104,7 +139,9 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     return (torch.dropout_ if inplace else torch.dropout)(input, _probability(p), training)
 
 
-def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
     """Zeroes whole channels of sequences."""
     if input.dim() == 3:
         return dropout2d(input, p, training, inplace)
@@ -119,13 +156,17 @@ def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
     return dropout2d(input.unsqueeze(0), p, training).squeeze(0)
 
 
-def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
     """Zeroes whole channels of images."""
     drop = torch.feature_dropout_ if inplace else torch.feature_dropout
     return drop(input, _probability(p), training)
 
 
-def alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+def alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
     """Dropout that keeps the mean and the variance, for use with `selu`."""
     drop = torch.alpha_dropout_ if inplace else torch.alpha_dropout
     return drop(input, _probability(p), training)
@@ -166,7 +207,9 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     return (torch.threshold_ if inplace else torch.threshold)(input, threshold, value)
 
 
-def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
     """Clamps to a range."""
     if min_val > max_val:
         raise ValueError("min_val cannot be greater than max_val")
@@ -270,22 +313,30 @@ def _softmax_dim(name: str, input: Tensor, dim: int | None) -> int:
     return 0 if input.dim() in (0, 1, 3) else 1
 
 
-def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
+def softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
     """`exp(x)`, scaled to sum to 1 along `dim`."""
     return input.softmax(_softmax_dim("softmax", input, dim), dtype=dtype)
 
 
-def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
     """`softmax(-x)`."""
     return (-input).softmax(_softmax_dim("softmin", input, dim), dtype=dtype)
 
 
-def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
     """`log(softmax(x))`."""
     return input.log_softmax(_softmax_dim("log_softmax", input, dim), dtype=dtype)
 
 
-def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
+def gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
     """A differentiable sample of classes. With `hard` it is one-hot, and keeps that gradient."""
     noisy = -logits.new_empty(logits.shape).exponential_().log()
     noisy = (logits + noisy) / tau

@@ -14,13 +14,17 @@ if TYPE_CHECKING:
 _GAINS = {"linear": 1, "sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 
 
-def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None) -> Tensor:
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Draws evenly from `a` to `b`."""
     with torch.no_grad():
         return tensor.uniform_(a, b, generator=generator)
 
 
-def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> Tensor:
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Draws from a normal distribution."""
     with torch.no_grad():
         return tensor.normal_(mean, std, generator=generator)
@@ -66,7 +70,9 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
     if tensor.dim() < 2:
-        raise ValueError("Fan in and fan out can not be computed for tensor with fewer than 2 dimensions")
+        raise ValueError(
+            "Fan in and fan out can not be computed for tensor with fewer than 2 dimensions"
+        )
     outputs, inputs, *window = tensor.shape
     return inputs * math.prod(window), outputs * math.prod(window)
 
@@ -75,7 +81,9 @@ def _xavier_spread(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2 / sum(_calculate_fan_in_and_fan_out(tensor)))
 
 
-def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
     """Draws evenly, with variance `2 * gain**2 / (inputs + outputs)`."""
     bound = math.sqrt(3) * _xavier_spread(tensor, gain)
     return uniform_(tensor, -bound, bound, generator)
@@ -97,18 +105,37 @@ def _kaiming_spread(tensor: Tensor, slope: float, mode: str, nonlinearity: str) 
     return calculate_gain(nonlinearity, slope) / math.sqrt(fan)
 
 
-def kaiming_uniform_(tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Generator | None = None) -> Tensor:
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
     """Draws evenly, with variance `gain**2 / inputs`, or `/ outputs` for `"fan_out"`."""
     bound = math.sqrt(3) * _kaiming_spread(tensor, a, mode, nonlinearity)
     return uniform_(tensor, -bound, bound, generator)
 
 
-def kaiming_normal_(tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu", generator: Generator | None = None) -> Tensor:
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
     """Draws normally, with variance `gain**2 / inputs`, or `/ outputs` for `"fan_out"`."""
     return normal_(tensor, 0.0, _kaiming_spread(tensor, a, mode, nonlinearity), generator)
 
 
-def trunc_normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, generator: Generator | None = None) -> Tensor:
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
     """Draws from the part of a normal distribution between `a` and `b`, by rejection."""
     scale = std * math.sqrt(2)
     inside = (math.erf((b - mean) / scale) - math.erf((a - mean) / scale)) / 2
@@ -118,14 +145,18 @@ def trunc_normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float 
         return tensor if drawn is tensor else tensor.copy_(drawn)
 
 
-def _redraw_outliers(tensor: Tensor, mean: float, std: float, a: float, b: float, generator: Generator | None) -> Tensor:
+def _redraw_outliers(
+    tensor: Tensor, mean: float, std: float, a: float, b: float, generator: Generator | None
+) -> Tensor:
     drawn = normal_(tensor, mean, std, generator)
     while (outside := (drawn < a) | (drawn > b)).any():
         drawn = torch.where(outside, normal_(torch.empty_like(drawn), mean, std, generator), drawn)
     return drawn
 
 
-def _thin_uniform_draws(tensor: Tensor, mean: float, std: float, a: float, b: float, generator: Generator | None) -> Tensor:
+def _thin_uniform_draws(
+    tensor: Tensor, mean: float, std: float, a: float, b: float, generator: Generator | None
+) -> Tensor:
     """For a narrow range: keeps each even draw with its density's share of the highest."""
     highest = -0.5 * ((min(max(mean, a), b) - mean) / std) ** 2
     proposed = torch.empty_like(tensor)

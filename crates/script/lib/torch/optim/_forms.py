@@ -11,9 +11,8 @@ next is computed. PyTorch's loops do the same, and it shows in the peak.
 
 from __future__ import annotations
 
-from _native import refuse
-
 import torch
+from _native import refuse
 from torch import Tensor
 from torch.nn.parameter import Parameter
 from torch.optim.optimizer import Optimizer
@@ -47,7 +46,7 @@ class BuiltIn(Optimizer):
         require(rate >= 0, "learning rate", rate)
         require(defaults["weight_decay"] >= 0, "weight_decay value", defaults["weight_decay"])
         if defaults["differentiable"]:
-            refuse("An optimiser with `differentiable=True`")
+            refuse("an optimiser with differentiable=True")
         super().__init__(params, defaults)
         if defaults.get("fused") and defaults["foreach"]:
             raise RuntimeError("`fused` and `foreach` cannot be `True` together.")

@@ -144,7 +144,13 @@ def _rewind(scheduler: LRScheduler) -> None:
 class SequentialLR(_Combined):
     """Follows one schedule after another, changing at the milestones."""
 
-    def __init__(self, optimizer: Optimizer, schedulers: Sequence[LRScheduler], milestones: Sequence[int], last_epoch: int = -1) -> None:
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
         super().__init__(optimizer, schedulers)
         if len(milestones) != len(schedulers) - 1:
             raise ValueError(
@@ -175,7 +181,9 @@ class SequentialLR(_Combined):
 class ChainedScheduler(_Combined):
     """Applies several schedules at every step."""
 
-    def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None) -> None:
+    def __init__(
+        self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
+    ) -> None:
         super().__init__(optimizer, schedulers)
         self._last_lr = self._rates()
 
@@ -188,7 +196,18 @@ class ChainedScheduler(_Combined):
 class ReduceLROnPlateau(LRScheduler):
     """Multiplies by `factor` when a metric has not improved for more than `patience` steps."""
 
-    def __init__(self, optimizer: Optimizer, mode: str = "min", factor: float = 0.1, patience: int = 10, threshold: float = 1e-4, threshold_mode: str = "rel", cooldown: int = 0, min_lr: float | Sequence[float] = 0, eps: float = 1e-8) -> None:
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float | Sequence[float] = 0,
+        eps: float = 1e-8,
+    ) -> None:
         if factor >= 1:
             raise ValueError("Factor should be < 1.0.")
         if mode not in ("min", "max"):

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from _native import refuse
-
 import torch
+from _native import refuse
 from torch._support import batches
 from torch.optim._forms import BuiltIn, directions, require, step_counter
 
@@ -22,17 +21,46 @@ __all__ = ["Adam", "AdamW"]
 class Adam(BuiltIn):
     """Steps by the gradient's mean over its root mean square. Its state is twice the weights."""
 
-    def __init__(self, params: Iterable[Any], lr: float = 1e-3, betas: tuple[float, float] = (0.9, 0.999), eps: float = 1e-8, weight_decay: float = 0, amsgrad: bool = False, *, foreach: bool | None = None, maximize: bool = False, capturable: bool = False, differentiable: bool = False, fused: bool | None = None, decoupled_weight_decay: bool = False) -> None:
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
         if isinstance(lr, torch.Tensor) and foreach and not capturable:
-            raise ValueError("lr as a Tensor is not supported for capturable=False and foreach=True")
+            raise ValueError(
+                "lr as a Tensor is not supported for capturable=False and foreach=True"
+            )
         require(eps >= 0, "epsilon value", eps)
         for index in (0, 1):
             if isinstance(betas[index], torch.Tensor):
-                refuse("Adam with tensors as `betas`")
+                refuse("Adam with tensors as betas")
             require(0 <= betas[index] < 1, f"beta parameter at index {index}", betas[index])
         if not all(isinstance(beta, float) for beta in betas):
             raise ValueError("betas must be either both floats or both Tensors")
-        defaults = {"lr": lr, "betas": (betas[0], betas[1]), "eps": eps, "weight_decay": weight_decay, "amsgrad": amsgrad, "maximize": maximize, "foreach": foreach, "capturable": capturable, "differentiable": differentiable, "fused": fused, "decoupled_weight_decay": decoupled_weight_decay}
+        defaults = {
+            "lr": lr,
+            "betas": (betas[0], betas[1]),
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "amsgrad": amsgrad,
+            "maximize": maximize,
+            "foreach": foreach,
+            "capturable": capturable,
+            "differentiable": differentiable,
+            "fused": fused,
+            "decoupled_weight_decay": decoupled_weight_decay,
+        }
         super().__init__(params, defaults)
 
     def _uses_foreach(self, parameters: list[Tensor], group: Group) -> bool:
@@ -90,9 +118,7 @@ class Adam(BuiltIn):
             steps = self._column(batch, "step")
             means, squares = self._update_averages(batch, steps, group)
             if group["capturable"]:
-                strides = torch._foreach_pow(beta1, steps)
-                root_shares = torch._foreach_pow(beta2, steps)
-                _finish_corrections(strides, root_shares, group["lr"])
+                strides, root_shares = _corrections_on_device(steps, group)
             else:
                 counts = [step.item() for step in steps]
                 strides = [-group["lr"] / (1 - beta1**count) for count in counts]
@@ -108,7 +134,9 @@ class Adam(BuiltIn):
             else:
                 torch._foreach_addcdiv_(batch, means, divisors, strides)
 
-    def _update_averages(self, batch: list[Tensor], steps: list[Tensor], group: Group) -> tuple[list[Tensor], list[Tensor]]:
+    def _update_averages(
+        self, batch: list[Tensor], steps: list[Tensor], group: Group
+    ) -> tuple[list[Tensor], list[Tensor]]:
         decay = group["weight_decay"]
         decoupled = group["decoupled_weight_decay"]
         beta1, beta2 = group["betas"]
@@ -148,21 +176,50 @@ class Adam(BuiltIn):
             )
 
 
-def _finish_corrections(first: list[Tensor], second: list[Tensor], rate: float) -> None:
-    """Turns `beta1**t` into `-rate / (1 - beta1**t)`, and `beta2**t` into `sqrt(1 - beta2**t)`."""
+def _corrections_on_device(steps: list[Tensor], group: Group) -> tuple[Any, Any]:
+    """`-lr / (1 - beta1**step)` and `sqrt(1 - beta2**step)`, without reading a step."""
+    first, second = [torch._foreach_pow(beta, steps) for beta in group["betas"]]
     torch._foreach_sub_(first, 1)
-    torch._foreach_div_(first, rate)
+    torch._foreach_div_(first, group["lr"])
     torch._foreach_reciprocal_(first)
     torch._foreach_sub_(second, 1)
     torch._foreach_neg_(second)
     torch._foreach_sqrt_(second)
+    return first, second
 
 
 class AdamW(Adam):
-    """`Adam` that shrinks the weights themselves, so weight decay needs no copy of the gradients."""
+    """`Adam` that shrinks the weights themselves, so weight decay copies no gradients."""
 
-    def __init__(self, params: Iterable[Any], lr: float = 1e-3, betas: tuple[float, float] = (0.9, 0.999), eps: float = 1e-8, weight_decay: float = 1e-2, amsgrad: bool = False, *, maximize: bool = False, foreach: bool | None = None, capturable: bool = False, differentiable: bool = False, fused: bool | None = None) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, foreach=foreach, maximize=maximize, capturable=capturable, differentiable=differentiable, fused=fused, decoupled_weight_decay=True)
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(
+            params,
+            lr,
+            betas,
+            eps,
+            weight_decay,
+            amsgrad,
+            foreach=foreach,
+            maximize=maximize,
+            capturable=capturable,
+            differentiable=differentiable,
+            fused=fused,
+            decoupled_weight_decay=True,
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -141,7 +141,7 @@ class Optimizer:
         return saved
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Takes saved state. A tensor is copied only if its parameter has another device or type."""
+        """Takes saved state. It copies only what differs from its parameter in device or type."""
         from copy import deepcopy
 
         saved = state_dict.copy()
@@ -193,11 +193,15 @@ class Optimizer:
         """Calls `hook(optimizer, state_dict)` after `state_dict`."""
         return add_hook(self._hooks["after saving"], hook, prepend)
 
-    def register_load_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+    def register_load_state_dict_pre_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
         """Calls `hook(optimizer, state_dict)` before loading."""
         return add_hook(self._hooks["before loading"], hook, prepend)
 
-    def register_load_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+    def register_load_state_dict_post_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
         """Calls `hook(optimizer)` after loading."""
         return add_hook(self._hooks["after loading"], hook, prepend)
 
@@ -218,7 +222,9 @@ def _list_parameters(group: Group) -> None:
     entries = [given] if isinstance(given, Tensor) else list(given)
     names = [entry[0] for entry in entries if isinstance(entry, tuple)]
     if 0 < len(names) < len(entries):
-        raise ValueError("all optimizer params should be with/without names. Some param names are missing")
+        raise ValueError(
+            "all optimizer params should be with/without names. Some param names are missing"
+        )
     group["params"] = [entry[1] for entry in entries] if names else entries
     if names:
         group["param_names"] = names
@@ -241,6 +247,8 @@ def _placed(value: Any, parameter: Tensor, group: Group, name: object = None) ->
     if not isinstance(value, Tensor):
         return value
     if name != "step":
-        return value.to(parameter.device, parameter.dtype if parameter.is_floating_point() else None)
+        return value.to(
+            parameter.device, parameter.dtype if parameter.is_floating_point() else None
+        )
     on_device = group.get("fused") or group.get("capturable")
     return value.to(parameter.device, torch.float32) if on_device else value

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from _native import refuse
-
 import torch
+from _native import refuse
 from torch._support import batches
 from torch.optim._forms import BuiltIn, directions, require, step_counter
 
@@ -20,15 +19,39 @@ __all__ = ["RMSprop"]
 
 
 class RMSprop(BuiltIn):
-    """Steps by the gradient over its root mean square. Its state is one to three times the weights."""
+    """Steps by the gradient over its root mean square. Its state is 1 to 3 times the weights."""
 
-    def __init__(self, params: Iterable[Any], lr: float = 1e-2, alpha: float = 0.99, eps: float = 1e-8, weight_decay: float = 0, momentum: float = 0, centered: bool = False, capturable: bool = False, foreach: bool | None = None, maximize: bool = False, differentiable: bool = False) -> None:
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
         require(eps >= 0, "epsilon value", eps)
         require(momentum >= 0, "momentum value", momentum)
         require(0 <= alpha <= 1, "alpha value", alpha)
         if capturable and isinstance(lr, torch.Tensor):
-            refuse("A capturable RMSprop with a tensor as `lr`")
-        defaults = {"lr": lr, "momentum": momentum, "alpha": alpha, "eps": eps, "centered": centered, "weight_decay": weight_decay, "capturable": capturable, "foreach": foreach, "maximize": maximize, "differentiable": differentiable}
+            refuse("a capturable RMSprop with a tensor as lr")
+        defaults = {
+            "lr": lr,
+            "momentum": momentum,
+            "alpha": alpha,
+            "eps": eps,
+            "centered": centered,
+            "weight_decay": weight_decay,
+            "capturable": capturable,
+            "foreach": foreach,
+            "maximize": maximize,
+            "differentiable": differentiable,
+        }
         super().__init__(params, defaults)
 
     def _allocate_state(self, parameters: list[Tensor], group: Group) -> None:

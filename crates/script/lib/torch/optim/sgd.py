@@ -20,12 +20,35 @@ __all__ = ["SGD"]
 class SGD(BuiltIn):
     """Steps against the gradient. Its state is one copy of the weights with momentum, else none."""
 
-    def __init__(self, params: Iterable[Any], lr: float = 1e-3, momentum: float = 0, dampening: float = 0, weight_decay: float = 0, nesterov: bool = False, *, maximize: bool = False, foreach: bool | None = None, differentiable: bool = False, fused: bool | None = None) -> None:
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
         require(momentum >= 0, "momentum value", momentum)
         require(0 <= dampening <= 1, "dampening value", dampening)
         if nesterov and (not momentum or dampening):
             raise ValueError("Nesterov momentum requires a momentum and zero dampening")
-        defaults = {"lr": lr, "momentum": momentum, "dampening": dampening, "weight_decay": weight_decay, "nesterov": nesterov, "maximize": maximize, "foreach": foreach, "differentiable": differentiable, "fused": fused}
+        defaults = {
+            "lr": lr,
+            "momentum": momentum,
+            "dampening": dampening,
+            "weight_decay": weight_decay,
+            "nesterov": nesterov,
+            "maximize": maximize,
+            "foreach": foreach,
+            "differentiable": differentiable,
+            "fused": fused,
+        }
         super().__init__(params, defaults)
 
     def _started(self, parameter: Tensor) -> bool:
@@ -48,7 +71,9 @@ class SGD(BuiltIn):
                 direction = direction.add(parameter, alpha=group["weight_decay"])
             if momentum:
                 velocity = self._velocity(parameter, direction, group)
-                direction = direction.add(velocity, alpha=momentum) if group["nesterov"] else velocity
+                direction = (
+                    direction.add(velocity, alpha=momentum) if group["nesterov"] else velocity
+                )
             parameter.add_(direction, alpha=-group["lr"])
 
     def _foreach(self, parameters: list[Tensor], group: Group) -> None:
@@ -67,7 +92,9 @@ class SGD(BuiltIn):
                 torch._foreach_mul_(velocities, group["momentum"])
                 torch._foreach_add_(velocities, moves, alpha=1 - group["dampening"])
             else:
-                velocities = [self._velocity(*pair, group) for pair in zip(batch, moves, strict=True)]
+                velocities = [
+                    self._velocity(*pair, group) for pair in zip(batch, moves, strict=True)
+                ]
             if group["nesterov"]:
                 torch._foreach_add_(moves, velocities, alpha=group["momentum"])
             else:

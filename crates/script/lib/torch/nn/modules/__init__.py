@@ -1,5 +1,7 @@
 """The classes of `torch.nn`."""
 
+# ruff: noqa: F403
+
 from torch.nn.modules.activation import *
 from torch.nn.modules.container import *
 from torch.nn.modules.distance import *

@@ -25,7 +25,9 @@ class HookedCall:
 
     def run(self, before: list[ForwardHook], after: list[ForwardHook]) -> Any:
         module = self.module
-        watch = BackwardWatch(module) if module._backward_pre_hooks or module._backward_hooks else None
+        watch = (
+            BackwardWatch(module) if module._backward_pre_hooks or module._backward_hooks else None
+        )
         try:
             for hook in before:
                 self.call_before(hook)

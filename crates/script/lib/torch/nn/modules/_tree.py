@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from _native import refuse
-
 import torch
+from _native import refuse
 from torch import Tensor
 from torch.nn.parameter import Buffer, Parameter
 
@@ -66,7 +65,7 @@ class Tree:
             if name in own["_buffers"]:
                 return own["_buffers"][name]
         if name in _NOT_MODELLED:
-            refuse(f"`Module.{name}`")
+            refuse(f"Module.{name}")
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -25,7 +25,12 @@ def _together(batch: list[Tensor], foreach: bool | None) -> bool:
     return all(type(tensor) is Tensor for tensor in batch) if foreach is None else foreach
 
 
-def get_total_norm(tensors: Tensors, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None) -> Tensor:
+def get_total_norm(
+    tensors: Tensors,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
     """The norm of all the tensors, as if they were one vector."""
     tensors = _listed(tensors)
     if not tensors:
@@ -49,7 +54,9 @@ def get_total_norm(tensors: Tensors, norm_type: float = 2.0, error_if_nonfinite:
     return total
 
 
-def clip_grads_with_norm_(parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None) -> None:
+def clip_grads_with_norm_(
+    parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+) -> None:
     """Scales the gradients down, if `total_norm` is above `max_norm`."""
     gradients = _gradients(parameters)
     if not gradients:
@@ -67,7 +74,13 @@ def clip_grads_with_norm_(parameters: Tensors, max_norm: float, total_norm: Tens
                     gradient.mul_(local)
 
 
-def clip_grad_norm_(parameters: Tensors, max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None) -> Tensor:
+def clip_grad_norm_(
+    parameters: Tensors,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
     """Scales the gradients so that their joint norm is at most `max_norm`. Returns the old norm."""
     listed = _listed(parameters)
     if not listed and hasattr(parameters, "send"):
