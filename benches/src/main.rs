@@ -1,4 +1,5 @@
-//! Times the batched `f32` inverse on one thread, beside nalgebra, faer and NumPy. The argument is a Python with NumPy.
+//! Times the batched `f32` inverse on one thread, beside nalgebra, faer and NumPy. The argument is
+//! a Python with NumPy.
 
 use faer::linalg::solvers::DenseSolveCore;
 use millpond_kernels::{Effort, Element};
@@ -31,7 +32,8 @@ fn ours(matrices: &[f32], n: usize, inverses: &mut [f32]) {
     );
 }
 
-// The peers are column-major. They invert the transpose, which comes to the same and spares them a copy.
+// The peers are column-major. They invert the transpose, which comes to the same and spares them a
+// copy.
 fn by_nalgebra(matrices: &[f32], n: usize, inverses: &mut [f32]) {
     macro_rules! inverse {
         ($matrix:expr, $out:expr) => {
@@ -101,7 +103,8 @@ fn main() {
         (((state >> 13) ^ state).wrapping_mul(277_803_737) >> 8) as f32 / 8_388_608.0 - 1.0
     };
     println!(
-        "| Batch × n | Millpond | nalgebra | faer | NumPy | Lead | Target |\n|---|--:|--:|--:|--:|--:|--:|"
+        "| Batch × n | Millpond | nalgebra | faer | NumPy | Lead | Target |\n\
+         |---|--:|--:|--:|--:|--:|--:|"
     );
     for (batch, n, target) in WORK {
         let matrices: Vec<f32> = (0..batch * n * n).map(|_| uniform()).collect();
@@ -109,7 +112,8 @@ fn main() {
         let numpy = time_numpy(&python, batch, n);
         let lead = nalgebra.min(faer).min(numpy) / ours;
         println!(
-            "| {batch} × {n} | {ours:.2} | {nalgebra:.2} | {faer:.2} | {numpy:.2} | {lead:.1}× | {target}× |"
+            "| {batch} × {n} | {ours:.2} | {nalgebra:.2} | {faer:.2} | {numpy:.2} | {lead:.1}× | \
+             {target}× |"
         );
     }
 }

@@ -70,7 +70,8 @@ fn find_site(out: &Path) -> Result<Site, Box<dyn Error>> {
         watch(&folder);
         return Ok(Site::In(folder));
     }
-    // Cargo adds this file to every package. A checkout never uses `site`, which may be older than its sources.
+    // Cargo adds this file to every package. A checkout never uses `site`, which may be older than
+    // its sources.
     if package.join("Cargo.toml.orig").is_file() || !root.join("crates/web").is_dir() {
         if package.join("site/index.html").is_file() {
             return Ok(Site::In(package.join("site")));
@@ -85,15 +86,17 @@ fn find_site(out: &Path) -> Result<Site, Box<dyn Error>> {
     }
     let Some(toolchain) = millpond_site::Toolchain::find() else {
         println!(
-            "cargo::warning=the wasm32 target is missing, so this program will have no site to serve"
+            "cargo::warning=the wasm32 target is missing, so this program will have no site to \
+             serve"
         );
         watch(&out.join("no-site"));
         return Ok(Site::Missing("Rust's wasm32 target was missing"));
     };
     SOURCES.iter().for_each(|source| watch(&root.join(source)));
-    // `OUT_DIR` is `TARGET/PROFILE/build/PACKAGE/out`. For `cargo install --git`, `TARGET` is a temporary folder
-    // outside Cargo's checkout.
-    let (target, site) = (out.ancestors().nth(4).unwrap_or(out).join("wasm"), out.join("site"));
+    // `OUT_DIR` is `TARGET/PROFILE/build/PACKAGE/out`. For `cargo install --git`, `TARGET` is a
+    // temporary folder outside Cargo's checkout.
+    let target = out.ancestors().nth(4).unwrap_or(out).join("wasm");
+    let site = out.join("site");
     if site.exists() {
         fs::remove_dir_all(&site)?;
     }

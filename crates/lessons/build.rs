@@ -1,4 +1,5 @@
-//! `lessons` is a symbolic link, which puts the lessons in the package. A checkout on Windows may not have made it.
+//! `lessons` is a symbolic link, which puts the lessons in the package. A checkout on Windows may
+//! not have made it.
 
 fn main() {
     let folder = if std::path::Path::new("lessons").is_dir() { "lessons" } else { "../../lessons" };

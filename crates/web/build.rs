@@ -1,4 +1,5 @@
-//! `programs` is a symbolic link, which puts the examples in the package. A checkout on Windows may not have made it.
+//! `programs` is a symbolic link, which puts the examples in the package. A checkout on Windows may
+//! not have made it.
 
 fn main() {
     let folder =

@@ -1,4 +1,5 @@
-//! Well-formed snapshots that contradict themselves. Their addresses collide, which changing bytes seldom achieves.
+//! Well-formed snapshots that contradict themselves. Their addresses collide, which changing bytes
+//! seldom achieves.
 
 #![no_main]
 
@@ -26,10 +27,13 @@ fn amount(byte: u8) -> u64 {
 }
 
 fn snapshot(conf: u8, rows: &[[u8; 4]]) -> Value {
-    let (mut segments, mut history) = (Vec::<Value>::new(), Vec::new());
+    let mut segments = Vec::<Value>::new();
+    let mut history = Vec::new();
     for &[kind, address, size, other] in rows {
-        let (address, size, stream, choice) =
-            (amount(address), amount(size), other & 1, usize::from(other >> 1));
+        let address = amount(address);
+        let size = amount(size);
+        let stream = other & 1;
+        let choice = usize::from(other >> 1);
         let frames = [json!({"filename": "job.py", "name": "f", "line": choice % 3})];
         match (usize::from(kind % 12), segments.last_mut().and_then(|last| last["blocks"].as_array_mut())) {
             (action @ ..8, _) => history.push(json!({

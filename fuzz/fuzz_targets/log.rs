@@ -1,4 +1,5 @@
-//! Allocator dumps and error messages. They have the snapshots' entry point, and a corpus of their own.
+//! Allocator dumps and error messages. They have the snapshots' entry point, and a corpus of their
+//! own.
 
 #![no_main]
 

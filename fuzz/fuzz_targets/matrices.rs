@@ -7,7 +7,8 @@ use millpond_files::{declares_matrices, read_matrices, write_npy};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     declares_matrices(bytes);
-    // A sparse file may rightly stand for millions of zeros, which would take all the fuzzer's time.
+    // A sparse file may rightly stand for millions of zeros, which would take all the fuzzer's
+    // time.
     let is_small = |file: &millpond_files::MatrixFile| {
         file.matrices.count() * file.matrices.order().pow(2) < 10_000
     };

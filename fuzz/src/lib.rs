@@ -1,4 +1,5 @@
-//! What the fuzz targets share. A reader may refuse its input, but nothing that it accepts may crash what comes after.
+//! What the fuzz targets share. A reader may refuse its input, but nothing that it accepts may
+//! crash what comes after.
 
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::Recording;
@@ -17,8 +18,10 @@ pub fn brief() -> Options {
 pub fn explain(mut bytes: &[u8]) {
     Job::resembles(bytes);
     let Ok(job) = Job::read(&mut bytes, None) else { return };
-    let (mut question, mut other) = (Question::default(), AllocatorSettings::default());
-    (question.searches, other.conf) = (true, Some("expandable_segments:True".to_owned()));
+    let mut question = Question::default();
+    let mut other = AllocatorSettings::default();
+    question.searches = true;
+    other.conf = Some("expandable_segments:True".to_owned());
     _ = job.explain(&question, &|_| {});
     if let Ok(Some(recording)) = job.record(&question.settings) {
         draw(recording);
@@ -35,10 +38,8 @@ pub fn explain(mut bytes: &[u8]) {
 pub fn draw(recording: Recording) {
     const SIZE: (f64, f64) = (200.0, 200.0);
     let viewer = Viewer::new(recording);
-    let (focus, window) = (
-        Focus { step: viewer.telling_step(), selection: None },
-        Window::whole(viewer.best_scale()),
-    );
+    let focus = Focus { step: viewer.telling_step(), selection: None };
+    let window = Window::whole(viewer.best_scale());
     viewer.map(focus, SIZE, 0.0);
     viewer.chart(focus, window, SIZE, 0);
     if viewer.recording().is_imported() {

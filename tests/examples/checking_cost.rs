@@ -17,7 +17,8 @@ for i in range(TURNS):
     ),
     (
         "a race on every turn",
-        "x = torch.ones(8, device='cuda')\nfor i in range(TURNS):\n    x += 1\n    with side: x *= 2",
+        "x = torch.ones(8, device='cuda')\nfor i in range(TURNS):\n    x += 1\n    \
+         with side: x *= 2",
     ),
     (
         "one column at a time",
@@ -27,7 +28,8 @@ for i in range(TURNS):
 
 fn median_milliseconds(source: &str, finds_hazards: bool) -> f64 {
     let mut options = Options::default();
-    (options.finds_hazards, options.max_steps) = (finds_hazards, 100_000_000);
+    options.finds_hazards = finds_hazards;
+    options.max_steps = 100_000_000;
     let mut times = [(); 5].map(|()| {
         let start = Instant::now();
         assert_eq!(pollster::block_on(run(source, &options)).report.problem, None);

@@ -1,10 +1,12 @@
-//! Times the page's inverse, by its own panel, and then the peers' in the same tab. The argument is their bundle.
+//! Times the page's inverse, by its own panel, and then the peers' in the same tab. The argument is
+//! their bundle.
 
 use fantoccini::wd::TimeoutConfiguration;
 use millpond_tests::browser::{Browser, with_page_in};
 use std::time::Duration;
 
-const ROWS: &str = "return [...document.querySelectorAll('#speed tbody tr')].map((row) => [...row.cells].map((cell) => +cell.textContent))";
+const ROWS: &str = "return [...document.querySelectorAll('#speed tbody tr')].map((row) => \
+    [...row.cells].map((cell) => +cell.textContent))";
 
 fn main() {
     let peers =
@@ -21,7 +23,8 @@ fn main() {
         let ours: Vec<[f64; 4]> = serde_json::from_value(page.script(ROWS, vec![]).await).unwrap();
         page.script(&peers, vec![]).await;
         println!(
-            "| Batch × n | wasm | jax-js wasm | ml-matrix | Lead | WebGPU | jax-js WebGPU | Lead |\n|---{}|",
+            "| Batch × n | wasm | jax-js wasm | ml-matrix | Lead | WebGPU | jax-js WebGPU | Lead \
+             |\n|---{}|",
             "|--:".repeat(7)
         );
         for &[batch, n, cpu, gpu] in &ours[..4] {
@@ -34,11 +37,14 @@ fn main() {
                 .as_f64()
                 .unwrap()
             };
-            let (wasm, plain, webgpu) =
-                (time("wasm").await, time("ml-matrix").await, time("webgpu").await);
-            let (cpu_lead, gpu_lead) = (wasm.min(plain) / cpu, webgpu / gpu);
+            let wasm = time("wasm").await;
+            let plain = time("ml-matrix").await;
+            let webgpu = time("webgpu").await;
+            let cpu_lead = wasm.min(plain) / cpu;
+            let gpu_lead = webgpu / gpu;
             println!(
-                "| {batch} × {n} | {cpu:.2} | {wasm:.1} | {plain:.1} | {cpu_lead:.0}× | {gpu:.1} | {webgpu:.0} | {gpu_lead:.0}× |"
+                "| {batch} × {n} | {cpu:.2} | {wasm:.1} | {plain:.1} | {cpu_lead:.0}× | {gpu:.1} | \
+                 {webgpu:.0} | {gpu_lead:.0}× |"
             );
         }
     });

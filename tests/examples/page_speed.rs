@@ -18,26 +18,33 @@ for i in range(7_200):
     ),
     (
         "100,000 live blocks",
-        "import torch\nlive = [torch.empty(1 + i * 37 % 4000, device='cuda') for i in range(100_000)]",
+        "import torch\n\
+         live = [torch.empty(1 + i * 37 % 4000, device='cuda') for i in range(100_000)]",
     ),
 ];
 
 const FIRST_EXAMPLE: &str =
-    "while (!document.querySelector('#map canvas')) await new Promise((resolve) => setTimeout(resolve, 2));
+    "while (!document.querySelector('#map canvas')) await new Promise((resolve) => \
+     setTimeout(resolve, 2));
     await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     return performance.now()";
 
-/// Each frame includes the browser's layout and its painting of the canvases, which reading a pixel forces.
+/// Each frame includes the browser's layout and its painting of the canvases, which reading a pixel
+/// forces.
 const MEASURE: &str = "
     const find = (selector) => document.querySelector(selector);
-    const turn = () => new Promise((resolve) => { const c = new MessageChannel(); c.port1.onmessage = resolve; c.port2.postMessage(0); });
-    const paint = () => { document.body.offsetHeight; document.querySelectorAll('canvas').forEach((c) => c.getContext('2d').getImageData(0, 0, 1, 1)); };
+    const turn = () => new Promise((resolve) => { const c = new MessageChannel(); \
+    c.port1.onmessage = resolve; c.port2.postMessage(0); });
+    const paint = () => { document.body.offsetHeight; \
+    document.querySelectorAll('canvas').forEach((c) => c.getContext('2d').getImageData(0, 0, 1, \
+    1)); };
     const median = (times) => times.sort((a, b) => a - b)[times.length >> 1].toFixed(1);
     const runs = [], frames = [];
     for (let round = 0; round < 5; round++) {
         const start = performance.now();
         find('#run').click();
-        do await new Promise((resolve) => setTimeout(resolve, 2)); while (find('#program').ariaBusy === 'true');
+        do await new Promise((resolve) => setTimeout(resolve, 2)); while \
+    (find('#program').ariaBusy === 'true');
         paint();
         runs.push(performance.now() - start);
     }
@@ -49,11 +56,13 @@ const MEASURE: &str = "
         scrubber.value = Math.round((scrubber.max * frame) / 199);
         scrubber.dispatchEvent(new Event('input', { bubbles: true }));
         for (let microtask = 0; microtask < 5; microtask++) await 0;
-        if (!find('#position').textContent.startsWith(`step ${Number(scrubber.value).toLocaleString('en')} `)) throw 'the frame was not drawn';
+        if (!find('#position').textContent.startsWith(`step \
+    ${Number(scrubber.value).toLocaleString('en')} `)) throw 'the frame was not drawn';
         paint();
         frames.push(performance.now() - start);
     }
-    return `${scrubber.max} steps; run ${median(runs)} ms; frame ${median(frames)} ms (95th percentile ${frames[189].toFixed(1)} ms)`";
+    return `${scrubber.max} steps; run ${median(runs)} ms; frame ${median(frames)} ms (95th \
+    percentile ${frames[189].toFixed(1)} ms)`";
 
 fn main() {
     with_page_in(Browser::Chromium(1.0), async |page| {

@@ -1,4 +1,5 @@
-//! How the time of graphs, data services, strided writes and a fragmented allocator grows with their size.
+//! How the time of graphs, data services, strided writes and a fragmented allocator grows with
+//! their size.
 
 use millpond_core::alloc::{Allocator, AllocatorSettings, MockDevice, StreamId};
 use millpond_core::service::{Cluster, Fault, Next, Policy, ReadOptions, Service};
@@ -17,7 +18,8 @@ for i in range(SIZE // 4):
 graph.run()";
 
 const SERVICE: &str = "import millpond
-for element in millpond.DataService(100, SIZE, policy='dynamic', shape=(4,), device='cpu', jitter=0.5):
+for element in millpond.DataService(100, SIZE, policy='dynamic', shape=(4,), device='cpu', \
+    jitter=0.5):
     pass";
 
 const COLUMNS: &str = "import torch

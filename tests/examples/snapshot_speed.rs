@@ -1,6 +1,7 @@
 //! Times a large snapshot natively beside Python, and in the page beside PyTorch's viewer.
 //!
-//! The arguments are the snapshot and, for the peers to be timed, a bundle of the viewer. Memory is read from Linux.
+//! The arguments are the snapshot and, for the peers to be timed, a bundle of the viewer. Memory is
+//! read from Linux.
 
 use fantoccini::wd::TimeoutConfiguration;
 use millpond_tests::PROGRAM;
@@ -13,15 +14,18 @@ use std::time::{Duration, Instant};
 const ROUNDS: u32 = 5;
 
 /// Times from the choice of a file until `arguments[0]` is there and a frame has been drawn.
-const WATCH: &str = "window.shown = new Promise((resolve) => addEventListener('change', async () => {
+const WATCH: &str =
+    "window.shown = new Promise((resolve) => addEventListener('change', async () => {
     const start = performance.now();
-    while (!document.querySelector(arguments[0])) await new Promise((resolve) => setTimeout(resolve, 5));
+    while (!document.querySelector(arguments[0])) await new Promise((resolve) => \
+     setTimeout(resolve, 5));
     requestAnimationFrame(() => setTimeout(() => resolve((performance.now() - start) / 1000)));
 }, { capture: true, once: true }))";
 
 const FRAMES: &str = "
     const find = (selector) => document.querySelector(selector);
-    const turn = () => new Promise((resolve) => { const c = new MessageChannel(); c.port1.onmessage = resolve; c.port2.postMessage(0); });
+    const turn = () => new Promise((resolve) => { const c = new MessageChannel(); \
+    c.port1.onmessage = resolve; c.port2.postMessage(0); });
     const time = async (change) => {
         const times = [];
         for (let frame = 0; frame < 200; frame++) {
@@ -31,7 +35,8 @@ const FRAMES: &str = "
             change(frame);
             for (let microtask = 0; microtask < 5; microtask++) await 0;
             document.body.offsetHeight;
-            document.querySelectorAll('canvas').forEach((canvas) => canvas.getContext('2d').getImageData(0, 0, 1, 1));
+            document.querySelectorAll('canvas').forEach((canvas) => \
+    canvas.getContext('2d').getImageData(0, 0, 1, 1));
             times.push(performance.now() - start);
             if (before === find('#live canvas').toDataURL()) throw `frame ${frame} was not drawn`;
         }
@@ -42,8 +47,10 @@ const FRAMES: &str = "
         find('#scrubber').value = Math.round((find('#scrubber').max * (frame + 3)) / 210);
         find('#scrubber').dispatchEvent(new Event('input', { bubbles: true }));
     });
-    const zoom = await time(() => find('#live canvas').dispatchEvent(new WheelEvent('wheel', { deltaY: -10, clientX: 900, clientY: 200, cancelable: true })));
-    return `${find('#scrubber').max} steps; ${find('#agreement').textContent} Scrubbing ${scrub}; zooming ${zoom}`";
+    const zoom = await time(() => find('#live canvas').dispatchEvent(new WheelEvent('wheel', { \
+    deltaY: -10, clientX: 900, clientY: 200, cancelable: true })));
+    return `${find('#scrubber').max} steps; ${find('#agreement').textContent} Scrubbing ${scrub}; \
+    zooming ${zoom}`";
 
 const FEED_THE_VIEWER: &str =
     "const input = Object.assign(document.createElement('input'), { type: 'file', id: 'file' });

@@ -55,7 +55,8 @@ pub enum Browser {
 }
 
 impl Browser {
-    /// Its driver, the driver's port, and the capabilities of a headless window, of 1366×768 unless it is sized.
+    /// Its driver, the driver's port, and the capabilities of a headless window, of 1366×768 unless
+    /// it is sized.
     fn start(self) -> (Process, String, Capabilities) {
         let mut all: Value =
             serde_json::from_str(&crate::read("tests/engine/webdriver.json")).unwrap();
@@ -178,7 +179,8 @@ impl Page {
         self.let_it_draw().await;
     }
 
-    /// Yew puts off work by a timer when it is slow, so an event's effects may take a few turns to show.
+    /// Yew puts off work by a timer when it is slow, so an event's effects may take a few turns to
+    /// show.
     async fn let_it_draw(&self) {
         let turns = "return (async () => { for (let turn = 0; turn < 4; turn++)
             await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))) })()";
@@ -203,7 +205,8 @@ impl Page {
 
     pub async fn paste_into(&self, selector: &str, source: &str) {
         let paste = "const area = document.querySelector(arguments[1]); area.value = arguments[0];
-            area.dispatchEvent(new InputEvent('input', { bubbles: true, inputType: 'insertFromPaste' }))";
+            area.dispatchEvent(new InputEvent('input', { bubbles: true, inputType: \
+            'insertFromPaste' }))";
         self.script(paste, vec![source.into(), selector.into()]).await;
     }
 
@@ -218,8 +221,10 @@ impl Page {
     }
 
     pub async fn drop_file(&self, name: &str, content: &str) {
-        let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([arguments[1]], arguments[0]));
-            document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true }))";
+        let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new \
+            File([arguments[1]], arguments[0]));
+            document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, \
+            bubbles: true, cancelable: true }))";
         self.script(drop, vec![name.into(), content.into()]).await;
     }
 
@@ -293,8 +298,11 @@ impl Page {
 
     /// Clicks each in turn, and gives the name and the bytes of the file that the page then saves.
     pub async fn download(&self, clicks: &[&str]) -> (String, Vec<u8>) {
-        let catch = "window.saved = new Promise((resolve) => { HTMLAnchorElement.prototype.click = function () {
-            resolve(fetch(this.href).then(async (file) => [this.download, [...new Uint8Array(await file.arrayBuffer())]])) } })";
+        let catch =
+            "window.saved = new Promise((resolve) => { HTMLAnchorElement.prototype.click = \
+             function () {
+            resolve(fetch(this.href).then(async (file) => [this.download, [...new Uint8Array(await \
+             file.arrayBuffer())]])) } })";
         self.script(catch, vec![]).await;
         for selector in clicks {
             self.click(selector).await;

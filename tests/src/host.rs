@@ -28,7 +28,8 @@ pub struct Host {
 
 /// The head of the origin's answer, without its length, and its body.
 fn fetch(origin: &str, name: &str) -> std::io::Result<(String, Vec<u8>)> {
-    let (mut stream, mut answer) = (TcpStream::connect(origin)?, Vec::new());
+    let mut stream = TcpStream::connect(origin)?;
+    let mut answer = Vec::new();
     stream.write_all(format!("GET /{name} HTTP/1.0\r\n\r\n").as_bytes())?;
     stream.read_to_end(&mut answer)?;
     let body =
@@ -78,14 +79,15 @@ fn answer(mut stream: TcpStream, origin: &str, contents: &Mutex<Contents>) -> st
 impl Host {
     /// Serves what the program at this address serves.
     pub fn mirroring(site: &str) -> Self {
-        let (listener, contents) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Contents>>::default());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let contents = Arc::<Mutex<Contents>>::default();
         let address = format!("http://{}{FOLDER}", listener.local_addr().unwrap());
-        let (origin, shared) =
-            (site.trim_start_matches("http://").trim_end_matches('/').to_owned(), contents.clone());
+        let origin = site.trim_start_matches("http://").trim_end_matches('/').to_owned();
+        let shared = contents.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (origin, contents) = (origin.clone(), shared.clone());
+                let origin = origin.clone();
+                let contents = shared.clone();
                 std::thread::spawn(move || answer(stream, &origin, &contents));
             }
         });

@@ -33,7 +33,8 @@ pub fn run(source: &str) -> Run {
     pollster::block_on(millpond_script::run(source, &Options::default()))
 }
 
-/// A build that has the site inside: the one that `MILLPOND_PROGRAM` names, or else a release, made now.
+/// A build that has the site inside: the one that `MILLPOND_PROGRAM` names, or else a release, made
+/// now.
 pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     std::env::var_os("MILLPOND_PROGRAM").map_or_else(build_release, PathBuf::from)
 });
@@ -139,15 +140,16 @@ pub fn encoded(recording: &millpond_core::recording::Recording) -> Vec<u8> {
     bytes
 }
 
-/// Draws a job's recording every way at a few steps, and checks that its tables add up to its counters.
+/// Draws a job's recording every way at a few steps, and checks that its tables add up to its
+/// counters.
 pub fn look_everywhere(recording: millpond_core::recording::Recording) -> millpond_views::Viewer {
-    let (last, viewer) = (recording.last_step(), millpond_views::Viewer::new(recording));
-    let (sites, size) = (viewer.sites("", true), (600.0, 300.0));
+    let last = recording.last_step();
+    let viewer = millpond_views::Viewer::new(recording);
+    let sites = viewer.sites("", true);
+    let size = (600.0, 300.0);
     for step in [0, last / 3, viewer.telling_step(), last] {
-        let (focus, window) = (
-            millpond_views::Focus { step, selection: None },
-            millpond_views::Window::whole(viewer.best_scale()),
-        );
+        let focus = millpond_views::Focus { step, selection: None };
+        let window = millpond_views::Window::whole(viewer.best_scale());
         let held: u64 = viewer.holdings(&sites, step).iter().map(|holding| holding.bytes).sum();
         assert_eq!(held, viewer.recording().step(step).allocated);
         assert!(

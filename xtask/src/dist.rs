@@ -1,4 +1,5 @@
-//! What a release is made of: the static site, an archive of the program, and the page for the program's package.
+//! What a release is made of: the static site, an archive of the program, and the page for the
+//! program's package.
 
 use crate::shell::{answer, cargo, root, run, target_folder};
 use anyhow::{Context, Result};
@@ -17,7 +18,8 @@ const COMPLETIONS: [(&str, &str); 5] = [
 ];
 
 pub fn dist() -> Result<()> {
-    let (site, packaged) = (root().join("dist/site"), root().join("crates/cli/site"));
+    let site = root().join("dist/site");
+    let packaged = root().join("crates/cli/site");
     make_empty(&site)?;
     crate::site(&site)?;
     make_empty(&packaged)?;
@@ -57,7 +59,8 @@ fn make_empty(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))
 }
 
-/// Everything lies in `folder`. Owners and times are fixed, so the same files give the same archive.
+/// Everything lies in `folder`. Owners and times are fixed, so the same files give the same
+/// archive.
 fn archive(program: &Path, folder: &Path) -> Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::best()));
     let mut add = |name: &Path, mode: u32, content: &[u8]| {

@@ -1,4 +1,5 @@
-//! The project's chores: `cargo xtask serve`, `test`, `site`, `dist`, `bench`, `docs` and `conform`.
+//! The project's chores: `cargo xtask serve`, `test`, `site`, `dist`, `bench`, `docs` and
+//! `conform`.
 
 mod bench;
 mod dist;
@@ -17,7 +18,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   serve [--port N]  build the site and serve it
   test              run every check
   site [DIR]        write the static site, by default to dist/site
-  dist              write dist/site, an archive of the program with it inside, and the page for `cargo package`
+  dist              write dist/site, an archive of the program with it inside, and the page for \
+    `cargo package`
   bench [PART]...   measure size, allocators, hazards, scale, page, inverse and inverse-in-browser
   bench snapshot FILE [MemoryViz.js]
                     measure a large snapshot; given PyTorch's viewer, beside that and Python
@@ -40,7 +42,8 @@ fn task() -> Result<()> {
         ["serve", ref flags @ ..] => {
             setup::wasm_toolchain()?;
             eprintln!(
-                "Building the page and the server. The first time takes about ten minutes on two cores."
+                "Building the page and the server. The first time takes about ten minutes on two \
+                 cores."
             );
             run(cargo(&["run", "--release", "--package", "millpond", "--", "serve"]).args(flags))
         }

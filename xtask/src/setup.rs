@@ -1,4 +1,5 @@
-//! Installing what a task needs. Each step says what it installs, or stops with the command for the user to run.
+//! Installing what a task needs. Each step says what it installs, or stops with the command for the
+//! user to run.
 
 use crate::shell::{self, answer, cargo, find, run};
 use anyhow::{Context, Result, bail};
@@ -33,7 +34,10 @@ pub fn wasm_toolchain() -> Result<Toolchain> {
         ])?;
     }
     Toolchain::find().with_context(|| {
-        format!("the wasm32 target is missing. Run `rustup target add {WASM_TARGET}`; or, where rustup cannot download, put micromamba on PATH and try again")
+        format!(
+            "the wasm32 target is missing. Run `rustup target add {WASM_TARGET}`; or, where rustup \
+             cannot download, put micromamba on PATH and try again"
+        )
     })
 }
 
@@ -72,12 +76,14 @@ pub fn browsers() -> Result<()> {
     let listed = packages.join(" ");
     if find("apt-get").is_none() {
         bail!(
-            "the tests need what Debian calls {listed}. Install those with this system's package manager, and try again"
+            "the tests need what Debian calls {listed}. Install those with this system's package \
+             manager, and try again"
         );
     }
     if answer("id", &["-u"]).as_deref() != Some("0") {
         bail!(
-            "the tests need system packages. Run this, and try again:\n  sudo apt-get update && sudo apt-get install -y {listed}"
+            "the tests need system packages. Run this, and try again:\n  \
+             sudo apt-get update && sudo apt-get install -y {listed}"
         );
     }
     eprintln!("Installing {listed} with apt.");
@@ -125,7 +131,8 @@ pub fn wasm_bindgen_test_runner() -> Result<()> {
     let version = locked_version("wasm-bindgen")?;
     let installed = find("wasm-bindgen").and_then(|tool| answer(tool, &["--version"]));
     if !installed.is_some_and(|text| text.split_whitespace().any(|word| word == version)) {
-        // Its default feature is TLS, which is slow to build and of no use with drivers on this machine.
+        // Its default feature is TLS, which is slow to build and of no use with drivers on this
+        // machine.
         cargo_install(&["wasm-bindgen-cli", "--version", &version, "--no-default-features"])?;
     }
     Ok(())

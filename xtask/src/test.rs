@@ -27,7 +27,8 @@ pub fn test() -> Result<()> {
     let site_folder = shell::target_folder().join("test-site");
     let (announce, announcement) = mpsc::channel();
     thread::scope(|scope| {
-        let (toolchain, site_folder) = (&toolchain, &site_folder);
+        let toolchain = &toolchain;
+        let site_folder = &site_folder;
         let wasm = scope.spawn(move || {
             setup::browsers()?;
             setup::tool("geckodriver")?;
@@ -95,7 +96,8 @@ fn test_in_browsers(toolchain: &Toolchain) -> Result<()> {
     })
 }
 
-/// The page is the one that ships, but the program is a debug build: a release would take five minutes more.
+/// The page is the one that ships, but the program is a debug build: a release would take five
+/// minutes more.
 fn test_with_site(site_folder: &Path) -> Result<()> {
     let program = shell::target_folder().join(format!("debug/millpond{}", env::consts::EXE_SUFFIX));
     run(cargo(&["test", "--workspace", "--tests", "--no-fail-fast"])

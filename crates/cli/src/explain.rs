@@ -15,7 +15,8 @@ const MEMORY_HELP: &str =
 #[derive(clap::Args)]
 #[command(mut_arg("memory", |memory| memory.help(MEMORY_HELP)))]
 pub struct Arguments {
-    /// A PyTorch memory snapshot, or a log with an out-of-memory error in it; - reads standard input
+    /// A PyTorch memory snapshot, or a log with an out-of-memory error in it; - reads standard
+    /// input
     file: PathBuf,
     /// The snapshot's device [default: the one with the longest history]
     #[arg(long, value_name = "N")]
@@ -26,10 +27,12 @@ pub struct Arguments {
     /// How many of the places that hold memory to list
     #[arg(long, value_name = "N", default_value_t = Question::TOP)]
     top: usize,
-    /// Replay under this PYTORCH_CUDA_ALLOC_CONF. It can be repeated [default: search the usual settings]
+    /// Replay under this PYTORCH_CUDA_ALLOC_CONF. It can be repeated [default: search the usual
+    /// settings]
     #[arg(long, value_name = "CONF")]
     what_if: Vec<String>,
-    /// Write its requests as an allocation trace with no paths or names in it, which is safe to share
+    /// Write its requests as an allocation trace with no paths or names in it, which is safe to
+    /// share
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     /// Write the live memory, the allocation map and the flame graph to this folder
@@ -40,10 +43,11 @@ pub struct Arguments {
 }
 
 pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
-    let ((name, mut source), mut question) = (input::open(&arguments.file)?, Question::default());
+    let (name, mut source) = input::open(&arguments.file)?;
+    let mut question = Question::default();
     let blame = |error: FileError| anyhow!(error.in_file(&name));
-    (question.settings, question.what_if) =
-        (arguments.settings.settings(), arguments.what_if.clone());
+    question.settings = arguments.settings.settings();
+    question.what_if = arguments.what_if.clone();
     question.searches = arguments.what_if.is_empty();
     question.on = arguments.on;
     question.top = arguments.top;

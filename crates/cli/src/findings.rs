@@ -22,7 +22,8 @@ pub fn hazards(run: &Run, exploration: Option<&Exploration>) -> Vec<Finding> {
         .into_iter()
         .flat_map(|exploration| &exploration.findings)
         .map(|(schedule, run)| (Some(schedule), run));
-    let (mut findings, mut known): (_, Vec<(HazardKind, Vec<u32>)>) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut known: Vec<(HazardKind, Vec<u32>)> = Vec::new();
     for (schedule, run) in [(None, run)]
         .into_iter()
         .chain(others)
@@ -45,7 +46,8 @@ pub fn hazards(run: &Run, exploration: Option<&Exploration>) -> Vec<Finding> {
     findings
 }
 
-/// How many hazards there are, with those that a run only counted. Of several such runs, the fullest one counts.
+/// How many hazards there are, with those that a run only counted. Of several such runs, the
+/// fullest one counts.
 pub fn total(listed: &[Finding], run: &Run, exploration: Option<&Exploration>) -> u64 {
     let others = exploration
         .into_iter()

@@ -26,7 +26,8 @@ pub struct Arguments {
     /// Accept only work on this seed: a number, or a name that stands for one
     #[arg(long)]
     seed: Option<String>,
-    /// Accept only work on the seed that its file's name stands for, as `ada` in ada.json or ada.LESSON.json
+    /// Accept only work on the seed that its file's name stands for, as `ada` in ada.json or
+    /// ada.LESSON.json
     #[arg(long, conflicts_with = "seed")]
     seed_from_name: bool,
     /// Fail a run that needs more steps; one is about a simple line of Python
@@ -36,7 +37,8 @@ pub struct Arguments {
 
 struct Row {
     file: String,
-    /// The lesson as it was set for this student, and how they did; or why the file could not be judged.
+    /// The lesson as it was set for this student, and how they did; or why the file could not be
+    /// judged.
     result: Result<(Lesson, Outcome)>,
 }
 
@@ -66,7 +68,8 @@ pub fn grade(arguments: &Arguments, as_json: bool) -> Result<Status> {
     Ok(if passes == rows.len() { Status::Fine } else { Status::Problem })
 }
 
-/// Every file, with those of each folder in the order of their names. Hidden files and links in a folder are not work.
+/// Every file, with those of each folder in the order of their names. Hidden files and links in a
+/// folder are not work.
 fn submissions(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
@@ -150,7 +153,8 @@ impl Row {
         if !self.passed() {
             line += &format!(": {}", self.reason());
         }
-        // A student chooses the name and the error's text, which must not pass for a row of their own.
+        // A student chooses the name and the error's text, which must not pass for a row of their
+        // own.
         output::one_line(&line) + "\n"
     }
 
@@ -171,7 +175,8 @@ impl Row {
     }
 }
 
-/// A spreadsheet runs a cell that begins with `=`, `+`, `-` or `@`, and turns one such as `007` or `MAR1` into a number.
+/// A spreadsheet runs a cell that begins with `=`, `+`, `-` or `@`, and turns one such as `007` or
+/// `MAR1` into a number.
 fn cell(value: &Value) -> String {
     let Some(text) = value.as_str() else {
         return if value.is_null() { String::new() } else { value.to_string() };

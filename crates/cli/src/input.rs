@@ -13,7 +13,8 @@ pub struct Input {
     pub text: String,
 }
 
-/// Gives the name for messages too. `-` is standard input. No result can then be written over the file.
+/// Gives the name for messages too. `-` is standard input. No result can then be written over the
+/// file.
 pub fn open(path: &Path) -> Result<(String, Box<dyn Read>)> {
     if path == Path::new("-") {
         Handle::stdin().into_iter().for_each(|file| protect_input(file, "<stdin>"));

@@ -59,7 +59,8 @@ enum LabelEdges {
 pub struct Arguments {
     /// A matrix or a batch: .npy, Matrix Market, CSV or a printed array; - reads standard input
     file: PathBuf,
-    /// Write the inverses here, as .npy or .csv; - prints CSV. In a batch, one that cannot be trusted is written as NaN
+    /// Write the inverses here, as .npy or .csv; - prints CSV. In a batch, one that cannot be
+    /// trusted is written as NaN
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// Where to invert
@@ -77,7 +78,8 @@ pub struct Arguments {
     /// Where a table has labels, if they look like numbers
     #[arg(long, value_enum, value_name = "WHERE")]
     labels: Option<LabelEdges>,
-    /// Write OUT, with NaN for what cannot be trusted, even if that replaces a file or leaves no inverse in it
+    /// Write OUT, with NaN for what cannot be trusted, even if that replaces a file or leaves no
+    /// inverse in it
     #[arg(long, requires = "output")]
     force: bool,
     /// The CPU's threads [default: all]
@@ -85,7 +87,8 @@ pub struct Arguments {
     threads: Option<NonZeroUsize>,
 }
 
-/// Gives `work` a way to report the fraction done. A terminal gets a bar, and a log a line for each quarter.
+/// Gives `work` a way to report the fraction done. A terminal gets a bar, and a log a line for each
+/// quarter.
 fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Fn(f64)) -> T) -> T {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left")
         .expect("the template is valid");
@@ -95,7 +98,8 @@ fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Fn(f64)) -> T) -
         .with_finish(ProgressFinish::AndClear);
     bar.set_length(1_000);
     work(&|done| {
-        let (before, now) = (bar.position(), (done * 1e3) as u64);
+        let before = bar.position();
+        let now = (done * 1e3) as u64;
         bar.set_position(now);
         match std::io::stderr().is_terminal() {
             _ if bar.elapsed() < PATIENCE => {}
@@ -189,7 +193,8 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
         Some((path, encode)) => output::replace_file(path, &encode(&inverses))?,
         None => notes.extend(target.map(|(path, _)| match has_inverse {
             true => format!(
-                "{} is left as it was, since not every inverse can be trusted. --force replaces it.",
+                "{} is left as it was, since not every inverse can be trusted. --force replaces \
+                 it.",
                 path.display()
             ),
             false => "Nothing is written, since there is no inverse to write.".to_owned(),
@@ -206,7 +211,8 @@ pub fn invert(arguments: &Arguments, as_json: bool) -> Result<Status> {
             "written": written.is_some(),
         });
         // A tree of millions of verdicts would take far more memory than their text.
-        let (head, verdicts) = (head.to_string(), serde_json::to_string(&verdicts)?);
+        let head = head.to_string();
+        let verdicts = serde_json::to_string(&verdicts)?;
         output::print(&format!("{{\"matrices\":{verdicts},{}\n", &head[1..]))?;
     } else {
         let place = adapter.map_or("the CPU".to_owned(), |name| {

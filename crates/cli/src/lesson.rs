@@ -23,7 +23,8 @@ pub struct Arguments {
     /// Test that its solution passes, and that its starting program and the cheats fail
     #[arg(long, group = "action", requires = "lesson")]
     audit: bool,
-    /// Seeds for --program, --key and --audit, between commas: numbers, or names that stand for them
+    /// Seeds for --program, --key and --audit, between commas: numbers, or names that stand for
+    /// them
     #[arg(
         long = "seed",
         value_name = "SEEDS",
@@ -87,7 +88,8 @@ fn show(as_json: bool, object: &serde_json::Value, text: &str) -> Result<Status>
 }
 
 fn list(as_json: bool) -> Result<Status> {
-    let (mut rows, mut text) = (Vec::new(), String::new());
+    let mut rows = Vec::new();
+    let mut text = String::new();
     let width = course().iter().map(|(id, _)| id.len()).max().unwrap_or(0);
     for (id, markdown) in course() {
         let Lesson { title, is_seeded, .. } = Lesson::parse(markdown, 0)?;
@@ -106,11 +108,13 @@ fn heading(name: &str, lesson: &Lesson) -> String {
 }
 
 fn print_keys(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
-    let (mut keys, mut pages) = (Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut pages = Vec::new();
     for (name, lesson) in lessons {
         let marks =
             pollster::block_on(answers(lesson, &Submission::new(lesson, ""), &Default::default()));
-        let (mut page, mut rows) = (heading(name, lesson), Vec::new());
+        let mut page = heading(name, lesson);
+        let mut rows = Vec::new();
         for ((number, prediction), mark) in (1..).zip(&lesson.predictions).zip(marks) {
             let question = prediction.question.plain_text();
             page += &format!("{number}. {question}\n   Answer: {}\n", mark.answer);
@@ -129,7 +133,9 @@ fn print_keys(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
 }
 
 fn print_audits(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
-    let (mut rows, mut text, mut status) = (Vec::new(), String::new(), Status::Fine);
+    let mut rows = Vec::new();
+    let mut text = String::new();
+    let mut status = Status::Fine;
     for (name, lesson) in lessons {
         text += &heading(name, lesson);
         for trial in pollster::block_on(audit(lesson, &Default::default())) {

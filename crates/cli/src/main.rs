@@ -29,7 +29,8 @@ const STACK_BYTES: usize = 64 << 20;
 #[command(
     name = "millpond",
     version,
-    after_help = "Exit status: 0 if all is well; 1 if your program, trace or matrix has a problem; 2 if Millpond could not do what was asked."
+    after_help = "Exit status: 0 if all is well; 1 if your program, trace or matrix has a problem; \
+        2 if Millpond could not do what was asked."
 )]
 struct Cli {
     #[command(subcommand)]

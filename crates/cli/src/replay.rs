@@ -29,7 +29,8 @@ pub struct Arguments {
 }
 
 pub fn replay(arguments: &Arguments, as_json: bool) -> Result<Status> {
-    let (input, flags) = (Input::read(&arguments.trace)?, arguments.settings.settings());
+    let input = Input::read(&arguments.trace)?;
+    let flags = arguments.settings.settings();
     flags.build()?;
     let blame = |error| input.blame(error);
     let trace = Trace::read(&input.text).map_err(blame)?;
@@ -66,7 +67,9 @@ pub fn replay(arguments: &Arguments, as_json: bool) -> Result<Status> {
         let verdict = match (checked, trace.expectations()) {
             _ if mismatch.is_some() => String::new(),
             (_, 0) => String::new(),
-            (0, _) => "The file's expected figures were not checked, because flags changed its settings.\n".to_owned(),
+            (0, _) => "The file's expected figures were not checked, because flags changed its \
+                settings.\n"
+                .to_owned(),
             _ => format!("All {} expected figures match.\n", count(checked)),
         };
         output::print(&(describe(&summary, &settings, ns_per_op) + &verdict))?;
@@ -92,9 +95,10 @@ fn describe(summary: &Summary, settings: &AllocatorSettings, ns_per_op: f64) -> 
         )
     });
     format!(
-        "Operations       {} with the {} allocator on {capacity}, {ns_per_op:.0} ns each on this machine\n\
-         Peak requested   {requested}\nPeak allocated   {allocated}\nPeak reserved    {reserved}\n\
-         Utilisation      {:.1}% (peak requested over peak reserved)\n{failures}",
+        "Operations       {} with the {} allocator on {capacity}, {ns_per_op:.0} ns each on this \
+         machine\nPeak requested   {requested}\nPeak allocated   {allocated}\n\
+         Peak reserved    {reserved}\nUtilisation      {:.1}% (peak requested over peak reserved)\n\
+         {failures}",
         count(summary.ops),
         settings.kind(),
         100.0 * summary.utilisation(),

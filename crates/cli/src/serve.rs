@@ -12,7 +12,8 @@ const USUAL_PORT: u16 = 8080;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The port; 0 takes any free one. A browser keeps saved work for each port apart [default: 8080, or the next that is free]
+    /// The port; 0 takes any free one. A browser keeps saved work for each port apart [default:
+    /// 8080, or the next that is free]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
 }
@@ -29,8 +30,9 @@ fn listen_near_usual_port() -> Result<TcpListener> {
     let port = listener.local_addr()?.port();
     if port != USUAL_PORT {
         output::note(&format!(
-            "port {USUAL_PORT} is taken, so this is port {port}. Your browser keeps saved work for each port apart: \
-             what you saved on port {USUAL_PORT} belongs to that port, and comes back when Millpond is served there."
+            "port {USUAL_PORT} is taken, so this is port {port}. Your browser keeps saved work for \
+             each port apart: what you saved on port {USUAL_PORT} belongs to that port, and comes \
+             back when Millpond is served there."
         ));
     }
     Ok(listener)

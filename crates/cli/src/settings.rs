@@ -20,7 +20,8 @@ pub fn card_size(text: &str) -> Result<u64, BadSize> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device and allocator (these override the file)")]
 pub struct SettingsFlags {
-    /// The device's memory, such as 24, 24GB or 512MiB. A bare number from 1024 up is bytes [default: 80GiB]
+    /// The device's memory, such as 24, 24GB or 512MiB. A bare number from 1024 up is bytes
+    /// [default: 80GiB]
     #[arg(long, value_name = "SIZE", value_parser = card_size)]
     memory: Option<u64>,
     /// [default: caching]
@@ -37,8 +38,10 @@ pub struct SettingsFlags {
 impl SettingsFlags {
     pub fn settings(&self) -> AllocatorSettings {
         let mut settings = AllocatorSettings::default();
-        (settings.capacity, settings.allocator) = (self.memory, self.allocator);
-        (settings.conf, settings.torch_release) = (self.conf.clone(), self.torch_release.clone());
+        settings.capacity = self.memory;
+        settings.allocator = self.allocator;
+        settings.conf = self.conf.clone();
+        settings.torch_release = self.torch_release.clone();
         settings
     }
 }

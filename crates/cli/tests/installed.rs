@@ -1,4 +1,5 @@
-//! What an installed program offers besides its commands: completions, and a way to get a missing site.
+//! What an installed program offers besides its commands: completions, and a way to get a missing
+//! site.
 
 use std::path::Path;
 use std::process::{Command, Output};
@@ -50,7 +51,8 @@ fn without_the_site_serve_says_how_to_install_again() {
     assert_eq!(status, Some(2));
     assert!(complaint.contains(&format!("{commands} --path ")), "{complaint}");
 
-    let record = "[v1]\n\"millpond 0.1.0 (git+file:///srv/millpond?branch=main#0123abc)\" = [\"millpond\"]\n";
+    let record = "[v1]\n\"millpond 0.1.0 (git+file:///srv/millpond?branch=main#0123abc)\" = \
+        [\"millpond\"]\n";
     std::fs::write(root.path().join(".crates.toml"), record).unwrap();
     let source = "--git file:///srv/millpond --rev 0123abc millpond\n";
     let (_, _, complaint) = run(&program, &["serve"]);

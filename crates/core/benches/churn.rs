@@ -1,4 +1,5 @@
-//! Nanoseconds per allocator operation under random churn: free a random live block, then allocate another.
+//! Nanoseconds per allocator operation under random churn: free a random live block, then allocate
+//! another.
 
 use millpond_core::alloc::*;
 use millpond_core::units::TIB;
@@ -22,7 +23,8 @@ fn size(state: &mut u64) -> u64 {
 }
 
 fn nanoseconds_per_op(mut allocator: Box<dyn Allocator>, live_blocks: usize) -> f64 {
-    let (mut device, mut seed) = (MockDevice::new(16 * TIB), 1);
+    let mut device = MockDevice::new(16 * TIB);
+    let mut seed = 1;
     let take = |allocator: &mut dyn Allocator, device: &mut MockDevice, size: u64| {
         allocator
             .allocate(device, size, StreamId::DEFAULT)

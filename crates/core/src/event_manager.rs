@@ -1,7 +1,8 @@
-//! TensorFlow's GPU event manager, in its 2018 form: clean-up that waits until a stream has passed a marker.
+//! TensorFlow's GPU event manager, in its 2018 form: clean-up that waits until a stream has passed
+//! a marker.
 //!
-//! The manager never releases a payload itself. Each call hands back what has become due, in queue order, so that a
-//! caller who guards the manager with a lock can release them after dropping it.
+//! The manager never releases a payload itself. Each call hands back what has become due, in queue
+//! order, so that a caller who guards the manager with a lock can release them after dropping it.
 
 use crate::alloc::StreamId;
 use crate::units::MIB;
@@ -164,7 +165,8 @@ impl<F, T> EventManager<F, T> {
         self.queue.push_back(Some((fence, payload)));
     }
 
-    /// Adds tensors, each with the size of its buffer, to the batch. Only this call ever flushes the batch.
+    /// Adds tensors, each with the size of its buffer, to the batch. Only this call ever flushes
+    /// the batch.
     pub fn then_delete_tensors(
         &mut self,
         fences: &mut impl Fences<Fence = F>,

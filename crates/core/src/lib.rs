@@ -1,4 +1,5 @@
-//! The mechanisms that Millpond models, and the [`recording::Recording`] that describes a run of them.
+//! The mechanisms that Millpond models, and the [`recording::Recording`] that describes a run of
+//! them.
 //!
 //! Nothing here reads a file, a clock or a GPU, so every result is a pure function of its input.
 //!

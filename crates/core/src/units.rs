@@ -39,8 +39,8 @@ pub fn parse_bytes(text: &str) -> Result<u64, BadSize> {
     if scale > 1 && (0.0..u64::MAX as f64).contains(&bytes) { Ok(bytes as u64) } else { Err(bad()) }
 }
 
-/// Reads the size of a card. `24`, `24GB`, `24G` and `24 GiB` are all 24 GiB, since memory is sold in binary units
-/// whatever the box says. A bare number from 1024 up counts bytes.
+/// Reads the size of a card. `24`, `24GB`, `24G` and `24 GiB` are all 24 GiB, since memory is sold
+/// in binary units whatever the box says. A bare number from 1024 up counts bytes.
 pub fn parse_capacity(text: &str) -> Result<u64, BadSize> {
     let typed = text.trim().to_ascii_lowercase();
     let is_gibibytes = typed.replace('_', "").parse::<f64>().is_ok_and(|number| number < 1024.0);
@@ -58,8 +58,8 @@ pub fn bytes(size: u64) -> String {
     match units.into_iter().find(|&(scale, _)| size >= scale) {
         Some((scale, unit)) => {
             // Just under 10 GiB must not read as 10 GiB, or a failure makes no sense.
-            let (value, ticks) =
-                (size as f64 / scale as f64, if size / scale >= 100 { 10.0 } else { 100.0 });
+            let value = size as f64 / scale as f64;
+            let ticks = if size / scale >= 100 { 10.0 } else { 100.0 };
             let shown = ((value * ticks).round() / ticks).min(if size.is_multiple_of(scale) {
                 value
             } else {

@@ -120,8 +120,8 @@ fn a_temp_space_only_grows() {
 
 #[test]
 fn what_mxnet_aborts_on_is_an_error() {
-    let (mut registry, undefined) =
-        (Registry::new(Release::V1_3), Placement { context: CPU, mode: Mode::Undefined });
+    let mut registry = Registry::new(Release::V1_3);
+    let undefined = Placement { context: CPU, mode: Mode::Undefined };
     assert_eq!(visit(&registry, &node("dot", &[]), undefined), Err(AttachError::UndefinedMode));
     assert!(visit(&registry, &node("relu", &[]), undefined).unwrap().is_known);
     assert!(!visit(&registry, &node("Mystery", &[]), dense(CPU)).unwrap().is_known);

@@ -1,4 +1,5 @@
-//! The event manager's behaviour, case by case. The poller is the caller's here: `gpu-sim` tests the real one.
+//! The event manager's behaviour, case by case. The poller is the caller's here: `gpu-sim` tests
+//! the real one.
 
 use millpond_core::alloc::StreamId;
 use millpond_core::event_manager::*;

@@ -34,16 +34,19 @@ fn every_allocator() -> Vec<(Box<dyn Allocator>, MockDevice)> {
     let mut all = Vec::new();
     let mut add = |kind, change: &dyn Fn(&mut AllocatorSettings)| {
         let mut settings = AllocatorSettings::default();
-        (settings.allocator, settings.capacity) = (Some(kind), Some(300 * MIB));
+        settings.allocator = Some(kind);
+        settings.capacity = Some(300 * MIB);
         change(&mut settings);
         all.push(settings.build().unwrap());
     };
     AllocatorKind::ALL.iter().for_each(|&kind| add(kind, &|_| {}));
     add(AllocatorKind::Bfc, &|s| {
-        (s.coalesce_regions, s.garbage_collection) = (Some(true), Some(true))
+        s.coalesce_regions = Some(true);
+        s.garbage_collection = Some(true);
     });
     add(AllocatorKind::Bfc, &|s| {
-        (s.memory_limit, s.fragmentation_fraction) = (Some(900 * MIB), Some(1e-12))
+        s.memory_limit = Some(900 * MIB);
+        s.fragmentation_fraction = Some(1e-12);
     });
     for release in ["2.3", "2.11", "2.12", "2.16"] {
         for conf in [
@@ -51,8 +54,9 @@ fn every_allocator() -> Vec<(Box<dyn Allocator>, MockDevice)> {
             "max_split_size_mb:32,garbage_collection_threshold:0.5,roundup_power2_divisions:1",
         ] {
             add(AllocatorKind::Caching, &|s| {
-                (s.conf, s.torch_release, s.memory_fraction) =
-                    (Some(conf.into()), Some(release.into()), Some(0.9));
+                s.conf = Some(conf.into());
+                s.torch_release = Some(release.into());
+                s.memory_fraction = Some(0.9);
             });
         }
     }

@@ -53,7 +53,8 @@ fn only_an_owning_solver_holds_every_temporary_to_the_end() {
     for (shape, owns, held) in
         [([2, 64, 64], true, 10), ([2, 64, 64], false, 8), ([33, 32, 32], false, 8)]
     {
-        let (mut solver, block) = (Solver::new(owns), Rc::new(()));
+        let mut solver = Solver::new(owns);
+        let block = Rc::new(());
         for action in inverse(&shape, 4).actions() {
             match action {
                 Action::Allocate { role, .. } => solver.adopt(role, block.clone()),
@@ -86,7 +87,8 @@ fn stages_end_in_the_factors_whatever_was_looked_at_before() {
     let mut values: Vec<f32> =
         (0..40 * 40u32).map(|i| (i.wrapping_mul(2_654_435_761) >> 20) as f32 - 2048.0).collect();
     let matrix = Matrices::new(vec![40, 40], Elements::F32(values.clone())).unwrap();
-    let (mut stages, mut pivots) = (Stages::new(matrix.clone()), vec![0; 40]);
+    let mut stages = Stages::new(matrix.clone());
+    let mut pivots = vec![0; 40];
     lu::getrf(&mut values, &mut pivots);
     assert_eq!(stages.at(stages.last()).entries.elements(), &Elements::F32(values));
     for (column, pivot) in pivots.into_iter().enumerate().rev() {

@@ -1,4 +1,5 @@
-//! Rules that the recorded traces cannot show: older releases, refused options and the textbook allocators.
+//! Rules that the recorded traces cannot show: older releases, refused options and the textbook
+//! allocators.
 
 use millpond_core::alloc::*;
 use millpond_core::units::{GIB, MIB};
@@ -13,10 +14,12 @@ fn take(allocator: &mut dyn Allocator, device: &mut MockDevice, size: u64) -> Bl
 
 #[test]
 fn ties_follow_the_release() {
-    // The older segment lies at the higher address, and within it the higher block was split off first.
+    // The older segment lies at the higher address, and within it the higher block was split off
+    // first.
     let winner = |release| {
         let mut allocator = caching("", release).unwrap();
-        let (mut high, mut low) = (MockDevice::new(GIB).starting_at(1 << 40), MockDevice::new(GIB));
+        let mut high = MockDevice::new(GIB).starting_at(1 << 40);
+        let mut low = MockDevice::new(GIB);
         let [first, second, _, third, _] =
             [4 * MIB; 5].map(|size| take(&mut allocator, &mut high, size).address);
         let [newer, _, _] =
@@ -89,7 +92,8 @@ fn what_pytorch_accepts_is_accepted_and_keeps_the_other_options() {
         " backend:native, pinned_num_register_threads:8, max_split_size_mb:128,",
         "throw_on_cudamalloc_oom:False,max_split_size_mb:128",
         "max_split_size_mb:128,release_lock_on_hipmalloc:True,pinned_max_cached_size_mb:0",
-        "expandable_segments_reserve:0.5,expandable_segments_reserve_by_class:[a:0.5,b:4G],max_split_size_mb:128",
+        "expandable_segments_reserve:0.5,expandable_segments_reserve_by_class:[a:0.5,b:4G],\
+         max_split_size_mb:128",
         "max_split_size_mb:128MB",
         "max_split_size_mb:128.5",
     ] {
@@ -99,8 +103,8 @@ fn what_pytorch_accepts_is_accepted_and_keeps_the_other_options() {
 
 #[test]
 fn the_message_gives_the_segment_not_the_request() {
-    let (mut allocator, mut device) =
-        (caching("per_process_memory_fraction:0.5", "2.16").unwrap(), MockDevice::new(2 * GIB));
+    let mut allocator = caching("per_process_memory_fraction:0.5", "2.16").unwrap();
+    let mut device = MockDevice::new(2 * GIB);
     take(&mut allocator, &mut device, 1010 * MIB);
     assert_eq!(
         allocator
@@ -110,16 +114,17 @@ fn the_message_gives_the_segment_not_the_request() {
             .split(" Try ")
             .next()
             .unwrap(),
-        "CUDA out of memory. Tried to allocate 20.00 MiB. GPU 0 has a total capacity of 2.00 GiB of which 1.01 GiB is \
-         free. 1024.00 MiB allowed; Of the allocated memory 1010.00 MiB is allocated by PyTorch, and 0 bytes is \
-         reserved by PyTorch but unallocated."
+        "CUDA out of memory. Tried to allocate 20.00 MiB. GPU 0 has a total capacity of 2.00 GiB \
+         of which 1.01 GiB is free. 1024.00 MiB allowed; Of the allocated memory 1010.00 MiB is \
+         allocated by PyTorch, and 0 bytes is reserved by PyTorch but unallocated."
     );
 }
 
 #[test]
 fn first_fit_takes_the_lowest_hole_and_best_fit_the_tightest() {
     let chosen = [FitRule::First, FitRule::Best].map(|rule| {
-        let (mut allocator, mut device) = (Fit::new(rule), MockDevice::new(GIB));
+        let mut allocator = Fit::new(rule);
+        let mut device = MockDevice::new(GIB);
         let blocks = [320, 16, 112, 16].map(|size| take(&mut allocator, &mut device, size).address);
         allocator.free(&mut device, blocks[0]).unwrap();
         allocator.free(&mut device, blocks[2]).unwrap();
@@ -130,7 +135,8 @@ fn first_fit_takes_the_lowest_hole_and_best_fit_the_tightest() {
 
 #[test]
 fn buddy_does_not_merge_neighbours_that_are_not_twins() {
-    let (mut allocator, mut device) = (Buddy::default(), MockDevice::new(4096));
+    let mut allocator = Buddy::default();
+    let mut device = MockDevice::new(4096);
     let blocks = [1000; 4].map(|size| take(&mut allocator, &mut device, size).address);
     allocator.free(&mut device, blocks[1]).unwrap();
     allocator.free(&mut device, blocks[2]).unwrap();
@@ -141,7 +147,8 @@ fn buddy_does_not_merge_neighbours_that_are_not_twins() {
 
 #[test]
 fn a_pinned_block_waits_for_the_streams_that_copied_it() {
-    let (mut allocator, mut device) = (PinnedHost::default(), MockDevice::new(GIB));
+    let mut allocator = PinnedHost::default();
+    let mut device = MockDevice::new(GIB);
     let first = take(&mut allocator, &mut device, 3000);
     allocator.record_stream(first.address, StreamId::DEFAULT);
     allocator.free(&mut device, first.address).unwrap();

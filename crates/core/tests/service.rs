@@ -9,7 +9,8 @@ const FAST: Link = Link { latency: 1_000, bandwidth: 100.0, is_direct: false };
 
 fn options(edit: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
     let mut options = ReadOptions::default();
-    (options.max_outstanding_requests, options.heartbeat) = (100, 100_000_000);
+    options.max_outstanding_requests = 100;
+    options.heartbeat = 100_000_000;
     edit(&mut options);
     options
 }
@@ -111,8 +112,8 @@ fn validation_comes_first() {
             .unwrap()
             .message
     };
-    let (remote, mut local) =
-        (|policy| Cluster::new(0, 10, policy), Cluster::new(1, 10, Policy::Off));
+    let remote = |policy| Cluster::new(0, 10, policy);
+    let mut local = Cluster::new(1, 10, Policy::Off);
     local.workers[0].is_local = true;
     assert!(
         complaint(remote(Policy::Off), |options| options.target = Target::Local)
@@ -142,11 +143,9 @@ fn validation_comes_first() {
 #[test]
 fn the_target_chooses_the_workers() {
     let mut cluster = Cluster::new(3, 1, Policy::Off);
-    (
-        cluster.workers[0].is_local,
-        cluster.workers[0].is_colocated,
-        cluster.workers[1].is_colocated,
-    ) = (true, true, true);
+    cluster.workers[0].is_local = true;
+    cluster.workers[0].is_colocated = true;
+    cluster.workers[1].is_colocated = true;
     let links = [Target::Any, Target::Auto, Target::Local].map(|target| {
         let mut service = open(cluster.clone(), |options| options.target = target).unwrap();
         drain(&mut service).unwrap();
@@ -210,7 +209,8 @@ fn the_code_of_a_failed_read_decides_between_a_pause_and_a_fallback() {
         assert_eq!(sorted(&mut service), ten());
         service.take_happenings()
     };
-    let (internal, unavailable) = (log(Code::Internal), log(Code::Unavailable));
+    let internal = log(Code::Internal);
+    let unavailable = log(Code::Unavailable);
     assert_eq!(
         of_kind(&internal, Kind::FellBack)
             .iter()
@@ -256,8 +256,10 @@ impl DeviceAllocator for SecondGpu {
 
 #[test]
 fn the_device_reaches_the_factory_and_a_cpu_falls_back() {
-    let (gpu, seen) = (Rc::new(SecondGpu::default()), Rc::new(RefCell::new(Vec::new())));
-    let (mut transports, own) = (Transports::default(), seen.clone());
+    let gpu = Rc::new(SecondGpu::default());
+    let seen = Rc::new(RefCell::new(Vec::new()));
+    let mut transports = Transports::default();
+    let own = seen.clone();
     transports.register(
         "mine",
         Rc::new(move |config| {

@@ -109,7 +109,9 @@ fn small_blocks_escape_the_limit() {
 
 #[test]
 fn visitors_see_traffic_with_the_system() {
-    let (mut bench, (on_alloc, allocs), (on_free, frees)) = (Bench::new(), watcher(), watcher());
+    let mut bench = Bench::new();
+    let (on_alloc, allocs) = watcher();
+    let (on_free, frees) = watcher();
     bench.0.add_alloc_visitor(on_alloc);
     bench.0.add_free_visitor(on_free);
     for address in [100, 4096, 4096].map(|size| bench.take(size)) {
@@ -120,7 +122,8 @@ fn visitors_see_traffic_with_the_system() {
 
 #[test]
 fn a_late_visitor_is_shown_regions_only() {
-    let (mut bench, (visitor, seen)) = (Bench::new(), watcher());
+    let mut bench = Bench::new();
+    let (visitor, seen) = watcher();
     bench.take(100);
     bench.take(4096);
     bench.0.add_alloc_visitor(visitor);
@@ -138,7 +141,8 @@ fn the_override_takes_plain_digits_only() {
     assert!(options.override_limit("2000", Some(1000)).unwrap().is_some());
     for text in ["wrong-input", "-20", "+20", "4G", "", "18446744073709551616"] {
         let message = format!(
-            "Invalid memory limit ({text}) specified for MKL allocator through TF_MKL_ALLOC_MAX_BYTES"
+            "Invalid memory limit ({text}) specified for MKL allocator through \
+             TF_MKL_ALLOC_MAX_BYTES"
         );
         assert_eq!(options.override_limit(text, None).unwrap_err().to_string(), message);
     }
@@ -158,7 +162,8 @@ fn only_the_malloc_and_free_hooks_work() {
 #[test]
 fn invalid_frees() {
     let mut bench = Bench::new();
-    let (small, large) = (bench.take(100), bench.take(8192));
+    let small = bench.take(100);
+    let large = bench.take(8192);
     assert_eq!(bench.free(0), Err(InvalidFree::Null));
     assert_eq!([bench.free(small), bench.free(small)], [Ok(()), Err(InvalidFree::Unknown(small))]);
     assert_eq!(bench.0.free_small(&mut bench.1, large), Err(InvalidFree::Unknown(large)));

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 const HOST_PROCESS: u32 = 1;
 const DEVICE_PROCESS: u32 = 2;
 
-/// Process and thread. Perfetto gives thread 0 a meaning of its own, and takes equal numbers for one thread.
+/// Process and thread. Perfetto gives thread 0 a meaning of its own, and takes equal numbers for
+/// one thread.
 fn track(lane: Lane) -> (u32, u32) {
     lane.stream().map_or((HOST_PROCESS, 1 + u32::from(lane.thread().unwrap_or(0))), |stream| {
         (DEVICE_PROCESS, 1_000 + stream.0)
@@ -31,8 +32,11 @@ impl Writer {
         time: u64,
         mut more: Value,
     ) {
-        (more["ph"], more["name"], more["pid"], more["tid"], more["ts"]) =
-            (phase.into(), name.into(), process.into(), thread.into(), microseconds(time).into());
+        more["ph"] = phase.into();
+        more["name"] = name.into();
+        more["pid"] = process.into();
+        more["tid"] = thread.into();
+        more["ts"] = microseconds(time).into();
         self.text += if self.text.ends_with('[') { "\n" } else { ",\n" };
         self.text += &more.to_string();
     }
@@ -51,8 +55,8 @@ impl Writer {
     }
 }
 
-/// Lanes, ops, arrows for launches, waits and races, and the memory counters. A trace has no clock, so each of its
-/// steps is given a microsecond.
+/// Lanes, ops, arrows for launches, waits and races, and the memory counters. A trace has no clock,
+/// so each of its steps is given a microsecond.
 pub fn chrome_trace(recording: &Recording) -> String {
     let mut out =
         Writer { text: r#"{"displayTimeUnit":"ns","traceEvents":["#.to_owned(), flows: 0 };

@@ -25,7 +25,8 @@ pub(crate) fn unzipped(bytes: &[u8]) -> Result<Cow<'_, [u8]>, FileError> {
     Ok(plain)
 }
 
-/// Bytes read as UTF-8, or as the UTF-16 that their byte order mark names. Every reader's text comes from here.
+/// Bytes read as UTF-8, or as the UTF-16 that their byte order mark names. Every reader's text
+/// comes from here.
 pub(crate) struct Decoded<'a> {
     /// With plain line ends, and U+FFFD for whatever could not be decoded.
     pub text: Cow<'a, str>,
@@ -60,7 +61,8 @@ impl<'a> Decoded<'a> {
     }
 }
 
-/// UTF-8, or UTF-16 with a byte order mark, gzipped or not. The text has no such mark, and plain line ends.
+/// UTF-8, or UTF-16 with a byte order mark, gzipped or not. The text has no such mark, and plain
+/// line ends.
 pub fn decode_text(bytes: &[u8]) -> Result<String, FileError> {
     let bytes = unzipped(bytes)?;
     let decoded = Decoded::new(&bytes);

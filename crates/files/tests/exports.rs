@@ -9,8 +9,8 @@ use std::path::Path;
 
 fn run(source: &str, conf: Option<&str>) -> Run {
     let mut options = Options::default();
-    (options.settings.allocator, options.settings.conf) =
-        (Some(AllocatorKind::Caching), conf.map(str::to_owned));
+    options.settings.allocator = Some(AllocatorKind::Caching);
+    options.settings.conf = conf.map(str::to_owned);
     pollster::block_on(millpond_script::run(source, &options))
 }
 
@@ -97,7 +97,8 @@ fn a_failure_is_exported_with_the_size_that_was_asked_for() {
         let mut options = Options::default();
         options.settings.allocator = Some(allocator);
         options.settings.capacity = Some(1 << 30);
-        let source = "import torch\nx = torch.empty(9, device='cuda')\ntorch.empty(3 * 2**27 + 1, device='cuda')";
+        let source = "import torch\nx = torch.empty(9, device='cuda')\n\
+            torch.empty(3 * 2**27 + 1, device='cuda')";
         let run = pollster::block_on(millpond_script::run(source, &options));
         let answer = exported(&run, "job.py").explain(&Default::default(), &|_| {}).unwrap();
         // PyTorch's own snapshots round a failed request up to 512 bytes.

@@ -85,7 +85,8 @@ fn one_matrix_as_many_programs_write_it() {
         "A = [0.5 -1; 1500, 2];",
         "[0.5 -1\n 1500 2\n]",
         "%%MatrixMarket matrix array real general\n% by columns\n2 2\n.5\n1500\n-1 2\n",
-        "%%matrixmarket MATRIX Coordinate Real General\n\n2 2 5\n2 1 1000\n1 1 .5\n1 2 -1\n2 2 2\n2 1 500\n",
+        "%%matrixmarket MATRIX Coordinate Real General\n\n2 2 5\n2 1 1000\n1 1 .5\n1 2 -1\n2 2 2\n\
+         2 1 500\n",
     ] {
         assert_eq!(entries(text), real(&[2, 2], &[0.5, -1.0, 1500.0, 2.0]), "{text:?}");
     }
@@ -319,7 +320,8 @@ fn typed_matrices_are_decided_exactly() {
         ("0.1+0.2i (0.3)\n-0.2+0.1i -0.3i", 2),
         ("1.0e+03 *\n0.1 0.3\n0.3 0.9", 2),
         (
-            "%%MatrixMarket matrix coordinate real symmetric\n2 2 4\n1 1 .1\n2 1 .1\n2 1 .2\n2 2 .9",
+            "%%MatrixMarket matrix coordinate real symmetric\n2 2 4\n1 1 .1\n2 1 .1\n2 1 .2\n\
+             2 2 .9",
             2,
         ),
         ("%%MatrixMarket matrix array real skew-symmetric\n3 3\n.1\n.2\n.7", 3),

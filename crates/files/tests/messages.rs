@@ -14,9 +14,10 @@ fn answer(text: &str) -> Explanation {
 /// The sizes are the request, and then the device's free, allocated and cached memory.
 fn pytorch([request, free, allocated, cached]: [&str; 4]) -> String {
     format!(
-        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {request}. GPU 0 has a total capacity of 20.00 GiB \
-         of which {free} is free. Process 41 has 18.55 GiB memory in use. Of the allocated memory {allocated} is \
-         allocated by PyTorch, and {cached} is reserved by PyTorch but unallocated."
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {request}. GPU 0 has a \
+         total capacity of 20.00 GiB of which {free} is free. Process 41 has 18.55 GiB memory in \
+         use. Of the allocated memory {allocated} is allocated by PyTorch, and {cached} is \
+         reserved by PyTorch but unallocated."
     )
 }
 
@@ -26,17 +27,19 @@ fn fragmented() -> String {
 
 fn mps(allocated: &str, other: &str, request: &str) -> String {
     format!(
-        "RuntimeError: MPS backend out of memory (MPS allocated: {allocated}, other allocations: {other}, max allowed: \
-         18.13 GB). Tried to allocate {request} on private pool."
+        "RuntimeError: MPS backend out of memory (MPS allocated: {allocated}, other allocations: \
+         {other}, max allowed: 18.13 GB). Tried to allocate {request} on private pool."
     )
 }
 
-const TENSORFLOW: &str = "ResourceExhaustedError: OOM when allocating tensor with shape[16,1024,512] and type half on \
-    /job:localhost/replica:0/task:0/device:GPU:0 by allocator GPU_0_bfc";
-const JAX: &str = "jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate \
-    4831838208 bytes.";
-const HOST: &str = "RuntimeError: [enforce fail at alloc_cpu.cpp:127] err == 0. DefaultCPUAllocator: can't allocate \
-    memory: you tried to allocate 4000000000000000 bytes. Error code 12 (Cannot allocate memory)";
+const TENSORFLOW: &str = "ResourceExhaustedError: OOM when allocating tensor with \
+    shape[16,1024,512] and type half on /job:localhost/replica:0/task:0/device:GPU:0 by allocator \
+    GPU_0_bfc";
+const JAX: &str = "jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while \
+    trying to allocate 4831838208 bytes.";
+const HOST: &str = "RuntimeError: [enforce fail at alloc_cpu.cpp:127] err == 0. \
+    DefaultCPUAllocator: can't allocate memory: you tried to allocate 4000000000000000 bytes. \
+    Error code 12 (Cannot allocate memory)";
 
 #[test]
 fn a_small_cache_does_not_make_a_full_card_fragmented() {
@@ -45,7 +48,8 @@ fn a_small_cache_does_not_make_a_full_card_fragmented() {
         (["512.00 MiB", "18.00 MiB", "18.50 GiB", "1000.00 MiB"], Verdict::Full),
         (["512.00 MiB", "18.00 MiB", "18.50 GiB", "1.01 GiB"], Verdict::Fragmented),
         (["20.00 MiB", "9.25 MiB", "2.47 GiB", "45.10 MiB"], Verdict::OtherProcess),
-        // Windows spills into system memory, and winning the cache back would not bring this job within its card.
+        // Windows spills into system memory, and winning the cache back would not bring this job
+        // within its card.
         (["2.00 GiB", "0 bytes", "29.00 GiB", "2.50 GiB"], Verdict::Full),
     ] {
         assert_eq!(answer(&pytorch(sizes)).verdict, verdict, "{sizes:?}");
@@ -62,15 +66,22 @@ fn expandable_segments_are_advised_only_where_they_work() {
     assert!(answer(&fragmented()).summary.contains("expandable_segments:True"));
     for log in [
         format!("  File \"C:\\Users\\me\\train.py\", line 3\n{}", fragmented()),
-        format!("UserWarning: expandable_segments not supported on this platform\n{}", fragmented()),
+        format!(
+            "UserWarning: expandable_segments not supported on this platform\n{}",
+            fragmented()
+        ),
         fragmented().replace("CUDA out", "HIP out"),
         pytorch(["2.50 GiB", "0 bytes", "14.00 GiB", "9.00 GiB"]),
-        "Tried to allocate 7.50 GiB (GPU 0; 15.78 GiB total capacity; 1.20 GiB already allocated; 6.10 GiB free; 8.90 GiB \
-         reserved in total by PyTorch)"
+        "Tried to allocate 7.50 GiB (GPU 0; 15.78 GiB total capacity; 1.20 GiB already allocated; \
+         6.10 GiB free; 8.90 GiB reserved in total by PyTorch)"
             .to_owned(),
     ] {
         let summary = answer(&log).summary;
-        assert!(summary.contains("max_split_size_mb:128") && !summary.contains("expandable_segments:True"), "{log}");
+        assert!(
+            summary.contains("max_split_size_mb:128")
+                && !summary.contains("expandable_segments:True"),
+            "{log}"
+        );
     }
 }
 
@@ -93,10 +104,11 @@ fn mps_is_judged_by_its_figures() {
 
 #[test]
 fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
-    let asynchronous = "torch.cuda.OutOfMemoryError: Allocation on device 0 would exceed allowed memory. (out of memory)\n\
-        Currently allocated     : 6.89 GiB\nRequested               : 320.00 MiB\nDevice limit            : 7.00 GiB";
-    let warning = "W external/xla/xla/tsl/framework/bfc_allocator.cc:501] Allocator (GPU_0_bfc) ran out of memory trying \
-        to allocate 3.72GiB (rounded to 4000000000)requested by op";
+    let asynchronous = "torch.cuda.OutOfMemoryError: Allocation on device 0 would exceed allowed \
+        memory. (out of memory)\nCurrently allocated     : 6.89 GiB\n\
+        Requested               : 320.00 MiB\nDevice limit            : 7.00 GiB";
+    let warning = "W external/xla/xla/tsl/framework/bfc_allocator.cc:501] Allocator (GPU_0_bfc) \
+        ran out of memory trying to allocate 3.72GiB (rounded to 4000000000)requested by op";
     for (log, request, next_step) in [
         (TENSORFLOW, Some(16 * MIB), "TensorFlow's whole log"),
         (&TENSORFLOW.replace("half", "int64"), Some(64 * MIB), "TensorFlow's whole log"),
@@ -109,7 +121,8 @@ fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
             "XLA_PYTHON_CLIENT_MEM_FRACTION",
         ),
         (
-            "XlaRuntimeError: RESOURCE_EXHAUSTED: Failed to allocate request for 3.73GiB (4000000000B) on device ordinal 0",
+            "XlaRuntimeError: RESOURCE_EXHAUSTED: Failed to allocate request for 3.73GiB \
+             (4000000000B) on device ordinal 0",
             Some(4_000_000_000),
             "JAX",
         ),
@@ -117,7 +130,8 @@ fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
         (asynchronous, Some(320 * MIB), "backend:cudaMallocAsync"),
         ("torch.OutOfMemoryError: Allocation on device ", None, "backend:cudaMallocAsync"),
         (
-            "failed to allocate 17.79G (19104890880 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory",
+            "failed to allocate 17.79G (19104890880 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: \
+             out of memory",
             Some(19_104_890_880),
             "TF_FORCE_GPU_ALLOW_GROWTH",
         ),
@@ -130,7 +144,8 @@ fn a_one_line_error_gives_its_request_and_a_next_step_for_its_framework() {
         ("Out of memory: Killed process 123 (python)", None, "RAM"),
         ("RuntimeError: CUDA error: out of memory", None, "nvidia-smi"),
         (
-            "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+            "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling \
+             `cublasCreate(handle)`",
             None,
             "nvidia-smi",
         ),

@@ -40,9 +40,10 @@ fn attribute(name: &str, value: &str) -> Vec<u8> {
     message(5, &[text(1, name), content])
 }
 
-/// The estimate for the last of some operators, which have `;` between them. Each is its name and then its words: an
-/// input's shape as `2x3`, a constant as `[2,3]`, `_` for an input that is left out, `name=value` for an attribute,
-/// `>a` for an output, and `a` to read that. The last output of each is `y`, with the operator's number after it.
+/// The estimate for the last of some operators, which have `;` between them. Each is its name and
+/// then its words: an input's shape as `2x3`, a constant as `[2,3]`, `_` for an input that is left
+/// out, `name=value` for an attribute, `>a` for an output, and `a` to read that. The last output of
+/// each is `y`, with the operator's number after it.
 fn last_estimate(opset: i64, operators: &str) -> Estimate {
     let mut graph = Vec::new();
     for (index, operator) in operators.split(';').enumerate() {
@@ -145,7 +146,8 @@ fn each_rule_gives_the_shape_of_the_reference() {
         (22, "RandomNormal shape=[2,3]", "2x3"),
         (
             22,
-            "Shape 2x3x4 start=-2; Gather y0 [0]; Mul y1 [2]; Concat [-1] y2 axis=0; Reshape 2x3x4 y3",
+            "Shape 2x3x4 start=-2; Gather y0 [0]; Mul y1 [2]; Concat [-1] y2 axis=0; Reshape 2x3x4 \
+             y3",
             "4x6",
         ),
         (22, "Shape 2x3x4; Slice y0 [-1] [0] [0] [-1]; ConstantOfShape y1", "4x3"),

@@ -8,8 +8,8 @@ const MIB: u64 = 1 << 20;
 
 /// A failed run, whose one segment is pinned by a small block.
 fn snapshot() -> Value {
-    let (base, frames) =
-        (0x7f00_0000_0000_u64, json!([{"filename": "données/job.py", "line": 7, "name": "keep"}]));
+    let base = 0x7f00_0000_0000_u64;
+    let frames = json!([{"filename": "données/job.py", "line": 7, "name": "keep"}]);
     let event = |action, size| json!({"action": action, "addr": base, "size": size, "stream": 0, "frames": frames});
     let history = [
         event("segment_alloc", 100 * MIB),
@@ -58,7 +58,8 @@ fn zipped(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn every_form() -> [Vec<u8>; 4] {
-    let (pickled, text) = (pickle(&[&opcodes(&snapshot())]), snapshot().to_string().into_bytes());
+    let pickled = pickle(&[&opcodes(&snapshot())]);
+    let text = snapshot().to_string().into_bytes();
     [zipped(&pickled), zipped(&text), pickled, text]
 }
 
@@ -109,7 +110,8 @@ fn the_size_of_the_chunks_changes_nothing() {
 
 #[test]
 fn the_readers_buffer_may_end_at_any_byte_of_a_pickle() {
-    let (content, whole) = (opcodes(&snapshot()), findings(snapshot().to_string().as_bytes()));
+    let content = opcodes(&snapshot());
+    let whole = findings(snapshot().to_string().as_bytes());
     // The reader takes 1 MiB at a time, and stops about 1,000 bytes short of the end of it.
     let first = (1 << 20) - content.len() - 1_100;
     for length in first..(1 << 20) + 10 {

@@ -1,4 +1,5 @@
-//! Small matrices, one in each lane. Lanes choose their own pivots, so rows are swapped under masks.
+//! Small matrices, one in each lane. Lanes choose their own pivots, so rows are swapped under
+//! masks.
 
 use crate::lanes::{MAX_LANES, Real, Vector, vectorized};
 use crate::lanes::{
@@ -22,14 +23,16 @@ pub fn invert<R: Real, const P: usize>(
     inverses: &mut [R],
     info: &mut [i32],
 ) {
-    let (length, whole) = (n * n * P, info.len() / MAX_LANES * MAX_LANES);
+    let length = n * n * P;
+    let whole = info.len() / MAX_LANES * MAX_LANES;
     let (inverses, last_inverses) = inverses.split_at_mut(whole * length);
     let (info, last_info) = info.split_at_mut(whole);
     invert_groups::<R, P>(&matrices[..whole * length], n, inverses, info);
     if !last_info.is_empty() {
         let padded: Vec<R> =
             matrices[whole * length..].iter().copied().cycle().take(MAX_LANES * length).collect();
-        let (mut inverses, mut info) = (padded.clone(), [0; MAX_LANES]);
+        let mut inverses = padded.clone();
+        let mut info = [0; MAX_LANES];
         invert_groups::<R, P>(&padded, n, &mut inverses, &mut info);
         last_inverses.copy_from_slice(&inverses[..last_inverses.len()]);
         last_info.copy_from_slice(&info[..last_info.len()]);
@@ -64,7 +67,8 @@ fn in_groups<S: Simd, R: Real, const P: usize, const UNROLLED: usize>(
     inverses: &mut [R],
     info: &mut [i32],
 ) {
-    let (lanes, length) = (Vector::<R, S>::LEN, n * n * P);
+    let lanes = Vector::<R, S>::LEN;
+    let length = n * n * P;
     let mut notes = Notes::<S, R, P> {
         pivot_rows: [splat::<S, R>(simd, 0); MAX_ORDER],
         pivots: [[splat::<S, R>(simd, 0); P]; MAX_ORDER],
@@ -96,7 +100,8 @@ struct Notes<S: Simd, R: Real, const P: usize> {
 
 #[inline(always)]
 fn gather<S: Simd, R: Real>(simd: S, matrices: &[R], parts: &mut [Vector<R, S>]) {
-    let (lanes, length) = (Vector::<R, S>::LEN, parts.len());
+    let lanes = Vector::<R, S>::LEN;
+    let length = parts.len();
     if length < lanes {
         for (lane, matrix) in matrices.chunks_exact(length).enumerate() {
             parts
@@ -116,7 +121,8 @@ fn gather<S: Simd, R: Real>(simd: S, matrices: &[R], parts: &mut [Vector<R, S>])
 
 #[inline(always)]
 fn scatter<S: Simd, R: Real>(simd: S, parts: &[Vector<R, S>], matrices: &mut [R]) {
-    let (lanes, length) = (Vector::<R, S>::LEN, parts.len());
+    let lanes = Vector::<R, S>::LEN;
+    let length = parts.len();
     if length < lanes {
         for (lane, matrix) in matrices.chunks_exact_mut(length).enumerate() {
             parts.iter().zip(matrix).for_each(|(part, value)| *value = part.as_slice()[lane]);
@@ -124,8 +130,8 @@ fn scatter<S: Simd, R: Real>(simd: S, parts: &[Vector<R, S>], matrices: &mut [R]
         return;
     }
     for square in 0..length.div_ceil(lanes) {
-        let (start, mut rows) =
-            ((square * lanes).min(length - lanes), [splat::<S, R>(simd, 0); MAX_LANES]);
+        let start = (square * lanes).min(length - lanes);
+        let mut rows = [splat::<S, R>(simd, 0); MAX_LANES];
         rows[..lanes].copy_from_slice(&parts[start..][..lanes]);
         store_rows(transposed(rows), &mut matrices[start..], length);
     }
@@ -140,12 +146,13 @@ fn swap_up_pivots<S: Simd, R: Real, const P: usize>(
     k: usize,
 ) -> Vector<R, S> {
     let (upper, below) = entries[k * n..n * n].split_at_mut(n);
-    let (mut largest, mut chosen) = (size(upper[k]), splat::<S, R>(simd, k as i8));
+    let mut largest = size(upper[k]);
+    let mut chosen = splat::<S, R>(simd, k as i8);
     for row in k + 1..n {
         let candidate = size(below[(row - k - 1) * n + k]);
         let wins = candidate.simd_gt(largest);
-        (largest, chosen) =
-            (wins.select(candidate, largest), wins.select(splat::<S, R>(simd, row as i8), chosen));
+        largest = wins.select(candidate, largest);
+        chosen = wins.select(splat::<S, R>(simd, row as i8), chosen);
     }
     for row in k + 1..n {
         let mask = chosen.simd_eq(splat::<S, R>(simd, row as i8));

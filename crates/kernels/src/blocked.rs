@@ -1,7 +1,8 @@
 //! Large matrices, a panel of columns at a time.
 //!
-//! A panel is turned on its side and eliminated by itself. What that leaves in its place is the transformation which
-//! its steps make together, so one product applies them all to the rest of the matrix.
+//! A panel is turned on its side and eliminated by itself. What that leaves in its place is the
+//! transformation which its steps make together, so one product applies them all to the rest of the
+//! matrix.
 
 use crate::Effort;
 use crate::lanes::{
@@ -37,7 +38,8 @@ struct Sizes {
     depth: usize,
 }
 
-/// A wider panel makes fewer passes over the matrix, but more of the work is its own slow elimination.
+/// A wider panel makes fewer passes over the matrix, but more of the work is its own slow
+/// elimination.
 fn panel_width(n: usize) -> usize {
     match n {
         ..=192 => 16,
@@ -53,7 +55,9 @@ pub fn invert<R: Real, const P: usize>(
     info: &mut [i32],
     effort: Effort<'_>,
 ) {
-    let (width, order, count) = (panel_width(n), padded(n), info.len());
+    let width = panel_width(n);
+    let order = padded(n);
+    let count = info.len();
     let mut space = Workspace::<R, P> {
         n,
         matrix: Planes::new(order, n),
@@ -71,7 +75,8 @@ pub fn invert<R: Real, const P: usize>(
         space.origins.splice(.., 0..n);
         for first in (0..n).step_by(width) {
             let depth = width.min(n - first);
-            // The smallest size is all overhead, much of which goes when the bounds of its loops are constants.
+            // The smallest size is all overhead, much of which goes when the bounds of its loops
+            // are constants.
             vectorized!(simd => match (order, depth) {
                 (32, 16) if P == 1 => space.eliminate_panel(simd, Sizes { order: 32, stride: 32, depth: 16 }, first),
                 _ => space.eliminate_panel(simd, Sizes { order, stride: space.matrix.stride, depth }, first),
@@ -150,15 +155,16 @@ fn pivot_row<S: Simd, R: Real, const P: usize>(
     order: usize,
 ) -> usize {
     let lanes = Vector::<R, S>::LEN;
-    let (mut largest, mut chosen) =
-        (splat::<S, R>(simd, 0), Vector::<R, S>::splat(simd, R::counting(k)));
+    let mut largest = splat::<S, R>(simd, 0);
+    let mut chosen = Vector::<R, S>::splat(simd, R::counting(k));
     for vector in k / lanes..order / lanes {
         let rows = row_numbers::<S, R>(simd, vector * lanes);
         let sizes = rows
             .simd_ge(R::counting(k))
             .select(size(load(simd, panel, start + vector * lanes)), splat::<S, R>(simd, 0));
         let wins = sizes.simd_gt(largest);
-        (largest, chosen) = (wins.select(sizes, largest), wins.select(rows, chosen));
+        largest = wins.select(sizes, largest);
+        chosen = wins.select(rows, chosen);
     }
     let never = Vector::<R, S>::splat(simd, R::counting(order));
     let row: f64 = largest.simd_eq(largest.reduce_max()).select(chosen, never).reduce_min().into();
@@ -166,10 +172,12 @@ fn pivot_row<S: Simd, R: Real, const P: usize>(
 }
 
 impl<R: Real, const P: usize> Workspace<R, P> {
-    /// Leaves `panel` and `pivot_rows` such that adding their product to the matrix completes these steps.
+    /// Leaves `panel` and `pivot_rows` such that adding their product to the matrix completes these
+    /// steps.
     #[inline(always)]
     fn eliminate_panel<S: Simd>(&mut self, simd: S, sizes: Sizes, first: usize) {
-        let (Sizes { order, stride, depth }, lanes) = (sizes, Vector::<R, S>::LEN);
+        let Sizes { order, stride, depth } = sizes;
+        let lanes = Vector::<R, S>::LEN;
         for (matrix, panel) in self.matrix.parts_mut().into_iter().zip(self.panel.parts_mut()) {
             for row in (0..order).step_by(lanes) {
                 for column in (0..depth).step_by(lanes) {
@@ -197,8 +205,10 @@ impl<R: Real, const P: usize> Workspace<R, P> {
         (k, chosen): (usize, usize),
         line: usize,
     ) {
-        let (Sizes { order, stride, .. }, lanes) = (sizes, Vector::<R, S>::LEN);
-        let (mut matrix, mut taken) = (self.matrix.parts_mut(), self.pivot_rows.parts_mut());
+        let Sizes { order, stride, .. } = sizes;
+        let lanes = Vector::<R, S>::LEN;
+        let mut matrix = self.matrix.parts_mut();
+        let mut taken = self.pivot_rows.parts_mut();
         for vector in 0..order / lanes {
             let [upper, lower, target] = [
                 k * stride + vector * lanes,
@@ -222,25 +232,26 @@ impl<R: Real, const P: usize> Workspace<R, P> {
         (k, chosen): (usize, usize),
         line: usize,
     ) {
-        let (Sizes { order, stride, depth }, lanes) = (sizes, Vector::<R, S>::LEN);
-        let (mut panel, swapped) = (
-            self.panel.parts_mut().map(|plane| &mut plane[..depth * stride]),
-            &mut self.swapped[..depth],
-        );
+        let Sizes { order, stride, depth } = sizes;
+        let lanes = Vector::<R, S>::LEN;
+        let mut panel = self.panel.parts_mut().map(|plane| &mut plane[..depth * stride]);
+        let swapped = &mut self.swapped[..depth];
         assert!(k < order && chosen < order, "one check here spares one in every turn below");
         for (column, [upper, lower]) in swapped.iter_mut().enumerate() {
             for part in 0..P {
-                (upper[part], lower[part]) =
-                    (panel[part][column * stride + k], panel[part][column * stride + chosen]);
+                upper[part] = panel[part][column * stride + k];
+                lower[part] = panel[part][column * stride + chosen];
             }
         }
         let [upper, pivot] = swapped[line];
         self.pivots.push(pivot);
-        let (divisor, zero) = (negated(everywhere(simd, pivot)), [splat::<S, R>(simd, 0); P]);
+        let divisor = negated(everywhere(simd, pivot));
+        let zero = [splat::<S, R>(simd, 0); P];
         for vector in 0..order / lanes {
-            let (row, rows) = (vector * lanes, row_numbers::<S, R>(simd, vector * lanes));
-            let (is_k, is_chosen) =
-                (rows.simd_eq(R::counting(k)), rows.simd_eq(R::counting(chosen)));
+            let row = vector * lanes;
+            let rows = row_numbers::<S, R>(simd, vector * lanes);
+            let is_k = rows.simd_eq(R::counting(k));
+            let is_chosen = rows.simd_eq(R::counting(chosen));
             let own = replaced(
                 load(simd, &panel, line * stride + row),
                 is_chosen,
@@ -249,7 +260,8 @@ impl<R: Real, const P: usize> Workspace<R, P> {
             let factors = replaced(quotient(own, divisor), is_k, zero);
             if order <= 4 * lanes || vector == k / lanes || vector == chosen / lanes {
                 for (column, &[upper, lower]) in swapped.iter().enumerate() {
-                    let (at, lower) = (column * stride + row, everywhere(simd, lower));
+                    let at = column * stride + row;
+                    let lower = everywhere(simd, lower);
                     let entries =
                         replaced(load(simd, &panel, at), is_chosen, everywhere(simd, upper));
                     store(
@@ -276,13 +288,16 @@ impl<R: Real, const P: usize> Workspace<R, P> {
         }
     }
 
-    /// Divides each row by its pivot, and undoes the swaps of rows by moving columns. A band of rows is turned on its
-    /// side for this, so that its columns move as whole vectors.
+    /// Divides each row by its pivot, and undoes the swaps of rows by moving columns. A band of
+    /// rows is turned on its side for this, so that its columns move as whole vectors.
     #[inline(always)]
     fn finish<S: Simd>(&mut self, simd: S, inverse: &mut [R]) {
-        let (n, stride, lanes) = (self.n, self.matrix.stride, Vector::<R, S>::LEN);
-        let (mut matrix, mut band, zero) =
-            (self.matrix.parts_mut(), self.band.parts_mut(), [splat::<S, R>(simd, 0); P]);
+        let n = self.n;
+        let stride = self.matrix.stride;
+        let lanes = Vector::<R, S>::LEN;
+        let mut matrix = self.matrix.parts_mut();
+        let mut band = self.band.parts_mut();
+        let zero = [splat::<S, R>(simd, 0); P];
         for (first, pivots) in (0..).step_by(lanes).zip(self.pivots.chunks(lanes)) {
             let mut divisors = everywhere(simd, one::<R, P>());
             for (lane, pivot) in pivots.iter().enumerate() {

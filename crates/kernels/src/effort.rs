@@ -54,7 +54,8 @@ impl<'a> Effort<'a> {
     ) {
         let count = tasks.len();
         let workers = self.threads.min(count).max(1);
-        let (queue, within) = (Mutex::new(tasks.enumerate()), self.threads / workers);
+        let queue = Mutex::new(tasks.enumerate());
+        let within = self.threads / workers;
         let take = || queue.lock().expect("taking a task cannot panic").next();
         let lead = || {
             while let Some((index, task)) = take() {

@@ -1,6 +1,7 @@
 //! Real or complex numbers in the lanes of vectors. `P` counts a number's parts: 1 or 2.
 //!
-//! Everything here must be inlined into a function that enables the processor's instructions, so there are no closures.
+//! Everything here must be inlined into a function that enables the processor's instructions, so
+//! there are no closures.
 
 use fearless_simd::SimdFloatElement;
 use fearless_simd::prelude::*;
@@ -79,7 +80,8 @@ pub fn plus_product<S: Simd, V: SimdFloat<S>, const P: usize>(
     sum
 }
 
-/// A true division, so that equal rows cancel exactly. Complex parts are scaled first, lest their squares overflow.
+/// A true division, so that equal rows cancel exactly. Complex parts are scaled first, lest their
+/// squares overflow.
 #[inline(always)]
 pub fn quotient<S: Simd, V: SimdFloat<S>, const P: usize>(
     mut number: [V; P],
@@ -90,10 +92,13 @@ pub fn quotient<S: Simd, V: SimdFloat<S>, const P: usize>(
         return number;
     }
     let scale = size(divisor).recip();
-    let (a, b, c, d) =
-        (number[0] * scale, number[P - 1] * scale, divisor[0] * scale, divisor[P - 1] * scale);
+    let a = number[0] * scale;
+    let b = number[P - 1] * scale;
+    let c = divisor[0] * scale;
+    let d = divisor[P - 1] * scale;
     let norm = c * c + d * d;
-    (number[0], number[P - 1]) = ((a * c + b * d) / norm, (b * c - a * d) / norm);
+    number[0] = (a * c + b * d) / norm;
+    number[P - 1] = (b * c - a * d) / norm;
     number
 }
 
@@ -147,7 +152,8 @@ pub fn load_transposed<S: Simd, R: Real>(
     source: &[R],
     stride: usize,
 ) -> [Vector<R, S>; MAX_LANES] {
-    let (mut rows, lanes) = ([splat::<S, R>(simd, 0); MAX_LANES], Vector::<R, S>::LEN);
+    let mut rows = [splat::<S, R>(simd, 0); MAX_LANES];
+    let lanes = Vector::<R, S>::LEN;
     for (index, row) in rows[..lanes].iter_mut().enumerate() {
         *row = Vector::<R, S>::from_slice(simd, &source[index * stride..][..lanes]);
     }

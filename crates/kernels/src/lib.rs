@@ -1,8 +1,9 @@
-//! Inverts batches of row-major matrices on the CPU, by Gauss-Jordan elimination with partial pivoting.
+//! Inverts batches of row-major matrices on the CPU, by Gauss-Jordan elimination with partial
+//! pivoting.
 //!
-//! Small matrices are inverted several at a time, one in each lane of a vector. Large ones are blocked, so that nearly
-//! all the work is a matrix product. The last bits of a result depend on the processor, but not on the number of
-//! threads or on a matrix's place in its batch.
+//! Small matrices are inverted several at a time, one in each lane of a vector. Large ones are
+//! blocked, so that nearly all the work is a matrix product. The last bits of a result depend on
+//! the processor, but not on the number of threads or on a matrix's place in its batch.
 //!
 //! ```
 //! use millpond_kernels::{Effort, Element};
@@ -31,8 +32,8 @@ use num_complex::Complex;
 
 /// `f32`, `f64`, or a complex number of either.
 pub trait Element: Pod + sealed::Sealed {
-    /// Inverts one matrix of order `n` for each place in `info`. That gets 0, or the number, from 1, of the first pivot
-    /// that is exactly zero, in which case the inverse means nothing.
+    /// Inverts one matrix of order `n` for each place in `info`. That gets 0, or the number, from
+    /// 1, of the first pivot that is exactly zero, in which case the inverse means nothing.
     ///
     /// # Panics
     /// If the lengths of the slices disagree.
@@ -61,7 +62,8 @@ mod sealed {
     pub trait Sealed {}
 }
 
-// The entry points are not generic, so the kernels are compiled once, here, and not in each crate that calls them.
+// The entry points are not generic, so the kernels are compiled once, here, and not in each crate
+// that calls them.
 macro_rules! elements {
     ($($element:ty: $parts:literal of $real:ty),*) => {$(
         impl sealed::Sealed for $element {}

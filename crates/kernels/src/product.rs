@@ -8,7 +8,8 @@ use fearless_simd::prelude::*;
 /// Fewer rows than this are not worth a thread.
 const ROWS_PER_THREAD: usize = 256;
 
-/// Adds `columns`ᵀ × `rows` to the square `sum` of order `order`, using the first `depth` lines of each.
+/// Adds `columns`ᵀ × `rows` to the square `sum` of order `order`, using the first `depth` lines of
+/// each.
 pub fn add_product<R: Real, const P: usize>(
     sum: &mut Planes<R, P>,
     (columns, rows): (&Planes<R, P>, &Planes<R, P>),
@@ -89,13 +90,15 @@ fn add_tile<S: Simd, R: Real, const HEIGHT: usize, const WIDTH: usize>(
     row: usize,
     column: usize,
 ) -> usize {
-    let (lanes, stride) = (Vector::<R, S>::LEN, factors.stride);
+    let lanes = Vector::<R, S>::LEN;
+    let stride = factors.stride;
     let mut sums = [[splat::<S, R>(simd, 0); WIDTH]; HEIGHT];
     let (mut columns, mut rows) = (factors.columns, factors.rows);
     while let (Some((left, more_columns)), Some((right, more_rows))) =
         (columns.split_at_checked(stride), rows.split_at_checked(stride))
     {
-        let (left, right) = (&left[row..][..HEIGHT], &right[column..][..WIDTH * lanes]);
+        let left = &left[row..][..HEIGHT];
+        let right = &right[column..][..WIDTH * lanes];
         let mut vectors = [splat::<S, R>(simd, 0); WIDTH];
         for (j, vector) in vectors.iter_mut().enumerate() {
             *vector = Vector::<R, S>::from_slice(simd, &right[j * lanes..][..lanes]);

@@ -10,7 +10,8 @@ const DEPTH: usize = 64;
 /// Below this order, padding would be most of a blocked product's work.
 const MIN_BLOCKED: usize = 7;
 
-/// Figures for a matrix A and its computed inverse X, in the 1-norm. They are NaN or infinite if any entry is.
+/// Figures for a matrix A and its computed inverse X, in the 1-norm. They are NaN or infinite if
+/// any entry is.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Accuracy {
@@ -43,7 +44,9 @@ pub fn measure<R: Real, const P: usize>(
     effort.spread(tasks, |((matrices, inverses), accuracy), effort| {
         let [mut sum, mut columns, mut rows] =
             [padded(n), DEPTH, DEPTH].map(|lines| Planes::<f64, P>::new(lines, n));
-        let (stride, count, mut totals) = (sum.stride, accuracy.len(), vec![0.0; n]);
+        let stride = sum.stride;
+        let count = accuracy.len();
+        let mut totals = vec![0.0; n];
         for (index, (matrix, inverse)) in
             matrices.chunks(length).zip(inverses.chunks(length)).enumerate()
         {
@@ -96,7 +99,8 @@ fn add_small_product<R: Real, const P: usize>(
     right: &[[R; P]],
     n: usize,
 ) {
-    let (stride, sum) = (sum.stride, sum.parts_mut());
+    let stride = sum.stride;
+    let sum = sum.parts_mut();
     for (i, row) in left.chunks_exact(n).enumerate() {
         for (a, others) in row.iter().zip(right.chunks_exact(n)) {
             for (j, b) in others.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! The answers to predictions: where in a run each is found, and whether a student's agrees with it.
+//! The answers to predictions: where in a run each is found, and whether a student's agrees with
+//! it.
 
 use crate::error::quoted;
 use crate::measure::{Bound, Measure};
@@ -35,7 +36,8 @@ impl Source {
                 Some(bound) => bound.map(Self::Holds),
                 None => Measure::parse(line).map(Self::Measure).map_err(|cause| {
                     format!(
-                        "{cause}. An answer comes from the run, and may also be `printed LABEL`, `error` or `hazard`"
+                        "{cause}. An answer comes from the run, and may also be `printed LABEL`, \
+                         `error` or `hazard`"
                     )
                 }),
             },
@@ -83,7 +85,8 @@ impl Answer {
                 is_near(typed, *truth) || unit.is_some_and(|typed| is_near(&typed, *truth))
             }
             Self::Text(truth) => {
-                let (ours, theirs) = (words(truth), words(typed));
+                let ours = words(truth);
+                let theirs = words(typed);
                 let is_same = |ours: &str, theirs: &str| {
                     ours == theirs
                         || Quantity::parse(ours, 1000.0).is_some_and(|ours| is_near(theirs, ours))

@@ -23,13 +23,16 @@ pub struct Trial {
     pub detail: String,
 }
 
-/// Tests that every prediction has an answer, that there is a solution and it passes, and that the starting program,
-/// the code that students are shown, the lesson's own cheats and the usual ones fail. Each is handed in with the right
-/// answers, unless the lesson asks for nothing else.
+/// Tests that every prediction has an answer, that there is a solution and it passes, and that the
+/// starting program, the code that students are shown, the lesson's own cheats and the usual ones
+/// fail. Each is handed in with the right answers, unless the lesson asks for nothing else.
 pub async fn audit(lesson: &Lesson, options: &Options) -> Vec<Trial> {
-    let (start, mut trials, mut key) = (run_start(lesson, options).await, Vec::new(), Vec::new());
+    let start = run_start(lesson, options).await;
+    let mut trials = Vec::new();
+    let mut key = Vec::new();
     for (index, prediction) in lesson.predictions.iter().enumerate() {
-        let (answer, choices) = (answer_to(prediction, &start), &prediction.choices);
+        let answer = answer_to(prediction, &start);
+        let choices = &prediction.choices;
         let fitting =
             |answer: &Answer| choices.iter().filter(|choice| answer.accepts(choice)).count();
         let holds = answer.as_ref().is_ok_and(|answer| choices.is_empty() || fitting(answer) == 1);
@@ -73,7 +76,8 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
     let printing = format!("print({}, end='')", serde_json::json!(model.recording.output()));
     let values: Vec<f64> = model.values_read().filter(|value| value.is_finite()).collect();
     let constants = format!(
-        "import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n{printing}"
+        "import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n\
+         {printing}"
     );
     let indented: String = lesson.program.lines().map(|line| format!("    {line}\n")).collect();
     let mut enlarged = plain(&lesson.program);
@@ -96,7 +100,8 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
         .collect()
 }
 
-/// Each block of code in the task and the hints, handed in as it stands. One that passes gives the solution away.
+/// Each block of code in the task and the hints, handed in as it stands. One that passes gives the
+/// solution away.
 fn shown_code(lesson: &Lesson) -> Vec<(String, Submission)> {
     let attempt = |block: &Block| {
         let Block::Code { language, text } = block else { return None };
@@ -127,7 +132,8 @@ fn task_texts(lesson: &Lesson) -> impl Iterator<Item = (String, &Prose)> {
     [("the challenge".to_owned(), &lesson.challenge)].into_iter().chain(hints)
 }
 
-/// A failure for each subheading, such as `### Notes`, below which stands every line that the solution adds.
+/// A failure for each subheading, such as `### Notes`, below which stands every line that the
+/// solution adds.
 fn spelt_out(lesson: &Lesson) -> Vec<Trial> {
     let start: BTreeSet<&str> = lines_of(&lesson.program).collect();
     let solved = lesson.solution.iter().flat_map(|solution| lines_of(&solution.program));
@@ -139,7 +145,8 @@ fn spelt_out(lesson: &Lesson) -> Vec<Trial> {
         (!added.is_empty() && added.iter().all(|line| text.contains(line))).then(|| Trial {
             claim: format!("The text of {place} keeps the solution back"),
             holds: false,
-            detail: "Every line that the solution adds stands there under a subheading, and students get it."
+            detail: "Every line that the solution adds stands there under a subheading, and \
+                students get it."
                 .to_owned(),
         })
     };

@@ -40,7 +40,8 @@ pub struct GoalOutcome {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PredictionOutcome {
-    /// What the starting program's run gave, as the text of a choice if one agrees with it; or why it gave nothing.
+    /// What the starting program's run gave, as the text of a choice if one agrees with it; or why
+    /// it gave nothing.
     pub answer: String,
     /// `None` if the student or the run gave no answer.
     pub correct: Option<bool>,
@@ -49,11 +50,14 @@ pub struct PredictionOutcome {
 /// A goal's detail: `Ok` if it is met.
 type Verdict = Result<String, String>;
 
-/// Only the caller's Stop hook and step limit carry over, so that nothing else chosen in a page can sway a check.
+/// Only the caller's Stop hook and step limit carry over, so that nothing else chosen in a page can
+/// sway a check.
 fn options_for(given: &Options, settings: AllocatorSettings, schedule: Schedule) -> Options {
     let mut options = Options::default();
-    (options.host, options.max_steps) = (given.host.clone(), given.max_steps);
-    (options.settings, options.schedule) = (settings, schedule);
+    options.host = given.host.clone();
+    options.max_steps = given.max_steps;
+    options.settings = settings;
+    options.schedule = schedule;
     options
 }
 
@@ -101,7 +105,8 @@ fn mark(lesson: &Lesson, typed: &[String], start: &Run) -> Vec<PredictionOutcome
     lesson.predictions.iter().enumerate().map(mark).collect()
 }
 
-/// Runs the starting program alone, and marks the submission's answers against it. Options are as for [`check`].
+/// Runs the starting program alone, and marks the submission's answers against it. Options are as
+/// for [`check`].
 pub async fn answers(
     lesson: &Lesson,
     submission: &Submission,
@@ -191,7 +196,8 @@ fn first_hazard(run: &Run) -> Option<String> {
 /// The starting program on a device with room for anything, so that it gets to its end.
 pub(crate) async fn run_with_room(lesson: &Lesson, options: &Options, schedule: Schedule) -> Run {
     let mut settings = lesson.settings.clone();
-    (settings.capacity, settings.memory_limit) = (Some(MAX_CAPACITY), Some(MAX_CAPACITY));
+    settings.capacity = Some(MAX_CAPACITY);
+    settings.memory_limit = Some(MAX_CAPACITY);
     run(&lesson.program, &options_for(options, settings, schedule)).await
 }
 

@@ -51,7 +51,8 @@ pub fn glossary() -> Vec<(String, Prose)> {
     entries.map(|entry| (entry.heading.to_lowercase(), entry.into_prose())).collect()
 }
 
-/// Two timed lecture plans. Their links are of the forms `#lesson=ID`, `#example=N`, from 1, and `#sample=NAME`.
+/// Two timed lecture plans. Their links are of the forms `#lesson=ID`, `#example=N`, from 1, and
+/// `#sample=NAME`.
 pub fn lectures() -> Prose {
     Prose::parse(include_str!(concat!(env!("LESSONS"), "/lectures.md")))
 }

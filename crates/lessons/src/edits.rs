@@ -28,7 +28,8 @@ pub(crate) fn first_forbidden(start: &str, program: &str, names: &[String]) -> O
         }
         Change::NotPlain { line } => {
             format!(
-                "Line {line} must give a plain value, made of literals, names and operators, with no call."
+                "Line {line} must give a plain value, made of literals, names and operators, with \
+                 no call."
             )
         }
     })
@@ -83,7 +84,8 @@ mod tests {
 
     #[test]
     fn layout_and_comments_are_no_change() {
-        let retyped = "\u{feff}# mine\r\n\r\nA=5\r\nB = (2) \r\nfor i in range( A ):\r\n\tprint(\"#\",\r\n A)\r\n\tprint(B)";
+        let retyped = "\u{feff}# mine\r\n\r\nA=5\r\nB = (2) \r\nfor i in range( A ):\r\n\
+            \tprint(\"#\",\r\n A)\r\n\tprint(B)";
         assert_eq!(first_forbidden(START, retyped, &["A".to_owned()]), None);
     }
 

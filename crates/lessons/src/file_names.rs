@@ -8,9 +8,11 @@ const ESCAPE: char = '=';
 /// Windows keeps these for devices, also with a digit or an ending after them.
 const RESERVED: [&str; 6] = ["aux", "com", "con", "lpt", "nul", "prn"];
 
-/// What to save a student's work as: `NAME.LESSON.json` for a practice problem, and otherwise `LESSON.json`.
+/// What to save a student's work as: `NAME.LESSON.json` for a practice problem, and otherwise
+/// `LESSON.json`.
 ///
-/// Whatever a browser or a file system would change in the name is escaped, and [`student_of_file`] undoes that.
+/// Whatever a browser or a file system would change in the name is escaped, and [`student_of_file`]
+/// undoes that.
 pub fn submission_file_name(lesson: &Lesson, student: &str) -> String {
     let student = student.trim();
     let mut name = String::new();
@@ -44,8 +46,8 @@ pub fn submission_file_name(lesson: &Lesson, student: &str) -> String {
     }
 }
 
-/// The student in a file's name without its ending: `ada`, `ada.LESSON`, or either with the number that a browser gives
-/// a second download.
+/// The student in a file's name without its ending: `ada`, `ada.LESSON`, or either with the number
+/// that a browser gives a second download.
 pub fn student_of_file(lesson: &Lesson, stem: &str) -> String {
     let is_copy_number =
         |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || " ()-".contains(c));

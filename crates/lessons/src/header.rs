@@ -98,7 +98,8 @@ impl Header {
         if let Some(name) = key.strip_prefix("vary ") {
             return self.variables.draw(name.trim(), value, seed);
         }
-        let (filled, settings) = (self.variables.fill(value)?, &mut self.settings);
+        let filled = self.variables.fill(value)?;
+        let settings = &mut self.settings;
         let size = || parse_bytes(&filled).map(Some).map_err(|error| error.to_string());
         let fraction =
             || filled.parse().map(Some).map_err(|_| format!("{} is not a number", quoted(value)));

@@ -66,8 +66,8 @@ fn normalised(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// As [`normalised`], and with a plain space after a heading's marks. Markdown would otherwise take `##Solution`, or one
-/// with a no-break space from a web page, for more of the hint before it.
+/// As [`normalised`], and with a plain space after a heading's marks. Markdown would otherwise take
+/// `##Solution`, or one with a no-break space from a web page, for more of the hint before it.
 fn tidied(text: &str) -> String {
     let mend = |line: &str| {
         let (marks, rest) = line.split_at(line.len() - line.trim_start_matches('#').len());
@@ -107,8 +107,8 @@ fn without_header(text: &str) -> String {
         .join("\n")
 }
 
-/// The sections of a lesson whose variables are not filled in, if everything in it has its place. `source` is the
-/// tidied lesson, and `text` is that without its comments.
+/// The sections of a lesson whose variables are not filled in, if everything in it has its place.
+/// `source` is the tidied lesson, and `text` is that without its comments.
 fn placed_sections(text: &str, source: &str) -> Result<Vec<Section>, LessonError> {
     let body = without_header(text);
     let sections = sections(&body);
@@ -118,8 +118,8 @@ fn placed_sections(text: &str, source: &str) -> Result<Vec<Section>, LessonError
     placement::check(&body, &without_header(source), &sections).map(|()| sections)
 }
 
-/// The lesson's text without its solution, cheats and comments. It fails where those cannot be told from the rest,
-/// which is never so for a text that [`Lesson::parse`] accepts.
+/// The lesson's text without its solution, cheats and comments. It fails where those cannot be told
+/// from the rest, which is never so for a text that [`Lesson::parse`] accepts.
 pub fn for_students(text: &str) -> Result<String, LessonError> {
     let source = tidied(text);
     let text = without_comments(&source)?;
@@ -142,7 +142,8 @@ impl Lesson {
         header::is_marked(&normalised(&text[..text.floor_char_boundary(MAX_LESSON_BYTES)]))
     }
 
-    /// Reads a lesson. The seed chooses the numbers of a practice problem, and means nothing to other lessons.
+    /// Reads a lesson. The seed chooses the numbers of a practice problem, and means nothing to
+    /// other lessons.
     pub fn parse(text: &str, seed: u64) -> Result<Self, LessonError> {
         if text.len() > MAX_LESSON_BYTES {
             return Err(too_large(1));
@@ -150,7 +151,8 @@ impl Lesson {
         let source = tidied(text);
         let text = without_comments(&source)?;
         let header = Header::parse(&text, seed)?;
-        // A variable's value must not decide what students get, so the text is checked as `for_students` sees it.
+        // A variable's value must not decide what students get, so the text is checked as
+        // `for_students` sees it.
         placed_sections(&text, &source)?;
         let mut sections = sections(&body(&text, &header)?);
         let mut lesson = Self::opening(header, sections.remove(0), seed)?;
@@ -184,7 +186,8 @@ impl Lesson {
         let Some((_, Block::Heading { level: 1, text })) = intro.blocks.first() else {
             return Err(fail("a title such as `# Why pool memory` must follow the header"));
         };
-        let (title, is_seeded) = (plain_text(text), !header.variables.is_empty());
+        let title = plain_text(text);
+        let is_seeded = !header.variables.is_empty();
         intro.blocks.remove(0);
         let missing =
             "the starting program is missing: put a ```python block before the first `##`";
@@ -238,8 +241,9 @@ impl Lesson {
 
     /// What a solution or a cheat hands in.
     fn attempt(&self, section: &mut Section) -> Result<Submission, LessonError> {
-        let (program, diff, schedule) =
-            (section.take("python"), section.take("diff"), section.take("schedule"));
+        let program = section.take("python");
+        let diff = section.take("diff");
+        let schedule = section.take("schedule");
         if program.is_none() && diff.is_none() && schedule.is_none() {
             return Err(section.fail("needs a ```python, ```diff or ```schedule block"));
         }

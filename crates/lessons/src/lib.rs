@@ -1,7 +1,8 @@
-//! Lessons in Markdown, and the checking of what students hand in. Nothing here reads a file or a clock.
+//! Lessons in Markdown, and the checking of what students hand in. Nothing here reads a file or a
+//! clock.
 //!
-//! A [`Lesson`] asks for predictions about a program, and then sets a challenge. [`check`] runs a [`Submission`] and
-//! judges it by what the run recorded.
+//! A [`Lesson`] asks for predictions about a program, and then sets a challenge. [`check`] runs a
+//! [`Submission`] and judges it by what the run recorded.
 //!
 //! ```
 //! use millpond_lessons::{Lesson, Submission, check, course};

@@ -16,7 +16,8 @@ struct Figure {
     /// As the subject of a sentence.
     subject: &'static str,
     unit: Unit,
-    /// `None` where the run has no such thing. That meets no bound, so a goal cannot be met by leaving the thing out.
+    /// `None` where the run has no such thing. That meets no bound, so a goal cannot be met by
+    /// leaving the thing out.
     of: fn(&Run) -> Option<f64>,
 }
 
@@ -123,7 +124,8 @@ fn tally<T>(rows: &[T], counts: impl Fn(&T) -> bool) -> Option<f64> {
     Some(rows.iter().filter(|row| counts(row)).count() as f64)
 }
 
-/// `share` gives the step from which a block counts, and its bytes. It counts until it can be handed out again.
+/// `share` gives the step from which a block counts, and its bytes. It counts until it can be
+/// handed out again.
 fn peak_of_blocks(
     recording: &Recording,
     share: impl Fn(&Allocation, Pool) -> Option<(u32, u64)>,
@@ -280,7 +282,8 @@ impl Bound {
 
     /// Whether it holds, and a sentence with the figures.
     pub fn judge(&self, run: &Run, start: &Run) -> Result<(bool, String), String> {
-        let (found, mut limit) = (self.measure.of(run)?, self.limit);
+        let found = self.measure.of(run)?;
+        let mut limit = self.limit;
         let mut detail = format!("It is {found}.");
         if self.is_relative {
             limit =

@@ -6,12 +6,14 @@ use crate::sections::Fence;
 /// Each takes a search of the whole program.
 const MAX_PLACES: usize = 20;
 
-/// With a line end before and after each, so that one such text is found in another only as whole lines.
+/// With a line end before and after each, so that one such text is found in another only as whole
+/// lines.
 fn framed<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     lines.fold("\n".to_owned(), |text, line| text + line + "\n")
 }
 
-/// Lines that begin with `-` go, those with `+` come, and the rest say where. `@@` separates the places.
+/// Lines that begin with `-` go, those with `+` come, and the rest say where. `@@` separates the
+/// places.
 pub(crate) fn apply(program: &str, diff: &Fence) -> Result<String, LessonError> {
     let mut text = framed(program.lines().map(str::trim_end));
     let numbered: Vec<(u32, &str)> =

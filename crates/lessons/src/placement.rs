@@ -1,5 +1,6 @@
-//! Making sure that each part of a lesson is where its author meant it to be. Markdown has no errors, so a slip would
-//! otherwise turn a solution into more of the hint before it, and hand it to the students.
+//! Making sure that each part of a lesson is where its author meant it to be. Markdown has no
+//! errors, so a slip would otherwise turn a solution into more of the hint before it, and hand it
+//! to the students.
 
 use crate::label::{Label, Place, Sign, bare};
 use crate::listing::{Listing, lines_of, listings};
@@ -43,8 +44,8 @@ fn forms_of(solution: &Section, program: &str) -> Vec<String> {
     forms.filter(|form| !form.is_empty() && *form != start).collect()
 }
 
-/// Fails unless every fence is closed, every section is known, and nothing that students get looks like a solution.
-/// `source` is the body with its comments.
+/// Fails unless every fence is closed, every section is known, and nothing that students get looks
+/// like a solution. `source` is the body with its comments.
 pub(crate) fn check(body: &str, source: &str, sections: &[Section]) -> Result<(), LessonError> {
     let blocks = listings(body);
     blocks.iter().try_for_each(Listing::check_closed)?;
@@ -96,7 +97,8 @@ impl Document<'_> {
                 number += 1;
                 continue;
             };
-            // In indented code, only a section's heading or a fence can have been meant as something else.
+            // In indented code, only a section's heading or a fence can have been meant as
+            // something else.
             for (line, text) in (number..).zip(&block.lines).filter(|_| !block.is_fenced) {
                 if text.starts_with("```") || (text.starts_with("## ") && part.is_about_the_task())
                 {
@@ -169,7 +171,8 @@ impl Document<'_> {
         if self.is_solution(&block.text)
             || patched.as_deref().is_some_and(|program| self.is_solution(program))
         {
-            let cause = "students would get this block, which is the solution: keep it only under `## Solution`";
+            let cause = "students would get this block, which is the solution: keep it only under \
+                `## Solution`";
             return Err(LessonError::at(block.line, cause));
         }
         if !part.is_about_the_task() {
@@ -187,7 +190,8 @@ impl Document<'_> {
             return Err(label.misplaced(&cause));
         }
         if is_attempt && self.lacks_solution {
-            let cause = "students would get this block, which looks like a solution, and there is no `## Solution`";
+            let cause = "students would get this block, which looks like a solution, and there is \
+                no `## Solution`";
             return Err(LessonError::at(block.line, cause));
         }
         Ok(())

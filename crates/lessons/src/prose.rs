@@ -1,9 +1,11 @@
-//! Markdown as a small tree. No HTML is ever made, so a stranger's lesson has nowhere to put a script.
+//! Markdown as a small tree. No HTML is ever made, so a stranger's lesson has nowhere to put a
+//! script.
 
 use pulldown_cmark::{CodeBlockKind, Event, OffsetIter, Options, Parser, Tag};
 use std::iter::Peekable;
 
-/// Anything nested deeper is kept as plain text, so that nothing that walks the tree can run out of stack.
+/// Anything nested deeper is kept as plain text, so that nothing that walks the tree can run out of
+/// stack.
 const MAX_DEPTH: usize = 12;
 
 /// Formatted text.
@@ -182,7 +184,8 @@ impl Reader<'_> {
 
     /// All the text up to the end of the element that has just begun.
     fn flattened(&mut self) -> String {
-        let (mut text, mut open) = (String::new(), 1);
+        let mut text = String::new();
+        let mut open = 1;
         while let Some((event, _)) = self.0.next_if(|_| open > 0) {
             match event {
                 Event::Start(_) => open += 1,

@@ -18,7 +18,8 @@ pub(crate) struct Quantity {
     pub unit: Unit,
 }
 
-/// The number at the start, and what follows it. A comma before three digits groups them, and any other is a point.
+/// The number at the start, and what follows it. A comma before three digits groups them, and any
+/// other is a point.
 fn number(text: &str) -> Option<(f64, String)> {
     let is_kept = |c: &char| !c.is_whitespace() && !"_'`~≈".contains(*c);
     let text: String = text.to_lowercase().replace('−', "-").chars().filter(is_kept).collect();
@@ -58,7 +59,8 @@ impl Quantity {
 
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (value, whole) = (self.value, self.value.round() as u64);
+        let value = self.value;
+        let whole = self.value.round() as u64;
         match self.unit {
             // Rounding and padding show in the last digits of a small size.
             Unit::Bytes if whole < MIB && !whole.is_multiple_of(KIB) => {

@@ -5,7 +5,8 @@ use unicode_normalization::UnicodeNormalization;
 
 const MAX_EXPRESSION_BYTES: usize = 200;
 
-/// FNV-1a and SplitMix64's finaliser. Saved submissions depend on these very numbers, so they must never change.
+/// FNV-1a and SplitMix64's finaliser. Saved submissions depend on these very numbers, so they must
+/// never change.
 pub(crate) fn hash(seed: u64, bytes: &[u8]) -> u64 {
     let all = seed.to_le_bytes().into_iter().chain(bytes.iter().copied());
     let sum = all.fold(0xcbf2_9ce4_8422_2325, |sum: u64, byte| {
@@ -16,7 +17,8 @@ pub(crate) fn hash(seed: u64, bytes: &[u8]) -> u64 {
     sum ^ (sum >> 31)
 }
 
-/// The seed that a text stands for: a number is itself, and a name gives up to nine digits, whatever its case.
+/// The seed that a text stands for: a number is itself, and a name gives up to nine digits,
+/// whatever its case.
 pub fn seed_of(text: &str) -> u64 {
     // In a file's name, macOS may keep an accent apart from its letter.
     let text: String = text.trim().to_lowercase().nfc().collect();
@@ -43,8 +45,8 @@ impl Variables {
                 quoted(name)
             ));
         }
-        let (luck, words) =
-            (hash(seed, name.as_bytes()), range.split_whitespace().collect::<Vec<_>>());
+        let luck = hash(seed, name.as_bytes());
+        let words = range.split_whitespace().collect::<Vec<_>>();
         let between = |low: &str, high: &str, step: &str| {
             let [low, high, step] =
                 [low, high, step].map(|number| number.parse::<u32>().ok().map(u64::from));
@@ -76,7 +78,8 @@ impl Variables {
 
     /// A lesson with no variables keeps its braces, which Python's f-strings use too.
     pub fn fill(&self, line: &str) -> Result<String, String> {
-        let (mut filled, mut rest) = (String::new(), line);
+        let mut filled = String::new();
+        let mut rest = line;
         while let Some((before, after)) = rest.split_once("{{").filter(|_| !self.is_empty()) {
             let (expression, after) =
                 after.split_once("}}").ok_or("`{{` has no `}}` on its line")?;

@@ -20,13 +20,15 @@ pub struct Submission {
     pub seed: u64,
     /// Python.
     pub program: String,
-    /// As [`millpond_gpu_sim::Schedule`] prints it. Only a goal of corrupting the result looks at it.
+    /// As [`millpond_gpu_sim::Schedule`] prints it. Only a goal of corrupting the result looks at
+    /// it.
     #[serde(default = "timed")]
     pub schedule: String,
     /// For each prediction in turn. An empty or missing one is unanswered.
     #[serde(default)]
     pub answers: Vec<String>,
-    /// What was chosen in the page. The lesson's own settings override these, and these the program's.
+    /// What was chosen in the page. The lesson's own settings override these, and these the
+    /// program's.
     #[serde(default)]
     pub settings: AllocatorSettings,
 }
@@ -62,7 +64,8 @@ impl Submission {
     /// The file that a student saves.
     pub fn to_json(&self) -> String {
         let mut file = serde_json::json!(self);
-        (file["format"], file["version"]) = (FORMAT.into(), VERSION.into());
+        file["format"] = FORMAT.into();
+        file["version"] = VERSION.into();
         file["settings"]
             .as_object_mut()
             .into_iter()
@@ -93,7 +96,8 @@ impl Submission {
                 format!("the submission is of version {other}; this Millpond reads {VERSION}")
             }
             _ => format!(
-                "this is not a saved submission: it needs \"format\": \"{FORMAT}\" and a \"version\""
+                "this is not a saved submission: it needs \"format\": \"{FORMAT}\" and a \
+                 \"version\""
             ),
         };
         Err(LessonError::at(1, cause))

@@ -6,7 +6,8 @@ use millpond_core::units::{bytes, count, duration};
 use millpond_script::Run;
 use std::collections::BTreeMap;
 
-/// Bringing results to the host is left out: [`missing_value`] judges that, however they are fetched.
+/// Bringing results to the host is left out: [`missing_value`] judges that, however they are
+/// fetched.
 fn is_work(recording: &Recording, id: u32, op: &Op) -> bool {
     let name = recording.text(op.name);
     op.finished != NEVER
@@ -20,10 +21,12 @@ fn is_work(recording: &Recording, id: u32, op: &Op) -> bool {
         }
 }
 
-/// Each op that is work, with a hash of its kind, its size, its length and the same of the ops that made its inputs.
-/// So working on dummies is other work, while another stream, block or order, or working in place, is not.
+/// Each op that is work, with a hash of its kind, its size, its length and the same of the ops that
+/// made its inputs. So working on dummies is other work, while another stream, block or order, or
+/// working in place, is not.
 fn pedigrees(recording: &Recording) -> Vec<(&Op, u64)> {
-    let (mut makers, mut found) = (vec![0; recording.allocations().len()], Vec::new());
+    let mut makers = vec![0; recording.allocations().len()];
+    let mut found = Vec::new();
     for (id, op) in (0..).zip(recording.ops()).filter(|&(id, op)| is_work(recording, id, op)) {
         let blocks = |writes: u32| {
             let uses = recording.uses_by(id).iter().filter(move |access| access.writes == writes);
@@ -64,9 +67,11 @@ pub(crate) fn missing_work(model: &Recording, recording: &Recording) -> Option<S
         pedigrees(recording).into_iter().map(|(_, pedigree)| pedigree),
     )?;
     let size = if op.bytes > 0 { bytes(op.bytes) } else { duration(op.end - op.start) };
-    let (name, line) = (model.text(op.name), op.line);
+    let name = model.text(op.name);
+    let line = op.line;
     Some(format!(
-        "The {name} of {size} on line {line} of the starting program is missing, or has other inputs."
+        "The {name} of {size} on line {line} of the starting program is missing, or has other \
+         inputs."
     ))
 }
 

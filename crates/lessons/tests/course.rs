@@ -119,8 +119,8 @@ fn no_seed_gives_rows_that_have_too_little_padding_to_remove() {
     let (id, text) = course().iter().find(|(id, _)| *id == "practice-padding").unwrap();
     for lesson in (0..200).map(|seed| parse(id, text, seed)) {
         let passes = |submission| block_on(check(&lesson, submission, &Default::default())).passed;
-        let (start, solution) =
-            (Submission::new(&lesson, &lesson.program), lesson.solution.as_ref().unwrap());
+        let start = Submission::new(&lesson, &lesson.program);
+        let solution = lesson.solution.as_ref().unwrap();
         assert_eq!((passes(&start), passes(solution)), (false, true), "seed {}", lesson.seed);
     }
 }
@@ -150,7 +150,8 @@ fn a_copy_for_students_sets_the_same_task_with_no_solution() {
                 .iter()
                 .all(|secret| !exported.contains(secret))
         );
-        let (ours, theirs) = (parse(id, text, 7), parse(id, &exported, 7));
+        let ours = parse(id, text, 7);
+        let theirs = parse(id, &exported, 7);
         assert_eq!(
             (ours.goals(), &ours.program, &ours.hints),
             (theirs.goals(), &theirs.program, &theirs.hints)
@@ -209,7 +210,7 @@ fn every_link_and_term_resolves() {
 fn the_glossary_is_in_order_and_has_the_words_of_the_page() {
     let terms: Vec<String> = glossary().into_iter().map(|(term, _)| term).collect();
     assert!(terms.is_sorted_by(|a, b| a < b));
-    let words = "block segment pool stream event padding pending cached unmapped reserved allocated requested \
-                 fragmentation hazard schedule snapshot";
+    let words = "block segment pool stream event padding pending cached unmapped reserved \
+        allocated requested fragmentation hazard schedule snapshot";
     words.split(' ').for_each(|word| assert!(terms.iter().any(|term| term == word), "{word}"));
 }

@@ -1,4 +1,5 @@
-//! The lesson and submission formats. The files in `data` are frozen: what people have saved must go on working.
+//! The lesson and submission formats. The files in `data` are frozen: what people have saved must
+//! go on working.
 
 use millpond_lessons::{
     Block, Inline, Lesson, Prose, Submission, audit, check, for_students, seed_of, student_of_file,
@@ -407,7 +408,8 @@ fn any_name_comes_back_from_its_file() {
 #[test]
 fn prose_keeps_no_html_no_images_and_no_other_schemes() {
     let text = |text: &str| Inline::Text(text.to_owned());
-    let line = "<b>[a](javascript:x)![b](https://c/d)[c](data:x)[d](//e)[e](HTTPS://f)[f](#term=Pinned-memory)";
+    let line = "<b>[a](javascript:x)![b](https://c/d)[c](data:x)[d](//e)[e](HTTPS://\
+        f)[f](#term=Pinned-memory)";
     let link = Inline::Link { address: "HTTPS://f".to_owned(), text: vec![text("e")] };
     let term = Inline::Term { term: "pinned memory".to_owned(), text: vec![text("f")] };
     let expected = vec![text("<b>"), text("a"), text("b"), text("c"), text("d"), link, term];

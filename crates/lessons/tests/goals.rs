@@ -15,7 +15,8 @@ fn built_in(id: &str, seed: u64) -> Lesson {
 fn own(program: &str, rest: &str, goals: &str) -> Lesson {
     let header = "---\nmillpond-lesson: 1\nid: own\n---\n# Own";
     let text = format!(
-        "{header}\n```python\nimport torch\n{program}\n```\n{rest}\n## Challenge\n```goals\n{goals}\n```"
+        "{header}\n```python\nimport torch\n{program}\n```\n{rest}\n## Challenge\n```goals\n\
+         {goals}\n```"
     );
     Lesson::parse(&text, 0).unwrap()
 }
@@ -71,8 +72,8 @@ fn other_honest_solutions_pass() {
 fn settings_from_the_page_count_unless_the_lesson_pins_them() {
     let lesson = built_in("fragmentation", 0);
     let mut submission = Submission::new(&lesson, &lesson.program);
-    (submission.settings.capacity, submission.settings.allocator) =
-        (Some(80 << 30), Some(AllocatorKind::Direct));
+    submission.settings.capacity = Some(80 << 30);
+    submission.settings.allocator = Some(AllocatorKind::Direct);
     assert!(judge(&lesson, &submission).reason.contains("OutOfMemoryError"));
     submission.settings.conf = Some("expandable_segments:True".to_owned());
     assert!(judge(&lesson, &submission).passed);
@@ -105,8 +106,9 @@ fn the_same_requests_are_judged_by_their_sizes() {
 
 #[test]
 fn a_hazard_that_only_another_schedule_meets_is_found() {
-    let program = "x = torch.ones(4, device='cuda')\nside = torch.cuda.Stream()\nif side.record_event().query():\n    pass\n\
-                   if not torch.cuda.current_stream().query():\n    with side:\n        x += 1";
+    let program = "x = torch.ones(4, device='cuda')\nside = torch.cuda.Stream()\n\
+        if side.record_event().query():\n    pass\n\
+        if not torch.cuda.current_stream().query():\n    with side:\n        x += 1";
     let waits = program.replace("if side", "import time\ntime.sleep(1)\nif side");
     let outcome = edited(&own(&waits, "", "no hazard\nno hazard in any schedule"), &[]);
     assert_eq!(outcome.goals.iter().map(|goal| goal.met).collect::<Vec<_>>(), [true, true, false]);
@@ -119,7 +121,8 @@ fn a_hazard_that_only_another_schedule_meets_is_found() {
 
 #[test]
 fn an_unfinished_search_proves_nothing() {
-    let program = "x = torch.ones(4, device='cuda')\nwhile not torch.cuda.current_stream().query():\n    pass";
+    let program = "x = torch.ones(4, device='cuda')\n\
+        while not torch.cuda.current_stream().query():\n    pass";
     let outcome = edited(&own(program, "", "no hazard in any schedule"), &[]);
     assert!(
         !outcome.passed && outcome.reason.contains("a loop polls an event"),
@@ -142,7 +145,8 @@ fn a_check_that_is_stopped_at_any_point_does_not_pass() {
     let lesson =
         own("for i in range(100000):\n    pass", "", "same work\nno hazard in any schedule");
     let turns_left_and_passed = |turns| {
-        let (host, mut options) = (Rc::new(StopsAfter(Cell::new(turns))), Options::default());
+        let host = Rc::new(StopsAfter(Cell::new(turns)));
+        let mut options = Options::default();
         options.host = Some(host.clone());
         let passed =
             block_on(check(&lesson, &Submission::new(&lesson, &lesson.program), &options)).passed;
@@ -155,7 +159,8 @@ fn a_check_that_is_stopped_at_any_point_does_not_pass() {
 
 #[test]
 fn work_for_another_lesson_or_seed_is_not_marked() {
-    let (ours, theirs) = (built_in("practice-pools", 1), built_in("practice-pools", 2));
+    let ours = built_in("practice-pools", 1);
+    let theirs = built_in("practice-pools", 2);
     assert!(judge(&ours, theirs.solution.as_ref().unwrap()).reason.contains("seed 2, not 1"));
     assert!(
         judge(&ours, &built_in("rounding", 1).solution.unwrap())
@@ -166,7 +171,8 @@ fn work_for_another_lesson_or_seed_is_not_marked() {
 
 #[test]
 fn answers_come_from_the_starting_program_and_count_only_if_a_goal_says_so() {
-    let questions = "## Predict\n?\n```answer\npeak reserved\n```\n## Predict\n?\n- 1\n- 1,000\n```answer\nprinted n:\n```";
+    let questions = "## Predict\n?\n```answer\npeak reserved\n```\n## Predict\n?\n- 1\n- 1,000\n\
+        ```answer\nprinted n:\n```";
     let lesson =
         own("x = torch.ones(1, device='cuda')\nprint('n:', 10**3)", questions, "right answers");
     let mut submission = Submission::new(&lesson, "print('n: 1')");

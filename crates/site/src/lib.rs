@@ -77,7 +77,8 @@ impl Toolchain {
         command
     }
 
-    /// Builds the site of the checkout at `root` into `site`. Cargo works in `target`, which no other compiler should use.
+    /// Builds the site of the checkout at `root` into `site`. Cargo works in `target`, which no
+    /// other compiler should use.
     pub fn build_site(&self, root: &Path, target: &Path, site: &Path) -> Result<()> {
         let mut cargo = self.command("cargo");
         cargo.current_dir(root).args([

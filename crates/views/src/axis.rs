@@ -50,8 +50,8 @@ impl Window {
 
     /// Magnifies by `factor`, keeping what is at `x` of a picture this wide in its place.
     pub fn zoomed(self, factor: f64, x: f64, width: f64) -> Self {
-        let (share, length) =
-            (((x - LEFT) / plot_width(width)).clamp(0.0, 1.0), self.to - self.from);
+        let share = ((x - LEFT) / plot_width(width)).clamp(0.0, 1.0);
+        let length = self.to - self.from;
         let narrower = (length / factor).clamp(Self::NARROWEST, 1.0);
         self.placed(self.from + share * (length - narrower), narrower)
     }
@@ -126,7 +126,8 @@ impl<'a> Axis<'a> {
         self.x(f64::from(step) + ((time as f64 - before) / (after - before).max(1.0)).min(1.0))
     }
 
-    /// Where an op begins and ends. Several steps can share one time, so the end is placed by its step.
+    /// Where an op begins and ends. Several steps can share one time, so the end is placed by its
+    /// step.
     pub fn span_of(&self, op: &Op) -> [f64; 2] {
         let end = if self.is_time {
             self.x_of_time(op.end)
@@ -216,7 +217,8 @@ impl Viewer {
         let (thin, all) = ran.fold((0, 0), |(thin, all), op| {
             (thin + usize::from(op.end - op.start < total / 40), all + 1)
         });
-        // The lesson of a graph, of a data service, and of threads that only queue for locks, is in the times.
+        // The lesson of a graph, of a data service, and of threads that only queue for locks, is in
+        // the times.
         let is_about_times = (all == 0 && self.recording.lanes().count() > 2)
             || !self.recording.graph_runs().is_empty()
             || !self.recording.services().is_empty();
@@ -230,7 +232,8 @@ impl Viewer {
     /// The step nearest to `x` in a timeline or chart this wide.
     pub fn step_at(&self, window: Window, x: f64, width: f64) -> u32 {
         let axis = Axis::new(&self.recording, window, width);
-        let (before, last) = (axis.step_at(x), self.recording.last_step());
+        let before = axis.step_at(x);
+        let last = self.recording.last_step();
         if before < last && axis.x_of_step(before + 1) - x < x - axis.x_of_step(before) {
             before + 1
         } else {
@@ -248,7 +251,8 @@ impl Viewer {
 }
 
 impl Viewer {
-    /// The step at which this run has got as far as `other` has at `step`. Both must be runs of one program or job.
+    /// The step at which this run has got as far as `other` has at `step`. Both must be runs of one
+    /// program or job.
     pub fn step_like(&self, other: &Self, step: u32) -> u32 {
         if step >= other.recording.last_step() {
             return self.recording.last_step();
@@ -257,7 +261,8 @@ impl Viewer {
             let step = self.recording.step_at_time(other.recording.step(step).time);
             return step.min(self.recording.last_step() - 1);
         }
-        // What the program itself does is the same under any settings. What the allocator and the device do is not.
+        // What the program itself does is the same under any settings. What the allocator and the
+        // device do is not.
         let is_own = |step: &Step| {
             matches!(
                 step.kind,

@@ -23,7 +23,8 @@ fn higher(a: Levels, b: Levels) -> Levels {
     std::array::from_fn(|series| a[series].max(b[series]))
 }
 
-/// The highest levels in each block of steps, so that a pixel can cover many steps and lose no peak.
+/// The highest levels in each block of steps, so that a pixel can cover many steps and lose no
+/// peak.
 pub(crate) struct Peaks {
     blocks: Vec<Levels>,
     whole: Levels,
@@ -109,7 +110,8 @@ impl Viewer {
         (0..steps.len()).step_by(stretch).map(words).collect()
     }
 
-    /// Memory through the run. The scale reaches at least `ceiling` bytes, so that two charts can share one.
+    /// Memory through the run. The scale reaches at least `ceiling` bytes, so that two charts can
+    /// share one.
     pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64), ceiling: u64) -> Scene {
         let mut scene = Scene::new(size);
         let axis = Axis::new(&self.recording, window, size.0);

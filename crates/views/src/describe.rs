@@ -82,12 +82,14 @@ impl Viewer {
             Subject::Hole { segment, address, size } => {
                 let pool = pool_name(self.recording.segment(segment));
                 format!(
-                    "{} cached at {address:#x}: reserved from the device, and free for a later request to {pool}.",
+                    "{} cached at {address:#x}: reserved from the device, and free for a later \
+                     request to {pool}.",
                     bytes(size)
                 )
             }
             Subject::Unmapped { size } => format!(
-                "{} of addresses with no memory behind them. They cost nothing until pages are mapped.",
+                "{} of addresses with no memory behind them. They cost nothing until pages are \
+                 mapped.",
                 bytes(size)
             ),
         }
@@ -121,12 +123,14 @@ impl Viewer {
 
     fn describe_op(&self, id: u32) -> String {
         let op = self.recording.op(id);
-        let (name, lane, line) =
-            (self.recording.text(op.name), self.recording.lane_name(op.lane), op.line);
+        let name = self.recording.text(op.name);
+        let lane = self.recording.lane_name(op.lane);
+        let line = op.line;
         if op.end == u64::MAX {
             return format!("{name} on {lane}, queued by line {line}. It has not run.");
         }
-        let (start, length) = (duration(op.start), duration(op.end - op.start));
+        let start = duration(op.start);
+        let length = duration(op.end - op.start);
         match op.kind {
             OpKind::HostWait => format!("{} waits {length} for {name}.", self.actor(op.lane, line)),
             OpKind::HostWork => {

@@ -25,29 +25,45 @@ fn pivot(stage: &Stage) -> Complex64 {
 
 /// What happens at a stage. Rows and columns count from 1.
 pub fn stage_sentence(stage: &Stage) -> String {
-    let (k, row, value) = (stage.column + 1, stage.pivot_row + 1, entry_text(pivot(stage), 4));
-    let (is_zero, is_last) = (pivot(stage) == Complex64::ZERO, k == stage.entries.order());
+    let k = stage.column + 1;
+    let row = stage.pivot_row + 1;
+    let value = entry_text(pivot(stage), 4);
+    let is_zero = pivot(stage) == Complex64::ZERO;
+    let is_last = k == stage.entries.order();
     let measure = if stage.entries.is_complex() { " by |re| + |im|" } else { "" };
     match stage.phase {
-        Phase::Start => {
-            "The matrix as given. Each column takes three steps: find the pivot, swap it up, and eliminate.".to_owned()
-        }
+        Phase::Start => "The matrix as given. Each column takes three steps: find the pivot, swap \
+            it up, and eliminate."
+            .to_owned(),
         Phase::Search if is_zero => {
-            format!("Column {k} is zero from the diagonal down. Pivot {k} is zero, so the matrix is singular.")
+            format!(
+                "Column {k} is zero from the diagonal down. Pivot {k} is zero, so the matrix is \
+                 singular."
+            )
         }
         Phase::Search => format!(
-            "From the diagonal down, the largest entry of column {k}{measure} is {value}, in row {row}. That is the pivot."
+            "From the diagonal down, the largest entry of column {k}{measure} is {value}, in row \
+             {row}. That is the pivot."
         ),
-        Phase::Swap if row == k => format!("The pivot is already in row {k}, so no rows are swapped."),
-        Phase::Swap => format!("Rows {k} and {row} are swapped, which puts the pivot on the diagonal."),
+        Phase::Swap if row == k => {
+            format!("The pivot is already in row {k}, so no rows are swapped.")
+        }
+        Phase::Swap => {
+            format!("Rows {k} and {row} are swapped, which puts the pivot on the diagonal.")
+        }
         Phase::Eliminate if is_last => {
-            "The factorisation is complete: L is below the diagonal, and U on and above it. L·U is the matrix with its rows swapped.".to_owned()
+            "The factorisation is complete: L is below the diagonal, and U on and above it. L·U is \
+             the matrix with its rows swapped."
+                .to_owned()
         }
         Phase::Eliminate if is_zero => {
-            "A zero pivot has nothing to eliminate. It is noted in info, and the factorisation carries on.".to_owned()
+            "A zero pivot has nothing to eliminate. It is noted in info, and the factorisation \
+             carries on."
+                .to_owned()
         }
         Phase::Eliminate => format!(
-            "Each lower row loses the multiple of row {k} that clears column {k}. The multipliers stay in that column, as part of L."
+            "Each lower row loses the multiple of row {k} that clears column {k}. The multipliers \
+             stay in that column, as part of L."
         ),
     }
 }
@@ -58,9 +74,11 @@ fn part_colour(stage: &Stage, row: usize, column: usize) -> Option<RGBColor> {
     (row.min(column) < done).then_some(if row > column { TENSORS[1] } else { TENSORS[2] })
 }
 
-/// The matrix at a stage: as numbers if they fit in `size`, which is in CSS pixels, and otherwise as a heat map.
+/// The matrix at a stage: as numbers if they fit in `size`, which is in CSS pixels, and otherwise
+/// as a heat map.
 pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
-    let (mut scene, n) = (Scene::new(size), stage.entries.order());
+    let mut scene = Scene::new(size);
+    let n = stage.entries.order();
     let room = (size.0 - LABELS.0 - 24.0, size.1 - LABELS.1 - LEGEND_HEIGHT - 4.0);
     let cell = ((room.0 / n as f64).min(130.0), (room.1 / n as f64).min(52.0));
     let fits = |&digits: &usize| {
@@ -79,7 +97,8 @@ pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
     );
     let span = |rows: (usize, usize), columns: (usize, usize)| {
         let (width, height) = (grid.width / n as f64, grid.height / n as f64);
-        let (x, y) = (grid.x + columns.0 as f64 * width, grid.y + rows.0 as f64 * height);
+        let x = grid.x + columns.0 as f64 * width;
+        let y = grid.y + rows.0 as f64 * height;
         Rect::new(x, y, (columns.1 - columns.0) as f64 * width, (rows.1 - rows.0) as f64 * height)
     };
     let mut legend = vec![(Some(TENSORS[1]), "L".to_owned()), (Some(TENSORS[2]), "U".to_owned())];
@@ -136,8 +155,8 @@ fn draw_heat(
     let bands = || (0..n).step_by(pooled).map(|first| (first, n.min(first + pooled)));
     for (rows, columns) in bands().flat_map(|rows| bands().map(move |columns| (rows, columns))) {
         let covered = (rows.0..rows.1).flat_map(|row| &sizes[row * n..][columns.0..columns.1]);
-        let (size, part) =
-            (covered.copied().fold(0.0, f64::max), part_colour(stage, rows.0, columns.0));
+        let size = covered.copied().fold(0.0, f64::max);
+        let part = part_colour(stage, rows.0, columns.0);
         let strength =
             1.0 + (size / if part == Some(TENSORS[1]) { 1.0 } else { largest }).log10() / DECADES;
         if strength > 0.0 {
@@ -154,7 +173,9 @@ fn mark_step(
     stage: &Stage,
     span: impl Fn((usize, usize), (usize, usize)) -> Rect,
 ) {
-    let (n, k, found) = (stage.entries.order(), stage.column, stage.pivot_row);
+    let n = stage.entries.order();
+    let k = stage.column;
+    let found = stage.pivot_row;
     let row = |index: usize| span((index, index + 1), (0, n));
     let marks = match stage.phase {
         Phase::Start => return,

@@ -47,7 +47,8 @@ impl Viewer {
 
     /// `hazard` must be one of this viewer's recording.
     pub fn hazard_report(&self, hazard: &Hazard) -> HazardReport {
-        let (old, new) = (self.name(hazard.first.allocation), self.name(hazard.second.allocation));
+        let old = self.name(hazard.first.allocation);
+        let new = self.name(hazard.second.allocation);
         let (title, mut explanation, fix) = match hazard.kind {
             HazardKind::ReuseRace => self.on_reuse(hazard),
             HazardKind::StreamRace | HazardKind::HostRace => self.on_race(hazard),
@@ -57,14 +58,16 @@ impl Viewer {
                     [self.recording.allocation(hazard.first.allocation).let_go, hazard.step]
                         .map(|step| self.recording.step(step).line);
                 let explanation = format!(
-                    "Line {first} frees {old}, and line {second} frees it again. A real allocator would abort, or free the block's next owner."
+                    "Line {first} frees {old}, and line {second} frees it again. A real allocator \
+                     would abort, or free the block's next owner."
                 );
                 (format!("{old} is freed twice"), explanation, "Free it once.".to_owned())
             }
             _ => {
                 let line = self.recording.allocation(hazard.second.allocation).line;
                 let explanation = format!(
-                    "{}, but some of those bytes have not been written since line {line} allocated it. They hold whatever the block held before.",
+                    "{}, but some of those bytes have not been written since line {line} allocated \
+                     it. They hold whatever the block held before.",
                     self.access_phrase(hazard.second)
                 );
                 (
@@ -90,18 +93,17 @@ impl Viewer {
     }
 
     fn on_reuse(&self, hazard: &Hazard) -> (String, String, String) {
-        let (old, new) = (
-            self.recording.allocation(hazard.first.allocation),
-            self.recording.allocation(hazard.second.allocation),
-        );
-        let (old_name, new_name) =
-            (self.name(hazard.first.allocation), self.name(hazard.second.allocation));
-        let (first, second) =
-            (self.recording.op(hazard.first.op), self.recording.op(hazard.second.op));
+        let old = self.recording.allocation(hazard.first.allocation);
+        let new = self.recording.allocation(hazard.second.allocation);
+        let old_name = self.name(hazard.first.allocation);
+        let new_name = self.name(hazard.second.allocation);
+        let first = self.recording.op(hazard.first.op);
+        let second = self.recording.op(hazard.second.op);
         let [earlier, later] = [first, second].map(|op| self.recording.lane_name(op.lane));
         let freed = self.recording.step(old.let_go.min(hazard.step)).line;
         let explanation = format!(
-            "{}. Line {freed} frees {old_name}, and line {} gives its block to {new_name}. Then {}. Nothing makes {later} wait for {earlier}, so the two can run in either order.",
+            "{}. Line {freed} frees {old_name}, and line {} gives its block to {new_name}. Then \
+             {}. Nothing makes {later} wait for {earlier}, so the two can run in either order.",
             self.access_phrase(hazard.first),
             new.line,
             self.access_phrase(hazard.second),
@@ -110,20 +112,26 @@ impl Viewer {
             matches!(self.recording.segment(old.segment).pool, Pool::Small | Pool::Large);
         let fix = match first.lane.stream() {
             _ if self.is_freed_before_its_check(hazard.first.allocation) => {
-                "Let the solver own its temporaries until the callback: millpond.set_solver(ownership=True).".to_owned()
+                "Let the solver own its temporaries until the callback: \
+                 millpond.set_solver(ownership=True)."
+                    .to_owned()
             }
             Some(stream) if stream != old.stream => {
                 format!(
-                    "Before line {freed}, call {old_name}.record_stream(…) with {earlier}; or make {later} wait for {earlier} with wait_stream."
+                    "Before line {freed}, call {old_name}.record_stream(…) with {earlier}; or make \
+                     {later} wait for {earlier} with wait_stream."
                 )
             }
-            // The block went back to its own stream's pool in good order, and the new owner left that stream too early.
+            // The block went back to its own stream's pool in good order, and the new owner left
+            // that stream too early.
             _ if has_stream_pools => format!(
-                "After line {}, make {later} wait for {earlier} with wait_stream; or allocate {new_name} on {later}.",
+                "After line {}, make {later} wait for {earlier} with wait_stream; or allocate \
+                 {new_name} on {later}.",
                 new.line
             ),
             _ => format!(
-                "Make {later} wait for {earlier} before line {}; or free through the event manager with millpond.set_frees(\"manager\").",
+                "Make {later} wait for {earlier} before line {}; or free through the event manager \
+                 with millpond.set_frees(\"manager\").",
                 second.line
             ),
         };
@@ -134,38 +142,44 @@ impl Viewer {
         let [earlier, later] = [hazard.first.op, hazard.second.op].map(|op| self.recording.op(op));
         let [first, second] = [earlier, later].map(|op| self.recording.lane_name(op.lane));
         let explanation = format!(
-            "{first} (line {}) and {second} (line {}) both call getrs on one stream, and so through one library handle. Nothing keeps the calls apart, so one can launch with the other's arguments.",
+            "{first} (line {}) and {second} (line {}) both call getrs on one stream, and so \
+             through one library handle. Nothing keeps the calls apart, so one can launch with the \
+             other's arguments.",
             earlier.line, later.line
         );
-        let fix = "Hold the solver's lock around the call, with millpond.set_solver(lock=True); or give each thread its own stream.";
+        let fix = "Hold the solver's lock around the call, with millpond.set_solver(lock=True); or \
+            give each thread its own stream.";
         (format!("{first} and {second} share a solver handle"), explanation, fix.to_owned())
     }
 
     fn on_race(&self, hazard: &Hazard) -> (String, String, String) {
-        let (first, second, name) = (
-            self.recording.op(hazard.first.op),
-            self.recording.op(hazard.second.op),
-            self.name(hazard.first.allocation),
-        );
+        let first = self.recording.op(hazard.first.op);
+        let second = self.recording.op(hazard.second.op);
+        let name = self.name(hazard.first.allocation);
         let [earlier, later] = [first, second]
             .map(|op| self.recording.lane_name(op.lane))
             .map(|lane| if lane == "host" { "the host".to_owned() } else { lane });
         let explanation = format!(
-            "{}, and {}. Nothing makes {later} wait for {earlier}, so the two can run in either order.",
+            "{}, and {}. Nothing makes {later} wait for {earlier}, so the two can run in either \
+             order.",
             self.access_phrase(hazard.first),
             self.access_phrase(hazard.second)
         );
         let fix = match (first.lane.stream(), second.lane.stream()) {
             (Some(_), Some(_)) => format!(
-                "Before line {}, make {later} wait for {earlier}: call wait_stream, or wait_event on an event recorded after line {}.",
+                "Before line {}, make {later} wait for {earlier}: call wait_stream, or wait_event \
+                 on an event recorded after line {}.",
                 second.line, first.line
             ),
             (Some(_), None) if hazard.second.writes == 0 => format!(
-                "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded after line {}.",
+                "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded \
+                 after line {}.",
                 second.line, first.line
             ),
             (Some(_), None) => format!(
-                "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded after line {}. Pinned buffers that take turns each need that wait, so keep an event for each.",
+                "Before line {}, wait for the copy: synchronize {earlier}, or an event recorded \
+                 after line {}. Pinned buffers that take turns each need that wait, so keep an \
+                 event for each.",
                 second.line, first.line
             ),
             _ => "Guard both with one lock, or join the first thread before the second begins."
@@ -185,14 +199,16 @@ impl Viewer {
     /// Why one of two ops must come first, or that neither must.
     pub(crate) fn describe_order(&self, a: u32, b: u32) -> String {
         let (first, second) = (a.min(b), a.max(b));
-        let (earlier, later) = (self.op_phrase(first), self.op_phrase(second));
+        let earlier = self.op_phrase(first);
+        let later = self.op_phrase(second);
         let Some(links) = self.recording.order(first, second) else {
             let races = self.hazards_of_op(first).any(|hazard| hazard.second.op == second);
             let verdict = if races { " They touch the same bytes, so this is a race." } else { "" };
             return format!("Nothing orders {earlier} and {later}: either can run first.{verdict}");
         };
         let reasons = links.iter().map(|link| {
-            let (from, to) = (self.recording.op(link.from), self.recording.op(link.to));
+            let from = self.recording.op(link.from);
+            let to = self.recording.op(link.to);
             let [source, target] = [from, to].map(|op| self.recording.lane_name(op.lane));
             let line = if to.line == 0 { String::new() } else { format!(" on line {}", to.line) };
             match to.kind {

@@ -1,7 +1,7 @@
 //! A recording as pictures and sentences.
 //!
-//! A [`Viewer`] turns a step of a recording into a [`Scene`]: plain shapes, which plotters draws on any back end, and
-//! the places where each thing can be picked.
+//! A [`Viewer`] turns a step of a recording into a [`Scene`]: plain shapes, which plotters draws on
+//! any back end, and the places where each thing can be picked.
 //!
 //! ```
 //! use millpond_core::recording::Recorder;

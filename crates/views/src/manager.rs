@@ -1,4 +1,5 @@
-//! The event manager: its batch, its queue of records, its pool of events and the bytes that it holds back.
+//! The event manager: its batch, its queue of records, its pool of events and the bytes that it
+//! holds back.
 
 use crate::palette::{ACCENT, INK, MUTED, RULE, TENSORS, WASH, tint};
 use crate::scene::{Align, Rect, Scene, fitted, text_width};
@@ -42,9 +43,11 @@ impl Viewer {
         )
     }
 
-    /// The event manager. A run that does not use one has no [states](millpond_core::recording::Recording::manager_states).
+    /// The event manager. A run that does not use one has no
+    /// [states](millpond_core::recording::Recording::manager_states).
     pub fn manager(&self, focus: Focus, size: (f64, f64)) -> Scene {
-        let (mut scene, states) = (Scene::new(size), self.recording.manager_states());
+        let mut scene = Scene::new(size);
+        let states = self.recording.manager_states();
         let Some(state) = states[..states.partition_point(|state| state.step <= focus.step)].last()
         else {
             scene.text(
@@ -109,10 +112,8 @@ impl Viewer {
         let overflows = width * f64::from(state.queued) > row.width + 0.5;
         let shown = if overflows { ((row.width - 56.0) / width) as u32 } else { state.queued };
         for (place, id) in (state.records_made - state.queued..).take(shown as usize).enumerate() {
-            let (record, cell) = (
-                &self.recording.deferrals()[id as usize],
-                Rect { x: row.x + place as f64 * width, width: width - 2.0, ..row },
-            );
+            let record = &self.recording.deferrals()[id as usize];
+            let cell = Rect { x: row.x + place as f64 * width, width: width - 2.0, ..row };
             let word = match (record.retired <= focus.step, self.has_completed(record, focus.step))
             {
                 (true, _) => "released",

@@ -30,7 +30,8 @@ pub(crate) fn complex_figure(value: Complex64, digits: usize) -> String {
 
 /// Such as `3 matrices of 2 × 2, float64`.
 pub fn batch_sentence(matrices: &Matrices) -> String {
-    let (batch, n) = (matrices.count() as u64, count(matrices.order() as u64));
+    let batch = matrices.count() as u64;
+    let n = count(matrices.order() as u64);
     format!(
         "{} {} of {n} × {n}, {}",
         count(batch),
@@ -41,7 +42,8 @@ pub fn batch_sentence(matrices: &Matrices) -> String {
 
 /// A matrix's index in its batch, such as `7` or `[1, 70]`.
 pub fn matrix_label(matrices: &Matrices, index: usize) -> String {
-    let (mut places, mut rest) = (Vec::new(), index as u64);
+    let mut places = Vec::new();
+    let mut rest = index as u64;
     for &size in matrices.shape().iter().rev().skip(2) {
         places.insert(0, rest % size);
         rest /= size;
@@ -51,7 +53,8 @@ pub fn matrix_label(matrices: &Matrices, index: usize) -> String {
 
 /// The top left corner of one matrix, in aligned columns.
 pub fn matrix_text(matrices: &Matrices, index: usize, corner: usize) -> String {
-    let (n, shown) = (matrices.order(), corner.min(matrices.order()));
+    let n = matrices.order();
+    let shown = corner.min(matrices.order());
     let cell =
         |row: usize, column: usize| complex_figure(matrices.at((index * n + row) * n + column), 6);
     let widths: Vec<usize> = (0..shown)
@@ -91,7 +94,8 @@ pub fn verdict_sentence(verdict: &Verdict, precision: Precision) -> String {
         (Status::Ok, _) => figures,
         (Status::Singular, Some(false)) => {
             format!(
-                "It has no inverse. In exact arithmetic on the numbers as typed, pivot {pivot} is zero."
+                "It has no inverse. In exact arithmetic on the numbers as typed, pivot {pivot} is \
+                 zero."
             )
         }
         (Status::Singular, Some(true)) => {
@@ -104,13 +108,15 @@ pub fn verdict_sentence(verdict: &Verdict, precision: Precision) -> String {
             if verdict.condition.is_some_and(|condition| condition <= limit) =>
         {
             format!(
-                "{no_trust} {figures} With a residual that large, X·A is nothing like the identity. {advice}"
+                "{no_trust} {figures} With a residual that large, X·A is nothing like the \
+                 identity. {advice}"
             )
         }
         (Status::IllConditioned, _) => {
             let limit = figure(limit, 2);
             format!(
-                "{no_trust} {figures} Above 1/ε = {limit}, a rounding error in A may change every digit of X. {advice}"
+                "{no_trust} {figures} Above 1/ε = {limit}, a rounding error in A may change every \
+                 digit of X. {advice}"
             )
         }
         _ => format!(

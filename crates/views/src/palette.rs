@@ -39,7 +39,8 @@ pub(crate) fn shade(RGBColor(red, green, blue): RGBColor) -> RGBColor {
     RGBColor(mix(red), mix(green), mix(blue))
 }
 
-/// Turns the brightness over and keeps the hue, so that contrasts survive. White becomes the dark theme's paper.
+/// Turns the brightness over and keeps the hue, so that contrasts survive. White becomes the dark
+/// theme's paper.
 pub(crate) fn for_dark_page(RGBColor(red, green, blue): RGBColor) -> RGBColor {
     let brightness = 0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue);
     let shift = (255.0 - brightness * 228.0 / 255.0) - brightness;

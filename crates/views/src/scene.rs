@@ -215,7 +215,8 @@ impl Scene {
     pub(crate) fn arrow(&mut self, from: Point, to: Point, thickness: f64, colour: RGBColor) {
         let length = (to.0 - from.0).hypot(to.1 - from.1).max(1.0);
         let (dx, dy) = ((to.0 - from.0) / length, (to.1 - from.1) / length);
-        let (head, wing) = (4.0 + 2.0 * thickness, 1.5 + 1.2 * thickness);
+        let head = 4.0 + 2.0 * thickness;
+        let wing = 1.5 + 1.2 * thickness;
         let base = (to.0 - dx * head, to.1 - dy * head);
         self.line(vec![from, base], thickness, colour);
         self.polygon(
@@ -302,8 +303,8 @@ impl Scene {
         for (shape, colour) in &self.shapes {
             match shape {
                 Shape::Fill(rect) => {
-                    let ((left, top), (right, bottom)) =
-                        (pixel((rect.x, rect.y)), pixel((rect.right(), rect.bottom())));
+                    let (left, top) = pixel((rect.x, rect.y));
+                    let (right, bottom) = pixel((rect.right(), rect.bottom()));
                     backend.draw_rect(
                         (left, top),
                         (right.max(left + 1), bottom.max(top + 1)),

@@ -23,7 +23,8 @@ impl Viewer {
         if self.recording.is_imported() {
             return self.imported_sentence(index, || self.what_happens(index));
         }
-        let (step, told) = (self.recording.step(index), self.what_happens(index));
+        let step = self.recording.step(index);
+        let told = self.what_happens(index);
         let on_thread =
             step.lane.thread().is_some_and(|thread| thread > 0) && told.starts_with("Line");
         let told = match (on_thread, told.strip_prefix("Line 0")) {
@@ -39,7 +40,8 @@ impl Viewer {
 
     fn what_happens(&self, index: u32) -> String {
         let step = self.recording.step(index);
-        let (line, subject) = (step.line, step.subject);
+        let line = step.line;
+        let subject = step.subject;
         if let Some(event) = self.service_event_at(index) {
             return self.on_service(event);
         }
@@ -62,15 +64,18 @@ impl Viewer {
             StepKind::Acquire | StepKind::Release => self.on_segment(step),
             StepKind::Fail => self.on_failure(index, line, self.recording.failure(subject)),
             StepKind::Retry => format!(
-                "Line {line} needs more than the pool may take from the device, so the allocator releases what is idle and tries again."
+                "Line {line} needs more than the pool may take from the device, so the allocator \
+                 releases what is idle and tries again."
             ),
             StepKind::Collect => {
                 format!(
-                    "Line {line} sets off garbage collection, which gives idle memory back to the device."
+                    "Line {line} sets off garbage collection, which gives idle memory back to the \
+                     device."
                 )
             }
             StepKind::EmptyCache => format!(
-                "Line {line} empties the cache. Only memory that shares its segment or page with no live block can go back."
+                "Line {line} empties the cache. Only memory that shares its segment or page with \
+                 no live block can go back."
             ),
             StepKind::Synchronize => {
                 format!(
@@ -93,7 +98,8 @@ impl Viewer {
             StepKind::Enqueue => {
                 let record = &self.recording.deferrals()[subject as usize];
                 format!(
-                    "Line {line} has the event manager record an event on stream {}, and queue {} behind it.",
+                    "Line {line} has the event manager record an event on stream {}, and queue {} \
+                     behind it.",
                     record.stream.0,
                     Self::record_contents(record)
                 )
@@ -122,14 +128,15 @@ impl Viewer {
                     let peak =
                         self.recording.graph_runs().iter().map(|run| run.peak).max().unwrap_or(0);
                     format!(
-                        "The run is over. It used no GPU memory, and its graphs held {} of the host's at the peak.",
+                        "The run is over. It used no GPU memory, and its graphs held {} of the \
+                         host's at the peak.",
                         bytes(peak)
                     )
                 }
                 (_, None) => {
                     let [reserved, allocated, _] = self.peaks().map(bytes);
-                    let (now_allocated, now_reserved) =
-                        (bytes(step.allocated), bytes(step.reserved));
+                    let now_allocated = bytes(step.allocated);
+                    let now_reserved = bytes(step.reserved);
                     let held = self
                         .recording
                         .allocations_at(index)
@@ -142,7 +149,8 @@ impl Viewer {
                         format!(", {} pending until the allocator next looks,", bytes(size))
                     });
                     format!(
-                        "The run is over, with {now_allocated} allocated{pending} and {now_reserved} reserved. The peaks were {allocated} and {reserved}."
+                        "The run is over, with {now_allocated} allocated{pending} and \
+                         {now_reserved} reserved. The peaks were {allocated} and {reserved}."
                     )
                 }
             },
@@ -187,7 +195,8 @@ impl Viewer {
         );
         if allocation.reclaimed > index {
             return format!(
-                "{start} is pending: it cannot be used again until the streams that were recorded for it have passed this point."
+                "{start} is pending: it cannot be used again until the streams that were recorded \
+                 for it have passed this point."
             );
         }
         let unfinished = self
@@ -203,10 +212,8 @@ impl Viewer {
                 ", once the device has finished its work".to_owned()
             }
             Some((access, op)) => {
-                let (name, verb) = (
-                    self.recording.text(op.name),
-                    if access.writes == 0 { "read" } else { "written" },
-                );
+                let name = self.recording.text(op.name);
+                let verb = if access.writes == 0 { "read" } else { "written" };
                 let is_ordered =
                     op.lane == own_lane && matches!(segment.pool, Pool::Small | Pool::Large);
                 let comfort = if is_ordered {
@@ -224,21 +231,27 @@ impl Viewer {
     }
 
     fn on_record_stream(&self, step: &Step) -> String {
-        let (line, name, stream) = (step.line, self.name(step.subject), step.detail);
+        let line = step.line;
+        let name = self.name(step.subject);
+        let stream = step.detail;
         if self.recording.allocation(step.subject).stream.0 == stream {
             return format!(
-                "Line {line} records stream {stream} for {name}. That is the block's own stream, so nothing changes."
+                "Line {line} records stream {stream} for {name}. That is the block's own stream, \
+                 so nothing changes."
             );
         }
         format!(
-            "Line {line} records that stream {stream} uses {name}. When it is freed, its block will wait for that stream."
+            "Line {line} records that stream {stream} uses {name}. When it is freed, its block \
+             will wait for that stream."
         )
     }
 
     fn on_segment(&self, step: &Step) -> String {
         let span = self.recording.span(step.subject);
         let segment = self.recording.segment(span.segment);
-        let (line, size, pool) = (step.line, bytes(span.size), pool_name(segment));
+        let line = step.line;
+        let size = bytes(span.size);
+        let pool = pool_name(segment);
         let lacks = format!("Line {line} finds no cached block that it can use, so");
         match (step.kind, segment.pool) {
             (StepKind::Acquire, Pool::Direct | Pool::System | Pool::Host) => {
@@ -318,14 +331,16 @@ impl Viewer {
             String::new()
         };
         format!(
-            "Line {line} asks for {request}{growth} and there is no room: the largest hole is {hole} and the device has {free} free{limit}.{why}"
+            "Line {line} asks for {request}{growth} and there is no room: the largest hole is \
+             {hole} and the device has {free} free{limit}.{why}"
         )
     }
 
     fn on_launch(&self, index: u32, step: &Step) -> String {
         let op = self.recording.op(step.subject);
-        let (line, name, lane) =
-            (step.line, self.recording.text(op.name), self.recording.lane_name(op.lane));
+        let line = step.line;
+        let name = self.recording.text(op.name);
+        let lane = self.recording.lane_name(op.lane);
         match op.kind {
             OpKind::Record => {
                 format!("Line {line} records an event on {lane}, behind all that is queued there.")
@@ -360,12 +375,10 @@ impl Viewer {
 
     fn on_finish(&self, step: &Step) -> String {
         let op = self.recording.op(step.subject);
-        let (line, name, lane, length) = (
-            op.line,
-            self.recording.text(op.name),
-            capitalized(&self.recording.lane_name(op.lane)),
-            duration(op.end - op.start),
-        );
+        let line = op.line;
+        let name = self.recording.text(op.name);
+        let lane = capitalized(&self.recording.lane_name(op.lane));
+        let length = duration(op.end - op.start);
         match op.kind {
             OpKind::Record => format!("{lane} reaches the event that line {line} recorded."),
             OpKind::Wait if op.end == op.start => {

@@ -1,4 +1,5 @@
-//! A data service: its workers and their links, the client's buffer, the device's idleness and each element's fate.
+//! A data service: its workers and their links, the client's buffer, the device's idleness and each
+//! element's fate.
 
 use crate::palette::{
     ACCENT, CACHED, DANGER, INK, MUTED, PAPER, RULE, SELECTED, TENSORS, WASH, tint,
@@ -53,7 +54,8 @@ impl Link<'_> {
 }
 
 impl Viewer {
-    /// The row of the service that is shown at a step: the last to have done anything, or else the first.
+    /// The row of the service that is shown at a step: the last to have done anything, or else the
+    /// first.
     pub fn service_at(&self, step: u32) -> Option<u32> {
         let events = self.recording.service_events();
         let latest = events[..events.partition_point(|event| event.step <= step)]
@@ -95,7 +97,8 @@ impl Viewer {
                     link.activity = Some(event.kind)
                 }
                 Kind::Buffered => {
-                    (link.activity, link.sent) = (None, link.sent + 1);
+                    link.activity = None;
+                    link.sent = link.sent + 1;
                     now.buffer.push_back(event.value);
                 }
                 Kind::Delivered => {
@@ -119,8 +122,9 @@ impl Viewer {
     }
 
     pub(crate) fn on_service(&self, event: &ServiceEvent) -> String {
-        let (worker, value, text) =
-            (event.worker, event.value, self.recording.text(event.text).trim_end_matches('.'));
+        let worker = event.worker;
+        let value = event.value;
+        let text = self.recording.text(event.text).trim_end_matches('.');
         match event.kind {
             Kind::Joined => format!(
                 "Worker {worker} joins. The client will hear of its task at the next heartbeat."
@@ -130,7 +134,8 @@ impl Viewer {
                 format!("The task of worker {worker} falls back to gRPC for good, because {text}.")
             }
             Kind::ReadBegan => format!(
-                "There is room below the limit of {}, so the client asks worker {worker} for an element.",
+                "There is room below the limit of {}, so the client asks worker {worker} for an \
+                 element.",
                 event.limit
             ),
             Kind::Buffered => {
@@ -138,10 +143,12 @@ impl Viewer {
             }
             Kind::Delivered => format!("The program takes element {value} from the buffer."),
             Kind::Lost => format!(
-                "Element {value} is lost with worker {worker}'s split: the dispatcher hands each split out only once."
+                "Element {value} is lost with worker {worker}'s split: the dispatcher hands each \
+                 split out only once."
             ),
             Kind::Retrying => format!(
-                "A read from worker {worker} fails ({text}). The client keeps the protocol, and tries again in {}.",
+                "A read from worker {worker} fails ({text}). The client keeps the protocol, and \
+                 tries again in {}.",
                 duration(value)
             ),
             Kind::TaskEnded => {
@@ -157,7 +164,8 @@ impl Viewer {
             }
             Kind::Failed => {
                 format!(
-                    "With nothing to fall back to, the iterator fails, and hides what it has buffered. {text}."
+                    "With nothing to fall back to, the iterator fails, and hides what it has \
+                     buffered. {text}."
                 )
             }
             Kind::Cancelled => {
@@ -183,15 +191,14 @@ impl Viewer {
         format!("Worker {worker}: {}. {reached}{why}.", link.state())
     }
 
-    /// The workers from `scroll` pixels down. A run that has none has no [services](millpond_core::recording::Recording::services).
+    /// The workers from `scroll` pixels down. A run that has none has no
+    /// [services](millpond_core::recording::Recording::services).
     pub fn service(&self, focus: Focus, size: (f64, f64), scroll: f64) -> Scene {
         let mut scene = Scene::new(size);
         let Some(id) = self.service_at(focus.step) else { return scene };
-        let (service, now, floor) = (
-            &self.recording.services()[id as usize],
-            self.snapshot(id, focus.step),
-            size.1 - GRID_HEIGHT,
-        );
+        let service = &self.recording.services()[id as usize];
+        let now = self.snapshot(id, focus.step);
+        let floor = size.1 - GRID_HEIGHT;
         let pitch = ((floor - 8.0) / now.links.len().max(1) as f64)
             .floor()
             .clamp(ROW_HEIGHTS.0, ROW_HEIGHTS.1);
@@ -230,7 +237,9 @@ impl Viewer {
     ) {
         scene.fill(area, WASH);
         scene.outline(area, 1.0, RULE);
-        let (x, width, mut y) = (area.x + 8.0, area.width - 16.0, area.y + 13.0);
+        let x = area.x + 8.0;
+        let width = area.width - 16.0;
+        let mut y = area.y + 13.0;
         let in_flight =
             now.links.iter().filter(|link| link.activity == Some(Kind::ReadBegan)).count();
         let (limit, elapsed, idle) =
@@ -283,8 +292,8 @@ impl Viewer {
                 INK,
             );
         }
-        let (gauge, share) =
-            (Rect::new(x, area.bottom() - 15.0, width, 8.0), idle as f64 / elapsed.max(1) as f64);
+        let gauge = Rect::new(x, area.bottom() - 15.0, width, 8.0);
+        let share = idle as f64 / elapsed.max(1) as f64;
         scene.bold(
             format!("GPU idle {:.0}%", 100.0 * share),
             (x, gauge.y - 24.0),
@@ -305,9 +314,11 @@ impl Viewer {
 
 /// Gives the worker's card.
 fn draw_link(scene: &mut Scene, row: Rect, worker: u32, link: &Link<'_>) -> Rect {
-    let (is_tall, is_down) = (row.height >= 32.0, !link.health.is_empty());
+    let is_tall = row.height >= 32.0;
+    let is_down = !link.health.is_empty();
     let card = Rect { width: (row.width * 0.45).min(if is_tall { 160.0 } else { 190.0 }), ..row };
-    let (y, ink) = (row.middle().1, if is_down { DANGER } else { MUTED });
+    let y = row.middle().1;
+    let ink = if is_down { DANGER } else { MUTED };
     scene.fill(card, if is_down { tint(DANGER, 0.1) } else { WASH });
     scene.outline(card, 1.0, if is_down { DANGER } else { RULE });
     let (indent, lift) = if is_tall { (7.0, 7.5) } else { (78.0, 0.0) };
@@ -333,8 +344,8 @@ fn draw_link(scene: &mut Scene, row: Rect, worker: u32, link: &Link<'_>) -> Rect
     let tag = Rect::new(card.right() + 10.0, y - 8.0, text_width(&protocol) + 10.0, 16.0);
     scene.fill(tag, tint(if link.fallback.is_empty() { TENSORS[2] } else { TENSORS[1] }, 0.7));
     scene.text(protocol, tag.middle(), Align::Centre, INK);
-    let (room, reason) =
-        (row.right() - tag.right() - 20.0, format!("fell back: {}", link.fallback));
+    let room = row.right() - tag.right() - 20.0;
+    let reason = format!("fell back: {}", link.fallback);
     let fits = |&end: &usize| text_width(&reason[..end]) <= room;
     let line_end =
         reason.match_indices(' ').map(|(end, _)| end).chain([reason.len()]).take_while(fits).last();
@@ -349,8 +360,8 @@ fn draw_link(scene: &mut Scene, row: Rect, worker: u32, link: &Link<'_>) -> Rect
         .into_iter()
         .filter(|(applies, _, colour, _)| *applies && (is_tall || *colour == MUTED))
     {
-        let (text, y) =
-            (fitted(&text, room).unwrap_or_default(), if is_tall { y + lift } else { y });
+        let text = fitted(&text, room).unwrap_or_default();
+        let y = if is_tall { y + lift } else { y };
         scene.fill(Rect::new(tag.right() + 3.0, y - 6.0, text_width(&text) + 4.0, 13.0), PAPER);
         scene.text(text, (tag.right() + 6.0, y), Align::Left, colour);
     }
@@ -379,10 +390,8 @@ fn draw_fates(scene: &mut Scene, band: Rect, service: &DataService, now: &Snapsh
     } else {
         service.elements
     };
-    let (pooled, grid) = (
-        total.div_ceil(MAX_CELLS).max(1),
-        Rect::new(MARGIN, band.y + 22.0, band.width - 2.0 * MARGIN, band.height - 26.0),
-    );
+    let pooled = total.div_ceil(MAX_CELLS).max(1);
+    let grid = Rect::new(MARGIN, band.y + 22.0, band.width - 2.0 * MARGIN, band.height - 26.0);
     let cells = total.div_ceil(pooled);
     let rows = (1..=6)
         .find(|&rows| grid.width / cells.div_ceil(rows) as f64 >= grid.height / rows as f64 * 1.6)

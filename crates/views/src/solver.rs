@@ -1,4 +1,5 @@
-//! The solver: the path that it took and why, and its temporaries from their allocation to the callback.
+//! The solver: the path that it took and why, and its temporaries from their allocation to the
+//! callback.
 
 use crate::palette::{ACCENT, DANGER, INK, MUTED, PAPER, RULE, SELECTED, WASH, tint};
 use crate::scene::{Align, Rect, Scene, fitted, text_width};
@@ -12,7 +13,8 @@ const ROW: f64 = 23.0;
 
 /// Which path a problem takes on a GPU, and why.
 pub fn path_sentence(problem: Problem) -> String {
-    let (n, batch) = (count(problem.n), count(problem.batch));
+    let n = count(problem.n);
+    let batch = count(problem.batch);
     let second = match problem.job {
         Job::Factor => "",
         Job::Inverse if problem.path() == Path::Batched => ", then one batched inverse",
@@ -28,12 +30,14 @@ pub fn path_sentence(problem: Problem) -> String {
         }
         Path::Batched => {
             format!(
-                "Path B: n = {n} is 32 or more and the batch of {batch} is larger, so one batched LU{second}."
+                "Path B: n = {n} is 32 or more and the batch of {batch} is larger, so one batched \
+                 LU{second}."
             )
         }
         Path::PerMatrix => {
             format!(
-                "Path C: n = {n} is 32 or more and the batch of {batch} is no larger, so each matrix gets an LU{second}."
+                "Path C: n = {n} is 32 or more and the batch of {batch} is no larger, so each \
+                 matrix gets an LU{second}."
             )
         }
     }
@@ -48,7 +52,8 @@ fn outcome(solve: &Solve) -> String {
 }
 
 impl Viewer {
-    /// The row of the solve that is shown at a step: the last to have begun or been checked, or else the first.
+    /// The row of the solve that is shown at a step: the last to have begun or been checked, or
+    /// else the first.
     pub fn solve_at(&self, step: u32) -> Option<u32> {
         let latest = |(_, solve): &(usize, &Solve)| {
             [solve.born, solve.checked].into_iter().filter(|&at| at <= step).max()
@@ -75,15 +80,18 @@ impl Viewer {
     pub(crate) fn on_solved(&self, line: u32, id: u32) -> String {
         let found = outcome(&self.recording.solves()[id as usize]);
         format!(
-            "The callback for line {line} reads the infos: {found}. Only now does it drop the solver and its temporaries."
+            "The callback for line {line} reads the infos: {found}. Only now does it drop the \
+             solver and its temporaries."
         )
     }
 
-    /// The solver. A run that does not use it has no [solves](millpond_core::recording::Recording::solves).
+    /// The solver. A run that does not use it has no
+    /// [solves](millpond_core::recording::Recording::solves).
     pub fn solver(&self, focus: Focus, size: (f64, f64)) -> Scene {
         let mut scene = Scene::new(size);
         let Some(id) = self.solve_at(focus.step) else { return scene };
-        let (solve, width) = (&self.recording.solves()[id as usize], size.0 - 2.0 * MARGIN);
+        let solve = &self.recording.solves()[id as usize];
+        let width = size.0 - 2.0 * MARGIN;
         let rules = match solve.job {
             Job::Inverse => &["n < 32", "n ≥ 32, batch > n", "n ≥ 32, batch ≤ n"][..],
             _ => &["inverse only", "n < 32 or batch > n", "n ≥ 32, batch ≤ n"],
@@ -91,8 +99,8 @@ impl Viewer {
         let labels = [Path::Direct, Path::Batched, Path::PerMatrix].into_iter().zip(rules);
         let labels: Vec<_> =
             labels.map(|(path, rule)| (path, format!("{}: {rule}", path.letter()))).collect();
-        let (natural, mut x) =
-            (labels.iter().map(|(_, label)| text_width(label)).sum::<f64>(), MARGIN);
+        let natural = labels.iter().map(|(_, label)| text_width(label)).sum::<f64>();
+        let mut x = MARGIN;
         for (path, label) in labels {
             let card = Rect::new(x, 4.0, width * text_width(&label) / natural - 4.0, ROW - 3.0);
             let is_taken = path == solve.problem().path();
@@ -140,10 +148,8 @@ impl Viewer {
                     .contains(&focus.step)
             };
             let Some(&shown) = blocks.iter().find(is_live).or(blocks.first()) else { continue };
-            let (live, size) = (
-                blocks.iter().filter(is_live).count(),
-                bytes(self.recording.allocation(shown).requested),
-            );
+            let live = blocks.iter().filter(is_live).count();
+            let size = bytes(self.recording.allocation(shown).requested);
             let label = format!("{} {size} ({live}/{})", role.name(), blocks.len());
             let width = text_width(&label) + 4.0;
             if x > MARGIN && x + width > scene.width - MARGIN {

@@ -22,7 +22,8 @@ pub struct Timing {
 
 /// A pair of bars for each timing, on a logarithmic scale. `size` is in CSS pixels.
 pub fn draw_speeds(timings: &[Timing], size: (f64, f64)) -> Scene {
-    let (mut scene, (left, top, right, bottom)) = (Scene::new(size), MARGINS);
+    let mut scene = Scene::new(size);
+    let (left, top, right, bottom) = MARGINS;
     if timings.is_empty() {
         let invitation = "Press Measure to time this computer's CPU against its GPU.";
         scene.text(invitation, (size.0 / 2.0, size.1 / 2.0), Align::Centre, MUTED);
@@ -35,8 +36,8 @@ pub fn draw_speeds(timings: &[Timing], size: (f64, f64)) -> Scene {
             .flat_map(|timing| [timing.cpu].into_iter().chain(timing.gpu))
             .map(|time| time.max(1e-3).log10())
     };
-    let (low, high) =
-        ((powers().fold(9.0, f64::min) - 0.1).floor(), powers().fold(-9.0, f64::max).ceil());
+    let low = (powers().fold(9.0, f64::min) - 0.1).floor();
+    let high = powers().fold(-9.0, f64::max).ceil();
     let level = |power: f64| plot.bottom() - plot.height * (power - low) / (high - low);
     for power in (low as i32..=high as i32).map(f64::from) {
         scene.fill(Rect::new(plot.x, level(power), plot.width, 1.0), CACHED);

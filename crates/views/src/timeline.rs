@@ -24,10 +24,8 @@ struct Layout<'a> {
 impl Layout<'_> {
     /// The strip in which a lane's bars lie.
     fn strip(&self, lane: Lane) -> Rect {
-        let (index, height) = (
-            self.lanes.binary_search(&lane).unwrap_or(0),
-            (self.lane_height * 0.56).max((self.lane_height - 3.0).min(16.0)).round(),
-        );
+        let index = self.lanes.binary_search(&lane).unwrap_or(0);
+        let height = (self.lane_height * 0.56).max((self.lane_height - 3.0).min(16.0)).round();
         let y = self.top + index as f64 * self.lane_height + (self.lane_height - height) / 2.0;
         Rect::new(LEFT, y.round(), self.axis.right - LEFT, height)
     }
@@ -70,7 +68,8 @@ impl Layout<'_> {
 impl Viewer {
     /// The lanes from `scroll` pixels down.
     pub fn timeline(&self, focus: Focus, window: Window, size: (f64, f64), scroll: f64) -> Scene {
-        let (mut scene, floor) = (Scene::new(size), size.1 - AXIS_HEIGHT);
+        let mut scene = Scene::new(size);
+        let floor = size.1 - AXIS_HEIGHT;
         if !self.recording.is_timed() {
             scene.text(
                 "A trace has an order but no clock, so there are no kernels to draw.",
@@ -144,12 +143,14 @@ impl Viewer {
         scene
     }
 
-    /// Marks both sides of each hazard and joins them; for a selected pair, draws the chain that orders it.
+    /// Marks both sides of each hazard and joins them; for a selected pair, draws the chain that
+    /// orders it.
     fn draw_hazards(&self, scene: &mut Scene, layout: &Layout<'_>, focus: Focus) {
         let bar = |id: u32| {
             let op = self.recording.ops().get(id as usize).filter(|op| op.end != u64::MAX)?;
             let [start, end] = layout.axis.span_of(op);
-            let (left, right) = (start.max(LEFT), end.max(start + 3.0).min(layout.axis.right));
+            let left = start.max(LEFT);
+            let right = end.max(start + 3.0).min(layout.axis.right);
             (left < right)
                 .then(|| (op.lane, Rect { x: left, width: right - left, ..layout.strip(op.lane) }))
         };
@@ -161,10 +162,8 @@ impl Viewer {
             ) {
                 scene.outline(bar, 2.0, DANGER);
                 // The sides of a race must be told apart, however thin their bars.
-                let (name, is_few) = (
-                    self.recording.text(self.recording.op(op).name),
-                    self.recording.hazards().len() <= 3,
-                );
+                let name = self.recording.text(self.recording.op(op).name);
+                let is_few = self.recording.hazards().len() <= 3;
                 if is_few
                     && fitted(name, bar.width - 5.0).is_none()
                     && bar.right() + text_width(name) < layout.axis.right
@@ -195,7 +194,8 @@ impl Viewer {
         }
         let Some(Subject::Pair(a, b)) = focus.selection else { return };
         for link in self.recording.order(a.min(b), a.max(b)).unwrap_or_default() {
-            let (from, to) = (self.recording.op(link.from), self.recording.op(link.to));
+            let from = self.recording.op(link.from);
+            let to = self.recording.op(link.to);
             let arrival = layout.axis.span_of(to)[usize::from(!link.is_launch)];
             layout.arrow(
                 scene,
@@ -225,7 +225,8 @@ impl Viewer {
         let axis = &layout.axis;
         // With many lanes, wider bars keep the picture quick to draw.
         let thinnest = (layout.lanes.len() as f64).clamp(3.0, 8.0);
-        let (mut from_time, last_time) = (axis.time_at(LEFT), axis.time_at(axis.right + 1.0));
+        let mut from_time = axis.time_at(LEFT);
+        let last_time = axis.time_at(axis.right + 1.0);
         loop {
             ops = &ops[ops.partition_point(|&id| self.recording.op(id).end < from_time)..];
             let Some(&id) =
@@ -277,8 +278,8 @@ impl Viewer {
         } else {
             op.start < self.recording.step(step).time
         };
-        let (is_done, body) =
-            (op.finished <= step, Rect { width: (bar.width - 1.0).max(2.0), ..bar });
+        let is_done = op.finished <= step;
+        let body = Rect { width: (bar.width - 1.0).max(2.0), ..bar };
         let colour = if matches!(op.kind, OpKind::Record | OpKind::Wait | OpKind::HostWait) {
             CACHED
         } else {
@@ -347,10 +348,12 @@ impl Viewer {
         step: u32,
         is_marked: bool,
     ) {
-        let (op, axis) = (self.recording.op(id), &layout.axis);
+        let op = self.recording.op(id);
+        let axis = &layout.axis;
         let fade = |colour| if op.launched <= step { colour } else { tint(colour, 0.3) };
         if matches!(op.kind, OpKind::Kernel | OpKind::Copy) {
-            let (launch, host) = (axis.x_of_step(op.launched), layout.strip(op.launcher));
+            let launch = axis.x_of_step(op.launched);
+            let host = layout.strip(op.launcher);
             if axis.shows(launch) {
                 scene.fill(
                     Rect { x: launch - 2.0, width: 3.0, ..host },

@@ -89,7 +89,8 @@ impl Viewer {
         let site_colours =
             crate::sites::Colours::of(&recording, telling_step(&recording, peak_step));
         let roles = RoleLevels::of(&recording);
-        // One name has one colour, given out in order of appearance. Numbered blocks of a trace simply take turns.
+        // One name has one colour, given out in order of appearance. Numbered blocks of a trace
+        // simply take turns.
         let mut by_name = BTreeMap::new();
         let colours = (0..).zip(recording.allocations()).map(|(id, allocation): (usize, _)| {
             if recording.is_imported() {
@@ -98,7 +99,8 @@ impl Viewer {
             if roles.is_some() {
                 return Look::of(allocation.role).place;
             }
-            let (name, next) = (recording.text(allocation.name), by_name.len());
+            let name = recording.text(allocation.name);
+            let next = by_name.len();
             ((if name.starts_with('#') { id } else { *by_name.entry(name).or_insert(next) })
                 % TENSORS.len()) as u8
         });
@@ -194,7 +196,8 @@ impl Viewer {
     }
 
     pub(crate) fn lights_allocation(&self, subject: Option<Subject>, id: u32) -> bool {
-        let (recording, allocation) = (&self.recording, self.recording.allocation(id));
+        let recording = &self.recording;
+        let allocation = self.recording.allocation(id);
         match subject {
             Some(Subject::Allocation(selected)) => selected == id,
             Some(Subject::Frame(frame)) => self.has_frame(allocation.stack, frame),

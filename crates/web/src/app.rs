@@ -49,8 +49,13 @@ fn notice(store: &Store) -> Html {
         return Html::default();
     };
     html! {
-        <p id="notice" role="alert" class={classes!(matches!(notice, Notice::Trouble(_)).then_some("trouble"))}>
-            <span>{ message(text) }</span><button onclick={act(store, |_| Action::Tell(None))}>{ "Dismiss" }</button>
+        <p
+            id="notice"
+            role="alert"
+            class={classes!(matches!(notice, Notice::Trouble(_)).then_some("trouble"))}
+        >
+            <span>{ message(text) }</span>
+            <button onclick={act(store, |_| Action::Tell(None))}>{ "Dismiss" }</button>
         </p>
     }
 }
@@ -58,17 +63,31 @@ fn notice(store: &Store) -> Html {
 fn programs(store: &Store, desk: &Rc<Desk>) -> Html {
     let pictures = match &store.comparison {
         _ if store.is_veiled() => {
-            html! { <p class="panel veil">{ "The pictures appear when you run it. Predict first." }</p> }
+            html! {
+                <p class="panel veil">{ "The pictures appear when you run it. Predict first." }</p>
+            }
         }
         Some(comparison) => compare::panels(store, comparison),
         None => views::views(store),
     };
     html! {
         <>
-            <main class={classes!(store.study.is_some().then_some("with-lesson"), store.comparison.is_some().then_some("comparing"))}>
+            <main
+                class={
+                    classes!(
+                        store.study.is_some().then_some("with-lesson"),
+                        store.comparison.is_some().then_some("comparing")
+                    )
+                }
+            >
                 { course::panel(store, desk) }
-                <div class="column">{ program::panel(store, desk) }if !store.is_veiled() { { console::consoles(store) } }</div>
-                <div class={classes!("column", store.is_stale.then_some("stale"))}>{ pictures }</div>
+                <div class="column">
+                    { program::panel(store, desk) }
+                    if !store.is_veiled() { { console::consoles(store) } }
+                </div>
+                <div class={classes!("column", store.is_stale.then_some("stale"))}>
+                    { pictures }
+                </div>
             </main>
             if !store.is_veiled() { { transport(store, schedule::controls(store)) } }
             { hazards::search_result(store) }
@@ -98,7 +117,8 @@ pub fn App() -> Html {
     });
     let is_dropping = use_state_eq(|| false);
     let on_drag = |is_over: bool| {
-        let (is_dropping, store) = (is_dropping.clone(), store.clone());
+        let is_dropping = is_dropping.clone();
+        let store = store.clone();
         move |event: DragEvent| {
             // Dragged text is left to the editor.
             let Some(data) =
@@ -129,15 +149,37 @@ pub fn App() -> Html {
     // It takes the place of the file that was given up in the history.
     let on_return = act(&store, |file| Action::in_place([Action::OpenJob(Some(file))]));
     html! {
-        <div class={classes!("app", screen.classes(), is_dropping.then_some("dropping"))} style={screen.style()} {onclick}
-            ondragover={on_drag(true)} ondragleave={on_drag(false)} ondrop={on_drag(false)}>
+        <div
+            class={classes!("app", screen.classes(), is_dropping.then_some("dropping"))}
+            style={screen.style()}
+            {onclick}
+            ondragover={on_drag(true)}
+            ondragleave={on_drag(false)}
+            ondrop={on_drag(false)}
+        >
             <div>{ toolbar::toolbar(&store) }{ notice(&store) }</div>
             if store.mode == Mode::Programs { { programs(&store, &desk) } }
             if store.mode == Mode::Course { <course::Contents arrivals={store.arrivals} /> }
-            <Jobs is_shown={store.mode == Mode::Snapshots} file={store.job_file.clone()} on_open={act(&store, Action::OpenJob)} {on_return} />
-            <Workbench is_shown={store.mode == Mode::Matrices} use_gpu={store.settings.use_gpu} file={store.matrix_file.clone()} {on_news} />
+            <Jobs
+                is_shown={store.mode == Mode::Snapshots}
+                file={store.job_file.clone()}
+                on_open={act(&store, Action::OpenJob)}
+                {on_return}
+            />
+            <Workbench
+                is_shown={store.mode == Mode::Matrices}
+                use_gpu={store.settings.use_gpu}
+                file={store.matrix_file.clone()}
+                {on_news}
+            />
             { sheets::sheet(&store, &desk) }
-            if store.is_blank { <button id="blank" aria-label="Show the page again" onclick={act(&store, |_| Action::Blank(false))} /> }
+            if store.is_blank {
+                <button
+                    id="blank"
+                    aria-label="Show the page again"
+                    onclick={act(&store, |_| Action::Blank(false))}
+                />
+            }
         </div>
     }
 }

@@ -47,8 +47,10 @@ impl Comparison {
 
     pub fn answered(&mut self, reply: &Reply, recording: Option<Recording>) {
         self.viewer = recording.map(|recording| Shared::new(Viewer::new(recording)));
-        (self.report, self.failure) = (Shared::new(Report::default()), None);
-        (self.is_running, self.overrun) = (false, 0);
+        self.report = Shared::new(Report::default());
+        self.failure = None;
+        self.is_running = false;
+        self.overrun = 0;
         match reply {
             Reply::Ran { report, .. } => {
                 self.in_force = report.settings.clone();
@@ -134,10 +136,17 @@ fn outcome(viewer: Option<&Shared<Viewer>>, report: &Report, failure: &Option<St
     let brief = |problem: &str| message(problem.split(". ").next().unwrap_or(""));
     html! {
         <p class="outcome">
-            if let Some(problem) = problem { <b class="bad">{ brief(&problem) }</b> }
-            else if viewer.is_some_and(|viewer| viewer.recording().is_paused()) { <b>{ "Waits for your move" }</b> }
-            else if hazards > 0 { <b class="bad">{ format!("Ends with {hazards} hazard{}", if hazards == 1 { "" } else { "s" }) }</b> }
-            else { <b class="good">{ "Runs to its end" }</b> }
+            if let Some(problem) = problem {
+                <b class="bad">{ brief(&problem) }</b>
+            } else if viewer.is_some_and(|viewer| viewer.recording().is_paused()) {
+                <b>{ "Waits for your move" }</b>
+            } else if hazards > 0 {
+                <b class="bad">
+                    { format!("Ends with {hazards} hazard{}", if hazards == 1 { "" } else { "s" }) }
+                </b>
+            } else {
+                <b class="good">{ "Runs to its end" }</b>
+            }
             <span>{ for figures }</span>
         </p>
     }
@@ -153,12 +162,14 @@ struct Side<'a> {
 
 pub fn panels(store: &Store, comparison: &Comparison) -> Html {
     let Some(own) = &store.viewer else { return Html::default() };
-    let (on_select, on_seek) = (act(store, Action::Select), act(store, Action::Seek));
+    let on_select = act(store, Action::Select);
+    let on_seek = act(store, Action::Seek);
     let first = Side { name: "A", viewer: own, focus: store.focus, on_select, on_seek };
     let second = comparison.viewer.as_ref().zip(comparison.step_beside(own, store.focus.step)).map(
         |(other, step)| {
-            let (runs, copy, copied) =
-                ([own.clone(), other.clone()], comparison.clone(), own.clone());
+            let runs = [own.clone(), other.clone()];
+            let copy = comparison.clone();
+            let copied = own.clone();
             let common = move |subject: Option<Subject>| {
                 subject.filter(|&subject| is_common([&runs[0], &runs[1]], subject))
             };
@@ -177,33 +188,74 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
         let panel = |side: &Side| {
             html! {
                 <section class="panel" id={format!("{class}-{}", side.name.to_lowercase())}>
-                    <header><h2>{ title }</h2><span class="spacer" />if kind == Kind::Timeline && side.name == "A" { { timeline_controls(store) } }</header>
-                    <Canvas {kind} label={format!("{title} of {}", side.name)} viewer={side.viewer.clone()} {ceiling} focus={side.focus} window={store.window}
-                        on_select={&side.on_select} on_seek={&side.on_seek} on_look={act(store, Action::Look)} />
+                    <header>
+                        <h2>{ title }</h2>
+                        <span class="spacer" />
+                        if kind == Kind::Timeline && side.name == "A" {
+                            { timeline_controls(store) }
+                        }
+                    </header>
+                    <Canvas
+                        {kind}
+                        label={format!("{title} of {}", side.name)}
+                        viewer={side.viewer.clone()}
+                        {ceiling}
+                        focus={side.focus}
+                        window={store.window}
+                        on_select={&side.on_select}
+                        on_seek={&side.on_seek}
+                        on_look={act(store, Action::Look)}
+                    />
                 </section>
             }
         };
         let lanes = own.recording().lanes().count() as f64;
         let style =
             (kind == Kind::Timeline).then(|| format!("flex-grow:{}", (1.3 + 0.7 * lanes).min(6.0)));
-        html! { <div class={classes!("beside", class)} {style}>{ for sides.iter().map(panel) }</div> }
+        html! {
+            <div class={classes!("beside", class)} {style}>{ for sides.iter().map(panel) }</div>
+        }
     };
-    let (kind, capacity) = (
-        comparison.settings.over(&comparison.in_force).kind(),
-        comparison.in_force.device_capacity(),
-    );
+    let kind = comparison.settings.over(&comparison.in_force).kind();
+    let capacity = comparison.in_force.device_capacity();
     let on_change = act(store, |settings| Action::Compare(Some(settings)));
-    let close = html! { <button id="close-comparison" aria-label="Stop comparing" title="Stop comparing" onclick={act(store, |_| Action::Compare(None))}>{ "✕" }</button> };
+    let close = html! {
+        <button
+            id="close-comparison"
+            aria-label="Stop comparing"
+            title="Stop comparing"
+            onclick={act(store, |_| Action::Compare(None))}
+        >
+            { "✕" }
+        </button>
+    };
     html! {
         <>
             <div class="beside sides">
                 <section class="panel" id="side-a">
-                    <div class="trial"><h2>{ "A" }</h2><span>{ settings_text(&store.in_force) }</span><span class="wide quiet">{ "Set by the program and the toolbar" }</span></div>
+                    <div class="trial">
+                        <h2>{ "A" }</h2>
+                        <span>{ settings_text(&store.in_force) }</span>
+                        <span class="wide quiet">{ "Set by the program and the toolbar" }</span>
+                    </div>
                     { outcome(Some(own), &store.report, &store.failure) }
                 </section>
                 <section class="panel" id="side-b" aria-busy={comparison.is_running.to_string()}>
-                    <div class="trial"><h2>{ "B" }</h2>{ trial::fields(&comparison.settings, (kind, capacity), &on_change, close) }</div>
-                    if comparison.is_running { <p class="outcome quiet">{ "running…" }</p> } else { { outcome(comparison.viewer.as_ref(), &comparison.report, &comparison.failure) } }
+                    <div class="trial">
+                        <h2>{ "B" }</h2>
+                        { trial::fields(&comparison.settings, (kind, capacity), &on_change, close) }
+                    </div>
+                    if comparison.is_running {
+                        <p class="outcome quiet">{ "running…" }</p>
+                    } else {
+                        {
+                            outcome(
+                                comparison.viewer.as_ref(),
+                                &comparison.report,
+                                &comparison.failure,
+                            )
+                        }
+                    }
                 </section>
             </div>
             { row("map", Kind::Map, "Allocation map") }

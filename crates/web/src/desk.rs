@@ -22,7 +22,8 @@ enum Owner {
     Lesson(String),
 }
 
-/// The last desk of each text, for as long as the page is open, wherever the visitor goes meanwhile.
+/// The last desk of each text, for as long as the page is open, wherever the visitor goes
+/// meanwhile.
 type Desks = RefCell<BTreeMap<Owner, Rc<Desk>>>;
 
 pub struct Desk {
@@ -46,7 +47,8 @@ impl Desk {
             None => Keeper::Program(Draft::new(Shelf::Programs, &store.document, &store.source)),
         };
         let history = match desks.borrow().get(&keeper.owner()) {
-            // The program comes back as it was left, and only its own draft knows how much of it was saved.
+            // The program comes back as it was left, and only its own draft knows how much of it
+            // was saved.
             Some(last)
                 if !store.is_saved
                     && last.draft().is_some()

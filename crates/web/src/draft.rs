@@ -6,7 +6,8 @@ use std::cell::RefCell;
 pub struct Draft {
     shelf: Shelf,
     name: RefCell<String>,
-    /// The text as this tab last read or saved it. Anything else under the name is another tab's work.
+    /// The text as this tab last read or saved it. Anything else under the name is another tab's
+    /// work.
     base: RefCell<String>,
 }
 
@@ -32,7 +33,8 @@ impl Draft {
         self.shelf.saved(&self.name()).filter(|saved| *saved != *self.base.borrow())
     }
 
-    /// Gives another tab's text, which the caller must show at once, since later edits will be saved over it.
+    /// Gives another tab's text, which the caller must show at once, since later edits will be
+    /// saved over it.
     pub fn catch_up(&self) -> Option<String> {
         self.foreign_text().inspect(|text| self.base.borrow_mut().clone_from(text))
     }

@@ -1,4 +1,5 @@
-//! The Millpond page. One wasm module serves both the page, which only draws, and its worker, which runs programs.
+//! The Millpond page. One wasm module serves both the page, which only draws, and its worker, which
+//! runs programs.
 
 mod app;
 mod compare;

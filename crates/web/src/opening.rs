@@ -82,8 +82,9 @@ fn program_for_graph(file: &OpenFile) -> Option<Action> {
     (is_named || declares_graph(&file.bytes.slice(0, 64).to_vec())).then_some(())?;
     let quoted = serde_json::to_string(&file.name).ok()?;
     let source = format!(
-        "import millpond\n\ngraph = millpond.load_graph(\n    {quoted},\n    # By input, as in {{\"name\": (8, 128)}}\n    shapes={{}},\n)\n\
-         run = graph.run()\nprint(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
+        "import millpond\n\ngraph = millpond.load_graph(\n    {quoted},\n    \
+         # By input, as in {{\"name\": (8, 128)}}\n    shapes={{}},\n)\nrun = graph.run()\n\
+         print(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
     );
     // The program may have been edited since the file was last opened.
     let is_known = Shelf::Programs.saved(&file.name).is_some_and(|saved| saved.contains(&quoted));
@@ -91,7 +92,8 @@ fn program_for_graph(file: &OpenFile) -> Option<Action> {
 }
 
 pub fn open_file(store: &Store, file: File) {
-    let (mode, store) = (store.mode, store.dispatcher());
+    let mode = store.mode;
+    let store = store.dispatcher();
     wasm_bindgen_futures::spawn_local(async move {
         let fail = |cause: &str| store.dispatch(trouble(format!("{}: {cause}", file.name())));
         store.dispatch(Action::Tell(None));

@@ -63,8 +63,8 @@ fn use_run(
     inputs: Option<Inputs>,
     on_reply: Callback<(Reply, Vec<js_sys::Uint8Array>)>,
 ) -> Rc<Runner> {
-    let (runner, last) =
-        (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), use_mut_ref(|| None));
+    let runner = Rc::clone(&*use_memo((), |()| Runner::new(on_reply)));
+    let last = use_mut_ref(|| None);
     let own = runner.clone();
     use_effect_with(inputs, move |inputs| {
         let occasion =
@@ -97,7 +97,9 @@ pub fn use_runner(store: &Store) {
         act(store, |(reply, buffers)| Action::Compared(Box::new(reply), recordings(buffers))),
     );
 
-    let (own, source, settings) = (runner.clone(), store.source.clone(), store.run_settings());
+    let own = runner.clone();
+    let source = store.source.clone();
+    let settings = store.run_settings();
     let (graph, bytes) = store
         .graph_file
         .as_ref()
@@ -112,7 +114,8 @@ pub fn use_runner(store: &Store) {
             ));
         }
     });
-    // Stop can be pressed before the effects above have submitted their jobs, so it is an effect that follows them.
+    // Stop can be pressed before the effects above have submitted their jobs, so it is an effect
+    // that follows them.
     use_effect_with(store.stops, move |&stops| {
         if stops > 0 {
             [runner, second].into_iter().for_each(|runner| runner.stop());

@@ -11,7 +11,8 @@ use yew::prelude::*;
 
 /// At this width or less the panels are stacked: in a page of its own, and in an iframe.
 const NARROW: [f64; 2] = [860.0, 560.0];
-/// The least room that the panels need when they are magnified: alone, and beside a lesson or in a comparison.
+/// The least room that the panels need when they are magnified: alone, and beside a lesson or in a
+/// comparison.
 const LEAST_WIDTH: [f64; 2] = [1_020.0, 1_180.0];
 const LEAST_HEIGHT: f64 = 600.0;
 
@@ -117,8 +118,8 @@ pub fn use_screen(store: &Store) -> Screen {
             });
         move || drop(listener)
     });
-    let ((width, height), is_crowded) =
-        (*size, store.study.is_some() || store.comparison.is_some());
+    let (width, height) = *size;
+    let is_crowded = store.study.is_some() || store.comparison.is_some();
     let factor = (width / LEAST_WIDTH[usize::from(is_crowded)]).min(height / LEAST_HEIGHT).max(1.0);
     Screen { width, magnification: store.is_presenting.then_some(factor) }
 }

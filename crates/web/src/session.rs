@@ -59,7 +59,8 @@ pub fn initial_state() -> State {
         State::new(document.clone(), Shelf::Programs.text(&document).into(), settings, mode);
     state.apply(links::arrival(&state));
     if let Some(tab) = TabState::from_history() {
-        (state.settings.use_gpu, state.is_presenting) = (tab.use_gpu, tab.is_presenting);
+        state.settings.use_gpu = tab.use_gpu;
+        state.is_presenting = tab.is_presenting;
         tab.settings_action().into_iter().for_each(|action| state.apply(action));
     }
     state

@@ -1,7 +1,7 @@
 //! Saved work, in the browser's local storage.
 //!
-//! Each document's text has a key of its own, and `draft` keeps two tabs on one document from overwriting each other.
-//! The format's version is in the keys.
+//! Each document's text has a key of its own, and `draft` keeps two tabs on one document from
+//! overwriting each other. The format's version is in the keys.
 
 use crate::course::Record;
 use crate::session::Session;
@@ -53,7 +53,8 @@ fn put(key: &str, text: Option<&str>) -> bool {
     })
 }
 
-/// Saves something that the visitor made. Unless it is asked not to, a browser may clear a site's storage to make room.
+/// Saves something that the visitor made. Unless it is asked not to, a browser may clear a site's
+/// storage to make room.
 fn put_work(key: &str, text: Option<&str>) -> bool {
     static ASKED: Once = Once::new();
     let manager = crate::window().navigator().storage();
@@ -133,7 +134,8 @@ impl Shelf {
         self.saved(name).or_else(|| self.example(name)).unwrap_or_else(|| blank.to_owned())
     }
 
-    /// Says whether the text is safe. An unedited example is not stored, so it follows later releases.
+    /// Says whether the text is safe. An unedited example is not stored, so it follows later
+    /// releases.
     pub fn save(self, name: &str, text: &str) -> bool {
         let is_example = self.example(name).is_some_and(|example| example == text);
         let is_safe =

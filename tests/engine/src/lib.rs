@@ -31,7 +31,8 @@ fn inverse_ratio(a: &Dense, x: &Dense, epsilon: f64) -> f64 {
 }
 
 fn solve_ratio(a: &Dense, x: &Dense, b: &Dense, epsilon: f64) -> f64 {
-    let (residual, norm) = (b.minus(&a.times(x)), a.norm());
+    let residual = b.minus(&a.times(x));
+    let norm = a.norm();
     largest(
         (0..b.columns)
             .map(|j| residual.moduli(j).sum::<f64>() / norm / x.moduli(j).sum::<f64>() / epsilon),
@@ -47,8 +48,8 @@ async fn invert(gpu: Option<&Gpu>, matrices: &Matrices) -> Inversion {
 
 /// The inverse of host matrices, on every path. Gives the types that the GPU left to the CPU.
 pub async fn check_inverses(gpu: Option<&Gpu>) -> Vec<&'static str> {
-    let (more, mut left) =
-        (if gpu.is_some() { &MORE_ON_GPU[..] } else { &MORE_ON_CPU }, Vec::new());
+    let more = if gpu.is_some() { &MORE_ON_GPU[..] } else { &MORE_ON_CPU };
+    let mut left = Vec::new();
     for (of, &n) in Type::all().flat_map(|of| ORDERS.iter().chain(more).map(move |n| (of, n))) {
         let (all, infos): (Vec<_>, Vec<_>) =
             kinds(n).into_iter().map(|kind| generate(kind, n, of)).unzip();
@@ -67,11 +68,9 @@ pub async fn check_inverses(gpu: Option<&Gpu>) -> Vec<&'static str> {
                 && found.notice.is_none()
                 && matrices.problem().path() == Path::PerMatrix;
             for index in (batch - all.len()..batch).filter(|index| infos[index % all.len()] == 0) {
-                let (a, x, epsilon) = (
-                    Dense::of(&matrices, index),
-                    Dense::of(&found.inverses, index),
-                    of.precision.epsilon(),
-                );
+                let a = Dense::of(&matrices, index);
+                let x = Dense::of(&found.inverses, index);
+                let epsilon = of.precision.epsilon();
                 let ratio = if is_solved {
                     solve_ratio(&a, &x, &Dense::identity(n), epsilon)
                 } else {
@@ -92,7 +91,8 @@ pub async fn check_inverses(gpu: Option<&Gpu>) -> Vec<&'static str> {
 /// Singular and non-finite matrices are named, and their neighbours are what they would be alone.
 pub async fn check_verdicts(gpu: Option<&Gpu>) {
     for (of, n) in Type::all().flat_map(|of| [2, 3, 10, 32, 50].map(|n| (of, n))) {
-        let (good, mut random) = (generate(4, n, of).0, Random(n as u64));
+        let good = generate(4, n, of).0;
+        let mut random = Random(n as u64);
         let spoiled = |value: f64| {
             Dense::from_fn(n, n, |i, j| {
                 if (i, j) == (1, 0) { value.into() } else { good.entries[i * n + j] }
@@ -129,7 +129,8 @@ pub async fn check_verdicts(gpu: Option<&Gpu>) {
         assert!(
             inverses.matrix(0) == inverses.matrix(2) && inverses.matrix(0) == inverses.matrix(4)
         );
-        let (a, x) = (Dense::of(&matrices, 0), Dense::of(&inverses, 0));
+        let a = Dense::of(&matrices, 0);
+        let x = Dense::of(&inverses, 0);
         let residual = Dense::identity(n).minus(&x.times(&a)).norm();
         assert!((verdicts[0].condition.unwrap() / (a.norm() * x.norm()) - 1.0).abs() < 1e-12);
         assert!((verdicts[0].residual.unwrap() - residual).abs() < 1e-15 * n as f64);
@@ -189,7 +190,8 @@ impl Device {
 }
 
 fn factor_ratio(a: &Dense, factors: &Dense, pivots: &Dense, epsilon: f64) -> f64 {
-    let (n, entry) = (a.columns, |i: usize, j: usize| factors.entries[i * a.columns + j]);
+    let n = a.columns;
+    let entry = |i: usize, j: usize| factors.entries[i * a.columns + j];
     let lower =
         Dense::from_fn(
             n,
@@ -215,18 +217,14 @@ pub async fn check_routines(gpu: Option<&Gpu>) -> u64 {
     for (of, n) in Type::all().flat_map(|of| ORDERS.map(|n| (of, n))) {
         let dtype = [[DType::F32, DType::C64], [DType::F64, DType::C128]]
             [usize::from(of.precision == Precision::Double)][usize::from(of.is_complex)];
-        let (mut device, epsilon) = (
-            Device(Machine::default(), Values::new(gpu.cloned(), u64::MAX)),
-            of.precision.epsilon(),
-        );
+        let mut device = Device(Machine::default(), Values::new(gpu.cloned(), u64::MAX));
+        let epsilon = of.precision.epsilon();
         let (all, infos): (Vec<_>, Vec<_>) =
             kinds(n).into_iter().map(|kind| generate(kind, n, of)).unzip();
         let source = device.write(dtype, &all).await;
         let all = device.read(&source).await;
-        let (pivots, [factors, out]) = (
-            device.block(DType::I32, [11, 1, n]),
-            [(); 2].map(|()| device.block(dtype, [11, n, n])),
-        );
+        let pivots = device.block(DType::I32, [11, 1, n]);
+        let [factors, out] = [(); 2].map(|()| device.block(dtype, [11, n, n]));
         let regular = || (0..11).filter(|&index| infos[index] == 0);
 
         let (factored, found) = device.call(Routine::Getrf, [&source, &pivots, &factors]).await;

@@ -111,12 +111,15 @@ impl Random {
     fn rotate(&mut self, matrix: &mut Dense, of: Type) {
         let n = matrix.columns;
         for turn in 0..4 * n * (n.ilog2() as usize + 1) {
-            let (p, q, c, s) = (self.index(n), self.index(n), self.number(of), self.number(of));
-            let (length, (line, step)) =
-                (c.norm().hypot(s.norm()), if turn % 2 == 0 { (n, 1) } else { (1, n) });
+            let p = self.index(n);
+            let q = self.index(n);
+            let c = self.number(of);
+            let s = self.number(of);
+            let length = c.norm().hypot(s.norm());
+            let (line, step) = if turn % 2 == 0 { (n, 1) } else { (1, n) };
             for k in (0..n).filter(|_| p != q) {
-                let (a, b) =
-                    (matrix.entries[p * line + k * step], matrix.entries[q * line + k * step]);
+                let a = matrix.entries[p * line + k * step];
+                let b = matrix.entries[q * line + k * step];
                 matrix.entries[p * line + k * step] = (c * a + s * b) / length;
                 matrix.entries[q * line + k * step] = (c.conj() * b - s.conj() * a) / length;
             }
@@ -126,7 +129,8 @@ impl Random {
 
 /// A matrix of kind 1 to 11, and the info that it must give.
 pub fn generate(kind: usize, n: usize, of: Type) -> (Dense, i32) {
-    let (mut random, unit) = (Random((kind * 1_000 + n) as u64), 2.0 * of.precision.epsilon());
+    let mut random = Random((kind * 1_000 + n) as u64);
+    let unit = 2.0 * of.precision.epsilon();
     let condition = [(8, (0.1 / unit).sqrt()), (9, 0.1 / unit)]
         .into_iter()
         .find(|(own, _)| *own == kind)

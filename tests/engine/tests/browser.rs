@@ -30,7 +30,9 @@ async fn every_kernel_runs_as_wgsl_and_agrees_with_the_cpu() {
 #[wasm_bindgen_test]
 async fn random_numbers_agree_to_rounding() {
     let runs = on_both(
-        "import torch\nprint(*torch.randn(2000, device='cuda').tolist(), *torch.rand(100, device='cuda').tolist())",
+        "import torch\n\
+         print(*torch.randn(2000, device='cuda').tolist(), *torch.rand(100, \
+         device='cuda').tolist())",
     )
     .await;
     let [on_cpu, on_gpu] = runs.map(|run| {

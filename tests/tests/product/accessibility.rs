@@ -7,7 +7,8 @@ use std::process::Command;
 
 const AUDIT: &str = "const { violations } = await axe.run();
     const grave = violations.filter(({ impact }) => ['serious', 'critical'].includes(impact));
-    return grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 160)}`))";
+    return grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, \
+    160)}`))";
 
 /// A fragment, and then what to click.
 const PLACES: [(&str, &[&str]); 12] = [
@@ -55,7 +56,8 @@ fn nothing_is_serious_or_critical() {
             }
         }
         page.script(
-            "document.querySelector('#play').replaceChildren(); document.querySelector('#play').title = ''",
+            "document.querySelector('#play').replaceChildren(); \
+             document.querySelector('#play').title = ''",
             vec![],
         )
         .await;

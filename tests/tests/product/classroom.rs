@@ -9,10 +9,11 @@ use serde_json::Value;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
-const OWN_LESSON: &str = "---\r\nmillpond-lesson: 1\r\nid: rounding\r\n---\r\n# Mine <img src=x onerror='window.ran=1'>\r\n\r\n\
-    <script>window.ran=1</script>\r\n\r\n[go](javascript:window.ran=1) CUDA out of memory. Tried to allocate 2 GiB\r\n\r\n\
-    ```python\r\nimport torch\r\nx = torch.ones(9, device='cuda')\r\n```\r\n\r\n## Challenge\r\n\r\n```goals\r\nkernels at least 2\r\n```\r\n\r\n\
-    ## Solution\r\n\r\n```python\r\nsecret = 1\r\n```\r\n";
+const OWN_LESSON: &str = "---\r\nmillpond-lesson: 1\r\nid: rounding\r\n---\r\n\
+    # Mine <img src=x onerror='window.ran=1'>\r\n\r\n<script>window.ran=1</script>\r\n\r\n\
+    [go](javascript:window.ran=1) CUDA out of memory. Tried to allocate 2 GiB\r\n\r\n```python\r\n\
+    import torch\r\nx = torch.ones(9, device='cuda')\r\n```\r\n\r\n## Challenge\r\n\r\n```goals\r\n\
+    kernels at least 2\r\n```\r\n\r\n## Solution\r\n\r\n```python\r\nsecret = 1\r\n```\r\n";
 
 #[test]
 fn a_lesson_is_completed_kept_and_handed_in() {
@@ -89,7 +90,8 @@ fn a_link_reopens_the_same_state_and_overwrites_nothing() {
         page.click("#picture-allocation-map").await;
         page.click("#map .as-text").await;
         page.press("#as-text li button").await;
-        let (shared, link) = (moment(&page).await, page.link("#link").await);
+        let shared = moment(&page).await;
+        let link = page.link("#link").await;
 
         page.follow("example=1").await;
         page.follow("example=10").await;
@@ -313,7 +315,8 @@ fn links_and_progress_of_version_1_open() {
 fn every_link_of_the_lecture_plans_leads_somewhere() {
     with_page(async |page| {
         page.follow("course").await;
-        let all = "return [...document.querySelectorAll('#for-instructors a:not([data-term])')].map((link) => link.hash)";
+        let all = "return [...document.querySelectorAll('#for-instructors \
+            a:not([data-term])')].map((link) => link.hash)";
         let links: Vec<String> = serde_json::from_value(page.script(all, vec![]).await).unwrap();
         assert!(links.len() >= 18);
         for link in links {
@@ -392,7 +395,8 @@ fn an_embedded_page_neither_reads_nor_writes_the_visitors_work() {
         page.click("#run-and-see").await;
         page.find("#map canvas").await;
         let fits = "const { scrollWidth, scrollHeight } = document.documentElement;
-            return [scrollWidth <= innerWidth && scrollHeight <= innerHeight, location.hash.slice(0, 4)]";
+            return [scrollWidth <= innerWidth && scrollHeight <= innerHeight, \
+            location.hash.slice(0, 4)]";
         assert_eq!(page.script(fits, vec![]).await, serde_json::json!([true, "#v1="]));
     });
 }

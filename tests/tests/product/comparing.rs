@@ -65,7 +65,8 @@ fn a_found_schedule_outlasts_an_edit() {
 #[test]
 fn a_long_list_of_hazards_says_that_it_is_cut() {
     with_page(async |page| {
-        let race = "x = torch.ones(9, device='cuda'); kept.append(x)\nwith torch.cuda.stream(side): x += 1\n";
+        let race = "x = torch.ones(9, device='cuda'); kept.append(x)\n\
+            with torch.cuda.stream(side): x += 1\n";
         page.run(&format!(
             "import torch\nside, kept = torch.cuda.Stream(), []\n{}",
             race.repeat(23)

@@ -17,7 +17,8 @@ fn under(schedule: &Schedule, source: &str) -> millpond_script::Run {
 
 fn kinds(source: &str) -> Vec<&'static str> {
     let result = run(&format!(
-        "import torch, millpond, threading, time\nmain, side = torch.cuda.current_stream(), torch.cuda.Stream()\n{source}"
+        "import torch, millpond, threading, time\n\
+         main, side = torch.cuda.current_stream(), torch.cuda.Stream()\n{source}"
     ));
     assert_eq!(result.report.problem, None, "{source}");
     result.recording.hazards().iter().map(|hazard| hazard.kind.name()).collect()
@@ -60,11 +61,13 @@ fn a_schedule_written_in_version_1_still_replays() {
 
 #[test]
 fn the_search_finds_a_hazard_that_the_timed_run_never_meets() {
-    // The allocator polls only the stream that was recorded. Timed, that one is late, so the block is not reused.
-    let source = "import torch\nmain, a, b = torch.cuda.current_stream(), torch.cuda.Stream(), torch.cuda.Stream()\n\
+    // The allocator polls only the stream that was recorded. Timed, that one is late, so the block
+    // is not reused.
+    let source = "import torch\n\
+        main, a, b = torch.cuda.current_stream(), torch.cuda.Stream(), torch.cuda.Stream()\n\
         x = torch.ones(256, device='cuda')\na.wait_stream(main); b.wait_stream(main)\n\
-        with a: torch.cuda._sleep(10**8)\nwith b: y = x * 2\nx.record_stream(a)\ndel x\nz = torch.zeros(256, device='cuda')\n\
-        torch.cuda.synchronize()\nprint(y.sum().item())";
+        with a: torch.cuda._sleep(10**8)\nwith b: y = x * 2\nx.record_stream(a)\ndel x\n\
+        z = torch.zeros(256, device='cuda')\ntorch.cuda.synchronize()\nprint(y.sum().item())";
     assert_eq!(millpond("run", "a.py", source, &[]).status, 0);
     let answer = millpond("run", "a.py", source, &["--json", "--explore"]);
     assert_eq!(
@@ -104,43 +107,77 @@ fn what_orders_and_what_does_not() {
         (format!("{race}time.sleep(1)\nx.add_(1)"), &["stream-race"][..]),
         (format!("{race}while not side.query(): pass\nx.add_(1)"), &[]),
         (format!("{race}torch.ones(1, device='cuda').item()\nx.add_(1)"), &["stream-race"]),
-        (format!("{race}x.record_stream(side)\ndel x\ntime.sleep(1)\ntorch.zeros(8, device='cuda')"), &[]),
+        (
+            format!(
+                "{race}x.record_stream(side)\ndel x\ntime.sleep(1)\ntorch.zeros(8, device='cuda')"
+            ),
+            &[],
+        ),
         (format!("{race}{reuse}"), &["reuse-race"]),
         (format!("millpond.set_frees('record_stream')\n{race}{reuse}"), &[]),
         (
             format!(
-                "millpond.set_frees('manager')\nmillpond.event_manager(deferred_deletion_bytes=1)\n{race}del x\ntime.sleep(1)\ntorch.zeros(8, device='cuda')"
+                "millpond.set_frees('manager')\nmillpond.event_manager(deferred_deletion_bytes=1)\n\
+                 {race}del x\ntime.sleep(1)\ntorch.zeros(8, device='cuda')"
             ),
             &[],
         ),
         (format!("millpond.configure(allocator='direct')\n{race}{reuse}"), &[]),
-        ("x = torch.ones(8, device='cuda').to('cpu', non_blocking=True)\nprint(x)".to_owned(), &["host-race"]),
-        ("x = torch.empty(4, 4, device='cuda')\nx[:, 0] = 1\nx[:, 0].sum()\nx[1:] = 2\nx[1:].sum()".to_owned(), &[]),
-        ("x = torch.empty(4, 4, device='cuda')\nx[:, 0] = 1\nx[0].sum()".to_owned(), &["uninitialized-read"]),
+        (
+            "x = torch.ones(8, device='cuda').to('cpu', non_blocking=True)\nprint(x)".to_owned(),
+            &["host-race"],
+        ),
+        (
+            "x = torch.empty(4, 4, device='cuda')\nx[:, 0] = 1\nx[:, 0].sum()\nx[1:] = 2\n\
+             x[1:].sum()"
+                .to_owned(),
+            &[],
+        ),
+        (
+            "x = torch.empty(4, 4, device='cuda')\nx[:, 0] = 1\nx[0].sum()".to_owned(),
+            &["uninitialized-read"],
+        ),
         ("b = millpond.alloc(8)\nmillpond.free(b)\nmillpond.free(b)".to_owned(), &["double-free"]),
-        (format!("{pinned}t = threading.Thread(target=p.zero_)\nt.start()\np.add_(1)"), &["host-race"]),
-        (format!("{pinned}t = threading.Thread(target=p.zero_)\nt.start()\nt.join()\np.add_(1)"), &[]),
         (
-            format!(
-                "{pinned}lock = threading.Lock()\ndef f():\n    with lock: p.add_(1)\nthreading.Thread(target=f).start()\nf()"
-            ),
-            &[],
+            format!("{pinned}t = threading.Thread(target=p.zero_)\nt.start()\np.add_(1)"),
+            &["host-race"],
         ),
-        (format!("{pinned}p.cuda(non_blocking=True)\nmillpond.event_manager().then_execute(main, p.zero_)"), &[]),
         (
-            format!(
-                "{pinned}p.cuda(non_blocking=True)\ndone = []\nmillpond.event_manager().then_execute(main, lambda: done.append(1))\nwhile not done: time.sleep(1e-3)\np.zero_()"
-            ),
+            format!("{pinned}t = threading.Thread(target=p.zero_)\nt.start()\nt.join()\np.add_(1)"),
             &[],
         ),
         (
             format!(
-                "{race}millpond.event_manager(deferred_deletion_bytes=1).then_delete_tensors(side, [x])\ntime.sleep(0.01)\n{reuse}"
+                "{pinned}lock = threading.Lock()\ndef f():\n    with lock: p.add_(1)\n\
+                 threading.Thread(target=f).start()\nf()"
             ),
             &[],
         ),
         (
-            "x = torch.empty(300, 300, device='cuda')\nfor j in range(250): x[:, j] = 1\nx.sum()".to_owned(),
+            format!(
+                "{pinned}p.cuda(non_blocking=True)\n\
+                 millpond.event_manager().then_execute(main, p.zero_)"
+            ),
+            &[],
+        ),
+        (
+            format!(
+                "{pinned}p.cuda(non_blocking=True)\ndone = []\n\
+                 millpond.event_manager().then_execute(main, lambda: done.append(1))\n\
+                 while not done: time.sleep(1e-3)\np.zero_()"
+            ),
+            &[],
+        ),
+        (
+            format!(
+                "{race}millpond.event_manager(deferred_deletion_bytes=1).then_delete_tensors(side, \
+                 [x])\ntime.sleep(0.01)\n{reuse}"
+            ),
+            &[],
+        ),
+        (
+            "x = torch.empty(300, 300, device='cuda')\nfor j in range(250): x[:, j] = 1\nx.sum()"
+                .to_owned(),
             &["uninitialized-read"],
         ),
     ] {
@@ -155,8 +192,9 @@ fn a_report_names_everything_once() {
             .take();
     assert_eq!(
         report[0]["message"],
-        "mul on stream 1 (line 11) reads x. Line 14 frees x, and line 15 gives its block to z. Then zeros on stream 0 (line 15) \
-         writes z. Nothing makes stream 0 wait for stream 1, so the two can run in either order."
+        "mul on stream 1 (line 11) reads x. Line 14 frees x, and line 15 gives its block to z. \
+         Then zeros on stream 0 (line 15) writes z. Nothing makes stream 0 wait for stream 1, so \
+         the two can run in either order."
     );
     assert!(report[0]["fix"].as_str().unwrap().contains("x.record_stream"));
     let looped =
@@ -175,7 +213,8 @@ fn any_two_ops_are_explained() {
     let told = |a, b| viewer.describe(Subject::Pair(op(a), op(b)), 0);
     assert_eq!(
         told("mul", "ones"),
-        "ones on stream 0 (line 5) always comes before mul on stream 1 (line 8): stream 1 waits for an event on stream 0 on line 6."
+        "ones on stream 0 (line 5) always comes before mul on stream 1 (line 8): stream 1 waits \
+         for an event on stream 0 on line 6."
     );
     assert!(
         told("mul", "zeros").starts_with("Nothing orders")
@@ -310,7 +349,8 @@ fn the_slices_of_every_example_nest() {
 fn a_flag_wakes_its_waiter_and_a_stuck_callback_is_a_deadlock() {
     let prelude = "import threading, time, torch, millpond\nflag = threading.Event()\n";
     let pulse = run(&format!(
-        "{prelude}threading.Thread(target=flag.wait).start()\ntime.sleep(1)\nflag.set()\nflag.clear()"
+        "{prelude}threading.Thread(target=flag.wait).start()\ntime.sleep(1)\nflag.set()\n\
+         flag.clear()"
     ));
     let stuck = run(&format!(
         "{prelude}millpond.event_manager().then_execute(torch.cuda.current_stream(), flag.wait)"

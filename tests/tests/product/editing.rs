@@ -20,11 +20,14 @@ fn enter_takes_only_a_completion_that_was_asked_for() {
     });
 }
 
-/// How far the textarea is from its left, its right and its bottom, and whether the coloured copy has moved with it.
+/// How far the textarea is from its left, its right and its bottom, and whether the coloured copy
+/// has moved with it.
 async fn view(page: &Page) -> (f64, f64, f64, bool) {
-    let measure = "const area = document.querySelector('#source'), row = document.querySelector('.rows > div');
+    let measure = "const area = document.querySelector('#source'), row = \
+        document.querySelector('.rows > div');
         return [area.scrollLeft, area.scrollWidth - area.clientWidth - area.scrollLeft,
-            area.scrollHeight - area.clientHeight - area.scrollTop, Math.abs(parseFloat(row.style.textIndent) + area.scrollLeft) < 1]";
+            area.scrollHeight - area.clientHeight - area.scrollTop, \
+        Math.abs(parseFloat(row.style.textIndent) + area.scrollLeft) < 1]";
     serde_json::from_value(page.script(measure, vec![]).await).unwrap()
 }
 
@@ -93,9 +96,11 @@ fn stop_works_at_once_after_run_or_a_key() {
         page.click("#open-settings").await;
         page.keys("#steps", "1000000000000").await;
         page.press("#open-settings").await;
-        let stop_at_once = "const find = (id) => document.getElementById(id), area = find('source');
+        let stop_at_once =
+            "const find = (id) => document.getElementById(id), area = find('source');
             area.value = 'while True: pass';
-            arguments[0] ? find('run').click() : area.dispatchEvent(new InputEvent('input', { bubbles: true }));
+            arguments[0] ? find('run').click() : area.dispatchEvent(new InputEvent('input', { \
+             bubbles: true }));
             while (!find('stop')) await new Promise((resolve) => setTimeout(resolve));
             find('stop').click()";
         for by_run in [false, true] {
@@ -113,7 +118,8 @@ fn copied_is_said_only_if_the_copy_worked() {
             page.click("#open-share").await;
             page.click("#share .copy").await;
             let answer = "const button = document.querySelector('#share .copy');
-                while (button.textContent === 'Copy') await new Promise((resolve) => setTimeout(resolve, 20));
+                while (button.textContent === 'Copy') await new Promise((resolve) => \
+                setTimeout(resolve, 20));
                 return button.textContent";
             page.script(answer, vec![]).await
         };

@@ -1,4 +1,5 @@
-//! `millpond explain`. The gzipped files in `tests/data/failures` were recorded from the real allocators.
+//! `millpond explain`. The gzipped files in `tests/data/failures` were recorded from the real
+//! allocators.
 
 mod blame;
 mod cards;
@@ -30,8 +31,8 @@ fn printed(name: &str, flags: &[&str]) -> Answer {
     millpond("explain", name, recorded(name), flags)
 }
 
-/// A snapshot that holds one segment of `reserved` MiB, and ends in a failed request. Each step allocates so many MiB
-/// after the last live block, or with a 0 frees that block.
+/// A snapshot that holds one segment of `reserved` MiB, and ends in a failed request. Each step
+/// allocates so many MiB after the last live block, or with a 0 frees that block.
 fn history(reserved: u64, steps: &[u64], request: u64, device_free: u64) -> Value {
     let base = 1 << 40;
     let frames = json!([{"filename": "train.py", "line": 7, "name": "step"}]);
@@ -119,8 +120,9 @@ fn dumps_are_read_among_other_output_and_when_cut_short() {
         answer(&fragmented)
     );
     assert!(answer(&full[..full.find("InUse at").unwrap()]).summary.contains("too little"));
-    let old = "ran out of memory trying to allocate 3.0KiB.\nChunk at 0x100 of size 256\nFree  at 0x200 of size 2048\n\
-        InUse at 0xa00 next 3 of size 256\nFree  at 0xb00 next 4 of size 1024\nLimit: 3584";
+    let old = "ran out of memory trying to allocate 3.0KiB.\nChunk at 0x100 of size 256\n\
+        Free  at 0x200 of size 2048\nInUse at 0xa00 next 3 of size 256\n\
+        Free  at 0xb00 next 4 of size 1024\nLimit: 3584";
     assert_eq!((answer(old).verdict, answer(old).largest_free), (Verdict::Fragmented, Some(2048)));
 }
 
@@ -128,12 +130,15 @@ fn dumps_are_read_among_other_output_and_when_cut_short() {
 fn every_wording_gives_its_verdict_however_it_is_wrapped() {
     let old = |request, free, rest| {
         format!(
-            "CUDA out of memory. Tried to allocate {request} (GPU 0; 12.00 GiB total capacity; 4.00 GiB already allocated; {free} free; {rest})"
+            "CUDA out of memory. Tried to allocate {request} (GPU 0; 12.00 GiB total capacity; \
+             4.00 GiB already allocated; {free} free; {rest})"
         )
     };
     let new = |free, limit| {
         format!(
-            "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 1 has a total capacity of 12.00 GiB of which {free} is free. {limit}Of the allocated memory 9.00 GiB is allocated by PyTorch, and 512.00 MiB is reserved by PyTorch but unallocated."
+            "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 1 has a total capacity of 12.00 \
+             GiB of which {free} is free. {limit}Of the allocated memory 9.00 GiB is allocated by \
+             PyTorch, and 512.00 MiB is reserved by PyTorch but unallocated."
         )
     };
     for (message, verdict) in [
@@ -164,7 +169,8 @@ fn every_wording_gives_its_verdict_however_it_is_wrapped() {
 
 #[test]
 fn other_output_does_not_change_a_verdict() {
-    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 0 bytes free; 7.20 GiB reserved in total by PyTorch)";
+    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already \
+        allocated; 0 bytes free; 7.20 GiB reserved in total by PyTorch)";
     let dump = decode_text(&recorded("oom_fragmented_fixed_pool.log.gz")).unwrap();
     let warning =
         "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.25GiB with freed_by_count=0.";
@@ -184,10 +190,8 @@ fn other_output_does_not_change_a_verdict() {
 
 #[test]
 fn a_failure_on_another_device_is_reported() {
-    let (free, failure) = (
-        json!({"action": "free_completed", "addr": 0, "size": 1}),
-        json!({"action": "oom", "size": 1, "device_free": 0}),
-    );
+    let free = json!({"action": "free_completed", "addr": 0, "size": 1});
+    let failure = json!({"action": "oom", "size": 1, "device_free": 0});
     assert!(
         answer(json!({"segments": [], "device_traces": [[free, free], [failure]]}).to_string())
             .summary
@@ -236,8 +240,9 @@ fn foreign_and_hostile_files_are_refused_by_cause() {
 fn snapshot_of(conf: &str, requests: &[(u64, u32, usize)], lost: usize) -> Value {
     let mut settings = AllocatorSettings::default();
     settings.conf = Some(conf.to_owned());
-    let ((mut allocator, mut device), mut live, mut history) =
-        (settings.build().unwrap(), Vec::new(), Vec::new());
+    let (mut allocator, mut device) = settings.build().unwrap();
+    let mut live = Vec::new();
+    let mut history = Vec::new();
     let mut segments = std::collections::BTreeMap::<u64, (u64, u32, bool)>::new();
     let is_mapped = |block: &&BlockInfo, base: u64| {
         block.segment == base && block.state != BlockState::Unmapped
@@ -298,7 +303,8 @@ fn on_device_1(snapshot: &Value) -> Result<Explanation, FileError> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
 
-    /// With expandable segments a block has no hidden tail, so even a history that begins mid-run is exact.
+    /// With expandable segments a block has no hidden tail, so even a history that begins mid-run
+    /// is exact.
     #[test]
     fn our_own_runs_are_predicted_exactly(requests in requests(), lost in 0..20usize) {
         for (conf, lost) in [("", 0), ("max_split_size_mb:30", 0), ("roundup_power2_divisions:4", 0), ("expandable_segments:True", lost)] {

@@ -1,6 +1,8 @@
-//! The race detector and the search, against a brute-force walk of every interleaving of small random programs.
+//! The race detector and the search, against a brute-force walk of every interleaving of small
+//! random programs.
 //!
-//! The walk shares nothing with the simulator: it knows no clocks, only that a stream runs its queue in order.
+//! The walk shares nothing with the simulator: it knows no clocks, only that a stream runs its
+//! queue in order.
 
 use millpond_core::recording::HazardKind;
 use millpond_script::{Options, explore};
@@ -23,7 +25,8 @@ const PARTS: [(&str, u16); 7] = [
 const PINNED: usize = 2;
 const PRELUDE: &str = "import torch
 s = [torch.cuda.current_stream(), torch.cuda.Stream(), torch.cuda.Stream()]
-t = [torch.ones(4, 4, device='cuda'), torch.ones(4, 4, device='cuda'), torch.ones(4, 4, pin_memory=True)]
+t = [torch.ones(4, 4, device='cuda'), torch.ones(4, 4, device='cuda'), torch.ones(4, 4, \
+    pin_memory=True)]
 torch.cuda.synchronize()
 ";
 
@@ -57,7 +60,8 @@ enum Line {
 }
 
 fn programs(longest: usize) -> impl Strategy<Value = Vec<Line>> {
-    let (stream, part) = (|| 0..STREAMS, || 0..PARTS.len());
+    let stream = || 0..STREAMS;
+    let part = || 0..PARTS.len();
     let line = prop_oneof![
         3 => (stream(), 0..PINNED, part()).prop_map(|(stream, tensor, part)| Line::Fill { stream, tensor, part }),
         3 => (stream(), 0..3usize, 1..3usize, part()).prop_map(|(stream, from, by, part)| Line::Copy { stream, from, to: (from + by) % 3, part }),
@@ -124,10 +128,12 @@ impl Line {
 
 type Memory = [[usize; 16]; 3];
 
-/// Every pair (a, b) with a before b in the program that some interleaving runs the other way round, and every
-/// final memory.
+/// Every pair (a, b) with a before b in the program that some interleaving runs the other way
+/// round, and every final memory.
 fn walk(program: &[Line]) -> (BTreeSet<(usize, usize)>, HashSet<Memory>) {
-    let (mut reversed, mut finals, mut seen) = (BTreeSet::new(), HashSet::new(), HashSet::new());
+    let mut reversed = BTreeSet::new();
+    let mut finals = HashSet::new();
+    let mut seen = HashSet::new();
     let mut frontier: Vec<(u32, Memory)> = vec![(0, [[1; 16]; 3])];
     while let Some((done, memory)) = frontier.pop() {
         let is_done = |index: usize| done & 1 << index != 0;
@@ -137,7 +143,8 @@ fn walk(program: &[Line]) -> (BTreeSet<(usize, usize)>, HashSet<Memory>) {
                 Line::Wait { on: stream, .. } | Line::Synchronize { stream } => Some(stream),
                 _ => None,
             };
-            // The host must have got this far, and the line's own queue and any awaited one must be clear.
+            // The host must have got this far, and the line's own queue and any awaited one must be
+            // clear.
             let blocks = |earlier: usize| {
                 [None, line.stream(), awaited].contains(&program[earlier].stream())
             };

@@ -83,7 +83,8 @@ fn threads_change_nothing_and_progress_rises_to_the_end() {
 
 #[test]
 fn a_batch_beyond_the_limits_of_a_binding_and_a_dispatch_is_split() {
-    let (gpu, count) = (gpu(), 34_000_000);
+    let gpu = gpu();
+    let count = 34_000_000;
     let values: Vec<f32> = (0..count).map(|index| f32::from(1u8 << (index % 7))).collect();
     let found =
         block_on(gpu.invert(
@@ -103,7 +104,8 @@ fn a_batch_beyond_the_limits_of_a_binding_and_a_dispatch_is_split() {
 
 #[test]
 fn a_lost_device_is_an_error_and_a_new_one_works() {
-    let (lost, matrices) = (gpu(), uniform(3, 5, 4));
+    let lost = gpu();
+    let matrices = uniform(3, 5, 4);
     let before = block_on(lost.invert(&matrices, &|_| {})).unwrap();
     lost.close();
     for _ in 0..2 {
@@ -114,12 +116,14 @@ fn a_lost_device_is_an_error_and_a_new_one_works() {
 
 #[test]
 fn threads_that_share_a_gpu_get_identical_results_a_thousand_times() {
-    let (gpu, work) =
-        (gpu(), [uniform(1, 5, 5), uniform(7, 3, 6), uniform(33, 32, 7), uniform(2, 33, 8)]);
+    let gpu = gpu();
+    let work = [uniform(1, 5, 5), uniform(7, 3, 6), uniform(33, 32, 7), uniform(2, 33, 8)];
     let expected = work.each_ref().map(|matrices| block_on(gpu.invert(matrices, &|_| {})).unwrap());
     std::thread::scope(|scope| {
         for thread in 0..4 {
-            let (gpu, work, expected) = (gpu.clone(), &work, &expected);
+            let gpu = gpu.clone();
+            let work = &work;
+            let expected = &expected;
             scope.spawn(move || {
                 for round in 0..1_000 {
                     // Paths B and C are slow on a software adapter, so they come up less often.

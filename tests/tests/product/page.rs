@@ -22,15 +22,19 @@ async fn picture(page: &Page, panel: &str) -> Value {
 fn edit_scrub_and_select() {
     with_page(async |page| {
         assert!(page.text("#output").await.starts_with("mean of z: 1000.0"));
-        let (control, release, enter) = (Key::Control, Key::Null, Key::Enter);
+        let control = Key::Control;
+        let release = Key::Null;
+        let enter = Key::Enter;
         let typed = format!(
-            "import torch{enter}for i in range(2):{enter}x = torch.zer{}(1000, device='cuda'){enter}{}print(x.numel())",
+            "import torch{enter}for i in range(2):{enter}x = torch.zer{}(1000, \
+             device='cuda'){enter}{}print(x.numel())",
             Key::Tab,
             Key::Backspace
         );
         page.keys("#source", &format!("{control}a{release}{typed}")).await;
         page.settle().await;
-        let program = "import torch\nfor i in range(2):\n    x = torch.zeros(1000, device='cuda')\nprint(x.numel())";
+        let program = "import torch\nfor i in range(2):\n    x = torch.zeros(1000, device='cuda')\n\
+            print(x.numel())";
         assert_eq!(
             (source(&page).await.as_str(), page.text("#output").await.as_str()),
             (program, "1000\n")
@@ -39,7 +43,8 @@ fn edit_scrub_and_select() {
         page.keys("#scrubber", &format!("{}{}{}", Key::Home, Key::Right, Key::Right)).await;
         assert_eq!(
             page.text("#sentence").await,
-            "Line 3 allocates x: 3.91 KiB in a 4 KiB block, 96 B of it padding, from stream 0's small pool."
+            "Line 3 allocates x: 3.91 KiB in a 4 KiB block, 96 B of it padding, from stream 0's \
+             small pool."
         );
         assert_eq!(page.text(".gutter .current").await, "3");
         assert_eq!(page.text("#output .later").await, "1000\n");
@@ -117,13 +122,16 @@ fn scenarios_print_the_same_on_both_back_ends() {
 #[test]
 fn a_recording_is_the_same_in_wasm_as_natively() {
     with_page(async |page| {
-        let ask_a_worker = "const module = await WebAssembly.compileStreaming(fetch('millpond_web_bg.wasm'));
+        let ask_a_worker = "const module = await \
+            WebAssembly.compileStreaming(fetch('millpond_web_bg.wasm'));
             const worker = new Worker('worker.js', { type: 'module' });
-            worker.postMessage([module, JSON.stringify({ Run: { source: arguments[0], settings: {} } })]);
+            worker.postMessage([module, JSON.stringify({ Run: { source: arguments[0], settings: {} \
+            } })]);
             const { data } = await new Promise((resolve) => (worker.onmessage = resolve));
             worker.terminate();
             return Array.from(data[1])";
-        let digits = "import torch\nx = torch.randn(9, 9, device='cuda')\nprint((torch.linalg.inv(x) @ x.exp()).tanh().sum(0).tolist())";
+        let digits = "import torch\nx = torch.randn(9, 9, device='cuda')\n\
+            print((torch.linalg.inv(x) @ x.exp()).tanh().sum(0).tolist())";
         for source in files("examples", ".py").into_iter().map(read).chain([digits.to_owned()]) {
             assert!(
                 page.script(ask_a_worker, vec![source.as_str().into()]).await
@@ -267,8 +275,11 @@ fn the_event_manager_has_a_view_that_follows_the_step() {
 #[test]
 fn without_webgpu_the_page_says_so_and_uses_the_cpu() {
     with_page(async |page| {
-        let take_webgpu_away = "const Real = Worker, script = `delete WorkerNavigator.prototype.gpu; import '${new URL('worker.js', location)}'`;
-            window.Worker = function () { return new Real(URL.createObjectURL(new Blob([script], { type: 'text/javascript' })), { type: 'module' }) }";
+        let take_webgpu_away =
+            "const Real = Worker, script = `delete WorkerNavigator.prototype.gpu; import '${new \
+             URL('worker.js', location)}'`;
+            window.Worker = function () { return new Real(URL.createObjectURL(new Blob([script], { \
+             type: 'text/javascript' })), { type: 'module' }) }";
         page.script(take_webgpu_away, vec![]).await;
         // A recording this large makes the page replace its worker.
         page.run("import torch\nwhile True: x = torch.ones(1, device='cuda')").await;

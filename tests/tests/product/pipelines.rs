@@ -147,7 +147,8 @@ def mask(seed):
     graph.run()
     return graph.drawn('drop').float()
 first, second, again = mask(3), mask(None), mask(3)
-print(abs(first.mean().item() - 0.75) < 0.02, abs((first * second).mean().item() - 0.75**2) < 0.02, (first == again).all().item())";
+print(abs(first.mean().item() - 0.75) < 0.02, abs((first * second).mean().item() - 0.75**2) < \
+        0.02, (first == again).all().item())";
     assert_eq!(run(source).recording.output(), "True True True\n");
 }
 
@@ -174,7 +175,8 @@ fn the_experiments_on_the_service() {
         let output = experiment("25_direct_transport", changes);
         (output.lines().next().unwrap().to_owned(), numbers(&output)[1])
     };
-    let (internal, paused) = (fed(&[]), fed(&[("(1, \"Internal", "(1, \"Unavailable")]));
+    let internal = fed(&[]);
+    let paused = fed(&[("(1, \"Internal", "(1, \"Unavailable")]);
     let on_cpu = fed(&[("device=\"cuda", "device=\"cpu"), ("after=2", "after=99")]);
     assert_eq!(
         [&internal.0, &paused.0, &on_cpu.0],
@@ -220,11 +222,14 @@ proptest! {
         nodes in prop::collection::vec((0..5usize, any::<prop::sample::Index>(), 0..4usize, any::<bool>(), 1..4_000_000u64), 1..24),
         (copies, workers, seed) in (1..4u32, 1..4u32, prop::option::of(0..99u64)),
     ) {
-        let mut source = format!("import millpond\nmillpond.set_resources(temp_copies={copies}, parallel_random_copies={copies}, workers={workers})\ng = millpond.Graph()\ng.variable('n0', (200, 200))\n");
+        let mut source = format!("import millpond\n\
+            millpond.set_resources(temp_copies={copies}, parallel_random_copies={copies}, \
+            workers={workers})\ng = millpond.Graph()\ng.variable('n0', (200, 200))\n");
         for (id, (op, input, context, falls_back, scratch)) in (1..).zip(&nodes) {
             let (op, context) = (["dot", "relu", "Dropout", "_shuffle", "sort"][*op], ["cpu", "cpu(1)", "gpu", "gpu(1)"][*context]);
             let mode = if *falls_back { "fallback" } else { "dense" };
-            source += &format!("g.add('{op}', 'n{}', name='n{id}', context='{context}', mode='{mode}', scratch={scratch})\n", input.index(id));
+            source += &format!("g.add('{op}', 'n{}', name='n{id}', context='{context}', \
+                mode='{mode}', scratch={scratch})\n", input.index(id));
         }
         let mut options = Options::default();
         options.schedule = seed.map_or(Schedule::Timed, Schedule::Random);
@@ -346,7 +351,8 @@ print(len(list(service)))"
 fn a_transport_that_takes_no_time_does_not_fill_memory() {
     let source = "import millpond
 millpond.register_transport('z', latency=0, bandwidth=1e18)
-print(next(millpond.DataService(1, None, shape=(1,), produce=0, protocol='z', offered='z', max_outstanding_requests=10**9)).item())";
+print(next(millpond.DataService(1, None, shape=(1,), produce=0, protocol='z', offered='z', \
+        max_outstanding_requests=10**9)).item())";
     let run = run(source);
     assert!(
         run.recording.output() == "0.0\n" || run.report.problem.unwrap().message.contains("limit")

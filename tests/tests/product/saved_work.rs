@@ -6,7 +6,8 @@ use serde_json::Value;
 
 /// As a tab that is never told of its return to the front.
 const MISS_THE_RETURN: &str = "for (const kind of ['focus', 'visibilitychange'])
-    addEventListener(kind, (event) => event.target instanceof Element || event.stopImmediatePropagation(), true)";
+    addEventListener(kind, (event) => event.target instanceof Element || \
+    event.stopImmediatePropagation(), true)";
 
 async fn texts(page: &Page, prefix: &str) -> Vec<(String, String)> {
     let Value::Object(stored) = page.stored().await else { panic!("storage is an object") };
@@ -198,7 +199,8 @@ fn a_shared_program_is_still_there_after_a_detour() {
 fn text_that_the_browser_would_not_save_stays_in_sight() {
     with_page(async |page| {
         page.run("print('saved')").await;
-        let fill = "window.setItem = Storage.prototype.setItem; Storage.prototype.setItem = () => { throw new Error('full') }";
+        let fill = "window.setItem = Storage.prototype.setItem; Storage.prototype.setItem = () => \
+            { throw new Error('full') }";
         page.script(fill, vec![]).await;
         page.run("print('unsaved')").await;
         page.script("Storage.prototype.setItem = window.setItem", vec![]).await;

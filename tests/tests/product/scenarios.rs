@@ -5,7 +5,8 @@ use serde_json::json;
 
 fn check_scenarios(backend: &str) {
     for file in files("tests/data/scenarios", ".py") {
-        let (source, mut flags) = (read(&file), vec!["--json", "--backend", backend]);
+        let source = read(&file);
+        let mut flags = vec!["--json", "--backend", backend];
         flags.extend(notes(&source, "args").into_iter().flat_map(|(text, _)| text.split(' ')));
         let answer = millpond("run", "scenario.py", &source, &flags);
         if let Some((_, line)) = notes(&source, "refused").first() {
@@ -14,13 +15,15 @@ fn check_scenarios(backend: &str) {
                 .map_or(&format!("scenario.py:{line}"), |(text, _)| text)]);
             continue;
         }
-        let (result, error) = (answer.json(), notes(&source, "error").pop());
+        let result = answer.json();
+        let error = notes(&source, "error").pop();
         assert_eq!(
             (&result["error"]["type"], &result["error"]["line"]),
             (&json!(error.map(|e| e.0)), &json!(error.map(|e| e.1))),
             "{file:?} {answer:?}"
         );
-        let (marked, found) = (notes(&source, "hazard"), result["hazards"].as_array().unwrap());
+        let marked = notes(&source, "hazard");
+        let found = result["hazards"].as_array().unwrap();
         assert_eq!(
             (answer.status, found.len()),
             ((error.is_some() || !marked.is_empty()).into(), marked.len() / 2),
@@ -67,13 +70,13 @@ fn float32_kernels_all_run_on_the_gpu_and_other_types_are_counted() {
 
 #[test]
 fn a_long_run_holds_bounded_gpu_memory() {
-    let (gpu, mut options) = (
-        pollster::block_on(millpond_gpu_sim::Gpu::open()).unwrap(),
-        millpond_script::Options::default(),
-    );
+    let gpu = pollster::block_on(millpond_gpu_sim::Gpu::open()).unwrap();
+    let mut options = millpond_script::Options::default();
     options.gpu = Some(gpu.clone());
     // Without a pool no address is used twice, so every turn needs new GPU memory: 1 GiB in all.
-    let source = "import torch, millpond\nmillpond.configure(allocator='direct')\nfor i in range(1024): x = torch.full((2**18,), 1.0 * i, device='cuda')\nprint(x[-1].item())";
+    let source = "import torch, millpond\nmillpond.configure(allocator='direct')\n\
+        for i in range(1024): x = torch.full((2**18,), 1.0 * i, device='cuda')\n\
+        print(x[-1].item())";
     let run = pollster::block_on(millpond_script::run(source, &options));
     assert_eq!((run.recording.output(), run.report.kernels.gpu), ("1023.0\n", 1024));
     assert!(gpu.reserved_bytes() < 256 << 20, "{}", gpu.reserved_bytes());

@@ -5,10 +5,13 @@ use millpond_lessons::course;
 use millpond_tests::browser::{Browser, Page, with_page, with_page_in};
 use serde_json::json;
 
-/// The start of each of these that has more in it than it shows: sideways, or for a sentence downwards.
+/// The start of each of these that has more in it than it shows: sideways, or for a sentence
+/// downwards.
 async fn cut_off(page: &Page, selector: &str) -> serde_json::Value {
-    let find = "const isCut = (own) => own.scrollWidth > own.clientWidth || (own.matches('p') && own.scrollHeight > own.clientHeight);
-        return [...document.querySelectorAll(arguments[0])].filter(isCut).map((own) => own.outerHTML.slice(0, 80))";
+    let find = "const isCut = (own) => own.scrollWidth > own.clientWidth || (own.matches('p') && \
+        own.scrollHeight > own.clientHeight);
+        return [...document.querySelectorAll(arguments[0])].filter(isCut).map((own) => \
+        own.outerHTML.slice(0, 80))";
     page.script(find, vec![selector.into()]).await
 }
 

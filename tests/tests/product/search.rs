@@ -1,4 +1,5 @@
-//! The search of schedules: that it loses nothing, that it finishes, and that it says truly how it ended.
+//! The search of schedules: that it loses nothing, that it finishes, and that it says truly how it
+//! ended.
 
 use millpond_core::recording::HazardKind;
 use millpond_gpu_sim::{Schedule, Search, SearchLimit};
@@ -277,7 +278,8 @@ fn a_program_that_fails_is_never_found_safe() {
 fn it_names_the_limit_that_stopped_it() {
     let polling = |polls: u32| {
         format!(
-            "import torch\ntorch.cuda._sleep(9)\nfor _ in range({polls}): torch.cuda.current_stream().query()"
+            "import torch\ntorch.cuda._sleep(9)\n\
+             for _ in range({polls}): torch.cuda.current_stream().query()"
         )
     };
     assert_eq!(
@@ -304,7 +306,8 @@ fn it_names_the_limit_that_stopped_it() {
 
 #[test]
 fn a_plain_run_says_when_a_search_is_worth_it() {
-    // Timed, the allocator's poll happens to tell the host that the first copy has ended before it refills that buffer.
+    // Timed, the allocator's poll happens to tell the host that the first copy has ended before it
+    // refills that buffer.
     let lucky = careless_prefetcher();
     let plain = millpond("run", "a.py", &lucky, &[]);
     assert!(
@@ -323,9 +326,9 @@ fn a_plain_run_says_when_a_search_is_worth_it() {
             .starts_with("Which thread goes first")
     );
 
-    let decided =
-        "import torch\ne = torch.cuda.Event()\ntorch.ones(4, device='cuda').sum().item()\ne.record()\ne.query()"
-            .to_owned();
+    let decided = "import torch\ne = torch.cuda.Event()\n\
+        torch.ones(4, device='cuda').sum().item()\ne.record()\ne.query()"
+        .to_owned();
     let examples = ["01_two_streams", "04_host_runs_ahead", "09_inverse"]
         .map(|name| read(format!("examples/{name}.py")));
     for source in

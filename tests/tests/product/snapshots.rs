@@ -7,9 +7,12 @@ use serde_json::json;
 
 /// Opens a file of `tests/data/failures`, and waits for its verdict.
 async fn open_recorded(page: &Page, name: &str) {
-    let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([new Uint8Array(arguments[0])], arguments[1]));
-        document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true }));
-        while (!document.querySelector('#job')?.textContent.startsWith(arguments[1]) || !document.querySelector('#verdict'))
+    let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([new \
+        Uint8Array(arguments[0])], arguments[1]));
+        document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, \
+        bubbles: true, cancelable: true }));
+        while (!document.querySelector('#job')?.textContent.startsWith(arguments[1]) || \
+        !document.querySelector('#verdict'))
             await new Promise((resolve) => setTimeout(resolve, 20))";
     let file = std::fs::read(root().join("tests/data/failures").join(name)).unwrap();
     page.script(drop, vec![json!(file), json!(name)]).await;
@@ -19,7 +22,8 @@ async fn open_recorded(page: &Page, name: &str) {
 /// Replaces what a field holds, and leaves it.
 async fn fill(page: &Page, field: &str, text: &str) {
     page.paste_into(field, text).await;
-    let leave = "document.querySelector(arguments[0]).dispatchEvent(new Event('change', { bubbles: true }))";
+    let leave = "document.querySelector(arguments[0]).dispatchEvent(new Event('change', { bubbles: \
+        true }))";
     page.script(leave, vec![json!(field)]).await;
     page.settle().await;
 }
@@ -59,7 +63,8 @@ fn the_card_to_try_is_not_the_card_that_the_job_had() {
 
         fill(&page, "#card", "4GB").await;
         let verdict = page.text("#verdict").await;
-        let shortfall = "Card too small A card of 4 GiB is too small: the job needs at least 6.78 GiB, which is 2.78 GiB more.";
+        let shortfall = "Card too small A card of 4 GiB is too small: the job needs at least 6.78 \
+            GiB, which is 2.78 GiB more.";
         assert!(verdict.starts_with(shortfall), "{verdict}");
         fill(&page, "#card", "24").await;
         assert_eq!(page.text("#card-read").await, "= 24 GiB");
@@ -82,7 +87,8 @@ fn a_survived_failure_and_a_pasted_error_get_their_own_headlines() {
         page.click("#close-job").await;
         page.paste_into(
             "#pasted",
-            "> XlaRuntimeError: RESOURCE_EXHAUSTED: Out of mem\n> ory while trying to allocate 1,50GiB.",
+            "> XlaRuntimeError: RESOURCE_EXHAUSTED: Out of mem\n\
+             > ory while trying to allocate 1,50GiB.",
         )
         .await;
         page.click("#explain-pasted").await;
@@ -170,8 +176,10 @@ fn a_broken_or_cancelled_file_leaves_the_open_job() {
             assert_eq!(shown().await, before);
         }
         // The button is clicked as it appears, before the worker can answer.
-        let cancel = "new MutationObserver((_, observer) => { const button = document.querySelector('#cancel');
-            if (button) { observer.disconnect(); button.click() } }).observe(document.body, { childList: true, subtree: true })";
+        let cancel = "new MutationObserver((_, observer) => { const button = \
+            document.querySelector('#cancel');
+            if (button) { observer.disconnect(); button.click() } }).observe(document.body, { \
+            childList: true, subtree: true })";
         page.script(cancel, vec![]).await;
         page.choose("#job", "leak").await;
         assert_eq!((shown().await, page.count("#problem").await), (before, 0));

@@ -48,8 +48,8 @@ fn each_path_launches_its_kernels_and_holds_its_temporaries_until_the_callback()
 
 #[test]
 fn running_out_of_memory_midway_still_waits_for_the_callback() {
-    let source =
-        "import torch, millpond\nmillpond.configure(allocator='bfc', memory=4 * 64 * 64 * 4 * 4, allow_growth=False)
+    let source = "import torch, millpond\n\
+        millpond.configure(allocator='bfc', memory=4 * 64 * 64 * 4 * 4, allow_growth=False)
 a = torch.ones(4, 64, 64, device='cuda')
 torch.cuda._sleep(10**6)
 try:
@@ -103,8 +103,10 @@ fn the_callback_neither_hides_a_race_nor_invents_one() {
         ("bfc", "a.sum().item()"),
     ] {
         let start = format!(
-            "import torch, time, millpond\nmillpond.configure(allocator='{allocator}')\na = torch.eye(40, device='cuda')\ntorch.cuda.synchronize()
-with torch.cuda.stream(torch.cuda.Stream()):\n    x, info = torch.linalg.inv_ex(a)\n{pause}\ntime.sleep(0.01)\n"
+            "import torch, time, millpond\nmillpond.configure(allocator='{allocator}')\n\
+             a = torch.eye(40, device='cuda')\ntorch.cuda.synchronize()
+with torch.cuda.stream(torch.cuda.Stream()):\n    x, info = torch.linalg.inv_ex(a)\n{pause}\n\
+             time.sleep(0.01)\n"
         );
         assert_eq!(kinds(&(start.clone() + "x + 1")), ["stream-race"], "{pause}");
         assert_eq!(
@@ -118,7 +120,8 @@ with torch.cuda.stream(torch.cuda.Stream()):\n    x, info = torch.linalg.inv_ex(
 #[test]
 fn threads_on_streams_of_their_own_need_no_lock() {
     let call = "x = torch.linalg.inv(inputs[i])\n    sums[i] = x.sum().item()";
-    let apart = "with torch.cuda.stream(torch.cuda.Stream()): sums[i] = torch.linalg.inv(inputs[i]).sum().item()";
+    let apart = "with torch.cuda.stream(torch.cuda.Stream()): sums[i] = \
+        torch.linalg.inv(inputs[i]).sum().item()";
     let source = read("examples/19_solver_lock.py")
         .replace(call, apart)
         .replace("threads = [", "torch.cuda.synchronize()\nthreads = [");

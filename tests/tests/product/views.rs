@@ -14,11 +14,15 @@ fn sentences(source: &str) -> Vec<String> {
 #[test]
 fn a_free_says_who_still_needs_the_block() {
     let told = sentences(
-        "import torch\nx = torch.empty(1024, device='cuda')\nwith torch.cuda.stream(torch.cuda.Stream()):\n    y = x * 2\ndel x\nz = torch.empty(1000, device='cuda')",
+        "import torch\nx = torch.empty(1024, device='cuda')\n\
+         with torch.cuda.stream(torch.cuda.Stream()):\n    y = x * 2\ndel x\n\
+         z = torch.empty(1000, device='cuda')",
     );
     for wanted in [
-        "Line 5 frees x. Its 4 KiB block returns to stream 0's small pool, though mul on stream 1 has not read it yet.",
-        "Line 6 allocates z: 3.91 KiB in a 4 KiB block, 96 B of it padding, from stream 0's small pool. It reuses the address that x had.",
+        "Line 5 frees x. Its 4 KiB block returns to stream 0's small pool, though mul on stream 1 \
+         has not read it yet.",
+        "Line 6 allocates z: 3.91 KiB in a 4 KiB block, 96 B of it padding, from stream 0's small \
+         pool. It reuses the address that x had.",
     ] {
         assert!(told.iter().any(|sentence| sentence == wanted), "{told:#?}");
     }
@@ -37,8 +41,10 @@ fn a_failure_names_what_pins_the_memory() {
 
 #[test]
 fn blocks_take_the_names_of_their_holders() {
-    let source = "import torch\ndef make():\n    t = torch.empty(1, device='cuda')\n    return t\nclass Net:\n    def __init__(self): self.w = make()\n\
-                  a = make()\nb = a\nlayers = [make(), {'k': make()}]\nlayers.append(make())\nnet = Net()\ntorch.ones(1, device='cuda')";
+    let source = "import torch\ndef make():\n    t = torch.empty(1, device='cuda')\n    return t\n\
+        class Net:\n    def __init__(self): self.w = make()\na = make()\nb = a\n\
+        layers = [make(), {'k': make()}]\nlayers.append(make())\nnet = Net()\n\
+        torch.ones(1, device='cuda')";
     let recording = run(source).recording;
     let names: Vec<&str> =
         recording.allocations().iter().map(|allocation| recording.text(allocation.name)).collect();
@@ -47,7 +53,9 @@ fn blocks_take_the_names_of_their_holders() {
 
 #[test]
 fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
-    let many = "import torch\nbig = torch.empty(10 * 2**30 - 2**21, dtype=torch.uint8, device='cuda')\nxs = [torch.empty(1, device='cuda') for _ in range(150)]";
+    let many = "import torch\n\
+        big = torch.empty(10 * 2**30 - 2**21, dtype=torch.uint8, device='cuda')\n\
+        xs = [torch.empty(1, device='cuda') for _ in range(150)]";
     for source in files("examples", ".py").into_iter().map(read).chain([many.to_owned()]) {
         let recording = run(&source).recording;
         let mut bytes = std::io::Cursor::new(millpond_tests::encoded(&recording));
@@ -57,8 +65,8 @@ fn every_block_of_every_step_can_be_picked_and_the_tiles_add_up() {
         assert_eq!(decoded.as_ref(), Ok(&recording));
         let viewer = Viewer::new(recording);
         for step in 0..=viewer.recording().last_step() {
-            let (focus, recording) =
-                (Focus { step, selection: viewer.subject_of(step) }, viewer.recording());
+            let focus = Focus { step, selection: viewer.subject_of(step) };
+            let recording = viewer.recording();
             let map = viewer.map(focus, (SIZE.0, 2_000.0), 0.0);
             assert!(map.subjects().all(|(subject, middle)| map.pick(middle) == Some(subject)));
             let size = |(subject, _)| match subject {

@@ -1,4 +1,5 @@
-//! Writing files, so that nothing of the user's is lost: not an input, and not an old result to half a new one.
+//! Writing files, so that nothing of the user's is lost: not an input, and not an old result to
+//! half a new one.
 
 use anyhow::{Context, Result, bail};
 use millpond_core::recording::Recording;
@@ -14,7 +15,8 @@ use std::{fs, io};
 /// Far more than a command that writes files ever reads. Each one is held open.
 const MOST_PROTECTED: usize = 64;
 
-/// The files that this command has read or written, whatever names or links lead to them, and why each must stay.
+/// The files that this command has read or written, whatever names or links lead to them, and why
+/// each must stay.
 static PROTECTED: LazyLock<Mutex<HashMap<Handle, String>>> = LazyLock::new(Mutex::default);
 
 fn protect(file: Handle, reason: String) {
@@ -91,7 +93,8 @@ fn write_beside_and_rename(path: &Path, content: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// A failure leaves an existing file as it was, and neither that nor Ctrl+C leaves a temporary file.
+/// A failure leaves an existing file as it was, and neither that nor Ctrl+C leaves a temporary
+/// file.
 pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
     ensure_replaceable(path)?;
     // A link is followed, and a device or a pipe cannot be renamed over.

@@ -9,9 +9,11 @@ use std::path::Path;
 const WIDTH: f64 = 1_000.0;
 const TALLEST: f64 = 20_000.0;
 
-/// Writes the timeline, the chart, and the map at the first failure or else at the last peak of allocated bytes.
+/// Writes the timeline, the chart, and the map at the first failure or else at the last peak of
+/// allocated bytes.
 pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
-    let (lanes, viewer) = (recording.lanes().count() as f64, Viewer::new(recording));
+    let lanes = recording.lanes().count() as f64;
+    let viewer = Viewer::new(recording);
     let telling = Focus { step: viewer.telling_step(), selection: None };
     let end = Focus { step: viewer.recording().last_step(), selection: None };
     let window = Window::whole(viewer.best_scale());

@@ -1,4 +1,5 @@
-//! Standard output and standard error. Names come from users' files, and a terminal must show them, never obey them.
+//! Standard output and standard error. Names come from users' files, and a terminal must show them,
+//! never obey them.
 
 use anyhow::{Context, Result};
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -54,7 +55,8 @@ pub fn print_json(value: &serde_json::Value) -> Result<()> {
     print(&format!("{value}\n"))
 }
 
-/// Writes lines to standard error. If that is closed the work goes on, since there is no one left to tell.
+/// Writes lines to standard error. If that is closed the work goes on, since there is no one left
+/// to tell.
 pub fn tell(lines: &str) {
     let ending = if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" };
     _ = write!(std::io::stderr().lock(), "{}{ending}", harmless(lines));

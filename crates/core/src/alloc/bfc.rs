@@ -77,7 +77,8 @@ impl Bfc {
         }
     }
 
-    /// The start of the chunk that the original would free for `address`: it files chunks by 256-byte slot.
+    /// The start of the chunk that the original would free for `address`: it files chunks by
+    /// 256-byte slot.
     pub(super) fn chunk_near(&self, address: u64) -> u64 {
         let slot = address / GRAIN * GRAIN;
         if self.blocks.allocated_at(slot).is_some() { slot } else { address }

@@ -100,7 +100,8 @@ impl Blocks {
         if whole.after != NONE {
             self[whole.after].before = rest;
         }
-        (self[id].size, self[id].after) = (size, rest);
+        self[id].size = size;
+        self[id].after = rest;
         rest
     }
 
@@ -111,8 +112,9 @@ impl Blocks {
             let other = self[merged.before];
             forget(self.entry(merged.before));
             self.remove(merged.before);
-            (merged.address, merged.size, merged.before) =
-                (other.address, merged.size + other.size, other.before);
+            merged.address = other.address;
+            merged.size = merged.size + other.size;
+            merged.before = other.before;
             if other.before != NONE {
                 self[other.before].after = id;
             }
@@ -121,7 +123,8 @@ impl Blocks {
             let other = self[merged.after];
             forget(self.entry(merged.after));
             self.remove(merged.after);
-            (merged.size, merged.after) = (merged.size + other.size, other.after);
+            merged.size = merged.size + other.size;
+            merged.after = other.after;
             if other.after != NONE {
                 self[other.after].before = id;
             }
@@ -143,7 +146,8 @@ impl Blocks {
             let rest = self.split(id, size);
             free.insert(self.entry(rest));
         }
-        (self[id].state, self[id].note) = (BlockState::Allocated, requested);
+        self[id].state = BlockState::Allocated;
+        self[id].note = requested;
         self.allocated.insert(self[id].address, id);
         Block { address: self[id].address, size }
     }

@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 const SMALLEST_BLOCK: u64 = 16;
 const SMALLEST_HEAP: u64 = 4096;
 
-/// Rounds to a power of two, halves the smallest hole that fits, and merges a block only with its twin.
-/// The heap doubles when nothing fits.
+/// Rounds to a power of two, halves the smallest hole that fits, and merges a block only with its
+/// twin. The heap doubles when nothing fits.
 #[derive(Default)]
 pub struct Buddy {
     base: Option<u64>,

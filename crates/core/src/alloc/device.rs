@@ -1,4 +1,5 @@
-//! What an allocator needs from a device, and the stand-in that the real allocators were recorded on.
+//! What an allocator needs from a device, and the stand-in that the real allocators were recorded
+//! on.
 
 use crate::units::MIB;
 use bytemuck::{CheckedBitPattern, NoUninit};
@@ -183,8 +184,8 @@ impl Device for MockDevice {
     }
 
     fn reserve(&mut self, size: u64, _pool: Pool, _stream: StreamId) -> Option<u64> {
-        let (address, end) =
-            (self.cursor, self.cursor.checked_add(size).filter(|&end| end <= self.address_limit)?);
+        let address = self.cursor;
+        let end = self.cursor.checked_add(size).filter(|&end| end <= self.address_limit)?;
         self.cursor = if self.contiguous {
             end.next_multiple_of(256)
         } else {

@@ -59,7 +59,8 @@ impl fmt::Display for OutOfMemory {
                 {
                     write!(
                         f,
-                        " Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True against fragmentation."
+                        " Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True against \
+                         fragmentation."
                     )?;
                 }
                 Ok(())
@@ -79,7 +80,8 @@ impl fmt::Display for OutOfMemory {
                 write!(f, "The {name} allocator found no room for {requested}. ")?;
                 write!(
                     f,
-                    "The device has {free} free of {capacity}; {in_use} is in use and {cached} is cached."
+                    "The device has {free} free of {capacity}; {in_use} is in use and {cached} is \
+                     cached."
                 )
             }
         }

@@ -24,7 +24,8 @@ pub enum FitRule {
 /// Rounds to 16 bytes, splits whenever anything is left, merges at once, and grows by 4 KiB pages.
 pub struct Fit {
     rule: FitRule,
-    /// The unmapped rest of the heap. It is one byte longer than the device, so that it always exists.
+    /// The unmapped rest of the heap. It is one byte longer than the device, so that it always
+    /// exists.
     frontier: Option<BlockId>,
     blocks: Blocks,
     free: FreeIndex,

@@ -1,7 +1,8 @@
 //! Free blocks in best-fit order.
 //!
-//! Sizes fall into fine classes with a bitmap over them, so that a search touches one short sorted list. A class that
-//! grows long becomes a tree, which keeps many blocks of one size from costing quadratic time.
+//! Sizes fall into fine classes with a bitmap over them, so that a search touches one short sorted
+//! list. A class that grows long becomes a tree, which keeps many blocks of one size from costing
+//! quadratic time.
 
 use std::collections::BTreeSet;
 
@@ -146,7 +147,8 @@ mod tests {
 
     #[test]
     fn agrees_with_a_sorted_set_across_classes_and_long_lists() {
-        let (mut index, mut model) = (FreeIndex::default(), BTreeSet::new());
+        let mut index = FreeIndex::default();
+        let mut model = BTreeSet::new();
         let sizes = [1, 127, 128, 255, 256, 257, 4096, 4097, 1 << 40, u64::MAX];
         for address in 0..4000u64 {
             let size = sizes[(address * 7 % 10) as usize];

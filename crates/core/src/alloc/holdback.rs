@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::{BTreeMap, VecDeque};
 
-/// The marks on live blocks and the events of freed ones. `T` is what the allocator wants back with a block.
+/// The marks on live blocks and the events of freed ones. `T` is what the allocator wants back with
+/// a block.
 pub(super) struct Holdback<T> {
     marks: FxHashMap<u64, SmallVec<[StreamId; 2]>>,
     /// Events complete in order within a stream, so only the front of each queue needs polling.
@@ -86,7 +87,8 @@ pub(super) struct WithRecordStream<A> {
     /// By address: the bytes asked for, the block's size and its own stream.
     live: FxHashMap<u64, (u64, u64, StreamId)>,
     holdback: Holdback<Block>,
-    /// The figures about blocks, which the inner allocator overstates while it is kept from hearing of a free.
+    /// The figures about blocks, which the inner allocator overstates while it is kept from hearing
+    /// of a free.
     own: Stats,
 }
 

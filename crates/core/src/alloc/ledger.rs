@@ -57,8 +57,9 @@ impl Stats {
     }
 
     pub(super) fn reset_peaks(&mut self) {
-        (self.peak_requested, self.peak_in_use, self.peak_reserved) =
-            (self.requested, self.in_use, self.reserved);
+        self.peak_requested = self.requested;
+        self.peak_in_use = self.in_use;
+        self.peak_reserved = self.reserved;
     }
 }
 

@@ -1,4 +1,5 @@
-//! Allocators behind one trait. They deal in addresses only, and take their memory from a [`Device`].
+//! Allocators behind one trait. They deal in addresses only, and take their memory from a
+//! [`Device`].
 
 mod bfc;
 mod blocks;
@@ -79,7 +80,8 @@ pub struct Census {
     pub segments: u64,
 }
 
-/// Hands out blocks of a device's memory. Every call on one allocator must be given the same device.
+/// Hands out blocks of a device's memory. Every call on one allocator must be given the same
+/// device.
 pub trait Allocator: Send {
     /// Finds room for `size` bytes to be used on `stream`. Zero bytes get no block.
     fn allocate(
@@ -98,7 +100,8 @@ pub trait Allocator: Send {
     /// Every block of every segment, by rising address.
     fn blocks(&self) -> Vec<BlockInfo>;
 
-    /// Registers a callback for memory taken from the device. It is called at once for pooled memory already held.
+    /// Registers a callback for memory taken from the device. It is called at once for pooled
+    /// memory already held.
     fn add_alloc_visitor(&mut self, visitor: Visitor);
 
     /// Registers a callback for memory about to go back to the device.
@@ -107,8 +110,8 @@ pub trait Allocator: Send {
     /// Starts every peak again from the current figure.
     fn reset_peaks(&mut self);
 
-    /// Makes the block's free wait until `stream` has passed it. Allocators that know nothing of streams ignore this;
-    /// [`AllocatorSettings::build`] adds it to them.
+    /// Makes the block's free wait until `stream` has passed it. Allocators that know nothing of
+    /// streams ignore this; [`AllocatorSettings::build`] adds it to them.
     fn record_stream(&mut self, _address: u64, _stream: StreamId) {}
 
     /// Returns idle memory to the device, where the allocator can.

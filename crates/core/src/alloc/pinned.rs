@@ -9,8 +9,9 @@ use super::{
 };
 use std::collections::BTreeMap;
 
-/// Rounds to a power of two and keeps a stack of idle blocks for each size. Blocks are never split, and belong to no
-/// stream: a freed one waits for every stream that [`Allocator::record_stream`] named.
+/// Rounds to a power of two and keeps a stack of idle blocks for each size. Blocks are never split,
+/// and belong to no stream: a freed one waits for every stream that [`Allocator::record_stream`]
+/// named.
 #[derive(Default)]
 pub struct PinnedHost {
     /// By address: the size, the bytes asked for and the state.

@@ -73,8 +73,9 @@ impl FromStr for AllocatorKind {
     }
 }
 
-/// A choice of allocator, device and options. What is `None` is left to a lower layer, and in the end to its default.
-/// Options of other allocators than the chosen one have no effect, so that one program can be tried under each.
+/// A choice of allocator, device and options. What is `None` is left to a lower layer, and in the
+/// end to its default. Options of other allocators than the chosen one have no effect, so that one
+/// program can be tried under each.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -143,14 +144,16 @@ impl AllocatorSettings {
                 "the device's memory must be between 1 byte and the limit of {most}"
             )));
         }
-        let (caching, bfc) = (self.caching()?, self.bfc_options()?);
+        let caching = self.caching()?;
+        let bfc = self.bfc_options()?;
         let allocator: Box<dyn Allocator> = match self.kind() {
             AllocatorKind::Caching => Box::new(caching),
             AllocatorKind::Bfc => Box::new(WithRecordStream::new(Bfc::new(bfc))),
             AllocatorKind::Split => {
                 Box::new(WithRecordStream::new(Split::new(self.split_options())))
             }
-            // Every free waits for the whole device, so no stream can still be using a block that is reused.
+            // Every free waits for the whole device, so no stream can still be using a block that
+            // is reused.
             AllocatorKind::Direct => Box::new(Direct::default()),
             AllocatorKind::FirstFit => Box::new(WithRecordStream::new(Fit::new(FitRule::First))),
             AllocatorKind::BestFit => Box::new(WithRecordStream::new(Fit::new(FitRule::Best))),

@@ -30,7 +30,8 @@ impl SplitOptions {
         Self { threshold: 4096, limit: physical_memory.unwrap_or(64 * GIB), first_region: MIB }
     }
 
-    /// Applies the text of [`Self::LIMIT_VARIABLE`]. A limit above the machine's memory is accepted with a warning.
+    /// Applies the text of [`Self::LIMIT_VARIABLE`]. A limit above the machine's memory is accepted
+    /// with a warning.
     pub fn override_limit(
         &mut self,
         text: &str,
@@ -124,7 +125,8 @@ impl Split {
 
     /// The figures as the original combines them, which mislead: see [`Self::true_stats`].
     pub fn reported_stats(&self) -> ReportedStats {
-        let (small, large) = (self.small_report, self.large_report);
+        let small = self.small_report;
+        let large = self.large_report;
         ReportedStats {
             num_allocs: small.num_allocs + large.num_allocs,
             bytes_in_use: small.bytes_in_use + large.bytes_in_use,
@@ -139,14 +141,16 @@ impl Split {
         self.truth
     }
 
-    /// Clears as the original does: the small side forgets its live blocks, so their frees drive it below zero.
+    /// Clears as the original does: the small side forgets its live blocks, so their frees drive it
+    /// below zero.
     pub fn clear_stats(&mut self) {
         self.small_report = ReportedStats::default();
         self.large_report.clear_keeping_live_bytes();
         self.truth.clear_keeping_live_bytes();
     }
 
-    /// The math library's `malloc`. Its 64-byte alignment holds because every address is a multiple of 256.
+    /// The math library's `malloc`. Its 64-byte alignment holds because every address is a multiple
+    /// of 256.
     pub fn malloc_hook(
         &mut self,
         device: &mut dyn Device,
@@ -231,7 +235,8 @@ impl Allocator for Split {
     }
 
     fn stats(&self) -> Stats {
-        let (small, large) = (self.small.stats(), self.large.stats());
+        let small = self.small.stats();
+        let large = self.large.stats();
         Stats {
             reserved: small.reserved + large.reserved,
             device_allocs: small.device_allocs + large.device_allocs,

@@ -3,7 +3,8 @@
 use super::Resource;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Tasks in the order of their submission. Each follows those that it names, and the last holder of each resource.
+/// Tasks in the order of their submission. Each follows those that it names, and the last holder of
+/// each resource.
 #[derive(Debug, Default)]
 pub struct Dependencies {
     unmet: Vec<usize>,

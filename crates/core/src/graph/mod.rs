@@ -1,5 +1,5 @@
-//! MXNet's resource attachment: a graph, the pass that hands its operators scratch memory and random generators, and
-//! the order in which an engine may then run them.
+//! MXNet's resource attachment: a graph, the pass that hands its operators scratch memory and
+//! random generators, and the order in which an engine may then run them.
 
 mod dependencies;
 mod pass;
@@ -40,7 +40,8 @@ pub struct Node {
     pub attributes: Attributes,
     /// The nodes whose outputs it reads.
     pub inputs: Vec<usize>,
-    /// For each of those, where the value comes from and goes. If empty, first outputs fill the operands in turn.
+    /// For each of those, where the value comes from and goes. If empty, first outputs fill the
+    /// operands in turn.
     pub ports: Vec<Port>,
     /// The nodes that it only has to follow.
     pub after: Vec<usize>,
@@ -87,7 +88,8 @@ impl Node {
         self.rule == VARIABLE
     }
 
-    /// The whole numbers in an attribute, such as `"(3, 3)"`, as far as any operator could use them.
+    /// The whole numbers in an attribute, such as `"(3, 3)"`, as far as any operator could use
+    /// them.
     pub fn numbers(&self, attribute: &str) -> Vec<i64> {
         let text = self.attributes.get(attribute).map_or("", String::as_str);
         text.split(|c: char| !c.is_ascii_digit() && c != '-')
@@ -217,10 +219,12 @@ impl Graph {
     }
 }
 
-/// Each node's place in a depth-first order. The walk keeps its own stack, since a chain can be long.
+/// Each node's place in a depth-first order. The walk keeps its own stack, since a chain can be
+/// long.
 fn ordered(nodes: &[Node]) -> Result<Vec<usize>, GraphError> {
-    let (mut places, mut is_open, mut placed) =
-        (vec![None; nodes.len()], vec![false; nodes.len()], 0);
+    let mut places = vec![None; nodes.len()];
+    let mut is_open = vec![false; nodes.len()];
+    let mut placed = 0;
     for root in 0..nodes.len() {
         let mut path =
             Vec::from_iter(places[root].is_none().then(|| (root, nodes[root].predecessors())));
@@ -236,7 +240,8 @@ fn ordered(nodes: &[Node]) -> Result<Vec<usize>, GraphError> {
                 }
                 Some(input) => path.push((input, nodes[input].predecessors())),
                 None => {
-                    (places[*id], placed) = (Some(placed), placed + 1);
+                    places[*id] = Some(placed);
+                    placed = placed + 1;
                     path.pop();
                 }
             }

@@ -36,10 +36,11 @@ pub struct Registry {
     operators: BTreeMap<String, Rules>,
 }
 
-const NOTHING: &str = "FullyConnected _backward_FullyConnected BatchNorm _backward_BatchNorm Concat Flatten Pooling Activation \
-    _backward_Pooling _backward_Activation _backward_Dropout softmax relu transpose broadcast_add Reshape";
-const TEMP: &str = "Convolution _backward_Convolution Deconvolution LayerNorm dot batch_dot sum mean topk sort argsort \
-    Embedding elemwise_add cast_storage RNN";
+const NOTHING: &str = "FullyConnected _backward_FullyConnected BatchNorm _backward_BatchNorm \
+    Concat Flatten Pooling Activation _backward_Pooling _backward_Activation _backward_Dropout \
+    softmax relu transpose broadcast_add Reshape";
+const TEMP: &str = "Convolution _backward_Convolution Deconvolution LayerNorm dot batch_dot sum \
+    mean topk sort argsort Embedding elemwise_add cast_storage RNN";
 const ALIASES: [(&str, &str); 6] = [
     ("elemwise_add", "_Plus _plus _add"),
     ("Concat", "concat"),

@@ -149,7 +149,8 @@ impl Copies {
 pub enum Growth {
     /// It is large enough already.
     Fits,
-    /// Its memory, if it has any, goes straight back to the device before the larger block is allocated.
+    /// Its memory, if it has any, goes straight back to the device before the larger block is
+    /// allocated.
     Grows {
         /// Its size in bytes until now.
         from: u64,
@@ -224,7 +225,10 @@ impl ResourceManager {
             Some(context) => {
                 self.own_seeds.extend([(Context::cpu(0), seed), (context.owner(), seed)])
             }
-            None => (self.global_seed, self.own_seeds) = (seed, BTreeMap::new()),
+            None => {
+                self.global_seed = seed;
+                self.own_seeds = BTreeMap::new();
+            }
         }
         let is_seeded =
             |owner: Context| context.is_none_or(|context| !owner.is_gpu() || owner == context);

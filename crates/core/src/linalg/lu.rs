@@ -1,12 +1,13 @@
 //! LU factorisation with partial pivoting, and the inverse built on it, by LAPACK's conventions.
 //!
-//! Matrices are row-major. The order of operations is fixed and uses no fused multiply-add, so every machine gives the
-//! same bits.
+//! Matrices are row-major. The order of operations is fixed and uses no fused multiply-add, so
+//! every machine gives the same bits.
 
 use super::Scalar;
 
-/// Overwrites the matrix with L (below the diagonal) and U. Row k was swapped with row `pivots[k]`, counted from 1.
-/// Returns 0, or the place, from 1, of the first pivot that is exactly zero; the factorisation carries on past it.
+/// Overwrites the matrix with L (below the diagonal) and U. Row k was swapped with row `pivots[k]`,
+/// counted from 1. Returns 0, or the place, from 1, of the first pivot that is exactly zero; the
+/// factorisation carries on past it.
 pub fn getrf<T: Scalar>(matrix: &mut [T], pivots: &mut [i32]) -> i32 {
     let n = pivots.len();
     assert_eq!(matrix.len(), n * n, "one pivot for each row of a square matrix");

@@ -110,7 +110,8 @@ pub enum Elements {
     C128(Vec<Complex64>),
 }
 
-/// Evaluates an expression with `$values` bound to the vector inside some [`Elements`], whatever its type.
+/// Evaluates an expression with `$values` bound to the vector inside some [`Elements`], whatever
+/// its type.
 #[macro_export]
 macro_rules! with_elements {
     ($elements:expr, $values:ident => $body:expr) => {

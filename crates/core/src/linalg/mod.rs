@@ -1,4 +1,5 @@
-//! The batched inverse: the operator's plan, the solver that owns its temporaries, and a reference LU.
+//! The batched inverse: the operator's plan, the solver that owns its temporaries, and a reference
+//! LU.
 
 pub mod lu;
 mod matrices;

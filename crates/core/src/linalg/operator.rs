@@ -1,4 +1,5 @@
-//! TensorFlow's GPU inverse of 2017, as a list of what to allocate and what to queue. Whoever has a device carries it out.
+//! TensorFlow's GPU inverse of 2017, as a list of what to allocate and what to queue. Whoever has a
+//! device carries it out.
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 
@@ -183,7 +184,8 @@ pub enum Action {
         /// The whole batch's array, of which it writes one element.
         info: Slot,
     },
-    /// The library's wrapper has returned, and has no more use for this temporary. The device may still have.
+    /// The library's wrapper has returned, and has no more use for this temporary. The device may
+    /// still have.
     Unneeded(Slot),
 }
 
@@ -202,7 +204,8 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// For an input of this shape. Fails unless it has at least two dimensions, and the last two are equal.
+    /// For an input of this shape. Fails unless it has at least two dimensions, and the last two
+    /// are equal.
     pub fn new(job: Job, shape: &[u64], element_size: u64) -> Result<Self, InverseError> {
         let (leading, &[rows, n]) =
             shape.split_last_chunk().ok_or(InverseError::Rank(shape.len()))?;

@@ -1,18 +1,19 @@
-//! The one object that keeps an operator's temporaries alive until the device has finished with them.
+//! The one object that keeps an operator's temporaries alive until the device has finished with
+//! them.
 
 use super::{InverseError, Role, Slot};
 use std::ops::Index;
 
-/// `B` is a block that frees itself when it is dropped. Hand the solver to a callback of the event manager whether or
-/// not everything could be queued: some of the work may be under way.
+/// `B` is a block that frees itself when it is dropped. Hand the solver to a callback of the event
+/// manager whether or not everything could be queued: some of the work may be under way.
 pub struct Solver<B> {
     blocks: Vec<Option<(Role, B)>>,
     owns_everything: bool,
 }
 
 impl<B> Solver<B> {
-    /// Without `owns_everything`, it has the fault that it was made to cure: it drops what the library's wrappers
-    /// allocate as soon as their call is queued.
+    /// Without `owns_everything`, it has the fault that it was made to cure: it drops what the
+    /// library's wrappers allocate as soon as their call is queued.
     pub fn new(owns_everything: bool) -> Self {
         Self { blocks: Vec::new(), owns_everything }
     }
@@ -46,7 +47,8 @@ impl<B> Index<Slot> for Solver<B> {
     }
 }
 
-/// The callback's verdict on the named info arrays. A zero pivot anywhere comes before any illegal argument.
+/// The callback's verdict on the named info arrays. A zero pivot anywhere comes before any illegal
+/// argument.
 pub fn check_infos(arrays: &[(&'static str, Vec<i32>)]) -> Result<(), InverseError> {
     let entries = || {
         arrays.iter().flat_map(|(array, infos)| {

@@ -41,14 +41,17 @@ pub struct Stages {
     saved: Vec<Stage>,
 }
 
-/// Does whole steps from column `first`, and then column `last` up to `phase`. Gives its pivot's row too.
+/// Does whole steps from column `first`, and then column `last` up to `phase`. Gives its pivot's
+/// row too.
 fn advance<T: Scalar>(
     entries: &[T],
     origins: &mut [usize],
     first: usize,
     (last, phase): (usize, Phase),
 ) -> (Elements, usize) {
-    let (mut entries, mut pivot_row, n) = (entries.to_vec(), first, origins.len());
+    let mut entries = entries.to_vec();
+    let mut pivot_row = first;
+    let n = origins.len();
     for k in first..=last {
         pivot_row = lu::find_pivot(&entries, n, k);
         if k < last || matches!(phase, Phase::Swap | Phase::Eliminate) {
@@ -89,8 +92,8 @@ impl Stages {
         let Some(index) = stage.min(self.last()).checked_sub(1) else {
             return self.saved[0].clone();
         };
-        let (column, phase) =
-            (index / 3, [Phase::Search, Phase::Swap, Phase::Eliminate][index % 3]);
+        let column = index / 3;
+        let phase = [Phase::Search, Phase::Swap, Phase::Eliminate][index % 3];
         while self.saved.len() <= column / SAVE_EVERY {
             let next = self.reach(self.saved.len() * SAVE_EVERY - 1, Phase::Eliminate);
             self.saved.push(next);
@@ -99,8 +102,8 @@ impl Stages {
     }
 
     fn reach(&self, column: usize, phase: Phase) -> Stage {
-        let (Stage { entries: from, origins, .. }, first) =
-            (&self.saved[column / SAVE_EVERY], column - column % SAVE_EVERY);
+        let Stage { entries: from, origins, .. } = &self.saved[column / SAVE_EVERY];
+        let first = column - column % SAVE_EVERY;
         let mut origins = origins.clone();
         let (elements, pivot_row) = with_elements!(from.elements(), values => advance(values, &mut origins, first, (column, phase)));
         let entries =

@@ -3,8 +3,8 @@
 use super::Precision;
 use serde::{Deserialize, Serialize};
 
-/// A singular matrix leaves a residual of at least 1, whatever is offered as its inverse. Half of that leaves room for
-/// rounding in the residual itself.
+/// A singular matrix leaves a residual of at least 1, whatever is offered as its inverse. Half of
+/// that leaves room for rounding in the residual itself.
 const MAX_RESIDUAL: f64 = 0.5;
 
 /// Whether a matrix has an inverse that can be used.
@@ -14,11 +14,13 @@ const MAX_RESIDUAL: f64 = 0.5;
 pub enum Status {
     /// None of the others holds.
     Ok,
-    /// A pivot is exactly zero: as it was computed, or in exact arithmetic on the numbers as they were typed.
+    /// A pivot is exactly zero: as it was computed, or in exact arithmetic on the numbers as they
+    /// were typed.
     Singular,
     /// The matrix has a NaN or an infinity, or its inverse overflows.
     NonFinite,
-    /// The condition number exceeds 1/ε, or the residual is too large to show that an inverse exists.
+    /// The condition number exceeds 1/ε, or the residual is too large to show that an inverse
+    /// exists.
     IllConditioned,
 }
 
@@ -41,7 +43,8 @@ pub struct Verdict {
     pub condition: Option<f64>,
     /// ‖I − X·A‖, or where that is too large and ‖I − A·X‖ is smaller, that.
     pub residual: Option<f64>,
-    /// Whether the matrix has an inverse as it was typed. `None` unless exact arithmetic had to decide that, and could.
+    /// Whether the matrix has an inverse as it was typed. `None` unless exact arithmetic had to
+    /// decide that, and could.
     pub invertible_as_typed: Option<bool>,
 }
 

@@ -1,4 +1,5 @@
-//! A recording as one run of bytes, for moving it from a worker to the page. This is not a format for storage.
+//! A recording as one run of bytes, for moving it from a worker to the page. This is not a format
+//! for storage.
 //!
 //! Both directions work a piece at a time, so that neither side needs a second copy of a large one.
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 const CHUNK: usize = 64;
 
-/// Rows in order of birth, with the latest death in each chunk, so that a query passes over what is long gone.
+/// Rows in order of birth, with the latest death in each chunk, so that a query passes over what is
+/// long gone.
 #[derive(Debug, Clone)]
 pub(super) struct Lifetimes {
     deaths: Vec<u32>,
@@ -29,7 +30,8 @@ impl Lifetimes {
         Self { deaths, latest_in_chunk, rank, by_rank }
     }
 
-    /// Of the first `born` rows, those that outlive `step`, by address. A bitmap of ranks takes the place of a sort.
+    /// Of the first `born` rows, those that outlive `step`, by address. A bitmap of ranks takes the
+    /// place of a sort.
     pub fn alive_at(&self, step: u32, born: usize) -> Vec<u32> {
         let mut ranks = vec![0u64; self.rank.len().div_ceil(64)];
         for chunk in (0..born.div_ceil(CHUNK)).filter(|&chunk| self.latest_in_chunk[chunk] > step) {

@@ -1,4 +1,5 @@
-//! A run as flat tables, indexed by step. Scripts and imported files give the same type, and every view reads it.
+//! A run as flat tables, indexed by step. Scripts and imported files give the same type, and every
+//! view reads it.
 
 mod encoding;
 mod graph_rows;
@@ -72,10 +73,11 @@ impl Tables {
     }
 }
 
-/// A finished run. It has at least a first and a last step, and answers for any step without replaying.
+/// A finished run. It has at least a first and a last step, and answers for any step without
+/// replaying.
 ///
-/// Rows refer to each other by their places in their tables. A method that takes such a number panics if there is no
-/// such row, so check for [`NEVER`] first.
+/// Rows refer to each other by their places in their tables. A method that takes such a number
+/// panics if there is no such row, so check for [`NEVER`] first.
 #[derive(Debug, Clone)]
 pub struct Recording {
     tables: Tables,
@@ -186,8 +188,8 @@ impl Recording {
 
     /// The lines of a hazard's accesses, and of any allocation or free that it turns on, in order.
     pub fn hazard_lines(&self, hazard: &Hazard) -> Vec<u32> {
-        let (old, new) =
-            (self.allocation(hazard.first.allocation), self.allocation(hazard.second.allocation));
+        let old = self.allocation(hazard.first.allocation);
+        let new = self.allocation(hazard.second.allocation);
         let steps = match hazard.kind {
             HazardKind::ReuseRace => [old.freed, new.born],
             HazardKind::DoubleFree => [old.let_go, hazard.step],
@@ -272,7 +274,8 @@ impl Recording {
         self.index.spans.alive_at(step, self.tables.spans.partition_point(|span| span.born <= step))
     }
 
-    /// Each thread, and each stream that did anything, with its ops in the order that it ran them. The host comes first.
+    /// Each thread, and each stream that did anything, with its ops in the order that it ran them.
+    /// The host comes first.
     pub fn lanes(&self) -> impl Iterator<Item = (Lane, &[u32])> {
         self.index.lanes.iter().map(|(&lane, ops)| (lane, ops.as_slice()))
     }

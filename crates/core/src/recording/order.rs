@@ -16,19 +16,19 @@ pub struct Link {
 }
 
 impl Recording {
-    /// The crossings between lanes by which `first` comes before `second` in every schedule. Between them, each lane
-    /// keeps its own order, so two ops of one lane need none. `None` if nothing orders them that way.
+    /// The crossings between lanes by which `first` comes before `second` in every schedule.
+    /// Between them, each lane keeps its own order, so two ops of one lane need none. `None` if
+    /// nothing orders them that way.
     pub fn order(&self, first: u32, second: u32) -> Option<Vec<Link>> {
         (first < second).then_some(())?;
-        // An op only ever depends on earlier rows. So one pass finds where each lane comes to follow `first`.
+        // An op only ever depends on earlier rows. So one pass finds where each lane comes to
+        // follow `first`.
         let mut reached: BTreeMap<Lane, (u32, Option<Link>)> =
             BTreeMap::from([(self.op(first).lane, (first, None))]);
         let mut edges = &self.edges()[self.edges().partition_point(|edge| edge.to <= first)..];
         for id in first + 1..=second {
-            let (op, own) = (
-                self.op(id),
-                edges.split_off(..edges.iter().take_while(|edge| edge.to == id).count())?,
-            );
+            let op = self.op(id);
+            let own = edges.split_off(..edges.iter().take_while(|edge| edge.to == id).count())?;
             if !reached.contains_key(&op.lane) {
                 let follows = |from: u32| {
                     reached.get(&self.op(from).lane).is_some_and(|&(since, _)| since <= from)

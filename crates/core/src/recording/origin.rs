@@ -1,12 +1,14 @@
 //! Whose code a frame is, so that a block is blamed on a line that its owner can change.
 
-/// Where a frame's code comes from. A stack is named by its innermost frame of the earliest kind here.
+/// Where a frame's code comes from. A stack is named by its innermost frame of the earliest kind
+/// here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Origin {
     /// The user's own Python.
     User,
-    /// Python that is probably not theirs: text given to `exec`, or a file under a folder named `torch`.
+    /// Python that is probably not theirs: text given to `exec`, or a file under a folder named
+    /// `torch`.
     Doubtful,
     /// An installed package.
     Package,

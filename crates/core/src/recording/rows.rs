@@ -1,4 +1,5 @@
-//! The rows of a recording's tables. They hold no pointers, so a table moves between threads as plain bytes.
+//! The rows of a recording's tables. They hold no pointers, so a table moves between threads as
+//! plain bytes.
 
 use super::{BlockRole, TrainingPhase};
 use crate::alloc::{Pool, StreamId};
@@ -110,7 +111,8 @@ pub enum StepKind {
     End,
 }
 
-/// Declares a row. Members go from wide to narrow, with an even count of narrow ones, so that there is no padding.
+/// Declares a row. Members go from wide to narrow, with an even count of narrow ones, so that there
+/// is no padding.
 macro_rules! row {
     ($(#[$doc:meta])* $name:ident { $($members:tt)* }) => {
         $(#[$doc])*
@@ -169,12 +171,13 @@ row! {
         pub born: u32,
         /// The step at which its allocator heard of its free, or [`NEVER`].
         pub freed: u32,
-        /// The step at which the program was done with it, or [`NEVER`]. Earlier than `freed` if the event manager held
-        /// it.
+        /// The step at which the program was done with it, or [`NEVER`]. Earlier than `freed` if
+        /// the event manager held it.
         pub let_go: u32,
         /// The calls that it was allocated in, or [`NEVER`].
         pub stack: u32,
-        /// The step from which it can be handed out again, or [`NEVER`]. Later than `freed` if it was held back.
+        /// The step from which it can be handed out again, or [`NEVER`]. Later than `freed` if it
+        /// was held back.
         pub reclaimed: u32,
         /// The allocation that last began at this address, or [`NEVER`].
         pub previous: u32,
@@ -311,7 +314,8 @@ row! {
 }
 
 row! {
-    /// One op is known to come before another on another lane, by an event, a wait, a poll or a lock.
+    /// One op is known to come before another on another lane, by an event, a wait, a poll or a
+    /// lock.
     Edge {
         /// The earlier op.
         pub from: u32,
@@ -327,7 +331,8 @@ row! {
 pub enum HazardKind {
     /// The block was freed and handed to a new owner between the two accesses.
     ReuseRace,
-    /// Two streams touch the same bytes of one allocation in no fixed order, and at least one writes.
+    /// Two streams touch the same bytes of one allocation in no fixed order, and at least one
+    /// writes.
     StreamRace,
     /// One side is the host.
     HostRace,
@@ -359,7 +364,8 @@ impl HazardKind {
 }
 
 row! {
-    /// A fault of ordering or lifetime, where it was first met. Only a race has a `first` op; a double free has neither.
+    /// A fault of ordering or lifetime, where it was first met. Only a race has a `first` op; a
+    /// double free has neither.
     Hazard {
         /// What is wrong.
         pub kind: HazardKind,
@@ -407,7 +413,8 @@ row! {
 }
 
 row! {
-    /// The event manager, from a step on. Its queue is the last `queued` of the `records_made` deferrals.
+    /// The event manager, from a step on. Its queue is the last `queued` of the `records_made`
+    /// deferrals.
     ManagerState {
         /// The bytes at which the batch is flushed.
         pub threshold: u64,

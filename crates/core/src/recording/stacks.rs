@@ -1,4 +1,5 @@
-//! Call stacks. Each is a frame and its caller's stack, so that a million blocks can share a few thousand rows.
+//! Call stacks. Each is a frame and its caller's stack, so that a million blocks can share a few
+//! thousand rows.
 
 use super::origin::Origin;
 use super::rows::row;
@@ -26,7 +27,8 @@ row! {
         pub frame: u32,
         /// The stack without that frame, or [`NEVER`].
         pub caller: u32,
-        /// The innermost frame of the user's own code, or failing that of any Python, a backward node, or anything.
+        /// The innermost frame of the user's own code, or failing that of any Python, a backward
+        /// node, or anything.
         pub(super) site: u32,
     }
 }
@@ -37,7 +39,8 @@ impl Frame {
         self.foreignness < Origin::BackwardNode as u32
     }
 
-    /// A compiled function's name without its parameters. A backward node goes by the name that `grad_fn` shows.
+    /// A compiled function's name without its parameters. A backward node goes by the name that
+    /// `grad_fn` shows.
     pub fn short_name(function: &str) -> String {
         let whole = function.replace("(anonymous namespace)::", "");
         let name = whole.split('(').next().filter(|start| !start.is_empty()).unwrap_or(&whole);

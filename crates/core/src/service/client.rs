@@ -65,9 +65,11 @@ pub struct Service {
     /// When fetching began.
     began: Option<u64>,
     is_heartbeat_due: bool,
-    /// By worker, for those that the client has heard of. It has no task for one that it passes over.
+    /// By worker, for those that the client has heard of. It has no task for one that it passes
+    /// over.
     tasks: Vec<Option<Task>>,
-    /// The tasks that could be read, in the order that every client shuffles them to; and the last that was.
+    /// The tasks that could be read, in the order that every client shuffles them to; and the last
+    /// that was.
     idle: BTreeSet<(u32, usize)>,
     cursor: (u32, usize),
     unfinished: usize,
@@ -221,7 +223,8 @@ impl Service {
         self.is_cancelled || self.has_ended || self.error.is_some()
     }
 
-    /// Why nothing more can ever arrive, if that is so. It waits for a retry, so that the client is seen to try.
+    /// Why nothing more can ever arrive, if that is so. It waits for a retry, so that the client is
+    /// seen to try.
     fn obstacle(&self) -> Option<String> {
         (self.in_flight == 0 && !self.is_heartbeat_due).then_some(())?;
         let unfinished =
@@ -235,7 +238,8 @@ impl Service {
             .collect();
         Some(match dead?.first() {
             Some(id) => format!(
-                "worker {id} is dead. Its task is neither removed nor reassigned, so the client retries it for ever"
+                "worker {id} is dead. Its task is neither removed nor reassigned, so the client \
+                 retries it for ever"
             ),
             None => "there is no worker that the client may read from".to_owned(),
         })
@@ -287,7 +291,8 @@ impl Service {
                 fallback.iter().for_each(|why| self.note(Kind::FellBack, id, 0, why));
                 self.note(Kind::Connected, id, 0, &connection.protocol);
                 self.idle.insert(shuffled(id));
-                (self.unfinished, self.limit) = (self.unfinished + 1, self.limit + 1);
+                self.unfinished = self.unfinished + 1;
+                self.limit = self.limit + 1;
             }
             self.tasks.push(task.map(|(connection, _)| Task {
                 connection,
@@ -387,8 +392,11 @@ impl Service {
     fn conclude(&mut self, worker: usize, outcome: Result<Option<Element>, Status>) {
         self.in_flight -= 1;
         let task = self.task(worker);
-        let (retries, can_fall_back) = (task.retries, !task.connection.is_built_in());
-        (task.in_flight, task.retries, task.is_finished) = (None, 0, matches!(outcome, Ok(None)));
+        let retries = task.retries;
+        let can_fall_back = !task.connection.is_built_in();
+        task.in_flight = None;
+        task.retries = 0;
+        task.is_finished = matches!(outcome, Ok(None));
         match outcome {
             Ok(Some(element)) => {
                 self.note(Kind::Buffered, worker, element.value, "");

@@ -54,7 +54,8 @@ impl Server {
     }
 }
 
-/// A process that produces elements. The default is remote, offers gRPC and takes a millisecond for each.
+/// A process that produces elements. The default is remote, offers gRPC and takes a millisecond for
+/// each.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Worker {
@@ -124,7 +125,8 @@ impl Cluster {
 
     pub(super) fn validate(&self) -> Result<(), Status> {
         if self.policy == Policy::File && !self.has_enough_files() {
-            let (files, workers) = (self.files, self.workers.len());
+            let files = self.files;
+            let workers = self.workers.len();
             return Err(Code::InvalidArgument.with(format!(
                 "The FILE policy cannot share {files} files between {workers} workers."
             )));
@@ -166,7 +168,8 @@ impl Dispatcher {
             if let Some(element) = progress.rest_of_part.next() {
                 return Some(element);
             }
-            let (part, end) = (progress.parts_begun, cluster.end());
+            let part = progress.parts_begun;
+            let end = cluster.end();
             progress.rest_of_part = match cluster.policy {
                 Policy::Off => (part == 0).then_some(0..end),
                 Policy::Dynamic => {

@@ -67,7 +67,8 @@ impl Service {
     }
 
     pub(super) fn suffer(&mut self, id: usize, fault: Fault) {
-        let (worker, health) = (&mut self.cluster.workers[id], &mut self.health[id]);
+        let worker = &mut self.cluster.workers[id];
+        let health = &mut self.health[id];
         let downtime = match fault {
             Fault::Slow(factor) => {
                 worker.produce = (worker.produce as f64 * factor) as u64;

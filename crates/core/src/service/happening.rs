@@ -19,7 +19,8 @@ pub enum Kind {
     Buffered,
     /// The element in the value has left the buffer for the program.
     Delivered,
-    /// The element in the value was in the split of a worker that went down, and will never be produced.
+    /// The element in the value was in the split of a worker that went down, and will never be
+    /// produced.
     Lost,
     /// The text is the error, and the value the pause before the next try.
     Retrying,

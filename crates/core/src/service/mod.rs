@@ -1,4 +1,5 @@
-//! TensorFlow's data service: a dispatcher, workers and one client, on a clock that the caller moves.
+//! TensorFlow's data service: a dispatcher, workers and one client, on a clock that the caller
+//! moves.
 //!
 //! ```
 //! use millpond_core::service::{Cluster, IteratorContext, Next, Policy, ReadOptions, Service, Transports};

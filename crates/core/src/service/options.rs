@@ -6,7 +6,8 @@ use super::{Cluster, Code, Status, Worker};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Target {
-    /// Local workers, and those that are not colocated. If all are colocated under a static policy, it is `Local`.
+    /// Local workers, and those that are not colocated. If all are colocated under a static policy,
+    /// it is `Local`.
     Auto,
     /// Every worker.
     Any,
@@ -90,7 +91,8 @@ impl ReadOptions {
             "max_outstanding_requests must be positive or -1".to_owned()
         } else if lacks_worker && cluster.policy.is_static() {
             format!(
-                "Static sharding policy <{}> requires local tf.data workers, but no local worker is found.",
+                "Static sharding policy <{}> requires local tf.data workers, but no local worker \
+                 is found.",
                 cluster.policy.name()
             )
         } else if lacks_worker {
@@ -98,7 +100,8 @@ impl ReadOptions {
         } else if is_local && self.is_coordinated {
             "Coordinated reads require non-local workers, but the target is LOCAL.".to_owned()
         } else if self.uses_cross_trainer_cache && is_cache_misused {
-            "Cross-trainer caching needs a named job, an endless dataset, one repetition and no coordinated reads."
+            "Cross-trainer caching needs a named job, an endless dataset, one repetition and no \
+             coordinated reads."
                 .to_owned()
         } else {
             return cluster.validate().map(|()| if is_local { Target::Local } else { self.target });

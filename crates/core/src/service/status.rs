@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The class of an error. The client retries a read that fails as `Unavailable`, `Aborted` or `Cancelled`.
+/// The class of an error. The client retries a read that fails as `Unavailable`, `Aborted` or
+/// `Cancelled`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Code {

@@ -50,12 +50,14 @@ pub trait TransferClient {
     /// Nanoseconds from asking for an element that is ready to having it.
     fn transfer_time(&self, bytes: u64) -> u64;
 
-    /// Judges a server's [compatibility text](super::Server::compatibility). By default any is accepted.
+    /// Judges a server's [compatibility text](super::Server::compatibility). By default any is
+    /// accepted.
     fn check_compatibility(&self, _server: &str) -> Result<(), Status> {
         Ok(())
     }
 
-    /// Takes delivery. `None` leaves the element in host memory. After an error the worker still has the element.
+    /// Takes delivery. `None` leaves the element in host memory. After an error the worker still
+    /// has the element.
     fn receive(&mut self, _element: u64, _bytes: u64) -> Result<Option<Payload>, Status> {
         Ok(None)
     }
@@ -74,7 +76,8 @@ pub struct Link {
     pub latency: u64,
     /// Bytes a nanosecond, which is GB/s.
     pub bandwidth: f64,
-    /// Whether it delivers into device memory, which it cannot do without an accelerator and an allocator.
+    /// Whether it delivers into device memory, which it cannot do without an accelerator and an
+    /// allocator.
     pub is_direct: bool,
 }
 
@@ -155,7 +158,8 @@ impl Transports {
         let factory = self.0.get(name).ok_or_else(|| {
             let known = self.0.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             Code::NotFound.with(format!(
-                "No data transfer client factory has been registered for name {name}. The known names are: {known}"
+                "No data transfer client factory has been registered for name {name}. The known \
+                 names are: {known}"
             ))
         })?;
         factory(config)

@@ -50,22 +50,27 @@ impl Framework {
     pub fn against_fragmentation(self) -> &'static str {
         match self {
             Self::PyTorch(Build::Usual) => {
-                "Try `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or allocating long-lived tensors first."
+                "Try `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or allocating long-lived \
+                 tensors first."
             }
             Self::PyTorch(Build::WithoutExpandable) => {
-                "Try `PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128`, or allocating long-lived tensors first."
+                "Try `PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128`, or allocating long-lived \
+                 tensors first."
             }
             Self::PyTorch(Build::Old) => {
-                "Try `PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128`. This wording is that of PyTorch 2.0 or earlier; \
-                 on Linux, later releases have `expandable_segments`, which does more."
+                "Try `PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128`. This wording is that of \
+                 PyTorch 2.0 or earlier; on Linux, later releases have `expandable_segments`, \
+                 which does more."
             }
             Self::PyTorch(Build::Rocm) => {
-                "Try `PYTORCH_HIP_ALLOC_CONF=max_split_size_mb:128`. Expandable segments do nothing before ROCm 7."
+                "Try `PYTORCH_HIP_ALLOC_CONF=max_split_size_mb:128`. Expandable segments do \
+                 nothing before ROCm 7."
             }
             Self::TensorFlow => "Try `TF_GPU_ALLOCATOR=cuda_malloc_async`.",
             Self::Jax => "Try `XLA_PYTHON_CLIENT_ALLOCATOR=platform`.",
             Self::Xla => {
-                "Try `TF_GPU_ALLOCATOR=cuda_malloc_async` in TensorFlow, or `XLA_PYTHON_CLIENT_ALLOCATOR=platform` in JAX."
+                "Try `TF_GPU_ALLOCATOR=cuda_malloc_async` in TensorFlow, or \
+                 `XLA_PYTHON_CLIENT_ALLOCATOR=platform` in JAX."
             }
             _ => "Try allocating long-lived tensors first.",
         }
@@ -75,18 +80,21 @@ impl Framework {
     pub fn about_the_limit(self) -> Option<&'static str> {
         Some(match self {
             Self::TensorFlow => {
-                "The size above is only the pool's limit, and the device may have more if a `memory_limit` is set."
+                "The size above is only the pool's limit, and the device may have more if a \
+                 `memory_limit` is set."
             }
             Self::Jax => {
-                "The size above is only the pool's limit, and JAX takes only 75% of the device unless \
-                 `XLA_PYTHON_CLIENT_MEM_FRACTION` is raised."
+                "The size above is only the pool's limit, and JAX takes only 75% of the device \
+                 unless `XLA_PYTHON_CLIENT_MEM_FRACTION` is raised."
             }
             Self::Xla => {
-                "The size above is only the pool's limit, and the device may have more. JAX takes 75% of it unless \
-                 `XLA_PYTHON_CLIENT_MEM_FRACTION` is raised, and TensorFlow obeys any `memory_limit` that is set."
+                "The size above is only the pool's limit, and the device may have more. JAX takes \
+                 75% of it unless `XLA_PYTHON_CLIENT_MEM_FRACTION` is raised, and TensorFlow obeys \
+                 any `memory_limit` that is set."
             }
             Self::Mps => {
-                "The size above is MPS's limit. `PYTORCH_MPS_HIGH_WATERMARK_RATIO` can raise it, but the Mac then swaps, and may hang."
+                "The size above is MPS's limit. `PYTORCH_MPS_HIGH_WATERMARK_RATIO` can raise it, \
+                 but the Mac then swaps, and may hang."
             }
             _ => return None,
         })
@@ -95,7 +103,8 @@ impl Framework {
     pub fn about_outside(self) -> &'static str {
         match self {
             Self::Mps => {
-                "Those are this process's other Metal allocations, which often grow with each new input shape."
+                "Those are this process's other Metal allocations, which often grow with each new \
+                 input shape."
             }
             Self::PyTorch(Build::Rocm) => {
                 "See in rocm-smi what holds it: another process, or another library in this one."
@@ -112,44 +121,54 @@ impl Framework {
     /// For a report that has too few figures for a verdict.
     pub fn next_step(self) -> String {
         match self {
-            Self::PyTorch(Build::Xpu) => "This message from XPU lacks a figure that is needed. Try a smaller batch.",
-            Self::PyTorch(_) | Self::Mps => "There is too little of the message here to say why. Give all of it.",
+            Self::PyTorch(Build::Xpu) => {
+                "This message from XPU lacks a figure that is needed. Try a smaller batch."
+            }
+            Self::PyTorch(_) | Self::Mps => {
+                "There is too little of the message here to say why. Give all of it."
+            }
             Self::MallocAsync => {
                 return format!(
-                    "The cudaMallocAsync back end says too little to tell why. Try a smaller batch. To learn more, take \
-                     `backend:cudaMallocAsync` out of `PYTORCH_CUDA_ALLOC_CONF` (in ComfyUI, pass \
-                     `--disable-cuda-malloc`), {RECORD}."
+                    "The cudaMallocAsync back end says too little to tell why. Try a smaller \
+                     batch. To learn more, take `backend:cudaMallocAsync` out of \
+                     `PYTORCH_CUDA_ALLOC_CONF` (in ComfyUI, pass `--disable-cuda-malloc`), \
+                     {RECORD}."
                 );
             }
             Self::TensorFlow => {
-                "There is too little here to say why. Give TensorFlow's whole log, with the allocator's dump that comes \
-                 before the error: a notebook sends it to the server's terminal, and a `TF_CPP_MIN_LOG_LEVEL` above 0 \
-                 hides it. Meanwhile, try a smaller batch."
+                "There is too little here to say why. Give TensorFlow's whole log, with the \
+                 allocator's dump that comes before the error: a notebook sends it to the server's \
+                 terminal, and a `TF_CPP_MIN_LOG_LEVEL` above 0 hides it. Meanwhile, try a smaller \
+                 batch."
             }
             Self::Jax => {
                 "There is too little here to say why. JAX prints its allocator's dump only with \
-                 `TF_CPP_MIN_LOG_LEVEL=0`: run again with that, and give the whole log. Meanwhile, try a smaller batch, \
-                 or raise `XLA_PYTHON_CLIENT_MEM_FRACTION` from its 0.75."
+                 `TF_CPP_MIN_LOG_LEVEL=0`: run again with that, and give the whole log. Meanwhile, \
+                 try a smaller batch, or raise `XLA_PYTHON_CLIENT_MEM_FRACTION` from its 0.75."
             }
             Self::Xla => {
-                "There is too little here to say why. Give the whole log, with the allocator's dump, which JAX prints \
-                 only with `TF_CPP_MIN_LOG_LEVEL=0`. Meanwhile, try a smaller batch."
+                "There is too little here to say why. Give the whole log, with the allocator's \
+                 dump, which JAX prints only with `TF_CPP_MIN_LOG_LEVEL=0`. Meanwhile, try a \
+                 smaller batch."
             }
             Self::Driver => {
-                "The driver had no room left, as when a context or a library's handle is made on a full card. See in \
-                 nvidia-smi what holds the card. If it is this job's own cache, empty that first, or use a smaller batch."
+                "The driver had no room left, as when a context or a library's handle is made on a \
+                 full card. See in nvidia-smi what holds the card. If it is this job's own cache, \
+                 empty that first, or use a smaller batch."
             }
             Self::DriverUnderXla => {
-                "The driver had no room for the framework's pool. See in nvidia-smi what holds the card. To share it, set \
-                 `TF_FORCE_GPU_ALLOW_GROWTH=true` for TensorFlow, or `XLA_PYTHON_CLIENT_PREALLOCATE=false` for JAX."
+                "The driver had no room for the framework's pool. See in nvidia-smi what holds the \
+                 card. To share it, set `TF_FORCE_GPU_ALLOW_GROWTH=true` for TensorFlow, or \
+                 `XLA_PYTHON_CLIENT_PREALLOCATE=false` for JAX."
             }
             Self::Host => {
-                "It was the machine's own memory (RAM) that ran out, not the GPU's, so no GPU setting helps. Look for a \
-                 wrong shape; or load less at once, use fewer data workers, or add RAM or swap."
+                "It was the machine's own memory (RAM) that ran out, not the GPU's, so no GPU \
+                 setting helps. Look for a wrong shape; or load less at once, use fewer data \
+                 workers, or add RAM or swap."
             }
             Self::Unknown => {
-                "The text does not say whose. Give the whole error, a snapshot from PyTorch, or the whole log of \
-                 TensorFlow or JAX."
+                "The text does not say whose. Give the whole error, a snapshot from PyTorch, or \
+                 the whole log of TensorFlow or JAX."
             }
         }
         .to_owned()

@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Question {
-    /// The card, the release and the settings of the recorded run, and the allocator for each what-if.
+    /// The card, the release and the settings of the recorded run, and the allocator for each
+    /// what-if.
     pub settings: AllocatorSettings,
     /// The size of a card to try the job on, in place of its own.
     pub on: Option<u64>,
     /// Texts of `PYTORCH_CUDA_ALLOC_CONF` to replay under.
     pub what_if: Vec<String>,
-    /// Whether to rank the usual changes of settings by the card that the job then needs, in place of `what_if`.
+    /// Whether to rank the usual changes of settings by the card that the job then needs, in place
+    /// of `what_if`.
     pub searches: bool,
     /// How many sites to list.
     pub top: usize,
@@ -61,7 +63,8 @@ pub struct Explanation {
     pub device: Option<usize>,
     /// Every device that a snapshot tells of.
     pub devices: Vec<usize>,
-    /// Those that pin the most under [`Verdict::Fragmented`], and otherwise those that hold the most.
+    /// Those that pin the most under [`Verdict::Fragmented`], and otherwise those that hold the
+    /// most.
     pub culprits: Vec<Culprit>,
     /// The sites that `culprits` leaves out.
     pub rest: Option<Rest>,
@@ -73,7 +76,8 @@ pub struct Explanation {
     pub memory: Option<u64>,
     /// The size of the card to try.
     pub on: Option<u64>,
-    /// By how much that card is too small for the job as it is. After a failure, by at least how much.
+    /// By how much that card is too small for the job as it is. After a failure, by at least how
+    /// much.
     pub shortfall: Option<u64>,
     /// What the allocator may have in each what-if: the card, less what was held outside.
     pub capacity: Option<u64>,
@@ -88,7 +92,8 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// Whether the job ended in its failure, so that all that is known of its needs is a lower bound.
+    /// Whether the job ended in its failure, so that all that is known of its needs is a lower
+    /// bound.
     pub fn is_lower_bound(&self) -> bool {
         self.verdict != Verdict::NoFailure && !self.recovered
     }

@@ -1,4 +1,5 @@
-//! A snapshot, with what has to be settled before anything can be said of it: its settings and its card.
+//! A snapshot, with what has to be settled before anything can be said of it: its settings and its
+//! card.
 
 use super::advice::{Build, Framework};
 use super::course::{self, Ending};
@@ -34,7 +35,8 @@ pub(super) fn parse(conf: &str) -> Result<CachingConfig, BadSetting> {
     CachingConfig::parse(conf, TorchRelease::LATEST)
 }
 
-/// The pairs of a recorded text that can be followed, and why each other cannot. It may come from a later release.
+/// The pairs of a recorded text that can be followed, and why each other cannot. It may come from a
+/// later release.
 fn followed(recorded: &Conf) -> (Conf, Vec<BadSetting>) {
     if parse(&recorded.to_string()).is_ok() {
         return (recorded.clone(), Vec::new());
@@ -86,7 +88,8 @@ impl<'a> Case<'a> {
                 .max(course::peak_reserved(snapshot)),
         };
         let room = room.clamp(1, MAX_CAPACITY);
-        // A fraction is of the whole card, which must have been large enough to allow what was reserved.
+        // A fraction is of the whole card, which must have been large enough to allow what was
+        // reserved.
         let implied =
             config.memory_fraction().map_or(0, |share| (reserved as f64 / share).ceil() as u64);
         let size = given.capacity.unwrap_or(implied.min(room + room / 8)).max(room);

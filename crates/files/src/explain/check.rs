@@ -20,7 +20,8 @@ pub struct Agreement {
 }
 
 /// Which pool an expandable range belongs to: that of the nearest block on its stream.
-/// Each block's start has whether it is small, and the furthest end of the blocks that begin no later.
+/// Each block's start has whether it is small, and the furthest end of the blocks that begin no
+/// later.
 struct Pools(BTreeMap<(StreamId, u64), (bool, u64)>);
 
 impl Pools {
@@ -64,13 +65,15 @@ impl Pools {
     }
 }
 
-/// For each pool of an expandable allocator, the range from its lowest known address to its highest.
+/// For each pool of an expandable allocator, the range from its lowest known address to its
+/// highest.
 pub(super) fn reservations(
     snapshot: &Snapshot,
     start: &Moment,
     config: &CachingConfig,
 ) -> BTreeMap<(StreamId, bool), HeldRange> {
-    let (pools, mut hulls) = (Pools::of(snapshot, start, config), BTreeMap::new());
+    let pools = Pools::of(snapshot, start, config);
+    let mut hulls = BTreeMap::new();
     let growths = snapshot
         .history
         .iter()
@@ -93,7 +96,8 @@ pub(super) fn reservations(
 }
 
 pub(super) fn agreement(snapshot: &Snapshot, start: &Moment, config: &CachingConfig) -> Agreement {
-    let (mut follower, pools) = (Follower::new(config.clone()), Pools::of(snapshot, start, config));
+    let mut follower = Follower::new(config.clone());
+    let pools = Pools::of(snapshot, start, config);
     // A reservation runs until the next.
     let bases = reservations(snapshot, start, config);
     let starts: std::collections::BTreeSet<u64> = bases.values().map(|base| base.address).collect();

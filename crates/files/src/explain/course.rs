@@ -34,8 +34,9 @@ impl Ending {
     }
 }
 
-/// Whether the job came back to its own lines after a failure, or asked for a fair part of what it was refused.
-/// A handler that saves the weights and gives up allocates too, but little, and at lines of its own.
+/// Whether the job came back to its own lines after a failure, or asked for a fair part of what it
+/// was refused. A handler that saves the weights and gives up allocates too, but little, and at
+/// lines of its own.
 fn went_on(snapshot: &Snapshot, index: usize) -> bool {
     let (before, after) = snapshot.history.split_at(index + 1);
     let refused = before[index].size;
@@ -77,10 +78,12 @@ pub(super) fn peak_reserved(snapshot: &Snapshot) -> u64 {
     snapshot.reserved().saturating_add(above_the_end as u64)
 }
 
-/// Whether the job had never yet come down from a peak, by the entry at `index`, when it had `allocated` bytes.
+/// Whether the job had never yet come down from a peak, by the entry at `index`, when it had
+/// `allocated` bytes.
 ///
-/// Temporaries come and go during a climb. Coming down is a fall by a quarter of the peak, or a quarter of all the
-/// allocations in a row with no new high. What was reserved when the history began stands for the earlier peaks.
+/// Temporaries come and go during a climb. Coming down is a fall by a quarter of the peak, or a
+/// quarter of all the allocations in a row with no new high. What was reserved when the history
+/// began stands for the earlier peaks.
 pub(super) fn is_first_climb(
     snapshot: &Snapshot,
     index: usize,

@@ -34,17 +34,18 @@ impl Stackless {
     pub(super) fn remedy(self) -> &'static str {
         match self {
             Self::BeforeHistory => {
-                "Blocks that were alive before the history began, such as weights, have no stack. To name them, call \
-                 `_record_memory_history()` before the model is built, with a `max_entries` that holds the whole run."
+                "Blocks that were alive before the history began, such as weights, have no stack. \
+                 To name them, call `_record_memory_history()` before the model is built, with a \
+                 `max_entries` that holds the whole run."
             }
             Self::BackwardPass => {
-                "The backward pass runs on a thread with no Python, so its blocks, such as gradients, have no stack. To \
-                 name them, record with `stacks=\"all\"` on Linux, or train under \
-                 `torch.autograd.set_multithreading_enabled(False)`."
+                "The backward pass runs on a thread with no Python, so its blocks, such as \
+                 gradients, have no stack. To name them, record with `stacks=\"all\"` on Linux, or \
+                 train under `torch.autograd.set_multithreading_enabled(False)`."
             }
             Self::NotRecorded => {
-                "The history has no stacks. To get them, call `_record_memory_history(context=\"all\")` before the \
-                 model is built."
+                "The history has no stacks. To get them, call \
+                 `_record_memory_history(context=\"all\")` before the model is built."
             }
         }
     }
@@ -104,7 +105,8 @@ impl Tally {
     }
 }
 
-/// A segment's free bytes are shared out among the blocks that pin it. The flag marks those from before the history.
+/// A segment's free bytes are shared out among the blocks that pin it. The flag marks those from
+/// before the history.
 fn by_stack(moment: &Moment) -> Vec<((Stack, bool), Tally)> {
     let mut tallies = FxHashMap::<_, Tally>::default();
     for held in moment.segments.values() {
@@ -142,7 +144,8 @@ pub(super) fn culprits(
     };
     let mut tallies = by_stack(moment);
     tallies.sort_by_key(|(key, tally)| (weight(tally), *key));
-    // Frames that differ only in what a label leaves out are one site. Each keeps its weightiest stack.
+    // Frames that differ only in what a label leaves out are one site. Each keeps its weightiest
+    // stack.
 
     let mut sites = BTreeMap::<Result<String, Stackless>, (Stack, Tally)>::new();
     for ((stack, is_older), tally) in tallies {

@@ -1,4 +1,5 @@
-//! Explaining a snapshot: the verdict, who holds the memory, how well we replay it, and what else would have served.
+//! Explaining a snapshot: the verdict, who holds the memory, how well we replay it, and what else
+//! would have served.
 
 use super::advice::how_to_record;
 use super::case::Case;
@@ -191,39 +192,47 @@ impl Diagnosis<'_> {
             ));
         }
         if case.snapshot.lacks_expandable {
-            self.note("This job's platform ignores expandable segments, as Windows and ROCm before 7 do, so every replay does too.");
+            self.note(
+                "This job's platform ignores expandable segments, as Windows and ROCm before 7 do, \
+                 so every replay does too.",
+            );
         }
         let [room, capacity] = [case.card.room(), case.capacity].map(bytes);
         match (case.given.capacity, case.ending) {
             (None, Ending::NoFailure) if question.on.is_some() => {}
             (None, Ending::NoFailure) => self.note(format!(
-                "A snapshot does not record the size of the card. Unless it is given, it is taken for an ample {capacity}."
+                "A snapshot does not record the size of the card. Unless it is given, it is taken \
+                 for an ample {capacity}."
             )),
             (None, _) => self.note(format!(
-                "A snapshot does not record the size of the card. Unless it is given, it is taken for {capacity}: what \
-                 the allocator held and the device had free at the failure."
+                "A snapshot does not record the size of the card. Unless it is given, it is taken \
+                 for {capacity}: what the allocator held and the device had free at the failure."
             )),
             (Some(_), Ending::NoFailure) if question.on.is_none() => self.note(CONTEXT),
             (Some(_), _) if case.card.alone() != case.card => self.note(format!(
-                "Of the job's {capacity}, the allocator could have only {room}. The other {} is too much for a CUDA \
-                 context, so it is taken for another process's: it stays on that card, but is no part of what the job \
-                 needs, and is not on a card to try.",
+                "Of the job's {capacity}, the allocator could have only {room}. The other {} is \
+                 too much for a CUDA context, so it is taken for another process's: it stays on \
+                 that card, but is no part of what the job needs, and is not on a card to try.",
                 bytes(case.card.outside)
             )),
             (Some(_), _) if case.card.outside > 0 => self.note(format!(
-                "Of the job's {capacity}, the allocator could have only {room}. The CUDA context or something else held \
-                 the other {}, and no what-if is given that.",
+                "Of the job's {capacity}, the allocator could have only {room}. The CUDA context \
+                 or something else held the other {}, and no what-if is given that.",
                 bytes(case.card.outside)
             )),
             (Some(_), _) => {}
         }
         if self.answer.recovered {
-            self.note("The what-ifs leave out the failed requests. On another card, a job that searches may choose otherwise.");
+            self.note(
+                "The what-ifs leave out the failed requests. On another card, a job that searches \
+                 may choose otherwise.",
+            );
         }
         if !self.start.segments.is_empty() {
             self.note(
-                "The history begins mid-run. Each what-if starts with the blocks that were live then, allocated afresh \
-                 in order of address, so it lacks any earlier fragmentation.",
+                "The history begins mid-run. Each what-if starts with the blocks that were live \
+                 then, allocated afresh in order of address, so it lacks any earlier \
+                 fragmentation.",
             );
         }
         let remedies = self.answer.culprits.iter().filter_map(|culprit| culprit.stackless);
@@ -241,7 +250,8 @@ impl Diagnosis<'_> {
             let figures = self.case.figures_at(&self.case.moment);
             let [in_use, reserved] = [figures.in_use, figures.held()].map(bytes);
             return format!(
-                "No failure is recorded. When the snapshot was taken, {in_use} was in use of {reserved} reserved."
+                "No failure is recorded. When the snapshot was taken, {in_use} was in use of \
+                 {reserved} reserved."
             );
         };
         let is_over =
@@ -252,7 +262,8 @@ impl Diagnosis<'_> {
                 false => "it spilled into system memory, as Windows and WSL allow",
             };
             format!(
-                "That is more than the job's card of {}: either {cause}, or that size is meant as a card to try.",
+                "That is more than the job's card of {}: either {cause}, or that size is meant as \
+                 a card to try.",
                 bytes(capacity)
             )
         });
@@ -268,8 +279,8 @@ impl Diagnosis<'_> {
         let site = site.map(|site| format!("The request came from {}.", stacks.label(site)));
         let cause = paragraph([Some(figures.cause()), figures.spill(case.framework()), site]);
         if answer.recovered {
-            let survival = "The job survived its last failed request and went on, as when cuDNN tries another algorithm or \
-                a batch size is searched for.";
+            let survival = "The job survived its last failed request and went on, as when cuDNN \
+                tries another algorithm or a batch size is searched for.";
             return paragraph([
                 Some(survival.to_owned()),
                 self.peak(),
@@ -303,7 +314,8 @@ impl Diagnosis<'_> {
             && matches!(answer.verdict, Verdict::TooLarge | Verdict::Full);
         let doubt = may_be_shared.then(|| {
             format!(
-                "But if the job's card has much more than {}, something else held the rest: give its size to find out.",
+                "But if the job's card has much more than {}, something else held the rest: give \
+                 its size to find out.",
                 bytes(case.capacity)
             )
         });

@@ -28,7 +28,8 @@ fn labelled(text: &str, labels: &[&str]) -> Option<u64> {
     labels.iter().find_map(|label| figure(text.split_once(label)?.1))
 }
 
-/// Whether any digits that a line begins with are its own, and not the rest of a figure on the line before.
+/// Whether any digits that a line begins with are its own, and not the rest of a figure on the line
+/// before.
 fn begins_afresh(line: &str) -> bool {
     let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_dated = rest.starts_with(['-', ':', '/']);
@@ -125,7 +126,8 @@ impl Dump {
     /// The pool as the first step, and then the failure.
     pub fn record(&self) -> Option<Recording> {
         self.chunks.first()?;
-        let (figures, stream) = (self.figures(), StreamId::DEFAULT);
+        let figures = self.figures();
+        let stream = StreamId::DEFAULT;
         let mut recorder = Recorder::for_import(figures.capacity, 1, self.chunks.len());
         for region in self.regions() {
             recorder.acquired(
@@ -149,8 +151,9 @@ impl Dump {
         self.chunks.first()?;
         let mut settings = AllocatorSettings::default();
         let capacity = Some(self.figures().capacity.clamp(1, MAX_CAPACITY));
-        (settings.allocator, settings.capacity, settings.allow_growth) =
-            (Some(AllocatorKind::Bfc), capacity, Some(false));
+        settings.allocator = Some(AllocatorKind::Bfc);
+        settings.capacity = capacity;
+        settings.allow_growth = Some(false);
         // Otherwise a chunk would keep a rest that the next one needs.
         settings.fragmentation_fraction = Some(256.0 / settings.device_capacity().max(256) as f64);
         let mut writer = TraceWriter::new(&settings);
@@ -188,7 +191,8 @@ impl Dump {
     }
 }
 
-/// Whether two figures are one request, which a message may not round up, and a dump may print to two decimals.
+/// Whether two figures are one request, which a message may not round up, and a dump may print to
+/// two decimals.
 fn is_same_request(first: u64, second: u64) -> bool {
     first.abs_diff(second) <= first / 100 + 256
 }
@@ -214,8 +218,8 @@ fn last_dump(text: &str, wanted: Option<u64>) -> Option<Dump> {
     None
 }
 
-/// The last that is of this request, if any of it is there. The largest hole comes from the chunks, since the log's own
-/// figure is often 0.
+/// The last that is of this request, if any of it is there. The largest hole comes from the chunks,
+/// since the log's own figure is often 0.
 pub(super) fn read(text: &str, request: Option<u64>, prefix: Option<&Prefix>) -> Option<Dump> {
     // The prefix is only a guess, which the dump's own totals can check.
     let dumps = [&Prefix::NONE]

@@ -5,7 +5,8 @@ use super::message::{Message, Weight, messages};
 use super::wrapping::{self, Prefix, Reading};
 use std::cmp::Reverse;
 
-/// A wording that begins this soon after one with figures is a part of it, such as the driver's name for the error.
+/// A wording that begins this soon after one with figures is a part of it, such as the driver's
+/// name for the error.
 const ONE_SENTENCE: usize = 100;
 
 /// How a log ends.
@@ -26,7 +27,8 @@ fn family(framework: Framework) -> Framework {
     }
 }
 
-/// Whether a message that says less than one before it is a failure of its own, and no echo of that one.
+/// Whether a message that says less than one before it is a failure of its own, and no echo of that
+/// one.
 fn is_new_failure(later: &Message, earlier: &Message, is_in_sentence: bool) -> bool {
     let stands_alone = match later.framework {
         Framework::Host => true,

@@ -25,8 +25,8 @@ fn is_in_number(c: char) -> bool {
     c.is_ascii_digit() || c == '.' || c == ','
 }
 
-/// The last mark is the decimal one, be it a point or a comma. But bytes have no fraction, and no message prints three
-/// decimals, so those commas group thousands.
+/// The last mark is the decimal one, be it a point or a comma. But bytes have no fraction, and no
+/// message prints three decimals, so those commas group thousands.
 fn in_bytes(number: &str, power: i32) -> Option<u64> {
     let number = number.trim_start_matches(['.', ',']);
     let has_fraction =

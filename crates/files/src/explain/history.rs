@@ -24,8 +24,10 @@ struct Teller<'a> {
 }
 
 pub(super) fn record(case: &Case<'_>) -> Recording {
-    let (snapshot, config) = (case.snapshot, &case.config);
-    let (start, history) = (snapshot.before(0, config), &snapshot.history);
+    let snapshot = case.snapshot;
+    let config = &case.config;
+    let start = snapshot.before(0, config);
+    let history = &snapshot.history;
     let is_freed_at_once = |index: usize| {
         let [own, next] = [index, index + 1]
             .map(|index| history.get(index).map(|entry| (entry.action, entry.address)));
@@ -37,8 +39,8 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
         steps,
         start.live.len() + snapshot.count(Action::Allocate),
     );
-    let (stacks, (reserved, held, live)) =
-        (snapshot.stacks.record(&mut recorder), Default::default());
+    let stacks = snapshot.stacks.record(&mut recorder);
+    let (reserved, held, live) = Default::default();
     let mut teller = Teller { recorder, stacks, config, reserved, held, live };
     // The views show addresses as the job saw them.
     let tag = snapshot.address_tag;
@@ -160,8 +162,8 @@ impl Teller<'_> {
         stream: StreamId,
         stack: Stack,
     ) {
-        let (rounded, least_end) =
-            (self.config.block_and_growth(requested).0, address + requested.max(1));
+        let rounded = self.config.block_and_growth(requested).0;
+        let least_end = address + requested.max(1);
         self.evict(address, least_end);
         let around = |own: &Self| overlap(&own.held, address, address + 1).map(|(_, end)| end);
         let end = around(self).or_else(|| {

@@ -81,13 +81,21 @@ fn without_figures(message: &Message) -> Explanation {
     let verdict =
         if message.weight == Weight::Harmless { Verdict::NoFailure } else { Verdict::Unexplained };
     let summary = match () {
-        () if verdict == Verdict::NoFailure => "No failure is recorded. The allocator only warns of a request that its \
-            caller could do without, as when it tries a faster algorithm. If the job did fail, give the rest of the log."
-            .to_owned(),
-        () if message.is_garbled => "Memory ran out, but the error's figures contradict each other: they come to far \
-            more than the card has. Give it as it was printed, with nothing before its lines."
-            .to_owned(),
-        () => format!("Memory ran out, and the error gives no figures. {}", message.framework.next_step()),
+        () if verdict == Verdict::NoFailure => {
+            "No failure is recorded. The allocator only warns of a request that its caller could \
+             do without, as when it tries a faster algorithm. If the job did fail, give the rest \
+             of the log."
+                .to_owned()
+        }
+        () if message.is_garbled => {
+            "Memory ran out, but the error's figures contradict each other: they come to far more \
+             than the card has. Give it as it was printed, with nothing before its lines."
+                .to_owned()
+        }
+        () => format!(
+            "Memory ran out, and the error gives no figures. {}",
+            message.framework.next_step()
+        ),
     };
     Explanation { verdict, summary, ..Explanation::default() }
 }
@@ -113,8 +121,8 @@ fn explain_message(message: &Message, question: &Question) -> Explanation {
             Some("A message gives only rounded totals, so this is likely rather than certain.")
         }
         _ => Some(
-            "A message gives only rounded totals, so this is likely rather than certain. A memory snapshot would show \
-             the blocks, and could be replayed under other settings.",
+            "A message gives only rounded totals, so this is likely rather than certain. A memory \
+             snapshot would show the blocks, and could be replayed under other settings.",
         ),
     };
     with_notes(judged(figures, message.framework, None, question), caveat, question)

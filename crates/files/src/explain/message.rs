@@ -1,4 +1,5 @@
-//! The out-of-memory errors of each framework. All text here is a [reading](super::wrapping::Reading): lower case, no spaces.
+//! The out-of-memory errors of each framework. All text here is a
+//! [reading](super::wrapping::Reading): lower case, no spaces.
 
 use super::advice::{Build, Framework};
 use super::figure::{LARGEST, leading_size, trailing_size};
@@ -229,7 +230,8 @@ fn exact_size(text: &str) -> Option<u64> {
     Some(rest.strip_prefix('(').filter(|_| is_next).and_then(leading_size).unwrap_or(rounded))
 }
 
-/// Whether what follows "trying to allocate" is of a request that its caller can do without, as in autotuning.
+/// Whether what follows "trying to allocate" is of a request that its caller can do without, as in
+/// autotuning.
 pub(super) fn is_harmless(rest: &str) -> bool {
     let line = &rest[..rest.floor_char_boundary(60)];
     let line = line.to_ascii_lowercase().replace('_', "");
@@ -238,7 +240,8 @@ pub(super) fn is_harmless(rest: &str) -> bool {
 
 fn bfc_warning(rest: &str) -> Option<Message> {
     if is_harmless(rest) {
-        // The remark counts beside the size, or a reading that garbles it into a failure would do better.
+        // The remark counts beside the size, or a reading that garbles it into a failure would do
+        // better.
         return Message::new(Framework::Xla, None, Weight::Harmless, 2);
     }
     let line = &rest[..rest.len().min(60)];

@@ -1,4 +1,5 @@
-//! Why a real job ran out of memory, from its snapshot, its allocator's dump or only its error message.
+//! Why a real job ran out of memory, from its snapshot, its allocator's dump or only its error
+//! message.
 
 mod advice;
 mod answer;
@@ -49,7 +50,8 @@ impl Content {
     }
 }
 
-/// What a real job left behind: a PyTorch memory snapshot, a BFC allocator's dump or an error message.
+/// What a real job left behind: a PyTorch memory snapshot, a BFC allocator's dump or an error
+/// message.
 ///
 /// ```
 /// let log = "CUDA out of memory. Tried to allocate 9.00 GiB (GPU 0; 8.00 GiB total capacity; \
@@ -80,13 +82,14 @@ fn check_card(size: u64) -> Result<(), FileError> {
 }
 
 impl Job {
-    /// Whether the start of a file shows it to be one of these. A failure late in a log does not show.
+    /// Whether the start of a file shows it to be one of these. A failure late in a log does not
+    /// show.
     pub fn resembles(head: &[u8]) -> bool {
         source::resembles(head)
     }
 
-    /// Recognises the kind of file by its content. Of a snapshot it reads one device, by default that with the
-    /// longest history.
+    /// Recognises the kind of file by its content. Of a snapshot it reads one device, by default
+    /// that with the longest history.
     pub fn read(source: &mut dyn Read, device: Option<usize>) -> Result<Self, FileError> {
         source::read(source, device).map(Self)
     }
@@ -98,7 +101,8 @@ impl Job {
         progress: &dyn Fn(f64),
     ) -> Result<Explanation, FileError> {
         question.settings.capacity.into_iter().chain(question.on).try_for_each(check_card)?;
-        // A setting that PyTorch would reject is refused, even where the file gives nothing to try it on.
+        // A setting that PyTorch would reject is refused, even where the file gives nothing to try
+        // it on.
         question
             .what_if
             .iter()
@@ -113,7 +117,8 @@ impl Job {
         })
     }
 
-    /// What happened, for the views. `None` if the file tells of no blocks. A step's time is its place in the history.
+    /// What happened, for the views. `None` if the file tells of no blocks. A step's time is its
+    /// place in the history.
     pub fn record(&self, recorded: &AllocatorSettings) -> Result<Option<Recording>, FileError> {
         Ok(match &self.0 {
             Content::Snapshot(snapshot) => Some(history::record(&Case::new(snapshot, recorded)?)),
@@ -122,8 +127,8 @@ impl Job {
         })
     }
 
-    /// The same requests under `other` settings, whose capacity is the card to try, up to the first that fails. Times
-    /// match those of [`Self::record`].
+    /// The same requests under `other` settings, whose capacity is the card to try, up to the first
+    /// that fails. Times match those of [`Self::record`].
     pub fn replay(
         &self,
         recorded: &AllocatorSettings,
@@ -138,7 +143,8 @@ impl Job {
         Ok((trials.run(other, card, false)?, trials.record(other, card)?))
     }
 
-    /// The requests as an `alloc-trace`, which has sizes and streams but no addresses, paths or names.
+    /// The requests as an `alloc-trace`, which has sizes and streams but no addresses, paths or
+    /// names.
     pub fn to_trace(&self, recorded: &AllocatorSettings) -> Result<String, FileError> {
         match &self.0 {
             Content::Snapshot(snapshot) => {

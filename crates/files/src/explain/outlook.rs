@@ -17,18 +17,21 @@ pub(super) fn lower_bound(least: u64) -> String {
     format!("The job needs at least {}, and nothing here shows how much more.", bytes(least))
 }
 
-/// Judges the card to try by a lower bound alone, for a file with no history. Gives the shortfall too.
+/// Judges the card to try by a lower bound alone, for a file with no history. Gives the shortfall
+/// too.
 pub(super) fn without_history(size: u64, least: u64) -> (String, Option<u64>) {
     let shortfall = least.checked_sub(size).filter(|&shortfall| shortfall > 0);
     let [size, least] = [size, least].map(bytes);
     let words = match shortfall.map(bytes) {
         Some(more) => {
             format!(
-                "A card of {size} is too small: the job needs at least {least}, which is {more} more. {USE_LESS}"
+                "A card of {size} is too small: the job needs at least {least}, which is {more} \
+                 more. {USE_LESS}"
             )
         }
         None => format!(
-            "This cannot show whether {size} will do: only that the job needs at least {least}. {CONTEXT}"
+            "This cannot show whether {size} will do: only that the job needs at least {least}. \
+             {CONTEXT}"
         ),
     };
     (words, shortfall)
@@ -55,7 +58,8 @@ impl Outlook<'_> {
         served.min_by_key(|outcome| outcome.least_card().unwrap_or(u64::MAX))
     }
 
-    /// A change of settings that is worth making. Getting one request further is no cure for a job that is too big.
+    /// A change of settings that is worth making. Getting one request further is no cure for a job
+    /// that is too big.
     fn cure(&self) -> Option<&WhatIf> {
         let is_curable = match self.answer.verdict {
             Verdict::NoFailure | Verdict::Fragmented | Verdict::Limit => true,
@@ -106,7 +110,8 @@ impl Outlook<'_> {
             .then(|| "A what-if cannot be trusted for this file, though.".to_owned())
     }
 
-    /// What the job needs as it is, which is what a card to try is judged by, and with the least hungry settings.
+    /// What the job needs as it is, which is what a card to try is judged by, and with the least
+    /// hungry settings.
     fn needs(&self) -> Option<String> {
         let own = self.unchanged.needs_at_least;
         let best = self
@@ -177,7 +182,8 @@ impl Outlook<'_> {
         if self.card != self.card.alone() {
             let outside = bytes(self.card.outside);
             let crowded = format!(
-                "On its card of {size} the job fails again, unless the {outside} that is held outside its allocator is freed."
+                "On its card of {size} the job fails again, unless the {outside} that is held \
+                 outside its allocator is freed."
             );
             return paragraph([
                 Some(crowded),

@@ -23,8 +23,8 @@ struct Output {
     last_cue: Option<usize>,
 }
 
-/// Each process's lines together, ending with the process that failed last. A line with no mark continues the one
-/// before it.
+/// Each process's lines together, ending with the process that failed last. A line with no mark
+/// continues the one before it.
 pub(super) fn one_after_another(text: &str) -> Cow<'_, str> {
     if !LABELS.iter().any(|label| text.contains(label)) {
         return text.into();

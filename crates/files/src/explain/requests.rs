@@ -22,12 +22,13 @@ enum Request {
     EmptyCache,
 }
 
-/// What the program asked for, without what the allocator did about it. Each has its place in the history, from 1.
+/// What the program asked for, without what the allocator did about it. Each has its place in the
+/// history, from 1.
 pub(super) struct Requests(Vec<(u32, Request)>);
 
 impl Requests {
-    /// They end with the request at `fatal_failure`, if there is one. A private pool is one block for each segment,
-    /// since nothing else can use what lies idle in it.
+    /// They end with the request at `fatal_failure`, if there is one. A private pool is one block
+    /// for each segment, since nothing else can use what lies idle in it.
     pub fn of(snapshot: &Snapshot, start: &Moment, fatal_failure: Option<usize>) -> Self {
         let history =
             &snapshot.history[..fatal_failure.map_or(snapshot.history.len(), |index| index + 1)];
@@ -58,9 +59,11 @@ impl Requests {
                     numbers.remove(&entry.address).map(Request::Free).into_iter().for_each(ask);
                 }
                 (Action::Fail, _) if Some(index) == fatal_failure => ask(allocate),
-                // The job did without this one. All that is left of it is the flush that came before the failure.
+                // The job did without this one. All that is left of it is the flush that came
+                // before the failure.
                 (Action::Fail, _) => ask(Request::EmptyCache),
-                // Releases that end in growth or in a failure were a retry, which other settings may not need.
+                // Releases that end in growth or in a failure were a retry, which other settings
+                // may not need.
                 (Action::Release, false)
                     if history.get(index + 1).is_none_or(|next| {
                         !matches!(next.action, Action::Release | Action::Acquire | Action::Fail)
@@ -75,7 +78,8 @@ impl Requests {
     }
 
     pub fn replay(&self, settings: &AllocatorSettings) -> Result<Replayed, BadSetting> {
-        let ((mut allocator, mut device), mut blocks) = (settings.build()?, Vec::new());
+        let (mut allocator, mut device) = settings.build()?;
+        let mut blocks = Vec::new();
         let fits = self.0.iter().all(|&(_, request)| match request {
             Request::Allocate(size, stream, _) => allocator
                 .allocate(&mut device, size, stream)
@@ -101,11 +105,12 @@ impl Requests {
         let mut recorder =
             Recorder::for_import(settings.device_capacity(), steps, self.0.len() / 2);
         let stacks = stacks.record(&mut recorder);
-        let (mut stage, mut blocks) =
-            (RecordedDevice { device, recorder }, Vec::<Option<(Block, u32)>>::new());
+        let mut stage = RecordedDevice { device, recorder };
+        let mut blocks = Vec::<Option<(Block, u32)>>::new();
         let mut is_at_start = true;
         _ = self.0.iter().all(|&(place, request)| {
-            // What was live before the history began is the first step, unless placing it took a retry.
+            // What was live before the history began is the first step, unless placing it took a
+            // retry.
             if place > 0 && std::mem::take(&mut is_at_start) && allocator.stats().device_frees == 0
             {
                 stage.recorder.begin_here();
@@ -113,10 +118,8 @@ impl Requests {
             stage.recorder.set_time(place.into());
             match request {
                 Request::Allocate(size, stream, stack) => {
-                    let (name, outcome) = (
-                        stacks.enter(stack, &mut stage.recorder),
-                        allocator.allocate(&mut stage, size, stream),
-                    );
+                    let name = stacks.enter(stack, &mut stage.recorder);
+                    let outcome = allocator.allocate(&mut stage, size, stream);
                     let Ok(block) =
                         outcome.map_err(|failure| stage.recorder.failed(&failure, stream))
                     else {

@@ -32,34 +32,38 @@ impl Figures {
                 format!("One request of {request} exceeds all {capacity} that there is.")
             }
             Verdict::Limit => format!(
-                "The device had {free} free for a request of {request}, but the process may hold only {}.",
+                "The device had {free} free for a request of {request}, but the process may hold \
+                 only {}.",
                 bytes(self.limit.unwrap_or(0))
             ),
             Verdict::Unexplained if self.is_incomplete => format!("A request of {request} failed."),
             Verdict::Unexplained if self.is_all_but_full() => format!(
-                "The device is all but full, with {in_use} of {capacity} in use. A request of {request} failed although \
-                 {free} was free, which the driver may not be able to hand out."
+                "The device is all but full, with {in_use} of {capacity} in use. A request of \
+                 {request} failed although {free} was free, which the driver may not be able to \
+                 hand out."
             ),
             Verdict::Unexplained => format!(
-                "By these figures a request of {request} should have been served, with {free} free and {cached} cached."
+                "By these figures a request of {request} should have been served, with {free} free \
+                 and {cached} cached."
             ),
             Verdict::PendingFrees => {
                 format!(
-                    "A request of {request} failed while {pending} was freed but still waiting for other streams."
+                    "A request of {request} failed while {pending} was freed but still waiting for \
+                     other streams."
                 )
             }
             Verdict::Fragmented if self.device_free >= self.request => format!(
-                "Memory is fragmented. A request of {request} needed a new segment of {}, and only {free} was free. None \
-                 of the {cached} that was cached could serve it.",
+                "Memory is fragmented. A request of {request} needed a new segment of {}, and only \
+                 {free} was free. None of the {cached} that was cached could serve it.",
                 bytes(self.growth)
             ),
             Verdict::Fragmented => format!(
-                "Memory is fragmented. A request of {request} failed although {free} was free and {cached} was cached, \
-                 because no one piece could serve it."
+                "Memory is fragmented. A request of {request} failed although {free} was free and \
+                 {cached} was cached, because no one piece could serve it."
             ),
             Verdict::OtherProcess => format!(
-                "A request of {request} failed with {in_use} in use, while {outside} of the device's {capacity} was held \
-                 outside this allocator."
+                "A request of {request} failed with {in_use} in use, while {outside} of the \
+                 device's {capacity} was held outside this allocator."
             ),
             _ => self.fullness(),
         };
@@ -83,19 +87,20 @@ impl Figures {
         let [request, capacity, in_use, cached, shortfall] =
             [self.request, self.capacity, self.in_use, self.cached, self.shortfall()].map(bytes);
         let failure = format!(
-            "Memory is full. A request of {request} failed with {in_use} in use on a device of {capacity}"
+            "Memory is full. A request of {request} failed with {in_use} in use on a device of \
+             {capacity}"
         );
         match () {
             () if self.shortfall() > 0 && self.is_first_climb => format!(
-                "{failure}, and would be {shortfall} short even with nothing cached. The job was still in its first \
-                 climb and will want more."
+                "{failure}, and would be {shortfall} short even with nothing cached. The job was \
+                 still in its first climb and will want more."
             ),
             () if self.shortfall() > 0 => {
                 format!("{failure}, and would be {shortfall} short even with nothing cached.")
             }
             () if self.is_first_climb => format!(
-                "{failure}. The job was still in its first climb and will want more, so the {cached} that was cached is \
-                 too little to save it."
+                "{failure}. The job was still in its first climb and will want more, so the \
+                 {cached} that was cached is too little to save it."
             ),
             () => format!(
                 "{failure}. The {cached} that was cached is too little to be worth winning back."
@@ -129,13 +134,15 @@ impl Figures {
                 "Treat it as full, and use a smaller batch."
             }
             Verdict::Unexplained => {
-                "Look for a limit that they do not show, or for another process that held memory just then."
+                "Look for a limit that they do not show, or for another process that held memory \
+                 just then."
             }
             Verdict::PendingFrees => "Synchronise before it, or use `record_stream` less.",
             Verdict::Fragmented => framework.against_fragmentation(),
             Verdict::OtherProcess => framework.about_outside(),
             _ => {
-                "The job must use less memory: try a smaller batch, a lower precision or checkpointing."
+                "The job must use less memory: try a smaller batch, a lower precision or \
+                 checkpointing."
             }
         };
         let meets_limit =

@@ -8,7 +8,8 @@ use std::io::{self, Read};
 
 /// A snapshot is never held whole, so it may be far larger than other files.
 const MAX_SNAPSHOT_BYTES: u64 = 4 << 30;
-/// JSON up to this size is held whole, so that it may be in any encoding, or a log with an object on each line.
+/// JSON up to this size is held whole, so that it may be in any encoding, or a log with an object
+/// on each line.
 const HELD_JSON_BYTES: u64 = 32 << 20;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
 
@@ -53,7 +54,8 @@ fn unzipped<'a>(source: &'a mut dyn Read) -> io::Result<Bounded<'a>> {
     Ok(Bounded { source, left: MAX_SNAPSHOT_BYTES, is_zipped })
 }
 
-/// A job's log may hold stray bytes, or a run of zeros where it was cut. UTF-16 has a zero beside each letter.
+/// A job's log may hold stray bytes, or a run of zeros where it was cut. UTF-16 has a zero beside
+/// each letter.
 fn is_wide(text: &str) -> bool {
     text.as_bytes().windows(2).filter(|pair| pair[0] != 0 && pair[1] == 0).count() > text.len() / 4
 }
@@ -91,7 +93,8 @@ pub(super) fn resembles(mut head: &[u8]) -> bool {
 }
 
 pub(super) fn read(source: &mut dyn Read, device: Option<usize>) -> Result<Content, FileError> {
-    let (mut source, mut bytes) = (unzipped(source)?, Vec::new());
+    let mut source = unzipped(source)?;
+    let mut bytes = Vec::new();
     read_more(&mut source, &mut bytes, 2)?;
     if Snapshot::begins_as_pickle(&bytes) {
         return Snapshot::from_pickle(&mut bytes.chain(source), device).map(Content::snapshot);

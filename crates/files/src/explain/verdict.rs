@@ -5,13 +5,14 @@ use super::figure::LARGEST;
 /// Less than this outside an allocator is no more than a CUDA context and its libraries.
 pub(super) const USUAL_OUTSIDE: u64 = 2 << 30;
 
-/// What of the memory outside an allocator is the job's own. A context comes along to any card, but another process
-/// need not.
+/// What of the memory outside an allocator is the job's own. A context comes along to any card, but
+/// another process need not.
 pub(super) fn context_in(outside: u64) -> u64 {
     if outside <= USUAL_OUTSIDE { outside } else { 0 }
 }
 
-/// Windows lends a card at most half of the machine's memory, which is seldom ten times the card's own.
+/// Windows lends a card at most half of the machine's memory, which is seldom ten times the card's
+/// own.
 pub(super) fn is_beyond_a_spill(held: u64, capacity: u64) -> bool {
     held / 10 > capacity
 }
@@ -32,7 +33,8 @@ pub enum Verdict {
     Unexplained,
     /// Blocks that only wait for other streams would have made room.
     PendingFrees,
-    /// Free and cached bytes together cover the request, no one piece does, and the cache is worth winning back.
+    /// Free and cached bytes together cover the request, no one piece does, and the cache is worth
+    /// winning back.
     Fragmented,
     /// More than 2 GiB is held outside the allocator, and would cover the shortfall.
     OtherProcess,
@@ -119,7 +121,8 @@ impl Figures {
         total([self.in_use, self.cached, self.pending, self.pooled])
     }
 
-    /// The card that the job alone would have filled had the request been served, with nothing cached.
+    /// The card that the job alone would have filled had the request been served, with nothing
+    /// cached.
     pub fn demand(&self) -> u64 {
         let context = if self.is_incomplete { 0 } else { context_in(self.outside()) };
         total([self.in_use, self.pooled, self.request, context])
@@ -130,8 +133,8 @@ impl Figures {
             .unwrap_or(self.capacity.saturating_sub(total([self.held(), self.device_free])))
     }
 
-    /// What is held beyond the capacity, as when Windows spills into system memory. Messages round their figures, so a
-    /// little counts as none.
+    /// What is held beyond the capacity, as when Windows spills into system memory. Messages round
+    /// their figures, so a little counts as none.
     pub fn excess(&self) -> u64 {
         let excess =
             total([self.held(), self.device_free, self.outside()]).saturating_sub(self.capacity);

@@ -22,8 +22,8 @@ const USUAL_CHANGES: [&str; 5] = [
 
 /// How a job's requests fare under other settings.
 ///
-/// A history that ends in a failure says nothing of what the job would have asked for next. It gives `needs_at_least`
-/// and `spare`, and a whole one gives `smallest_device`.
+/// A history that ends in a failure says nothing of what the job would have asked for next. It
+/// gives `needs_at_least` and `spare`, and a whole one gives `smallest_device`.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct WhatIf {
@@ -70,7 +70,8 @@ pub(super) fn candidates(case: &Case<'_>, verdict: Verdict) -> Vec<String> {
     if case.given.kind() != AllocatorKind::Caching {
         return vec![own.to_string()];
     }
-    // The job's own tuning may be the trouble. Its fraction is kept, unless that is what stopped it.
+    // The job's own tuning may be the trouble. Its fraction is kept, unless that is what stopped
+    // it.
     let tuning: Vec<&str> =
         CachingConfig::KEYS.iter().copied().filter(|&key| key != FRACTION).collect();
     let untuned = own.without(&tuning);
@@ -127,7 +128,8 @@ impl<'a> Trials<'a> {
         Ok(Self { case, requests, is_faithful })
     }
 
-    /// `other` is laid over the job's settings. A history that ends in a failure is always searched.
+    /// `other` is laid over the job's settings. A history that ends in a failure is always
+    /// searched.
     pub fn run(
         &self,
         other: &AllocatorSettings,
@@ -148,7 +150,8 @@ impl<'a> Trials<'a> {
             fits &= card.room() > failed_in;
             least = least.map(|least| least.max(failed_in + alone.outside + 2 * MIB));
         }
-        // No lower bound is above a card that was enough. A fraction is of the whole card, whoever else is on it.
+        // No lower bound is above a card that was enough. A fraction is of the whole card, whoever
+        // else is on it.
         let enough = if fraction(&settings)?.is_some() { card.size } else { alone.size };
         let needs_at_least =
             least.filter(|_| is_fatal).map(|least| if fits { least.min(enough) } else { least });
@@ -170,7 +173,8 @@ impl<'a> Trials<'a> {
         self.requests.record(&self.case.settings_on(card, other)?, &self.case.snapshot.stacks)
     }
 
-    /// Fitting is not monotonic in the size, so what bisection finds is checked against larger cards, `card` too.
+    /// Fitting is not monotonic in the size, so what bisection finds is checked against larger
+    /// cards, `card` too.
     fn least_card(&self, other: &AllocatorSettings, card: Card) -> Result<Option<u64>, BadSetting> {
         let on =
             |size: u64| self.requests.replay(&self.case.settings_on(Card { size, ..card }, other)?);
@@ -204,7 +208,8 @@ impl<'a> Trials<'a> {
             }
             high = size;
         }
-        // Bisection stops a little high, and what the run leaves unreserved it can usually do without.
+        // Bisection stops a little high, and what the run leaves unreserved it can usually do
+        // without.
         let exact = on(least)?.stats.peak_reserved + card.outside;
         Ok(Some(if exact < least && on(exact)?.fits { exact } else { least }))
     }

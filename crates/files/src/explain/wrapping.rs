@@ -1,4 +1,5 @@
-//! Undoing what terminals, loggers and mail do to a message: colours, broken lines, and a prefix on each line.
+//! Undoing what terminals, loggers and mail do to a message: colours, broken lines, and a prefix on
+//! each line.
 //!
 //! A line may have been broken between words or within one, so a reading has no whitespace at all.
 
@@ -56,8 +57,8 @@ fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
-/// The start of a line with `0` for each number and one space for each gap, so that all timestamps look alike. Each
-/// mark comes with the place at which it begins.
+/// The start of a line with `0` for each number and one space for each gap, so that all timestamps
+/// look alike. Each mark comes with the place at which it begins.
 fn shape(line: &str) -> impl Iterator<Item = (usize, char)> {
     let mut last = None;
     let marks = line.char_indices().chain([(line.len(), ' ')]).map(|(place, c)| match c {

@@ -15,7 +15,8 @@ pub fn declares_graph(start: &[u8]) -> bool {
         || members.is_some_and(|members| members.trim_start().starts_with("\"nodes\""))
 }
 
-/// Reads MXNet symbol JSON, in any of its spellings, or an ONNX model. It recognises which by the content.
+/// Reads MXNet symbol JSON, in any of its spellings, or an ONNX model. It recognises which by the
+/// content.
 pub fn read_graph(bytes: &[u8]) -> Result<Graph, FileError> {
     let bytes = unzipped(bytes)?;
     if onnx::resembles(&bytes) {

@@ -134,15 +134,17 @@ struct Size {
 }
 
 /// MXNet's operator, and the ONNX ones that are nearest to it.
-const NEAREST: &str = "Convolution: Conv; Deconvolution: ConvTranspose; FullyConnected: Gemm; batch_dot: MatMul; \
-    BatchNorm: BatchNormalization; LayerNorm: LayerNormalization; InstanceNorm: InstanceNormalization; \
-    Pooling: MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool; \
-    Activation: Relu Sigmoid Tanh Softplus Softsign LeakyRelu PRelu Elu Selu Gelu HardSigmoid HardSwish; softmax: Softmax LogSoftmax; \
-    broadcast_add: Add; elemwise_add: Sum; broadcast_sub: Sub; broadcast_mul: Mul; broadcast_div: Div; broadcast_power: Pow; where: Where; \
-    transpose: Transpose; sum: ReduceSum; mean: ReduceMean; max: ReduceMax; min: ReduceMin; topk: TopK; take: Gather; \
-    RNN: LSTM GRU; split: Split; expand_dims: Unsqueeze; squeeze: Squeeze; shape_array: Shape; identity: Identity; \
-    clip: Clip; sqrt: Sqrt; exp: Exp; log: Log; erf: Erf; abs: Abs; negative: Neg; _sample_multinomial: Multinomial; \
-    _random_uniform: RandomUniform RandomUniformLike; _random_normal: RandomNormal RandomNormalLike";
+const NEAREST: &str = "Convolution: Conv; Deconvolution: ConvTranspose; FullyConnected: Gemm; \
+    batch_dot: MatMul; BatchNorm: BatchNormalization; LayerNorm: LayerNormalization; InstanceNorm: \
+    InstanceNormalization; Pooling: MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool; \
+    Activation: Relu Sigmoid Tanh Softplus Softsign LeakyRelu PRelu Elu Selu Gelu HardSigmoid \
+    HardSwish; softmax: Softmax LogSoftmax; broadcast_add: Add; elemwise_add: Sum; broadcast_sub: \
+    Sub; broadcast_mul: Mul; broadcast_div: Div; broadcast_power: Pow; where: Where; transpose: \
+    Transpose; sum: ReduceSum; mean: ReduceMean; max: ReduceMax; min: ReduceMin; topk: TopK; take: \
+    Gather; RNN: LSTM GRU; split: Split; expand_dims: Unsqueeze; squeeze: Squeeze; shape_array: \
+    Shape; identity: Identity; clip: Clip; sqrt: Sqrt; exp: Exp; log: Log; erf: Erf; abs: Abs; \
+    negative: Neg; _sample_multinomial: Multinomial; _random_uniform: RandomUniform \
+    RandomUniformLike; _random_normal: RandomNormal RandomNormalLike";
 
 /// A model begins with its format's version: field 1, a small number.
 pub fn resembles(bytes: &[u8]) -> bool {
@@ -294,7 +296,8 @@ fn operator(mut saved: SavedNode, opset: i64, first_input: Option<&Node>) -> Nod
     node
 }
 
-/// MXNet's rules look for a dropout's ratio under `p`. ONNX has it as an attribute, or from opset 12 on as an input.
+/// MXNet's rules look for a dropout's ratio under `p`. ONNX has it as an attribute, or from opset
+/// 12 on as an input.
 fn dropout_ratio(node: &Node, nodes: &[Node]) -> Option<String> {
     let input = || {
         nodes[node.inputs[node.ports.iter().position(|port| port.place == 1)?]].attributes.get(REAL)

@@ -91,10 +91,9 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
             ),
         )
     })?;
-    let (count, version) = (
-        file.nodes.len(),
-        file.attrs.get("mxnet_version").and_then(|version| version[1].as_u64()).unwrap_or(800),
-    );
+    let count = file.nodes.len();
+    let version =
+        file.attrs.get("mxnet_version").and_then(|version| version[1].as_u64()).unwrap_or(800);
     if count > MAX_NODES {
         return Err(GraphError::TooLarge.into());
     }
@@ -115,7 +114,8 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
             return Err(GraphError::Dangling { node: reader.to_owned(), input }.into());
         }
     }
-    let (mut nodes, mut added) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut added = Vec::new();
     for SavedNode { op, name, inputs, control_deps, param, attr, attrs } in file.nodes {
         // Each entry has been seen to have two numbers.
         let ports = inputs

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 /// The lines that are looked at to find the delimiter.
 const SAMPLE_LINES: usize = 50;
-/// Far above the largest matrix's rows and columns, and a bound on the memory that a file of junk can take.
+/// Far above the largest matrix's rows and columns, and a bound on the memory that a file of junk
+/// can take.
 const MAX_ROWS: usize = 1 << 22;
 const MAX_CELLS: usize = 2 * super::MAX_ELEMENTS as usize;
 /// A spreadsheet may write all of its 16,384 columns.
@@ -76,7 +77,8 @@ pub fn is_missing_value(cell: &str) -> bool {
         || ["NA", "N/A", "n/a", "<NA>", "null", "NULL", "None", "?"].contains(&cell)
 }
 
-/// What a spreadsheet shows in place of a number, in any language: `#DIV/0!`, `#WERT!`, `#N/A` or `####`.
+/// What a spreadsheet shows in place of a number, in any language: `#DIV/0!`, `#WERT!`, `#N/A` or
+/// `####`.
 fn is_error_value(cell: &str) -> bool {
     let is_code = |code: &str| {
         code.ends_with(['!', '?']) && !code.contains(|c: char| c.is_lowercase() || c == ' ')
@@ -87,7 +89,8 @@ fn is_error_value(cell: &str) -> bool {
 }
 
 fn is_comment(line: &str) -> bool {
-    let (line, ends_cell) = (line.trim(), |c: char| c.is_whitespace() || ",;|".contains(c));
+    let line = line.trim();
+    let ends_cell = |c: char| c.is_whitespace() || ",;|".contains(c);
     let (first, rest) = line.split_once(ends_cell).unwrap_or((line, ""));
     let is_rule = first.starts_with("###") && !rest.split(ends_cell).any(is_number);
     line.starts_with("```") || (line.starts_with(['#', '%']) && (is_rule || !is_error_value(first)))

@@ -33,8 +33,9 @@ pub fn mark<'a>(
     if let Some(mark) = by(needed_mark).or_else(|| by(mark_of_money)) {
         return Ok(mark);
     }
-    // Programs write a point, so that is in doubt only in a spreadsheet's cells: between semicolons, as money, or as
-    // `1.200` beside `300`, where the zeros would hardly have been written as decimals.
+    // Programs write a point, so that is in doubt only in a spreadsheet's cells: between
+    // semicolons, as money, or as `1.200` beside `300`, where the zeros would hardly have been
+    // written as decimals.
     let is_mixed = delimiter == Some(b'\t') && cells.clone().any(|(_, cell)| !cell.contains('.'));
     let may_group_by_points = |cell: &str| {
         delimiter == Some(b';') || cell.contains(CURRENCIES) || (is_mixed && cell.ends_with('0'))
@@ -45,7 +46,8 @@ pub fn mark<'a>(
     let Some((line, cell)) = marked.find(is_in_doubt) else { return Ok(Point) };
     let [grouped, fractional] = [cell.replace(['.', ','], ""), cell.replace(',', ".")];
     let cause = format!(
-        "`{cell}` can be read in two ways, as the whole number {grouped} or as the decimal {fractional}, and no other cell shows which"
+        "`{cell}` can be read in two ways, as the whole number {grouped} or as the decimal \
+         {fractional}, and no other cell shows which"
     );
     Err(Choice::Decimal.needed(line, cause))
 }

@@ -15,9 +15,11 @@ pub const MAX_ORDER: usize = 50;
 const MAX_NUMBERS: usize = 100_000;
 /// The most digits in one number, and its largest exponent.
 const MAX_DIGITS: usize = 400;
-/// The most bits in a matrix's rows, each counted by its longest number once it is scaled to whole ones.
+/// The most bits in a matrix's rows, each counted by its longest number once it is scaled to whole
+/// ones.
 const MAX_BITS: u64 = 8_192;
-/// The most work on one file beyond each matrix's first elimination, in steps of one. It covers any one matrix.
+/// The most work on one file beyond each matrix's first elimination, in steps of one. It covers any
+/// one matrix.
 const MAX_WORK: u64 = 40_000_000;
 /// Rounding the entries of a singular matrix to `f32` leaves a condition number of over 10⁷.
 const CLEARLY_INVERTIBLE: f64 = 1e5;
@@ -55,7 +57,8 @@ pub fn of_parts((re, im): Parts<BigRational>) -> Exact {
     Complex::new(re, im.unwrap_or_default())
 }
 
-/// A file's entries in row-major order, or none if there are too many. One with no exact value, such as NaN, is `None`.
+/// A file's entries in row-major order, or none if there are too many. One with no exact value,
+/// such as NaN, is `None`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Typed(Option<Vec<Option<Exact>>>);
 
@@ -127,7 +130,8 @@ impl Budget {
     }
 }
 
-/// The number of the first zero pivot, from 1, or the lack of one, unless a limit stands in the way.
+/// The number of the first zero pivot, from 1, or the lack of one, unless a limit stands in the
+/// way.
 fn settle(
     entries: &[Option<Exact>],
     order: usize,
@@ -139,7 +143,8 @@ fn settle(
     let mut independent = primes.nth(0).independent_columns(&rows);
     if independent < order {
         let size = order as u64;
-        // Hadamard's bound on any minor. A prime divides a complex one only through the square of its length.
+        // Hadamard's bound on any minor. A prime divides a complex one only through the square of
+        // its length.
         let is_real = entries.iter().all(|entry| entry.im.is_zero());
         let minor_bits = (bits + 4 * size) * if is_real { 1 } else { 2 };
         let more_primes = minor_bits / PRIME_BITS;
@@ -166,7 +171,8 @@ fn common_denominator(row: &[&Exact], budget: &mut Budget) -> Option<BigInt> {
     })
 }
 
-/// Each row times its common denominator, and the bits that they come to, unless that passes [`MAX_BITS`].
+/// Each row times its common denominator, and the bits that they come to, unless that passes
+/// [`MAX_BITS`].
 fn whole_rows(
     entries: &[&Exact],
     order: usize,

@@ -22,7 +22,8 @@ pub struct Layout<'a> {
     pub notes: Vec<String>,
 }
 
-/// Leaves out comments. In a table with labels, `#1` or `% growth` before a full row of numbers is one more label.
+/// Leaves out comments. In a table with labels, `#1` or `% growth` before a full row of numbers is
+/// one more label.
 pub fn without_comments(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
     let last = rows.iter().rfind(|row| !row.is_comment && has_value(row));
     let labelled = last.filter(|row| !is_number(row.first())).map(Row::extent);
@@ -175,7 +176,8 @@ impl<'a> Layout<'a> {
             .any(|column| self.rows[1..].iter().all(|row| row.cell(column).contains(['.', 'e'])))
     }
 
-    /// For a first row that equals the first column, as it also does in a symmetric matrix that lacks its first number.
+    /// For a first row that equals the first column, as it also does in a symmetric matrix that
+    /// lacks its first number.
     fn could_share_labels(&self, edge: &[&str]) -> bool {
         let cell = |row: usize, column: usize| self.rows[row].cell(self.columns.start + column);
         let is_symmetric =
@@ -216,8 +218,8 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Whether a square's first row is also what pandas would write above a wider table. `0,1` begins too many
-    /// matrices of whole numbers to count.
+    /// Whether a square's first row is also what pandas would write above a wider table. `0,1`
+    /// begins too many matrices of whole numbers to count.
     fn could_be_pandas_header(&self, across: &[&str]) -> bool {
         self.rows[0].is_delimited
             && !self.has_row_labels
@@ -235,7 +237,8 @@ impl<'a> Layout<'a> {
 
     /// Stops where an edge may or may not be labels.
     fn check_for_other_readings(&self) -> Result<(), MatrixError> {
-        // A table with a gap or a stray word in it cannot be read in any way, and gets that error instead.
+        // A table with a gap or a stray word in it cannot be read in any way, and gets that error
+        // instead.
         let is_sound = |row: &Row<'_>| {
             row.extent().end == self.columns.end
                 && self.columns.clone().all(|column| is_number(row.cell(column)))
@@ -273,7 +276,8 @@ impl<'a> Layout<'a> {
             )
         } else if self.could_be_pandas_header(&across) {
             format!(
-                "{top} can be read in two ways, as the numbers that pandas gives the columns or as data"
+                "{top} can be read in two ways, as the numbers that pandas gives the columns or as \
+                 data"
             )
         } else if could_be_dates(&across) {
             format!(
@@ -291,7 +295,8 @@ impl<'a> Layout<'a> {
             format!("{size}, which is square only if {left} is labels")
         } else if height != width && !self.notes.is_empty() {
             format!(
-                "without the numbers that look like labels, {size}, and only a square one has an inverse"
+                "without the numbers that look like labels, {size}, and only a square one has an \
+                 inverse"
             )
         } else {
             return None;
@@ -300,7 +305,8 @@ impl<'a> Layout<'a> {
 
     /// How many squares there are, if there are several, and further apart than their rows.
     pub fn batch(&self) -> Option<usize> {
-        let (height, order) = (self.rows.len(), self.columns.len());
+        let height = self.rows.len();
+        let order = self.columns.len();
         let gaps = |is_between: bool| {
             let places = (1..height).filter(move |at| at.is_multiple_of(order) == is_between);
             places.map(|at| self.rows[at].line - self.rows[at - 1].line)

@@ -1,4 +1,5 @@
-//! Telling a table's rows of data from the titles and the header above them, and from the footnotes below.
+//! Telling a table's rows of data from the titles and the header above them, and from the footnotes
+//! below.
 
 use super::cells::Row;
 use super::labels::{is_numbered_from_one, is_value, is_word};

@@ -57,7 +57,8 @@ fn banner(line: u32, text: &str) -> Result<Banner, FileError> {
     Ok(Banner { is_sparse, parts, symmetry })
 }
 
-/// The row and column of each value of an array, which runs down the columns of its lower triangle or of all of it.
+/// The row and column of each value of an array, which runs down the columns of its lower triangle
+/// or of all of it.
 fn places(n: usize, symmetry: Symmetry) -> impl Iterator<Item = (usize, usize)> {
     let first_row = move |column: usize| match symmetry {
         Symmetry::General => 0,
@@ -83,20 +84,21 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
             format!("this line should give the number of {wanted}"),
         ));
     };
-    let (length, n) = (check_shape(&sizes[..2], size_line)?, sizes[0] as usize);
+    let length = check_shape(&sizes[..2], size_line)?;
+    let n = sizes[0] as usize;
     let mut numbers = Numbers {
         real: vec![0.0; length],
         imaginary: (parts == 2).then(|| vec![0.0; length]),
         typed: Typed::zeros(n),
     };
-    let (declared, mut places) = (
-        sizes.get(2).copied().unwrap_or_else(|| places(n, symmetry).count() as u64),
-        places(n, symmetry),
-    );
-    let (mut entries, mut last_line, mut listed) = (0, size_line, rustc_hash::FxHashSet::default());
+    let declared = sizes.get(2).copied().unwrap_or_else(|| places(n, symmetry).count() as u64);
+    let mut places = places(n, symmetry);
+    let mut entries = 0;
+    let mut last_line = size_line;
+    let mut listed = rustc_hash::FxHashSet::default();
     for (line, text) in lines {
-        let (words, width): (Vec<&str>, usize) =
-            (text.split_whitespace().collect(), parts + 2 * usize::from(is_sparse));
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let width: usize = parts + 2 * usize::from(is_sparse);
         // An array may have several values on a line.
         if words.len() != width && (is_sparse || !words.len().is_multiple_of(width)) {
             return Err(FileError::at(
@@ -134,13 +136,15 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
                 if listed.contains(&(place.1 as u16, place.0 as u16)) {
                     return Err(FileError::at(
                         line,
-                        "this entry's mirror image is listed too. List one triangle, or call the matrix general",
+                        "this entry's mirror image is listed too. List one triangle, or call the \
+                         matrix general",
                     ));
                 }
                 listed.insert((place.0 as u16, place.1 as u16));
             }
             add(&mut numbers, n, place, rounded, values, symmetry);
-            (entries, last_line) = (entries + 1, line);
+            entries = entries + 1;
+            last_line = line;
         }
     }
     if entries < declared {

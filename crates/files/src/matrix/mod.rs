@@ -1,4 +1,5 @@
-//! Matrices as people keep them: `.npy`, Matrix Market, tables from spreadsheets, and printed arrays.
+//! Matrices as people keep them: `.npy`, Matrix Market, tables from spreadsheets, and printed
+//! arrays.
 
 mod cells;
 mod decimal;
@@ -29,7 +30,8 @@ use num_complex::Complex64;
 /// The most numbers in a file: one matrix of order 5,792, or two million of order 4.
 const MAX_ELEMENTS: u64 = 1 << 25;
 const MAX_MATRICES: u64 = 1 << 22;
-/// Over three times a row of the largest complex matrix. Only an array in brackets may have a longer line.
+/// Over three times a row of the largest complex matrix. Only an array in brackets may have a
+/// longer line.
 const MAX_LINE_BYTES: usize = 1 << 20;
 
 /// Whether a file says of itself that it holds matrices. A table cannot.
@@ -71,8 +73,9 @@ impl MatrixFile {
         Self { matrices: if adjoint { matrices.adjoint() } else { matrices }, ..self }
     }
 
-    /// Settles what rounding left in doubt in the verdicts on these matrices, by exact arithmetic on the numbers as
-    /// they were typed. That is done for text with up to 100,000 numbers, in matrices of up to 50 × 50.
+    /// Settles what rounding left in doubt in the verdicts on these matrices, by exact arithmetic
+    /// on the numbers as they were typed. That is done for text with up to 100,000 numbers, in
+    /// matrices of up to 50 × 50.
     pub fn decide_exactly(&self, verdicts: &mut [Verdict]) {
         self.typed.decide(self.matrices.order(), verdicts);
     }
@@ -83,7 +86,8 @@ pub fn read_matrices(bytes: &[u8]) -> Result<MatrixFile, FileError> {
     read_matrices_as(bytes, Reading::default()).map_err(|error| error.cause)
 }
 
-/// As [`read_matrices`], with the choices for a table that can be read in two ways. Other formats leave none.
+/// As [`read_matrices`], with the choices for a table that can be read in two ways. Other formats
+/// leave none.
 pub fn read_matrices_as(bytes: &[u8], reading: Reading) -> Result<MatrixFile, MatrixError> {
     let bytes = unzipped(bytes)?;
     if bytes.starts_with(npy::MAGIC) {
@@ -98,7 +102,8 @@ pub fn read_matrices_as(bytes: &[u8], reading: Reading) -> Result<MatrixFile, Ma
         return Err(FileError::at(0, cause).into());
     }
     let decoded = Decoded::new(&bytes);
-    // Spreadsheets save in the system's code page. That matters only where it spoils more than a title or a label.
+    // Spreadsheets save in the system's code page. That matters only where it spoils more than a
+    // title or a label.
     let is_spoiled =
         |error: &MatrixError| error.cause.message.contains(char::REPLACEMENT_CHARACTER);
     match read_text(&decoded.text, reading) {

@@ -1,5 +1,5 @@
-//! Elimination modulo primes, where numbers never grow. A minor that is not zero modulo one prime is not zero, and one
-//! that is zero modulo primes whose product exceeds it is zero.
+//! Elimination modulo primes, where numbers never grow. A minor that is not zero modulo one prime
+//! is not zero, and one that is zero modulo primes whose product exceeds it is zero.
 
 use num_bigint::BigInt;
 use num_complex::Complex;
@@ -57,7 +57,8 @@ impl Prime {
             as u128
     }
 
-    /// How many columns come before the first zero pivot. Without the modulus, it is at least as many.
+    /// How many columns come before the first zero pivot. Without the modulus, it is at least as
+    /// many.
     pub fn independent_columns(self, matrix: &[Vec<Whole>]) -> usize {
         let prime = u128::from(self.value);
         let mut rows: Vec<Vec<u128>> = matrix

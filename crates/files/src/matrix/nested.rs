@@ -20,7 +20,8 @@ fn resembles(text: &str) -> bool {
         && number::parse::<f64>(first, Point).is_some()
 }
 
-/// The text in square brackets, if it is an array. C and Mathematica use braces, and `1 2; 3 4` has none.
+/// The text in square brackets, if it is an array. C and Mathematica use braces, and `1 2; 3 4` has
+/// none.
 pub fn as_array(text: &str) -> Option<Cow<'_, str>> {
     let is_bare =
         text.len() <= MAX_LINE_BYTES && !text.trim().contains(['\n', '[']) && text.contains(';');
@@ -32,7 +33,8 @@ pub fn as_array(text: &str) -> Option<Cow<'_, str>> {
     resembles(&array).then_some(array)
 }
 
-/// Only a name, a call such as `tensor(…)` and its keywords may stand around the array. Anything else could change it.
+/// Only a name, a call such as `tensor(…)` and its keywords may stand around the array. Anything
+/// else could change it.
 fn check_surroundings(before: &str, after: &str, lines: [u32; 2]) -> Result<(), FileError> {
     let is_name = |text: &str| text.trim().chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
     let (name, call) = before.split_once('=').unwrap_or(("", before));
@@ -59,7 +61,11 @@ fn check_surroundings(before: &str, after: &str, lines: [u32; 2]) -> Result<(), 
     stray.map_or(Ok(()), |((_, text), line)| {
         Err(FileError::at(
             line,
-            format!("one plain array is read, with no arithmetic, so remove what stands beside it: `{}`", text.trim()),
+            format!(
+                "one plain array is read, with no arithmetic, so remove what stands beside it: \
+                 `{}`",
+                text.trim()
+            ),
         ))
     })
 }

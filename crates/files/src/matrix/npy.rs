@@ -1,5 +1,5 @@
-//! NumPy's `.npy`, versions 1 to 3. Its header is simple enough to read here, which keeps a second Python parser out of
-//! the page.
+//! NumPy's `.npy`, versions 1 to 3. Its header is simple enough to read here, which keeps a second
+//! Python parser out of the page.
 
 use super::check_shape;
 use crate::FileError;
@@ -75,7 +75,8 @@ pub fn read(bytes: &[u8]) -> Result<Matrices, FileError> {
         | "c8" | "c16" => code[1..].parse().unwrap_or(1),
         _ => {
             return fail(format!(
-                "the array's type is `{descr}`. Save it as a float, complex or integer type of up to 64 bits a part"
+                "the array's type is `{descr}`. Save it as a float, complex or integer type of up \
+                 to 64 bits a part"
             ));
         }
     };
@@ -87,16 +88,17 @@ pub fn read(bytes: &[u8]) -> Result<Matrices, FileError> {
             length * size
         ));
     }
-    let (width, is_big) =
-        (if code.starts_with('c') { size / 2 } else { size }, descr.starts_with('>'));
+    let width = if code.starts_with('c') { size / 2 } else { size };
+    let is_big = descr.starts_with('>');
     let word = |index: usize| {
         let mut word = [0; 8];
         word[..width].copy_from_slice(&data[index * width..][..width]);
         if is_big { u64::from_be_bytes(word) >> (64 - 8 * width) } else { u64::from_le_bytes(word) }
     };
-    let (single, double) =
-        (|index| f32::from_bits(word(index) as u32), |index| f64::from_bits(word(index)));
-    let (places, unused_bits) = (places(&shape, order.starts_with("True"), length), 64 - 8 * width);
+    let single = |index| f32::from_bits(word(index) as u32);
+    let double = |index| f64::from_bits(word(index));
+    let places = places(&shape, order.starts_with("True"), length);
+    let unused_bits = 64 - 8 * width;
     let elements = match code {
         "f2" => {
             Elements::F32(places.map(|at| half::f16::from_bits(word(at) as u16).to_f32()).collect())
@@ -120,10 +122,8 @@ pub fn read(bytes: &[u8]) -> Result<Matrices, FileError> {
 /// Version 1, row-major, in this machine's byte order.
 pub fn write_npy(matrices: &Matrices) -> Vec<u8> {
     let sizes: Vec<String> = matrices.shape().iter().map(u64::to_string).collect();
-    let (order, kind) = (
-        if cfg!(target_endian = "big") { '>' } else { '<' },
-        if matrices.is_complex() { 'c' } else { 'f' },
-    );
+    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let kind = if matrices.is_complex() { 'c' } else { 'f' };
     let size = matrices.problem().element_size;
     let dict = format!(
         "{{'descr': '{order}{kind}{size}', 'fortran_order': False, 'shape': ({}), }}",

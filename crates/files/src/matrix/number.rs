@@ -62,7 +62,8 @@ fn ratio<T: Real>(text: &str, mark: DecimalMark) -> Option<T> {
     }
 }
 
-/// Takes signs, exponents, grouped digits, fractions, percentages, currency, accountants' brackets, and `1+2i` or `(1+2j)`.
+/// Takes signs, exponents, grouped digits, fractions, percentages, currency, accountants' brackets,
+/// and `1+2i` or `(1+2j)`.
 pub fn parse<T: Real>(cell: &str, mark: DecimalMark) -> Option<Parts<T>> {
     if mark == Point
         && let Some(number) = T::from_decimal(cell)

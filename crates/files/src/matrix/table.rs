@@ -87,9 +87,11 @@ pub fn read(text: &str, reading: Reading) -> Result<MatrixFile, MatrixError> {
     Ok(MatrixFile { notes: layout.notes, ..numbers.into_file(shape, rows[0].line)? })
 }
 
-/// One row to a line, and a blank line between matrices. Each number has the fewest digits that read back exactly.
+/// One row to a line, and a blank line between matrices. Each number has the fewest digits that
+/// read back exactly.
 pub fn write_csv(matrices: &Matrices) -> String {
-    let (mut text, n) = (String::new(), matrices.order());
+    let mut text = String::new();
+    let n = matrices.order();
     let part = |text: &mut String, value: f64| match matrices.precision() {
         Precision::Single => _ = write!(text, "{:?}", value as f32 + 0.0),
         Precision::Double => _ = write!(text, "{:?}", value + 0.0),

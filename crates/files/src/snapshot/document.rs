@@ -1,5 +1,6 @@
-//! Plain data in flat tables, from a pickle or from JSON. Equal texts, lists and records are stored once, and only
-//! the fields that a snapshot is read for are kept, so the tables are a small part of the file. Nothing here recurses.
+//! Plain data in flat tables, from a pickle or from JSON. Equal texts, lists and records are stored
+//! once, and only the fields that a snapshot is read for are kept, so the tables are a small part
+//! of the file. Nothing here recurses.
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -42,14 +43,16 @@ enum Kind {
     Small = 1,
     Integer,
     Text,
-    /// These two are the start of a length and that many values. A record's "length" has a bit for each key.
+    /// These two are the start of a length and that many values. A record's "length" has a bit for
+    /// each key.
     List,
     Record,
     /// A list that has been added to, and so has a row of its own.
     Growing,
 }
 
-/// A kind and an index. The default stands for what is never read: `None`, a real number or a missing field.
+/// A kind and an index. The default stands for what is never read: `None`, a real number or a
+/// missing field.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, bytemuck::NoUninit)]
 #[repr(transparent)]
 pub(super) struct Value(u32);
@@ -76,7 +79,8 @@ impl Value {
 pub(super) struct Document {
     pub root: Value,
     integers: Vec<i64>,
-    /// Values and their places, by hash. Addresses repeat, but times do not, so a full table would cost more than it saved.
+    /// Values and their places, by hash. Addresses repeat, but times do not, so a full table would
+    /// cost more than it saved.
     recent_integers: Vec<(i64, u32)>,
     texts: Vec<Box<[u8]>>,
     text_ids: FxHashMap<Box<[u8]>, Value>,
@@ -101,8 +105,9 @@ fn contents(items: &[Value], container: Value) -> &[Value] {
 impl Document {
     pub fn new() -> Self {
         let (root, texts, text_ids, containers, growing, spent) = Default::default();
-        let (integers, recent_integers, items) =
-            (vec![0], vec![(0, 0); RECENT_INTEGERS], vec![Value::OTHER]);
+        let integers = vec![0];
+        let recent_integers = vec![(0, 0); RECENT_INTEGERS];
+        let items = vec![Value::OTHER];
         let mut document = Self {
             root,
             integers,
@@ -135,7 +140,8 @@ impl Document {
             (value as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_INTEGERS.ilog2());
         let recent = &mut self.recent_integers[place as usize];
         if recent.0 != value {
-            (*recent, self.spent) = ((value, self.integers.len() as u32), self.spent + 8);
+            *recent = (value, self.integers.len() as u32);
+            self.spent = self.spent + 8;
             self.integers.push(value);
         }
         Value::new(Kind::Integer, recent.1 as usize)
@@ -153,7 +159,8 @@ impl Document {
     }
 
     fn add_container(&mut self, kind: Kind, header: u32, values: &[Value]) -> Value {
-        let (items, own_hash) = (&mut self.items, hash(values));
+        let items = &mut self.items;
+        let own_hash = hash(values);
         let is_same = |&other: &Value| {
             other.index(kind).is_some_and(|start| items[start].0 == header)
                 && contents(items, other) == values
@@ -169,7 +176,8 @@ impl Document {
         value
     }
 
-    /// What a list is with more items, or a record with more keys and values in turns. `None` for anything else.
+    /// What a list is with more items, or a record with more keys and values in turns. `None` for
+    /// anything else.
     pub fn extended(&mut self, container: Value, more: &[Value]) -> Option<Value> {
         if container.index(Kind::Record).is_some() {
             return Some(self.extended_record(container, more));
@@ -195,8 +203,8 @@ impl Document {
     }
 
     fn extended_record(&mut self, record: Value, pairs: &[Value]) -> Value {
-        let (mut fields, mut present) =
-            ([Value::OTHER; KEYS.len()], self.items[(record.0 >> KIND_BITS) as usize].0);
+        let mut fields = [Value::OTHER; KEYS.len()];
+        let mut present = self.items[(record.0 >> KIND_BITS) as usize].0;
         let keys_of = |present: u32| {
             std::iter::successors(Some(present), |rest| Some(rest & rest.wrapping_sub(1)))
                 .take_while(|&rest| rest != 0)
@@ -207,7 +215,8 @@ impl Document {
             .for_each(|(key, &value)| fields[key] = value);
         for &[key, value] in pairs.as_chunks().0 {
             if let Some(key) = key.index(Kind::Text).filter(|&key| key < KEYS.len()) {
-                (fields[key], present) = (value, present | 1 << key);
+                fields[key] = value;
+                present = present | 1 << key;
             }
         }
         keys_of(present).enumerate().for_each(|(place, key)| fields[place] = fields[key]);
@@ -237,7 +246,8 @@ impl Document {
     }
 
     pub fn field(&self, record: Value, key: Key) -> Value {
-        let (start, bit) = (record.index(Kind::Record).unwrap_or(0), 1 << key as u32);
+        let start = record.index(Kind::Record).unwrap_or(0);
+        let bit = 1 << key as u32;
         let present = self.items[start].0;
         if present & bit == 0 {
             Value::OTHER

@@ -5,12 +5,13 @@ use crate::FileError;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use std::io::{BufReader, Read};
 
-/// A container is added to this many items at a time, so that its size counts against the limit while it is read.
+/// A container is added to this many items at a time, so that its size counts against the limit
+/// while it is read.
 const BATCH: usize = 1_000;
 
 pub(super) fn read(source: &mut dyn Read) -> Result<Document, FileError> {
-    let (mut document, mut reader) =
-        (Document::new(), serde_json::Deserializer::from_reader(BufReader::new(source)));
+    let mut document = Document::new();
+    let mut reader = serde_json::Deserializer::from_reader(BufReader::new(source));
     let root =
         (&mut document).deserialize(&mut reader).and_then(|root| reader.end().map(|()| root));
     document.root = root.map_err(|error| match error.is_io() {

@@ -40,7 +40,8 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// The memory that it takes or gives back. An entry does not name its pool, but only small segments have 2 MiB.
+    /// The memory that it takes or gives back. An entry does not name its pool, but only small
+    /// segments have 2 MiB.
     pub fn range(&self) -> HeldRange {
         let Self { address, size, stream, .. } = *self;
         HeldRange { address, size, stream, is_small: size == 2 * millpond_core::units::MIB }
@@ -68,7 +69,8 @@ pub(crate) struct Snapshot {
     pub conf: Conf,
     /// Whether the job's platform does nothing for `expandable_segments`.
     pub lacks_expandable: bool,
-    /// The top bits of every address, which XPU sets. Addresses are kept without them, so that sums stay in range.
+    /// The top bits of every address, which XPU sets. Addresses are kept without them, so that sums
+    /// stay in range.
     pub address_tag: u64,
     pub has_private_pools: bool,
     /// Another device on which a request failed.

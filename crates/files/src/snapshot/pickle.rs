@@ -1,6 +1,8 @@
-//! Pickle protocols 2 to 5, as far as they build plain data. An opcode that names a class is refused.
+//! Pickle protocols 2 to 5, as far as they build plain data. An opcode that names a class is
+//! refused.
 //!
-//! A container is taken as it stands when it is put into another, so one that holds itself makes no cycle.
+//! A container is taken as it stands when it is put into another, so one that holds itself makes no
+//! cycle.
 
 use super::document::{Document, LONGEST_TEXT, Value};
 use crate::FileError;
@@ -21,7 +23,8 @@ struct Machine {
     stack: Vec<Value>,
     marks: Vec<u32>,
     memo: Vec<Value>,
-    /// For each value on the stack that the memo has too: its place in both, so that both follow when it is filled.
+    /// For each value on the stack that the memo has too: its place in both, so that both follow
+    /// when it is filled.
     remembered: Vec<(u32, u32)>,
     /// What is left of a long text or number, which is passed over.
     surplus: u64,
@@ -35,7 +38,8 @@ pub(super) fn read(source: &mut dyn Read) -> Result<Document, FileError> {
     let (stack, marks, memo, remembered, surplus) = Default::default();
     let mut machine =
         Machine { document: Document::new(), stack, marks, memo, remembered, surplus };
-    let (mut buffer, mut passed) = (Vec::with_capacity(BUFFER_BYTES), 0);
+    let mut buffer = Vec::with_capacity(BUFFER_BYTES);
+    let mut passed = 0;
     loop {
         let wanted = BUFFER_BYTES - buffer.len();
         let is_last = source.take(wanted as u64).read_to_end(&mut buffer)? < wanted;
@@ -69,7 +73,8 @@ fn unsigned(rest: &mut &[u8], width: usize) -> Step<u64> {
 
 impl Machine {
     /// Runs until fewer than `reserve` bytes are left, or to the end and its result.
-    // A browser optimises a function only between calls, so this must stay out of the loop over the whole file.
+    // A browser optimises a function only between calls, so this must stay out of the loop over the
+    // whole file.
     #[inline(never)]
     fn run(&mut self, rest: &mut &[u8], reserve: usize) -> Step<Option<Value>> {
         loop {
@@ -94,7 +99,8 @@ impl Machine {
         }
     }
 
-    /// Nine opcodes in ten fetch a frame or a key from the memo, so a run of them has a loop of its own.
+    /// Nine opcodes in ten fetch a frame or a key from the memo, so a run of them has a loop of its
+    /// own.
     fn recall(&mut self, rest: &mut &[u8], reserve: usize) -> Step {
         let mut bytes = *rest;
         while bytes.len() >= reserve {
@@ -166,7 +172,8 @@ impl Machine {
 
     /// Python numbers its memo in order, from 0 or 1.
     fn remember(&mut self, index: u64) -> Step {
-        let (&value, place) = (self.stack.last().ok_or(DAMAGED)?, self.stack.len() as u32 - 1);
+        let &value = self.stack.last().ok_or(DAMAGED)?;
+        let place = self.stack.len() as u32 - 1;
         match (self.memo.len() as u64).cmp(&index) {
             std::cmp::Ordering::Equal => self.memo.push(value),
             std::cmp::Ordering::Greater => self.memo[index as usize] = value,
@@ -200,7 +207,8 @@ impl Machine {
             b'd' => self.gather(Value::EMPTY_RECORD, None),
             b'0' | b'1' => Err("it has a tuple that holds itself"),
             b'c' | 0x93 | b'i' | 0x82..=0x84 => Err(
-                "it names a Python class, so it is not a memory snapshot, which is plain data. Nothing was run",
+                "it names a Python class, so it is not a memory snapshot, which is plain data. \
+                 Nothing was run",
             ),
             _ => Err(DAMAGED),
         }

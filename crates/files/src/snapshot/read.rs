@@ -47,7 +47,8 @@ pub(super) fn snapshot(document: &Document, wanted: Option<usize>) -> Result<Sna
             "this is not a memory snapshot: it has no list of `segments`",
         ));
     }
-    let (segments, traces) = (document.list(segments), document.list(top(Key::DeviceTraces)));
+    let segments = document.list(segments);
+    let traces = document.list(top(Key::DeviceTraces));
     let history_of =
         |device: usize| traces.get(device).map_or(&[][..], |&trace| document.list(trace));
     let device_of =
@@ -102,7 +103,8 @@ pub(super) fn snapshot(document: &Document, wanted: Option<usize>) -> Result<Sna
 }
 
 impl Reader<'_> {
-    /// The recorded text, corrected by the rest of the file. The segments show what the allocator really did.
+    /// The recorded text, corrected by the rest of the file. The segments show what the allocator
+    /// really did.
     fn settings(&mut self, settings: Value) {
         let document = self.document;
         let texts = [Key::CudaConf, Key::HipConf, Key::Conf]
@@ -188,14 +190,15 @@ impl Reader<'_> {
     }
 
     fn stream(&mut self, record: Value) -> Result<StreamId, FileError> {
-        let (handle, next) =
-            (self.document.integer(self.document.field(record, Key::Stream)), self.streams.len());
+        let handle = self.document.integer(self.document.field(record, Key::Stream));
+        let next = self.streams.len();
         let stream = *self.streams.entry(handle.unwrap_or(0)).or_insert(StreamId(next as u32));
         if self.streams.len() > MAX_STREAMS { Err(past_limit("1,024 streams")) } else { Ok(stream) }
     }
 
     fn stack(&mut self, record: Value) -> Result<Stack, FileError> {
-        let (document, stacks) = (self.document, &mut self.snapshot.stacks);
+        let document = self.document;
+        let stacks = &mut self.snapshot.stacks;
         let list = document.field(record, Key::Frames);
         let stack = *self.stacks.entry(list).or_insert_with(|| {
             let frames = document.list(list).iter().take(MAX_FRAMES).map(|&frame| {
@@ -221,10 +224,12 @@ impl Reader<'_> {
     }
 
     fn segment(&mut self, index: usize, segment: Value) -> Result<(), FileError> {
-        let (document, place) = (self.document, ("segment", index));
+        let document = self.document;
+        let place = ("segment", index);
         let address = self.address(segment, Key::Address, place)?;
         let size = self.number(segment, Key::TotalSize, MAX_SIZE, place)?;
-        let (stream, mut next) = (self.stream(segment)?, address);
+        let stream = self.stream(segment)?;
+        let mut next = address;
         self.count_row()?;
         self.note_segment(document.integer(document.field(segment, Key::IsExpandable)) == Some(1));
         let is_small = document.bytes(document.field(segment, Key::SegmentType)) == b"small";

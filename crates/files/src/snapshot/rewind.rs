@@ -27,10 +27,11 @@ impl Snapshot {
         }
     }
 
-    /// The state just before an entry. Every live block has a size, which is its rounded one if nothing says more.
+    /// The state just before an entry. Every live block has a size, which is its rounded one if
+    /// nothing says more.
     pub fn before(&self, index: usize, config: &CachingConfig) -> Moment {
-        let (mut segments, mut live): (_, FxHashMap<u64, Live>) =
-            (self.segments.clone(), self.live.clone().into_iter().collect());
+        let mut segments = self.segments.clone();
+        let mut live: FxHashMap<u64, Live> = self.live.clone().into_iter().collect();
         let has_requests = self.history.iter().any(|entry| entry.action == Action::RequestFree);
         let mut private = self.private.clone();
         for entry @ &Entry { action, address, size, stream, .. } in
@@ -123,19 +124,21 @@ impl Moment {
         }
     }
 
-    /// A block may have kept a short rest. It has, if nothing else could own it, or a later block begins just past it.
+    /// A block may have kept a short rest. It has, if nothing else could own it, or a later block
+    /// begins just past it.
     fn find_sizes(&mut self, later: &[Entry], config: &CachingConfig) {
-        let (mut open, mut next_block) = (BTreeMap::new(), u64::MAX);
+        let mut open = BTreeMap::new();
+        let mut next_block = u64::MAX;
         for (&address, block) in self.live.iter_mut().rev() {
             let segment_end = self
                 .segments
                 .range(..=address)
                 .next_back()
                 .map_or(0, |(start, held)| start + held.size);
-            let (rounded, end) =
-                (config.block_and_growth(block.requested).0, segment_end.min(next_block));
-            let (gap, longest) =
-                (end.saturating_sub(address + rounded), config.longest_tail(rounded));
+            let rounded = config.block_and_growth(block.requested).0;
+            let end = segment_end.min(next_block);
+            let gap = end.saturating_sub(address + rounded);
+            let longest = config.longest_tail(rounded);
             if block.size.is_none() && gap > longest && longest > 0 {
                 open.insert(address, rounded);
             }

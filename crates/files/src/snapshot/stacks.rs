@@ -46,7 +46,8 @@ pub(crate) struct Recorded {
 impl Stacks {
     pub(super) fn add_frame(&mut self, mut file: String, function: String, mut line: u32) -> u32 {
         let origin = Origin::of(&file, &function);
-        // In a library, the "line" is an offset. And one node is one site, wherever in it the block was made.
+        // In a library, the "line" is an offset. And one node is one site, wherever in it the block
+        // was made.
         let is_library = !origin.is_python() && (file.contains(".so") || file.ends_with(".dll"));
         if is_library || matches!(origin, Origin::BackwardNode | Origin::BackwardEngine) {
             file.clear();
@@ -79,7 +80,8 @@ impl Stacks {
         frames.iter().copied().min_by_key(|&frame| self.frames[frame as usize].origin).map(Site)
     }
 
-    /// The innermost frame of the user's own code, or failing that of any Python, a backward node, or anything.
+    /// The innermost frame of the user's own code, or failing that of any Python, a backward node,
+    /// or anything.
     pub fn site(&self, stack: Stack) -> Option<Site> {
         self.site_among(self.frames_of(stack))
     }

@@ -21,7 +21,8 @@ struct Writer<'a> {
     memo: FxHashMap<Shared, u32>,
 }
 
-/// The device's side of a run, for PyTorch's viewer or for [`Job`](crate::Job). `program` names a scenario's frames.
+/// The device's side of a run, for PyTorch's viewer or for [`Job`](crate::Job). `program` names a
+/// scenario's frames.
 pub fn write_snapshot(
     recording: &Recording,
     settings: &AllocatorSettings,
@@ -96,7 +97,8 @@ impl Writer<'_> {
     }
 
     fn frames(&mut self, stack: u32) {
-        let (recording, program) = (self.recording, self.program);
+        let recording = self.recording;
+        let program = self.program;
         let frame = |own: &mut Self, id: u32| {
             let frame = recording.frames()[id as usize];
             let file = recording.text(frame.file);
@@ -129,7 +131,8 @@ impl Writer<'_> {
     }
 
     fn events(&mut self, index: u32) {
-        let (recording, step) = (self.recording, self.recording.step(index));
+        let recording = self.recording;
+        let step = self.recording.step(index);
         match step.kind {
             StepKind::Allocate | StepKind::Free | StepKind::Reclaim => {
                 let block = recording.allocation(step.subject);
@@ -169,7 +172,8 @@ impl Writer<'_> {
             }
             StepKind::Fail => {
                 let failure = recording.failure(step.subject);
-                // PyTorch logs a failure with its own rounding applied, and no reader expects another allocator's.
+                // PyTorch logs a failure with its own rounding applied, and no reader expects
+                // another allocator's.
                 let size = if self.allocator == AllocatorKind::Caching {
                     failure.rounded
                 } else {
@@ -201,14 +205,16 @@ impl Writer<'_> {
 
     /// One for each unbroken range of memory.
     fn segments(&mut self) {
-        let (recording, last) = (self.recording, self.recording.last_step());
+        let recording = self.recording;
+        let last = self.recording.last_step();
         let spans: Vec<_> =
             recording.spans_at(last).into_iter().map(|id| recording.span(id)).collect();
         let live: Vec<_> =
             recording.allocations_at(last).into_iter().map(|id| recording.allocation(id)).collect();
         for run in spans.chunk_by(|a, b| a.segment == b.segment && a.address + a.size == b.address)
         {
-            let (segment, start) = (recording.segment(run[0].segment), run[0].address);
+            let segment = recording.segment(run[0].segment);
+            let start = run[0].address;
             let end = start + run.iter().map(|span| span.size).sum::<u64>();
             let [first, beyond] =
                 [start, end].map(|edge| live.partition_point(|block| block.address < edge));

@@ -100,7 +100,8 @@ fn settings(line: u32, text: &str) -> Result<AllocatorSettings, FileError> {
     }
     let mut settings: AllocatorSettings = serde_json::from_value(options.into())
         .map_err(|error| fail(format!("in the options: {error}")))?;
-    (settings.allocator, settings.capacity) = (allocator, capacity);
+    settings.allocator = allocator;
+    settings.capacity = capacity;
     settings.build().map(|_| settings).map_err(|error| fail(error.to_string()))
 }
 
@@ -120,10 +121,8 @@ pub(super) fn read<'a>(
 }
 
 fn action(builder: &mut Builder, line: &Line) -> Result<Action, String> {
-    let (id, size) = (
-        line.id.ok_or("this operation needs an `id`"),
-        line.size.ok_or("this operation needs a `size`"),
-    );
+    let id = line.id.ok_or("this operation needs an `id`");
+    let size = line.size.ok_or("this operation needs a `size`");
     let stream = builder.stream(line.stream.unwrap_or(0))?;
     Ok(match line.op {
         Verb::Alloc => Action::Alloc { slot: builder.claim(id?), size: size?, stream },
@@ -138,7 +137,8 @@ fn action(builder: &mut Builder, line: &Line) -> Result<Action, String> {
 }
 
 impl Trace {
-    /// Replays the trace and writes it out again as JSON Lines, with our own figures as each line's `expect`.
+    /// Replays the trace and writes it out again as JSON Lines, with our own figures as each line's
+    /// `expect`.
     pub fn emit(&self, overrides: &AllocatorSettings) -> Result<String, FileError> {
         let settings = overrides.over(&self.settings);
         let (mut replayer, mut device) = Replayer::new(self, &settings)?;
@@ -165,10 +165,8 @@ impl Trace {
                 .iter()
                 .map(|&figure| (figure, replayer.measure(figure, block)))
                 .collect();
-            let (id, stream) = (
-                slot.map(|slot| self.ids[slot as usize]),
-                stream.map(|stream| self.streams[&stream]),
-            );
+            let id = slot.map(|slot| self.ids[slot as usize]);
+            let stream = stream.map(|stream| self.streams[&stream]);
             text += &to_line(&Line { op: verb, id, size, stream, expect });
         }
         Ok(text)
@@ -192,7 +190,8 @@ impl TraceWriter {
             .and_then(|options| options.as_object().cloned())
             .unwrap_or_default();
         options.retain(|key, value| !value.is_null() && key != "allocator" && key != "capacity");
-        let (allocator, capacity) = (Some(settings.kind()), Some(settings.device_capacity()));
+        let allocator = Some(settings.kind());
+        let capacity = Some(settings.device_capacity());
         Self {
             text: to_line(&Header {
                 format: FORMAT.to_owned(),

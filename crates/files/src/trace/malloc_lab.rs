@@ -1,7 +1,7 @@
 //! The `.rep` traces of the CS:APP malloc lab.
 //!
-//! The header is the counts of ids and of operations, alone or between a heap size and a weight. Each later line is
-//! `a id size`, `r id size` or `f id`.
+//! The header is the counts of ids and of operations, alone or between a heap size and a weight.
+//! Each later line is `a id size`, `r id size` or `f id`.
 
 use super::{Action, Builder, Op, Trace};
 use crate::FileError;
@@ -11,7 +11,8 @@ use std::iter::Peekable;
 pub(super) fn read<'a>(
     mut lines: Peekable<impl Iterator<Item = (u32, &'a str)>>,
 ) -> Result<Trace, FileError> {
-    let (mut header, mut last_line) = (Vec::new(), 1);
+    let mut header = Vec::new();
+    let mut last_line = 1;
     while let Some((line, text)) =
         lines.next_if(|(_, text)| header.len() <= 4 && !text.starts_with(char::is_alphabetic))
     {
@@ -25,7 +26,8 @@ pub(super) fn read<'a>(
     let ([_, promised] | [_, _, promised, _]) = header[..] else {
         return Err(FileError::at(
             last_line,
-            "a .rep header has 2 numbers (ids, operations) or 4 (heap size, ids, operations, weight)",
+            "a .rep header has 2 numbers (ids, operations) or 4 (heap size, ids, operations, \
+             weight)",
         ));
     };
     let mut builder = Builder::default();

@@ -79,7 +79,8 @@ impl Trace {
             }
             Some(&(line, _)) => Err(FileError::at(
                 line,
-                "this is not an allocation trace: one begins with {\"format\":\"alloc-trace\",…}, or with the counts of a malloc-lab .rep file",
+                "this is not an allocation trace: one begins with {\"format\":\"alloc-trace\",…}, \
+                 or with the counts of a malloc-lab .rep file",
             )),
             None => Err(FileError::at(0, "the file is empty")),
         }

@@ -80,7 +80,8 @@ pub(super) struct Replayer<'a> {
     trace: &'a Trace,
     allocator: Box<dyn Allocator>,
     held: Vec<Option<Held>>,
-    /// Counted here because the lab takes a `realloc` for one change of size, where the allocator sees two blocks.
+    /// Counted here because the lab takes a `realloc` for one change of size, where the allocator
+    /// sees two blocks.
     requested: u64,
     peak_requested: u64,
     first_failure: Option<(u32, OutOfMemory)>,
@@ -196,7 +197,8 @@ impl<'a> Replayer<'a> {
 pub struct Summary {
     /// The operations replayed; a `stats` line is not one.
     pub ops: u64,
-    /// The counters at the end. In `peak_requested`, a `realloc` is one change of size rather than two blocks.
+    /// The counters at the end. In `peak_requested`, a `realloc` is one change of size rather than
+    /// two blocks.
     pub stats: Stats,
     /// The first request that found no room, and its line.
     pub first_failure: Option<(u32, OutOfMemory)>,
@@ -224,7 +226,8 @@ pub struct Mismatch {
 }
 
 impl Trace {
-    /// Replays the trace with `overrides` over its own settings, doing nothing else: this is the call to time.
+    /// Replays the trace with `overrides` over its own settings, doing nothing else: this is the
+    /// call to time.
     pub fn summarize(&self, overrides: &AllocatorSettings) -> Result<Summary, FileError> {
         let (mut replayer, mut device) = Replayer::new(self, &overrides.over(&self.settings))?;
         let mut ops = 0;
@@ -242,7 +245,8 @@ impl Trace {
         self.ops.iter().map(|op| op.expected.len() as u64).sum()
     }
 
-    /// Replays the trace under its own settings, up to the first figure that is not as the file expects.
+    /// Replays the trace under its own settings, up to the first figure that is not as the file
+    /// expects.
     pub fn verify(&self) -> Result<Option<Mismatch>, FileError> {
         let (mut replayer, mut device) = Replayer::new(self, &self.settings)?;
         for op in &self.ops {

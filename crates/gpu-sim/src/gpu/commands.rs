@@ -40,7 +40,8 @@ impl Command {
     }
 }
 
-/// What every thread's dispatches share. Like a library's handles, pipelines are made on first use and never freed.
+/// What every thread's dispatches share. Like a library's handles, pipelines are made on first use
+/// and never freed.
 pub(super) struct Handles {
     pipelines: Mutex<FxHashMap<Program, wgpu::ComputePipeline>>,
     general_module: OnceLock<wgpu::ShaderModule>,
@@ -155,7 +156,8 @@ impl Gpu {
         &self,
         ranges: [Option<Range<u64>>; SOLVER_OPERANDS],
     ) -> wgpu::BindGroup {
-        let (handles, state) = (&self.0.handles, lock(&self.0.state));
+        let handles = &self.0.handles;
+        let state = lock(&self.0.state);
         let storage = ranges.into_iter().zip(&handles.placeholders).map(|(range, placeholder)| {
             range.map_or(placeholder.as_entire_binding(), |range| {
                 let (heap, offset) = state.heaps.find(range.start);
@@ -165,7 +167,8 @@ impl Gpu {
         handles.bind(&self.0.device, &handles.solver_layout, storage)
     }
 
-    /// Submits every thread's waiting commands. The lock is held throughout, since they share one parameter buffer.
+    /// Submits every thread's waiting commands. The lock is held throughout, since they share one
+    /// parameter buffer.
     pub(super) fn submit(&self, after_dispatches: impl FnOnce(&mut wgpu::CommandEncoder, &Heaps)) {
         let mut state = lock(&self.0.state);
         let commands = std::mem::take(&mut state.unsubmitted);

@@ -1,7 +1,8 @@
 //! Learning whether the GPU accepted what it was given.
 //!
-//! WebGPU drops a submission that it rejects and still maps the buffer that it should have filled. A browser may report
-//! the error at any later time, unless an error scope caught it: then the answer can be awaited.
+//! WebGPU drops a submission that it rejects and still maps the buffer that it should have filled.
+//! A browser may report the error at any later time, unless an error scope caught it: then the
+//! answer can be awaited.
 
 use super::{GpuError, lock};
 use futures_util::future::{FutureExt, Shared};
@@ -33,8 +34,8 @@ impl Errors {
         Self { first, unanswered: Mutex::default() }
     }
 
-    /// Makes calls on the queue inside error scopes. A buffer, a binding or a pipeline that could not be made fails the
-    /// call that uses it, so making one needs no scope.
+    /// Makes calls on the queue inside error scopes. A buffer, a binding or a pipeline that could
+    /// not be made fails the call that uses it, so making one needs no scope.
     pub fn scoped(&self, device: &wgpu::Device, calls: impl FnOnce()) {
         let filters = [ErrorFilter::Internal, ErrorFilter::OutOfMemory, ErrorFilter::Validation];
         let mut scopes = filters.map(|filter| device.push_error_scope(filter));

@@ -1,4 +1,5 @@
-//! GPU memory: a few large buffers, carved by our own BFC allocator and released through our own event manager.
+//! GPU memory: a few large buffers, carved by our own BFC allocator and released through our own
+//! event manager.
 
 use super::lock;
 use millpond_core::alloc::{Allocator, Bfc, BfcOptions, Device, EventId, Pool, StreamId};
@@ -31,7 +32,8 @@ impl Drop for GpuBlock {
     }
 }
 
-/// The buffers, as the device that the allocator draws on. Heap `i` begins at `i` times the spacing.
+/// The buffers, as the device that the allocator draws on. Heap `i` begins at `i` times the
+/// spacing.
 struct Buffers {
     device: wgpu::Device,
     heaps: Vec<wgpu::Buffer>,
@@ -155,8 +157,8 @@ impl Heaps {
         (&self.buffers.heaps[(address / HEAP_SPACING) as usize], address % HEAP_SPACING)
     }
 
-    /// Whether to let the GPU catch up before carving `size` more, so that dropped blocks come back and the pool
-    /// follows the live bytes rather than the length of the run.
+    /// Whether to let the GPU catch up before carving `size` more, so that dropped blocks come back
+    /// and the pool follows the live bytes rather than the length of the run.
     pub fn should_catch_up(&self, size: u64) -> bool {
         let waiting = !lock(&self.dropped).is_empty() || self.manager.stats().queued > 0;
         waiting && self.carved + size > self.reserved() / 4
@@ -172,7 +174,8 @@ impl Heaps {
     /// Puts the dropped blocks behind the submission just made.
     pub fn submitted(&mut self, queue: &wgpu::Queue) {
         self.submissions.made += 1;
-        let (number, done) = (self.submissions.made, self.submissions.done.clone());
+        let number = self.submissions.made;
+        let done = self.submissions.done.clone();
         queue.on_submitted_work_done(move || _ = done.fetch_max(number, Ordering::Release));
         let blocks = std::mem::take(&mut *lock(&self.dropped));
         if !blocks.is_empty() {

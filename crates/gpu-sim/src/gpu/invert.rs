@@ -8,7 +8,8 @@ use millpond_core::units::MIB;
 
 /// A batch is cut into pieces of this size, well inside the limit on a binding.
 const PIECE_BYTES: usize = 16 * MIB as usize;
-/// About the multiply-adds between reports of progress. It also keeps a submission short of a driver's time limit.
+/// About the multiply-adds between reports of progress. It also keeps a submission short of a
+/// driver's time limit.
 const WORK_PER_REPORT: u64 = 1 << 30;
 
 impl Gpu {
@@ -16,7 +17,8 @@ impl Gpu {
         self.allocate(bytes as u64).await?.ok_or(GpuError::OutOfMemory(bytes as u64))
     }
 
-    /// WGSL has no pointers and needs no workspace, so each stage of the path takes a whole piece at once.
+    /// WGSL has no pointers and needs no workspace, so each stage of the path takes a whole piece
+    /// at once.
     pub(crate) async fn invert_bytes(
         &self,
         (problem, dtype): (Problem, DType),
@@ -24,8 +26,8 @@ impl Gpu {
         (inverses, infos): (&mut [u8], &mut [i32]),
         on_progress: &dyn Fn(f64),
     ) -> Result<(), GpuError> {
-        let (n, matrix_bytes) =
-            (problem.n as usize, (problem.n * problem.n * dtype.size()) as usize);
+        let n = problem.n as usize;
+        let matrix_bytes = (problem.n * problem.n * dtype.size()) as usize;
         let (share, pieces) = {
             let share = (PIECE_BYTES / matrix_bytes).max(1);
             (share, infos.len().div_ceil(share))
@@ -35,13 +37,12 @@ impl Gpu {
             matrices.chunks(share * matrix_bytes).zip(outputs).enumerate()
         {
             let batch = infos.len();
-            let (copy, out) = (
-                self.allocate_or_fail(matrices.len()).await?,
-                self.allocate_or_fail(matrices.len()).await?,
-            );
+            let copy = self.allocate_or_fail(matrices.len()).await?;
+            let out = self.allocate_or_fail(matrices.len()).await?;
             let pivots = self.allocate_or_fail(4 * batch * n).await?;
             self.upload(&copy, matrices);
-            let (mut info_arrays, mut commands) = (Vec::new(), Vec::new());
+            let mut info_arrays = Vec::new();
+            let mut commands = Vec::new();
             for &(routine, _) in problem.routines() {
                 let info = self.allocate_or_fail(4 * batch).await?;
                 let call = Call {
@@ -59,8 +60,8 @@ impl Gpu {
                 commands.extend(self.solver_commands(call).expect("separate blocks can be bound"));
                 info_arrays.push(info);
             }
-            let (total, reports) =
-                (commands.len(), (batch as u64 * problem.n.pow(3)).div_ceil(WORK_PER_REPORT));
+            let total = commands.len();
+            let reports = (batch as u64 * problem.n.pow(3)).div_ceil(WORK_PER_REPORT);
             for (index, command) in commands.into_iter().enumerate() {
                 if index > 0 && index.is_multiple_of(total.div_ceil(reports as usize)) {
                     self.finish().await?;

@@ -37,12 +37,14 @@ pub enum GpuError {
     /// The device was lost, or its driver ran out of memory. Open a new [`Gpu`] to go on.
     #[error("the GPU failed: {0}")]
     Failed(String),
-    /// Our own heaps are full. The same [`Gpu`] can go on with smaller work, or when other work has ended.
+    /// Our own heaps are full. The same [`Gpu`] can go on with smaller work, or when other work has
+    /// ended.
     #[error("the GPU has no room for {}", millpond_core::units::bytes(*.0))]
     OutOfMemory(u64),
 }
 
-/// A handle on a real adapter. Clones share its pipelines and memory, and natively they may be on different threads.
+/// A handle on a real adapter. Clones share its pipelines and memory, and natively they may be on
+/// different threads.
 #[derive(Clone)]
 pub struct Gpu(Counted<Shared>);
 
@@ -90,7 +92,8 @@ impl Gpu {
             unsubmitted: Vec::new(),
             idle_staging: Vec::new(),
         };
-        let (info, handles) = (adapter.get_info(), Handles::new(&device));
+        let info = adapter.get_info();
+        let handles = Handles::new(&device);
         Ok(Self(Counted::new(Shared {
             info,
             device,
@@ -136,7 +139,8 @@ impl Gpu {
         }
     }
 
-    /// The write goes ahead of unsubmitted dispatches, which is safe because none of them can use a new block.
+    /// The write goes ahead of unsubmitted dispatches, which is safe because none of them can use a
+    /// new block.
     pub(crate) fn upload(&self, block: &GpuBlock, bytes: &[u8]) {
         let state = lock(&self.0.state);
         let (buffer, offset) = state.heaps.find(block.address());
@@ -156,8 +160,8 @@ impl Gpu {
     }
 
     fn staging_buffer(&self, size: u64) -> wgpu::Buffer {
-        let (size, usage) =
-            (size.next_power_of_two(), wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST);
+        let size = size.next_power_of_two();
+        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
         let idle =
             lock(&self.0.state).idle_staging.extract_if(.., |buffer| buffer.size() == size).next();
         idle.unwrap_or_else(|| {
@@ -237,7 +241,8 @@ impl Gpu {
         #[cfg(not(target_arch = "wasm32"))]
         let answer = {
             let mut answer = answer;
-            // With other threads submitting and polling too, one poll may not be the one that answers.
+            // With other threads submitting and polling too, one poll may not be the one that
+            // answers.
             loop {
                 self.0.device.poll(wgpu::PollType::wait_indefinitely()).map_err(failed)?;
                 self.0.errors.so_far()?;
@@ -263,7 +268,8 @@ mod tests {
     #[test]
     fn full_heaps_are_an_error_that_passes() {
         pollster::block_on(async {
-            let (gpu, mut hoard) = (Gpu::open().await.unwrap(), Vec::new());
+            let gpu = Gpu::open().await.unwrap();
+            let mut hoard = Vec::new();
             for size in [HEAP_SPACING, 1 << 20, 256] {
                 while let Some(block) = gpu.allocate(size).await.unwrap() {
                     hoard.push(block);

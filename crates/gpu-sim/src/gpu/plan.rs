@@ -94,7 +94,8 @@ impl Dispatch {
         (dims.len() <= MAX_RANK).then_some(())?;
         let pick =
             |from: &[u64]| std::array::from_fn(|i| dims.get(i).map_or(0, |&dim| from[dim] as u32));
-        (self.parameters.rank, self.parameters.shape) = (dims.len() as u32, pick(shape));
+        self.parameters.rank = dims.len() as u32;
+        self.parameters.shape = pick(shape);
         operands
             .into_iter()
             .for_each(|(slot, strides)| self.parameters.operands[slot].strides = pick(strides));
@@ -107,7 +108,8 @@ fn bits(number: Number, dtype: DType) -> u32 {
 }
 
 impl Plan {
-    /// `None` for what runs on the CPU: types that WGSL lacks, and functions whose accuracy it does not promise.
+    /// `None` for what runs on the CPU: types that WGSL lacks, and functions whose accuracy it does
+    /// not promise.
     pub fn of(kernel: &Kernel) -> Option<Self> {
         let all_are = |dtype| kernel.accesses().all(|(view, _)| view.dtype == dtype);
         kernel.accesses().all(|(view, _)| (1..1 << 31).contains(&view.numel())).then_some(())?;
@@ -204,11 +206,13 @@ fn reduce(
         _ => return None,
     };
     out.is_contiguous().then_some(())?;
-    let (runs, mut dispatches) = (out.numel(), Vec::new());
+    let runs = out.numel();
+    let mut dispatches = Vec::new();
     let mut length = input.numel() / runs;
     let divisor = if op == Reduction::Mean { (length as f32).to_bits() } else { 0 };
-    let (mut source, mut shape, mut strides) =
-        (Source::Access(0), input.shape.to_vec(), input.strides.to_vec());
+    let mut source = Source::Access(0);
+    let mut shape = input.shape.to_vec();
+    let mut strides = input.strides.to_vec();
     loop {
         let partials = length.div_ceil(FAN_IN);
         let target =
@@ -221,13 +225,17 @@ fn reduce(
             return Some(dispatches);
         }
         *scratch_words += runs * partials;
-        (source, shape, strides, length) = (target, vec![runs * partials], vec![1], partials);
+        source = target;
+        shape = vec![runs * partials];
+        strides = vec![1];
+        length = partials;
     }
 }
 
 fn matmul(left: &View, right: &View, out: &View) -> Option<Vec<Dispatch>> {
     let last = left.shape.len() - 1;
-    let (mut rows, mut columns) = (left.strides.clone(), right.strides.clone());
+    let mut rows = left.strides.clone();
+    let mut columns = right.strides.clone();
     let steps =
         [&mut rows[last], &mut columns[last - 1]].map(|stride| std::mem::take(stride) as u32);
     let dispatch = Dispatch::new(Shader::Matmul, 0, out.numel(), &[2, 0, 1].map(Source::Access));

@@ -7,7 +7,8 @@ use std::rc::Rc;
 /// All that is known to have happened before some point of a lane.
 #[derive(Debug, Clone, Default)]
 pub struct Knowledge {
-    /// For each other lane, by slot: its ops below this row. Shared, since it changes only at a synchronisation.
+    /// For each other lane, by slot: its ops below this row. Shared, since it changes only at a
+    /// synchronisation.
     others: Rc<Vec<u32>>,
     /// The lane's own slot, and its last op that matters.
     own: Option<(usize, u32)>,

@@ -77,7 +77,8 @@ impl Footprint {
         self.start..self.start + reach(&self.terms) + 1
     }
 
-    /// Counting the other's bytes back from its last turns the question into whether one sum can be made.
+    /// Counting the other's bytes back from its last turns the question into whether one sum can be
+    /// made.
     pub fn overlaps(&self, other: &Self, work: &mut u64) -> bool {
         let Some(sum) = (other.span().end - 1).checked_sub(self.start) else { return false };
         let mut trials = 0;

@@ -1,8 +1,9 @@
 //! Finding accesses that nothing orders.
 //!
-//! Each op is checked when it is launched, against the earlier accesses to its addresses. Those are kept by address
-//! and not by tensor, so they outlive a free and meet the block's next owner. An access is forgotten once a later one
-//! follows it and covers it, because whatever would race with it races with that one too.
+//! Each op is checked when it is launched, against the earlier accesses to its addresses. Those are
+//! kept by address and not by tensor, so they outlive a free and meet the block's next owner. An
+//! access is forgotten once a later one follows it and covers it, because whatever would race with
+//! it races with that one too.
 
 mod clocks;
 mod footprint;
@@ -64,7 +65,8 @@ impl Checker {
     pub fn check(&mut self, kernel: &Kernel, inquiry: &mut Inquiry<'_>) {
         for (view, writes) in kernel.accesses().filter(|(view, _)| view.numel() > 0) {
             let Some(allocation) = view.buffer.allocation else { continue };
-            let (by, footprint) = (Use::new(inquiry.op, allocation, writes), Footprint::of(view));
+            let by = Use::new(inquiry.op, allocation, writes);
+            let footprint = Footprint::of(view);
             if writes {
                 self.written.add(allocation, &view.buffer, &footprint, inquiry.work);
             } else if !self.written.covers(allocation, &footprint, inquiry.work) {
@@ -86,7 +88,8 @@ impl Checker {
     }
 
     fn add(&mut self, view: &View, by: Use, footprint: Footprint, inquiry: &mut Inquiry<'_>) {
-        // Filing a strided access under its whole buffer keeps a loop over columns from shredding the regions.
+        // Filing a strided access under its whole buffer keeps a loop over columns from shredding
+        // the regions.
         let span = if footprint.is_solid() {
             footprint.span()
         } else {

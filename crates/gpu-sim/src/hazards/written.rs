@@ -28,8 +28,8 @@ impl Written {
         if self.0.len() <= allocation as usize {
             self.0.resize(allocation as usize + 1, Coverage::Nothing);
         }
-        let (coverage, whole) =
-            (&mut self.0[allocation as usize], buffer.address..buffer.address + buffer.bytes);
+        let coverage = &mut self.0[allocation as usize];
+        let whole = buffer.address..buffer.address + buffer.bytes;
         let (mut pieces, added) = match std::mem::replace(coverage, Coverage::Whole) {
             _ if footprint.is_solid() && footprint.span() == whole => return,
             Coverage::Whole => return,

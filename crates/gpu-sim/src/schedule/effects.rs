@@ -1,4 +1,5 @@
-//! What one move touches. Two moves that do not conflict can swap places, and the run stays the same.
+//! What one move touches. Two moves that do not conflict can swap places, and the run stays the
+//! same.
 
 use crate::Kernel;
 use crate::hazards::Footprint;

@@ -22,11 +22,13 @@ const MAX_MOVES: usize = 10_000_000;
 /// Text that is not a schedule.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "`{0}` is not a schedule: give `timed`, `random:SEED`, or at most 10,000,000 moves such as `v1:h0x4,s1`"
+    "`{0}` is not a schedule: give `timed`, `random:SEED`, or at most 10,000,000 moves such as \
+     `v1:h0x4,s1`"
 )]
 pub struct BadSchedule(String);
 
-/// How a run chooses who moves next. As text it is `timed`, `random:SEED`, or moves such as `v1:h0x4,s1`.
+/// How a run chooses who moves next. As text it is `timed`, `random:SEED`, or moves such as
+/// `v1:h0x4,s1`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Schedule {
@@ -39,14 +41,16 @@ pub enum Schedule {
     Moves(Vec<Lane>),
     /// As `Moves`, but the recording ends at the first choice that is left open.
     ByHand(Vec<Lane>),
-    /// The host runs as far ahead as it can, or as little, and one lane moves only when nothing else can.
-    /// A search tries these first. They have no text of their own.
+    /// The host runs as far ahead as it can, or as little, and one lane moves only when nothing
+    /// else can. A search tries these first. They have no text of their own.
     #[doc(hidden)]
     Starving { lane: Lane, host_first: bool },
-    /// A thread that is in the middle of a library call moves only when nothing else can. It has no text either.
+    /// A thread that is in the middle of a library call moves only when nothing else can. It has no
+    /// text either.
     #[doc(hidden)]
     Interrupting,
-    /// One run of a [`Search`], which notes what each move touches. [`Trail::schedule`] gives it a text.
+    /// One run of a [`Search`], which notes what each move touches. [`Trail::schedule`] gives it a
+    /// text.
     #[doc(hidden)]
     Guided(Arc<Guide>),
 }

@@ -1,11 +1,13 @@
-//! Finding the pairs of moves in a run whose order matters and could have been the other, and where to branch for that.
+//! Finding the pairs of moves in a run whose order matters and could have been the other, and where
+//! to branch for that.
 
 use super::{Access, Cause, History, Move, Resource};
 use millpond_core::recording::Lane;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
-/// Moving any one of `lanes` at the choice in this place leads towards the other order of some pair.
+/// Moving any one of `lanes` at the choice in this place leads towards the other order of some
+/// pair.
 pub(super) struct Reversal {
     pub place: usize,
     /// The most direct comes first.
@@ -141,7 +143,8 @@ impl<'a> Order<'a> {
         rivals
     }
 
-    /// The move that `own` must overtake to come before `rival`, which may be the later part of something unbroken.
+    /// The move that `own` must overtake to come before `rival`, which may be the later part of
+    /// something unbroken.
     fn start_of(&self, rival: usize, own: &Move) -> usize {
         let moves = &self.history.moves;
         if own.effects.lane.thread().is_some() && moves[rival].effects.lane.thread().is_some() {
@@ -150,8 +153,8 @@ impl<'a> Order<'a> {
         moves[..=rival].iter().rposition(|earlier| earlier.cause != Cause::WaitEnded).unwrap_or(0)
     }
 
-    /// To put `second` first, make the moves between the two that do not follow `first`, and then `second`.
-    /// Gives the lanes that such a run can begin with.
+    /// To put `second` first, make the moves between the two that do not follow `first`, and then
+    /// `second`. Gives the lanes that such a run can begin with.
     fn reversal(&self, first: usize, second: usize) -> Option<Reversal> {
         let Cause::Chosen(place) = self.history.moves[first].cause else { return None };
         let heads = self

@@ -1,10 +1,11 @@
 //! Trying a program's schedules, by running it again for each.
 //!
-//! Most schedules differ only in the order of moves that do not conflict, and one of them stands for all. So the search
-//! branches only to reverse two moves that did conflict in a run. A move that an earlier branch tried at a choice
-//! sleeps in the later ones, until something that conflicts with it has moved. This is dynamic partial-order reduction
-//! with source sets and sleep sets (Abdulla, Aronis, Jonsson and Sagonas, 2014), taken breadth first so that a search
-//! which is cut short has not spent itself on the program's last lines.
+//! Most schedules differ only in the order of moves that do not conflict, and one of them stands
+//! for all. So the search branches only to reverse two moves that did conflict in a run. A move
+//! that an earlier branch tried at a choice sleeps in the later ones, until something that
+//! conflicts with it has moved. This is dynamic partial-order reduction with source sets and sleep
+//! sets (Abdulla, Aronis, Jonsson and Sagonas, 2014), taken breadth first so that a search which is
+//! cut short has not spent itself on the program's last lines.
 
 use super::reversals::{Reversal, TooMuchWork, reversals};
 use super::{Cause, Effects, Schedule, Trail};
@@ -28,7 +29,8 @@ pub enum SearchLimit {
     Polling,
 }
 
-/// The moves that begin one run of a search. After them it makes the first move at each choice that is not asleep.
+/// The moves that begin one run of a search. After them it makes the first move at each choice that
+/// is not asleep.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Guide {
     pub(crate) moves: Vec<Lane>,
@@ -83,7 +85,8 @@ pub struct Search {
 }
 
 impl Search {
-    /// The first schedule runs every op in the order of the program. `max_steps` is for all runs together.
+    /// The first schedule runs every op in the order of the program. `max_steps` is for all runs
+    /// together.
     pub fn new(max_schedules: usize, max_steps: u64) -> Self {
         Self {
             paths: Vec::new(),

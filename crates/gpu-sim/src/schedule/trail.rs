@@ -1,4 +1,5 @@
-//! What a steered run leaves behind: enough to repeat it, and to tell which other schedules could differ from it.
+//! What a steered run leaves behind: enough to repeat it, and to tell which other schedules could
+//! differ from it.
 
 use super::{Effects, Schedule};
 use millpond_core::recording::Lane;
@@ -32,7 +33,8 @@ pub(crate) struct Move {
     pub cause: Cause,
     /// The moves without which it could not be made, besides the earlier ones of its lane.
     pub needs: SmallVec<[usize; 2]>,
-    /// For a thread, the first move of its turn. Streams can move during a turn, but other threads cannot.
+    /// For a thread, the first move of its turn. Streams can move during a turn, but other threads
+    /// cannot.
     pub turn_start: usize,
 }
 
@@ -54,7 +56,8 @@ pub struct Trail {
     pub(crate) choices: Vec<Choice>,
     pub(crate) history: History,
     pub(crate) misfit: Option<usize>,
-    /// Whether a polling loop was made to end, which leaves the schedules in which it goes on untried.
+    /// Whether a polling loop was made to end, which leaves the schedules in which it goes on
+    /// untried.
     pub(crate) is_forced: bool,
 }
 

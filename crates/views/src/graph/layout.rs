@@ -49,14 +49,16 @@ fn layers(recording: &Recording) -> Vec<Option<(u32, u32)>> {
 
 impl Layout {
     pub fn of(recording: &Recording) -> Self {
-        let (nodes, spans) = (recording.graph_nodes(), layers(recording));
+        let nodes = recording.graph_nodes();
+        let spans = layers(recording);
         let mut layout = Self {
             places: vec![None; nodes.len()],
             tracks: vec![Vec::new(); nodes.len()],
             ..Self::default()
         };
         // By graph and layer: its nodes, and with `true` those whose outputs pass through it.
-        let (mut rows, mut tracks_left) = (BTreeMap::<_, Vec<(usize, bool)>>::new(), MAX_TRACKS);
+        let mut rows = BTreeMap::<_, Vec<(usize, bool)>>::new();
+        let mut tracks_left = MAX_TRACKS;
         for (id, (layer, last)) in
             spans.iter().enumerate().filter_map(|(id, span)| Some((id, (*span)?)))
         {
@@ -114,7 +116,9 @@ impl Layout {
         };
         let mut wishes: Vec<(f64, bool, usize)> = row.into_iter().map(wish).collect();
         wishes.sort_by(|a, b| a.0.total_cmp(&b.0).then((a.1, a.2).cmp(&(b.1, b.2))));
-        let (mut edge, mut pushes, mut xs) = (f64::MIN, Vec::new(), Vec::new());
+        let mut edge = f64::MIN;
+        let mut pushes = Vec::new();
+        let mut xs = Vec::new();
         let half = |is_track: bool| if is_track { TRACK_WIDTH } else { NODE_WIDTH } / 2.0;
         for &(wished, is_track, _) in &wishes {
             let x = wished.max(edge + half(is_track));
@@ -122,7 +126,8 @@ impl Layout {
             xs.push(x);
             edge = x + half(is_track);
         }
-        // The nodes keep their centre, so a chain stays straight. One that is alone goes back to the middle.
+        // The nodes keep their centre, so a chain stays straight. One that is alone goes back to
+        // the middle.
         let shift = if let [only] = xs[..] {
             only
         } else {

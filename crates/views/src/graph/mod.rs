@@ -76,7 +76,8 @@ impl Lens {
     }
 
     fn node(self, (x, layer): (f64, u32)) -> Rect {
-        let ((x, y), width) = (self.point(x, layer), (NODE_WIDTH - GAP) * self.scale.0);
+        let (x, y) = self.point(x, layer);
+        let width = (NODE_WIDTH - GAP) * self.scale.0;
         let height = (self.scale.1 * 0.6).max((self.scale.1 - 3.0).min(17.0)).max(1.0);
         Rect::new(x - width / 2.0, y - height / 2.0, width.max(1.0), height)
     }
@@ -126,7 +127,8 @@ impl Viewer {
         (layout.width + 90.0, (f64::from(layout.layers) + 0.2) * PITCH * 1.4 + LEGEND_HEIGHT)
     }
 
-    /// The top of the graphs at a size that can be read; or all of them, if that can be read too or `is_whole`.
+    /// The top of the graphs at a size that can be read; or all of them, if that can be read too or
+    /// `is_whole`.
     pub fn graph_camera(&self, size: Point, is_whole: bool) -> Camera {
         let layout = self.graph_layout();
         let whole = ((size.1 - LEGEND_HEIGHT) / (f64::from(layout.layers) + 0.2) / PITCH)
@@ -154,8 +156,8 @@ impl Viewer {
             Camera { zoom: (camera.zoom * factor).clamp(least, ZOOMS.1), ..camera },
             size,
         );
-        let (offset, centre) =
-            ((about.0 - before.size.0 / 2.0, about.1 - before.size.1 / 2.0), before.camera.centre);
+        let offset = (about.0 - before.size.0 / 2.0, about.1 - before.size.1 / 2.0);
+        let centre = before.camera.centre;
         let centre = (
             centre.0 + offset.0 / before.scale.0 - (offset.0 + drag.0) / after.scale.0,
             centre.1 + offset.1 / before.scale.1 - (offset.1 + drag.1) / after.scale.1,
@@ -165,7 +167,8 @@ impl Viewer {
 
     /// Moved, if it must be, to have a subject's node in view.
     pub fn camera_showing(&self, camera: Camera, size: Point, subject: Option<Subject>) -> Camera {
-        let (layout, lens) = (self.graph_layout(), Lens::new(self.graph_layout(), camera, size));
+        let layout = self.graph_layout();
+        let lens = Lens::new(self.graph_layout(), camera, size);
         let place = self.node_of(subject).and_then(|node| *layout.places.get(node as usize)?);
         let is_outside = |&place: &(f64, u32)| {
             let (x, y) = lens.node(place).middle();
@@ -187,8 +190,9 @@ impl Viewer {
 
     /// A run that has no graph has no [nodes](millpond_core::recording::Recording::graph_nodes).
     pub fn graph(&self, focus: Focus, camera: Camera, size: Point) -> Scene {
-        let (mut scene, layout, attachments) =
-            (Scene::new(size), self.graph_layout(), self.attachments_at(focus.step));
+        let mut scene = Scene::new(size);
+        let layout = self.graph_layout();
+        let attachments = self.attachments_at(focus.step);
         let lens = Lens::new(layout, camera, size);
         self.draw_edges(&mut scene, lens);
         let mut ops = vec![None; attachments.len()];
@@ -281,8 +285,8 @@ impl Viewer {
             })
             .take(MAX_HIDDEN_EDGES);
         for (_, _, resource, from, to) in in_view.filter(|&(a, b, ..)| !self.feeds(a, b)) {
-            let (from_y, to_y) =
-                (from.middle().1 + from.height * 0.2, to.middle().1 - to.height * 0.2);
+            let from_y = from.middle().1 + from.height * 0.2;
+            let to_y = to.middle().1 - to.height * 0.2;
             let points = if from.right() < to.x || to.right() < from.x {
                 let (start, end) =
                     if from.x < to.x { (from.right(), to.x) } else { (from.x, to.right()) };
@@ -292,7 +296,8 @@ impl Viewer {
                 vec![(from.x, from_y), (side, from_y), (side, to_y), (to.x, to_y)]
             };
             dashed(scene, &points, 2.0, HIDDEN);
-            let (before, tip) = (points[points.len() - 2], points[points.len() - 1]);
+            let before = points[points.len() - 2];
+            let tip = points[points.len() - 1];
             let length = (tip.0 - before.0).hypot(tip.1 - before.1).max(1.0);
             scene.arrow(
                 (
@@ -376,14 +381,12 @@ impl Viewer {
             };
             format!(" · {}{mode}", attached.placement.context)
         });
-        let (kind, room, x, y) = (
-            if node.role == NodeRole::Data { "input" } else { op },
-            right - rect.x - 7.0,
-            rect.x + 6.0,
-            rect.middle().1,
-        );
-        let (name, quiet) =
-            (fitted(name, room).unwrap_or_default(), if ink == PAPER { PAPER } else { MUTED });
+        let kind = if node.role == NodeRole::Data { "input" } else { op };
+        let room = right - rect.x - 7.0;
+        let x = rect.x + 6.0;
+        let y = rect.middle().1;
+        let name = fitted(name, room).unwrap_or_default();
+        let quiet = if ink == PAPER { PAPER } else { MUTED };
         if rect.height >= 29.0 {
             scene.text(name, (x, y - 7.0), Align::Left, ink);
             scene.text(

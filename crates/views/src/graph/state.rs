@@ -25,7 +25,8 @@ impl Viewer {
         &self,
         attachments: &[Option<&Attached>],
     ) -> Vec<(u32, u32, Resource)> {
-        let (mut last_holders, mut pairs) = (BTreeMap::new(), Vec::new());
+        let mut last_holders = BTreeMap::new();
+        let mut pairs = Vec::new();
         for attached in attachments.iter().flatten() {
             for &Holding { resource, .. } in self.recording.holdings(attached) {
                 let earlier = last_holders
@@ -119,7 +120,8 @@ impl Viewer {
         let run = &self.recording.graph_runs()[id as usize];
         let [peak, scratch] = [run.peak, run.scratch].map(bytes);
         format!(
-            "The graph run of line {line} took {}{}. It held {peak} at its peak, and temp spaces now hold {scratch}.",
+            "The graph run of line {line} took {}{}. It held {peak} at its peak, and temp spaces \
+             now hold {scratch}.",
             duration(run.duration),
             if run.growths > 0 {
                 ", with allocations that a second run would not repeat"
@@ -134,10 +136,8 @@ impl Viewer {
         &self,
         node: u32,
     ) -> Option<(String, String, millpond_core::graph::Placement)> {
-        let (row, attached) = (
-            self.recording.graph_nodes().get(node as usize)?,
-            self.attachments_at(NEVER)[node as usize]?,
-        );
+        let row = self.recording.graph_nodes().get(node as usize)?;
+        let attached = self.attachments_at(NEVER)[node as usize]?;
         Some((
             self.recording.text(row.graph).to_owned(),
             self.node_name(node).to_owned(),
@@ -145,9 +145,11 @@ impl Viewer {
         ))
     }
 
-    /// The drawn nodes whose name or operator has the text in it, or that hold the resource that it names.
+    /// The drawn nodes whose name or operator has the text in it, or that hold the resource that it
+    /// names.
     pub fn find_nodes(&self, text: &str) -> Vec<u32> {
-        let (text, attachments) = (text.trim().to_lowercase(), self.attachments_at(NEVER));
+        let text = text.trim().to_lowercase();
+        let attachments = self.attachments_at(NEVER);
         let holds = |node: u32| {
             let mut holdings = attachments[node as usize]
                 .into_iter()
@@ -167,8 +169,8 @@ impl Viewer {
     }
 
     pub(crate) fn describe_node(&self, id: u32, step: u32) -> String {
-        let (node, attachments) =
-            (&self.recording.graph_nodes()[id as usize], self.attachments_at(step));
+        let node = &self.recording.graph_nodes()[id as usize];
+        let attachments = self.attachments_at(step);
         let [name, op, shape] =
             [node.name, node.op, node.shape].map(|text| self.recording.text(text));
         let output = format!(

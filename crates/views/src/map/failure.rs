@@ -33,15 +33,17 @@ impl Viewer {
     }
 
     pub(crate) fn shortfall(&self, failure: &Failure, layout: &Layout) -> Shortfall {
-        let (mut largest_hole, mut cached, mut pinned) = (0, 0, Vec::new());
+        let mut largest_hole = 0;
+        let mut cached = 0;
+        let mut pinned = Vec::new();
         for row in
             layout.rows.iter().filter(|row| self.recording.segment(row.segment).pool.is_on_device())
         {
             let tiles = &layout.tiles[row.tiles.clone()];
             let holes =
                 || tiles.iter().filter(|tile| tile.piece == Piece::Hole).map(|tile| tile.size);
-            (largest_hole, cached) =
-                (holes().fold(largest_hole, u64::max), cached + holes().sum::<u64>());
+            largest_hole = holes().fold(largest_hole, u64::max);
+            cached = cached + holes().sum::<u64>();
             pinned.extend(
                 row.is_pinned(tiles).then(|| (std::cmp::Reverse(holes().sum::<u64>()), tiles)),
             );

@@ -59,11 +59,12 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn at(recording: &Recording, step: u32) -> Self {
-        let (spans, allocations) = (recording.spans_at(step), recording.allocations_at(step));
+        let spans = recording.spans_at(step);
+        let allocations = recording.allocations_at(step);
         let mut layout =
             Self { rows: Vec::new(), tiles: Vec::with_capacity(allocations.len() + spans.len()) };
-        let (mut allocations, mut groups) =
-            (allocations.as_slice(), std::collections::BTreeMap::new());
+        let mut allocations = allocations.as_slice();
+        let mut groups = std::collections::BTreeMap::new();
         for own_spans in
             spans.chunk_by(|&a, &b| recording.span(a).segment == recording.span(b).segment)
         {
@@ -117,7 +118,8 @@ fn tile_segment(
     let end_of = |span: u32| recording.span(span).address + recording.span(span).size;
     let mut cursor = segment.address;
     for run in spans.chunk_by(|&a, &b| end_of(a) == recording.span(b).address) {
-        let (start, end) = (recording.span(run[0]).address, end_of(run[run.len() - 1]));
+        let start = recording.span(run[0]).address;
+        let end = end_of(run[run.len() - 1]);
         gap(tiles, cursor..start, Piece::Unmapped);
         cursor = start;
         while let Some((&id, rest)) =
@@ -130,7 +132,8 @@ fn tile_segment(
                 size: allocation.size,
                 piece: Piece::Block(id),
             });
-            (cursor, *allocations) = (allocation.address + allocation.size, rest);
+            cursor = allocation.address + allocation.size;
+            *allocations = rest;
         }
         gap(tiles, cursor..end, Piece::Hole);
         cursor = end;

@@ -24,10 +24,11 @@ const LINE_HEIGHTS: (f64, f64) = (17.0, 46.0);
 const ROW_FOOT: f64 = 11.0;
 
 impl Viewer {
-    /// The map from `scroll` pixels down. Tiles are not to scale, so that the smallest can be read and picked; the
-    /// strip under each row is.
+    /// The map from `scroll` pixels down. Tiles are not to scale, so that the smallest can be read
+    /// and picked; the strip under each row is.
     pub fn map(&self, focus: Focus, size: (f64, f64), scroll: f64) -> Scene {
-        let (mut scene, layout) = (Scene::new(size), Layout::at(&self.recording, focus.step));
+        let mut scene = Scene::new(size);
+        let layout = Layout::at(&self.recording, focus.step);
         let failure =
             self.failure_shown_at(focus.step).map(|failure| self.shortfall(failure, &layout));
         let top = KEY_HEIGHT + if failure.is_some() { failure::HEIGHT } else { 0.0 } + 4.0;
@@ -41,7 +42,8 @@ impl Viewer {
             .clamp(LINE_HEIGHTS.0, LINE_HEIGHTS.1);
         scene.full_height = top + lines as f64 * line_height + feet;
 
-        let (current, mut y) = (self.current_address(focus.step), top - scroll);
+        let current = self.current_address(focus.step);
+        let mut y = top - scroll;
         for row in &layout.rows {
             let tiles = &layout.tiles[row.tiles.clone()];
             let bar = Rect::new(LABEL_WIDTH, y, bar_width, lines_of(row) as f64 * line_height);
@@ -98,8 +100,8 @@ impl Viewer {
     }
 
     fn draw_row_label(&self, scene: &mut Scene, row: &Row, tiles: &[Tile], bar: Rect, top: f64) {
-        let (segment, size) =
-            (self.recording.segment(row.segment), bytes(tiles.iter().map(Tile::mapped_size).sum()));
+        let segment = self.recording.segment(row.segment);
+        let size = bytes(tiles.iter().map(Tile::mapped_size).sum());
         let (owner, detail) = match segment.pool {
             Pool::Small | Pool::Large => {
                 let pool = if segment.pool == Pool::Small { "small pool" } else { "large pool" };
@@ -145,8 +147,9 @@ impl Viewer {
         let weight = |tile: &Tile| (tile.mapped_size() as f64).sqrt().max(1.0);
         let spare =
             (strip.width - least * tiles.len() as f64) / tiles.iter().map(weight).sum::<f64>();
-        let (current, address, mut x) =
-            (self.subject_of(focus.step), self.current_address(focus.step), strip.x);
+        let current = self.subject_of(focus.step);
+        let address = self.current_address(focus.step);
+        let mut x = strip.x;
         let mut marks = Vec::new();
         for tile in tiles {
             let right = x + least + spare * weight(tile);
@@ -177,7 +180,8 @@ impl Viewer {
     /// Runs of taken and of cached bytes, at their true widths.
     fn draw_to_scale(&self, scene: &mut Scene, tiles: &[Tile], strip: Rect, step: u32) {
         let per_byte = strip.width / tiles.iter().map(Tile::mapped_size).sum::<u64>().max(1) as f64;
-        let (mut x, mut painted_to) = (strip.x, strip.x);
+        let mut x = strip.x;
+        let mut painted_to = strip.x;
         scene.fill(strip, CACHED);
         for run in tiles.chunk_by(|a, b| {
             tiles.len() > 40 && (a.piece == Piece::Hole) == (b.piece == Piece::Hole)

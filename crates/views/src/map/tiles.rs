@@ -104,7 +104,8 @@ impl Viewer {
             scene.warning((rect.right() - rect.width.min(18.0) / 2.0, rect.y + 8.0));
         }
         let ink = if matches!(tile.piece, Piece::Block(_)) { INK } else { MUTED };
-        let ((x, y), room) = (rect.middle(), rect.width - 2.0);
+        let (x, y) = rect.middle();
+        let room = rect.width - 2.0;
         let Some(name) = fitted(name, room) else { return };
         let size = bytes(tile.size);
         if rect.height >= 30.0 && text_width(&size) <= room {

@@ -27,10 +27,9 @@ impl Viewer {
                 bytes,
             )
         };
-        let (mut scene, mut paths): (_, Vec<Path>) = (
-            Scene::new(size),
-            self.live_stacks(Some(sites), focus.step).into_iter().map(path).collect(),
-        );
+        let mut scene = Scene::new(size);
+        let mut paths: Vec<Path> =
+            self.live_stacks(Some(sites), focus.step).into_iter().map(path).collect();
         if paths.is_empty() {
             scene.text(
                 "No such block is live at this step.",
@@ -78,7 +77,8 @@ impl Viewer {
             scene.outline(rect, 2.0, SELECTED);
         }
         if rect.width > 30.0 {
-            let (name, room) = (self.frame_label(frame), rect.width - 6.0);
+            let name = self.frame_label(frame);
+            let room = rect.width - 6.0;
             let both = Some(format!("{name} · {}", bytes(total(paths))))
                 .filter(|both| text_width(both) <= room);
             let text = both.or_else(|| fitted(&name, room)).unwrap_or_default();

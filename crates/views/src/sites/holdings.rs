@@ -34,7 +34,8 @@ pub struct Change {
     pub bytes: [u64; 2],
 }
 
-/// The sites that differ, largest difference first. They are matched by label, so the two may come from two files.
+/// The sites that differ, largest difference first. They are matched by label, so the two may come
+/// from two files.
 pub fn changes(before: &[Holding], after: &[Holding]) -> Vec<Change> {
     let mut changes = BTreeMap::new();
     for (side, holding) in before.iter().map(|own| (0, own)).chain(after.iter().map(|own| (1, own)))
@@ -82,14 +83,16 @@ impl Viewer {
                     bytes: 0,
                 }
             });
-            (holding.blocks, holding.bytes) = (holding.blocks + blocks, holding.bytes + bytes);
+            holding.blocks = holding.blocks + blocks;
+            holding.bytes = holding.bytes + bytes;
         }
         let mut holdings = Vec::from_iter(holdings.into_values());
         holdings.sort_by_key(|holding| Reverse(holding.bytes));
         holdings
     }
 
-    /// The live stacks that have a frame, largest first: their bytes, and their frames, innermost first.
+    /// The live stacks that have a frame, largest first: their bytes, and their frames, innermost
+    /// first.
     pub fn stacks_through(&self, sites: &Sites, frame: u32, step: u32) -> Vec<(u64, Vec<u32>)> {
         let mut totals = BTreeMap::<Vec<u32>, u64>::new();
         for (stack, _, bytes) in self

@@ -48,7 +48,8 @@ fn boxes(edges: impl Iterator<Item = (f64, f64, f64, f64)>) -> Vec<Rect> {
     boxes
 }
 
-/// Puts a name where its layer stays tall enough for the width of the text, if there is such a place.
+/// Puts a name where its layer stays tall enough for the width of the text, if there is such a
+/// place.
 fn label(scene: &mut Scene, name: &str, layer: &[Rect]) {
     let width = text_width(name) + 8.0;
     let room_from = |first: usize| {
@@ -68,8 +69,8 @@ fn label(scene: &mut Scene, name: &str, layer: &[Rect]) {
 }
 
 impl Viewer {
-    /// Live memory by site, under the reserved memory. The scale reaches at least `ceiling` bytes, so that two runs can
-    /// be compared by eye.
+    /// Live memory by site, under the reserved memory. The scale reaches at least `ceiling` bytes,
+    /// so that two runs can be compared by eye.
     pub fn live(
         &self,
         sites: &Sites,
@@ -78,7 +79,8 @@ impl Viewer {
         size: (f64, f64),
         ceiling: u64,
     ) -> Scene {
-        let (mut scene, axis) = (Scene::new(size), Axis::new(&self.recording, window, size.0));
+        let mut scene = Scene::new(size);
+        let axis = Axis::new(&self.recording, window, size.0);
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
         let y_of =
             crate::chart::draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), TOP, floor);
@@ -129,7 +131,8 @@ impl Viewer {
         self.draw_limits(&mut scene, &axis, &y_of, TOP, floor);
         axis.draw(&mut scene, floor);
         self.draw_cursor(&mut scene, &axis, focus.step, TOP - 4.0, floor);
-        let (now, swatch) = (self.recording.step(focus.step), Rect::new(LEFT, 6.0, 14.0, 10.0));
+        let now = self.recording.step(focus.step);
+        let swatch = Rect::new(LEFT, 6.0, 14.0, 10.0);
         scene.fill(swatch, CACHED);
         scene.outline(swatch, 1.0, RULE);
         let key = format!("reserved {} · live {}", bytes(now.reserved), bytes(now.allocated));
@@ -155,7 +158,9 @@ impl Viewer {
     }
 
     fn columns(&self, sites: &Sites, axis: &Axis<'_>) -> Vec<Column> {
-        let (recording, mut columns, mut left) = (&self.recording, Vec::new(), LEFT);
+        let recording = &self.recording;
+        let mut columns = Vec::new();
+        let mut left = LEFT;
         let mut first = axis.step_at(LEFT);
         while left < axis.right {
             let last = axis.step_at(left + NARROWEST_COLUMN).saturating_sub(1).max(first);
@@ -170,7 +175,8 @@ impl Viewer {
             (1..tops.len()).for_each(|band| tops[band] += tops[band - 1]);
             let reserved = self.peaks.between(recording.steps(), first as usize, last as usize)[0];
             columns.push(Column { left, right, step, reserved, tops });
-            (left, first) = (right, last + 1);
+            left = right;
+            first = last + 1;
         }
         columns
     }
@@ -184,7 +190,8 @@ impl Viewer {
         focus: Focus,
         y_of: &dyn Fn(u64) -> f64,
     ) {
-        let (recording, all) = (&self.recording, self.recording.allocations());
+        let recording = &self.recording;
+        let all = self.recording.allocations();
         let [first, last] = [&columns[0], &columns[columns.len() - 1]].map(|column| column.step);
         let [born_from, born_to] =
             [first, last].map(|step| all.partition_point(|block| block.born <= step) as u32);

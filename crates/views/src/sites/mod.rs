@@ -38,11 +38,11 @@ pub struct Sites {
     strides: Vec<(Levels, u32)>,
 }
 
-/// The sites of the picked stacks, with those first that fill the most of the run and of its telling step. Each has the
-/// mean life of its bytes.
+/// The sites of the picked stacks, with those first that fill the most of the run and of its
+/// telling step. Each has the mean life of its bytes.
 fn ranked(recording: &Recording, telling: u32, is_picked: impl Fn(u32) -> bool) -> Vec<(u32, f64)> {
-    let (mut totals, end) =
-        (vec![[0.0; 3]; recording.frames().len() + 1], recording.last_step() + 1);
+    let mut totals = vec![[0.0; 3]; recording.frames().len() + 1];
+    let end = recording.last_step() + 1;
     for block in recording.allocations().iter().filter(|block| is_picked(block.stack)) {
         let [bytes, area, at_telling] = &mut totals[slot(recording.site_of(block.stack))];
         *bytes += block.size as f64;
@@ -114,14 +114,16 @@ impl Sites {
 }
 
 impl Viewer {
-    /// Picks the stacks that have a frame with `query` in its `file:line in function`, in any case. An empty one picks
-    /// all. With `hides_compiled_code`, a stack that has any Python is shown without its other frames.
+    /// Picks the stacks that have a frame with `query` in its `file:line in function`, in any case.
+    /// An empty one picks all. With `hides_compiled_code`, a stack that has any Python is shown
+    /// without its other frames.
     pub fn sites(&self, query: &str, hides_compiled_code: bool) -> Sites {
-        let (recording, query) = (&self.recording, query.trim().to_lowercase());
+        let recording = &self.recording;
+        let query = query.trim().to_lowercase();
         let has_query =
             |frame: u32| query.is_empty() || self.frame_text(frame).to_lowercase().contains(&query);
-        let (frames, mut is_picked): (Vec<bool>, _) =
-            ((0..recording.frames().len() as u32).map(has_query).collect(), vec![query.is_empty()]);
+        let frames: Vec<bool> = (0..recording.frames().len() as u32).map(has_query).collect();
+        let mut is_picked = vec![query.is_empty()];
         recording.stacks().iter().for_each(|stack| {
             is_picked.push(frames[stack.frame as usize] || is_picked[slot(stack.caller)])
         });
@@ -157,7 +159,8 @@ impl Viewer {
         if site == NEVER { NEUTRAL } else { TENSORS[usize::from(self.site_colours.of_site(site))] }
     }
 
-    /// The stack, the count and the bytes of the picked blocks that are live after `step`, by stack.
+    /// The stack, the count and the bytes of the picked blocks that are live after `step`, by
+    /// stack.
     fn live_stacks(&self, sites: Option<&Sites>, step: u32) -> Vec<(u32, u64, u64)> {
         let mut totals = std::collections::BTreeMap::<u32, (u64, u64)>::new();
         for block in
@@ -165,7 +168,8 @@ impl Viewer {
         {
             if block.freed > step && sites.is_none_or(|sites| sites.is_picked[slot(block.stack)]) {
                 let (blocks, bytes) = totals.entry(block.stack).or_default();
-                (*blocks, *bytes) = (*blocks + 1, *bytes + block.size);
+                *blocks = *blocks + 1;
+                *bytes = *bytes + block.size;
             }
         }
         totals.into_iter().map(|(stack, (blocks, bytes))| (stack, blocks, bytes)).collect()

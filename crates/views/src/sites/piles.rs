@@ -1,7 +1,8 @@
 //! Finding leaks: sites that have kept more each time that the job's memory falls back.
 //!
-//! The run is cut into rounds at the valleys of its allocated bytes, which in training lie between steps. Only blocks
-//! that outlive the last valley count, so the activations that the same line makes cannot hide a leak.
+//! The run is cut into rounds at the valleys of its allocated bytes, which in training lie between
+//! steps. Only blocks that outlive the last valley count, so the activations that the same line
+//! makes cannot hide a leak.
 
 use super::{Holding, Sites, slot};
 use crate::Viewer;
@@ -142,10 +143,12 @@ impl Viewer {
         let last_round = valleys.len() - 1;
         let level = |round: usize| recording.step(valleys[round]).allocated;
         let is_piling = |kept: &Kept| {
-            // What takes the place of older blocks, as an optimiser's new state does, leaves its site or the job no larger.
+            // What takes the place of older blocks, as an optimiser's new state does, leaves its
+            // site or the job no larger.
             let job_growth = (level(last_round) + depth).saturating_sub(level(kept.round(0)));
             let replaces = kept.replaced >= kept.after(2) / 2 || job_growth < kept.after(1) / 2;
-            // The activations and gradients of an unfinished last step are no more than the site has held before.
+            // The activations and gradients of an unfinished last step are no more than the site
+            // has held before.
             let repeats =
                 kept.since > valleys[last_round] / 2 && kept.earlier_peak >= kept.after(0) / 2;
             kept.is_steady(last_round) && !replaces && !repeats
@@ -170,14 +173,15 @@ impl Viewer {
     /// A sentence on the largest pile, if it holds a tenth of the peak or more.
     pub fn leak_warning(&self) -> Option<String> {
         let tenth = self.peaks()[1] / 10;
-        // Shallower valleys lie between the layers of one forward pass, whose activations rightly pile up.
+        // Shallower valleys lie between the layers of one forward pass, whose activations rightly
+        // pile up.
         (deepest_valley(self.recording.steps()) >= tenth).then_some(())?;
         let Piles::Found(piles) = self.piles(&self.sites("", true)) else { return None };
         let Pile { holding, each_time, .. } =
             piles.first().filter(|pile| pile.holding.bytes >= tenth)?;
         Some(format!(
-            "Memory piles up at {}: {} more each time that it falls back, and {} in all. Over several training steps \
-             that is a leak, and no setting cures a leak.",
+            "Memory piles up at {}: {} more each time that it falls back, and {} in all. Over \
+             several training steps that is a leak, and no setting cures a leak.",
             holding.label,
             bytes(*each_time),
             bytes(holding.bytes)

@@ -33,7 +33,8 @@ impl Viewer {
         self.written(frame, false, false)
     }
 
-    /// What the blocks with no stack are after `step`, and how to get their stacks. `None` if there are none.
+    /// What the blocks with no stack are after `step`, and how to get their stacks. `None` if there
+    /// are none.
     pub fn about_no_stack(&self, step: u32) -> Option<String> {
         let recording = &self.recording;
         let live = recording.allocations_at(step).into_iter().map(|id| recording.allocation(id));
@@ -43,17 +44,21 @@ impl Viewer {
         }
         let older = (older > 0).then(|| {
             format!(
-                "{} with no stack was alive before the history began. To name it, start recording before the model is built.",
+                "{} with no stack was alive before the history began. To name it, start recording \
+                 before the model is built.",
                 bytes(older)
             )
         });
         let has_stacks =
             || recording.allocations().iter().any(|block| block.born > 0 && block.stack != NEVER);
         let newer = (newer > 0).then(|| match has_stacks() {
-            false => "No stacks were recorded. To get them, record with `context=\"all\"`.".to_owned(),
+            false => {
+                "No stacks were recorded. To get them, record with `context=\"all\"`.".to_owned()
+            }
             true => format!(
-                "{} with no stack comes from the backward pass, which has no Python. To name it, record with \
-                 `stacks=\"all\"` on Linux, or under `torch.autograd.set_multithreading_enabled(False)`.",
+                "{} with no stack comes from the backward pass, which has no Python. To name it, \
+                 record with `stacks=\"all\"` on Linux, or under \
+                 `torch.autograd.set_multithreading_enabled(False)`.",
                 bytes(newer)
             ),
         });
@@ -83,7 +88,8 @@ impl Viewer {
 
     /// `usual` tells of a step as if line 0 had taken it.
     pub(crate) fn imported_sentence(&self, index: u32, usual: impl FnOnce() -> String) -> String {
-        let (recording, step) = (&self.recording, self.recording.step(index));
+        let recording = &self.recording;
+        let step = self.recording.step(index);
         let pool = || pool_name(recording.segment(recording.allocation(step.subject).segment));
         let [allocated, reserved] = [step.allocated, step.reserved].map(bytes);
         match step.kind {

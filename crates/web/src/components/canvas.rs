@@ -70,7 +70,8 @@ impl Props {
     }
 
     fn menu(&self, viewport: NodeRef) -> Html {
-        let (own, viewer) = (self.clone(), self.viewer.clone());
+        let own = self.clone();
+        let viewer = self.viewer.clone();
         let scene = Callback::from(move |()| {
             let (width, height) = size_of(&viewport.cast()?);
             let whole = own
@@ -81,7 +82,15 @@ impl Props {
         });
         let summary = matches!(self.kind, Kind::Chart | Kind::Live)
             .then(|| Callback::from(move |()| viewer.chart_in_words()));
-        html! { <PictureMenu label={&self.label} {scene} {summary} viewer={(self.viewer.clone(), self.focus.step)} on_select={&self.on_select} /> }
+        html! {
+            <PictureMenu
+                label={&self.label}
+                {scene}
+                {summary}
+                viewer={(self.viewer.clone(), self.focus.step)}
+                on_select={&self.on_select}
+            />
+        }
     }
 }
 
@@ -130,8 +139,8 @@ impl Canvas {
     }
 
     fn draw(&mut self, props: &Props) -> Option<()> {
-        let (viewport, canvas) =
-            (self.viewport.cast::<HtmlElement>()?, self.canvas.cast::<HtmlCanvasElement>()?);
+        let viewport = self.viewport.cast::<HtmlElement>()?;
+        let canvas = self.canvas.cast::<HtmlCanvasElement>()?;
         let size = size_of(&viewport);
         let build = |scroll: f64| props.scene(size, scroll);
         let scroll = f64::from(viewport.scroll_top());
@@ -156,8 +165,8 @@ impl Canvas {
     }
 
     fn watch(&mut self, context: &Context<Self>) -> Option<()> {
-        let (viewport, on_wheel) =
-            (self.viewport.cast::<HtmlElement>()?, context.link().callback(Message::Wheel));
+        let viewport = self.viewport.cast::<HtmlElement>()?;
+        let on_wheel = context.link().callback(Message::Wheel);
         self.size_watch = SizeWatch::new(&viewport, context.link().callback(|()| Message::Redraw));
         if context.props().kind.has_axis() {
             let zoom = move |event: &Event| {
@@ -197,14 +206,16 @@ impl Component for Canvas {
                 != (old.focus, &old.sites, old.ceiling, old.kind)
             || (new.window != old.window && new.kind.has_axis());
         if is_changed {
-            (self.is_drawn, self.should_follow, self.hover) =
-                (false, self.should_follow || is_another_moment, None);
+            self.is_drawn = false;
+            self.should_follow = self.should_follow || is_another_moment;
+            self.hover = None;
         }
         is_changed
     }
 
     fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
-        let (props, width) = (context.props(), self.width());
+        let props = context.props();
+        let width = self.width();
         match message {
             Message::Redraw => self.is_drawn = false,
             Message::Press(event) if event.button() == 0 => {
@@ -249,7 +260,10 @@ impl Component for Canvas {
                     props.on_select.emit(subject)
                 }
             },
-            Message::Leave => (self.hover, self.drag) = (None, None),
+            Message::Leave => {
+                self.hover = None;
+                self.drag = None;
+            }
             Message::Wheel(wheel) => {
                 let pixels =
                     if wheel.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 30.0 };
@@ -265,13 +279,21 @@ impl Component for Canvas {
     }
 
     fn view(&self, context: &Context<Self>) -> Html {
-        let (props, link) = (context.props(), context.link());
+        let props = context.props();
+        let link = context.link();
         let tooltip = self.hover.map(|(subject, place)| {
             tooltip(props.viewer.describe(subject, props.focus.step), place)
         });
         html! {
             <>
-                <div class="viewport" tabindex="0" role="group" aria-label={&props.label} ref={&self.viewport} onscroll={link.callback(|_| Message::Redraw)}>
+                <div
+                    class="viewport"
+                    tabindex="0"
+                    role="group"
+                    aria-label={&props.label}
+                    ref={&self.viewport}
+                    onscroll={link.callback(|_| Message::Redraw)}
+                >
                     <canvas
                         ref={&self.canvas}
                         role="img"

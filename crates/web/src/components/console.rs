@@ -26,15 +26,23 @@ fn problem(id: &'static str, problem: &Problem) -> Html {
         .then_some(" Run again, or turn the GPU switch off."));
     // A long line is shown from a little before the culprit.
     let indent = problem.source_line.chars().take_while(|c| c.is_whitespace()).count();
-    let (start, end) = (problem.columns.start as usize, problem.columns.end as usize);
+    let start = problem.columns.start as usize;
+    let end = problem.columns.end as usize;
     let skipped = indent.min(start).max((start + 16).saturating_sub(SHOWN_COLUMNS));
     let text: String = problem.source_line.chars().skip(skipped).take(SHOWN_COLUMNS).collect();
     let carets = " ".repeat(start - skipped)
         + &"^".repeat((end - start).clamp(1, SHOWN_COLUMNS - (start - skipped)));
     html! {
         <div {id} class="problem" role="alert">
-            <b>{ if problem.line > 0 { format!("Line {}: ", problem.line) } else { "Settings: ".to_owned() } }</b>
-            { message(&problem.headline()) }{ hint.unwrap_or("") }
+            <b>
+                { if problem.line > 0 {
+                    format!("Line {}: ", problem.line)
+                } else {
+                    "Settings: ".to_owned()
+                } }
+            </b>
+            { message(&problem.headline()) }
+            { hint.unwrap_or("") }
             if !text.is_empty() { <pre>{ format!("{text}\n{carets}") }</pre> }
         </div>
     }
@@ -63,7 +71,12 @@ fn Output(OutputProps { id, so_far, later }: &OutputProps) -> Html {
             });
         }
     });
-    html! { <pre id={*id} class="output"><span ref={printed}>{ so_far }</span><span class="later" title="Printed at a later step">{ later }</span></pre> }
+    html! {
+        <pre id={*id} class="output">
+            <span ref={printed}>{ so_far }</span>
+            <span class="later" title="Printed at a later step">{ later }</span>
+        </pre>
+    }
 }
 
 fn output(id: &'static str, recording: Option<&Recording>, step: u32) -> Html {
@@ -88,17 +101,31 @@ fn exports(store: &Store) -> Html {
     let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else {
         return Html::default();
     };
-    let (own, settings) = (viewer.clone(), store.in_force.clone());
+    let own = viewer.clone();
+    let settings = store.in_force.clone();
     let snapshot = move || write_snapshot(own.recording(), &settings, "program.py");
-    let (saved, viewer) = (snapshot.clone(), viewer.clone());
+    let saved = snapshot.clone();
+    let viewer = viewer.clone();
     let explain = act(store, move |_| {
         Action::OpenJob(Some(JobFile::of_bytes("Your program's run", &snapshot())))
     });
     html! {
         <Menu id="open-exports" label="Export">
             <button id="explain-run" onclick={explain}>{ "Explain as a snapshot" }</button>
-            <button id="save-snapshot" onclick={move |_| _ = download("snapshot.pickle", &saved())}>{ "Save a snapshot, for PyTorch's viewer" }</button>
-            <button id="export" onclick={move |_| _ = download("millpond-trace.json", chrome_trace(viewer.recording()).as_bytes())}>
+            <button id="save-snapshot" onclick={move |_| _ = download("snapshot.pickle", &saved())}>
+                { "Save a snapshot, for PyTorch's viewer" }
+            </button>
+            <button
+                id="export"
+                onclick={
+                    move |_| {
+                        _ = download(
+                            "millpond-trace.json",
+                            chrome_trace(viewer.recording()).as_bytes(),
+                        )
+                    }
+                }
+            >
                 { "Save a trace, for Perfetto" }
             </button>
         </Menu>
@@ -126,17 +153,31 @@ fn console(store: &Store) -> Html {
         format!("GPU: {name}. Kernels: {} there, {} on the CPU.", kernels.gpu, kernels.cpu)
     });
     html! {
-        <section class={classes!("panel", "console", has_problem.then_some("has-problem"))} id="console">
-            <header><h2>{ if store.comparison.is_some() { "Output of A" } else { "Output" } }</h2><span class="spacer" />
+        <section
+            class={classes!("panel", "console", has_problem.then_some("has-problem"))}
+            id="console"
+        >
+            <header>
+                <h2>{ if store.comparison.is_some() { "Output of A" } else { "Output" } }</h2>
+                <span class="spacer" />
                 if store.file.is_none() {
-                    <button id="explore" title="Try other schedules, looking for hazards" disabled={store.is_running} onclick={act(store, |_| Action::Explore(None))}>{ "Search schedules" }</button>
+                    <button
+                        id="explore"
+                        title="Try other schedules, looking for hazards"
+                        disabled={store.is_running}
+                        onclick={act(store, |_| Action::Explore(None))}
+                    >
+                        { "Search schedules" }
+                    </button>
                 }
                 { exports(store) }
             </header>
             if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Output">
                 { for store.problem().map(|own| problem("problem", own)) }
-                if let Some(failure) = &store.failure { <p id="problem" role="alert">{ message(failure) }</p> }
+                if let Some(failure) = &store.failure {
+                    <p id="problem" role="alert">{ message(failure) }</p>
+                }
                 { for notes.iter().map(|text| note(text)) }
                 { output("output", recording, store.focus.step) }
                 { hazards::list(store) }
@@ -154,11 +195,16 @@ fn other_console(store: &Store, other: &Comparison) -> Html {
         || other.failure.is_some()
         || !other.report.notes.is_empty();
     html! {
-        <section class={classes!("panel", "console", has_problem.then_some("has-problem"))} id="console-b">
+        <section
+            class={classes!("panel", "console", has_problem.then_some("has-problem"))}
+            id="console-b"
+        >
             <header><h2>{ "Output of B" }</h2></header>
             <div class="scroll" tabindex="0" role="group" aria-label="Output of B">
                 { for other.report.problem.iter().map(|own| problem("problem-b", own)) }
-                if let Some(failure) = &other.failure { <p class="problem" role="alert">{ message(failure) }</p> }
+                if let Some(failure) = &other.failure {
+                    <p class="problem" role="alert">{ message(failure) }</p>
+                }
                 { for other.report.notes.iter().map(|text| note(text)) }
                 { output("output-b", recording, step) }
                 { for other.viewer.iter().map(|viewer| hazards::plain_list(viewer)) }
@@ -169,5 +215,10 @@ fn other_console(store: &Store, other: &Comparison) -> Html {
 
 /// The run's, and B's in a comparison.
 pub fn consoles(store: &Store) -> Html {
-    html! { <>{ console(store) }{ for store.comparison.iter().map(|other| other_console(store, other)) }</> }
+    html! {
+        <>
+            { console(store) }
+            { for store.comparison.iter().map(|other| other_console(store, other)) }
+        </>
+    }
 }

@@ -28,11 +28,16 @@ pub fn CopyButton(Props { text }: &Props) -> Html {
     };
     let text = text.clone();
     let onclick = move |_| {
-        let (text, attempt) = (text.clone(), attempt.clone());
+        let text = text.clone();
+        let attempt = attempt.clone();
         wasm_bindgen_futures::spawn_local(async move {
             let is_copied = copy(&text).await;
             attempt.set(Some((text, is_copied)));
         });
     };
-    html! { <button class={classes!("copy", title.map(|_| "bad"))} aria-live="polite" {title} {onclick}>{ label }</button> }
+    html! {
+        <button class={classes!("copy", title.map(|_| "bad"))} aria-live="polite" {title} {onclick}>
+            { label }
+        </button>
+    }
 }

@@ -15,7 +15,8 @@ pub struct Props {
 
 #[function_component]
 pub fn Dialog(Props { id, title, on_close, children }: &Props) -> Html {
-    let (dialog, close) = (use_node_ref(), on_close.clone());
+    let dialog = use_node_ref();
+    let close = on_close.clone();
     use_effect_with(dialog.clone(), move |dialog| {
         let opener = crate::document()
             .active_element()
@@ -37,8 +38,19 @@ pub fn Dialog(Props { id, title, on_close, children }: &Props) -> Html {
         (event.target_unchecked_into::<Element>().tag_name() == "DIALOG").then_some(())
     });
     html! {
-        <dialog {id} ref={dialog} aria-label={title} onpointerdown={move |event| _ = onpointerdown.emit(event)}>
-            <header><h2>{ title }</h2><span class="spacer" /><button id={format!("close-{id}")} onclick={on_close.reform(|_| ())}>{ "Close" }</button></header>
+        <dialog
+            {id}
+            ref={dialog}
+            aria-label={title}
+            onpointerdown={move |event| _ = onpointerdown.emit(event)}
+        >
+            <header>
+                <h2>{ title }</h2>
+                <span class="spacer" />
+                <button id={format!("close-{id}")} onclick={on_close.reform(|_| ())}>
+                    { "Close" }
+                </button>
+            </header>
             <div tabindex="0" role="group" aria-label={title}>{ children.clone() }</div>
         </dialog>
     }

@@ -42,7 +42,8 @@ pub fn controls(store: &Store, viewer: &Viewer) -> Html {
     let at = moment(viewer, service, store.focus.step);
     let button = |(id, label, fault): (&'static str, &'static str, Fault)| {
         // A server is checked only when the client connects.
-        let (own, at) = (store.clone(), if fault == Fault::Incompatible { 0 } else { at });
+        let own = store.clone();
+        let at = if fault == Fault::Incompatible { 0 } else { at };
         let inject = move |_| {
             change(&own, |settings| {
                 settings.faults.push(InjectedFault { service, worker, at, fault })
@@ -51,17 +52,25 @@ pub fn controls(store: &Store, viewer: &Viewer) -> Html {
         html! { <button {id} onclick={act(store, inject)}>{ label }</button> }
     };
     let listed = |(index, injected): (usize, &InjectedFault)| {
-        let (own, label) = (
-            store.clone(),
-            FAULTS
-                .iter()
-                .find(|(.., fault)| *fault == injected.fault)
-                .map_or("A fault", |(_, label, _)| label),
-        );
+        let own = store.clone();
+        let label = FAULTS
+            .iter()
+            .find(|(.., fault)| *fault == injected.fault)
+            .map_or("A fault", |(_, label, _)| label);
         let remove = move |_| change(&own, |settings| _ = settings.faults.remove(index));
         html! {
-            <li><span>{ format!("{label}: worker {}, {}", injected.worker, duration(injected.at)) }</span>
-                <button aria-label="Take this fault away" title="Take this fault away" onclick={act(store, remove)}>{ "✕" }</button></li>
+            <li>
+                <span>
+                    { format!("{label}: worker {}, {}", injected.worker, duration(injected.at)) }
+                </span>
+                <button
+                    aria-label="Take this fault away"
+                    title="Take this fault away"
+                    onclick={act(store, remove)}
+                >
+                    { "✕" }
+                </button>
+            </li>
         }
     };
     html! {

@@ -16,12 +16,16 @@ pub struct TextProps {
 
 #[function_component]
 pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> Html {
-    let (typed, complaint) = (use_state(|| None::<String>), use_state_eq(|| None::<String>));
+    let typed = use_state(|| None::<String>);
+    let complaint = use_state_eq(|| None::<String>);
     // What applied before this spell of typing.
     let before = use_mut_ref(|| None::<String>);
     let oninput = {
-        let (typed, complaint, on_text) = (typed.clone(), complaint.clone(), on_text.clone());
-        let (before, value) = (before.clone(), value.clone());
+        let typed = typed.clone();
+        let complaint = complaint.clone();
+        let on_text = on_text.clone();
+        let before = before.clone();
+        let value = value.clone();
         move |event: InputEvent| {
             let text = event.target_unchecked_into::<HtmlInputElement>().value();
             let before = before.borrow_mut().get_or_insert_with(|| value.clone()).clone();
@@ -32,7 +36,8 @@ pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> H
         }
     };
     let onblur = {
-        let (typed, complaint) = (typed.clone(), complaint.clone());
+        let typed = typed.clone();
+        let complaint = complaint.clone();
         move |_| {
             before.take();
             typed.set(None);
@@ -40,18 +45,21 @@ pub fn TextField(TextProps { id, value, placeholder, on_text }: &TextProps) -> H
         }
     };
     html! {
-        <span class="field"><input
-            {id}
-            type="text"
-            spellcheck="false"
-            autocomplete="off"
-            value={typed.as_ref().unwrap_or(value).clone()}
-            placeholder={placeholder.clone()}
-            aria-invalid={complaint.is_some().to_string()}
-            {oninput}
-            {onblur}
-        />
-        if let Some(complaint) = &*complaint { <span class="complaint" role="alert">{ message(complaint) }</span> }
+        <span class="field">
+            <input
+                {id}
+                type="text"
+                spellcheck="false"
+                autocomplete="off"
+                value={typed.as_ref().unwrap_or(value).clone()}
+                placeholder={placeholder.clone()}
+                aria-invalid={complaint.is_some().to_string()}
+                {oninput}
+                {onblur}
+            />
+            if let Some(complaint) = &*complaint {
+                <span class="complaint" role="alert">{ message(complaint) }</span>
+            }
         </span>
     }
 }
@@ -78,7 +86,8 @@ pub fn Choice(ChoiceProps { id, value, options, on_choice }: &ChoiceProps) -> Ht
     };
     let onchange = on_choice.reform(move |event: Event| {
         let select: HtmlSelectElement = event.target_unchecked_into();
-        // After a choice by mouse, the arrow keys should step through the run and not through this list.
+        // After a choice by mouse, the arrow keys should step through the run and not through this
+        // list.
         if !by_keyboard.take() {
             _ = select.blur();
         }
@@ -86,7 +95,9 @@ pub fn Choice(ChoiceProps { id, value, options, on_choice }: &ChoiceProps) -> Ht
     });
     html! {
         <select {id} ref={select} {onchange} {onkeydown}>
-            { for options.iter().map(|(value, label)| html! { <option value={value.clone()}>{ label }</option> }) }
+            { for options.iter().map(
+                |(value, label)| html! { <option value={value.clone()}>{ label }</option> },
+            ) }
         </select>
     }
 }

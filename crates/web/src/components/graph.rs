@@ -31,7 +31,9 @@ fn Search(SearchProps { viewer, selection, on_find }: &SearchProps) -> Html {
     // Keys can come faster than a slow page draws, so they do not rely on what was last drawn.
     let shown = use_mut_ref(|| None);
     *shown.borrow_mut() = place.map(|place| found[place]);
-    let (own, on_find, setter) = (viewer.clone(), on_find.clone(), text.setter());
+    let own = viewer.clone();
+    let on_find = on_find.clone();
+    let setter = text.setter();
     let show = Callback::from(move |(field, is_next): (HtmlInputElement, bool)| {
         let found = own.find_nodes(&field.value());
         let place = found.iter().position(|&node| is_next && *shown.borrow() == Some(node));
@@ -49,8 +51,28 @@ fn Search(SearchProps { viewer, selection, on_find }: &SearchProps) -> Html {
     };
     html! {
         <>
-            <span id="found" class="quiet">{ if text.is_empty() { String::new() } else if found.is_empty() { "no match".to_owned() } else { format!("{} of {} · Enter for the next", place.map_or(0, |place| place + 1), found.len()) } }</span>
-            <input id="find-node" type="text" aria-label="Find a node" placeholder="Find a name, an op or T1" spellcheck="false" {oninput} {onkeydown} />
+            <span id="found" class="quiet">
+                { if text.is_empty() {
+                    String::new()
+                } else if found.is_empty() {
+                    "no match".to_owned()
+                } else {
+                    format!(
+                        "{} of {} · Enter for the next",
+                        place.map_or(0, |place| place + 1),
+                        found.len()
+                    )
+                } }
+            </span>
+            <input
+                id="find-node"
+                type="text"
+                aria-label="Find a node"
+                placeholder="Find a name, an op or T1"
+                spellcheck="false"
+                {oninput}
+                {onkeydown}
+            />
         </>
     }
 }
@@ -66,8 +88,8 @@ fn setting<T: Copy + PartialEq + 'static>(
         .iter()
         .find(|(choice, _)| *choice == current)
         .map_or(String::new(), |(_, name)| name.clone());
-    let (own, options): (_, Vec<_>) =
-        (store.clone(), choices.iter().map(|(_, name)| (name.clone(), name.clone())).collect());
+    let own = store.clone();
+    let options: Vec<_> = choices.iter().map(|(_, name)| (name.clone(), name.clone())).collect();
     let on_choice = act(store, move |name: String| {
         change(&own, |settings| {
             choices
@@ -76,7 +98,12 @@ fn setting<T: Copy + PartialEq + 'static>(
                 .for_each(|&(choice, _)| apply(&mut settings.graphs, choice))
         })
     });
-    html! { <label><span class="quiet">{ label }</span><Choice {id} {value} {options} {on_choice} /></label> }
+    html! {
+        <label>
+            <span class="quiet">{ label }</span>
+            <Choice {id} {value} {options} {on_choice} />
+        </label>
+    }
 }
 
 fn or_program<T>(choices: impl IntoIterator<Item = (T, String)>) -> Vec<(Option<T>, String)> {
@@ -92,16 +119,25 @@ fn node_settings(store: &Store, (graph, name, placement): (String, String, Place
         settings.nodes.retain(|(graph, name, _)| (graph, name) != (&own.0, &own.1));
         settings.nodes.push((own.0.clone(), own.1.clone(), placement));
     };
-    let (again, modes) = (
-        place.clone(),
-        [Mode::Dense, Mode::SparseAware, Mode::Fallback].map(|mode| (mode, mode.name().to_owned())),
-    );
+    let again = place.clone();
+    let modes =
+        [Mode::Dense, Mode::SparseAware, Mode::Fallback].map(|mode| (mode, mode.name().to_owned()));
     let contexts = CONTEXTS.map(|context| (context, context.to_string()));
     html! {
         <>
             <h3>{ name }</h3>
-            { setting(store, ("node-context", "Context"), (placement.context, contexts.into()), move |settings, context| place(settings, Placement { context, ..placement })) }
-            { setting(store, ("node-mode", "Dispatch"), (placement.mode, modes.into()), move |settings, mode| again(settings, Placement { mode, ..placement })) }
+            { setting(
+                store,
+                ("node-context", "Context"),
+                (placement.context, contexts.into()),
+                move |settings, context| place(settings, Placement { context, ..placement }),
+            ) }
+            { setting(
+                store,
+                ("node-mode", "Dispatch"),
+                (placement.mode, modes.into()),
+                move |settings, mode| again(settings, Placement { mode, ..placement }),
+            ) }
         </>
     }
 }
@@ -128,21 +164,70 @@ fn controls(store: &Store, viewer: &Viewer) -> Html {
     let own = store.clone();
     html! {
         <aside>
-            { setting(store, ("graph-context", "Context"), (graphs.context, contexts), |settings, context| settings.context = context) }
-            { setting(store, ("scratch", "Scratch"), (graphs.private_scratch, sharing), |settings, choice| settings.private_scratch = choice) }
-            { setting(store, ("temp-copies", "Temp copies"), (graphs.temp_copies, counts()), |settings, count| settings.temp_copies = count) }
-            { setting(store, ("random-copies", "Random copies"), (graphs.parallel_random_copies, counts()), |settings, count| settings.parallel_random_copies = count) }
-            { node.map_or_else(|| html! { <p class="quiet">{ "Click a node to move it or change its dispatch mode." }</p> }, |node| node_settings(store, node)) }
+            { setting(
+                store,
+                ("graph-context", "Context"),
+                (graphs.context, contexts),
+                |settings, context| settings.context = context,
+            ) }
+            { setting(
+                store,
+                ("scratch", "Scratch"),
+                (graphs.private_scratch, sharing),
+                |settings, choice| settings.private_scratch = choice,
+            ) }
+            { setting(
+                store,
+                ("temp-copies", "Temp copies"),
+                (graphs.temp_copies, counts()),
+                |settings, count| settings.temp_copies = count,
+            ) }
+            { setting(
+                store,
+                ("random-copies", "Random copies"),
+                (graphs.parallel_random_copies, counts()),
+                |settings, count| settings.parallel_random_copies = count,
+            ) }
+            {
+                node.map_or_else(|| html! {
+                    <p class="quiet">{ "Click a node to move it or change its dispatch mode." }</p>
+                }, |node| node_settings(store, node))
+            }
             if !store.trials.is_empty() {
                 <table id="trials">
-                    <thead><tr>{ for ["run", "time", "scratch", "grew"].map(|name| html! { <th>{ name }</th> }) }</tr></thead>
-                    <tbody>{ for store.trials.iter().rev().zip(["this", "last", "older"]).map(|(run, name)| html! {
-                        <tr title={format!("{} in all at the peak", bytes(run.peak))}><td>{ name }</td><td>{ duration(run.duration) }</td><td>{ bytes(run.scratch) }</td><td>{ format!("{}×", run.growths) }</td></tr>
-                    }) }</tbody>
+                    <thead>
+                        <tr>
+                            {
+                                for ["run", "time", "scratch", "grew"]
+                                    .map(|name| html! { <th>{ name }</th> })
+                            }
+                        </tr>
+                    </thead>
+                    <tbody>
+                        {
+                            for store.trials.iter().rev().zip(["this", "last", "older"]).map(|(run, name)| html! {
+                                <tr title={format!("{} in all at the peak", bytes(run.peak))}>
+                                    <td>{ name }</td>
+                                    <td>{ duration(run.duration) }</td>
+                                    <td>{ bytes(run.scratch) }</td>
+                                    <td>{ format!("{}×", run.growths) }</td>
+                                </tr>
+                            })
+                        }
+                    </tbody>
                 </table>
             }
             if *graphs != GraphSettings::default() {
-                <button id="reset-graph" onclick={act(store, move |_| change(&own, |settings| settings.graphs = GraphSettings::default()))}>{ "Undo all changes" }</button>
+                <button
+                    id="reset-graph"
+                    onclick={
+                        act(store, move |_| {
+                            change(&own, |settings| settings.graphs = GraphSettings::default())
+                        })
+                    }
+                >
+                    { "Undo all changes" }
+                </button>
             }
         </aside>
     }
@@ -153,12 +238,27 @@ pub fn panel(store: &Store, viewer: &Shared<Viewer>) -> Html {
         <section class="panel" id="graph" key="graph">
             <header>
                 { super::views::tabs(store) }
-                <span class="quiet" title="T: temp space. R: random. P: parallel random. D: dropout state. The number is the copy. ?: no rule is known.">{ "Badges: T scratch, R and P random" }</span>
+                <span
+                    class="quiet"
+                    title="T: temp space. R: random. P: parallel random. D: \
+                    dropout state. The number is the copy. ?: no rule is \
+                    known."
+                >
+                    { "Badges: T scratch, R and P random" }
+                </span>
                 <span class="spacer" />
-                <Search viewer={viewer.clone()} selection={store.focus.selection} on_find={act(store, Action::Find)} />
+                <Search
+                    viewer={viewer.clone()}
+                    selection={store.focus.selection}
+                    on_find={act(store, Action::Find)}
+                />
             </header>
             <div class="with-controls">
-                <GraphCanvas viewer={viewer.clone()} focus={store.focus} on_select={act(store, Action::Select)} />
+                <GraphCanvas
+                    viewer={viewer.clone()}
+                    focus={store.focus}
+                    on_select={act(store, Action::Select)}
+                />
                 { controls(store, viewer) }
             </div>
         </section>

@@ -40,7 +40,8 @@ pub struct GraphCanvas {
     /// `None` until the visitor or the run has moved it.
     camera: Option<Camera>,
     to_show: Option<Subject>,
-    /// Where the pointer was last while it was down, and whether it has gone far enough to be a drag.
+    /// Where the pointer was last while it was down, and whether it has gone far enough to be a
+    /// drag.
     drag: Option<(Point, bool)>,
     hover: Option<(Subject, Point)>,
     watches: Option<(SizeWatch, EventListener)>,
@@ -60,13 +61,14 @@ impl GraphCanvas {
     }
 
     fn shift(&mut self, viewer: &Viewer, zoom: (f64, Point), drag: Point) {
-        (self.camera, self.is_drawn, self.hover) =
-            (Some(viewer.moved_camera(self.camera(viewer), self.size(), zoom, drag)), false, None);
+        self.camera = Some(viewer.moved_camera(self.camera(viewer), self.size(), zoom, drag));
+        self.is_drawn = false;
+        self.hover = None;
     }
 
     fn watch(&self, context: &Context<Self>) -> Option<(SizeWatch, EventListener)> {
-        let (viewport, on_wheel): (HtmlElement, _) =
-            (self.viewport.cast()?, context.link().callback(Message::Wheel));
+        let viewport: HtmlElement = self.viewport.cast()?;
+        let on_wheel = context.link().callback(Message::Wheel);
         let wheel = EventListener::new_with_options(
             &viewport,
             "wheel",
@@ -102,12 +104,14 @@ impl Component for GraphCanvas {
         } else {
             focus.selection
         };
-        (self.is_drawn, self.hover) = (false, None);
+        self.is_drawn = false;
+        self.hover = None;
         true
     }
 
     fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
-        let (Props { viewer, on_select, .. }, size) = (context.props(), self.size());
+        let Props { viewer, on_select, .. } = context.props();
+        let size = self.size();
         let pick = |event: &MouseEvent| self.scene.as_ref()?.pick(offset(event));
         match message {
             Message::Redraw => self.is_drawn = false,
@@ -139,11 +143,15 @@ impl Component for GraphCanvas {
                     .into_iter()
                     .for_each(|_| on_select.emit(subject));
             }
-            Message::Leave => (self.hover, self.drag) = (None, None),
+            Message::Leave => {
+                self.hover = None;
+                self.drag = None;
+            }
             Message::Wheel(wheel) => {
                 let pixels =
                     if wheel.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { -1.0 } else { -30.0 };
-                let (across, down) = (wheel.delta_x() * pixels, wheel.delta_y() * pixels);
+                let across = wheel.delta_x() * pixels;
+                let down = wheel.delta_y() * pixels;
                 let (factor, drag) = if wheel.ctrl_key() {
                     ((down / 250.0).exp(), (0.0, 0.0))
                 } else {
@@ -155,16 +163,20 @@ impl Component for GraphCanvas {
                 self.shift(viewer, (factor, (size.0 / 2.0, size.1 / 2.0)), (0.0, 0.0))
             }
             Message::Fit => {
-                (self.camera, self.is_drawn) = (Some(viewer.graph_camera(size, true)), false)
+                self.camera = Some(viewer.graph_camera(size, true));
+                self.is_drawn = false;
             }
         }
         true
     }
 
     fn view(&self, context: &Context<Self>) -> Html {
-        let (props, link) = (context.props(), context.link());
-        let (viewer, focus, camera, viewport) =
-            (props.viewer.clone(), props.focus, self.camera, self.viewport.clone());
+        let props = context.props();
+        let link = context.link();
+        let viewer = props.viewer.clone();
+        let focus = props.focus;
+        let camera = self.camera;
+        let viewport = self.viewport.clone();
         let scene = Callback::from(move |()| {
             let size = size_of(&viewport.cast()?);
             Some(viewer.graph(
@@ -175,41 +187,67 @@ impl Component for GraphCanvas {
         });
         html! {
             <>
-            <PictureMenu label="Graph" {scene} viewer={(props.viewer.clone(), focus.step)} on_select={&props.on_select} />
-            <div class="viewport" ref={&self.viewport}>
-                <canvas
-                    ref={&self.canvas}
-                    role="img"
-                    aria-label="The graph"
-                    class={classes!(self.hover.is_some().then_some("pointing"))}
-                    onpointerdown={link.callback(Message::Press)}
-                    onpointermove={link.callback(Message::Move)}
-                    onpointerup={link.callback(Message::Release)}
-                    onpointerleave={link.callback(|_| Message::Leave)}
+                <PictureMenu
+                    label="Graph"
+                    {scene}
+                    viewer={(props.viewer.clone(), focus.step)}
+                    on_select={&props.on_select}
                 />
-                <div class="zoom">
-                    <button id="graph-in" aria-label="Zoom in" title="Zoom in (Ctrl and the wheel)" onclick={link.callback(|_| Message::Zoom(1.6))}>{ "+" }</button>
-                    <button id="graph-out" aria-label="Zoom out" title="Zoom out" onclick={link.callback(|_| Message::Zoom(0.625))}>{ "−" }</button>
-                    <button id="graph-fit" title="Show the whole graph" onclick={link.callback(|_| Message::Fit)}>{ "Fit" }</button>
+                <div class="viewport" ref={&self.viewport}>
+                    <canvas
+                        ref={&self.canvas}
+                        role="img"
+                        aria-label="The graph"
+                        class={classes!(self.hover.is_some().then_some("pointing"))}
+                        onpointerdown={link.callback(Message::Press)}
+                        onpointermove={link.callback(Message::Move)}
+                        onpointerup={link.callback(Message::Release)}
+                        onpointerleave={link.callback(|_| Message::Leave)}
+                    />
+                    <div class="zoom">
+                        <button
+                            id="graph-in"
+                            aria-label="Zoom in"
+                            title="Zoom in (Ctrl and the wheel)"
+                            onclick={link.callback(|_| Message::Zoom(1.6))}
+                        >
+                            { "+" }
+                        </button>
+                        <button
+                            id="graph-out"
+                            aria-label="Zoom out"
+                            title="Zoom out"
+                            onclick={link.callback(|_| Message::Zoom(0.625))}
+                        >
+                            { "−" }
+                        </button>
+                        <button
+                            id="graph-fit"
+                            title="Show the whole graph"
+                            onclick={link.callback(|_| Message::Fit)}
+                        >
+                            { "Fit" }
+                        </button>
+                    </div>
+                    { for self.hover.map(|(subject, place)| {
+                        tooltip(props.viewer.describe(subject, props.focus.step), place)
+                    }) }
                 </div>
-                { for self.hover.map(|(subject, place)| tooltip(props.viewer.describe(subject, props.focus.step), place)) }
-            </div>
             </>
         }
     }
 
     fn rendered(&mut self, context: &Context<Self>, is_first: bool) {
-        let (Props { viewer, focus, .. }, size) = (context.props(), self.size());
+        let Props { viewer, focus, .. } = context.props();
+        let size = self.size();
         if is_first {
             self.watches = self.watch(context);
         }
         if let Some(canvas) =
             self.canvas.cast().filter(|_| !std::mem::replace(&mut self.is_drawn, true))
         {
-            let (before, camera) = (
-                self.camera(viewer),
-                viewer.camera_showing(self.camera(viewer), size, self.to_show.take()),
-            );
+            let before = self.camera(viewer);
+            let camera = viewer.camera_showing(self.camera(viewer), size, self.to_show.take());
             self.camera = if camera == before { self.camera } else { Some(camera) };
             self.scene = Some(paint(canvas, viewer.graph(*focus, camera, size)));
         }

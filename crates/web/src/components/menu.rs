@@ -1,4 +1,5 @@
-//! A button that opens a short list of others. The browser closes it on Escape, and on a click elsewhere.
+//! A button that opens a short list of others. The browser closes it on Escape, and on a click
+//! elsewhere.
 
 use web_sys::HtmlElement;
 use yew::prelude::*;
@@ -15,13 +16,12 @@ pub struct Props {
 
 #[function_component]
 pub fn Menu(Props { id, label, name, children }: &Props) -> Html {
-    let (list, list_id) = (use_node_ref(), format!("{id}-list"));
+    let list = use_node_ref();
+    let list_id = format!("{id}-list");
     let own = list.clone();
     let place = move |event: MouseEvent| {
-        let (button, screen) = (
-            event.target_unchecked_into::<HtmlElement>().get_bounding_client_rect(),
-            crate::window(),
-        );
+        let button = event.target_unchecked_into::<HtmlElement>().get_bounding_client_rect();
+        let screen = crate::window();
         let is_low = screen
             .inner_height()
             .ok()
@@ -46,8 +46,19 @@ pub fn Menu(Props { id, label, name, children }: &Props) -> Html {
     };
     html! {
         <>
-            <button {id} popovertarget={list_id.clone()} aria-label={name} title={name} onclick={place}>{ label }if name.is_none() { <span aria-hidden="true">{ "▾" }</span> }</button>
-            <div id={list_id} class="menu" popover="auto" ref={list} onclick={close}>{ children.clone() }</div>
+            <button
+                {id}
+                popovertarget={list_id.clone()}
+                aria-label={name}
+                title={name}
+                onclick={place}
+            >
+                { label }
+                if name.is_none() { <span aria-hidden="true">{ "▾" }</span> }
+            </button>
+            <div id={list_id} class="menu" popover="auto" ref={list} onclick={close}>
+                { children.clone() }
+            </div>
         </>
     }
 }

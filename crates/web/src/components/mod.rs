@@ -24,8 +24,8 @@ pub mod transport;
 pub mod trial;
 pub mod views;
 
-/// What a component shows when it has nothing to show. With no node at all, Yew 0.23 places a new component before
-/// whatever used to follow this one, and panics if that has just been removed.
+/// What a component shows when it has nothing to show. With no node at all, Yew 0.23 places a new
+/// component before whatever used to follow this one, and panics if that has just been removed.
 pub fn placeholder() -> yew::Html {
     "".into()
 }

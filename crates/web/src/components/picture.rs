@@ -9,7 +9,8 @@ use wasm_bindgen::closure::Closure;
 use web_sys::{HtmlCanvasElement, HtmlElement, ResizeObserver};
 use yew::prelude::*;
 
-/// Calls back whenever an element's size or the density of pixels may have changed, until it is dropped.
+/// Calls back whenever an element's size or the density of pixels may have changed, until it is
+/// dropped.
 pub struct SizeWatch {
     observer: ResizeObserver,
     _callbacks: (Closure<dyn Fn()>, EventListener),
@@ -53,7 +54,8 @@ pub fn draw_on(canvas: HtmlCanvasElement, scene: &Scene, scale: f64) -> Option<(
 
 /// Gives the scene back, for picking.
 pub fn paint(canvas: HtmlCanvasElement, scene: Scene) -> Scene {
-    let (scene, style) = (themed(scene), canvas.style());
+    let scene = themed(scene);
+    let style = canvas.style();
     style.set_css_text(&format!("width:{}px;height:{}px", scene.size().0, scene.size().1));
     // A presentation is magnified, and its pictures need the pixels for that.
     let magnification =
@@ -81,7 +83,8 @@ pub struct Props {
 
 #[function_component]
 pub fn Picture(Props { label, draw }: &Props) -> Html {
-    let (viewport, canvas) = (use_node_ref(), use_node_ref());
+    let viewport = use_node_ref();
+    let canvas = use_node_ref();
     use_effect_with(
         (viewport.clone(), canvas.clone(), draw.clone()),
         |(viewport, canvas, draw)| {
@@ -89,7 +92,8 @@ pub fn Picture(Props { label, draw }: &Props) -> Html {
                 .cast::<HtmlElement>()
                 .zip(canvas.cast::<HtmlCanvasElement>())
                 .and_then(|(viewport, canvas)| {
-                    let (measured, draw) = (viewport.clone(), draw.clone());
+                    let measured = viewport.clone();
+                    let draw = draw.clone();
                     // An observer reports once as soon as it starts.
                     let redraw = move |()| _ = paint(canvas.clone(), draw.emit(size_of(&measured)));
                     SizeWatch::new(&viewport, redraw.into())
@@ -97,11 +101,14 @@ pub fn Picture(Props { label, draw }: &Props) -> Html {
             move || drop(watch)
         },
     );
-    let (measured, draw) = (viewport.clone(), draw.clone());
+    let measured = viewport.clone();
+    let draw = draw.clone();
     let scene = Callback::from(move |()| Some(draw.emit(size_of(&measured.cast()?))));
     html! {
         <>
-            <div class="viewport" ref={viewport}><canvas ref={canvas} role="img" aria-label={label} /></div>
+            <div class="viewport" ref={viewport}>
+                <canvas ref={canvas} role="img" aria-label={label} />
+            </div>
             <PictureMenu {label} {scene} />
         </>
     }

@@ -24,7 +24,8 @@ pub struct Props {
     pub viewer: Option<(Shared<Viewer>, u32)>,
     #[prop_or_default]
     pub on_select: Callback<Option<Subject>>,
-    /// Says in words what its shapes show. Without this, a picture with nothing to select gives its labels.
+    /// Says in words what its shapes show. Without this, a picture with nothing to select gives its
+    /// labels.
     #[prop_or_default]
     pub summary: Option<Callback<(), Vec<String>>>,
 }
@@ -37,7 +38,8 @@ fn save_png(name: &str, scene: &Scene) -> Option<()> {
 }
 
 fn as_text(props: &Props, close: &Callback<()>) -> Option<Html> {
-    let (scene, mut subjects) = (props.scene.emit(())?, Vec::new());
+    let scene = props.scene.emit(())?;
+    let mut subjects = Vec::new();
     for (subject, _) in scene.subjects() {
         if subjects.len() <= MOST_LISTED && !subjects.contains(&subject) {
             subjects.push(subject);
@@ -49,21 +51,27 @@ fn as_text(props: &Props, close: &Callback<()>) -> Option<Html> {
         None => Vec::new(),
     };
     let entry = |subject: Subject| {
-        let (on_select, close, (viewer, step)) =
-            (props.on_select.clone(), close.clone(), props.viewer.as_ref()?);
+        let on_select = props.on_select.clone();
+        let close = close.clone();
+        let (viewer, step) = props.viewer.as_ref()?;
         let onclick = move |_| {
             close.emit(());
             on_select.emit(Some(subject));
         };
-        Some(
-            html! { <li><button class="link" {onclick}>{ viewer.describe(subject, *step) }</button></li> },
-        )
+        Some(html! {
+            <li><button class="link" {onclick}>{ viewer.describe(subject, *step) }</button></li>
+        })
     };
     Some(html! {
         <>
             if !subjects.is_empty() { <p class="quiet">{ "Choose an entry to select it." }</p> }
-            <ul>for line in lines { <li>{ line }</li> }{ for subjects.iter().copied().take(MOST_LISTED).filter_map(entry) }</ul>
-            if subjects.len() > MOST_LISTED { <p>{ format!("These are the first {MOST_LISTED}.") }</p> }
+            <ul>
+                for line in lines { <li>{ line }</li> }
+                { for subjects.iter().copied().take(MOST_LISTED).filter_map(entry) }
+            </ul>
+            if subjects.len() > MOST_LISTED {
+                <p>{ format!("These are the first {MOST_LISTED}.") }</p>
+            }
         </>
     })
 }
@@ -73,19 +81,40 @@ pub fn PictureMenu(props: &Props) -> Html {
     let is_read = use_state_eq(|| false);
     let name = props.label.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-");
     let save = |write: fn(&str, &Scene) -> Option<()>| {
-        let (scene, name) = (props.scene.clone(), name.clone());
+        let scene = props.scene.clone();
+        let name = name.clone();
         move |_| _ = scene.emit(()).and_then(|scene| write(&name, &themed(scene)))
     };
-    let (open, setter) = (is_read.setter(), is_read.setter());
+    let open = is_read.setter();
+    let setter = is_read.setter();
     let close = Callback::from(move |()| setter.set(false));
     html! {
         <div class="picture-menu">
-            <Menu id={format!("picture-{name}")} label="⋯" name={format!("{}: save, or show as text", props.label)}>
-                <button class="as-text" onclick={move |_| open.set(true)}>{ "Show as text" }</button>
-                <button class="as-svg" onclick={save(|name, scene| download(&format!("{name}.svg"), scene.to_svg().as_bytes()))}>{ "Save as SVG" }</button>
+            <Menu
+                id={format!("picture-{name}")}
+                label="⋯"
+                name={format!("{}: save, or show as text", props.label)}
+            >
+                <button class="as-text" onclick={move |_| open.set(true)}>
+                    { "Show as text" }
+                </button>
+                <button
+                    class="as-svg"
+                    onclick={
+                        save(|name, scene| {
+                            download(&format!("{name}.svg"), scene.to_svg().as_bytes())
+                        })
+                    }
+                >
+                    { "Save as SVG" }
+                </button>
                 <button class="as-png" onclick={save(save_png)}>{ "Save as PNG" }</button>
             </Menu>
-            if *is_read { <Dialog id="as-text" title={props.label.clone()} on_close={close.clone()}>{ for as_text(props, &close) }</Dialog> }
+            if *is_read {
+                <Dialog id="as-text" title={props.label.clone()} on_close={close.clone()}>
+                    { for as_text(props, &close) }
+                </Dialog>
+            }
         </div>
     }
 }

@@ -27,11 +27,19 @@ fn document_choice(store: &Store) -> Html {
         [documents::OWN_PROGRAM.to_owned()].into_iter().chain(own).map(|name| (name.clone(), name));
     let file = store.file.as_ref().map(|file| (String::new(), file.name.clone()));
     let value = if file.is_some() { String::new() } else { store.document.clone() };
-    html! { <Choice id="document" {value} options={examples.chain(own).chain(file).collect::<Vec<_>>()} on_choice={act(store, load)} /> }
+    html! {
+        <Choice
+            id="document"
+            {value}
+            options={examples.chain(own).chain(file).collect::<Vec<_>>()}
+            on_choice={act(store, load)}
+        />
+    }
 }
 
 fn restore(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
-    let (dispatcher, desk) = (store.dispatcher(), desk.clone());
+    let dispatcher = store.dispatcher();
+    let desk = desk.clone();
     Callback::from(move |_| {
         let Some(draft) = desk.draft() else { return };
         if window()
@@ -47,7 +55,8 @@ pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
     let viewer = store.viewer.as_ref().filter(|_| !store.is_stale);
     let own = desk.clone();
     let on_edit = act(store, move |source| own.edit(source));
-    // A program from a link is not the one that is saved under its name, and text that is not saved must stay in sight.
+    // A program from a link is not the one that is saved under its name, and text that is not saved
+    // must stay in sight.
     let follower =
         (!store.is_borrowed && store.is_saved && !store.is_veiled()).then(|| desk.clone());
     let catch_up = Callback::from(move |()| follower.as_ref()?.catch_up());
@@ -64,14 +73,25 @@ pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
     html! {
         <section class="panel" id="program" aria-busy={store.is_running.to_string()}>
             <header>
-                <h2 class={classes!(store.study.is_none().then_some("unseen"))}>{ if store.file.is_some() { "Trace" } else { "Program" } }</h2>
-                if store.study.is_none() { <label><span class="unseen">{ "Example" }</span>{ document_choice(store) }</label> }
+                <h2 class={classes!(store.study.is_none().then_some("unseen"))}>
+                    { if store.file.is_some() { "Trace" } else { "Program" } }
+                </h2>
+                if store.study.is_none() {
+                    <label>
+                        <span class="unseen">{ "Example" }</span>
+                        { document_choice(store) }
+                    </label>
+                }
                 <span class="quiet">{ remark }</span>
                 <span class="spacer" />
                 if store.file.is_some() {
-                    <button onclick={act(store, |_| Action::OpenFile(None))}>{ "Back to the program" }</button>
+                    <button onclick={act(store, |_| Action::OpenFile(None))}>
+                        { "Back to the program" }
+                    </button>
                 } else if is_edited {
-                    <button id="restore" onclick={restore(store, desk)}>{ "Restore example" }</button>
+                    <button id="restore" onclick={restore(store, desk)}>
+                        { "Restore example" }
+                    </button>
                 }
                 if store.study.is_none() && store.file.is_none() && !links::is_embedded() && !store.is_presenting {
                     { program_menu::menu(store, desk) }
@@ -85,16 +105,43 @@ pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
             if let Some(file) = &store.file {
                 <div class="trace" id="trace">
                     <h3>{ &file.name }</h3>
-                    { for store.trace_summary.lines().map(|line| html! { <p>{ message(line) }</p> }) }
-                    <p class="quiet">{ "Choose another allocator or memory size above to replay it differently. Line numbers are the file's." }</p>
+                    {
+                        for store
+                            .trace_summary
+                            .lines()
+                            .map(|line| html! { <p>{ message(line) }</p> })
+                    }
+                    <p class="quiet">
+                        {
+                            "Choose another allocator or memory size above to replay it \
+                        differently. Line numbers are the file's."
+                        }
+                    </p>
                 </div>
             } else {
                 <Editor
                     key={store.loads}
                     source={store.source.clone()}
-                    current_line={viewer.map_or(0, |viewer| viewer.recording().step(store.focus.step).line)}
-                    lit_lines={viewer.zip(store.focus.selection).map(|(viewer, subject)| viewer.lines_of(subject)).unwrap_or_default()}
-                    hazard_lines={viewer.map(|viewer| viewer.recording()).iter().flat_map(|recording| recording.hazards().iter().flat_map(|hazard| millpond_script::hazard_key(recording, hazard).1)).collect::<Vec<_>>()}
+                    current_line={
+                        viewer.map_or(0, |viewer| viewer.recording().step(store.focus.step).line)
+                    }
+                    lit_lines={
+                        viewer
+                            .zip(store.focus.selection)
+                            .map(|(viewer, subject)| viewer.lines_of(subject))
+                            .unwrap_or_default()
+                    }
+                    hazard_lines={
+                        viewer
+                            .map(|viewer| viewer.recording())
+                            .iter()
+                            .flat_map(|recording| {
+                                recording.hazards().iter().flat_map(|hazard| {
+                                    millpond_script::hazard_key(recording, hazard).1
+                                })
+                            })
+                            .collect::<Vec<_>>()
+                    }
                     problem={store.problem().filter(|_| !store.is_running).cloned()}
                     is_locked={store.is_veiled()}
                     is_magnified={store.is_presenting}

@@ -14,7 +14,8 @@ use yew::prelude::*;
 const LONGEST_NAME: usize = 80;
 
 fn delete(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
-    let (dispatcher, desk) = (store.dispatcher(), desk.clone());
+    let dispatcher = store.dispatcher();
+    let desk = desk.clone();
     Callback::from(move |_| {
         let Some(draft) = desk.draft() else { return };
         if window().confirm_with_message(&format!("Delete “{}”?", draft.name())).unwrap_or(false)
@@ -31,10 +32,27 @@ pub fn menu(store: &Store, desk: &Rc<Desk>) -> Html {
     let source = store.source.clone();
     html! {
         <Menu id="open-program-menu" label="File">
-            <button id="new-program" onclick={act(store, |_| adopt("Untitled", documents::BLANK.to_owned()))}>{ "New" }</button>
-            <button id="rename-program" onclick={act(store, |_| Action::OpenSheet(Some(Sheet::Rename)))}>{ if is_own { "Rename…" } else { "Save as my own…" } }</button>
-            <button id="download-program" onclick={move |_| _ = download(&file_name, source.as_bytes())}>{ "Download" }</button>
-            <button id="delete-program" disabled={!is_own} onclick={delete(store, desk)}>{ "Delete…" }</button>
+            <button
+                id="new-program"
+                onclick={act(store, |_| adopt("Untitled", documents::BLANK.to_owned()))}
+            >
+                { "New" }
+            </button>
+            <button
+                id="rename-program"
+                onclick={act(store, |_| Action::OpenSheet(Some(Sheet::Rename)))}
+            >
+                { if is_own { "Rename…" } else { "Save as my own…" } }
+            </button>
+            <button
+                id="download-program"
+                onclick={move |_| _ = download(&file_name, source.as_bytes())}
+            >
+                { "Download" }
+            </button>
+            <button id="delete-program" disabled={!is_own} onclick={delete(store, desk)}>
+                { "Delete…" }
+            </button>
         </Menu>
     }
 }
@@ -51,7 +69,9 @@ fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
     let field = use_node_ref();
     let complaint = use_state_eq(|| None::<String>);
     let onsubmit = {
-        let (field, setter, on_name) = (field.clone(), complaint.setter(), on_name.clone());
+        let field = field.clone();
+        let setter = complaint.setter();
+        let on_name = on_name.clone();
         move |event: SubmitEvent| {
             event.prevent_default();
             let typed =
@@ -62,7 +82,17 @@ fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
     let onfocus = |event: FocusEvent| event.target_unchecked_into::<HtmlInputElement>().select();
     html! {
         <form class="copyable" {onsubmit}>
-            <input id="program-name" ref={field} type="text" aria-label="Name" autocomplete="off" autofocus=true maxlength={LONGEST_NAME.to_string()} ~defaultValue={name.clone()} {onfocus} />
+            <input
+                id="program-name"
+                ref={field}
+                type="text"
+                aria-label="Name"
+                autocomplete="off"
+                autofocus=true
+                maxlength={LONGEST_NAME.to_string()}
+                ~defaultValue={name.clone()}
+                {onfocus}
+            />
             <button id="save-name" class="primary">{ "Save" }</button>
             <p class="bad" role="alert">{ for complaint.as_ref() }</p>
         </form>
@@ -73,7 +103,9 @@ pub fn rename_form(store: &Store, desk: &Rc<Desk>) -> Html {
     let is_example = documents::example(&store.document).is_some();
     let name =
         if is_example { format!("{} (mine)", store.document) } else { store.document.clone() };
-    let (dispatcher, desk, source) = (store.dispatcher(), desk.clone(), store.source.clone());
+    let dispatcher = store.dispatcher();
+    let desk = desk.clone();
+    let source = store.source.clone();
     let on_name = Callback::from(move |name: String| {
         let draft = desk.draft().filter(|_| !name.is_empty()).ok_or("Type a name.")?;
         draft.rename(&name, &source)?;

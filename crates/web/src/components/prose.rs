@@ -1,4 +1,5 @@
-//! Formatted text as elements. Nothing is ever parsed as HTML, so a stranger's lesson can run no script.
+//! Formatted text as elements. Nothing is ever parsed as HTML, so a stranger's lesson can run no
+//! script.
 
 use millpond_lessons::{Block, Inline, Prose, glossary};
 use std::sync::LazyLock;
@@ -7,7 +8,11 @@ use yew::prelude::*;
 pub static GLOSSARY: LazyLock<Vec<(String, Prose)>> = LazyLock::new(glossary);
 
 pub fn term_link(term: &str, text: Html) -> Html {
-    html! { <a href={format!("#term={}", term.replace(' ', "-"))} data-term={term.to_owned()}>{ text }</a> }
+    html! {
+        <a href={format!("#term={}", term.replace(' ', "-"))} data-term={term.to_owned()}>
+            { text }
+        </a>
+    }
 }
 
 fn inlines(pieces: &[Inline]) -> Html {
@@ -19,7 +24,9 @@ fn inlines(pieces: &[Inline]) -> Html {
         Inline::Term { term, text } => term_link(term, inlines(text)),
         Inline::Link { address, text } => {
             let target = (!address.starts_with('#')).then_some("_blank");
-            html! { <a href={address.clone()} {target} rel="noopener noreferrer">{ inlines(text) }</a> }
+            html! {
+                <a href={address.clone()} {target} rel="noopener noreferrer">{ inlines(text) }</a>
+            }
         }
         _ => Html::default(),
     };
@@ -46,7 +53,13 @@ fn block(block: &Block) -> Html {
         Block::Code { text, .. } => html! { <pre>{ text }</pre> },
         Block::Quote(quoted) => html! { <blockquote>{ prose(quoted) }</blockquote> },
         Block::Table(rows) => html! {
-            <table><tbody>for (index, cells) in rows.iter().enumerate() { { row(if index == 0 { "th" } else { "td" }, cells) } }</tbody></table>
+            <table>
+                <tbody>
+                    for (index, cells) in rows.iter().enumerate() {
+                        { row(if index == 0 { "th" } else { "td" }, cells) }
+                    }
+                </tbody>
+            </table>
         },
         _ => Html::default(),
     }
@@ -96,7 +109,8 @@ pub fn with_terms(text: &str) -> Html {
 }
 
 fn linked(text: &str) -> Html {
-    let (mut pieces, mut taken): (Vec<Html>, _) = (Vec::new(), 0);
+    let mut pieces: Vec<Html> = Vec::new();
+    let mut taken = 0;
     for (start, end, term) in uses(text, GLOSSARY.iter().map(|(term, _)| term.as_str())) {
         pieces.extend([text[taken..start].into(), term_link(term, text[start..end].into())]);
         taken = end;

@@ -41,7 +41,16 @@ fn move_button(store: &Store, Move { actor, text, can_move }: &Move) -> Html {
         [moves(&store.schedule), moves(&format!("v1:{actor}").parse().unwrap_or_default())]
             .concat(),
     );
-    html! { <button class="move" data-actor={actor.clone()} disabled={!can_move || store.is_running} onclick={act(store, move |_| Action::Steer(next.clone()))}>{ text }</button> }
+    html! {
+        <button
+            class="move"
+            data-actor={actor.clone()}
+            disabled={!can_move || store.is_running}
+            onclick={act(store, move |_| Action::Steer(next.clone()))}
+        >
+            { text }
+        </button>
+    }
 }
 
 #[derive(Properties, PartialEq)]
@@ -51,7 +60,8 @@ struct MovesProps {
     children: Html,
 }
 
-/// The buttons are off while a move is made. Afterwards the focus goes back to the one that made it, or else the first.
+/// The buttons are off while a move is made. Afterwards the focus goes back to the one that made
+/// it, or else the first.
 #[function_component]
 fn Moves(MovesProps { moves, is_running, children }: &MovesProps) -> Html {
     let mover = use_mut_ref(|| None::<String>);
@@ -79,20 +89,53 @@ pub fn controls(store: &Store) -> Html {
             .map(|schedule| own.dispatch(Action::Steer(schedule)))
             .map_err(|error| error.to_string())
     });
-    let field = html! { <label><span class="quiet">{ "Schedule" }</span><TextField id="schedule-text" value={store.schedule.to_string()} placeholder="" {on_text} /></label> };
+    let field = html! {
+        <label>
+            <span class="quiet">{ "Schedule" }</span>
+            <TextField
+                id="schedule-text"
+                value={store.schedule.to_string()}
+                placeholder=""
+                {on_text}
+            />
+        </label>
+    };
     let steer = |schedule: Schedule| act(store, move |_| Action::Steer(schedule.clone()));
     // After Finish, Undo takes back only the finishing.
     let is_by_hand = matches!(store.schedule, Schedule::ByHand(_));
     let body = match &store.schedule {
         &Schedule::Random(seed) => {
-            html! { <button id="reroll" onclick={steer(Schedule::Random(seed.wrapping_add(1)))}>{ "Next seed" }</button> }
+            html! {
+                <button id="reroll" onclick={steer(Schedule::Random(seed.wrapping_add(1)))}>
+                    { "Next seed" }
+                </button>
+            }
         }
         Schedule::Moves(moves) | Schedule::ByHand(moves) => html! {
             <>
-                <button id="undo" disabled={moves.is_empty() && is_by_hand} onclick={steer(Schedule::ByHand(moves[..moves.len().saturating_sub(is_by_hand.into())].to_vec()))}>{ "Undo" }</button>
-                <button id="finish" disabled={store.moves.is_empty()} title="Run the rest in the program's order" onclick={steer(Schedule::Moves(moves.clone()))}>{ "Finish" }</button>
+                <button
+                    id="undo"
+                    disabled={moves.is_empty() && is_by_hand}
+                    onclick={
+                        steer(Schedule::ByHand(
+                            moves[..moves.len().saturating_sub(is_by_hand.into())].to_vec(),
+                        ))
+                    }
+                >
+                    { "Undo" }
+                </button>
+                <button
+                    id="finish"
+                    disabled={store.moves.is_empty()}
+                    title="Run the rest in the program's order"
+                    onclick={steer(Schedule::Moves(moves.clone()))}
+                >
+                    { "Finish" }
+                </button>
                 <b>{ if store.moves.is_empty() { "No moves are left." } else { "Who moves?" } }</b>
-                <Moves moves={store.moves.clone()} is_running={store.is_running}>{ for store.moves.iter().map(|offer| move_button(store, offer)) }</Moves>
+                <Moves moves={store.moves.clone()} is_running={store.is_running}>
+                    { for store.moves.iter().map(|offer| move_button(store, offer)) }
+                </Moves>
             </>
         },
         _ => return Html::default(),

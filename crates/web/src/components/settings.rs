@@ -1,4 +1,5 @@
-//! The controls for the allocator, the device and the limits. Whatever is set here overrides the program.
+//! The controls for the allocator, the device and the limits. Whatever is set here overrides the
+//! program.
 
 use super::fields::{Choice, TextField};
 use crate::app::{Store, act};
@@ -34,7 +35,15 @@ fn values<T>(store: &Store, member: Member<T>) -> (Option<T>, Option<T>) {
 /// Turns a control off where the open lesson fixes its setting.
 fn unless_pinned<T>(store: &Store, member: Member<T>, control: Html) -> Html {
     let is_pinned = member(&mut store.pinned()).is_some();
-    html! { <fieldset role="none" disabled={is_pinned} title={is_pinned.then_some("This lesson fixes it")}>{ control }</fieldset> }
+    html! {
+        <fieldset
+            role="none"
+            disabled={is_pinned}
+            title={is_pinned.then_some("This lesson fixes it")}
+        >
+            { control }
+        </fieldset>
+    }
 }
 
 fn text_field<T: 'static, E: Display + 'static>(
@@ -44,7 +53,8 @@ fn text_field<T: 'static, E: Display + 'static>(
     parse: fn(&str) -> Result<T, E>,
     show: fn(T) -> String,
 ) -> Html {
-    let ((chosen, in_force), own) = (values(store, member), store.clone());
+    let (chosen, in_force) = values(store, member);
+    let own = store.clone();
     let on_text = Callback::from(move |text: String| {
         let value = Some(text.trim())
             .filter(|text| !text.is_empty())
@@ -54,7 +64,14 @@ fn text_field<T: 'static, E: Display + 'static>(
         own.dispatch(change(&own, |settings| *member(&mut settings.allocator) = value));
         Ok(())
     });
-    let field = html! { <TextField {id} value={chosen.map(show).unwrap_or_default()} placeholder={in_force.map_or(default.to_owned(), show)} {on_text} /> };
+    let field = html! {
+        <TextField
+            {id}
+            value={chosen.map(show).unwrap_or_default()}
+            placeholder={in_force.map_or(default.to_owned(), show)}
+            {on_text}
+        />
+    };
     unless_pinned(store, member, field)
 }
 
@@ -87,7 +104,8 @@ pub fn allocator_options() -> Vec<(String, String)> {
 }
 
 fn switch(store: &Store, id: &'static str, default: bool, member: Member<bool>) -> Html {
-    let ((chosen, in_force), own) = (values(store, member), store.clone());
+    let (chosen, in_force) = values(store, member);
+    let own = store.clone();
     let checked = chosen.or(in_force).unwrap_or(default);
     let onchange = act(store, move |_| {
         change(&own, |settings| *member(&mut settings.allocator) = Some(!checked))
@@ -96,7 +114,8 @@ fn switch(store: &Store, id: &'static str, default: bool, member: Member<bool>) 
 }
 
 pub fn allocator_choice(store: &Store) -> Html {
-    let (options, own) = (allocator_options(), store.clone());
+    let options = allocator_options();
+    let own = store.clone();
     let on_choice = act(store, move |name: String| {
         change(&own, |settings| settings.allocator.allocator = name.parse().ok())
     });
@@ -125,18 +144,36 @@ fn row(id: &'static str, label: &'static str, control: Html) -> Html {
 fn caching_rows(store: &Store) -> Html {
     let text = |text: &str| Ok::<_, String>(text.to_owned());
     let idea = |conf: &'static str| {
-        let (own, is_chosen) =
-            (store.clone(), store.settings.allocator.conf.as_deref() == Some(conf));
+        let own = store.clone();
+        let is_chosen = store.settings.allocator.conf.as_deref() == Some(conf);
         let onclick = act(store, move |_| {
             change(&own, |settings| settings.allocator.conf = (!is_chosen).then(|| conf.to_owned()))
         });
-        html! { <button class="chip" disabled={store.pinned().conf.is_some()} title={conf} aria-pressed={is_chosen.to_string()} {onclick}>{ conf.split(',').next().unwrap_or(conf) }</button> }
+        html! {
+            <button
+                class="chip"
+                disabled={store.pinned().conf.is_some()}
+                title={conf}
+                aria-pressed={is_chosen.to_string()}
+                {onclick}
+            >
+                { conf.split(',').next().unwrap_or(conf) }
+            </button>
+        }
     };
     html! {
         <>
-            { row("conf", "PYTORCH_CUDA_ALLOC_CONF", text_field(store, ("conf", "key:value,…"), |s| &mut s.conf, text, |text| text)) }
+            { row(
+                "conf",
+                "PYTORCH_CUDA_ALLOC_CONF",
+                text_field(store, ("conf", "key:value,…"), |s| &mut s.conf, text, |text| text),
+            ) }
             <div class="wide"><span class="quiet">{ "Try" }</span>{ for CONF_IDEAS.map(idea) }</div>
-            { row("release", "PyTorch release", text_field(store, ("release", "2.16"), |s| &mut s.torch_release, text, |text| text)) }
+            { row(
+                "release",
+                "PyTorch release",
+                text_field(store, ("release", "2.16"), |s| &mut s.torch_release, text, |text| text),
+            ) }
         </>
     }
 }
@@ -205,7 +242,8 @@ fn allocator_rows(store: &Store) -> (&'static str, Html) {
                 first_region("1 MiB"),
             ];
             (
-                "TensorFlow's split allocator: small requests go to the system, the rest to a pool.",
+                "TensorFlow's split allocator: small requests go to the system, the rest to a \
+                 pool.",
                 rows.into_iter().collect(),
             )
         }
@@ -218,7 +256,8 @@ fn allocator_rows(store: &Store) -> (&'static str, Html) {
 }
 
 pub fn panel(store: &Store) -> Html {
-    let ((summary, rows), own) = (allocator_rows(store), store.clone());
+    let (summary, rows) = allocator_rows(store);
+    let own = store.clone();
     let on_text = Callback::from(move |text: String| {
         let digits = text.replace([',', '_', ' '], "");
         let steps = (!digits.is_empty())
@@ -228,8 +267,16 @@ pub fn panel(store: &Store) -> Html {
         own.dispatch(change(&own, |settings| settings.max_steps = steps));
         Ok(())
     });
-    let steps = html! { <TextField id="steps" value={store.settings.max_steps.map(count).unwrap_or_default()} placeholder={count(DEFAULT_MAX_STEPS)} {on_text} /> };
-    let (plain, use_gpu) = (Settings::default(), store.settings.use_gpu);
+    let steps = html! {
+        <TextField
+            id="steps"
+            value={store.settings.max_steps.map(count).unwrap_or_default()}
+            placeholder={count(DEFAULT_MAX_STEPS)}
+            {on_text}
+        />
+    };
+    let plain = Settings::default();
+    let use_gpu = store.settings.use_gpu;
     let plain = Settings { use_gpu, ..plain };
     html! {
         <div class="settings" id="settings" role="group" aria-label="Settings">
@@ -237,9 +284,19 @@ pub fn panel(store: &Store) -> Html {
             { rows }
             { row("steps", "Step limit", steps) }
             <p class="wide quiet">
-                { if store.study.is_some() { "The lesson fixes what is greyed out." } else { "What you set here overrides the program." } }
+                { if store.study.is_some() {
+                    "The lesson fixes what is greyed out."
+                } else {
+                    "What you set here overrides the program."
+                } }
                 <span class="spacer" />
-                <button id="clear-settings" disabled={store.settings == plain} onclick={act(store, move |_| Action::Configure(Box::new(plain.clone())))}>{ "Clear" }</button>
+                <button
+                    id="clear-settings"
+                    disabled={store.settings == plain}
+                    onclick={act(store, move |_| Action::Configure(Box::new(plain.clone())))}
+                >
+                    { "Clear" }
+                </button>
             </p>
         </div>
     }

@@ -17,7 +17,8 @@ const KEYS: [(&str, &str); 14] = [
     ("Space", "Play or pause"),
     (
         "Escape",
-        "Close a dialog, leave the editor or let the selection go; with none of those, stop presenting",
+        "Close a dialog, leave the editor or let the selection go; with none of those, stop \
+         presenting",
     ),
     ("Tab", "Go to the next control. In the editor, indent: press Escape first to leave it"),
     ("Ctrl+Space", "Complete a name in the editor. Tab takes a completion"),
@@ -37,9 +38,19 @@ const KEYS: [(&str, &str); 14] = [
 fn help() -> Html {
     html! {
         <>
-            <p>{ "Write PyTorch, and step through what it does to a GPU's memory and streams. Click a block, a bar or a line's number to follow it through every picture. " }
-                <a href="#course">{ "The lessons" }</a>{ " start from nothing, and dotted words lead to " }{ term_link("", "the glossary".into()) }{ "." }</p>
-            <dl class="keys">for (keys, effect) in KEYS { <dt>{ keys }</dt><dd>{ effect }</dd> }</dl>
+            <p>
+                {
+                    "Write PyTorch, and step through what it does to a GPU's memory and streams. \
+                Click a block, a bar or a line's number to follow it through every picture. "
+                }
+                <a href="#course">{ "The lessons" }</a>
+                { " start from nothing, and dotted words lead to " }
+                { term_link("", "the glossary".into()) }
+                { "." }
+            </p>
+            <dl class="keys">
+                for (keys, effect) in KEYS { <dt>{ keys }</dt><dd>{ effect }</dd> }
+            </dl>
         </>
     }
 }
@@ -52,7 +63,14 @@ fn glossary(wanted: &str) -> (String, Html) {
         ),
         None => (
             "Glossary".to_owned(),
-            html! { <dl>for (term, meaning) in &*GLOSSARY { <dt>{ term }</dt><dd>{ prose(meaning) }</dd> }</dl> },
+            html! {
+                <dl>
+                    for (term, meaning) in &*GLOSSARY {
+                        <dt>{ term }</dt>
+                        <dd>{ prose(meaning) }</dd>
+                    }
+                </dl>
+            },
         ),
     }
 }
@@ -74,7 +92,8 @@ fn share(store: &Store) -> Html {
     let (fragment, remark) = match store.mode {
         _ if is_program => (
             Content::Moment(Box::new(Moment::of(store))).to_fragment(),
-            "The link holds the program, its settings, the schedule, this step and the selection. Nothing is uploaded, and opening it overwrites no one's work.",
+            "The link holds the program, its settings, the schedule, this step and the selection. \
+             Nothing is uploaded, and opening it overwrites no one's work.",
         ),
         Mode::Course => {
             (links::place(store), "The link opens the course. Your progress is not in it.")
@@ -85,7 +104,8 @@ fn share(store: &Store) -> Html {
         ),
         _ => (
             links::place(store),
-            "The link opens this part of Millpond. Files and matrices of your own are not in it: send them with it.",
+            "The link opens this part of Millpond. Files and matrices of your own are not in it: \
+             send them with it.",
         ),
     };
     let lesson =
@@ -97,8 +117,14 @@ fn share(store: &Store) -> Html {
     );
     html! {
         <>
-            if let Some(lesson) = lesson { { copyable("lesson-link", "This lesson, for students", links::address(&lesson)) } }
-            { copyable("link", if is_program { "This program, at this step" } else { "Link" }, links::address(&fragment)) }
+            if let Some(lesson) = lesson {
+                { copyable("lesson-link", "This lesson, for students", links::address(&lesson)) }
+            }
+            { copyable(
+                "link",
+                if is_program { "This program, at this step" } else { "Link" },
+                links::address(&fragment),
+            ) }
             <p class="quiet">{ remark }</p>
             { copyable("iframe", "For course notes", frame) }
         </>
@@ -116,5 +142,16 @@ pub fn sheet(store: &Store, desk: &Rc<Desk>) -> Html {
         Some(Sheet::Glossary(term)) => ("glossary", glossary(term)),
     };
     // A new key opens it afresh, so that the focus is never left on a link that has gone.
-    html! { <div class="sheets"><Dialog key={title.clone()} {id} title={title.clone()} on_close={act(store, |()| Action::OpenSheet(None))}>{ content }</Dialog></div> }
+    html! {
+        <div class="sheets">
+            <Dialog
+                key={title.clone()}
+                {id}
+                title={title.clone()}
+                on_close={act(store, |()| Action::OpenSheet(None))}
+            >
+                { content }
+            </Dialog>
+        </div>
+    }
 }

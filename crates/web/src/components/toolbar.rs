@@ -48,8 +48,15 @@ fn SettingsMenu(MenuProps { is_in_use, children }: &MenuProps) -> Html {
     let toggle = is_open.clone();
     html! {
         <>
-            <button id="open-settings" aria-expanded={is_open.to_string()} onclick={move |_| toggle.set(!*toggle)}>
-                { "Settings" }if *is_in_use { <i class="dot" role="img" aria-label="changed" title="Some are changed" /> }
+            <button
+                id="open-settings"
+                aria-expanded={is_open.to_string()}
+                onclick={move |_| toggle.set(!*toggle)}
+            >
+                { "Settings" }
+                if *is_in_use {
+                    <i class="dot" role="img" aria-label="changed" title="Some are changed" />
+                }
             </button>
             if *is_open { { children.clone() } }
         </>
@@ -68,13 +75,14 @@ pub fn file_button(store: &Store, id: &'static str, label: &'static str) -> Html
         // Choosing the same file again must count as a change.
         input.set_value("");
     };
-    let title = "Open a program, a lesson, a memory snapshot, a log, a trace, a graph or a matrix, or drop one on the page";
+    let title = "Open a program, a lesson, a memory snapshot, a log, a trace, a graph or a matrix, \
+        or drop one on the page";
     html! { <label class="button" {title}>{ label }<input {id} type="file" {onchange} /></label> }
 }
 
 fn modes(store: &Store) -> Html {
-    let (is_studying, is_away) =
-        (store.study.is_some(), matches!(store.mode, Mode::Snapshots | Mode::Matrices));
+    let is_studying = store.study.is_some();
+    let is_away = matches!(store.mode, Mode::Snapshots | Mode::Matrices);
     let current =
         if is_studying && store.mode == Mode::Programs { Mode::Course } else { store.mode };
     let button = |(mode, label): (Mode, &'static str)| {
@@ -83,7 +91,15 @@ fn modes(store: &Store) -> Html {
             Mode::Course if is_studying && is_away => Action::Show(Mode::Programs),
             _ => Action::Show(mode),
         });
-        html! { <button id={format!("show-{}", label.to_lowercase())} aria-pressed={(current == mode).to_string()} {onclick}>{ label }</button> }
+        html! {
+            <button
+                id={format!("show-{}", label.to_lowercase())}
+                aria-pressed={(current == mode).to_string()}
+                {onclick}
+            >
+                { label }
+            </button>
+        }
     };
     let all = [
         (Mode::Course, "Lessons"),
@@ -104,26 +120,45 @@ fn Themes() -> Html {
             screen::show_theme(theme.map(str::to_owned));
             setter.set(theme.map(str::to_owned));
         };
-        html! { <button id={format!("theme-{}", theme.unwrap_or("system"))} aria-pressed={(chosen.as_deref() == theme).to_string()} {onclick}>{ label }</button> }
+        html! {
+            <button
+                id={format!("theme-{}", theme.unwrap_or("system"))}
+                aria-pressed={(chosen.as_deref() == theme).to_string()}
+                {onclick}
+            >
+                { label }
+            </button>
+        }
     };
     let themes = [(None, "Automatic"), (Some("light"), "Light"), (Some("dark"), "Dark")];
     html! { <div class="modes" role="group" aria-label="Theme">{ for themes.map(button) }</div> }
 }
 
 fn view_menu(store: &Store) -> Html {
-    let (is_presenting, other) =
-        (store.is_presenting, store.comparison.is_none().then(|| compare::suggestion(store)));
+    let is_presenting = store.is_presenting;
+    let other = store.comparison.is_none().then(|| compare::suggestion(store));
     let open = |sheet: Sheet| act(store, move |_| Action::OpenSheet(Some(sheet.clone())));
     html! {
         <Menu id="open-view" label="View">
             if store.mode == Mode::Programs {
                 <button id="compare" onclick={act(store, move |_| Action::Compare(other.clone()))}>
-                    { if store.comparison.is_some() { "Stop comparing" } else { "Compare two settings" } }
+                    { if store.comparison.is_some() {
+                        "Stop comparing"
+                    } else {
+                        "Compare two settings"
+                    } }
                 </button>
             }
-            <button id="present" onclick={act(store, move |_| Action::Present(!is_presenting))}>{ if is_presenting { "Stop presenting" } else { "Present" } }</button>
-            <button id="open-glossary" onclick={open(Sheet::Glossary(String::new()))}>{ "Glossary" }</button>
-            <button id="open-help" onclick={open(Sheet::Help)}>{ "Help and keys" }<kbd>{ "?" }</kbd></button>
+            <button id="present" onclick={act(store, move |_| Action::Present(!is_presenting))}>
+                { if is_presenting { "Stop presenting" } else { "Present" } }
+            </button>
+            <button id="open-glossary" onclick={open(Sheet::Glossary(String::new()))}>
+                { "Glossary" }
+            </button>
+            <button id="open-help" onclick={open(Sheet::Help)}>
+                { "Help and keys" }
+                <kbd>{ "?" }</kbd>
+            </button>
             <Themes />
         </Menu>
     }
@@ -150,19 +185,48 @@ pub fn toolbar(store: &Store) -> Html {
             if is_whole { { modes(store) }{ file_button(store, "file", "Open…") } }
             <span class="spacer" />
             if store.mode == Mode::Programs {
-                <label title="Allocator"><span class="unseen">{ "Allocator" }</span>{ allocator_choice(store) }</label>
+                <label title="Allocator">
+                    <span class="unseen">{ "Allocator" }</span>
+                    { allocator_choice(store) }
+                </label>
                 <label><span class="quiet">{ "Memory" }</span>{ memory_field(store) }</label>
-                if store.file.is_none() { <label><span class="quiet">{ "Schedule" }</span>{ super::schedule::choice(store) }</label> }
-                <SettingsMenu is_in_use={store.settings.allocator != Default::default() || store.settings.max_steps.is_some()}>
+                if store.file.is_none() {
+                    <label>
+                        <span class="quiet">{ "Schedule" }</span>
+                        { super::schedule::choice(store) }
+                    </label>
+                }
+                <SettingsMenu
+                    is_in_use={
+                        store.settings.allocator != Default::default()
+                            || store.settings.max_steps.is_some()
+                    }
+                >
                     { settings::panel(store) }
                 </SettingsMenu>
             }
             if is_whole {
-                <label hidden={matches!(store.mode, Mode::Snapshots | Mode::Course)} title="Run the kernels on this computer's GPU, through WebGPU. The simulated run stays the same.">
-                    <input id="gpu" type="checkbox" role="switch" checked={store.settings.use_gpu} onchange={toggle_gpu} />
+                <label
+                    hidden={matches!(store.mode, Mode::Snapshots | Mode::Course)}
+                    title="Run \
+                    the kernels on this computer's GPU, through WebGPU. The simulated run stays \
+                    the same."
+                >
+                    <input
+                        id="gpu"
+                        type="checkbox"
+                        role="switch"
+                        checked={store.settings.use_gpu}
+                        onchange={toggle_gpu}
+                    />
                     { "GPU" }
                 </label>
-                <button id="open-share" onclick={act(store, |_| Action::OpenSheet(Some(Sheet::Share)))}>{ "Share" }</button>
+                <button
+                    id="open-share"
+                    onclick={act(store, |_| Action::OpenSheet(Some(Sheet::Share)))}
+                >
+                    { "Share" }
+                </button>
             }
             if links::is_embedded() { { way_out(store) } } else { { view_menu(store) } }
         </header>

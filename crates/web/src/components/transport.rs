@@ -32,7 +32,17 @@ fn Scrubber(ScrubberProps { step, last, on_seek }: &ScrubberProps) -> Html {
     let oninput = on_seek.reform(|event: InputEvent| {
         event.target_unchecked_into::<HtmlInputElement>().value_as_number() as u32
     });
-    html! { <input id="scrubber" ref={slider} type="range" aria-label="Step" min="0" max={last.to_string()} {oninput} /> }
+    html! {
+        <input
+            id="scrubber"
+            ref={slider}
+            type="range"
+            aria-label="Step"
+            min="0"
+            max={last.to_string()}
+            {oninput}
+        />
+    }
 }
 
 pub fn controls(
@@ -45,17 +55,42 @@ pub fn controls(
                   label: &'static str,
                   path: &'static str,
                   action: fn() -> Action| {
-        html! { <button {id} aria-label={label} title={label} onclick={send.reform(move |_| action())}>{ icon(path) }</button> }
+        html! {
+            <button {id} aria-label={label} title={label} onclick={send.reform(move |_| action())}>
+                { icon(path) }
+            </button>
+        }
     };
     html! {
         <div class="transport">
-            { button("first", "First step (Home)", "M2 2h2v10H2zM12 2v10L5 7z", || Action::Seek(0)) }
-            { button("back", "Step back (←)", "M9 1.5 10.5 3l-4 4 4 4L9 12.5 3.5 7z", || Action::Step(-1)) }
-            <button id="play" class="primary" title="Play or pause (Space)" onclick={send.reform(|_| Action::TogglePlay)}>
-                if is_playing { { icon("M3 2h3v10H3zM8 2h3v10H8z") }{ "Pause" } } else { { icon("M3 1l9 6-9 6z") }{ "Play" } }
+            {
+                button("first", "First step (Home)", "M2 2h2v10H2zM12 2v10L5 7z", || {
+                    Action::Seek(0)
+                })
+            }
+            { button("back", "Step back (←)", "M9 1.5 10.5 3l-4 4 4 4L9 12.5 3.5 7z", || {
+                Action::Step(-1)
+            }) }
+            <button
+                id="play"
+                class="primary"
+                title="Play or pause (Space)"
+                onclick={send.reform(|_| Action::TogglePlay)}
+            >
+                if is_playing {
+                    { icon("M3 2h3v10H3zM8 2h3v10H8z") }
+                    { "Pause" }
+                } else {
+                    { icon("M3 1l9 6-9 6z") }
+                    { "Play" }
+                }
             </button>
-            { button("forward", "Step forward (→)", "M5 1.5 3.5 3l4 4-4 4L5 12.5 10.5 7z", || Action::Step(1)) }
-            { button("last", "Last step (End)", "M10 2h2v10h-2zM2 2v10l7-5z", || Action::Seek(u32::MAX)) }
+            { button("forward", "Step forward (→)", "M5 1.5 3.5 3l4 4-4 4L5 12.5 10.5 7z", || {
+                Action::Step(1)
+            }) }
+            { button("last", "Last step (End)", "M10 2h2v10h-2zM2 2v10l7-5z", || {
+                Action::Seek(u32::MAX)
+            }) }
             <Scrubber {step} {last} on_seek={send.reform(Action::Seek)} />
             <span id="position" class="quiet">{ position }</span>
         </div>
@@ -63,7 +98,8 @@ pub fn controls(
 }
 
 pub fn transport(store: &Store, steering: Html) -> Html {
-    let (step, last) = (store.focus.step, store.last_step());
+    let step = store.focus.step;
+    let last = store.last_step();
     let other = store
         .comparison
         .as_ref()
@@ -86,16 +122,34 @@ pub fn transport(store: &Store, steering: Html) -> Html {
         <footer>
             <div>{ steering }</div>
             <div class="narration">
-                <p id="sentence" tabindex="0" aria-live={if store.is_playing { "off" } else { "polite" }}>if other.is_some() { <b>{ "A: " }</b> }{ with_terms(&sentence) }</p>
-                if let Some(other) = other { <p id="other-sentence" tabindex="0"><b>{ "B: " }</b>{ with_terms(&other) }</p> }
+                <p
+                    id="sentence"
+                    tabindex="0"
+                    aria-live={if store.is_playing { "off" } else { "polite" }}
+                >
+                    if other.is_some() { <b>{ "A: " }</b> }
+                    { with_terms(&sentence) }
+                </p>
+                if let Some(other) = other {
+                    <p id="other-sentence" tabindex="0"><b>{ "B: " }</b>{ with_terms(&other) }</p>
+                }
                 if let Some((viewer, subject)) = viewer.zip(store.focus.selection) {
                     <p id="selection" tabindex="0" aria-live="polite">
                         { message(&viewer.describe(subject, step)) }
-                        if matches!(subject, Subject::Op(_)) { <span class="quiet">{ " Click another bar to see how the two are ordered." }</span> }
+                        if matches!(subject, Subject::Op(_)) {
+                            <span class="quiet">
+                                { " Click another bar to see how the two are ordered." }
+                            </span>
+                        }
                     </p>
                 }
             </div>
-            { controls(&act(store, |action| action), (store.position(), last), store.is_playing, position) }
+            { controls(
+                &act(store, |action| action),
+                (store.position(), last),
+                store.is_playing,
+                position,
+            ) }
         </footer>
     }
 }

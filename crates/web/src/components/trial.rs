@@ -28,7 +28,14 @@ pub fn size_field(
             Some(text.trim()).filter(|text| !text.is_empty()).map(parse_capacity).transpose();
         size.map(|size| on_size.emit(size)).map_err(|error| error.to_string())
     });
-    html! { <TextField {id} value={value.map(exact_bytes).unwrap_or_default()} {placeholder} {on_text} /> }
+    html! {
+        <TextField
+            {id}
+            value={value.map(exact_bytes).unwrap_or_default()}
+            {placeholder}
+            {on_text}
+        />
+    }
 }
 
 type OnChange = Callback<Box<AllocatorSettings>>;
@@ -49,9 +56,18 @@ fn edit<T: 'static>(
 /// `kind` is the one that applies.
 pub fn allocator_field(own: &AllocatorSettings, kind: AllocatorKind, on_change: &OnChange) -> Html {
     html! {
-        <label><span class="unseen">{ "Allocator of the second run" }</span>
-            <Choice id="trial-allocator" value={kind.to_string()} options={allocator_options()}
-                on_choice={edit(own, on_change, |settings, name: String| settings.allocator = name.parse().ok())} />
+        <label>
+            <span class="unseen">{ "Allocator of the second run" }</span>
+            <Choice
+                id="trial-allocator"
+                value={kind.to_string()}
+                options={allocator_options()}
+                on_choice={
+                    edit(own, on_change, |settings, name: String| {
+                        settings.allocator = name.parse().ok()
+                    })
+                }
+            />
         </label>
     }
 }
@@ -64,8 +80,14 @@ pub fn conf_field(own: &AllocatorSettings, kind: AllocatorKind, on_change: &OnCh
     });
     html! {
         if kind == AllocatorKind::Caching {
-            <label class="wide"><span class="unseen">{ "PYTORCH_CUDA_ALLOC_CONF" }</span>
-                <TextField id="trial-conf" value={own.conf.clone().unwrap_or_default()} placeholder="PYTORCH_CUDA_ALLOC_CONF, such as max_split_size_mb:256" {on_text} />
+            <label class="wide">
+                <span class="unseen">{ "PYTORCH_CUDA_ALLOC_CONF" }</span>
+                <TextField
+                    id="trial-conf"
+                    value={own.conf.clone().unwrap_or_default()}
+                    placeholder="PYTORCH_CUDA_ALLOC_CONF, such as max_split_size_mb:256"
+                    {on_text}
+                />
             </label>
         }
     }
@@ -81,8 +103,14 @@ pub fn fields(
     html! {
         <>
             { allocator_field(own, kind, on_change) }
-            <label><span class="quiet">{ "Memory" }</span>
-                { size_field("trial-memory", own.capacity, bytes(capacity), edit(own, on_change, |settings, size| settings.capacity = size)) }
+            <label>
+                <span class="quiet">{ "Memory" }</span>
+                { size_field(
+                    "trial-memory",
+                    own.capacity,
+                    bytes(capacity),
+                    edit(own, on_change, |settings, size| settings.capacity = size),
+                ) }
             </label>
             { button }
             { conf_field(own, kind, on_change) }

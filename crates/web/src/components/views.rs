@@ -25,22 +25,46 @@ pub fn zoom_buttons(
     };
     html! {
         <>
-            <button id="zoom-out" aria-label="Zoom out" title="Zoom out" disabled={window.is_whole()} onclick={zoom(0.5)}>{ "−" }</button>
-            <button id="zoom-in" aria-label="Zoom in" title="Zoom in" onclick={zoom(2.0)}>{ "+" }</button>
-            <button id="fit" disabled={window.is_whole()} onclick={send.reform(move |_| Action::Look(Window::whole(window.scale)))}>{ "Fit" }</button>
+            <button
+                id="zoom-out"
+                aria-label="Zoom out"
+                title="Zoom out"
+                disabled={window.is_whole()}
+                onclick={zoom(0.5)}
+            >
+                { "−" }
+            </button>
+            <button id="zoom-in" aria-label="Zoom in" title="Zoom in" onclick={zoom(2.0)}>
+                { "+" }
+            </button>
+            <button
+                id="fit"
+                disabled={window.is_whole()}
+                onclick={send.reform(move |_| Action::Look(Window::whole(window.scale)))}
+            >
+                { "Fit" }
+            </button>
         </>
     }
 }
 
 fn scale_button(store: &Store, scale: Scale, label: &'static str, title: &'static str) -> Html {
     let is_pressed = (store.window.scale == scale).to_string();
-    html! { <button aria-pressed={is_pressed} {title} onclick={act(store, move |_| Action::ChooseScale(scale))}>{ label }</button> }
+    html! {
+        <button
+            aria-pressed={is_pressed}
+            {title}
+            onclick={act(store, move |_| Action::ChooseScale(scale))}
+        >
+            { label }
+        </button>
+    }
 }
 
 /// Takes a solve's first matrix to the workbench, if its values were kept.
 fn factor_button(store: &Store, solve: u32) -> Html {
-    let (samples, place) =
-        (store.samples.clone(), store.samples.iter().position(|(id, _)| *id == solve));
+    let samples = store.samples.clone();
+    let place = store.samples.iter().position(|(id, _)| *id == solve);
     let open = act(store, move |_| {
         let bytes = samples[place.unwrap_or(0)].1[..].into();
         Action::OpenMatrices(Shared(Rc::new(OpenFile {
@@ -48,8 +72,13 @@ fn factor_button(store: &Store, solve: u32) -> Html {
             bytes,
         })))
     });
-    let title = "Step through the factorisation of its first matrices. The first 32 solves of order 128 or less keep one.";
-    html! { <button id="factor" {title} disabled={place.is_none()} onclick={open}>{ "Step through LU" }</button> }
+    let title = "Step through the factorisation of its first matrices. The first 32 solves of \
+        order 128 or less keep one.";
+    html! {
+        <button id="factor" {title} disabled={place.is_none()} onclick={open}>
+            { "Step through LU" }
+        </button>
+    }
 }
 
 /// The heading of the top panel: a choice of views, if the run has more than its memory to show.
@@ -60,12 +89,22 @@ pub fn tabs(store: &Store) -> Html {
             ("show-graph", "Graph"),
             ("show-map", "Allocation map"),
         ][tab as usize];
-        html! { <button {id} aria-pressed={(tab == store.tab()).to_string()} onclick={act(store, move |_| Action::ChooseTab(tab))}>{ label }</button> }
+        html! {
+            <button
+                {id}
+                aria-pressed={(tab == store.tab()).to_string()}
+                onclick={act(store, move |_| Action::ChooseTab(tab))}
+            >
+                { label }
+            </button>
+        }
     };
     match store.tabs() {
         only if only.len() == 1 => html! { <h2>{ "Allocation map" }</h2> },
         several => {
-            html! { <nav class="modes" aria-label="View">{ for several.into_iter().map(button) }</nav> }
+            html! {
+                <nav class="modes" aria-label="View">{ for several.into_iter().map(button) }</nav>
+            }
         }
     }
 }
@@ -75,7 +114,12 @@ pub fn timeline_controls(store: &Store) -> Html {
         <>
             { scale_button(store, Scale::Steps, "By step", "Give each step the same room") }
             { scale_button(store, Scale::Time, "By time", "Draw to scale in modelled time") }
-            { zoom_buttons(store.viewer.as_ref(), store.window, store.focus.step, &act(store, |action| action)) }
+            { zoom_buttons(
+                store.viewer.as_ref(),
+                store.window,
+                store.focus.step,
+                &act(store, |action| action),
+            ) }
         </>
     }
 }
@@ -84,38 +128,46 @@ pub fn views(store: &Store) -> Html {
     let is_timed = store.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
     let lanes = store.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
     let timeline_share = (1.9 + 0.65 * lanes as f64).min(7.0);
-    let panel = |id: &'static str,
-                 kind: Kind,
-                 title: &'static str,
-                 hint: String,
-                 controls: Html| {
-        html! {
-            <section class="panel" {id} key={id} style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}>
-                <header>
-                    if matches!(kind, Kind::Map | Kind::Service) { { tabs(store) } } else { <h2>{ title }</h2> }
-                    <span class="quiet">{ hint }</span><span class="spacer" />{ controls }
-                </header>
-                if let Some(viewer) = &store.viewer {
-                    <div class="with-controls">
-                        <Canvas
-                            {kind}
-                            label={title}
-                            viewer={viewer.clone()}
-                            focus={store.focus}
-                            window={store.window}
-                            on_select={act(store, Action::Select)}
-                            on_seek={act(store, Action::Seek)}
-                            on_look={act(store, Action::Look)}
-                        />
-                        if kind == Kind::Service { { super::faults::controls(store, viewer) } }
-                    </div>
-                }
-            </section>
-        }
-    };
+    let panel =
+        |id: &'static str, kind: Kind, title: &'static str, hint: String, controls: Html| {
+            html! {
+                <section
+                    class="panel"
+                    {id}
+                    key={id}
+                    style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}
+                >
+                    <header>
+                        if matches!(kind, Kind::Map | Kind::Service) {
+                            { tabs(store) }
+                        } else {
+                            <h2>{ title }</h2>
+                        }
+                        <span class="quiet">{ hint }</span>
+                        <span class="spacer" />
+                        { controls }
+                    </header>
+                    if let Some(viewer) = &store.viewer {
+                        <div class="with-controls">
+                            <Canvas
+                                {kind}
+                                label={title}
+                                viewer={viewer.clone()}
+                                focus={store.focus}
+                                window={store.window}
+                                on_select={act(store, Action::Select)}
+                                on_seek={act(store, Action::Seek)}
+                                on_look={act(store, Action::Look)}
+                            />
+                            if kind == Kind::Service { { super::faults::controls(store, viewer) } }
+                        </div>
+                    }
+                </section>
+            }
+        };
     let device = store.viewer.as_ref().map_or(String::new(), |viewer| {
-        let (reserved, capacity) =
-            (viewer.recording().step(store.focus.step).reserved, viewer.recording().capacity());
+        let reserved = viewer.recording().step(store.focus.step).reserved;
+        let capacity = viewer.recording().capacity();
         format!(
             "{} of the device's {} reserved · click a block to follow it",
             bytes(reserved),
@@ -186,7 +238,13 @@ pub fn views(store: &Store) -> Html {
         (store.tab() == Tab::Memory).then(|| {
             html! {
                 <div class={classes!("beside", is_training.then_some("tall"))} key="beside">
-                    { panel("chart", Kind::Chart, "Memory", peaks, if is_timed { Html::default() } else { zoom() }) }
+                    { panel(
+                        "chart",
+                        Kind::Chart,
+                        "Memory",
+                        peaks,
+                        if is_timed { Html::default() } else { zoom() },
+                    ) }
                     { for manager }
                     { for solver }
                 </div>

@@ -28,7 +28,8 @@ pub enum Unjudged {
 
 impl Unjudged {
     pub fn all_in(state: &State) -> Vec<Self> {
-        let (fixed, own) = (state.pinned(), &state.report.own_settings);
+        let fixed = state.pinned();
+        let own = &state.report.own_settings;
         let cases = [
             (state.settings.graphs != Default::default(), Self::GraphControls),
             (!state.settings.faults.is_empty(), Self::Faults),
@@ -50,13 +51,17 @@ impl Unjudged {
                 "Check ignores the Data service panel's faults. Make the change in the program."
             }
             Self::OwnSettings => {
-                "The lesson fixes an allocator setting that your program changes, so the run and Check ignore that change."
+                "The lesson fixes an allocator setting that your program changes, so the run and \
+                 Check ignore that change."
             }
         };
         html! {
             <p class="note unjudged" role="status">
                 { text }
-                if self != Self::OwnSettings { { " " }<button class="link" onclick={clear}>{ "Clear them" }</button> }
+                if self != Self::OwnSettings {
+                    { " " }
+                    <button class="link" onclick={clear}>{ "Clear them" }</button>
+                }
             </p>
         }
     }
@@ -90,7 +95,8 @@ fn use_job<T: PartialEq + 'static>(
     runner
 }
 
-/// Marks the predictions once the program has run, checks the work when asked, and checks a stored pass unasked.
+/// Marks the predictions once the program has run, checks the work when asked, and checks a stored
+/// pass unasked.
 #[hook]
 pub fn use_checker(
     store: &Store,
@@ -169,7 +175,13 @@ pub fn actions(
         html! {
             <p id="earlier-pass">
                 { "An earlier version passed, and is the one to hand in. " }
-                <button id="bring-back" class="link" onclick={act(store, move |_| bring_back(&study, &passing))}>{ "Bring it back" }</button>
+                <button
+                    id="bring-back"
+                    class="link"
+                    onclick={act(store, move |_| bring_back(&study, &passing))}
+                >
+                    { "Bring it back" }
+                </button>
             </p>
         }
     });
@@ -179,17 +191,35 @@ pub fn actions(
             { for unjudged.iter().map(|case| case.remark(store)) }
             { for earlier }
             if !study.record.has_run {
-                <button id="run-and-see" class="primary" onclick={learn(store, |_| Learn::Run)}>{ "Run and see" }</button>
+                <button id="run-and-see" class="primary" onclick={learn(store, |_| Learn::Run)}>
+                    { "Run and see" }
+                </button>
             } else if study.is_checking() {
-                <button id="stop-check" onclick={move |_| runner.stop()}>{ "Stop checking" }</button>
+                <button id="stop-check" onclick={move |_| runner.stop()}>
+                    { "Stop checking" }
+                </button>
             } else {
-                <button id="check" class="primary" onclick={learn(store, move |_| Learn::Check(Shared::new(work.clone())))}>{ "Check" }</button>
+                <button
+                    id="check"
+                    class="primary"
+                    onclick={learn(store, move |_| Learn::Check(Shared::new(work.clone())))}
+                >
+                    { "Check" }
+                </button>
             }
             <b id="check-result" role="status">{ standing }</b>
             if study.record.has_run && study.checked.is_none() && !study.record.passed {
-                <button id="to-challenge" class="link" onclick={|_| reveal("#challenge", ScrollLogicalPosition::Start)}>{ "To the challenge ↓" }</button>
+                <button
+                    id="to-challenge"
+                    class="link"
+                    onclick={|_| reveal("#challenge", ScrollLogicalPosition::Start)}
+                >
+                    { "To the challenge ↓" }
+                </button>
             }
-            if let Some((id, _)) = next.filter(|_| study.record.passed) { <a id="next-lesson" class="button" href={format!("#lesson={id}")}>{ "Next →" }</a> }
+            if let Some((id, _)) = next.filter(|_| study.record.passed) {
+                <a id="next-lesson" class="button" href={format!("#lesson={id}")}>{ "Next →" }</a>
+            }
         </div>
     }
 }

@@ -59,7 +59,8 @@ fn seeded(seed: &str, record: &Record) -> Seeded {
 
 /// The built-in lessons come first.
 fn entries() -> Vec<Entry> {
-    let (records, own) = (storage::records(), storage::own_lessons());
+    let records = storage::records();
+    let own = storage::own_lessons();
     let entry = |(key, text): (&str, &str)| {
         let mut seeded: Vec<Seeded> = (records.iter())
             .filter_map(|(name, record)| match split_key(name) {
@@ -97,9 +98,18 @@ fn address(entry: &Entry) -> String {
 fn names(entry: &Entry) -> Html {
     let name = |work: &Seeded| {
         let student = if work.student.is_empty() { "sample numbers" } else { &work.student };
-        html! { <a href={address_of(entry, Some(work))}>{ student }if work.stage == Stage::Done { { " ✓" } }</a> }
+        html! {
+            <a href={address_of(entry, Some(work))}>
+                { student }
+                if work.stage == Stage::Done { { " ✓" } }
+            </a>
+        }
     };
-    html! { if !entry.seeded.is_empty() { <div class="names quiet">{ "Work of" }{ for entry.seeded.iter().map(name) }</div> } }
+    html! {
+        if !entry.seeded.is_empty() {
+            <div class="names quiet">{ "Work of" }{ for entry.seeded.iter().map(name) }</div>
+        }
+    }
 }
 
 /// Gets a lesson that cannot be opened, and the work on it, to where they can be.
@@ -114,7 +124,13 @@ fn rescue(key: &str) -> Html {
             .into_iter()
             .for_each(|text| _ = download(&format!("{key}.md"), text.as_bytes()));
     };
-    html! { <div><button class="link rescue" {onclick}>{ "Save its file, and copy my work to Programs" }</button></div> }
+    html! {
+        <div>
+            <button class="link rescue" {onclick}>
+                { "Save its file, and copy my work to Programs" }
+            </button>
+        </div>
+    }
 }
 
 fn topic(
@@ -128,12 +144,21 @@ fn topic(
             <h3>{ title }</h3>
             <ol start={(first + 1).to_string()}>
                 for entry in entries {
-                    <li><a href={address(entry)}>{ entry.title.as_deref().unwrap_or("A lesson with an error") }</a>
+                    <li>
+                        <a href={address(entry)}>
+                            { entry.title.as_deref().unwrap_or("A lesson with an error") }
+                        </a>
                         if entry.stage == Stage::Done { <b class="good">{ " ✓ done" }</b> }
                         if entry.stage == Stage::Begun { <span class="quiet">{ " begun" }</span> }
                         if let Some((on_remove, key)) = on_remove.as_ref().map(|own| (own, entry.key.clone())) {
                             <span class="quiet">{ format!(" {key} ") }</span>
-                            <button class="link remove" title="Take it off this list. Your work on it is kept." onclick={on_remove.reform(move |_| key.clone())}>{ "Remove" }</button>
+                            <button
+                                class="link remove"
+                                title="Take it off this list. Your work on it is kept."
+                                onclick={on_remove.reform(move |_| key.clone())}
+                            >
+                                { "Remove" }
+                            </button>
                         }
                         if entry.title.is_none() { { rescue(&entry.key) } }
                         { names(entry) }
@@ -158,8 +183,8 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
         storage::remove_own_lesson(&key);
         own.set(*own + 1);
     });
-    let (entries, plans) =
-        (use_memo((arrivals, *removals), |_| entries()), use_memo((), |()| lectures()));
+    let entries = use_memo((arrivals, *removals), |_| entries());
+    let plans = use_memo((), |()| lectures());
     // A lecturer comes back to the plan after each of its links.
     static SHOWS_PLANS: AtomicBool = AtomicBool::new(false);
     let details = use_node_ref();
@@ -185,24 +210,60 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
         <main id="course" class="alone" aria-busy="false">
             <div class="panel welcome prose">
                 <h2>{ "Lessons" }</h2>
-                <p>{ "Each takes a few minutes: predict what a program does, run it, and then meet a challenge that the simulator checks. Dotted words lead to " }{ term_link("", "the glossary".into()) }{ "." }</p>
+                <p>
+                    {
+                        "Each takes a few minutes: predict what a program does, run it, and then \
+                         meet a challenge that the simulator checks. Dotted words lead to "
+                    }
+                    { term_link("", "the glossary".into()) }
+                    { "." }
+                </p>
                 <p class="row">
                     if let Some(next) = built_in.iter().find(|entry| entry.stage != Stage::Done) {
-                        <a id="continue" class="button primary" href={address(next)}>{ if done == 0 { "Start" } else { "Continue" } }</a>
+                        <a id="continue" class="button primary" href={address(next)}>
+                            { if done == 0 { "Start" } else { "Continue" } }
+                        </a>
                     }
-                    <label id="tally"><progress value={done.to_string()} max={built_in.len().to_string()} />{ format!("{done} of {} done", built_in.len()) }</label>
+                    <label id="tally">
+                        <progress value={done.to_string()} max={built_in.len().to_string()} />
+                        { format!("{done} of {} done", built_in.len()) }
+                    </label>
                     <span class="spacer" />
-                    <button id="save-progress" title="Progress is kept in this browser. Open the file in another to carry on there." onclick={|_| _ = download("millpond-progress.json", progress::export().as_bytes())}>
+                    <button
+                        id="save-progress"
+                        title="Progress is kept in this browser. Open the \
+                        file in another to carry on there."
+                        onclick={
+                            |_| {
+                                _ = download(
+                                    "millpond-progress.json",
+                                    progress::export().as_bytes(),
+                                )
+                            }
+                        }
+                    >
                         { "Export progress" }
                     </button>
                 </p>
                 <div class="topics">
-                    for ((_, title), span) in TOPICS.iter().zip(starts.windows(2)) { { topic(title, span[0], &built_in[span[0]..span[1]], None) } }
-                    if !own.is_empty() { { topic("From files and links", 0, own, Some(on_remove)) } }
+                    for ((_, title), span) in TOPICS.iter().zip(starts.windows(2)) {
+                        { topic(title, span[0], &built_in[span[0]..span[1]], None) }
+                    }
+                    if !own.is_empty() {
+                        { topic("From files and links", 0, own, Some(on_remove)) }
+                    }
                 </div>
                 <details id="for-instructors" ref={details} {ontoggle}>
-                    <summary>{ "For instructors: two lecture plans, and lessons of your own" }</summary>
-                    <p>{ "A lesson is one Markdown file. Save any lesson from its menu to start from it, drop yours on this page to try it, and use Share for a link that leaves the solution out." }</p>
+                    <summary>
+                        { "For instructors: two lecture plans, and lessons of your own" }
+                    </summary>
+                    <p>
+                        {
+                            "A lesson is one Markdown file. Save any lesson from its menu to start \
+                        from it, drop yours on this page to try it, and use Share for a link that \
+                        leaves the solution out."
+                        }
+                    </p>
                     { prose(&plans) }
                 </details>
             </div>

@@ -15,7 +15,9 @@ fn save(name: &str, text: impl Fn() -> String + 'static) -> Callback<MouseEvent>
 }
 
 fn restart(store: &Store, study: &Study, desk: &Shared<Desk>) -> Callback<MouseEvent> {
-    let (dispatcher, study, desk) = (store.dispatcher(), study.clone(), desk.clone());
+    let dispatcher = store.dispatcher();
+    let study = study.clone();
+    let desk = desk.clone();
     Callback::from(move |_| {
         let question = "Throw away your answers and your program for this lesson?";
         let Some(notebook) = desk.notebook() else { return };
@@ -37,18 +39,34 @@ pub fn menu(store: &Store, study: &Study, work: &Submission, desk: &Shared<Desk>
     let work_file = submission_file_name(&study.lesson, &study.record.student);
     let hand_in = |work: Submission| save(&work_file, move || work.to_json());
     let lesson_file = format!("{}.md", study.lesson.id);
-    let (whole, own) = (study.text.clone(), study.clone());
+    let whole = study.text.clone();
+    let own = study.clone();
     html! {
         <Menu id="open-lesson-menu" label="Lesson">
             if let Some(passing) = study.passing_work().filter(|passing| passing != work) {
-                <button id="hand-in" onclick={hand_in(passing)}>{ "Save the version that passed, to hand in" }</button>
-                <button id="hand-in-latest" onclick={hand_in(work.clone())}>{ "Save this version instead" }</button>
+                <button id="hand-in" onclick={hand_in(passing)}>
+                    { "Save the version that passed, to hand in" }
+                </button>
+                <button id="hand-in-latest" onclick={hand_in(work.clone())}>
+                    { "Save this version instead" }
+                </button>
             } else {
-                <button id="hand-in" disabled={study.is_proving()} onclick={hand_in(work.clone())}>{ "Save my work, to hand in" }</button>
+                <button id="hand-in" disabled={study.is_proving()} onclick={hand_in(work.clone())}>
+                    { "Save my work, to hand in" }
+                </button>
             }
-            <button id="restart-lesson" onclick={restart(store, study, desk)}>{ "Start again" }</button>
-            <button id="save-lesson" onclick={save(&lesson_file, move || whole.to_string())}>{ "Save the lesson" }</button>
-            <button id="save-for-students" onclick={save(&lesson_file, move || own.text_for_students())}>{ "Save it without its solution" }</button>
+            <button id="restart-lesson" onclick={restart(store, study, desk)}>
+                { "Start again" }
+            </button>
+            <button id="save-lesson" onclick={save(&lesson_file, move || whole.to_string())}>
+                { "Save the lesson" }
+            </button>
+            <button
+                id="save-for-students"
+                onclick={save(&lesson_file, move || own.text_for_students())}
+            >
+                { "Save it without its solution" }
+            </button>
         </Menu>
     }
 }

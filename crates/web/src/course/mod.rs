@@ -37,7 +37,8 @@ pub fn text_of(key: &str) -> Option<String> {
         .or_else(|| storage::own_lesson(key))
 }
 
-/// A lesson of someone's own is known by its text, so that it never takes the place of another with its id.
+/// A lesson of someone's own is known by its text, so that it never takes the place of another with
+/// its id.
 fn key_of(lesson: &Lesson, text: &str) -> String {
     let mut sum = flate2::Crc::new();
     sum.update(text.as_bytes());
@@ -85,7 +86,8 @@ fn reopen_with(mut study: Study, record: Record) -> Action {
     Action::All([Action::Study(Box::new(study))].into_iter().chain(remark).collect())
 }
 
-/// Opens a lesson with work from a link over the saved work. Predictions that have been marked stand.
+/// Opens a lesson with work from a link over the saved work. Predictions that have been marked
+/// stand.
 pub fn resume(study: Study, work: &Record) -> Action {
     let mut record = study.record.clone().with_changes(&Record::default(), work);
     if study.record.has_run {
@@ -103,7 +105,8 @@ fn learn<E>(store: &Store, learn: impl Fn(E) -> Learn + 'static) -> Callback<E> 
     act(store, move |event| Action::Learn(learn(event)))
 }
 
-/// It opens as a program, since it may be anyone's and must not replace the visitor's work on that lesson.
+/// It opens as a program, since it may be anyone's and must not replace the visitor's work on that
+/// lesson.
 fn open_submission(name: &str, work: Submission) -> Action {
     let own = storage::own_lessons()
         .into_iter()
@@ -120,7 +123,8 @@ fn open_submission(name: &str, work: Submission) -> Action {
         ),
     };
     let settings = Settings { allocator, ..Settings::default() };
-    let (name, schedule) = (name.to_owned(), Some(work.schedule));
+    let name = name.to_owned();
+    let schedule = Some(work.schedule);
     let moment =
         Box::new(Moment { name, program: work.program, settings, schedule, ..Moment::default() });
     let told = format!(

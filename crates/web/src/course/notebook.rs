@@ -41,7 +41,8 @@ impl Notebook {
             .filter(|program| Some(program) != seen.latest.program.as_ref())
     }
 
-    /// Gives another tab's program, which the caller must show at once, since later edits will be saved over it.
+    /// Gives another tab's program, which the caller must show at once, since later edits will be
+    /// saved over it.
     pub fn catch_up(&self) -> Option<String> {
         self.foreign_program()
             .inspect(|program| self.seen.borrow_mut().latest.program = Some(program.clone()))

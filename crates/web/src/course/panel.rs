@@ -31,7 +31,8 @@ pub fn reveal(selector: &str, place: ScrollLogicalPosition) {
 }
 
 fn seed_form(store: &Store, study: &Study) -> Html {
-    let (text, dispatcher) = (study.text.clone(), store.dispatcher());
+    let text = study.text.clone();
+    let dispatcher = store.dispatcher();
     let named = study.record.student.clone();
     // The numbers follow each key, so that no one works on another's under their own name.
     let on_text = Callback::from(move |student: String| {
@@ -59,7 +60,17 @@ fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Predic
     let choice = |text: &String| {
         let own = text.clone();
         let onchange = learn(store, move |_| Learn::Answer(index, own.clone()));
-        html! { <label><input type="radio" name={format!("answer-{index}")} checked={*text == given} {onchange} />{ text }</label> }
+        html! {
+            <label>
+                <input
+                    type="radio"
+                    name={format!("answer-{index}")}
+                    checked={*text == given}
+                    {onchange}
+                />
+                { text }
+            </label>
+        }
     };
     let answer = learn(store, move |text| Learn::Answer(index, text));
     let on_text = Callback::from(move |text| {
@@ -72,7 +83,12 @@ fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Predic
             Some(false) => ("bad", "✗ The run says: "),
             None => ("", "The run says: "),
         };
-        html! { <div class="mark"><p><b {class}>{ word }{ message(&mark.answer) }</b></p>{ prose(&prediction.explanation) }</div> }
+        html! {
+            <div class="mark">
+                <p><b {class}>{ word }{ message(&mark.answer) }</b></p>
+                { prose(&prediction.explanation) }
+            </div>
+        }
     });
     html! {
         <div class="prediction" role="group" aria-labelledby={format!("question-{index}")}>
@@ -80,7 +96,17 @@ fn prediction(store: &Store, study: &Study, (index, prediction): (usize, &Predic
             <fieldset class="choices" role="none" disabled={study.record.has_run}>
                 { for prediction.choices.iter().map(choice) }
                 if prediction.choices.is_empty() {
-                    <label><span class="unseen">{ "Your answer" }</span><TextField id={format!("answer-{index}")} value={given.clone()} placeholder={if study.record.has_run { "Not answered" } else { "Your answer" }} {on_text} /></label>
+                    <label>
+                        <span class="unseen">{ "Your answer" }</span>
+                        <TextField
+                            id={format!("answer-{index}")}
+                            value={given.clone()}
+                            placeholder={
+                                if study.record.has_run { "Not answered" } else { "Your answer" }
+                            }
+                            {on_text}
+                        />
+                    </label>
                 }
             </fieldset>
             { for mark }
@@ -99,13 +125,19 @@ fn goals(study: &Study, is_current: bool) -> Html {
             None => ("quiet", "○", "not checked"),
         };
         let detail = result.map(|result| message(&result.detail));
-        html! { <li><b {class} role="img" aria-label={state}>{ sign }</b><span>{ message(&text) }<small>{ for detail }</small></span></li> }
+        html! {
+            <li>
+                <b {class} role="img" aria-label={state}>{ sign }</b>
+                <span>{ message(&text) }<small>{ for detail }</small></span>
+            </li>
+        }
     };
     html! { <ul id="goals">{ for study.lesson.goals().into_iter().enumerate().map(goal) }</ul> }
 }
 
 fn hints(store: &Store, study: &Study) -> Html {
-    let (lesson, shown) = (&study.lesson, study.record.hints);
+    let lesson = &study.lesson;
+    let shown = study.record.hints;
     let label = match lesson.hints.len().checked_sub(shown) {
         Some(0) => lesson.solution.as_ref().map(|_| "Show a solution".to_owned()),
         Some(_) => Some(format!("Hint {} of {}", shown + 1, lesson.hints.len())),
@@ -114,15 +146,24 @@ fn hints(store: &Store, study: &Study) -> Html {
     html! {
         <div id="hints">
             <div aria-live="polite">
-                for hint in lesson.hints.iter().take(shown) { <div class="hint">{ prose(hint) }</div> }
+                for hint in lesson.hints.iter().take(shown) {
+                    <div class="hint">{ prose(hint) }</div>
+                }
                 if let Some(solution) = lesson.solution.as_ref().filter(|_| shown > lesson.hints.len()) {
                     <div class="hint" id="solution">
                         if solution.program != lesson.program { <pre>{ &solution.program }</pre> }
-                        if solution.schedule != "timed" { <p>{ "Choose “by hand”, and type the schedule " }<code>{ &solution.schedule }</code></p> }
+                        if solution.schedule != "timed" {
+                            <p>
+                                { "Choose “by hand”, and type the schedule " }
+                                <code>{ &solution.schedule }</code>
+                            </p>
+                        }
                     </div>
                 }
             </div>
-            if let Some(label) = label { <p><button id="hint" onclick={learn(store, |_| Learn::Hint)}>{ label }</button></p> }
+            if let Some(label) = label {
+                <p><button id="hint" onclick={learn(store, |_| Learn::Hint)}>{ label }</button></p>
+            }
         </div>
     }
 }
@@ -152,7 +193,8 @@ fn Panel(Props { study, work, unjudged, desk, store: Handle(store) }: &Props) ->
     let runner = use_checker(store, study, work, desk);
     let pane = use_node_ref();
     use_effect_with(pane.clone(), |pane| {
-        // On a phone the whole page scrolls, and is still where the list or the last lesson was left.
+        // On a phone the whole page scrolls, and is still where the list or the last lesson was
+        // left.
         crate::window().scroll_to_with_x_and_y(0.0, 0.0);
         pane.cast().into_iter().for_each(crate::screen::take_lost_focus);
     });
@@ -174,12 +216,25 @@ fn Panel(Props { study, work, unjudged, desk, store: Handle(store) }: &Props) ->
     let number =
         place_in_course(&study.key).map(|place| format!("{} of {}", place + 1, course().len()));
     html! {
-        <section class="panel" id="lesson" aria-label="Lesson" aria-busy={(study.is_checking() || study.is_proving()).to_string()}>
+        <section
+            class="panel"
+            id="lesson"
+            aria-label="Lesson"
+            aria-busy={(study.is_checking() || study.is_proving()).to_string()}
+        >
             <header>
                 if !links::is_embedded() { <a href="#course">{ "← All lessons" }</a> }
-                <span class="spacer" /><span class="quiet">{ for number }</span>{ menu(store, study, work, desk) }
+                <span class="spacer" />
+                <span class="quiet">{ for number }</span>
+                { menu(store, study, work, desk) }
             </header>
-            <div class="scroll prose" ref={pane} tabindex="0" role="group" aria-label="The lesson's text">
+            <div
+                class="scroll prose"
+                ref={pane}
+                tabindex="0"
+                role="group"
+                aria-label="The lesson's text"
+            >
                 <div class="intro">
                     <h2>{ &lesson.title }</h2>
                     if lesson.is_seeded { { seed_form(store, study) } }
@@ -187,10 +242,23 @@ fn Panel(Props { study, work, unjudged, desk, store: Handle(store) }: &Props) ->
                 </div>
                 <div class="questions">
                     if !lesson.predictions.is_empty() { <h3 id="predict">{ "Predict" }</h3> }
-                    { for lesson.predictions.iter().enumerate().map(|own| prediction(store, study, own)) }
+                    {
+                        for lesson
+                            .predictions
+                            .iter()
+                            .enumerate()
+                            .map(|own| prediction(store, study, own))
+                    }
                     if study.record.has_run {
-                        if !lesson.see.blocks.is_empty() { <h3>{ "See" }</h3>{ prose(&lesson.see) } }
-                        <div id="challenge"><h3>{ "Challenge" }</h3>{ prose(&lesson.challenge) }{ goals(study, study.checked.as_deref() == Some(work)) }</div>
+                        if !lesson.see.blocks.is_empty() {
+                            <h3>{ "See" }</h3>
+                            { prose(&lesson.see) }
+                        }
+                        <div id="challenge">
+                            <h3>{ "Challenge" }</h3>
+                            { prose(&lesson.challenge) }
+                            { goals(study, study.checked.as_deref() == Some(work)) }
+                        </div>
                         { hints(store, study) }
                     }
                 </div>
@@ -204,8 +272,14 @@ pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
     let Some(study) = &store.study else { return Html::default() };
     html! {
         <div class="column">
-            <Panel key={study.key.clone()} study={study.clone()} work={study.work(store)} unjudged={Unjudged::all_in(store)}
-                desk={Shared(desk.clone())} store={Handle(store.clone())} />
+            <Panel
+                key={study.key.clone()}
+                study={study.clone()}
+                work={study.work(store)}
+                unjudged={Unjudged::all_in(store)}
+                desk={Shared(desk.clone())}
+                store={Handle(store.clone())}
+            />
         </div>
     }
 }

@@ -25,8 +25,9 @@ struct Progress {
 }
 
 pub fn export() -> String {
-    let (student, records, lessons) =
-        (storage::student(), storage::records(), storage::own_lessons());
+    let student = storage::student();
+    let records = storage::records();
+    let lessons = storage::own_lessons();
     let progress =
         Progress { format: FORMAT.to_owned(), version: VERSION, student, records, lessons };
     serde_json::to_string_pretty(&progress).expect("progress is plain data")
@@ -43,7 +44,8 @@ fn title_of(record_key: &str) -> String {
         .map_or_else(|| key.to_owned(), |lesson| lesson.title)
 }
 
-/// Adds to what this browser has, and says what it did. Nothing that was done here is replaced, and no program is lost.
+/// Adds to what this browser has, and says what it did. Nothing that was done here is replaced, and
+/// no program is lost.
 pub fn import(text: &str) -> Result<String, String> {
     let progress: Progress =
         serde_json::from_str(text).map_err(|error| format!("the file is damaged: {error}"))?;
@@ -77,7 +79,8 @@ pub fn import(text: &str) -> Result<String, String> {
     let remark = match kept {
         0 => String::new(),
         _ => format!(
-            " This browser's programs stay in their lessons. The file's that differ are under Programs: {kept}."
+            " This browser's programs stay in their lessons. The file's that differ are under \
+             Programs: {kept}."
         ),
     };
     let news = format!("Lessons whose progress was loaded: {}.{remark}", progress.records.len());

@@ -30,7 +30,8 @@ impl Attempt {
 
     pub fn submission(&self, lesson: &Lesson) -> Submission {
         let mut work = Submission::new(lesson, self.program.as_ref().unwrap_or(&lesson.program));
-        (work.answers, work.settings) = (self.answers.clone(), self.settings.clone());
+        work.answers = self.answers.clone();
+        work.settings = self.settings.clone();
         if !self.schedule.is_empty() {
             work.schedule = self.schedule.clone();
         }
@@ -47,8 +48,9 @@ pub struct Record {
     /// How many have been shown. One more than the lesson has shows its solution.
     pub hints: usize,
     pub passed: bool,
-    /// The last attempt that passed here, and then any that are said to have passed elsewhere. A file, a link or an
-    /// earlier release may be wrong about that, so each is checked again before use.
+    /// The last attempt that passed here, and then any that are said to have passed elsewhere. A
+    /// file, a link or an earlier release may be wrong about that, so each is checked again before
+    /// use.
     pub passing: Vec<Attempt>,
     /// The name or number that a practice problem's seed came from.
     pub student: String,
@@ -59,7 +61,8 @@ fn changed<T: Clone + PartialEq>(own: T, old: &T, new: &T) -> T {
 }
 
 impl Record {
-    /// A record may say that it passed and not with what. Its latest attempt is then the only candidate.
+    /// A record may say that it passed and not with what. Its latest attempt is then the only
+    /// candidate.
     pub fn migrated(mut self) -> Self {
         if self.passed && self.passing.is_empty() {
             self.passing.push(self.latest.clone());
@@ -77,7 +80,8 @@ impl Record {
         }
     }
 
-    /// This, with each part that differs between two others as it is in the second. A pass is never taken back.
+    /// This, with each part that differs between two others as it is in the second. A pass is never
+    /// taken back.
     pub fn with_changes(self, old: &Self, new: &Self) -> Self {
         let answer = |record: &Self, index: usize| {
             record.latest.answers.get(index).cloned().unwrap_or_default()

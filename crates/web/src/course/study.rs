@@ -15,7 +15,8 @@ pub struct Study {
     pub key: String,
     pub text: Shared<str>,
     pub lesson: Shared<Lesson>,
-    /// Its program, schedule and settings are as they were when it was opened. The page's are the current ones.
+    /// Its program, schedule and settings are as they were when it was opened. The page's are the
+    /// current ones.
     pub record: Record,
     pub marks: Vec<PredictionOutcome>,
     /// The latest work to have been sent for checking.
@@ -90,8 +91,8 @@ impl Study {
 
     pub fn work(&self, state: &State) -> Submission {
         let mut work = Submission::new(&self.lesson, &state.source);
-        (work.schedule, work.settings) =
-            (state.schedule.to_string(), state.settings.allocator.clone());
+        work.schedule = state.schedule.to_string();
+        work.settings = state.settings.allocator.clone();
         work.answers = self.record.latest.answers.clone();
         work
     }
@@ -130,7 +131,8 @@ impl Study {
             self.record.passing = self.proven.iter().cloned().collect();
             self.disproved.clear();
         }
-        (self.marks, self.outcome) = (outcome.predictions.clone(), Some(Ok(outcome.clone())));
+        self.marks = outcome.predictions.clone();
+        self.outcome = Some(Ok(outcome.clone()));
     }
 
     pub fn apply(&mut self, learn: Learn) {
@@ -141,11 +143,15 @@ impl Study {
             }
             Learn::Run => self.record.has_run = true,
             Learn::Hint => self.record.hints += 1,
-            Learn::Check(work) => (self.checked, self.outcome) = (Some(work), None),
+            Learn::Check(work) => {
+                self.checked = Some(work);
+                self.outcome = None;
+            }
             Learn::Proven(true) => self.proven = self.candidate().cloned(),
             Learn::Proven(false) => self.disproved.extend(self.unproven().cloned()),
             Learn::Stored(stored) if stored.passed => {
-                (self.record.passed, self.record.passing) = (true, stored.passing)
+                self.record.passed = true;
+                self.record.passing = stored.passing;
             }
             Learn::Stored(_) => {}
             Learn::Answered(reply) => match &*reply {

@@ -78,7 +78,8 @@ fn change<E>(job: &Handle, change: impl Fn(E) -> Change + 'static) -> Callback<E
     Callback::from(move |event| dispatcher.dispatch(change(event)))
 }
 
-/// Asks the worker for whatever is wished. A question in hand is cut off, since reading a file cannot be interrupted.
+/// Asks the worker for whatever is wished. A question in hand is cut off, since reading a file
+/// cannot be interrupted.
 #[hook]
 fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
     let on_reply = change(job, |(reply, mut attachments): (_, Vec<js_sys::Uint8Array>)| {
@@ -87,8 +88,8 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
         }
         Change::Answered(Box::new(reply), recordings(attachments))
     });
-    let (runner, dispatcher) =
-        (Rc::clone(&*use_memo((), |()| Runner::new(on_reply))), job.dispatcher());
+    let runner = Rc::clone(&*use_memo((), |()| Runner::new(on_reply)));
+    let dispatcher = job.dispatcher();
     let own = runner.clone();
     use_effect_with(file.clone(), move |file| {
         own.close();
@@ -117,9 +118,11 @@ fn use_runner(job: &Handle, file: &Option<Shared<JobFile>>) -> Rc<Runner> {
 pub fn Jobs(&Props { is_shown, ref file, ref on_open, ref on_return }: &Props) -> Html {
     let job = use_reducer(Inspection::default);
     let runner = use_runner(&job, file);
-    // Opening a job also shows it, so the rest of the page hears of the return only once the visitor is here.
+    // Opening a job also shows it, so the rest of the page hears of the return only once the
+    // visitor is here.
     let has_returned = is_shown && file.is_some() && job.given_up == *file;
-    let (on_return, returned) = (on_return.clone(), job.file.clone().filter(|_| has_returned));
+    let on_return = on_return.clone();
+    let returned = job.file.clone().filter(|_| has_returned);
     use_effect_with(returned, move |file| {
         file.iter().for_each(|file| on_return.emit(file.clone()))
     });
@@ -135,7 +138,9 @@ pub fn Jobs(&Props { is_shown, ref file, ref on_open, ref on_return }: &Props) -
         return crate::components::placeholder();
     }
     let Some(file) = file else {
-        return html! { <main id="jobs" class="alone" aria-busy="false">{ verdict::welcome(on_open) }</main> };
+        return html! {
+            <main id="jobs" class="alone" aria-busy="false">{ verdict::welcome(on_open) }</main>
+        };
     };
     let cancel = change(&job, move |_| {
         runner.cancel();
@@ -144,9 +149,16 @@ pub fn Jobs(&Props { is_shown, ref file, ref on_open, ref on_return }: &Props) -
     html! {
         <>
             <main id="jobs" aria-busy={job.progress.is_some().to_string()}>
-                <div class="column">{ verdict::panel(&job, file, on_open, cancel) }{ what_if::panel(&job) }</div>
                 <div class="column">
-                    if job.viewer.is_some() { { views::panels(&job, file, &sites) } } else if job.progress.is_none() { { verdict::welcome(on_open) } }
+                    { verdict::panel(&job, file, on_open, cancel) }
+                    { what_if::panel(&job) }
+                </div>
+                <div class="column">
+                    if job.viewer.is_some() {
+                        { views::panels(&job, file, &sites) }
+                    } else if job.progress.is_none() {
+                        { verdict::welcome(on_open) }
+                    }
                 </div>
             </main>
             { views::footer(&job) }

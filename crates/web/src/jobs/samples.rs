@@ -1,4 +1,5 @@
-//! Jobs for a visitor who has no file. Each is a scenario, which the worker runs to make its snapshot.
+//! Jobs for a visitor who has no file. Each is a scenario, which the worker runs to make its
+//! snapshot.
 
 pub struct Sample {
     /// For links.

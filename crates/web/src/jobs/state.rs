@@ -130,7 +130,8 @@ impl Inspection {
         }
     }
 
-    /// The same moment on one side, and what of the selection applies there. Both sides number their frames alike.
+    /// The same moment on one side, and what of the selection applies there. Both sides number
+    /// their frames alike.
     pub fn focus_of(&self, side: Side) -> Focus {
         let pair = self.viewer.as_ref().zip(self.viewer_of(side)).filter(|_| side == Side::WhatIf);
         Focus {
@@ -149,8 +150,9 @@ impl Inspection {
             settings.capacity = self.on;
             self.draft = settings.clone();
         }
-        (self.wish, self.progress, self.failure) =
-            (Some(Shared(Rc::new(task))), Some(("Working".to_owned(), 0.0)), None);
+        self.wish = Some(Shared(Rc::new(task)));
+        self.progress = Some(("Working".to_owned(), 0.0));
+        self.failure = None;
     }
 
     /// The mark stays, so that two files can be compared.
@@ -175,7 +177,8 @@ impl Inspection {
                 format!("{}. The earlier job is still open.", cause.trim_end_matches('.'))
             });
         }
-        (self.progress, self.failure) = (None, failure);
+        self.progress = None;
+        self.failure = failure;
     }
 
     fn answered(&mut self, reply: Reply, recording: Option<Recording>) {
@@ -198,9 +201,11 @@ impl Inspection {
                     viewer.recording().allocations().iter().any(|block| block.stack != NEVER)
                 });
                 self.tab = if has_stacks { self.tab } else { Tab::Map };
-                (self.draft.conf, self.earlier) = (answer.recorded_conf.clone(), None);
-                (self.answer, self.viewer, self.replay) =
-                    (Some(Shared(answer.into())), viewer, None);
+                self.draft.conf = answer.recorded_conf.clone();
+                self.earlier = None;
+                self.answer = Some(Shared(answer.into()));
+                self.viewer = viewer;
+                self.replay = None;
             }
             Reply::Job(JobReply::Searched(answer)) => self.answer = Some(Shared(answer.into())),
             Reply::Job(JobReply::Replayed(outcome, settings)) => {
@@ -212,8 +217,9 @@ impl Inspection {
     }
 
     fn close_replay(&mut self) {
-        (self.focus, self.side, self.replay) =
-            (self.focus_of(Side::Recorded), Side::Recorded, None);
+        self.focus = self.focus_of(Side::Recorded);
+        self.side = Side::Recorded;
+        self.replay = None;
     }
 
     fn seek(&mut self, step: i64) {
@@ -225,7 +231,8 @@ impl Inspection {
     }
 
     fn on_move(&mut self, side: Side, action: Action) {
-        let (step, last) = (i64::from(self.focus.step), self.last_step());
+        let step = i64::from(self.focus.step);
+        let last = self.last_step();
         self.is_playing &= !matches!(action, Action::Seek(_) | Action::Step(_));
         match action {
             Action::Seek(own) => {
@@ -244,7 +251,10 @@ impl Inspection {
                 self.seek(step + crate::playback::stride(last));
                 self.is_playing &= self.focus.step < last;
             }
-            Action::Select(subject) => (self.focus.selection, self.side) = (subject, side),
+            Action::Select(subject) => {
+                self.focus.selection = subject;
+                self.side = side;
+            }
             Action::Look(window) => self.window = window,
             _ => {}
         }

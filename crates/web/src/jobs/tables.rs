@@ -18,8 +18,15 @@ fn site_cell(job: &Handle, holding: &Holding) -> Html {
         Some(Subject::Frame(holding.site)).filter(|&subject| job.focus.selection != Some(subject));
     html! {
         <td>
-            <button class="link" aria-pressed={subject.is_none().to_string()} onclick={change(job, move |_| Change::Move(Side::Recorded, Action::Select(subject)))}>
-                <i class="swatch" style={format!("background:{}", holding.colour)} />{ &holding.label }
+            <button
+                class="link"
+                aria-pressed={subject.is_none().to_string()}
+                onclick={
+                    change(job, move |_| Change::Move(Side::Recorded, Action::Select(subject)))
+                }
+            >
+                <i class="swatch" style={format!("background:{}", holding.colour)} />
+                { &holding.label }
             </button>
         </td>
     }
@@ -33,12 +40,22 @@ fn table(
 ) -> Html {
     let more = rows.len().saturating_sub(MOST_ROWS);
     html! {
-        if rows.len() == 0 { <p {id} class="quiet">{ if_none }</p> } else {
+        if rows.len() == 0 {
+            <p {id} class="quiet">{ if_none }</p>
+        } else {
             <table {id} class="figures">
-                <thead><tr>for heading in headings { <th>{ heading }</th> }</tr></thead>
+                <thead>
+                    <tr>
+                        for heading in headings { <th>{ heading }</th> }
+                    </tr>
+                </thead>
                 <tbody>{ for rows.take(MOST_ROWS) }</tbody>
             </table>
-            if more > 0 { <p class="quiet">{ format!("And {} smaller ones. Search to find one.", count(more as u64)) }</p> }
+            if more > 0 {
+                <p class="quiet">
+                    { format!("And {} smaller ones. Search to find one.", count(more as u64)) }
+                </p>
+            }
         }
     }
 }
@@ -48,12 +65,24 @@ pub fn holdings(job: &Handle, viewer: &Viewer, sites: &Sites) -> Html {
     let live = viewer.recording().step(job.focus.step).allocated.max(1) as f64;
     let mut rows = holdings.iter().map(|holding| {
         let share = format!("{:.1}%", 100.0 * holding.bytes as f64 / live);
-        html! { <tr>{ site_cell(job, holding) }<td>{ count(holding.blocks) }</td><td>{ bytes(holding.bytes) }</td><td>{ share }</td></tr> }
+        html! {
+            <tr>
+                { site_cell(job, holding) }
+                <td>{ count(holding.blocks) }</td>
+                <td>{ bytes(holding.bytes) }</td>
+                <td>{ share }</td>
+            </tr>
+        }
     });
     let has_no_stack = holdings.iter().any(|holding| holding.site == NEVER);
     html! {
         <>
-            { table("holdings", ["Allocated at", "Blocks", "Live", "Share"], &mut rows, "No such block is live at this step.") }
+            { table(
+                "holdings",
+                ["Allocated at", "Blocks", "Live", "Share"],
+                &mut rows,
+                "No such block is live at this step.",
+            ) }
             if let Some(words) = has_no_stack.then(|| viewer.about_no_stack(job.focus.step)).flatten() {
                 <p id="no-stack" class="quiet">{ with_terms(&words) }</p>
             }
@@ -82,8 +111,14 @@ fn pile_row(job: &Handle, pile: &Pile) -> Html {
     let label = pile.levels.iter().map(|&level| bytes(level)).collect::<Vec<_>>().join(", ");
     html! {
         <tr>
-            { site_cell(job, &pile.holding) }<td>{ bytes(pile.each_time) }</td><td>{ bytes(pile.holding.bytes) }</td>
-            <td><span class="steps" role="img" title={label.clone()} aria-label={label}>{ for steps }</span></td>
+            { site_cell(job, &pile.holding) }
+            <td>{ bytes(pile.each_time) }</td>
+            <td>{ bytes(pile.holding.bytes) }</td>
+            <td>
+                <span class="steps" role="img" title={label.clone()} aria-label={label}>
+                    { for steps }
+                </span>
+            </td>
         </tr>
     }
 }
@@ -96,14 +131,26 @@ pub fn piles(job: &Handle, viewer: &Shared<Viewer>, sites: &Shared<Sites>) -> Ht
             cannot_tell("This file has no history, so it cannot show whether anything piles up.")
         }
         Piles::TooShort => cannot_tell(
-            "This history is too short to show a leak. Record at least three training steps, over which memory rises and falls.",
+            "This history is too short to show a leak. Record at least three training steps, over \
+             which memory rises and falls.",
         ),
         Piles::Found(piles) => html! {
             <>
                 if !piles.is_empty() {
-                    <p class="quiet">{ "Each time that memory falls back, these have kept more. Over several training steps that is a leak; within one forward pass it is not." }</p>
+                    <p class="quiet">
+                        {
+                            "Each time that memory falls back, these have kept more. \
+                        Over several training steps that is a leak; within one forward pass it is \
+                        not."
+                        }
+                    </p>
                 }
-                { table("piles", ["Allocated at", "Each time", "Kept", "Growth"], &mut piles.iter().map(|pile| pile_row(&job, pile)), "Nothing piles up.") }
+                { table(
+                    "piles",
+                    ["Allocated at", "Each time", "Kept", "Growth"],
+                    &mut piles.iter().map(|pile| pile_row(&job, pile)),
+                    "Nothing piles up.",
+                ) }
             </>
         },
     });
@@ -115,24 +162,47 @@ fn signed([before, after]: [u64; 2], show: fn(u64) -> String) -> String {
 }
 
 pub fn difference(job: &Handle, file: &JobFile, viewer: &Shared<Viewer>) -> Html {
-    let (own, step) = (viewer.clone(), job.focus.step);
+    let own = viewer.clone();
+    let step = job.focus.step;
     let label = format!("step {} of {}", count(step.into()), file.title());
     let mark = change(job, move |_| {
         Change::Mark(Mark { label: label.clone(), holdings: own.all_holdings(step) })
     });
     let rows = job.mark.as_ref().map(|mark| {
-        let (changes, query) = (changes(&mark.holdings, &viewer.all_holdings(step)), job.query.trim().to_lowercase());
-        let changes: Vec<_> = changes.into_iter().filter(|own| own.label.to_lowercase().contains(&query)).collect();
-        let mut rows = changes.iter().map(|own| html! {
-            <tr><td>{ &own.label }</td><td>{ signed(own.blocks, count) }</td><td>{ signed(own.bytes, bytes) }</td><td>{ bytes(own.bytes[1]) }</td></tr>
+        let changes = changes(&mark.holdings, &viewer.all_holdings(step));
+        let query = job.query.trim().to_lowercase();
+        let changes: Vec<_> =
+            changes.into_iter().filter(|own| own.label.to_lowercase().contains(&query)).collect();
+        let mut rows = changes.iter().map(|own| {
+            html! {
+                <tr>
+                    <td>{ &own.label }</td>
+                    <td>{ signed(own.blocks, count) }</td>
+                    <td>{ signed(own.bytes, bytes) }</td>
+                    <td>{ bytes(own.bytes[1]) }</td>
+                </tr>
+            }
         });
-        table("changes", ["Allocated at", "Blocks", "Change", "Now"], &mut rows, "Nothing differs. Go to another step, or open another file.")
+        table(
+            "changes",
+            ["Allocated at", "Blocks", "Change", "Now"],
+            &mut rows,
+            "Nothing differs. Go to another step, or open another file.",
+        )
     });
     let told = job.mark.as_ref().map_or(
         "Mark a step, and then go to another step or open another file.".to_owned(),
         |mark| format!("Since {}.", mark.label),
     );
-    html! { <><p class="row"><button id="mark" onclick={mark}>{ "Mark this step" }</button><span class="quiet">{ told }</span></p>{ for rows }</> }
+    html! {
+        <>
+            <p class="row">
+                <button id="mark" onclick={mark}>{ "Mark this step" }</button>
+                <span class="quiet">{ told }</span>
+            </p>
+            { for rows }
+        </>
+    }
 }
 
 /// The whole stacks behind what is selected.
@@ -146,13 +216,25 @@ pub fn stacks(viewer: &Viewer, sites: &Sites, subject: Subject, step: u32) -> Op
     };
     let stack = |(size, frames): &(u64, Vec<u32>)| {
         let lines: Vec<String> = frames.iter().map(|&frame| viewer.frame_text(frame)).collect();
-        html! { <><h3>{ format!("{}, innermost call first", bytes(*size)) }</h3><pre>{ lines.join("\n") }</pre></> }
+        html! {
+            <>
+                <h3>{ format!("{}, innermost call first", bytes(*size)) }</h3>
+                <pre>{ lines.join("\n") }</pre>
+            </>
+        }
     };
     Some(html! {
         <aside id="stacks" tabindex="0" aria-label="Call stacks">
             { for stacks.iter().take(MOST_STACKS).map(stack) }
             if stacks.is_empty() { <p class="quiet">{ "It has nothing live at this step." }</p> }
-            if stacks.len() > MOST_STACKS { <p class="quiet">{ format!("And {} more stacks, which the flame graph shows.", stacks.len() - MOST_STACKS) }</p> }
+            if stacks.len() > MOST_STACKS {
+                <p class="quiet">
+                    { format!(
+                        "And {} more stacks, which the flame graph shows.",
+                        stacks.len() - MOST_STACKS
+                    ) }
+                </p>
+            }
         </aside>
     })
 }

@@ -33,16 +33,32 @@ pub fn welcome(on_open: &Callback<Option<Shared<JobFile>>>) -> Html {
     html! {
         <section class="panel welcome" tabindex="0" aria-label="Open a job">
             <h2>{ "Why did my job run out of memory?" }</h2>
-            <p>{ "Drop a PyTorch memory snapshot anywhere on this page, or a log from PyTorch, TensorFlow or JAX. It stays in your browser." }</p>
+            <p>
+                {
+                    "Drop a PyTorch memory snapshot anywhere on this page, or a log from PyTorch, \
+                TensorFlow or JAX. It stays in your browser."
+                }
+            </p>
             <form {onsubmit}>
                 <label for="pasted"><b>{ "Or paste the error" }</b></label>
-                <textarea id="pasted" required=true rows="4" spellcheck="false" placeholder="CUDA out of memory. Tried to allocate…" />
+                <textarea
+                    id="pasted"
+                    required=true
+                    rows="4"
+                    spellcheck="false"
+                    placeholder="CUDA out of memory. Tried to allocate…"
+                />
                 <button id="explain-pasted" class="primary">{ "Explain" }</button>
             </form>
             <h3>{ "No file? Try one that Millpond's simulator made" }</h3>
             <p class="row">
                 for sample in &SAMPLES {
-                    <button id={format!("sample-{}", sample.id)} onclick={on_open.reform(|_| Some(JobFile::of_sample(sample)))}>{ sample.title }</button>
+                    <button
+                        id={format!("sample-{}", sample.id)}
+                        onclick={on_open.reform(|_| Some(JobFile::of_sample(sample)))}
+                    >
+                        { sample.title }
+                    </button>
                 }
             </p>
             <h3>{ "A snapshot tells the most. To record one" }</h3>
@@ -85,7 +101,13 @@ fn Leak(LeakProps { viewer }: &LeakProps) -> Html {
 
 fn summary(answer: &Explanation) -> Html {
     let (words, tone) = headline(answer);
-    html! { <p id="verdict"><b class={classes!("badge", tone)}>{ words }</b>{ " " }{ with_terms(&answer.summary) }</p> }
+    html! {
+        <p id="verdict">
+            <b class={classes!("badge", tone)}>{ words }</b>
+            { " " }
+            { with_terms(&answer.summary) }
+        </p>
+    }
 }
 
 /// The device and the request, to one scale.
@@ -101,15 +123,22 @@ fn usage_bars(usage: &Usage) -> Html {
     let whole =
         parts.iter().map(|&(_, size)| size as f64).sum::<f64>().max(usage.request as f64).max(1.0);
     let width = |size: u64| format!("width:{:.2}%", 100.0 * size as f64 / whole);
-    let (parts, class) =
-        (parts.into_iter().filter(|&(_, size)| size > 0), |name: &str| name.replace(' ', "-"));
+    let parts = parts.into_iter().filter(|&(_, size)| size > 0);
+    let class = |name: &str| name.replace(' ', "-");
     html! {
         <div class="usage">
-            <div class="bar" aria-hidden="true">for (name, size) in parts.clone() { <i class={class(name)} style={width(size)} /> }</div>
-            <div class="bar" aria-hidden="true"><i class="request" style={width(usage.request)} /></div>
+            <div class="bar" aria-hidden="true">
+                for (name, size) in parts.clone() { <i class={class(name)} style={width(size)} /> }
+            </div>
+            <div class="bar" aria-hidden="true">
+                <i class="request" style={width(usage.request)} />
+            </div>
             <p>
                 for (name, size) in parts.chain([("request", usage.request)]) {
-                    <span><i class={classes!("swatch", class(name))} />{ format!("{name} {}", bytes(size)) }</span>
+                    <span>
+                        <i class={classes!("swatch", class(name))} />
+                        { format!("{name} {}", bytes(size)) }
+                    </span>
                 }
             </p>
         </div>
@@ -126,23 +155,40 @@ fn whole_site(culprit: &Culprit) -> String {
 fn culprits(answer: &Explanation) -> Html {
     let pins = answer.verdict == Verdict::Fragmented;
     let figures = |blocks: u64, held: u64, pinned: u64| {
-        html! { <><td>{ count(blocks) }</td><td>{ bytes(held) }</td>if pins { <td>{ bytes(pinned) }</td> }</> }
+        html! {
+            <>
+                <td>{ count(blocks) }</td>
+                <td>{ bytes(held) }</td>
+                if pins { <td>{ bytes(pinned) }</td> }
+            </>
+        }
     };
     html! {
         <table id="culprits" class="figures">
-            <thead><tr>
-                <th>{ if pins { "What pins cached memory" } else { "What holds the most" } }</th>
-                <th>{ "Blocks" }</th><th>{ "Holds" }</th>if pins { <th>{ "Pins" }</th> }
-            </tr></thead>
+            <thead>
+                <tr>
+                    <th>
+                        { if pins { "What pins cached memory" } else { "What holds the most" } }
+                    </th>
+                    <th>{ "Blocks" }</th>
+                    <th>{ "Holds" }</th>
+                    if pins { <th>{ "Pins" }</th> }
+                </tr>
+            </thead>
             <tbody>
                 for culprit in &answer.culprits {
                     <tr>
-                        <td title={whole_site(culprit)}>{ culprit.label().rsplit(['/', '\\']).next() }</td>
+                        <td title={whole_site(culprit)}>
+                            { culprit.label().rsplit(['/', '\\']).next() }
+                        </td>
                         { figures(culprit.blocks, culprit.bytes, culprit.pins) }
                     </tr>
                 }
                 if let Some(rest) = answer.rest {
-                    <tr class="quiet"><td>{ format!("the rest, from {} more", count(rest.sites)) }</td>{ figures(rest.blocks, rest.bytes, rest.pins) }</tr>
+                    <tr class="quiet">
+                        <td>{ format!("the rest, from {} more", count(rest.sites)) }</td>
+                        { figures(rest.blocks, rest.bytes, rest.pins) }
+                    </tr>
                 }
             </tbody>
         </table>
@@ -171,30 +217,60 @@ pub fn panel(
             .for_each(|sample| on_open.emit(Some(JobFile::of_sample(sample))))
     };
     let devices = job.answer.as_ref().filter(|answer| answer.devices.len() > 1).map(|answer| {
-        let options: Vec<_> = answer.devices.iter().map(|device| (device.to_string(), format!("GPU {device}"))).collect();
-        let on_choice = change(job, |device: String| Change::ChooseDevice(device.parse().unwrap_or(0)));
-        html! { <label><span class="unseen">{ "Device" }</span><Choice id="device" value={answer.device.unwrap_or(0).to_string()} {options} {on_choice} /></label> }
+        let options: Vec<_> = answer
+            .devices
+            .iter()
+            .map(|device| (device.to_string(), format!("GPU {device}")))
+            .collect();
+        let on_choice =
+            change(job, |device: String| Change::ChooseDevice(device.parse().unwrap_or(0)));
+        html! {
+            <label>
+                <span class="unseen">{ "Device" }</span>
+                <Choice
+                    id="device"
+                    value={answer.device.unwrap_or(0).to_string()}
+                    {options}
+                    {on_choice}
+                />
+            </label>
+        }
     });
     html! {
         <section class="panel" id="diagnosis">
             <header>
                 <h2>{ "Job" }</h2>
-                <label><span class="unseen">{ "File or sample" }</span>
-                    <Choice id="job" value={file.sample().map_or("", |sample| sample.id).to_owned()} {options} {on_choice} />
+                <label>
+                    <span class="unseen">{ "File or sample" }</span>
+                    <Choice
+                        id="job"
+                        value={file.sample().map_or("", |sample| sample.id).to_owned()}
+                        {options}
+                        {on_choice}
+                    />
                 </label>
-                <span class="spacer" />{ for devices }<button id="close-job" onclick={close}>{ "Close" }</button>
+                <span class="spacer" />
+                { for devices }
+                <button id="close-job" onclick={close}>{ "Close" }</button>
             </header>
             if let Some((doing, done)) = &job.progress {
-                <p class="working"><label>{ format!("{doing}…") }<progress value={done.to_string()} /></label><button id="cancel" onclick={cancel}>{ "Cancel" }</button></p>
+                <p class="working">
+                    <label>{ format!("{doing}…") }<progress value={done.to_string()} /></label>
+                    <button id="cancel" onclick={cancel}>{ "Cancel" }</button>
+                </p>
             }
-            if let Some(failure) = &job.failure { <p id="problem" role="alert">{ message(failure) }</p> }
+            if let Some(failure) = &job.failure {
+                <p id="problem" role="alert">{ message(failure) }</p>
+            }
             <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
                 if let Some(answer) = &job.answer {
                     { summary(answer) }
                     if let Some(viewer) = &job.viewer { <Leak viewer={viewer.clone()} /> }
                     { for answer.usage.as_ref().map(usage_bars) }
                     if !answer.culprits.is_empty() { { culprits(answer) } }
-                    <ul id="assumptions" class="quiet">for note in &answer.assumptions { <li>{ message(note) }</li> }</ul>
+                    <ul id="assumptions" class="quiet">
+                        for note in &answer.assumptions { <li>{ message(note) }</li> }
+                    </ul>
                 } else if job.progress.is_none() && job.failure.is_none() {
                     <p class="quiet">{ "Reading was cancelled." }</p>
                 }

@@ -36,9 +36,18 @@ fn canvas(job: &Handle, sites: &BothSites, side: Side, kind: Kind, label: &'stat
     let peaks = [Side::Recorded, Side::WhatIf]
         .map(|side| job.viewer_of(side).map_or(0, |viewer| viewer.peaks()[0]));
     html! {
-        <Canvas {kind} {label} viewer={viewer.clone()} sites={sites[side as usize].clone()} ceiling={peaks[0].max(peaks[1])}
-            focus={job.focus_of(side)} window={job.window}
-            on_select={send.reform(Action::Select)} on_seek={send.reform(Action::Seek)} on_look={send.reform(Action::Look)} />
+        <Canvas
+            {kind}
+            {label}
+            viewer={viewer.clone()}
+            sites={sites[side as usize].clone()}
+            ceiling={peaks[0].max(peaks[1])}
+            focus={job.focus_of(side)}
+            window={job.window}
+            on_select={send.reform(Action::Select)}
+            on_seek={send.reform(Action::Seek)}
+            on_look={send.reform(Action::Look)}
+        />
     }
 }
 
@@ -51,8 +60,16 @@ fn timelines(job: &Handle, sites: &BothSites) -> Html {
             <section class="panel" id="replayed">
                 <header>
                     <h2 id="outcome" class={classes!("badge", tone)}>{ outcome }</h2>
-                    <span class="quiet" title={settings.clone()}>{ settings }</span><span class="spacer" />
-                    <button id="close-replay" aria-label="Close the what-if" title="Close the what-if" onclick={change(job, |_| Change::CloseReplay)}>{ "✕" }</button>
+                    <span class="quiet" title={settings.clone()}>{ settings }</span>
+                    <span class="spacer" />
+                    <button
+                        id="close-replay"
+                        aria-label="Close the what-if"
+                        title="Close the what-if"
+                        onclick={change(job, |_| Change::CloseReplay)}
+                    >
+                        { "✕" }
+                    </button>
                 </header>
                 { canvas(job, sites, Side::WhatIf, Kind::Live, "Live memory in the what-if") }
             </section>
@@ -63,8 +80,14 @@ fn timelines(job: &Handle, sites: &BothSites) -> Html {
             <section class="panel" id="live">
                 <header>
                     <h2>{ if other.is_some() { "As recorded" } else { "Live memory" } }</h2>
-                    <span class="quiet">{ "by the line that allocated it · scroll to zoom" }</span><span class="spacer" />
-                    { zoom_buttons(job.viewer.as_ref(), job.window, job.focus.step, &sender(job, Side::Recorded)) }
+                    <span class="quiet">{ "by the line that allocated it · scroll to zoom" }</span>
+                    <span class="spacer" />
+                    { zoom_buttons(
+                        job.viewer.as_ref(),
+                        job.window,
+                        job.focus.step,
+                        &sender(job, Side::Recorded),
+                    ) }
                 </header>
                 { canvas(job, sites, Side::Recorded, Kind::Live, "Live memory") }
             </section>
@@ -82,17 +105,25 @@ fn moment(job: &Handle, file: &JobFile, sites: &BothSites) -> Option<Html> {
         (Tab::Piles, "show-piles", "Piling up"),
         (Tab::Difference, "show-difference", "Difference"),
     ];
-    let scrolling = |content: Html| html! { <div class="scroll" tabindex="0" role="group" aria-label="Table">{ content }</div> };
+    let scrolling = |content: Html| {
+        html! {
+            <div class="scroll" tabindex="0" role="group" aria-label="Table">{ content }</div>
+        }
+    };
     let body = match job.tab {
         Tab::Stacks => scrolling(tables::holdings(job, viewer, own_sites)),
         Tab::Flame => canvas(job, sites, Side::Recorded, Kind::Flame, "Flame graph"),
         Tab::Map => html! {
-            <>{ canvas(job, sites, Side::Recorded, Kind::Map, "Allocation map") }{ canvas(job, sites, Side::WhatIf, Kind::Map, "Allocation map of the what-if") }</>
+            <>
+                { canvas(job, sites, Side::Recorded, Kind::Map, "Allocation map") }
+                { canvas(job, sites, Side::WhatIf, Kind::Map, "Allocation map of the what-if") }
+            </>
         },
         Tab::Piles => scrolling(tables::piles(job, viewer, own_sites)),
         Tab::Difference => scrolling(tables::difference(job, file, viewer)),
     };
-    let (focus, has_room) = (job.focus_of(job.side), job.tab != Tab::Map || job.replay.is_none());
+    let focus = job.focus_of(job.side);
+    let has_room = job.tab != Tab::Map || job.replay.is_none();
     let stacks = (job
         .viewer_of(job.side)
         .zip(sites[job.side as usize].as_ref())
@@ -110,14 +141,36 @@ fn moment(job: &Handle, file: &JobFile, sites: &BothSites) -> Option<Html> {
             <header>
                 <nav class="modes" aria-label="View">
                     for (tab, id, label) in tabs {
-                        <button {id} aria-pressed={(tab == job.tab).to_string()} onclick={change(job, move |_| Change::ChooseTab(tab))}>{ label }</button>
+                        <button
+                            {id}
+                            aria-pressed={(tab == job.tab).to_string()}
+                            onclick={change(job, move |_| Change::ChooseTab(tab))}
+                        >
+                            { label }
+                        </button>
                     }
                 </nav>
                 <span class="spacer" />
                 if has_compiled_code {
-                    <label class="quiet"><input id="compiled" type="checkbox" checked={job.shows_compiled_code} onchange={change(job, |_| Change::ToggleCompiledCode)} />{ "C++ frames" }</label>
+                    <label class="quiet">
+                        <input
+                            id="compiled"
+                            type="checkbox"
+                            checked={job.shows_compiled_code}
+                            onchange={change(job, |_| Change::ToggleCompiledCode)}
+                        />
+                        { "C++ frames" }
+                    </label>
                 }
-                <label><span class="unseen">{ "Search frames" }</span><TextField id="find-frame" value={job.query.clone()} placeholder="Search file or function" {on_text} /></label>
+                <label>
+                    <span class="unseen">{ "Search frames" }</span>
+                    <TextField
+                        id="find-frame"
+                        value={job.query.clone()}
+                        placeholder="Search file or function"
+                        {on_text}
+                    />
+                </label>
             </header>
             <div class="with-controls">{ body }{ for stacks }</div>
         </section>
@@ -126,31 +179,66 @@ fn moment(job: &Handle, file: &JobFile, sites: &BothSites) -> Option<Html> {
 
 pub fn panels(job: &Handle, file: &JobFile, sites: &BothSites) -> Html {
     // A dump, or a snapshot with no history, is one moment.
-    html! { <>if job.last_step() > 2 { { timelines(job, sites) } }{ for moment(job, file, sites) }</> }
+    html! {
+        <>
+            if job.last_step() > 2 { { timelines(job, sites) } }
+            { for moment(job, file, sites) }
+        </>
+    }
 }
 
 pub fn footer(job: &Handle) -> Html {
     let (Some(viewer), send) = (&job.viewer, sender(job, Side::Recorded)) else {
         return Html::default();
     };
-    let (step, last, focus) = (job.focus.step, job.last_step(), job.focus_of(job.side));
-    let jump = |id: &'static str, label: &'static str, step: u32| html! { <button {id} onclick={send.reform(move |_| Action::Seek(step))}>{ label }</button> };
+    let step = job.focus.step;
+    let last = job.last_step();
+    let focus = job.focus_of(job.side);
+    let jump = |id: &'static str, label: &'static str, step: u32| {
+        html! {
+            <button {id} onclick={send.reform(move |_| Action::Seek(step))}>{ label }</button>
+        }
+    };
     html! {
         <footer>
             <div class="narration">
-                <p id="sentence" tabindex="0" aria-live={if job.is_playing { "off" } else { "polite" }}>{ with_terms(&viewer.sentence(step)) }</p>
+                <p
+                    id="sentence"
+                    tabindex="0"
+                    aria-live={if job.is_playing { "off" } else { "polite" }}
+                >
+                    { with_terms(&viewer.sentence(step)) }
+                </p>
                 if let Some((viewer, subject)) = job.viewer_of(job.side).zip(focus.selection) {
-                    <p id="selection" tabindex="0" aria-live="polite">{ viewer.describe(subject, focus.step) }</p>
+                    <p id="selection" tabindex="0" aria-live="polite">
+                        { viewer.describe(subject, focus.step) }
+                    </p>
                 }
                 <div class="row">
                     { jump("to-peak", "Peak", viewer.peak_step()) }
-                    { for viewer.recording().failed_steps().last().map(|&step| jump("to-failure", "Failure", step)) }
-                    <button id="save-trace" disabled={job.progress.is_some()} title="Sizes and streams only, with no paths or names: safe to share" onclick={change(job, |_| Change::Ask(Task::Trace))}>
+                    {
+                        for viewer
+                            .recording()
+                            .failed_steps()
+                            .last()
+                            .map(|&step| jump("to-failure", "Failure", step))
+                    }
+                    <button
+                        id="save-trace"
+                        disabled={job.progress.is_some()}
+                        title="Sizes and streams only, with no paths or names: safe to share"
+                        onclick={change(job, |_| Change::Ask(Task::Trace))}
+                    >
                         { "Save anonymous trace" }
                     </button>
                 </div>
             </div>
-            { transport::controls(&send, (step, last), job.is_playing, format!("step {} of {}", count(step.into()), count(last.into()))) }
+            { transport::controls(
+                &send,
+                (step, last),
+                job.is_playing,
+                format!("step {} of {}", count(step.into()), count(last.into())),
+            ) }
         </footer>
     }
 }

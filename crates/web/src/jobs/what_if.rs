@@ -11,7 +11,8 @@ use millpond_core::units::{bytes, count};
 use millpond_files::{Explanation, WhatIf};
 use yew::prelude::*;
 
-/// How a replay went, and the badge's class if that is no alarm. Only a whole run that fits is green.
+/// How a replay went, and the badge's class if that is no alarm. Only a whole run that fits is
+/// green.
 pub fn badge(outcome: &WhatIf, is_trusted: bool) -> (String, Option<&'static str>) {
     let doubt = if is_trusted { "" } else { "?" };
     match outcome.spare {
@@ -43,10 +44,20 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
         let onclick = change(job, move |_| Change::Ask(Task::Replay(settings.clone())));
         html! {
             <tr class={classes!(is_shown.then_some("chosen"))}>
-                <td><button class="link" disabled={job.progress.is_some()} title="Replay under this, beside the recorded run" {onclick}>{ name }</button></td>
+                <td>
+                    <button
+                        class="link"
+                        disabled={job.progress.is_some()}
+                        title="Replay under this, beside the recorded run"
+                        {onclick}
+                    >
+                        { name }
+                    </button>
+                </td>
                 if knows_card {
                     <td class={classes!("result", tone.filter(|_| answer.is_trusted))}>
-                        { outcome.outcome() }{ if answer.is_trusted { "" } else { "?" } }
+                        { outcome.outcome() }
+                        { if answer.is_trusted { "" } else { "?" } }
                     </td>
                 }
                 <td>{ outcome.least_card().map_or("none".to_owned(), bytes) }</td>
@@ -56,13 +67,25 @@ fn ranking(job: &Handle, answer: &Explanation) -> Html {
     html! {
         <>
             if let Some(line) = answer.shell.clone() {
-                <p class="shell"><code id="shell">{ &line }</code><CopyButton text={line.clone()} /></p>
+                <p class="shell">
+                    <code id="shell">{ &line }</code>
+                    <CopyButton text={line.clone()} />
+                </p>
             }
             <table id="ranking" class="figures">
-                <thead><tr>
-                    <th>{ "Setting (click to replay)" }</th>if knows_card { <th class="result">{ "The job" }</th> }
-                    <th>{ if answer.is_lower_bound() { "Needs at least" } else { "Smallest device" } }</th>
-                </tr></thead>
+                <thead>
+                    <tr>
+                        <th>{ "Setting (click to replay)" }</th>
+                        if knows_card { <th class="result">{ "The job" }</th> }
+                        <th>
+                            { if answer.is_lower_bound() {
+                                "Needs at least"
+                            } else {
+                                "Smallest device"
+                            } }
+                        </th>
+                    </tr>
+                </thead>
                 <tbody>{ for answer.what_if.iter().map(row) }</tbody>
             </table>
         </>
@@ -94,9 +117,12 @@ fn card_field(
     on_size: Callback<Option<u64>>,
 ) -> Html {
     html! {
-        <label><span class="quiet">{ label }</span>
+        <label>
+            <span class="quiet">{ label }</span>
             { size_field(id, size, if_empty, on_size) }
-            <output id={format!("{id}-read")} class="quiet">{ for size.map(|size| format!("= {}", bytes(size))) }</output>
+            <output id={format!("{id}-read")} class="quiet">
+                { for size.map(|size| format!("= {}", bytes(size))) }
+            </output>
         </label>
     }
 }
@@ -126,16 +152,33 @@ pub fn panel(job: &Handle) -> Html {
                 <h2>{ "What if" }</h2>
                 <span class="spacer" />
                 if has_history {
-                    <button id="search-settings" class="primary" disabled={job.progress.is_some()} onclick={change(job, |_| Change::Ask(Task::Search))}>
+                    <button
+                        id="search-settings"
+                        class="primary"
+                        disabled={job.progress.is_some()}
+                        onclick={change(job, |_| Change::Ask(Task::Search))}
+                    >
                         { "Compare settings" }
                     </button>
                 }
             </header>
             <div class="cards">
                 if answer.device.is_some() {
-                    { card_field("capacity", "The job's card", job.capacity, own_size, change(job, Change::StateCapacity)) }
+                    { card_field(
+                        "capacity",
+                        "The job's card",
+                        job.capacity,
+                        own_size,
+                        change(job, Change::StateCapacity),
+                    ) }
                 }
-                { card_field("card", "Card to try", job.on, "the same".to_owned(), change(job, Change::TryCard)) }
+                { card_field(
+                    "card",
+                    "Card to try",
+                    job.on,
+                    "the same".to_owned(),
+                    change(job, Change::TryCard),
+                ) }
             </div>
             if has_history {
                 <div class="scroll">

@@ -128,7 +128,8 @@ fn drop_absent_members(value: &mut Value) {
 impl Content {
     /// Such as `v1=eNq…`.
     pub fn to_fragment(&self) -> String {
-        let (mut json, mut packed) = (serde_json::json!(self), Vec::new());
+        let mut json = serde_json::json!(self);
+        let mut packed = Vec::new();
         drop_absent_members(&mut json);
         _ = ZlibEncoder::new(json.to_string().as_bytes(), flate2::Compression::best())
             .read_to_end(&mut packed);
@@ -144,7 +145,8 @@ impl Content {
         // Mail wraps long links, and prose puts a stop after them.
         let text: String =
             text.trim_end_matches(['.', ',', ';', ')', '>', '=']).split_whitespace().collect();
-        let (packed, mut json) = (URL_SAFE_NO_PAD.decode(text).map_err(|_| DAMAGED)?, Vec::new());
+        let packed = URL_SAFE_NO_PAD.decode(text).map_err(|_| DAMAGED)?;
+        let mut json = Vec::new();
         ZlibDecoder::new(&packed[..])
             .take(MAX_CONTENT_BYTES + 1)
             .read_to_end(&mut json)

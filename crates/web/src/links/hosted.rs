@@ -1,4 +1,5 @@
-//! A lesson's file on the site that serves the page. The last copy is kept, for when there is no network.
+//! A lesson's file on the site that serves the page. The last copy is kept, for when there is no
+//! network.
 
 use super::address;
 use crate::window;

@@ -216,7 +216,8 @@ pub fn arrival(state: &State) -> Action {
 
 fn fetch_if_asked(store: &Store) {
     let Some(path) = member("lesson").filter(|path| path.ends_with(".md")) else { return };
-    let (store, enrolment) = (store.clone(), Enrolment::in_address());
+    let store = store.clone();
+    let enrolment = Enrolment::in_address();
     wasm_bindgen_futures::spawn_local(async move {
         let bytes = hosted::fetch_lesson(&path)
             .await

@@ -1,4 +1,5 @@
-//! The page's side: it keeps only the newest job, and replaces a worker that crashes or will not stop.
+//! The page's side: it keeps only the newest job, and replaces a worker that crashes or will not
+//! stop.
 
 use super::{Reply, Request};
 use gloo_events::EventListener;
@@ -99,7 +100,8 @@ impl Runner {
         self.alarm.take();
         self.interrupt();
         let mut inner = self.inner.borrow_mut();
-        (inner.is_outdated, inner.waiting) = (inner.is_busy, None);
+        inner.is_outdated = inner.is_busy;
+        inner.waiting = None;
     }
 
     /// Stops the newest job. If that has begun, it answers with what it has recorded so far.
@@ -153,7 +155,8 @@ impl Runner {
         }
         let options = WorkerOptions::new();
         options.set_type(WorkerType::Module);
-        // The address has the site's version in it, so that an open page never gets the worker of a later one.
+        // The address has the site's version in it, so that an open page never gets the worker of a
+        // later one.
         let address = crate::document()
             .get_element_by_id("worker")
             .and_then(|meta| meta.get_attribute("content"));

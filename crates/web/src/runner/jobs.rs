@@ -1,4 +1,5 @@
-//! The worker's side of a real job: it reads the file a piece at a time, and keeps the job for further questions.
+//! The worker's side of a real job: it reads the file a piece at a time, and keeps the job for
+//! further questions.
 
 use super::worker::{now, post, reply};
 use super::{Inquiry, JobReply, Reply, Task};
@@ -24,8 +25,8 @@ fn report(doing: &str, done: f64) {
     post(&Reply::Progress { doing: doing.to_owned(), done }, []);
 }
 
-/// Frees a buffer now, by sending it to no one. Chromium holds a file's pieces until its collector comes, even detached
-/// ones, and by then they can be hundreds of megabytes.
+/// Frees a buffer now, by sending it to no one. Chromium holds a file's pieces until its collector
+/// comes, even detached ones, and by then they can be hundreds of megabytes.
 fn discard(buffer: &js_sys::ArrayBuffer) -> Result<(), JsValue> {
     let channel = MessageChannel::new()?;
     channel.port2().close();
@@ -53,8 +54,8 @@ impl Read for BlobReader {
             let bytes = piece.and_then(|piece| FileReaderSync::new()?.read_as_array_buffer(&piece));
             let bytes = bytes
                 .map_err(|_| io::Error::other("it has changed or moved since it was opened"))?;
-            (self.unread, self.fetched) =
-                (js_sys::Uint8Array::new(&bytes), self.fetched + PIECE_BYTES);
+            self.unread = js_sys::Uint8Array::new(&bytes);
+            self.fetched = self.fetched + PIECE_BYTES;
         }
         let length = self.unread.length().min(buffer.len() as u32);
         self.unread.subarray(0, length).copy_to(&mut buffer[..length as usize]);

@@ -64,7 +64,8 @@ async fn try_invert(
     let read = read.converted(options.precision, options.adjoint);
     let matrices = &read.matrices;
     let opened = if options.use_gpu { Some(open_gpu().await) } else { None };
-    let (gpu, start) = (opened.as_ref().and_then(|opened| opened.as_ref().ok()), now());
+    let gpu = opened.as_ref().and_then(|opened| opened.as_ref().ok());
+    let start = now();
     let inversion = invert_on(gpu.map(|(gpu, _)| gpu), matrices, &reporter("Inverting")).await?;
     let elapsed = match now() - start {
         ..0.2 => "under a millisecond".to_owned(),
@@ -101,11 +102,13 @@ pub async fn invert(name: String, file: Vec<u8>, options: MatrixOptions) {
     }
 }
 
-/// The median in milliseconds, from host memory to host memory, after one round to compile and warm up.
+/// The median in milliseconds, from host memory to host memory, after one round to compile and warm
+/// up.
 async fn time(gpu: Option<&Gpu>, matrices: &Matrices) -> Result<f64, String> {
     let mut samples = Vec::new();
     for _ in 0..=SAMPLES {
-        let (start, mut rounds) = (now(), 0.0);
+        let start = now();
+        let mut rounds = 0.0;
         while rounds == 0.0 || now() - start < SHORTEST_SAMPLE_MILLISECONDS {
             std::hint::black_box(invert_on(gpu, matrices, &|_| {}).await?);
             rounds += 1.0;

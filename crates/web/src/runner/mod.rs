@@ -158,7 +158,8 @@ pub struct Searched {
     pub findings: Vec<(String, String)>,
 }
 
-/// A recording's bytes come beside `Ran` and `Replayed`, and those of the good and the bad run beside `Explored`.
+/// A recording's bytes come beside `Ran` and `Replayed`, and those of the good and the bad run
+/// beside `Explored`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
     /// If the GPU was asked for, `gpu` is the adapter's name, or why there is none.

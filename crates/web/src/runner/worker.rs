@@ -77,7 +77,8 @@ pub fn serve(request: &str, attachment: &JsValue) {
 
 pub(super) fn reply(reply: &Reply, recordings: impl IntoIterator<Item = Recording>) {
     let encoded = |recording: Recording| {
-        let (mut length, mut filled) = (0, 0);
+        let mut length = 0;
+        let mut filled = 0;
         recording.encode(&mut |piece| length += piece.len() as u32);
         let bytes = Uint8Array::new_with_length(length);
         recording.encode(&mut |piece| {
@@ -104,10 +105,8 @@ pub(super) fn post(reply: &Reply, attachments: impl IntoIterator<Item = Vec<u8>>
 }
 
 fn transfer(reply: &Reply, attachments: Vec<Uint8Array>) {
-    let (message, buffers) = (
-        Array::of1(&serde_json::to_string(reply).expect("a reply is plain data").into()),
-        Array::new(),
-    );
+    let message = Array::of1(&serde_json::to_string(reply).expect("a reply is plain data").into());
+    let buffers = Array::new();
     for bytes in attachments {
         message.push(&bytes);
         buffers.push(&bytes.buffer());
@@ -135,7 +134,8 @@ fn member(object: &JsValue, name: &str) -> JsValue {
     Reflect::get(object, &name.into()).unwrap_or(JsValue::UNDEFINED)
 }
 
-/// Browsers leave the description that wgpu reports empty, and name the maker and the family instead.
+/// Browsers leave the description that wgpu reports empty, and name the maker and the family
+/// instead.
 async fn adapter_family(api: &JsValue) -> Option<String> {
     let options = js_sys::JSON::parse(r#"{"powerPreference":"high-performance"}"#).ok()?;
     let request = member(api, "requestAdapter")
@@ -185,8 +185,10 @@ async fn options(
 ) -> (Options, Option<Result<String, String>>) {
     let gpu = if settings.use_gpu { Some(open_gpu().await) } else { None };
     let mut options = Options::default();
-    (options.settings, options.graphs, options.faults, options.open_graph) =
-        (settings.allocator, settings.graphs, settings.faults, Some(open_graph));
+    options.settings = settings.allocator;
+    options.graphs = settings.graphs;
+    options.faults = settings.faults;
+    options.open_graph = Some(open_graph);
     options.max_steps = settings.max_steps.unwrap_or(options.max_steps);
     options.gpu = gpu.clone().and_then(Result::ok).map(|(gpu, _)| gpu);
     options.host = Some(Rc::new(Turns { last: Cell::new(Date::now()) }));
@@ -260,14 +262,15 @@ async fn explore(
         }
     }
     let runs = found.witness.map(|witness| {
-        (searched.schedule, searched.spoiled) =
-            (Some(witness.schedule.to_string()), witness.spoiled);
+        searched.schedule = Some(witness.schedule.to_string());
+        searched.spoiled = witness.spoiled;
         [witness.good.recording, witness.bad.recording]
     });
     reply(&Reply::Explored(searched), runs.into_iter().flatten());
 }
 
-/// A schedule outlives edits to its program. While it does not fit, the run is the timed one, and says so.
+/// A schedule outlives edits to its program. While it does not fit, the run is the timed one, and
+/// says so.
 async fn run_or_time(source: &str, mut options: Options) -> Run {
     let steered = millpond_script::run(source, &options).await;
     let refusal = steered
@@ -326,11 +329,13 @@ fn replay(
     }
     let trace = Trace::read(&text)?;
     drop(text);
-    let (figures, settings) = (trace.summarize(overrides)?, overrides.over(trace.settings()));
+    let figures = trace.summarize(overrides)?;
+    let settings = overrides.over(trace.settings());
     let [requested, reserved] =
         [figures.stats.peak_requested, figures.stats.peak_reserved].map(bytes);
     let mut summary = format!(
-        "{} operations under the {} allocator.\nAt the peaks, {requested} was requested and {reserved} reserved: a utilisation of {:.1}%.",
+        "{} operations under the {} allocator.\n\
+         At the peaks, {requested} was requested and {reserved} reserved: a utilisation of {:.1}%.",
         count(figures.ops),
         settings.kind(),
         100.0 * figures.utilisation()

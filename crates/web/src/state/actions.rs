@@ -34,7 +34,8 @@ pub enum Action {
     },
     OpenFile(Option<Shared<OpenFile>>),
     Configure(Box<Settings>),
-    /// Those that a place in the history had. A lesson keeps its own, and the GPU switch stays as it is.
+    /// Those that a place in the history had. A lesson keeps its own, and the GPU switch stays as
+    /// it is.
     RestoreSettings(Box<Settings>),
     RunAgain,
     Stop,
@@ -55,7 +56,8 @@ pub enum Action {
     Select(Option<Subject>),
     Look(Window),
     ChooseScale(Scale),
-    /// What an address asked for. The address stays in the bar, if it says more than the page's place does.
+    /// What an address asked for. The address stays in the bar, if it says more than the page's
+    /// place does.
     Arrive {
         actions: Vec<Action>,
         link: Option<Rc<str>>,
@@ -101,27 +103,34 @@ impl State {
             self.schedule,
             self.search,
         ) = Default::default();
-        (self.report, self.failure, self.is_stale, self.mode) =
-            (Shared(Rc::default()), None, true, Mode::Programs);
+        self.report = Shared(Rc::default());
+        self.failure = None;
+        self.is_stale = true;
+        self.mode = Mode::Programs;
         (self.study, self.comparison, self.awaited, self.link, self.is_borrowed, self.moves) =
             Default::default();
         (self.settings.max_steps, self.set_aside) = Default::default();
     }
 
     fn load(&mut self, document: String, source: Rc<str>) {
-        (self.document, self.source, self.file, self.loads) =
-            (document, Shared(source), None, self.loads + 1);
+        self.document = document;
+        self.source = Shared(source);
+        self.file = None;
+        self.loads = self.loads + 1;
         self.begin_another();
-        (self.is_running, self.is_saved) = (true, true);
+        self.is_running = true;
+        self.is_saved = true;
     }
 
     fn borrow(&mut self, document: String, moment: Moment) {
         self.load(document, moment.program.as_str().into());
         self.settings = Settings { use_gpu: self.settings.use_gpu, ..moment.settings.clone() };
-        (self.schedule, self.chosen_tab, self.chosen_scale) =
-            (moment.schedule(), moment.tab, moment.scale());
+        self.schedule = moment.schedule();
+        self.chosen_tab = moment.tab;
+        self.chosen_scale = moment.scale();
         self.comparison = moment.compare.clone().map(Comparison::new);
-        (self.is_borrowed, self.awaited) = (true, Some(Shared::new(moment)));
+        self.is_borrowed = true;
+        self.awaited = Some(Shared::new(moment));
     }
 
     /// The document stays named, as the one to go back to.
@@ -143,12 +152,16 @@ impl State {
             self.document.clone(),
             work.program.as_deref().unwrap_or(&study.lesson.program).into(),
         );
-        (self.settings.allocator, self.schedule) =
-            (work.settings.clone(), work.schedule.parse().unwrap_or_default());
-        (self.viewer, self.is_running, self.in_force) =
-            (None, study.record.has_run, study.lesson.settings.clone());
-        (self.focus.step, self.is_playing, self.study) = (0, false, Some(study));
-        (self.set_aside, self.link) = (Some(set_aside), link);
+        self.settings.allocator = work.settings.clone();
+        self.schedule = work.schedule.parse().unwrap_or_default();
+        self.viewer = None;
+        self.is_running = study.record.has_run;
+        self.in_force = study.lesson.settings.clone();
+        self.focus.step = 0;
+        self.is_playing = false;
+        self.study = Some(study);
+        self.set_aside = Some(set_aside);
+        self.link = link;
     }
 
     fn leave_lesson(&mut self) {
@@ -157,8 +170,10 @@ impl State {
         {
             self.load(self.document.clone(), source.0);
             self.settings = Settings { use_gpu: self.settings.use_gpu, ..settings };
-            (self.schedule, self.is_saved, self.is_borrowed, self.link) =
-                (schedule, is_saved, is_borrowed, link);
+            self.schedule = schedule;
+            self.is_saved = is_saved;
+            self.is_borrowed = is_borrowed;
+            self.link = link;
         }
     }
 
@@ -172,12 +187,16 @@ impl State {
     }
 
     fn saved(&mut self, Saved { name, is_safe, news }: Saved) {
-        (self.document, self.is_saved) = (name, is_safe);
-        (self.link, self.is_borrowed, self.awaited) = (None, false, None);
+        self.document = name;
+        self.is_saved = is_safe;
+        self.link = None;
+        self.is_borrowed = false;
+        self.awaited = None;
         self.notice = news.map(Notice::News).or(self.notice.take());
     }
 
-    /// A run by hand that is under way starts again. A whole schedule stays, so that its race stays in sight.
+    /// A run by hand that is under way starts again. A whole schedule stays, so that its race stays
+    /// in sight.
     fn revise_moves(&mut self) {
         if let Schedule::ByHand(moves) = &self.schedule {
             let is_whole = !moves.is_empty() && self.moves.is_empty();
@@ -207,7 +226,8 @@ impl State {
         if schedule != self.schedule {
             self.revise();
         }
-        (self.schedule, self.search) = (schedule, None);
+        self.schedule = schedule;
+        self.search = None;
     }
 
     fn revise(&mut self) {
@@ -249,12 +269,17 @@ impl State {
             Action::OfferGraph(file) => self.graph_file = Some(file),
             Action::Find(subject) => self.focus.selection = Some(subject),
             Action::Show(mode) => self.mode = mode,
-            Action::OpenJob(file) => (self.job_file, self.mode) = (file, Mode::Snapshots),
+            Action::OpenJob(file) => {
+                self.job_file = file;
+                self.mode = Mode::Snapshots;
+            }
             Action::OpenMatrices(file) => {
-                (self.matrix_file, self.mode) = (Some(file), Mode::Matrices)
+                self.matrix_file = Some(file);
+                self.mode = Mode::Matrices;
             }
             Action::Edit { source, saved } => {
-                (self.source, self.is_saved) = (Shared(source), true);
+                self.source = Shared(source);
+                self.is_saved = true;
                 saved.into_iter().for_each(|saved| self.saved(saved));
             }
             Action::Saved(saved) => self.saved(saved),
@@ -285,10 +310,9 @@ impl State {
                 let key = index
                     .and_then(|index| self.hazard(index))
                     .map(|(recording, hazard)| millpond_script::hazard_key(recording, hazard));
-                (self.wish, self.is_running) = (
-                    Some(Shared(Rc::new(key.map(|(kind, lines)| (kind.name().to_owned(), lines))))),
-                    true,
-                );
+                self.wish =
+                    Some(Shared(Rc::new(key.map(|(kind, lines)| (kind.name().to_owned(), lines)))));
+                self.is_running = true;
             }
             Action::CloseSearch => self.search = None,
             Action::ShowHazard(index) => {
@@ -313,10 +337,13 @@ impl State {
             Action::Select(subject) => self.select(subject),
             Action::Look(window) => self.window = window,
             Action::ChooseScale(scale) => {
-                (self.window, self.chosen_scale) = (Window::whole(scale), Some(scale))
+                self.window = Window::whole(scale);
+                self.chosen_scale = Some(scale);
             }
             Action::Arrive { actions, link } => {
-                (self.notice, self.sheet, self.arrivals) = (None, None, self.arrivals + 1);
+                self.notice = None;
+                self.sheet = None;
+                self.arrivals = self.arrivals + 1;
                 actions.into_iter().for_each(|action| self.apply(action));
                 self.link = link.or(self.link.take());
             }
@@ -336,7 +363,10 @@ impl State {
             }
             Action::Tell(notice) => self.notice = notice,
             Action::OpenSheet(sheet) => self.sheet = sheet,
-            Action::Present(is_on) => (self.is_presenting, self.is_blank) = (is_on, false),
+            Action::Present(is_on) => {
+                self.is_presenting = is_on;
+                self.is_blank = false;
+            }
             Action::Blank(is_on) => self.is_blank = is_on,
         }
         self.is_running &= !self.is_veiled();

@@ -10,14 +10,16 @@ use std::rc::Rc;
 impl State {
     fn note_trial(&mut self, recording: &Recording) {
         let total = recording.graph_runs().iter().copied().reduce(|total, mut run| {
-            (run.duration, run.peak) = (run.duration + total.duration, run.peak.max(total.peak));
+            run.duration = run.duration + total.duration;
+            run.peak = run.peak.max(total.peak);
             run.growths += total.growths;
             run
         });
         self.trials.extend(total.filter(|total| self.trials.last() != Some(total)));
     }
 
-    /// Goes to where a link points, or to the end of a comparison, once every run that is needed has come.
+    /// Goes to where a link points, or to the end of a comparison, once every run that is needed
+    /// has come.
     pub(super) fn go_where_awaited(&mut self) {
         let Some(viewer) = self.viewer.clone().filter(|_| !self.is_running) else { return };
         if self.comparison.as_ref().is_some_and(|comparison| comparison.is_running) {
@@ -42,18 +44,24 @@ impl State {
             return;
         }
         let recording = recordings.pop();
-        (self.failure, self.report, self.moves) = (None, Shared(Rc::default()), Vec::new());
+        self.failure = None;
+        self.report = Shared(Rc::default());
+        self.moves = Vec::new();
         match reply {
             Reply::Ran { report, gpu, moves, samples } => {
                 self.samples = Shared(samples.into());
-                (self.in_force, self.report, self.gpu, self.moves) =
-                    (report.settings.clone(), Shared(report.into()), gpu, moves)
+                self.in_force = report.settings.clone();
+                self.report = Shared(report.into());
+                self.gpu = gpu;
+                self.moves = moves;
             }
             Reply::Replayed { settings, summary } => {
-                (self.in_force, self.trace_summary) = (settings, summary)
+                self.in_force = settings;
+                self.trace_summary = summary;
             }
             Reply::Failed { message } => {
-                (self.failure, self.trace_summary) = (Some(message), String::new())
+                self.failure = Some(message);
+                self.trace_summary = String::new();
             }
             _ => {}
         }
@@ -94,7 +102,8 @@ impl State {
             self.note_trial(&recording);
             let viewer = Viewer::new(recording);
             self.window = Window::whole(self.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
-            (self.viewer, self.is_playing) = (Some(Shared::new(viewer)), false);
+            self.viewer = Some(Shared::new(viewer));
+            self.is_playing = false;
             self.go_where_awaited();
         }
     }

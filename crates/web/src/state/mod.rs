@@ -1,4 +1,5 @@
-//! Everything that the page shows, and the one reducer that changes it. Nothing here touches the browser.
+//! Everything that the page shows, and the one reducer that changes it. Nothing here touches the
+//! browser.
 
 mod actions;
 mod answers;
@@ -105,7 +106,8 @@ pub struct State {
     pub reruns: u32,
     /// Counts the presses of Stop.
     pub stops: u32,
-    /// Counts changes of the settings and the schedule. One that is taken back at once has still asked for a run.
+    /// Counts changes of the settings and the schedule. One that is taken back at once has still
+    /// asked for a run.
     pub revisions: u32,
     pub is_running: bool,
     pub is_saved: bool,
@@ -131,7 +133,8 @@ pub struct State {
     pub comparison: Option<Comparison>,
     /// The fragment that opened the lesson; or the program, until it is edited.
     pub link: Option<Rc<str>>,
-    /// Whether the program came from a link or a submission, and so is not saved until it is edited.
+    /// Whether the program came from a link or a submission, and so is not saved until it is
+    /// edited.
     pub is_borrowed: bool,
     set_aside: Option<SetAside>,
     /// Its step and selection apply once the run has come.

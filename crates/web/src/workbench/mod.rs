@@ -1,4 +1,5 @@
-//! The matrix workbench: invert a file or pasted text, step through its factorisation, and time the kernels.
+//! The matrix workbench: invert a file or pasted text, step through its factorisation, and time the
+//! kernels.
 
 mod documents;
 mod options;
@@ -87,23 +88,37 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>, on_news: &Callback<String>) -
         Input::File(file) => {
             choices.push((String::new(), file.name.clone()));
             let body = html! {
-                <div class="trace"><h3>{ &file.name }</h3><p class="quiet">{ "It is not uploaded, nor kept over a reload. Choose from the list above to type a matrix instead." }</p></div>
+                <div class="trace"><h3>{ &file.name }</h3><p class="quiet">{ "It is not uploaded, \
+                    nor kept over a reload. Choose from the list above to type a matrix \
+                    instead." }</p></div>
             };
             (String::new(), body)
         }
         Input::Text(draft, text) => {
-            let (own, on_news) = (draft.clone(), on_news.clone());
+            let own = draft.clone();
+            let on_news = on_news.clone();
             let oninput = change(bench, move |event: InputEvent| {
                 edit(&own, event.target_unchecked_into::<HtmlTextAreaElement>().value(), &on_news)
             });
-            let hint = "Type or paste rows of numbers, cells from a spreadsheet or a printed array; or drop a .npy, .mtx or .csv file.";
+            let hint = "Type or paste rows of numbers, cells from a spreadsheet or a printed \
+                array; or drop a .npy, .mtx or .csv file.";
             let body = html! {
-                <textarea id="matrix-text" aria-label="The matrix" placeholder={hint} wrap="off" spellcheck="false" value={text.0.clone()} {oninput} />
+                <textarea
+                    id="matrix-text"
+                    aria-label="The matrix"
+                    placeholder={hint}
+                    wrap="off"
+                    spellcheck="false"
+                    value={text.0.clone()}
+                    {oninput}
+                />
             };
             (draft.name(), body)
         }
     };
-    let (input, dispatcher, on_news) = (bench.input.clone(), bench.dispatcher(), on_news.clone());
+    let input = bench.input.clone();
+    let dispatcher = bench.dispatcher();
+    let on_news = on_news.clone();
     let restore = move |_| {
         let Input::Text(draft, _) = &input else { return };
         if crate::window()
@@ -118,7 +133,15 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>, on_news: &Callback<String>) -
         <section class="panel" id="matrix" aria-busy={bench.is_running.to_string()}>
             <header>
                 <h2>{ "Matrix A" }</h2>
-                <label><span class="unseen">{ "Example" }</span><Choice id="matrix-document" value={title.clone()} options={choices} on_choice={change(bench, open_document)} /></label>
+                <label>
+                    <span class="unseen">{ "Example" }</span>
+                    <Choice
+                        id="matrix-document"
+                        value={title.clone()}
+                        options={choices}
+                        on_choice={change(bench, open_document)}
+                    />
+                </label>
                 <span class="spacer" />
                 if bench.progress.is_some() {
                     <button id="stop" onclick={move |_| runner.stop()}>{ "Stop" }</button>
@@ -147,7 +170,8 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) ->
     use_effect_with(file.clone(), move |file| {
         file.iter().for_each(|file| dispatcher.dispatch(Change::Open(Input::File(file.clone()))))
     });
-    let (own, dispatcher) = (runner.clone(), bench.dispatcher());
+    let own = runner.clone();
+    let dispatcher = bench.dispatcher();
     use_effect_with(
         (is_shown, bench.input.clone(), MatrixOptions { use_gpu, ..bench.options }),
         move |(is_shown, input, options)| {
@@ -192,25 +216,62 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) ->
     html! {
         <>
             <main id="workbench">
-                <div class="column">{ input_panel(&bench, runner, on_news) }{ result::result(&bench) }</div>
                 <div class="column">
-                    <section class={classes!("panel", bench.failure.is_some().then_some("stale"))} id="factorisation">
-                        <header><h2>{ format!("LU factorisation{which}") }</h2><span class="quiet">{ "with partial pivoting · step through it below" }</span></header>
+                    { input_panel(&bench, runner, on_news) }
+                    { result::result(&bench) }
+                </div>
+                <div class="column">
+                    <section
+                        class={classes!("panel", bench.failure.is_some().then_some("stale"))}
+                        id="factorisation"
+                    >
+                        <header>
+                            <h2>{ format!("LU factorisation{which}") }</h2>
+                            <span class="quiet">
+                                { "with partial pivoting · step through it below" }
+                            </span>
+                        </header>
                         if let Some((_, draw)) = &*stage {
                             <Picture label="The factorisation at this step" draw={draw.clone()} />
                         } else {
-                            <p class="trace quiet">{ if problem.is_some() { format!("Only matrices up to {MAX_STEPPED_ORDER} × {MAX_STEPPED_ORDER} can be stepped through.") } else { String::new() } }</p>
+                            <p class="trace quiet">
+                                { if problem.is_some() {
+                                    format!(
+                                        "Only matrices \
+                                up to {MAX_STEPPED_ORDER} × {MAX_STEPPED_ORDER} can be stepped \
+                                through."
+                                    )
+                                } else {
+                                    String::new()
+                                } }
+                            </p>
                         }
-                        if let Some(problem) = problem { <p id="path"><span class="quiet">{ "On a GPU: " }</span>{ path_sentence(problem) }</p> }
+                        if let Some(problem) = problem {
+                            <p id="path">
+                                <span class="quiet">{ "On a GPU: " }</span>
+                                { path_sentence(problem) }
+                            </p>
+                        }
                     </section>
                     <speed::Speed />
                 </div>
             </main>
             <footer>
                 <div class="narration">
-                    <p id="sentence" tabindex="0" aria-live={if bench.is_playing { "off" } else { "polite" }}>{ for stage.as_ref().as_ref().map(|(sentence, _)| sentence.clone()) }</p>
+                    <p
+                        id="sentence"
+                        tabindex="0"
+                        aria-live={if bench.is_playing { "off" } else { "polite" }}
+                    >
+                        { for stage.as_ref().as_ref().map(|(sentence, _)| sentence.clone()) }
+                    </p>
                 </div>
-                { transport::controls(&change(&bench, Change::Move), (bench.stage, bench.last_stage()), bench.is_playing, position) }
+                { transport::controls(
+                    &change(&bench, Change::Move),
+                    (bench.stage, bench.last_stage()),
+                    bench.is_playing,
+                    position,
+                ) }
             </footer>
         </>
     }

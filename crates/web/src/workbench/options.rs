@@ -44,7 +44,12 @@ fn list<T: Copy + PartialEq + 'static>(
             entries.iter().find(|(known, ..)| *known == name).and_then(|&(.., value)| value);
         Change::Configure(next)
     });
-    html! { <label><span class="quiet">{ title }</span><Choice {id} value={value.to_owned()} {options} {on_choice} /></label> }
+    html! {
+        <label>
+            <span class="quiet">{ title }</span>
+            <Choice {id} value={value.to_owned()} {options} {on_choice} />
+        </label>
+    }
 }
 
 pub fn options(bench: &Handle) -> Html {
@@ -57,16 +62,31 @@ pub fn options(bench: &Handle) -> Html {
     ];
     html! {
         <div class="options">
-            { list(bench, "decimal-mark", "Decimal mark", &DECIMAL_MARKS, |options| &mut options.reading.decimal) }
+            { list(bench, "decimal-mark", "Decimal mark", &DECIMAL_MARKS, |options| {
+                &mut options.reading.decimal
+            }) }
             { list(bench, "labels", "Labels", &LABELS, |options| &mut options.reading.labels) }
             { list(bench, "precision", "Precision", &precisions, |options| &mut options.precision) }
             <label title="Invert the conjugate transpose">
-                <input id="adjoint" type="checkbox" checked={options.adjoint}
-                    onchange={change(bench, move |_| Change::Configure(MatrixOptions { adjoint: !options.adjoint, ..options }))} />
+                <input
+                    id="adjoint"
+                    type="checkbox"
+                    checked={options.adjoint}
+                    onchange={
+                        change(bench, move |_| {
+                            Change::Configure(MatrixOptions {
+                                adjoint: !options.adjoint,
+                                ..options
+                            })
+                        })
+                    }
+                />
                 { "Adjoint" }
             </label>
             <span class="spacer" />
-            if let Some((doing, done)) = &bench.progress { <label class="quiet">{ doing }<progress value={done.to_string()} /></label> }
+            if let Some((doing, done)) = &bench.progress {
+                <label class="quiet">{ doing }<progress value={done.to_string()} /></label>
+            }
         </div>
     }
 }

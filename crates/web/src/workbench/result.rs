@@ -14,27 +14,55 @@ const CORNER: usize = 8;
 
 fn table(bench: &Handle, outcome: &Outcome) -> Html {
     let row = |&(index, verdict): &(usize, Verdict)| {
-        let (dispatcher, is_chosen) = (bench.dispatcher(), index == bench.chosen);
+        let dispatcher = bench.dispatcher();
+        let is_chosen = index == bench.chosen;
         let figures = [(verdict.condition, 4), (verdict.residual, 2)]
             .map(|(value, digits)| value.map_or("–".to_owned(), |value| figure(value, digits)));
         html! {
-            <tr class={classes!(is_chosen.then_some("chosen"))} onclick={move |_| dispatcher.dispatch(Change::Choose(index))}>
-                <td><button aria-pressed={is_chosen.to_string()} aria-label={format!("Show matrix {index}")}>{ matrix_label(&outcome.matrices, index) }</button></td>
-                <td class={classes!((!verdict.is_trustworthy()).then_some("bad"))}>{ verdict.status.name() }</td>
-                <td>{ if verdict.info == 0 { "–".to_owned() } else { verdict.info.to_string() } }</td>
+            <tr
+                class={classes!(is_chosen.then_some("chosen"))}
+                onclick={move |_| dispatcher.dispatch(Change::Choose(index))}
+            >
+                <td>
+                    <button
+                        aria-pressed={is_chosen.to_string()}
+                        aria-label={format!("Show matrix {index}")}
+                    >
+                        { matrix_label(&outcome.matrices, index) }
+                    </button>
+                </td>
+                <td class={classes!((!verdict.is_trustworthy()).then_some("bad"))}>
+                    { verdict.status.name() }
+                </td>
+                <td>
+                    { if verdict.info == 0 { "–".to_owned() } else { verdict.info.to_string() } }
+                </td>
                 { for figures.map(|text| html! { <td>{ text }</td> }) }
             </tr>
         }
     };
     let unlisted = outcome.matrices.count() - outcome.inverted.listed.len();
     html! {
-        <div class="verdicts"><table id="verdicts">
-            <thead><tr>{ for ["matrix", "status", "zero pivot", "condition", "residual"].map(|name| html! { <th>{ name }</th> }) }</tr></thead>
-            <tbody>
-                { for outcome.inverted.listed.iter().map(row) }
-                if unlisted > 0 { <tr><td colspan="5" class="quiet">{ format!("and {unlisted} more") }</td></tr> }
-            </tbody>
-        </table></div>
+        <div class="verdicts">
+            <table id="verdicts">
+                <thead>
+                    <tr>
+                        {
+                            for ["matrix", "status", "zero pivot", "condition", "residual"]
+                                .map(|name| html! { <th>{ name }</th> })
+                        }
+                    </tr>
+                </thead>
+                <tbody>
+                    { for outcome.inverted.listed.iter().map(row) }
+                    if unlisted > 0 {
+                        <tr>
+                            <td colspan="5" class="quiet">{ format!("and {unlisted} more") }</td>
+                        </tr>
+                    }
+                </tbody>
+            </table>
+        </div>
     }
 }
 
@@ -44,23 +72,39 @@ fn details(bench: &Handle, outcome: &Outcome) -> Html {
         html! {
             <>
                 <p id="verdict">
-                    <b class={classes!(is_bad.then_some("bad"))}>{ verdict.status.name() }{ ". " }</b>
+                    <b class={classes!(is_bad.then_some("bad"))}>
+                        { verdict.status.name() }
+                        { ". " }
+                    </b>
                     { verdict_sentence(&verdict, outcome.matrices.precision()) }
                 </p>
-                if !is_bad { <pre id="inverse" tabindex="0">{ matrix_text(&outcome.inverses, bench.chosen, CORNER) }</pre> }
+                if !is_bad {
+                    <pre id="inverse" tabindex="0">
+                        { matrix_text(&outcome.inverses, bench.chosen, CORNER) }
+                    </pre>
+                }
             </>
         }
     });
     html! {
         <div class={classes!(bench.failure.is_some().then_some("faded"))}>
             if let Some(shortfall) = &outcome.inverted.shortfall {
-                <p id="shortfall"><b class="bad">{ shortfall }</b>
-                    if outcome.inverted.has_inverse { { " A saved file has NaN for each of those." } }
+                <p id="shortfall">
+                    <b class="bad">{ shortfall }</b>
+                    if outcome.inverted.has_inverse {
+                        { " A saved file has NaN for each of those." }
+                    }
                 </p>
             }
             if outcome.matrices.count() > 1 { { table(bench, outcome) } }
             { for chosen }
-            { for outcome.inverted.notes.iter().map(|note| html! { <p class="note">{ message(note) }</p> }) }
+            {
+                for outcome
+                    .inverted
+                    .notes
+                    .iter()
+                    .map(|note| html! { <p class="note">{ message(note) }</p> })
+            }
             <p id="summary" class="quiet">{ &outcome.inverted.summary }</p>
         </div>
     }
@@ -86,13 +130,25 @@ pub fn result(bench: &Handle) -> Html {
     html! {
         <section class="panel" id="result">
             <header>
-                <h2>{ if lacks_inverse { "No inverse" } else { "Inverse X" } }</h2><span class="spacer" />
+                <h2>{ if lacks_inverse { "No inverse" } else { "Inverse X" } }</h2>
+                <span class="spacer" />
                 { save("save-npy", "Save .npy", "inverse.npy", write_npy) }
-                { save("save-csv", "Save CSV", "inverse.csv", |inverses| write_csv(inverses).into_bytes()) }
+                { save("save-csv", "Save CSV", "inverse.csv", |inverses| {
+                    write_csv(inverses).into_bytes()
+                }) }
             </header>
             <div class="scroll" tabindex="0">
-                if let Some(failure) = &bench.failure { <p id="problem" role="alert">{ message(failure) }</p> }
-                if !bench.is_saved { <p class="note">{ "This browser would not save your text. Copy it somewhere before you leave." }</p> }
+                if let Some(failure) = &bench.failure {
+                    <p id="problem" role="alert">{ message(failure) }</p>
+                }
+                if !bench.is_saved {
+                    <p class="note">
+                        {
+                            "This browser would not save your text. \
+                    Copy it somewhere before you leave."
+                        }
+                    </p>
+                }
                 { for bench.outcome.as_ref().map(|outcome| details(bench, outcome)) }
             </div>
         </section>

@@ -45,7 +45,10 @@ impl Component for Speed {
                 self.runner.abandon();
                 self.is_measuring = false;
             }
-            Message::Toggle => (self.timings, self.is_measuring) = (Vec::new(), true),
+            Message::Toggle => {
+                self.timings = Vec::new();
+                self.is_measuring = true;
+            }
             Message::Answered(Reply::Measured { cpu, gpu }) => {
                 let (batch, n) = WORK[self.timings.len()];
                 self.timings.push(Timing {
@@ -57,7 +60,8 @@ impl Component for Speed {
                 self.remark = gpu.map_or_else(|why| why, |(_, name)| format!("GPU: {name}"));
             }
             Message::Answered(Reply::Failed { message }) => {
-                (self.remark, self.is_measuring) = (message, false)
+                self.remark = message;
+                self.is_measuring = false;
             }
             Message::Answered(_) => return false,
         }
@@ -83,16 +87,41 @@ impl Component for Speed {
             <section class="panel" id="speed" aria-busy={self.is_measuring.to_string()}>
                 <header>
                     <h2>{ "Speed here" }</h2>
-                    <span class="quiet">{ format!("milliseconds a batch, float32, transfers included · {}", self.remark) }</span>
+                    <span class="quiet">
+                        { format!(
+                            "milliseconds a batch, float32, transfers included · {}",
+                            self.remark
+                        ) }
+                    </span>
                     <span class="spacer" />
-                    if self.is_measuring { <progress aria-label="Measuring" value={self.timings.len().to_string()} max={WORK.len().to_string()} /> }
-                    <button id="measure" onclick={context.link().callback(|_| Message::Toggle)}>{ if self.is_measuring { "Stop" } else { "Measure" } }</button>
+                    if self.is_measuring {
+                        <progress
+                            aria-label="Measuring"
+                            value={self.timings.len().to_string()}
+                            max={WORK.len().to_string()}
+                        />
+                    }
+                    <button id="measure" onclick={context.link().callback(|_| Message::Toggle)}>
+                        { if self.is_measuring { "Stop" } else { "Measure" } }
+                    </button>
                 </header>
-                <Picture label="Times of the CPU and the GPU" draw={Callback::from(move |size| draw_speeds(&timings, size))} />
-                <div class="unseen"><table>
-                    <thead><tr>{ for ["batch", "n", "CPU, ms", "GPU, ms"].map(|name| html! { <th>{ name }</th> }) }</tr></thead>
-                    <tbody>{ for self.timings.iter().map(row) }</tbody>
-                </table></div>
+                <Picture
+                    label="Times of the CPU and the GPU"
+                    draw={Callback::from(move |size| draw_speeds(&timings, size))}
+                />
+                <div class="unseen">
+                    <table>
+                        <thead>
+                            <tr>
+                                {
+                                    for ["batch", "n", "CPU, ms", "GPU, ms"]
+                                        .map(|name| html! { <th>{ name }</th> })
+                                }
+                            </tr>
+                        </thead>
+                        <tbody>{ for self.timings.iter().map(row) }</tbody>
+                    </table>
+                </div>
             </section>
         }
     }

@@ -95,7 +95,8 @@ impl Bench {
     }
 
     fn answered(&mut self, reply: Reply, files: Vec<Vec<u8>>) {
-        (self.is_running, self.progress) = (matches!(reply, Reply::Progress { .. }), None);
+        self.is_running = matches!(reply, Reply::Progress { .. });
+        self.progress = None;
         match reply {
             Reply::Progress { doing, done } => self.progress = Some((doing, done)),
             Reply::Failed { message } => self.failure = Some(message),
@@ -108,8 +109,8 @@ impl Bench {
                     matrices,
                     inverses,
                 });
-                (self.outcome, self.failure) =
-                    (outcome.map(|outcome| Shared(Rc::new(outcome))), None);
+                self.outcome = outcome.map(|outcome| Shared(Rc::new(outcome)));
+                self.failure = None;
                 self.choose(if self.verdict().is_some() { self.chosen } else { 0 });
             }
             _ => {}
@@ -117,7 +118,8 @@ impl Bench {
     }
 
     fn moved(&mut self, action: Action) {
-        let (stage, last) = (i64::from(self.stage), self.last_stage());
+        let stage = i64::from(self.stage);
+        let last = self.last_stage();
         let (wanted, is_playing) = match action {
             Action::Seek(stage) => (stage.into(), false),
             Action::Step(by) => (stage + by, false),
@@ -139,7 +141,9 @@ impl yew::Reducible for Bench {
             Change::Open(input) => next = Self::new(input),
             Change::Edit { text, is_saved } => {
                 if let Input::Text(_, old) = &mut next.input {
-                    (*old, next.is_saved, next.is_running) = (Shared(text), is_saved, true);
+                    *old = Shared(text);
+                    next.is_saved = is_saved;
+                    next.is_running = true;
                 }
             }
             Change::Configure(options) => next.options = options,

@@ -67,8 +67,9 @@ fn leaks(file: impl AsRef<[u8]>) -> Vec<(String, u64)> {
 /// A loop whose line 3 makes both the activations and the output `out`.
 fn training(steps: u32, each_step: &str) -> Vec<u8> {
     let ran = run(&format!(
-        "import torch\ndef mib(n):\n    return torch.empty(n << 18, device='cuda')\nkept, state = [], [mib(50) for _ in range(8)]\n\
-         for step in range({steps}):\n    activations = [mib(100 + 30 * (step % 3)) for _ in range(6)]\n    out = mib(40)\n    \
+        "import torch\ndef mib(n):\n    return torch.empty(n << 18, device='cuda')\n\
+         kept, state = [], [mib(50) for _ in range(8)]\nfor step in range({steps}):\n    \
+         activations = [mib(100 + 30 * (step % 3)) for _ in range(6)]\n    out = mib(40)\n    \
          del activations\n    {each_step}\n"
     ));
     assert_eq!(ran.report.problem, None);

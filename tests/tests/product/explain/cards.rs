@@ -5,7 +5,8 @@ use millpond_tests::millpond;
 use serde_json::json;
 
 const FAILED: &str = "training_1_oom.pickle.gz";
-/// What the allocator had in that run, and what it reserved under the defaults when it had all that it wanted.
+/// What the allocator had in that run, and what it reserved under the defaults when it had all that
+/// it wanted.
 const ROOM: u64 = 7_149_191_168;
 const NEED: u64 = 7_283_408_896;
 
@@ -111,8 +112,8 @@ fn a_card_is_read_as_people_type_it_and_leaves_the_verdict_alone() {
 fn a_card_that_is_too_small_leads_with_the_shortfall_and_what_would_help() {
     let found = printed(FAILED, &["--json", "--on", "6.5"]).json();
     assert_eq!(found["shortfall"], NEED - 13 * GIB / 2);
-    let start = "A card of 6.5 GiB is too small: the job needs at least 6.78 GiB, which is 290 MiB more. \
-        With `expandable_segments:True` the job gets past this request";
+    let start = "A card of 6.5 GiB is too small: the job needs at least 6.78 GiB, which is 290 MiB \
+        more. With `expandable_segments:True` the job gets past this request";
     assert!(found["summary"].as_str().unwrap().starts_with(start), "{found}");
 
     let whole_run = printed("blame.pickle", &["--on", "1.5"]).stdout;
@@ -124,7 +125,8 @@ fn a_card_that_is_too_small_leads_with_the_shortfall_and_what_would_help() {
     );
 
     // Half a GiB is held outside, by the context.
-    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already allocated; 0 bytes free; 7.50 GiB reserved in total by PyTorch)";
+    let message = "Tried to allocate 2.00 GiB (GPU 0; 8.00 GiB total capacity; 7.00 GiB already \
+        allocated; 0 bytes free; 7.50 GiB reserved in total by PyTorch)";
     assert_eq!(
         millpond("explain", "log", message, &["--json", "--on", "6"]).json()["shortfall"],
         7 * GIB / 2

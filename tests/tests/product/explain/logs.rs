@@ -1,4 +1,5 @@
-//! Logs as people paste them: numbered, folded, written by several ranks, and with more than one failure.
+//! Logs as people paste them: numbered, folded, written by several ranks, and with more than one
+//! failure.
 
 use super::{GIB, MIB, answer, printed, recorded};
 use millpond_files::{Verdict, decode_text};
@@ -9,9 +10,10 @@ const WARNING: &str =
 
 fn pytorch(request: &str, allocated: &str, cached: &str) -> String {
     format!(
-        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {request} GiB. GPU 0 has a total capacity of 20.00 \
-         GiB of which 768.00 MiB is free. Process 41 has 19.25 GiB memory in use. Of the allocated memory {allocated} GiB \
-         is allocated by PyTorch, and {cached} GiB is reserved by PyTorch but unallocated."
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {request} GiB. GPU 0 has a \
+         total capacity of 20.00 GiB of which 768.00 MiB is free. Process 41 has 19.25 GiB memory \
+         in use. Of the allocated memory {allocated} GiB is allocated by PyTorch, and {cached} GiB \
+         is reserved by PyTorch but unallocated."
     )
 }
 
@@ -108,7 +110,8 @@ fn a_dump_is_the_same_however_it_is_wrapped() {
 
 #[test]
 fn a_dump_of_another_request_is_not_used() {
-    let error = "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 3221225472 bytes.";
+    let error = "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate \
+        3221225472 bytes.";
     let found = answer(dump("oom_fragmented_fixed_pool") + error);
     assert_eq!(
         (found.verdict, found.request, found.usage),
@@ -142,7 +145,8 @@ fn the_last_failure_is_explained_though_an_earlier_one_says_more() {
         let earlier = found.summary.strip_prefix(&answer(last).summary).unwrap();
         assert!(earlier.contains("earlier failure") && earlier.contains("2.5 GiB"), "{earlier}");
     }
-    let refusal = "failed to allocate 2.00G (2147483648 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY: out of memory";
+    let refusal = "failed to allocate 2.00G (2147483648 bytes) from device: \
+        CUDA_ERROR_OUT_OF_MEMORY: out of memory";
     let log = dump("oom_fragmented_fixed_pool");
     assert_eq!(answer(format!("{log}\n{refusal}")), answer(log));
 }

@@ -4,7 +4,8 @@ use super::{GIB, answer, printed, recorded};
 use millpond_files::{Verdict, write_snapshot};
 use millpond_tests::{millpond, read, run};
 
-/// A job that expandable segments would cure, as if it had run from this file and with these settings.
+/// A job that expandable segments would cure, as if it had run from this file and with these
+/// settings.
 fn fragmented(program: &str, conf: &str) -> Vec<u8> {
     let mut ran = run(&read("examples/jobs/fragmented.py"));
     ran.report.settings.conf = Some(conf.to_owned());

@@ -3,8 +3,8 @@
 use crate::units::MIB;
 use std::fmt;
 
-/// The `key:value` pairs of a `PYTORCH_CUDA_ALLOC_CONF`, so that one can be changed and the others kept.
-/// [`CachingConfig::parse`](super::CachingConfig::parse) checks them.
+/// The `key:value` pairs of a `PYTORCH_CUDA_ALLOC_CONF`, so that one can be changed and the others
+/// kept. [`CachingConfig::parse`](super::CachingConfig::parse) checks them.
 ///
 /// ```
 /// let conf = millpond_core::alloc::Conf::new("max_split_size_mb: 64, roundup_power2_divisions:[2:4,>:1]");

@@ -46,7 +46,8 @@ impl FromStr for TorchRelease {
     }
 }
 
-/// The options of a [`Caching`](super::Caching) allocator. The default is the latest release with none set.
+/// The options of a [`Caching`](super::Caching) allocator. The default is the latest release with
+/// none set.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CachingConfig {
     pub(super) release: TorchRelease,
@@ -106,7 +107,8 @@ fn check_unmodelled(key: &str, value: &str) -> Result<(), String> {
 }
 
 impl CachingConfig {
-    /// The keys that change what the allocator does here. PyTorch's others are checked, and have no effect.
+    /// The keys that change what the allocator does here. PyTorch's others are checked, and have no
+    /// effect.
     pub const KEYS: &[&str] = &[
         "max_split_size_mb",
         "max_non_split_rounding_mb",

@@ -19,7 +19,8 @@ impl Caching {
             entry.size
                 + next.filter(|next| next.state == BlockState::Unmapped).map_or(0, |next| next.size)
         };
-        // A later block is no smaller, so it can only win against one that reaches past its own end.
+        // A later block is no smaller, so it can only win against one that reaches past its own
+        // end.
         while reach(candidate) > candidate.size
             && let Some(next) = self.pools[pool]
                 .free

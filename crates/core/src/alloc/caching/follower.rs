@@ -1,4 +1,5 @@
-//! The caching allocator made to follow a recorded history, so that each of its choices can be checked.
+//! The caching allocator made to follow a recorded history, so that each of its choices can be
+//! checked.
 
 use super::config::LARGEST_SMALL;
 use super::{Caching, CachingConfig};
@@ -19,12 +20,14 @@ pub struct HeldRange {
     pub is_small: bool,
 }
 
-/// Takes memory and gives it back as it is told to, and predicts where each request goes. Whatever does not fit its
-/// state is ignored, and shows as wrong predictions. Addresses and sizes must be below 2^60.
+/// Takes memory and gives it back as it is told to, and predicts where each request goes. Whatever
+/// does not fit its state is ignored, and shows as wrong predictions. Addresses and sizes must be
+/// below 2^60.
 pub struct Follower {
     own: Caching,
     device: MockDevice,
-    /// The segment that has just been added, which serves the next request even if a search would pass it over.
+    /// The segment that has just been added, which serves the next request even if a search would
+    /// pass it over.
     fresh: Option<BlockId>,
 }
 
@@ -77,7 +80,8 @@ impl Follower {
         pool: usize,
         HeldRange { address, size, .. }: HeldRange,
     ) -> Option<BlockId> {
-        let (blocks, unmapped) = (&mut self.own.blocks, &mut self.own.pools[pool].unmapped);
+        let blocks = &mut self.own.blocks;
+        let unmapped = &mut self.own.pools[pool].unmapped;
         let (&start, &(mut id)) = unmapped.range(..=address).next_back()?;
         (address + size <= start + blocks[id].size).then_some(())?;
         if start < address {
@@ -93,7 +97,8 @@ impl Follower {
 
     /// Allocates a part of a free block.
     fn occupy(&mut self, mut id: BlockId, address: u64, size: u64) -> Option<BlockId> {
-        let (node, blocks) = (self.own.blocks[id], &mut self.own.blocks);
+        let node = self.own.blocks[id];
+        let blocks = &mut self.own.blocks;
         let is_inside =
             node.address <= address && size > 0 && address + size <= node.address + node.size;
         (node.state == BlockState::Free && is_inside && blocks.allocated_at(address).is_none())
@@ -130,7 +135,8 @@ impl Follower {
         }
     }
 
-    /// Whether the request would have gone to `address`. It is put there either way, so that one error does not spread.
+    /// Whether the request would have gone to `address`. It is put there either way, so that one
+    /// error does not spread.
     pub fn predicts(&mut self, address: u64, size: u64, stream: StreamId) -> bool {
         let rounded = self.own.config.rounded(size.max(1));
         let pool = self.own.pool_for(stream, rounded);
@@ -168,7 +174,8 @@ impl CachingConfig {
         (rounded, self.segment_size(rounded))
     }
 
-    /// The most by which a block of this rounded size can be larger, because the rest was not worth splitting off.
+    /// The most by which a block of this rounded size can be larger, because the rest was not worth
+    /// splitting off.
     pub fn longest_tail(&self, rounded: u64) -> u64 {
         match rounded {
             _ if self.expandable || rounded <= LARGEST_SMALL => 0,

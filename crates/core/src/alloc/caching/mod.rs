@@ -36,7 +36,8 @@ struct StreamPool {
     unmapped: BTreeMap<u64, BlockId>,
     /// Each longest stretch of free and unmapped blocks that has an unmapped one.
     runs: Runs,
-    /// Every block that a flush could release is here, so that it need not visit the others. Some have been used since.
+    /// Every block that a flush could release is here, so that it need not visit the others. Some
+    /// have been used since.
     releasable: BTreeSet<BlockId>,
 }
 
@@ -53,7 +54,8 @@ impl StreamPool {
     }
 }
 
-/// Gives the addresses that PyTorch's native allocator gives, on one device and outside graph capture.
+/// Gives the addresses that PyTorch's native allocator gives, on one device and outside graph
+/// capture.
 pub struct Caching {
     config: CachingConfig,
     blocks: Blocks,
@@ -106,7 +108,8 @@ impl Caching {
         id
     }
 
-    /// Marks `id` as the new part of a split. Only 2.12 numbers blocks; later releases number segments.
+    /// Marks `id` as the new part of a split. Only 2.12 numbers blocks; later releases number
+    /// segments.
     fn renumber(&mut self, id: BlockId) {
         if self.config.release.0 == 12 {
             self.serial = self.serial.wrapping_add(1);

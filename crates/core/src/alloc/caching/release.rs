@@ -49,7 +49,8 @@ impl Caching {
         }
     }
 
-    /// Releases blocks too large to split. Says whether that freed enough to be worth growing again.
+    /// Releases blocks too large to split. Says whether that freed enough to be worth growing
+    /// again.
     pub(super) fn release_oversize(
         &mut self,
         device: &mut dyn Device,
@@ -77,7 +78,8 @@ impl Caching {
         true
     }
 
-    /// Releases idle large segments, the longest unused first, until the reserved bytes fall to the threshold.
+    /// Releases idle large segments, the longest unused first, until the reserved bytes fall to the
+    /// threshold.
     pub(super) fn collect_garbage(&mut self, device: &mut dyn Device) {
         let (Some(share), Some(limit)) = (self.config.collection_threshold, self.limit(device))
         else {

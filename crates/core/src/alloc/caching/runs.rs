@@ -1,4 +1,5 @@
-//! Disjoint ranges of addresses, in which the lowest that is long enough is found in logarithmic time.
+//! Disjoint ranges of addresses, in which the lowest that is long enough is found in logarithmic
+//! time.
 //!
 //! It is a treap in which each node knows the longest range beneath it.
 
@@ -15,7 +16,8 @@ struct Node {
 pub(super) struct Runs(Option<Box<Node>>);
 
 impl Node {
-    /// SplitMix64's mixing, which keeps the tree shallow even though addresses come at regular steps.
+    /// SplitMix64's mixing, which keeps the tree shallow even though addresses come at regular
+    /// steps.
     fn priority(&self) -> u64 {
         let mixed =
             (self.range.start ^ (self.range.start >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

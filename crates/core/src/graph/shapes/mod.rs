@@ -31,7 +31,8 @@ pub struct Estimate {
     pub is_parameter: bool,
     /// Its shape is not implied by anything, so that of its first input or a usual one stands in.
     pub is_guess: bool,
-    /// Its shape may be wrong: it is a guess, follows from one, or is a case on which frameworks differ.
+    /// Its shape may be wrong: it is a guess, follows from one, or is a case on which frameworks
+    /// differ.
     pub is_assumed: bool,
 }
 
@@ -72,7 +73,8 @@ fn is_in_range(shape: &[u64]) -> bool {
         && shape.iter().all(|&size| size < MAX_ELEMENTS)
 }
 
-/// What is known of one node's inputs, by their places among its operands, and what its rule finds out.
+/// What is known of one node's inputs, by their places among its operands, and what its rule finds
+/// out.
 struct Inference<'a> {
     node: &'a Node,
     inputs: Vec<Option<Vec<u64>>>,
@@ -157,7 +159,8 @@ impl Known {
         self.outputs.get(if self.has_equal_parts { 0 } else { index })
     }
 
-    /// Applies an operator's rule. Also gives the shapes of its operands, among them those that the rule implies.
+    /// Applies an operator's rule. Also gives the shapes of its operands, among them those that the
+    /// rule implies.
     fn inferred(node: &Node, known: &[Known]) -> (Self, Vec<Option<Vec<u64>>>) {
         let operands = node.ports().map(|port| port.place + 1).max().unwrap_or(0);
         let mut at = Inference {
@@ -192,7 +195,8 @@ impl Known {
     }
 }
 
-/// A variable that comes first among an operator's inputs is the data, and gets a shape if it has none.
+/// A variable that comes first among an operator's inputs is the data, and gets a shape if it has
+/// none.
 fn settle_first_input(node: &Node, nodes: &[Node], known: &mut [Known], usual: &[u64]) {
     let Some(&first) = node.inputs.first() else { return };
     let variable = &nodes[first];

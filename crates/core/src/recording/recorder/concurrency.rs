@@ -95,7 +95,8 @@ impl Recorder {
         self.push(StepKind::LetGo, allocation, 0);
     }
 
-    /// The event manager queues a record. `after` is the last op before its event, if the stream has had any.
+    /// The event manager queues a record. `after` is the last op before its event, if the stream
+    /// has had any.
     pub fn enqueued(
         &mut self,
         kind: DeferralKind,
@@ -103,7 +104,8 @@ impl Recorder {
         stream: StreamId,
         after: Option<u32>,
     ) {
-        let (born, after) = (self.step_count(), after.unwrap_or(NEVER));
+        let born = self.step_count();
+        let after = after.unwrap_or(NEVER);
         self.tables.deferrals.push(Deferral {
             bytes,
             kind,

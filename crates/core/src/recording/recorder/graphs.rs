@@ -28,7 +28,8 @@ impl Recorder {
 
     /// Gives the row of its first node.
     pub fn graph_bound(&mut self, name: &str, graph: &Graph, shapes: &Shapes) -> u32 {
-        let (first_node, own) = (self.tables.graph_nodes.len() as u32, self.intern(name));
+        let first_node = self.tables.graph_nodes.len() as u32;
+        let own = self.intern(name);
         for (node, estimate) in graph.nodes().iter().zip(&shapes.0) {
             self.tables.node_inputs.extend(
                 node.inputs.iter().chain(&node.after).map(|&input| first_node + input as u32),
@@ -58,10 +59,12 @@ impl Recorder {
 
     /// The call of the pass numbered `pass` has visited the node in this row.
     pub fn attached(&mut self, node: u32, pass: u32, attachment: &Attachment) {
-        let (holdings_start, step) = (self.tables.holdings.len() as u32, self.step_count());
+        let holdings_start = self.tables.holdings.len() as u32;
+        let step = self.step_count();
         self.tables.holdings.extend(&attachment.holdings);
-        let (placement, is_known, holdings_end) =
-            (attachment.placement, attachment.is_known.into(), self.tables.holdings.len() as u32);
+        let placement = attachment.placement;
+        let is_known = attachment.is_known.into();
+        let holdings_end = self.tables.holdings.len() as u32;
         self.tables.attachments.push(Attached {
             node,
             pass,
@@ -93,9 +96,10 @@ impl Recorder {
 
     /// Gives its row.
     pub fn service_made(&mut self, cluster: &Cluster, is_on_gpu: bool) -> u32 {
-        let (policy, born) = (self.intern(cluster.policy.name()), self.step_count());
-        let (elements, workers) =
-            (cluster.elements.unwrap_or(u64::MAX), cluster.workers.len() as u32);
+        let policy = self.intern(cluster.policy.name());
+        let born = self.step_count();
+        let elements = cluster.elements.unwrap_or(u64::MAX);
+        let workers = cluster.workers.len() as u32;
         self.tables.services.push(DataService {
             elements,
             policy,
@@ -114,7 +118,8 @@ impl Recorder {
         limit: usize,
         (elapsed, idle): (u64, u64),
     ) {
-        let (&Happening { time, kind, value, .. }, worker) = (happening, happening.worker as u32);
+        let &Happening { time, kind, value, .. } = happening;
+        let worker = happening.worker as u32;
         let fresh = Lane::of_stream(StreamId(
             service.saturating_mul(LANES_PER_SERVICE).saturating_add(FIRST_WORKER_LANE + worker),
         ));
@@ -134,7 +139,8 @@ impl Recorder {
             self.finished(op, start, time, false);
             self.tables.ops[op as usize].name = self.intern(&name);
         }
-        let (step, text) = (self.step_count(), self.intern(&happening.text));
+        let step = self.step_count();
+        let text = self.intern(&happening.text);
         self.tables.service_events.push(ServiceEvent {
             value,
             elapsed,

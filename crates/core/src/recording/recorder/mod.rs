@@ -42,7 +42,8 @@ pub struct Recorder {
     latest_at: FxHashMap<u64, u32>,
     live_segments: BTreeMap<u64, u32>,
     live_spans: BTreeMap<u64, u32>,
-    /// Each hazard's row, if it has one, by its kind and lines; and the op at which it was last counted.
+    /// Each hazard's row, if it has one, by its kind and lines; and the op at which it was last
+    /// counted.
     hazard_ids: FxHashMap<(super::HazardKind, u32, u32), Option<usize>>,
     last_hazard_op: Vec<u32>,
     /// By service and worker.
@@ -207,7 +208,9 @@ impl Recorder {
 
     /// It gave back the memory behind part of a segment.
     pub fn unmapped(&mut self, address: u64, size: u64) {
-        let (segment, end, now) = (self.segment_at(address), address + size, self.step_count());
+        let segment = self.segment_at(address);
+        let end = address + size;
+        let now = self.step_count();
         while let Some((_, &id)) = self.live_spans.range(..end).next_back() {
             let span = self.tables.spans[id as usize];
             let span_end = span.address + span.size;
@@ -253,7 +256,8 @@ impl Recorder {
 
     /// Gives the allocation's row.
     pub fn allocated(&mut self, block: Block, requested: u64, stream: StreamId, name: &str) -> u32 {
-        let (id, segment) = (self.tables.allocations.len() as u32, self.segment_at(block.address));
+        let id = self.tables.allocations.len() as u32;
+        let segment = self.segment_at(block.address);
         let allocation = Allocation {
             address: block.address,
             size: block.size,
@@ -318,8 +322,9 @@ impl Recorder {
     pub fn freed(&mut self, id: u32) {
         let now = self.step_count();
         let allocation = &mut self.tables.allocations[id as usize];
-        (allocation.let_go, allocation.freed, allocation.reclaimed) =
-            (allocation.let_go.min(now), now, now);
+        allocation.let_go = allocation.let_go.min(now);
+        allocation.freed = now;
+        allocation.reclaimed = now;
         let Allocation { requested, size, segment, .. } = *allocation;
         self.next.requested -= requested * self.on_device(segment);
         self.next.allocated -= size * self.on_device(segment);
@@ -344,7 +349,8 @@ impl Recorder {
     /// A request on `stream` found no room.
     pub fn failed(&mut self, failure: &OutOfMemory, stream: StreamId) {
         let OutOfMemory { requested, rounded, growth, device_free, limit, .. } = *failure;
-        let (limit, message) = (limit.unwrap_or(u64::MAX), self.intern(&failure.to_string()));
+        let limit = limit.unwrap_or(u64::MAX);
+        let message = self.intern(&failure.to_string());
         let stack = self.next_stack;
         self.add_failure(Failure {
             requested,
@@ -364,8 +370,9 @@ impl Recorder {
         self.push(StepKind::Fail, self.tables.failures.len() as u32 - 1, 0);
     }
 
-    /// Adds an op that has not yet run, with the allocations that it reads (`false`) and writes (`true`).
-    /// Queueing it on a stream is a step. `at` is by the clock of the thread that launches it.
+    /// Adds an op that has not yet run, with the allocations that it reads (`false`) and writes
+    /// (`true`). Queueing it on a stream is a step. `at` is by the clock of the thread that
+    /// launches it.
     pub fn launched(
         &mut self,
         launch: Launch<'_>,
@@ -399,17 +406,22 @@ impl Recorder {
         op
     }
 
-    /// Gives an op its times. With `as_step` its end is a step of its own; without, it belongs to the next one.
+    /// Gives an op its times. With `as_step` its end is a step of its own; without, it belongs to
+    /// the next one.
     pub fn finished(&mut self, id: u32, start: u64, end: u64, as_step: bool) {
         self.set_time(end);
         let now = self.step_count();
         let op = &mut self.tables.ops[id as usize];
-        (op.start, op.end, op.finished) = (start, end, now);
-        let (line, lane) = (op.line, op.lane);
+        op.start = start;
+        op.end = end;
+        op.finished = now;
+        let line = op.line;
+        let lane = op.lane;
         if as_step {
             self.push(StepKind::Finish, id, 0);
             let step = &mut self.tables.steps[now as usize];
-            (step.line, step.lane) = (line, lane);
+            step.line = line;
+            step.lane = lane;
         }
     }
 

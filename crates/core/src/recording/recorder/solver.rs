@@ -8,9 +8,12 @@ use crate::recording::{NEVER, Solve, StepKind, Temporary};
 impl Recorder {
     /// Gives the solve's row.
     pub fn solve_began(&mut self, name: &str, problem: Problem, stream: StreamId) -> u32 {
-        let (Problem { job, n, batch, element_size }, id) =
-            (problem, self.tables.solves.len() as u32);
-        let (name, born, checked, singular) = (self.intern(name), self.step_count(), NEVER, NEVER);
+        let Problem { job, n, batch, element_size } = problem;
+        let id = self.tables.solves.len() as u32;
+        let name = self.intern(name);
+        let born = self.step_count();
+        let checked = NEVER;
+        let singular = NEVER;
         let solve = Solve {
             n,
             batch,
@@ -38,9 +41,11 @@ impl Recorder {
     pub fn solve_checked(&mut self, id: u32, verdict: Option<&Result<(), InverseError>>) {
         let checked = self.step_count();
         let solve = &mut self.tables.solves[id as usize];
-        (solve.checked, solve.is_known) = (checked, verdict.is_some().into());
+        solve.checked = checked;
+        solve.is_known = verdict.is_some().into();
         if let Some(&Err(InverseError::Singular { matrix, pivot })) = verdict {
-            (solve.singular, solve.pivot) = (matrix as u32, pivot as u32);
+            solve.singular = matrix as u32;
+            solve.pivot = pivot as u32;
         }
         self.push(StepKind::Solved, id, 0);
     }

@@ -17,8 +17,8 @@ impl Recorder {
 
     /// The row of a frame, which is added if it is new.
     pub fn frame(&mut self, file: &str, function: &str, line: u32) -> u32 {
-        let (key, frames) =
-            ((self.intern(file), self.intern(function), line), &mut self.tables.frames);
+        let key = (self.intern(file), self.intern(function), line);
+        let frames = &mut self.tables.frames;
         *self.frame_ids.entry(key).or_insert_with(|| {
             frames.push(Frame {
                 file: key.0,
@@ -32,7 +32,8 @@ impl Recorder {
 
     /// The row of the stack in which `caller`, which may be [`NEVER`], has called `frame`.
     pub fn stack(&mut self, caller: u32, frame: u32) -> u32 {
-        let (stacks, frames) = (&mut self.tables.stacks, &self.tables.frames);
+        let stacks = &mut self.tables.stacks;
+        let frames = &self.tables.frames;
         *self.stack_ids.entry((caller, frame)).or_insert_with(|| {
             let outer = stacks.get(caller as usize).map(|outer| outer.site);
             let site = outer.filter(|&site| {
@@ -48,7 +49,8 @@ impl Recorder {
         self.next_stack = stack;
     }
 
-    /// Makes all the memory and blocks so far the state at the first step, for a history that begins mid-run.
+    /// Makes all the memory and blocks so far the state at the first step, for a history that
+    /// begins mid-run.
     pub fn begin_here(&mut self) {
         let tables = &mut self.tables;
         tables.allocations.iter_mut().for_each(|row| row.born = 0);
@@ -66,8 +68,10 @@ impl Recorder {
         device_free: u64,
         stream: StreamId,
     ) {
-        let (message, stack) = (self.intern("out of memory"), self.next_stack);
-        let (requested, limit) = (rounded, u64::MAX);
+        let message = self.intern("out of memory");
+        let stack = self.next_stack;
+        let requested = rounded;
+        let limit = u64::MAX;
         self.add_failure(Failure {
             requested,
             rounded,

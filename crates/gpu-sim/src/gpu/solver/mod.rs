@@ -72,7 +72,8 @@ struct Builder {
 }
 
 impl Call {
-    /// The bytes to bind for each operand. `None` if WebGPU would refuse them, as after a race it may.
+    /// The bytes to bind for each operand. `None` if WebGPU would refuse them, as after a race it
+    /// may.
     fn bindings(&self) -> Option<[Option<Range<u64>>; 4]> {
         let [n, batch, columns] = [self.n, self.batch, self.columns].map(u64::from);
         let size = self.dtype.size();
@@ -117,8 +118,8 @@ impl Gpu {
         let mut builder = Builder { call, base, steps: Vec::new() };
         builder.routine();
         let command = |(shader, parameters): (Shader, Parameters)| {
-            let (program, groups) =
-                (Program::Solver(shader, call.dtype), shader.groups(parameters.count));
+            let program = Program::Solver(shader, call.dtype);
+            let groups = shader.groups(parameters.count);
             Command::new(program, &parameters, groups, Some(bindings.clone()))
         };
         Some(builder.steps.into_iter().map(command).collect())
@@ -134,7 +135,8 @@ impl Builder {
     }
 
     fn routine(&mut self) {
-        let (Call { n, columns, .. }, base) = (self.call, self.base);
+        let Call { n, columns, .. } = self.call;
+        let base = self.base;
         match self.call.routine {
             Routine::Matinv if n <= MAX_TINY => self.push(Shader::Tiny { n }, 1, base),
             Routine::Matinv => self.push(Shader::Rows { n, inverts: true }, 1, base),
@@ -163,7 +165,8 @@ impl Builder {
     }
 
     fn factor(&mut self) {
-        let (n, base) = (self.call.n, self.base);
+        let n = self.call.n;
+        let base = self.base;
         self.push(
             Shader::Move("copy"),
             if self.call.source == self.call.out { 0 } else { n * n },
@@ -179,7 +182,8 @@ impl Builder {
                 1,
                 Parameters { first, depth, ..base },
             );
-            let (corner, rest) = (base.out + first * (n + 1), n - first - depth);
+            let corner = base.out + first * (n + 1);
+            let rest = n - first - depth;
             let block = Parameters {
                 source: corner,
                 source_down: n,
@@ -193,13 +197,15 @@ impl Builder {
 
     /// With `is_identity`, nothing to the right of the diagonal needs work.
     fn substitute(&mut self, Triangle { is_upper, is_transposed }: Triangle, is_identity: bool) {
-        let (Call { n, columns, .. }, base) = (self.call, self.base);
+        let Call { n, columns, .. } = self.call;
+        let base = self.base;
         let goes_up = is_upper != is_transposed;
         let directed = |step: u32| if goes_up { step.wrapping_neg() } else { step };
         let [source_down, source_across] =
             if is_transposed { [1, n] } else { [n, 1] }.map(directed);
         for done in (0..n).step_by(BLOCK as usize) {
-            let (depth, row) = (BLOCK.min(n - done), if goes_up { n - 1 - done } else { done });
+            let depth = BLOCK.min(n - done);
+            let row = if goes_up { n - 1 - done } else { done };
             let block = Parameters {
                 depth,
                 rows: n - done - depth,

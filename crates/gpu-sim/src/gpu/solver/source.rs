@@ -79,7 +79,8 @@ impl Shader {
         let arithmetic = if dtype.real() == dtype { REAL } else { COMPLEX };
         let flag_name = if matches!(self, Self::Rows { .. }) { "INVERTS" } else { "IN_PLACE" };
         format!(
-            "{real}\n{arithmetic}const N: u32 = {n};\nconst GROUP: u32 = {};\nconst {flag_name}: bool = {flag};\n{}{}",
+            "{real}\n{arithmetic}const N: u32 = {n};\nconst GROUP: u32 = {};\n\
+             const {flag_name}: bool = {flag};\n{}{}",
             self.group_size(),
             include_str!("common.wgsl"),
             unrolled(template, n)
@@ -87,7 +88,8 @@ impl Shader {
     }
 }
 
-/// Expands each `#each`. What it repeats runs to the end of the first line that leaves no brace open.
+/// Expands each `#each`. What it repeats runs to the end of the first line that leaves no brace
+/// open.
 fn unrolled(mut text: &str, n: u32) -> String {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("#each ") {

@@ -1,4 +1,5 @@
-//! The textarea with its history. Every change to the text, whoever makes it, is reported from here.
+//! The textarea with its history. Every change to the text, whoever makes it, is reported from
+//! here.
 
 use super::history::{History, Way};
 use super::textarea;
@@ -18,7 +19,8 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// Shows the first text. If it is not the one that the history ends in, Undo leads back to that.
+    /// Shows the first text. If it is not the one that the history ends in, Undo leads back to
+    /// that.
     pub fn open(&self, text: &str) {
         let Some(area) = self.area.cast() else { return };
         textarea::write(&area, text, 0);

@@ -19,7 +19,8 @@ pub fn line_start(text: &str, offset: usize) -> usize {
     text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
 }
 
-/// A new line as deep as this one, deeper after an opener, and shallower after a statement that leaves the block.
+/// A new line as deep as this one, deeper after an opener, and shallower after a statement that
+/// leaves the block.
 pub fn new_line(text: &str, selection: Range<usize>) -> Edit {
     let line = &text[line_start(text, selection.start)..selection.start];
     let mut code = String::new();
@@ -88,7 +89,8 @@ pub fn suggestions(
     caret: usize,
     is_asked: bool,
 ) -> Option<(Range<usize>, Vec<Completion>)> {
-    let (line, mut last_class) = (&text[line_start(text, caret)..caret], "");
+    let line = &text[line_start(text, caret)..caret];
+    let mut last_class = "";
     scan(line, None, |class, _| last_class = class);
     (!matches!(last_class, "string" | "comment" | "number")).then_some(())?;
     let (head, prefix) = line.split_at(line.trim_end_matches(is_word).len());

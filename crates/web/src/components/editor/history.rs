@@ -1,4 +1,5 @@
-//! Undo and redo. The browser's own history would end with the textarea, at each visit to another part of the page.
+//! Undo and redo. The browser's own history would end with the textarea, at each visit to another
+//! part of the page.
 
 use std::collections::VecDeque;
 
@@ -13,7 +14,8 @@ struct Step {
 }
 
 impl Step {
-    /// The caret, which is where the change ends, settles which of several like characters was typed.
+    /// The caret, which is where the change ends, settles which of several like characters was
+    /// typed.
     fn between(old: &str, new: &str, caret: usize) -> Self {
         let like = |(a, b): (char, char)| (a == b).then(|| a.len_utf8());
         let tail: usize = old.chars().rev().zip(new[caret..].chars().rev()).map_while(like).sum();

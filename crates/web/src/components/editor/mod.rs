@@ -32,7 +32,8 @@ const LONGEST_COLOURED_LINE: usize = 2_000;
 
 #[derive(Properties, PartialEq)]
 pub struct Props {
-    /// The textarea owns its text after the first render, so give the editor a new key to replace it.
+    /// The textarea owns its text after the first render, so give the editor a new key to replace
+    /// it.
     pub source: Shared<str>,
     /// From 1; 0 for none.
     pub current_line: u32,
@@ -67,7 +68,8 @@ impl Menu {
     }
 }
 
-/// The event handlers change the menu themselves. Yew may put off an update, and the next key would not wait for it.
+/// The event handlers change the menu themselves. Yew may put off an update, and the next key would
+/// not wait for it.
 type SharedMenu = Rc<RefCell<Option<Menu>>>;
 
 fn suggest(area: &HtmlTextAreaElement, is_asked: bool) -> Option<Menu> {
@@ -99,10 +101,12 @@ pub struct Editor {
 }
 
 fn split_lines(source: &str) -> Vec<(Range<usize>, Carry)> {
-    let (mut start, mut carry) = (0, None);
+    let mut start = 0;
+    let mut carry = None;
     let lines = source.split('\n').map(|line| {
         let entry = (start..start + line.len(), carry);
-        (start, carry) = (start + line.len() + 1, scan(line, carry, |_, _| {}));
+        start = start + line.len() + 1;
+        carry = scan(line, carry, |_, _| {});
         entry
     });
     lines.collect()
@@ -125,11 +129,28 @@ fn Line(LineProps { text, carry }: &LineProps) -> Html {
 }
 
 fn squiggle(problem: &Problem) -> Html {
-    let (start, length) = (problem.columns.start as usize, problem.columns.len().max(1));
+    let start = problem.columns.start as usize;
+    let length = problem.columns.len().max(1);
     let mut characters = problem.source_line.chars().chain([' '; 2]);
     let [before, culprit, after]: [String; 3] =
         [start, length, usize::MAX].map(|count| characters.by_ref().take(count).collect());
-    html! { <><span class="indent">{ before }</span><span class="squiggle">{ culprit }</span><span class="indent">{ after.trim_end() }</span><span class="aside">{ problem.headline().split([':', '.']).next().filter(|start| start.ends_with("Error")).unwrap_or("see below") }</span></> }
+    html! {
+        <>
+            <span class="indent">{ before }</span>
+            <span class="squiggle">{ culprit }</span>
+            <span class="indent">{ after.trim_end() }</span>
+            <span class="aside">
+                {
+                    problem
+                        .headline()
+                        .split([':', '.'])
+                        .next()
+                        .filter(|start| start.ends_with("Error"))
+                        .unwrap_or("see below")
+                }
+            </span>
+        </>
+    }
 }
 
 impl Editor {
@@ -148,7 +169,8 @@ impl Editor {
     }
 
     fn on_key(&self, context: &Context<Self>) -> Callback<KeyboardEvent> {
-        let (link, shared) = (context.link().clone(), self.menu.clone());
+        let link = context.link().clone();
+        let shared = self.menu.clone();
         let buffer = self.buffer(context);
         Callback::from(move |event: KeyboardEvent| {
             let area: HtmlTextAreaElement = event.target_unchecked_into();
@@ -210,7 +232,8 @@ impl Editor {
     }
 
     fn on_input(&self, context: &Context<Self>) -> Callback<InputEvent> {
-        let (buffer, menu) = (self.buffer(context), self.menu.clone());
+        let buffer = self.buffer(context);
+        let menu = self.menu.clone();
         context.link().callback(move |event: InputEvent| {
             let area: HtmlTextAreaElement = event.target_unchecked_into();
             menu.replace_with(|old| {
@@ -239,8 +262,8 @@ impl Editor {
         let index =
             self.lines.partition_point(|(line, _)| line.start <= menu.word.start).checked_sub(1)?;
         let column = source.get(self.lines[index].0.start..menu.word.start)?.chars().count();
-        let (top, room) =
-            (self.top_of(index), self.area.cast::<HtmlTextAreaElement>()?.offset_height());
+        let top = self.top_of(index);
+        let room = self.area.cast::<HtmlTextAreaElement>()?.offset_height();
         let vertical = if top > room / 2 {
             format!("bottom:{}px", room - top)
         } else {
@@ -251,17 +274,25 @@ impl Editor {
             self.scroll.0
         );
         let option = |(index, item): (usize, &Completion)| {
-            let (area, edit) = (self.area.clone(), menu.edit(index));
+            let area = self.area.clone();
+            let edit = menu.edit(index);
             let onmousedown = move |event: MouseEvent| {
                 event.prevent_default();
                 area.cast().into_iter().for_each(|area| textarea::apply(&area, &edit));
             };
-            html! { <div role="option" aria-selected={(index == menu.chosen).to_string()} {onmousedown}>{ item.name }<span class="quiet">{ &item.usage[item.name.len()..] }</span></div> }
+            html! {
+                <div role="option" aria-selected={(index == menu.chosen).to_string()} {onmousedown}>
+                    { item.name }
+                    <span class="quiet">{ &item.usage[item.name.len()..] }</span>
+                </div>
+            }
         };
         let doc = menu.items[menu.chosen].doc;
         Some(html! {
             <div class={classes!("completions", menu.is_wanted.then_some("wanted"))} {style}>
-                <div role="listbox" aria-label="Completions">{ for menu.items.iter().enumerate().map(option) }</div>
+                <div role="listbox" aria-label="Completions">
+                    { for menu.items.iter().enumerate().map(option) }
+                </div>
                 if !doc.is_empty() { <p>{ message(doc) }</p> }
             </div>
         })
@@ -316,9 +347,12 @@ impl Component for Editor {
     }
 
     fn view(&self, context: &Context<Self>) -> Html {
-        let (props, link) = (context.props(), context.link());
+        let props = context.props();
+        let link = context.link();
         let first = ((self.scroll.1 / LINE_HEIGHT - 1).max(0) as usize).min(self.lines.len());
-        let (mut numbers, mut rows, mut mark) = (Vec::new(), Vec::new(), Html::default());
+        let mut numbers = Vec::new();
+        let mut rows = Vec::new();
+        let mut mark = Html::default();
         for (index, (bytes, carry)) in self.lines.iter().enumerate().skip(first).take(LINES_DRAWN) {
             let number = index as u32 + 1;
             let problem = props.problem.as_ref().filter(|problem| problem.line == number);
@@ -329,13 +363,25 @@ impl Component for Editor {
                 props.hazard_lines.contains(&number).then_some("risky"),
                 problem.map(|_| "faulty")
             );
-            let (top, shift) = (
-                format!("top:{}px", self.top_of(index)),
-                format!(";text-indent:{}px", -self.scroll.0),
-            );
+            let top = format!("top:{}px", self.top_of(index));
+            let shift = format!(";text-indent:{}px", -self.scroll.0);
             let onclick = props.on_pick_line.reform(move |_| number);
-            numbers.push(html! { <div key={number} class={class.clone()} style={top.clone()} title="Show what this line does" {onclick}>{ number }</div> });
-            rows.push(html! { <div key={number} {class} style={top.clone() + &shift}><Line text={props.source[bytes.clone()].to_owned()} carry={*carry} /></div> });
+            numbers.push(html! {
+                <div
+                    key={number}
+                    class={class.clone()}
+                    style={top.clone()}
+                    title="Show what this line does"
+                    {onclick}
+                >
+                    { number }
+                </div>
+            });
+            rows.push(html! {
+                <div key={number} {class} style={top.clone() + &shift}>
+                    <Line text={props.source[bytes.clone()].to_owned()} carry={*carry} />
+                </div>
+            });
             if let Some(problem) = problem {
                 mark = html! { <div style={top + &shift}>{ squiggle(problem) }</div> };
             }
@@ -344,7 +390,15 @@ impl Component for Editor {
         let columns = self.lines.iter().map(|(bytes, _)| bytes.len()).max().unwrap_or(0);
         html! {
             <div class="editor" style={format!("--columns:{columns};--lines:{}", self.lines.len())}>
-                <div class="gutter" aria-hidden="true" style={format!("width:calc({}ch + 22px)", self.lines.len().max(10).ilog10() + 1)}>{ for numbers }</div>
+                <div
+                    class="gutter"
+                    aria-hidden="true"
+                    style={
+                        format!("width:calc({}ch + 22px)", self.lines.len().max(10).ilog10() + 1)
+                    }
+                >
+                    { for numbers }
+                </div>
                 <div class="sheet">
                     <div class="rows" aria-hidden="true">{ for rows }</div>
                     <div class="rows" aria-hidden="true">{ mark }</div>
@@ -364,7 +418,13 @@ impl Component for Editor {
                         onmousedown={self.on_leave(context)}
                         onkeydown={self.on_key(context)}
                     />
-                    { self.menu.borrow().as_ref().and_then(|menu| self.menu(menu, &props.source)).unwrap_or_default() }
+                    {
+                        self.menu
+                            .borrow()
+                            .as_ref()
+                            .and_then(|menu| self.menu(menu, &props.source))
+                            .unwrap_or_default()
+                    }
                 </div>
             </div>
         }

@@ -42,7 +42,8 @@ pub fn reveal_line(area: &HtmlTextAreaElement, index: usize) {
     );
 }
 
-/// A browser follows the caret for its own edits only. The ruler is an unseen element in the textarea's font.
+/// A browser follows the caret for its own edits only. The ruler is an unseen element in the
+/// textarea's font.
 pub fn reveal_caret(area: &HtmlTextAreaElement, ruler: &HtmlElement) {
     let (text, selection) = read(area);
     let before = &text[..selection.end];

@@ -2,7 +2,8 @@
 
 use super::super::{Inference, axis, broadcast, elements, unfolded_elements};
 
-/// The size of each spatial dimension after a window has slid over it, or with `is_reversed` before.
+/// The size of each spatial dimension after a window has slid over it, or with `is_reversed`
+/// before.
 fn slid(at: &Inference<'_>, sizes: &[u64], kernel: &[u64], is_reversed: bool) -> Option<Vec<u64>> {
     let node = at.node;
     let each = |attribute: &str, index: usize, default: i64| {
@@ -10,7 +11,8 @@ fn slid(at: &Inference<'_>, sizes: &[u64], kernel: &[u64], is_reversed: bool) ->
     };
     let convention = node.attributes.get("pooling_convention").map_or("valid", String::as_str);
     let size = |(index, (&size, &kernel)): (usize, (&u64, &u64))| {
-        let (size, stride) = (i128::from(size), each("stride", index, 1).max(1));
+        let size = i128::from(size);
+        let stride = each("stride", index, 1).max(1);
         let padding = 2 * each("pad", index, 0);
         let reach = each("dilate", index, 1).max(1) * (i128::from(kernel) - 1) + 1;
         let found = match convention {
@@ -45,7 +47,8 @@ fn in_layout(at: &Inference<'_>, mut shape: Vec<u64>) -> Vec<u64> {
 
 fn convolution(at: &mut Inference<'_>, data: &[u64], is_reversed: bool) -> Option<Vec<u64>> {
     let (&[batch, channels], sizes) = data.split_first_chunk()?;
-    let (kernel, groups) = (kernel(at)?, at.size("num_group").unwrap_or(1).max(1));
+    let kernel = kernel(at)?;
+    let groups = at.size("num_group").unwrap_or(1).max(1);
     let from_weight = || {
         Some(elements(&[
             *at.input(1)?.get(usize::from(is_reversed))?,
@@ -93,12 +96,14 @@ fn product(at: &mut Inference<'_>, mut left: Vec<u64>, is_batched: bool) -> Opti
 
 fn recurrent(at: &mut Inference<'_>, data: &[u64]) -> Option<Vec<u64>> {
     let &[steps, batch, width] = data else { return None };
-    let (state, layers) = (at.size("state_size")?, at.size("num_layers").unwrap_or(1).max(1));
+    let state = at.size("state_size")?;
+    let layers = at.size("num_layers").unwrap_or(1).max(1);
     let directions = 1 + u64::from(at.node.flag("bidirectional"));
     let gates = [("lstm", 4), ("gru", 3)]
         .into_iter()
         .find(|(mode, _)| at.node.attributes.get("mode").is_some_and(|own| own == mode));
-    let (gates, inner) = (gates.map_or(1, |(_, gates)| gates), elements(&[state, directions]));
+    let gates = gates.map_or(1, |(_, gates)| gates);
+    let inner = elements(&[state, directions]);
     let inputs = elements(&[width])
         + elements(&[layers - 1, inner])
         + elements(&[layers, elements(&[state]) + 2]);
@@ -106,8 +111,8 @@ fn recurrent(at: &mut Inference<'_>, data: &[u64]) -> Option<Vec<u64>> {
     [2, 3]
         .into_iter()
         .for_each(|index| at.implies(index, &[elements(&[layers, directions]), batch, state]));
-    (at.terms, at.scratch_elements) =
-        (gates * inputs, Some(elements(&[steps, batch, gates, inner])));
+    at.terms = gates * inputs;
+    at.scratch_elements = Some(elements(&[steps, batch, gates, inner]));
     Some(vec![steps, batch, inner])
 }
 
@@ -154,7 +159,8 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
             Some(data)
         }
         "Embedding" => {
-            let (words, width) = (at.size("input_dim")?, at.size("output_dim")?);
+            let words = at.size("input_dim")?;
+            let width = at.size("output_dim")?;
             at.implies(1, &[words, width]);
             at.scratch_elements = Some(elements(&data));
             Some([&data[..], &[width]].concat())

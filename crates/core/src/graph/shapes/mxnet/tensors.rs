@@ -4,9 +4,10 @@ use super::super::{Inference, axis, broadcast, elements};
 use crate::graph::Node;
 use crate::graph::registry::canonical;
 
-const KEEP_SHAPE: &str = "Activation Dropout LRN softmax log_softmax SoftmaxActivation relu sigmoid tanh exp log sqrt rsqrt \
-    square abs negative erf clip Cast cast cast_storage identity _copy BlockGrad MakeLoss L2Normalization sort argsort _shuffle \
-    _linalg_inverse LinearRegressionOutput LogisticRegressionOutput";
+const KEEP_SHAPE: &str = "Activation Dropout LRN softmax log_softmax SoftmaxActivation relu \
+    sigmoid tanh exp log sqrt rsqrt square abs negative erf clip Cast cast cast_storage identity \
+    _copy BlockGrad MakeLoss L2Normalization sort argsort _shuffle _linalg_inverse \
+    LinearRegressionOutput LogisticRegressionOutput";
 
 pub fn is_elementwise(node: &Node) -> bool {
     let op = canonical(&node.rule).to_lowercase();
@@ -28,10 +29,13 @@ pub fn is_elementwise(node: &Node) -> bool {
         || (op.starts_with("broadcast_") && node.inputs.len() > 1)
 }
 
-/// MXNet's codes: 0 keeps a size, -1 takes what is left, -2 keeps the rest, -3 joins two, and -4 splits one in two.
+/// MXNet's codes: 0 keeps a size, -1 takes what is left, -2 keeps the rest, -3 joins two, and -4
+/// splits one in two.
 fn reshape(data: &[u64], codes: &[i64]) -> Option<Vec<u64>> {
-    let (mut old, mut codes, mut shape, mut open) =
-        (data.iter().copied(), codes.iter().copied(), Vec::new(), None);
+    let mut old = data.iter().copied();
+    let mut codes = codes.iter().copied();
+    let mut shape = Vec::new();
+    let mut open = None;
     while let Some(code) = codes.next() {
         let own = if code == -2 { None } else { old.next() };
         match code {
@@ -70,7 +74,8 @@ pub(super) fn infer(op: &str, at: &mut Inference<'_>) -> Option<Vec<u64>> {
         // MXNet writes 0 for a size that it leaves to be inferred.
         return at.listed("shape")?.into_iter().map(|size| size.max(1).try_into().ok()).collect();
     }
-    let (mut data, node) = (at.input(0)?, at.node);
+    let mut data = at.input(0)?;
+    let node = at.node;
     let rank = data.len();
     let one_axis =
         |attribute: &str, default: i64| axis(node.number(attribute).unwrap_or(default), rank);

@@ -3,7 +3,8 @@
 use super::super::{broadcast, elements, unfolded_elements};
 use super::{Inference, sizes};
 
-/// From this version of the operator set, a pool drops a window that would begin in the padding at the end.
+/// From this version of the operator set, a pool drops a window that would begin in the padding at
+/// the end.
 const DROPS_EMPTY_WINDOWS: i64 = 22;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +44,8 @@ fn windows(at: &Inference<'_>, spatial: &[u64], kernel: &[u64]) -> Option<Vec<Wi
     let strides = each("strides", rank, 1)?;
     let dilations = each("dilations", rank, 1)?;
     let extras = each("output_padding", rank, 0)?;
-    // Those at the start of every dimension, and then those at the end. They cannot go with `auto_pad`.
+    // Those at the start of every dimension, and then those at the end. They cannot go with
+    // `auto_pad`.
     let pads = each("pads", 2 * rank, 0)
         .filter(|pads| padding == Padding::Given || pads.iter().all(|&pad| pad == 0))?;
     let window = |index: usize| Window {
@@ -120,7 +122,8 @@ fn pool(at: &mut Inference<'_>, data: &[u64], opset: i64) -> Option<Vec<u64>> {
         let rounds_up = at.node.flag("ceil_mode");
         let places = window.places(rounds_up);
         let is_dropped = rounds_up && (places - 1) * window.stride >= window.before + window.size;
-        // Runtimes drop it under earlier versions too, and the formulas for `auto_pad` never make one.
+        // Runtimes drop it under earlier versions too, and the formulas for `auto_pad` never make
+        // one.
         let may_be_kept = is_dropped
             || (rounds_up && window.padding == Padding::Same && window.reach < window.stride);
         at.is_doubtful |= may_be_kept && opset < DROPS_EMPTY_WINDOWS;
@@ -132,7 +135,8 @@ fn pool(at: &mut Inference<'_>, data: &[u64], opset: i64) -> Option<Vec<u64>> {
     Some(shape)
 }
 
-/// As NumPy's: a vector counts as a row on the left and a column on the right, which the result then lacks.
+/// As NumPy's: a vector counts as a row on the left and a column on the right, which the result
+/// then lacks.
 fn matrix_product(at: &mut Inference<'_>, left: &[u64], right: &[u64]) -> Option<Vec<u64>> {
     let (&depth, left) = left.split_last()?;
     let (left_batch, rows) = left.split_at(left.len().saturating_sub(1));

@@ -1,4 +1,5 @@
-//! The shapes of ONNX's operators, by its operator reference. A rule gives `None` wherever it cannot be sure.
+//! The shapes of ONNX's operators, by its operator reference. A rule gives `None` wherever it
+//! cannot be sure.
 
 mod integers;
 mod layers;
@@ -7,18 +8,20 @@ mod tensors;
 use super::Inference;
 
 /// Operators whose output has the shape of their first input.
-const KEEP_SHAPE: &str = "Abs Acos Acosh Asin Asinh Atan Atanh Bernoulli BitwiseNot Cast CastLike Ceil Celu Clip Cos Cosh \
-    CumSum DequantizeLinear Elu Erf Exp EyeLike Floor Gelu GroupNormalization HardSigmoid HardSwish Hardmax Identity \
-    InstanceNormalization IsInf IsNaN LRN LeakyRelu Log LogSoftmax LpNormalization MeanVarianceNormalization Mish Neg Not \
-    PRelu QuantizeLinear RMSNormalization RandomNormalLike RandomUniformLike Reciprocal Relu ReverseSequence Round \
-    ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh \
-    ThresholdedRelu Trilu";
-const BROADCAST: &str = "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual \
-    Max Mean Min Mod Mul Or Pow Sub Sum Where Xor";
+const KEEP_SHAPE: &str = "Abs Acos Acosh Asin Asinh Atan Atanh Bernoulli BitwiseNot Cast CastLike \
+    Ceil Celu Clip Cos Cosh CumSum DequantizeLinear Elu Erf Exp EyeLike Floor Gelu \
+    GroupNormalization HardSigmoid HardSwish Hardmax Identity InstanceNormalization IsInf IsNaN \
+    LRN LeakyRelu Log LogSoftmax LpNormalization MeanVarianceNormalization Mish Neg Not PRelu \
+    QuantizeLinear RMSNormalization RandomNormalLike RandomUniformLike Reciprocal Relu \
+    ReverseSequence Round ScatterElements ScatterND Selu Shrink Sigmoid Sign Sin Sinh Softmax \
+    Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Trilu";
+const BROADCAST: &str = "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater \
+    GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Where Xor";
 
 impl Inference<'_> {
-    /// An attribute's numbers, or those of the input that later versions of the operator put in its place. The inner
-    /// `None` says that both are left out, and the outer that the input's values are not known.
+    /// An attribute's numbers, or those of the input that later versions of the operator put in its
+    /// place. The inner `None` says that both are left out, and the outer that the input's values
+    /// are not known.
     fn optional_list(&self, attribute: &str, input: usize) -> Option<Option<Vec<i64>>> {
         if self.node.attributes.contains_key(attribute) {
             return Some(Some(self.node.numbers(attribute)));
