@@ -45,7 +45,7 @@ pub fn news(text: String) -> Action {
 }
 
 fn notice(store: &Store) -> Html {
-    let Some(notice @ (Notice::News(text) | Notice::Trouble(text))) = &store.notice else {
+    let Some(notice @ (Notice::News(text) | Notice::Trouble(text))) = &store.page.notice else {
         return Html::default();
     };
     html! {
@@ -85,7 +85,7 @@ fn programs(store: &Store, desk: &Rc<Desk>) -> Html {
                     { program::panel(store, desk) }
                     if !store.is_veiled() { { console::consoles(store) } }
                 </div>
-                <div class={classes!("column", store.is_stale.then_some("stale"))}>
+                <div class={classes!("column", store.run.is_stale.then_some("stale"))}>
                     { pictures }
                 </div>
             </main>
@@ -103,15 +103,15 @@ pub fn App() -> Html {
     let desk = use_desk(&store);
     use_playback(
         act(&store, |action| action),
-        store.mode == Mode::Programs,
-        store.is_playing,
+        store.page.mode == Mode::Programs,
+        store.view.is_playing,
         store.last_step(),
     );
     use_session(&store);
     links::use_history(&store);
 
     let own = store.clone();
-    use_effect_with(store.mode, move |_| {
+    use_effect_with(store.page.mode, move |_| {
         let listener = listen_for_paste(&own);
         move || drop(listener)
     });
@@ -158,22 +158,24 @@ pub fn App() -> Html {
             ondrop={on_drag(false)}
         >
             <div>{ toolbar::toolbar(&store) }{ notice(&store) }</div>
-            if store.mode == Mode::Programs { { programs(&store, &desk) } }
-            if store.mode == Mode::Course { <course::Contents arrivals={store.arrivals} /> }
+            if store.page.mode == Mode::Programs { { programs(&store, &desk) } }
+            if store.page.mode == Mode::Course {
+                <course::Contents arrivals={store.page.arrivals} />
+            }
             <Jobs
-                is_shown={store.mode == Mode::Snapshots}
-                file={store.job_file.clone()}
+                is_shown={store.page.mode == Mode::Snapshots}
+                file={store.page.job_file.clone()}
                 on_open={act(&store, Action::OpenJob)}
                 {on_return}
             />
             <Workbench
-                is_shown={store.mode == Mode::Matrices}
+                is_shown={store.page.mode == Mode::Matrices}
                 use_gpu={store.settings.use_gpu}
-                file={store.matrix_file.clone()}
+                file={store.page.matrix_file.clone()}
                 {on_news}
             />
             { sheets::sheet(&store, &desk) }
-            if store.is_blank {
+            if store.page.is_blank {
                 <button
                     id="blank"
                     aria-label="Show the page again"

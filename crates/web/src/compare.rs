@@ -98,7 +98,7 @@ impl Comparison {
 /// Settings that are likely to differ from those in force in a telling way.
 pub fn suggestion(state: &State) -> Box<AllocatorSettings> {
     let mut other = Box::<AllocatorSettings>::default();
-    match (state.in_force.kind(), state.in_force.conf.as_deref().unwrap_or("")) {
+    match (state.run.in_force.kind(), state.run.in_force.conf.as_deref().unwrap_or("")) {
         (AllocatorKind::Caching, "") => other.conf = Some("expandable_segments:True".to_owned()),
         (AllocatorKind::Caching, _) => other.conf = Some(String::new()),
         _ => other.allocator = Some(AllocatorKind::Caching),
@@ -160,28 +160,75 @@ struct Side<'a> {
     on_seek: Callback<u32>,
 }
 
+/// Each side's settings, and how its run ended.
+fn headings(store: &Store, own: &Shared<Viewer>, comparison: &Comparison) -> Html {
+    let kind = comparison.settings.over(&comparison.in_force).kind();
+    let capacity = comparison.in_force.device_capacity();
+    let on_change = act(store, |settings| Action::Compare(Some(settings)));
+    let close = html! {
+        <button
+            id="close-comparison"
+            aria-label="Stop comparing"
+            title="Stop comparing"
+            onclick={act(store, |_| Action::Compare(None))}
+        >
+            { "✕" }
+        </button>
+    };
+    html! {
+        <div class="beside sides">
+            <section class="panel" id="side-a">
+                <div class="trial">
+                    <h2>{ "A" }</h2>
+                    <span>{ settings_text(&store.run.in_force) }</span>
+                    <span class="wide quiet">{ "Set by the program and the toolbar" }</span>
+                </div>
+                { outcome(Some(own), &store.run.report, &store.run.failure) }
+            </section>
+            <section class="panel" id="side-b" aria-busy={comparison.is_running.to_string()}>
+                <div class="trial">
+                    <h2>{ "B" }</h2>
+                    { trial::fields(&comparison.settings, (kind, capacity), &on_change, close) }
+                </div>
+                if comparison.is_running {
+                    <p class="outcome quiet">{ "running…" }</p>
+                } else {
+                    {
+                        outcome(
+                            comparison.viewer.as_ref(),
+                            &comparison.report,
+                            &comparison.failure,
+                        )
+                    }
+                }
+            </section>
+        </div>
+    }
+}
+
 pub fn panels(store: &Store, comparison: &Comparison) -> Html {
-    let Some(own) = &store.viewer else { return Html::default() };
+    let Some(own) = &store.run.viewer else { return Html::default() };
     let on_select = act(store, Action::Select);
     let on_seek = act(store, Action::Seek);
-    let first = Side { name: "A", viewer: own, focus: store.focus, on_select, on_seek };
-    let second = comparison.viewer.as_ref().zip(comparison.step_beside(own, store.focus.step)).map(
-        |(other, step)| {
-            let runs = [own.clone(), other.clone()];
-            let copy = comparison.clone();
-            let copied = own.clone();
-            let common = move |subject: Option<Subject>| {
-                subject.filter(|&subject| is_common([&runs[0], &runs[1]], subject))
-            };
-            Side {
-                name: "B",
-                viewer: other,
-                focus: Focus { step, selection: common(store.focus.selection) },
-                on_select: act(store, move |subject| Action::Select(common(subject))),
-                on_seek: act(store, move |step| Action::Seek(copy.position_of(&copied, step))),
-            }
-        },
-    );
+    let first = Side { name: "A", viewer: own, focus: store.view.focus, on_select, on_seek };
+    let second =
+        comparison.viewer.as_ref().zip(comparison.step_beside(own, store.view.focus.step)).map(
+            |(other, step)| {
+                let runs = [own.clone(), other.clone()];
+                let copy = comparison.clone();
+                let copied = own.clone();
+                let common = move |subject: Option<Subject>| {
+                    subject.filter(|&subject| is_common([&runs[0], &runs[1]], subject))
+                };
+                Side {
+                    name: "B",
+                    viewer: other,
+                    focus: Focus { step, selection: common(store.view.focus.selection) },
+                    on_select: act(store, move |subject| Action::Select(common(subject))),
+                    on_seek: act(store, move |step| Action::Seek(copy.position_of(&copied, step))),
+                }
+            },
+        );
     let sides: Vec<Side> = [first].into_iter().chain(second).collect();
     let ceiling = sides.iter().map(|side| side.viewer.peaks()[0]).max().unwrap_or(0);
     let row = |class: &'static str, kind: Kind, title: &'static str| {
@@ -201,7 +248,7 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
                         viewer={side.viewer.clone()}
                         {ceiling}
                         focus={side.focus}
-                        window={store.window}
+                        window={store.view.window}
                         on_select={&side.on_select}
                         on_seek={&side.on_seek}
                         on_look={act(store, Action::Look)}
@@ -216,48 +263,9 @@ pub fn panels(store: &Store, comparison: &Comparison) -> Html {
             <div class={classes!("beside", class)} {style}>{ for sides.iter().map(panel) }</div>
         }
     };
-    let kind = comparison.settings.over(&comparison.in_force).kind();
-    let capacity = comparison.in_force.device_capacity();
-    let on_change = act(store, |settings| Action::Compare(Some(settings)));
-    let close = html! {
-        <button
-            id="close-comparison"
-            aria-label="Stop comparing"
-            title="Stop comparing"
-            onclick={act(store, |_| Action::Compare(None))}
-        >
-            { "✕" }
-        </button>
-    };
     html! {
         <>
-            <div class="beside sides">
-                <section class="panel" id="side-a">
-                    <div class="trial">
-                        <h2>{ "A" }</h2>
-                        <span>{ settings_text(&store.in_force) }</span>
-                        <span class="wide quiet">{ "Set by the program and the toolbar" }</span>
-                    </div>
-                    { outcome(Some(own), &store.report, &store.failure) }
-                </section>
-                <section class="panel" id="side-b" aria-busy={comparison.is_running.to_string()}>
-                    <div class="trial">
-                        <h2>{ "B" }</h2>
-                        { trial::fields(&comparison.settings, (kind, capacity), &on_change, close) }
-                    </div>
-                    if comparison.is_running {
-                        <p class="outcome quiet">{ "running…" }</p>
-                    } else {
-                        {
-                            outcome(
-                                comparison.viewer.as_ref(),
-                                &comparison.report,
-                                &comparison.failure,
-                            )
-                        }
-                    }
-                </section>
-            </div>
+            { headings(store, own, comparison) }
             { row("map", Kind::Map, "Allocation map") }
             if own.recording().is_timed() { { row("timeline", Kind::Timeline, "Streams") } }
             { row("chart", Kind::Chart, "Memory") }

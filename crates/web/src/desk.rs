@@ -44,20 +44,24 @@ impl Desk {
     fn open(store: &Store, desks: &Desks) -> Rc<Self> {
         let keeper = match &store.study {
             Some(study) => Keeper::Lesson(Box::new(Notebook::new(study))),
-            None => Keeper::Program(Draft::new(Shelf::Programs, &store.document, &store.source)),
+            None => Keeper::Program(Draft::new(
+                Shelf::Programs,
+                &store.program.document,
+                &store.program.source,
+            )),
         };
         let history = match desks.borrow().get(&keeper.owner()) {
             // The program comes back as it was left, and only its own draft knows how much of it
             // was saved.
             Some(last)
-                if !store.is_saved
+                if !store.program.is_saved
                     && last.draft().is_some()
-                    && last.history.borrow().text() == &*store.source =>
+                    && last.history.borrow().text() == &*store.program.source =>
             {
                 return last.clone();
             }
             Some(last) => last.history.clone(),
-            None => Shared::new(History::new(&store.source).into()),
+            None => Shared::new(History::new(&store.program.source).into()),
         };
         Rc::new(Self { keeper, history })
     }
@@ -95,7 +99,7 @@ impl Desk {
 #[hook]
 pub fn use_desk(store: &Store) -> Rc<Desk> {
     let desks = use_memo((), |()| Desks::default());
-    let desk = Rc::clone(&*use_memo(store.loads, |_| Desk::open(store, &desks)));
+    let desk = Rc::clone(&*use_memo(store.requests.loads, |_| Desk::open(store, &desks)));
     // A program's name may have changed since it was loaded.
     desks.borrow_mut().retain(|_, other| !Rc::ptr_eq(other, &desk));
     desks.borrow_mut().insert(desk.keeper.owner(), desk.clone());

@@ -60,7 +60,7 @@ pub fn listen_for_paste(store: &Store) -> EventListener {
         match data.files().and_then(|files| files.get(0)) {
             Some(file) => open_file(&store, file),
             None if !text.is_empty()
-                && (store.mode == Mode::Snapshots || Job::resembles(text.as_bytes())) =>
+                && (store.page.mode == Mode::Snapshots || Job::resembles(text.as_bytes())) =>
             {
                 store.dispatch(Action::OpenJob(Some(JobFile::of_text(&text))))
             }
@@ -92,7 +92,7 @@ fn program_for_graph(file: &OpenFile) -> Option<Action> {
 }
 
 pub fn open_file(store: &Store, file: File) {
-    let mode = store.mode;
+    let mode = store.page.mode;
     let store = store.dispatcher();
     wasm_bindgen_futures::spawn_local(async move {
         let fail = |cause: &str| store.dispatch(trouble(format!("{}: {cause}", file.name())));

@@ -28,13 +28,13 @@ struct Inputs {
 impl Inputs {
     fn of(state: &State, settings: Settings, revisions: u32) -> Option<Self> {
         let inputs = Self {
-            source: state.source.clone(),
-            file: state.file.clone(),
-            graph: state.graph_file.clone(),
+            source: state.program.source.clone(),
+            file: state.program.file.clone(),
+            graph: state.program.graph_file.clone(),
             settings,
             schedule: state.schedule.clone(),
-            loads: state.loads,
-            reruns: state.reruns,
+            loads: state.requests.loads,
+            reruns: state.requests.reruns,
             revisions,
         };
         Some(inputs).filter(|_| !state.is_veiled())
@@ -83,12 +83,14 @@ fn use_run(
 #[hook]
 pub fn use_runner(store: &Store) {
     let file_name = use_mut_ref(String::new);
-    file_name.replace(store.file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
+    file_name
+        .replace(store.program.file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
     let on_reply = act(store, move |(reply, buffers)| match reply {
         Reply::Program { source } => adopt(&file_name.borrow(), source),
         _ => Action::Answered(Box::new(reply), recordings(buffers)),
     });
-    let runner = use_run(Inputs::of(store, store.run_settings(), store.revisions), on_reply);
+    let runner =
+        use_run(Inputs::of(store, store.run_settings(), store.requests.revisions), on_reply);
     let other = store
         .compared_settings()
         .and_then(|settings| Inputs::of(store, settings, store.comparison.as_ref()?.revisions));
@@ -98,14 +100,15 @@ pub fn use_runner(store: &Store) {
     );
 
     let own = runner.clone();
-    let source = store.source.clone();
+    let source = store.program.source.clone();
     let settings = store.run_settings();
     let (graph, bytes) = store
+        .program
         .graph_file
         .as_ref()
         .map(|file| (file.name.clone(), file.bytes.clone().into()))
         .unzip();
-    use_effect_with(store.wish.clone(), move |wish| {
+    use_effect_with(store.requests.wish.clone(), move |wish| {
         if let Some(hazard) = wish {
             let hazard = (**hazard).clone();
             own.submit((
@@ -116,7 +119,7 @@ pub fn use_runner(store: &Store) {
     });
     // Stop can be pressed before the effects above have submitted their jobs, so it is an effect
     // that follows them.
-    use_effect_with(store.stops, move |&stops| {
+    use_effect_with(store.requests.stops, move |&stops| {
         if stops > 0 {
             [runner, second].into_iter().for_each(|runner| runner.stop());
         }

@@ -104,24 +104,28 @@ pub fn use_screen(store: &Store) -> Screen {
         move || drop((resizing, dimming))
     });
     let dispatcher = store.dispatcher();
-    use_effect_with((store.is_presenting, store.is_blank), move |&(is_presenting, is_blank)| {
-        // It must see the page before any other listener has dismissed something.
-        let options = EventListenerOptions { phase: EventListenerPhase::Capture, passive: false };
-        let listener =
-            EventListener::new_with_options(&window(), "keydown", options, move |event| {
-                if let Some(action) =
-                    event.dyn_ref().and_then(|event| key_action(event, is_presenting, is_blank))
-                {
-                    event.prevent_default();
-                    dispatcher.dispatch(action);
-                }
-            });
-        move || drop(listener)
-    });
+    use_effect_with(
+        (store.page.is_presenting, store.page.is_blank),
+        move |&(is_presenting, is_blank)| {
+            // It must see the page before any other listener has dismissed something.
+            let options =
+                EventListenerOptions { phase: EventListenerPhase::Capture, passive: false };
+            let listener =
+                EventListener::new_with_options(&window(), "keydown", options, move |event| {
+                    if let Some(action) =
+                        event.dyn_ref().and_then(|event| key_action(event, is_presenting, is_blank))
+                    {
+                        event.prevent_default();
+                        dispatcher.dispatch(action);
+                    }
+                });
+            move || drop(listener)
+        },
+    );
     let (width, height) = *size;
     let is_crowded = store.study.is_some() || store.comparison.is_some();
     let factor = (width / LEAST_WIDTH[usize::from(is_crowded)]).min(height / LEAST_HEIGHT).max(1.0);
-    Screen { width, magnification: store.is_presenting.then_some(factor) }
+    Screen { width, magnification: store.page.is_presenting.then_some(factor) }
 }
 
 /// Calls back whenever the visitor returns from another tab or window.

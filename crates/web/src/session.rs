@@ -31,8 +31,8 @@ pub struct TabState {
 impl TabState {
     pub fn of(state: &State) -> Self {
         let settings =
-            (state.study.is_none() && state.file.is_none()).then(|| state.settings.clone());
-        Self { settings, use_gpu: state.settings.use_gpu, is_presenting: state.is_presenting }
+            (state.study.is_none() && state.program.file.is_none()).then(|| state.settings.clone());
+        Self { settings, use_gpu: state.settings.use_gpu, is_presenting: state.page.is_presenting }
     }
 
     pub fn to_history(&self) -> wasm_bindgen::JsValue {
@@ -60,7 +60,7 @@ pub fn initial_state() -> State {
     state.apply(links::arrival(&state));
     if let Some(tab) = TabState::from_history() {
         state.settings.use_gpu = tab.use_gpu;
-        state.is_presenting = tab.is_presenting;
+        state.page.is_presenting = tab.is_presenting;
         tab.settings_action().into_iter().for_each(|action| state.apply(action));
     }
     state
@@ -71,15 +71,16 @@ pub fn initial_state() -> State {
 #[hook]
 pub fn use_session(store: &Store) {
     let session = Session {
-        document: Some(store.document.clone()),
+        document: Some(store.program.document.clone()),
         settings: store.settings.clone(),
-        mode: store.mode,
+        mode: store.page.mode,
     };
-    let is_own = store.file.is_none() && store.study.is_none() && !store.is_borrowed;
+    let is_own =
+        store.program.file.is_none() && store.study.is_none() && !store.program.is_borrowed;
     use_effect_with(is_own.then_some(session), |session| {
         session.iter().for_each(storage::save_session)
     });
-    use_effect_with(store.is_saved, |&is_saved| {
+    use_effect_with(store.program.is_saved, |&is_saved| {
         let ask_first = move |event: &Event| {
             if !is_saved || !storage::unsaved_programs().is_empty() {
                 event.prevent_default();

@@ -98,11 +98,11 @@ fn note(text: &str) -> Html {
 
 /// What can be made of the run.
 fn exports(store: &Store) -> Html {
-    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else {
+    let Some(viewer) = store.run.viewer.as_ref().filter(|_| !store.run.is_stale) else {
         return Html::default();
     };
     let own = viewer.clone();
-    let settings = store.in_force.clone();
+    let settings = store.run.in_force.clone();
     let snapshot = move || write_snapshot(own.recording(), &settings, "program.py");
     let saved = snapshot.clone();
     let viewer = viewer.clone();
@@ -134,22 +134,25 @@ fn exports(store: &Store) -> Html {
 
 fn console(store: &Store) -> Html {
     let recording =
-        store.viewer.as_ref().filter(|_| !store.is_stale).map(|viewer| viewer.recording());
+        store.run.viewer.as_ref().filter(|_| !store.run.is_stale).map(|viewer| viewer.recording());
     let gpu_note = store
+        .run
         .gpu
         .as_ref()
         .and_then(|gpu| gpu.as_ref().err())
         .map(|why| format!("{why}, so the kernels ran on the CPU."));
-    let unsaved = (!store.is_saved).then(|| {
+    let unsaved = (!store.program.is_saved).then(|| {
         "This browser would not save your text. Copy it somewhere before you leave.".to_owned()
     });
     let notes: Vec<String> =
-        unsaved.into_iter().chain(gpu_note).chain(store.report.notes.iter().cloned()).collect();
+        unsaved.into_iter().chain(gpu_note).chain(store.run.report.notes.iter().cloned()).collect();
     let has_hazards = recording.is_some_and(|recording| !recording.hazards().is_empty());
-    let has_problem =
-        has_hazards || store.problem().is_some() || store.failure.is_some() || !notes.is_empty();
-    let kernels = store.report.kernels;
-    let tally = store.gpu.as_ref().and_then(|gpu| gpu.as_ref().ok()).map(|name| {
+    let has_problem = has_hazards
+        || store.problem().is_some()
+        || store.run.failure.is_some()
+        || !notes.is_empty();
+    let kernels = store.run.report.kernels;
+    let tally = store.run.gpu.as_ref().and_then(|gpu| gpu.as_ref().ok()).map(|name| {
         format!("GPU: {name}. Kernels: {} there, {} on the CPU.", kernels.gpu, kernels.cpu)
     });
     html! {
@@ -160,11 +163,11 @@ fn console(store: &Store) -> Html {
             <header>
                 <h2>{ if store.comparison.is_some() { "Output of A" } else { "Output" } }</h2>
                 <span class="spacer" />
-                if store.file.is_none() {
+                if store.program.file.is_none() {
                     <button
                         id="explore"
                         title="Try other schedules, looking for hazards"
-                        disabled={store.is_running}
+                        disabled={store.run.is_running}
                         onclick={act(store, |_| Action::Explore(None))}
                     >
                         { "Search schedules" }
@@ -175,11 +178,11 @@ fn console(store: &Store) -> Html {
             if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Output">
                 { for store.problem().map(|own| problem("problem", own)) }
-                if let Some(failure) = &store.failure {
+                if let Some(failure) = &store.run.failure {
                     <p id="problem" role="alert">{ message(failure) }</p>
                 }
                 { for notes.iter().map(|text| note(text)) }
-                { output("output", recording, store.focus.step) }
+                { output("output", recording, store.view.focus.step) }
                 { hazards::list(store) }
             </div>
         </section>
@@ -188,8 +191,12 @@ fn console(store: &Store) -> Html {
 
 fn other_console(store: &Store, other: &Comparison) -> Html {
     let recording = other.viewer.as_ref().map(|viewer| viewer.recording());
-    let step =
-        store.viewer.as_ref().and_then(|own| other.step_beside(own, store.focus.step)).unwrap_or(0);
+    let step = store
+        .run
+        .viewer
+        .as_ref()
+        .and_then(|own| other.step_beside(own, store.view.focus.step))
+        .unwrap_or(0);
     let has_problem = recording.is_some_and(|recording| !recording.hazards().is_empty())
         || other.report.problem.is_some()
         || other.failure.is_some()

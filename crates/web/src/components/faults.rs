@@ -35,11 +35,11 @@ fn moment(viewer: &Viewer, service: u32, step: u32) -> u64 {
 }
 
 pub fn controls(store: &Store, viewer: &Viewer) -> Html {
-    let (service, worker) = match store.focus.selection {
+    let (service, worker) = match store.view.focus.selection {
         Some(Subject::Worker { service, worker }) => (service, worker as usize),
-        _ => (viewer.service_at(store.focus.step).unwrap_or(0), 0),
+        _ => (viewer.service_at(store.view.focus.step).unwrap_or(0), 0),
     };
-    let at = moment(viewer, service, store.focus.step);
+    let at = moment(viewer, service, store.view.focus.step);
     let button = |(id, label, fault): (&'static str, &'static str, Fault)| {
         // A server is checked only when the client connects.
         let own = store.clone();

@@ -142,6 +142,31 @@ fn node_settings(store: &Store, (graph, name, placement): (String, String, Place
     }
 }
 
+/// The latest totals, so that a change can be judged against what came before.
+fn trials(store: &Store) -> Html {
+    html! {
+        <table id="trials">
+            <thead>
+                <tr>
+                    for name in ["run", "time", "scratch", "grew"] {
+                        <th>{ name }</th>
+                    }
+                </tr>
+            </thead>
+            <tbody>
+                for (run, name) in store.run.trials.iter().rev().zip(["this", "last", "older"]) {
+                    <tr title={format!("{} in all at the peak", bytes(run.peak))}>
+                        <td>{ name }</td>
+                        <td>{ duration(run.duration) }</td>
+                        <td>{ bytes(run.scratch) }</td>
+                        <td>{ format!("{}×", run.growths) }</td>
+                    </tr>
+                }
+            </tbody>
+        </table>
+    }
+}
+
 fn controls(store: &Store, viewer: &Viewer) -> Html {
     let graphs = &store.settings.graphs;
     let counts = || {
@@ -156,7 +181,7 @@ fn controls(store: &Store, viewer: &Viewer) -> Html {
         [("CPU", Context::cpu(0)), ("GPU", Context::gpu(0))]
             .map(|(name, context)| (context, name.to_owned())),
     );
-    let node = if let Some(Subject::Node(node)) = store.focus.selection {
+    let node = if let Some(Subject::Node(node)) = store.view.focus.selection {
         viewer.node_placement(node)
     } else {
         None
@@ -193,30 +218,7 @@ fn controls(store: &Store, viewer: &Viewer) -> Html {
                     <p class="quiet">{ "Click a node to move it or change its dispatch mode." }</p>
                 }, |node| node_settings(store, node))
             }
-            if !store.trials.is_empty() {
-                <table id="trials">
-                    <thead>
-                        <tr>
-                            {
-                                for ["run", "time", "scratch", "grew"]
-                                    .map(|name| html! { <th>{ name }</th> })
-                            }
-                        </tr>
-                    </thead>
-                    <tbody>
-                        {
-                            for store.trials.iter().rev().zip(["this", "last", "older"]).map(|(run, name)| html! {
-                                <tr title={format!("{} in all at the peak", bytes(run.peak))}>
-                                    <td>{ name }</td>
-                                    <td>{ duration(run.duration) }</td>
-                                    <td>{ bytes(run.scratch) }</td>
-                                    <td>{ format!("{}×", run.growths) }</td>
-                                </tr>
-                            })
-                        }
-                    </tbody>
-                </table>
-            }
+            if !store.run.trials.is_empty() { { trials(store) } }
             if *graphs != GraphSettings::default() {
                 <button
                     id="reset-graph"
@@ -240,23 +242,22 @@ pub fn panel(store: &Store, viewer: &Shared<Viewer>) -> Html {
                 { super::views::tabs(store) }
                 <span
                     class="quiet"
-                    title="T: temp space. R: random. P: parallel random. D: \
-                    dropout state. The number is the copy. ?: no rule is \
-                    known."
+                    title="T: temp space. R: random. P: parallel random. D: dropout state. The \
+                        number is the copy. ?: no rule is known."
                 >
                     { "Badges: T scratch, R and P random" }
                 </span>
                 <span class="spacer" />
                 <Search
                     viewer={viewer.clone()}
-                    selection={store.focus.selection}
+                    selection={store.view.focus.selection}
                     on_find={act(store, Action::Find)}
                 />
             </header>
             <div class="with-controls">
                 <GraphCanvas
                     viewer={viewer.clone()}
-                    focus={store.focus}
+                    focus={store.view.focus}
                     on_select={act(store, Action::Select)}
                 />
                 { controls(store, viewer) }

@@ -25,7 +25,8 @@ fn rest(total: usize, things: &str) -> Html {
 /// The hazards of a run that cannot be searched or stepped on its own.
 pub fn plain_list(viewer: &Viewer) -> Html {
     let hazards = viewer.recording().hazards();
-    let entries = hazards.iter().take(MOST_SHOWN).map(|hazard| viewer.hazard_report(hazard)).map(|report| {
+    let entries = hazards.iter().take(MOST_SHOWN).map(|hazard| {
+        let report = viewer.hazard_report(hazard);
         html! {
             <details class="hazard">
                 <summary><b>{ format!("{}: ", report.kind) }</b>{ message(&report.title) }</summary>
@@ -38,13 +39,13 @@ pub fn plain_list(viewer: &Viewer) -> Html {
 }
 
 pub fn list(store: &Store) -> Html {
-    let Some(viewer) = store.viewer.as_ref().filter(|_| !store.is_stale) else {
+    let Some(viewer) = store.run.viewer.as_ref().filter(|_| !store.run.is_stale) else {
         return Html::default();
     };
     let entries =
         (0..).zip(viewer.recording().hazards()).take(MOST_SHOWN).map(|(index, hazard)| {
             let report = viewer.hazard_report(hazard);
-            let is_selected = store.focus.selection == Some(Subject::Hazard(index));
+            let is_selected = store.view.focus.selection == Some(Subject::Hazard(index));
             html! {
                 <div class="hazard">
                     <b>{ format!("{}: ", report.kind) }</b>
@@ -60,7 +61,7 @@ pub fn list(store: &Store) -> Html {
                         if hazard.kind.is_race() {
                             <button
                                 class="happen"
-                                disabled={store.is_running}
+                                disabled={store.run.is_running}
                                 onclick={act(store, move |_| Action::Explore(Some(index)))}
                             >
                                 { "Make it happen" }
@@ -143,7 +144,7 @@ fn verdict(searched: &Searched) -> String {
 }
 
 pub fn search_result(store: &Store) -> Html {
-    let Some((searched, runs)) = store.search.as_deref() else { return Html::default() };
+    let Some((searched, runs)) = store.run.search.as_deref() else { return Html::default() };
     let finding = |(title, schedule): &(String, String)| {
         let schedule = schedule.clone();
         html! {

@@ -27,9 +27,13 @@ fn delete(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
 }
 
 pub fn menu(store: &Store, desk: &Rc<Desk>) -> Html {
-    let is_own = documents::example(&store.document).is_none() && !store.is_borrowed;
-    let file_name = format!("{}.py", store.document.strip_suffix(".py").unwrap_or(&store.document));
-    let source = store.source.clone();
+    let is_own =
+        documents::example(&store.program.document).is_none() && !store.program.is_borrowed;
+    let file_name = format!(
+        "{}.py",
+        store.program.document.strip_suffix(".py").unwrap_or(&store.program.document)
+    );
+    let source = store.program.source.clone();
     html! {
         <Menu id="open-program-menu" label="File">
             <button
@@ -100,12 +104,15 @@ fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
 }
 
 pub fn rename_form(store: &Store, desk: &Rc<Desk>) -> Html {
-    let is_example = documents::example(&store.document).is_some();
-    let name =
-        if is_example { format!("{} (mine)", store.document) } else { store.document.clone() };
+    let is_example = documents::example(&store.program.document).is_some();
+    let name = if is_example {
+        format!("{} (mine)", store.program.document)
+    } else {
+        store.program.document.clone()
+    };
     let dispatcher = store.dispatcher();
     let desk = desk.clone();
-    let source = store.source.clone();
+    let source = store.program.source.clone();
     let on_name = Callback::from(move |name: String| {
         let draft = desk.draft().filter(|_| !name.is_empty()).ok_or("Type a name.")?;
         draft.rename(&name, &source)?;

@@ -45,7 +45,7 @@ fn move_button(store: &Store, Move { actor, text, can_move }: &Move) -> Html {
         <button
             class="move"
             data-actor={actor.clone()}
-            disabled={!can_move || store.is_running}
+            disabled={!can_move || store.run.is_running}
             onclick={act(store, move |_| Action::Steer(next.clone()))}
         >
             { text }
@@ -126,15 +126,17 @@ pub fn controls(store: &Store) -> Html {
                 </button>
                 <button
                     id="finish"
-                    disabled={store.moves.is_empty()}
+                    disabled={store.run.moves.is_empty()}
                     title="Run the rest in the program's order"
                     onclick={steer(Schedule::Moves(moves.clone()))}
                 >
                     { "Finish" }
                 </button>
-                <b>{ if store.moves.is_empty() { "No moves are left." } else { "Who moves?" } }</b>
-                <Moves moves={store.moves.clone()} is_running={store.is_running}>
-                    { for store.moves.iter().map(|offer| move_button(store, offer)) }
+                <b>
+                    { if store.run.moves.is_empty() { "No moves are left." } else { "Who moves?" } }
+                </b>
+                <Moves moves={store.run.moves.clone()} is_running={store.run.is_running}>
+                    { for store.run.moves.iter().map(|offer| move_button(store, offer)) }
                 </Moves>
             </>
         },

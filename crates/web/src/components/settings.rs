@@ -29,7 +29,10 @@ pub fn change(store: &Store, edit: impl FnOnce(&mut Settings)) -> Action {
 
 /// What the visitor chose, and what is in force.
 fn values<T>(store: &Store, member: Member<T>) -> (Option<T>, Option<T>) {
-    (member(&mut store.run_settings().allocator).take(), member(&mut store.in_force.clone()).take())
+    (
+        member(&mut store.run_settings().allocator).take(),
+        member(&mut store.run.in_force.clone()).take(),
+    )
 }
 
 /// Turns a control off where the open lesson fixes its setting.
@@ -134,7 +137,7 @@ fn origin(kind: AllocatorKind) -> &'static str {
 }
 
 fn kind(store: &Store) -> AllocatorKind {
-    store.run_settings().allocator.over(&store.in_force).kind()
+    store.run_settings().allocator.over(&store.run.in_force).kind()
 }
 
 fn row(id: &'static str, label: &'static str, control: Html) -> Html {

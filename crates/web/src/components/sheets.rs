@@ -41,7 +41,7 @@ fn help() -> Html {
             <p>
                 {
                     "Write PyTorch, and step through what it does to a GPU's memory and streams. \
-                Click a block, a bar or a line's number to follow it through every picture. "
+                     Click a block, a bar or a line's number to follow it through every picture. "
                 }
                 <a href="#course">{ "The lessons" }</a>
                 { " start from nothing, and dotted words lead to " }
@@ -88,8 +88,8 @@ fn copyable(id: &'static str, label: &'static str, text: String) -> Html {
 }
 
 fn share(store: &Store) -> Html {
-    let is_program = store.mode == Mode::Programs && store.file.is_none();
-    let (fragment, remark) = match store.mode {
+    let is_program = store.page.mode == Mode::Programs && store.program.file.is_none();
+    let (fragment, remark) = match store.page.mode {
         _ if is_program => (
             Content::Moment(Box::new(Moment::of(store))).to_fragment(),
             "The link holds the program, its settings, the schedule, this step and the selection. \
@@ -113,7 +113,8 @@ fn share(store: &Store) -> Html {
     let embedded = links::address(&format!("{}&amp;embed", lesson.as_ref().unwrap_or(&fragment)))
         .replace('"', "%22");
     let frame = format!(
-        r#"<iframe src="{embedded}" title="Millpond" width="100%" height="600" allow="clipboard-write"></iframe>"#
+        "<iframe src=\"{embedded}\" title=\"Millpond\" width=\"100%\" height=\"600\" \
+         allow=\"clipboard-write\"></iframe>"
     );
     html! {
         <>
@@ -132,7 +133,7 @@ fn share(store: &Store) -> Html {
 }
 
 pub fn sheet(store: &Store, desk: &Rc<Desk>) -> Html {
-    let (id, (title, content)) = match &store.sheet {
+    let (id, (title, content)) = match &store.page.sheet {
         None => return Html::default(),
         Some(Sheet::Help) => ("help", ("Help and keys".to_owned(), help())),
         Some(Sheet::Share) => ("share", ("Share".to_owned(), share(store))),

@@ -82,9 +82,12 @@ pub fn file_button(store: &Store, id: &'static str, label: &'static str) -> Html
 
 fn modes(store: &Store) -> Html {
     let is_studying = store.study.is_some();
-    let is_away = matches!(store.mode, Mode::Snapshots | Mode::Matrices);
-    let current =
-        if is_studying && store.mode == Mode::Programs { Mode::Course } else { store.mode };
+    let is_away = matches!(store.page.mode, Mode::Snapshots | Mode::Matrices);
+    let current = if is_studying && store.page.mode == Mode::Programs {
+        Mode::Course
+    } else {
+        store.page.mode
+    };
     let button = |(mode, label): (Mode, &'static str)| {
         let onclick = act(store, move |_| match mode {
             Mode::Programs if is_studying => Action::LeaveLesson,
@@ -135,12 +138,12 @@ fn Themes() -> Html {
 }
 
 fn view_menu(store: &Store) -> Html {
-    let is_presenting = store.is_presenting;
+    let is_presenting = store.page.is_presenting;
     let other = store.comparison.is_none().then(|| compare::suggestion(store));
     let open = |sheet: Sheet| act(store, move |_| Action::OpenSheet(Some(sheet.clone())));
     html! {
         <Menu id="open-view" label="View">
-            if store.mode == Mode::Programs {
+            if store.page.mode == Mode::Programs {
                 <button id="compare" onclick={act(store, move |_| Action::Compare(other.clone()))}>
                     { if store.comparison.is_some() {
                         "Stop comparing"
@@ -178,19 +181,19 @@ pub fn toolbar(store: &Store) -> Html {
     let own = store.clone();
     let toggle_gpu =
         act(store, move |_| change(&own, |settings| settings.use_gpu = !settings.use_gpu));
-    let is_whole = !links::is_embedded() && !store.is_presenting;
+    let is_whole = !links::is_embedded() && !store.page.is_presenting;
     html! {
         <header class="toolbar">
             <h1><i /><span>{ "Millpond" }</span></h1>
             if is_whole { { modes(store) }{ file_button(store, "file", "Open…") } }
             <span class="spacer" />
-            if store.mode == Mode::Programs {
+            if store.page.mode == Mode::Programs {
                 <label title="Allocator">
                     <span class="unseen">{ "Allocator" }</span>
                     { allocator_choice(store) }
                 </label>
                 <label><span class="quiet">{ "Memory" }</span>{ memory_field(store) }</label>
-                if store.file.is_none() {
+                if store.program.file.is_none() {
                     <label>
                         <span class="quiet">{ "Schedule" }</span>
                         { super::schedule::choice(store) }
@@ -207,10 +210,9 @@ pub fn toolbar(store: &Store) -> Html {
             }
             if is_whole {
                 <label
-                    hidden={matches!(store.mode, Mode::Snapshots | Mode::Course)}
-                    title="Run \
-                    the kernels on this computer's GPU, through WebGPU. The simulated run stays \
-                    the same."
+                    hidden={matches!(store.page.mode, Mode::Snapshots | Mode::Course)}
+                    title="Run the kernels on this computer's GPU, through WebGPU. The simulated \
+                        run stays the same."
                 >
                     <input
                         id="gpu"

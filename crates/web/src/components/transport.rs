@@ -98,19 +98,19 @@ pub fn controls(
 }
 
 pub fn transport(store: &Store, steering: Html) -> Html {
-    let step = store.focus.step;
+    let step = store.view.focus.step;
     let last = store.last_step();
     let other = store
         .comparison
         .as_ref()
-        .zip(store.viewer.as_ref())
+        .zip(store.run.viewer.as_ref())
         .and_then(|(other, own)| other.sentence(own, step));
-    let viewer = store.viewer.as_ref();
+    let viewer = store.run.viewer.as_ref();
     let time = viewer.map(|viewer| viewer.recording()).filter(|recording| recording.is_timed());
     let time = time
         .map_or(String::new(), |recording| format!(" · {}", duration(recording.step(step).time)));
     let sentence = match viewer {
-        Some(_) if store.is_stale && !store.is_running => {
+        Some(_) if store.run.is_stale && !store.run.is_running => {
             "The pictures show the last run that could be drawn.".to_owned()
         }
         Some(viewer) => viewer.sentence(step),
@@ -125,7 +125,7 @@ pub fn transport(store: &Store, steering: Html) -> Html {
                 <p
                     id="sentence"
                     tabindex="0"
-                    aria-live={if store.is_playing { "off" } else { "polite" }}
+                    aria-live={if store.view.is_playing { "off" } else { "polite" }}
                 >
                     if other.is_some() { <b>{ "A: " }</b> }
                     { with_terms(&sentence) }
@@ -133,7 +133,7 @@ pub fn transport(store: &Store, steering: Html) -> Html {
                 if let Some(other) = other {
                     <p id="other-sentence" tabindex="0"><b>{ "B: " }</b>{ with_terms(&other) }</p>
                 }
-                if let Some((viewer, subject)) = viewer.zip(store.focus.selection) {
+                if let Some((viewer, subject)) = viewer.zip(store.view.focus.selection) {
                     <p id="selection" tabindex="0" aria-live="polite">
                         { message(&viewer.describe(subject, step)) }
                         if matches!(subject, Subject::Op(_)) {
@@ -147,7 +147,7 @@ pub fn transport(store: &Store, steering: Html) -> Html {
             { controls(
                 &act(store, |action| action),
                 (store.position(), last),
-                store.is_playing,
+                store.view.is_playing,
                 position,
             ) }
         </footer>

@@ -3,6 +3,7 @@
 use super::canvas::{Canvas, Kind};
 use crate::app::{Store, act};
 use crate::state::{Action, OpenFile, Shared, Tab};
+use millpond_core::recording::Recording;
 use millpond_core::units::bytes;
 use millpond_views::{Scale, Viewer, Window};
 use std::rc::Rc;
@@ -49,7 +50,7 @@ pub fn zoom_buttons(
 }
 
 fn scale_button(store: &Store, scale: Scale, label: &'static str, title: &'static str) -> Html {
-    let is_pressed = (store.window.scale == scale).to_string();
+    let is_pressed = (store.view.window.scale == scale).to_string();
     html! {
         <button
             aria-pressed={is_pressed}
@@ -63,8 +64,8 @@ fn scale_button(store: &Store, scale: Scale, label: &'static str, title: &'stati
 
 /// Takes a solve's first matrix to the workbench, if its values were kept.
 fn factor_button(store: &Store, solve: u32) -> Html {
-    let samples = store.samples.clone();
-    let place = store.samples.iter().position(|(id, _)| *id == solve);
+    let samples = store.run.samples.clone();
+    let place = store.run.samples.iter().position(|(id, _)| *id == solve);
     let open = act(store, move |_| {
         let bytes = samples[place.unwrap_or(0)].1[..].into();
         Action::OpenMatrices(Shared(Rc::new(OpenFile {
@@ -115,141 +116,120 @@ pub fn timeline_controls(store: &Store) -> Html {
             { scale_button(store, Scale::Steps, "By step", "Give each step the same room") }
             { scale_button(store, Scale::Time, "By time", "Draw to scale in modelled time") }
             { zoom_buttons(
-                store.viewer.as_ref(),
-                store.window,
-                store.focus.step,
+                store.run.viewer.as_ref(),
+                store.view.window,
+                store.view.focus.step,
                 &act(store, |action| action),
             ) }
         </>
     }
 }
 
-pub fn views(store: &Store) -> Html {
-    let is_timed = store.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
-    let lanes = store.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
+fn panel(
+    store: &Store,
+    id: &'static str,
+    kind: Kind,
+    title: &'static str,
+    hint: &str,
+    controls: Html,
+) -> Html {
+    let lanes = store.run.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
     let timeline_share = (1.9 + 0.65 * lanes as f64).min(7.0);
-    let panel =
-        |id: &'static str, kind: Kind, title: &'static str, hint: String, controls: Html| {
-            html! {
-                <section
-                    class="panel"
-                    {id}
-                    key={id}
-                    style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}
-                >
-                    <header>
-                        if matches!(kind, Kind::Map | Kind::Service) {
-                            { tabs(store) }
-                        } else {
-                            <h2>{ title }</h2>
-                        }
-                        <span class="quiet">{ hint }</span>
-                        <span class="spacer" />
-                        { controls }
-                    </header>
-                    if let Some(viewer) = &store.viewer {
-                        <div class="with-controls">
-                            <Canvas
-                                {kind}
-                                label={title}
-                                viewer={viewer.clone()}
-                                focus={store.focus}
-                                window={store.window}
-                                on_select={act(store, Action::Select)}
-                                on_seek={act(store, Action::Seek)}
-                                on_look={act(store, Action::Look)}
-                            />
-                            if kind == Kind::Service { { super::faults::controls(store, viewer) } }
-                        </div>
-                    }
-                </section>
+    html! {
+        <section
+            class="panel"
+            {id}
+            key={id}
+            style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}
+        >
+            <header>
+                if matches!(kind, Kind::Map | Kind::Service) {
+                    { tabs(store) }
+                } else {
+                    <h2>{ title }</h2>
+                }
+                <span class="quiet">{ hint }</span>
+                <span class="spacer" />
+                { controls }
+            </header>
+            if let Some(viewer) = &store.run.viewer {
+                <div class="with-controls">
+                    <Canvas
+                        {kind}
+                        label={title}
+                        viewer={viewer.clone()}
+                        focus={store.view.focus}
+                        window={store.view.window}
+                        on_select={act(store, Action::Select)}
+                        on_seek={act(store, Action::Seek)}
+                        on_look={act(store, Action::Look)}
+                    />
+                    if kind == Kind::Service { { super::faults::controls(store, viewer) } }
+                </div>
             }
-        };
-    let device = store.viewer.as_ref().map_or(String::new(), |viewer| {
-        let reserved = viewer.recording().step(store.focus.step).reserved;
-        let capacity = viewer.recording().capacity();
-        format!(
-            "{} of the device's {} reserved · click a block to follow it",
-            bytes(reserved),
-            bytes(capacity)
-        )
+        </section>
+    }
+}
+
+fn top_panel(store: &Store) -> Html {
+    let device = store.run.viewer.as_ref().map_or(String::new(), |viewer| {
+        let reserved = bytes(viewer.recording().step(store.view.focus.step).reserved);
+        let capacity = bytes(viewer.recording().capacity());
+        format!("{reserved} of the device's {capacity} reserved · click a block to follow it")
     });
-    let zoom = || {
-        zoom_buttons(
-            store.viewer.as_ref(),
-            store.window,
-            store.focus.step,
-            &act(store, |action| action),
-        )
-    };
-    let peaks = store.viewer.as_ref().map_or(String::new(), |viewer| {
+    match (store.tab(), &store.run.viewer) {
+        (Tab::Graph, Some(viewer)) => super::graph::panel(store, viewer),
+        (Tab::Service, _) => {
+            let hint = "hatched in the buffer: in flight";
+            panel(store, "service", Kind::Service, "Data service", hint, Html::default())
+        }
+        _ => panel(store, "map", Kind::Map, "Allocation map", &device, Html::default()),
+    }
+}
+
+/// Where the manager only carries the solver's callbacks, the solver's view says it all.
+fn shows_manager(recording: &Recording) -> bool {
+    recording.manager_states().iter().any(|state| state.batch_tensors > 0)
+        || recording.deferrals().len() > recording.solves().len()
+        || (recording.solves().is_empty() && !recording.manager_states().is_empty())
+}
+
+/// The chart, beside the mechanisms that the run uses. With no timeline, it has the zoom buttons.
+fn memory_row(store: &Store, is_timed: bool) -> Html {
+    let viewer = store.run.viewer.as_ref();
+    let peaks = viewer.map_or(String::new(), |viewer| {
         let [reserved, allocated, _] = viewer.peaks().map(bytes);
         format!("peaks: {reserved} reserved, {allocated} allocated")
     });
-    // Where the manager only carries the solver's callbacks, the solver's view says it all.
-    let has_manager =
-        store.viewer.as_ref().map(|viewer| viewer.recording()).is_some_and(|recording| {
-            let batches = recording.manager_states().iter().any(|state| state.batch_tensors > 0);
-            batches
-                || recording.deferrals().len() > recording.solves().len()
-                || (recording.solves().is_empty() && !recording.manager_states().is_empty())
-        });
-    let solver =
-        store.viewer.as_ref().and_then(|viewer| viewer.solve_at(store.focus.step)).map(|solve| {
-            panel(
-                "solver",
-                Kind::Solver,
-                "Solver",
-                "its path and its temporaries (alive/all)".to_owned(),
-                factor_button(store, solve),
-            )
-        });
-    let manager = has_manager.then(|| {
-        panel(
-            "manager",
-            Kind::Manager,
-            "Event manager",
-            "hatched: pending · solid: done · hollow: released".to_owned(),
-            Html::default(),
-        )
+    let zoom = if is_timed {
+        Html::default()
+    } else {
+        zoom_buttons(viewer, store.view.window, store.view.focus.step, &act(store, |action| action))
+    };
+    let manager = viewer.filter(|viewer| shows_manager(viewer.recording())).map(|_| {
+        let hint = "hatched: pending · solid: done · hollow: released";
+        panel(store, "manager", Kind::Manager, "Event manager", hint, Html::default())
     });
-    let is_training = store.viewer.as_ref().is_some_and(|viewer| viewer.is_training());
-    let panels = [
-        Some(match (store.tab(), &store.viewer) {
-            (Tab::Graph, Some(viewer)) => super::graph::panel(store, viewer),
-            (Tab::Service, _) => panel(
-                "service",
-                Kind::Service,
-                "Data service",
-                "hatched in the buffer: in flight".to_owned(),
-                Html::default(),
-            ),
-            _ => panel("map", Kind::Map, "Allocation map", device, Html::default()),
-        }),
-        is_timed.then(|| {
-            panel(
-                "timeline",
-                Kind::Timeline,
-                "Streams",
-                "◆ event · hatched: waiting · hollow: queued · scroll to zoom".to_owned(),
-                timeline_controls(store),
-            )
-        }),
-        (store.tab() == Tab::Memory).then(|| {
-            html! {
-                <div class={classes!("beside", is_training.then_some("tall"))} key="beside">
-                    { panel(
-                        "chart",
-                        Kind::Chart,
-                        "Memory",
-                        peaks,
-                        if is_timed { Html::default() } else { zoom() },
-                    ) }
-                    { for manager }
-                    { for solver }
-                </div>
-            }
-        }),
-    ];
-    panels.into_iter().flatten().collect()
+    let solver = viewer.and_then(|viewer| viewer.solve_at(store.view.focus.step)).map(|solve| {
+        let hint = "its path and its temporaries (alive/all)";
+        panel(store, "solver", Kind::Solver, "Solver", hint, factor_button(store, solve))
+    });
+    let is_training = viewer.is_some_and(|viewer| viewer.is_training());
+    html! {
+        <div class={classes!("beside", is_training.then_some("tall"))} key="beside">
+            { panel(store, "chart", Kind::Chart, "Memory", &peaks, zoom) }
+            { for manager }
+            { for solver }
+        </div>
+    }
+}
+
+pub fn views(store: &Store) -> Html {
+    let is_timed = store.run.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
+    let timeline = is_timed.then(|| {
+        let hint = "◆ event · hatched: waiting · hollow: queued · scroll to zoom";
+        panel(store, "timeline", Kind::Timeline, "Streams", hint, timeline_controls(store))
+    });
+    let memory = (store.tab() == Tab::Memory).then(|| memory_row(store, is_timed));
+    [top_panel(store)].into_iter().chain(timeline).chain(memory).collect()
 }

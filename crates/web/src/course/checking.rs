@@ -29,7 +29,7 @@ pub enum Unjudged {
 impl Unjudged {
     pub fn all_in(state: &State) -> Vec<Self> {
         let fixed = state.pinned();
-        let own = &state.report.own_settings;
+        let own = &state.run.report.own_settings;
         let cases = [
             (state.settings.graphs != Default::default(), Self::GraphControls),
             (!state.settings.faults.is_empty(), Self::Faults),
@@ -41,7 +41,10 @@ impl Unjudged {
     fn remark(self, store: &Store) -> Html {
         let own = store.clone();
         let clear = act(store, move |_| {
-            change(&own, |settings| (settings.graphs, settings.faults) = Default::default())
+            change(&own, |settings| {
+                settings.graphs = Default::default();
+                settings.faults = Default::default();
+            })
         });
         let text = match self {
             Self::GraphControls => {

@@ -133,6 +133,21 @@ fn rescue(key: &str) -> Html {
     }
 }
 
+fn removal(key: String, on_remove: &Callback<String>) -> Html {
+    html! {
+        <>
+            <span class="quiet">{ format!(" {key} ") }</span>
+            <button
+                class="link remove"
+                title="Take it off this list. Your work on it is kept."
+                onclick={on_remove.reform(move |_| key.clone())}
+            >
+                { "Remove" }
+            </button>
+        </>
+    }
+}
+
 fn topic(
     title: &str,
     first: usize,
@@ -150,15 +165,8 @@ fn topic(
                         </a>
                         if entry.stage == Stage::Done { <b class="good">{ " ✓ done" }</b> }
                         if entry.stage == Stage::Begun { <span class="quiet">{ " begun" }</span> }
-                        if let Some((on_remove, key)) = on_remove.as_ref().map(|own| (own, entry.key.clone())) {
-                            <span class="quiet">{ format!(" {key} ") }</span>
-                            <button
-                                class="link remove"
-                                title="Take it off this list. Your work on it is kept."
-                                onclick={on_remove.reform(move |_| key.clone())}
-                            >
-                                { "Remove" }
-                            </button>
+                        if let Some(on_remove) = &on_remove {
+                            { removal(entry.key.clone(), on_remove) }
                         }
                         if entry.title.is_none() { { rescue(&entry.key) } }
                         { names(entry) }
@@ -166,6 +174,33 @@ fn topic(
                 }
             </ol>
         </section>
+    }
+}
+
+fn progress_row(built_in: &[Entry]) -> Html {
+    let done = built_in.iter().filter(|entry| entry.stage == Stage::Done).count();
+    let export = |_| _ = download("millpond-progress.json", progress::export().as_bytes());
+    html! {
+        <p class="row">
+            if let Some(next) = built_in.iter().find(|entry| entry.stage != Stage::Done) {
+                <a id="continue" class="button primary" href={address(next)}>
+                    { if done == 0 { "Start" } else { "Continue" } }
+                </a>
+            }
+            <label id="tally">
+                <progress value={done.to_string()} max={built_in.len().to_string()} />
+                { format!("{done} of {} done", built_in.len()) }
+            </label>
+            <span class="spacer" />
+            <button
+                id="save-progress"
+                title="Progress is kept in this browser. Open the file in another to carry on \
+                    there."
+                onclick={export}
+            >
+                { "Export progress" }
+            </button>
+        </p>
     }
 }
 
@@ -205,7 +240,6 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
     let (built_in, own) = entries.split_at(course().len().min(entries.len()));
     let starts: Vec<usize> =
         TOPICS.iter().filter_map(|(id, _)| place_in_course(id)).chain([built_in.len()]).collect();
-    let done = built_in.iter().filter(|entry| entry.stage == Stage::Done).count();
     html! {
         <main id="course" class="alone" aria-busy="false">
             <div class="panel welcome prose">
@@ -218,33 +252,7 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
                     { term_link("", "the glossary".into()) }
                     { "." }
                 </p>
-                <p class="row">
-                    if let Some(next) = built_in.iter().find(|entry| entry.stage != Stage::Done) {
-                        <a id="continue" class="button primary" href={address(next)}>
-                            { if done == 0 { "Start" } else { "Continue" } }
-                        </a>
-                    }
-                    <label id="tally">
-                        <progress value={done.to_string()} max={built_in.len().to_string()} />
-                        { format!("{done} of {} done", built_in.len()) }
-                    </label>
-                    <span class="spacer" />
-                    <button
-                        id="save-progress"
-                        title="Progress is kept in this browser. Open the \
-                        file in another to carry on there."
-                        onclick={
-                            |_| {
-                                _ = download(
-                                    "millpond-progress.json",
-                                    progress::export().as_bytes(),
-                                )
-                            }
-                        }
-                    >
-                        { "Export progress" }
-                    </button>
-                </p>
+                { progress_row(built_in) }
                 <div class="topics">
                     for ((_, title), span) in TOPICS.iter().zip(starts.windows(2)) {
                         { topic(title, span[0], &built_in[span[0]..span[1]], None) }
@@ -260,8 +268,8 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
                     <p>
                         {
                             "A lesson is one Markdown file. Save any lesson from its menu to start \
-                        from it, drop yours on this page to try it, and use Share for a link that \
-                        leaves the solution out."
+                             from it, drop yours on this page to try it, and use Share for a link \
+                             that leaves the solution out."
                         }
                     </p>
                     { prose(&plans) }

@@ -149,7 +149,9 @@ fn hints(store: &Store, study: &Study) -> Html {
                 for hint in lesson.hints.iter().take(shown) {
                     <div class="hint">{ prose(hint) }</div>
                 }
-                if let Some(solution) = lesson.solution.as_ref().filter(|_| shown > lesson.hints.len()) {
+                if let Some(solution) =
+                    lesson.solution.as_ref().filter(|_| shown > lesson.hints.len())
+                {
                     <div class="hint" id="solution">
                         if solution.program != lesson.program { <pre>{ &solution.program }</pre> }
                         if solution.schedule != "timed" {

@@ -83,7 +83,9 @@ pub fn holdings(job: &Handle, viewer: &Viewer, sites: &Sites) -> Html {
                 &mut rows,
                 "No such block is live at this step.",
             ) }
-            if let Some(words) = has_no_stack.then(|| viewer.about_no_stack(job.focus.step)).flatten() {
+            if let Some(words) =
+                has_no_stack.then(|| viewer.about_no_stack(job.focus.step)).flatten()
+            {
                 <p id="no-stack" class="quiet">{ with_terms(&words) }</p>
             }
         </>
@@ -139,9 +141,8 @@ pub fn piles(job: &Handle, viewer: &Shared<Viewer>, sites: &Shared<Sites>) -> Ht
                 if !piles.is_empty() {
                     <p class="quiet">
                         {
-                            "Each time that memory falls back, these have kept more. \
-                        Over several training steps that is a leak; within one forward pass it is \
-                        not."
+                            "Each time that memory falls back, these have kept more. Over several \
+                             training steps that is a leak; within one forward pass it is not."
                         }
                     </p>
                 }

@@ -36,7 +36,7 @@ pub fn welcome(on_open: &Callback<Option<Shared<JobFile>>>) -> Html {
             <p>
                 {
                     "Drop a PyTorch memory snapshot anywhere on this page, or a log from PyTorch, \
-                TensorFlow or JAX. It stays in your browser."
+                     TensorFlow or JAX. It stays in your browser."
                 }
             </p>
             <form {onsubmit}>
@@ -210,7 +210,8 @@ pub fn panel(
                 .map(|sample| (sample.id.to_owned(), format!("Sample: {}", sample.title))),
         )
         .collect();
-    let (on_open, close) = (on_open.clone(), on_open.reform(|_| None));
+    let close = on_open.reform(|_| None);
+    let on_open = on_open.clone();
     let on_choice = move |id: String| {
         samples::find(&id)
             .into_iter()

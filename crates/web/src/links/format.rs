@@ -66,15 +66,19 @@ fn spelled(subject: Subject) -> Option<(String, Vec<u64>)> {
 impl Moment {
     pub fn of(state: &State) -> Self {
         Self {
-            name: state.study.as_ref().map_or(&state.document, |study| &study.lesson.title).clone(),
-            program: state.source.to_string(),
+            name: state
+                .study
+                .as_ref()
+                .map_or(&state.program.document, |study| &study.lesson.title)
+                .clone(),
+            program: state.program.source.to_string(),
             settings: Settings { use_gpu: false, ..state.run_settings() },
             schedule: Some(state.schedule.to_string()),
             by_hand: matches!(state.schedule, Schedule::ByHand(_)),
-            step: state.viewer.as_ref().map(|_| state.position()),
-            selection: state.focus.selection.and_then(spelled),
+            step: state.run.viewer.as_ref().map(|_| state.position()),
+            selection: state.view.focus.selection.and_then(spelled),
             tab: Some(state.tab()),
-            by_time: Some(state.window.scale == Scale::Time),
+            by_time: Some(state.view.window.scale == Scale::Time),
             compare: state.comparison.as_ref().map(|comparison| comparison.settings.clone()),
         }
     }

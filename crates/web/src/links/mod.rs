@@ -63,22 +63,26 @@ pub fn address(fragment: &str) -> String {
 
 /// The fragment that leads back here, in this browser.
 pub fn place(state: &State) -> String {
-    match (state.mode, &state.study) {
+    match (state.page.mode, &state.study) {
         (Mode::Course, _) => "course".to_owned(),
         (Mode::Matrices, _) => "matrices".to_owned(),
         (Mode::Snapshots, _) => {
-            let sample = state.job_file.as_ref().and_then(|file| file.sample());
+            let sample = state.page.job_file.as_ref().and_then(|file| file.sample());
             sample.map_or("snapshots".to_owned(), |sample| format!("sample={}", sample.id))
         }
         (Mode::Programs, Some(study)) => {
-            state.link.as_deref().map_or_else(|| format!("lesson={}", study.key), str::to_owned)
+            state
+                .program
+                .link
+                .as_deref()
+                .map_or_else(|| format!("lesson={}", study.key), str::to_owned)
                 + &study.seed_member()
         }
-        (Mode::Programs, None) if let Some(link) = &state.link => link.to_string(),
+        (Mode::Programs, None) if let Some(link) = &state.program.link => link.to_string(),
         (Mode::Programs, None) => {
-            match documents::example_titles().position(|title| title == state.document) {
+            match documents::example_titles().position(|title| title == state.program.document) {
                 Some(index) => format!("example={}", index + 1),
-                None => format!("program={}", encoded(&state.document)),
+                None => format!("program={}", encoded(&state.program.document)),
             }
         }
     }
@@ -87,10 +91,13 @@ pub fn place(state: &State) -> String {
 /// The fragment that carries what is open in an iframe, which saves nothing, to a tab of its own.
 pub fn way_out(state: &State) -> String {
     match &state.study {
-        _ if state.mode != Mode::Programs => place(state),
+        _ if state.page.mode != Mode::Programs => place(state),
         Some(study) => {
-            let lesson =
-                state.link.as_deref().map_or_else(|| study.fragment_for_students(), str::to_owned);
+            let lesson = state
+                .program
+                .link
+                .as_deref()
+                .map_or_else(|| study.fragment_for_students(), str::to_owned);
             let record = study.record_in(state);
             let is_untouched = !record.has_run && record.latest == Default::default();
             let work = (!is_untouched)
@@ -109,7 +116,8 @@ pub fn borrow(moment: Box<Moment>) -> Action {
 
 /// What is already open stays as it is.
 fn document(state: &State, name: String) -> Action {
-    let is_open = state.document == name && state.study.is_none() && state.file.is_none();
+    let is_open =
+        state.program.document == name && state.study.is_none() && state.program.file.is_none();
     if is_open { Action::Show(Mode::Programs) } else { load(name) }
 }
 
@@ -152,7 +160,7 @@ fn version_in(name: &str) -> Option<u32> {
 
 /// `None` for a member that names no place.
 fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, String>> {
-    let sample = state.job_file.as_ref().and_then(|file| file.sample());
+    let sample = state.page.job_file.as_ref().and_then(|file| file.sample());
     let missing = |what: &str| format!("This link names the {what} “{value}”, which is not here.");
     Some(match name {
         "" | "embed" | "seed" | "work" => return None,
@@ -175,7 +183,7 @@ fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, 
             .map(|title| document(state, title.to_owned()))
             .ok_or_else(|| missing("example")),
         "program"
-            if [documents::OWN_PROGRAM, &state.document].contains(&value)
+            if [documents::OWN_PROGRAM, &state.program.document].contains(&value)
                 || Shelf::Programs.saved(value).is_some() =>
         {
             Ok(document(state, value.to_owned()))
@@ -254,7 +262,7 @@ pub fn use_history(store: &Store) {
     });
     let last = use_mut_ref(|| None::<(String, u32)>);
     use_effect_with(
-        (place(store), store.arrivals, TabState::of(store)),
+        (place(store), store.page.arrivals, TabState::of(store)),
         move |(here, arrivals, tab)| {
             let last = last.replace(Some((here.clone(), *arrivals)));
             let has_moved = last.is_some_and(|(place, seen)| place != *here && seen == *arrivals);

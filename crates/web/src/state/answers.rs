@@ -15,58 +15,58 @@ impl State {
             run.growths += total.growths;
             run
         });
-        self.trials.extend(total.filter(|total| self.trials.last() != Some(total)));
+        self.run.trials.extend(total.filter(|total| self.run.trials.last() != Some(total)));
     }
 
     /// Goes to where a link points, or to the end of a comparison, once every run that is needed
     /// has come.
     pub(super) fn go_where_awaited(&mut self) {
-        let Some(viewer) = self.viewer.clone().filter(|_| !self.is_running) else { return };
+        let Some(viewer) = self.run.viewer.clone().filter(|_| !self.run.is_running) else { return };
         if self.comparison.as_ref().is_some_and(|comparison| comparison.is_running) {
             return;
         }
-        match self.awaited.take() {
+        match self.view.awaited.take() {
             Some(moment) => {
                 self.seek(moment.step.unwrap_or(u32::MAX).into());
-                self.focus.selection = moment.selection(viewer.recording());
+                self.view.focus.selection = moment.selection(viewer.recording());
             }
-            None if self.focus.step == viewer.recording().last_step() => self.seek(i64::MAX),
+            None if self.view.focus.step == viewer.recording().last_step() => self.seek(i64::MAX),
             None => {}
         }
     }
 
     pub(super) fn answered(&mut self, reply: Reply, mut recordings: Vec<Recording>) {
-        self.is_running = false;
+        self.run.is_running = false;
         if let Reply::Explored(searched) = reply {
             let runs =
                 recordings.into_iter().map(|recording| Shared(Rc::new(Viewer::new(recording))));
-            self.search = Some(Shared(Rc::new((searched, runs.collect()))));
+            self.run.search = Some(Shared(Rc::new((searched, runs.collect()))));
             return;
         }
         let recording = recordings.pop();
-        self.failure = None;
-        self.report = Shared(Rc::default());
-        self.moves = Vec::new();
+        self.run.failure = None;
+        self.run.report = Shared(Rc::default());
+        self.run.moves = Vec::new();
         match reply {
             Reply::Ran { report, gpu, moves, samples } => {
-                self.samples = Shared(samples.into());
-                self.in_force = report.settings.clone();
-                self.report = Shared(report.into());
-                self.gpu = gpu;
-                self.moves = moves;
+                self.run.samples = Shared(samples.into());
+                self.run.in_force = report.settings.clone();
+                self.run.report = Shared(report.into());
+                self.run.gpu = gpu;
+                self.run.moves = moves;
             }
             Reply::Replayed { settings, summary } => {
-                self.in_force = settings;
-                self.trace_summary = summary;
+                self.run.in_force = settings;
+                self.run.trace_summary = summary;
             }
             Reply::Failed { message } => {
-                self.failure = Some(message);
-                self.trace_summary = String::new();
+                self.run.failure = Some(message);
+                self.run.trace_summary = String::new();
             }
             _ => {}
         }
         // Half-typed text should not blank the pictures.
-        let is_half_typed = self.viewer.is_some()
+        let is_half_typed = self.run.viewer.is_some()
             && self.problem().is_some_and(|problem| {
                 let is_empty =
                     recording.as_ref().is_none_or(|recording| recording.last_step() <= 1);
@@ -76,7 +76,7 @@ impl State {
                         ProblemKind::Refused(Refusal::Syntax | Refusal::NotModelled)
                     )
             });
-        self.is_stale = is_half_typed || recording.is_none();
+        self.run.is_stale = is_half_typed || recording.is_none();
         if let Some(recording) = recording.filter(|_| !is_half_typed) {
             let first_failure =
                 recording.failed_steps().first().copied().filter(|_| !recording.is_timed());
@@ -84,9 +84,9 @@ impl State {
                 .hazards()
                 .first()
                 .map(|hazard| hazard.step)
-                .filter(|_| std::mem::take(&mut self.opens_at_hazard));
+                .filter(|_| std::mem::take(&mut self.view.opens_at_hazard));
             // A node or a worker stays chosen, since changing it is what ran the program again.
-            let selection = self.focus.selection.filter(|&subject| match subject {
+            let selection = self.view.focus.selection.filter(|&subject| match subject {
                 Subject::Node(node) => (node as usize) < recording.graph_nodes().len(),
                 Subject::Worker { service, worker } => recording
                     .services()
@@ -94,16 +94,17 @@ impl State {
                     .is_some_and(|own| worker < own.workers),
                 _ => false,
             });
-            self.focus = Focus {
+            self.view.focus = Focus {
                 step: hazard.or(first_failure).unwrap_or(recording.last_step()),
                 selection,
             };
             self.comparison.iter_mut().for_each(|comparison| comparison.overrun = 0);
             self.note_trial(&recording);
             let viewer = Viewer::new(recording);
-            self.window = Window::whole(self.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
-            self.viewer = Some(Shared::new(viewer));
-            self.is_playing = false;
+            self.view.window =
+                Window::whole(self.view.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
+            self.run.viewer = Some(Shared::new(viewer));
+            self.view.is_playing = false;
             self.go_where_awaited();
         }
     }

@@ -3,6 +3,8 @@
 
 mod actions;
 mod answers;
+mod parts;
+mod reducer;
 mod shared;
 
 pub use actions::Action;
@@ -10,14 +12,12 @@ pub use shared::Shared;
 
 use crate::compare::Comparison;
 use crate::course::Study;
-use crate::jobs::JobFile;
-use crate::links::Moment;
-use crate::runner::{HazardKey, Move, Searched, Settings};
+use crate::runner::Settings;
 use millpond_core::alloc::AllocatorSettings;
-use millpond_core::recording::{GraphRun, Recording};
+use millpond_core::recording::Recording;
 use millpond_gpu_sim::Schedule;
-use millpond_script::{Problem, Report};
-use millpond_views::{Focus, Scale, Viewer, Window};
+use millpond_script::Problem;
+use parts::{Page, Program, Requests, Run, View};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
 
@@ -79,121 +79,31 @@ struct SetAside {
 
 #[derive(Clone)]
 pub struct State {
-    /// The file that `millpond.load_graph` can open.
-    pub graph_file: Option<Shared<OpenFile>>,
-    /// The totals of this document's graph runs, each time that they have changed.
-    pub trials: Vec<GraphRun>,
-    chosen_tab: Option<Tab>,
-    pub mode: Mode,
-    pub job_file: Option<Shared<JobFile>>,
-    pub matrix_file: Option<Shared<OpenFile>>,
-    /// The first matrix of each solve that kept one, as `.npy`.
-    pub samples: Shared<[(u32, Vec<u8>)]>,
-    pub document: String,
-    pub source: Shared<str>,
-    pub file: Option<Shared<OpenFile>>,
+    pub program: Program,
     pub settings: Settings,
     pub schedule: Schedule,
-    /// What can move, where a run by hand has paused.
-    pub moves: Vec<Move>,
-    /// The latest wish for a search, and the hazard that it is to show.
-    pub wish: Option<Shared<Option<HazardKey>>>,
-    /// What it found, with the good and the bad run.
-    pub search: Option<Shared<(Searched, Vec<Shared<Viewer>>)>>,
-    /// Counts the times that the editor was given a text other than by typing.
-    pub loads: u32,
-    /// Counts the presses of Run.
-    pub reruns: u32,
-    /// Counts the presses of Stop.
-    pub stops: u32,
-    /// Counts changes of the settings and the schedule. One that is taken back at once has still
-    /// asked for a run.
-    pub revisions: u32,
-    pub is_running: bool,
-    pub is_saved: bool,
-
-    pub viewer: Option<Shared<Viewer>>,
-    /// Whether the views show an earlier run, because the latest gave nothing to draw.
-    pub is_stale: bool,
-    pub report: Shared<Report>,
-    pub in_force: AllocatorSettings,
-    pub gpu: Option<Result<String, String>>,
-    pub trace_summary: String,
-    pub failure: Option<String>,
-
-    pub focus: Focus,
-    pub window: Window,
-    /// The visitor's choice, if they have made one for this document.
-    chosen_scale: Option<Scale>,
-    /// Whether the run on its way was asked for in order to see its hazard.
-    opens_at_hazard: bool,
-    pub is_playing: bool,
-
-    pub study: Option<Study>,
+    pub requests: Requests,
+    pub run: Run,
+    pub view: View,
+    pub page: Page,
     pub comparison: Option<Comparison>,
-    /// The fragment that opened the lesson; or the program, until it is edited.
-    pub link: Option<Rc<str>>,
-    /// Whether the program came from a link or a submission, and so is not saved until it is
-    /// edited.
-    pub is_borrowed: bool,
+    pub study: Option<Study>,
     set_aside: Option<SetAside>,
-    /// Its step and selection apply once the run has come.
-    awaited: Option<Shared<Moment>>,
-    /// Counts the addresses that have been followed.
-    pub arrivals: u32,
-    pub notice: Option<Notice>,
-    pub sheet: Option<Sheet>,
-    pub is_presenting: bool,
-    pub is_blank: bool,
 }
 
 impl State {
     pub fn new(document: String, source: Rc<str>, settings: Settings, mode: Mode) -> Self {
         Self {
-            mode,
-            job_file: None,
-            matrix_file: None,
-            graph_file: None,
-            trials: Vec::new(),
-            chosen_tab: None,
-            samples: Shared(Rc::default()),
-            document,
-            source: Shared(source),
-            file: None,
-            in_force: settings.allocator.clone(),
+            program: Program::new(document, source),
+            run: Run::awaited(settings.allocator.clone()),
             settings,
             schedule: Schedule::Timed,
-            moves: Vec::new(),
-            wish: None,
-            search: None,
-            loads: 0,
-            reruns: 0,
-            stops: 0,
-            revisions: 0,
-            is_running: true,
-            is_saved: true,
-            viewer: None,
-            is_stale: false,
-            report: Shared(Rc::default()),
-            gpu: None,
-            trace_summary: String::new(),
-            failure: None,
-            focus: Focus { step: 0, selection: None },
-            window: Window::whole(Scale::Steps),
-            chosen_scale: None,
-            opens_at_hazard: false,
-            is_playing: false,
-            study: None,
+            requests: Requests::default(),
+            view: View::default(),
+            page: Page { mode, ..Page::default() },
             comparison: None,
-            link: None,
-            is_borrowed: false,
+            study: None,
             set_aside: None,
-            awaited: None,
-            arrivals: 0,
-            notice: None,
-            sheet: None,
-            is_presenting: false,
-            is_blank: false,
         }
     }
 
@@ -202,12 +112,15 @@ impl State {
         let further = |viewer| {
             self.comparison.as_ref().map_or(0, |comparison| comparison.steps_beyond(viewer))
         };
-        self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step() + further(viewer))
+        self.run
+            .viewer
+            .as_ref()
+            .map_or(0, |viewer| viewer.recording().last_step() + further(viewer))
     }
 
     /// Where the scrubber is.
     pub fn position(&self) -> u32 {
-        (self.focus.step + self.comparison.as_ref().map_or(0, |comparison| comparison.overrun))
+        (self.view.focus.step + self.comparison.as_ref().map_or(0, |comparison| comparison.overrun))
             .min(self.last_step())
     }
 
@@ -240,7 +153,7 @@ impl State {
 
     pub fn tabs(&self) -> Vec<Tab> {
         let has = |test: fn(&Recording) -> bool| {
-            self.viewer.as_ref().is_some_and(|viewer| test(viewer.recording()))
+            self.run.viewer.as_ref().is_some_and(|viewer| test(viewer.recording()))
         };
         let offered =
             [has(|run| !run.services().is_empty()), has(|run| !run.graph_nodes().is_empty()), true];
@@ -251,22 +164,22 @@ impl State {
     }
 
     pub fn tab(&self) -> Tab {
-        self.chosen_tab.filter(|tab| self.tabs().contains(tab)).unwrap_or(self.tabs()[0])
+        self.view.chosen_tab.filter(|tab| self.tabs().contains(tab)).unwrap_or(self.tabs()[0])
     }
 
     pub fn problem(&self) -> Option<&Problem> {
-        self.report.problem.as_ref()
+        self.run.report.problem.as_ref()
     }
 
     fn seek(&mut self, step: i64) {
         let step = step.clamp(0, self.last_step().into()) as u32;
-        self.focus.step =
-            step.min(self.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step()));
+        self.view.focus.step =
+            step.min(self.run.viewer.as_ref().map_or(0, |viewer| viewer.recording().last_step()));
         self.comparison
             .iter_mut()
-            .for_each(|comparison| comparison.overrun = step - self.focus.step);
-        if let Some(viewer) = &self.viewer {
-            self.window = viewer.window_showing(self.window, self.focus.step);
+            .for_each(|comparison| comparison.overrun = step - self.view.focus.step);
+        if let Some(viewer) = &self.run.viewer {
+            self.view.window = viewer.window_showing(self.view.window, self.view.focus.step);
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::runner::client::Runner;
 use crate::runner::{MatrixOptions, Request};
 use crate::state::{OpenFile, Shared};
 use crate::{screen, storage};
-use millpond_views::{draw_stage, path_sentence, stage_sentence};
+use millpond_views::{Scene, draw_stage, path_sentence, stage_sentence};
 use state::{Bench, Change, Input, MAX_STEPPED_ORDER};
 use std::rc::Rc;
 use wasm_bindgen::JsCast;
@@ -157,6 +157,54 @@ fn input_panel(bench: &Handle, runner: Rc<Runner>, on_news: &Callback<String>) -
     }
 }
 
+fn factorisation(bench: &Bench, draw: Option<&Callback<(f64, f64), Scene>>) -> Html {
+    let problem = bench
+        .outcome
+        .as_ref()
+        .map(|outcome| outcome.matrices.problem())
+        .filter(|problem| !problem.is_empty());
+    let which = if problem.is_some_and(|problem| problem.batch > 1) {
+        format!(
+            " of matrix {}",
+            bench.outcome.as_ref().map_or(String::new(), |outcome| millpond_views::matrix_label(
+                &outcome.matrices,
+                bench.chosen
+            ))
+        )
+    } else {
+        String::new()
+    };
+    let too_large = problem.map(|_| {
+        format!(
+            "Only matrices up to {MAX_STEPPED_ORDER} × {MAX_STEPPED_ORDER} can be stepped through."
+        )
+    });
+    html! {
+        <section
+            class={classes!("panel", bench.failure.is_some().then_some("stale"))}
+            id="factorisation"
+        >
+            <header>
+                <h2>{ format!("LU factorisation{which}") }</h2>
+                <span class="quiet">
+                    { "with partial pivoting · step through it below" }
+                </span>
+            </header>
+            if let Some(draw) = draw {
+                <Picture label="The factorisation at this step" draw={draw.clone()} />
+            } else {
+                <p class="trace quiet">{ too_large.unwrap_or_default() }</p>
+            }
+            if let Some(problem) = problem {
+                <p id="path">
+                    <span class="quiet">{ "On a GPU: " }</span>
+                    { path_sentence(problem) }
+                </p>
+            }
+        </section>
+    }
+}
+
 #[function_component]
 pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) -> Html {
     let first = || storage::matrix_title().unwrap_or_else(|| documents::TITLES[0].to_owned());
@@ -196,22 +244,6 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) ->
     if !is_shown {
         return placeholder();
     }
-    let problem = bench
-        .outcome
-        .as_ref()
-        .map(|outcome| outcome.matrices.problem())
-        .filter(|problem| !problem.is_empty());
-    let which = if problem.is_some_and(|problem| problem.batch > 1) {
-        format!(
-            " of matrix {}",
-            bench.outcome.as_ref().map_or(String::new(), |outcome| millpond_views::matrix_label(
-                &outcome.matrices,
-                bench.chosen
-            ))
-        )
-    } else {
-        String::new()
-    };
     let position = format!("step {} of {}", bench.stage, bench.last_stage());
     html! {
         <>
@@ -221,38 +253,7 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) ->
                     { result::result(&bench) }
                 </div>
                 <div class="column">
-                    <section
-                        class={classes!("panel", bench.failure.is_some().then_some("stale"))}
-                        id="factorisation"
-                    >
-                        <header>
-                            <h2>{ format!("LU factorisation{which}") }</h2>
-                            <span class="quiet">
-                                { "with partial pivoting · step through it below" }
-                            </span>
-                        </header>
-                        if let Some((_, draw)) = &*stage {
-                            <Picture label="The factorisation at this step" draw={draw.clone()} />
-                        } else {
-                            <p class="trace quiet">
-                                { if problem.is_some() {
-                                    format!(
-                                        "Only matrices \
-                                up to {MAX_STEPPED_ORDER} × {MAX_STEPPED_ORDER} can be stepped \
-                                through."
-                                    )
-                                } else {
-                                    String::new()
-                                } }
-                            </p>
-                        }
-                        if let Some(problem) = problem {
-                            <p id="path">
-                                <span class="quiet">{ "On a GPU: " }</span>
-                                { path_sentence(problem) }
-                            </p>
-                        }
-                    </section>
+                    { factorisation(&bench, stage.as_ref().as_ref().map(|(_, draw)| draw)) }
                     <speed::Speed />
                 </div>
             </main>

@@ -144,8 +144,8 @@ pub fn result(bench: &Handle) -> Html {
                 if !bench.is_saved {
                     <p class="note">
                         {
-                            "This browser would not save your text. \
-                    Copy it somewhere before you leave."
+                            "This browser would not save your text. Copy it somewhere before you \
+                             leave."
                         }
                     </p>
                 }

@@ -53,20 +53,18 @@ pub enum Change {
 
 impl Bench {
     pub fn new(input: Input) -> Self {
-        let (options, progress, outcome, failure, chosen, stages, stage, is_playing) =
-            Default::default();
         Self {
             input,
-            options,
+            options: MatrixOptions::default(),
             is_saved: true,
             is_running: true,
-            progress,
-            outcome,
-            failure,
-            chosen,
-            stages,
-            stage,
-            is_playing,
+            progress: None,
+            outcome: None,
+            failure: None,
+            chosen: 0,
+            stages: None,
+            stage: 0,
+            is_playing: false,
         }
     }
 
@@ -90,8 +88,9 @@ impl Bench {
             .filter(|all| index < all.count() && (1..=MAX_STEPPED_ORDER).contains(&all.order()));
         self.stages =
             steppable.map(|all| Shared(Rc::new(RefCell::new(Stages::new(all.matrix(index))))));
-        (self.chosen, self.stage, self.is_playing) =
-            (index, self.stage.min(self.last_stage()), false);
+        self.chosen = index;
+        self.stage = self.stage.min(self.last_stage());
+        self.is_playing = false;
     }
 
     fn answered(&mut self, reply: Reply, files: Vec<Vec<u8>>) {

@@ -132,18 +132,31 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn undo_passes_only_through_texts_that_were_there(edits in prop::collection::vec(("[aé \n]{0,3}", 0..8_usize), 1..30)) {
+        fn undo_passes_only_through_texts_that_were_there(
+            edits in prop::collection::vec(("[aé \n]{0,3}", 0..8_usize), 1..30),
+        ) {
             let mut history = History::new("start");
             for (text, caret) in &edits {
                 history.record(text, text.floor_char_boundary(*caret));
             }
             let earlier = texts(&mut history, Way::Undo);
             prop_assert_eq!(earlier.last().map(String::as_str), Some("start"));
-            prop_assert!(earlier.iter().all(|text| text == "start" || edits.iter().any(|(own, _)| own == text)));
-            prop_assert_eq!(texts(&mut history, Way::Redo).pop(), edits.last().map(|(text, _)| text.clone()));
+            prop_assert!(
+                earlier
+                    .iter()
+                    .all(|text| text == "start" || edits.iter().any(|(own, _)| own == text))
+            );
+            prop_assert_eq!(
+                texts(&mut history, Way::Redo).pop(),
+                edits.last().map(|(text, _)| text.clone())
+            );
         }
     }
 }
