@@ -90,7 +90,11 @@ pub fn chrome_trace(recording: &Recording) -> String {
             &name,
             track(op.lane),
             op.start,
-            json!({ "cat": format!("{:?}", op.kind), "dur": microseconds(op.end - op.start), "args": args }),
+            json!({
+                "cat": format!("{:?}", op.kind),
+                "dur": microseconds(op.end - op.start),
+                "args": args,
+            }),
         );
         if matches!(op.kind, OpKind::Kernel | OpKind::Copy) {
             // The launch is drawn as the last microsecond of the call.
@@ -130,7 +134,11 @@ pub fn chrome_trace(recording: &Recording) -> String {
     for (index, step) in (0..).zip(recording.steps()) {
         let levels = (step.requested, step.allocated, step.reserved);
         if shown.replace(levels) != Some(levels) {
-            let args = json!({ "requested": step.requested, "allocated": step.allocated, "reserved": step.reserved });
+            let args = json!({
+                "requested": step.requested,
+                "allocated": step.allocated,
+                "reserved": step.reserved,
+            });
             out.event(
                 "C",
                 "memory",

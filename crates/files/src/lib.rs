@@ -17,17 +17,23 @@ mod snapshot;
 mod text;
 mod trace;
 
+#[doc(hidden)]
 pub use chrome_trace::chrome_trace;
+#[doc(hidden)]
 pub use explain::{
     Agreement, Culprit, Explanation, Job, Question, Rest, Stackless, Usage, Verdict, WhatIf,
 };
+#[doc(hidden)]
 pub use graph::{declares_graph, read_graph};
 pub use matrix::{
     Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, declares_matrices,
     read_matrices, read_matrices_as, write_csv, write_npy,
 };
+#[doc(hidden)]
 pub use snapshot::write_snapshot;
+#[doc(hidden)]
 pub use text::{MAX_FILE_BYTES, decode_text};
+#[doc(hidden)]
 pub use trace::{Mismatch, Summary, Trace};
 
 /// What is wrong with a file, and where.

@@ -7,7 +7,8 @@ fn symbol(spelling: &str, entry: &str, rest: &str) -> String {
             {{"op": "null", "name": "data", "inputs": []}},
             {{"op": "null", "name": "w", "inputs": []}},
             {{"op": "null", "name": "b", "inputs": []}},
-            {{"op": "Convolution", "name": "conv", {spelling}, "inputs": [[0, 0{entry}], [1, 0{entry}], [2, 0{entry}]]}}
+            {{"op": "Convolution", "name": "conv", {spelling},
+              "inputs": [[0, 0{entry}], [1, 0{entry}], [2, 0{entry}]]}}
         ], "arg_nodes": [0, 1, 2], "heads": [[3, 0{entry}]]{rest}}}"#
     )
 }
@@ -16,7 +17,8 @@ fn symbol(spelling: &str, entry: &str, rest: &str) -> String {
 fn all_three_spellings_give_one_graph() {
     let graphs = [
         symbol(
-            r#""param": {"kernel": "(3,3)", "num_filter": "1"}, "attr": {"num_filter": "8", "lr_mult": "2"}, "backward_source_id": -1"#,
+            r#""param": {"kernel": "(3,3)", "num_filter": "1"},
+                "attr": {"num_filter": "8", "lr_mult": "2"}, "backward_source_id": -1"#,
             "",
             "",
         ),
@@ -118,7 +120,8 @@ fn onnx_operators_take_the_nearest_rules_and_their_shapes() {
 fn what_is_wrong_is_named() {
     let pair = |a: &str, b: &str| {
         format!(
-            r#"{{"nodes": [{{"op": "relu", "name": "a", "inputs": [{a}]}}, {{"op": "relu", "name": "b", "inputs": [{b}]}}], "arg_nodes": []}}"#
+            r#"{{"nodes": [{{"op": "relu", "name": "a", "inputs": [{a}]}},
+                {{"op": "relu", "name": "b", "inputs": [{b}]}}], "arg_nodes": []}}"#
         )
     };
     for (bytes, cause) in [
@@ -144,7 +147,8 @@ fn what_is_wrong_is_named() {
 fn an_old_layer_gains_its_weights_and_a_variable_has_one_output() {
     let file = |entry| {
         format!(
-            r#"{{"nodes": [{{"op": "null", "name": "x"}}, {{"op": "FullyConnected", "name": "fc", "inputs": [{entry}]}}]}}"#
+            r#"{{"nodes": [{{"op": "null", "name": "x"}},
+                {{"op": "FullyConnected", "name": "fc", "inputs": [{entry}]}}]}}"#
         )
     };
     let graph = read_graph(file("[0, 0]").as_bytes()).unwrap();
@@ -169,7 +173,8 @@ fn an_mxnet_node_has_the_shape_of_the_output_that_it_reads() {
         {"op": "null", "name": "x", "attrs": {"__shape__": "(9, 4, 5)"}},
         {"op": "null", "name": "w"},
         {"op": "null", "name": "h"},
-        {"op": "RNN", "name": "rnn", "attrs": {"state_size": "7", "state_outputs": "True"}, "inputs": [[0, 0], [1, 0], [2, 0]]},
+        {"op": "RNN", "name": "rnn", "attrs": {"state_size": "7", "state_outputs": "True"},
+            "inputs": [[0, 0], [1, 0], [2, 0]]},
         {"op": "relu", "name": "of_state", "inputs": [[3, 1]]},
         {"op": "relu", "name": "of_unknown", "inputs": [[3, 2]]}
     ]}"#;

@@ -145,6 +145,7 @@ fn npy_in_any_order_and_type() {
         [1i16, 5, 3, 7, 2, 6, 4, -8].into_iter().flat_map(i16::to_be_bytes).collect();
     let wanted = real(&[2, 2, 2], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, -8.0]);
     assert_eq!(entries(npy("'>i2'", true, "(2L, 2L, 2L)", &by_columns)), wanted);
+    assert_eq!(entries(npy("'=i2'", false, "(1, 1)", &[7, 0])), real(&[1, 1], &[7.0]));
     assert_eq!(entries(npy("'|u1'", false, "(1, 1)", &[200])), real(&[1, 1], &[200.0]));
     assert_eq!(entries(npy("'<f2'", false, "(1, 1)", &[0, 0x3e])), real(&[1, 1], &[1.5]));
     let parts = [1f32.to_be_bytes(), 2f32.to_be_bytes()].concat();
@@ -235,6 +236,13 @@ fn what_cannot_be_read_is_refused_with_its_cause_and_line() {
         (npy("'<f8'", false, "(2, 2)", &[0; 31]), 0, "cut short"),
         (npy("'<f8'", false, "(4,)", &[0; 32]), 0, "2 dimensions"),
         (npy("'<f8'", false, "(99999999999, 0, 0)", &[]), 0, "limit"),
+        (npy("'<f8'", false, "(99999999999, 99999999999, 0)", &[]), 0, "limit"),
+        (npy("'<f8'", false, "(0xffffffffff, 0xffffffffff)", &[]), 0, "damaged"),
+        (npy("'<f8'", false, "(4294967295+1, 4294967295+1)", &[]), 0, "damaged"),
+        (npy("'<f8'", false, "None", &[]), 0, "damaged"),
+        (npy("'<f8'", false, &" ".repeat(70_000), &[]), 0, "limit"),
+        (npy(&"[".repeat(9_000), false, "(1, 1)", &[]), 0, "structured"),
+        (npy("'<f16'", false, "(1, 1)", &[0; 16]), 0, "`<f16`"),
         (npy("'|O'", false, "(1, 1)", &[0; 8]), 0, "type"),
         (npy("[('a', '<f8')]", false, "(1, 1)", &[0; 8]), 0, "structured"),
         (b"PK\x03\x04".to_vec(), 0, "archive"),
@@ -381,19 +389,43 @@ fn the_work_on_one_file_is_bounded() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 2_000, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        cases: 2_000,
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn what_is_written_reads_back_exactly(
-        (batch, n, is_single, is_complex) in (2..4usize, 1..4usize, any::<bool>(), any::<bool>()),
-        values in prop::collection::vec(prop_oneof![-1e30..1e30, -9.0..9.0, (0..4).prop_map(f64::from)], 54),
+        batch in 2..4usize,
+        n in 1..4usize,
+        is_single in any::<bool>(),
+        is_complex in any::<bool>(),
+        values in prop::collection::vec(
+            prop_oneof![-1e30..1e30, -9.0..9.0, (0..4).prop_map(f64::from)],
+            54,
+        ),
     ) {
-        let (pairs, length) = (values.chunks(2).map(|pair| Complex64::new(pair[0], pair[1])), batch * n * n);
-        let elements = if is_complex { Elements::C128(pairs.take(length).collect()) } else { Elements::F64(values[..length].to_vec()) };
+        let pairs = values.chunks(2).map(|pair| Complex64::new(pair[0], pair[1]));
+        let length = batch * n * n;
+        let elements = if is_complex {
+            Elements::C128(pairs.take(length).collect())
+        } else {
+            Elements::F64(values[..length].to_vec())
+        };
         let precision = if is_single { Precision::Single } else { Precision::Double };
-        let matrices = Matrices::new([batch, n, n].map(|size| size as u64).into(), elements).unwrap().in_precision(precision);
+        let matrices = Matrices::new([batch, n, n].map(|size| size as u64).into(), elements)
+            .unwrap()
+            .in_precision(precision);
         prop_assert_eq!(&read_matrices(&write_npy(&matrices)).unwrap().matrices, &matrices);
-        prop_assert_eq!(read_matrices(write_csv(&matrices).as_bytes()).unwrap().matrices.in_precision(precision), matrices);
+        prop_assert_eq!(
+            read_matrices(write_csv(&matrices).as_bytes())
+                .unwrap()
+                .matrices
+                .in_precision(precision),
+            matrices
+        );
     }
 
     #[test]
@@ -405,12 +437,17 @@ proptest! {
         corner in prop::option::of(prop::sample::select(&["", "name", "Region"][..])),
     ) {
         let names = ["north", "south", "east", "west", "centre"];
-        let header = corner.map(|corner| [&[corner], &names[..width]].concat().join(delimiter) + "\n");
-        let row = |(name, values): (&&str, &[i32])| values.iter().fold(name.to_string(), |row, value| format!("{row}{delimiter}{value}")) + "\n";
+        let header =
+            corner.map(|corner| [&[corner], &names[..width]].concat().join(delimiter) + "\n");
+        let row = |(name, values): (&&str, &[i32])| {
+            values.iter().fold(name.to_string(), |row, value| format!("{row}{delimiter}{value}"))
+                + "\n"
+        };
         let rows: String = names[..height].iter().zip(values.chunks(width)).map(row).collect();
         let text = format!("{title}{}{rows}", header.unwrap_or_default());
         if height == width {
-            let wanted: Vec<f64> = values[..height * width].iter().map(|&value| value.into()).collect();
+            let wanted: Vec<f64> =
+                values[..height * width].iter().map(|&value| value.into()).collect();
             prop_assert_eq!(entries(&text), real(&[height as u64; 2], &wanted), "{}", text);
         } else {
             prop_assert!(read_matrices(text.as_bytes()).is_err(), "{}", text);
@@ -418,19 +455,46 @@ proptest! {
     }
 
     #[test]
-    fn exact_verdicts_agree_with_the_determinant(a in prop::array::uniform9(-2..3i32), exponents in prop::array::uniform3(-30..30)) {
-        let determinant: i32 = (0..3).map(|at| a[at] * (a[3 + (at + 1) % 3] * a[6 + (at + 2) % 3] - a[3 + (at + 2) % 3] * a[6 + (at + 1) % 3])).sum();
-        let cells = (0..9).map(|at| format!("{}e{}{}", a[at], exponents[at % 3], if at % 3 == 2 { "\n" } else { " " }));
-        prop_assert_eq!(decided(&cells.collect::<String>(), false)[0].invertible_as_typed, Some(determinant != 0));
+    fn exact_verdicts_agree_with_the_determinant(
+        a in prop::array::uniform9(-2..3i32),
+        exponents in prop::array::uniform3(-30..30),
+    ) {
+        let determinant: i32 = (0..3)
+            .map(|at| {
+                a[at]
+                    * (a[3 + (at + 1) % 3] * a[6 + (at + 2) % 3]
+                        - a[3 + (at + 2) % 3] * a[6 + (at + 1) % 3])
+            })
+            .sum();
+        let cells = (0..9).map(|at| {
+            format!("{}e{}{}", a[at], exponents[at % 3], if at % 3 == 2 { "\n" } else { " " })
+        });
+        prop_assert_eq!(
+            decided(&cells.collect::<String>(), false)[0].invertible_as_typed,
+            Some(determinant != 0)
+        );
     }
 
     #[test]
     fn no_text_makes_a_reader_panic(
-        start in prop::sample::select(&["", "[", "[[1", "%%MatrixMarket matrix array real symmetric\n2 2\n"][..]),
-        pieces in prop::collection::vec(prop::sample::select(&["1", "0", "2.5", ",", ";", " ", "\t", "\n", "\n", "[", "]", "\"", "-", "j", "é", "#", "(", ")"][..]), 0..24),
+        start in prop::sample::select(
+            &["", "[", "[[1", "%%MatrixMarket matrix array real symmetric\n2 2\n"][..],
+        ),
+        pieces in prop::collection::vec(
+            prop::sample::select(
+                &[
+                    "1", "0", "2.5", ",", ";", " ", "\t", "\n", "\n", "[", "]", "\"", "-", "j",
+                    "é", "#", "(", ")",
+                ][..],
+            ),
+            0..24,
+        ),
     ) {
         if let Ok(found) = read_matrices((start.to_owned() + &pieces.concat()).as_bytes()) {
-            prop_assert_eq!(read_matrices(&write_npy(&found.matrices)).unwrap().matrices, found.matrices);
+            prop_assert_eq!(
+                read_matrices(&write_npy(&found.matrices)).unwrap().matrices,
+                found.matrices
+            );
         }
     }
 }

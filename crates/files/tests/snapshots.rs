@@ -10,7 +10,15 @@ const MIB: u64 = 1 << 20;
 fn snapshot() -> Value {
     let base = 0x7f00_0000_0000_u64;
     let frames = json!([{"filename": "données/job.py", "line": 7, "name": "keep"}]);
-    let event = |action, size| json!({"action": action, "addr": base, "size": size, "stream": 0, "frames": frames});
+    let event = |action, size| {
+        json!({
+            "action": action,
+            "addr": base,
+            "size": size,
+            "stream": 0,
+            "frames": frames,
+        })
+    };
     let history = [
         event("segment_alloc", 100 * MIB),
         event("alloc", 100 * MIB),
@@ -23,7 +31,10 @@ fn snapshot() -> Value {
         {"size": 2 * MIB, "state": "active_allocated", "frames": frames},
         {"size": 98 * MIB, "state": "inactive"},
     ]);
-    json!({"segments": [{"address": base, "total_size": 100 * MIB, "blocks": blocks}], "device_traces": [history]})
+    json!({
+        "segments": [{"address": base, "total_size": 100 * MIB, "blocks": blocks}],
+        "device_traces": [history],
+    })
 }
 
 fn opcodes(value: &Value) -> Vec<u8> {

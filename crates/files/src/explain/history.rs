@@ -40,8 +40,14 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
         start.live.len() + snapshot.count(Action::Allocate),
     );
     let stacks = snapshot.stacks.record(&mut recorder);
-    let (reserved, held, live) = Default::default();
-    let mut teller = Teller { recorder, stacks, config, reserved, held, live };
+    let mut teller = Teller {
+        recorder,
+        stacks,
+        config,
+        reserved: BTreeMap::new(),
+        held: BTreeMap::new(),
+        live: BTreeMap::new(),
+    };
     // The views show addresses as the job saw them.
     let tag = snapshot.address_tag;
     let tagged = |range: HeldRange| HeldRange { address: tag + range.address, ..range };

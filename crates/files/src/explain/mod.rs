@@ -57,7 +57,8 @@ impl Content {
 /// let log = "CUDA out of memory. Tried to allocate 9.00 GiB (GPU 0; 8.00 GiB total capacity; \
 ///     1.00 GiB already allocated; 6.00 GiB free; 1.00 GiB reserved in total by PyTorch)";
 /// let job = millpond_files::Job::read(&mut log.as_bytes(), None)?;
-/// assert_eq!(job.explain(&Default::default(), &|_| {})?.verdict, millpond_files::Verdict::TooLarge);
+/// let explanation = job.explain(&Default::default(), &|_| {})?;
+/// assert_eq!(explanation.verdict, millpond_files::Verdict::TooLarge);
 /// # Ok::<(), millpond_files::FileError>(())
 /// ```
 pub struct Job(Content);

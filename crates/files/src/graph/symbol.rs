@@ -80,23 +80,8 @@ fn producer(entry: &[usize], owner: &str) -> Result<usize, FileError> {
     }
 }
 
-pub fn read(text: &str) -> Result<Graph, FileError> {
-    let file: File = serde_json::from_str(text).map_err(|error| {
-        let cause = error.to_string();
-        FileError::at(
-            error.line() as u32,
-            format!(
-                "this is not valid symbol JSON: {}",
-                cause.split(" at line ").next().unwrap_or("")
-            ),
-        )
-    })?;
-    let count = file.nodes.len();
-    let version =
-        file.attrs.get("mxnet_version").and_then(|version| version[1].as_u64()).unwrap_or(800);
-    if count > MAX_NODES {
-        return Err(GraphError::TooLarge.into());
-    }
+/// A variable has only one output.
+fn check_outputs_of_variables(file: &File) -> Result<(), FileError> {
     let readers = file
         .nodes
         .iter()
@@ -114,31 +99,70 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
             return Err(GraphError::Dangling { node: reader.to_owned(), input }.into());
         }
     }
+    Ok(())
+}
+
+/// `count` is how many nodes the file has.
+fn node_of(saved: SavedNode, count: usize) -> Result<Node, FileError> {
+    let SavedNode { op, name, inputs, control_deps, param, attr, attrs } = saved;
+    // Each entry has been seen to have two numbers.
+    let ports =
+        inputs.iter().enumerate().map(|(place, entry)| Port { output: entry[1], place }).collect();
+    let inputs: Vec<usize> =
+        inputs.iter().map(|entry| producer(entry, &name)).collect::<Result<_, _>>()?;
+    if let Some(input) = inputs.iter().chain(&control_deps).find(|&&input| input >= count) {
+        return Err(GraphError::Dangling { node: name, input: format!("node {input}") }.into());
+    }
+    let mut node = Node::new(name, &op, inputs);
+    node.ports = ports;
+    node.after = control_deps;
+    node.attributes = attributes([param, attr, attrs]);
+    // A size of 0 or -1 was left to be inferred.
+    let sizes: Option<Vec<u64>> = node
+        .numbers("__shape__")
+        .into_iter()
+        .map(|size| u64::try_from(size).ok().filter(|&size| size > 0))
+        .collect();
+    node.shape = sizes.filter(|sizes| node.is_variable() && !sizes.is_empty());
+    Ok(node)
+}
+
+fn check_arguments(arguments: &[usize], nodes: &[Node]) -> Result<(), FileError> {
+    for &id in arguments {
+        if !nodes.get(id).is_some_and(Node::is_variable) {
+            let name =
+                nodes.get(id).map_or(format!("node {id}"), |node| format!("`{}`", node.name));
+            return Err(FileError::at(
+                0,
+                format!("arg_nodes lists {name}, which is not a variable"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub fn read(text: &str) -> Result<Graph, FileError> {
+    let file: File = serde_json::from_str(text).map_err(|error| {
+        let cause = error.to_string();
+        FileError::at(
+            error.line() as u32,
+            format!(
+                "this is not valid symbol JSON: {}",
+                cause.split(" at line ").next().unwrap_or("")
+            ),
+        )
+    })?;
+    let count = file.nodes.len();
+    let version =
+        file.attrs.get("mxnet_version").and_then(|version| version[1].as_u64()).unwrap_or(800);
+    if count > MAX_NODES {
+        return Err(GraphError::TooLarge.into());
+    }
+    check_outputs_of_variables(&file)?;
     let mut nodes = Vec::new();
     let mut added = Vec::new();
-    for SavedNode { op, name, inputs, control_deps, param, attr, attrs } in file.nodes {
-        // Each entry has been seen to have two numbers.
-        let ports = inputs
-            .iter()
-            .enumerate()
-            .map(|(place, entry)| Port { output: entry[1], place })
-            .collect();
-        let inputs: Vec<usize> =
-            inputs.iter().map(|entry| producer(entry, &name)).collect::<Result<_, _>>()?;
-        if let Some(input) = inputs.iter().chain(&control_deps).find(|&&input| input >= count) {
-            return Err(GraphError::Dangling { node: name, input: format!("node {input}") }.into());
-        }
-        let mut node = Node::new(name, &op, inputs);
-        node.ports = ports;
-        node.after = control_deps;
-        node.attributes = attributes([param, attr, attrs]);
-        // A size of 0 or -1 was left to be inferred.
-        let sizes: Option<Vec<u64>> = node
-            .numbers("__shape__")
-            .into_iter()
-            .map(|size| u64::try_from(size).ok().filter(|&size| size > 0))
-            .collect();
-        node.shape = sizes.filter(|sizes| node.is_variable() && !sizes.is_empty());
+    for saved in file.nodes {
+        let mut node = node_of(saved, count)?;
         if version < HAS_AUXILIARY_INPUTS {
             for input in input_names(&node).iter().skip(node.inputs.len()) {
                 node.inputs.push(count + added.len());
@@ -151,16 +175,7 @@ pub fn read(text: &str) -> Result<Graph, FileError> {
         }
         nodes.push(node);
     }
-    for &id in &file.arg_nodes {
-        if !nodes.get(id).is_some_and(Node::is_variable) {
-            let name =
-                nodes.get(id).map_or(format!("node {id}"), |node| format!("`{}`", node.name));
-            return Err(FileError::at(
-                0,
-                format!("arg_nodes lists {name}, which is not a variable"),
-            ));
-        }
-    }
+    check_arguments(&file.arg_nodes, &nodes)?;
     for head in &file.heads {
         if producer(head, "heads")? >= count {
             return Err(GraphError::Dangling {

@@ -28,8 +28,9 @@ keys! {
     Segments "segments" DeviceTraces "device_traces" Settings "allocator_settings"
     CudaConf "PYTORCH_CUDA_ALLOC_CONF" HipConf "PYTORCH_HIP_ALLOC_CONF" Conf "PYTORCH_ALLOC_CONF"
     MaxSplitSize "max_split_size" EntryPoolId "pool_id"
-    Device "device" Address "address" TotalSize "total_size" SegmentType "segment_type" PoolId "segment_pool_id"
-    IsExpandable "is_expandable" Blocks "blocks" RequestedSize "requested_size" State "state" History "history"
+    Device "device" Address "address" TotalSize "total_size" SegmentType "segment_type"
+    PoolId "segment_pool_id" IsExpandable "is_expandable" Blocks "blocks"
+    RequestedSize "requested_size" State "state" History "history"
 }
 
 impl Key {
@@ -76,6 +77,7 @@ impl Value {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Document {
     pub root: Value,
     integers: Vec<i64>,
@@ -104,20 +106,11 @@ fn contents(items: &[Value], container: Value) -> &[Value] {
 
 impl Document {
     pub fn new() -> Self {
-        let (root, texts, text_ids, containers, growing, spent) = Default::default();
-        let integers = vec![0];
-        let recent_integers = vec![(0, 0); RECENT_INTEGERS];
-        let items = vec![Value::OTHER];
         let mut document = Self {
-            root,
-            integers,
-            recent_integers,
-            texts,
-            text_ids,
-            items,
-            containers,
-            growing,
-            spent,
+            integers: vec![0],
+            recent_integers: vec![(0, 0); RECENT_INTEGERS],
+            items: vec![Value::OTHER],
+            ..Self::default()
         };
         KEYS.iter().for_each(|key| _ = document.add_text(key.as_bytes()));
         document

@@ -2,6 +2,7 @@
 
 mod document;
 mod json;
+mod opcode;
 mod pickle;
 mod read;
 mod rewind;

@@ -5,6 +5,7 @@
 //! cycle.
 
 use super::document::{Document, LONGEST_TEXT, Value};
+use super::opcode as op;
 use crate::FileError;
 use std::io::Read;
 
@@ -31,13 +32,18 @@ struct Machine {
 }
 
 pub(super) fn resembles(bytes: &[u8]) -> bool {
-    matches!(bytes, [0x80, 2..=5, ..])
+    matches!(bytes, [op::PROTO, 2..=5, ..])
 }
 
 pub(super) fn read(source: &mut dyn Read) -> Result<Document, FileError> {
-    let (stack, marks, memo, remembered, surplus) = Default::default();
-    let mut machine =
-        Machine { document: Document::new(), stack, marks, memo, remembered, surplus };
+    let mut machine = Machine {
+        document: Document::new(),
+        stack: Vec::new(),
+        marks: Vec::new(),
+        memo: Vec::new(),
+        remembered: Vec::new(),
+        surplus: 0,
+    };
     let mut buffer = Vec::with_capacity(BUFFER_BYTES);
     let mut passed = 0;
     loop {
@@ -106,8 +112,10 @@ impl Machine {
         while bytes.len() >= reserve {
             let index;
             (index, bytes) = match *bytes {
-                [b'h', index, ref after @ ..] => (index.into(), after),
-                [b'j', a, b, c, d, ref after @ ..] => (u32::from_le_bytes([a, b, c, d]), after),
+                [op::BINGET, index, ref after @ ..] => (index.into(), after),
+                [op::LONG_BINGET, a, b, c, d, ref after @ ..] => {
+                    (u32::from_le_bytes([a, b, c, d]), after)
+                }
                 _ => break,
             };
             let Some(&value) = self.memo.get(index as usize) else {
@@ -129,7 +137,7 @@ impl Machine {
 
     /// Keeps the low 64 bits, which are all that a stream's handle has.
     fn signed(&mut self, bytes: &[u8]) -> Value {
-        let sign = -i64::from(bytes.last().is_some_and(|&byte| byte >= 0x80));
+        let sign = -i64::from(bytes.last().is_some_and(|&byte| byte.cast_signed() < 0));
         self.document
             .add_integer(bytes.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte)))
     }
@@ -187,26 +195,29 @@ impl Machine {
 
     fn make(&mut self, rest: &mut &[u8], opcode: u8) -> Step<Value> {
         match opcode {
-            b'h' | b'j' => Err(CUT_SHORT),
-            b'N' => Ok(Value::OTHER),
-            b'G' => take(rest, 8).map(|_| Value::OTHER),
-            0x88 | 0x89 => Ok(self.document.add_integer((opcode == 0x88).into())),
-            b'K' => unsigned(rest, 1).map(|value| self.document.add_integer(value as i64)),
-            b'M' => unsigned(rest, 2).map(|value| self.document.add_integer(value as i64)),
-            b'J' => take(rest, 4).map(|bytes| self.signed(bytes)),
-            0x8a | 0x8b => self
-                .counted(rest, if opcode == 0x8a { 1 } else { 4 })
-                .map(|bytes| self.signed(bytes)),
-            0x8c | b'U' | b'C' => self.text(rest, 1),
-            b'X' | b'T' | b'B' => self.text(rest, 4),
-            0x8d | 0x8e | 0x96 => self.text(rest, 8),
-            b']' | b')' | 0x8f => Ok(Value::EMPTY_LIST),
-            0x85..=0x87 => self.gather(Value::EMPTY_LIST, Some(usize::from(opcode - 0x84))),
-            b't' | b'l' | 0x91 => self.gather(Value::EMPTY_LIST, None),
-            b'}' => Ok(Value::EMPTY_RECORD),
-            b'd' => self.gather(Value::EMPTY_RECORD, None),
-            b'0' | b'1' => Err("it has a tuple that holds itself"),
-            b'c' | 0x93 | b'i' | 0x82..=0x84 => Err(
+            op::BINGET | op::LONG_BINGET => Err(CUT_SHORT),
+            op::NONE => Ok(Value::OTHER),
+            op::BINFLOAT => take(rest, 8).map(|_| Value::OTHER),
+            op::NEWTRUE | op::NEWFALSE => {
+                Ok(self.document.add_integer((opcode == op::NEWTRUE).into()))
+            }
+            op::BININT1 => unsigned(rest, 1).map(|value| self.document.add_integer(value as i64)),
+            op::BININT2 => unsigned(rest, 2).map(|value| self.document.add_integer(value as i64)),
+            op::BININT => take(rest, 4).map(|bytes| self.signed(bytes)),
+            op::LONG1 => self.counted(rest, 1).map(|bytes| self.signed(bytes)),
+            op::LONG4 => self.counted(rest, 4).map(|bytes| self.signed(bytes)),
+            op::SHORT_BINUNICODE | op::SHORT_BINSTRING | op::SHORT_BINBYTES => self.text(rest, 1),
+            op::BINUNICODE | op::BINSTRING | op::BINBYTES => self.text(rest, 4),
+            op::BINUNICODE8 | op::BINBYTES8 | op::BYTEARRAY8 => self.text(rest, 8),
+            op::EMPTY_LIST | op::EMPTY_TUPLE | op::EMPTY_SET => Ok(Value::EMPTY_LIST),
+            op::TUPLE1 => self.gather(Value::EMPTY_LIST, Some(1)),
+            op::TUPLE2 => self.gather(Value::EMPTY_LIST, Some(2)),
+            op::TUPLE3 => self.gather(Value::EMPTY_LIST, Some(3)),
+            op::TUPLE | op::LIST | op::FROZENSET => self.gather(Value::EMPTY_LIST, None),
+            op::EMPTY_DICT => Ok(Value::EMPTY_RECORD),
+            op::DICT => self.gather(Value::EMPTY_RECORD, None),
+            op::POP | op::POP_MARK => Err("it has a tuple that holds itself"),
+            op::GLOBAL | op::STACK_GLOBAL | op::INST | op::EXT1 | op::EXT2 | op::EXT4 => Err(
                 "it names a Python class, so it is not a memory snapshot, which is plain data. \
                  Nothing was run",
             ),
@@ -217,16 +228,16 @@ impl Machine {
     /// Gives the result, once it has reached the end.
     fn step(&mut self, rest: &mut &[u8]) -> Step<Option<Value>> {
         match *rest.split_off_first().ok_or(CUT_SHORT)? {
-            b'.' => return self.stack.pop().map(Some).ok_or(DAMAGED),
-            0x80 => _ = take(rest, 1)?,
-            0x95 => _ = take(rest, 8)?,
-            b'(' => self.marks.push(self.stack.len() as u32),
-            b'a' => self.fill(Some(1))?,
-            b's' => self.fill(Some(2))?,
-            b'e' | b'u' | 0x90 => self.fill(None)?,
-            0x94 => self.remember(self.memo.len() as u64)?,
-            b'q' => self.remember(unsigned(rest, 1)?)?,
-            b'r' => self.remember(unsigned(rest, 4)?)?,
+            op::STOP => return self.stack.pop().map(Some).ok_or(DAMAGED),
+            op::PROTO => _ = take(rest, 1)?,
+            op::FRAME => _ = take(rest, 8)?,
+            op::MARK => self.marks.push(self.stack.len() as u32),
+            op::APPEND => self.fill(Some(1))?,
+            op::SETITEM => self.fill(Some(2))?,
+            op::APPENDS | op::SETITEMS | op::ADDITEMS => self.fill(None)?,
+            op::MEMOIZE => self.remember(self.memo.len() as u64)?,
+            op::BINPUT => self.remember(unsigned(rest, 1)?)?,
+            op::LONG_BINPUT => self.remember(unsigned(rest, 4)?)?,
             opcode => self.make(rest, opcode).map(|value| self.stack.push(value))?,
         }
         Ok(None)

@@ -1,5 +1,6 @@
 //! A recording as the pickle that `torch.cuda.memory._dump_snapshot` writes.
 
+use super::opcode as op;
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, Pool, StreamId};
 use millpond_core::recording::{Allocation, Recording, Step, StepKind};
 use rustc_hash::FxHashMap;
@@ -32,7 +33,7 @@ pub fn write_snapshot(
         recording,
         program,
         allocator: settings.kind(),
-        bytes: vec![0x80, 4],
+        bytes: vec![op::PROTO, 4],
         memo: FxHashMap::default(),
     };
     let fraction =
@@ -48,7 +49,7 @@ pub fn write_snapshot(
             .record(|own| own.word("PYTORCH_CUDA_ALLOC_CONF").text(&conf.join(",")));
         own.word("external_annotations").list(|_| {});
     });
-    writer.bytes.push(b'.');
+    writer.bytes.push(op::STOP);
     writer.bytes
 }
 
@@ -60,24 +61,24 @@ impl Writer<'_> {
     }
 
     fn list(&mut self, fill: impl FnOnce(&mut Self)) {
-        self.between(b"](", fill, b'e');
+        self.between(&[op::EMPTY_LIST, op::MARK], fill, op::APPENDS);
     }
 
     fn record(&mut self, fill: impl FnOnce(&mut Self)) {
-        self.between(b"}(", fill, b'u');
+        self.between(&[op::EMPTY_DICT, op::MARK], fill, op::SETITEMS);
     }
 
     fn shared(&mut self, key: Shared, write: impl FnOnce(&mut Self)) {
         if let Some(index) = self.memo.get(&key) {
-            self.bytes.push(b'j');
+            self.bytes.push(op::LONG_BINGET);
             return self.bytes.extend(index.to_le_bytes());
         }
-        self.between(b"", write, 0x94);
+        self.between(&[], write, op::MEMOIZE);
         self.memo.insert(key, self.memo.len() as u32);
     }
 
     fn text(&mut self, text: &str) {
-        self.bytes.push(b'X');
+        self.bytes.push(op::BINUNICODE);
         self.bytes.extend((text.len() as u32).to_le_bytes());
         self.bytes.extend(text.as_bytes());
     }
@@ -90,7 +91,7 @@ impl Writer<'_> {
     fn numbers(&mut self, fields: &[(&'static str, u64)]) {
         for &(key, value) in fields {
             let width = (value.checked_ilog2().unwrap_or(0) as usize + 9) / 8;
-            let opening: &[u8] = if width <= 4 { b"J" } else { &[0x8a, width as u8] };
+            let opening: &[u8] = if width <= 4 { &[op::BININT] } else { &[op::LONG1, width as u8] };
             self.word(key).bytes.extend(opening);
             self.bytes.extend(&u128::from(value).to_le_bytes()[..width.max(4)]);
         }
@@ -242,11 +243,17 @@ impl Writer<'_> {
                 } else {
                     "large"
                 });
-                own.word("segment_pool_id").bytes.extend(b"K\0K\0\x86");
+                own.word("segment_pool_id").bytes.extend([
+                    op::BININT1,
+                    0,
+                    op::BININT1,
+                    0,
+                    op::TUPLE2,
+                ]);
                 own.word("is_expandable").bytes.push(if segment.reservation > 0 {
-                    0x88
+                    op::NEWTRUE
                 } else {
-                    0x89
+                    op::NEWFALSE
                 });
                 own.frames(u32::MAX);
                 own.word("blocks").list(|own| {
