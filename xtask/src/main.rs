@@ -7,7 +7,7 @@ mod setup;
 mod shell;
 mod test;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use shell::{cargo, root, run};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,9 @@ const USAGE: &str = "usage: cargo xtask TASK
                     measure a large snapshot; given PyTorch's viewer, beside that and Python
   docs              rewrite docs/library.md from the interpreter's table
   conform [--help]  compare random programs with real PyTorch on a null GPU";
+
+/// What a first visit may fetch, gzipped.
+const MAX_SITE_BYTES: usize = 4_000_000;
 
 fn main() -> ExitCode {
     task().map_or_else(
@@ -80,5 +83,6 @@ fn site(folder: &Path) -> Result<()> {
         total += zipper.finish()?.len();
     }
     println!("The site is in {}: {:.2} MB gzipped.", folder.display(), total as f64 / 1e6);
+    ensure!(total <= MAX_SITE_BYTES, "a first visit may fetch at most {MAX_SITE_BYTES} bytes");
     Ok(())
 }
