@@ -3,6 +3,39 @@
 //!
 //! The manager never releases a payload itself. Each call hands back what has become due, in queue
 //! order, so that a caller who guards the manager with a lock can release them after dropping it.
+//!
+//! ```
+//! use millpond_core::alloc::StreamId;
+//! use millpond_core::event_manager::{EventManager, FenceStatus, Fences, Payload, Sweep};
+//!
+//! /// One stream, whose fences are places in its queue.
+//! struct Stream {
+//!     queued: u32,
+//!     done: u32,
+//! }
+//!
+//! impl Fences for Stream {
+//!     type Fence = u32;
+//!
+//!     fn create(&mut self) -> u32 {
+//!         0
+//!     }
+//!
+//!     fn record(&mut self, fence: &mut u32, _: StreamId) {
+//!         *fence = self.queued;
+//!     }
+//!
+//!     fn poll(&mut self, fence: &u32) -> FenceStatus {
+//!         if self.done >= *fence { FenceStatus::Complete } else { FenceStatus::Pending }
+//!     }
+//! }
+//!
+//! let mut stream = Stream { queued: 3, done: 1 };
+//! let mut manager = EventManager::new(Default::default());
+//! assert!(manager.then_delete_buffer(&mut stream, StreamId::DEFAULT, "scratch").due.is_empty());
+//! stream.done = 3;
+//! assert_eq!(manager.sweep(&mut stream, Sweep::Dedicated).due, [Payload::Buffer("scratch")]);
+//! ```
 
 use crate::alloc::StreamId;
 use crate::units::MIB;

@@ -1,5 +1,4 @@
-//! The mechanisms that Millpond models, and the [`recording::Recording`] that describes a run of
-//! them.
+//! The mechanisms that Millpond models. Each can be used alone, and its module has an example.
 //!
 //! Nothing here reads a file, a clock or a GPU, so every result is a pure function of its input.
 //!
@@ -19,6 +18,8 @@ pub mod alloc;
 pub mod event_manager;
 pub mod graph;
 pub mod linalg;
+#[doc(hidden)]
 pub mod recording;
 pub mod service;
+#[doc(hidden)]
 pub mod units;

@@ -9,7 +9,8 @@
 //!
 //! let (_, markdown) = course()[0];
 //! let lesson = Lesson::parse(markdown, 0)?;
-//! let passes = |submission| pollster::block_on(check(&lesson, submission, &Default::default())).passed;
+//! let options = Default::default();
+//! let passes = |submission| pollster::block_on(check(&lesson, submission, &options)).passed;
 //!
 //! let untouched = Submission::new(&lesson, &lesson.program);
 //! assert!(!passes(&untouched));
@@ -17,6 +18,8 @@
 //! # Ok::<(), millpond_lessons::LessonError>(())
 //! ```
 
+// Only Millpond's own crates use this one, so its items may change in any release.
+#![doc(hidden)]
 #![warn(missing_docs)]
 
 mod answer;

@@ -8,6 +8,8 @@
 //! # anyhow::Ok(())
 //! ```
 
+// Only Millpond's own crates use this one, so its items may change in any release.
+#![doc(hidden)]
 #![warn(missing_docs)]
 
 use anyhow::{Context, Result, ensure};

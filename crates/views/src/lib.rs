@@ -12,6 +12,8 @@
 //! assert!(svg.contains("No memory is reserved"));
 //! ```
 
+// Only Millpond's own crates use this one, so its items may change in any release.
+#![doc(hidden)]
 #![warn(missing_docs)]
 
 mod axis;

@@ -35,3 +35,14 @@ fn the_trace_in_the_manual_replays() {
         assert_eq!(millpond_files::Trace::read(&text).unwrap().verify(), Ok(None));
     }
 }
+
+#[test]
+fn a_matrix_is_inverted_from_rust_as_the_manual_shows() {
+    let file = millpond_files::read_matrices(b"2 0\n0 4").unwrap();
+    let effort = millpond_gpu_sim::Effort::on_all_threads();
+    let inversion = millpond_gpu_sim::Inversion::on_cpu(&file.matrices, effort);
+    let (mut inverses, mut verdicts) = inversion.judge(&file.matrices, effort);
+    file.decide_exactly(&mut verdicts);
+    inverses.blank_untrustworthy(&verdicts);
+    assert_eq!(inverses, millpond_files::read_matrices(b"0.5 0\n0 0.25").unwrap().matrices);
+}

@@ -1,5 +1,17 @@
 //! Allocators behind one trait. They deal in addresses only, and take their memory from a
 //! [`Device`].
+//!
+//! ```
+//! use millpond_core::alloc::{Allocator, Bfc, BfcOptions, MockDevice, StreamId};
+//!
+//! let mut device = MockDevice::new(1 << 30);
+//! let mut allocator = Bfc::new(BfcOptions::new(1 << 30));
+//! let first = allocator.allocate(&mut device, 1000, StreamId::DEFAULT)?.expect("not empty");
+//! allocator.free(&mut device, first.address)?;
+//! let second = allocator.allocate(&mut device, 900, StreamId::DEFAULT)?.expect("not empty");
+//! assert_eq!((second.address, second.size), (first.address, 1024));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod bfc;
 mod blocks;

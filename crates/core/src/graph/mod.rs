@@ -1,5 +1,23 @@
 //! MXNet's resource attachment: a graph, the pass that hands its operators scratch memory and
 //! random generators, and the order in which an engine may then run them.
+//!
+//! ```
+//! use millpond_core::graph::{
+//!     Context, Mode, Node, Pass, Placement, Registry, Release, ResourceManager,
+//! };
+//!
+//! let registry = Registry::new(Release::V1_3);
+//! let mut manager = ResourceManager::default();
+//! let mut pass = Pass::new(&registry, &mut manager, false);
+//! let placement = Placement { context: Context::cpu(0), mode: Mode::Dense };
+//! let mut visit = |name| pass.visit(&Node::new(name, "dot", Vec::new()), placement);
+//! let first = visit("first")?.expect("not a variable");
+//! let second = visit("second")?.expect("not a variable");
+//! // They share one scratch space, so an engine cannot run them together.
+//! assert_eq!(first.writes().len(), 1);
+//! assert_eq!(first.writes(), second.writes());
+//! # Ok::<(), millpond_core::graph::AttachError>(())
+//! ```
 
 mod dependencies;
 mod pass;
