@@ -35,14 +35,29 @@ fn snapshot(conf: u8, rows: &[[u8; 4]]) -> Value {
         let stream = other & 1;
         let choice = usize::from(other >> 1);
         let frames = [json!({"filename": "job.py", "name": "f", "line": choice % 3})];
-        match (usize::from(kind % 12), segments.last_mut().and_then(|last| last["blocks"].as_array_mut())) {
+        match (
+            usize::from(kind % 12),
+            segments.last_mut().and_then(|last| last["blocks"].as_array_mut()),
+        ) {
             (action @ ..8, _) => history.push(json!({
-                "action": ACTIONS[action], "addr": address, "device_free": address, "size": size, "stream": stream,
+                "action": ACTIONS[action],
+                "addr": address,
+                "device_free": address,
+                "size": size,
+                "stream": stream,
                 "frames": frames,
             })),
-            (8, Some(blocks)) => blocks.push(json!({"address": address, "size": size, "state": STATES[choice % 3]})),
-            (9 | 10, Some(blocks)) => blocks
-                .push(json!({"size": size, "requested_size": address, "state": STATES[choice % 3], "frames": frames})),
+            (8, Some(blocks)) => blocks.push(json!({
+                "address": address,
+                "size": size,
+                "state": STATES[choice % 3],
+            })),
+            (9 | 10, Some(blocks)) => blocks.push(json!({
+                "size": size,
+                "requested_size": address,
+                "state": STATES[choice % 3],
+                "frames": frames,
+            })),
             _ => segments.push(json!({
                 "address": address, "total_size": size, "stream": stream, "blocks": [],
                 "segment_type": if choice % 2 == 0 { "large" } else { "small" },

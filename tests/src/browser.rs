@@ -71,7 +71,15 @@ impl Browser {
         let (driver, port) = if let Some((width, height, density)) = screen {
             let flags = ["--headless", "--no-sandbox", "--disable-dev-shm-usage"];
             options["args"].as_array_mut().unwrap().extend(flags.map(Value::from));
-            options["mobileEmulation"] = json!({ "deviceMetrics": { "width": width, "height": height, "pixelRatio": density, "touch": false, "mobile": false } });
+            options["mobileEmulation"] = json!({
+                "deviceMetrics": {
+                    "width": width,
+                    "height": height,
+                    "pixelRatio": density,
+                    "touch": false,
+                    "mobile": false,
+                },
+            });
             Process::start(Command::new("chromedriver").arg("--port=0"), "successfully on port ")
         } else {
             options["args"] = json!(["-headless", "-width=1366", "-height=854"]);

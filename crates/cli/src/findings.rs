@@ -97,7 +97,16 @@ impl Finding {
     pub fn to_json(&self) -> Value {
         let HazardReport { kind, lines, tensors, title, explanation, fix, .. } = &self.report;
         let schedule = self.only_under.as_ref().map(Schedule::to_string);
-        json!({ "kind": kind, "lines": lines, "tensors": tensors, "title": title, "message": explanation, "fix": fix, "count": self.count, "schedule": schedule })
+        json!({
+            "kind": kind,
+            "lines": lines,
+            "tensors": tensors,
+            "title": title,
+            "message": explanation,
+            "fix": fix,
+            "count": self.count,
+            "schedule": schedule,
+        })
     }
 
     pub fn render(&self, file: &str, source: &str) -> String {
@@ -127,7 +136,13 @@ impl Finding {
 
 pub fn exploration_json(run: &Run, exploration: &Exploration) -> Value {
     let witness = exploration.witness.as_ref();
-    let error = |schedule: &Schedule, problem: &Problem| json!({ "message": problem.headline(), "line": problem.line, "schedule": schedule.to_string() });
+    let error = |schedule: &Schedule, problem: &Problem| {
+        json!({
+            "message": problem.headline(),
+            "line": problem.line,
+            "schedule": schedule.to_string(),
+        })
+    };
     let errors = other_errors(run, exploration).map(|(schedule, problem)| error(schedule, problem));
     let limit = match exploration.ending {
         Ending::Limited(SearchLimit::Steps) => Some("steps"),

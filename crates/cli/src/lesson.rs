@@ -126,7 +126,12 @@ fn print_keys(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
                 program.lines().map(|line| format!("   {line}").trim_end().to_owned() + "\n"),
             );
         }
-        keys.push(json!({ "name": name, "seed": lesson.seed, "predictions": rows, "solution": lesson.solution }));
+        keys.push(json!({
+            "name": name,
+            "seed": lesson.seed,
+            "predictions": rows,
+            "solution": lesson.solution,
+        }));
         pages.push(page);
     }
     show(as_json, &json!({ "keys": keys }), &pages.join("\n"))
@@ -146,9 +151,12 @@ fn print_audits(lessons: &[(&str, Lesson)], as_json: bool) -> Result<Status> {
                 trial.claim,
                 trial.detail
             );
-            rows.push(
-                json!({ "seed": lesson.seed, "claim": trial.claim, "holds": trial.holds, "detail": trial.detail }),
-            );
+            rows.push(json!({
+                "seed": lesson.seed,
+                "claim": trial.claim,
+                "holds": trial.holds,
+                "detail": trial.detail,
+            }));
         }
     }
     show(as_json, &json!({ "trials": rows }), &text).map(|_| status)

@@ -25,7 +25,11 @@ pub struct SettingsFlags {
     #[arg(long, value_name = "SIZE", value_parser = card_size)]
     memory: Option<u64>,
     /// [default: caching]
-    #[arg(long, value_parser = PossibleValuesParser::new(AllocatorKind::ALL.iter().map(|kind| kind.name())).try_map(|name| name.parse::<AllocatorKind>()))]
+    #[arg(
+        long,
+        value_parser = PossibleValuesParser::new(AllocatorKind::ALL.iter().map(|kind| kind.name()))
+            .try_map(|name| name.parse::<AllocatorKind>())
+    )]
     allocator: Option<AllocatorKind>,
     /// The text of PYTORCH_CUDA_ALLOC_CONF, such as expandable_segments:True
     #[arg(long, value_name = "TEXT")]

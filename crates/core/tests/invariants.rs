@@ -23,7 +23,8 @@ fn actions() -> impl Strategy<Value = Vec<Action>> {
     let action = prop_oneof![
         10 => (size, 0..3u32).prop_map(|(size, stream)| Action::Allocate(size, stream)),
         7 => any::<usize>().prop_map(Action::Free),
-        3 => (any::<usize>(), 0..3u32).prop_map(|(which, stream)| Action::RecordStream(which, stream)),
+        3 => (any::<usize>(), 0..3u32)
+            .prop_map(|(which, stream)| Action::RecordStream(which, stream)),
         2 => (0..3u32).prop_map(Action::Sync),
         1 => Just(Action::EmptyCache),
     ];
@@ -111,7 +112,9 @@ proptest! {
             let visited = Arc::new(AtomicI64::new(0));
             let tally = |sign: i64| -> Visitor {
                 let visited = visited.clone();
-                Box::new(move |_, size| { visited.fetch_add(sign * size as i64, Ordering::Relaxed); })
+                Box::new(move |_, size| {
+                    visited.fetch_add(sign * size as i64, Ordering::Relaxed);
+                })
             };
             allocator.add_alloc_visitor(tally(1));
             allocator.add_free_visitor(tally(-1));
@@ -119,7 +122,9 @@ proptest! {
             for action in &actions {
                 match *action {
                     Action::Allocate(size, stream) => {
-                        if let Ok(Some(block)) = allocator.allocate(&mut device, size, StreamId(stream)) {
+                        if let Ok(Some(block)) =
+                            allocator.allocate(&mut device, size, StreamId(stream))
+                        {
                             prop_assert!(block.size >= size);
                             live.push((block, size));
                         }
@@ -130,7 +135,8 @@ proptest! {
                         prop_assert!(allocator.free(&mut device, block.address).is_err());
                     }
                     Action::RecordStream(which, stream) if !live.is_empty() => {
-                        allocator.record_stream(live[which % live.len()].0.address, StreamId(stream));
+                        allocator
+                            .record_stream(live[which % live.len()].0.address, StreamId(stream));
                     }
                     Action::Sync(stream) => device.sync(StreamId(stream)),
                     _ => allocator.empty_cache(&mut device),
@@ -144,7 +150,10 @@ proptest! {
             (0..3).for_each(|stream| device.sync(StreamId(stream)));
             allocator.empty_cache(&mut device);
             check(&*allocator, &device, &live);
-            prop_assert!(allocator.blocks().iter().all(|block| block.address == block.segment), "a segment is in pieces");
+            prop_assert!(
+                allocator.blocks().iter().all(|block| block.address == block.segment),
+                "a segment is in pieces"
+            );
         }
     }
 }

@@ -314,18 +314,38 @@ fn faults() -> impl Strategy<Value = Fault> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(5), cases: 600, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(5),
+        cases: 600,
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn each_policy_keeps_its_guarantee_under_faults(
-        (policy, workers, elements, limit) in (prop::sample::select(Policy::ALL), 1..5usize, 0..40u64, 1..7i64),
-        (files, split_size, pause) in (4..9u64, 1..6u64, 0..3_000_000u64),
+        policy in prop::sample::select(Policy::ALL),
+        workers in 1..5usize,
+        elements in 0..40u64,
+        limit in 1..7i64,
+        files in 4..9u64,
+        split_size in 1..6u64,
+        pause in 0..3_000_000u64,
         faults in prop::collection::vec((0..30_000_000u64, 0..4usize, faults()), 0..6),
     ) {
         let mut cluster = offering("fast", workers);
-        (cluster.policy, cluster.elements, cluster.files, cluster.split_size, cluster.jitter) = (policy, Some(elements), files, split_size, 0.5);
-        let mut service = open(cluster, |options| (options.max_outstanding_requests, options.protocol) = (limit, Some("fast".to_owned()))).unwrap();
-        faults.iter().for_each(|&(at, worker, fault)| service.inject(at, worker % workers, fault).unwrap());
+        cluster.policy = policy;
+        cluster.elements = Some(elements);
+        cluster.files = files;
+        cluster.split_size = split_size;
+        cluster.jitter = 0.5;
+        let mut service = open(cluster, |options| {
+            options.max_outstanding_requests = limit;
+            options.protocol = Some("fast".to_owned());
+        })
+        .unwrap();
+        faults
+            .iter()
+            .for_each(|&(at, worker, fault)| service.inject(at, worker % workers, fault).unwrap());
         let mut times = vec![0; elements as usize];
         while let Next::Element(element) = service.wait_for_next().unwrap() {
             times[element.value as usize] += 1;
@@ -333,17 +353,29 @@ proptest! {
         }
         prop_assert!(matches!(service.try_next(), Ok(Next::End)));
         let log = service.take_happenings();
-        let (restarts, least) = (of_kind(&log, Kind::Restarted).len(), if policy == Policy::Off { workers } else { 1 });
+        let restarts = of_kind(&log, Kind::Restarted).len();
+        let least = if policy == Policy::Off { workers } else { 1 };
         for (element, &times) in (0..).zip(&times) {
             match policy {
-                Policy::Dynamic => prop_assert_eq!(times + of_kind(&log, Kind::Lost).iter().filter(|lost| lost.value == element).count(), 1),
+                Policy::Dynamic => prop_assert_eq!(
+                    times
+                        + of_kind(&log, Kind::Lost)
+                            .iter()
+                            .filter(|lost| lost.value == element)
+                            .count(),
+                    1
+                ),
                 _ => prop_assert!((least..=least + restarts).contains(&times)),
             }
         }
         prop_assert!(restarts > 0 || of_kind(&log, Kind::Lost).is_empty());
         let mut outstanding = 0;
         for happening in &log {
-            outstanding += i64::from(happening.kind == Kind::ReadBegan) - i64::from(matches!(happening.kind, Kind::Delivered | Kind::Retrying | Kind::TaskEnded));
+            outstanding += i64::from(happening.kind == Kind::ReadBegan)
+                - i64::from(matches!(
+                    happening.kind,
+                    Kind::Delivered | Kind::Retrying | Kind::TaskEnded
+                ));
             prop_assert!(outstanding <= limit);
         }
     }

@@ -50,8 +50,12 @@ fn invert_groups<R: Real, const P: usize>(
     vectorized!(simd => {
         let zero = [splat::<_, R>(simd, 0); P];
         match n {
-            4 if P == 1 => in_groups::<_, R, P, 4>(simd, matrices, &mut [zero; 16], 4, inverses, info),
-            8 if P == 1 && size_of::<R>() == 4 => in_groups::<_, R, P, 8>(simd, matrices, &mut [zero; 64], 8, inverses, info),
+            4 if P == 1 => {
+                in_groups::<_, R, P, 4>(simd, matrices, &mut [zero; 16], 4, inverses, info)
+            }
+            8 if P == 1 && size_of::<R>() == 4 => {
+                in_groups::<_, R, P, 8>(simd, matrices, &mut [zero; 64], 8, inverses, info)
+            }
             _ => in_groups::<_, R, P, 0>(simd, matrices, &mut vec![zero; n * n], n, inverses, info),
         }
     });

@@ -78,8 +78,13 @@ pub fn invert<R: Real, const P: usize>(
             // The smallest size is all overhead, much of which goes when the bounds of its loops
             // are constants.
             vectorized!(simd => match (order, depth) {
-                (32, 16) if P == 1 => space.eliminate_panel(simd, Sizes { order: 32, stride: 32, depth: 16 }, first),
-                _ => space.eliminate_panel(simd, Sizes { order, stride: space.matrix.stride, depth }, first),
+                (32, 16) if P == 1 => {
+                    space.eliminate_panel(simd, Sizes { order: 32, stride: 32, depth: 16 }, first)
+                }
+                _ => {
+                    let sizes = Sizes { order, stride: space.matrix.stride, depth };
+                    space.eliminate_panel(simd, sizes, first)
+                }
             });
             add_product(
                 &mut space.matrix,

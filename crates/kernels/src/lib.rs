@@ -8,7 +8,9 @@
 //! ```
 //! use millpond_kernels::{Effort, Element};
 //!
-//! let (matrices, mut inverses, mut info) = ([0.0f32, 2.0, 4.0, 0.0, 1.0, 2.0, 2.0, 4.0], [0.0; 8], [0; 2]);
+//! let matrices = [0.0f32, 2.0, 4.0, 0.0, 1.0, 2.0, 2.0, 4.0];
+//! let mut inverses = [0.0; 8];
+//! let mut info = [0; 2];
 //! f32::invert(&matrices, 2, &mut inverses, &mut info, Effort::on_threads(1));
 //! assert_eq!((&inverses[..4], info), (&[0.0, 0.25, 0.5, 0.0][..], [0, 2]));
 //! ```
@@ -70,13 +72,27 @@ macro_rules! elements {
 
         impl Element for $element {
             #[inline(never)]
-            fn invert(matrices: &[Self], n: usize, inverses: &mut [Self], info: &mut [i32], effort: Effort<'_>) {
-                invert::<$real, $parts>(cast_slice(matrices), n, cast_slice_mut(inverses), info, effort);
+            fn invert(
+                matrices: &[Self],
+                n: usize,
+                inverses: &mut [Self],
+                info: &mut [i32],
+                effort: Effort<'_>,
+            ) {
+                let inverses = cast_slice_mut(inverses);
+                invert::<$real, $parts>(cast_slice(matrices), n, inverses, info, effort);
             }
 
             #[inline(never)]
-            fn measure(matrices: &[Self], n: usize, inverses: &[Self], accuracy: &mut [Accuracy], effort: Effort<'_>) {
-                residual::measure::<$real, $parts>(cast_slice(matrices), n, cast_slice(inverses), accuracy, effort);
+            fn measure(
+                matrices: &[Self],
+                n: usize,
+                inverses: &[Self],
+                accuracy: &mut [Accuracy],
+                effort: Effort<'_>,
+            ) {
+                let [matrices, inverses] = [matrices, inverses].map(cast_slice);
+                residual::measure::<$real, $parts>(matrices, n, inverses, accuracy, effort);
             }
         }
     )*};

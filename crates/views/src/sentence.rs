@@ -120,41 +120,46 @@ impl Viewer {
                 "Line {line} prints: {}",
                 excerpt(&self.recording.output()[subject as usize..step.detail as usize])
             ),
-            _ => match (self.failure_shown_at(index), self.recording.ending()) {
-                (Some(failure), _) => self.on_failure(index, line, failure),
-                (_, Some(error)) if line == 0 => format!("The run stops: {}", excerpt(error)),
-                (_, Some(error)) => format!("The run stops at line {line}: {}", excerpt(error)),
-                (_, None) if self.peaks()[0] == 0 && !self.recording.graph_runs().is_empty() => {
-                    let peak =
-                        self.recording.graph_runs().iter().map(|run| run.peak).max().unwrap_or(0);
-                    format!(
-                        "The run is over. It used no GPU memory, and its graphs held {} of the \
-                         host's at the peak.",
-                        bytes(peak)
-                    )
-                }
-                (_, None) => {
-                    let [reserved, allocated, _] = self.peaks().map(bytes);
-                    let now_allocated = bytes(step.allocated);
-                    let now_reserved = bytes(step.reserved);
-                    let held = self
-                        .recording
-                        .allocations_at(index)
-                        .into_iter()
-                        .map(|id| self.recording.allocation(id))
-                        .filter(|block| block.freed <= index);
-                    let pending =
-                        Some(held.map(|block| block.size).sum::<u64>()).filter(|&size| size > 0);
-                    let pending = pending.map_or(String::new(), |size| {
-                        format!(", {} pending until the allocator next looks,", bytes(size))
-                    });
-                    format!(
-                        "The run is over, with {now_allocated} allocated{pending} and \
-                         {now_reserved} reserved. The peaks were {allocated} and {reserved}."
-                    )
-                }
+            _ => self.on_end(index, step),
+        }
+    }
+
+    fn on_end(&self, index: u32, step: &Step) -> String {
+        let line = step.line;
+        let graphs_peak = self.recording.graph_runs().iter().map(|run| run.peak).max();
+        match (self.failure_shown_at(index), self.recording.ending()) {
+            (Some(failure), _) => self.on_failure(index, line, failure),
+            (_, Some(error)) if line == 0 => format!("The run stops: {}", excerpt(error)),
+            (_, Some(error)) => format!("The run stops at line {line}: {}", excerpt(error)),
+            (_, None) => match graphs_peak.filter(|_| self.peaks()[0] == 0) {
+                Some(peak) => format!(
+                    "The run is over. It used no GPU memory, and its graphs held {} of the host's \
+                     at the peak.",
+                    bytes(peak)
+                ),
+                None => self.on_what_is_left(index, step),
             },
         }
+    }
+
+    fn on_what_is_left(&self, index: u32, step: &Step) -> String {
+        let [reserved, allocated, _] = self.peaks().map(bytes);
+        let now_allocated = bytes(step.allocated);
+        let now_reserved = bytes(step.reserved);
+        let blocks = self
+            .recording
+            .allocations_at(index)
+            .into_iter()
+            .map(|id| self.recording.allocation(id));
+        let pending =
+            match blocks.filter(|block| block.freed <= index).map(|block| block.size).sum() {
+                0 => String::new(),
+                size => format!(", {} pending until the allocator next looks,", bytes(size)),
+            };
+        format!(
+            "The run is over, with {now_allocated} allocated{pending} and {now_reserved} reserved. \
+             The peaks were {allocated} and {reserved}."
+        )
     }
 
     fn on_allocation(&self, step: &Step) -> String {

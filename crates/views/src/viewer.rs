@@ -82,10 +82,7 @@ fn telling_step(recording: &Recording, peak: u32) -> u32 {
 impl Viewer {
     /// This walks the whole recording, so keep the viewer while the step changes.
     pub fn new(recording: Recording) -> Self {
-        let rises = (0..)
-            .zip(recording.steps())
-            .filter(|(_, step)| matches!(step.kind, StepKind::Start | StepKind::Allocate));
-        let peak_step = rises.max_by_key(|(_, step)| step.allocated).map_or(0, |(index, _)| index);
+        let peak_step = recording.peak_step();
         let site_colours =
             crate::sites::Colours::of(&recording, telling_step(&recording, peak_step));
         let roles = RoleLevels::of(&recording);

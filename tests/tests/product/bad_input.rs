@@ -91,19 +91,37 @@ const VALUES: &[&str] = &[
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, rng_seed: proptest::test_runner::RngSeed::Fixed(2), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 12,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn no_call_in_the_library_panics(choices in prop::collection::vec(prop::collection::vec(0..VALUES.len(), 1..4), 1500)) {
-        let owners = ["torch", "torch.cuda", "torch.linalg", "millpond", "math", "builtins", "value"];
-        let names = owners.into_iter().flat_map(|owner| millpond_script::completions(Some(owner), "").into_iter().map(move |item| (owner, item.name)));
+    fn no_call_in_the_library_panics(
+        choices in prop::collection::vec(prop::collection::vec(0..VALUES.len(), 1..4), 1500),
+    ) {
+        let owners =
+            ["torch", "torch.cuda", "torch.linalg", "millpond", "math", "builtins", "value"];
+        let names = owners.into_iter().flat_map(|owner| {
+            millpond_script::completions(Some(owner), "")
+                .into_iter()
+                .map(move |item| (owner, item.name))
+        });
         for ((owner, name), choice) in names.zip(choices) {
             let values: Vec<&str> = choice.into_iter().map(|index| VALUES[index]).collect();
             let call = match owner {
-                "value" => format!("({}).{name}({})", VALUES[17 + values.len() % 3], values[1..].join(", ")),
+                "value" => format!(
+                    "({}).{name}({})",
+                    VALUES[17 + values.len() % 3],
+                    values[1..].join(", ")
+                ),
                 _ => format!("{owner}.{name}({})", values.join(", ")),
             };
-            let outcome = std::panic::catch_unwind(|| run(&format!("import torch, millpond, math, builtins\nprint({call})")));
+            let outcome = std::panic::catch_unwind(|| {
+                run(&format!("import torch, millpond, math, builtins\nprint({call})"))
+            });
             prop_assert!(outcome.is_ok(), "{call}");
         }
     }

@@ -36,7 +36,14 @@ fn printed(name: &str, flags: &[&str]) -> Answer {
 fn history(reserved: u64, steps: &[u64], request: u64, device_free: u64) -> Value {
     let base = 1 << 40;
     let frames = json!([{"filename": "train.py", "line": 7, "name": "step"}]);
-    let event = |action, addr: u64, size: u64| json!({"action": action, "addr": addr, "size": size, "frames": frames});
+    let event = |action, addr: u64, size: u64| {
+        json!({
+            "action": action,
+            "addr": addr,
+            "size": size,
+            "frames": frames,
+        })
+    };
     let mut events = vec![event("segment_alloc", base, reserved * MIB)];
     let mut live = Vec::<(u64, u64)>::new();
     for &step in steps {
@@ -49,8 +56,19 @@ fn history(reserved: u64, steps: &[u64], request: u64, device_free: u64) -> Valu
         }
     }
     events.push(json!({"action": "oom", "size": request * MIB, "device_free": device_free * MIB}));
-    let block = |&(address, size): &(u64, u64)| json!({"address": address, "size": size, "state": "active_allocated", "frames": frames});
-    let segment = json!({"address": base, "total_size": reserved * MIB, "blocks": Vec::from_iter(live.iter().map(block))});
+    let block = |&(address, size): &(u64, u64)| {
+        json!({
+            "address": address,
+            "size": size,
+            "state": "active_allocated",
+            "frames": frames,
+        })
+    };
+    let segment = json!({
+        "address": base,
+        "total_size": reserved * MIB,
+        "blocks": Vec::from_iter(live.iter().map(block)),
+    });
     json!({"segments": [segment], "device_traces": [events]})
 }
 
@@ -201,11 +219,30 @@ fn a_failure_on_another_device_is_reported() {
 
 #[test]
 fn a_failure_names_the_line_that_pins_memory_or_the_frees_that_wait() {
-    let frames = json!([{"filename": "lib/site-packages/torch/x.py", "line": 1, "name": "f"}, {"filename": "job.py", "line": 7, "name": "\u{1b}keep"}]);
+    let frames = json!([
+        {"filename": "lib/site-packages/torch/x.py", "line": 1, "name": "f"},
+        {"filename": "job.py", "line": 7, "name": "\u{1b}keep"},
+    ]);
     let snapshot = |size: u64, state: &str, device_free: u64| {
-        let blocks = json!([{"size": size * MIB, "state": state, "frames": frames}, {"size": (100 - size) * MIB, "state": "inactive"}]);
-        let segment = json!({"address": 1 << 30, "total_size": 100 * MIB, "segment_type": "large", "blocks": blocks});
-        answer(json!({"segments": [segment], "device_traces": [[{"action": "oom", "size": 120 * MIB, "device_free": device_free * MIB}]]}).to_string())
+        let blocks = json!([
+            {"size": size * MIB, "state": state, "frames": frames},
+            {"size": (100 - size) * MIB, "state": "inactive"},
+        ]);
+        let segment = json!({
+            "address": 1 << 30,
+            "total_size": 100 * MIB,
+            "segment_type": "large",
+            "blocks": blocks,
+        });
+        answer(
+            json!({
+                "segments": [segment],
+                "device_traces": [
+                    [{"action": "oom", "size": 120 * MIB, "device_free": device_free * MIB}],
+                ],
+            })
+            .to_string(),
+        )
     };
     let pinned = snapshot(2, "active_allocated", 50);
     assert_eq!(
@@ -269,17 +306,41 @@ fn snapshot_of(conf: &str, requests: &[(u64, u32, usize)], lost: usize) -> Value
             allocator.free(&mut device, live[victim].1).unwrap();
             events.push(live.remove(victim));
         }
-        let entry = |(action, addr, size, stream)| json!({"action": action, "addr": addr, "size": size, "stream": stream});
+        let entry = |(action, addr, size, stream)| {
+            json!({
+                "action": action,
+                "addr": addr,
+                "size": size,
+                "stream": stream,
+            })
+        };
         history.extend(events.into_iter().filter(|_| index >= lost).map(entry));
     }
     let blocks = allocator.blocks();
     let segments = segments.into_iter().map(|(base, (size, stream, is_small))| {
         let own = blocks.iter().filter(|block| is_mapped(block, base)).map(|block| {
-            json!({"size": block.size, "state": if block.state == BlockState::Free { "inactive" } else { "active_allocated" }})
+            json!({
+                "size": block.size,
+                "state": match block.state {
+                    BlockState::Free => "inactive",
+                    _ => "active_allocated",
+                },
+            })
         });
-        json!({"address": base, "total_size": size, "stream": stream, "segment_type": if is_small { "small" } else { "large" }, "is_expandable": conf.contains("expandable"), "blocks": own.collect::<Vec<_>>()})
+        json!({
+            "address": base,
+            "total_size": size,
+            "stream": stream,
+            "segment_type": if is_small { "small" } else { "large" },
+            "is_expandable": conf.contains("expandable"),
+            "blocks": own.collect::<Vec<_>>(),
+        })
     });
-    json!({"segments": segments.collect::<Vec<_>>(), "device_traces": [[], history], "allocator_settings": {"PYTORCH_CUDA_ALLOC_CONF": conf}})
+    json!({
+        "segments": segments.collect::<Vec<_>>(),
+        "device_traces": [[], history],
+        "allocator_settings": {"PYTORCH_CUDA_ALLOC_CONF": conf},
+    })
 }
 
 fn requests() -> impl Strategy<Value = Vec<(u64, u32, usize)>> {
@@ -301,34 +362,69 @@ fn on_device_1(snapshot: &Value) -> Result<Explanation, FileError> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     /// With expandable segments a block has no hidden tail, so even a history that begins mid-run
     /// is exact.
     #[test]
     fn our_own_runs_are_predicted_exactly(requests in requests(), lost in 0..20usize) {
-        for (conf, lost) in [("", 0), ("max_split_size_mb:30", 0), ("roundup_power2_divisions:4", 0), ("expandable_segments:True", lost)] {
+        for (conf, lost) in [
+            ("", 0),
+            ("max_split_size_mb:30", 0),
+            ("roundup_power2_divisions:4", 0),
+            ("expandable_segments:True", lost),
+        ] {
             let tally = on_device_1(&snapshot_of(conf, &requests, lost)).unwrap().replay.unwrap();
-            prop_assert_eq!([tally.matched, tally.allocations], [(requests.len() - lost) as u64; 2], "{}", conf);
+            prop_assert_eq!(
+                [tally.matched, tally.allocations],
+                [(requests.len() - lost) as u64; 2],
+                "{}",
+                conf
+            );
         }
     }
 
     #[test]
-    fn a_history_that_contradicts_itself_is_still_counted(requests in requests(), lies in prop::collection::vec((0..200usize, 0..200usize, 0..4usize), 1..30)) {
+    fn a_history_that_contradicts_itself_is_still_counted(
+        requests in requests(),
+        lies in prop::collection::vec((0..200usize, 0..200usize, 0..4usize), 1..30),
+    ) {
         for conf in ["", "expandable_segments:True"] {
             let mut snapshot = snapshot_of(conf, &requests, 5);
             let history = snapshot["device_traces"][1].as_array_mut().unwrap();
             for &(to, from, key) in &lies {
-                let (to, from, key) = (to % history.len(), from % history.len(), ["action", "addr", "size", "stream"][key]);
-                history[to][key] = if key == "action" && from % 2 == 0 { json!("segment_free") } else { history[from][key].clone() };
+                let to = to % history.len();
+                let from = from % history.len();
+                let key = ["action", "addr", "size", "stream"][key];
+                history[to][key] = if key == "action" && from % 2 == 0 {
+                    json!("segment_free")
+                } else {
+                    history[from][key].clone()
+                };
             }
-            let allocations = history.iter().filter(|entry| entry["action"] == "alloc").count() as u64;
-            prop_assert_eq!(on_device_1(&snapshot).unwrap().replay.map_or(0, |tally| tally.allocations), allocations);
+            let allocations =
+                history.iter().filter(|entry| entry["action"] == "alloc").count() as u64;
+            prop_assert_eq!(
+                on_device_1(&snapshot).unwrap().replay.map_or(0, |tally| tally.allocations),
+                allocations
+            );
         }
     }
 
     #[test]
-    fn a_pickle_of_random_opcodes_is_refused(opcodes in prop::collection::vec(prop::sample::select(b"(]})01aseutldNKMJhjqr\x94\x85\x86\x8a\x8c\x00\x01\x02.".to_vec()), 0..40)) {
+    fn a_pickle_of_random_opcodes_is_refused(
+        opcodes in prop::collection::vec(
+            prop::sample::select(
+                b"(]})01aseutldNKMJhjqr\x94\x85\x86\x8a\x8c\x00\x01\x02.".to_vec(),
+            ),
+            0..40,
+        ),
+    ) {
         prop_assert!(Job::read(&mut &[&[0x80, 4][..], &opcodes].concat()[..], None).is_err());
     }
 }

@@ -63,8 +63,11 @@ fn programs(longest: usize) -> impl Strategy<Value = Vec<Line>> {
     let stream = || 0..STREAMS;
     let part = || 0..PARTS.len();
     let line = prop_oneof![
-        3 => (stream(), 0..PINNED, part()).prop_map(|(stream, tensor, part)| Line::Fill { stream, tensor, part }),
-        3 => (stream(), 0..3usize, 1..3usize, part()).prop_map(|(stream, from, by, part)| Line::Copy { stream, from, to: (from + by) % 3, part }),
+        3 => (stream(), 0..PINNED, part())
+            .prop_map(|(stream, tensor, part)| Line::Fill { stream, tensor, part }),
+        3 => (stream(), 0..3usize, 1..3usize, part()).prop_map(|(stream, from, by, part)| {
+            Line::Copy { stream, from, to: (from + by) % 3, part }
+        }),
         1 => part().prop_map(|part| Line::HostFill { part }),
         3 => (stream(), stream()).prop_map(|(stream, on)| Line::Wait { stream, on }),
         1 => stream().prop_map(|stream| Line::Synchronize { stream }),
@@ -194,30 +197,50 @@ proptest! {
         let (reversed, _) = walk(&program);
         let mut races = BTreeSet::new();
         for &(a, b) in &reversed {
-            for (x, y) in program[a].accesses().into_iter().flat_map(|x| program[b].accesses().into_iter().map(move |y| (x, y))) {
-                let is_reused = program[a + 1..=b].iter().any(|line| matches!(*line, Line::Replace { tensor } if tensor == x.0));
+            for (x, y) in program[a]
+                .accesses()
+                .into_iter()
+                .flat_map(|x| program[b].accesses().into_iter().map(move |y| (x, y)))
+            {
+                let is_reused = program[a + 1..=b]
+                    .iter()
+                    .any(|line| matches!(*line, Line::Replace { tensor } if tensor == x.0));
                 let kind = match program[b].stream() {
                     _ if is_reused => HazardKind::ReuseRace,
                     Some(_) => HazardKind::StreamRace,
                     None => HazardKind::HostRace,
                 };
-                races.extend((x.0 == y.0 && x.1 & y.1 != 0 && (x.2 || y.2)).then_some((b, a, kind)));
+                races
+                    .extend((x.0 == y.0 && x.1 & y.1 != 0 && (x.2 || y.2)).then_some((b, a, kind)));
             }
         }
         let recording = run(&source(&program)).recording;
         let line_of = |op| index_of(recording.op(op).line);
-        let reported: BTreeSet<_> = recording.hazards().iter().map(|hazard| (line_of(hazard.second.op), line_of(hazard.first.op), hazard.kind)).collect();
+        let reported: BTreeSet<_> = recording
+            .hazards()
+            .iter()
+            .map(|hazard| (line_of(hazard.second.op), line_of(hazard.first.op), hazard.kind))
+            .collect();
         prop_assert!(reported.is_subset(&races), "invented: {:?}", reported.difference(&races));
         // Where a later access covers an earlier one and follows it, only the later is named.
         for &(b, a, _) in races.difference(&reported) {
-            let is_stood_for = |&(other, named, _): &(usize, usize, _)| other == b && (named == a || (a < named && !reversed.contains(&(a, named))));
+            let is_stood_for = |&(other, named, _): &(usize, usize, _)| {
+                other == b && (named == a || (a < named && !reversed.contains(&(a, named))))
+            };
             prop_assert!(reported.iter().any(is_stood_for), "missed: {a} and {b}");
         }
 
-        let ops = (0..).zip(recording.ops()).filter(|(id, op)| (5..5 + program.len() as u32).contains(&op.line) && !recording.uses_by(*id).is_empty());
+        let ops = (0..).zip(recording.ops()).filter(|(id, op)| {
+            (5..5 + program.len() as u32).contains(&op.line) && !recording.uses_by(*id).is_empty()
+        });
         let ops: Vec<u32> = ops.map(|(id, _)| id).collect();
-        for (a, b) in ops.iter().flat_map(|&a| ops.iter().map(move |&b| (a, b))).filter(|(a, b)| a < b) {
-            prop_assert_eq!(recording.order(a, b).is_none(), reversed.contains(&(line_of(a), line_of(b))));
+        for (a, b) in
+            ops.iter().flat_map(|&a| ops.iter().map(move |&b| (a, b))).filter(|(a, b)| a < b)
+        {
+            prop_assert_eq!(
+                recording.order(a, b).is_none(),
+                reversed.contains(&(line_of(a), line_of(b)))
+            );
         }
     }
 }
@@ -227,7 +250,8 @@ proptest! {
 
     #[test]
     fn an_exhaustive_search_finds_a_wrong_value_if_there_can_be_one(program in programs(5)) {
-        let found = pollster::block_on(explore(&source(&program), &Options::default(), 5_000, None));
+        let found =
+            pollster::block_on(explore(&source(&program), &Options::default(), 5_000, None));
         prop_assert!(found.is_exhaustive());
         prop_assert_eq!(found.witness.is_some(), walk(&program).1.len() > 1);
     }

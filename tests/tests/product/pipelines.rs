@@ -15,7 +15,12 @@ fn resnet() -> String {
     let mut add = |op: &str, inputs: &[usize]| {
         let param = json!({ "kernel": "(1,1)", "num_filter": "16" });
         let inputs: Vec<_> = inputs.iter().map(|input| [*input, 0]).collect();
-        nodes.push(json!({ "op": op, "name": format!("{}{}", op.to_lowercase(), nodes.len()), "param": param, "inputs": inputs }));
+        nodes.push(json!({
+            "op": op,
+            "name": format!("{}{}", op.to_lowercase(), nodes.len()),
+            "param": param,
+            "inputs": inputs,
+        }));
         nodes.len() - 1
     };
     let mut x = add("Convolution", &[0]);
@@ -215,30 +220,61 @@ print(millpond.event_manager().stats()['records'], torch.cuda.memory_allocated()
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(2), cases: 300, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(2),
+        cases: 300,
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn two_holders_of_one_resource_never_overlap(
-        nodes in prop::collection::vec((0..5usize, any::<prop::sample::Index>(), 0..4usize, any::<bool>(), 1..4_000_000u64), 1..24),
-        (copies, workers, seed) in (1..4u32, 1..4u32, prop::option::of(0..99u64)),
+        nodes in prop::collection::vec(
+            (0..5usize, any::<prop::sample::Index>(), 0..4usize, any::<bool>(), 1..4_000_000u64),
+            1..24,
+        ),
+        copies in 1..4u32,
+        workers in 1..4u32,
+        seed in prop::option::of(0..99u64),
     ) {
-        let mut source = format!("import millpond\n\
+        let mut source = format!(
+            "import millpond\n\
             millpond.set_resources(temp_copies={copies}, parallel_random_copies={copies}, \
-            workers={workers})\ng = millpond.Graph()\ng.variable('n0', (200, 200))\n");
+            workers={workers})\ng = millpond.Graph()\ng.variable('n0', (200, 200))\n"
+        );
         for (id, (op, input, context, falls_back, scratch)) in (1..).zip(&nodes) {
-            let (op, context) = (["dot", "relu", "Dropout", "_shuffle", "sort"][*op], ["cpu", "cpu(1)", "gpu", "gpu(1)"][*context]);
+            let op = ["dot", "relu", "Dropout", "_shuffle", "sort"][*op];
+            let context = ["cpu", "cpu(1)", "gpu", "gpu(1)"][*context];
             let mode = if *falls_back { "fallback" } else { "dense" };
-            source += &format!("g.add('{op}', 'n{}', name='n{id}', context='{context}', \
-                mode='{mode}', scratch={scratch})\n", input.index(id));
+            source += &format!(
+                "g.add('{op}', 'n{}', name='n{id}', context='{context}', \
+                mode='{mode}', scratch={scratch})\n",
+                input.index(id)
+            );
         }
         let mut options = Options::default();
         options.schedule = seed.map_or(Schedule::Timed, Schedule::Random);
         let result = pollster::block_on(millpond_script::run(&(source + "g.run()"), &options));
         let recording = &result.recording;
-        prop_assert_eq!((&result.report.problem, recording.hazards(), recording.node_runs().len()), (&None, &[][..], nodes.len()));
-        let resources = |node: u32| recording.holdings(&recording.attachments()[node as usize - 1]).iter().map(|holding| holding.resource).collect::<Vec<_>>();
-        for (a, b) in recording.node_runs().iter().flat_map(|a| recording.node_runs().iter().map(move |b| (a, b))).filter(|(a, b)| a.node < b.node) {
-            let is_ordered = recording.inputs_of(b.node).contains(&a.node) || resources(a.node).iter().any(|own| resources(b.node).contains(own));
+        prop_assert_eq!(
+            (&result.report.problem, recording.hazards(), recording.node_runs().len()),
+            (&None, &[][..], nodes.len())
+        );
+        let resources = |node: u32| {
+            recording
+                .holdings(&recording.attachments()[node as usize - 1])
+                .iter()
+                .map(|holding| holding.resource)
+                .collect::<Vec<_>>()
+        };
+        for (a, b) in recording
+            .node_runs()
+            .iter()
+            .flat_map(|a| recording.node_runs().iter().map(move |b| (a, b)))
+            .filter(|(a, b)| a.node < b.node)
+        {
+            let is_ordered = recording.inputs_of(b.node).contains(&a.node)
+                || resources(a.node).iter().any(|own| resources(b.node).contains(own));
             prop_assert!(!is_ordered || recording.op(a.op).end <= recording.op(b.op).start);
         }
     }

@@ -199,16 +199,22 @@ proptest! {
     #![proptest_config(config(60))]
 
     #[test]
-    fn no_order_of_streams_is_lost(source in program(prop::collection::vec(line(STREAM_LINES), 2..7))) {
+    fn no_order_of_streams_is_lost(
+        source in program(prop::collection::vec(line(STREAM_LINES), 2..7)),
+    ) {
         assert_nothing_is_lost(&source)?;
     }
 
     #[test]
     fn a_run_that_suggests_no_search_has_no_schedule_with_a_hazard(
-        source in program(prop_oneof![prop::collection::vec(line(STREAM_LINES), 2..7), with_threads()])
+        source in
+            program(prop_oneof![prop::collection::vec(line(STREAM_LINES), 2..7), with_threads()]),
     ) {
         let timed = run(&source);
-        if timed.report.notes.is_empty() && timed.report.problem.is_none() && timed.recording.hazards().is_empty() {
+        if timed.report.notes.is_empty()
+            && timed.report.problem.is_none()
+            && timed.recording.hazards().is_empty()
+        {
             prop_assert!(searched(&source).findings.is_empty(), "{}", source);
         }
     }

@@ -114,7 +114,9 @@ fn piling_up_and_no_stack_say_only_what_the_file_shows() {
 
         let frames = json!([{ "filename": "train.py", "line": 1, "name": "build" }]);
         let block = json!({ "size": 2 << 20, "state": "active_allocated", "frames": frames });
-        let file = json!({ "segments": [{ "address": 1 << 30, "total_size": 2 << 20, "blocks": [block] }] });
+        let file = json!({
+            "segments": [{ "address": 1 << 30, "total_size": 2 << 20, "blocks": [block] }],
+        });
         page.click("#close-job").await;
         page.drop_file("state.json", &file.to_string()).await;
         page.click("#show-piles").await;
@@ -225,9 +227,28 @@ fn a_leak_is_found_by_its_pile_its_difference_and_its_frames() {
 
 #[test]
 fn frame_names_stay_text() {
-    let frames = json!([{ "filename": "<img src=x onerror='window.ran=1'>", "line": 1, "name": "<script>ran=1&</script>" }]);
-    let block = json!({ "address": 1 << 30, "size": 2 << 20, "requested_size": 2 << 20, "state": "active_allocated", "frames": frames });
-    let segment = json!({ "device": 0, "address": 1 << 30, "total_size": 2 << 20, "stream": 0, "segment_type": "large", "blocks": [block] });
+    let frames = json!([
+        {
+            "filename": "<img src=x onerror='window.ran=1'>",
+            "line": 1,
+            "name": "<script>ran=1&</script>",
+        },
+    ]);
+    let block = json!({
+        "address": 1 << 30,
+        "size": 2 << 20,
+        "requested_size": 2 << 20,
+        "state": "active_allocated",
+        "frames": frames,
+    });
+    let segment = json!({
+        "device": 0,
+        "address": 1 << 30,
+        "total_size": 2 << 20,
+        "stream": 0,
+        "segment_type": "large",
+        "blocks": [block],
+    });
     let file = json!({ "segments": [segment], "device_traces": [[]] }).to_string();
     let flame = millpond("explain", "job.json", &file, &["--svg", "."]).folder;
     let flame = std::fs::read_to_string(flame.path().join("flame.svg")).unwrap();

@@ -185,7 +185,13 @@ fn invert_leads_with_the_lack_of_an_inverse_and_offers_no_numbers() {
             singular,
             &["--json", "--backend", flags[0], "--dtype", flags[1]],
         );
-        let wanted = json!({ "status": "singular", "info": 3, "condition": null, "residual": null, "invertible_as_typed": false });
+        let wanted = json!({
+            "status": "singular",
+            "info": 3,
+            "condition": null,
+            "residual": null,
+            "invertible_as_typed": false,
+        });
         assert_eq!(answer.json()["matrices"], json!([wanted]));
     }
     for (text, start) in [

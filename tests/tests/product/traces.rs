@@ -38,10 +38,8 @@ fn a_wrong_expectation_is_named_by_its_line() {
         (answer.status, &answer.json()["mismatch"]),
         (1, &json!({"line": 3, "member": "block", "expected": 4, "got": 512}))
     );
-    assert_eq!(
-        millpond("replay", "t.jsonl", &trace, &["--json", "--allocator", "direct"]).json()["peak_reserved"],
-        4
-    );
+    let direct = millpond("replay", "t.jsonl", &trace, &["--json", "--allocator", "direct"]);
+    assert_eq!(direct.json()["peak_reserved"], 4);
 }
 
 #[test]

@@ -222,7 +222,9 @@ impl Matrices {
     /// One matrix of the batch.
     pub fn matrix(&self, index: usize) -> Self {
         let n = self.order();
-        let elements = with_elements!(&self.elements, values => Scalar::wrap(values[index * n * n..][..n * n].to_vec()));
+        let elements = with_elements!(&self.elements, values => {
+            Scalar::wrap(values[index * n * n..][..n * n].to_vec())
+        });
         Self { shape: vec![n as u64; 2], elements }
     }
 
@@ -246,7 +248,8 @@ impl Matrices {
             verdicts.iter().enumerate().filter(|(_, verdict)| !verdict.is_trustworthy())
         {
             with_elements!(&mut self.elements, values => {
-                values[index * length..][..length].fill(Scalar::narrowed(Complex64::new(f64::NAN, f64::NAN)));
+                let blank = Scalar::narrowed(Complex64::new(f64::NAN, f64::NAN));
+                values[index * length..][..length].fill(blank);
             });
         }
     }

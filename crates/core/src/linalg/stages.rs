@@ -105,7 +105,9 @@ impl Stages {
         let Stage { entries: from, origins, .. } = &self.saved[column / SAVE_EVERY];
         let first = column - column % SAVE_EVERY;
         let mut origins = origins.clone();
-        let (elements, pivot_row) = with_elements!(from.elements(), values => advance(values, &mut origins, first, (column, phase)));
+        let (elements, pivot_row) = with_elements!(from.elements(), values => {
+            advance(values, &mut origins, first, (column, phase))
+        });
         let entries =
             Matrices::new(from.shape().to_vec(), elements).expect("the shape is unchanged");
         Stage { phase, column, pivot_row, entries, origins }

@@ -55,7 +55,10 @@ fn is_standard_library(path: &[&str]) -> bool {
 fn is_generated(path: &[&str]) -> bool {
     // Wherever its cache is, Inductor files `cab….py` under `ab`.
     const HASH_LENGTH: usize = 50;
-    let is_hashed = matches!(path, [.., folder, name] if name.len() > HASH_LENGTH && name.get(1..3) == Some(folder));
+    let is_hashed = matches!(
+        path,
+        [.., folder, name] if name.len() > HASH_LENGTH && name.get(1..3) == Some(folder)
+    );
     is_hashed || path.iter().rev().skip(1).any(|folder| starts_with_any(folder, &GENERATED_FOLDERS))
 }
 

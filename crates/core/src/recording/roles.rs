@@ -1,6 +1,6 @@
 //! What each block is for in a training program, and how memory divides among those purposes.
 
-use super::{Allocation, Recording};
+use super::{Allocation, Recording, StepKind};
 use bytemuck::{CheckedBitPattern, NoUninit};
 
 /// What a block is for. It holds for the block's whole life.
@@ -143,9 +143,11 @@ impl Recording {
         bytes
     }
 
-    /// The first step after which the most bytes are allocated.
+    /// The last step at which an allocation brings the allocated bytes to their highest.
     pub fn peak_step(&self) -> u32 {
-        let steps = 0..=self.last_step();
-        steps.rev().max_by_key(|&step| self.step(step).allocated).unwrap_or(0)
+        let rises = (0..)
+            .zip(self.steps())
+            .filter(|(_, step)| matches!(step.kind, StepKind::Start | StepKind::Allocate));
+        rises.max_by_key(|(_, step)| step.allocated).map_or(0, |(index, _)| index)
     }
 }

@@ -95,8 +95,6 @@ impl Service {
         context: IteratorContext,
     ) -> Result<Self, Status> {
         let options = ReadOptions { target: options.validate(&cluster)?, ..options };
-        let (dispatcher, agenda, scheduled, log, began, tasks, idle, buffer, error) =
-            Default::default();
         Ok(Self {
             health: cluster.workers.iter().map(|_| Health::default()).collect(),
             connector: Connector { transports, context, options },
@@ -110,15 +108,15 @@ impl Service {
             has_ended: false,
             random: 0,
             cluster,
-            dispatcher,
-            agenda,
-            scheduled,
-            log,
-            began,
-            tasks,
-            idle,
-            buffer,
-            error,
+            dispatcher: Dispatcher::default(),
+            agenda: BTreeMap::new(),
+            scheduled: 0,
+            log: Vec::new(),
+            began: None,
+            tasks: Vec::new(),
+            idle: BTreeSet::new(),
+            buffer: VecDeque::new(),
+            error: None,
         })
     }
 

@@ -2,10 +2,14 @@
 //! moves.
 //!
 //! ```
-//! use millpond_core::service::{Cluster, IteratorContext, Next, Policy, ReadOptions, Service, Transports};
+//! use millpond_core::service::{
+//!     Cluster, IteratorContext, Next, Policy, ReadOptions, Service, Transports,
+//! };
 //!
-//! let (cluster, options) = (Cluster::new(3, 10, Policy::Dynamic), ReadOptions::default());
-//! let mut service = Service::new(cluster, options, Transports::default(), IteratorContext::default())?;
+//! let cluster = Cluster::new(3, 10, Policy::Dynamic);
+//! let context = IteratorContext::default();
+//! let options = ReadOptions::default();
+//! let mut service = Service::new(cluster, options, Transports::default(), context)?;
 //! let mut seen = 0;
 //! while let Next::Element(_) = service.wait_for_next()? {
 //!     seen += 1;

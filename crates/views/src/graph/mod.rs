@@ -48,10 +48,8 @@ struct Lens {
 impl Lens {
     /// Zooming out squeezes the layers first, and the width only as far as it takes to fit.
     fn new(layout: &Layout, camera: Camera, size: Point) -> Self {
-        let (size, fitting) = (
-            (size.0, (size.1 - LEGEND_HEIGHT).max(1.0)),
-            (size.0 / (layout.width + 90.0)).min(1.0),
-        );
+        let size = (size.0, (size.1 - LEGEND_HEIGHT).max(1.0));
+        let fitting = (size.0 / (layout.width + 90.0)).min(1.0);
         let scale = ((camera.zoom * SQUEEZE).max(fitting), camera.zoom * PITCH);
         let keep = |wanted: f64, extent: f64, view: f64| {
             if view >= extent {

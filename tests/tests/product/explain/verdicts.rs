@@ -74,7 +74,14 @@ fn a_handler_that_saves_the_weights_is_no_survival() {
     let is_survived = |line: u32, mib: u64| {
         let mut file = history(980, &[700], 400, 20);
         let frames = json!([{"filename": "train.py", "line": line, "name": "step"}]);
-        let event = |action| json!({"action": action, "addr": (1 << 40) + 700 * MIB, "size": mib * MIB, "frames": frames});
+        let event = |action| {
+            json!({
+                "action": action,
+                "addr": (1 << 40) + 700 * MIB,
+                "size": mib * MIB,
+                "frames": frames,
+            })
+        };
         file["device_traces"][0]
             .as_array_mut()
             .unwrap()

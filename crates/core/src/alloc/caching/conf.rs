@@ -7,8 +7,11 @@ use std::fmt;
 /// kept. [`CachingConfig::parse`](super::CachingConfig::parse) checks them.
 ///
 /// ```
-/// let conf = millpond_core::alloc::Conf::new("max_split_size_mb: 64, roundup_power2_divisions:[2:4,>:1]");
-/// assert_eq!(conf.with("max_split_size_mb:128").to_string(), "roundup_power2_divisions:[2:4,>:1],max_split_size_mb:128");
+/// use millpond_core::alloc::Conf;
+///
+/// let conf = Conf::new("max_split_size_mb: 64, roundup_power2_divisions:[2:4,>:1]");
+/// let changed = conf.with("max_split_size_mb:128").to_string();
+/// assert_eq!(changed, "roundup_power2_divisions:[2:4,>:1],max_split_size_mb:128");
 /// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Conf(Vec<String>);

@@ -44,8 +44,13 @@ proptest! {
     })]
 
     #[test]
-    fn the_indexes_agree_with_a_walk(actions in prop::collection::vec((0..12u8, 1..60 * MIB), 0..400)) {
-        for conf in ["expandable_segments:True", "per_process_memory_fraction:0.9,garbage_collection_threshold:0.5"] {
+    fn the_indexes_agree_with_a_walk(
+        actions in prop::collection::vec((0..12u8, 1..60 * MIB), 0..400),
+    ) {
+        for conf in [
+            "expandable_segments:True",
+            "per_process_memory_fraction:0.9,garbage_collection_threshold:0.5",
+        ] {
             let mut own = caching(conf);
             let mut device = MockDevice::new(900 * MIB);
             let mut live = Vec::new();
@@ -56,13 +61,19 @@ proptest! {
                         let block: Block = live.swap_remove(size as usize % live.len());
                         own.free(&mut device, block.address).unwrap();
                     }
-                    5..8 => live.extend(own.allocate(&mut device, size / 60, StreamId::DEFAULT).ok().flatten()),
-                    _ => live.extend(own.allocate(&mut device, size, StreamId::DEFAULT).ok().flatten()),
+                    5..8 => live.extend(
+                        own.allocate(&mut device, size / 60, StreamId::DEFAULT).ok().flatten(),
+                    ),
+                    _ => live
+                        .extend(own.allocate(&mut device, size, StreamId::DEFAULT).ok().flatten()),
                 }
                 for pool in 0..own.pools.len() {
                     prop_assert!(action > 0 || !has_something_to_release(&own, pool));
                     for wanted in [1, size / 10 + 1, size, 3 * size] {
-                        prop_assert_eq!(own.find_run(pool, wanted), walk_to_run(&own, pool, wanted));
+                        prop_assert_eq!(
+                            own.find_run(pool, wanted),
+                            walk_to_run(&own, pool, wanted)
+                        );
                     }
                 }
             }
