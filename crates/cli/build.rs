@@ -9,14 +9,16 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// What the page is made from, relative to the checkout.
-const SOURCES: [&str; 16] = [
+const SOURCES: &[&str] = &[
     "crates/core",
     "crates/files",
     "crates/gpu-sim",
     "crates/kernels",
     "crates/lessons",
+    "crates/python",
     "crates/script",
     "crates/site",
+    "crates/tensor",
     "crates/views",
     "crates/web",
     "examples",

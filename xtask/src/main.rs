@@ -3,6 +3,7 @@
 
 mod bench;
 mod dist;
+mod lines;
 mod setup;
 mod shell;
 mod test;

@@ -10,8 +10,19 @@ use std::sync::mpsc;
 use std::{env, panic, thread};
 
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
-const BUILT_FOR_WASM: [&str; 9] =
-    ["core", "engine-tests", "files", "gpu-sim", "kernels", "lessons", "script", "views", "web"];
+const BUILT_FOR_WASM: [&str; 11] = [
+    "core",
+    "engine-tests",
+    "files",
+    "gpu-sim",
+    "kernels",
+    "lessons",
+    "python",
+    "script",
+    "tensor",
+    "views",
+    "web",
+];
 /// Building it is the workspace's only default feature.
 const WITHOUT_LIBFUZZER: &str = "--no-default-features";
 const BENCHES: [&str; 2] = ["--manifest-path", "benches/Cargo.toml"];
@@ -47,6 +58,7 @@ pub fn test() -> Result<()> {
 }
 
 fn check_formatting() -> Result<()> {
+    crate::lines::check()?;
     run(&mut cargo(&["fmt", "--all", "--check"]))?;
     run(cargo(&["fmt", "--check"]).args(BENCHES))
 }
