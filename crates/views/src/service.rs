@@ -98,7 +98,7 @@ impl Viewer {
                 }
                 Kind::Buffered => {
                     link.activity = None;
-                    link.sent = link.sent + 1;
+                    link.sent += 1;
                     now.buffer.push_back(event.value);
                 }
                 Kind::Delivered => {

@@ -401,7 +401,7 @@ proptest! {
                 let to = to % history.len();
                 let from = from % history.len();
                 let key = ["action", "addr", "size", "stream"][key];
-                history[to][key] = if key == "action" && from % 2 == 0 {
+                history[to][key] = if key == "action" && from.is_multiple_of(2) {
                     json!("segment_free")
                 } else {
                     history[from][key].clone()

@@ -113,7 +113,7 @@ impl Blocks {
             forget(self.entry(merged.before));
             self.remove(merged.before);
             merged.address = other.address;
-            merged.size = merged.size + other.size;
+            merged.size += other.size;
             merged.before = other.before;
             if other.before != NONE {
                 self[other.before].after = id;
@@ -123,7 +123,7 @@ impl Blocks {
             let other = self[merged.after];
             forget(self.entry(merged.after));
             self.remove(merged.after);
-            merged.size = merged.size + other.size;
+            merged.size += other.size;
             merged.after = other.after;
             if other.after != NONE {
                 self[other.after].before = id;

@@ -5,7 +5,7 @@
 //! use millpond_core::alloc::{Allocator, Bfc, BfcOptions, MockDevice, StreamId};
 //!
 //! let mut device = MockDevice::new(1 << 30);
-//! let mut allocator = Bfc::new(BfcOptions::new(1 << 30));
+//! let mut allocator = Bfc::new(BfcOptions::growing_to(1 << 30));
 //! let first = allocator.allocate(&mut device, 1000, StreamId::DEFAULT)?.expect("not empty");
 //! allocator.free(&mut device, first.address)?;
 //! let second = allocator.allocate(&mut device, 900, StreamId::DEFAULT)?.expect("not empty");

@@ -259,7 +259,7 @@ fn ordered(nodes: &[Node]) -> Result<Vec<usize>, GraphError> {
                 Some(input) => path.push((input, nodes[input].predecessors())),
                 None => {
                     places[*id] = Some(placed);
-                    placed = placed + 1;
+                    placed += 1;
                     path.pop();
                 }
             }

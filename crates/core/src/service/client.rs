@@ -289,8 +289,8 @@ impl Service {
                 fallback.iter().for_each(|why| self.note(Kind::FellBack, id, 0, why));
                 self.note(Kind::Connected, id, 0, &connection.protocol);
                 self.idle.insert(shuffled(id));
-                self.unfinished = self.unfinished + 1;
-                self.limit = self.limit + 1;
+                self.unfinished += 1;
+                self.limit += 1;
             }
             self.tasks.push(task.map(|(connection, _)| Task {
                 connection,

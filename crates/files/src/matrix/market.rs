@@ -143,7 +143,7 @@ pub fn read(text: &str) -> Result<MatrixFile, FileError> {
                 listed.insert((place.0 as u16, place.1 as u16));
             }
             add(&mut numbers, n, place, rounded, values, symmetry);
-            entries = entries + 1;
+            entries += 1;
             last_line = line;
         }
     }

@@ -134,7 +134,7 @@ impl Document {
         let recent = &mut self.recent_integers[place as usize];
         if recent.0 != value {
             *recent = (value, self.integers.len() as u32);
-            self.spent = self.spent + 8;
+            self.spent += 8;
             self.integers.push(value);
         }
         Value::new(Kind::Integer, recent.1 as usize)
@@ -209,7 +209,7 @@ impl Document {
         for &[key, value] in pairs.as_chunks().0 {
             if let Some(key) = key.index(Kind::Text).filter(|&key| key < KEYS.len()) {
                 fields[key] = value;
-                present = present | 1 << key;
+                present |= 1 << key;
             }
         }
         keys_of(present).enumerate().for_each(|(place, key)| fields[place] = fields[key]);

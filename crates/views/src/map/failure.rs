@@ -43,7 +43,7 @@ impl Viewer {
             let holes =
                 || tiles.iter().filter(|tile| tile.piece == Piece::Hole).map(|tile| tile.size);
             largest_hole = holes().fold(largest_hole, u64::max);
-            cached = cached + holes().sum::<u64>();
+            cached += holes().sum::<u64>();
             pinned.extend(
                 row.is_pinned(tiles).then(|| (std::cmp::Reverse(holes().sum::<u64>()), tiles)),
             );

@@ -83,8 +83,8 @@ impl Viewer {
                     bytes: 0,
                 }
             });
-            holding.blocks = holding.blocks + blocks;
-            holding.bytes = holding.bytes + bytes;
+            holding.blocks += blocks;
+            holding.bytes += bytes;
         }
         let mut holdings = Vec::from_iter(holdings.into_values());
         holdings.sort_by_key(|holding| Reverse(holding.bytes));

@@ -168,8 +168,8 @@ impl Viewer {
         {
             if block.freed > step && sites.is_none_or(|sites| sites.is_picked[slot(block.stack)]) {
                 let (blocks, bytes) = totals.entry(block.stack).or_default();
-                *blocks = *blocks + 1;
-                *bytes = *bytes + block.size;
+                *blocks += 1;
+                *bytes += block.size;
             }
         }
         totals.into_iter().map(|(stack, (blocks, bytes))| (stack, blocks, bytes)).collect()

@@ -55,7 +55,7 @@ impl Read for BlobReader {
             let bytes = bytes
                 .map_err(|_| io::Error::other("it has changed or moved since it was opened"))?;
             self.unread = js_sys::Uint8Array::new(&bytes);
-            self.fetched = self.fetched + PIECE_BYTES;
+            self.fetched += PIECE_BYTES;
         }
         let length = self.unread.length().min(buffer.len() as u32);
         self.unread.subarray(0, length).copy_to(&mut buffer[..length as usize]);

@@ -10,7 +10,7 @@ use std::rc::Rc;
 impl State {
     fn note_trial(&mut self, recording: &Recording) {
         let total = recording.graph_runs().iter().copied().reduce(|total, mut run| {
-            run.duration = run.duration + total.duration;
+            run.duration += total.duration;
             run.peak = run.peak.max(total.peak);
             run.growths += total.growths;
             run
