@@ -1,0 +1,66 @@
+"""The environment, and paths as text. A scenario has no files or processes."""
+
+from __future__ import annotations
+
+import _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+name = "posix"
+sep = "/"
+linesep = "\n"
+pathsep = ":"
+curdir = "."
+pardir = ".."
+extsep = "."
+devnull = "/dev/null"
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"str expected, not {type(value).__name__}")
+    return value
+
+
+class _Environ(dict):
+    def __setitem__(self, key: str, value: str) -> None:
+        super().__setitem__(_text(key), _text(value))
+
+    def setdefault(self, key: str, default: Any = None) -> str:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, other: Any = (), /, **more: str) -> None:  # type: ignore[override]
+        for key, value in dict(other, **more).items():
+            self[key] = value
+
+    def __repr__(self) -> str:
+        return f"environ({super().__repr__()})"
+
+
+environ = _Environ()
+
+
+def getenv(key: str, default: Any = None) -> Any:
+    return environ.get(_text(key), default)
+
+
+def fspath(path: Any) -> Any:
+    if isinstance(path, bytes):
+        _native.refuse("a path that is bytes")
+    if isinstance(path, str):
+        return path
+    if hasattr(type(path), "__fspath__"):
+        return path.__fspath__()
+    raise TypeError(f"expected str, bytes or os.PathLike object, not {type(path).__name__}")
+
+
+def __getattr__(attribute: str) -> Any:
+    if attribute == "path":
+        return __import__("os.path").path
+    if attribute.startswith("__"):
+        raise AttributeError(f"module 'os' has no attribute '{attribute}'")
+    _native.refuse(f"os.{attribute}")

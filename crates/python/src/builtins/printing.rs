@@ -1,0 +1,87 @@
+//! The built-in functions that make text, and those that would need a terminal or files.
+
+use crate::embedder::Output;
+use crate::fault::{Fault, Outcome};
+use crate::modules::sys::Stream;
+use crate::native::{Keywords, Rest};
+use crate::value::Value;
+use crate::vm::Vm;
+use crate::{natives, ops, raise, text};
+
+fn text_option<'a>(name: &str, given: Option<&'a Value>, usual: &'a str) -> Outcome<&'a str> {
+    let Some(given) = given else { return Ok(usual) };
+    let found = || given.type_name();
+    given.str().or_else(|_| raise!(TypeError, "{name} must be None or a string, not {}", found()))
+}
+
+/// `sys.stdout`, if the program has imported `sys` and so could have replaced it.
+async fn standard_output(vm: &Vm) -> Outcome<Option<Value>> {
+    match vm.modules().get("sys") {
+        Some(sys) => ops::attribute(vm, &sys, "stdout").await.map(Some),
+        None => Ok(None),
+    }
+}
+
+async fn write(vm: &Vm, file: Option<&Value>, text: &str) -> Outcome<()> {
+    vm.charge_text(text.len())?;
+    match file {
+        None => vm.host().write(Output::Stdout, text),
+        Some(file) if let Some(Stream(output)) = file.payload() => vm.host().write(*output, text),
+        Some(file) => ops::call_method(vm, file, "write", [text.into()]).await.map(drop),
+    }
+}
+
+natives!(
+    pub(super) const FUNCTIONS: Natives;
+
+    async fn print(
+        vm: &Vm,
+        values: Rest,
+        sep: Option<&Value>,
+        end: Option<&Value>,
+        file: Option<Value>,
+        #[default(false)] flush: bool,
+    ) -> Outcome<()> {
+        let separator = text_option("sep", sep, " ")?;
+        let ending = text_option("end", end, "\n")?;
+        let file = if file.is_some() { file } else { standard_output(vm).await? };
+        if let Some(Value::None) = file {
+            return Ok(());
+        }
+        for (index, value) in values.0.iter().enumerate() {
+            if index > 0 {
+                write(vm, file.as_ref(), separator).await?;
+            }
+            write(vm, file.as_ref(), &ops::str(vm, value).await?).await?;
+        }
+        write(vm, file.as_ref(), ending).await?;
+        match file {
+            Some(file) if flush => ops::call_method(vm, &file, "flush", []).await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    async fn format(
+        vm: &Vm,
+        value: &Value,
+        #[default("")]
+        #[positional]
+        format_spec: &str,
+    ) -> Outcome<String> {
+        ops::format(vm, value, format_spec).await
+    }
+
+    async fn ascii(vm: &Vm, #[positional] obj: &Value) -> Outcome<String> {
+        Ok(text::escape_non_ascii(&ops::repr(vm, obj).await?))
+    }
+
+    /// Refused: a scenario has no files.
+    fn open(_: &Vm, _args: Rest, _kwargs: Keywords) -> Outcome {
+        Err(Fault::not_modelled("`open`", "A scenario has no files, but there is `io.StringIO`."))
+    }
+
+    /// Refused: a scenario has no terminal.
+    fn input(_: &Vm, _args: Rest) -> Outcome {
+        Err(Fault::not_modelled("`input`", "A scenario has no terminal; put the value in a variable."))
+    }
+);
