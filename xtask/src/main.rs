@@ -4,6 +4,7 @@
 mod bench;
 mod dist;
 mod lines;
+mod python;
 mod setup;
 mod shell;
 mod test;
@@ -18,6 +19,7 @@ use std::{env, fs};
 const USAGE: &str = "usage: cargo xtask TASK
   serve [--port N]  build the site and serve it
   test              run every check
+  lint-python       run only ruff and mypy
   site [DIR]        write the static site, by default to dist/site
   dist              write dist/site, an archive of the program with it inside, and the page for \
     `cargo package`
@@ -52,6 +54,7 @@ fn task() -> Result<()> {
             run(cargo(&["run", "--release", "--package", "millpond", "--", "serve"]).args(flags))
         }
         ["test"] => test::test(),
+        ["lint-python"] => python::lint(),
         ["site"] => site(&root().join("dist/site")),
         ["site", folder] => site(Path::new(folder)),
         ["dist"] => dist::dist(),

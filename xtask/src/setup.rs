@@ -3,12 +3,14 @@
 
 use crate::shell::{self, answer, cargo, find, run};
 use anyhow::{Context, Result, bail};
-use millpond_site::{Toolchain, WASM_TARGET};
-use std::path::Path;
+use millpond_site::{Toolchain, WASM_TARGET, tool_cache};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// conda-forge has no wasm32 target for 1.95, the oldest Rust that builds Millpond.
 const SPARE_RUST: &str = "1.96.0";
+
+const PYTHON_LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 
 fn conda_install(packages: &[&str]) -> Result<()> {
     let prefix = Toolchain::spare_prefix();
@@ -47,6 +49,20 @@ pub fn linters() -> Result<()> {
     }
     eprintln!("Installing rustfmt and clippy.");
     run(Command::new("rustup").args(["component", "add", "rustfmt", "clippy"]))
+}
+
+/// Gives a Python that can run ruff and mypy with `-m`.
+pub fn python_linters() -> Result<PathBuf> {
+    let folder = tool_cache().join(PYTHON_LINTERS.join("-").replace("==", "-"));
+    let python = folder.join(if cfg!(windows) { "Scripts/python" } else { "bin/python" });
+    if answer(&python, &["-c", "import mypy, ruff"]).is_some() {
+        return Ok(python);
+    }
+    eprintln!("Installing {} from PyPI into {}.", PYTHON_LINTERS.join(", "), folder.display());
+    run(Command::new(shell::require("python3")?).args(["-m", "venv"]).arg(&folder))
+        .context("Python 3 and its venv module are needed, which Debian calls python3-venv")?;
+    run(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).args(PYTHON_LINTERS))?;
+    Ok(python)
 }
 
 /// Two browsers, and a software GPU for machines with no other.

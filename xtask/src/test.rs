@@ -33,6 +33,7 @@ pub fn test() -> Result<()> {
     let toolchain = setup::wasm_toolchain()?;
     setup::linters()?;
     check_formatting()?;
+    crate::python::lint()?;
 
     // Each side has long stretches that use one core, which the other fills.
     let site_folder = shell::target_folder().join("test-site");

@@ -59,5 +59,5 @@ fn with_text_methods(members: &mut Members, own: Natives) {
 
 /// Whether the value's class has this special method.
 pub(crate) fn defines(vm: &Vm, value: &Value, name: &str) -> bool {
-    vm.type_of(value).lookup(&crate::Str::interned(name)).is_some()
+    vm.type_of(value).find(&crate::Str::interned(name)).is_some()
 }

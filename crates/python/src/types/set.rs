@@ -61,10 +61,10 @@ async fn each_is_in(vm: &Vm, members: &Value, set: &Set, is_wanted: bool) -> Out
     Ok(true)
 }
 
-async fn intersect(vm: &Vm, set: &Set, others: &[Value]) -> Outcome<Rc<Set>> {
+async fn intersect(vm: &Vm, set: &Rc<Set>, others: &[Value]) -> Outcome<Rc<Set>> {
     let mut result = copied(vm, set)?;
     for (index, other) in others.iter().enumerate() {
-        let current: &Set = if index == 0 { set } else { &result };
+        let current = if index == 0 { set } else { &result };
         if let Ok(other) = own(other) {
             result = ops::combine_sets(vm, Binary::And, current, other).await?;
             continue;
