@@ -115,9 +115,9 @@ impl Interpolation<'_> {
 
     async fn real(&self, spec: Spec, value: &Value) -> Outcome<String> {
         // A tensor may be asked for its value, and that may be unknown.
-        Ok(match crate::types::real_number(self.vm, value).await? {
-            Some(Value::Unknown(_)) => UNKNOWN.to_owned(),
-            real => spec.real(real.as_ref().unwrap_or(value).float()?, true).unwrap_or_default(),
+        Ok(match ops::real_value(self.vm, value).await? {
+            Value::Float(real) => spec.real(real, true).unwrap_or_default(),
+            _ => UNKNOWN.to_owned(),
         })
     }
 

@@ -6,7 +6,7 @@ use crate::fault::Outcome;
 use crate::native::Omittable;
 use crate::value::{Class, Object, Value};
 use crate::vm::Vm;
-use crate::{exceptions, natives, ops, raise};
+use crate::{natives, ops, raise};
 use std::rc::Rc;
 
 /// The contents of a `bytes` or a `bytearray`, as they are now.
@@ -32,12 +32,10 @@ pub(super) async fn gather(vm: &Vm, source: &Value) -> Outcome<Vec<u8>> {
     if let Some(bytes) = bytes_of(source) {
         return vm.charge_text(bytes.len()).map(|()| bytes.to_vec());
     }
-    let iterator = match ops::iterate(vm, source).await {
-        Err(fault) if fault.is_a(&exceptions::TypeError) => {
-            return raise!(TypeError, "cannot convert '{}' object to bytes", source.type_name());
-        }
-        iterator => iterator?,
-    };
+    if !ops::is_iterable(vm, source) {
+        return raise!(TypeError, "cannot convert '{}' object to bytes", source.type_name());
+    }
+    let iterator = ops::iterate(vm, source).await?;
     let mut bytes = Vec::new();
     while let Some(item) = ops::next(vm, &iterator).await? {
         vm.charge(1)?;

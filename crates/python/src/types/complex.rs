@@ -1,6 +1,6 @@
 //! `complex`.
 
-use super::{float, real_number};
+use super::float::{self, real_number};
 use crate::fault::Outcome;
 use crate::native::Omittable;
 use crate::value::{Class, Object, Value};

@@ -2,7 +2,7 @@
 
 use super::characters::with_ascii_digits;
 use super::int::has_sound_underscores;
-use super::{bytes_of, widened};
+use super::{bytes_of, defines, widened};
 use crate::fault::{Fault, Outcome};
 use crate::native::Omittable;
 use crate::value::{Class, Object, Unknown, Value, numbers};
@@ -13,26 +13,10 @@ use num_traits::{Float, Signed};
 use std::rc::Rc;
 
 /// `float(value)`, or `None` if it is not a real number.
-pub(crate) async fn real_number(vm: &Vm, value: &Value) -> Outcome<Option<Value>> {
-    match value {
-        Value::Unknown(_) => return Ok(Some(Value::Unknown(Unknown::Float))),
-        Value::Object(_) => {}
-        _ if numbers::is_real(value) => return Ok(Some(value.float()?.into())),
-        _ => return Ok(None),
-    }
-    if let Some(result) = ops::call_special(vm, value, "__float__", []).await? {
-        return match result.base() {
-            real @ (Value::Float(_) | Value::Unknown(_)) => Ok(Some(real.clone())),
-            _ => raise!(
-                TypeError,
-                "{}.__float__ returned non-float (type {})",
-                value.type_name(),
-                result.type_name()
-            ),
-        };
-    }
-    let whole = ops::call_special(vm, value, "__index__", []).await?;
-    whole.map(|whole| Ok(vm.known(&whole).float()?.into())).transpose()
+pub(super) async fn real_number(vm: &Vm, value: &Value) -> Outcome<Option<Value>> {
+    let is_number = numbers::is_real(value)
+        || ["__float__", "__index__"].into_iter().any(|name| defines(vm, value, name));
+    if is_number { ops::real_value(vm, value).await.map(Some) } else { Ok(None) }
 }
 
 /// A literal with no spaces around it.

@@ -19,7 +19,6 @@ mod subject;
 pub(crate) use bytearray::BYTEARRAY;
 pub(crate) use bytes::bytes_of;
 pub(crate) use characters::character;
-pub(crate) use float::real_number;
 pub(crate) use int::whole_number;
 pub(crate) use subject::{narrowed, widened};
 

@@ -98,12 +98,10 @@ natives!(
     }
 
     fn append(vm: &Vm, this: &Rc<List>, #[positional] object: Value) -> Outcome<()> {
-        changing(vm, this, usize::MAX)?;
         ops::append(vm, this, object)
     }
 
     async fn extend(vm: &Vm, this: &Rc<List>, #[positional] iterable: &Value) -> Outcome<()> {
-        changing(vm, this, usize::MAX)?;
         ops::extend(vm, this, iterable).await
     }
 

@@ -188,9 +188,7 @@ natives!(
     }
 
     async fn add(vm: &Vm, this: &Value, #[positional] member: &Value) -> Outcome<()> {
-        let set = changing(vm, this)?;
-        let is_new = set.insert(ops::set_key(vm, set, member).await?);
-        vm.charge(if is_new { cost::ENTRY } else { 0 })
+        ops::set_add(vm, changing(vm, this)?, member).await
     }
 
     async fn discard(vm: &Vm, this: &Value, #[positional] member: &Value) -> Outcome<()> {

@@ -5,7 +5,7 @@ use crate::fault::Outcome;
 use crate::native::Omittable;
 use crate::value::{Str, Value};
 use crate::vm::Vm;
-use crate::{exceptions, natives, ops, raise};
+use crate::{natives, ops, raise};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Side {
@@ -164,12 +164,10 @@ natives!(
     }
 
     async fn join(vm: &Vm, this: Subject<'_>, #[positional] iterable: &Value) -> Outcome {
-        let items = match ops::iterate(vm, iterable).await {
-            Err(fault) if fault.is_a(&exceptions::TypeError) => {
-                return raise!(TypeError, "can only join an iterable");
-            }
-            iterator => ops::collect(vm, &iterator?).await?,
-        };
+        if !ops::is_iterable(vm, iterable) {
+            return raise!(TypeError, "can only join an iterable");
+        }
+        let items = ops::collect(vm, iterable).await?;
         let mut text = String::new();
         for (index, item) in items.iter().enumerate() {
             if index > 0 {

@@ -7,7 +7,6 @@ mod sums;
 use crate::embedder::Library;
 use crate::fault::Outcome;
 use crate::native::Members;
-use crate::types::real_number;
 use crate::value::{Unknown, Value, numbers};
 use crate::vm::Vm;
 use crate::{Binary, builtins, natives, ops, raise};
@@ -32,7 +31,7 @@ fn constants(members: &mut Members) {
 
 /// `None` if it is unknown.
 async fn real(vm: &Vm, value: &Value) -> Outcome<Option<f64>> {
-    match real_number(vm, value).await?.as_ref().unwrap_or(value) {
+    match ops::real_value(vm, value).await? {
         Value::Unknown(_) => Ok(None),
         known => known.float().map(Some),
     }
