@@ -1,0 +1,286 @@
+//! Calls in progress: beginning, suspending and ending them.
+
+use super::Vm;
+use crate::fault::Outcome;
+use crate::objects::traceback;
+use crate::progress::Call;
+use crate::raise;
+use crate::value::heap::Visitor;
+use crate::value::{Function, Generator, Object, Value, Variable};
+use smallvec::SmallVec;
+use std::rc::{Rc, Weak};
+
+const MOST_SPARE_BUFFERS: usize = 256;
+
+/// Where to go if an exception is raised, and how much of the frame's state survives that.
+pub(super) struct Handler {
+    pub target: u32,
+    pub values: u32,
+    /// Counted from the frame's own first.
+    pub handling: u32,
+}
+
+/// What the caller does with a frame's result.
+#[derive(Clone, Copy)]
+pub(super) enum Delivery {
+    Push,
+    /// Pushes it and an unbound value, as `GetMethod` must.
+    PushAsMethod,
+    Discard,
+    /// It is `__init__`, and the new instance is pushed instead.
+    Instance,
+    /// It is a generator under a `for`, which jumps here when the generator ends.
+    Loop(u32),
+    /// It is a generator under `yield from`, which jumps here with the result.
+    Delegate(u32),
+}
+
+/// What only a generator's frame needs.
+#[derive(Default)]
+struct Resumable {
+    /// While it runs.
+    generator: Option<Rc<Generator>>,
+    /// While it is suspended: the exceptions that it is handling, and its frame object.
+    handling: Vec<Rc<Object>>,
+    object: Option<Weak<Object>>,
+}
+
+pub(crate) struct Frame {
+    pub function: Rc<Function>,
+    /// The index of the next instruction.
+    pub next: u32,
+    /// The locals, and above them the stack.
+    pub values: Vec<Value>,
+    pub(super) handlers: Vec<Handler>,
+    /// How many exceptions its callers are handling.
+    pub(super) outer_handling: u32,
+    pub(super) delivery: Delivery,
+    /// The height to which the caller's stack is cut when this call ends.
+    pub(super) result_at: u32,
+    resumable: Option<Box<Resumable>>,
+}
+
+impl Frame {
+    /// `values` holds the arguments.
+    #[inline]
+    pub fn new(function: Rc<Function>, mut values: Vec<Value>) -> Self {
+        let code = &function.code;
+        values.extend((values.len()..code.locals.len()).map(|_| Value::Unbound));
+        for &slot in &code.cells {
+            values[slot as usize] = Variable::holding(std::mem::take(&mut values[slot as usize]));
+        }
+        for (&(_, slot), cell) in code.captures.iter().zip(&function.cells) {
+            values[slot as usize] = cell.clone();
+        }
+        Self {
+            function,
+            next: 0,
+            values,
+            handlers: Vec::new(),
+            outer_handling: 0,
+            delivery: Delivery::Push,
+            result_at: 0,
+            resumable: None,
+        }
+    }
+
+    pub fn has_handlers(&self) -> bool {
+        !self.handlers.is_empty()
+    }
+
+    pub(super) fn is_generator(&self) -> bool {
+        self.resumable.is_some()
+    }
+
+    pub fn traverse(&self, visitor: &mut Visitor<'_>) {
+        visitor.value(&Value::Function(self.function.clone()));
+        visitor.values(&self.values);
+        self.resumable.iter().for_each(|it| visitor.each(it.handling.iter().cloned()));
+    }
+
+    /// In the order in which they die: the stack from its top, and then the locals.
+    pub fn into_values(mut self) -> Vec<Value> {
+        let mut values = self.values.split_off(self.function.code.locals.len());
+        values.reverse();
+        values.append(&mut self.values);
+        values
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&mut self, value: Value) {
+        self.values.push(value);
+    }
+
+    #[inline(always)]
+    pub(super) fn pop(&mut self) -> Value {
+        self.values.pop().expect("the compiler balances the stack")
+    }
+
+    pub(super) fn pop_array<const N: usize>(&mut self) -> [Value; N] {
+        let mut values = std::array::from_fn(|_| self.pop());
+        values.reverse();
+        values
+    }
+
+    pub(super) fn pop_many(&mut self, count: usize) -> Vec<Value> {
+        self.values.split_off(self.values.len() - count)
+    }
+
+    /// Drops values from the top down.
+    pub(super) fn pop_to(&mut self, height: usize) {
+        while self.values.len() > height {
+            self.pop().discard();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn peek(&self, depth: u32) -> &Value {
+        &self.values[self.values.len() - 1 - depth as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn local(&self, slot: u32) -> Value {
+        match &self.values[slot as usize] {
+            Value::Int(whole) => Value::Int(*whole),
+            Value::Cell(cell) => cell.0.borrow().clone(),
+            value => value.clone(),
+        }
+    }
+
+    /// Gives the old value.
+    #[inline(always)]
+    pub(super) fn set_local(&mut self, slot: u32, value: Value) -> Value {
+        match &mut self.values[slot as usize] {
+            Value::Cell(cell) => cell.0.replace(value),
+            place => std::mem::replace(place, value),
+        }
+    }
+
+    /// Takes a generator's frame, to run it. `None` if it has ended.
+    pub fn resume(generator: &Rc<Generator>) -> Outcome<Option<Self>> {
+        if generator.is_running.get() {
+            return raise!(ValueError, "generator already executing");
+        }
+        let Some(mut frame) = generator.frame.take() else { return Ok(None) };
+        generator.is_running.set(true);
+        frame.resumable.get_or_insert_default().generator = Some(generator.clone());
+        Ok(Some(frame))
+    }
+
+    /// Makes it the innermost call.
+    #[inline]
+    pub(super) fn enter(&mut self, vm: &Vm) -> Outcome<()> {
+        let mut calls = vm.calls.borrow_mut();
+        if calls.len() >= vm.recursion_limit() as usize {
+            self.stop_generator();
+            return raise!(RecursionError, "maximum recursion depth exceeded");
+        }
+        let mut handling = vm.handling.borrow_mut();
+        self.outer_handling = handling.len() as u32;
+        let frame = self.resumable.as_mut().and_then(|resumable| {
+            handling.append(&mut resumable.handling);
+            resumable.object.take()
+        });
+        let caller_at = vm.at.replace(self.next.saturating_sub(1));
+        calls.push(Call { function: self.function.clone(), caller_at, frame });
+        Ok(())
+    }
+
+    /// Makes its caller the innermost call again. Gives its frame object.
+    #[inline]
+    fn step_out(vm: &Vm) -> Option<Weak<Object>> {
+        if vm.depth() == 1 {
+            vm.remember_place();
+        }
+        let call = vm.calls.borrow_mut().pop()?;
+        vm.at.set(call.caller_at);
+        call.frame
+    }
+
+    #[inline]
+    fn stop_generator(&mut self) -> Option<Rc<Generator>> {
+        let generator = self.resumable.as_mut()?.generator.take()?;
+        generator.is_running.set(false);
+        Some(generator)
+    }
+
+    /// Takes the exceptions that it is handling, beyond the first `kept`.
+    #[inline]
+    pub(super) fn take_handling(&self, vm: &Vm, kept: u32) -> Vec<Rc<Object>> {
+        let mut handling = vm.handling.borrow_mut();
+        let first = (self.outer_handling + kept) as usize;
+        if first < handling.len() { handling.split_off(first) } else { Vec::new() }
+    }
+
+    /// Puts the innermost call back in its generator.
+    pub(super) fn suspend(mut self, vm: &Vm) {
+        let handling = self.take_handling(vm, 0);
+        let resumable = self.resumable.get_or_insert_default();
+        resumable.handling = handling;
+        resumable.object = Self::step_out(vm);
+        if let Some(generator) = self.stop_generator() {
+            generator.frame.replace(Some(self));
+        }
+    }
+
+    /// Ends the innermost call. As in CPython, its locals die on the caller's line, unless a
+    /// traceback keeps them.
+    #[inline]
+    pub(super) fn leave(&mut self, vm: &Vm) {
+        self.pop_to(self.function.code.locals.len());
+        drop(self.take_handling(vm, 0));
+        self.stop_generator();
+        let at = vm.at.get();
+        if let Some(object) = Self::step_out(vm).and_then(|object| object.upgrade()) {
+            return traceback::outlive_call(vm, &object, at, std::mem::take(&mut self.values));
+        }
+        let mut values = std::mem::take(&mut self.values);
+        let last = &self.function.code.released_last;
+        if last.is_empty() || values.is_empty() {
+            values.drain(..).for_each(Value::discard);
+        } else {
+            let take = |&slot: &u32| std::mem::take(&mut values[slot as usize]);
+            let last: SmallVec<[Value; 4]> = last.iter().map(take).collect();
+            values.clear();
+            drop(last);
+        }
+        recycle(vm, values);
+    }
+}
+
+/// An empty vector for a frame's values.
+#[inline]
+pub(super) fn buffer(vm: &Vm) -> Vec<Value> {
+    vm.buffers.borrow_mut().pop().unwrap_or_else(|| Vec::with_capacity(12))
+}
+
+/// `values` must be empty.
+#[inline]
+pub(super) fn recycle(vm: &Vm, values: Vec<Value>) {
+    let mut buffers = vm.buffers.borrow_mut();
+    if buffers.len() < MOST_SPARE_BUFFERS && (1..=128).contains(&values.capacity()) {
+        buffers.push(values);
+    }
+}
+
+/// The frames of one activation of the interpreter's loop. Calls from Python to Python stay within
+/// it, and so take none of the real stack.
+pub(super) struct Frames {
+    pub top: Frame,
+    pub callers: Vec<Frame>,
+}
+
+impl Frames {
+    #[inline]
+    pub fn push(&mut self, vm: &Vm, mut frame: Frame) -> Outcome<()> {
+        frame.enter(vm)?;
+        self.callers.push(std::mem::replace(&mut self.top, frame));
+        Ok(())
+    }
+
+    /// `None`, with nothing changed, for the first frame.
+    #[inline]
+    pub fn pop(&mut self) -> Option<Frame> {
+        Some(std::mem::replace(&mut self.top, self.callers.pop()?))
+    }
+}
