@@ -22,7 +22,8 @@ pub static NONE: NativeClass = builtin("NoneType", &[PRINTABLE, TRUTH, object::N
 pub static ELLIPSIS: NativeClass = builtin("ellipsis", &[PRINTABLE]).sealed();
 pub static NOT_IMPLEMENTED: NativeClass = builtin("NotImplementedType", &[PRINTABLE]).sealed();
 
-const VALUE: Natives = |members| [PRINTABLE, COMPARABLE, HASHABLE].iter().for_each(|it| it(members));
+const VALUE: Natives =
+    |members| [PRINTABLE, COMPARABLE, HASHABLE].iter().for_each(|it| it(members));
 const NUMBER: Natives = |members| [VALUE, TRUTH, ARITHMETIC].iter().for_each(|it| it(members));
 const SEQUENCE: Natives =
     |members| [VALUE, CONTAINER, SUBSCRIPTABLE].iter().for_each(|it| it(members));
@@ -50,12 +51,14 @@ pub static SET: NativeClass = builtin(
 );
 pub static FROZENSET: NativeClass =
     builtin("frozenset", &[VALUE, CONTAINER, SET_OPERATORS, GENERIC, types::FROZENSET]);
-pub static RANGE: NativeClass = builtin("range", &[SEQUENCE, TRUTH, REVERSIBLE, types::RANGE]).sealed();
+pub static RANGE: NativeClass =
+    builtin("range", &[SEQUENCE, TRUTH, REVERSIBLE, types::RANGE]).sealed();
 pub static SLICE: NativeClass = builtin("slice", &[VALUE, UNHASHABLE, types::SLICE]).sealed();
 
 pub static FUNCTION: NativeClass = builtin("function", &[function::FUNCTION]).sealed();
 pub static METHOD: NativeClass = builtin("method", &[function::METHOD]).sealed();
-pub static NATIVE: NativeClass = builtin("builtin_function_or_method", &[function::NATIVE]).sealed();
+pub static NATIVE: NativeClass =
+    builtin("builtin_function_or_method", &[function::NATIVE]).sealed();
 pub static GENERATOR: NativeClass = builtin("generator", &[generator::MEMBERS]).sealed();
 pub static MODULE: NativeClass = builtin("module", &[module::MEMBERS]).with_dict();
 pub static PROPERTY: NativeClass = builtin("property", &[descriptors::PROPERTY]);
@@ -83,8 +86,11 @@ pub(crate) mod iterators {
     pub static LIST_BACKWARDS: NativeClass = iterator("list_reverseiterator");
     pub static DICT_BACKWARDS: NativeClass = iterator("dict_reversekeyiterator");
     /// By [`crate::DictPart`].
-    pub static DICT: [NativeClass; 3] =
-        [iterator("dict_keyiterator"), iterator("dict_valueiterator"), iterator("dict_itemiterator")];
+    pub static DICT: [NativeClass; 3] = [
+        iterator("dict_keyiterator"),
+        iterator("dict_valueiterator"),
+        iterator("dict_itemiterator"),
+    ];
 
     pub static ENUMERATE: NativeClass =
         builtin("enumerate", &[iteration::ITERATOR, iteration::ENUMERATE]).sealed();
@@ -133,7 +139,8 @@ pub(crate) fn make(vm: &Vm, native: &'static NativeClass) -> Rc<Class> {
         has_dict: native.has_dict || base.as_ref().is_some_and(|base| base.layout.has_dict),
         is_partial: native.is_partial || base.as_ref().is_some_and(|base| base.layout.is_partial),
     };
-    let ancestors = base.iter().chain(base.iter().flat_map(|base| &base.ancestors)).cloned().collect();
+    let ancestors =
+        base.iter().chain(base.iter().flat_map(|base| &base.ancestors)).cloned().collect();
     let mut class = Class::new(Str::interned(native.name), Vec::from_iter(base), ancestors, layout);
     class.native = Some(native);
     class.dict.merge(Members::of_class(native).entries());

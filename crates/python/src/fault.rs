@@ -40,7 +40,10 @@ pub(crate) enum Cause {
     Raised(Rc<Object>),
     Refused(Refusal, String),
     /// A refusal, unless the program only asked whether the attribute with this path exists.
-    MissingAttribute { path: String, advice: String },
+    MissingAttribute {
+        path: String,
+        advice: String,
+    },
     /// The program's own failure, under this name, but nothing can catch it.
     Fatal(&'static str, String),
 }

@@ -112,7 +112,8 @@ pub async fn import(vm: &Vm, name: &str) -> Outcome {
     }
     // The first part that is missing is to blame.
     let ends = name.match_indices('.').map(|(dot, _)| dot);
-    let missing = ends.map(|end| &name[..end]).find(|it| vm.modules().get(it).is_none()).unwrap_or(name);
+    let missing =
+        ends.map(|end| &name[..end]).find(|it| vm.modules().get(it).is_none()).unwrap_or(name);
     let parent = missing.rsplit_once('.').and_then(|(parent, _)| vm.modules().get(parent));
     if parent.as_ref().and_then(Value::payload::<Module>).is_some_and(|it| it.is_partial) {
         return Err(module_not_modelled(vm, name));
@@ -183,7 +184,8 @@ async fn load_library(vm: &Vm, name: &str, library: &Library) -> Outcome<()> {
         Some(code) => code,
         None => {
             let ending = if library.is_package { "/__init__.py" } else { ".py" };
-            let code = compile(&(name.replace('.', "/") + ending), source, Origin::Library, Unit::Module)?;
+            let code =
+                compile(&(name.replace('.', "/") + ending), source, Origin::Library, Unit::Module)?;
             COMPILED.with_borrow_mut(|compiled| compiled.insert(key, code.clone()));
             code
         }
@@ -194,7 +196,9 @@ async fn load_library(vm: &Vm, name: &str, library: &Library) -> Outcome<()> {
 /// As [`import`], where dots before the name start from the package of the module with `globals`.
 pub(crate) async fn import_relative(vm: &Vm, path: &str, globals: &Dict) -> Outcome {
     let name = path.trim_start_matches('.');
-    let Some(levels_up) = (path.len() - name.len()).checked_sub(1) else { return import(vm, name).await };
+    let Some(levels_up) = (path.len() - name.len()).checked_sub(1) else {
+        return import(vm, name).await;
+    };
     let package = globals.get("__package__").unwrap_or(Value::None);
     let Some(package) = package.str().ok().filter(|package| !package.is_empty()) else {
         return raise!(ImportError, "attempted relative import with no known parent package");
@@ -228,7 +232,8 @@ pub(crate) async fn import_all(vm: &Vm, module: &Value, namespace: &Value) -> Ou
     let names = match ops::optional_attribute(vm, module, "__all__").await? {
         Some(listed) => ops::collect(vm, &listed).await?,
         None => {
-            let mut names = ops::collect(vm, &ops::attribute(vm, module, "__dict__").await?).await?;
+            let mut names =
+                ops::collect(vm, &ops::attribute(vm, module, "__dict__").await?).await?;
             names.retain(|name| name.str().is_ok_and(|name| !name.starts_with('_')));
             names
         }
@@ -248,17 +253,25 @@ pub(crate) fn module_not_modelled(vm: &Vm, name: &str) -> Fault {
 }
 
 /// The refusal for a name that a partial module or class lacks, with the nearest that it has.
-pub(crate) fn not_listed(vm: &Vm, owner: &str, name: &str, known: impl Iterator<Item = Str>) -> Fault {
-    let path_of = |name: &str| if owner == "builtins" { name.to_owned() } else { format!("{owner}.{name}") };
+pub(crate) fn not_listed(
+    vm: &Vm,
+    owner: &str,
+    name: &str,
+    known: impl Iterator<Item = Str>,
+) -> Fault {
+    let path_of =
+        |name: &str| if owner == "builtins" { name.to_owned() } else { format!("{owner}.{name}") };
     let by_spelling = || {
         let likeness = |other: &Str| strsim::jaro_winkler(other, name);
-        let similar = known.filter(|other| !other.starts_with("__") && other.len().abs_diff(name.len()) <= 2);
+        let similar =
+            known.filter(|other| !other.starts_with("__") && other.len().abs_diff(name.len()) <= 2);
         let nearest = similar.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         let nearest = nearest.filter(|nearest| likeness(nearest) > 0.91)?;
         Some(format!("The nearest name that is: `{}`.", path_of(&nearest)))
     };
     let path = path_of(name);
-    let advice = vm.host().advice(&path).or_else(by_spelling).unwrap_or_else(|| WHERE_TO_LOOK.to_owned());
+    let advice =
+        vm.host().advice(&path).or_else(by_spelling).unwrap_or_else(|| WHERE_TO_LOOK.to_owned());
     Fault::from_cause(Cause::MissingAttribute { path, advice })
 }
 

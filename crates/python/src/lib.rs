@@ -104,7 +104,7 @@ pub use native::{
 };
 pub use ops::naming::Naming;
 pub use problem::{Caller, Problem, ProblemKind};
-pub use progress::{Place, Progress, Nested, ThreadState, cost};
+pub use progress::{Nested, Place, Progress, ThreadState, cost};
 pub use value::heap::{Visitor, isolated};
 pub use value::{
     Class, Dict, DictPart, Function, Generator, Handle, Iter, Key, List, Method, Object, Payload,

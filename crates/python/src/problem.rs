@@ -8,10 +8,10 @@ use crate::progress::Place;
 use crate::value::{Object, Value};
 use crate::vm::Vm;
 use crate::{import, ops};
-use std::fmt::Write;
-use std::rc::Rc;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
+use std::fmt::Write;
+use std::rc::Rc;
 
 const MAX_MESSAGE_BYTES: usize = 4_000;
 const MOST_CALLERS: usize = 12;
@@ -143,9 +143,16 @@ impl Problem {
         }
         let stack = [fault.0.stack.clone(), traceback::places(&error)].concat();
         let class = error.class();
-        if let Some(Value::Str(module)) = error.get("name").filter(|_| class.is_native(&ModuleNotFoundError)) {
+        if let Some(Value::Str(module)) =
+            error.get("name").filter(|_| class.is_native(&ModuleNotFoundError))
+        {
             let message = import::module_not_modelled(vm, &module).message()?;
-            return Some(Self::in_stack(vm, ProblemKind::Refused(Refusal::NotModelled), message, &stack));
+            return Some(Self::in_stack(
+                vm,
+                ProblemKind::Refused(Refusal::NotModelled),
+                message,
+                &stack,
+            ));
         }
         let text = ops::str(vm, &error.into()).await;
         let mut message = text.unwrap_or_else(|_| "<exception str() failed>".to_owned());

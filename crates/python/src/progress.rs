@@ -101,7 +101,8 @@ impl ThreadState {
 /// Each call's code and instruction, innermost first.
 fn positions(calls: &[Call], mut at: u32) -> impl Iterator<Item = (&Rc<Code>, u32)> {
     let innermost_first = calls.iter().rev();
-    innermost_first.map(move |call| (&call.function.code, std::mem::replace(&mut at, call.caller_at)))
+    innermost_first
+        .map(move |call| (&call.function.code, std::mem::replace(&mut at, call.caller_at)))
 }
 
 fn innermost(calls: &[Call], at: u32, wanted: fn(Origin) -> bool) -> Option<Place> {

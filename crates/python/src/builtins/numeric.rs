@@ -49,7 +49,10 @@ natives!(
     #[shortcut(plain_abs)]
     async fn abs(vm: &Vm, #[positional] x: &Value) -> Outcome {
         let size = ops::call_special(vm, x, "__abs__", []).await?;
-        size.map_or_else(|| raise!(TypeError, "bad operand type for abs(): '{}'", x.type_name()), Ok)
+        size.map_or_else(
+            || raise!(TypeError, "bad operand type for abs(): '{}'", x.type_name()),
+            Ok,
+        )
     }
 
     async fn round(vm: &Vm, number: &Value, ndigits: Option<Value>) -> Outcome {
@@ -69,7 +72,8 @@ natives!(
                 return Ok(answer);
             }
         }
-        let is_number = |value: &Value| numbers::is_real(value) || matches!(value, Value::Unknown(_));
+        let is_number =
+            |value: &Value| numbers::is_real(value) || matches!(value, Value::Unknown(_));
         let is_float = |value: &Value| matches!(value, Value::Float(_));
         match [x.base(), y.base()] {
             pair if !pair.into_iter().all(is_number) => raise!(
@@ -130,7 +134,9 @@ natives!(
         };
         match first {
             Some(code) if length == 1 => Ok(code),
-            _ => raise!(TypeError, "ord() expected a character, but string of length {length} found"),
+            _ => {
+                raise!(TypeError, "ord() expected a character, but string of length {length} found")
+            }
         }
     }
 );

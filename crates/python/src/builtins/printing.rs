@@ -82,6 +82,9 @@ natives!(
 
     /// Refused: a scenario has no terminal.
     fn input(_: &Vm, _args: Rest) -> Outcome {
-        Err(Fault::not_modelled("`input`", "A scenario has no terminal; put the value in a variable."))
+        Err(Fault::not_modelled(
+            "`input`",
+            "A scenario has no terminal; put the value in a variable.",
+        ))
     }
 );

@@ -70,7 +70,9 @@ async fn extreme(
             None => item.clone(),
         };
         match &best {
-            Some((_, record)) if let (None, Some(unknown)) = (key, unknown_extreme(&rank, record)) => {
+            Some((_, record))
+                if let (None, Some(unknown)) = (key, unknown_extreme(&rank, record)) =>
+            {
                 best = Some((unknown.clone(), unknown));
             }
             Some((_, record)) if !ops::holds(vm, beats, &rank, record).await? => {}
@@ -95,8 +97,12 @@ natives!(
         #[default(Value::Int(0))] start: Value,
     ) -> Outcome {
         match start.base() {
-            Value::Str(_) => raise!(TypeError, "sum() can't sum strings [use ''.join(seq) instead]"),
-            Value::Bytes(_) => raise!(TypeError, "sum() can't sum bytes [use b''.join(seq) instead]"),
+            Value::Str(_) => {
+                raise!(TypeError, "sum() can't sum strings [use ''.join(seq) instead]")
+            }
+            Value::Bytes(_) => {
+                raise!(TypeError, "sum() can't sum bytes [use b''.join(seq) instead]")
+            }
             _ => fold(vm, Binary::Add, iterable, start).await,
         }
     }

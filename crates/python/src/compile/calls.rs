@@ -29,7 +29,8 @@ impl Compiler<'_> {
             self.emit(GetMethod(method), attribute);
             let (count, keywords) = self.arguments(args, keywords)?;
             // In a chain of calls over several lines, each belongs to the line of its name.
-            let is_chained = self.site(attribute.range).line != self.site(attribute.attr.range).line;
+            let is_chained =
+                self.site(attribute.range).line != self.site(attribute.attr.range).line;
             let start = if is_chained { attribute.attr.start() } else { call.start() };
             let instruction = Call { count, keywords, follows_get_method: true };
             self.emit(instruction, TextRange::new(start, call.end()));

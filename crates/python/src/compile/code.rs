@@ -192,7 +192,11 @@ pub(crate) enum Instruction {
     /// Pushes the next item, or pops the iterator and jumps.
     Next(u32),
     /// Calls with `count` arguments, of which the last have the names in this list of keywords.
-    Call { count: u32, keywords: u32, follows_get_method: bool },
+    Call {
+        count: u32,
+        keywords: u32,
+        follows_get_method: bool,
+    },
     /// Calls with an iterable of positional arguments and a mapping of keywords.
     CallUnpacking,
     /// Pops the defaults and the annotations of the function with this index.
@@ -220,7 +224,10 @@ pub(crate) enum Instruction {
     /// Pops a tuple of keys first. With the flag, the last part is a dict of the other entries.
     MatchMapping(bool),
     /// Pops a class first.
-    MatchClass { positional: u32, keywords: u32 },
+    MatchClass {
+        positional: u32,
+        keywords: u32,
+    },
 
     PushHandler(u32),
     PopHandler,

@@ -46,7 +46,11 @@ impl Compiler<'_> {
     }
 
     /// Pushes the defaults and the annotations.
-    fn signature(&mut self, parameters: &ast::Parameters, returns: Option<&Expr>) -> Compiled<Signature> {
+    fn signature(
+        &mut self,
+        parameters: &ast::Parameters,
+        returns: Option<&Expr>,
+    ) -> Compiled<Signature> {
         let mut signature = Signature {
             positional_only: parameters.posonlyargs.len(),
             positional: parameters.posonlyargs.len() + parameters.args.len(),
@@ -77,7 +81,11 @@ impl Compiler<'_> {
         Ok(signature)
     }
 
-    fn declare_parameters(&mut self, parameters: &ast::Parameters, signature: Signature) -> Compiled {
+    fn declare_parameters(
+        &mut self,
+        parameters: &ast::Parameters,
+        signature: Signature,
+    ) -> Compiled {
         self.scope().code.signature = signature;
         let named = parameters.iter_non_variadic_params().map(|named| &named.parameter);
         let gatherers =
@@ -85,7 +93,8 @@ impl Compiler<'_> {
         for parameter in named.chain(gatherers) {
             let name = self.mangled(&parameter.name);
             if !self.scope().declare(name) {
-                let message = format!("duplicate argument '{}' in function definition", parameter.name);
+                let message =
+                    format!("duplicate argument '{}' in function definition", parameter.name);
                 return Err(self.syntax_error(parameter.range, message));
             }
         }

@@ -136,7 +136,8 @@ impl<'a> Compiler<'a> {
         match annotation {
             Expr::StringLiteral(literal) => crate::text::quoted(literal.value.to_str()).into(),
             _ => {
-                let lines: Vec<&str> = self.source[annotation.range()].lines().map(str::trim).collect();
+                let lines: Vec<&str> =
+                    self.source[annotation.range()].lines().map(str::trim).collect();
                 lines.join(" ").into()
             }
         }

@@ -97,7 +97,13 @@ impl Compiler<'_> {
     }
 
     /// Replaces the subject by its `count` parts, the first on top.
-    fn take_apart(&mut self, how: Instruction, count: u32, node: TextRange, failures: &mut Vec<usize>) {
+    fn take_apart(
+        &mut self,
+        how: Instruction,
+        count: u32,
+        node: TextRange,
+        failures: &mut Vec<usize>,
+    ) {
         self.emit_all([how, Pick(0)], node);
         self.push(Value::None, node);
         self.emit(Is(false), node);
@@ -105,7 +111,11 @@ impl Compiler<'_> {
         self.emit(Unpack(count, None), node);
     }
 
-    fn alternatives(&mut self, options: &ast::PatternMatchOr, failures: &mut Vec<usize>) -> Compiled {
+    fn alternatives(
+        &mut self,
+        options: &ast::PatternMatchOr,
+        failures: &mut Vec<usize>,
+    ) -> Compiled {
         let mark = self.mark_stack(options.range);
         let mut matched = Vec::new();
         for option in &options.patterns {

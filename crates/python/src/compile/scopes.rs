@@ -135,7 +135,8 @@ impl<'a> Visitor<'a> for Bindings<'a> {
                 self.globals.extend(global.names.iter().map(|name| name.as_str()));
             }
             Stmt::Nonlocal(nonlocal) => {
-                self.nonlocals.extend(nonlocal.names.iter().map(|name| (name.as_str(), name.range)));
+                self.nonlocals
+                    .extend(nonlocal.names.iter().map(|name| (name.as_str(), name.range)));
             }
             _ => visitor::walk_stmt(self, statement),
         }

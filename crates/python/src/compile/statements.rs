@@ -237,7 +237,8 @@ impl Compiler<'_> {
     fn branches(&mut self, branch: &ast::StmtIf) -> Compiled {
         let later =
             branch.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body[..]));
-        let mut clauses = [(Some(&*branch.test), &branch.body[..])].into_iter().chain(later).peekable();
+        let mut clauses =
+            [(Some(&*branch.test), &branch.body[..])].into_iter().chain(later).peekable();
         let mut exits = Vec::new();
         while let Some((test, body)) = clauses.next() {
             let skips = test.map(|test| self.jump_if(false, test)).transpose()?;

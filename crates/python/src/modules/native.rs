@@ -8,7 +8,7 @@ use crate::value::Value;
 use crate::vm::Vm;
 use std::rc::Rc;
 
-pub(super) const NATIVE: Library = Library::new().members(&[FUNCTIONS]).classes(&[&TWISTER]);
+pub(super) static NATIVE: Library = Library::new().members(&[FUNCTIONS]).classes(&[&TWISTER]);
 
 natives!(
     const FUNCTIONS: Natives;

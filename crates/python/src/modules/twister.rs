@@ -102,7 +102,9 @@ natives!(
     fn state(vm: &Vm, this: &Twister) -> Outcome {
         vm.charge_items(WORDS as u64)?;
         let words = this.words.borrow();
-        Ok(Value::tuple(words.iter().map(|&it| it.into()).chain([this.used.get().into()]).collect()))
+        Ok(Value::tuple(
+            words.iter().map(|&it| it.into()).chain([this.used.get().into()]).collect(),
+        ))
     }
 
     fn restore(vm: &Vm, this: &Twister, state: &Rc<Tuple>) -> Outcome<()> {

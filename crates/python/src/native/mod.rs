@@ -307,7 +307,11 @@ pub struct NativeClass {
 }
 
 impl NativeClass {
-    pub const fn new(module: &'static str, name: &'static str, members: &'static [Natives]) -> Self {
+    pub const fn new(
+        module: &'static str,
+        name: &'static str,
+        members: &'static [Natives],
+    ) -> Self {
         Self {
             module,
             name,

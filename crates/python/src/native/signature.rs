@@ -89,7 +89,8 @@ impl Signature {
 impl fmt::Display for Signature {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = Vec::new();
-        for (slot, Parameter { name, coercion, default, .. }) in self.parameters.iter().enumerate() {
+        for (slot, Parameter { name, coercion, default, .. }) in self.parameters.iter().enumerate()
+        {
             if slot == self.positional && ![self.rest, self.keywords].contains(&Some(slot)) {
                 parts.push("*".to_owned());
             }

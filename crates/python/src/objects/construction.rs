@@ -32,7 +32,13 @@ natives!(
     pub(crate) const FUNCTIONS: Natives;
 
     /// What a `class` statement calls.
-    async fn __build_class__(vm: &Vm, body: Value, #[positional] name: Value, bases: Rest, named: Keywords) -> Outcome {
+    async fn __build_class__(
+        vm: &Vm,
+        body: Value,
+        #[positional] name: Value,
+        bases: Rest,
+        named: Keywords,
+    ) -> Outcome {
         let mut keywords = named.0;
         let written = Value::tuple(bases.0);
         let bases = resolve_bases(vm, &written).await?;
@@ -100,7 +106,11 @@ pub(super) async fn new_class(
     keywords: Keywords,
 ) -> Outcome {
     if !metaclass.derives_from_native(&TYPE) {
-        return raise!(TypeError, "type.__new__({0}): {0} is not a subtype of type", metaclass.name());
+        return raise!(
+            TypeError,
+            "type.__new__({0}): {0} is not a subtype of type",
+            metaclass.name()
+        );
     }
     let metaclass = most_derived_metaclass(vm, metaclass, bases)?;
     let bases = checked_bases(vm, bases)?;
@@ -109,7 +119,8 @@ pub(super) async fn new_class(
     let mut layout = inherited_layout(&bases)?;
     let slots = declared_slots(vm, name, namespace).await?;
     let first_slot = layout.slots;
-    layout.has_dict |= slots.as_ref().is_none_or(|slots| slots.iter().any(|it| &**it == "__dict__"));
+    layout.has_dict |=
+        slots.as_ref().is_none_or(|slots| slots.iter().any(|it| &**it == "__dict__"));
     let mut slots = slots.unwrap_or_default();
     slots.retain(|slot| !matches!(slot.as_str(), "__dict__" | "__weakref__"));
     layout.slots += slots.len();
@@ -166,8 +177,10 @@ fn too_many_ancestors() -> Fault {
 
 /// The C3 order: each class before its bases, and bases in the order in which they were written.
 fn linearize(bases: &[Rc<Class>]) -> Outcome<Vec<Rc<Class>>> {
-    let lineages: Vec<Vec<Rc<Class>>> =
-        bases.iter().map(|base| [base].into_iter().chain(&base.ancestors).cloned().collect()).collect();
+    let lineages: Vec<Vec<Rc<Class>>> = bases
+        .iter()
+        .map(|base| [base].into_iter().chain(&base.ancestors).cloned().collect())
+        .collect();
     let mut lists: Vec<&[Rc<Class>]> = lineages.iter().map(Vec::as_slice).chain([bases]).collect();
     let mut order = Vec::new();
     while !lists.is_empty() {
@@ -233,7 +246,11 @@ async fn declared_slots(vm: &Vm, class: &str, namespace: &Dict) -> Outcome<Optio
             }
             Ok(name) => Str::interned(name),
             Err(_) => {
-                return raise!(TypeError, "__slots__ items must be strings, not '{}'", name.type_name());
+                return raise!(
+                    TypeError,
+                    "__slots__ items must be strings, not '{}'",
+                    name.type_name()
+                );
             }
         });
     }
@@ -275,7 +292,9 @@ async fn announce(vm: &Vm, class: &Rc<Class>, keywords: Keywords) -> Outcome<()>
             continue;
         }
         let arguments = [owner.clone(), name.clone().into()];
-        let Err(fault) = ops::call_special(vm, &value, "__set_name__", arguments).await else { continue };
+        let Err(fault) = ops::call_special(vm, &value, "__set_name__", arguments).await else {
+            continue;
+        };
         let Some(cause) = vm.exception_of(&fault) else { return Err(fault) };
         let message = format!(
             "Error calling __set_name__ on '{}' instance '{name}' in '{}'",

@@ -49,7 +49,8 @@ impl Property {
 
     fn required(&self, part: Part, instance: &Value) -> Outcome {
         self.part(part).ok_or_else(|| {
-            let name = self.name.borrow().as_ref().map_or(String::new(), |name| format!(" '{name}'"));
+            let name =
+                self.name.borrow().as_ref().map_or(String::new(), |name| format!(" '{name}'"));
             let role = ["getter", "setter", "deleter"][part as usize];
             let kind = instance.type_name();
             exception!(AttributeError, "property{name} of '{kind}' object has no {role}")
@@ -58,7 +59,8 @@ impl Property {
 }
 
 async fn with_part(vm: &Vm, property: &Handle<Property>, part: Part, function: Value) -> Outcome {
-    let mut parts = property.parts.borrow().clone().map(|it| it.given().cloned().unwrap_or(Value::None));
+    let mut parts =
+        property.parts.borrow().clone().map(|it| it.given().cloned().unwrap_or(Value::None));
     parts[part as usize] = function;
     ops::call(vm, property.object().class().into(), parts).await
 }
@@ -89,7 +91,12 @@ natives!(
         Ok(())
     }
 
-    async fn __get__(vm: &Vm, this: Handle<Property>, instance: Value, _owner: Option<&Value>) -> Outcome {
+    async fn __get__(
+        vm: &Vm,
+        this: Handle<Property>,
+        instance: Value,
+        _owner: Option<&Value>,
+    ) -> Outcome {
         if instance.is_none() {
             return Ok(this.into());
         }
@@ -153,7 +160,9 @@ natives!(
 
     #[property]
     async fn __isabstractmethod__(vm: &Vm, this: &Property) -> Outcome<bool> {
-        for function in [Part::Getter, Part::Setter, Part::Deleter].map(|part| this.part(part)).iter().flatten() {
+        for function in
+            [Part::Getter, Part::Setter, Part::Deleter].map(|part| this.part(part)).iter().flatten()
+        {
             if is_abstract(vm, function).await? {
                 return Ok(true);
             }
@@ -246,7 +255,9 @@ natives!(
         let function = this.function();
         if matches!(function, Value::Object(_)) {
             let arguments = [owner.clone(), owner.clone()];
-            if let Some(bound) = ops::call_special_named(vm, &function, &vm.names.get, arguments).await? {
+            if let Some(bound) =
+                ops::call_special_named(vm, &function, &vm.names.get, arguments).await?
+            {
                 return Ok(bound);
             }
         }
@@ -276,7 +287,12 @@ impl Payload for Super {
 natives!(
     pub(crate) const SUPER: Natives;
 
-    fn __new__(vm: &Vm, own: Rc<Class>, class: Option<Rc<Class>>, #[positional] receiver: Option<Value>) -> Outcome {
+    fn __new__(
+        vm: &Vm,
+        own: Rc<Class>,
+        class: Option<Rc<Class>>,
+        #[positional] receiver: Option<Value>,
+    ) -> Outcome {
         let Some((class, receiver)) = class.zip(receiver) else {
             return raise!(RuntimeError, "super(): no arguments");
         };
@@ -285,7 +301,10 @@ natives!(
             _ => vm.type_of(&receiver),
         };
         if !start.derives_from(&class) {
-            return raise!(TypeError, "super(type, obj): obj must be an instance or subtype of type");
+            return raise!(
+                TypeError,
+                "super(type, obj): obj must be an instance or subtype of type"
+            );
         }
         Ok(Object::with_payload(own, Super { class, receiver, start }).into())
     }
@@ -312,7 +331,8 @@ pub(crate) struct Slot {
     pub owner: Weak<Class>,
 }
 
-static SLOT: NativeClass = NativeClass::new("builtins", "member_descriptor", &[SLOT_MEMBERS]).sealed();
+static SLOT: NativeClass =
+    NativeClass::new("builtins", "member_descriptor", &[SLOT_MEMBERS]).sealed();
 
 impl Payload for Slot {
     fn class() -> &'static NativeClass {
@@ -344,7 +364,12 @@ natives!(
             return Ok(this.into());
         }
         this.read(instance).ok_or_else(|| {
-            exception!(AttributeError, "'{}' object has no attribute '{}'", instance.type_name(), this.name)
+            exception!(
+                AttributeError,
+                "'{}' object has no attribute '{}'",
+                instance.type_name(),
+                this.name
+            )
         })
     }
 

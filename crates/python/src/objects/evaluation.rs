@@ -81,11 +81,21 @@ natives!(
         current_locals(vm)
     }
 
-    async fn eval(vm: &Vm, source: &Value, globals: Option<Rc<Dict>>, #[positional] locals: Option<Value>) -> Outcome {
+    async fn eval(
+        vm: &Vm,
+        source: &Value,
+        globals: Option<Rc<Dict>>,
+        #[positional] locals: Option<Value>,
+    ) -> Outcome {
         evaluate(vm, source, Unit::Expression, globals, locals).await
     }
 
-    async fn exec(vm: &Vm, source: &Value, globals: Option<Rc<Dict>>, #[positional] locals: Option<Value>) -> Outcome<()> {
+    async fn exec(
+        vm: &Vm,
+        source: &Value,
+        globals: Option<Rc<Dict>>,
+        #[positional] locals: Option<Value>,
+    ) -> Outcome<()> {
         evaluate(vm, source, Unit::Statements, globals, locals).await.map(drop)
     }
 

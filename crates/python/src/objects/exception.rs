@@ -73,7 +73,10 @@ pub(crate) fn traceback(error: &Object) -> Value {
 }
 
 pub(crate) fn first_argument(error: &Object) -> Value {
-    error.payload::<Exception>().and_then(|it| it.arguments().into_iter().next()).unwrap_or(Value::None)
+    error
+        .payload::<Exception>()
+        .and_then(|it| it.arguments().into_iter().next())
+        .unwrap_or(Value::None)
 }
 
 pub(crate) fn set_cause(error: &Object, cause: Value) {
@@ -87,7 +90,8 @@ pub(crate) fn set_cause(error: &Object, cause: Value) {
 pub(crate) fn chain(vm: &Vm, error: &Rc<Object>) {
     let Some(handled) = vm.handled_exception().filter(|it| !Rc::ptr_eq(it, error)) else { return };
     let earlier = |link: &Handle<Exception>| link.context.borrow().handle();
-    let mut links = std::iter::successors(Handle::new(handled.clone()), earlier).take(LONGEST_CHAIN);
+    let mut links =
+        std::iter::successors(Handle::new(handled.clone()), earlier).take(LONGEST_CHAIN);
     let this = Value::from(error.clone());
     if let Some(looping) = links.find(|link| link.context.borrow().is(&this)) {
         looping.context.replace(Value::None);
@@ -113,7 +117,12 @@ async fn plain_text(vm: &Vm, this: &Exception) -> Outcome<String> {
 natives!(
     pub(crate) const BASE: Natives;
 
-    fn __new__(vm: &Vm, #[positional] class: Rc<Class>, arguments: Rest, _named: Keywords) -> Outcome {
+    fn __new__(
+        vm: &Vm,
+        #[positional] class: Rc<Class>,
+        arguments: Rest,
+        _named: Keywords,
+    ) -> Outcome {
         vm.charge_items(4 + arguments.0.len() as u64)?;
         Ok(new(class, arguments.0).into())
     }
@@ -138,7 +147,11 @@ natives!(
         })
     }
 
-    fn with_traceback(_: &Vm, this: Handle<Exception>, traceback: Value) -> Outcome<Handle<Exception>> {
+    fn with_traceback(
+        _: &Vm,
+        this: Handle<Exception>,
+        traceback: Value,
+    ) -> Outcome<Handle<Exception>> {
         this.traceback.replace(super::traceback::checked(traceback)?);
         Ok(this)
     }
@@ -227,7 +240,11 @@ natives!(
 
     fn __getattr__(vm: &Vm, this: Handle<Exception>, name: &str) -> Outcome {
         let arguments = this.arguments();
-        let code = if arguments.len() > 1 { Value::tuple(arguments) } else { first_argument(this.object()) };
+        let code = if arguments.len() > 1 {
+            Value::tuple(arguments)
+        } else {
+            first_argument(this.object())
+        };
         derived(vm, &this, name, (name == "code").then_some(code))
     }
 );
@@ -246,7 +263,13 @@ natives!(
 natives!(
     pub(crate) const IMPORT_ERROR: Natives;
 
-    fn __init__(_: &Vm, this: Handle<Exception>, arguments: Rest, name: Option<Value>, path: Option<Value>) -> Outcome<()> {
+    fn __init__(
+        _: &Vm,
+        this: Handle<Exception>,
+        arguments: Rest,
+        name: Option<Value>,
+        path: Option<Value>,
+    ) -> Outcome<()> {
         this.arguments.replace(Value::tuple(arguments.0));
         name.into_iter().for_each(|name| this.object().set("name", name));
         path.into_iter().for_each(|path| this.object().set("path", path));
@@ -277,8 +300,11 @@ natives!(
     }
 
     async fn __str__(vm: &Vm, this: &Exception) -> Outcome<String> {
-        let [number, text, rest @ ..] = &system_parts(this)[..] else { return plain_text(vm, this).await };
-        let mut message = format!("[Errno {}] {}", ops::str(vm, number).await?, ops::str(vm, text).await?);
+        let [number, text, rest @ ..] = &system_parts(this)[..] else {
+            return plain_text(vm, this).await;
+        };
+        let mut message =
+            format!("[Errno {}] {}", ops::str(vm, number).await?, ops::str(vm, text).await?);
         if let Some(file) = rest.first() {
             message += &format!(": {}", ops::repr(vm, file).await?);
         }

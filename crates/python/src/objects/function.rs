@@ -24,7 +24,8 @@ pub(crate) fn make(vm: &Vm, code: &Rc<Code>, frame: &mut Frame) -> Outcome {
         }
     }
     function.defaults.replace(frame.values.split_off(frame.values.len() - signature.defaults));
-    function.cells = code.captures.iter().map(|&(slot, _)| frame.values[slot as usize].clone()).collect();
+    function.cells =
+        code.captures.iter().map(|&(slot, _)| frame.values[slot as usize].clone()).collect();
     vm.charge_items((function.cells.len() + signature.count()) as u64)?;
     Ok(Value::Function(Rc::new(function)))
 }
@@ -36,7 +37,8 @@ fn add_detail(members: &mut Members, name: &'static str, initial: fn(&Function) 
         _ => raise!(TypeError, "this descriptor applies to functions"),
     };
     let get = move |_: &Vm, arguments: Arguments| {
-        function(&arguments).map(|function| function.detail(name).unwrap_or_else(|| initial(&function)))
+        function(&arguments)
+            .map(|function| function.detail(name).unwrap_or_else(|| initial(&function)))
     };
     let set = move |_: &Vm, arguments: Arguments| {
         let value = arguments.positional.get(1).cloned().unwrap_or(Value::None);
@@ -49,8 +51,12 @@ fn add_detail(members: &mut Members, name: &'static str, initial: fn(&Function) 
 pub(crate) const FUNCTION: Natives = |members| {
     add_detail(members, "__name__", |function| function.code.name.clone().into());
     add_detail(members, "__qualname__", |function| function.qualified_name().into());
-    add_detail(members, "__doc__", |function| function.code.doc.clone().map_or(Value::None, Value::from));
-    add_detail(members, "__module__", |function| function.globals.get("__name__").unwrap_or(Value::None));
+    add_detail(members, "__doc__", |function| {
+        function.code.doc.clone().map_or(Value::None, Value::from)
+    });
+    add_detail(members, "__module__", |function| {
+        function.globals.get("__name__").unwrap_or(Value::None)
+    });
     add_detail(members, "__kwdefaults__", |_| Value::None);
     add_detail(members, "__annotations__", |function| {
         let texts = function.code.signature.text_annotations.iter();
@@ -195,7 +201,12 @@ natives!(
         Ok(Some(this.doc().to_owned()).filter(|doc| !doc.is_empty()))
     }
 
-    async fn __get__(vm: &Vm, this: Value, instance: &Value, owner: Option<Rc<crate::Class>>) -> Outcome<Option<Value>> {
+    async fn __get__(
+        vm: &Vm,
+        this: Value,
+        instance: &Value,
+        owner: Option<Rc<crate::Class>>,
+    ) -> Outcome<Option<Value>> {
         let owner = owner.unwrap_or_else(|| vm.type_of(instance));
         attributes::bind(vm, this, instance.given(), &owner).finish(vm, instance).await
     }

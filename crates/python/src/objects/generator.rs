@@ -34,7 +34,8 @@ natives!(
         let error = match (error, value) {
             (Value::Class(class), Some(value)) if vm.type_of(&value).derives_from(&class) => value,
             (class @ Value::Class(_), Some(value)) => {
-                let arguments = if let Value::Tuple(all) = &value { all.items.clone() } else { vec![value] };
+                let arguments =
+                    if let Value::Tuple(all) = &value { all.items.clone() } else { vec![value] };
                 ops::call(vm, class, arguments).await?
             }
             (error, _) => error,

@@ -14,7 +14,9 @@ pub(super) fn attribute_names(vm: &Vm, object: &Value) -> Outcome {
     class.lineage().for_each(|class| names.merge(&class.dict));
     match object {
         Value::Object(object) if class.layout.has_dict => names.merge(&object.dict()),
-        Value::Function(function) => function.dict.get().into_iter().for_each(|own| names.merge(own)),
+        Value::Function(function) => {
+            function.dict.get().into_iter().for_each(|own| names.merge(own))
+        }
         _ => {}
     }
     vm.charge_items(names.len() as u64)?;
@@ -45,7 +47,9 @@ fn plain_attribute(vm: &Vm, object: &Value, name: &Value) -> Option<Option<Value
 fn getattr_at_once(vm: &Vm, arguments: &[Value]) -> Option<Value> {
     match arguments {
         [object, name] => plain_attribute(vm, object, name)?,
-        [object, name, default] => plain_attribute(vm, object, name)?.or_else(|| Some(default.clone())),
+        [object, name, default] => {
+            plain_attribute(vm, object, name)?.or_else(|| Some(default.clone()))
+        }
         _ => None,
     }
 }
@@ -99,7 +103,12 @@ natives!(
     }
 
     #[shortcut(getattr_at_once)]
-    async fn getattr(vm: &Vm, obj: &Value, name: &Value, #[positional] default: Omittable) -> Outcome {
+    async fn getattr(
+        vm: &Vm,
+        obj: &Value,
+        name: &Value,
+        #[positional] default: Omittable,
+    ) -> Outcome {
         let name = attribute_name(name)?;
         match default.0 {
             Some(default) => Ok(ops::optional_attribute(vm, obj, &name).await?.unwrap_or(default)),
@@ -112,7 +121,12 @@ natives!(
         Ok(ops::optional_attribute(vm, obj, &attribute_name(name)?).await?.is_some())
     }
 
-    async fn setattr(vm: &Vm, obj: &Value, name: &Value, #[positional] value: &Value) -> Outcome<()> {
+    async fn setattr(
+        vm: &Vm,
+        obj: &Value,
+        name: &Value,
+        #[positional] value: &Value,
+    ) -> Outcome<()> {
         ops::assign_attribute(vm, obj, &attribute_name(name)?, value.clone()).await
     }
 
@@ -122,7 +136,9 @@ natives!(
 
     async fn dir(vm: &Vm, #[positional] obj: Omittable) -> Outcome<Vec<Value>> {
         let names = match obj.0 {
-            Some(object) => ops::call_special(vm, &object, "__dir__", []).await?.unwrap_or(Value::None),
+            Some(object) => {
+                ops::call_special(vm, &object, "__dir__", []).await?.unwrap_or(Value::None)
+            }
             None => super::evaluation::current_locals(vm)?,
         };
         ops::sorted(vm, ops::collect(vm, &names).await?, None, false).await

@@ -91,7 +91,12 @@ natives!(
 natives!(
     pub(crate) const ENUMERATE: Natives;
 
-    async fn __new__(vm: &Vm, _class: &Value, iterable: &Value, #[default(0)] start: i64) -> Outcome {
+    async fn __new__(
+        vm: &Vm,
+        _class: &Value,
+        iterable: &Value,
+        #[default(0)] start: i64,
+    ) -> Outcome {
         let source = ops::iterate(vm, iterable).await?;
         Ok(Iter::over(&iterators::ENUMERATE, IterKind::Enumerate, source, start))
     }
@@ -100,7 +105,12 @@ natives!(
 natives!(
     pub(crate) const ZIP: Natives;
 
-    async fn __new__(vm: &Vm, _class: &Value, iterables: Rest, #[default(false)] strict: bool) -> Outcome {
+    async fn __new__(
+        vm: &Vm,
+        _class: &Value,
+        iterables: Rest,
+        #[default(false)] strict: bool,
+    ) -> Outcome {
         let source = sources(vm, None, &iterables.0).await?;
         Ok(Iter::over(&iterators::ZIP, IterKind::Zip { strict }, source, 0))
     }
@@ -109,7 +119,12 @@ natives!(
 natives!(
     pub(crate) const MAP: Natives;
 
-    async fn __new__(vm: &Vm, _class: &Value, #[positional] function: Value, iterables: Rest) -> Outcome {
+    async fn __new__(
+        vm: &Vm,
+        _class: &Value,
+        #[positional] function: Value,
+        iterables: Rest,
+    ) -> Outcome {
         if iterables.0.is_empty() {
             return raise!(TypeError, "map() must have at least two arguments.");
         }
@@ -121,7 +136,12 @@ natives!(
 natives!(
     pub(crate) const FILTER: Natives;
 
-    async fn __new__(vm: &Vm, _class: &Value, function: Value, #[positional] iterable: Value) -> Outcome {
+    async fn __new__(
+        vm: &Vm,
+        _class: &Value,
+        function: Value,
+        #[positional] iterable: Value,
+    ) -> Outcome {
         let source = sources(vm, Some(function), &[iterable]).await?;
         Ok(Iter::over(&iterators::FILTER, IterKind::Filter, source, 0))
     }

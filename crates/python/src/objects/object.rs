@@ -13,7 +13,12 @@ use std::rc::Rc;
 natives!(
     pub(crate) const MEMBERS: Natives;
 
-    async fn __new__(vm: &Vm, #[positional] class: Rc<Class>, rest: Rest, named: Keywords) -> Outcome {
+    async fn __new__(
+        vm: &Vm,
+        #[positional] class: Rc<Class>,
+        rest: Rest,
+        named: Keywords,
+    ) -> Outcome {
         let name = class.name();
         let native = class.layout.native;
         if !native.is(&classes::OBJECT) {
@@ -21,7 +26,11 @@ natives!(
                 Some(Value::Native(new)) if new.owner.as_str() == "object" => {
                     raise!(TypeError, "cannot create '{}' instances", class.full_name())
                 }
-                _ => raise!(TypeError, "object.__new__({name}) is not safe, use {}.__new__()", native.name),
+                _ => raise!(
+                    TypeError,
+                    "object.__new__({name}) is not safe, use {}.__new__()",
+                    native.name
+                ),
             };
         }
         let has_arguments = !rest.0.is_empty() || !named.0.is_empty();
@@ -30,7 +39,9 @@ natives!(
                 TypeError,
                 "object.__new__() takes exactly one argument (the type to instantiate)"
             ),
-            traits if has_arguments && !traits.has_init => raise!(TypeError, "{name}() takes no arguments"),
+            traits if has_arguments && !traits.has_init => {
+                raise!(TypeError, "{name}() takes no arguments")
+            }
             traits if traits.is_abstract => refuse_abstract(vm, &class).await,
             _ => vm.charge(2 * cost::OBJECT).map(|()| Object::new(class).into()),
         }
@@ -177,7 +188,8 @@ fn set_in_dict(vm: &Vm, arguments: &[Value]) -> Option<Value> {
 }
 
 async fn refuse_abstract(vm: &Vm, class: &Class) -> Outcome {
-    let methods = ops::collect(vm, &class.dict.get("__abstractmethods__").unwrap_or_default()).await?;
+    let methods =
+        ops::collect(vm, &class.dict.get("__abstractmethods__").unwrap_or_default()).await?;
     let mut names: Vec<&str> = methods.iter().map(Value::str).collect::<Outcome<_>>()?;
     names.sort_unstable();
     raise!(

@@ -37,7 +37,8 @@ fn add_operators(members: &mut Members, operators: &[Binary], forms: &[Form]) {
                     operands.reverse();
                 }
                 let [left, right] = &operands;
-                let result = ops::builtin_binary(vm, op, left, right, form == Form::InPlace).await?;
+                let result =
+                    ops::builtin_binary(vm, op, left, right, form == Form::InPlace).await?;
                 Ok(result.unwrap_or(Value::NotImplemented))
             })
         }));
@@ -75,7 +76,8 @@ pub(crate) const SEQUENCE_OPERATORS: Natives = |members| {
     add_operators(members, &[Binary::Mul], BOTH_WAYS);
 };
 
-pub(crate) const TEMPLATE: Natives = |members| add_operators(members, &[Binary::Mod], &[Form::Plain]);
+pub(crate) const TEMPLATE: Natives =
+    |members| add_operators(members, &[Binary::Mod], &[Form::Plain]);
 
 pub(crate) const LIST_OPERATORS: Natives =
     |members| add_operators(members, &[Binary::Add, Binary::Mul], &[Form::InPlace]);
@@ -83,7 +85,8 @@ pub(crate) const LIST_OPERATORS: Natives =
 pub(crate) const DICT_OPERATORS: Natives =
     |members| add_operators(members, &[Binary::Or], &[Form::Plain, Form::Reflected, Form::InPlace]);
 
-pub(crate) const SET_OPERATORS: Natives = |members| add_operators(members, SET_OPERATIONS, BOTH_WAYS);
+pub(crate) const SET_OPERATORS: Natives =
+    |members| add_operators(members, SET_OPERATIONS, BOTH_WAYS);
 
 pub(crate) const SET_IN_PLACE: Natives =
     |members| add_operators(members, SET_OPERATIONS, &[Form::InPlace]);
@@ -93,7 +96,9 @@ pub(crate) const COMPARABLE: Natives = |members| {
         members.add(Native::async_closure(test.method(), move |vm, arguments| {
             Box::pin(async move {
                 let [left, right] = exactly(arguments)?;
-                Ok(ops::builtin_compare(vm, test, &left, &right).await?.unwrap_or(Value::NotImplemented))
+                Ok(ops::builtin_compare(vm, test, &left, &right)
+                    .await?
+                    .unwrap_or(Value::NotImplemented))
             })
         }));
     }

@@ -22,7 +22,8 @@ struct FrameObject {
     ended_at: Cell<Option<u32>>,
 }
 
-static FRAME: NativeClass = NativeClass::new("builtins", "frame", &[FRAME_MEMBERS]).sealed().partial();
+static FRAME: NativeClass =
+    NativeClass::new("builtins", "frame", &[FRAME_MEMBERS]).sealed().partial();
 
 impl Payload for FrameObject {
     fn class() -> &'static NativeClass {
@@ -72,7 +73,8 @@ pub(crate) fn outlive_call(vm: &Vm, object: &Object, at: u32, locals: Vec<Value>
 pub(crate) fn named_locals(code: &Code, values: &[Value]) -> Rc<Dict> {
     let locals = Dict::new();
     for (name, value) in code.locals.iter().zip(values).filter(|(name, _)| !name.is_empty()) {
-        let value = if let Value::Cell(cell) = value { cell.0.borrow().clone() } else { value.clone() };
+        let value =
+            if let Value::Cell(cell) = value { cell.0.borrow().clone() } else { value.clone() };
         if !value.is_unbound() {
             locals.set_name(name.clone(), value);
         }
@@ -105,7 +107,9 @@ natives!(
         match this.ended_at.get() {
             _ if code.kind == CodeKind::Module => Ok(this.function.globals.clone()),
             Some(_) => Ok(named_locals(code, &this.locals.borrow())),
-            None => Err(Fault::not_modelled("`f_locals` of a call in progress", "Pass `locals()`.")),
+            None => {
+                Err(Fault::not_modelled("`f_locals` of a call in progress", "Pass `locals()`."))
+            }
         }
     }
 

@@ -25,7 +25,12 @@ async fn union(vm: &Vm, left: Value, right: Value) -> Outcome {
 natives!(
     pub(crate) const MEMBERS: Natives;
 
-    async fn __new__(vm: &Vm, #[positional] metaclass: Rc<Class>, rest: Rest, named: Keywords) -> Outcome {
+    async fn __new__(
+        vm: &Vm,
+        #[positional] metaclass: Rc<Class>,
+        rest: Rest,
+        named: Keywords,
+    ) -> Outcome {
         match &rest.0[..] {
             [object] if metaclass.is_native(&classes::TYPE) => Ok(vm.type_of(object).into()),
             [name, bases, namespace] => {

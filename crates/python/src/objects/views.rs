@@ -17,9 +17,11 @@ pub(crate) struct DictView {
 
 /// By [`DictPart`].
 static VIEWS: [NativeClass; 3] = [
-    NativeClass::new("builtins", "dict_keys", &[VIEW, SET_LIKE, set_operators, UNHASHABLE]).sealed(),
+    NativeClass::new("builtins", "dict_keys", &[VIEW, SET_LIKE, set_operators, UNHASHABLE])
+        .sealed(),
     NativeClass::new("builtins", "dict_values", &[VIEW]).sealed(),
-    NativeClass::new("builtins", "dict_items", &[VIEW, SET_LIKE, set_operators, UNHASHABLE]).sealed(),
+    NativeClass::new("builtins", "dict_items", &[VIEW, SET_LIKE, set_operators, UNHASHABLE])
+        .sealed(),
 ];
 
 impl Payload for DictView {
@@ -125,7 +127,8 @@ async fn compare(vm: &Vm, test: Comparison, this: &Value, other: &Value) -> Outc
 
 async fn combine(vm: &Vm, op: Binary, [left, right]: [Value; 2]) -> Outcome {
     let combined = if op == Binary::And {
-        let [view, other] = if left.payload::<DictView>().is_some() { [left, right] } else { [right, left] };
+        let [view, other] =
+            if left.payload::<DictView>().is_some() { [left, right] } else { [right, left] };
         set_of(vm, &Value::list(members_in(vm, &other, &view).await?)).await?
     } else {
         ops::combine_sets(vm, op, &set_of(vm, &left).await?, &set_of(vm, &right).await?).await?
@@ -180,7 +183,9 @@ const FORWARDED: Natives = |members| {
         members.add(Native::async_closure(name, move |vm, mut arguments| {
             Box::pin(async move {
                 let proxy = arguments.positional.first().and_then(Value::handle::<MappingProxy>);
-                let Some(proxy) = proxy else { return raise!(TypeError, "expected a mappingproxy") };
+                let Some(proxy) = proxy else {
+                    return raise!(TypeError, "expected a mappingproxy");
+                };
                 arguments.positional.remove(0);
                 ops::call_method(vm, &proxy.0, name, arguments).await
             })

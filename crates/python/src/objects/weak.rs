@@ -55,19 +55,32 @@ fn is_plain(reference: &Rc<Object>) -> bool {
 natives!(
     const MEMBERS: Natives;
 
-    fn __new__(vm: &Vm, class: Rc<Class>, object: &Value, #[positional] callback: Option<Value>, _named: Keywords) -> Outcome {
-        let is_bare = matches!(object, Value::Object(it) if it.class().is_native(&crate::classes::OBJECT));
+    fn __new__(
+        vm: &Vm,
+        class: Rc<Class>,
+        object: &Value,
+        #[positional] callback: Option<Value>,
+        _named: Keywords,
+    ) -> Outcome {
+        let is_bare =
+            matches!(object, Value::Object(it) if it.class().is_native(&crate::classes::OBJECT));
         let Some(target) = WeakValue::new(object).filter(|_| !is_bare) else {
-            return raise!(TypeError, "cannot create weak reference to '{}' object", object.type_name());
+            return raise!(
+                TypeError,
+                "cannot create weak reference to '{}' object",
+                object.type_name()
+            );
         };
         vm.charge(2 * crate::cost::OBJECT)?;
-        let reference = Reference { target, callback: RefCell::new(callback), hash: Cell::new(None) };
+        let reference =
+            Reference { target, callback: RefCell::new(callback), hash: Cell::new(None) };
         let reference = Object::with_payload(class, reference);
         let Value::Object(object) = object else { return Ok(reference.into()) };
         let mut others = object.extras().weak_references.borrow_mut();
         vm.spend(others.len() as u64);
         others.retain(|other| other.strong_count() > 0);
-        let shared = others.iter().filter_map(Weak::upgrade).find(is_plain).filter(|_| is_plain(&reference));
+        let shared =
+            others.iter().filter_map(Weak::upgrade).find(is_plain).filter(|_| is_plain(&reference));
         others.push(Rc::downgrade(&reference));
         Ok(shared.unwrap_or(reference).into())
     }

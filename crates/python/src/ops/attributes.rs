@@ -59,8 +59,12 @@ pub(crate) fn bind(vm: &Vm, found: Value, instance: Option<&Value>, owner: &Rc<C
         (Value::Function(_), Some(_)) => Lookup::Method(found),
         (Value::Native(native), _) => match (native.kind, instance) {
             (NativeKind::Method, Some(_)) => Lookup::Method(found),
-            (NativeKind::Property, Some(instance)) => Lookup::Call(found, smallvec![instance.clone()]),
-            (NativeKind::ClassMethod, _) => Lookup::Found(Value::method(found, owner.clone().into())),
+            (NativeKind::Property, Some(instance)) => {
+                Lookup::Call(found, smallvec![instance.clone()])
+            }
+            (NativeKind::ClassMethod, _) => {
+                Lookup::Found(Value::method(found, owner.clone().into()))
+            }
             _ => Lookup::Found(found),
         },
         (Value::Object(descriptor), _) if descriptor.class_ref().traits().is_descriptor => {
@@ -75,7 +79,11 @@ pub(crate) fn bind(vm: &Vm, found: Value, instance: Option<&Value>, owner: &Rc<C
 }
 
 /// The usual cases of the built-in descriptors, without a call to their `__get__`.
-fn bind_builtin(descriptor: &Object, instance: Option<&Value>, owner: &Rc<Class>) -> Option<Lookup> {
+fn bind_builtin(
+    descriptor: &Object,
+    instance: Option<&Value>,
+    owner: &Rc<Class>,
+) -> Option<Lookup> {
     let class = descriptor.class_ref().native?;
     Some(if class.is(&PROPERTY) {
         let getter = descriptor.payload::<Property>()?.getter()?;
@@ -137,7 +145,12 @@ fn lookup_above(vm: &Vm, proxy: &Super, name: &Str) -> Option<Lookup> {
 /// As [`lookup`], and lets the instruction remember a class that keeps the attribute in its
 /// instances' dicts. `None` if the class has its own `__getattribute__`.
 #[inline]
-pub(crate) fn lookup_for_instruction(vm: &Vm, object: &Value, class: &Rc<Class>, name: &Name) -> Option<Lookup> {
+pub(crate) fn lookup_for_instruction(
+    vm: &Vm,
+    object: &Value,
+    class: &Rc<Class>,
+    name: &Name,
+) -> Option<Lookup> {
     if class.traits().has_getattribute {
         return None;
     }
@@ -163,7 +176,8 @@ async fn find(vm: &Vm, object: &Value, name: &Str) -> Outcome<Option<Value>> {
     } else {
         lookup(vm, object, &class, name).finish(vm, object).await
     };
-    let has_failed = found.as_ref().map_or_else(|fault| fault.is_a(&AttributeError), Option::is_none);
+    let has_failed =
+        found.as_ref().map_or_else(|fault| fault.is_a(&AttributeError), Option::is_none);
     if has_failed && traits.has_getattr {
         drop(found);
         return call_special_named(vm, object, &vm.names.getattr, [name.clone().into()]).await;
@@ -185,7 +199,9 @@ pub async fn attribute_named(vm: &Vm, object: &Value, name: &Str) -> Outcome {
 /// note if it was the user's code that asked.
 pub async fn optional_attribute(vm: &Vm, object: &Value, name: &str) -> Outcome<Option<Value>> {
     let fault = match find(vm, object, &Str::interned(name)).await {
-        Ok(None) if partial_owner(vm, object, name).is_some() => missing_attribute(vm, object, name),
+        Ok(None) if partial_owner(vm, object, name).is_some() => {
+            missing_attribute(vm, object, name)
+        }
         Err(fault) => fault,
         found => return found,
     };
@@ -219,7 +235,9 @@ pub fn missing_attribute(vm: &Vm, object: &Value, name: &str) -> Fault {
         Value::Class(class) => {
             exception!(AttributeError, "type object '{}' has no attribute '{name}'", class.name())
         }
-        _ => exception!(AttributeError, "'{}' object has no attribute '{name}'", object.type_name()),
+        _ => {
+            exception!(AttributeError, "'{}' object has no attribute '{name}'", object.type_name())
+        }
     }
 }
 
@@ -234,7 +252,12 @@ pub async fn delete_attribute(vm: &Vm, object: &Value, name: &str) -> Outcome<()
 }
 
 /// An unbound value deletes.
-pub(crate) async fn assign_attribute(vm: &Vm, object: &Value, name: &Str, value: Value) -> Outcome<()> {
+pub(crate) async fn assign_attribute(
+    vm: &Vm,
+    object: &Value,
+    name: &Str,
+    value: Value,
+) -> Outcome<()> {
     let key = Value::from(name.clone());
     if value.is_unbound() {
         call_special_named(vm, object, &vm.names.delattr, [key]).await.map(drop)
@@ -298,9 +321,13 @@ async fn store_through(vm: &Vm, descriptor: &Value, object: &Value, value: Value
     if let Value::Native(getter) = descriptor {
         let Some(setter) = getter.setter.get() else {
             let Native { name, owner, .. } = &**getter;
-            return raise!(AttributeError, "attribute '{name}' of '{owner}' objects is not writable");
+            return raise!(
+                AttributeError,
+                "attribute '{name}' of '{owner}' objects is not writable"
+            );
         };
-        let arguments: Vec<Value> = [object.clone(), value].into_iter().filter(|it| !it.is_unbound()).collect();
+        let arguments: Vec<Value> =
+            [object.clone(), value].into_iter().filter(|it| !it.is_unbound()).collect();
         return call(vm, Value::Native(setter.clone()), arguments).await.map(drop);
     }
     let name = if value.is_unbound() { &vm.names.delete } else { &vm.names.set };

@@ -12,7 +12,12 @@ pub fn call<'a>(vm: &'a Vm, callee: Value, arguments: impl Into<Arguments>) -> P
 }
 
 /// `object.name(*arguments)`.
-pub async fn call_method(vm: &Vm, object: &Value, name: &str, arguments: impl Into<Arguments>) -> Outcome {
+pub async fn call_method(
+    vm: &Vm,
+    object: &Value,
+    name: &str,
+    arguments: impl Into<Arguments>,
+) -> Outcome {
     call(vm, attributes::attribute(vm, object, name).await?, arguments).await
 }
 
@@ -66,7 +71,8 @@ pub(crate) fn special_method(object: &Value, name: &Str) -> Option<Value> {
 pub(crate) async fn bound_special(vm: &Vm, object: &Value, name: &Str) -> Outcome<Option<Value>> {
     let class = vm.type_of(object);
     let found = class.find(name).filter(|found| !found.is_none());
-    let lookup = found.map_or(Lookup::Missing, |found| attributes::bind(vm, found, Some(object), &class));
+    let lookup =
+        found.map_or(Lookup::Missing, |found| attributes::bind(vm, found, Some(object), &class));
     lookup.finish(vm, object).await
 }
 

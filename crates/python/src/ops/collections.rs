@@ -72,7 +72,8 @@ pub fn store_entry(vm: &Vm, dict: &Dict, key: Key, value: Value) -> Outcome<()> 
 
 /// Whether `**value` is allowed.
 pub async fn is_mapping(vm: &Vm, value: &Value) -> Outcome<bool> {
-    Ok(matches!(value.base(), Value::Dict(_)) || optional_attribute(vm, value, "keys").await?.is_some())
+    Ok(matches!(value.base(), Value::Dict(_))
+        || optional_attribute(vm, value, "keys").await?.is_some())
 }
 
 /// `dict.update(source)`, from a mapping or from pairs.
@@ -103,7 +104,9 @@ async fn as_pair(vm: &Vm, pair: &Value, position: u64) -> Outcome<[Value; 2]> {
     let element = || format!("dictionary update sequence element #{position}");
     match super::collect(vm, pair).await.map(<[Value; 2]>::try_from) {
         Ok(Ok(pair)) => Ok(pair),
-        Ok(Err(items)) => raise!(ValueError, "{} has length {}; 2 is required", element(), items.len()),
+        Ok(Err(items)) => {
+            raise!(ValueError, "{} has length {}; 2 is required", element(), items.len())
+        }
         Err(fault) if fault.is_a(&TypeError) => {
             raise!(TypeError, "cannot convert {} to a sequence", element())
         }
@@ -123,7 +126,9 @@ pub fn append(vm: &Vm, list: &List, item: Value) -> Outcome<()> {
 
 /// `list.extend(iterable)`.
 pub async fn extend(vm: &Vm, list: &List, iterable: &Value) -> Outcome<()> {
-    if iterable.plain_length().is_some() || matches!(iterable.base(), Value::List(it) if std::ptr::eq(&**it, list)) {
+    if iterable.plain_length().is_some()
+        || matches!(iterable.base(), Value::List(it) if std::ptr::eq(&**it, list))
+    {
         let items = super::collect(vm, iterable).await?;
         return items.into_iter().try_for_each(|item| append(vm, list, item));
     }

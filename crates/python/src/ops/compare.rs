@@ -53,7 +53,12 @@ pub async fn equal(vm: &Vm, left: &Value, right: &Value) -> Outcome<bool> {
     Ok((has_identity && left.is(right)) || holds(vm, Comparison::Eq, left, right).await?)
 }
 
-fn compare_with_calls<'a>(vm: &'a Vm, test: Comparison, left: &'a Value, right: &'a Value) -> Pending<'a> {
+fn compare_with_calls<'a>(
+    vm: &'a Vm,
+    test: Comparison,
+    left: &'a Value,
+    right: &'a Value,
+) -> Pending<'a> {
     Box::pin(async move {
         let _nested = vm.nest()?;
         vm.charge(cost::ITEM)?;
@@ -76,7 +81,12 @@ fn compare_with_calls<'a>(vm: &'a Vm, test: Comparison, left: &'a Value, right: 
     })
 }
 
-async fn ask_operands(vm: &Vm, test: Comparison, left: &Value, right: &Value) -> Outcome<Option<Value>> {
+async fn ask_operands(
+    vm: &Vm,
+    test: Comparison,
+    left: &Value,
+    right: &Value,
+) -> Outcome<Option<Value>> {
     let mut questions = [(test, left, right), (test.reflected(), right, left)];
     let [left_class, right_class] = [left, right].map(|operand| vm.type_of(operand));
     if !Rc::ptr_eq(&left_class, &right_class) && right_class.derives_from(&left_class) {
@@ -139,7 +149,11 @@ async fn compare_sequences(vm: &Vm, test: Comparison, a: &[Value], b: &[Value]) 
     vm.charge((a.len() + b.len()) as u64 / 2)?;
     for (a, b) in a.iter().zip(b) {
         if !equal(vm, a, b).await? {
-            return if is_equality(test) { Ok(test.holds(None).into()) } else { compare(vm, test, a, b).await };
+            return if is_equality(test) {
+                Ok(test.holds(None).into())
+            } else {
+                compare(vm, test, a, b).await
+            };
         }
     }
     Ok(test.holds(Some(a.len().cmp(&b.len()))).into())
@@ -160,7 +174,12 @@ async fn have_same_entries(vm: &Vm, a: &Dict, b: &Dict) -> Outcome<bool> {
 }
 
 /// Python's `sorted`.
-pub async fn sorted(vm: &Vm, mut items: Vec<Value>, key: Option<&Value>, reverse: bool) -> Outcome<Vec<Value>> {
+pub async fn sorted(
+    vm: &Vm,
+    mut items: Vec<Value>,
+    key: Option<&Value>,
+    reverse: bool,
+) -> Outcome<Vec<Value>> {
     let mut keys = Vec::with_capacity(items.len());
     for item in &items {
         keys.push(match key {

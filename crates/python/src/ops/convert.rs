@@ -13,7 +13,9 @@ pub async fn truth(vm: &Vm, value: &Value) -> Outcome<bool> {
     }
     match call_special_named(vm, value, &vm.names.bool, []).await?.as_ref().map(|it| vm.known(it)) {
         Some(Value::Bool(truth)) => Ok(*truth),
-        Some(other) => raise!(TypeError, "__bool__ should return bool, returned {}", other.type_name()),
+        Some(other) => {
+            raise!(TypeError, "__bool__ should return bool, returned {}", other.type_name())
+        }
         None if vm.type_of(value).find(&vm.names.len).is_some() => Ok(length(vm, value).await? > 0),
         None => Ok(true),
     }
@@ -43,7 +45,11 @@ pub async fn integer(vm: &Vm, value: &Value) -> Outcome {
         return Ok(whole);
     }
     let Some(answer) = call_special_named(vm, value, &vm.names.index, []).await? else {
-        return raise!(TypeError, "'{}' object cannot be interpreted as an integer", value.type_name());
+        return raise!(
+            TypeError,
+            "'{}' object cannot be interpreted as an integer",
+            value.type_name()
+        );
     };
     let kind = answer.type_name();
     plain(&answer).ok_or_else(|| exception!(TypeError, "__index__ returned non-int (type {kind})"))
@@ -141,7 +147,12 @@ pub(crate) fn builtin_repr<'a>(vm: &'a Vm, value: &'a Value) -> Pending<'a, Stri
     })
 }
 
-async fn text_from<const N: usize>(vm: &Vm, value: &Value, method: &str, rest: [Value; N]) -> Outcome<String> {
+async fn text_from<const N: usize>(
+    vm: &Vm,
+    value: &Value,
+    method: &str,
+    rest: [Value; N],
+) -> Outcome<String> {
     let answer = call_special(vm, value, method, rest).await?.unwrap_or(Value::None);
     match answer.base() {
         Value::Str(text) => vm.charge_text(text.len()).map(|()| text.to_string()),
@@ -185,7 +196,9 @@ pub(crate) async fn builtin_format(vm: &Vm, value: &Value, spec: &str) -> Outcom
     let base = value.base();
     if spec.is_empty() {
         str(vm, value).await
-    } else if numbers::is_real(base) || matches!(base, Value::Str(_) | Value::Complex(_) | Value::Unknown(_)) {
+    } else if numbers::is_real(base)
+        || matches!(base, Value::Str(_) | Value::Complex(_) | Value::Unknown(_))
+    {
         Box::pin(text::builtin_format(vm, base, spec)).await
     } else {
         raise!(TypeError, "unsupported format string passed to {}.__format__", value.type_name())

@@ -27,7 +27,9 @@ fn run(vm: &Vm, finalizer: Finalizer) -> Pending<'_, ()> {
     Box::pin(async move {
         match finalizer {
             Finalizer::Object(object) if object.extras().is_finalized.replace(true) => Ok(()),
-            Finalizer::Object(object) => call_special(vm, &object.into(), "__del__", []).await.map(drop),
+            Finalizer::Object(object) => {
+                call_special(vm, &object.into(), "__del__", []).await.map(drop)
+            }
             Finalizer::Generator(generator) => {
                 let closed = close_generator(vm, &generator).await;
                 // One that ignores being closed would otherwise be closed again for ever.

@@ -33,7 +33,9 @@ impl Resumed {
         match outcome {
             Err(fault) if fault.is_a(&StopIteration) => {
                 let stop = vm.exception_of(&fault);
-                Ok(Self::Returned(stop.map_or(Value::None, |stop| exception::first_argument(&stop))))
+                Ok(Self::Returned(
+                    stop.map_or(Value::None, |stop| exception::first_argument(&stop)),
+                ))
             }
             other => other.map(Self::Yielded),
         }
@@ -44,10 +46,12 @@ impl Resumed {
 pub async fn send(vm: &Vm, iterator: &Value, value: Value) -> Outcome<Resumed> {
     match iterator {
         Value::Generator(generator) => resume(vm, generator, Ok(value)).await,
-        _ if !value.is_none() => Resumed::from_call(vm, call_method(vm, iterator, "send", [value]).await),
-        Value::Iterator(_) => {
-            Ok(super::next(vm, iterator).await?.map_or(Resumed::Returned(Value::None), Resumed::Yielded))
+        _ if !value.is_none() => {
+            Resumed::from_call(vm, call_method(vm, iterator, "send", [value]).await)
         }
+        Value::Iterator(_) => Ok(super::next(vm, iterator)
+            .await?
+            .map_or(Resumed::Returned(Value::None), Resumed::Yielded)),
         _ => match call_special_named(vm, iterator, &vm.names.next, []).await.transpose() {
             Some(outcome) => Resumed::from_call(vm, outcome),
             None => raise!(TypeError, "'{}' object is not an iterator", iterator.type_name()),
@@ -62,11 +66,13 @@ pub async fn resume(vm: &Vm, generator: &Rc<Generator>, input: Outcome) -> Outco
         return raise!(TypeError, "can't send non-None value to a just-started generator");
     }
     let input = match (input, delegate(generator)) {
-        (Err(fault), Some(inner)) => match throw_into_delegate(vm, generator, &inner, fault).await {
-            Ok(Resumed::Yielded(item)) => return Ok(Resumed::Yielded(item)),
-            Ok(Resumed::Returned(result)) => Ok(end_delegation(generator, result)),
-            Err(fault) => Err(fault),
-        },
+        (Err(fault), Some(inner)) => {
+            match throw_into_delegate(vm, generator, &inner, fault).await {
+                Ok(Resumed::Yielded(item)) => return Ok(Resumed::Yielded(item)),
+                Ok(Resumed::Returned(result)) => Ok(end_delegation(generator, result)),
+                Err(fault) => Err(fault),
+            }
+        }
         (input, _) => input,
     };
     let Some(mut frame) = Frame::resume(generator)? else {

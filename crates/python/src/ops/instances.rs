@@ -14,9 +14,12 @@ pub(crate) fn plain_subclass(class: &Class, of: &Value) -> Option<bool> {
         _ => None,
     };
     match of {
-        Value::Tuple(options) if options.items.len() <= 16 => {
-            options.items.iter().map(derives).find(|answer| *answer != Some(false)).unwrap_or(Some(false))
-        }
+        Value::Tuple(options) if options.items.len() <= 16 => options
+            .items
+            .iter()
+            .map(derives)
+            .find(|answer| *answer != Some(false))
+            .unwrap_or(Some(false)),
         _ => derives(of),
     }
 }

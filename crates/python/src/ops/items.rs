@@ -20,7 +20,8 @@ fn place(index: i64, length: u64) -> Option<u64> {
 /// `container[index]`, if it is there and getting it takes no call.
 #[inline]
 pub(crate) fn plain_item(container: &Value, index: &Value) -> Option<Value> {
-    let pick = |items: &[Value], index| Some(items[place(index, items.len() as u64)? as usize].clone());
+    let pick =
+        |items: &[Value], index| Some(items[place(index, items.len() as u64)? as usize].clone());
     match (container, index) {
         (Value::List(list), Value::Int(index)) => pick(&list.items.borrow(), *index),
         (Value::Tuple(tuple), Value::Int(index)) => pick(&tuple.items, *index),
@@ -72,7 +73,10 @@ pub(crate) async fn builtin_item(vm: &Vm, container: &Value, index: &Value) -> O
                 found.ok_or_else(|| key_error(vm, index))
             }
         },
-        (Value::Str(_) | Value::Bytes(_) | Value::List(_) | Value::Tuple(_) | Value::Range(_), _) => {
+        (
+            Value::Str(_) | Value::Bytes(_) | Value::List(_) | Value::Tuple(_) | Value::Range(_),
+            _,
+        ) => {
             if let Value::Slice(slice) = index {
                 let slice = resolve(vm, slice).await?;
                 return sliced(vm, base, slice.bounds(base.plain_length().unwrap_or(0))?);
@@ -101,7 +105,9 @@ async fn position(vm: &Vm, sequence: &Value, index: &Value, purpose: &str) -> Ou
         let given = index.type_name();
         return match sequence {
             Value::Str(_) => raise!(TypeError, "string indices must be integers, not '{given}'"),
-            Value::Bytes(_) => raise!(TypeError, "byte indices must be integers or slices, not {given}"),
+            Value::Bytes(_) => {
+                raise!(TypeError, "byte indices must be integers or slices, not {given}")
+            }
             _ => raise!(TypeError, "{kind} indices must be integers or slices, not {given}"),
         };
     }
@@ -145,7 +151,11 @@ fn sliced(vm: &Vm, sequence: &Value, picked: Range) -> Outcome {
         Value::Tuple(tuple) => Value::tuple(pick(&tuple.items)?),
         Value::Range(range) => {
             let [start, stop] = [picked.start, picked.stop].map(|index| range.at(index as u64));
-            Value::Range(Rc::new(Range { start, stop, step: range.step.saturating_mul(picked.step) }))
+            Value::Range(Rc::new(Range {
+                start,
+                stop,
+                step: range.step.saturating_mul(picked.step),
+            }))
         }
         Value::Bytes(bytes) => {
             vm.charge_text(picked.len() as usize)?;
@@ -167,21 +177,33 @@ fn sliced(vm: &Vm, sequence: &Value, picked: Range) -> Outcome {
 #[inline]
 pub(crate) fn is_plain_place(container: &Value, index: &Value) -> bool {
     match (container, index) {
-        (Value::List(list), Value::Int(index)) => place(*index, list.items.borrow().len() as u64).is_some(),
+        (Value::List(list), Value::Int(index)) => {
+            place(*index, list.items.borrow().len() as u64).is_some()
+        }
         (Value::Dict(dict), _) => dict.plain_key(index).is_some(),
         _ => false,
     }
 }
 
 #[inline]
-pub(crate) fn set_plain_item(vm: &Vm, container: &Value, index: &Value, value: Value) -> Outcome<()> {
+pub(crate) fn set_plain_item(
+    vm: &Vm,
+    container: &Value,
+    index: &Value,
+    value: Value,
+) -> Outcome<()> {
     match (container, index) {
         (Value::List(list), Value::Int(index)) => {
             let length = list.items.borrow().len() as u64;
-            place(*index, length).into_iter().zip([value]).for_each(|(at, it)| replace(vm, list, at, it));
+            place(*index, length)
+                .into_iter()
+                .zip([value])
+                .for_each(|(at, it)| replace(vm, list, at, it));
             Ok(())
         }
-        (Value::Dict(dict), _) if let Some(key) = dict.plain_key(index) => store_entry(vm, dict, key, value),
+        (Value::Dict(dict), _) if let Some(key) = dict.plain_key(index) => {
+            store_entry(vm, dict, key, value)
+        }
         _ => Ok(()),
     }
 }
@@ -209,7 +231,12 @@ fn cannot_assign(container: &Value) -> Outcome<()> {
     raise!(TypeError, "'{}' object does not support item assignment", container.type_name())
 }
 
-pub(crate) async fn builtin_set_item(vm: &Vm, container: &Value, index: &Value, value: Value) -> Outcome<()> {
+pub(crate) async fn builtin_set_item(
+    vm: &Vm,
+    container: &Value,
+    index: &Value,
+    value: Value,
+) -> Outcome<()> {
     match (container.base(), index) {
         (Value::Dict(dict), _) => dict_set(vm, dict, index, value).await,
         (Value::List(_), Value::Slice(_)) if !is_iterable(vm, &value) => {
@@ -245,10 +272,13 @@ fn cannot_delete(container: &Value) -> Outcome<()> {
 pub(crate) async fn builtin_delete_item(vm: &Vm, container: &Value, index: &Value) -> Outcome<()> {
     vm.changes(container.base());
     match (container.base(), index) {
-        (Value::Dict(dict), _) => {
-            dict.remove(&dict_key(vm, dict, index).await?).map(drop).ok_or_else(|| key_error(vm, index))
+        (Value::Dict(dict), _) => dict
+            .remove(&dict_key(vm, dict, index).await?)
+            .map(drop)
+            .ok_or_else(|| key_error(vm, index)),
+        (Value::List(list), Value::Slice(slice)) => {
+            splice(vm, list, &resolve(vm, slice).await?, None)
         }
-        (Value::List(list), Value::Slice(slice)) => splice(vm, list, &resolve(vm, slice).await?, None),
         (base @ Value::List(list), _) => {
             let at = position(vm, base, index, "assignment ").await? as usize;
             let removed = list.items.borrow_mut().remove(at);
@@ -278,9 +308,11 @@ fn splice(vm: &Vm, list: &List, slice: &Slice, items: Option<Vec<Value>>) -> Out
                 picked.len()
             );
         }
-        Some(items) => {
-            picked.indices().zip(items).map(|(at, item)| std::mem::replace(&mut all[at], item)).collect()
-        }
+        Some(items) => picked
+            .indices()
+            .zip(items)
+            .map(|(at, item)| std::mem::replace(&mut all[at], item))
+            .collect(),
         None => {
             let removed = picked.indices().map(|at| std::mem::take(&mut all[at])).collect();
             all.retain(|item| !item.is_unbound());
@@ -345,14 +377,22 @@ pub(crate) async fn builtin_contains(vm: &Vm, container: &Value, item: &Value) -
         (Value::Dict(dict), _) => Ok(dict.lookup(&dict_key(vm, dict, item).await?).is_some()),
         (Value::Set(set) | Value::FrozenSet(set), _) => set_contains(vm, set, item).await,
         (Value::Str(_), part) => plain_contains(vm, container, part).map_or_else(
-            || raise!(TypeError, "'in <string>' requires string as left operand, not {}", item.type_name()),
+            || {
+                raise!(
+                    TypeError,
+                    "'in <string>' requires string as left operand, not {}",
+                    item.type_name()
+                )
+            },
             Ok,
         ),
         (Value::Bytes(bytes), Value::Bytes(part)) => {
             vm.charge((bytes.len() as u64).saturating_mul(1 + part.len() as u64 / 64) / 8)?;
             Ok(part.is_empty() || bytes.windows(part.len()).any(|window| window == &part[..]))
         }
-        (Value::Bytes(_), Value::Int(..0 | 256..)) => raise!(ValueError, "byte must be in range(0, 256)"),
+        (Value::Bytes(_), Value::Int(..0 | 256..)) => {
+            raise!(ValueError, "byte must be in range(0, 256)")
+        }
         (Value::Bytes(_), Value::Str(_) | Value::Float(_) | Value::None) => {
             raise!(TypeError, "a bytes-like object is required, not '{}'", item.type_name())
         }

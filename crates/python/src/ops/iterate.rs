@@ -1,6 +1,8 @@
 //! Iteration and unpacking.
 
-use super::{Resumed, call, call_special_named, equal, is_dynamic, item, resume, run_finalizers, truth};
+use super::{
+    Resumed, call, call_special_named, equal, is_dynamic, item, resume, run_finalizers, truth,
+};
 use crate::classes::iterators;
 use crate::exceptions::{IndexError, StopIteration};
 use crate::fault::{Outcome, Pending};
@@ -43,7 +45,10 @@ pub(crate) fn plain_iterator(value: &Value) -> Option<Value> {
 /// Whether `iter(value)` has something to try.
 pub fn is_iterable(vm: &Vm, value: &Value) -> bool {
     let class = vm.type_of(value);
-    class.find(&vm.names.iter).or_else(|| class.find(&vm.names.getitem)).is_some_and(|it| !it.is_none())
+    class
+        .find(&vm.names.iter)
+        .or_else(|| class.find(&vm.names.getitem))
+        .is_some_and(|it| !it.is_none())
 }
 
 /// Python's `iter`.
@@ -57,7 +62,9 @@ pub async fn iterate(vm: &Vm, value: &Value) -> Outcome {
     }
     match call_special_named(vm, value, &vm.names.iter, []).await? {
         Some(iterator) if vm.type_of(&iterator).find(&vm.names.next).is_some() => Ok(iterator),
-        Some(other) => raise!(TypeError, "iter() returned non-iterator of type '{}'", other.type_name()),
+        Some(other) => {
+            raise!(TypeError, "iter() returned non-iterator of type '{}'", other.type_name())
+        }
         None => Ok(Iter::over(&iterators::INDEXED, FORWARDS, value.clone(), 0)),
     }
 }
@@ -83,17 +90,21 @@ fn next_with_calls<'a>(vm: &'a Vm, iterator: &'a Value) -> Pending<'a, Option<Va
         run_finalizers(vm).await?;
         run::pause_if_due(vm).await?;
         match iterator {
-            Value::Generator(generator) => Ok(match resume(vm, generator, Ok(Value::None)).await? {
-                Resumed::Yielded(item) => Some(item),
-                Resumed::Returned(_) => None,
-            }),
+            Value::Generator(generator) => {
+                Ok(match resume(vm, generator, Ok(Value::None)).await? {
+                    Resumed::Yielded(item) => Some(item),
+                    Resumed::Returned(_) => None,
+                })
+            }
             Value::Iterator(iterator) => match iterator.step() {
                 Step::Item(item) => Ok(Some(item)),
                 Step::End => Ok(None),
                 Step::NeedsCall => until_stop(Box::pin(advance(vm, iterator)).await),
             },
             _ => match call_special_named(vm, iterator, &vm.names.next, []).await {
-                Ok(None) => raise!(TypeError, "'{}' object is not an iterator", iterator.type_name()),
+                Ok(None) => {
+                    raise!(TypeError, "'{}' object is not an iterator", iterator.type_name())
+                }
                 other => until_stop(other),
             },
         }
@@ -114,7 +125,9 @@ async fn advance(vm: &Vm, iterator: &Iter) -> Outcome<Option<Value>> {
         (IterKind::Dict { .. }, _) => {
             return raise!(RuntimeError, "dictionary changed size during iteration");
         }
-        (IterKind::Set { .. }, _) => return raise!(RuntimeError, "Set changed size during iteration"),
+        (IterKind::Set { .. }, _) => {
+            return raise!(RuntimeError, "Set changed size during iteration");
+        }
         (IterKind::Enumerate, _) => {
             let found = next(vm, &source).await?;
             iterator.position.set(position.wrapping_add(found.is_some().into()));
@@ -162,7 +175,8 @@ async fn next_passing(vm: &Vm, test: &Value, iterator: &Value) -> Outcome<Option
 
 async fn next_of_each(vm: &Vm, iterators: &[Value], strict: bool) -> Outcome<Option<Vec<Value>>> {
     let uneven = |index: usize, how: &str| {
-        let others = if index == 1 { "argument 1".to_owned() } else { format!("arguments 1-{index}") };
+        let others =
+            if index == 1 { "argument 1".to_owned() } else { format!("arguments 1-{index}") };
         raise!(ValueError, "zip() argument {} is {how} than {others}", index + 1)
     };
     let mut items = Vec::with_capacity(iterators.len());
@@ -196,7 +210,12 @@ pub async fn collect(vm: &Vm, iterable: &Value) -> Outcome<Vec<Value>> {
 }
 
 /// The values for `count` targets, of which the one at `star` gathers the rest in a list.
-pub async fn unpack(vm: &Vm, iterable: &Value, count: usize, star: Option<usize>) -> Outcome<Vec<Value>> {
+pub async fn unpack(
+    vm: &Vm,
+    iterable: &Value,
+    count: usize,
+    star: Option<usize>,
+) -> Outcome<Vec<Value>> {
     if !is_dynamic(iterable) && iterable.plain_length() == Some(count as u64) && star.is_none() {
         return collect(vm, iterable).await;
     }
@@ -208,7 +227,10 @@ pub async fn unpack(vm: &Vm, iterable: &Value, count: usize, star: Option<usize>
         let Some(surplus) = (items.len() + 1).checked_sub(count) else {
             let least = count - 1;
             let got = items.len();
-            return raise!(ValueError, "not enough values to unpack (expected at least {least}, got {got})");
+            return raise!(
+                ValueError,
+                "not enough values to unpack (expected at least {least}, got {got})"
+            );
         };
         let gathered = Value::list(items.drain(star..star + surplus).collect());
         items.insert(star, gathered);
@@ -223,7 +245,11 @@ pub async fn unpack(vm: &Vm, iterable: &Value, count: usize, star: Option<usize>
         items.push(item);
     }
     if items.len() < count {
-        return raise!(ValueError, "not enough values to unpack (expected {count}, got {})", items.len());
+        return raise!(
+            ValueError,
+            "not enough values to unpack (expected {count}, got {})",
+            items.len()
+        );
     }
     Ok(items)
 }

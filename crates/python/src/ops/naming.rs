@@ -80,7 +80,12 @@ pub(crate) fn name_attribute(vm: &Vm, object: &Object, name: &str, value: &Value
     if object.label.0.borrow().is_some() {
         return name_part(vm, &object.label, value, || format!(".{name}"));
     }
-    offer(vm, value, &Naming { text: &|| format!("self.{name}").into(), depth: vm.depth() }, LEVELS);
+    offer(
+        vm,
+        value,
+        &Naming { text: &|| format!("self.{name}").into(), depth: vm.depth() },
+        LEVELS,
+    );
 }
 
 fn offer(vm: &Vm, value: &Value, naming: &Naming<'_>, levels: u32) {

@@ -27,7 +27,13 @@ fn is_sequence(value: &Value) -> bool {
     matches!(value.base(), Value::Str(_) | Value::Bytes(_) | Value::List(_) | Value::Tuple(_))
 }
 
-fn operate<'a>(vm: &'a Vm, op: Binary, left: &'a Value, right: &'a Value, is_in_place: bool) -> Pending<'a> {
+fn operate<'a>(
+    vm: &'a Vm,
+    op: Binary,
+    left: &'a Value,
+    right: &'a Value,
+    is_in_place: bool,
+) -> Pending<'a> {
     Box::pin(async move {
         let result = if is_dynamic(left) || is_dynamic(right) {
             ask_operands(vm, op, left, right, is_in_place).await?
@@ -38,7 +44,9 @@ fn operate<'a>(vm: &'a Vm, op: Binary, left: &'a Value, right: &'a Value, is_in_
             return Ok(result);
         }
         match op {
-            Binary::Mul if is_sequence(left) => repeat_by_object(vm, left, right, is_in_place).await,
+            Binary::Mul if is_sequence(left) => {
+                repeat_by_object(vm, left, right, is_in_place).await
+            }
             Binary::Mul if is_sequence(right) => repeat_by_object(vm, right, left, false).await,
             _ => unsupported(op, left, right, is_in_place),
         }
@@ -48,7 +56,9 @@ fn operate<'a>(vm: &'a Vm, op: Binary, left: &'a Value, right: &'a Value, is_in_
 fn unsupported(op: Binary, left: &Value, right: &Value, is_in_place: bool) -> Outcome {
     let other = right.type_name();
     let symbol = match (op, left.base()) {
-        (Binary::Add, Value::Bytes(_)) => return raise!(TypeError, "can't concat {other} to bytes"),
+        (Binary::Add, Value::Bytes(_)) => {
+            return raise!(TypeError, "can't concat {other} to bytes");
+        }
         (Binary::Add, base) if is_sequence(base) => {
             let kind = base.type_name();
             return raise!(TypeError, "can only concatenate {kind} (not \"{other}\") to {kind}");
@@ -105,7 +115,8 @@ pub(crate) async fn builtin_binary(
     if let Some(result) = arithmetic(vm, op, left.base(), right.base()) {
         return result.map(Some);
     }
-    let is_count = |value: &Value| matches!(value, Value::Int(_) | Value::Bool(_) | Value::BigInt(_));
+    let is_count =
+        |value: &Value| matches!(value, Value::Int(_) | Value::Bool(_) | Value::BigInt(_));
     match (op, left.base(), right.base()) {
         (Add, Value::List(list), _) if is_in_place => Box::pin(extend(vm, list, right)).await?,
         (Or, Value::Dict(dict), _) if is_in_place => Box::pin(dict_update(vm, dict, right)).await?,
@@ -116,7 +127,9 @@ pub(crate) async fn builtin_binary(
         (Mul, a, b) if is_sequence(a) && is_count(b) => {
             return repeat(vm, left, b.int()?, is_in_place).map(Some);
         }
-        (Mul, a, b) if is_count(a) && is_sequence(b) => return repeat(vm, b, a.int()?, false).map(Some),
+        (Mul, a, b) if is_count(a) && is_sequence(b) => {
+            return repeat(vm, b, a.int()?, false).map(Some);
+        }
         (Mod, Value::Str(template), _) => {
             return Ok(Some(Box::pin(text::interpolate(vm, template, right)).await?.into()));
         }
@@ -130,7 +143,11 @@ pub(crate) async fn builtin_binary(
             Box::pin(dict_update(vm, &merged, other)).await?;
             return Ok(Some(merged.into()));
         }
-        (Or | And | Sub | Xor, Value::Set(a) | Value::FrozenSet(a), Value::Set(b) | Value::FrozenSet(b)) => {
+        (
+            Or | And | Sub | Xor,
+            Value::Set(a) | Value::FrozenSet(a),
+            Value::Set(b) | Value::FrozenSet(b),
+        ) => {
             let combined = Box::pin(combine_sets(vm, op, a, b)).await?;
             match left.base() {
                 Value::FrozenSet(_) => return Ok(Some(Value::FrozenSet(combined))),
@@ -152,7 +169,8 @@ fn arithmetic(vm: &Vm, op: Binary, a: &Value, b: &Value) -> Option<Outcome> {
         return Some(Ok(result));
     }
     let result = numbers::binary(op, a, b)?;
-    let words = |value: &Value| if let Value::BigInt(whole) = value { whole.bits() / 64 } else { 1 };
+    let words =
+        |value: &Value| if let Value::BigInt(whole) = value { whole.bits() / 64 } else { 1 };
     let size = result.as_ref().map_or(0, words).max(words(a));
     Some(vm.charge(cost::OBJECT + size + size * size / 32).and(result))
 }
@@ -188,7 +206,9 @@ fn concatenate(vm: &Vm, a: &Value, b: &Value) -> Outcome<Option<Value>> {
             vm.charge_text(a.len() + b.len())?;
             Value::Bytes(Rc::new([&a[..], &b[..]].concat()))
         }
-        (Value::List(a), Value::List(b)) => Value::list(joined(&a.items.borrow(), &b.items.borrow())?),
+        (Value::List(a), Value::List(b)) => {
+            Value::list(joined(&a.items.borrow(), &b.items.borrow())?)
+        }
         (Value::Tuple(a), Value::Tuple(b)) => Value::tuple(joined(&a.items, &b.items)?),
         _ => return Ok(None),
     }))
@@ -197,7 +217,11 @@ fn concatenate(vm: &Vm, a: &Value, b: &Value) -> Outcome<Option<Value>> {
 async fn repeat_by_object(vm: &Vm, sequence: &Value, times: &Value, is_in_place: bool) -> Outcome {
     let is_whole = matches!(times, Value::Unknown(Unknown::Int | Unknown::Bool));
     if !is_whole && vm.type_of(times).find(&vm.names.index).is_none() {
-        return raise!(TypeError, "can't multiply sequence by non-int of type '{}'", times.type_name());
+        return raise!(
+            TypeError,
+            "can't multiply sequence by non-int of type '{}'",
+            times.type_name()
+        );
     }
     repeat(vm, sequence, index(vm, times).await?, is_in_place)
 }
@@ -210,7 +234,9 @@ fn repeat(vm: &Vm, sequence: &Value, times: i64, is_in_place: bool) -> Outcome {
     };
     let items = match sequence.base() {
         Value::Str(text) => return Ok(text.repeat(copies(text.len())?).into()),
-        Value::Bytes(bytes) => return Ok(Value::Bytes(Rc::new(bytes.repeat(copies(bytes.len())?)))),
+        Value::Bytes(bytes) => {
+            return Ok(Value::Bytes(Rc::new(bytes.repeat(copies(bytes.len())?))));
+        }
         _ => sequence.sequence().unwrap_or_default(),
     };
     let length = (items.len() as u64).saturating_mul(times);

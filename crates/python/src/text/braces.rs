@@ -89,7 +89,9 @@ impl Filler<'_> {
         let (numbering, index) = match (&self.numbering, written) {
             (Numbering::Undecided | Numbering::Manual, Some(index)) => (Numbering::Manual, index),
             (Numbering::Undecided, None) => (Numbering::Automatic { next: 1 }, 0),
-            (&Numbering::Automatic { next }, None) => (Numbering::Automatic { next: next + 1 }, next),
+            (&Numbering::Automatic { next }, None) => {
+                (Numbering::Automatic { next: next + 1 }, next)
+            }
             (Numbering::Automatic { .. }, Some(_)) => {
                 return raise!(
                     ValueError,
@@ -133,10 +135,15 @@ impl Filler<'_> {
                 None => rest.strip_prefix('.').map(split_name),
             };
             let Some((part, after)) = step else {
-                return raise!(ValueError, "Only '.' or '[' may follow ']' in format field specifier");
+                return raise!(
+                    ValueError,
+                    "Only '.' or '[' may follow ']' in format field specifier"
+                );
             };
             value = match as_index(part) {
-                _ if part.is_empty() => return raise!(ValueError, "Empty attribute in format string"),
+                _ if part.is_empty() => {
+                    return raise!(ValueError, "Empty attribute in format string");
+                }
                 _ if is_attribute => ops::attribute(self.vm, &value, part).await?,
                 Some(index) => ops::item(self.vm, &value, &index.into()).await?,
                 None => ops::item(self.vm, &value, &part.into()).await?,

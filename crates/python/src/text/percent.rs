@@ -213,6 +213,10 @@ pub(crate) async fn interpolate(vm: &Vm, template: &str, operand: &Value) -> Out
     run(vm, template, operand, false).await
 }
 
-pub(crate) async fn interpolate_bytes(vm: &Vm, template: &[u8], operand: &Value) -> Outcome<Vec<u8>> {
+pub(crate) async fn interpolate_bytes(
+    vm: &Vm,
+    template: &[u8],
+    operand: &Value,
+) -> Outcome<Vec<u8>> {
     Ok(narrowed(&run(vm, &widened(template), operand, true).await?))
 }

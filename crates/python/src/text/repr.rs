@@ -83,7 +83,11 @@ fn complex_repr(number: Complex64) -> String {
     if number.re.to_bits() == 0 {
         return format!("{imaginary}j");
     }
-    format!("({}{}{imaginary}j)", short(number.re), if imaginary.starts_with('-') { "" } else { "+" })
+    format!(
+        "({}{}{imaginary}j)",
+        short(number.re),
+        if imaginary.starts_with('-') { "" } else { "+" }
+    )
 }
 
 async fn listed(vm: &Vm, items: &[Value]) -> Outcome<String> {

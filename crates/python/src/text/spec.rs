@@ -88,7 +88,9 @@ impl Spec {
         match (spec.grouping, spec.kind) {
             (None, _) | (_, None | Some('d' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%')) => Ok(spec),
             (Some('_'), Some('b' | 'o' | 'x' | 'X')) => Ok(spec),
-            (Some(mark), Some(kind)) => raise!(ValueError, "Cannot specify '{mark}' with '{kind}'."),
+            (Some(mark), Some(kind)) => {
+                raise!(ValueError, "Cannot specify '{mark}' with '{kind}'.")
+            }
         }
     }
 
@@ -114,7 +116,8 @@ impl Spec {
     fn grouped(&self, body: &str, width: usize) -> String {
         let is_decimal = !matches!(self.kind, Some('b' | 'o' | 'x' | 'X'));
         let (period, radix) = if is_decimal { (3, 10) } else { (4, 16) };
-        let (whole, rest) = body.split_at(body.find(|c: char| !c.is_digit(radix)).unwrap_or(body.len()));
+        let (whole, rest) =
+            body.split_at(body.find(|c: char| !c.is_digit(radix)).unwrap_or(body.len()));
         let Some(separator) = self.grouping.filter(|_| !whole.is_empty()) else {
             return body.to_owned();
         };

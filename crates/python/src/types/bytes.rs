@@ -18,7 +18,8 @@ pub(crate) fn bytes_of(value: &Value) -> Option<Rc<Vec<u8>>> {
 }
 
 pub(super) fn required(value: &Value) -> Outcome<Rc<Vec<u8>>> {
-    let missing = || raise!(TypeError, "a bytes-like object is required, not '{}'", value.type_name());
+    let missing =
+        || raise!(TypeError, "a bytes-like object is required, not '{}'", value.type_name());
     bytes_of(value).map_or_else(missing, Ok)
 }
 
@@ -54,7 +55,9 @@ pub(super) async fn construct(
     match (source, source.and_then(|source| source.str().ok())) {
         (_, Some(text)) if encoding.is_some() => codecs::encode(vm, text, encoding, errors),
         (_, Some(_)) => raise!(TypeError, "string argument without an encoding"),
-        _ if encoding.or(errors).is_some() => raise!(TypeError, "encoding without a string argument"),
+        _ if encoding.or(errors).is_some() => {
+            raise!(TypeError, "encoding without a string argument")
+        }
         (None, _) => Ok(Vec::new()),
         (Some(count), _) if defines(vm, count, "__index__") => match ops::index(vm, count).await? {
             ..0 => raise!(ValueError, "negative count"),
@@ -110,7 +113,12 @@ natives!(
 natives!(
     pub(super) const BINARY: Natives;
 
-    fn decode(vm: &Vm, this: &Value, encoding: Option<&str>, errors: Option<&str>) -> Outcome<String> {
+    fn decode(
+        vm: &Vm,
+        this: &Value,
+        encoding: Option<&str>,
+        errors: Option<&str>,
+    ) -> Outcome<String> {
         codecs::decode(vm, &required(this)?, encoding, errors)
     }
 
@@ -173,7 +181,9 @@ natives!(
             return raise!(ValueError, "translation table must be 256 characters long");
         }
         let mut is_deleted = [false; 256];
-        for unwanted in delete.0.map(|given| this.like(given)).transpose()?.unwrap_or_default().chars() {
+        for unwanted in
+            delete.0.map(|given| this.like(given)).transpose()?.unwrap_or_default().chars()
+        {
             is_deleted[unwanted as usize] = true;
         }
         let kept = this.scanned()?.chars().filter(|&it| !is_deleted[it as usize]);

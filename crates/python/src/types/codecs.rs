@@ -35,9 +35,9 @@ fn substitute(errors: Option<&str>, mark: &str, escaped: String) -> Outcome<Opti
         Some("ignore") => Ok(Some(String::new())),
         Some("replace") => Ok(Some(mark.to_owned())),
         Some("backslashreplace") => Ok(Some(escaped)),
-        Some(name @ ("surrogateescape" | "surrogatepass" | "xmlcharrefreplace" | "namereplace")) => {
-            Err(Fault::not_modelled(&format!("The error handler `{name}`"), ""))
-        }
+        Some(
+            name @ ("surrogateescape" | "surrogatepass" | "xmlcharrefreplace" | "namereplace"),
+        ) => Err(Fault::not_modelled(&format!("The error handler `{name}`"), "")),
         Some(name) => raise!(LookupError, "unknown error handler name '{name}'"),
     }
 }

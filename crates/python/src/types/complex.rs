@@ -51,11 +51,14 @@ async fn convert(vm: &Vm, real: &Value, imaginary: Option<&Value>) -> Outcome<Co
         }
         (Ok(text), None) => {
             vm.charge(text.len() as u64)?;
-            parse(text).map_or_else(|| raise!(ValueError, "complex() arg is a malformed string"), Ok)
+            parse(text)
+                .map_or_else(|| raise!(ValueError, "complex() arg is a malformed string"), Ok)
         }
         _ => {
             let (re, im) = parts(vm, real, "first argument must be a string or a number").await?;
-            let Some(imaginary) = imaginary else { return Ok(Complex64::new(re, im.unwrap_or(0.0))) };
+            let Some(imaginary) = imaginary else {
+                return Ok(Complex64::new(re, im.unwrap_or(0.0)));
+            };
             let (up, back) = parts(vm, imaginary, "second argument must be a number").await?;
             Ok(Complex64::new(re - back.unwrap_or(0.0), im.map_or(up, |im| im + up)))
         }
@@ -103,7 +106,9 @@ natives!(
     fn __abs__(_: &Vm, this: &Value) -> Outcome<f64> {
         let number = own(this)?;
         match libm::hypot(number.re, number.im) {
-            f64::INFINITY if number.is_finite() => raise!(OverflowError, "absolute value too large"),
+            f64::INFINITY if number.is_finite() => {
+                raise!(OverflowError, "absolute value too large")
+            }
             size => Ok(size),
         }
     }

@@ -79,7 +79,12 @@ natives!(
         Ok(default)
     }
 
-    async fn pop(vm: &Vm, this: &Rc<Dict>, key: &Value, #[positional] default: Omittable) -> Outcome {
+    async fn pop(
+        vm: &Vm,
+        this: &Rc<Dict>,
+        key: &Value,
+        #[positional] default: Omittable,
+    ) -> Outcome {
         changing(vm, this);
         let removed = this.remove(&ops::dict_key(vm, this, key).await?);
         removed.or(default.0).ok_or_else(|| ops::key_error(vm, key))

@@ -40,7 +40,8 @@ pub(crate) async fn whole_number(vm: &Vm, value: &Value) -> Outcome<Option<Value
     }
     for method in ["__int__", "__index__", "__trunc__"] {
         if let Some(result) = ops::call_special(vm, value, method, []).await? {
-            let wrong = || raise!(TypeError, "{method} returned non-int (type {})", result.type_name());
+            let wrong =
+                || raise!(TypeError, "{method} returned non-int (type {})", result.type_name());
             return plain(&result).map_or_else(wrong, |whole| Ok(Some(whole)));
         }
     }
@@ -84,7 +85,8 @@ fn parse(vm: &Vm, text: &str, base: u32) -> Outcome<Option<Value>> {
         );
     }
     let size = BigInt::parse_bytes(digits.as_bytes(), radix);
-    size.map(|size| numbers::bounded(if literal.starts_with('-') { -size } else { size })).transpose()
+    size.map(|size| numbers::bounded(if literal.starts_with('-') { -size } else { size }))
+        .transpose()
 }
 
 /// `None` unless it is text or bytes.

@@ -15,7 +15,9 @@ fn small(bound: BigInt) -> Outcome<i64> {
 async fn find(vm: &Vm, range: &Range, wanted: &Value) -> Outcome<Option<u64>> {
     if let Value::Int(number) = wanted {
         let index = (i128::from(*number) - i128::from(range.start)) / i128::from(range.step);
-        return Ok(u64::try_from(index).ok().filter(|&at| at < range.len() && range.at(at) == *number));
+        return Ok(u64::try_from(index)
+            .ok()
+            .filter(|&at| at < range.len() && range.at(at) == *number));
     }
     for index in 0..range.len() {
         vm.charge(1)?;

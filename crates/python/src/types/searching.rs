@@ -96,7 +96,13 @@ natives!(
         Ok(this.window(start.0, end.0)?.map_or(0, |window| text[window].matches(&*needle).count()))
     }
 
-    fn startswith(_: &Vm, this: Subject, prefix: &Value, start: Bound, end: Bound) -> Outcome<bool> {
+    fn startswith(
+        _: &Vm,
+        this: Subject,
+        prefix: &Value,
+        start: Bound,
+        end: Bound,
+    ) -> Outcome<bool> {
         this.has_affix("startswith", prefix, [start, end])
     }
 

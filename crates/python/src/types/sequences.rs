@@ -44,7 +44,13 @@ impl Items<'_> {
         }
     }
 
-    async fn find(self, vm: &Vm, wanted: &Value, start: usize, stop: usize) -> Outcome<Option<usize>> {
+    async fn find(
+        self,
+        vm: &Vm,
+        wanted: &Value,
+        start: usize,
+        stop: usize,
+    ) -> Outcome<Option<usize>> {
         for at in start..stop {
             let Some(item) = self.get(at) else { break };
             vm.charge(1)?;

@@ -112,7 +112,10 @@ impl Subject<'_> {
     }
 
     fn ends_line(&self, character: char) -> bool {
-        let is_rare = matches!(character, '\x0b' | '\x0c' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+        let is_rare = matches!(
+            character,
+            '\x0b' | '\x0c' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}'
+        );
         matches!(character, '\n' | '\r') || (is_rare && self.is_str())
     }
 }
@@ -178,7 +181,10 @@ natives!(
                 Err(fault) if fault.is_exception() => {
                     let wanted = if this.is_str() { "str instance" } else { "a bytes-like object" };
                     let found = item.type_name();
-                    return raise!(TypeError, "sequence item {index}: expected {wanted}, {found} found");
+                    return raise!(
+                        TypeError,
+                        "sequence item {index}: expected {wanted}, {found} found"
+                    );
                 }
                 part => part?,
             };

@@ -119,7 +119,8 @@ natives!(
         }
         let removed = z.0.unwrap_or_default().chars().map(|original| (original, Value::None));
         let table = Dict::new();
-        for (original, replacement) in originals.zip(replacements.chars().map(code)).chain(removed) {
+        for (original, replacement) in originals.zip(replacements.chars().map(code)).chain(removed)
+        {
             vm.charge(1)?;
             ops::dict_set(vm, &table, &code(original), replacement).await?;
         }
@@ -138,7 +139,9 @@ natives!(
                 Value::None => {}
                 Value::Int(code) => text.push(character(*code)?),
                 Value::Str(more) => text += more,
-                _ => return raise!(TypeError, "character mapping must return integer, None or str"),
+                _ => {
+                    return raise!(TypeError, "character mapping must return integer, None or str");
+                }
             }
         }
         Ok(text)

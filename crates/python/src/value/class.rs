@@ -71,7 +71,12 @@ fn new_version() -> u64 {
 
 impl Class {
     /// A class with an empty dict, which [`Self::finish`] makes usable.
-    pub(crate) fn new(name: Str, bases: Vec<Rc<Self>>, ancestors: Vec<Rc<Self>>, layout: Layout) -> Self {
+    pub(crate) fn new(
+        name: Str,
+        bases: Vec<Rc<Self>>,
+        ancestors: Vec<Rc<Self>>,
+        layout: Layout,
+    ) -> Self {
         Self {
             qualified_name: RefCell::new(name.clone()),
             name: RefCell::new(name),
@@ -151,7 +156,8 @@ impl Class {
     }
 
     fn search(&self, name: &Str) -> Option<Location> {
-        let within = |(index, class): (u16, &Self)| Some((index, class.dict.position_of(name)? as u32));
+        let within =
+            |(index, class): (u16, &Self)| Some((index, class.dict.position_of(name)? as u32));
         let location = (0..).zip(self.lineage()).find_map(within);
         if name.symbol() != 0 {
             self.found.borrow_mut().insert(name.symbol(), location);

@@ -100,7 +100,8 @@ impl Table {
         while self.entries.last().is_some_and(|entry| entry.key.is_unbound()) {
             self.entries.pop();
         }
-        let gap = self.entries.iter().skip(self.first as usize).take_while(|it| it.key.is_unbound());
+        let gap =
+            self.entries.iter().skip(self.first as usize).take_while(|it| it.key.is_unbound());
         self.first = (self.first as usize + gap.count()).min(self.entries.len()) as u32;
         removed
     }

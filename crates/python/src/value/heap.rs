@@ -181,7 +181,9 @@ macro_rules! containers {
     };
 }
 
-containers!(Object, List, Dict, Cell, Class, Set, Generator, Function, Method, Tuple, Slice, Iterator);
+containers!(
+    Object, List, Dict, Cell, Class, Set, Generator, Function, Method, Tuple, Slice, Iterator
+);
 
 fn counted_rc<T: ?Sized>(shared: &Rc<T>) -> Counted {
     Counted { address: Rc::as_ptr(shared).addr(), references: Rc::strong_count(shared) }
@@ -315,7 +317,9 @@ impl Visitor<'_> {
             }
             Value::Class(class) => {
                 self.each([class.dict.clone()]);
-                self.each(class.bases.iter().chain(&class.ancestors).chain(&class.metaclass).cloned());
+                self.each(
+                    class.bases.iter().chain(&class.ancestors).chain(&class.metaclass).cloned(),
+                );
             }
             Value::Object(object) => object.traverse(self),
             Value::Iterator(iterator) => self.value(&iterator.source.borrow()),

@@ -47,7 +47,12 @@ pub(crate) enum Step {
 }
 
 impl Iter {
-    pub(crate) fn over(class: &'static NativeClass, kind: IterKind, source: Value, at: i64) -> Value {
+    pub(crate) fn over(
+        class: &'static NativeClass,
+        kind: IterKind,
+        source: Value,
+        at: i64,
+    ) -> Value {
         let source = RefCell::new(source);
         Value::Iterator(Rc::new(Self { class, kind, source, position: Cell::new(at) }))
     }

@@ -112,7 +112,9 @@ fn hash_within(value: &Value, parts: &mut u32) -> Option<i64> {
         Value::Int(whole) => signed(whole.unsigned_abs() % MODULUS, *whole < 0),
         Value::BigInt(whole) => hash_big(whole),
         Value::Float(real) => hash_float(*real),
-        Value::Complex(z) => hash_float(z.im).wrapping_mul(1_000_003).wrapping_add(hash_float(z.re)),
+        Value::Complex(z) => {
+            hash_float(z.im).wrapping_mul(1_000_003).wrapping_add(hash_float(z.re))
+        }
         Value::Tuple(tuple) => {
             combine_hashes(tuple.items.iter().map(|item| hash_within(item, parts)))?
         }

@@ -13,7 +13,7 @@ mod set;
 mod string;
 
 pub use class::Class;
-pub(crate) use class::{Layout, Traits};
+pub(crate) use class::Layout;
 pub use dict::{Dict, DictPart};
 pub(crate) use function::Variable;
 pub use function::{Function, Generator, Method};

@@ -228,8 +228,11 @@ impl WeakValue {
     /// `None` for a value that Python cannot refer to weakly either, such as a number or a list.
     pub fn new(value: &Value) -> Option<Self> {
         use Value::*;
-        matches!(value, Object(_) | Class(_) | Function(_) | Method(_) | Generator(_) | Set(_) | Native(_))
-            .then(|| heap::downgrade(value).map(Self))?
+        matches!(
+            value,
+            Object(_) | Class(_) | Function(_) | Method(_) | Generator(_) | Set(_) | Native(_)
+        )
+        .then(|| heap::downgrade(value).map(Self))?
     }
 
     /// The value, if it still lives.

@@ -98,7 +98,9 @@ impl Table {
     }
 
     fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.slots.iter().filter_map(|slot| if let Slot::Full(key) = slot { Some(key) } else { None })
+        self.slots
+            .iter()
+            .filter_map(|slot| if let Slot::Full(key) = slot { Some(key) } else { None })
     }
 }
 

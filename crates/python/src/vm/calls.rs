@@ -41,13 +41,17 @@ pub(super) fn start<'vm>(
                 values[base] = method.function.clone();
                 values.insert(base + 1, method.receiver.clone());
             }
-            Value::Class(class) if !class.metaclass.as_ref().is_some_and(|it| it.traits().has_call) => {
+            Value::Class(class)
+                if !class.metaclass.as_ref().is_some_and(|it| it.traits().has_call) =>
+            {
                 return construct(vm, class, values, base, names);
             }
             callee => {
                 let Some(method) = ops::special_method(&callee, &vm.names.call) else {
                     let arguments = take_arguments(values, base, names);
-                    return Ok(Called::Waiting(Box::pin(call_through_descriptor(vm, callee, arguments))));
+                    return Ok(Called::Waiting(Box::pin(call_through_descriptor(
+                        vm, callee, arguments,
+                    ))));
                 };
                 values[base] = callee;
                 base = lend_arguments(values, base, method);
@@ -86,7 +90,8 @@ fn enter<'vm>(
     names: &[Str],
 ) -> Outcome<Called<'vm>> {
     let code = &function.code;
-    let size = code.locals.len().saturating_sub(8) as u64 / 2 + cost::OBJECT * code.cells.len() as u64;
+    let size =
+        code.locals.len().saturating_sub(8) as u64 / 2 + cost::OBJECT * code.cells.len() as u64;
     vm.spend(size);
     let locals = parameters::bind(vm, &function, values, base + 1, names)?;
     if code.kind != CodeKind::Generator {
@@ -157,7 +162,9 @@ fn call_native<'vm>(
     }
     match &native.body {
         Body::Raw(run) => return run(vm, take_arguments(values, base, names)).map(Called::Done),
-        Body::RawAsync(run) => return Ok(Called::Waiting(run(vm, take_arguments(values, base, names)))),
+        Body::RawAsync(run) => {
+            return Ok(Called::Waiting(run(vm, take_arguments(values, base, names))));
+        }
         Body::Typed(_) | Body::TypedAsync(_) => native.bind(values, first, names)?,
     }
     let coerces = native.signature.coerces && values[first..].iter().any(is_object);
@@ -180,7 +187,12 @@ fn unknown_result(native: &Native, arguments: &[Value]) -> Option<Value> {
     arguments.iter().any(|it| matches!(it, Value::Unknown(_))).then_some(Value::Unknown(kind))
 }
 
-async fn run_typed(vm: &Vm, native: Rc<Native>, mut slots: SmallVec<[Value; 4]>, coerces: bool) -> Outcome {
+async fn run_typed(
+    vm: &Vm,
+    native: Rc<Native>,
+    mut slots: SmallVec<[Value; 4]>,
+    coerces: bool,
+) -> Outcome {
     if coerces {
         Box::pin(coerce(vm, &native, &mut slots)).await?;
         if let Some(result) = unknown_result(&native, &slots) {

@@ -31,7 +31,8 @@ pub(super) async fn execute(vm: &Vm, frame: &mut Frame) -> Outcome<()> {
             ops::item(vm, &operands[0], &operands[1]).await?
         }
         GetAttribute(name) | GetMethod(name) => {
-            let found = ops::attribute_named(vm, &frame.pop(), &code.names[name as usize].text).await?;
+            let found =
+                ops::attribute_named(vm, &frame.pop(), &code.names[name as usize].text).await?;
             frame.push(found);
             frame.values.extend(matches!(instruction, GetMethod(_)).then_some(Value::Unbound));
             return Ok(());
@@ -74,7 +75,12 @@ async fn format(vm: &Vm, value: Value, conversion: Conversion, spec: &str) -> Ou
     Ok(ops::format(vm, &value, spec).await?.into())
 }
 
-async fn execute_rarer(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Instruction) -> Outcome<()> {
+async fn execute_rarer(
+    vm: &Vm,
+    frame: &mut Frame,
+    code: &Code,
+    instruction: Instruction,
+) -> Outcome<()> {
     use Instruction::*;
     let name = |index: u32| &code.names[index as usize].text;
     let result = match instruction {
@@ -114,12 +120,15 @@ async fn execute_rarer(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Ins
         }
         MatchClass { positional, keywords } => {
             let [subject, class] = frame.pop_array();
-            patterns::class(vm, &subject, &class, positional, &code.keywords[keywords as usize]).await?
+            patterns::class(vm, &subject, &class, positional, &code.keywords[keywords as usize])
+                .await?
         }
         Enter => enter(vm, frame).await?,
         Exit(has_failed) => {
             let details = match vm.handled_exception().filter(|_| has_failed) {
-                Some(error) => [error.class().into(), error.clone().into(), exception::traceback(&error)],
+                Some(error) => {
+                    [error.class().into(), error.clone().into(), exception::traceback(&error)]
+                }
                 None => [Value::None, Value::None, Value::None],
             };
             ops::call(vm, frame.pop(), details).await?
@@ -183,7 +192,8 @@ async fn change(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Instructio
             add_keywords(vm, dict, &source, frame.peek(2)).await
         }
         Unpack(count, star) => {
-            let items = ops::unpack(vm, &frame.pop(), count as usize, star.map(usize::from)).await?;
+            let items =
+                ops::unpack(vm, &frame.pop(), count as usize, star.map(usize::from)).await?;
             frame.values.extend(items.into_iter().rev());
             Ok(())
         }
@@ -259,7 +269,11 @@ async fn add_keywords(vm: &Vm, keywords: &Dict, source: &Value, callee: &Value) 
     for (key, value) in more.entries() {
         let name: Str = key.value().str().unwrap_or_default().into();
         if keywords.insert(key, value).is_some() {
-            return raise!(TypeError, "{} got multiple values for keyword argument '{name}'", callee());
+            return raise!(
+                TypeError,
+                "{} got multiple values for keyword argument '{name}'",
+                callee()
+            );
         }
     }
     Ok(())

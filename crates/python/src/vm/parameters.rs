@@ -51,7 +51,8 @@ fn bind_keywords<'a>(
     let named = signature.positional_only..signature.positional + signature.keyword_only;
     for (keyword, value) in keywords {
         vm.spend(1 + named.len() as u64 / 8);
-        let complaint = match (named.clone().find(|&slot| code.locals[slot] == *keyword), &gathered) {
+        let complaint = match (named.clone().find(|&slot| code.locals[slot] == *keyword), &gathered)
+        {
             (Some(slot), _) if locals[slot].is_unbound() => {
                 locals[slot] = value;
                 continue;
@@ -101,7 +102,12 @@ fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }
 
-fn check_filled(function: &Function, locals: &[Value], slots: Range<usize>, kind: &str) -> Outcome<()> {
+fn check_filled(
+    function: &Function,
+    locals: &[Value],
+    slots: Range<usize>,
+    kind: &str,
+) -> Outcome<()> {
     let missing: Vec<String> = slots
         .filter(|&slot| locals[slot].is_unbound())
         .map(|slot| format!("'{}'", function.code.locals[slot]))

@@ -9,7 +9,9 @@ use crate::{ops, raise};
 /// Whether it is an instance of a class of `collections.abc`, if the program has that module.
 async fn is_abstract(vm: &Vm, subject: &Value, class: &str) -> Outcome<bool> {
     match vm.modules().get("collections.abc").filter(|_| matches!(subject, Value::Object(_))) {
-        Some(module) => ops::is_instance(vm, subject, &ops::attribute(vm, &module, class).await?).await,
+        Some(module) => {
+            ops::is_instance(vm, subject, &ops::attribute(vm, &module, class).await?).await
+        }
         None => Ok(false),
     }
 }

@@ -18,7 +18,11 @@ use std::rc::Rc;
 pub(super) enum Flow<'vm> {
     Next,
     /// Awaits a call, and delivers its result.
-    Wait { call: Pending<'vm>, result_at: u32, delivery: Delivery },
+    Wait {
+        call: Pending<'vm>,
+        result_at: u32,
+        delivery: Delivery,
+    },
     /// Nothing was done, and the instruction needs the general path.
     General,
     /// The first frame is to end, or to be suspended.
@@ -41,7 +45,8 @@ pub(super) fn execute<'vm>(
             if follows_get_method && frame.values[base + 1].is_unbound() {
                 frame.values.remove(base + 1);
             }
-            let called = calls::start(vm, &mut frame.values, base, &code.keywords[keywords as usize])?;
+            let called =
+                calls::start(vm, &mut frame.values, base, &code.keywords[keywords as usize])?;
             follow(vm, frames, called, base, Delivery::Push)
         }
         CallUnpacking => call_unpacking(vm, frames),
@@ -77,7 +82,9 @@ pub(super) fn execute<'vm>(
             }
             None => Ok(Flow::General),
         },
-        _ => Ok(if within_frame(vm, frame, code, instruction)? { Flow::Next } else { Flow::General }),
+        _ => {
+            Ok(if within_frame(vm, frame, code, instruction)? { Flow::Next } else { Flow::General })
+        }
     }
 }
 
@@ -124,7 +131,12 @@ fn invoke<'vm>(
 
 /// Gives a caller the result of a call that has ended.
 #[inline]
-pub(super) fn deliver(caller: &mut Frame, at: u32, delivery: Delivery, mut result: Value) -> Outcome<()> {
+pub(super) fn deliver(
+    caller: &mut Frame,
+    at: u32,
+    delivery: Delivery,
+    mut result: Value,
+) -> Outcome<()> {
     if matches!(delivery, Delivery::Instance) {
         calls::check_initializer(&result)?;
         result = std::mem::take(&mut caller.values[at as usize]);
@@ -144,7 +156,12 @@ pub(super) fn deliver(caller: &mut Frame, at: u32, delivery: Delivery, mut resul
 }
 
 /// Resumes the generator on top of the stack.
-fn resume<'vm>(vm: &'vm Vm, frames: &mut Frames, sent: Value, delivery: Delivery) -> Outcome<Flow<'vm>> {
+fn resume<'vm>(
+    vm: &'vm Vm,
+    frames: &mut Frames,
+    sent: Value,
+    delivery: Delivery,
+) -> Outcome<Flow<'vm>> {
     let Value::Generator(generator) = frames.top.peek(0) else { return Ok(Flow::General) };
     let result_at = frames.top.values.len() as u32 - 1;
     match Frame::resume(generator)? {
@@ -217,7 +234,9 @@ fn get_attribute<'vm>(
         {
             return invoke(vm, frames, getter, arguments, at, delivery);
         }
-        Some(Lookup::Missing) if let Some(hook) = ops::special_method(object, &vm.names.getattr) => {
+        Some(Lookup::Missing)
+            if let Some(hook) = ops::special_method(object, &vm.names.getattr) =>
+        {
             let arguments = [object.clone(), name.text.clone().into()];
             return invoke(vm, frames, hook, arguments, at, delivery);
         }
@@ -234,7 +253,8 @@ fn set_attribute<'vm>(vm: &'vm Vm, frames: &mut Frames, name: &Name) -> Outcome<
         if class.traits().has_setattr
             && let Some(hook) = ops::special_method(frame.peek(0), &vm.names.setattr)
         {
-            let arguments = [frame.peek(0).clone(), name.text.clone().into(), frame.peek(1).clone()];
+            let arguments =
+                [frame.peek(0).clone(), name.text.clone().into(), frame.peek(1).clone()];
             let at = frame.values.len() - 2;
             drop(class);
             return invoke(vm, frames, hook, arguments, at, Delivery::Discard);
@@ -257,7 +277,12 @@ fn set_attribute<'vm>(vm: &'vm Vm, frames: &mut Frames, name: &Name) -> Outcome<
 }
 
 /// Says whether it could do the instruction.
-fn within_frame(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Instruction) -> Outcome<bool> {
+fn within_frame(
+    vm: &Vm,
+    frame: &mut Frame,
+    code: &Code,
+    instruction: Instruction,
+) -> Outcome<bool> {
     use Instruction::*;
     let name = |index: u32| &code.names[index as usize].text;
     let result = match instruction {
@@ -300,7 +325,12 @@ fn within_frame(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Instructio
 }
 
 /// As [`within_frame`], for instructions that give no value.
-fn change_frame(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Instruction) -> Outcome<bool> {
+fn change_frame(
+    vm: &Vm,
+    frame: &mut Frame,
+    code: &Code,
+    instruction: Instruction,
+) -> Outcome<bool> {
     use Instruction::*;
     let name = |index: u32| &code.names[index as usize].text;
     match instruction {
@@ -310,7 +340,8 @@ fn change_frame(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Instructio
         DeleteLocal(_) => {}
         DeleteGlobal(index) => {
             let removed = frame.function.globals.remove_name(name(index));
-            removed.ok_or_else(|| exception!(NameError, "name '{}' is not defined", name(index)))?;
+            removed
+                .ok_or_else(|| exception!(NameError, "name '{}' is not defined", name(index)))?;
         }
         TryNamespace(index) if let Value::Dict(namespace) = &frame.values[0] => {
             if let Some(value) = namespace.get_name(name(index)) {
@@ -361,7 +392,8 @@ fn change_frame(vm: &Vm, frame: &mut Frame, code: &Code, instruction: Instructio
 
 fn concatenate(vm: &Vm, frame: &mut Frame, count: usize) -> Outcome {
     let first = frame.values.len() - count;
-    let pieces: SmallVec<[&str; 8]> = frame.values[first..].iter().map(Value::str).collect::<Outcome<_>>()?;
+    let pieces: SmallVec<[&str; 8]> =
+        frame.values[first..].iter().map(Value::str).collect::<Outcome<_>>()?;
     vm.charge_text(pieces.iter().fold(0, |length, piece| length.saturating_add(piece.len())))?;
     let joined = Str::joined(&pieces);
     drop(pieces);
@@ -371,7 +403,9 @@ fn concatenate(vm: &Vm, frame: &mut Frame, count: usize) -> Outcome {
 
 /// `text += more` on a local appends in place, so that building a long string is not quadratic.
 fn add_strings(vm: &Vm, frame: &mut Frame, code: &Code) -> Outcome {
-    let [Value::Str(mut left), Value::Str(right)] = frame.pop_array() else { return Ok(Value::None) };
+    let [Value::Str(mut left), Value::Str(right)] = frame.pop_array() else {
+        return Ok(Value::None);
+    };
     vm.check_text(left.len() + right.len())?;
     if let Instruction::StoreLocal(slot) | Instruction::StoreNaming(slot) =
         code.instructions[frame.next as usize]

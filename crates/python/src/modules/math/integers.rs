@@ -33,7 +33,12 @@ fn selections(vm: &Vm, total: &BigInt, count: &BigInt, is_ordered: bool) -> Outc
     Ok(ways)
 }
 
-async fn combine(vm: &Vm, integers: Rest, start: u8, with: fn(&BigInt, &BigInt) -> BigInt) -> Outcome {
+async fn combine(
+    vm: &Vm,
+    integers: Rest,
+    start: u8,
+    with: fn(&BigInt, &BigInt) -> BigInt,
+) -> Outcome {
     let mut result = BigInt::from(start);
     for value in &integers.0 {
         let Some(whole) = numbers::big(ops::integer(vm, value).await?.base()) else {
