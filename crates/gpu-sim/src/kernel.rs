@@ -2,6 +2,7 @@
 
 use crate::{DType, Formula, Number, Procedure, SolverCall, View};
 use smallvec::{SmallVec, smallvec};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 /// An input of [`Kernel::Map`].
@@ -92,6 +93,26 @@ pub enum MapOp {
     Select,
     /// Whether `|a − b| ≤ d + c·|b|`.
     IsClose,
+    /// `a / |a|`, and 0 for 0 and NaN.
+    Sign,
+    /// `a / b`, rounded towards zero.
+    TruncDiv,
+    /// The remainder that has the sign of `a`.
+    Fmod,
+    /// `a << b`.
+    ShiftLeft,
+    /// `a >> b`.
+    ShiftRight,
+    /// `a + d·b·c`.
+    AddProduct,
+    /// `a + d·b / c`.
+    AddQuotient,
+    /// The phase of `a`.
+    Angle,
+    /// `a + i·b`.
+    Complex,
+    /// `a·exp(i·b)`.
+    Polar,
 }
 
 /// What [`Kernel::Reduce`] makes of a run of elements.
@@ -145,6 +166,13 @@ pub enum Sequence {
     Normal {
         /// The same key gives the same values.
         key: u32,
+    },
+    /// Ones and zeros.
+    Bernoulli {
+        /// The same key gives the same values.
+        key: u32,
+        /// That of a one.
+        chance: f64,
     },
     /// Uniform over consecutive whole numbers.
     Integers {
@@ -215,6 +243,8 @@ pub enum Kernel {
     },
     /// Whatever else the caller wants computed.
     Procedure(Box<Procedure>),
+    /// Several kernels, none of them empty, that are launched as one and computed in order.
+    Fused(Vec<Kernel>),
     /// A routine of the solver library.
     Solver(Box<SolverCall>),
     /// It takes time and touches memory, but computes nothing. It must write something.
@@ -244,6 +274,11 @@ impl Kernel {
         }
     }
 
+    /// Whether it has nothing to write, so that it is never launched.
+    pub fn is_empty(&self) -> bool {
+        self.writes().first().is_none_or(|out| out.numel() == 0)
+    }
+
     /// A kernel that takes as long and touches the same bytes, but whose results nobody knows.
     pub fn with_unknown_results(&self) -> Self {
         Self::Procedure(Box::new(Procedure {
@@ -258,6 +293,7 @@ impl Kernel {
     pub(crate) fn reads(&self) -> SmallVec<[&View; 4]> {
         match self {
             Self::Procedure(procedure) => procedure.reads.iter().collect(),
+            Self::Fused(parts) => parts.iter().flat_map(Self::reads).collect(),
             Self::Map { inputs, .. } | Self::Formula { inputs, .. } => {
                 inputs.iter().filter_map(Operand::view).collect()
             }
@@ -274,6 +310,7 @@ impl Kernel {
             Self::Solver(call) => call.writes(),
             Self::Modelled { writes, .. } => writes.iter().collect(),
             Self::Procedure(procedure) => procedure.writes.iter().collect(),
+            Self::Fused(parts) => parts.iter().flat_map(Self::writes).collect(),
             Self::Map { out, .. }
             | Self::Formula { out, .. }
             | Self::Generate { out, .. }
@@ -294,7 +331,13 @@ impl Kernel {
     /// The bytes that it must move, counting a broadcast input once.
     pub(crate) fn traffic(&self) -> u64 {
         let bytes = |view: &View| view.bytes().min(view.span().end - view.span().start);
-        self.accesses().fold(0, |total: u64, (view, _)| total.saturating_add(bytes(view)))
+        if !matches!(self, Self::Fused(_)) {
+            return self.accesses().map(|(view, _)| bytes(view)).fold(0, u64::saturating_add);
+        }
+        // Fusing is what saves moving the same bytes twice.
+        let distinct: BTreeSet<_> =
+            self.accesses().map(|(view, writes)| (view.address(), writes, bytes(view))).collect();
+        distinct.into_iter().map(|(.., bytes)| bytes).fold(0, u64::saturating_add)
     }
 
     /// Its multiply-adds, where those rather than its traffic can set its cost.

@@ -58,6 +58,8 @@ pub struct Context {
     default_dtype: Cell<DType>,
     nodes_made: Cell<u64>,
     failed_assertion: Rc<RefCell<Option<crate::Error>>>,
+    /// The kernels that wait to be launched as one.
+    fusing: RefCell<Option<Vec<Kernel>>>,
     families: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
 }
 
@@ -69,6 +71,7 @@ impl Context {
             default_dtype: Cell::new(DType::F32),
             nodes_made: Cell::new(0),
             failed_assertion: Rc::default(),
+            fusing: RefCell::default(),
             families: RefCell::default(),
         })
     }
@@ -132,7 +135,28 @@ impl Context {
     pub fn launch(&self, name: &str, kernel: Kernel) {
         let is_unknown = self.thread().borrow().has_unknown_input;
         let kernel = if is_unknown { kernel.with_unknown_results() } else { kernel };
+        if let Some(parts) = &mut *self.fusing.borrow_mut() {
+            return parts.extend(Some(kernel).filter(|kernel| !kernel.is_empty()));
+        }
         self.simulation.launch(name, kernel);
+    }
+
+    /// Makes one kernel of all that `steps` launches. No step may free device memory, since it
+    /// would be gone before the launch, nor write to another device than the first does.
+    pub(crate) fn launch_as_one<T>(
+        &self,
+        name: &str,
+        steps: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if self.fusing.borrow().is_some() {
+            return steps();
+        }
+        self.fusing.replace(Some(Vec::new()));
+        let result = steps();
+        if let Some(parts) = self.fusing.take().filter(|parts| !parts.is_empty()) {
+            self.simulation.launch(name, Kernel::Fused(parts));
+        }
+        result
     }
 
     /// Lets a kernel report a bad value, such as an index out of range. The first report stays.

@@ -40,6 +40,7 @@ sources! {
     Number => |number| Operand::Number(*number),
     f64 => |real| Operand::Number(Number::Float(*real)),
     i64 => |whole| Operand::Number(Number::Int(*whole)),
+    i32 => |whole| Operand::Number(Number::Int((*whole).into())),
     bool => |flag| Operand::Number(Number::Bool(*flag)),
 }
 

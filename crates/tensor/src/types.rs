@@ -83,16 +83,25 @@ pub fn common(operands: &[Operand], context: &Context) -> DType {
     tiers.into_iter().rev().flatten().reduce(combine).unwrap_or(context.default_dtype())
 }
 
+/// The largest finite number of a floating-point type.
+pub fn largest_float(dtype: DType) -> f64 {
+    match dtype.real() {
+        DType::F16 => 65504.0,
+        DType::BF16 => 3.389_531_389_251_535_5e38,
+        DType::F32 => f32::MAX.into(),
+        _ => f64::MAX,
+    }
+}
+
 /// The number as an element of this type, unless that overflows.
 pub fn checked(number: Number, dtype: DType) -> Result<Number> {
     let real = number.to_f64();
-    let within = |largest: f64| !real.is_finite() || real.abs() <= largest;
     let bound = libm::exp2(8.0 * dtype.size() as f64 - 1.0);
     let (fits, name) = match dtype {
         DType::Bool | DType::F64 | DType::C64 | DType::C128 => (true, cpp_name(dtype)),
-        DType::F16 => (within(65504.0), "c10::Half"),
-        DType::BF16 => (within(3.389_531_389_251_535_5e38), "c10::BFloat16"),
-        DType::F32 => (within(f32::MAX.into()), "float"),
+        DType::F16 | DType::BF16 | DType::F32 => {
+            (!real.is_finite() || real.abs() <= largest_float(dtype), cpp_name(dtype))
+        }
         DType::U8 if number.category() == Category::Float => {
             (real > -1.0 && real < 256.0, "uint8_t")
         }

@@ -5,6 +5,7 @@ use super::elements::Compute;
 use crate::MapOp;
 use millpond_core::linalg::Scalar;
 use num_complex::Complex64;
+use std::f64::consts::PI;
 
 pub(super) trait Arithmetic: Compute + Default {
     /// Overwrites `a` with the results. Operands that the operation lacks are as long as `a`, and ignored.
@@ -83,6 +84,13 @@ impl Arithmetic for i64 {
             GreaterEqual => flag(a >= b),
             Clamp => a.max(b).min(c),
             Select => if a != 0 { b } else { c },
+            Sign => a.signum(),
+            TruncDiv => if b == 0 { -1 } else { a.wrapping_div(b) },
+            Fmod => if b == 0 { a } else { a.wrapping_rem(b) },
+            ShiftLeft => if (0..64).contains(&b) { a << b } else { 0 },
+            ShiftRight => a >> if (0..64).contains(&b) { b } else { 63 },
+            AddProduct => a.wrapping_add(d.wrapping_mul(b).wrapping_mul(c)),
+            AddQuotient | Angle | Complex | Polar => a,
         });
     }
 
@@ -143,6 +151,13 @@ macro_rules! real_arithmetic {
                     GreaterEqual => flag(a >= b),
                     Clamp => smaller(larger(a, b), c),
                     Select => if a != 0.0 { b } else { c },
+                    Sign => flag::<Self>(a > 0.0) - flag::<Self>(a < 0.0),
+                    TruncDiv => (a / b).trunc(),
+                    Fmod => Math::fmod(a, b),
+                    AddProduct => a + d * b * c,
+                    AddQuotient => a + d * b / c,
+                    Angle => if a.is_nan() { a } else { flag::<Self>(a < 0.0) * PI as Self },
+                    ShiftLeft | ShiftRight | Complex | Polar => Self::NAN,
                     IsClose => flag(a == b || ((a - b).is_finite() && (a - b).abs() <= d + c * b.abs())),
                 });
             }
@@ -185,6 +200,12 @@ impl Arithmetic for Complex64 {
             IsClose => flag(a == b || size(a - b) <= d.re + c.re * size(b)),
             Copy => a,
             Conj => a.conj(),
+            Sign => if a == Self::ZERO { a } else { a / size(a) },
+            AddProduct => a + d * b * c,
+            AddQuotient => a + (d * b).over(c),
+            Angle => libm::atan2(a.im, a.re).into(),
+            Complex => Self::new(a.re, b.re),
+            Polar => Self::new(libm::cos(b.re), libm::sin(b.re)) * a.re,
             // Complex numbers have no order and no bits.
             _ => Self::new(f64::NAN, f64::NAN),
         });

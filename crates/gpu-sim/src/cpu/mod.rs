@@ -77,6 +77,7 @@ pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
             procedure.body.iter().for_each(|body| body(&Operands { procedure, reads, writes }));
         }
         Kernel::Modelled { .. } => {}
+        Kernel::Fused(_) => unreachable!("its parts are run one by one"),
         Kernel::Solver(call) => match out.dtype {
             DType::F64 => solver::run::<f64, f64>(call, reads, writes),
             DType::C64 => solver::run::<Complex32, Complex64>(call, reads, writes),
@@ -124,9 +125,10 @@ fn map<T: Arithmetic>(
             Operand::Tensor(view) => {
                 let source = Elements::new(view, located.next().expect("one for each view"));
                 // Halves are computed in `f32`, but another type must first round to a half.
-                let is_narrowed = matches!(compute, DType::F16 | DType::BF16)
-                    && view.dtype != compute
-                    && op != MapOp::Select;
+                // Likewise integers, which are computed in `i64`.
+                let is_narrow = matches!(compute, DType::F16 | DType::BF16)
+                    || (compute.category() == Category::Integer && compute < DType::I64);
+                let is_narrowed = is_narrow && view.dtype != compute && op != MapOp::Select;
                 sources.push((slot, source, is_narrowed));
             }
         }

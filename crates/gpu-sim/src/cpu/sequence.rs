@@ -49,6 +49,9 @@ pub(super) fn element(sequence: Sequence, index: u32, dtype: DType) -> Number {
         }
         Sequence::Uniform { key } => draw(&|index| uniform(key, index, dtype), 1.0),
         Sequence::Normal { key } => draw(&|index| normal(key, index), FRAC_1_SQRT_2),
+        Sequence::Bernoulli { key, chance } => {
+            Number::Bool(uniform(key, index, DType::F32) < chance)
+        }
         Sequence::Integers { key, low, count } => {
             let bits = u64::from(random_bits(key, 2 * index)) << 32
                 | u64::from(random_bits(key, 2 * index + 1));

@@ -185,7 +185,7 @@ fn generate(sequence: Sequence, out: &View) -> Option<Dispatch> {
         Sequence::Identity { rows, columns } => (1, [columns as u32, rows as u32]),
         Sequence::Uniform { key } => (2, [key, 0]),
         Sequence::Normal { key } => (3, [key, 0]),
-        Sequence::Integers { .. } => return None,
+        Sequence::Bernoulli { .. } | Sequence::Integers { .. } => return None,
     };
     let dispatch = Dispatch::new(Shader::Generate, op, out.numel(), &[Source::Access(0)])
         .arguments(&arguments);

@@ -120,7 +120,15 @@ impl Values {
     }
 
     /// Carries out the next kernel. One that passes a limit is no error: what it writes is then [`Lost`].
-    pub async fn run(&mut self, mut kernel: Kernel) -> Result<(), GpuError> {
+    pub async fn run(&mut self, kernel: Kernel) -> Result<(), GpuError> {
+        let Kernel::Fused(parts) = kernel else { return self.run_part(kernel).await };
+        for part in parts {
+            self.run_part(part).await?;
+        }
+        Ok(())
+    }
+
+    async fn run_part(&mut self, mut kernel: Kernel) -> Result<(), GpuError> {
         if kernel.writes()[0].numel() == 0 || matches!(kernel, Kernel::Modelled { .. }) {
             return Ok(());
         }

@@ -1,110 +1,33 @@
 //! A kernel that computes each element from the same element of its inputs: broadcasting, type
 //! promotion, and the result's strides.
 
+use super::domain::Domain;
+use super::{check_writable, expanded};
 use crate::Options;
 use crate::autograd::refuse_derivative;
 use crate::layout::Layout;
 use crate::prelude::*;
 use millpond_gpu_sim::{self as sim, Formula, View};
-use std::rc::Rc;
-
-/// Where an operator puts its result.
-#[derive(Debug, Clone)]
-pub enum Destination {
-    New,
-    /// As in `x.add_(y)`.
-    InPlace(Tensor),
-    /// As in `torch.add(x, y, out=z)`. It is resized if need be.
-    Out(Tensor),
-}
-
-impl Destination {
-    pub fn tensor(&self) -> Option<&Tensor> {
-        match self {
-            Self::New => None,
-            Self::InPlace(tensor) | Self::Out(tensor) => Some(tensor),
-        }
-    }
-
-    /// The tensor that takes a result. A new or resized one has this layout.
-    pub(crate) fn prepare(&self, options: &Options, layout: Layout) -> Result {
-        let Some(target) = self.tensor() else { return options.empty_in(layout) };
-        if target.device() != options.device {
-            return Err(Error::mixed_devices());
-        }
-        if options.dtype.category() > target.dtype().category() {
-            let [result, wanted] = [options.dtype, target.dtype()].map(types::scalar_name);
-            fail!(
-                Runtime,
-                "result type {result} can't be cast to the desired output type {wanted}"
-            );
-        }
-        match self {
-            _ if target.shape() == layout.shape => {}
-            Self::Out(_) => {
-                target.set_layout(Layout { offset: target.layout().offset, ..layout })?
-            }
-            _ => return Err(does_not_match(&target.shape(), &layout.shape)),
-        }
-        Ok(target.clone())
-    }
-}
-
-impl Error {
-    pub(crate) fn mixed_devices() -> Self {
-        let message = "Expected all tensors to be on the same device, but found at least two \
-                       devices, cuda:0 and cpu!";
-        Self::Operator(crate::ErrorKind::Runtime, message.to_owned())
-    }
-}
-
-fn does_not_match(own: &[u64], wanted: &[u64]) -> Error {
-    let message = format!("output with shape {own:?} doesn't match the broadcast shape {wanted:?}");
-    Error::Operator(crate::ErrorKind::Runtime, message)
-}
-
-/// An input as the kernel that writes this shape reads it.
-pub(crate) fn expanded(view: &View, shape: &[u64]) -> Result<View> {
-    match view.broadcast_to(shape) {
-        Some(expanded) => Ok(expanded),
-        None => Err(does_not_match(shape, &layout::broadcast(shape, &view.shape)?)),
-    }
-}
-
-/// PyTorch refuses the overlaps that it can see cheaply.
-pub(crate) fn check_writable(out: &Tensor, inputs: &[&Tensor]) -> Result<()> {
-    const ADVICE: &str = "Please clone() the tensor before performing the operation.";
-    if out.layout().repeats_elements() {
-        fail!(
-            Runtime,
-            "unsupported operation: more than one element of the written-to tensor refers to a \
-             single memory location. {ADVICE}"
-        );
-    }
-    for input in inputs.iter().filter(|input| input.shares_storage(out)) {
-        let (read, written) = (input.elements()?.span(), out.elements()?.span());
-        let is_same = read == written && input.strides() == out.strides();
-        let overlaps = read.start < written.end && written.start < read.end;
-        if overlaps && !is_same && input.is_dense() && out.is_dense() {
-            fail!(
-                Runtime,
-                "unsupported operation: some elements of the input tensor and the written-to \
-                 tensor refer to a single memory location. {ADVICE}"
-            );
-        }
-    }
-    Ok(())
-}
 
 /// On a GPU, inputs of another type are converted as they are read, so that takes no memory.
 pub(crate) struct Elementwise {
     name: &'static str,
     inputs: Vec<Operand>,
+    /// Whether a number stands for a 0-d tensor, which has a say in the result's strides.
+    has_number: bool,
     shape: Dims,
     /// Those of the result.
     options: Options,
     compute: DType,
     destination: Destination,
+    /// The result's layout, where that does not follow from all the inputs.
+    layout: Option<Layout>,
+    /// The result, if it has been allocated.
+    out: Option<Tensor>,
+    /// What PyTorch holds until the kernel has been launched.
+    temporary: Option<Tensor>,
+    /// PyTorch's name for the kernel, if it has no code for the type.
+    lacking: Option<String>,
 }
 
 impl Elementwise {
@@ -121,8 +44,23 @@ impl Elementwise {
             return Err(Error::mixed_devices());
         }
         let compute = types::common(&inputs, leader.context());
-        let options = leader.options().of(compute);
-        Ok(Self { name, inputs, shape, options, compute, destination: Destination::New })
+        Ok(Self {
+            name,
+            has_number: inputs.iter().take(2).any(|input| input.tensor().is_none()),
+            inputs,
+            shape,
+            options: leader.options().of(compute),
+            compute,
+            destination: Destination::New,
+            layout: None,
+            out: None,
+            temporary: None,
+            lacking: None,
+        })
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
     }
 
     /// The type that it computes in.
@@ -132,6 +70,14 @@ impl Elementwise {
 
     pub fn device(&self) -> Device {
         self.options.device
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        matches!(self.destination, Destination::InPlace(_))
     }
 
     /// Sets the result's type too.
@@ -150,9 +96,49 @@ impl Elementwise {
         self
     }
 
-    /// A further input, which has no say in the type.
+    /// For a real function of complex numbers, which PyTorch computes into a complex temporary.
+    pub fn giving_real_part(mut self) -> Result<Self> {
+        let complex = self.options.clone();
+        self = self.giving(complex.dtype.real()).like_input()?.allocated()?;
+        self.temporary = Some(complex.empty(&self.shape)?);
+        Ok(self)
+    }
+
+    /// Numbers are first converted to the type that it computes in, and so wrap or round.
+    pub fn narrowing(mut self) -> Self {
+        for input in &mut self.inputs {
+            if let Operand::Number(number) = input {
+                *number = number.cast(self.compute);
+            }
+        }
+        self
+    }
+
+    /// Other types fail with PyTorch's error, once the result has been allocated.
+    pub fn only(self, domain: Domain) -> Self {
+        if domain.contains(&self.compute.category()) {
+            return self;
+        }
+        let name = self.name;
+        self.only_as(domain, &format!("{name}_cpu"), &format!("{name}_cuda"))
+    }
+
+    /// The same, given PyTorch's names for the kernel.
+    pub fn only_as(self, domain: Domain, on_cpu: &str, on_gpu: &str) -> Self {
+        let kernel = if self.device() == Device::Cpu { on_cpu } else { on_gpu };
+        let lacking = (!domain.contains(&self.compute.category())).then(|| kernel.to_owned());
+        Self { lacking, ..self }
+    }
+
+    /// A further input, which has no say in the type or the strides.
     pub fn with(mut self, number: Number) -> Self {
         self.inputs.push(Operand::Number(number));
+        self
+    }
+
+    /// The same, before the others.
+    pub fn preceded_by(mut self, number: Number) -> Self {
+        self.inputs.insert(0, Operand::Number(number));
         self
     }
 
@@ -160,36 +146,73 @@ impl Elementwise {
         Self { destination: destination.clone(), ..self }
     }
 
+    /// A new result is laid out as `empty_like` would lay out its first input.
+    pub fn like_input(self) -> Result<Self> {
+        let model = self.tensors().into_iter().find(|tensor| tensor.shape() == self.shape);
+        let layout = model.map(|model| model.layout().like(MemoryFormat::Preserve)).transpose()?;
+        Ok(Self { layout, ..self })
+    }
+
+    pub fn row_major(self) -> Self {
+        Self { layout: Some(Layout::row_major(&self.shape)), ..self }
+    }
+
+    /// Allocates the result now, for an operator that goes on to allocate something else, or to
+    /// fail, before it launches.
+    pub fn allocated(mut self) -> Result<Self> {
+        self.out = Some(self.result()?);
+        Ok(self)
+    }
+
     /// Runs one of the device's own operations, which a real GPU may be able to compute.
     pub fn map(self, op: MapOp) -> Result {
         let compute = self.compute;
-        self.run(|inputs, out| Kernel::Map { op, compute, inputs, out })
+        self.run(&|inputs, out| Kernel::Map { op, compute, inputs, out })
     }
 
     /// Runs a function of real numbers. Integers beyond 2⁵³ are rounded.
     pub fn formula<const N: usize>(self, function: impl Fn([f64; N]) -> f64 + 'static) -> Result {
         assert_eq!(self.inputs.len(), N, "{} has a parameter for each input", self.name);
-        if self.compute.category() == Category::Complex {
+        self.run_formula(Formula::new(function))
+    }
+
+    fn run_formula(self, formula: Formula) -> Result {
+        if self.compute.category() == Category::Complex && self.lacking.is_none() {
             let what = format!("`{}` of complex numbers", self.name);
             return Err(Error::not_modelled(&what, "Work on the real and imaginary parts."));
         }
-        self.run(|inputs, out| Kernel::Formula { formula: Formula::new(function), inputs, out })
+        self.run(&|inputs, out| Kernel::Formula { formula: formula.clone(), inputs, out })
     }
 
-    fn run(self, kernel: impl FnOnce(Vec<sim::Operand>, View) -> Kernel) -> Result {
-        let tensors: Vec<Tensor> = self.inputs.iter().filter_map(Source::tensor).collect();
-        let tensors: Vec<&Tensor> = tensors.iter().collect();
-        let out = self.destination.prepare(&self.options, self.result_layout(&tensors)?)?;
-        if self.destination.tensor().is_some() {
-            check_writable(&out, &tensors)?;
+    fn run(mut self, kernel: &dyn Fn(Vec<sim::Operand>, View) -> Kernel) -> Result {
+        let out = self.result()?;
+        if let Some(lacking) = &self.lacking {
+            return types::not_implemented(lacking, self.compute);
         }
         let inputs = self.inputs.iter().map(|input| self.argument(input));
         let kernel = kernel(inputs.collect::<Result<_>>()?, out.elements()?);
-        match self.destination {
-            Destination::InPlace(_) => out.context().launch(&format!("{}_", self.name), kernel),
-            _ => out.context().launch(self.name, kernel),
+        match self.is_in_place() {
+            true => out.context().launch(&format!("{}_", self.name), kernel),
+            false => out.context().launch(self.name, kernel),
         }
-        refuse_derivative(self.name, &tensors, &out)?;
+        refuse_derivative(self.name, &self.tensors().iter().collect::<Vec<_>>(), &out)?;
+        Ok(out)
+    }
+
+    fn tensors(&self) -> Vec<Tensor> {
+        self.inputs.iter().filter_map(Source::tensor).collect()
+    }
+
+    fn result(&mut self) -> Result {
+        if let Some(out) = self.out.take() {
+            return Ok(out);
+        }
+        let tensors = self.tensors();
+        let layout = self.layout.take().map_or_else(|| self.result_layout(&tensors), Ok)?;
+        let out = self.destination.prepare(&self.options, layout)?;
+        if self.destination.tensor().is_some() {
+            check_writable(&out, &tensors.iter().collect::<Vec<_>>())?;
+        }
         Ok(out)
     }
 
@@ -200,8 +223,8 @@ impl Elementwise {
             // A 0-d CPU tensor is passed by value, so a later change to it must not show.
             Operand::Tensor(tensor) => {
                 let copy = tensor.options().empty(&[])?.elements()?;
-                let context = Rc::clone(tensor.context());
-                context.launch(self.name, Kernel::copy(tensor.elements()?, copy.clone()));
+                let passing = Kernel::copy(tensor.elements()?, copy.clone());
+                tensor.context().simulation().launch(self.name, passing);
                 copy
             }
         };
@@ -209,12 +232,10 @@ impl Elementwise {
     }
 
     /// The result's elements lie in the order that its inputs' do.
-    fn result_layout(&self, tensors: &[&Tensor]) -> Result<Layout> {
-        let layouts: Vec<Layout> = tensors.iter().map(|tensor| tensor.layout()).collect();
+    fn result_layout(&self, tensors: &[Tensor]) -> Result<Layout> {
+        let layouts: Vec<Layout> = tensors.iter().map(Tensor::layout).collect();
         let is_alike = layouts.iter().all(|layout| layout.shape == self.shape);
-        // A number counts as a 0-d tensor, but a last one may be a mere parameter.
-        let has_number = self.inputs.iter().take(2).any(|input| input.tensor().is_none());
-        if is_alike && (!has_number || self.shape.is_empty()) {
+        if is_alike && (!self.has_number || self.shape.is_empty()) {
             if layouts.iter().all(Layout::is_contiguous) {
                 return Ok(Layout::row_major(&self.shape));
             }
@@ -226,9 +247,16 @@ impl Elementwise {
                 return layouts[0].like(MemoryFormat::Preserve);
             }
         }
-        let broadcast = |tensor: &&Tensor| Ok(expanded(&tensor.elements()?, &self.shape)?.strides);
+        let broadcast = |tensor: &Tensor| Ok(expanded(&tensor.elements()?, &self.shape)?.strides);
         let strides: Vec<Dims> = tensors.iter().map(broadcast).collect::<Result<_>>()?;
         let strides: Vec<&[u64]> = strides.iter().map(|strides| &strides[..]).collect();
-        Ok(Layout::in_order(&self.shape, layout::stride_order(&self.shape, &strides)))
+        let order = layout::stride_order(&self.shape, &strides);
+        let mut layout = Layout::in_order(&self.shape, order.iter().copied());
+        // Unless the order is the plain one, a size of 0 zeroes the strides outside it.
+        if !order.iter().rev().is_sorted() {
+            let outside = order.iter().skip_while(|&&dim| self.shape[dim] > 0).skip(1);
+            outside.for_each(|&dim| layout.strides[dim] = 0);
+        }
+        Ok(layout)
     }
 }

@@ -1,8 +1,9 @@
 //! The operators, in a file or folder for each family.
 
-mod arithmetic;
+mod activations;
 mod copies;
 pub mod creation;
+mod elementwise;
 pub mod indexing;
 pub mod random;
 mod reductions;
@@ -19,7 +20,22 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     views::OPERATORS,
     reshaping::OPERATORS,
     // Elementwise.
-    arithmetic::OPERATORS,
+    elementwise::arithmetic::OPERATORS,
+    elementwise::division::OPERATORS,
+    elementwise::powers::OPERATORS,
+    elementwise::unary::OPERATORS,
+    elementwise::unary::DERIVED,
+    elementwise::pairs::OPERATORS,
+    elementwise::blends::OPERATORS,
+    elementwise::bounds::OPERATORS,
+    elementwise::selection::OPERATORS,
+    elementwise::comparisons::OPERATORS,
+    elementwise::classes::OPERATORS,
+    elementwise::logic::OPERATORS,
+    elementwise::complex::OPERATORS,
+    elementwise::symbols::OPERATORS,
+    activations::piecewise::OPERATORS,
+    activations::smooth::OPERATORS,
     random::OPERATORS,
     // Reductions, normalisation and losses.
     reductions::SUMS,

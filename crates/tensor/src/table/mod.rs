@@ -78,8 +78,10 @@ impl Operator {
 
     /// Every call from outside comes through here, so that blocks know what made them.
     pub fn enter(&self, context: &Rc<Context>, has_unknown_input: bool) -> crate::Restore {
+        let name = self.names[0];
+        let special = name.strip_prefix("__").and_then(|name| name.strip_suffix("__"));
         context.enter(|thread| {
-            thread.operator = self.names[0];
+            thread.operator = special.unwrap_or(name);
             thread.has_unknown_input = has_unknown_input;
         })
     }
