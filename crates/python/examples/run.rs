@@ -1,7 +1,8 @@
 //! Runs a Python file with the interpreter alone: `cargo run --example run FILE.py [ARGS...]`.
-//! `MAX_STEPS` in the environment sets the step limit.
+//! `MAX_STEPS` in the environment sets the step limit. The status is 1 for an exception, and 2 for
+//! a refusal.
 
-use millpond_python::{Embedder, ModuleSource, Outcome, Output, Problem, Progress, Vm, isolated};
+use millpond_python::{Embedder, ModuleSource, Outcome, Output, Problem, ProblemKind, Progress, Vm, isolated};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -57,5 +58,5 @@ fn main() -> ExitCode {
     }));
     let Some(problem) = problem else { return ExitCode::SUCCESS };
     eprintln!("{}", problem.render(&file));
-    ExitCode::FAILURE
+    ExitCode::from(if matches!(problem.kind, ProblemKind::Refused(_)) { 2 } else { 1 })
 }
