@@ -223,7 +223,7 @@ pub enum Kernel {
         /// One element for each run.
         out: View,
     },
-    /// `[.., m, k] × [.., k, n]`, with equal leading dimensions, into a contiguous `out`.
+    /// `[.., m, k] × [.., k, n]`, with equal leading dimensions.
     Matmul {
         /// `[.., m, k]`.
         left: View,
@@ -243,7 +243,8 @@ pub enum Kernel {
     },
     /// Whatever else the caller wants computed.
     Procedure(Box<Procedure>),
-    /// Several kernels, none of them empty, that are launched as one and computed in order.
+    /// Several kernels, none of them empty, that are launched as one and computed in order. Those
+    /// that follow a first `Matmul` may only finish its output.
     Fused(Vec<Kernel>),
     /// A routine of the solver library.
     Solver(Box<SolverCall>),
@@ -279,6 +280,11 @@ impl Kernel {
         self.writes().first().is_none_or(|out| out.numel() == 0)
     }
 
+    /// One launch for all the parts, of which there must be at least one.
+    pub fn fused(mut parts: Vec<Self>) -> Self {
+        if parts.len() == 1 { parts.remove(0) } else { Self::Fused(parts) }
+    }
+
     /// A kernel that takes as long and touches the same bytes, but whose results nobody knows.
     pub fn with_unknown_results(&self) -> Self {
         Self::Procedure(Box::new(Procedure {
@@ -293,7 +299,15 @@ impl Kernel {
     pub(crate) fn reads(&self) -> SmallVec<[&View; 4]> {
         match self {
             Self::Procedure(procedure) => procedure.reads.iter().collect(),
-            Self::Fused(parts) => parts.iter().flat_map(Self::reads).collect(),
+            Self::Fused(parts) => match &parts[..] {
+                [Self::Matmul { left, right, out }, finishing @ ..] => {
+                    // The product is finished before it is stored, so it is never read back.
+                    let others = finishing.iter().flat_map(Self::reads);
+                    let others = others.filter(|view| view.span() != out.span());
+                    [left, right].into_iter().chain(others).collect()
+                }
+                _ => parts.iter().flat_map(Self::reads).collect(),
+            },
             Self::Map { inputs, .. } | Self::Formula { inputs, .. } => {
                 inputs.iter().filter_map(Operand::view).collect()
             }
@@ -310,7 +324,10 @@ impl Kernel {
             Self::Solver(call) => call.writes(),
             Self::Modelled { writes, .. } => writes.iter().collect(),
             Self::Procedure(procedure) => procedure.writes.iter().collect(),
-            Self::Fused(parts) => parts.iter().flat_map(Self::writes).collect(),
+            Self::Fused(parts) => match &parts[..] {
+                [Self::Matmul { out, .. }, ..] => smallvec![out],
+                _ => parts.iter().flat_map(Self::writes).collect(),
+            },
             Self::Map { out, .. }
             | Self::Formula { out, .. }
             | Self::Generate { out, .. }
@@ -345,6 +362,9 @@ impl Kernel {
         match self {
             Self::Matmul { left, out, .. } => {
                 out.numel().saturating_mul(*left.shape.last().unwrap_or(&1))
+            }
+            Self::Fused(parts) => {
+                parts.iter().map(Self::multiply_adds).fold(0, u64::saturating_add)
             }
             Self::Solver(call) => call.multiply_adds(),
             Self::Procedure(procedure) => procedure.multiply_adds,

@@ -89,6 +89,28 @@ impl Layout {
         self.shape.len() == 4 && is_packed([1, 3, 2, 0].map(dim))
     }
 
+    /// Whether its strides are in the order of images or volumes with channels last, gaps or not.
+    pub fn suggests_channels_last(&self) -> bool {
+        if !(4..=5).contains(&self.shape.len()) || self.strides[1] == 0 || self.numel() == 0 {
+            return false;
+        }
+        let step = |least: u64, dim: usize| {
+            // A batch of single numbers could be either, and counts as row-major.
+            let is_ambiguous = dim == 0 && least == self.strides[1];
+            let stride = self.strides[dim];
+            (stride >= least && !is_ambiguous).then(|| stride.saturating_mul(self.shape[dim]))
+        };
+        channels_last_order(self.shape.len()).try_fold(0, step).is_some()
+    }
+
+    /// That of a new tensor of its rank: with channels last if it suggests so, or else row-major.
+    pub fn suggested_for(&self, shape: &[u64]) -> Self {
+        match self.suggests_channels_last() {
+            true => Self::in_order(shape, channels_last_order(shape.len())),
+            false => Self::row_major(shape),
+        }
+    }
+
     /// Whether it covers its span exactly once, in whatever order.
     pub fn is_dense(&self) -> bool {
         let mut dims: SmallVec<[(u64, u64); 4]> = self.dims().collect();
@@ -100,6 +122,10 @@ impl Layout {
     pub fn repeats_elements(&self) -> bool {
         self.numel() > 0 && self.dims().any(|(size, stride)| size > 1 && stride == 0)
     }
+}
+
+fn channels_last_order(rank: usize) -> impl Iterator<Item = usize> {
+    [1].into_iter().chain((2..rank).rev()).chain([0])
 }
 
 /// Whether each dimension, innermost first, steps over exactly those before it.

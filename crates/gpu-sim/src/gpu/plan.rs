@@ -127,7 +127,9 @@ impl Plan {
             Kernel::Reduce { op, input, out } if all_are(DType::F32) => {
                 reduce(*op, input, out, &mut scratch_words)?
             }
-            Kernel::Matmul { left, right, out } if all_are(DType::F32) => matmul(left, right, out)?,
+            Kernel::Matmul { left, right, out } if all_are(DType::F32) && out.is_contiguous() => {
+                matmul(left, right, out)?
+            }
             _ => return None,
         };
         Some(Self { dispatches, scratch_bytes: 4 * scratch_words })

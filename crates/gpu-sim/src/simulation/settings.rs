@@ -10,6 +10,9 @@ const NO_CACHING: &str = "PYTORCH_NO_CUDA_MEMORY_CACHING";
 const LAUNCH_BLOCKING: &str = "CUDA_LAUNCH_BLOCKING";
 const VARIABLES: [&str; 5] =
     [CUDA_CONF, CONF, NO_CACHING, LAUNCH_BLOCKING, SplitOptions::LIMIT_VARIABLE];
+/// These are read at each product, and so may be set at any time.
+const CUBLAS_VARIABLES: [&str; 3] =
+    ["CUBLAS_WORKSPACE_CONFIG", "CUBLASLT_WORKSPACE_SIZE", "TORCH_CUBLAS_WORKSPACE_CACHE"];
 
 pub(super) struct Settings {
     overrides: AllocatorSettings,
@@ -89,8 +92,9 @@ impl Simulation {
 
     /// The program sets or removes an environment variable. Most mean nothing here.
     pub fn set_variable(&self, name: &str, value: Option<&str>) -> Result<(), Failure> {
-        let Some(name) = VARIABLES.into_iter().find(|&known| known == name) else { return Ok(()) };
-        if self.machine().is_in_use() {
+        let mut known = VARIABLES.into_iter().chain(CUBLAS_VARIABLES);
+        let Some(name) = known.find(|&known| known == name) else { return Ok(()) };
+        if VARIABLES.contains(&name) && self.machine().is_in_use() {
             self.note(&format!(
                 "Line {} sets {name} after the first device allocation, which is too late to have \
                  any effect.",
@@ -103,6 +107,11 @@ impl Simulation {
             None => self.settings.borrow_mut().environment.remove(name),
         };
         self.apply_settings()
+    }
+
+    /// The value of an environment variable that means something here.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.settings.borrow().environment.get(name).cloned()
     }
 
     /// Caps the caching allocator at a share of the device, at any time.

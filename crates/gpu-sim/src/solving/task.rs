@@ -4,7 +4,7 @@ use crate::{Block, DType, Kernel, MapOp, Operand, SolverCall, View};
 use millpond_core::linalg::{Job, Problem, Routine, Slot, Solver};
 use std::rc::Rc;
 
-/// An inverse, a solve or a factorisation. Each output begins its block, in row-major order.
+/// An inverse, a solve or a factorisation. Each output begins its block, and has no gaps.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SolveTask<'a> {
@@ -16,7 +16,8 @@ pub struct SolveTask<'a> {
     pub input: View,
     /// Whether to work on their conjugate transposes.
     pub adjoint: bool,
-    /// The inverses or the factors. For a solve, it holds the right-hand sides beforehand.
+    /// The inverses or the factors, each row-major or column-major. For a solve, it holds the
+    /// right-hand sides beforehand.
     pub out: View,
     /// Where to leave the pivots, as `int32`.
     pub pivots: Option<View>,
@@ -62,11 +63,20 @@ impl<'a> SolveTask<'a> {
         View::row_major(self.out.buffer.clone(), self.input.dtype, &[batch, n, columns])
     }
 
+    /// The same, with the output's own order within each matrix.
+    fn strided_output(&self) -> View {
+        let mut flat = self.flat_output();
+        if !self.out.is_contiguous() {
+            flat.strides[1..].copy_from_slice(&[1, self.problem.n]);
+        }
+        flat
+    }
+
     /// A routine on the whole batch. LU is in place.
     pub(super) fn call(&self, routine: Routine, workspace: Workspace<'_>) -> SolverCall {
         let Problem { n, batch, .. } = self.problem;
         let matrices = self.matrices(workspace.matrices);
-        let out = if routine == Routine::Getrf { matrices.clone() } else { self.flat_output() };
+        let out = if routine == Routine::Getrf { matrices.clone() } else { self.strided_output() };
         let pivots = workspace.pivots.view(DType::I32, &[batch, n]);
         SolverCall::new(
             routine,

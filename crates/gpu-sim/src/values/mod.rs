@@ -121,11 +121,18 @@ impl Values {
 
     /// Carries out the next kernel. One that passes a limit is no error: what it writes is then [`Lost`].
     pub async fn run(&mut self, kernel: Kernel) -> Result<(), GpuError> {
-        let Kernel::Fused(parts) = kernel else { return self.run_part(kernel).await };
-        for part in parts {
-            self.run_part(part).await?;
+        match kernel {
+            Kernel::Fused(parts) => {
+                for part in parts {
+                    self.run_part(part).await?;
+                }
+                Ok(())
+            }
+            Kernel::Solver(call) if self.gpu.is_some() && !call.out.is_contiguous() => {
+                self.solve_by_rows(call).await
+            }
+            kernel => self.run_part(kernel).await,
         }
-        Ok(())
     }
 
     async fn run_part(&mut self, mut kernel: Kernel) -> Result<(), GpuError> {

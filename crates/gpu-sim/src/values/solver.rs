@@ -2,8 +2,10 @@
 
 use super::{Located, ReadError, Values};
 use crate::gpu::{Call, GpuError};
-use crate::{DType, Kernel, Number, SolverCall, View};
+use crate::{DType, Kernel, Number, Operands, Procedure, SolverCall, View};
 use millpond_core::linalg::{Elements, Matrices, Precision, Routine};
+use num_complex::Complex64;
+use std::rc::Rc;
 
 const MAX_SAMPLES: usize = 32;
 const MAX_SAMPLE_MATRICES: u64 = 16;
@@ -54,6 +56,38 @@ impl Values {
             }
         }
         Ok(None)
+    }
+
+    /// The GPU's routines know only row-major matrices, so another output is rearranged in place.
+    pub(super) async fn solve_by_rows(
+        &mut self,
+        mut call: Box<SolverCall>,
+    ) -> Result<(), GpuError> {
+        let wanted = call.out.clone();
+        let by_rows = View::row_major(wanted.buffer.clone(), wanted.dtype, &wanted.shape);
+        call.out = View { offset: wanted.offset, ..by_rows };
+        let by_rows = call.out.clone();
+        if call.routine == Routine::Getrs {
+            self.rearrange(&wanted, &by_rows).await?;
+        }
+        self.run_part(Kernel::Solver(call)).await?;
+        self.rearrange(&by_rows, &wanted).await
+    }
+
+    /// The views cover the same bytes. This is no kernel of the program's, so it is not counted.
+    async fn rearrange(&mut self, from: &View, to: &View) -> Result<(), GpuError> {
+        let counts = self.counts;
+        let copy = |views: &Operands<'_>| views.write(0, &views.read::<Complex64>(0));
+        let procedure = Procedure {
+            reads: vec![from.clone()],
+            writes: vec![to.clone()],
+            work: 0,
+            multiply_adds: 0,
+            body: Some(Rc::new(copy)),
+        };
+        self.run_part(Kernel::Procedure(Box::new(procedure))).await?;
+        self.counts = counts;
+        Ok(())
     }
 
     /// Says whether the GPU took the call.

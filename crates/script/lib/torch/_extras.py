@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-__all__ = ["broadcast_shapes", "is_tensor", "typename"]
+__all__ = ["broadcast_shapes", "is_tensor", "tensordot", "typename"]
 
 
 def is_tensor(obj: object) -> bool:
@@ -42,3 +42,16 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> torch.Size:
                     f"but expected shape should be broadcastable to {common}"
                 )
     return torch.Size(common)
+
+
+def tensordot(
+    a: torch.Tensor, b: torch.Tensor, dims: int | Sequence[Sequence[int]] = 2
+) -> torch.Tensor:
+    """Sums products over paired dimensions, or over the last `dims` of `a` and the first of `b`."""
+    if not isinstance(dims, int):
+        return torch._tensordot(a, b, *dims)
+    if dims < 0:
+        raise RuntimeError(f"tensordot expects dims >= 0, but got dims={dims}")
+    if dims > min(a.dim(), b.dim()):
+        raise RuntimeError(f"tensordot expects dims < ndim_a or ndim_b, but got dims={dims}")
+    return torch._tensordot(a, b, list(range(-dims, 0)), list(range(dims)))

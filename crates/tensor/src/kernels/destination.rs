@@ -45,9 +45,28 @@ impl Destination {
         }
         Ok(target.clone())
     }
+
+    /// The same, for a kernel that cannot convert its result.
+    pub(crate) fn prepare_exactly(&self, options: &Options, layout: Layout) -> Result {
+        if let Some(target) = self.tensor().filter(|target| target.dtype() != options.dtype) {
+            let [wanted, given] = [options.dtype, target.dtype()].map(types::cpp_name);
+            fail!(Runtime, "Expected out tensor to have dtype {wanted}, but got {given} instead");
+        }
+        self.prepare(options, layout)
+    }
 }
 
 impl Error {
+    /// For an argument of the operator `method` that is not on the device of the first.
+    pub(crate) fn stray_argument(method: &str, name: &str, own: Device, common: Device) -> Self {
+        let message = format!(
+            "Expected all tensors to be on the same device, but got {name} is on {own}, different \
+             from other tensors on {common} (when checking argument in method \
+             wrapper_CUDA_{method})"
+        );
+        Self::Operator(crate::ErrorKind::Runtime, message)
+    }
+
     pub(crate) fn mixed_devices() -> Self {
         let message = "Expected all tensors to be on the same device, but found at least two \
                        devices, cuda:0 and cpu!";

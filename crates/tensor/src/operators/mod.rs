@@ -5,12 +5,16 @@ mod copies;
 pub mod creation;
 mod elementwise;
 pub mod indexing;
+mod linalg;
+mod products;
 pub mod random;
 mod reductions;
 mod reshaping;
+mod shapes;
 mod views;
 
 pub use copies::Conversion;
+pub use products::clear_cublas_workspaces;
 
 use crate::table::Operator;
 
@@ -40,7 +44,16 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     // Reductions, normalisation and losses.
     reductions::SUMS,
     // Products, and joining and splitting.
-
+    products::OPERATORS,
+    linalg::OPERATORS,
+    shapes::JOINING,
+    shapes::SPLITTING,
+    shapes::REPEATING,
+    shapes::REARRANGING,
+    shapes::DIAGONALS,
+    shapes::PADDING,
+    shapes::AXES,
+    shapes::SEQUENCES,
     // Indexing and sorting.
     indexing::OPERATORS,
 ];

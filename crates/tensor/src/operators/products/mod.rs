@@ -1,0 +1,79 @@
+//! Matrix products, and what is built from them.
+
+mod blas;
+mod contractions;
+mod einsum;
+mod equation;
+mod matmul;
+mod matrices;
+mod vectors;
+mod workspaces;
+
+pub use workspaces::clear_cublas_workspaces;
+
+use crate::prelude::*;
+use blas::Addend;
+
+const ONE: Number = Number::Int(1);
+
+pub(super) const OPERATORS: &[Operator] = &[
+    operator!("matmul", BOTH, "The matrix product, as `@`, with batches broadcast.",
+        (input: Tensor, other: Tensor; out: Destination) => matmul::matmul(&input, &other, &out)),
+    operator!("matmul", LINALG, "", (input: Tensor, other: Tensor; out: Destination) =>
+        matmul::matmul(&input, &other, &out)),
+    operator!("__matmul__", METHOD, "", (input: Tensor, other: Tensor) => input.matmul(&other)),
+    operator!("__rmatmul__", METHOD, "", (input: Tensor, other: Tensor) => other.matmul(&input)),
+    operator!("mm", BOTH, "The product of two matrices.",
+        (input: Tensor, mat2: Tensor; out: Destination) => matrices::mm(&input, &mat2, &out)),
+    operator!("bmm", BOTH, "The products of two equal batches of matrices.",
+        (input: Tensor, mat2: Tensor; out: Destination) => matrices::bmm(&input, &mat2, &out)),
+    operator!("mv", BOTH, "The product of a matrix and a vector.",
+        (input: Tensor, vec: Tensor; out: Destination) => vectors::mv(&input, &vec, &out)),
+    operator!("dot", BOTH, "The sum of the products of two vectors' elements.",
+        (input: Tensor, tensor: Tensor; out: Destination) => vectors::dot(&input, &tensor, &out)),
+    operator!("addmm", BOTH, "`beta × input + alpha × mm(mat1, mat2)`.",
+        (input: Tensor, mat1: Tensor, mat2: Tensor;
+         beta: Number = Number::Int(1), alpha: Number = Number::Int(1), out: Destination) =>
+        matrices::addmm(Addend { tensor: &input, beta, alpha }, &mat1, &mat2, &out))
+    .and_in_place(),
+    operator!("baddbmm", BOTH, "`beta × input + alpha × bmm(batch1, batch2)`.",
+        (input: Tensor, batch1: Tensor, batch2: Tensor;
+         beta: Number = Number::Int(1), alpha: Number = Number::Int(1), out: Destination) =>
+        matrices::baddbmm(Addend { tensor: &input, beta, alpha }, &batch1, &batch2, &out))
+    .and_in_place(),
+    operator!("addmv", BOTH, "`beta × input + alpha × mv(mat, vec)`.",
+        (input: Tensor, mat: Tensor, vec: Tensor;
+         beta: Number = Number::Int(1), alpha: Number = Number::Int(1), out: Destination) =>
+        vectors::addmv(Addend { tensor: &input, beta, alpha }, &mat, &vec, &out))
+    .and_in_place(),
+    operator!("outer" | "ger", BOTH, "The matrix of all products of two vectors' elements.",
+        (input: Tensor, vec2: Tensor) => input.outer(&vec2)),
+    operator!("inner", BOTH, "Sums products over the last dimension of each.",
+        (input: Tensor, other: Tensor) => contractions::inner(&input, &other)),
+    operator!("_tensordot", TORCH, "",
+        (input: Tensor, other: Tensor, dims_self: Ints, dims_other: Ints) =>
+        contractions::tensordot([&input, &other], [&dims_self, &dims_other])),
+    operator!("einsum", TORCH,
+        "Sums products over the subscripts that the result lacks, taking operands from the left.",
+        (equation: std::borrow::Cow<'static, str>, operands: Vec<Tensor>) =>
+        einsum::einsum(&equation, &operands)),
+    operator!("linear", NN, "`input @ weight.T + bias`.",
+        (input: Tensor, weight: Tensor, bias: Option<Tensor> = None) =>
+        input.linear(&weight, bias.as_ref())),
+    operator!("bilinear", TORCH, "`input1 @ weight[k] @ input2 + bias[k]`, for each k.",
+        (input1: Tensor, input2: Tensor, weight: Tensor, bias: Option<Tensor> = None) =>
+        contractions::bilinear([&input1, &input2], &weight, bias.as_ref())),
+];
+
+fn is_one(number: Number) -> bool {
+    number.to_complex() == ONE.to_complex()
+}
+
+/// A gradient times the conjugate of a factor, with no kernel if that is 1.
+fn scaled(grad: Tensor, factor: Number) -> Result {
+    match factor {
+        _ if is_one(factor) => Ok(grad),
+        Number::Complex(factor) => grad.mul(Number::Complex(factor.conj())),
+        _ => grad.mul(factor),
+    }
+}

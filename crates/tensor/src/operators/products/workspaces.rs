@@ -1,0 +1,136 @@
+//! The scratch memory that PyTorch lends to cuBLAS and cuBLASLt, whose lifetime depends on the
+//! release.
+
+use crate::{Context, Result};
+use millpond_core::alloc::StreamId;
+use millpond_core::units::{KIB, MIB};
+use millpond_gpu_sim::{Block, Simulation};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// `:4096:2:16:8`, the default on an A100.
+const CUBLAS_BYTES: u64 = 2 * 4096 * KIB + 8 * 16 * KIB;
+const CUBLAS_LT_BYTES: u64 = MIB;
+
+/// cuBLASLt's workspace is kept too.
+const KEEPS_BOTH_FROM: (u32, u32) = (2, 9);
+/// cuBLASLt works in cuBLAS's.
+const SHARES_FROM: (u32, u32) = (2, 12);
+/// Each product takes a workspace, and returns it.
+const KEEPS_NONE_FROM: (u32, u32) = (2, 15);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Library {
+    Cublas,
+    /// It adds a bias in the product's own kernel.
+    CublasLt,
+}
+
+impl Library {
+    fn allocate(self, context: &Context) -> Result<Rc<Block>> {
+        let variable = |name| context.simulation().variable(name);
+        let (name, bytes) = match self {
+            Self::Cublas => {
+                let chosen = variable("CUBLAS_WORKSPACE_CONFIG").and_then(|text| configured(&text));
+                ("cuBLAS workspace", chosen.unwrap_or(CUBLAS_BYTES))
+            }
+            Self::CublasLt => {
+                let chosen = variable("CUBLASLT_WORKSPACE_SIZE").and_then(|text| text.parse().ok());
+                ("cuBLASLt workspace", chosen.map_or(CUBLAS_LT_BYTES, |n: u32| u64::from(n) * KIB))
+            }
+        };
+        context.workspace(name, bytes)
+    }
+}
+
+/// The bytes in pairs of `:KiB:count`. `None` if there is no pair.
+fn configured(text: &str) -> Option<u64> {
+    let numbers: Vec<u32> = text.split(':').skip(1).map_while(|part| part.parse().ok()).collect();
+    let bytes = |pair: &[u32]| (u64::from(pair[0]) * KIB).saturating_mul(pair[1].into());
+    numbers.chunks_exact(2).map(bytes).reduce(u64::saturating_add).map(|total| total.min(1 << 62))
+}
+
+/// Who holds one of cuBLAS's handles.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holder {
+    Thread(u16),
+    Autograd,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Key {
+    library: Library,
+    handle: usize,
+    stream: StreamId,
+}
+
+#[derive(Default)]
+struct Kept {
+    handles: RefCell<Vec<Holder>>,
+    blocks: RefCell<Vec<(Key, Rc<Block>)>>,
+}
+
+impl Kept {
+    /// A thread that ends leaves its handle, and so its workspaces, to the next one that needs one.
+    fn handle_of(&self, holder: Holder, simulation: &Simulation) -> usize {
+        let mut handles = self.handles.borrow_mut();
+        let is_free =
+            |held: &Holder| matches!(*held, Holder::Thread(id) if simulation.has_ended(id));
+        let own = handles.iter().position(|&held| held == holder);
+        match own.or_else(|| handles.iter().rposition(is_free)) {
+            Some(handle) => {
+                handles[handle] = holder;
+                handle
+            }
+            None => {
+                handles.push(holder);
+                handles.len() - 1
+            }
+        }
+    }
+}
+
+/// Makes sure that this thread has a workspace for the current stream.
+fn keep(context: &Context, library: Library) -> Result<()> {
+    let simulation = context.simulation();
+    let holder = match context.thread().borrow().is_autograd_thread {
+        true => Holder::Autograd,
+        false => Holder::Thread(simulation.current_thread()),
+    };
+    let kept = context.family::<Kept>();
+    let handle = kept.handle_of(holder, simulation);
+    let key = Key { library, handle, stream: simulation.current_stream() };
+    if !kept.blocks.borrow().iter().any(|(other, _)| *other == key) {
+        let block = library.allocate(context)?;
+        kept.blocks.borrow_mut().push((key, block));
+    }
+    Ok(())
+}
+
+/// Readies a library for one product. What it gives must be held until the kernel is queued.
+pub(super) fn lend(context: &Context, library: Library) -> Result<Option<Rc<Block>>> {
+    let simulation = context.simulation();
+    let release = simulation.torch_release();
+    let asks_to_keep =
+        || simulation.variable("TORCH_CUBLAS_WORKSPACE_CACHE").as_deref() == Some("1");
+    if release >= KEEPS_NONE_FROM && !asks_to_keep() {
+        return library.allocate(context).map(Some);
+    }
+    // cuBLASLt borrows cuBLAS's handle, which comes with a workspace whether or not that is used.
+    if library == Library::Cublas || release >= SHARES_FROM {
+        return keep(context, Library::Cublas).map(|()| None);
+    }
+    if release >= KEEPS_BOTH_FROM {
+        keep(context, Library::Cublas)?;
+        return keep(context, Library::CublasLt).map(|()| None);
+    }
+    let passing = library.allocate(context)?;
+    keep(context, Library::Cublas)?;
+    Ok(Some(passing))
+}
+
+/// Frees the workspaces that are kept, as `torch._C._cuda_clearCublasWorkspaces` does.
+pub fn clear_cublas_workspaces(context: &Context) {
+    let mut blocks = context.family::<Kept>().blocks.take();
+    blocks.sort_by_key(|(key, _)| key.library == Library::CublasLt);
+}
