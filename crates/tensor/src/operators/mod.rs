@@ -6,6 +6,8 @@ pub mod creation;
 mod elementwise;
 pub mod indexing;
 mod linalg;
+mod losses;
+mod normalization;
 mod products;
 pub mod random;
 mod reductions;
@@ -42,7 +44,21 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     activations::smooth::OPERATORS,
     random::OPERATORS,
     // Reductions, normalisation and losses.
-    reductions::SUMS,
+    reductions::sums::OPERATORS,
+    reductions::prod::OPERATORS,
+    reductions::extremes::OPERATORS,
+    reductions::truth::OPERATORS,
+    reductions::moments::OPERATORS,
+    reductions::norms::OPERATORS,
+    reductions::scans::OPERATORS,
+    reductions::softmax::OPERATORS,
+    normalization::layer::OPERATORS,
+    normalization::group::OPERATORS,
+    normalization::distances::OPERATORS,
+    losses::classes::OPERATORS,
+    losses::cross_entropy::OPERATORS,
+    losses::binary::OPERATORS,
+    losses::regression::OPERATORS,
     // Products, and joining and splitting.
     products::OPERATORS,
     linalg::OPERATORS,

@@ -26,6 +26,11 @@ impl Axes {
         Self { shape: input.shape(), is_reduced, keepdim: false }
     }
 
+    /// Each element is a run of its own.
+    pub fn none(input: &Tensor) -> Self {
+        Self { is_reduced: SmallVec::from_elem(false, input.rank()), ..Self::all(input) }
+    }
+
     pub fn keeping_dims(&self) -> Self {
         Self { keepdim: true, ..self.clone() }
     }
@@ -42,15 +47,6 @@ impl Axes {
     /// How many elements go into each result.
     pub fn run(&self) -> u64 {
         self.picked(true).map(|dim| self.shape[dim]).product()
-    }
-
-    pub fn is_everything(&self) -> bool {
-        self.picked(false).next().is_none()
-    }
-
-    /// The first reduced dimension that has no elements.
-    pub fn empty_dim(&self) -> Option<usize> {
-        self.picked(true).find(|&dim| self.shape[dim] == 0)
     }
 
     pub fn input_shape(&self) -> &[u64] {
@@ -85,9 +81,11 @@ impl Axes {
         Ok(tensor.alias(tensor.dtype(), layout::Layout { offset, shape, strides }))
     }
 
-    /// A result or its gradient, with the input's number of dimensions.
+    /// A result or its gradient, in a shape that broadcasts against the input.
     pub fn restore(&self, result: &Tensor) -> Result {
-        let mut missing = self.dims().into_iter().filter(|_| !self.keepdim);
+        // A single number broadcasts as it is.
+        let is_short = !self.keepdim && result.rank() > 0;
+        let mut missing = self.dims().into_iter().filter(|_| is_short);
         missing.try_fold(result.clone(), |so_far, dim| so_far.unsqueeze(dim))
     }
 

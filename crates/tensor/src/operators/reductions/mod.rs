@@ -1,14 +1,21 @@
-//! Operators that make one number of many.
+//! Operators that work along dimensions: reductions, scans and softmax.
 
+pub(super) mod absent;
 mod axes;
 mod buffers;
-mod extremes;
+mod checks;
+pub(super) mod extremes;
+pub(super) mod moments;
+pub(super) mod norms;
+pub(super) mod prod;
 mod reducer;
-mod sums;
-mod truth;
+pub(super) mod scans;
+pub(super) mod softmax;
+pub(super) mod sums;
+pub(super) mod truth;
 
 pub(crate) use axes::Axes;
 use buffers::Partial;
+pub(super) use checks::{check_real, check_same_device, check_same_type, kernel_for};
 use reducer::Reducer;
-
-pub(super) use sums::OPERATORS as SUMS;
+pub(super) use sums::add_up;

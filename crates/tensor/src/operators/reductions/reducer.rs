@@ -1,7 +1,8 @@
-//! Launching the reduction kernel.
+//! Launching kernels that work on runs of elements.
 
 use super::Axes;
 use super::buffers::{self, Partial};
+use crate::autograd::refuse_derivative;
 use crate::layout::Layout;
 use crate::prelude::*;
 use millpond_gpu_sim::{Block, Compute, Reduction};
@@ -10,11 +11,40 @@ use std::rc::Rc;
 impl Axes {
     /// The tensor that takes a result.
     pub(super) fn result(&self, input: &Tensor, dtype: DType, to: &Destination) -> Result {
-        if let Some(out) = to.tensor().filter(|out| out.dtype() != dtype) {
-            let [wanted, given] = [dtype, out.dtype()].map(types::cpp_name);
-            fail!(Runtime, "Expected out tensor to have dtype {wanted}, but got {given} instead");
-        }
-        to.prepare(&input.options().of(dtype), Layout::row_major(&self.result_shape()))
+        to.prepare_exactly(&input.options().of(dtype), Layout::row_major(&self.result_shape()))
+    }
+
+    /// Launches a kernel that makes each run of its results from the same run of its inputs. All
+    /// have the input's shape. `work` is its cost for each element.
+    pub(super) fn map_runs<T: Compute, const R: usize, const W: usize>(
+        &self,
+        name: &'static str,
+        inputs: [&Tensor; R],
+        results: [&Tensor; W],
+        work: u64,
+        function: impl Fn([&[T]; R], [&mut [T]; W]) + 'static,
+    ) -> Result<()> {
+        let in_runs = |tensors: &[&Tensor]| -> Result<Vec<Tensor>> {
+            tensors.iter().map(|tensor| self.runs_of(tensor)).collect()
+        };
+        let reads = in_runs(&inputs)?;
+        let writes = in_runs(&results)?;
+        let run = self.run();
+        Launch::new(name, &Vec::from_iter(&reads), &Vec::from_iter(&writes))
+            .costing(results[0].numel().saturating_mul(work))
+            .run(move |operands| {
+                let given: [Vec<T>; R] = std::array::from_fn(|input| operands.read(input));
+                let mut made: [Vec<T>; W] = std::array::from_fn(|_| given[0].clone());
+                for start in (0..given[0].len()).step_by(run as usize) {
+                    let range = start..start + run as usize;
+                    function(
+                        given.each_ref().map(|all| &all[range.clone()]),
+                        made.each_mut().map(|all| &mut all[range.clone()]),
+                    );
+                }
+                made.iter().enumerate().for_each(|(result, all)| operands.write(result, all));
+            })?;
+        results.iter().try_for_each(|result| refuse_derivative(name, &inputs, result))
     }
 }
 
@@ -39,7 +69,8 @@ impl Reducer<'_> {
     pub fn reduce(&self, results: &[(Reduction, &Tensor)]) -> Result<()> {
         let _buffers = self.buffers(results[0].1)?;
         let input = self.axes.in_runs(&self.input.elements()?);
-        for &(op, result) in results {
+        let context = self.input.context();
+        let launch = |&(op, result): &(Reduction, &Tensor)| {
             let out = result.elements()?;
             let kernel = match op {
                 _ if input.numel() > 0 => Kernel::Reduce { op, input: input.clone(), out },
@@ -47,9 +78,13 @@ impl Reducer<'_> {
                 Reduction::Prod | Reduction::All => Kernel::fill(out, Number::Int(1)),
                 _ => Kernel::fill(out, Number::Int(0)),
             };
-            result.context().launch(self.name, kernel);
+            context.launch(self.name, kernel);
+            Ok(())
+        };
+        match results {
+            [only] => launch(only),
+            several => context.launch_as_one(self.name, || several.iter().try_for_each(launch)),
         }
-        Ok(())
     }
 
     /// Runs a function of each run's elements. `work` is its cost for each element.

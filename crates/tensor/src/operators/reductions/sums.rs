@@ -1,7 +1,9 @@
-//! Sums and means.
+//! Sums, means, and the logarithm of a sum of exponentials.
 
-use super::{Axes, Partial, Reducer};
+use super::checks::check_followable;
+use super::{Axes, Partial, Reducer, check_real};
 use crate::prelude::*;
+use crate::table::Place;
 use millpond_gpu_sim::Reduction;
 
 pub(crate) const OPERATORS: &[Operator] = &[
@@ -21,6 +23,19 @@ pub(crate) const OPERATORS: &[Operator] = &[
         let axes = Axes::new(&input, &dim.unwrap_or_default(), keepdim)?;
         mean(&input, Some(axes), dtype, &out)
     }),
+    operator!("nansum", BOTH, "As `sum`, counting NaN as zero.",
+    (input: Tensor, dim: Option<Ints> = None, keepdim: bool = false;
+     dtype: Option<DType> = None) => {
+        nansum(&input, Axes::new(&input, &dim.unwrap_or_default(), keepdim)?, dtype)
+    }),
+    operator!("nanmean", BOTH, "As `mean`, leaving NaN out.",
+    (input: Tensor, dim: Option<Ints> = None, keepdim: bool = false;
+     dtype: Option<DType> = None) => {
+        nanmean(&input, Axes::new(&input, &dim.unwrap_or_default(), keepdim)?, dtype)
+    }),
+    operator!("logsumexp", &[Place::Torch, Place::Method, Place::Special],
+        "The logarithm of the sum of exponentials, without overflow.",
+        (input: Tensor, dim: Ints, keepdim: bool = false) => logsumexp(&input, &dim, keepdim)),
     operator!("sum_to_size", METHOD, "Undoes the broadcasting of a tensor of this size.",
     (input: Tensor, size: Ints) => {
         match layout::shape_of(&size) {
@@ -69,24 +84,21 @@ pub(crate) fn add_up(op: Reduction, input: &Tensor, axes: &Axes, result: Tensor)
 /// Without `axes`, it is the form that takes no dimensions.
 fn sum(input: &Tensor, axes: Option<Axes>, dtype: Option<DType>, to: &Destination) -> Result {
     let node = if axes.is_some() { "SumBackward1" } else { "SumBackward0" };
-    let is_whole = axes.is_none();
     let axes = axes.unwrap_or_else(|| Axes::all(input));
     let dtype = total_type(input, dtype, to);
     let way_back = axes.clone();
-    Op::new(node, &[input])?.to(to)?.finish(
+    let result = Op::new(node, &[input])?.to(to)?.finish(
         || add_up(Reduction::Sum, input, &axes, axes.result(input, dtype, to)?),
-        move |back| match is_whole {
-            true => back.grad().expand(&layout::signed(way_back.input_shape())),
-            false => way_back.spread(back.grad()),
-        },
-    )
+        move |back| way_back.spread(back.grad()),
+    )?;
+    check_followable(input, result)
 }
 
 fn mean(input: &Tensor, axes: Option<Axes>, dtype: Option<DType>, to: &Destination) -> Result {
     let checked = dtype.unwrap_or(input.dtype());
     if !types::is_differentiable(checked) {
         fail!(
-            Runtime,
+            NotImplemented,
             "mean(): could not infer output dtype. {} dtype must be either a floating point or \
              complex dtype. Got: {}",
             if dtype.is_some() { "Optional" } else { "Input" },
@@ -99,8 +111,82 @@ fn mean(input: &Tensor, axes: Option<Axes>, dtype: Option<DType>, to: &Destinati
     let way_back = axes.clone();
     Op::new(node, &[input])?.to(to)?.finish(
         || add_up(Reduction::Mean, input, &axes, axes.result(input, dtype, to)?),
-        move |back| way_back.spread(&back.grad().mul(1.0 / way_back.run().max(1) as f64)?),
+        move |back| way_back.spread(&back.grad().div(way_back.run().max(1) as i64)?),
     )
+}
+
+fn nansum(input: &Tensor, axes: Axes, dtype: Option<DType>) -> Result {
+    check_real("nansum", input)?;
+    let own = input.dtype();
+    let dtype = total_type(input, dtype, &Destination::New);
+    let way_back = axes.clone();
+    let mut op = Op::new("NansumBackward0", &[input])?;
+    let saved = op.save(input)?;
+    let forward = || {
+        let result = axes.result(input, dtype, &Destination::New)?;
+        if !input.is_floating_point() {
+            return add_up(Reduction::Sum, input, &axes, result);
+        }
+        let input = converted(input, dtype)?;
+        let partial = running_total(dtype);
+        Reducer { name: "nansum", input: &input, axes: &axes, partial }.compute(
+            [&result],
+            1,
+            |run: &[f64]| [run.iter().filter(|x| !x.is_nan()).fold(0.0, |sum, x| sum + x)],
+        )?;
+        Ok(result)
+    };
+    op.finish(forward, move |back| {
+        let grad = way_back.spread(&back.grad().to_dtype(own)?)?;
+        let is_nan = back.tensor(saved)?.isnan()?;
+        grad.mul(is_nan.logical_not()?)
+    })
+}
+
+fn nanmean(input: &Tensor, axes: Axes, dtype: Option<DType>) -> Result {
+    if !types::is_differentiable(input.dtype()) {
+        fail!(
+            NotImplemented,
+            "nanmean(): expected input to have floating point or complex dtype but got {}",
+            types::scalar_name(input.dtype())
+        );
+    }
+    if let Some(dtype) = dtype.filter(|&dtype| !types::is_differentiable(dtype)) {
+        fail!(
+            Runtime,
+            "nanmean(): could not infer output dtype. Optional dtype must be either a floating \
+             point or complex dtype. Got: {}",
+            types::scalar_name(dtype)
+        );
+    }
+    let plain = input.detach();
+    let count = plain.eq(&plain)?.sum_along(&axes)?;
+    nansum(input, axes, dtype)?.div(&count)
+}
+
+fn logsumexp(input: &Tensor, dims: &[i64], keepdim: bool) -> Result {
+    check_real("logsumexp", input)?;
+    let axes = Axes::new(input, dims, keepdim)?;
+    let way_back = axes.clone();
+    let mut op = Op::new("LogsumexpBackward0", &[input])?;
+    let saved = op.save(input)?;
+    let result = op.save_output(0);
+    let forward = || {
+        let default = input.context().default_dtype();
+        let input = if input.is_floating_point() { input } else { &input.to_dtype(default)? };
+        if input.numel() == 0 {
+            return input.exp()?.sum_along(&axes)?.log_();
+        }
+        // The largest is taken out first, unless it is infinite.
+        let largest = input.amax(dims, true)?;
+        largest.masked_fill_(&largest.abs()?.eq(f64::INFINITY)?, 0.0)?;
+        let total = input.sub(&largest)?.exp_()?.sum_along(&axes)?;
+        total.log_()?.add_(largest.view(&total.sizes())?)
+    };
+    op.finish(forward, move |back| {
+        let shifted = back.tensor(saved)?.sub(way_back.restore(&back.tensor(result)?)?)?;
+        way_back.restore(back.grad())?.mul(shifted.exp()?)
+    })
 }
 
 impl Tensor {

@@ -1,0 +1,353 @@
+//! The negative log likelihood of each sample's class.
+
+use super::{Summary, check_needs_no_gradient, objection};
+use crate::ErrorKind;
+use crate::operators::reductions::{check_same_device, check_same_type, kernel_for};
+use crate::prelude::*;
+use millpond_gpu_sim::Operands;
+
+pub(crate) const OPERATORS: &[Operator] = &[operator!("nll_loss_nd", NN, "",
+(input: Tensor, target: Tensor, weight: Option<Tensor> = None, reduction: i64 = 1,
+ ignore_index: i64 = -100) => {
+    let rules = Rules { summary: Summary::new(reduction)?, ignored: ignore_index };
+    nll_loss(&input, &target, weight.as_ref(), rules)
+})];
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Rules {
+    pub summary: Summary,
+    /// A sample of this class counts for nothing.
+    pub ignored: i64,
+}
+
+/// PyTorch has one kernel for rows and one for images, and makes all else into an image.
+pub(super) fn nll_loss(
+    input: &Tensor,
+    target: &Tensor,
+    weight: Option<&Tensor>,
+    rules: Rules,
+) -> Result {
+    let sizes = input.sizes();
+    let samples = target.sizes().first().copied();
+    match (&sizes[..], samples) {
+        ([], _) => fail!(Value, "Expected 1 or more dimensions (got 0)"),
+        ([_], Some(count)) if target.rank() == 1 && count != 1 => {
+            fail!(Value, "For 1D input, 1D target must have size 1, but got target size: {count}")
+        }
+        (&[batch, _, ..], _) if samples != Some(batch) => fail!(
+            Value,
+            "Expected input batch_size ({batch}) to match target batch_size ({}).",
+            samples.unwrap_or(0)
+        ),
+        (&[batch, classes, ref places @ ..], _) if !matches!(places.len(), 0 | 2) => {
+            let wanted = [&[batch], places].concat();
+            if target.sizes()[..] != wanted {
+                fail!(Runtime, "Expected target size {wanted:?}, got {:?}", target.shape());
+            }
+            let input = input.contiguous()?;
+            let target = target.contiguous()?;
+            let plane = |tensor: &Tensor| if tensor.numel() > 0 { [1, -1] } else { [0, 0] };
+            let input = input.view(&[[batch, classes], plane(&input)].concat())?;
+            let target = target.view(&[&[batch][..], &plane(&target)].concat())?;
+            let loss = recorded(&input, &target, weight, rules)?;
+            if rules.summary == Summary::Each { loss.view(&wanted) } else { Ok(loss) }
+        }
+        _ => recorded(input, target, weight, rules),
+    }
+}
+
+fn check_rows(input: &Tensor, target: &Tensor, weight: Option<&Tensor>) -> Result<()> {
+    if target.rank() > 1 {
+        fail!(Runtime, "0D or 1D target tensor expected, multi-target not supported");
+    }
+    check_is_class(target)?;
+    let classes = input.size(-1)?;
+    if let Some(shape) = weight.map(Tensor::shape).filter(|shape| shape[..] != [classes]) {
+        fail!(
+            Runtime,
+            "weight tensor should be defined either for all {classes} classes or no classes but \
+             got weight tensor of shape: {shape:?}"
+        );
+    }
+    Ok(())
+}
+
+fn check_is_class(target: &Tensor) -> Result<()> {
+    if !matches!(target.dtype(), DType::I64 | DType::U8) {
+        let given = types::scalar_name(target.dtype());
+        fail!(Runtime, "expected target dtype to be Long or Byte, but got {given}");
+    }
+    Ok(())
+}
+
+fn check_images(input: &Tensor, target: &Tensor, weight: Option<&Tensor>) -> Result<()> {
+    const SPATIAL: &str = "only batches of spatial targets supported (3D tensors) but got targets";
+    let own = input.shape();
+    let given = target.shape();
+    match (input.device(), given.len()) {
+        (_, 3) => {}
+        (Device::Cpu, rank) => fail!(Runtime, "{SPATIAL} of dimension: {rank}"),
+        (Device::Cuda, _) => fail!(Runtime, "{SPATIAL} of size: : {given:?}"),
+    }
+    if weight.is_some_and(|weight| weight.numel() != own[1]) {
+        fail!(Runtime, "weight tensor should be defined either for all or no classes");
+    }
+    match input.device() {
+        Device::Cuda if own[2..] != given[1..] => fail!(
+            Runtime,
+            "input and target batch or spatial sizes don't match: target {given:?}, input {own:?}"
+        ),
+        Device::Cpu if own[2..] != given[1..] => {
+            fail!(Runtime, "size mismatch (got input: {own:?} , target: {given:?}")
+        }
+        Device::Cpu => check_is_class(target),
+        Device::Cuda => Ok(()),
+    }
+}
+
+fn recorded(input: &Tensor, target: &Tensor, weight: Option<&Tensor>, rules: Rules) -> Result {
+    let is_image = input.rank() == 4;
+    let [function, node] = match is_image {
+        true => ["nll_loss2d_forward", "NllLoss2DBackward0"],
+        false => ["nll_loss_forward", "NllLossBackward0"],
+    };
+    check_needs_no_gradient(function, "weight", weight)?;
+    let method = format!("{}{function}", if is_image { "_" } else { "" });
+    check_same_device(&method, input, &[("target", Some(target)), ("weight", weight)])?;
+    if is_image { check_images(input, target, weight) } else { check_rows(input, target, weight) }?;
+
+    let mut op = Op::new(node, &[input])?.with_one_differentiable_output();
+    let saved_input = op.save(input)?;
+    let saved_target = op.save(target)?;
+    let saved_weight = op.save(weight)?;
+    let total_weight = op.save_output(1);
+    let [loss, _] = op.finish(
+        || Call { input, target, weight, rules }.forward(),
+        move |back| {
+            let input = &back.tensor(saved_input)?;
+            let target = &back.tensor(saved_target)?;
+            let weight = back.optional(saved_weight)?;
+            let call = Call { input, target, weight: weight.as_ref(), rules };
+            call.backward(back.grad(), &back.tensor(total_weight)?)
+        },
+    )?;
+    Ok(loss)
+}
+
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    input: &'a Tensor,
+    target: &'a Tensor,
+    weight: Option<&'a Tensor>,
+    rules: Rules,
+}
+
+impl Call<'_> {
+    fn is_image(self) -> bool {
+        self.input.rank() == 4
+    }
+
+    fn gives_each(self) -> bool {
+        self.rules.summary == Summary::Each
+    }
+
+    /// The loss, and the sum of the samples' weights.
+    fn forward(self) -> Result<[Tensor; 2]> {
+        let Self { input, target, .. } = self;
+        let options = input.options();
+        let shape =
+            if self.gives_each() && input.rank() > 1 { target.shape() } else { Dims::new() };
+        let [loss, total_weight] = match self.is_image() {
+            true => {
+                let total_weight = options.empty(&[])?;
+                [options.empty(&shape)?, total_weight]
+            }
+            false => [options.empty(&shape)?, options.empty(&[])?],
+        };
+        let packed = match self.is_image() {
+            true => self.packed([Argument::Input, Argument::Weight, Argument::Target])?,
+            false => self.packed([Argument::Input, Argument::Target, Argument::Weight])?,
+        };
+        self.check_types()?;
+
+        let mut reads = vec![&packed.target];
+        reads.extend(&packed.weight);
+        reads.push(&packed.input);
+        let picker = self.picker();
+        let summary = self.rules.summary;
+        let scores_place = reads.len() - 1;
+        Launch::new("nll_loss", &reads, &[&total_weight, &loss]).run(move |operands| {
+            let scores = operands.read::<f64>(scores_place);
+            let picks = picker.picks(operands);
+            let loss_of =
+                |pick: &Option<Pick>| pick.map_or(0.0, |at| -at.weight * scores[at.place]);
+            let losses: Vec<f64> = picks.iter().map(loss_of).collect();
+            let total_weight = picks.iter().flatten().fold(0.0, |sum, pick| sum + pick.weight);
+            let total = losses.iter().fold(0.0, |sum, loss| sum + loss);
+            operands.write(0, &[total_weight]);
+            match summary {
+                Summary::Each => operands.write(1, &losses),
+                Summary::Mean => operands.write(1, &[total / total_weight]),
+                Summary::Sum => operands.write(1, &[total]),
+            }
+        })?;
+        input.context().check_assertions()?;
+        Ok([loss, total_weight])
+    }
+
+    fn check_types(self) -> Result<()> {
+        let Self { input, target, weight, .. } = self;
+        if target.numel() == 0 {
+            return Ok(());
+        }
+        if !input.is_floating_point() {
+            let kernels = match self.is_image() {
+                true => ["nll_loss2d_forward_out_frame", "nll_loss2d_forward_kernel"],
+                false => ["nll_loss_out_frame", "nll_loss_forward_reduce_cuda_kernel_2d"],
+            };
+            return types::not_implemented(kernel_for(input, kernels), input.dtype());
+        }
+        check_same_type(input.dtype(), weight)?;
+        check_same_type(DType::I64, self.is_image().then_some(target))
+    }
+
+    /// An operator of its own, so that it has a derivative too.
+    fn backward(self, grad: &Tensor, total_weight: &Tensor) -> Result {
+        let rules = self.rules;
+        let node =
+            if self.is_image() { "NllLoss2DBackwardBackward0" } else { "NllLossBackwardBackward0" };
+        let mut op = Op::new(node, &[grad, self.input])?;
+        let target = op.save(self.target)?;
+        let weight = op.save(self.weight)?;
+        op.finish(
+            || self.slopes(grad, total_weight),
+            move |back| {
+                let of_grad = back.when(0, || {
+                    let weight = back.optional(weight)?;
+                    recorded(back.grad(), &back.tensor(target)?, weight.as_ref(), rules)
+                })?;
+                Ok([of_grad, back.when(1, || back.grad().zeros_like())?])
+            },
+        )
+    }
+
+    fn slopes(self, grad: &Tensor, total_weight: &Tensor) -> Result {
+        let input = self.input;
+        let slopes = if self.is_image() {
+            input.zeros_like()?
+        } else {
+            input.options().zeros(&input.shape())?
+        };
+        if !slopes.is_contiguous() {
+            fail!(Runtime, "grad_input must be contiguous");
+        }
+        let packed = match self.is_image() {
+            true => self.packed([Argument::Target, Argument::Weight])?,
+            false => self.packed([Argument::Target, Argument::Input, Argument::Weight])?,
+        };
+        let mut reads = vec![&packed.target];
+        reads.extend(&packed.weight);
+        let grad_place = reads.len();
+        reads.extend([grad, total_weight]);
+        let picker = self.picker();
+        let summary = self.rules.summary;
+        let count = input.numel();
+        Launch::new("nll_loss_backward", &reads, &[&slopes]).run(move |operands| {
+            let grads = operands.read::<f64>(grad_place);
+            let total_weight = operands.read::<f64>(grad_place + 1)[0];
+            let mut slopes = vec![0.0; count as usize];
+            for (sample, pick) in picker.picks(operands).into_iter().enumerate() {
+                let Some(Pick { place, weight }) = pick else { continue };
+                slopes[place] = match summary {
+                    Summary::Each => -weight * grads[sample],
+                    Summary::Mean => -weight * grads[0] / total_weight,
+                    Summary::Sum => -weight * grads[0],
+                };
+            }
+            operands.write(0, &slopes);
+        })?;
+        Ok(slopes)
+    }
+
+    /// Makes these arguments contiguous, in this order.
+    fn packed<const N: usize>(self, order: [Argument; N]) -> Result<Packed> {
+        let Self { input, target, weight, .. } = self;
+        let mut packed =
+            Packed { input: input.clone(), target: target.clone(), weight: weight.cloned() };
+        // The image kernel that gives each loss follows strides.
+        let follows_strides = self.is_image() && self.gives_each();
+        for argument in order {
+            match argument {
+                Argument::Weight => packed.weight = weight.map(Tensor::contiguous).transpose()?,
+                _ if follows_strides => {}
+                Argument::Input => packed.input = input.contiguous()?,
+                Argument::Target => packed.target = target.contiguous()?,
+            }
+        }
+        Ok(packed)
+    }
+
+    fn picker(self) -> Picker {
+        let shape = self.input.shape();
+        Picker {
+            classes: shape[usize::from(shape.len() > 1)],
+            pixels: layout::numel(shape.get(2..).unwrap_or_default()),
+            ignored: self.rules.ignored,
+            has_weights: self.weight.is_some(),
+            device: self.input.device(),
+            report: Box::new(self.input.context().assertion()),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Argument {
+    Input,
+    Target,
+    Weight,
+}
+
+struct Packed {
+    input: Tensor,
+    target: Tensor,
+    weight: Option<Tensor>,
+}
+
+/// The element of the input that a sample's class names.
+#[derive(Clone, Copy)]
+struct Pick {
+    place: usize,
+    weight: f64,
+}
+
+struct Picker {
+    classes: u64,
+    pixels: u64,
+    ignored: i64,
+    has_weights: bool,
+    device: Device,
+    report: Box<dyn Fn(Error)>,
+}
+
+impl Picker {
+    /// The kernel reads the targets first, and then the weights if there are any.
+    fn picks(&self, operands: &Operands<'_>) -> Vec<Option<Pick>> {
+        let weights = self.has_weights.then(|| operands.read::<f64>(1));
+        let pick = |(sample, class): (u64, i64)| {
+            if class == self.ignored {
+                return None;
+            }
+            let Some(class) = u64::try_from(class).ok().filter(|&class| class < self.classes)
+            else {
+                let message = format!("Target {class} is out of bounds.");
+                (self.report)(objection(self.device, ErrorKind::Index, message));
+                return None;
+            };
+            let image = sample / self.pixels;
+            let place = (image * self.classes + class) * self.pixels + sample % self.pixels;
+            let weight = weights.as_ref().map_or(1.0, |weights| weights[class as usize]);
+            Some(Pick { place: place as usize, weight })
+        };
+        (0..).zip(operands.read::<i64>(0)).map(pick).collect()
+    }
+}

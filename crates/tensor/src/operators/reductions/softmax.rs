@@ -1,0 +1,147 @@
+//! Softmax and its logarithm.
+
+use super::Axes;
+use crate::prelude::*;
+use crate::table::Place;
+
+const PLACES: &[Place] = &[Place::Torch, Place::Method, Place::Special];
+
+pub(crate) const OPERATORS: &[Operator] = &[
+    operator!("softmax", PLACES, "Exponentials that sum to 1 along a dimension.",
+        (input: Tensor, dim: i64, dtype: Option<DType> = None) =>
+        Form::Plain.apply(&input, dim, dtype)),
+    operator!("log_softmax", PLACES, "The logarithm of `softmax`.",
+        (input: Tensor, dim: i64, dtype: Option<DType> = None) =>
+        Form::Logarithm.apply(&input, dim, dtype)),
+];
+
+/// What an exponential costs the budget of arithmetic.
+const EXPONENTIAL: u64 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Plain,
+    Logarithm,
+}
+
+impl Form {
+    fn pick<T>(self, plain: T, logarithm: T) -> T {
+        if self == Self::Plain { plain } else { logarithm }
+    }
+
+    fn apply(self, input: &Tensor, dim: i64, dtype: Option<DType>) -> Result {
+        let dtype = dtype.unwrap_or(input.dtype());
+        // A GPU widens `float16` as it reads it, but not `bfloat16`.
+        let is_widened = input.is_cuda() && (input.dtype(), dtype) == (DType::F16, DType::F32);
+        let input = if is_widened { input } else { &input.to_dtype(dtype)? };
+        let axes = Axes::new(input, &[dim], true)?;
+        let own = input.dtype();
+        let mut op = Op::new(self.pick("SoftmaxBackward0", "LogSoftmaxBackward0"), &[input])?;
+        let result = op.save_output(0);
+        op.finish(
+            || self.forward(input, &axes, dtype),
+            move |back| self.backward(back.grad(), &back.tensor(result)?, dim, own),
+        )
+    }
+
+    fn forward(self, input: &Tensor, axes: &Axes, dtype: DType) -> Result {
+        let name = self.pick("softmax", "log_softmax");
+        let result = input.options().of(dtype).empty(&input.shape())?;
+        let input = input.contiguous()?;
+        if !input.is_floating_point() && input.numel() > 0 {
+            let is_last = axes.dims().iter().all(|&dim| dim as usize + 1 == input.rank());
+            let kernel = match input.device() {
+                Device::Cuda => "host_softmax".to_owned(),
+                Device::Cpu if is_last => format!("{name}_lastdim_kernel_impl"),
+                Device::Cpu => format!("{name}_kernel_impl"),
+            };
+            return types::not_implemented(&kernel, dtype);
+        }
+        axes.map_runs(name, [&input], [&result], EXPONENTIAL, move |[scores], [shares]| {
+            self.normalise(scores, shares);
+        })?;
+        Ok(result)
+    }
+
+    fn normalise(self, scores: &[f64], shares: &mut [f64]) {
+        let largest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        for (share, score) in shares.iter_mut().zip(scores) {
+            *share = libm::exp(score - largest);
+        }
+        let total: f64 = shares.iter().sum();
+        let logarithm = libm::log(total);
+        for (share, score) in shares.iter_mut().zip(scores) {
+            *share = self.pick(*share / total, score - largest - logarithm);
+        }
+    }
+
+    /// An operator of its own, so that it has a derivative too.
+    fn backward(self, grad: &Tensor, result: &Tensor, dim: i64, dtype: DType) -> Result {
+        let node = self.pick("SoftmaxBackwardDataBackward0", "LogSoftmaxBackwardDataBackward0");
+        let mut op = Op::new(node, &[grad, result])?;
+        let saved_grad = op.save_for(1, grad)?;
+        let saved_result = op.save(result)?;
+        op.finish(
+            || self.slopes(grad, result, dim, dtype),
+            move |back| {
+                let result = back.tensor(saved_result)?;
+                let outer = || back.grad().to_dtype(result.dtype());
+                let of_grad = back.when(0, || match self {
+                    Self::Plain => self.backward(&outer()?, &result, dim, dtype),
+                    Self::Logarithm => {
+                        let shares = result.exp()?;
+                        let weighted = outer()?.mul(&shares)?;
+                        outer()?.sub(&weighted.sum_over(&[dim], true)?)
+                    }
+                })?;
+                let of_result = back.when(1, || {
+                    self.curvature(&outer()?, &back.tensor(saved_grad)?, &result, dim)
+                })?;
+                Ok([of_grad, of_result])
+            },
+        )
+    }
+
+    fn slopes(self, grad: &Tensor, result: &Tensor, dim: i64, dtype: DType) -> Result {
+        let name = self.pick("softmax_backward", "log_softmax_backward");
+        let slopes = result.options().of(dtype).empty(&result.shape())?;
+        let terms = if self == Self::Plain { grad.mul(result)? } else { grad.clone() };
+        let axes = Axes::new(result, &[dim], true)?;
+        let kernel = move |[terms, results]: [&[f64]; 2], [slopes]: [&mut [f64]; 1]| {
+            let total: f64 = terms.iter().sum();
+            for ((slope, term), &result) in slopes.iter_mut().zip(terms).zip(results) {
+                let share = if self == Self::Plain { result } else { libm::exp(result) };
+                *slope = term - share * total;
+            }
+        };
+        let work = self.pick(1, EXPONENTIAL);
+        axes.map_runs(name, [&terms.contiguous()?, result], [&slopes], work, kernel)?;
+        Ok(slopes)
+    }
+
+    /// How the first derivative changes with the result.
+    fn curvature(self, outer: &Tensor, grad: &Tensor, result: &Tensor, dim: i64) -> Result {
+        let total = |terms: &Tensor| terms.sum_over(&[dim], true);
+        if self == Self::Logarithm {
+            let shares = result.exp()?;
+            return total(grad)?.neg()?.mul(&shares)?.mul(outer);
+        }
+        let by_outer = result.mul(outer)?;
+        let outer_total = total(&by_outer)?;
+        let third = grad.mul(&outer_total)?;
+        let by_grad = result.mul(grad)?;
+        let grad_total = total(&by_grad)?;
+        let second = grad_total.mul(outer)?;
+        grad.mul(outer)?.sub(&second)?.sub(&third)
+    }
+}
+
+impl Tensor {
+    pub fn softmax(&self, dim: i64) -> Result {
+        Form::Plain.apply(self, dim, None)
+    }
+
+    pub fn log_softmax(&self, dim: i64) -> Result {
+        Form::Logarithm.apply(self, dim, None)
+    }
+}
