@@ -49,30 +49,46 @@ mod transformer;
 mod values;
 mod view;
 
+#[doc(hidden)]
 pub use cpu::Operands;
+#[doc(hidden)]
 pub use cpu::elements::Compute;
+#[doc(hidden)]
 pub use dtype::{Category, DType, Number};
+#[doc(hidden)]
 pub use feeding::{DataClient, InjectedFault, ServicePlan, Tally};
 pub use gpu::{Gpu, GpuError};
+#[doc(hidden)]
 pub use graphs::{
     Feed, GraphEngine, GraphInstance, GraphOutcome, GraphSettings, GraphTotals, NodeChoice,
     ResourceOptions, run_graph,
 };
+#[doc(hidden)]
 pub use hazards::Knowledge;
 pub use inversion::Inversion;
+#[doc(hidden)]
 pub use kernel::{Kernel, MapOp, Operand, Reduction, Sequence};
+#[doc(hidden)]
 pub use machine::{Event, FreePolicy, LockStats, Luck, Machine, Offer};
 pub use millpond_kernels::Effort;
+#[doc(hidden)]
 pub use routine::{Body, Formula, Procedure};
+#[doc(hidden)]
 pub use schedule::{Access, BadSchedule, Guide, Resource, Schedule, Search, SearchLimit, Trail};
 #[cfg(not(target_arch = "wasm32"))]
 pub use shared::SharedManager;
+#[doc(hidden)]
 pub use simulation::{
     Block, DEFAULT_MAX_ARITHMETIC, Failure, Guest, Lock, MachineGuard, Monitor, OwnedView,
     Readings, Remarks, Simulation, SimulationOptions, Task, ThreadKind, price,
 };
+#[doc(hidden)]
 pub use solver_call::{AddressTable, SolverCall};
+#[doc(hidden)]
 pub use solving::{Singular, SolveTask};
+#[doc(hidden)]
 pub use transformer::{Recipe, Transformer, TransformerShape};
+#[doc(hidden)]
 pub use values::{KernelCounts, Lost, ReadError, Values};
+#[doc(hidden)]
 pub use view::{Buffer, Dims, Place, View};
