@@ -170,29 +170,39 @@ impl Call<'_> {
         };
         self.check_types()?;
 
-        let mut reads = vec![&packed.target];
-        reads.extend(&packed.weight);
-        reads.push(&packed.input);
-        let picker = self.picker();
-        let summary = self.rules.summary;
-        let scores_place = reads.len() - 1;
-        Launch::new("nll_loss", &reads, &[&total_weight, &loss]).run(move |operands| {
-            let scores = operands.read::<f64>(scores_place);
-            let picks = picker.picks(operands);
-            let loss_of =
-                |pick: &Option<Pick>| pick.map_or(0.0, |at| -at.weight * scores[at.place]);
-            let losses: Vec<f64> = picks.iter().map(loss_of).collect();
-            let total_weight = picks.iter().flatten().fold(0.0, |sum, pick| sum + pick.weight);
-            let total = losses.iter().fold(0.0, |sum, loss| sum + loss);
-            operands.write(0, &[total_weight]);
-            match summary {
-                Summary::Each => operands.write(1, &losses),
-                Summary::Mean => operands.write(1, &[total / total_weight]),
-                Summary::Sum => operands.write(1, &[total]),
-            }
+        // The classes are checked apart, so that a bad one is found even if the input is unknown.
+        input.context().launch_as_one("nll_loss", || {
+            self.add_weights(&packed, &total_weight)?;
+            self.add_losses(&packed, &loss)
         })?;
         input.context().check_assertions()?;
         Ok([loss, total_weight])
+    }
+
+    fn add_weights(self, packed: &Packed, total_weight: &Tensor) -> Result<()> {
+        let picker = self.picker();
+        Launch::new("nll_loss", &packed.labels(), &[total_weight])
+            .run(move |operands| operands.write(0, &[weight_of(&picker.picks(operands))]))
+    }
+
+    fn add_losses(self, packed: &Packed, loss: &Tensor) -> Result<()> {
+        let mut reads = packed.labels();
+        let scores_place = reads.len();
+        reads.push(&packed.input);
+        let picker = self.picker();
+        let summary = self.rules.summary;
+        Launch::new("nll_loss", &reads, &[loss]).run(move |operands| {
+            let scores = operands.read::<f64>(scores_place);
+            let picks = picker.picks(operands);
+            let loss_of = |pick: Pick| -pick.weight * scores[pick.place];
+            let losses: Vec<f64> = picks.iter().map(|pick| pick.map_or(0.0, loss_of)).collect();
+            let total = losses.iter().fold(0.0, |sum, loss| sum + loss);
+            match summary {
+                Summary::Each => operands.write(0, &losses),
+                Summary::Mean => operands.write(0, &[total / weight_of(&picks)]),
+                Summary::Sum => operands.write(0, &[total]),
+            }
+        })
     }
 
     fn check_types(self) -> Result<()> {
@@ -245,8 +255,7 @@ impl Call<'_> {
             true => self.packed([Argument::Target, Argument::Weight])?,
             false => self.packed([Argument::Target, Argument::Input, Argument::Weight])?,
         };
-        let mut reads = vec![&packed.target];
-        reads.extend(&packed.weight);
+        let mut reads = packed.labels();
         let grad_place = reads.len();
         reads.extend([grad, total_weight]);
         let picker = self.picker();
@@ -313,11 +322,22 @@ struct Packed {
     weight: Option<Tensor>,
 }
 
+impl Packed {
+    /// What a kernel must read first, for its [`Picker`].
+    fn labels(&self) -> Vec<&Tensor> {
+        [&self.target].into_iter().chain(&self.weight).collect()
+    }
+}
+
 /// The element of the input that a sample's class names.
 #[derive(Clone, Copy)]
 struct Pick {
     place: usize,
     weight: f64,
+}
+
+fn weight_of(picks: &[Option<Pick>]) -> f64 {
+    picks.iter().flatten().fold(0.0, |sum, pick| sum + pick.weight)
 }
 
 struct Picker {
@@ -330,7 +350,7 @@ struct Picker {
 }
 
 impl Picker {
-    /// The kernel reads the targets first, and then the weights if there are any.
+    /// One for each sample, unless it is ignored.
     fn picks(&self, operands: &Operands<'_>) -> Vec<Option<Pick>> {
         let weights = self.has_weights.then(|| operands.read::<f64>(1));
         let pick = |(sample, class): (u64, i64)| {
