@@ -30,7 +30,7 @@ mod split;
 
 pub use bfc::{Bfc, BfcOptions};
 pub use buddy::Buddy;
-pub use caching::{Caching, CachingConfig, Conf, Follower, HeldRange, TorchRelease};
+pub use caching::{Caching, CachingConfig, Conf, Follower, Gauge, HeldRange, PoolGauges, PoolStats, TorchRelease};
 pub use device::{Device, EventId, MockDevice, Notice, Pool, StreamId};
 pub use direct::Direct;
 pub use error::{BadSetting, InvalidFree, OutOfMemory};
@@ -132,6 +132,12 @@ pub trait Allocator: Send {
     /// Caps the reserved bytes at a share of the device. Only the caching allocator has such a cap.
     fn set_memory_fraction(&mut self, _fraction: f64) -> Result<(), BadSetting> {
         Err(BadSetting::new("only the caching allocator has a per-process memory fraction"))
+    }
+
+    /// The statistics of `torch.cuda.memory_stats`, which only the caching allocator has. It keeps
+    /// them only if this is first called before any request. They have resets of their own.
+    fn pool_stats(&mut self) -> Option<&mut PoolStats> {
+        None
     }
 
     /// The allocator as a [`Split`], for the calls that only it has.

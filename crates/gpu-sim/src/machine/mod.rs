@@ -44,6 +44,15 @@ struct Arena {
     memory: MockDevice,
 }
 
+impl Arena {
+    fn new(settings: &AllocatorSettings) -> Result<Self, BadSetting> {
+        let (mut allocator, memory) = settings.build()?;
+        // Asking now makes it keep them.
+        allocator.pool_stats();
+        Ok(Self { allocator, memory })
+    }
+}
+
 /// Decides when everything happens and records it. It holds no values: see [`Machine::take_kernels`].
 pub struct Machine {
     device: Arena,
@@ -63,12 +72,11 @@ pub struct Machine {
 impl Default for Machine {
     /// An 80 GiB device with the caching allocator.
     fn default() -> Self {
-        let (allocator, memory) =
-            AllocatorSettings::default().build().expect("the defaults are valid");
+        let device = Arena::new(&AllocatorSettings::default()).expect("the defaults are valid");
         let host_memory = MockDevice::new(Self::HOST_MEMORY).starting_at(FIRST_PINNED_ADDRESS);
         Self {
-            timeline: Timeline::new(memory.capacity()),
-            device: Arena { allocator, memory },
+            timeline: Timeline::new(device.memory.capacity()),
+            device,
             pinned: Arena { allocator: Box::new(PinnedHost::default()), memory: host_memory },
             unpooled: Direct::default(),
             host: Arena {
@@ -100,9 +108,8 @@ impl Machine {
     /// If the machine [is in use](Self::is_in_use).
     pub fn configure(&mut self, settings: &AllocatorSettings) -> Result<(), BadSetting> {
         assert!(!self.is_in_use(), "an allocator with a history cannot be replaced");
-        let (allocator, memory) = settings.build()?;
-        self.timeline.recorder.set_capacity(memory.capacity());
-        self.device = Arena { allocator, memory };
+        self.device = Arena::new(settings)?;
+        self.timeline.recorder.set_capacity(self.device.memory.capacity());
         Ok(())
     }
 

@@ -131,6 +131,7 @@ impl Caching {
         let size = missing.next_multiple_of(self.page_size(pool)).min(self.blocks[id].size);
         device.map(address, size).then_some(())?;
         self.ledger.acquired(address, size);
+        self.count_reserved(pool, size, 1);
         self.pools[pool].unmapped.remove(&address);
         if size < self.blocks[id].size {
             let rest = self.blocks.split(id, size);
@@ -169,6 +170,7 @@ impl Caching {
             self.pools[pool].free.insert(self.blocks.entry(free_end));
         }
         self.ledger.releasing(start, end - start);
+        self.count_reserved(pool, end - start, -1);
         device.unmap(start, end - start, self.pools[pool].stream);
 
         let unmapped = &mut self.pools[pool].unmapped;

@@ -4,6 +4,7 @@ mod conf;
 mod config;
 mod expandable;
 mod follower;
+mod pool_stats;
 mod release;
 mod runs;
 #[cfg(all(test, not(target_arch = "wasm32")))]
@@ -12,6 +13,7 @@ mod tests;
 pub use conf::Conf;
 pub use config::{CachingConfig, TorchRelease};
 pub use follower::{Follower, HeldRange};
+pub use pool_stats::{Gauge, PoolGauges, PoolStats};
 
 use super::blocks::{BlockId, Blocks};
 use super::error::Wording;
@@ -69,6 +71,8 @@ pub struct Caching {
     searches: u64,
     serial: u32,
     ledger: Ledger,
+    /// Kept only once somebody has asked, since it slows every call.
+    pool_stats: Option<Box<PoolStats>>,
 }
 
 impl Caching {
@@ -84,6 +88,7 @@ impl Caching {
             searches: 0,
             serial: 0,
             ledger: Ledger::default(),
+            pool_stats: None,
         }
     }
 
@@ -130,6 +135,7 @@ impl Caching {
     fn reclaim(&mut self, device: &mut dyn Device, wait: bool) {
         for id in self.holdback.reclaim(device, wait) {
             self.ledger.stats.pending -= self.blocks[id].size;
+            self.count_reuse(id);
             self.make_free(id);
         }
     }
@@ -174,6 +180,7 @@ impl Caching {
         }
         let address = device.acquire(size, self.pools[pool].kind, self.pools[pool].stream)?;
         self.ledger.acquired(address, size);
+        self.count_reserved(pool, size, 1);
         let id = self.add_segment(pool, address, size, BlockState::Free);
         self.make_free(id);
         Some(id)
@@ -220,6 +227,7 @@ impl Allocator for Caching {
         };
         let whole = self.blocks[id].size;
         let taken = if self.should_split(rounded, whole - rounded) { rounded } else { whole };
+        self.count_allocation(id, taken, size);
         let block = self.blocks.carve(id, taken, size, &mut self.pools[pool].free);
         if taken < whole {
             self.renumber(id);
@@ -235,10 +243,12 @@ impl Allocator for Caching {
     fn free(&mut self, device: &mut dyn Device, address: u64) -> Result<(), InvalidFree> {
         let id = self.blocks.take_back(address)?;
         self.ledger.stats.freed(self.blocks[id].note, self.blocks[id].size);
+        self.count_free(id);
         if self.holdback.hold(device, address, id) {
             self.blocks[id].state = BlockState::Pending;
             self.ledger.stats.pending += self.blocks[id].size;
         } else {
+            self.count_reuse(id);
             self.make_free(id);
         }
         Ok(())
@@ -256,6 +266,9 @@ impl Allocator for Caching {
     }
 
     fn empty_cache(&mut self, device: &mut dyn Device) {
+        if let Some(stats) = &mut self.pool_stats {
+            stats.num_sync_all_streams += 1;
+        }
         self.reclaim(device, true);
         self.release_idle(device);
     }
@@ -268,6 +281,14 @@ impl Allocator for Caching {
         }
         self.config.fraction = (fraction < 1.0 || self.config.release.0 <= 9).then_some(fraction);
         Ok(())
+    }
+
+    fn pool_stats(&mut self) -> Option<&mut PoolStats> {
+        if self.pool_stats.is_none() && self.ledger.stats.device_allocs == 0 {
+            let max_split_size = Some(self.config.max_split).filter(|&size| size != u64::MAX);
+            self.pool_stats = Some(Box::new(PoolStats { max_split_size, ..PoolStats::default() }));
+        }
+        self.pool_stats.as_deref_mut()
     }
 
     fn census(&self) -> Census {

@@ -112,7 +112,9 @@ impl Caching {
     }
 
     pub(super) fn release_segment(&mut self, device: &mut dyn Device, entry: Entry) {
-        let pool = &mut self.pools[self.blocks[entry.block].pool as usize];
+        let pool = self.blocks[entry.block].pool as usize;
+        self.count_reserved(pool, entry.size, -1);
+        let pool = &mut self.pools[pool];
         pool.free.remove(entry);
         self.blocks.remove(entry.block);
         self.ledger.releasing(entry.address, entry.size);
