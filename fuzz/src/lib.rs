@@ -11,6 +11,7 @@ use millpond_views::{Focus, Viewer, Window};
 pub fn brief() -> Options {
     let mut options = Options::default();
     options.max_steps = 20_000;
+    options.max_arithmetic = 8_000_000;
     options
 }
 

@@ -16,6 +16,7 @@ mod replay;
 mod run;
 mod serve;
 mod settings;
+mod siblings;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;

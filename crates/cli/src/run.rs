@@ -2,18 +2,21 @@
 
 use crate::input::Input;
 use crate::settings::{Backend, SettingsFlags};
+use crate::siblings::Siblings;
 use crate::{Status, findings, output};
 use anyhow::{Result, bail};
 use millpond_core::recording::RoleBytes;
 use millpond_core::units::{bytes, count, duration};
+use millpond_files::write_snapshot;
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_script::{
-    DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Exploration, Options, Problem, ProblemKind, Refusal,
-    Run,
+    DEFAULT_MAX_ARITHMETIC, DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Exploration, Options,
+    Problem, ProblemKind, Refusal, Run, SnapshotRequest,
 };
 use millpond_views::roles_in_words;
 use serde_json::json;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,6 +28,9 @@ pub struct Arguments {
     /// Refuse a program that needs more steps; one is about a simple line of Python
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
     max_steps: u64,
+    /// Past this much arithmetic, values are unknown; a unit is about one element read or written
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_ARITHMETIC)]
+    max_arithmetic: u64,
     /// Who moves next: timed, random:SEED, or moves such as v1:h0x4,s1
     #[arg(long, value_name = "S", default_value = "timed")]
     schedule: Schedule,
@@ -45,10 +51,47 @@ pub struct Arguments {
     svg: Option<PathBuf>,
     #[command(flatten)]
     settings: SettingsFlags,
+    /// The program's own arguments, as sys.argv gives them
+    #[arg(last = true, value_name = "ARGS")]
+    program_arguments: Vec<String>,
+}
+
+impl Arguments {
+    fn options(&self, input: &Input) -> Result<Options> {
+        let mut options = Options::default();
+        options.name = input.name.clone();
+        options.arguments = self.program_arguments.clone();
+        options.folder = Siblings::of(&self.file).map(|folder| Rc::new(folder) as _);
+        options.settings = self.settings.settings();
+        options.max_steps = self.max_steps;
+        options.max_arithmetic = self.max_arithmetic;
+        options.gpu = self.backend.open()?;
+        options.open_graph = Some(crate::graph::opener(&self.file));
+        options.schedule = self.schedule.clone();
+        options.suggests_search = !self.explore;
+        Ok(options)
+    }
 }
 
 pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let input = Input::read(&arguments.file)?;
+    refuse_other_kinds_of_file(arguments, &input)?;
+    check_destinations(arguments)?;
+    let options = arguments.options(&input)?;
+    let run = pollster::block_on(millpond_script::run(&input.text, &options));
+    let exploration = (arguments.explore && !is_refused(&run)).then(|| {
+        let limit = arguments.max_schedules;
+        pollster::block_on(millpond_script::explore(&input.text, &options, limit, None))
+    });
+    let reported = report(&input, &options, &run, exploration.as_ref(), as_json);
+    // The files were asked for, whether or not the report could be printed.
+    if !is_refused(&run) {
+        save(arguments, run)?;
+    }
+    reported
+}
+
+fn refuse_other_kinds_of_file(arguments: &Arguments, input: &Input) -> Result<()> {
     if millpond_files::Trace::resembles(&input.text)
         && millpond_files::Trace::read(&input.text).is_ok()
     {
@@ -60,7 +103,11 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
     if arguments.file.extension().is_some_and(|ending| ending == "csv" || ending == "mtx") {
         bail!("{0}:1: this is a matrix, not a program. Use `millpond invert {0}`", input.name);
     }
-    // A long run should not end in these refusals.
+    Ok(())
+}
+
+/// A long run should not end in these refusals.
+fn check_destinations(arguments: &Arguments) -> Result<()> {
     if let Some(file) =
         arguments.snapshot.as_ref().filter(|_| arguments.snapshot == arguments.chrome_trace)
     {
@@ -69,33 +116,8 @@ pub fn run(arguments: &Arguments, as_json: bool) -> Result<Status> {
             file.display()
         );
     }
-    arguments
-        .chrome_trace
-        .iter()
-        .chain(&arguments.snapshot)
-        .try_for_each(|file| output::ensure_replaceable(file))?;
-    let mut options = Options::default();
-    (options.settings, options.max_steps) = (arguments.settings.settings(), arguments.max_steps);
-    (options.gpu, options.open_graph) =
-        (arguments.backend.open()?, Some(crate::graph::opener(&arguments.file)));
-    options.schedule = arguments.schedule.clone();
-    options.suggests_search = !arguments.explore;
-    let run = pollster::block_on(millpond_script::run(&input.text, &options));
-    let search = || {
-        pollster::block_on(millpond_script::explore(
-            &input.text,
-            &options,
-            arguments.max_schedules,
-            None,
-        ))
-    };
-    let exploration = (arguments.explore && !is_refused(&run)).then(search);
-    let reported = report(&input, &options, &run, exploration.as_ref(), as_json);
-    // The files were asked for, whether or not the report could be printed.
-    if !is_refused(&run) {
-        save(arguments, run)?;
-    }
-    reported
+    let mut files = arguments.chrome_trace.iter().chain(&arguments.snapshot);
+    files.try_for_each(|file| output::ensure_replaceable(file))
 }
 
 fn is_refused(run: &Run) -> bool {
@@ -124,7 +146,9 @@ fn report(
         output::print_json(&result)?;
     } else {
         output::print_data(run.recording.output())?;
+        output::tell(&run.report.standard_error);
         run.report.notes.iter().for_each(|note| output::note(note));
+        run.report.assumption_note().inspect(|note| output::note(note));
         hazards.iter().for_each(|hazard| output::tell(&hazard.render(&input.name, &input.text)));
         output::tell(&findings::render_unlisted(&hazards, run, exploration));
         exploration.iter().try_for_each(|exploration| {
@@ -154,13 +178,18 @@ fn save(arguments: &Arguments, run: Run) -> Result<()> {
         .chrome_trace
         .iter()
         .try_for_each(|file| output::write_chrome_trace(&run.recording, file))?;
+    let program =
+        arguments.file.file_name().map_or("program.py".into(), |name| name.to_string_lossy());
     if let Some(file) = &arguments.snapshot {
-        let program =
-            arguments.file.file_name().map_or("program.py".into(), |name| name.to_string_lossy());
-        output::replace_file(
-            file,
-            &millpond_files::write_snapshot(&run.recording, &run.report.settings, &program),
-        )?;
+        let snapshot = write_snapshot(&run.recording, &run.report.settings, &program);
+        output::replace_file(file, &snapshot)?;
+    }
+    for request in &run.report.snapshots {
+        let SnapshotRequest { file, line, .. } = request;
+        output::note(&match output::write_requested_snapshot(&run, request, &program) {
+            Ok(()) => format!("The snapshot of line {line} is in {file}."),
+            Err(why) => format!("The snapshot of line {line} was not written to {file}: {why:#}."),
+        });
     }
     if let Some(folder) = &arguments.svg {
         output::write_pictures(run.recording, folder)?;
@@ -177,7 +206,7 @@ fn report_problem(problem: &Problem, file: &str, as_json: bool) -> Status {
     if status == Status::Refused || !as_json {
         output::tell(&problem.render(file));
     }
-    if problem.kind == ProblemKind::Refused(Refusal::Limit) && problem.message.contains("step") {
+    if problem.kind == ProblemKind::Refused(Refusal::StepLimit) {
         output::tell("help: --max-steps N raises the step limit");
     }
     status
@@ -199,11 +228,13 @@ fn elapsed(run: &Run) -> u64 {
 }
 
 fn summary(run: &Run, adapter: Option<&str>) -> String {
-    let ((allocated, reserved), kernels) = (peaks(run), run.report.kernels);
+    let (allocated, reserved) = peaks(run);
+    let kernels = run.report.kernels;
     let on_gpu = adapter.map_or(String::new(), |adapter| {
         format!(" Kernels: {} on {adapter}, {} on the CPU.", count(kernels.gpu), count(kernels.cpu))
     });
-    let (allocator, time) = (run.report.settings.kind(), duration(elapsed(run)));
+    let allocator = run.report.settings.kind();
+    let time = duration(elapsed(run));
     if let Some(peak) =
         run.recording.graph_runs().iter().map(|run| run.peak).max().filter(|_| reserved == 0)
     {
@@ -220,13 +251,16 @@ fn summary(run: &Run, adapter: Option<&str>) -> String {
 }
 
 fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
-    let (mut error, mut refused) = (None, None);
+    let mut error = None;
+    let mut refused = None;
     if let Some(Problem { kind, message, line, .. }) = &run.report.problem {
         match kind {
             ProblemKind::Exception(class) => {
                 error = Some(json!({ "type": class, "message": message, "line": line }))
             }
             ProblemKind::Refused(kind) => {
+                // To a script that reads this, every limit is one kind.
+                let kind = if *kind == Refusal::StepLimit { Refusal::Limit } else { *kind };
                 refused = Some(json!({ "kind": kind, "message": message, "line": line }))
             }
         }
@@ -235,10 +269,12 @@ fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
     let roles = roles_at_peak(run).iter().map(|(role, size)| (role.name(), size));
     json!({
         "stdout": run.recording.output(),
+        "stderr": run.report.standard_error,
         "kernels": run.report.kernels,
         "error": error,
         "refused": refused,
         "notes": run.report.notes,
+        "assumed": run.report.assumed,
         "adapter": adapter,
         "peak_allocated": peak_allocated,
         "peak_reserved": peak_reserved,

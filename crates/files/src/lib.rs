@@ -30,7 +30,7 @@ pub use matrix::{
     read_matrices, read_matrices_as, write_csv, write_npy,
 };
 #[doc(hidden)]
-pub use snapshot::write_snapshot;
+pub use snapshot::{SnapshotScope, is_snapshot, write_snapshot, write_snapshot_of};
 #[doc(hidden)]
 pub use text::{MAX_FILE_BYTES, decode_text};
 #[doc(hidden)]

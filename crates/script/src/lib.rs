@@ -1,29 +1,33 @@
 //! Runs Python programs written against PyTorch on a simulated GPU, and records what they do.
 //!
 //! ```
-//! let source = "import torch\nx = torch.ones(3, device='cuda')\nprint(x.sum().item(), torch.cuda.memory_allocated())";
+//! let source = "
+//! import torch
+//! x = torch.ones(3, device='cuda')
+//! print(x.sum().item(), torch.cuda.memory_allocated())";
 //! let run = pollster::block_on(millpond_script::run(source, &Default::default()));
 //! assert_eq!(run.recording.output(), "3.0 512\n");
 //! ```
 
 #![warn(missing_docs)]
 
-mod compile;
 mod explore;
-mod fault;
-mod library;
-mod problem;
+mod millpond;
+mod modules;
+mod options;
+mod reference;
 mod run;
-mod text;
+mod session;
+mod threading;
+mod time;
 mod torch;
-mod value;
-mod vm;
 
-pub use compile::MAX_SOURCE_BYTES;
-pub use compile::changes::{Change, Outline};
 pub use explore::{DEFAULT_MAX_SCHEDULES, Ending, Exploration, Witness, explore, hazard_key};
-pub use fault::Refusal;
-pub use library::reference::{Completion, completions, reference};
-pub use problem::{Problem, ProblemKind};
-pub use run::{DEFAULT_MAX_STEPS, GraphOpener, Host, Options, Report, Run, run};
-pub use torch::{GraphSettings, InjectedFault};
+pub use millpond_gpu_sim::{DEFAULT_MAX_ARITHMETIC, GraphSettings, InjectedFault};
+pub use millpond_python::{
+    Caller, Change, MAX_SOURCE_BYTES, Outline, Problem, ProblemKind, Refusal,
+};
+pub use options::{DEFAULT_MAX_STEPS, Folder, GraphOpener, Host, Options};
+pub use reference::{Completion, completions, reference};
+pub use run::{Report, Run, run};
+pub use torch::SnapshotRequest;

@@ -1,74 +1,16 @@
 //! A whole run: from source and options to a recording and a report.
 
-use crate::compile::code::{Program, Site};
-use crate::compile::compile;
-use crate::fault::{Cause, Fault, Outcome};
-use crate::value::heap::{self, Heap};
-use crate::value::{Instance, Value};
-use crate::vm::{Frame, Vm};
-use crate::{GraphSettings, InjectedFault, Problem, ProblemKind, Refusal};
+use crate::session::{OrRaise, Session, Simulated, into_failure, with_unix_newlines};
+use crate::{Options, Problem, ProblemKind, Refusal, SnapshotRequest, torch};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::Matrices;
 use millpond_core::recording::Recording;
-use millpond_gpu_sim::{Gpu, KernelCounts, Luck, Machine, Offer, Schedule, Trail};
+use millpond_gpu_sim::{KernelCounts, Luck, Offer, Readings, Schedule, Trail};
+use millpond_python::{Vm, isolated};
 use serde::{Deserialize, Serialize};
-use std::pin::{Pin, pin};
-use std::rc::Rc;
 
-/// A step is about one simple line of Python. This many keep an endless program to about a second and under 1 GiB.
-pub const DEFAULT_MAX_STEPS: u64 = 4_000_000;
-
-/// Lets the program that embeds a run interrupt it.
-pub trait Host {
-    /// Awaited every few milliseconds of work. It may give an event loop a turn before it answers.
-    fn should_stop(&self) -> Pin<Box<dyn Future<Output = bool> + '_>>;
-}
-
-/// Gives `millpond.load_graph` the graph in a named file, or says why it cannot.
-pub type GraphOpener = Rc<dyn Fn(&str) -> Result<millpond_core::graph::Graph, String>>;
-
-/// All that a run depends on, besides its source. Begin with the default and set what differs.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Options {
-    /// These override what the program sets.
-    pub settings: AllocatorSettings,
-    /// The run is refused past this many; [`DEFAULT_MAX_STEPS`] by default. It also bounds the kernels' arithmetic.
-    pub max_steps: u64,
-    /// Where to run the kernels that can run there.
-    pub gpu: Option<Gpu>,
-    /// Without one, nothing can interrupt the run.
-    pub host: Option<Rc<dyn Host>>,
-    /// The order in which streams and threads move; by the simulated clock by default.
-    pub schedule: Schedule,
-    /// Whether accesses are checked for races and for unwritten bytes. On by default.
-    pub finds_hazards: bool,
-    /// Whether a timed run with no race has a note when another schedule could have one. On by default.
-    pub suggests_search: bool,
-    /// These override what the program says of its graphs.
-    pub graphs: GraphSettings,
-    /// What is to happen to the workers of its data services.
-    pub faults: Vec<InjectedFault>,
-    /// Without one, `millpond.load_graph` fails.
-    pub open_graph: Option<GraphOpener>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            settings: AllocatorSettings::default(),
-            max_steps: DEFAULT_MAX_STEPS,
-            gpu: None,
-            host: None,
-            schedule: Schedule::Timed,
-            finds_hazards: true,
-            suggests_search: true,
-            graphs: GraphSettings::default(),
-            faults: Vec::new(),
-            open_graph: None,
-        }
-    }
-}
+/// In a search's budget, this much arithmetic counts as one step.
+const ARITHMETIC_PER_STEP: u64 = 400;
 
 /// What a run says of itself, beyond its recording.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -82,8 +24,29 @@ pub struct Report {
     pub settings: AllocatorSettings,
     /// What the program itself asked for, whether or not the options override it.
     pub own_settings: AllocatorSettings,
+    /// What it wrote there, unless that was [merged](Options::merges_standard_error).
+    pub standard_error: String,
     /// Assumptions made, and things that had no effect.
     pub notes: Vec<String>,
+    /// The lines on which an unknown value decided a branch, an index or a size, in order.
+    pub assumed: Vec<u32>,
+    /// The snapshots that the program asked for. Writing them is left to whoever ran it.
+    pub snapshots: Vec<SnapshotRequest>,
+}
+
+impl Report {
+    /// A sentence on [`Self::assumed`], unless there are no such lines.
+    pub fn assumption_note(&self) -> Option<String> {
+        let lines: Vec<String> = self.assumed.iter().map(u32::to_string).collect();
+        let place = match lines.split_last()? {
+            (only, []) => format!("line {only}"),
+            (last, others) => format!("lines {} and {last}", others.join(", ")),
+        };
+        Some(format!(
+            "An unknown value decided something on {place}. It counted as zero, and a size that \
+             depends on it as the largest possible."
+        ))
+    }
 }
 
 /// The outcome of [`run`]. A program that failed has one too.
@@ -94,9 +57,11 @@ pub struct Run {
     pub recording: Recording,
     /// How it ended, and under what settings.
     pub report: Report,
-    /// Under [`Schedule::ByHand`], what could move at the choice where the run paused. Empty if it reached its end.
+    /// Under [`Schedule::ByHand`], what could move at the choice where the run paused. Empty if it
+    /// reached its end.
     pub offers: Vec<Offer>,
-    /// The first few matrices that a solve was given, by the solve's row: for the first 32 solves of order 128 or less.
+    /// The first few matrices that a solve was given, by the solve's row: for the first 32 solves
+    /// of order 128 or less.
     pub matrices: Vec<(u32, Matrices)>,
     pub(crate) evidence: Evidence,
     /// As bits, so that a run that read a NaN still equals itself.
@@ -104,7 +69,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// The last 100,000 numbers that the program read from tensors, in order. Of a complex one, the real part.
+    /// The last 100,000 numbers that the program read from tensors, in order. Of a complex one, the
+    /// real part.
     pub fn values_read(&self) -> impl Iterator<Item = f64> + '_ {
         self.values_read.iter().copied().map(f64::from_bits)
     }
@@ -127,77 +93,101 @@ pub(crate) struct Evidence {
 
 /// Runs a program. The result depends on nothing but the source and the options.
 pub async fn run(source: &str, options: &Options) -> Run {
-    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let (mut own_heap, mut running) = (Heap::default(), pin!(run_clean(&source, options)));
-    std::future::poll_fn(|context| {
-        own_heap.swap();
-        let progress = running.as_mut().poll(context);
-        own_heap.swap();
-        progress
+    let source = with_unix_newlines(source);
+    isolated(async {
+        let vm = Session::start(options);
+        let problem = execute(&vm, &source).await;
+        vm.stop_finalizers();
+        let run = conclude(&vm, problem).await;
+        vm.close();
+        run
     })
     .await
 }
 
-async fn run_clean(source: &str, options: &Options) -> Run {
-    let (program, mut fault) = compile(source)
-        .map_or_else(|fault| (Program::default(), Some(fault)), |program| (program, None));
-    let vm = Vm::new(&program, options);
-    if fault.is_none() {
-        fault = execute(&vm, &program).await.err();
+fn is_refusal(problem: &Option<Problem>) -> bool {
+    problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
+}
+
+/// Runs every thread, and then lets the device finish, unless the program was refused.
+async fn execute(vm: &Vm, source: &str) -> Option<Problem> {
+    let simulation = vm.simulation();
+    let main = async { vm.run_main(&vm.options().name, source).await.map_err(into_failure) };
+    let problem = match simulation.run(Box::pin(main)).await.or_raise() {
+        Ok(()) => None,
+        Err(fault) => Problem::describe(vm, &fault).await,
+    };
+    if !is_refusal(&problem)
+        && let Err(fault) = simulation.drain().await.or_raise()
+    {
+        return Problem::describe(vm, &fault).await;
     }
-    let mut problem = None;
-    if let Some(fault) = fault {
-        problem = describe(&vm, &fault, source).await;
-        // Whatever the failure keeps alive stays on the map.
-        heap::close();
-    }
-    if problem.as_ref().is_none_or(|problem| matches!(problem.kind, ProblemKind::Exception(_))) {
-        vm.machine().drain();
-        if let Err(fault) = vm.finish_values().await {
-            problem = describe(&vm, &fault, source).await;
-        }
-    }
-    let (tensors, arithmetic) = vm.fingerprints(options.max_steps).await.unwrap_or_default();
-    heap::close();
-    let mut machine: Machine = std::mem::take(&mut *vm.machine());
-    let (trail, offers) = (machine.take_trail(), machine.offers().to_vec());
-    if let Some(place) = trail.misfit().filter(|_| {
-        problem.as_ref().is_none_or(|problem| matches!(problem.kind, ProblemKind::Exception(_)))
-    }) {
-        let message = format!(
-            "move {} of the schedule cannot be made: it was written for another program or other settings",
-            place + 1
-        );
-        problem = Some(Problem::new(
-            ProblemKind::Refused(Refusal::BadSetting),
-            message,
-            Site::default(),
-            source,
-        ));
+    problem
+}
+
+async fn conclude(vm: &Vm, mut problem: Option<Problem>) -> Run {
+    let simulation = vm.simulation();
+    let tensors = simulation.fingerprints().await.unwrap_or_default();
+    let readings = simulation.take_readings();
+    let mut machine = simulation.take_machine();
+    let trail = machine.take_trail();
+    let offers = machine.offers().to_vec();
+    if let Some(place) = trail.misfit().filter(|_| !is_refusal(&problem)) {
+        problem = Some(misfit(place));
     } else if !offers.is_empty() {
         problem = None;
     }
     machine.recorder().set_line(problem.as_ref().map_or(0, |problem| problem.line));
     let luck = machine.luck();
     let recording = machine.finish(problem.as_ref().map(Problem::headline).as_deref());
-    let evidence = Evidence {
-        trail,
-        reads: vm.runtime.reads.get(),
-        tensors,
-        steps: vm.steps_used().saturating_add(arithmetic),
-    };
-    let (mut report, matrices) = vm.runtime.report();
-    let seems_safe =
-        problem.is_none() && !recording.hazards().iter().any(|hazard| hazard.kind.is_race());
-    if seems_safe
-        && options.suggests_search
-        && options.finds_hazards
-        && options.schedule == Schedule::Timed
-    {
+
+    let mut report = report(vm, problem, &readings);
+    if report.problem.is_none() && is_search_worth_suggesting(vm.options(), &recording) {
         report.notes.extend(luck.map(search_advice));
     }
-    let values_read = vm.runtime.values_read.take().into();
-    Run { recording, report: Report { problem, ..report }, offers, matrices, evidence, values_read }
+    let steps = vm.steps_used().saturating_add(readings.arithmetic / ARITHMETIC_PER_STEP);
+    Run {
+        recording,
+        report,
+        offers,
+        matrices: readings.matrices,
+        evidence: Evidence { trail, reads: readings.hash, tensors, steps },
+        values_read: readings.latest.into_iter().map(f64::to_bits).collect(),
+    }
+}
+
+fn report(vm: &Vm, problem: Option<Problem>, readings: &Readings) -> Report {
+    let simulation = vm.simulation();
+    let mut remarks = simulation.remarks();
+    if let Some((line, why)) = readings.first_loss {
+        remarks.notes.push(format!("Line {line} reads values that are unknown: {why}."));
+    }
+    Report {
+        problem,
+        kernels: readings.kernels,
+        settings: simulation.settings_in_force(),
+        own_settings: simulation.own_settings(),
+        standard_error: vm.embedder::<Session>().standard_error.take(),
+        notes: remarks.notes,
+        assumed: remarks.assumed.into_iter().collect(),
+        snapshots: torch::take_snapshot_requests(vm),
+    }
+}
+
+fn misfit(place: usize) -> Problem {
+    let message = format!(
+        "move {} of the schedule cannot be made: it was written for another program or other \
+         settings",
+        place + 1
+    );
+    Problem::new(ProblemKind::Refused(Refusal::BadSetting), message, None)
+}
+
+fn is_search_worth_suggesting(options: &Options, recording: &Recording) -> bool {
+    options.suggests_search
+        && options.finds_hazards
+        && options.schedule == Schedule::Timed
+        && !recording.hazards().iter().any(|hazard| hazard.kind.is_race())
 }
 
 fn search_advice(luck: Luck) -> String {
@@ -210,49 +200,7 @@ fn search_advice(luck: Luck) -> String {
         _ => "When the event manager releases what it holds".to_owned(),
     };
     format!(
-        "{cause} depends on timing, so another schedule may go wrong. To search them, use `--explore`, or Search \
-         schedules in the page."
+        "{cause} depends on timing, so another schedule may go wrong. To search them, use \
+         `--explore`, or Search schedules in the page."
     )
-}
-
-async fn execute(vm: &Vm, program: &Program) -> Outcome<()> {
-    vm.apply_settings().map_err(|fault| fault.at(Site::default()))?;
-    vm.run_threads(Frame::new(program.main.clone(), Vec::new(), &[])).await
-}
-
-/// `None` for a clean exit.
-async fn describe(vm: &Vm, fault: &Fault, source: &str) -> Option<Problem> {
-    if let Cause::Refused(kind, message) = &fault.0.cause {
-        return Some(Problem::new(
-            ProblemKind::Refused(*kind),
-            message.clone(),
-            fault.0.site.unwrap_or(vm.site.get()),
-            source,
-        ));
-    }
-    if let Cause::Deadlock(message) = &fault.0.cause {
-        return Some(Problem::new(
-            ProblemKind::Exception("Deadlock".to_owned()),
-            message.clone(),
-            fault.0.site.unwrap_or_default(),
-            source,
-        ));
-    }
-    let exception = vm.exception_of(fault).filter(|exception| !is_clean_exit(exception))?;
-    let message = vm
-        .str(&Value::Instance(exception.clone()))
-        .await
-        .unwrap_or_else(|_| "<exception str() failed>".to_owned());
-    Some(Problem::new(
-        ProblemKind::Exception(exception.class.name.to_string()),
-        message,
-        exception.origin.get().unwrap_or_default(),
-        source,
-    ))
-}
-
-fn is_clean_exit(exception: &Instance) -> bool {
-    let status = exception.get("args").and_then(|arguments| arguments.sequence()?.pop());
-    exception.class.is_named("SystemExit")
-        && matches!(status, None | Some(Value::None | Value::Int(0)))
 }

@@ -2,8 +2,10 @@
 
 mod files;
 mod pictures;
+mod snapshots;
 mod terminal;
 
 pub use files::{ensure_replaceable, protect_input, replace_file, write_chrome_trace};
 pub use pictures::write_pictures;
+pub use snapshots::write_requested_snapshot;
 pub use terminal::{note, one_line, print, print_data, print_json, tell};

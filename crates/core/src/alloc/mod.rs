@@ -30,7 +30,9 @@ mod split;
 
 pub use bfc::{Bfc, BfcOptions};
 pub use buddy::Buddy;
-pub use caching::{Caching, CachingConfig, Conf, Follower, Gauge, HeldRange, PoolGauges, PoolStats, TorchRelease};
+pub use caching::{
+    Caching, CachingConfig, Conf, Follower, Gauge, HeldRange, PoolGauges, PoolStats, TorchRelease,
+};
 pub use device::{Device, EventId, MockDevice, Notice, Pool, StreamId};
 pub use direct::Direct;
 pub use error::{BadSetting, InvalidFree, OutOfMemory};

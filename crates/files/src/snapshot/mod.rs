@@ -11,7 +11,7 @@ mod write;
 
 pub(crate) use rewind::Moment;
 pub(crate) use stacks::{Recorded as RecordedStacks, Stack, Stacks};
-pub use write::write_snapshot;
+pub use write::{SnapshotScope, write_snapshot, write_snapshot_of};
 
 use crate::FileError;
 use millpond_core::alloc::{Conf, HeldRange, StreamId};
@@ -82,6 +82,11 @@ pub(crate) struct Snapshot {
     /// Those of the segments that belong to private pools.
     private: BTreeMap<u64, HeldRange>,
     live: BTreeMap<u64, Live>,
+}
+
+/// Whether this is a pickle that can be read as a memory snapshot.
+pub fn is_snapshot(source: &mut dyn Read) -> bool {
+    Snapshot::from_pickle(source, None).is_ok()
 }
 
 impl Snapshot {

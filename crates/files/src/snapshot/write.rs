@@ -18,21 +18,51 @@ struct Writer<'a> {
     recording: &'a Recording,
     program: &'a str,
     allocator: AllocatorKind,
+    scope: SnapshotScope,
+    /// The events still to be left out, because the history holds only the latest.
+    to_skip: u64,
+    /// The events met so far, written or not.
+    event_count: u64,
     bytes: Vec<u8>,
     memo: FxHashMap<Shared, u32>,
 }
 
+/// The part of a recording that a snapshot holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SnapshotScope {
+    /// The first step of its history, which is empty if this is past the last.
+    pub first_step: u32,
+    /// The last step of its history, and the one whose state it shows.
+    pub last_step: u32,
+    /// Only this many of the latest events are kept.
+    pub max_entries: u64,
+}
+
 /// The device's side of a run, for PyTorch's viewer or for [`Job`](crate::Job). `program` names a
-/// scenario's frames.
+/// scenario's main file.
 pub fn write_snapshot(
     recording: &Recording,
     settings: &AllocatorSettings,
     program: &str,
 ) -> Vec<u8> {
+    let whole = SnapshotScope { first_step: 0, last_step: u32::MAX, max_entries: u64::MAX };
+    write_snapshot_of(recording, settings, program, whole)
+}
+
+/// As [`write_snapshot`], for a part of the run.
+pub fn write_snapshot_of(
+    recording: &Recording,
+    settings: &AllocatorSettings,
+    program: &str,
+    scope: SnapshotScope,
+) -> Vec<u8> {
     let mut writer = Writer {
         recording,
         program,
         allocator: settings.kind(),
+        scope: SnapshotScope { last_step: scope.last_step.min(recording.last_step()), ..scope },
+        to_skip: 0,
+        event_count: 0,
         bytes: vec![op::PROTO, 4],
         memo: FxHashMap::default(),
     };
@@ -42,9 +72,7 @@ pub fn write_snapshot(
         settings.conf.clone().filter(|conf| !conf.is_empty()).into_iter().chain(fraction).collect();
     writer.record(|own| {
         own.word("segments").list(Writer::segments);
-        own.word("device_traces").list(|own| {
-            own.list(|own| (0..=recording.last_step()).for_each(|step| own.events(step)))
-        });
+        own.word("device_traces").list(|own| own.list(Writer::history));
         own.word("allocator_settings")
             .record(|own| own.word("PYTORCH_CUDA_ALLOC_CONF").text(&conf.join(",")));
         own.word("external_annotations").list(|_| {});
@@ -103,7 +131,8 @@ impl Writer<'_> {
         let frame = |own: &mut Self, id: u32| {
             let frame = recording.frames()[id as usize];
             let file = recording.text(frame.file);
-            own.word("filename").text(if recording.is_imported() { file } else { program });
+            let is_main = file.is_empty() && !recording.is_imported();
+            own.word("filename").text(if is_main { program } else { file });
             own.word("name").text(recording.text(frame.function));
             own.numbers(&[("line", frame.line.into())]);
         };
@@ -124,11 +153,24 @@ impl Writer<'_> {
         stream: StreamId,
         stack: u32,
     ) {
+        self.event_count += 1;
+        if self.event_count <= self.to_skip {
+            return;
+        }
         self.record(|own| {
             own.word("action").word(action).numbers(figures);
             own.numbers(&[("stream", stream.0.into()), ("time_us", step.time / 1_000)]);
             own.frames(stack);
         });
+    }
+
+    fn history(&mut self) {
+        let steps = self.scope.first_step..=self.scope.last_step;
+        // The first pass only counts.
+        self.to_skip = u64::MAX;
+        steps.clone().for_each(|step| self.events(step));
+        self.to_skip = std::mem::take(&mut self.event_count).saturating_sub(self.scope.max_entries);
+        steps.for_each(|step| self.events(step));
     }
 
     fn events(&mut self, index: u32) {
@@ -188,7 +230,7 @@ impl Writer<'_> {
     }
 
     fn block(&mut self, address: u64, size: u64, owner: Option<&Allocation>) {
-        let last = self.recording.last_step();
+        let last = self.scope.last_step;
         let state = owner.map_or("inactive", |block| {
             if block.freed > last { "active_allocated" } else { "active_pending_free" }
         });
@@ -207,7 +249,7 @@ impl Writer<'_> {
     /// One for each unbroken range of memory.
     fn segments(&mut self) {
         let recording = self.recording;
-        let last = self.recording.last_step();
+        let last = self.scope.last_step;
         let spans: Vec<_> =
             recording.spans_at(last).into_iter().map(|id| recording.span(id)).collect();
         let live: Vec<_> =

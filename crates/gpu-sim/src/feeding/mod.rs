@@ -63,6 +63,15 @@ pub struct Tally {
     pub idle: u64,
 }
 
+impl Tally {
+    /// The elements that were delivered more than once, in rising order.
+    pub fn repeated(&self) -> Vec<u64> {
+        let mut sorted = self.delivered.clone();
+        sorted.sort_unstable();
+        sorted.chunk_by(|a, b| a == b).filter(|run| run.len() > 1).map(|run| run[0]).collect()
+    }
+}
+
 /// How things stood when fetching began.
 #[derive(Clone, Copy)]
 struct Fetching {

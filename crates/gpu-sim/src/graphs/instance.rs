@@ -94,14 +94,6 @@ impl GraphInstance {
         holdings.map(|holding| holding.resource).collect()
     }
 
-    /// The shape of the node's output. Before the first attachment, all are worked out for it.
-    pub fn shape(&self, id: usize) -> Vec<u64> {
-        match &self.bound {
-            Some(bound) => bound.shapes.0[id].shape.clone(),
-            None => Shapes::of(&self.graph).0.swap_remove(id).shape,
-        }
-    }
-
     fn attachment(&self, id: usize) -> Option<&Attachment> {
         self.bound.as_ref()?.attachments[id].as_ref()
     }
@@ -160,6 +152,15 @@ impl GraphEngine {
             choices: FxHashMap::default(),
             bound: None,
         })
+    }
+
+    /// The shape of a node's output.
+    pub fn shape(&self, instance: &GraphInstance, id: usize) -> Result<Vec<u64>, Failure> {
+        if let Some(bound) = &instance.bound {
+            return Ok(bound.shapes.0[id].shape.clone());
+        }
+        self.simulation.charge(instance.nodes().len() as u64 * price::EVENT)?;
+        Ok(Shapes::of(&instance.graph).0.swap_remove(id).shape)
     }
 
     fn bind(&self, instance: &GraphInstance) -> Result<Bound, Failure> {

@@ -42,9 +42,7 @@ pub enum Lost {
     #[error("live tensors had already reached the limit of 512 MiB in all")]
     MemoryFull,
     /// The arithmetic given to [`Values::new`] would not cover them.
-    #[error(
-        "computing them would have passed the limit on arithmetic, which rises with the step limit"
-    )]
+    #[error("computing them would have passed the limit on arithmetic, which can be raised")]
     TooMuchWork,
     /// Their kernel was given a number that nobody knows.
     #[error("they come from an unknown number")]

@@ -26,7 +26,21 @@ def _text(value: Any) -> str:
 
 class _Environ(dict):
     def __setitem__(self, key: str, value: str) -> None:
-        super().__setitem__(_text(key), _text(value))
+        _native.environment_changed(_text(key), _text(value))
+        super().__setitem__(key, value)
+
+    def __delitem__(self, key: str) -> None:
+        super().__delitem__(key)
+        _native.environment_changed(key, None)
+
+    def pop(self, key: str, /, *default: Any) -> Any:
+        if key in self:
+            _native.environment_changed(key, None)
+        return super().pop(key, *default)
+
+    def clear(self) -> None:
+        for key in list(self):
+            del self[key]
 
     def setdefault(self, key: str, default: Any = None) -> str:
         if key not in self:

@@ -18,6 +18,10 @@ natives!(
         Err(Fault::not_modelled(what, ""))
     }
 
+    fn environment_changed(vm: &Vm, name: &str, value: Option<&str>) -> Outcome<()> {
+        vm.host().environment_changed(name, value)
+    }
+
     fn is_unknown(_: &Vm, value: &Value) -> Outcome<bool> {
         Ok(matches!(value.base(), Value::Unknown(_)))
     }

@@ -10,7 +10,7 @@ use crate::jobs::JobFile;
 use crate::state::Action;
 use millpond_core::recording::Recording;
 use millpond_files::{chrome_trace, write_snapshot};
-use millpond_script::{Problem, ProblemKind, Refusal};
+use millpond_script::{Problem, ProblemKind, Refusal, Report};
 use web_sys::HtmlElement;
 use yew::prelude::*;
 
@@ -19,9 +19,8 @@ const SHOWN_BYTES: usize = 4_000;
 const SHOWN_COLUMNS: usize = 56;
 
 fn problem(id: &'static str, problem: &Problem) -> Html {
-    let hint = (problem.kind == ProblemKind::Refused(Refusal::Limit)
-        && problem.message.contains("step"))
-    .then_some(" (in Settings).");
+    let hint = 
+        (problem.kind == ProblemKind::Refused(Refusal::StepLimit)).then_some(" (in Settings).");
     let hint = hint.or((problem.kind == ProblemKind::Refused(Refusal::GpuFailed))
         .then_some(" Run again, or turn the GPU switch off."));
     // A long line is shown from a little before the culprit.
@@ -132,6 +131,17 @@ fn exports(store: &Store) -> Html {
     }
 }
 
+fn run_notes(report: &Report) -> impl Iterator<Item = String> {
+    let snapshot = report.snapshots.first().map(|request| {
+        format!(
+            "Line {} dumps a snapshot, but a program cannot write files here. The Export menu \
+             saves one of the whole run.",
+            request.line
+        )
+    });
+    report.notes.iter().cloned().chain(report.assumption_note()).chain(snapshot)
+}
+
 fn console(store: &Store) -> Html {
     let recording =
         store.run.viewer.as_ref().filter(|_| !store.run.is_stale).map(|viewer| viewer.recording());
@@ -145,7 +155,7 @@ fn console(store: &Store) -> Html {
         "This browser would not save your text. Copy it somewhere before you leave.".to_owned()
     });
     let notes: Vec<String> =
-        unsaved.into_iter().chain(gpu_note).chain(store.run.report.notes.iter().cloned()).collect();
+        unsaved.into_iter().chain(gpu_note).chain(run_notes(&store.run.report)).collect();
     let has_hazards = recording.is_some_and(|recording| !recording.hazards().is_empty());
     let has_problem = has_hazards
         || store.problem().is_some()

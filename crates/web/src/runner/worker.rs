@@ -190,6 +190,10 @@ async fn options(
     options.faults = settings.faults;
     options.open_graph = Some(open_graph);
     options.max_steps = settings.max_steps.unwrap_or(options.max_steps);
+    // The page has one limit to raise, which raises both.
+    let share = options.max_steps.div_ceil(millpond_script::DEFAULT_MAX_STEPS).max(1);
+    options.max_arithmetic = options.max_arithmetic.saturating_mul(share);
+    options.merges_standard_error = true;
     options.gpu = gpu.clone().and_then(Result::ok).map(|(gpu, _)| gpu);
     options.host = Some(Rc::new(Turns { last: Cell::new(Date::now()) }));
     (options, gpu.map(|gpu| gpu.map(|(_, name)| name)))

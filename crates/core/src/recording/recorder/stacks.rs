@@ -17,15 +17,26 @@ impl Recorder {
 
     /// The row of a frame, which is added if it is new.
     pub fn frame(&mut self, file: &str, function: &str, line: u32) -> u32 {
+        self.frame_from(file, function, line, || Origin::of(file, function))
+    }
+
+    /// As [`Self::frame`], where it is known whose code it is. The main file's name is empty.
+    pub fn scenario_frame(&mut self, file: &str, function: &str, line: u32, is_users: bool) -> u32 {
+        let origin = if is_users { Origin::User } else { Origin::Package };
+        self.frame_from(file, function, line, || origin)
+    }
+
+    fn frame_from(
+        &mut self,
+        file: &str,
+        function: &str,
+        line: u32,
+        origin: impl FnOnce() -> Origin,
+    ) -> u32 {
         let key = (self.intern(file), self.intern(function), line);
         let frames = &mut self.tables.frames;
         *self.frame_ids.entry(key).or_insert_with(|| {
-            frames.push(Frame {
-                file: key.0,
-                function: key.1,
-                line,
-                foreignness: Origin::of(file, function) as u32,
-            });
+            frames.push(Frame { file: key.0, function: key.1, line, foreignness: origin() as u32 });
             frames.len() as u32 - 1
         })
     }

@@ -23,7 +23,7 @@ impl Menu {
     pub fn edit(&self, index: usize) -> Edit {
         Edit {
             replaced: self.word.clone(),
-            text: self.items[index].name.to_owned(),
+            text: self.items[index].name.clone(),
             selects: false,
         }
     }
@@ -68,12 +68,12 @@ impl Editor {
             };
             html! {
                 <div role="option" aria-selected={(index == menu.chosen).to_string()} {onmousedown}>
-                    { item.name }
+                    { &item.name }
                     <span class="quiet">{ &item.usage[item.name.len()..] }</span>
                 </div>
             }
         };
-        let doc = menu.items[menu.chosen].doc;
+        let doc = &menu.items[menu.chosen].doc;
         Some(html! {
             <div class={classes!("completions", menu.is_wanted.then_some("wanted"))} {style}>
                 <div role="listbox" aria-label="Completions">

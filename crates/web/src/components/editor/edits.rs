@@ -141,14 +141,14 @@ mod tests {
     #[test]
     fn suggestions_come_from_the_library() {
         let first = |text: &str, is_asked| {
-            suggestions(text, text.len(), is_asked).map(|(_, found)| found[0].name)
+            suggestions(text, text.len(), is_asked).map(|(_, found)| found[0].name.clone())
         };
-        assert_eq!(first("x = (torch.cuda.empty_c", false), Some("empty_cache"));
-        assert_eq!(first("x[0].record_s", false), Some("record_stream"));
-        assert_eq!([first("pri", true), first("pri", false)], [Some("print"), None]);
+        assert_eq!(first("x = (torch.cuda.empty_c", false).unwrap(), "empty_cache");
+        assert_eq!(first("x[0].record_s", false).unwrap(), "record_stream");
+        assert_eq!([first("pri", true), first("pri", false)], [Some("print".to_owned()), None]);
         assert_eq!(
             [first("# torch.ze", false), first("1.", false), first("torch.zeros", false)],
-            [None; 3]
+            [None, None, None]
         );
     }
 }

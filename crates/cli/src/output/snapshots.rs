@@ -1,0 +1,32 @@
+//! The snapshots that a program asks for itself.
+
+use super::replace_file;
+use anyhow::{Result, bail};
+use millpond_files::{SnapshotScope, is_snapshot, write_snapshot_of};
+use millpond_script::{Run, SnapshotRequest};
+use std::fs::File;
+use std::path::{Component, Path};
+
+/// The program may be someone else's, so it can write only below the current folder, to nothing
+/// hidden, and over nothing but an earlier snapshot.
+pub fn write_requested_snapshot(run: &Run, request: &SnapshotRequest, program: &str) -> Result<()> {
+    let path = Path::new(&request.file);
+    let is_plain = |part| match part {
+        Component::Normal(name) => !name.as_encoded_bytes().starts_with(b"."),
+        other => other == Component::CurDir,
+    };
+    if !path.components().all(is_plain) {
+        bail!("a program can write only below the current folder, and no hidden file");
+    }
+    let holds_a_snapshot =
+        || path.is_file() && File::open(path).is_ok_and(|mut file| is_snapshot(&mut file));
+    if path.symlink_metadata().is_ok() && (path.is_symlink() || !holds_a_snapshot()) {
+        bail!("something that is not a snapshot already has that name");
+    }
+    let scope = SnapshotScope {
+        first_step: request.first_step,
+        last_step: request.step,
+        max_entries: request.max_entries,
+    };
+    replace_file(path, &write_snapshot_of(&run.recording, &run.report.settings, program, scope))
+}

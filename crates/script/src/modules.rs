@@ -1,0 +1,44 @@
+//! The modules that Millpond adds to Python: native ones, those in `lib/`, and those that are both.
+
+use crate::{millpond, threading, time, torch};
+use millpond_python::Library;
+
+/// A file of `lib/`.
+pub(crate) struct Embedded {
+    pub name: &'static str,
+    is_package: bool,
+    pub source: &'static str,
+}
+
+pub(crate) const EMBEDDED: &[Embedded] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+/// What to use in place of something that is not modelled, by the start of its path.
+const ADVICE: [(&str, &str); 3] = [
+    ("torch.fft", "For a kernel that takes time, use a product `a @ b` or `torch.cuda._sleep`."),
+    ("Tensor.numpy", "Use `tolist()`."),
+    ("numpy", "Use CPU tensors from `torch`."),
+];
+
+/// Each module that has native members, by its dotted name.
+pub(crate) fn native() -> impl Iterator<Item = &'static (&'static str, Library)> {
+    torch::MODULES.iter().chain(&torch::CUDA_MODULES).chain([
+        &millpond::MODULE,
+        &threading::MODULE,
+        &time::MODULE,
+    ])
+}
+
+/// A file of `lib/` runs after the native members of its name are in place.
+pub(crate) fn find(name: &str) -> Option<Library> {
+    let members = native().find(|(own, _)| *own == name).map(|(_, library)| *library);
+    let Some(file) = EMBEDDED.iter().find(|file| file.name == name) else { return members };
+    let library = members.unwrap_or(Library::new().partial()).source(file.source);
+    Some(if file.is_package { library.package() } else { library })
+}
+
+pub(crate) fn advice(path: &str) -> Option<&'static str> {
+    let applies = |start: &str| {
+        path.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    ADVICE.into_iter().find(|(start, _)| applies(start)).map(|(_, advice)| advice)
+}

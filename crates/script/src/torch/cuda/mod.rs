@@ -1,0 +1,57 @@
+//! `torch.cuda`, on the simulated device.
+
+mod device;
+mod events;
+mod history;
+mod memory;
+mod stats;
+mod streams;
+
+pub use history::SnapshotRequest;
+pub(crate) use history::take_snapshot_requests;
+pub(crate) use streams::Stream;
+
+use super::bridge;
+use crate::session::OUT_OF_MEMORY_ERROR;
+use millpond_python::{FromArgument, Library, Outcome, Value, Vm, raise};
+
+pub(crate) static CUDA_MODULES: [(&str, Library); 3] = [
+    (
+        "torch.cuda",
+        Library::new()
+            .members(&[
+                streams::FUNCTIONS,
+                memory::FUNCTIONS,
+                stats::FUNCTIONS,
+                device::FUNCTIONS,
+                bridge::CUDA_RANDOM,
+            ])
+            .classes(&[
+                &streams::STREAM,
+                &streams::STREAM_CONTEXT,
+                &events::EVENT,
+                &OUT_OF_MEMORY_ERROR,
+            ])
+            .package()
+            .partial(),
+    ),
+    (
+        "torch.cuda.memory",
+        Library::new()
+            .members(&[memory::FUNCTIONS, stats::FUNCTIONS, history::FUNCTIONS])
+            .partial(),
+    ),
+    ("torch.cuda.nvtx", Library::new().members(&[device::NVTX]).partial()),
+];
+
+/// A `device` argument, which can only name the one GPU.
+struct TheGpu;
+
+impl<'a> FromArgument<'a> for TheGpu {
+    fn from_argument(_: &'a Vm, slot: &'a mut Value) -> Outcome<Self> {
+        match bridge::is_gpu(slot)? {
+            true => Ok(Self),
+            false => raise!(ValueError, "Expected a cuda device, but got: cpu"),
+        }
+    }
+}
