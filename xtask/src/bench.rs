@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const PARTS: [&str; 7] =
-    ["size", "allocators", "hazards", "scale", "page", "inverse", "inverse-in-browser"];
+pub const PARTS: [&str; 8] =
+    ["size", "allocators", "hazards", "scale", "interpreter", "page", "inverse", "inverse-in-browser"];
 
 fn example(name: &str) -> Command {
     cargo(&["run", "--release", "--package", "millpond-tests", "--example", name])
@@ -21,11 +21,17 @@ pub fn bench(part: &str) -> Result<()> {
         }
         "hazards" => run(&mut example("checking_cost")),
         "scale" => run(&mut example("scale")),
+        "interpreter" => interpreter(),
         "page" => setup::browsers().and_then(|()| run(&mut example("page_speed"))),
         "inverse" => inverse(),
         "inverse-in-browser" => inverse_in_browser(),
         _ => bail!("there is no benchmark `{part}`. Choose from: {}", PARTS.join(", ")),
     }
+}
+
+fn interpreter() -> Result<()> {
+    let mut command = cargo(&["bench", "--package", "millpond-python", "--bench", "interpreter"]);
+    run(command.env("PYTHON", require("python3")?))
 }
 
 fn inverse() -> Result<()> {

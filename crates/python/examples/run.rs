@@ -2,7 +2,9 @@
 //! `MAX_STEPS` in the environment sets the step limit. The status is 1 for an exception, and 2 for
 //! a refusal.
 
-use millpond_python::{Embedder, ModuleSource, Outcome, Output, Problem, ProblemKind, Progress, Vm, isolated};
+use millpond_python::{
+    Embedder, ModuleSource, Outcome, Output, Problem, ProblemKind, Progress, Vm, isolated,
+};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

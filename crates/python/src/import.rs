@@ -91,6 +91,7 @@ async fn run_body(vm: &Vm, code: Rc<Code>, module: &Object) -> Outcome<()> {
 
 pub(crate) async fn run_main(vm: &Vm, file: &str, source: &str) -> Outcome<()> {
     let code = compile(file, source, Origin::Main, Unit::Module)?;
+    vm.main_file.replace(Some(code.file.clone()));
     let module = register(vm, "__main__", false, Module::default());
     module.set("__package__", Value::None);
     module.set("__file__", file);

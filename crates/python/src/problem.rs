@@ -7,7 +7,7 @@ use crate::objects::traceback;
 use crate::progress::Place;
 use crate::value::{Object, Value};
 use crate::vm::Vm;
-use crate::{import, ops};
+use crate::{import, missing, ops};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 use std::fmt::Write;
@@ -129,8 +129,23 @@ impl Problem {
     }
 
     /// What to tell the user of a fault that ended the program. `None` for a clean `SystemExit`.
-    /// A module that could not be found is reported as not modelled.
+    ///
+    /// A module that could not be found is reported as not modelled, and such a refusal also lists
+    /// whatever else the program's text shows to be missing. No other thread runs after this.
     pub async fn describe(vm: &Vm, fault: &Fault) -> Option<Self> {
+        vm.end_threads();
+        let mut problem = Self::of_fault(vm, fault).await?;
+        let main = vm.main_file.borrow().clone();
+        if let Some(main) =
+            main.filter(|_| problem.kind == ProblemKind::Refused(Refusal::NotModelled))
+        {
+            let more = missing::other_missing(vm, &main.text, &problem.message).await;
+            problem.message.extend(more);
+        }
+        Some(problem)
+    }
+
+    async fn of_fault(vm: &Vm, fault: &Fault) -> Option<Self> {
         let Some(error) = vm.exception_of(fault) else {
             let kind = match fault.0.cause {
                 Cause::Fatal(name, _) => ProblemKind::Exception(name.to_owned()),

@@ -229,7 +229,8 @@ pub(crate) enum Instruction {
         keywords: u32,
     },
 
-    PushHandler(u32),
+    /// The handler does not keep this many values of those now on top.
+    PushHandler(u32, u16),
     PopHandler,
     /// Pushes the exception being handled.
     CurrentException,

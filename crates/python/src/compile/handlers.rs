@@ -20,11 +20,11 @@ impl Compiler<'_> {
         let head = &item.context_expr;
         self.expression(head)?;
         self.emit(Enter, head);
+        let handler = self.emit(PushHandler(0, 1), head);
         match &item.optional_vars {
             Some(target) => self.assign(target)?,
             None => _ = self.emit(Pop, head),
         }
-        let handler = self.emit(PushHandler(0), head);
         let leave = [PopHandler, Exit(false), Pop];
         self.within(Cleanup::Run(leave.into()), |this| this.with(inner, body))?;
         self.emit_all(leave, head);
@@ -43,7 +43,7 @@ impl Compiler<'_> {
         let Some(last) = attempt.finalbody.last().map(Ranged::range) else {
             return self.attempt_and_catch(attempt);
         };
-        let handler = self.emit(PushHandler(0), attempt);
+        let handler = self.emit(PushHandler(0, 0), attempt);
         self.within(Cleanup::Finally(attempt.finalbody[..].into()), |this| {
             this.attempt_and_catch(attempt)
         })?;
@@ -61,7 +61,7 @@ impl Compiler<'_> {
         if attempt.handlers.is_empty() {
             return self.block(&attempt.body);
         }
-        let handler = self.emit(PushHandler(0), attempt);
+        let handler = self.emit(PushHandler(0, 0), attempt);
         self.within(Cleanup::Run(vec![PopHandler]), |this| this.block(&attempt.body))?;
         self.emit(PopHandler, attempt);
         self.block(&attempt.orelse)?;
@@ -94,7 +94,7 @@ impl Compiler<'_> {
             let none = Constant(self.constant(Value::None));
             let unbind = [none, self.store_instruction(name), self.delete_instruction(name)];
             leave = [PopHandler, EndHandling].into_iter().chain(unbind).collect();
-            named = Some((self.emit(PushHandler(0), clause), unbind));
+            named = Some((self.emit(PushHandler(0, 0), clause), unbind));
         }
         self.within(Cleanup::Run(leave.clone()), |this| this.block(&clause.body))?;
         self.emit_all(leave, last);

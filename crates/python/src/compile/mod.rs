@@ -10,6 +10,7 @@ mod nesting;
 mod patterns;
 mod scopes;
 mod statements;
+pub(crate) mod uses;
 
 use crate::fault::{Fault, Refusal};
 use crate::progress::Place;
@@ -177,7 +178,7 @@ impl<'a> Compiler<'a> {
             Jump(target)
             | JumpIf(_, target)
             | Next(target)
-            | PushHandler(target)
+            | PushHandler(target, _)
             | Delegate(target) => *target = at,
             other => unreachable!("{other:?} does not jump"),
         }

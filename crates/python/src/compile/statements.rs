@@ -360,7 +360,7 @@ impl Compiler<'_> {
             let result = self.scope().add_local("");
             self.emit(StoreLocal(result), exit);
             self.unwind_to(0, exit.range)?;
-            self.emit(LoadLocal(result), exit);
+            self.emit_all([LoadLocal(result), Detach(result)], exit);
         }
         self.emit(Return, exit);
         Ok(())

@@ -13,6 +13,7 @@ mod unwind;
 
 pub(crate) use frame::Frame;
 
+use crate::compile::code::SourceFile;
 use crate::embedder::Embedder;
 use crate::fault::{Cause, Fault, Outcome};
 use crate::native::NativeClass;
@@ -41,6 +42,7 @@ pub struct Vm {
     buffers: RefCell<Vec<Vec<Value>>>,
     /// The caller's variables, on their way to `locals` or `eval`.
     pub(crate) shared_locals: RefCell<Value>,
+    pub(crate) main_file: RefCell<Option<Rc<SourceFile>>>,
 }
 
 impl std::ops::Deref for Vm {
@@ -67,6 +69,7 @@ impl Vm {
             is_threaded: Cell::new(false),
             buffers: RefCell::default(),
             shared_locals: RefCell::default(),
+            main_file: RefCell::default(),
         });
         import::install_builtins(&vm);
         vm
@@ -167,6 +170,10 @@ impl Vm {
     /// Says that the run has several threads, which turns on the embedder's hooks for them.
     pub fn set_threaded(&self) {
         self.is_threaded.set(true);
+    }
+
+    pub(crate) fn end_threads(&self) {
+        self.is_threaded.set(false);
     }
 
     /// Tells the embedder that this thread changes a container or an object.

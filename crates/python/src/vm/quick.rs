@@ -135,9 +135,10 @@ fn execute(vm: &Vm, frame: &mut Frame, code: &Code, instruction: &Instruction) -
                 return None;
             }
         },
-        PushHandler(target) => {
+        PushHandler(target, passing) => {
             let handling = (vm.handling.borrow().len() as u32).saturating_sub(frame.outer_handling);
-            frame.handlers.push(Handler { target, values: frame.values.len() as u32, handling });
+            let values = frame.values.len() as u32 - u32::from(passing);
+            frame.handlers.push(Handler { target, values, handling });
         }
         PopHandler => _ = frame.handlers.pop(),
         _ => return None,

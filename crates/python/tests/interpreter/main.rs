@@ -1,0 +1,7 @@
+//! Tests of the interpreter through its public interface.
+
+mod embedding;
+mod harness;
+mod imports;
+mod limits;
+mod programs;
