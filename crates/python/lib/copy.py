@@ -16,7 +16,7 @@ _UNCHANGING = {
     *(int, float, bool, complex, str, bytes, range, property),
     *map(type, (None, ..., NotImplemented, len, lambda: None)),
 }
-_VALUE_TYPES: Any = (int, float, complex, str, bytes, tuple, frozenset)
+_VALUE_TYPES: Any = (int, float, complex, str, bytes, tuple)
 
 
 def _is_shared(value: Any) -> bool:
@@ -91,7 +91,7 @@ def _recipe(value: Any) -> Any:
     kind: Any = type(value)
     if isinstance(value, BaseException):
         return kind, value.args, _state(value)
-    if isinstance(value, (set, bytearray)):
+    if isinstance(value, (set, frozenset, bytearray)):
         return kind, (list(value),), _state(value)
     if method := _written(value, "__getnewargs__"):
         arguments = method()

@@ -31,4 +31,4 @@ def __getattr__(name: str) -> Any:
             radix=2,
             rounds=1,
         )
-    raise AttributeError(f"module 'sys' has no attribute '{name}'")
+    raise AttributeError(name)

@@ -35,11 +35,7 @@ def __getattr__(name: str) -> Any:
             raise ValueError
         except ValueError as error:
             return type(error.__traceback__)
-    if name.startswith("__"):
-        raise AttributeError(f"module 'types' has no attribute '{name}'")
-    import _native
-
-    _native.refuse(f"types.{name}")
+    raise AttributeError(name)
 
 
 class SimpleNamespace:

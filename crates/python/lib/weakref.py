@@ -67,8 +67,4 @@ def __getattr__(name: str) -> Any:
     if name in ("WeakValueDictionary", "WeakKeyDictionary", "WeakSet", "proxy", "ProxyType"):
         __import__("_weak_containers")
         return getattr(sys.modules["_weak_containers"], name)
-    if name.startswith("__"):
-        raise AttributeError(f"module 'weakref' has no attribute '{name}'")
-    import _native
-
-    _native.refuse(f"weakref.{name}")
+    raise AttributeError(name)

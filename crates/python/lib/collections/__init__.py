@@ -1,4 +1,4 @@
-"""Containers beyond the built-in ones. Those that need `collections.abc` load on first use."""
+"""Containers beyond the built-in ones. The larger ones load on first use."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 
 _NOTHING: Any = object()
 _ELSEWHERE = {
-    "abc": "collections.abc",
     "deque": "collections._deque",
     "Counter": "collections._counter",
     "ChainMap": "collections._wrappers",
@@ -21,16 +20,10 @@ _ELSEWHERE = {
 
 
 def __getattr__(name: str) -> Any:
-    if name.startswith("_"):
-        raise AttributeError(f"module 'collections' has no attribute '{name}'")
     if name not in _ELSEWHERE:
-        import _native
-
-        _native.refuse(f"collections.{name}")
+        raise AttributeError(name)
     __import__(_ELSEWHERE[name])
-    module = sys.modules[_ELSEWHERE[name]]
-    globals()[name] = module if name == "abc" else getattr(module, name)
-    return globals()[name]
+    return globals().setdefault(name, getattr(sys.modules[_ELSEWHERE[name]], name))
 
 
 class OrderedDict(dict):

@@ -70,11 +70,3 @@ def fspath(path: Any) -> Any:
     if hasattr(type(path), "__fspath__"):
         return path.__fspath__()
     raise TypeError(f"expected str, bytes or os.PathLike object, not {type(path).__name__}")
-
-
-def __getattr__(attribute: str) -> Any:
-    if attribute == "path":
-        return __import__("os.path").path
-    if attribute.startswith("__"):
-        raise AttributeError(f"module 'os' has no attribute '{attribute}'")
-    _native.refuse(f"os.{attribute}")

@@ -496,17 +496,13 @@ def _make(name: str) -> Dynamic:
     if name in _CLASSES.split():
         __import__("typing._classes")
         return getattr(sys.modules["typing._classes"], name)
-    import _native
-
-    _native.refuse(f"typing.{name}")
+    raise AttributeError(name)
 
 
 def __getattr__(name: str) -> Dynamic:
     if name == "__all__":
         made = " ".join((*_BUILT_IN, *_CONTAINERS, *_INTERFACES.values(), _CLASSES, _DEFINED))
         return made.split()
-    if name.startswith("_"):
-        raise AttributeError(f"module 'typing' has no attribute '{name}'")
     return globals().setdefault(name, _make(name))
 
 

@@ -125,7 +125,18 @@ impl Compiler<'_> {
                 self.expression(&choice.orelse)?;
                 self.land(done);
             }
+            Expr::Await(_) => {
+                return Err(self.syntax_error(node.range(), "'await' outside async function"));
+            }
             Expr::Named(named) => {
+                let name = self.mangled(&self.source[named.target.range()]);
+                if self.scope().overlay.iter().any(|(own, _)| *own == name) {
+                    let message = format!(
+                        "assignment expression cannot rebind comprehension iteration variable \
+                         '{name}'"
+                    );
+                    return Err(self.syntax_error(node.range(), message));
+                }
                 self.expression(&named.value)?;
                 self.emit(Pick(0), node);
                 self.assign(&named.target)?;
@@ -196,7 +207,7 @@ impl Compiler<'_> {
         let value = match &literal.value {
             ast::Number::Int(whole) => match whole.as_i64() {
                 Some(small) => Value::Int(small),
-                None => numbers::parse_int(&self.source[literal.range], 0)
+                None => crate::types::integer_literal(&self.source[literal.range])
                     .map_err(|fault| fault.at(self.place(literal.range)))?,
             },
             ast::Number::Float(real) => Value::Float(*real),

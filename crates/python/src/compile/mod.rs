@@ -17,7 +17,7 @@ use crate::progress::Place;
 use crate::value::{Str, Value};
 use code::{Code, CodeKind, Instruction, Name, Origin, Site, SourceFile};
 use ruff_python_ast::{Expr, Mod};
-use ruff_python_parser::Mode;
+use ruff_python_parser::{LexicalErrorType, Mode, ParseErrorType};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 use scopes::Scope;
 use std::cell::Cell;
@@ -97,6 +97,14 @@ impl<'a> Compiler<'a> {
         }
         let mode = if unit == Unit::Expression { Mode::Expression } else { Mode::Module };
         let parsed = ruff_python_parser::parse(source, mode.into()).map_err(|error| {
+            let is_indentation = matches!(
+                error.error,
+                ParseErrorType::UnexpectedIndentation
+                    | ParseErrorType::Lexical(LexicalErrorType::IndentationError)
+            );
+            if is_indentation && self.file.origin == Origin::Generated {
+                return crate::exception!(IndentationError, "{}", error.error);
+            }
             match nesting::unclosed_bracket(source, error.location.start().to_usize()) {
                 Some(offset) => self.syntax_error(
                     at(offset).add_end(TextSize::new(1)),

@@ -62,6 +62,9 @@ async fn evaluate(
         (Some(CodeObject(code)), _) if code.kind == CodeKind::Snippet => code.clone(),
         (Some(_), _) => return Err(Fault::not_modelled("Running a function's code", "Call it.")),
         (_, Ok(text)) => compiled(vm, "<string>", text, unit)?,
+        _ if let Some(bytes) = crate::types::bytes_of(source) => {
+            compiled(vm, "<string>", &String::from_utf8_lossy(&bytes), unit)?
+        }
         _ => {
             let name = if unit == Unit::Expression { "eval" } else { "exec" };
             return raise!(TypeError, "{name}() arg 1 must be a string, bytes or code object");

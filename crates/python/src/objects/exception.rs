@@ -61,7 +61,16 @@ pub(crate) fn new(class: Rc<Class>, arguments: Vec<Value>) -> Rc<Object> {
 pub(crate) async fn instantiate(vm: &Vm, value: Value) -> Outcome<Option<Rc<Object>>> {
     let value = match value {
         Value::Class(class) if class.derives_from_native(&BaseException) => {
-            ops::call(vm, class.into(), []).await?
+            let made = ops::call(vm, class.clone().into(), []).await?;
+            if made.payload::<Exception>().is_none() {
+                return raise!(
+                    TypeError,
+                    "calling <class '{}'> should have returned an instance of BaseException, not {}",
+                    class.full_name(),
+                    made.type_name()
+                );
+            }
+            made
         }
         other => other,
     };

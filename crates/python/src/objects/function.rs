@@ -79,6 +79,10 @@ natives!(
 natives!(
     const FUNCTION_MEMBERS: Natives;
 
+    fn __new__(_: &Vm, _rest: Rest, _named: Keywords) -> Outcome {
+        Err(crate::Fault::not_modelled("Making a function from its code", "Use `def` or `exec`."))
+    }
+
     fn __get__(_: &Vm, this: Value, instance: Option<Value>, _owner: Option<&Value>) -> Outcome {
         Ok(instance.into_iter().fold(this, Value::method))
     }

@@ -49,9 +49,10 @@ pub async fn send(vm: &Vm, iterator: &Value, value: Value) -> Outcome<Resumed> {
         _ if !value.is_none() => {
             Resumed::from_call(vm, call_method(vm, iterator, "send", [value]).await)
         }
-        Value::Iterator(_) => Ok(super::next(vm, iterator)
-            .await?
-            .map_or(Resumed::Returned(Value::None), Resumed::Yielded)),
+        Value::Iterator(_) => match super::next_or_stop(vm, iterator).await.transpose() {
+            Some(outcome) => Resumed::from_call(vm, outcome),
+            None => Ok(Resumed::Returned(Value::None)),
+        },
         _ => match call_special_named(vm, iterator, &vm.names.next, []).await.transpose() {
             Some(outcome) => Resumed::from_call(vm, outcome),
             None => raise!(TypeError, "'{}' object is not an iterator", iterator.type_name()),

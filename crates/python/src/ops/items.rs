@@ -386,7 +386,7 @@ pub(crate) async fn builtin_contains(vm: &Vm, container: &Value, item: &Value) -
             },
             Ok,
         ),
-        (Value::Bytes(bytes), Value::Bytes(part)) => {
+        (Value::Bytes(bytes), _) if let Some(part) = crate::types::bytes_of(item) => {
             vm.charge((bytes.len() as u64).saturating_mul(1 + part.len() as u64 / 64) / 8)?;
             Ok(part.is_empty() || bytes.windows(part.len()).any(|window| window == &part[..]))
         }

@@ -81,10 +81,11 @@ pub async fn next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
             Step::NeedsCall => {}
         }
     }
-    next_with_calls(vm, iterator).await
+    until_stop(next_or_stop(vm, iterator).await)
 }
 
-fn next_with_calls<'a>(vm: &'a Vm, iterator: &'a Value) -> Pending<'a, Option<Value>> {
+/// As [`next`], but a `StopIteration` stays one, since it may carry a value.
+pub(super) fn next_or_stop<'a>(vm: &'a Vm, iterator: &'a Value) -> Pending<'a, Option<Value>> {
     Box::pin(async move {
         // A loop in native code passes through here, and has no instructions to do this between.
         run_finalizers(vm).await?;
@@ -93,19 +94,20 @@ fn next_with_calls<'a>(vm: &'a Vm, iterator: &'a Value) -> Pending<'a, Option<Va
             Value::Generator(generator) => {
                 Ok(match resume(vm, generator, Ok(Value::None)).await? {
                     Resumed::Yielded(item) => Some(item),
-                    Resumed::Returned(_) => None,
+                    Resumed::Returned(Value::None) => None,
+                    returned => Some(returned.or_stop(vm)?),
                 })
             }
             Value::Iterator(iterator) => match iterator.step() {
                 Step::Item(item) => Ok(Some(item)),
                 Step::End => Ok(None),
-                Step::NeedsCall => until_stop(Box::pin(advance(vm, iterator)).await),
+                Step::NeedsCall => Box::pin(advance(vm, iterator)).await,
             },
             _ => match call_special_named(vm, iterator, &vm.names.next, []).await {
                 Ok(None) => {
                     raise!(TypeError, "'{}' object is not an iterator", iterator.type_name())
                 }
-                other => until_stop(other),
+                other => other,
             },
         }
     })
@@ -113,6 +115,16 @@ fn next_with_calls<'a>(vm: &'a Vm, iterator: &'a Value) -> Pending<'a, Option<Va
 
 fn until_stop(next: Outcome<Option<Value>>) -> Outcome<Option<Value>> {
     next.or_else(|fault| if fault.is_a(&StopIteration) { Ok(None) } else { Err(fault) })
+}
+
+/// The next item of an iterator that another one wraps.
+async fn inner_next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
+    match iterator {
+        Value::Iterator(plain) if vm.left.get() > vm.pause_at() && let Step::Item(item) = plain.step() => {
+            vm.charge(2).map(|()| Some(item))
+        }
+        _ => next_or_stop(vm, iterator).await,
+    }
 }
 
 async fn advance(vm: &Vm, iterator: &Iter) -> Outcome<Option<Value>> {
@@ -129,7 +141,7 @@ async fn advance(vm: &Vm, iterator: &Iter) -> Outcome<Option<Value>> {
             return raise!(RuntimeError, "Set changed size during iteration");
         }
         (IterKind::Enumerate, _) => {
-            let found = next(vm, &source).await?;
+            let found = inner_next(vm, &source).await?;
             iterator.position.set(position.wrapping_add(found.is_some().into()));
             return Ok(found.map(|item| Value::tuple(vec![position.into(), item])));
         }
@@ -161,7 +173,7 @@ async fn advance(vm: &Vm, iterator: &Iter) -> Outcome<Option<Value>> {
 }
 
 async fn next_passing(vm: &Vm, test: &Value, iterator: &Value) -> Outcome<Option<Value>> {
-    while let Some(item) = next(vm, iterator).await? {
+    while let Some(item) = inner_next(vm, iterator).await? {
         let verdict = match test.given() {
             Some(test) => call(vm, test.clone(), [item.clone()]).await?,
             None => item.clone(),
@@ -181,7 +193,8 @@ async fn next_of_each(vm: &Vm, iterators: &[Value], strict: bool) -> Outcome<Opt
     };
     let mut items = Vec::with_capacity(iterators.len());
     for (index, iterator) in iterators.iter().enumerate() {
-        match next(vm, iterator).await? {
+        let found = inner_next(vm, iterator).await;
+        match if strict { until_stop(found) } else { found }? {
             Some(_) if items.len() < index => return uneven(index, "longer"),
             Some(item) => items.push(item),
             None if !strict => return Ok(None),

@@ -65,8 +65,15 @@ fn split_prefix(literal: &str, base: u32) -> Option<(&str, u32)> {
     if base == 0 { (!looks_octal).then_some((literal, 10)) } else { Some((literal, base)) }
 }
 
-fn parse(vm: &Vm, text: &str, base: u32) -> Outcome<Option<Value>> {
-    vm.charge(text.len() as u64)?;
+/// The value of a literal that the parser has accepted.
+pub(crate) fn integer_literal(text: &str) -> Outcome {
+    match parse(text, 0) {
+        Ok(Some(whole)) => Ok(whole),
+        _ => Err(numbers::too_many_bits()),
+    }
+}
+
+fn parse(text: &str, base: u32) -> Outcome<Option<Value>> {
     let literal = with_ascii_digits(text.trim()).to_ascii_lowercase();
     let unsigned = literal.strip_prefix(['-', '+']).unwrap_or(&literal);
     let is_sound = |&(digits, radix): &(&str, u32)| {
@@ -91,13 +98,14 @@ fn parse(vm: &Vm, text: &str, base: u32) -> Outcome<Option<Value>> {
 
 /// `None` unless it is text or bytes.
 fn from_text(vm: &Vm, value: &Value, base: u32) -> Outcome<Option<Value>> {
-    let (whole, shown) = match (value.str(), bytes_of(value)) {
-        (Ok(text), _) => (parse(vm, text, base)?, text::quoted(text)),
-        (_, Some(bytes)) => (parse(vm, &widened(&bytes), base)?, text::quoted_bytes(&bytes)),
+    let (literal, shown) = match (value.str(), bytes_of(value)) {
+        (Ok(text), _) => (text.to_owned(), text::quoted(text)),
+        (_, Some(bytes)) => (widened(&bytes), text::quoted_bytes(&bytes)),
         _ => return Ok(None),
     };
-    match whole {
-        Some(_) => Ok(whole),
+    vm.charge(literal.len() as u64)?;
+    match parse(&literal, base)? {
+        Some(whole) => Ok(Some(whole)),
         None => raise!(ValueError, "invalid literal for int() with base {base}: {shown:.200}"),
     }
 }
@@ -242,7 +250,7 @@ natives!(
             Sign::Plus => whole.magnitude().to_bytes_le(),
             Sign::Minus => return raise!(OverflowError, "can't convert negative int to unsigned"),
         };
-        if bytes.len() > length && (length, &*bytes) != (0, &[0xff]) {
+        if bytes.len() > length && whole != BigInt::from(-1) {
             return raise!(OverflowError, "int too big to convert");
         }
         bytes.resize(length, if whole.is_negative() { 0xff } else { 0 });

@@ -19,7 +19,7 @@ mod subject;
 pub(crate) use bytearray::BYTEARRAY;
 pub(crate) use bytes::bytes_of;
 pub(crate) use characters::character;
-pub(crate) use int::whole_number;
+pub(crate) use int::{integer_literal, whole_number};
 pub(crate) use subject::{narrowed, widened};
 
 use crate::native::{Members, Natives};

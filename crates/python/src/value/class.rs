@@ -234,7 +234,7 @@ impl Class {
         let abstract_methods = self.dict.get("__abstractmethods__");
         let traits = Traits {
             hashes_by_identity: !overrides("__hash__"),
-            has_equality: overrides("__eq__"),
+            has_equality: overrides("__eq__") || overrides("__ne__"),
             has_finalizer: overrides("__del__"),
             has_getattribute: overrides("__getattribute__"),
             has_getattr: overrides("__getattr__"),

@@ -7,13 +7,14 @@ use crate::raise;
 use num_bigint::BigInt;
 use num_complex::Complex64;
 use num_integer::Integer;
+use num_rational::Ratio;
 use num_traits::{FromPrimitive, Signed, ToPrimitive, Zero};
 use std::cmp::Ordering;
 
 /// A little over the 4,300 digits that CPython will print.
 const MAX_INTEGER_BITS: u64 = 16_384;
 
-fn too_many_bits() -> Fault {
+pub(crate) fn too_many_bits() -> Fault {
     Fault::limit("this integer passes the limit of 16,384 bits")
 }
 
@@ -45,30 +46,12 @@ pub(crate) fn float_to_int(real: f64) -> Outcome {
     }
 }
 
-/// Base 0 takes the base from the prefix.
-pub(crate) fn parse_int(text: &str, base: u32) -> Outcome {
-    if text.len() as u64 > MAX_INTEGER_BITS {
-        return Err(too_many_bits());
+/// The float nearest to the exact quotient, which may be infinite. `below` is not zero.
+pub(crate) fn quotient(above: BigInt, below: BigInt) -> f64 {
+    if above.is_zero() {
+        return if below.is_negative() { -0.0 } else { 0.0 };
     }
-    let lower = text.trim().to_ascii_lowercase();
-    let unsigned = lower.strip_prefix(['-', '+']).unwrap_or(&lower);
-    let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
-        .into_iter()
-        .filter(|&(_, radix)| base == 0 || base == radix);
-    let (digits, radix) = prefixed
-        .filter_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)))
-        .next()
-        .unwrap_or((unsigned, if base == 0 { 10 } else { base }));
-    let well_formed =
-        !digits.starts_with(['-', '+']) && !digits.ends_with('_') && !digits.contains("__");
-    match BigInt::parse_bytes(digits.as_bytes(), radix).filter(|_| well_formed) {
-        Some(whole) => bounded(if lower.starts_with('-') { -whole } else { whole }),
-        None => raise!(
-            ValueError,
-            "invalid literal for int() with base {base}: {}",
-            crate::text::quoted(text)
-        ),
-    }
+    Ratio::new_raw(above, below).to_f64().unwrap_or(f64::NAN)
 }
 
 pub(crate) fn is_real(value: &Value) -> bool {
@@ -180,8 +163,10 @@ fn integers(op: Binary, a: BigInt, b: BigInt) -> Outcome {
         Binary::Mul => a * b,
         Binary::Div if b.is_zero() => return raise!(ZeroDivisionError, "division by zero"),
         Binary::Div => {
-            let excess = a.bits().max(b.bits()).saturating_sub(1_000);
-            return floats(op, big_to_float(&(a >> excess))?, big_to_float(&(b >> excess))?);
+            return match quotient(a, b) {
+                real if real.is_finite() => Ok(real.into()),
+                _ => raise!(OverflowError, "integer division result too large for a float"),
+            };
         }
         Binary::FloorDiv if b.is_zero() => {
             return raise!(ZeroDivisionError, "integer division or modulo by zero");
@@ -220,18 +205,27 @@ fn floats(op: Binary, a: f64, b: f64) -> Outcome {
             return raise!(ZeroDivisionError, "float floor division by zero");
         }
         Binary::Mod if b == 0.0 => return raise!(ZeroDivisionError, "float modulo"),
-        Binary::Pow if a == 0.0 && b < 0.0 => {
+        Binary::Pow if a == 0.0 && b < 0.0 && b.is_finite() => {
             return raise!(ZeroDivisionError, "0.0 cannot be raised to a negative power");
         }
-        Binary::Pow if a < 0.0 && b.is_finite() && b.fract() != 0.0 => {
-            return complexes(op, a.into(), b.into());
+        Binary::Pow if a < 0.0 && a.is_finite() && b.is_finite() && b.fract() != 0.0 => {
+            return complex_power(a.into(), b.into()).map(Value::from);
         }
-        Binary::Pow if libm::pow(a, b).is_infinite() && a.is_finite() && b.is_finite() => {
-            return raise!(OverflowError, "(34, 'Numerical result out of range')");
-        }
-        Binary::Pow => libm::pow(a, b),
+        Binary::Pow => match pxfm::f_pow(a, b) {
+            power if power.is_infinite() && a.is_finite() && b.is_finite() => {
+                return raise!(OverflowError, "(34, 'Numerical result out of range')");
+            }
+            power => power,
+        },
         Binary::Mod => remainder(),
-        Binary::FloorDiv => ((a - remainder()) / b).round(),
+        Binary::FloorDiv => {
+            let rest = libm::fmod(a, b);
+            let overshoots = rest != 0.0 && (rest < 0.0) != (b < 0.0);
+            match (a - rest) / b - f64::from(overshoots) {
+                0.0 => 0f64.copysign(a / b),
+                whole => whole.floor() + f64::from(whole - whole.floor() > 0.5),
+            }
+        }
         Binary::Add => a + b,
         Binary::Sub => a - b,
         Binary::Mul => a * b,
@@ -245,15 +239,56 @@ fn complexes(op: Binary, a: Complex64, b: Complex64) -> Outcome {
         Binary::Sub => a - b,
         Binary::Mul => a * b,
         Binary::Div if b.is_zero() => return raise!(ZeroDivisionError, "complex division by zero"),
-        Binary::Div => a / b,
-        _ if b.im == 0.0 && b.re.fract() == 0.0 && b.re.abs() <= 100.0 => a.powi(b.re as i32),
-        _ if a.is_zero() => a,
-        _ => {
-            let size = libm::hypot(a.re, a.im);
-            let angle = libm::atan2(a.im, a.re);
-            let turn = angle * b.re + b.im * libm::log(size);
-            Complex64::new(libm::cos(turn), libm::sin(turn))
-                * (libm::pow(size, b.re) / libm::exp(angle * b.im))
-        }
+        Binary::Div => complex_quotient(a, b),
+        _ => complex_power(a, b)?,
     }))
+}
+
+/// Smith's method, which divides by the larger part first so that nothing overflows needlessly.
+fn complex_quotient(a: Complex64, b: Complex64) -> Complex64 {
+    if b.re.abs() >= b.im.abs() {
+        let slope = b.im / b.re;
+        Complex64::new(a.re + a.im * slope, a.im - a.re * slope) / (b.re + b.im * slope)
+    } else {
+        let slope = b.re / b.im;
+        Complex64::new(a.re * slope + a.im, a.im * slope - a.re) / (b.re * slope + b.im)
+    }
+}
+
+/// By repeated squaring, from 1, since multiplying by it changes zeros and infinities.
+fn whole_power(mut square: Complex64, exponent: u32) -> Complex64 {
+    let mut power = Complex64::ONE;
+    for bit in 0..u32::BITS - exponent.leading_zeros() {
+        if exponent >> bit & 1 == 1 {
+            power *= square;
+        }
+        square *= square;
+    }
+    power
+}
+
+fn complex_power(a: Complex64, b: Complex64) -> Outcome<Complex64> {
+    if a.is_zero() && (b.im != 0.0 || b.re < 0.0) {
+        return raise!(ZeroDivisionError, "0.0 to a negative or complex power");
+    }
+    let power = if b.im == 0.0 && b.re.fract() == 0.0 && b.re.abs() <= 100.0 {
+        let power = whole_power(a, b.re.abs() as u32);
+        if b.re > 0.0 { power } else { complex_quotient(Complex64::ONE, power) }
+    } else if a.is_zero() {
+        Complex64::ZERO
+    } else {
+        let size = libm::hypot(a.re, a.im);
+        let angle = pxfm::f_atan2(a.im, a.re);
+        let mut length = pxfm::f_pow(size, b.re);
+        let mut turn = angle * b.re;
+        if b.im != 0.0 {
+            length /= pxfm::f_exp(angle * b.im);
+            turn += b.im * pxfm::f_log(size);
+        }
+        Complex64::new(pxfm::f_cos(turn), pxfm::f_sin(turn)) * length
+    };
+    if power.re.is_infinite() || power.im.is_infinite() {
+        return raise!(OverflowError, "complex exponentiation");
+    }
+    Ok(power)
 }

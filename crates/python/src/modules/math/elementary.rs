@@ -24,6 +24,38 @@ pub(super) fn checked(result: f64, arguments: &[f64], infinity: Infinity) -> Out
     if became_infinite { raise!(OverflowError, "math range error") } else { Ok(result) }
 }
 
+// The C library under CPython does not round the next three correctly. These are the usual
+// formulas, which it uses too, and so they give its last digits.
+
+fn tanh(x: f64) -> f64 {
+    let size = if x.abs() >= 1.0 {
+        1.0 - 2.0 / (libm::expm1(2.0 * x.abs()) + 2.0)
+    } else {
+        let shortfall = libm::expm1(-2.0 * x.abs());
+        -shortfall / (shortfall + 2.0)
+    };
+    size.copysign(x)
+}
+
+fn cosh(x: f64) -> f64 {
+    if !(std::f64::consts::LN_2 / 2.0..700.0).contains(&x.abs()) {
+        return libm::cosh(x);
+    }
+    let power = pxfm::f_exp(x.abs());
+    0.5 * power + 0.5 / power
+}
+
+fn log10(x: f64) -> f64 {
+    // log10(2) in two parts, of which the first has few enough bits to multiply exactly.
+    const HEAD: f64 = 0.301_029_995_663_611_77;
+    const TAIL: f64 = 3.694_239_077_158_931e-13;
+    let (fraction, exponent) = libm::frexp(x);
+    let doublings = i32::from(exponent > 0);
+    let near_one = libm::ldexp(fraction, doublings);
+    let twos = f64::from(exponent - doublings);
+    twos * TAIL + std::f64::consts::LOG10_E * pxfm::f_log(near_one) + twos * HEAD
+}
+
 macro_rules! functions {
     ($($name:ident($($parameter:ident),+) = $result:expr, $infinity:expr;)*) => {
         natives!(
@@ -41,20 +73,20 @@ macro_rules! functions {
 use Infinity::{Overflow, Pole};
 
 functions! {
-    acos(x) = libm::acos(x), Pole;
+    acos(x) = pxfm::f_acos(x), Pole;
     acosh(x) = if x < 1.0 { f64::NAN } else { libm::acosh(x) }, Pole;
-    asin(x) = libm::asin(x), Pole;
+    asin(x) = pxfm::f_asin(x), Pole;
     asinh(x) = libm::asinh(x), Pole;
-    atan(x) = libm::atan(x), Pole;
-    atan2(y, x) = libm::atan2(y, x), Pole;
+    atan(x) = pxfm::f_atan(x), Pole;
+    atan2(y, x) = pxfm::f_atan2(y, x), Pole;
     atanh(x) = libm::atanh(x), Pole;
     cbrt(x) = libm::cbrt(x), Pole;
     copysign(x, y) = x.copysign(y), Pole;
-    cos(x) = libm::cos(x), Pole;
-    cosh(x) = libm::cosh(x), Overflow;
+    cos(x) = pxfm::f_cos(x), Pole;
+    cosh(x) = cosh(x), Overflow;
     erf(x) = libm::erf(x), Pole;
     erfc(x) = libm::erfc(x), Pole;
-    exp(x) = libm::exp(x), Overflow;
+    exp(x) = pxfm::f_exp(x), Overflow;
     exp2(x) = libm::exp2(x), Overflow;
     expm1(x) = libm::expm1(x), Overflow;
     fabs(x) = x.abs(), Pole;
@@ -62,13 +94,13 @@ functions! {
     gamma(x) = libm::tgamma(x), if x == 0.0 { Pole } else { Overflow };
     lgamma(x) = libm::lgamma(x), if x <= 0.0 { Pole } else { Overflow };
     log1p(x) = libm::log1p(x), Pole;
-    pow(x, y) = libm::pow(x, y), if x == 0.0 { Pole } else { Overflow };
+    pow(x, y) = pxfm::f_pow(x, y), if x == 0.0 { Pole } else { Overflow };
     remainder(x, y) = libm::remainder(x, y), Pole;
-    sin(x) = libm::sin(x), Pole;
+    sin(x) = pxfm::f_sin(x), Pole;
     sinh(x) = libm::sinh(x), Overflow;
     sqrt(x) = x.sqrt(), Pole;
-    tan(x) = libm::tan(x), Pole;
-    tanh(x) = libm::tanh(x), Pole;
+    tan(x) = pxfm::f_tan(x), Pole;
+    tanh(x) = tanh(x), Pole;
 }
 
 /// It also takes integers too large for a float.
@@ -87,20 +119,20 @@ natives!(
     const OTHERS: Natives;
 
     async fn log(vm: &Vm, x: &Value, #[positional] base: Omittable<&Value>) -> Outcome {
-        let natural = logarithm(vm, x, libm::log).await?;
+        let natural = logarithm(vm, x, pxfm::f_log).await?;
         let Some(base) = base.0 else { return Ok(or_unknown(natural)) };
-        match logarithm(vm, base, libm::log).await? {
+        match logarithm(vm, base, pxfm::f_log).await? {
             Some(0.0) => raise!(ZeroDivisionError, "float division by zero"),
             unit => Ok(or_unknown(natural.zip(unit).map(|(natural, unit)| natural / unit))),
         }
     }
 
     async fn log2(vm: &Vm, #[positional] x: &Value) -> Outcome {
-        logarithm(vm, x, libm::log2).await.map(or_unknown)
+        logarithm(vm, x, pxfm::f_log2).await.map(or_unknown)
     }
 
     async fn log10(vm: &Vm, #[positional] x: &Value) -> Outcome {
-        logarithm(vm, x, libm::log10).await.map(or_unknown)
+        logarithm(vm, x, log10).await.map(or_unknown)
     }
 
     #[unknown(Float)]

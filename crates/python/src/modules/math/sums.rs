@@ -3,11 +3,11 @@
 use super::{or_unknown, real};
 use crate::fault::Outcome;
 use crate::native::Rest;
-use crate::value::Value;
+use crate::value::{Value, numbers};
 use crate::vm::Vm;
 use crate::{natives, ops, raise};
 use num_bigint::BigInt;
-use num_traits::{Float, Signed, ToPrimitive};
+use num_traits::Float;
 
 /// Every finite float is a whole multiple of 2 to this power.
 const LEAST_EXPONENT: i32 = -1_075;
@@ -27,13 +27,8 @@ fn in_least_units(real: f64) -> BigInt {
     (BigInt::from(mantissa) * sign) << (i32::from(exponent) - LEAST_EXPONENT)
 }
 
-fn nearest_float(units: &BigInt) -> f64 {
-    // The last bit kept also says whether anything was cut off, so that ties stay exact.
-    let cut = units.bits().saturating_sub(64);
-    let is_inexact = units.trailing_zeros().is_some_and(|zeros| zeros < cut);
-    let head = (units.magnitude() >> cut).to_u64().unwrap_or_default() | u64::from(is_inexact);
-    let size = libm::ldexp(head as f64, cut as i32 + LEAST_EXPONENT);
-    if units.is_negative() { -size } else { size }
+fn nearest_float(units: BigInt) -> f64 {
+    numbers::quotient(units, BigInt::from(1) << -LEAST_EXPONENT)
 }
 
 fn exact_sum(terms: &[f64]) -> Outcome<f64> {
@@ -43,7 +38,7 @@ fn exact_sum(terms: &[f64]) -> Outcome<f64> {
     if terms.iter().any(|term| !term.is_finite()) {
         return Ok(terms.iter().filter(|term| !term.is_finite()).sum());
     }
-    match nearest_float(&terms.iter().copied().map(in_least_units).sum()) {
+    match nearest_float(terms.iter().copied().map(in_least_units).sum()) {
         total if total.is_finite() => Ok(total),
         _ => raise!(OverflowError, "intermediate overflow in fsum"),
     }
@@ -58,7 +53,7 @@ fn length(vm: &Vm, coordinates: &[f64]) -> Outcome<f64> {
     }
     vm.charge(200 + 20 * coordinates.len() as u64)?;
     let squares: BigInt = coordinates.iter().map(|&it| in_least_units(it).pow(2)).sum();
-    Ok(nearest_float(&squares.sqrt()))
+    Ok(nearest_float(squares.sqrt()))
 }
 
 natives!(
