@@ -18,7 +18,7 @@ def format_tb(tb: Any) -> list[str]:
         code = tb.tb_frame.f_code
         lines.append(f'  File "{code.co_filename}", line {tb.tb_lineno}, in {code.co_name}\n')
         tb = tb.tb_next
-    return lines
+    return lines[: max(vars(sys).get("tracebacklimit", len(lines)), 0)]
 
 
 def format_exception_only(exc: Any, /, value: Any = None) -> list[str]:

@@ -3,7 +3,7 @@
 use super::code::Instruction::{self, *};
 use super::code::{self, CodeKind, Comparison, Container, Conversion};
 use super::{Compiled, Compiler};
-use crate::value::{Str, Value, numbers};
+use crate::value::{Key, Set, Str, Value};
 use num_complex::Complex64;
 use ruff_python_ast::{
     self as ast, CmpOp, ConversionFlag, Expr, InterpolatedStringElement, Operator, UnaryOp,
@@ -292,10 +292,13 @@ impl Compiler<'_> {
                 self.push(Value::tuple(constants), node);
                 return Ok(());
             }
-            // CPython copies such a set from a constant one, which shows in its order.
+            // CPython copies such a set from a constant one that it has built twice, which shows in
+            // its order.
             Container::Set if let Some(constants) = constants().filter(|_| items.len() > 2) => {
+                let first = Set::default();
+                constants.iter().filter_map(Key::plain).for_each(|key| _ = first.insert(key));
                 self.emit_all([Build(kind, 0), Build(kind, 0)], node);
-                self.push(Value::tuple(constants), node);
+                self.push(Value::tuple(first.members()), node);
                 self.emit_all([Extend, Extend], node);
                 return Ok(());
             }

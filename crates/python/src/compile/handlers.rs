@@ -69,6 +69,9 @@ impl Compiler<'_> {
         self.land(handler);
         for ExceptHandler::ExceptHandler(clause) in &attempt.handlers {
             let mut mismatch = None;
+            if clause.type_.is_none() && exits.len() < attempt.handlers.len() {
+                return Err(self.syntax_error(clause.range, "default 'except:' must be last"));
+            }
             if let Some(class) = &clause.type_ {
                 self.expression(class)?;
                 self.emit(MatchException, &**class);

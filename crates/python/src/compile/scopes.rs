@@ -115,7 +115,7 @@ impl Scope {
 #[derive(Default)]
 pub(super) struct Bindings<'a> {
     pub bound: Vec<&'a str>,
-    globals: Vec<&'a str>,
+    globals: Vec<(&'a str, TextRange)>,
     nonlocals: Vec<(&'a str, TextRange)>,
     pub has_annotations: bool,
 }
@@ -132,7 +132,7 @@ impl<'a> Visitor<'a> for Bindings<'a> {
             Stmt::Import(import) => self.bound.extend(import.names.iter().map(imported)),
             Stmt::ImportFrom(import) => self.bound.extend(import.names.iter().map(imported)),
             Stmt::Global(global) => {
-                self.globals.extend(global.names.iter().map(|name| name.as_str()));
+                self.globals.extend(global.names.iter().map(|name| (name.as_str(), name.range)));
             }
             Stmt::Nonlocal(nonlocal) => {
                 self.nonlocals
@@ -193,9 +193,9 @@ impl Compiler<'_> {
 
     /// Gives the current scope the names that it binds.
     pub(super) fn declare_all(&mut self, bindings: &Bindings<'_>) -> Compiled {
-        for name in &bindings.globals {
+        for &(name, range) in &bindings.globals {
             let name = self.mangled(name);
-            self.scope().names.insert(name, Binding::Global);
+            self.redirect(name, Binding::Global, range)?;
         }
         for &(name, range) in &bindings.nonlocals {
             let name = self.mangled(name);
@@ -203,13 +203,24 @@ impl Compiler<'_> {
                 let message = format!("no binding for nonlocal '{name}' found");
                 return Err(self.syntax_error(range, message));
             }
-            self.scope().names.insert(name, Binding::Nonlocal);
+            self.redirect(name, Binding::Nonlocal, range)?;
         }
         for name in &bindings.bound {
             let name = self.mangled(name);
             self.scope().declare(name);
         }
         Ok(())
+    }
+
+    /// Obeys a `global` or a `nonlocal` statement.
+    fn redirect(&mut self, name: Str, binding: Binding, range: TextRange) -> Compiled {
+        let clash = match (self.scope().names.insert(name.clone(), binding), binding) {
+            (Some(Binding::Local(_)), Binding::Global) => "parameter and global",
+            (Some(Binding::Local(_)), _) => "parameter and nonlocal",
+            (Some(Binding::Global), Binding::Nonlocal) => "nonlocal and global",
+            _ => return Ok(()),
+        };
+        Err(self.syntax_error(range, format!("name '{name}' is {clash}")))
     }
 
     fn resolve(&mut self, name: &Str) -> Binding {

@@ -132,7 +132,7 @@ impl Native {
         match signature.rest {
             _ if surplus.is_empty() => {}
             Some(slot) => slots[slot] = Value::tuple(surplus),
-            None => return self.too_many(given),
+            None => return self.wrong_count(given),
         }
         let mut unmatched = Vec::new();
         for (name, value) in names.iter().zip(named) {
@@ -156,6 +156,9 @@ impl Native {
             slots[slot].is_unbound() && signature.parameters[slot].default.is_none()
         };
         match (0..signature.required).find(is_missing) {
+            Some(slot) if slot < signature.positional_only && given >= self.receivers() => {
+                self.wrong_count(given)
+            }
             Some(slot) => raise!(
                 TypeError,
                 "{}() missing required argument '{}' (pos {})",
@@ -173,19 +176,24 @@ impl Native {
         usize::from(is_bound || &*self.name == "__new__")
     }
 
-    fn too_many(&self, given: usize) -> Outcome<()> {
+    fn wrong_count(&self, given: usize) -> Outcome<()> {
         let given = given.saturating_sub(self.receivers());
+        let most = self.signature.positional.saturating_sub(self.receivers());
+        let least = self.signature.required.saturating_sub(self.receivers()).min(most);
         let path = self.path();
-        match self.signature.positional.saturating_sub(self.receivers()) {
-            0 => raise!(TypeError, "{path}() takes no arguments ({given} given)"),
-            1 if self.signature.required == self.signature.positional => {
-                raise!(TypeError, "{path}() takes exactly one argument ({given} given)")
+        let is_constructor = matches!(&*self.name, "__new__" | "__init__");
+        let name = if is_constructor { &self.owner } else { &self.name };
+        let (bound, count) = match (least, most) {
+            (_, 0) => return raise!(TypeError, "{path}() takes no arguments ({given} given)"),
+            (1, 1) if !is_constructor => {
+                return raise!(TypeError, "{path}() takes exactly one argument ({given} given)");
             }
-            1 => raise!(TypeError, "{} expected at most 1 argument, got {given}", self.name),
-            most => {
-                raise!(TypeError, "{} expected at most {most} arguments, got {given}", self.name)
-            }
-        }
+            _ if least == most => ("", most),
+            _ if given < least => ("at least ", least),
+            _ => ("at most ", most),
+        };
+        let plural = if count == 1 { "" } else { "s" };
+        raise!(TypeError, "{name} expected {bound}{count} argument{plural}, got {given}")
     }
 
     /// A function of a partial module or class may really have the parameter.

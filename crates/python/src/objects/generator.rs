@@ -30,6 +30,14 @@ natives!(
         value: Option<Value>,
         #[positional] _traceback: Option<Value>,
     ) -> Outcome {
+        // CPython would hand the arguments on as they are, and only an instance stays as it is here.
+        if let Some(inner @ Value::Object(_)) = ops::delegate(this)
+            && !matches!(error, Value::Object(_))
+            && crate::types::defines(vm, &inner, "throw")
+        {
+            let what = "Throwing a class into `yield from` over an object with its own `throw`";
+            return Err(Fault::not_modelled(what, "Throw an instance."));
+        }
         let kind = error.type_name();
         let error = match (error, value) {
             (Value::Class(class), Some(value)) if vm.type_of(&value).derives_from(&class) => value,

@@ -393,7 +393,7 @@ pub(crate) async fn builtin_contains(vm: &Vm, container: &Value, item: &Value) -
         (Value::Bytes(_), Value::Int(..0 | 256..)) => {
             raise!(ValueError, "byte must be in range(0, 256)")
         }
-        (Value::Bytes(_), Value::Str(_) | Value::Float(_) | Value::None) => {
+        (Value::Bytes(_), _) if !crate::types::defines(vm, item, "__index__") => {
             raise!(TypeError, "a bytes-like object is required, not '{}'", item.type_name())
         }
         _ => search(vm, container, item).await,

@@ -120,7 +120,10 @@ fn until_stop(next: Outcome<Option<Value>>) -> Outcome<Option<Value>> {
 /// The next item of an iterator that another one wraps.
 async fn inner_next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
     match iterator {
-        Value::Iterator(plain) if vm.left.get() > vm.pause_at() && let Step::Item(item) = plain.step() => {
+        Value::Iterator(plain)
+            if vm.left.get() > vm.pause_at()
+                && let Step::Item(item) = plain.step() =>
+        {
             vm.charge(2).map(|()| Some(item))
         }
         _ => next_or_stop(vm, iterator).await,
@@ -154,13 +157,15 @@ async fn advance(vm: &Vm, iterator: &Iter) -> Outcome<Option<Value>> {
         }
         (IterKind::Filter, [test, inner]) => return next_passing(vm, test, inner).await,
         (IterKind::Calls, [function, sentinel]) => {
-            let item = call(vm, function.clone(), []).await?;
-            (!equal(vm, &item, sentinel).await?).then_some(item)
+            match until_stop(call(vm, function.clone(), []).await.map(Some))? {
+                Some(item) if !equal(vm, &item, sentinel).await? => Some(item),
+                _ => None,
+            }
         }
         (IterKind::Indexed { step }, _) if position >= 0 => {
             iterator.position.set(position + step);
             match item(vm, &source, &position.into()).await {
-                Err(fault) if fault.is_a(&IndexError) => None,
+                Err(fault) if fault.is_a(&IndexError) || fault.is_a(&StopIteration) => None,
                 item => Some(item?),
             }
         }

@@ -23,7 +23,7 @@ impl Interpolation<'_> {
     fn is_mapping(&self) -> bool {
         match self.operand.base() {
             Value::Tuple(_) | Value::Str(_) => false,
-            Value::Bytes(_) => !self.is_bytes,
+            _ if bytes_of(self.operand).is_some() => !self.is_bytes,
             Value::Dict(_) | Value::List(_) | Value::Range(_) => true,
             other => crate::types::defines(self.vm, other, "__getitem__"),
         }

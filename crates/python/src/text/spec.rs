@@ -176,6 +176,12 @@ impl Spec {
             None if self.sign.is_some() => {
                 return raise!(ValueError, "Sign not allowed with integer format specifier 'c'");
             }
+            None if self.alternate => {
+                return raise!(
+                    ValueError,
+                    "Alternate form (#) not allowed with integer format specifier 'c'"
+                );
+            }
             None => self.pad("", &percent_character(whole)?.to_string(), '>'),
         }))
     }

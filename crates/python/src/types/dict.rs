@@ -11,6 +11,13 @@ fn changing(vm: &Vm, dict: &Rc<Dict>) {
     vm.changes(&dict.clone().into());
 }
 
+fn plain_get(_: &Vm, arguments: &[Value]) -> Option<Value> {
+    let [Value::Dict(dict), key, default @ ..] = arguments else { return None };
+    (default.len() <= 1 && !dict.is_partial.get()).then_some(())?;
+    let found = dict.lookup(&dict.plain_key(key)?);
+    Some(found.or_else(|| default.first().cloned()).unwrap_or(Value::None))
+}
+
 natives!(
     pub(super) const DICT: Natives;
 
@@ -52,6 +59,7 @@ natives!(
         Ok(result)
     }
 
+    #[shortcut(plain_get)]
     async fn get(
         vm: &Vm,
         this: &Rc<Dict>,

@@ -7,7 +7,7 @@ use crate::fault::{Fault, Outcome};
 use crate::native::Omittable;
 use crate::value::{Class, Object, Unknown, Value, numbers};
 use crate::vm::Vm;
-use crate::{natives, ops, raise, text};
+use crate::{classes, natives, ops, raise, text};
 use num_bigint::BigInt;
 use num_traits::{Float, Signed};
 use std::rc::Rc;
@@ -83,9 +83,17 @@ fn round_to_digits(real: f64, digits: i64) -> Outcome<f64> {
     Ok(rounded.copysign(real))
 }
 
+fn plain_new(_: &Vm, arguments: &[Value]) -> Option<Value> {
+    let [Value::Class(class), number @ (Value::Int(_) | Value::Float(_))] = arguments else {
+        return None;
+    };
+    number.float().ok().filter(|_| class.is_native(&classes::FLOAT)).map(Value::Float)
+}
+
 natives!(
     pub(super) const FLOAT: Natives;
 
+    #[shortcut(plain_new)]
     async fn __new__(vm: &Vm, class: Rc<Class>, #[positional] x: Omittable<&Value>) -> Outcome {
         Ok(Object::with_base(class, convert(vm, x.0.unwrap_or(&Value::Float(0.0))).await?))
     }

@@ -7,10 +7,10 @@ use crate::fault::Outcome;
 use crate::native::Omittable;
 use crate::value::{Class, Object, Unknown, Value, numbers};
 use crate::vm::Vm;
-use crate::{natives, ops, raise, text};
+use crate::{classes, natives, ops, raise, text};
 use num_bigint::{BigInt, Sign};
 use num_integer::Integer;
-use num_traits::{Signed, Zero};
+use num_traits::{Signed, ToPrimitive, Zero};
 use std::cmp::Ordering;
 use std::rc::Rc;
 
@@ -151,9 +151,20 @@ fn round_to_tens(whole: &BigInt, zeros: u64) -> BigInt {
     (count + u8::from(goes_up)) * unit
 }
 
+fn plain_new(_: &Vm, arguments: &[Value]) -> Option<Value> {
+    let [Value::Class(class), number] = arguments else { return None };
+    match number {
+        _ if !class.is_native(&classes::INT) => None,
+        Value::Int(_) => Some(number.clone()),
+        Value::Float(real) => real.to_i64().map(Value::Int),
+        _ => None,
+    }
+}
+
 natives!(
     pub(super) const INT: Natives;
 
+    #[shortcut(plain_new)]
     async fn __new__(
         vm: &Vm,
         class: Rc<Class>,

@@ -28,10 +28,20 @@ async fn find(vm: &Vm, range: &Range, wanted: &Value) -> Outcome<Option<u64>> {
     Ok(None)
 }
 
+fn plain_new(_: &Vm, arguments: &[Value]) -> Option<Value> {
+    let range = match *arguments {
+        [_, Value::Int(stop)] => Range { start: 0, stop, step: 1 },
+        [_, Value::Int(start), Value::Int(stop)] => Range { start, stop, step: 1 },
+        _ => return None,
+    };
+    Some(Value::Range(Rc::new(range)))
+}
+
 natives!(
     pub(super) const RANGE: Natives;
 
     #[signature("start, stop, step=1")]
+    #[shortcut(plain_new)]
     fn __new__(
         _: &Vm,
         _class: Rc<Class>,

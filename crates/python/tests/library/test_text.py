@@ -18,7 +18,7 @@ each(r'''
 b"\xff".decode()
 bytes(2), bytes([1, 2]), bytes("a", "ascii"), b"a b".split(), b",".join([b"a", bytearray(b"b")]), b"abc".find(98), b"%d %s" % (1, b"a")
 bytes("a")
-bytes([256])
+bytearray([256])
 b = bytearray(b"abc");; b.append(100);; b[0] = 65;; b[1:3] = b"xyz";; b += b"!";; del b[::3];; b, b.upper(), b[1:], b == b"xyd!", b"a" + b, b.pop(), list(b), len(b), 120 in b
 [format(1234.5678, s) for s in ("", ",.2f", "12.3e", "<10.1f", "+g", ".3", "010,.0f", "#.0f", ".1%", "*^14_.1f", "E")]
 [format(255, s) for s in ("08b", "#x", "#010X", "_b", "c", ",", " d", "=+6", ".1f", "09,", "o")], format(True, ""), format(True, "3")
