@@ -6,6 +6,7 @@ mod classroom;
 mod command_line;
 mod comparing;
 mod concurrency;
+mod conformance;
 mod docs;
 mod editing;
 mod explain;

@@ -1,0 +1,221 @@
+//! Programs allocate, print and fail as real PyTorch did when they were recorded.
+
+use flate2::read::GzDecoder;
+use millpond_tests::{files, millpond, read};
+use regex_lite::Regex;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+/// One change to the device's memory, in terms that do not depend on a segment's address.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Event {
+    action: String,
+    size: u64,
+    /// The segment's number, in order of creation, and the offset in it.
+    place: String,
+    /// Numbered in order of first use.
+    stream: usize,
+}
+
+impl Event {
+    fn parse(line: &str) -> Self {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        Self {
+            action: fields[0].to_owned(),
+            size: fields[1].parse().unwrap(),
+            place: fields[2].to_owned(),
+            stream: fields[3].parse().unwrap(),
+        }
+    }
+
+    fn is_free(&self) -> bool {
+        self.action == "free"
+    }
+}
+
+/// Numbers the segments and streams of a snapshot's history as they appear.
+#[derive(Default)]
+struct Numbering {
+    segments: BTreeMap<u64, usize>,
+    segments_made: usize,
+    streams: BTreeMap<u64, usize>,
+}
+
+impl Numbering {
+    fn event(&mut self, entry: &Value) -> Option<Event> {
+        let action = match entry["action"].as_str()? {
+            "alloc" => "alloc",
+            "free_requested" => "free",
+            "segment_alloc" => "reserve",
+            "segment_free" => "release",
+            "oom" => "oom",
+            _ => return None,
+        };
+        let address = entry["addr"].as_u64().unwrap_or(0);
+        if action == "reserve" {
+            self.segments.insert(address, self.segments_made);
+            self.segments_made += 1;
+        }
+        let place = match self.segments.range(..=address).next_back() {
+            Some((start, number)) if action != "oom" => format!("{number}+{}", address - start),
+            _ => "-".to_owned(),
+        };
+        if action == "release" {
+            self.segments.remove(&address);
+        }
+        let next_stream = self.streams.len();
+        let stream = *self.streams.entry(entry["stream"].as_u64()?).or_insert(next_stream);
+        Some(Event { action: action.to_owned(), size: entry["size"].as_u64()?, place, stream })
+    }
+}
+
+fn events_in(snapshot: &Path) -> Vec<Event> {
+    let bytes = std::fs::read(snapshot).unwrap();
+    let snapshot: Value = serde_pickle::from_slice(&bytes, Default::default()).unwrap();
+    let mut numbering = Numbering::default();
+    let history = snapshot["device_traces"][0].as_array().unwrap();
+    history.iter().filter_map(|entry| numbering.event(entry)).collect()
+}
+
+/// Sorts each run of frees, whose order varies in PyTorch, and leaves out the last run.
+fn settled(mut events: Vec<Event>) -> Vec<Event> {
+    while events.last().is_some_and(Event::is_free) {
+        events.pop();
+    }
+    events.chunk_by_mut(|a, b| a.is_free() && b.is_free()).for_each(<[Event]>::sort);
+    events
+}
+
+/// Whether two texts are the same, but for rounding in numbers that have a point or an exponent.
+fn agree(ours: &str, theirs: &str, tolerance: f64) -> bool {
+    static FLOAT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"-?\d+\.\d*(e[-+]?\d+)?|-?\d+e[-+]?\d+").unwrap());
+    let numbers = |text| FLOAT.find_iter(text).map(|found| found.as_str().parse::<f64>().unwrap());
+    FLOAT.split(ours).eq(FLOAT.split(theirs))
+        && numbers(ours)
+            .zip(numbers(theirs))
+            .all(|(a, b)| (a - b).abs() <= tolerance * a.abs().max(b.abs()).max(1.0))
+}
+
+/// The exception's type and the first line of its message, as `xtask/conform` records them.
+fn describe_error(error: &Value) -> Option<String> {
+    let kind = error["type"].as_str()?;
+    let first_line = error["message"].as_str()?.lines().next().unwrap_or("").trim_end();
+    Some(if kind == "OutOfMemoryError" { kind.to_owned() } else { format!("{kind}: {first_line}") })
+}
+
+struct Recorded {
+    name: String,
+    program: String,
+    stdout: String,
+    error: Option<String>,
+    tolerance: f64,
+    /// `None` for a program that is there for its values.
+    events: Option<Vec<Event>>,
+}
+
+fn unzipped(file: &Path) -> String {
+    std::io::read_to_string(GzDecoder::new(std::fs::File::open(file).unwrap())).unwrap()
+}
+
+impl Recorded {
+    fn from_trace(program: &Path) -> Self {
+        let trace = unzipped(&program.with_extension("trace.gz"));
+        let (summary, events) = trace.split_once('\n').unwrap();
+        let summary: Value = serde_json::from_str(summary).unwrap();
+        Self {
+            name: program.display().to_string(),
+            program: read(program),
+            stdout: summary["stdout"].as_str().unwrap().to_owned(),
+            error: summary["error"].as_str().map(str::to_owned),
+            tolerance: 0.0,
+            events: Some(events.lines().map(Event::parse).collect()),
+        }
+    }
+
+    fn from_frozen_case(line: &str) -> Self {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let text = |key: &str| case[key].as_str().map(str::to_owned);
+        let event = |line: &Value| Event::parse(line.as_str().unwrap());
+        Self {
+            name: text("name").unwrap(),
+            program: text("program").unwrap(),
+            stdout: text("stdout").unwrap(),
+            error: text("error"),
+            tolerance: case["tolerance"].as_f64().unwrap(),
+            events: case["events"].as_array().map(|lines| lines.iter().map(event).collect()),
+        }
+    }
+
+    fn first_difference(&self) -> Option<String> {
+        let mut flags = vec!["--json"];
+        if self.events.is_some() {
+            flags.extend(["--snapshot", "run.pickle", "--max-arithmetic", "0"]);
+        }
+        let answer = millpond("run", "case.py", &self.program, &flags);
+        if !matches!(answer.status, 0 | 1) {
+            return Some(format!("status {}: {}", answer.status, answer.stderr));
+        }
+        let report = answer.json();
+        let error = describe_error(&report["error"]);
+        if error != self.error || report["hazard_total"] != 0 {
+            return Some(format!("{error:?} and {}; PyTorch: {:?}", report["hazards"], self.error));
+        }
+        if let Some(recorded) = &self.events {
+            let ours = settled(events_in(&answer.folder.path().join("run.pickle")));
+            let theirs = settled(recorded.clone());
+            let differs = |&index: &usize| ours.get(index) != theirs.get(index);
+            if let Some(at) = (0..ours.len().max(theirs.len())).find(differs) {
+                return Some(format!("{at}: {:?}; PyTorch: {:?}", ours.get(at), theirs.get(at)));
+            }
+        }
+        let stdout = report["stdout"].as_str().unwrap();
+        (!agree(stdout, &self.stdout, self.tolerance))
+            .then(|| format!("printed\n{stdout}PyTorch printed\n{}", self.stdout))
+    }
+}
+
+fn assert_all_conform(cases: impl Iterator<Item = Recorded>) {
+    let differences: Vec<String> = cases
+        .filter_map(|case| Some(format!("{}: {}", case.name, case.first_difference()?)))
+        .collect();
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+fn traces_in(folder: &str) -> impl Iterator<Item = Recorded> {
+    files(folder, ".py").into_iter().map(|program| Recorded::from_trace(&program))
+}
+
+#[test]
+fn operators_allocate_as_pytorchs_do() {
+    assert_all_conform(traces_in("tests/data/training/operators"));
+}
+
+#[test]
+fn training_loops_allocate_as_pytorchs_do() {
+    assert_all_conform(traces_in("tests/data/training/loops"));
+}
+
+#[test]
+fn the_frozen_random_programs_still_conform() {
+    let families = files("tests/data/conform", ".jsonl.gz");
+    let cases: String = families.iter().map(|family| unzipped(family)).collect();
+    assert_all_conform(cases.lines().map(Recorded::from_frozen_case));
+}
+
+#[test]
+fn a_block_in_another_place_is_a_difference() {
+    let mut case = Recorded {
+        name: "one block".to_owned(),
+        program: "import torch\nx = torch.empty(3, device='cuda')".to_owned(),
+        stdout: String::new(),
+        error: None,
+        tolerance: 0.0,
+        events: Some(["reserve 2097152 0+0 0", "alloc 12 0+0 0"].map(Event::parse).to_vec()),
+    };
+    assert_eq!(case.first_difference(), None);
+    case.events.as_mut().unwrap()[1] = Event::parse("alloc 12 0+512 0");
+    assert!(case.first_difference().is_some());
+}
