@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
-from torch._extras import broadcast_shapes as broadcast_shapes
-from torch._extras import typename as typename
 
 class dtype:
     is_floating_point: bool
     is_complex: bool
+    is_signed: bool
+    itemsize: int
 
 class device:
     type: str

@@ -3,12 +3,102 @@
 from __future__ import annotations
 
 import torch
+from torch._tensor import class_for
+from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-__all__ = ["broadcast_shapes", "is_tensor", "tensordot", "typename"]
+__all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
+    "broadcast_shapes",
+    "enable_grad",
+    "finfo",
+    "iinfo",
+    "inference_mode",
+    "is_tensor",
+    "no_grad",
+    "set_grad_enabled",
+    "tensordot",
+    "typename",
+]
+
+BFloat16Tensor = class_for("BFloat16")
+BoolTensor = class_for("Bool")
+ByteTensor = class_for("Byte")
+CharTensor = class_for("Char")
+DoubleTensor = class_for("Double")
+FloatTensor = class_for("Float")
+HalfTensor = class_for("Half")
+IntTensor = class_for("Int")
+LongTensor = class_for("Long")
+ShortTensor = class_for("Short")
+
+# The bits of the exponent and of the fraction.
+_FLOAT_FORMATS = {
+    torch.float16: (5, 10),
+    torch.bfloat16: (8, 7),
+    torch.float32: (8, 23),
+    torch.float64: (11, 52),
+}
+_PARTS = {torch.complex64: torch.float32, torch.complex128: torch.float64}
+
+
+class finfo:
+    """The limits of a floating type: `bits`, `eps`, `max`, `min`, `tiny` and `resolution`."""
+
+    def __init__(self, type: torch.dtype | None = None) -> None:
+        dtype = type or torch.get_default_dtype()
+        dtype = _PARTS.get(dtype, dtype)
+        if dtype not in _FLOAT_FORMATS:
+            raise TypeError(
+                "torch.finfo() requires a floating point input type. "
+                "Use torch.iinfo to handle 'torch.finfo'"
+            )
+        exponent_bits, fraction_bits = _FLOAT_FORMATS[dtype]
+        highest_power = 2 ** (exponent_bits - 1) - 1
+        self.dtype = str(dtype).removeprefix("torch.")
+        self.bits = 1 + exponent_bits + fraction_bits
+        self.eps = 2.0**-fraction_bits
+        self.max = (2 - self.eps) * 2.0**highest_power
+        self.min = -self.max
+        self.tiny = self.smallest_normal = 2.0 ** (1 - highest_power)
+        self.resolution = 1 / 10 ** (len(str(2**fraction_bits)) - 1)
+
+    def __repr__(self) -> str:
+        names = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
+        limits = ", ".join(f"{name}={getattr(self, name):g}" for name in names)
+        return f"finfo({limits}, dtype={self.dtype})"
+
+
+class iinfo:
+    """The limits of an integer type: `bits`, `max` and `min`."""
+
+    def __init__(self, type: torch.dtype) -> None:
+        if type == torch.bool:
+            raise TypeError("torch.bool is not supported by torch.iinfo")
+        if type.is_floating_point or type.is_complex:
+            raise TypeError(
+                "torch.iinfo() requires an integer input type. "
+                "Use torch.finfo to handle 'torch.iinfo'"
+            )
+        self.dtype = str(type).removeprefix("torch.")
+        self.bits = 8 * type.itemsize
+        self.min = -(2 ** (self.bits - 1)) if type.is_signed else 0
+        self.max = self.min + 2**self.bits - 1
+
+    def __repr__(self) -> str:
+        return f"iinfo(min={self.min:g}, max={self.max:g}, dtype={self.dtype})"
 
 
 def is_tensor(obj: object) -> bool:

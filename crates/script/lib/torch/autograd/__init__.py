@@ -1,6 +1,28 @@
 """Automatic differentiation. `backward` and `grad` are native."""
 
-from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
-from .function import Function
+from __future__ import annotations
 
-__all__ = ["Function", "enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
+from torch import Tensor
+from torch.autograd.function import Function
+from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    backward: Any
+    grad: Any
+
+__all__ = ["Function", "Variable", "enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
+
+
+class _EveryTensor(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_EveryTensor):
+    """The old way to write `data.detach().requires_grad_(requires_grad)`."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
+        return data.detach().requires_grad_(requires_grad)

@@ -54,11 +54,9 @@ class FunctionCtx:
         return self._call.finish(f"{self._function.__name__}Backward", self, outputs, *marked)
 
     def _register_hook(self, hook: Callable[..., Any]) -> Any:
-        from torch.utils.hooks import RemovableHandle
+        from torch.utils.hooks import add_hook
 
-        handle = RemovableHandle(self._hooks)
-        self._hooks[handle.id] = hook
-        return handle
+        return add_hook(self._hooks, hook)
 
     def _run_backward(self, node: Any, given: list[Any]) -> tuple[Any, ...]:
         grads = [

@@ -51,19 +51,23 @@ class _Mode:
         # Between a generator's items, its caller's mode holds.
         def in_mode_while_running(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             generator = function(*args, **kwargs)
-            resume, value = generator.send, None
+            resume = generator.send
+            value = None
             while True:
                 try:
                     item = self._run(resume, value)
                 except StopIteration as end:
                     return end.value
                 try:
-                    resume, value = generator.send, (yield item)
+                    value = yield item
+                    resume = generator.send
                 except BaseException as error:
-                    resume, value = generator.throw, error
+                    value = error
+                    resume = generator.throw
 
         code = getattr(function, "__code__", None)
-        wrapper: Any = in_mode_while_running if code and code.co_flags & _GENERATOR_FLAG else in_mode
+        yields = code and code.co_flags & _GENERATOR_FLAG
+        wrapper: Any = in_mode_while_running if yields else in_mode
         for name in ("__module__", "__name__", "__qualname__", "__doc__"):
             if hasattr(function, name):
                 setattr(wrapper, name, getattr(function, name))
