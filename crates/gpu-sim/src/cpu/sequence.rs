@@ -59,3 +59,10 @@ pub(super) fn element(sequence: Sequence, index: u32, dtype: DType) -> Number {
         }
     }
 }
+
+impl Sequence {
+    /// The value at one place, in a tensor of this type.
+    pub fn element(self, index: u32, dtype: DType) -> Number {
+        element(self, index, dtype)
+    }
+}

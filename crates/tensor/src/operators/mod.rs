@@ -4,6 +4,7 @@ mod activations;
 mod copies;
 pub mod creation;
 mod elementwise;
+mod foreach;
 pub mod indexing;
 mod linalg;
 mod losses;
@@ -42,7 +43,12 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     elementwise::symbols::OPERATORS,
     activations::piecewise::OPERATORS,
     activations::smooth::OPERATORS,
+    foreach::OPERATORS,
+    foreach::SINGLES,
+    foreach::norm::OPERATORS,
+    foreach::fused::OPERATORS,
     random::OPERATORS,
+    random::dropout::OPERATORS,
     // Reductions, normalisation and losses.
     reductions::sums::OPERATORS,
     reductions::prod::OPERATORS,

@@ -182,6 +182,7 @@ fn clamp_by_numbers(
     let forward = |_| {
         let cast = input.to_dtype(bounded(name, &[input, &min, &max])?.dtype())?;
         let kernel = Elementwise::new(name, &[&cast])?.to(to);
+        check_reachable([min, max], cast.dtype())?;
         let limited =
             |kernel: Elementwise, cpu| kernel.only_as(REAL_NUMBERS, cpu, "clamp_scalar_cuda");
         match (min, max) {
@@ -205,6 +206,22 @@ fn clamp_by_numbers(
             _ => x.lt(max)?.choose(grad, &zero),
         }
     })
+}
+
+/// A bound may lie beyond an integer type, but not so that no number of the type could meet it.
+fn check_reachable([min, max]: [Option<Number>; 2], dtype: DType) -> Result<()> {
+    let is_beyond = |bound: &i64| {
+        dtype.category() == Category::Integer && Number::Int(*bound).cast(dtype).to_i64() != *bound
+    };
+    let too_high = min.map(Number::to_i64).filter(|&min| min > 0).filter(is_beyond);
+    let too_low = max.map(Number::to_i64).filter(|&max| max < 0).filter(is_beyond);
+    if let Some((name, bound)) =
+        too_high.map(|min| ("min", min)).or(too_low.map(|max| ("max", max)))
+    {
+        let dtype = types::scalar_name(dtype);
+        fail!(Runtime, "Clamp {name} value {bound} is outside the representable range of {dtype}");
+    }
+    Ok(())
 }
 
 fn no_bounds() -> Result {

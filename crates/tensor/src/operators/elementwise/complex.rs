@@ -128,7 +128,11 @@ fn paired(mut layout: Layout) -> Result<Layout> {
 
 fn angle(input: &Tensor, to: &Destination) -> Result {
     let forward = |kernel: Elementwise| match input.is_complex() {
-        true => kernel.giving_real_part()?.map(MapOp::Angle),
+        true => {
+            // PyTorch computes into a complex tensor, and then copies the real parts.
+            let _complex = input.empty_like()?;
+            kernel.giving(input.dtype().real()).map(MapOp::Angle)
+        }
         false => kernel.floating().map(MapOp::Angle),
     };
     Unary::new("angle", "AngleBackward0", input, to).saving_input(forward, |grad, z| {

@@ -42,4 +42,4 @@ mod steps;
 pub(super) mod symbols;
 pub(super) mod unary;
 
-pub(crate) use steps::{Unary, without_derivative};
+pub(crate) use steps::{Unary, without_derivative, zeros_for};

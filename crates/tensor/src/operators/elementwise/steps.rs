@@ -86,7 +86,7 @@ pub(crate) fn without_derivative(
 }
 
 /// Makes a gradient of zeros for an input, without holding the input.
-pub(super) fn zeros_for(input: &dyn Source) -> impl Fn() -> Result + use<> {
+pub(crate) fn zeros_for(input: &dyn Source) -> impl Fn() -> Result + use<> {
     let model = input.tensor().map(|input| (input.options(), input.shape()));
     move || {
         let (options, shape) = model.as_ref().expect("only a tensor needs a gradient");
