@@ -1,7 +1,8 @@
-//! Between the simulation's failures and Python's exceptions and refusals.
+//! Between the failures of the simulation and of operators, and Python's exceptions and refusals.
 
 use millpond_gpu_sim::Failure;
 use millpond_python::{Fault, NativeClass, Outcome, Refusal, exceptions};
+use millpond_tensor::{Error, ErrorKind};
 
 pub(crate) static OUT_OF_MEMORY_ERROR: NativeClass =
     NativeClass::new("torch", "OutOfMemoryError", &[])
@@ -11,6 +12,11 @@ pub(crate) static OUT_OF_MEMORY_ERROR: NativeClass =
 pub(crate) static LIN_ALG_ERROR: NativeClass = NativeClass::new("torch.linalg", "LinAlgError", &[])
     .base(&exceptions::RuntimeError)
     .doc("Raised for a singular matrix. A `RuntimeError`.");
+
+pub(crate) static ACCELERATOR_ERROR: NativeClass =
+    NativeClass::new("torch", "AcceleratorError", &[])
+        .base(&exceptions::RuntimeError)
+        .doc("Raised at the next read after a kernel has met a bad index. A `RuntimeError`.");
 
 /// Lets a fault pass through the simulation, to come back from [`OrRaise::or_raise`].
 pub(crate) fn into_failure(fault: Fault) -> Failure {
@@ -26,6 +32,30 @@ impl<T> OrRaise<T> for Result<T, Failure> {
     fn or_raise(self) -> Outcome<T> {
         self.map_err(into_fault)
     }
+}
+
+impl<T> OrRaise<T> for Result<T, Error> {
+    fn or_raise(self) -> Outcome<T> {
+        self.map_err(|error| match error {
+            Error::Simulation(failure) => into_fault(failure),
+            Error::Operator(kind, message) => operator_fault(kind, message),
+        })
+    }
+}
+
+fn operator_fault(kind: ErrorKind, message: String) -> Fault {
+    let class = match kind {
+        ErrorKind::Runtime => &exceptions::RuntimeError,
+        ErrorKind::Index => &exceptions::IndexError,
+        ErrorKind::Value => &exceptions::ValueError,
+        ErrorKind::Type => &exceptions::TypeError,
+        ErrorKind::NotImplemented => &exceptions::NotImplementedError,
+        ErrorKind::LinAlg => &LIN_ALG_ERROR,
+        ErrorKind::Accelerator => &ACCELERATOR_ERROR,
+        ErrorKind::NotModelled => return Fault::refused(Refusal::NotModelled, message),
+        ErrorKind::Limit => return Fault::limit(message),
+    };
+    Fault::new(class, message)
 }
 
 fn into_fault(failure: Failure) -> Fault {

@@ -4,7 +4,9 @@ mod failures;
 mod guest;
 mod siblings;
 
-pub(crate) use failures::{LIN_ALG_ERROR, OUT_OF_MEMORY_ERROR, OrRaise, into_failure};
+pub(crate) use failures::{
+    ACCELERATOR_ERROR, LIN_ALG_ERROR, OUT_OF_MEMORY_ERROR, OrRaise, into_failure,
+};
 
 use crate::{Options, modules};
 use guest::Program;
@@ -12,6 +14,7 @@ use millpond_gpu_sim::{GraphEngine, MachineGuard, Simulation, Task, ThreadKind};
 use millpond_python::{
     Embedder, Fault, ModuleSource, Outcome, Output, Pending, Progress, ThreadState, Vm,
 };
+use millpond_tensor::Context;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -23,6 +26,7 @@ pub(crate) struct Session {
     simulation: Rc<Simulation>,
     program: Rc<Program>,
     graphs: GraphEngine,
+    tensors: Rc<Context>,
     pub standard_error: RefCell<String>,
 }
 
@@ -34,6 +38,7 @@ impl Session {
         let session = Self {
             options: options.clone(),
             graphs: GraphEngine::new(simulation.clone(), options.graphs.clone()),
+            tensors: Context::new(simulation.clone()),
             simulation,
             program: program.clone(),
             standard_error: RefCell::default(),
@@ -51,6 +56,8 @@ pub(crate) trait Simulated {
     fn simulation(&self) -> &Rc<Simulation>;
 
     fn graphs(&self) -> &GraphEngine;
+
+    fn tensors(&self) -> &Rc<Context>;
 
     /// Starts a thread, which counts as being at the current place while it runs only library code.
     fn spawn(&self, name: &str, kind: ThreadKind, body: Task<'static>) -> Outcome<u16>;
@@ -72,6 +79,10 @@ impl Simulated for Vm {
 
     fn graphs(&self) -> &GraphEngine {
         &self.embedder::<Session>().graphs
+    }
+
+    fn tensors(&self) -> &Rc<Context> {
+        &self.embedder::<Session>().tensors
     }
 
     fn spawn(&self, name: &str, kind: ThreadKind, body: Task<'static>) -> Outcome<u16> {

@@ -2,8 +2,8 @@
 
 pub(crate) mod bridge;
 mod cuda;
-mod tensors;
+mod tensor;
 
 pub use cuda::SnapshotRequest;
 pub(crate) use cuda::{CUDA_MODULES, Stream, take_snapshot_requests};
-pub(crate) use tensors::MODULES;
+pub(crate) use tensor::MODULES;

@@ -1,0 +1,327 @@
+//! A tensor's part in autograd, and running a backward pass.
+
+use super::context;
+use super::graph::{self, NodeObject};
+use super::object::{TensorObject, tensor_in, wrap, wrap_optional};
+use crate::session::{OrRaise, into_failure};
+use millpond_python::{
+    Handle, NativeClass, Outcome, Payload, Value, Vm, cost, natives, ops, raise,
+};
+use millpond_tensor::Tensor;
+use millpond_tensor::autograd::{Callbacks, Foreign, Gradients, HookHandle, Node, Pass, Pending};
+use std::rc::Rc;
+
+natives!(
+    pub(super) const MEMBERS: Natives;
+
+    /// Whether autograd follows it. It can be set on a leaf.
+    #[property]
+    fn requires_grad(_: &Vm, this: &TensorObject) -> Outcome<bool> {
+        Ok(this.requires_grad())
+    }
+
+    #[setter]
+    fn requires_grad(_: &Vm, this: &TensorObject, value: bool) -> Outcome<()> {
+        this.set_requires_grad(value).or_raise()
+    }
+
+    /// Sets `requires_grad`, and gives the tensor.
+    fn requires_grad_(
+        _: &Vm,
+        this: Handle<TensorObject>,
+        #[default(true)] requires_grad: bool,
+    ) -> Outcome {
+        this.set_requires_grad(requires_grad).or_raise().map(|()| this.value())
+    }
+
+    /// Its gradient so far, or `None`. It can be set.
+    #[property]
+    fn grad(vm: &Vm, this: &TensorObject) -> Outcome {
+        Ok(wrap_optional(vm, this.grad()))
+    }
+
+    #[setter]
+    fn grad(_: &Vm, this: &TensorObject, value: Option<&TensorObject>) -> Outcome<()> {
+        this.set_grad(value.map(|grad| grad.0.clone())).or_raise()
+    }
+
+    /// The node of the graph that made it, or `None`.
+    #[property]
+    async fn grad_fn(vm: &Vm, this: &TensorObject) -> Outcome {
+        graph::value_of(vm, this.grad_fn().map(|edge| edge.node)).await
+    }
+
+    /// Whether no node made it.
+    #[property]
+    fn is_leaf(_: &Vm, this: &TensorObject) -> Outcome<bool> {
+        Ok(this.is_leaf())
+    }
+
+    /// Makes a tensor that is no leaf keep its gradient.
+    fn retain_grad(_: &Vm, this: &TensorObject) -> Outcome<()> {
+        this.retain_grad().or_raise()
+    }
+
+    /// Whether `retain_grad` was called.
+    #[property]
+    fn retains_grad(_: &Vm, this: &TensorObject) -> Outcome<bool> {
+        Ok(this.retains_grad())
+    }
+
+    /// Whether it was made in inference mode.
+    fn is_inference(_: &Vm, this: &TensorObject) -> Outcome<bool> {
+        Ok(this.is_inference())
+    }
+
+    /// Makes it a leaf that needs no gradient.
+    fn detach_(_: &Vm, this: Handle<TensorObject>) -> Outcome {
+        this.detach_().or_raise().map(|()| this.value())
+    }
+
+    #[property]
+    fn _version(_: &Vm, this: &TensorObject) -> Outcome<u64> {
+        Ok(this.version())
+    }
+
+    #[property]
+    fn _base(vm: &Vm, this: &TensorObject) -> Outcome {
+        Ok(wrap_optional(vm, this.base()))
+    }
+
+    fn _is_view(_: &Vm, this: &TensorObject) -> Outcome<bool> {
+        Ok(this.base().is_some())
+    }
+
+    /// Has a function see each gradient of this tensor. It may return another in its place.
+    fn register_hook(_: &Vm, this: &TensorObject, hook: Value) -> Outcome<HookObject> {
+        this.register_hook(Rc::new(hook)).or_raise().map(HookObject)
+    }
+
+    /// Has a function called with this leaf whenever its `grad` has been added to.
+    fn register_post_accumulate_grad_hook(
+        _: &Vm,
+        this: &TensorObject,
+        hook: Value,
+    ) -> Outcome<HookObject> {
+        this.register_post_accumulate_grad_hook(Rc::new(hook)).or_raise().map(HookObject)
+    }
+
+    /// Adds its gradient to the `grad` of each leaf, and frees what the graph saved.
+    async fn backward(
+        vm: &Vm,
+        this: &TensorObject,
+        gradient: Option<&TensorObject>,
+        retain_graph: Option<bool>,
+        #[default(false)] create_graph: bool,
+        inputs: Option<&Value>,
+    ) -> Outcome<()> {
+        let pass = Pass {
+            roots: vec![(this.0.clone(), gradient.map(|gradient| gradient.0.clone()))],
+            inputs: targets(vm, inputs).await?,
+            returns_gradients: false,
+            retains_graph: retain_graph.unwrap_or(create_graph),
+            creates_graph: create_graph,
+        };
+        run(vm, pass).await.map(drop)
+    }
+);
+
+natives!(
+    pub(super) const AUTOGRAD_FUNCTIONS: Natives;
+
+    /// As `Tensor.backward`, from several tensors at once.
+    async fn backward(
+        vm: &Vm,
+        tensors: &Value,
+        grad_tensors: Option<&Value>,
+        retain_graph: Option<bool>,
+        #[default(false)] create_graph: bool,
+        #[keyword] inputs: Option<&Value>,
+    ) -> Outcome<()> {
+        let pass = Pass {
+            roots: roots(vm, tensors, grad_tensors).await?,
+            inputs: targets(vm, inputs).await?,
+            returns_gradients: false,
+            retains_graph: retain_graph.unwrap_or(create_graph),
+            creates_graph: create_graph,
+        };
+        run(vm, pass).await.map(drop)
+    }
+
+    /// The gradients of the inputs, as a tuple. No `grad` changes.
+    async fn grad(
+        vm: &Vm,
+        outputs: &Value,
+        inputs: &Value,
+        grad_outputs: Option<&Value>,
+        retain_graph: Option<bool>,
+        #[default(false)] create_graph: bool,
+        #[default(true)] _only_inputs: bool,
+        allow_unused: Option<bool>,
+        #[keyword]
+        #[default(false)]
+        materialize_grads: bool,
+    ) -> Outcome {
+        let inputs = targets(vm, Some(inputs)).await?;
+        let pass = Pass {
+            roots: roots(vm, outputs, grad_outputs).await?,
+            inputs: inputs.clone(),
+            returns_gradients: true,
+            retains_graph: retain_graph.unwrap_or(create_graph),
+            creates_graph: create_graph,
+        };
+        let mut gradients = Vec::new();
+        for (index, gradient) in run(vm, pass).await?.into_iter().enumerate() {
+            gradients.push(match gradient {
+                None if materialize_grads => wrap(vm, inputs[index].zeros_like().or_raise()?),
+                None if allow_unused != Some(true) => {
+                    return raise!(
+                        RuntimeError,
+                        "The differentiated Tensor at index {index} appears to not have been used \
+                         in the graph. Set allow_unused=True if this is the desired behavior."
+                    );
+                }
+                gradient => wrap_optional(vm, gradient),
+            });
+        }
+        Ok(Value::tuple(gradients))
+    }
+);
+
+/// One tensor, or any number of tensors and `None`s.
+pub(super) async fn optional_tensors(vm: &Vm, value: &Value) -> Outcome<Vec<Option<Tensor>>> {
+    if let Some(tensor) = tensor_in(value) {
+        return Ok(vec![Some(tensor.clone())]);
+    }
+    let tensor = |item: &Value| match tensor_in(item) {
+        None if !item.is_none() => {
+            raise!(TypeError, "expected a Tensor or None, but got {}", item.type_name())
+        }
+        tensor => Ok(tensor.cloned()),
+    };
+    ops::collect(vm, value).await?.iter().map(tensor).collect()
+}
+
+pub(super) async fn tensors(vm: &Vm, value: &Value) -> Outcome<Vec<Tensor>> {
+    let tensors: Option<Vec<Tensor>> = optional_tensors(vm, value).await?.into_iter().collect();
+    tensors.map_or_else(|| raise!(TypeError, "expected a Tensor, but got NoneType"), Ok)
+}
+
+async fn roots(
+    vm: &Vm,
+    outputs: &Value,
+    gradients: Option<&Value>,
+) -> Outcome<Vec<(Tensor, Option<Tensor>)>> {
+    let outputs = tensors(vm, outputs).await?;
+    let gradients = match gradients {
+        Some(gradients) => optional_tensors(vm, gradients).await?,
+        None => vec![None; outputs.len()],
+    };
+    if gradients.len() != outputs.len() {
+        return raise!(
+            RuntimeError,
+            "got {} tensors and {} gradients",
+            outputs.len(),
+            gradients.len()
+        );
+    }
+    Ok(outputs.into_iter().zip(gradients).collect())
+}
+
+async fn targets(vm: &Vm, inputs: Option<&Value>) -> Outcome<Vec<Tensor>> {
+    let Some(inputs) = inputs else { return Ok(Vec::new()) };
+    match tensors(vm, inputs).await? {
+        none if none.is_empty() => raise!(RuntimeError, "`inputs` cannot be empty."),
+        inputs => Ok(inputs),
+    }
+}
+
+async fn run(vm: &Vm, pass: Pass) -> Outcome<Gradients> {
+    pass.run(&Program(vm)).await.or_raise()
+}
+
+struct Program<'a>(&'a Vm);
+
+/// Carries the program's own fault through a backward pass.
+fn carried(fault: millpond_python::Fault) -> millpond_tensor::Error {
+    into_failure(fault).into()
+}
+
+fn value_in(foreign: &Foreign) -> Value {
+    foreign.downcast_ref::<Value>().expect("only Python's values are put in a graph").clone()
+}
+
+impl Callbacks for Program<'_> {
+    fn call_hook(&self, hook: Foreign, tensor: Tensor) -> Pending<'_, Option<Tensor>> {
+        let call = async move {
+            let result = ops::call(self.0, value_in(&hook), [wrap(self.0, tensor)]).await?;
+            match tensor_in(&result) {
+                None if !result.is_none() => {
+                    raise!(
+                        TypeError,
+                        "expected Variable, but hook returned '{}'",
+                        result.type_name()
+                    )
+                }
+                tensor => Ok(tensor.cloned()),
+            }
+        };
+        Box::pin(async { call.await.map_err(carried) })
+    }
+
+    fn call_backward<'a>(
+        &'a self,
+        function: &'a Foreign,
+        node: &'a Rc<Node>,
+        grads: Gradients,
+    ) -> Pending<'a, Gradients> {
+        let vm = self.0;
+        let call = async move {
+            let grads =
+                Value::list(grads.into_iter().map(|grad| wrap_optional(vm, grad)).collect());
+            let arguments = [vm.object(NodeObject(node.clone())), grads];
+            let result =
+                ops::call_method(vm, &value_in(function), "_run_backward", arguments).await?;
+            optional_tensors(vm, &result).await
+        };
+        Box::pin(async { call.await.map_err(carried) })
+    }
+
+    fn pause(&self) -> Pending<'_, ()> {
+        let vm = self.0;
+        Box::pin(async {
+            vm.charge(2 * cost::OBJECT).map_err(carried)?;
+            context(vm).simulation().take_turns().await;
+            Ok(())
+        })
+    }
+}
+
+pub(super) struct HookObject(HookHandle);
+
+pub(super) static HOOK: NativeClass =
+    NativeClass::new("torch.utils.hooks", "RemovableHandle", &[HOOK_MEMBERS]);
+
+impl Payload for HookObject {
+    fn class() -> &'static NativeClass {
+        &HOOK
+    }
+}
+
+natives!(
+    const HOOK_MEMBERS: Natives;
+
+    fn remove(_: &Vm, this: &HookObject) -> Outcome<()> {
+        this.0.remove();
+        Ok(())
+    }
+
+    fn __enter__(_: &Vm, this: Value) -> Outcome {
+        Ok(this)
+    }
+
+    fn __exit__(_: &Vm, this: &HookObject, _details: millpond_python::Rest) -> Outcome<()> {
+        this.0.remove();
+        Ok(())
+    }
+);

@@ -1,0 +1,113 @@
+//! `torch._C`: what the embedded library needs that Python cannot do.
+
+use super::object::TensorObject;
+use super::{context, device, dtype, state};
+use millpond_core::recording::{BlockRole, TrainingPhase};
+use millpond_python::{Keywords, Outcome, Rest, Value, Vm, natives, raise};
+use millpond_tensor::table;
+
+natives!(
+    pub(super) const FUNCTIONS: Natives;
+
+    fn _set_grad_enabled(vm: &Vm, mode: bool) -> Outcome<()> {
+        context(vm).thread().borrow_mut().is_grad_enabled = mode;
+        Ok(())
+    }
+
+    fn _set_inference_mode(vm: &Vm, mode: bool) -> Outcome<()> {
+        context(vm).thread().borrow_mut().is_inference = mode;
+        Ok(())
+    }
+
+    fn _set_role(_: &Vm, tensor: &TensorObject, role: &str) -> Outcome<()> {
+        tensor.set_role(match role {
+            "parameter" => BlockRole::Parameter,
+            "buffer" => BlockRole::Buffer,
+            "optimiser state" => BlockRole::OptimiserState,
+            other => return raise!(ValueError, "'{other}' is not a role"),
+        });
+        Ok(())
+    }
+
+    fn _enter_module(vm: &Vm, path: &str) -> Outcome<()> {
+        let thread = context(vm).thread();
+        let outer = thread.borrow_mut().module.replace(path.into());
+        state(vm).outer_modules.borrow_mut().entry(current_thread(vm)).or_default().push(outer);
+        Ok(())
+    }
+
+    fn _leave_module(vm: &Vm) -> Outcome<()> {
+        let state = state(vm);
+        let outer = state.outer_modules.borrow_mut().entry(current_thread(vm)).or_default().pop();
+        context(vm).thread().borrow_mut().module = outer.flatten();
+        Ok(())
+    }
+
+    fn _enter_step(vm: &Vm) -> Outcome<()> {
+        let thread = context(vm).thread();
+        let outer = std::mem::replace(&mut thread.borrow_mut().phase, TrainingPhase::Step);
+        state(vm).outer_phases.borrow_mut().entry(current_thread(vm)).or_default().push(outer);
+        Ok(())
+    }
+
+    fn _leave_step(vm: &Vm) -> Outcome<()> {
+        let state = state(vm);
+        let outer = state.outer_phases.borrow_mut().entry(current_thread(vm)).or_default().pop();
+        context(vm).thread().borrow_mut().phase = outer.unwrap_or(TrainingPhase::None);
+        Ok(())
+    }
+
+    fn _cuda_clearCublasWorkspaces(vm: &Vm) -> Outcome<()> {
+        millpond_tensor::operators::clear_cublas_workspaces(&context(vm));
+        Ok(())
+    }
+
+    fn _operator_names(_: &Vm) -> Outcome<Vec<&'static str>> {
+        let mut names: Vec<&str> = table::operators().map(|operator| operator.names[0]).collect();
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
+    }
+);
+
+fn current_thread(vm: &Vm) -> u16 {
+    context(vm).simulation().current_thread()
+}
+
+natives!(
+    pub(super) const NN_FUNCTIONS: Natives;
+
+    fn _parse_to(vm: &Vm, arguments: Rest, keywords: Keywords) -> Outcome {
+        let mut parsed = [Value::None, Value::None, false.into(), Value::None];
+        let values = arguments.0.into_iter().chain(keywords.0.into_iter().map(|(_, value)| value));
+        for value in values.filter(|value| !value.is_none()) {
+            if let Some(model) = super::object::tensor_in(&value) {
+                parsed[0] = device::value_of(vm, model.device());
+                parsed[1] = dtype::value_of(vm, model.dtype());
+            } else if let Some(dtype) = dtype::dtype_in(&value) {
+                parsed[1] = dtype::value_of(vm, dtype);
+            } else if matches!(value, Value::Bool(_)) {
+                parsed[2] = value;
+            } else if dtype::memory_format_in(&value).is_some() {
+                parsed[3] = value;
+            } else {
+                parsed[0] = device::value_of(vm, device::expect(&value)?);
+            }
+        }
+        Ok(Value::tuple(parsed.into()))
+    }
+);
+
+natives!(
+    pub(super) const TORCH_FUNCTIONS: Natives;
+
+    /// Whether autograd now records what this thread does.
+    fn is_grad_enabled(vm: &Vm) -> Outcome<bool> {
+        Ok(context(vm).is_grad_enabled())
+    }
+
+    /// Whether this thread is inside `inference_mode`.
+    fn is_inference_mode_enabled(vm: &Vm) -> Outcome<bool> {
+        Ok(context(vm).thread().borrow().is_inference)
+    }
+);
