@@ -5,6 +5,8 @@ from __future__ import annotations
 from _weakref import ref
 from collections.abc import MutableMapping, MutableSet
 
+import _native
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -115,6 +117,15 @@ class WeakSet(MutableSet):
     union = MutableSet.__or__
     intersection = MutableSet.__and__
     difference = MutableSet.__sub__
+
+
+_native.lacks(WeakKeyDictionary, "keyrefs")
+_native.lacks(WeakValueDictionary, "itervaluerefs valuerefs")
+_native.lacks(
+    WeakSet,
+    "difference_update intersection_update issubset issuperset symmetric_difference "
+    "symmetric_difference_update",
+)
 
 
 def _target(proxy: Any) -> Any:

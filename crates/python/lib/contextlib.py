@@ -66,6 +66,7 @@ class _GeneratorContextManager(ContextDecorator):
                 next(self.gen)
             except StopIteration:
                 return False
+            self.gen.close()
             raise RuntimeError("generator didn't stop")
         try:
             self.gen.throw(kind() if error is None else error)
@@ -77,6 +78,7 @@ class _GeneratorContextManager(ContextDecorator):
                 raise
             error.__traceback__ = traceback
             return False
+        self.gen.close()
         raise RuntimeError("generator didn't stop after throw()")
 
 

@@ -14,7 +14,7 @@ class Error(Exception):
 
 _UNCHANGING = {
     *(int, float, bool, complex, str, bytes, range, property),
-    *map(type, (None, ..., NotImplemented, len, lambda: None)),
+    *map(type, (None, ..., NotImplemented, len, lambda: None, (lambda: None).__code__)),
 }
 _VALUE_TYPES: Any = (int, float, complex, str, bytes, tuple)
 
@@ -82,6 +82,10 @@ def _state(value: Any) -> Any:
     return (attributes, slots) if slots else attributes
 
 
+def _new_with_keywords(kind: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return kind.__new__(kind, *args, **kwargs)
+
+
 def _recipe(value: Any) -> Any:
     """What `__reduce_ex__` gives: a function, its arguments, state, items and pairs."""
     if method := _written(value, "__reduce_ex__"):
@@ -93,6 +97,8 @@ def _recipe(value: Any) -> Any:
         return kind, value.args, _state(value)
     if isinstance(value, (set, frozenset, bytearray)):
         return kind, (list(value),), _state(value)
+    if method := _written(value, "__getnewargs_ex__"):
+        return _new_with_keywords, (kind, *method()), _state(value)
     if method := _written(value, "__getnewargs__"):
         arguments = method()
     else:
@@ -103,7 +109,7 @@ def _recipe(value: Any) -> Any:
         if kind.__name__ in ("generator", "module", "lock"):
             raise TypeError(f"cannot pickle '{kind.__name__}' object")
         if _native.has_hidden_state(value):
-            _native.refuse(f"copying a {kind.__name__}")
+            _native.refuse(f"Copying a {kind.__name__}")
     items = iter(value) if isinstance(value, list) else None
     pairs = iter(value.items()) if isinstance(value, dict) else None
     return kind.__new__, (kind, *arguments), _state(value), items, pairs

@@ -38,7 +38,8 @@ class InitVar:
         return InitVar(kind)
 
     def __repr__(self) -> str:
-        return f"dataclasses.InitVar[{getattr(self.type, '__name__', self.type)}]"
+        name = self.type.__name__ if isinstance(self.type, type) else repr(self.type)
+        return f"dataclasses.InitVar[{name}]"
 
 
 class Field:
@@ -371,4 +372,6 @@ def make_dataclass(
         members["__annotations__"][name] = kind
         if default:
             members[name] = default[0]
-    return dataclass(type(cls_name, bases, members), **options)
+    from types import new_class
+
+    return dataclass(new_class(cls_name, bases, {}, lambda body: body.update(members)), **options)

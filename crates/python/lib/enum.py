@@ -9,12 +9,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-_NOTHING: Any = object()
-
 
 class auto:
-    def __init__(self) -> None:
-        self.value = _NOTHING
+    """Asks for the next value, and remembers it for any alias."""
+
+    value: Any = None
 
 
 class _Namespace(dict):
@@ -30,8 +29,10 @@ class _Namespace(dict):
             raise TypeError(f"{name!r} already defined as {self[name]!r}")
         if name == "_generate_next_value_":
             self.generate = getattr(value, "__func__", value)
-        is_reserved = (name[0] == name[-1] == "_") or name.startswith(self.private_prefix)
+        is_reserved = (name[:1] == name[-1:] == "_") or name.startswith(self.private_prefix)
         is_descriptor = any(hasattr(value, hook) for hook in ("__get__", "__set__", "__delete__"))
+        if name == "_ignore_" and isinstance(value, str):
+            value = value.replace(",", " ").split()
         if not (is_reserved or is_descriptor or name in self.get("_ignore_", ())):
             if type(value) is tuple:
                 value = tuple(self._settled(name, part) for part in value)
@@ -41,7 +42,9 @@ class _Namespace(dict):
     def _settled(self, name: str, value: Any) -> Any:
         if not isinstance(value, auto):
             return value
-        return self.generate(name, 1, len(self.members), list(self.members.values()))
+        if value.value is None:
+            value.value = self.generate(name, 1, len(self.members), list(self.members.values()))
+        return value.value
 
 
 def _data_type(bases: tuple[type, ...]) -> Any:
@@ -74,8 +77,9 @@ class EnumType(type):
         if "boundary" in options:
             import _native
 
-            _native.refuse("the boundary of a Flag")
-        body = {key: value for key, value in namespace.items() if key not in namespace.members}
+            _native.refuse("The boundary of a Flag")
+        left_out = (*namespace.members, *namespace.get("_ignore_", ()))
+        body = {key: value for key, value in namespace.items() if key not in left_out}
         new = body.pop("__new__", None) or (bases and getattr(bases[-1], "_new_member_", None))
         cls: Any = super().__new__(mcls, name, bases, body, **options)
         cls._member_map_ = {}
@@ -258,7 +262,7 @@ class ReprEnum(Enum):
         return str(self._value_)
 
     def __format__(self, spec: str) -> str:
-        return format(self._value_, spec)
+        return format(self._value_, spec) if spec else str(self)
 
 
 class IntEnum(int, ReprEnum):
@@ -290,7 +294,7 @@ class Flag(Enum):
         if not isinstance(value, int):
             return None
         if value < 0:
-            return cls(value & ((1 << max(cls._known_bits(), -value).bit_length()) - 1))
+            return cls(value & ((1 << max(cls._known_bits(), ~value).bit_length()) - 1))
         unknown = value & ~cls._known_bits()
         if unknown and not cls._keeps_unknown_bits_:
             raise ValueError(f"{cls!r} invalid value {value}")

@@ -72,8 +72,8 @@ def currentframe() -> Any:
     return sys._getframe(1)
 
 
-def unwrap(func: Any) -> Any:
-    while hasattr(func, "__wrapped__"):
+def unwrap(func: Any, *, stop: Any = None) -> Any:
+    while hasattr(func, "__wrapped__") and not (stop and stop(func)):
         func = func.__wrapped__
     return func
 
@@ -220,6 +220,10 @@ class Signature:
     def replace(self, **changes: Any) -> Signature:
         return Signature(**{**vars(self), "parameters": self.parameters.values(), **changes})
 
+    @staticmethod
+    def from_callable(obj: Any, **options: Any) -> Signature:
+        return signature(obj, **options)
+
     def bind(self, /, *args: Any, **kwargs: Any) -> BoundArguments:
         bound = self.bind_partial(*args, **kwargs)
         for name, parameter in self.parameters.items():
@@ -313,7 +317,9 @@ def _partly_applied(whole: Signature, count: int, keywords: dict[str, Any]) -> S
     return whole.replace(parameters=parameters)
 
 
-def signature(obj: Any, *, follow_wrapped: bool = True) -> Signature:
+def signature(obj: Any, *, follow_wrapped: bool = True, **evaluation: Any) -> Signature:
+    if any(evaluation.values()):
+        _native.refuse("Evaluating the annotations of a signature")
     if not callable(obj):
         raise TypeError(f"{obj!r} is not a callable object")
     if ismethod(obj):
@@ -333,4 +339,4 @@ def signature(obj: Any, *, follow_wrapped: bool = True) -> Signature:
         return _partly_applied(signature(method), 1, {})
     if isclass(obj) and obj.__init__ is object.__init__ and obj.__new__ is object.__new__:
         return Signature()
-    _native.refuse("the signature of something that is not written in Python")
+    _native.refuse("The signature of something that is not written in Python")

@@ -125,7 +125,7 @@ class StringIO(_MemoryFile):
 
     def __init__(self, initial_value: str | None = "", newline: str | None = "\n") -> None:
         if newline != "\n":
-            _native.refuse("translating line ends in a StringIO")
+            _native.refuse("Translating line ends in a StringIO")
         if not isinstance(initial_value, (str, type(None))):
             raise TypeError(
                 f"initial_value must be str or None, not {type(initial_value).__name__}"
@@ -160,5 +160,6 @@ class BytesIO(_MemoryFile):
         buffer[: len(data)] = data
         return len(data)
 
-    def getbuffer(self) -> Any:
-        _native.refuse("BytesIO.getbuffer")
+
+_native.lacks(StringIO, "detach errors line_buffering newlines")
+_native.lacks(BytesIO, "detach getbuffer read1 readinto1")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _native
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -258,3 +260,6 @@ def loads(s: Any, *, cls: Any = None, **options: Any) -> Any:
 
 def load(fp: Any, **options: Any) -> Any:
     return loads(fp.read(), **options)
+
+
+_native.lacks(JSONEncoder, "iterencode")

@@ -96,13 +96,14 @@ class LogRecord:
 
 
 class _Fields:
-    def __init__(self, record: LogRecord) -> None:
+    def __init__(self, record: LogRecord, defaults: dict[str, Any]) -> None:
         self.record = record
+        self.defaults = defaults
 
     def __getitem__(self, name: str) -> Any:
-        if not hasattr(self.record, name):
+        if not hasattr(self.record, name) and name not in self.defaults:
             raise ValueError(f"Formatting field not found in record: {name!r}")
-        return getattr(self.record, name)
+        return getattr(self.record, name, self.defaults.get(name))
 
 
 class Formatter:
@@ -112,11 +113,14 @@ class Formatter:
         datefmt: str | None = None,
         style: str = "%",
         validate: bool = True,
+        *,
+        defaults: dict[str, Any] | None = None,
     ) -> None:
         if style not in ("%", "{"):
-            _native.refuse(f"the style {style!r} of logging")
+            _native.refuse(f"The style {style!r} of logging")
         self._fmt = fmt or ("%(message)s" if style == "%" else "{message}")
         self._style = style
+        self._defaults = defaults or {}
         self.datefmt = datefmt
 
     def formatTime(self, record: LogRecord, datefmt: str | None = None) -> str:
@@ -128,7 +132,7 @@ class Formatter:
         for letter, number in parts.items():
             text = text.replace(f"%{letter}", f"{number:02d}")
         if "%" in text:
-            _native.refuse(f"the date format {datefmt!r}")
+            _native.refuse(f"The date format {datefmt!r}")
         return text
 
     def formatException(self, ei: Any) -> str:
@@ -137,7 +141,7 @@ class Formatter:
         return "".join(format_exception(*ei)).removesuffix("\n")
 
     def formatMessage(self, record: LogRecord) -> str:
-        fields = _Fields(record)
+        fields = _Fields(record, self._defaults)
         return self._fmt % fields if self._style == "%" else self._fmt.format_map(fields)
 
     def format(self, record: Any) -> str:
@@ -222,6 +226,10 @@ class StreamHandler(Handler):
     def __init__(self, stream: Any = None) -> None:
         super().__init__()
         self.stream = sys.stderr if stream is None else stream
+
+    def setStream(self, stream: Any) -> Any:
+        earlier, self.stream = self.stream, stream
+        return None if earlier is stream else earlier
 
     def emit(self, record: LogRecord) -> None:
         try:
@@ -325,7 +333,7 @@ class Logger(Filterer, _ByLevel):
         if not self.isEnabledFor(level):
             return
         if stack_info:
-            _native.refuse("logging with stack_info")
+            _native.refuse("Logging with stack_info")
         if isinstance(exc_info, BaseException):
             exc_info = (type(exc_info), exc_info, exc_info.__traceback__)
         elif exc_info and not isinstance(exc_info, tuple):
@@ -400,7 +408,7 @@ def basicConfig(
     if root.handlers:
         return
     if filename:
-        _native.refuse("logging to a file")
+        _native.refuse("Logging to a file")
     format = format or (BASIC_FORMAT if style == "%" else "{levelname}:{name}:{message}")
     for handler in [StreamHandler(stream)] if handlers is None else handlers:
         handler.formatter = handler.formatter or Formatter(format, datefmt, style)
@@ -427,3 +435,7 @@ def _on_root(name: str) -> Any:
 
 for _name in ("log", "debug", "info", "warning", "warn", "error", "exception", "critical", "fatal"):
     globals()[_name] = _on_root(_name)
+
+_native.lacks(Formatter, "converter default_msec_format default_time_format formatStack usesTime")
+_native.lacks(Handler, "acquire createLock get_name release set_name")
+_native.lacks(Logger, "callHandlers findCaller makeRecord manager root")

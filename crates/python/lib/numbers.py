@@ -12,7 +12,7 @@ class Number(metaclass=ABCMeta):
         if cls.__module__ != __name__ and cls.__bases__ != (Number,):
             import _native
 
-            _native.refuse("deriving from a class of `numbers`")
+            _native.refuse("Deriving from a class of `numbers`")
 
 
 class Complex(Number):

@@ -211,6 +211,11 @@ def countOf(a: Any, b: Any, /) -> Any:
 
 
 inv = invert
+iconcat = iadd
+
+
+def indexOf(a: Any, b: Any, /) -> int:
+    return list(a).index(b)
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -15,13 +15,19 @@ if TYPE_CHECKING:
 
 
 class Random:
+    VERSION = 3
+
     def __init__(self, x: Any = None) -> None:
         self.seed(x)
+
+    def __init_subclass__(cls) -> None:
+        if "random" in vars(cls) and "getrandbits" not in vars(cls):
+            _native.refuse("A generator with its own `random` but no `getrandbits`")
 
     def seed(self, a: Any = None, version: int = 2) -> None:
         if isinstance(a, (str, bytes, bytearray)):
             if version != 2:
-                _native.refuse("version 1 of seeding with text")
+                _native.refuse("Version 1 of seeding with text")
             data = a.encode() if isinstance(a, str) else bytes(a)
             a = int.from_bytes(data + _native.sha512(data), "big")
         elif isinstance(a, float):
@@ -38,7 +44,7 @@ class Random:
         self.gauss_next: float | None = None
 
     def getstate(self) -> tuple[Any, ...]:
-        return 3, self._twister.state(), self.gauss_next
+        return self.VERSION, self._twister.state(), self.gauss_next
 
     def setstate(self, state: tuple[Any, ...]) -> None:
         _, words, self.gauss_next = state
@@ -211,7 +217,7 @@ class Random:
         return first / (first + self.gammavariate(beta, 1.0)) if first else 0.0
 
     def vonmisesvariate(self, mu: float, kappa: float) -> float:
-        _native.refuse("random.vonmisesvariate")
+        _native.refuse("`random.vonmisesvariate`")
 
 
 def _running_totals(amounts: Any, size: int, name: str) -> list[Any]:
@@ -225,4 +231,4 @@ def _running_totals(amounts: Any, size: int, name: str) -> list[Any]:
 
 _unseeded = [0]
 _shared = Random()
-globals().update({name: getattr(_shared, name) for name in vars(Random) if name[0] != "_"})
+globals().update({name: getattr(_shared, name) for name in vars(Random) if name[0].islower()})

@@ -116,7 +116,7 @@ def _root(above: int, below: int) -> float:
 
 def _spread(name: str, data: Iterable[Any], centre: Any) -> Any:
     if centre is not None:
-        _native.refuse(f"statistics.{name} about a given mean")
+        _native.refuse(f"`statistics.{name}` about a given mean")
     values = list(data)
     count = len(values)
     freedom = count if name.startswith("p") else count - 1

@@ -12,13 +12,15 @@ _CAUSE = "\nThe above exception was the direct cause of the following exception:
 _CONTEXT = "\nDuring handling of the above exception, another exception occurred:\n\n"
 
 
-def format_tb(tb: Any) -> list[str]:
+def format_tb(tb: Any, limit: int | None = None) -> list[str]:
     lines = []
     while tb is not None:
         code = tb.tb_frame.f_code
         lines.append(f'  File "{code.co_filename}", line {tb.tb_lineno}, in {code.co_name}\n')
         tb = tb.tb_next
-    return lines[: max(vars(sys).get("tracebacklimit", len(lines)), 0)]
+    if limit is None:
+        limit = max(vars(sys).get("tracebacklimit", len(lines)), 0)
+    return lines[:limit] if limit >= 0 else lines[limit:]
 
 
 def format_exception_only(exc: Any, /, value: Any = None) -> list[str]:
@@ -30,7 +32,9 @@ def format_exception_only(exc: Any, /, value: Any = None) -> list[str]:
     return [f"{prefix}{kind.__qualname__}{': ' * bool(text)}{text}\n", *notes]
 
 
-def format_exception(exc: Any, /, value: Any = None, tb: Any = None, *, chain: bool = True) -> Any:
+def format_exception(
+    exc: Any, /, value: Any = None, tb: Any = None, limit: Any = None, chain: bool = True
+) -> Any:
     error = exc if value is None else value
     if error is None:
         return ["NoneType: None\n"]
@@ -38,7 +42,7 @@ def format_exception(exc: Any, /, value: Any = None, tb: Any = None, *, chain: b
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
-        frames = format_tb(error.__traceback__)
+        frames = format_tb(error.__traceback__, limit)
         heading = ["Traceback (most recent call last):\n"] if frames else []
         lines[:0] = heading + frames + format_exception_only(error)
         link = _CONTEXT if error.__cause__ is None else _CAUSE
@@ -50,14 +54,20 @@ def format_exception(exc: Any, /, value: Any = None, tb: Any = None, *, chain: b
 
 
 def print_exception(
-    exc: Any, /, value: Any = None, tb: Any = None, *, file: Any = None, chain: bool = True
+    exc: Any,
+    /,
+    value: Any = None,
+    tb: Any = None,
+    limit: Any = None,
+    file: Any = None,
+    chain: bool = True,
 ) -> None:
-    (file or sys.stderr).write("".join(format_exception(exc, value, tb, chain=chain)))
+    (file or sys.stderr).write("".join(format_exception(exc, value, tb, limit, chain)))
 
 
-def format_exc(*, chain: bool = True) -> str:
-    return "".join(format_exception(*sys.exc_info(), chain=chain))
+def format_exc(limit: Any = None, chain: bool = True) -> str:
+    return "".join(format_exception(sys.exception(), limit=limit, chain=chain))
 
 
-def print_exc(*, file: Any = None, chain: bool = True) -> None:
-    print_exception(*sys.exc_info(), file=file, chain=chain)
+def print_exc(limit: Any = None, file: Any = None, chain: bool = True) -> None:
+    print_exception(sys.exception(), limit=limit, file=file, chain=chain)

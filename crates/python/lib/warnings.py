@@ -22,6 +22,8 @@ _shown: set[Any] = set()
 
 
 class WarningMessage:
+    file = line = source = None
+
     def __init__(
         self, message: Any, category: type, filename: str, lineno: int, *rest: Any
     ) -> None:
@@ -55,7 +57,7 @@ def filterwarnings(
 ) -> None:
     assert action in _ACTIONS, f"invalid action: {action!r}"
     if any(sign in (message + module).replace(".*", "") for sign in "\\*+?[({|$"):
-        _native.refuse("a regular expression in a filter of warnings")
+        _native.refuse("A regular expression in a filter of warnings")
     entry = (action, message or None, category, module or None, lineno)
     if entry in filters and not append:
         filters.remove(entry)

@@ -25,6 +25,9 @@ class HelpFormatter:
     _keeps_description_lines = False
     _keeps_help_lines = False
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        _native.refuse("A help formatter of your own")
+
 
 class ArgumentDefaultsHelpFormatter(HelpFormatter):
     _shows_defaults = True
@@ -117,7 +120,7 @@ class ArgumentParser:
         exit_on_error: bool = True,
     ) -> None:
         if prefix_chars != "-" or fromfile_prefix_chars or conflict_handler != "error":
-            _native.refuse("argparse's prefix_chars, fromfile_prefix_chars and conflict_handler")
+            _native.refuse("Setting prefix_chars, fromfile_prefix_chars or conflict_handler")
         self.prog = prog or sys.argv[0].rpartition("/")[2]
         self.usage = usage
         self.description = description
@@ -235,6 +238,9 @@ class ArgumentParser:
             self.error(str(error))
         return namespace, self._extras
 
+    def __repr__(self) -> str:
+        _native.refuse("Printing an ArgumentParser")
+
     def format_usage(self) -> str:
         from argparse import _help  # type: ignore[attr-defined]
 
@@ -259,3 +265,9 @@ class ArgumentParser:
     def error(self, message: str) -> NoReturn:
         self.print_usage(sys.stderr)
         self.exit(2, f"{self.prog}: error: {message}\n")
+
+
+_native.lacks(
+    ArgumentParser,
+    "convert_arg_line_to_args parse_intermixed_args parse_known_intermixed_args register",
+)

@@ -42,6 +42,12 @@ class Action:
     def format_usage(self) -> str:
         return self.option_strings[0]
 
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        if type(self).__module__ == __name__:
+            name = f"_{name}Action"
+        return f"{name}({', '.join(f'{key}={value!r}' for key, value in vars(self).items())})"
+
 
 class Store(Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:

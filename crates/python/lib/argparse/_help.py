@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _native
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -47,6 +49,8 @@ def _values(action: Any) -> str:
     if isinstance(action.nargs, int):
         return " ".join(name if isinstance(name, tuple) else [name] * action.nargs)
     shapes = {None: "{0}", "?": "[{0}]", "*": "[{0} ...]", "+": "{0} [{1} ...]", "A...": "{0} ..."}
+    if isinstance(name, tuple) and len(name) == 2:
+        shapes["*"] = "[{0} [{1} ...]]"
     return shapes.get(action.nargs, "...").format(*names)
 
 
@@ -71,9 +75,12 @@ def _usage_parts(parser: Any, actions: list[Any]) -> list[str]:
                 if action.required
                 else [_in_usage(action) if is_bare else f"[{_in_usage(action)}]"]
             )
-        elif action is groups[0]._members[0]:
-            inside = " | ".join(map(_in_usage, groups[0]._members))
-            parts.append(f"({inside})" if groups[0].required else f"[{inside}]")
+            continue
+        members = [member for member in groups[0]._members if member in actions]
+        if action is members[0]:
+            inside = " | ".join(map(_in_usage, members))
+            required = f"({inside})" if len(members) > 1 else inside
+            parts.append(required if groups[0].required else f"[{inside}]")
     return parts
 
 
@@ -130,7 +137,20 @@ def _paragraph(parser: Any, text: str | None, indent: int = 0) -> str:
     return "".join(f"{' ' * indent}{line}\n" for line in lines)
 
 
+def _is_plain(style: Any) -> bool:
+    """Whether a formatter is one of `argparse`'s, or only combines them."""
+    own = [base for base in getattr(style, "__mro__", ())[:-1] if base.__module__ != "argparse"]
+    return isinstance(style, type) and not any(map(callable, _members(own)))
+
+
+def _members(classes: list[type]) -> list[Any]:
+    return [member for cls in classes for member in vars(cls).values()]
+
+
 def help(parser: Any) -> str:
+    if not _is_plain(parser.formatter_class):
+        _native.refuse("A help formatter of your own")
+
     def rows(actions: list[Any]) -> list[tuple[Any, int]]:
         found = []
         for action in actions:

@@ -42,6 +42,9 @@ class OrderedDict(dict):
         self[key] = default
         return default
 
+    def pop(self, key: Any, default: Any = _NOTHING) -> Any:
+        return dict.pop(self, key) if default is _NOTHING else dict.pop(self, key, default)
+
     def keys(self) -> Any:
         return _Keys(dict.keys(self))
 

@@ -277,6 +277,9 @@ class Set(Collection):
     __ror__ = __or__
     __rxor__ = __xor__
 
+    def _hash(self) -> int:
+        return hash(frozenset(self))
+
     def isdisjoint(self, other: Any) -> bool:
         return not any(item in self for item in other)
 

@@ -64,7 +64,7 @@ def getenv(key: str, default: Any = None) -> Any:
 
 def fspath(path: Any) -> Any:
     if isinstance(path, bytes):
-        _native.refuse("a path that is bytes")
+        _native.refuse("A path that is bytes")
     if isinstance(path, str):
         return path
     if hasattr(type(path), "__fspath__"):

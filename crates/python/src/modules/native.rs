@@ -3,12 +3,34 @@
 use super::twister::TWISTER;
 use crate::embedder::Library;
 use crate::fault::{Fault, Outcome};
+use crate::native::NativeClass;
 use crate::natives;
-use crate::value::Value;
+use crate::value::{Class, Payload, Str, Value};
 use crate::vm::Vm;
 use std::rc::Rc;
 
 pub(super) static NATIVE: Library = Library::new().members(&[FUNCTIONS]).classes(&[&TWISTER]);
+
+/// Stands in a class for a member that CPython's class has, and refuses to be read.
+struct Lacking {
+    path: String,
+}
+
+static LACKING: NativeClass = NativeClass::new("_native", "Lacking", &[LACKING_MEMBERS]);
+
+impl Payload for Lacking {
+    fn class() -> &'static NativeClass {
+        &LACKING
+    }
+}
+
+natives!(
+    const LACKING_MEMBERS: Natives;
+
+    fn __get__(_: &Vm, this: &Lacking, _instance: &Value, _owner: Option<&Value>) -> Outcome<()> {
+        Err(Fault::not_modelled(&format!("`{}`", this.path), ""))
+    }
+);
 
 natives!(
     const FUNCTIONS: Natives;
@@ -20,6 +42,16 @@ natives!(
 
     fn environment_changed(vm: &Vm, name: &str, value: Option<&str>) -> Outcome<()> {
         vm.host().environment_changed(name, value)
+    }
+
+    /// Makes each of the names, which spaces separate, a refusal rather than an `AttributeError`.
+    fn lacks(vm: &Vm, class: &Rc<Class>, names: &str) -> Outcome<()> {
+        for name in names.split_whitespace() {
+            vm.charge_items(1)?;
+            let path = format!("{}.{name}", class.name());
+            class.set(Str::interned(name), vm.object(Lacking { path }));
+        }
+        Ok(())
     }
 
     fn is_unknown(_: &Vm, value: &Value) -> Outcome<bool> {

@@ -49,7 +49,7 @@ Colour.RED == 1, Colour.RED in Colour, {Colour.RED: 1}[Colour(1)], isinstance(Co
 Level.LOW, str(Level.LOW), f"{Level.HIGH:03d}", Level.LOW + 1, Level.LOW < Level.HIGH, [0, 7][Level.LOW], Level.LOW.value, {1: "a"}[Level.LOW]
 Mode.TRAIN, str(Mode.TRAIN), f"{Mode.TRAIN}", Mode.TRAIN == "train", Mode("train").upper(), Phase.FORWARD, f"{Phase.FORWARD}"
 list(Access), Access.R | Access.X, Access.R | Access.W, ~Access.R, Access(0), str(Access(5)), Access.R in Access.RW, bool(Access.R & Access.W), list(Access.RW)
-Bits.A | 4, Bits(3), Bits(8), str(Bits.A), ~Bits.A, 4 & Bits.B
+Bits.A | 4, Bits(3), Bits(8), str(Bits.A), ~Bits.A, ~Bits(7), 4 & Bits.B
 Planet.EARTH, Planet.EARTH.mass, list(Enum("Animal", "cat dog")), Enum("E", {"a": 3})(3)
 unique(Colour)
 Shape()
