@@ -7,15 +7,20 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+_WRAPPERS = (property, classmethod, staticmethod)
+# What `issubclass` has said of each pair since the last registration.
+_verdicts: dict[tuple[type, type], bool] = {}
+
+
 def abstractmethod(function: Any) -> Any:
     function.__isabstractmethod__ = True
     return function
 
 
 def _is_abstract(member: Any) -> bool:
-    if isinstance(member, property):
-        return any(map(_is_abstract, (member.fget, member.fset, member.fdel)))
-    if isinstance(member, (classmethod, staticmethod)):
+    if isinstance(member, _WRAPPERS):
+        if isinstance(member, property):
+            return any(map(_is_abstract, (member.fget, member.fset, member.fdel)))
         member = member.__func__
     return getattr(member, "__isabstractmethod__", False)
 
@@ -57,6 +62,7 @@ class ABCMeta(type):
             if subclass in cls.__mro__:
                 raise RuntimeError("Refusing to create an inheritance cycle")
             cls._abc_impl.append(subclass)
+            _verdicts.clear()
         return subclass
 
     def __instancecheck__(cls, instance: Any) -> bool:
@@ -65,12 +71,19 @@ class ABCMeta(type):
     def __subclasscheck__(cls: Any, subclass: Any) -> bool:
         if not isinstance(subclass, type):
             raise TypeError("issubclass() arg 1 must be a class")
-        verdict = cls.__subclasshook__(subclass)
-        if verdict is not NotImplemented:
-            return verdict
-        if cls in subclass.__mro__:
-            return True
-        return issubclass(subclass, (*cls._abc_impl, *type.__subclasses__(cls)))
+        verdict = _verdicts.get((cls, subclass))
+        if verdict is None:
+            verdict = _verdicts[cls, subclass] = _decide(cls, subclass)
+        return verdict
+
+
+def _decide(cls: Any, subclass: type) -> bool:
+    verdict = cls.__subclasshook__(subclass)
+    if verdict is not NotImplemented:
+        return verdict
+    if cls in subclass.__mro__:
+        return True
+    return issubclass(subclass, (*cls._abc_impl, *type.__subclasses__(cls)))
 
 
 class ABC(metaclass=ABCMeta):

@@ -38,7 +38,9 @@ def wraps(
 
 def reduce(function: Any, iterable: Iterable[Any], value: Any = _NOTHING, /) -> Any:
     for item in iterable:
-        value = item if value is _NOTHING else function(value, item)
+        # CPython too keeps each pair until it has the next item.
+        pair = (value, item)
+        value = item if value is _NOTHING else function(*pair)
         del item
     if value is _NOTHING:
         raise TypeError("reduce() of empty iterable with no initial value")

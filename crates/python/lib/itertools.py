@@ -158,6 +158,7 @@ class dropwhile(takewhile):
     def __next__(self) -> Any:
         item = next(self._items)
         while self._predicate is not _NOTHING and self._predicate(item):
+            del item
             item = next(self._items)
         self._predicate = _NOTHING
         return item

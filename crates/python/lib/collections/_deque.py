@@ -98,7 +98,11 @@ class deque:
         self._changing().reverse()
 
     def clear(self) -> None:
-        self._changing().clear()
+        # A list lets go of its last item first, and a deque of its first.
+        self._changing().reverse()
+        self._items.clear()
+
+    __del__ = clear
 
     def copy(self) -> Any:
         return type(self)(self._items, self._maxlen)

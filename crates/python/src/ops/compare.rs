@@ -10,6 +10,9 @@ use crate::vm::{Vm, run};
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+/// As in CPython.
+const FEWEST_TO_MERGE: usize = 64;
+
 fn is_equality(test: Comparison) -> bool {
     matches!(test, Comparison::Eq | Comparison::Ne)
 }
@@ -195,6 +198,8 @@ pub async fn sorted(
     if keys.iter().all(|key| matches!(key, Value::Int(_))) {
         vm.charge(keys.len() as u64 * u64::from(keys.len().max(1).ilog2()) / 4)?;
         order.sort_by_key(|&index| keys[index].int().unwrap_or(0));
+    } else if keys.len() < FEWEST_TO_MERGE {
+        insertion_sort(vm, &mut order, &keys).await?;
     } else {
         order = merge_sort(vm, order, &keys).await?;
     }
@@ -202,6 +207,34 @@ pub async fn sorted(
         order.reverse();
     }
     Ok(order.into_iter().map(|index| std::mem::take(&mut items[index])).collect())
+}
+
+/// Makes the comparisons that CPython makes for a short list, so that keys with no consistent
+/// order, such as NaN, end where they do there.
+async fn insertion_sort(vm: &Vm, order: &mut [usize], keys: &[Value]) -> Outcome<()> {
+    let is_less = async |a: usize, b: usize| holds(vm, Comparison::Lt, &keys[a], &keys[b]).await;
+    let [first, second, ..] = *order else { return Ok(()) };
+    let descends = is_less(second, first).await?;
+    let mut run = 2;
+    while run < order.len() && is_less(order[run], order[run - 1]).await? == descends {
+        run += 1;
+    }
+    if descends {
+        order[..run].reverse();
+    }
+    for next in run..order.len() {
+        let mut places = 0..next;
+        while !places.is_empty() {
+            let middle = places.start + places.len() / 2;
+            if is_less(order[next], order[middle]).await? {
+                places.end = middle;
+            } else {
+                places.start = middle + 1;
+            }
+        }
+        order[places.start..=next].rotate_right(1);
+    }
+    Ok(())
 }
 
 /// The standard library's sort cannot wait for a comparison, nor survive one that is inconsistent.

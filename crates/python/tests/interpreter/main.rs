@@ -3,5 +3,6 @@
 mod embedding;
 mod harness;
 mod imports;
+mod library;
 mod limits;
 mod programs;

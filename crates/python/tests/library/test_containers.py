@@ -8,6 +8,8 @@ a = [3, 1];; a.append(2);; a.extend("x");; a.insert(-1, 9);; a.remove("x");; a.s
 [1].index(2)
 [1].remove(2)
 [1, "a"].sort()
+nan = float("nan");; sorted([3, nan, 1, 2, nan, 0.5, 4]), sorted([2.0, 1, nan, 0], reverse=True), sorted([{1, 2}, {3}, {1}, set()])
+sorted(map(str, range(70)))[-3:], {34, 45, 60, 31, 30, 13}
 a.sort(key=a.append)
 tuple("ab"), (1, 2, 1).index(1, 1), (1, 1.0).count(1), list(range(3)), tuple()
 d = dict([(1, 2)], a=3);; d.update({4: 5}, b=6);; d.get(0, 7), d.setdefault(8), d.pop(1), d.pop(1, None), d.popitem(), d.copy(), dict.fromkeys("ab", 0), d | {0: 0}

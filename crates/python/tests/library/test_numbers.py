@@ -30,6 +30,8 @@ math.sin(1), math.cos(math.pi / 3), math.tan(1), math.atan2(1, -1), math.tanh(0.
 math.hypot(3, 4, 12), math.hypot(0.1, 0.2), math.dist((1, 1), (2, 2)), math.fsum([0.1] * 10), math.fsum([1e100, 1, -1e100]), math.prod([2, 3.0])
 math.factorial(20), math.comb(50, 25), math.perm(5, 2), math.gcd(12, 18, 8), math.lcm(4, 6), math.isqrt(10**30), math.frexp(10), math.ldexp(1, 10), math.modf(-1.5)
 math.isclose(1, 1 + 1e-10), math.isnan(math.nan), math.copysign(1, -0.0), math.fmod(-7, 2), math.remainder(7, 2), math.ulp(1), math.nextafter(0, 1)
+math.tanh(0.3), math.tanh(-2), math.cosh(1.7), math.log10(0.3), math.log10(77), 0.9**7.3, 0.0**-math.inf, -0.5 // -2, (-8) ** (1 / 3)
+0j**-1
 math.sqrt(-1)
 math.log(0)
 math.exp(1000)
