@@ -25,7 +25,8 @@ fn gradients_agree_with_finite_differences() {
     let mut options = Options::default();
     options.folder = Some(Rc::new(Programs(folder.clone())));
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let programs: Vec<PathBuf> = files.filter(|file| file.is_file() && !file.ends_with(HELPER)).collect();
+    let programs: Vec<PathBuf> =
+        files.filter(|file| file.is_file() && !file.ends_with(HELPER)).collect();
     assert!(!programs.is_empty());
 
     let failure = |file: &PathBuf| {

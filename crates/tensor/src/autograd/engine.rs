@@ -17,8 +17,8 @@ use std::rc::Rc;
 /// What `backward` or `autograd.grad` is asked for.
 #[derive(Default)]
 pub struct Pass {
-    /// Each tensor to start from, with its gradient. A single number may do without.
-    pub roots: Vec<(Tensor, Option<Tensor>)>,
+    /// Each tensor to start from, with its [`seed`].
+    pub roots: Vec<(Tensor, Tensor)>,
     /// The tensors whose gradients are wanted. If there are none, every leaf's is.
     pub inputs: Vec<Tensor>,
     /// Whether those gradients are given back, rather than added to each `grad`.
@@ -29,7 +29,7 @@ pub struct Pass {
 
 /// `loss.backward()`, for a graph that has none of a program's code in it.
 pub async fn backward(loss: &Tensor) -> Result<()> {
-    let pass = Pass { roots: vec![(loss.clone(), None)], ..Pass::default() };
+    let pass = Pass { roots: vec![(loss.clone(), seed(loss, None)?)], ..Pass::default() };
     pass.run(&NoProgram).await.map(drop)
 }
 
@@ -53,7 +53,7 @@ type NodeId = *const Node;
 
 impl Pass {
     /// With `returns_gradients`, gives one for each input.
-    pub async fn run(mut self, callbacks: &dyn Callbacks) -> Result<Gradients> {
+    pub async fn run(self, callbacks: &dyn Callbacks) -> Result<Gradients> {
         let Some((first, _)) = self.roots.first() else { return Ok(Vec::new()) };
         let context = first.context().clone();
         let _backward = context.enter(|thread| {
@@ -61,21 +61,17 @@ impl Pass {
             thread.phase = TrainingPhase::Backward;
             thread.is_grad_enabled = self.creates_graph;
         });
-        // The caller's frame holds these to the end in PyTorch, so no leaf can keep their memory.
-        let seeds: Vec<Tensor> = self.roots.iter().map(seed).collect::<Result<_>>()?;
         let starts = self.starts()?;
         let targets = self.targets()?;
         let mut walk = Walk::plan(&self, &context, callbacks, &starts, &targets);
-        let mut seeds_sent = seeds.iter().cloned().map(Some).collect();
-        fit_all("GraphRoot", &starts, &mut seeds_sent)?;
-        walk.send(&starts, seeds_sent)?;
+        let mut seeds = self.roots.iter().map(|(_, seed)| Some(seed.clone())).collect();
+        fit_all("GraphRoot", &starts, &mut seeds)?;
+        walk.send(&starts, seeds)?;
         while let Some((node, inbox)) = walk.ready.pop() {
             walk.visit(&node, inbox).await?;
             callbacks.pause().await?;
         }
-        let gradients = walk.finish();
-        self.roots.clear();
-        Ok(gradients)
+        Ok(walk.finish())
     }
 
     fn starts(&self) -> Result<Vec<Option<Edge>>> {
@@ -103,9 +99,14 @@ impl Pass {
     }
 }
 
-fn seed((root, given): &(Tensor, Option<Tensor>)) -> Result {
+/// The gradient that a pass starts from. A single number may do without one.
+pub fn seed(root: &Tensor, given: Option<Tensor>) -> Result {
+    let _backward = root.context().enter(|thread| {
+        thread.operator = "backward";
+        thread.phase = TrainingPhase::Backward;
+    });
     match given {
-        Some(grad) if grad.shape() == root.shape() => Ok(grad.clone()),
+        Some(grad) if grad.shape() == root.shape() => Ok(grad),
         Some(grad) => fail!(
             Runtime,
             "Mismatch in shape: grad_output[0] has a shape of torch.Size({:?}) and output[0] has a \

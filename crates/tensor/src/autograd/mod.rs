@@ -11,7 +11,7 @@ mod op;
 mod ready;
 mod saved;
 
-pub use engine::{Pass, backward};
+pub use engine::{Pass, backward, seed};
 pub use foreign::{Callbacks, Foreign, ForeignCall, Pending, Returned};
 pub(crate) use history::History;
 pub use hooks::HookHandle;

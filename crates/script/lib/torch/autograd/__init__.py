@@ -1,19 +1,26 @@
-"""Automatic differentiation. `backward` and `grad` are native."""
+"""Automatic differentiation."""
 
 from __future__ import annotations
 
 from torch import Tensor
 from torch.autograd.function import Function
 from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from torch.autograd.passes import backward, grad
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    backward: Any
-    grad: Any
-
-__all__ = ["Function", "Variable", "enable_grad", "inference_mode", "no_grad", "set_grad_enabled"]
+__all__ = [
+    "Function",
+    "Variable",
+    "backward",
+    "enable_grad",
+    "grad",
+    "inference_mode",
+    "no_grad",
+    "set_grad_enabled",
+]
 
 
 class _EveryTensor(type):

@@ -5,10 +5,12 @@ use super::graph::{self, NodeObject};
 use super::object::{TensorObject, tensor_in, wrap, wrap_optional};
 use crate::session::{OrRaise, into_failure};
 use millpond_python::{
-    Handle, NativeClass, Outcome, Payload, Value, Vm, cost, natives, ops, raise,
+    Arguments, Handle, NativeClass, Outcome, Payload, Value, Vm, cost, natives, ops, raise,
 };
 use millpond_tensor::Tensor;
-use millpond_tensor::autograd::{Callbacks, Foreign, Gradients, HookHandle, Node, Pass, Pending};
+use millpond_tensor::autograd::{
+    self, Callbacks, Foreign, Gradients, HookHandle, Node, Pass, Pending,
+};
 use std::rc::Rc;
 
 natives!(
@@ -109,82 +111,55 @@ natives!(
     /// Adds its gradient to the `grad` of each leaf, and frees what the graph saved.
     async fn backward(
         vm: &Vm,
-        this: &TensorObject,
-        gradient: Option<&TensorObject>,
-        retain_graph: Option<bool>,
+        this: Value,
+        #[default(Value::None)] gradient: Value,
+        #[default(Value::None)] retain_graph: Value,
         #[default(false)] create_graph: bool,
-        inputs: Option<&Value>,
-    ) -> Outcome<()> {
-        let pass = Pass {
-            roots: vec![(this.0.clone(), gradient.map(|gradient| gradient.0.clone()))],
-            inputs: targets(vm, inputs).await?,
-            returns_gradients: false,
-            retains_graph: retain_graph.unwrap_or(create_graph),
-            creates_graph: create_graph,
-        };
-        run(vm, pass).await.map(drop)
+        #[default(Value::None)] inputs: Value,
+    ) -> Outcome {
+        let positional = vec![this, gradient, retain_graph, create_graph.into()];
+        let arguments = Arguments { positional, keywords: vec![("inputs".into(), inputs)] };
+        let passes = ops::import(vm, "torch.autograd.passes").await?;
+        ops::call_method(vm, &passes, "backward", arguments).await
     }
 );
 
 natives!(
-    pub(super) const AUTOGRAD_FUNCTIONS: Natives;
+    pub(super) const INTERNALS: Natives;
 
-    /// As `Tensor.backward`, from several tensors at once.
-    async fn backward(
-        vm: &Vm,
-        tensors: &Value,
-        grad_tensors: Option<&Value>,
-        retain_graph: Option<bool>,
-        #[default(false)] create_graph: bool,
-        #[keyword] inputs: Option<&Value>,
-    ) -> Outcome<()> {
-        let pass = Pass {
-            roots: roots(vm, tensors, grad_tensors).await?,
-            inputs: targets(vm, inputs).await?,
-            returns_gradients: false,
-            retains_graph: retain_graph.unwrap_or(create_graph),
-            creates_graph: create_graph,
-        };
-        run(vm, pass).await.map(drop)
+    async fn _seeds(vm: &Vm, roots: &Value, given: &Value) -> Outcome<Vec<Value>> {
+        let roots = tensors(vm, roots).await?;
+        let given = optional_tensors(vm, given).await?;
+        if given.len() != roots.len() {
+            return raise!(
+                RuntimeError,
+                "got {} tensors and {} gradients",
+                roots.len(),
+                given.len()
+            );
+        }
+        let seed = |(root, given)| Ok(wrap(vm, autograd::seed(root, given).or_raise()?));
+        roots.iter().zip(given).map(seed).collect()
     }
 
-    /// The gradients of the inputs, as a tuple. No `grad` changes.
-    async fn grad(
+    async fn _run_backward(
         vm: &Vm,
-        outputs: &Value,
+        roots: &Value,
+        seeds: &Value,
         inputs: &Value,
-        grad_outputs: Option<&Value>,
-        retain_graph: Option<bool>,
-        #[default(false)] create_graph: bool,
-        #[default(true)] _only_inputs: bool,
-        allow_unused: Option<bool>,
-        #[keyword]
-        #[default(false)]
-        materialize_grads: bool,
-    ) -> Outcome {
-        let inputs = targets(vm, Some(inputs)).await?;
+        retains_graph: bool,
+        creates_graph: bool,
+        returns_gradients: bool,
+    ) -> Outcome<Vec<Value>> {
         let pass = Pass {
-            roots: roots(vm, outputs, grad_outputs).await?,
-            inputs: inputs.clone(),
-            returns_gradients: true,
-            retains_graph: retain_graph.unwrap_or(create_graph),
-            creates_graph: create_graph,
+            roots: tensors(vm, roots).await?.into_iter().zip(tensors(vm, seeds).await?).collect(),
+            inputs: tensors(vm, inputs).await?,
+            returns_gradients,
+            retains_graph,
+            creates_graph,
         };
-        let mut gradients = Vec::new();
-        for (index, gradient) in run(vm, pass).await?.into_iter().enumerate() {
-            gradients.push(match gradient {
-                None if materialize_grads => wrap(vm, inputs[index].zeros_like().or_raise()?),
-                None if allow_unused != Some(true) => {
-                    return raise!(
-                        RuntimeError,
-                        "The differentiated Tensor at index {index} appears to not have been used \
-                         in the graph. Set allow_unused=True if this is the desired behavior."
-                    );
-                }
-                gradient => wrap_optional(vm, gradient),
-            });
-        }
-        Ok(Value::tuple(gradients))
+        let gradients = pass.run(&Program(vm)).await.or_raise()?;
+        Ok(gradients.into_iter().map(|gradient| wrap_optional(vm, gradient)).collect())
     }
 );
 
@@ -205,39 +180,6 @@ pub(super) async fn optional_tensors(vm: &Vm, value: &Value) -> Outcome<Vec<Opti
 pub(super) async fn tensors(vm: &Vm, value: &Value) -> Outcome<Vec<Tensor>> {
     let tensors: Option<Vec<Tensor>> = optional_tensors(vm, value).await?.into_iter().collect();
     tensors.map_or_else(|| raise!(TypeError, "expected a Tensor, but got NoneType"), Ok)
-}
-
-async fn roots(
-    vm: &Vm,
-    outputs: &Value,
-    gradients: Option<&Value>,
-) -> Outcome<Vec<(Tensor, Option<Tensor>)>> {
-    let outputs = tensors(vm, outputs).await?;
-    let gradients = match gradients {
-        Some(gradients) => optional_tensors(vm, gradients).await?,
-        None => vec![None; outputs.len()],
-    };
-    if gradients.len() != outputs.len() {
-        return raise!(
-            RuntimeError,
-            "got {} tensors and {} gradients",
-            outputs.len(),
-            gradients.len()
-        );
-    }
-    Ok(outputs.into_iter().zip(gradients).collect())
-}
-
-async fn targets(vm: &Vm, inputs: Option<&Value>) -> Outcome<Vec<Tensor>> {
-    let Some(inputs) = inputs else { return Ok(Vec::new()) };
-    match tensors(vm, inputs).await? {
-        none if none.is_empty() => raise!(RuntimeError, "`inputs` cannot be empty."),
-        inputs => Ok(inputs),
-    }
-}
-
-async fn run(vm: &Vm, pass: Pass) -> Outcome<Gradients> {
-    pass.run(&Program(vm)).await.or_raise()
 }
 
 struct Program<'a>(&'a Vm);

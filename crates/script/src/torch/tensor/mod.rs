@@ -61,10 +61,7 @@ pub(crate) static MODULES: [(&str, Library); 6] = [
             .package()
             .partial(),
     ),
-    (
-        "torch.autograd",
-        Library::new().members(&[gradients::AUTOGRAD_FUNCTIONS]).classes(&[&graph::NODE]).partial(),
-    ),
+    ("torch.autograd", Library::new().classes(&[&graph::NODE]).partial()),
     (
         "torch.linalg",
         Library::new().members(&[operators::LINALG]).classes(&[&LIN_ALG_ERROR]).partial(),
@@ -73,7 +70,7 @@ pub(crate) static MODULES: [(&str, Library); 6] = [
     (
         "torch._C",
         Library::new()
-            .members(&[internals::FUNCTIONS])
+            .members(&[internals::FUNCTIONS, gradients::INTERNALS])
             .classes(&[&graph::FUNCTION_CALL])
             .package()
             .partial(),
