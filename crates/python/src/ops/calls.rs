@@ -39,17 +39,20 @@ pub(crate) async fn call_special_named<const N: usize>(
 ) -> Outcome<Option<Value>> {
     let Some(found) = vm.type_of(object).find(name) else { return Ok(None) };
     if is_method(&found) {
-        let arguments: Vec<Value> = [object.clone()].into_iter().chain(rest).collect();
+        // With room for the callee, which goes before them.
+        let mut arguments = Vec::with_capacity(N + 2);
+        arguments.push(object.clone());
+        arguments.extend(rest);
         return call(vm, found, arguments).await.map(Some);
     }
-    match bound_special(vm, object, name).await? {
+    match Box::pin(bound_special(vm, object, name)).await? {
         Some(method) => call(vm, method, rest).await.map(Some),
         None => Ok(None),
     }
 }
 
 #[inline]
-fn is_method(found: &Value) -> bool {
+pub(crate) fn is_method(found: &Value) -> bool {
     match found {
         Value::Function(_) => true,
         Value::Native(native) => native.kind == NativeKind::Method,

@@ -18,8 +18,7 @@ fn is_equality(test: Comparison) -> bool {
 }
 
 /// The answer, if it takes no call and little work.
-#[inline]
-fn plain_test(vm: &Vm, test: Comparison, left: &Value, right: &Value) -> Option<bool> {
+pub(crate) fn plain_test(vm: &Vm, test: Comparison, left: &Value, right: &Value) -> Option<bool> {
     let order = match (left, right) {
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
         (Value::Str(a), Value::Str(b)) => {
@@ -27,6 +26,17 @@ fn plain_test(vm: &Vm, test: Comparison, left: &Value, right: &Value) -> Option<
             Some(a.as_str().cmp(b))
         }
         _ if is_equality(test) => plain_equal(left, right)?.then_some(Ordering::Equal),
+        (Value::Tuple(a), Value::Tuple(b)) if a.items.len() <= 16 => {
+            for (a, b) in a.items.iter().zip(&b.items) {
+                if matches!(a, Value::Tuple(_) | Value::Unknown(_)) {
+                    return None;
+                }
+                if !a.is(b) && !plain_equal(a, b)? {
+                    return plain_test(vm, test, a, b);
+                }
+            }
+            Some(a.items.len().cmp(&b.items.len()))
+        }
         _ => numbers::order(left, right)?,
     };
     Some(test.holds(order))
@@ -46,7 +56,7 @@ pub async fn holds(vm: &Vm, test: Comparison, left: &Value, right: &Value) -> Ou
     vm.charge(1)?;
     match plain_test(vm, test, left, right) {
         Some(answer) => Ok(answer),
-        None => truth(vm, &compare_with_calls(vm, test, left, right).await?).await,
+        None => Box::pin(truth(vm, &compare_with_calls(vm, test, left, right).await?)).await,
     }
 }
 
@@ -68,7 +78,7 @@ fn compare_with_calls<'a>(
         let answer = if is_dynamic(left) || is_dynamic(right) {
             ask_operands(vm, test, left, right).await?
         } else {
-            builtin_compare(vm, test, left, right).await?
+            Box::pin(builtin_compare(vm, test, left, right)).await?
         };
         match answer {
             Some(answer) => Ok(answer),
@@ -246,7 +256,11 @@ async fn merge_sort(vm: &Vm, mut order: Vec<usize>, keys: &[Value]) -> Outcome<V
         for pair in order.chunks(2 * width) {
             let (mut left, mut right) = pair.split_at(width.min(pair.len()));
             while let (Some(&a), Some(&b)) = (left.first(), right.first()) {
-                let is_smaller = holds(vm, Comparison::Lt, &keys[b], &keys[a]).await?;
+                vm.spend(1);
+                let is_smaller = match plain_test(vm, Comparison::Lt, &keys[b], &keys[a]) {
+                    Some(answer) => answer,
+                    None => holds(vm, Comparison::Lt, &keys[b], &keys[a]).await?,
+                };
                 merged.extend(if is_smaller { &mut right } else { &mut left }.split_off_first());
             }
             merged.extend(left.iter().chain(right));

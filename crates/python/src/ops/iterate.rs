@@ -1,16 +1,15 @@
 //! Iteration and unpacking.
 
-use super::{
-    Resumed, call, call_special_named, equal, is_dynamic, item, resume, run_finalizers, truth,
-};
+use super::{Resumed, call, call_special_named, equal, is_dynamic, item, resume, truth};
 use crate::classes::iterators;
 use crate::exceptions::{IndexError, StopIteration};
 use crate::fault::{Outcome, Pending};
 use crate::objects::views::DictView;
 use crate::progress::cost;
 use crate::raise;
-use crate::value::{Dict, DictPart, Iter, IterKind, Step, Value};
-use crate::vm::{Vm, run};
+use crate::value::{Dict, DictPart, Iter, IterKind, Step, Value, heap};
+use crate::vm::run::{self, Exit};
+use crate::vm::{Frame, Vm};
 use std::rc::Rc;
 
 const FORWARDS: IterKind = IterKind::Indexed { step: 1 };
@@ -72,14 +71,21 @@ pub async fn iterate(vm: &Vm, value: &Value) -> Outcome {
 /// The next item, or `None` at the end.
 pub async fn next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
     vm.charge(2)?;
-    if let Value::Iterator(plain) = iterator
-        && vm.left.get() > vm.pause_at()
-    {
-        match plain.step() {
+    let needs_attention = vm.left.get() <= vm.pause_at() || heap::has_finalizers();
+    match iterator {
+        _ if needs_attention => {}
+        Value::Iterator(plain) => match plain.step() {
             Step::Item(item) => return Ok(Some(item)),
             Step::End => return Ok(None),
             Step::NeedsCall => {}
+        },
+        Value::Generator(generator) => {
+            let Some(mut frame) = Frame::resume(generator)? else { return Ok(None) };
+            frame.values.extend((frame.next > 0).then_some(Value::None));
+            let exit = run::run(vm, frame, None).await?;
+            return Ok(if let Exit::Yielded(item) = exit { Some(item) } else { None });
         }
+        _ => {}
     }
     until_stop(next_or_stop(vm, iterator).await)
 }
@@ -88,11 +94,12 @@ pub async fn next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
 pub(super) fn next_or_stop<'a>(vm: &'a Vm, iterator: &'a Value) -> Pending<'a, Option<Value>> {
     Box::pin(async move {
         // A loop in native code passes through here, and has no instructions to do this between.
-        run_finalizers(vm).await?;
-        run::pause_if_due(vm).await?;
+        if vm.left.get() <= vm.pause_at() || heap::has_finalizers() {
+            Box::pin(run::attend(vm)).await?;
+        }
         match iterator {
             Value::Generator(generator) => {
-                Ok(match resume(vm, generator, Ok(Value::None)).await? {
+                Ok(match Box::pin(resume(vm, generator, Ok(Value::None))).await? {
                     Resumed::Yielded(item) => Some(item),
                     Resumed::Returned(Value::None) => None,
                     returned => Some(returned.or_stop(vm)?),

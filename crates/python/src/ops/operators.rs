@@ -12,15 +12,18 @@ use std::rc::Rc;
 
 /// `left + right` and the like.
 pub async fn binary(vm: &Vm, op: Binary, left: &Value, right: &Value) -> Outcome {
-    match numbers::quick(op, left, right) {
-        Some(result) => Ok(result),
+    match arithmetic(vm, op, left, right) {
+        Some(result) => result,
         None => operate(vm, op, left, right, false).await,
     }
 }
 
 /// `left += right` and the like.
 pub async fn in_place(vm: &Vm, op: Binary, left: &Value, right: &Value) -> Outcome {
-    operate(vm, op, left, right, true).await
+    match arithmetic(vm, op, left, right) {
+        Some(result) => result,
+        None => operate(vm, op, left, right, true).await,
+    }
 }
 
 fn is_sequence(value: &Value) -> bool {
@@ -38,16 +41,18 @@ fn operate<'a>(
         let result = if is_dynamic(left) || is_dynamic(right) {
             ask_operands(vm, op, left, right, is_in_place).await?
         } else {
-            builtin_binary(vm, op, left, right, is_in_place).await?
+            Box::pin(builtin_binary(vm, op, left, right, is_in_place)).await?
         };
         if let Some(result) = result {
             return Ok(result);
         }
         match op {
             Binary::Mul if is_sequence(left) => {
-                repeat_by_object(vm, left, right, is_in_place).await
+                Box::pin(repeat_by_object(vm, left, right, is_in_place)).await
             }
-            Binary::Mul if is_sequence(right) => repeat_by_object(vm, right, left, false).await,
+            Binary::Mul if is_sequence(right) => {
+                Box::pin(repeat_by_object(vm, right, left, false)).await
+            }
             _ => unsupported(op, left, right, is_in_place),
         }
     })
@@ -165,7 +170,8 @@ fn arithmetic(vm: &Vm, op: Binary, a: &Value, b: &Value) -> Option<Outcome> {
     if matches!(a, Value::Unknown(_)) || matches!(b, Value::Unknown(_)) {
         return unknown_arithmetic(op, a, b).map(|kind| Ok(Value::Unknown(kind)));
     }
-    if let Some(result) = numbers::quick(op, a, b) {
+    let counted = if let Value::Bool(flag) = b { &Value::Int((*flag).into()) } else { b };
+    if let Some(result) = numbers::quick(op, a, counted) {
         return Some(Ok(result));
     }
     let result = numbers::binary(op, a, b)?;

@@ -65,7 +65,11 @@ impl Table {
     #[inline]
     fn push(&mut self, key: Key, value: Value) {
         self.has_custom_keys |= !is_simple(&key.value);
-        self.entries.push(Entry { hash: key.hash, key: key.value, value });
+        self.entries.extend(std::iter::once_with(|| Entry {
+            hash: key.hash,
+            key: key.value,
+            value,
+        }));
         self.live += 1;
         let length = self.entries.len();
         if length == MOST_UNINDEXED + 1 || length > 2 * self.live as usize + MOST_UNINDEXED {
@@ -231,18 +235,25 @@ impl Dict {
         self.table.borrow().entries.get(position).map(|entry| entry.value.clone())
     }
 
-    /// As [`Self::get_name`], looking first where the name was last found.
+    /// Reads the value under a name, looking first where that was last found.
     #[inline(always)]
-    pub(crate) fn get_hinted(&self, name: &Str, hint: &Cell<u32>) -> Option<Value> {
+    pub(crate) fn with_hinted(
+        &self,
+        name: &Str,
+        hint: &Cell<u32>,
+        read: impl FnOnce(&Value),
+    ) -> Option<()> {
         let table = self.table.borrow();
-        match table.entries.get(hint.get() as usize) {
-            Some(Entry { key: Value::Str(key), value, .. }) if key.is(name) => Some(value.clone()),
+        let value = match table.entries.get(hint.get() as usize) {
+            Some(Entry { key: Value::Str(key), value, .. }) if key.is(name) => value,
             _ => {
                 let at = table.find_name(name)?;
                 hint.set(at as u32);
-                Some(table.entries[at].value.clone())
+                &table.entries[at].value
             }
-        }
+        };
+        read(value);
+        Some(())
     }
 
     /// As [`Self::set_name`], with a hint. Gives the old value, which is unbound if there was none.

@@ -79,12 +79,12 @@ impl Drop for Method {
 pub struct Generator {
     pub(crate) code: Rc<Code>,
     /// `None` while it runs and once it has ended.
-    pub(crate) frame: RefCell<Option<Frame>>,
+    pub(crate) frame: RefCell<Option<Box<Frame>>>,
     pub(crate) is_running: Cell<bool>,
 }
 
 impl Generator {
-    pub(crate) fn new(frame: Frame) -> Rc<Self> {
+    pub(crate) fn new(frame: Box<Frame>) -> Rc<Self> {
         heap::tracked(Self {
             code: frame.function.code.clone(),
             frame: RefCell::new(Some(frame)),
@@ -94,7 +94,7 @@ impl Generator {
 
     /// Whether closing it could run some of its code.
     pub(super) fn needs_closing(&self) -> bool {
-        self.frame.borrow().as_ref().is_some_and(Frame::has_handlers)
+        self.frame.borrow().as_ref().is_some_and(|frame| frame.has_handlers())
     }
 }
 
@@ -104,7 +104,7 @@ impl Drop for Generator {
             Some(frame) if frame.has_handlers() && !heap::is_closing() => {
                 heap::schedule(Finalizer::Generator(Self::new(frame)));
             }
-            Some(frame) => heap::release(frame.into_values()),
+            Some(mut frame) => heap::release(frame.take_values()),
             None => {}
         }
     }

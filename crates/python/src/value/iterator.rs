@@ -57,7 +57,7 @@ impl Iter {
         Value::Iterator(Rc::new(Self { class, kind, source, position: Cell::new(at) }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn step(&self) -> Step {
         let position = self.position.get();
         if let IterKind::Range { step, stop } = self.kind {
@@ -67,6 +67,11 @@ impl Iter {
             self.position.set(position.saturating_add(step));
             return Step::Item(Value::Int(position));
         }
+        self.step_or_finish(position)
+    }
+
+    #[inline(never)]
+    fn step_or_finish(&self, position: i64) -> Step {
         let step = self.step_source(position);
         if matches!(step, Step::End) {
             self.source.take();
@@ -74,6 +79,7 @@ impl Iter {
         step
     }
 
+    #[inline(always)]
     fn step_source(&self, position: i64) -> Step {
         let index = usize::try_from(position).unwrap_or(usize::MAX);
         let after = |(at, item): (usize, Value)| (at as i64 + 1, item);

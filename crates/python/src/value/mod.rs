@@ -35,7 +35,6 @@ use std::rc::Rc;
 
 /// The type of a number that nobody computed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(u64)]
 pub enum Unknown {
     Bool,
     Int,
@@ -45,6 +44,8 @@ pub enum Unknown {
 /// Anything that a variable can hold. An instance of a subclass of a built-in type is an `Object`;
 /// [`Value::base`] gives the built-in value inside it.
 #[derive(Clone, Default)]
+// Every variant's data is in the second word, which lets the compiler treat them alike.
+#[repr(C, u64)]
 pub enum Value {
     /// What an unassigned variable or an omitted argument holds. Programs never see it.
     #[default]

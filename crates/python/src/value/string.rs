@@ -1,6 +1,6 @@
 //! Strings, and the table of interned ones.
 
-use compact_str::CompactString;
+use compact_str::{CompactString, ToCompactString};
 use rustc_hash::FxHashSet;
 use std::cell::{Cell, RefCell};
 use std::fmt;
@@ -115,6 +115,10 @@ impl Str {
         own.hash.set(0);
         own.length.set(u32::MAX);
         true
+    }
+
+    pub(crate) fn of_number(whole: i64) -> Self {
+        Self::new(whole.to_compact_string(), 0)
     }
 
     pub(crate) fn joined(parts: &[&str]) -> Self {

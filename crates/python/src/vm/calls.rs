@@ -9,7 +9,7 @@ use crate::objects::construction;
 use crate::progress::cost;
 use crate::value::{Class, Function, Generator, Object, Str, Value};
 use crate::{classes, ops, raise};
-use smallvec::SmallVec;
+
 use std::rc::Rc;
 
 /// How many methods and `__call__`s may stand between a callee and the function that it comes to.
@@ -18,21 +18,33 @@ const MOST_INDIRECTIONS: usize = 100;
 /// A call whose arguments are bound.
 pub(super) enum Called<'vm> {
     Done(Value),
-    Frame(Frame),
+    Frame(Box<Frame>),
     Waiting(Pending<'vm>),
 }
 
 /// Calls `values[base]` with the values above it, of which the last have `names`. What it leaves
 /// there is what CPython would keep alive until the call ends: a function takes its arguments away,
 /// but a class or an object with `__call__` only borrows them.
-#[inline]
+#[inline(always)]
 pub(super) fn start<'vm>(
+    vm: &'vm Vm,
+    values: &mut Vec<Value>,
+    base: usize,
+    names: &[Str],
+) -> Outcome<Called<'vm>> {
+    vm.spend(cost::ITEM);
+    match &values[base] {
+        Value::Function(function) => enter(vm, function.clone(), values, base, names),
+        _ => start_other(vm, values, base, names),
+    }
+}
+
+fn start_other<'vm>(
     vm: &'vm Vm,
     values: &mut Vec<Value>,
     mut base: usize,
     names: &[Str],
 ) -> Outcome<Called<'vm>> {
-    vm.spend(cost::ITEM);
     for _ in 0..MOST_INDIRECTIONS {
         match std::mem::take(&mut values[base]) {
             Value::Function(function) => return enter(vm, function, values, base, names),
@@ -81,7 +93,7 @@ async fn call_through_descriptor(vm: &Vm, callee: Value, arguments: Arguments) -
     }
 }
 
-#[inline]
+#[inline(always)]
 fn enter<'vm>(
     vm: &'vm Vm,
     function: Rc<Function>,
@@ -93,12 +105,15 @@ fn enter<'vm>(
     let size =
         code.locals.len().saturating_sub(8) as u64 / 2 + cost::OBJECT * code.cells.len() as u64;
     vm.spend(size);
-    let locals = parameters::bind(vm, &function, values, base + 1, names)?;
+    let mut frame = Frame::new(vm, function);
+    parameters::bind(vm, &mut frame, values, base + 1, names)?;
+    frame.add_locals();
+    let code = &frame.function.code;
     if code.kind != CodeKind::Generator {
-        return Ok(Called::Frame(Frame::new(function, locals)));
+        return Ok(Called::Frame(frame));
     }
-    vm.charge(3 * cost::OBJECT + code.locals.len() as u64)?;
-    Ok(Called::Done(Value::Generator(Generator::new(Frame::new(function, locals)))))
+    vm.charge(3 * cost::OBJECT + cost::ITEM * frame.values.capacity() as u64 / 2)?;
+    Ok(Called::Done(Value::Generator(Generator::new(frame))))
 }
 
 fn construct<'vm>(
@@ -171,7 +186,7 @@ fn call_native<'vm>(
     match native.body {
         Body::Typed(run) if !coerces => run(vm, &mut values[first..]).map(Called::Done),
         _ => {
-            let slots = values.drain(first..).collect();
+            let slots = values.split_off(first);
             Ok(Called::Waiting(Box::pin(run_typed(vm, native, slots, coerces))))
         }
     }
@@ -187,12 +202,7 @@ fn unknown_result(native: &Native, arguments: &[Value]) -> Option<Value> {
     arguments.iter().any(|it| matches!(it, Value::Unknown(_))).then_some(Value::Unknown(kind))
 }
 
-async fn run_typed(
-    vm: &Vm,
-    native: Rc<Native>,
-    mut slots: SmallVec<[Value; 4]>,
-    coerces: bool,
-) -> Outcome {
+async fn run_typed(vm: &Vm, native: Rc<Native>, mut slots: Vec<Value>, coerces: bool) -> Outcome {
     if coerces {
         Box::pin(coerce(vm, &native, &mut slots)).await?;
         if let Some(result) = unknown_result(&native, &slots) {

@@ -1,6 +1,6 @@
 //! Calls in progress: beginning, suspending and ending them.
 
-use super::Vm;
+use super::{Vm, stack};
 use crate::fault::Outcome;
 use crate::objects::traceback;
 use crate::progress::Call;
@@ -8,9 +8,12 @@ use crate::raise;
 use crate::value::heap::Visitor;
 use crate::value::{Function, Generator, Object, Value, Variable};
 use smallvec::SmallVec;
+use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
-const MOST_SPARE_BUFFERS: usize = 256;
+const MOST_SPARES: usize = 256;
+/// A frame that has grown beyond this many values is not kept for another call.
+const LARGEST_SPARE: usize = 128;
 
 /// Where to go if an exception is raised, and how much of the frame's state survives that.
 pub(super) struct Handler {
@@ -61,26 +64,42 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// `values` holds the arguments.
-    #[inline]
-    pub fn new(function: Rc<Function>, mut values: Vec<Value>) -> Self {
-        let code = &function.code;
-        values.extend((values.len()..code.locals.len()).map(|_| Value::Unbound));
-        for &slot in &code.cells {
-            values[slot as usize] = Variable::holding(std::mem::take(&mut values[slot as usize]));
-        }
-        for (&(_, slot), cell) in code.captures.iter().zip(&function.cells) {
-            values[slot as usize] = cell.clone();
-        }
-        Self {
+    /// A frame with no values yet. Push the arguments, and then call [`Self::add_locals`].
+    #[inline(always)]
+    pub(super) fn new(vm: &Vm, function: Rc<Function>) -> Box<Self> {
+        let Some(mut frame) = vm.spares.frames.borrow_mut().pop() else {
+            return Self::allocate(function);
+        };
+        frame.function = function;
+        frame
+    }
+
+    #[cold]
+    fn allocate(function: Rc<Function>) -> Box<Self> {
+        Box::new(Self {
+            values: Vec::with_capacity(function.code.locals.len() + 6),
             function,
             next: 0,
-            values,
             handlers: Vec::new(),
             outer_handling: 0,
             delivery: Delivery::Push,
             result_at: 0,
             resumable: None,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn add_locals(&mut self) {
+        let Self { function, values, .. } = self;
+        let code = &function.code;
+        while values.len() < code.locals.len() {
+            stack::grow(values);
+        }
+        for &slot in &code.cells {
+            values[slot as usize] = Variable::holding(std::mem::take(&mut values[slot as usize]));
+        }
+        for (&(_, slot), cell) in code.captures.iter().zip(&function.cells) {
+            values[slot as usize] = cell.clone();
         }
     }
 
@@ -99,7 +118,7 @@ impl Frame {
     }
 
     /// In the order in which they die: the stack from its top, and then the locals.
-    pub fn into_values(mut self) -> Vec<Value> {
+    pub fn take_values(&mut self) -> Vec<Value> {
         let mut values = self.values.split_off(self.function.code.locals.len());
         values.reverse();
         values.append(&mut self.values);
@@ -108,7 +127,7 @@ impl Frame {
 
     #[inline(always)]
     pub(super) fn push(&mut self, value: Value) {
-        self.values.push(value);
+        stack::overwrite(stack::grow(&mut self.values), value);
     }
 
     #[inline(always)]
@@ -129,22 +148,13 @@ impl Frame {
     /// Drops values from the top down.
     pub(super) fn pop_to(&mut self, height: usize) {
         while self.values.len() > height {
-            self.pop().discard();
+            self.drop_top();
         }
     }
 
     #[inline(always)]
     pub(super) fn peek(&self, depth: u32) -> &Value {
         &self.values[self.values.len() - 1 - depth as usize]
-    }
-
-    #[inline(always)]
-    pub(super) fn local(&self, slot: u32) -> Value {
-        match &self.values[slot as usize] {
-            Value::Int(whole) => Value::Int(*whole),
-            Value::Cell(cell) => cell.0.borrow().clone(),
-            value => value.clone(),
-        }
     }
 
     /// Gives the old value.
@@ -157,7 +167,7 @@ impl Frame {
     }
 
     /// Takes a generator's frame, to run it. `None` if it has ended.
-    pub fn resume(generator: &Rc<Generator>) -> Outcome<Option<Self>> {
+    pub fn resume(generator: &Rc<Generator>) -> Outcome<Option<Box<Self>>> {
         if generator.is_running.get() {
             return raise!(ValueError, "generator already executing");
         }
@@ -168,7 +178,7 @@ impl Frame {
     }
 
     /// Makes it the innermost call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&mut self, vm: &Vm) -> Outcome<()> {
         let mut calls = vm.calls.borrow_mut();
         if calls.len() >= vm.recursion_limit() as usize {
@@ -182,7 +192,11 @@ impl Frame {
             resumable.object.take()
         });
         let caller_at = vm.at.replace(self.next.saturating_sub(1));
-        calls.push(Call { function: self.function.clone(), caller_at, frame });
+        calls.extend(std::iter::once_with(|| Call {
+            function: self.function.clone(),
+            caller_at,
+            frame,
+        }));
         Ok(())
     }
 
@@ -213,7 +227,7 @@ impl Frame {
     }
 
     /// Puts the innermost call back in its generator.
-    pub(super) fn suspend(mut self, vm: &Vm) {
+    pub(super) fn suspend(mut self: Box<Self>, vm: &Vm) {
         let handling = self.take_handling(vm, 0);
         let resumable = self.resumable.get_or_insert_default();
         resumable.handling = handling;
@@ -228,51 +242,65 @@ impl Frame {
     #[inline]
     pub(super) fn leave(&mut self, vm: &Vm) {
         self.pop_to(self.function.code.locals.len());
-        drop(self.take_handling(vm, 0));
+        if vm.handling.borrow().len() > self.outer_handling as usize {
+            drop(self.take_handling(vm, 0));
+        }
         self.stop_generator();
         let at = vm.at.get();
         if let Some(object) = Self::step_out(vm).and_then(|object| object.upgrade()) {
             return traceback::outlive_call(vm, &object, at, std::mem::take(&mut self.values));
         }
-        let mut values = std::mem::take(&mut self.values);
-        let last = &self.function.code.released_last;
-        if last.is_empty() || values.is_empty() {
-            values.drain(..).for_each(Value::discard);
-        } else {
-            let take = |&slot: &u32| std::mem::take(&mut values[slot as usize]);
-            let last: SmallVec<[Value; 4]> = last.iter().map(take).collect();
-            values.clear();
-            drop(last);
+        let Self { function, values, .. } = self;
+        if function.code.released_last.is_empty() || values.is_empty() {
+            return stack::cut(values, 0);
         }
-        recycle(vm, values);
+        let take = |&slot: &u32| std::mem::take(&mut values[slot as usize]);
+        let last: SmallVec<[Value; 4]> = function.code.released_last.iter().map(take).collect();
+        values.clear();
+        drop(last);
+    }
+
+    /// Keeps a frame that has been left for the next call.
+    #[inline(always)]
+    pub(super) fn recycle(mut self: Box<Self>, vm: &Vm) {
+        self.function = vm.spares.nothing.clone();
+        self.next = 0;
+        self.delivery = Delivery::Push;
+        self.resumable = None;
+        self.handlers.clear();
+        let mut spares = vm.spares.frames.borrow_mut();
+        if spares.len() < MOST_SPARES && self.values.capacity() <= LARGEST_SPARE {
+            spares.push(self);
+        }
     }
 }
 
-/// An empty vector for a frame's values.
-#[inline]
-pub(super) fn buffer(vm: &Vm) -> Vec<Value> {
-    vm.buffers.borrow_mut().pop().unwrap_or_else(|| Vec::with_capacity(12))
+/// Frames that have ended, so that a call need not allocate.
+pub(super) struct Spares {
+    #[allow(clippy::vec_box, reason = "frames are passed around as pointers")]
+    frames: RefCell<Vec<Box<Frame>>>,
+    /// What they are frames of.
+    nothing: Rc<Function>,
 }
 
-/// `values` must be empty.
-#[inline]
-pub(super) fn recycle(vm: &Vm, values: Vec<Value>) {
-    let mut buffers = vm.buffers.borrow_mut();
-    if buffers.len() < MOST_SPARE_BUFFERS && (1..=128).contains(&values.capacity()) {
-        buffers.push(values);
+impl Spares {
+    pub fn new() -> Self {
+        let nothing = Rc::new(Function::new(Rc::default(), Rc::default()));
+        Self { frames: RefCell::default(), nothing }
     }
 }
 
 /// The frames of one activation of the interpreter's loop. Calls from Python to Python stay within
 /// it, and so take none of the real stack.
 pub(super) struct Frames {
-    pub top: Frame,
-    pub callers: Vec<Frame>,
+    pub top: Box<Frame>,
+    #[allow(clippy::vec_box, reason = "frames are passed around as pointers")]
+    pub callers: Vec<Box<Frame>>,
 }
 
 impl Frames {
-    #[inline]
-    pub fn push(&mut self, vm: &Vm, mut frame: Frame) -> Outcome<()> {
+    #[inline(always)]
+    pub fn push(&mut self, vm: &Vm, mut frame: Box<Frame>) -> Outcome<()> {
         frame.enter(vm)?;
         self.callers.push(std::mem::replace(&mut self.top, frame));
         Ok(())
@@ -280,7 +308,7 @@ impl Frames {
 
     /// `None`, with nothing changed, for the first frame.
     #[inline]
-    pub fn pop(&mut self) -> Option<Frame> {
+    pub fn pop(&mut self) -> Option<Box<Frame>> {
         Some(std::mem::replace(&mut self.top, self.callers.pop()?))
     }
 }

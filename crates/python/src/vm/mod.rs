@@ -1,14 +1,17 @@
 //! The interpreter. It is a future, so that it can pause wherever its embedder must wait.
 
+mod access;
 pub(crate) mod calls;
 mod frame;
 mod general;
+mod local;
 mod names;
 mod parameters;
 mod patterns;
 mod plain;
 mod quick;
 pub(crate) mod run;
+mod stack;
 mod unwind;
 
 pub(crate) use frame::Frame;
@@ -38,8 +41,7 @@ pub struct Vm {
     modules: Rc<Dict>,
     states: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
     is_threaded: Cell<bool>,
-    /// Empty vectors from frames that have ended, for the next ones.
-    buffers: RefCell<Vec<Vec<Value>>>,
+    spares: frame::Spares,
     /// The caller's variables, on their way to `locals` or `eval`.
     pub(crate) shared_locals: RefCell<Value>,
     pub(crate) main_file: RefCell<Option<Rc<SourceFile>>>,
@@ -67,7 +69,7 @@ impl Vm {
             modules: Dict::new(),
             states: RefCell::default(),
             is_threaded: Cell::new(false),
-            buffers: RefCell::default(),
+            spares: frame::Spares::new(),
             shared_locals: RefCell::default(),
             main_file: RefCell::default(),
         });

@@ -1,32 +1,47 @@
 //! Matching a call's arguments to the parameters of a function written in Python.
 
-use super::{Vm, frame};
+use super::{Frame, Vm, stack};
 use crate::fault::{Fault, Outcome};
 use crate::progress::cost;
 use crate::value::{Dict, Function, Str, Value};
 use crate::{exception, raise};
 use std::ops::Range;
 
-/// Takes the arguments in `values[first..]`, and gives the values of the parameters.
-#[inline]
+/// Moves the arguments in `values[first..]` to the parameters of a new frame.
+#[inline(always)]
 pub(super) fn bind(
     vm: &Vm,
-    function: &Function,
+    frame: &mut Frame,
     values: &mut Vec<Value>,
     first: usize,
     names: &[Str],
-) -> Outcome<Vec<Value>> {
+) -> Outcome<()> {
+    let signature = &frame.function.code.signature;
+    let given = values.len() - first;
+    if !names.is_empty() || given != signature.positional || given != signature.count() {
+        return bind_in_full(vm, &frame.function, &mut frame.values, values, first, names);
+    }
+    for argument in &mut values[first..] {
+        stack::move_into(stack::grow(&mut frame.values), argument);
+    }
+    stack::cut(values, first);
+    Ok(())
+}
+
+fn bind_in_full(
+    vm: &Vm,
+    function: &Function,
+    locals: &mut Vec<Value>,
+    values: &mut Vec<Value>,
+    first: usize,
+    names: &[Str],
+) -> Outcome<()> {
     let signature = &function.code.signature;
     let given = values.len() - first;
-    let mut locals = frame::buffer(vm);
-    if names.is_empty() && given == signature.positional && given == signature.count() {
-        locals.extend(values.drain(first..));
-        return Ok(locals);
-    }
     let mut arguments = values.drain(first..);
     let positional = given - names.len();
     locals.extend(arguments.by_ref().take(positional.min(signature.positional)));
-    locals.resize(signature.positional + signature.keyword_only, Value::Unbound);
+    locals.resize_with(signature.positional + signature.keyword_only, || Value::Unbound);
     if signature.gathers_positional {
         let surplus = positional.saturating_sub(signature.positional);
         vm.spend(cost::ITEM * surplus as u64);
@@ -34,9 +49,8 @@ pub(super) fn bind(
     } else if positional > signature.positional {
         return Err(too_many(function, positional));
     }
-    bind_keywords(vm, function, &mut locals, names.iter().zip(arguments))?;
-    fill_defaults(vm, function, &mut locals)?;
-    Ok(locals)
+    bind_keywords(vm, function, locals, names.iter().zip(arguments))?;
+    fill_defaults(vm, function, locals)
 }
 
 fn bind_keywords<'a>(
@@ -108,6 +122,9 @@ fn check_filled(
     slots: Range<usize>,
     kind: &str,
 ) -> Outcome<()> {
+    if !locals[slots.clone()].iter().any(Value::is_unbound) {
+        return Ok(());
+    }
     let missing: Vec<String> = slots
         .filter(|&slot| locals[slot].is_unbound())
         .map(|slot| format!("'{}'", function.code.locals[slot]))

@@ -1,25 +1,30 @@
 //! The inner loop: instructions, and cases of them, that can neither fail nor call.
 
 use super::frame::Handler;
-use super::{Frame, Vm};
-use crate::compile::code::{Code, Comparison, Instruction, Name};
+use super::{Frame, Vm, access, stack};
+use crate::compile::code::{Binary, Code, Comparison, Instruction, Name};
 use crate::ops::{self, naming};
 use crate::progress::cost;
 use crate::value::{Step, Value, Variable, heap, numbers};
 
 /// Runs until the budget falls to `floor` or a finalizer is due, or gives the instruction that
 /// needs another path.
-#[inline(never)]
-pub(super) fn run(vm: &Vm, frame: &mut Frame, code: &Code, floor: i64) -> Option<Instruction> {
+#[inline(always)]
+pub(super) fn run<'a>(
+    vm: &Vm,
+    frame: &mut Frame,
+    code: &'a Code,
+    floor: i64,
+) -> Option<&'a Instruction> {
     let progress = &**vm;
     loop {
         let instruction = &code.instructions[frame.next as usize];
         progress.at.set(frame.next);
-        frame.next += 1;
+        frame.next = frame.next.wrapping_add(1);
         let left = progress.left.get().wrapping_sub(1);
         progress.left.set(left);
         if execute(vm, frame, code, instruction).is_none() {
-            return Some(*instruction);
+            return Some(instruction);
         }
         if left <= floor || heap::has_finalizers() {
             return None;
@@ -27,50 +32,21 @@ pub(super) fn run(vm: &Vm, frame: &mut Frame, code: &Code, floor: i64) -> Option
     }
 }
 
-/// Replaces two operands, the left of which dies first.
-#[inline(always)]
-fn replace_two(frame: &mut Frame, result: Value) {
-    let right = frame.pop();
-    replace_top(frame, result);
-    right.discard();
-}
-
-#[inline(always)]
-fn replace_top(frame: &mut Frame, result: Value) {
-    let top = frame.values.last_mut().expect("there is an operand");
-    std::mem::replace(top, result).discard();
-}
-
 /// `None` leaves the frame as it was.
 #[inline(always)]
 fn execute(vm: &Vm, frame: &mut Frame, code: &Code, instruction: &Instruction) -> Option<()> {
     use Instruction::*;
     match *instruction {
-        Constant(index) => match &code.constants[index as usize] {
-            Value::Int(whole) => frame.push(Value::Int(*whole)),
-            other => frame.push(other.clone()),
-        },
-        LoadLocal(slot) => {
-            let value = frame.local(slot);
-            if value.is_unbound() {
-                return None;
-            }
-            frame.push(value);
-        }
-        StoreLocal(slot) => {
-            let value = frame.pop();
-            frame.set_local(slot, value).discard();
-        }
+        Constant(index) => frame.push_copy(&code.constants[index as usize]),
+        LoadLocal(slot) => frame.push_own(slot as usize)?,
+        StoreLocal(slot) => frame.pop_into_local(slot),
         StoreNaming(slot) => {
-            let value = frame.pop();
-            naming::name_after(vm, &value, &code.locals[slot as usize]);
-            frame.set_local(slot, value).discard();
+            if naming::may_hold_memory(frame.peek(0)) {
+                naming::name_after(vm, frame.peek(0), &code.locals[slot as usize]);
+            }
+            frame.pop_into_local(slot);
         }
-        LoadGlobal(name) => {
-            let Name { text, position, .. } = &code.names[name as usize];
-            let global = frame.function.globals.get_hinted(text, position);
-            frame.push(global.or_else(|| vm.builtins.get_hinted(text, position))?);
-        }
+        LoadGlobal(name) => load_global(vm, frame, &code.names[name as usize])?,
         StoreGlobal(name) => {
             let Name { text, position, .. } = &code.names[name as usize];
             let value = frame.pop();
@@ -84,51 +60,44 @@ fn execute(vm: &Vm, frame: &mut Frame, code: &Code, instruction: &Instruction) -
             let is_shared = matches!(place, Value::Cell(_));
             *place = if is_shared { Variable::holding(Value::Unbound) } else { Value::Unbound };
         }
-        Pop => frame.pop().discard(),
-        Pick(depth) => frame.push(frame.peek(depth).clone()),
+        Pop => frame.drop_top(),
+        Pick(depth) => frame.push_own(frame.values.len() - 1 - depth as usize)?,
         Sink(depth) => {
             let top = frame.values.len() - 1;
             (top - depth as usize..top).rev().for_each(|below| frame.values.swap(below, below + 1));
         }
         Jump(target) => frame.next = target,
         JumpIf(wanted, target) => {
-            if frame.peek(0).plain_truth()? == wanted {
+            let truth = if let Value::Bool(flag) = frame.peek(0) {
+                *flag
+            } else {
+                frame.peek(0).plain_truth()?
+            };
+            if truth == wanted {
                 frame.next = target;
             }
-            frame.pop().discard();
+            frame.drop_top();
         }
         EnterLoop(slot) => frame.values[slot as usize] = Value::Int(vm.left.get()),
-        Not => replace_top(frame, (!frame.peek(0).plain_truth()?).into()),
-        Is(negated) => replace_two(frame, (frame.peek(1).is(frame.peek(0)) != negated).into()),
+        Not => frame.replace_operands(1, (!frame.peek(0).plain_truth()?).into()),
+        Is(negated) => {
+            frame.replace_operands(2, (frame.peek(1).is(frame.peek(0)) != negated).into())
+        }
         In(negated) => {
             let found = ops::plain_contains(vm, frame.peek(0), frame.peek(1))?;
-            replace_two(frame, (found != negated).into());
+            frame.replace_operands(2, (found != negated).into());
         }
-        Binary(op) | InPlace(op) => {
-            replace_two(frame, numbers::quick(op, frame.peek(1), frame.peek(0))?);
+        Binary(op) | InPlace(op) => arithmetic(frame, op)?,
+        Compare(test) => {
+            frame.replace_operands(2, compare(vm, test, frame.peek(1), frame.peek(0))?.into())
         }
-        Compare(test) => replace_two(frame, compare(test, frame.peek(1), frame.peek(0))?.into()),
-        GetAttribute(name) => {
-            replace_top(frame, own_attribute(frame.peek(0), &code.names[name as usize])?);
-        }
-        GetItem => replace_two(frame, ops::plain_item(frame.peek(1), frame.peek(0))?),
-        Next(target) => {
-            let Value::Iterator(iterator) = frame.peek(0) else { return None };
-            match iterator.step() {
-                Step::Item(item) => {
-                    vm.spend(if item.is_immediate() { 0 } else { cost::ITEM });
-                    frame.push(item);
-                }
-                Step::End => {
-                    frame.pop();
-                    frame.next = target;
-                }
-                Step::NeedsCall => return None,
-            }
-        }
+        GetAttribute(name) => access::get_own_attribute(frame, &code.names[name as usize])?,
+        GetMethod(name) => access::get_plain_method(vm, frame, &code.names[name as usize])?,
+        GetItem => frame.replace_operands(2, ops::plain_item(frame.peek(1), frame.peek(0))?),
+        Next(target) => next(vm, frame, target)?,
         Unpack(count, None) => match frame.pop() {
             Value::Tuple(tuple) if tuple.items.len() == count as usize => {
-                frame.values.extend(tuple.items.iter().rev().cloned());
+                tuple.items.iter().rev().for_each(|item| frame.push_copy(item));
             }
             other => {
                 frame.push(other);
@@ -147,23 +116,52 @@ fn execute(vm: &Vm, frame: &mut Frame, code: &Code, instruction: &Instruction) -
 }
 
 #[inline(always)]
-fn compare(test: Comparison, left: &Value, right: &Value) -> Option<bool> {
+fn load_global(vm: &Vm, frame: &mut Frame, name: &Name) -> Option<()> {
+    let place = stack::grow(&mut frame.values);
+    let mut read = |found: &Value| stack::copy_into(place, found);
+    let found = (frame.function.globals.with_hinted(&name.text, &name.position, &mut read))
+        .or_else(|| vm.builtins.with_hinted(&name.text, &name.position, read));
+    if found.is_none() {
+        frame.drop_top();
+    }
+    found
+}
+
+#[inline(always)]
+fn arithmetic(frame: &mut Frame, op: Binary) -> Option<()> {
+    let [.., left, right] = &mut frame.values[..] else { return None };
+    match numbers::quick(op, left, right)? {
+        Value::Int(whole) => stack::overwrite(left, Value::Int(whole)),
+        Value::Float(real) => stack::overwrite(left, Value::Float(real)),
+        other => stack::overwrite(left, other),
+    }
+    frame.drop_top();
+    Some(())
+}
+
+#[inline(always)]
+fn compare(vm: &Vm, test: Comparison, left: &Value, right: &Value) -> Option<bool> {
     match (left, right) {
         (Value::Int(a), Value::Int(b)) => Some(test.holds(Some(a.cmp(b)))),
         (Value::Float(a), Value::Float(b)) => Some(test.holds(a.partial_cmp(b))),
-        (Value::Str(a), Value::Str(b)) if a.len() <= 256 => {
-            Some(test.holds(Some(a.as_str().cmp(b))))
-        }
-        _ => Some(test.holds(numbers::order(left, right)?)),
+        _ => ops::plain_test(vm, test, left, right),
     }
 }
 
-/// An entry of an instance's dict, if this instruction has seen that its class allows that.
 #[inline(always)]
-pub(super) fn own_attribute(object: &Value, name: &Name) -> Option<Value> {
-    let Value::Object(object) = object else { return None };
-    if object.class_ref().version() != name.plain_class.get() {
-        return None;
+fn next(vm: &Vm, frame: &mut Frame, target: u32) -> Option<()> {
+    let Value::Iterator(iterator) = frame.peek(0) else { return None };
+    match iterator.step() {
+        Step::Item(Value::Int(whole)) => frame.push(Value::Int(whole)),
+        Step::Item(item) => {
+            vm.spend(cost::ITEM);
+            frame.push(item);
+        }
+        Step::End => {
+            frame.drop_top();
+            frame.next = target;
+        }
+        Step::NeedsCall => return None,
     }
-    object.dict.borrow().as_ref()?.get_hinted(&name.text, &name.position)
+    Some(())
 }

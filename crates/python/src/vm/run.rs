@@ -16,7 +16,7 @@ pub(crate) enum Exit {
 }
 
 /// Runs a frame and the calls that it makes. `thrown` is raised at the point where it stands.
-pub(crate) fn run(vm: &Vm, mut frame: Frame, thrown: Option<Fault>) -> Pending<'_, Exit> {
+pub(crate) fn run(vm: &Vm, mut frame: Box<Frame>, thrown: Option<Fault>) -> Pending<'_, Exit> {
     Box::pin(async move {
         frame.enter(vm)?;
         let nested = vm.nest();
@@ -45,6 +45,7 @@ pub(crate) fn run(vm: &Vm, mut frame: Frame, thrown: Option<Fault>) -> Pending<'
                 Ok(Flow::General) => Box::pin(general::execute(vm, &mut frames.top)).await,
                 Ok(Flow::Return(result)) => {
                     frames.top.leave(vm);
+                    frames.top.recycle(vm);
                     return Ok(Exit::Returned(result));
                 }
                 Ok(Flow::Yield(item)) => {
@@ -63,6 +64,7 @@ pub(crate) fn run(vm: &Vm, mut frame: Frame, thrown: Option<Fault>) -> Pending<'
 
 /// Runs instructions until one must wait, or something needs attention. With several threads, it
 /// runs one.
+#[inline(never)]
 fn advance<'vm>(vm: &'vm Vm, frames: &mut Frames) -> Outcome<Flow<'vm>> {
     loop {
         let floor = if vm.is_threaded.get() { i64::MAX } else { vm.pause_at() };
@@ -70,10 +72,11 @@ fn advance<'vm>(vm: &'vm Vm, frames: &mut Frames) -> Outcome<Flow<'vm>> {
         let Some(instruction) = quick::run(vm, &mut frames.top, &code, floor) else {
             return Ok(Flow::Next);
         };
-        match plain::execute(vm, frames, &code, instruction)? {
-            Flow::Next if !needs_attention(vm) => {}
-            flow => return Ok(flow),
+        let flow = plain::execute(vm, frames, &code, instruction)?;
+        if !matches!(flow, Flow::Next) || needs_attention(vm) {
+            return Ok(flow);
         }
+        std::mem::forget(flow);
     }
 }
 
@@ -82,7 +85,8 @@ fn needs_attention(vm: &Vm) -> bool {
     heap::has_finalizers() || vm.is_threaded.get() || vm.left.get() <= vm.pause_at()
 }
 
-async fn attend(vm: &Vm) -> Outcome<()> {
+/// Runs finalizers, other threads and the embedder, as far as each is due.
+pub(crate) async fn attend(vm: &Vm) -> Outcome<()> {
     ops::run_finalizers(vm).await?;
     vm.take_turns().await?;
     pause_if_due(vm).await
@@ -131,7 +135,7 @@ fn watch_result(vm: &Vm, frame: &Frame) {
 }
 
 /// Runs a frame that is not a generator's.
-pub(crate) async fn run_to_end(vm: &Vm, frame: Frame) -> Outcome {
+pub(crate) async fn run_to_end(vm: &Vm, frame: Box<Frame>) -> Outcome {
     let (Exit::Returned(result) | Exit::Yielded(result)) = run(vm, frame, None).await?;
     Ok(result)
 }
@@ -139,9 +143,8 @@ pub(crate) async fn run_to_end(vm: &Vm, frame: Frame) -> Outcome {
 /// Calls from native code. The callee owns the arguments.
 pub(crate) async fn call(vm: &Vm, callee: Value, arguments: crate::Arguments) -> Outcome {
     use super::calls::{Called, start};
-    let mut values = super::frame::buffer(vm);
-    values.push(callee);
-    values.extend(arguments.positional);
+    let mut values = arguments.positional;
+    values.insert(0, callee);
     let (names, named): (Vec<_>, Vec<_>) = arguments.keywords.into_iter().unzip();
     values.extend(named);
     let result = match start(vm, &mut values, 0, &names)? {
@@ -156,7 +159,6 @@ pub(crate) async fn call(vm: &Vm, callee: Value, arguments: crate::Arguments) ->
         }
         Called::Frame(frame) => run_to_end(vm, frame).await?,
     };
-    values.clear();
-    super::frame::recycle(vm, values);
+
     Ok(result)
 }
