@@ -74,6 +74,8 @@
 //! assert_eq!(*console.0.borrow(), "5\n");
 //! ```
 
+#![doc(hidden)]
+
 mod builtins;
 pub mod classes;
 mod compile;

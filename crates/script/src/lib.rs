@@ -9,6 +9,7 @@
 //! assert_eq!(run.recording.output(), "3.0 512\n");
 //! ```
 
+#![doc(hidden)]
 #![warn(missing_docs)]
 
 mod explore;

@@ -122,7 +122,11 @@ async fn execute(vm: &Vm, source: &str) -> Option<Problem> {
     {
         return Problem::describe(vm, &fault).await;
     }
-    problem
+    // A real program might exit before it heard of a kernel's failure, but that is no success.
+    match vm.tensors().check_assertions().or_raise() {
+        Err(fault) if problem.is_none() => Problem::describe(vm, &fault).await,
+        _ => problem,
+    }
 }
 
 async fn conclude(vm: &Vm, mut problem: Option<Problem>) -> Run {

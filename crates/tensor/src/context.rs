@@ -162,12 +162,29 @@ impl Context {
     /// Lets a kernel report a bad value, such as an index out of range. The first report stays.
     pub fn assertion(&self) -> impl Fn(crate::Error) + 'static {
         let failed = self.failed_assertion.clone();
-        move |error| _ = failed.borrow_mut().get_or_insert(error)
+        let line = self.simulation.line();
+        move |mut error| {
+            if let crate::Error::Operator(crate::ErrorKind::Accelerator, message) = &mut error {
+                *message += &format!("\nThe kernel was launched on line {line}.");
+            }
+            failed.borrow_mut().get_or_insert(error);
+        }
     }
 
     /// Gives the error of a kernel that has been computed since the last call, if one failed.
     pub fn check_assertions(&self) -> Result<()> {
         self.failed_assertion.take().map_or(Ok(()), Err)
+    }
+
+    /// After a wait for the device: gives the error of a kernel that has run, if one failed.
+    pub async fn finish_waiting(&self) -> Result<()> {
+        self.simulation.await_due_checks().await?;
+        // Only a kernel that is still to be computed holds another reference.
+        if Rc::strong_count(&self.failed_assertion) > 1 {
+            self.simulation.take_turns().await;
+            self.simulation.compute().await?;
+        }
+        self.check_assertions()
     }
 
     pub(crate) fn check_can_change(&self, is_inference_tensor: bool) -> Result<()> {

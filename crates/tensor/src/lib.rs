@@ -22,6 +22,8 @@
 //! gives the derivative. A tensor's memory is freed when its last handle is dropped, so where
 //! PyTorch keeps a temporary to the end of a statement, bind it to a name.
 
+#![doc(hidden)]
+
 pub mod autograd;
 mod context;
 mod error;

@@ -1,7 +1,6 @@
-"""A large random tensor takes its block, but asking for its values is refused."""
-# says: not kept
+"""A large random tensor takes its block, but its values are unknown."""
 import torch
 
 x = torch.rand(2**30, device="cuda")
 y = x * 2
-print(y[0].item())  # refused: above the size limit
+print(f"{y[0].item() + 1:.3f}", y[:2])  # prints: ? tensor([?, ?], device='cuda:0')

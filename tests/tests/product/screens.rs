@@ -18,7 +18,7 @@ async fn cut_off(page: &Page, selector: &str) -> serde_json::Value {
 #[test]
 fn presenting_cuts_off_no_code_and_no_sentence() {
     with_page_in(Browser::SizedChromium(1280, 720), async |page| {
-        let examples = (1..=25).map(|number| format!("example={number}"));
+        let examples = (1..=26).map(|number| format!("example={number}"));
         for place in examples.chain(course().iter().map(|(id, _)| format!("lesson={id}"))) {
             page.follow(&format!("{place}&present")).await;
             assert_eq!(cut_off(&page, "#source, .narration p").await, json!([]), "{place}");

@@ -137,11 +137,16 @@ impl Simulation {
         outcome
     }
 
+    /// Carries out the kernels that have run on the simulated clock.
+    pub async fn compute(&self) -> Result<(), Failure> {
+        self.with_values(async |_| Ok(())).await
+    }
+
     /// For the guest to await every few milliseconds of its own work. It lets other threads' clocks
     /// catch up, computes the kernels that have run, and gives the host a turn.
     pub async fn keep_up(&self) -> Result<(), Failure> {
         self.end_time_slice();
-        self.with_values(async |_| Ok(())).await?;
+        self.compute().await?;
         self.guest.give_host_a_turn().await
     }
 

@@ -75,7 +75,7 @@ natives!(
         if let Some(event) = this.latest.get() {
             vm.machine().wait("an event", &[event]);
         }
-        vm.simulation().await_due_checks().await.or_raise()
+        vm.tensors().finish_waiting().await.or_raise()
     }
 
     /// The modelled milliseconds between two completed events.

@@ -114,7 +114,7 @@ natives!(
     /// Stops the host until this stream is idle.
     async fn synchronize(vm: &Vm, this: &Stream) -> Outcome<()> {
         vm.simulation().wait_for_stream(this.0, "");
-        vm.simulation().await_due_checks().await.or_raise()
+        vm.tensors().finish_waiting().await.or_raise()
     }
 
     /// Whether this stream is idle. Asking takes time.
@@ -220,7 +220,7 @@ natives!(
     async fn synchronize(vm: &Vm, _device: Option<TheGpu>) -> Outcome<()> {
         let tails = vm.machine().tails();
         vm.machine().wait("the whole device", &tails);
-        vm.simulation().await_due_checks().await.or_raise()
+        vm.tensors().finish_waiting().await.or_raise()
     }
 
     /// Keeps the current stream busy for this many cycles, at 1.4 GHz. The host goes on.
