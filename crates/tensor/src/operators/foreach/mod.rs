@@ -35,7 +35,8 @@ macro_rules! lists {
                 |tensor, [other], to| $with_alpha(tensor, other, Number::Int(1), to);
             [$scaled $scaled_] (other: Operand; alpha: Number = Number::Int(1)) [other]
                 |tensor, [other], to| $with_alpha(tensor, other, alpha, to);)*
-            $([$ternary $ternary_] (tensor1: Vec<Tensor>, tensor2: Vec<Tensor>, scalars: Vec<Number>)
+            $([$ternary $ternary_]
+                (tensor1: Vec<Tensor>, tensor2: Vec<Tensor>, scalars: Vec<Number>)
                 [tensor1, tensor2, scalars]
                 |tensor, others, to| with_value($threefold, tensor, others, to);
             [$ternary $ternary_]

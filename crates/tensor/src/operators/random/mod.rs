@@ -8,6 +8,7 @@ mod generator;
 pub use generator::Generator;
 
 use crate::operators::creation::Creation;
+use crate::operators::elementwise::{without_derivative, zeros_for};
 use crate::prelude::*;
 use distribution::Draw;
 use fills::Filling;
@@ -16,95 +17,87 @@ use std::rc::Rc;
 /// The generator that a call names, if it does.
 type Given = Option<Rc<Generator>>;
 
+/// A new tensor of a size, which a method of [`Filling`] fills.
+macro_rules! sized {
+    ($name:literal, $doc:literal, $category:ident,
+     ($($own:ident: $type:ty),* $(; $keyword:ident: $keyword_type:ty = $default:expr)?)
+     => $method:ident $given:tt) => {
+        operator!($name, TORCH, $doc,
+            ($($own: $type,)* size: Ints;
+             $($keyword: $keyword_type = $default,)? generator: Given = None, creation: Creation) =>
+            creation.make(Category::$category, |options| {
+                let out = options.empty(&layout::shape_of(&size)?)?;
+                Filling::new($name, &out, &generator).$method $given
+            }))
+    };
+}
+
+/// The same, like another tensor.
+macro_rules! like {
+    ($name:literal, $kernel:literal, $doc:literal,
+     ($($own:ident),*) => $method:ident $given:tt) => {
+        operator!($name, TORCH, $doc,
+            (input: Tensor $(, $own: i64)*; generator: Given = None,
+             memory_format: Option<MemoryFormat> = None, creation: Creation) =>
+            creation.make_like(&input, memory_format, |out| {
+                Filling::new($kernel, &out, &generator).$method $given
+            }))
+    };
+}
+
+/// The same, in place.
+macro_rules! refill {
+    ($name:literal, $node:literal, $doc:literal,
+     ($($own:ident: $type:ty $(= $default:expr)?),*) => $method:ident $given:tt) => {
+        operator!($name, METHOD, $doc,
+            (input: Tensor $(, $own: $type $(= $default)?)*; generator: Given = None) =>
+            refill($node, &input, &|| Filling::new($name, &input, &generator).$method $given))
+    };
+}
+
 pub(super) const OPERATORS: &[Operator] = &[
-    operator!("rand", TORCH, "A new tensor of uniform random numbers from 0 up to 1.",
-        (size: Ints; generator: Given = None, creation: Creation) =>
-        new(&creation, Category::Float, &size, |out| Filling::new("rand", out, &generator).uniform(0.0, 1.0))),
-    operator!("randn", TORCH, "A new tensor of standard normal random numbers.",
-        (size: Ints; generator: Given = None, creation: Creation) =>
-        new(&creation, Category::Float, &size, |out| Filling::new("randn", out, &generator).normal(0.0, 1.0))),
-    operator!("randint", TORCH, "A new tensor of random integers from `low` up to `high`.",
-        (low: i64, high: i64, size: Ints; generator: Given = None, creation: Creation) =>
-        randint([low, high], &size, &generator, &creation)),
-    operator!("randint", TORCH, "",
-        (high: i64, size: Ints; low: i64 = 0, generator: Given = None, creation: Creation) =>
-        randint([low, high], &size, &generator, &creation)),
-    operator!("rand_like", TORCH, "As `rand`, with the shape, type and device of another.",
-    (input: Tensor;
-     generator: Given = None, memory_format: Option<MemoryFormat> = None, creation: Creation) =>
-    creation.make_like(&input, memory_format, |out| {
-        Filling::new("rand", &out, &generator).uniform(0.0, 1.0)
-    })),
-    operator!("randn_like", TORCH, "The same for `randn`.",
-    (input: Tensor;
-     generator: Given = None, memory_format: Option<MemoryFormat> = None, creation: Creation) =>
-    creation.make_like(&input, memory_format, |out| {
-        Filling::new("randn", &out, &generator).normal(0.0, 1.0)
-    })),
-    operator!("randint_like", TORCH, "The same for `randint`.",
-    (input: Tensor, low: i64, high: i64;
-     generator: Given = None, memory_format: Option<MemoryFormat> = None, creation: Creation) =>
-    creation.make_like(&input, memory_format, |out| {
-        Filling::new("randint", &out, &generator).integers(low, Some(high))
-    })),
-    operator!("randint_like", TORCH, "",
-    (input: Tensor, high: i64;
-     generator: Given = None, memory_format: Option<MemoryFormat> = None, creation: Creation) =>
-    creation.make_like(&input, memory_format, |out| {
-        Filling::new("randint", &out, &generator).integers(0, Some(high))
-    })),
+    sized!("rand", "A new tensor of uniform random numbers from 0 up to 1.", Float,
+        () => uniform(0.0, 1.0)),
+    sized!("randn", "A new tensor of standard normal random numbers.", Float,
+        () => normal(0.0, 1.0)),
+    sized!("randint", "A new tensor of random integers from `low` up to `high`.", Integer,
+        (low: i64, high: i64) => integers(low, Some(high))),
+    sized!("randint", "", Integer, (high: i64; low: i64 = 0) => integers(low, Some(high))),
+    like!("rand_like", "rand", "As `rand`, with the shape, type and device of another.",
+        () => uniform(0.0, 1.0)),
+    like!("randn_like", "randn", "The same for `randn`.", () => normal(0.0, 1.0)),
+    like!("randint_like", "randint", "The same for `randint`.",
+        (low, high) => integers(low, Some(high))),
+    like!("randint_like", "randint", "", (high) => integers(0, Some(high))),
     operator!("randperm", TORCH, "The whole numbers below `n`, shuffled.",
-        (n: i64; generator: Given = None, creation: Creation) =>
-        new(&creation, Category::Integer, &[n], |out| randperm(out, &generator))),
+    (n: i64; generator: Given = None, creation: Creation) => {
+        let shape = layout::shape_of(&[n])?;
+        creation.make(Category::Integer, |options| randperm(&options.empty(&shape)?, &generator))
+    }),
     operator!("normal", TORCH, "Normal random numbers, with a mean and a spread for each.",
         (mean: Operand, std: Operand = Operand::Number(Number::Float(1.0));
          generator: Given = None) =>
         async normal(&mean, &std, &generator).await),
-    operator!("normal", TORCH, "",
-        (mean: f64, std: f64, size: Ints; generator: Given = None, creation: Creation) =>
-        new(&creation, Category::Float, &size, |out| Filling::new("normal", out, &generator).normal(mean, std))),
+    sized!("normal", "", Float, (mean: f64, std: f64) => normal(mean, std)),
     operator!("bernoulli", BOTH, "Ones and zeros, given the chance of a one for each.",
-    (input: Tensor; generator: Given = None) =>
-    Op::new("BernoulliBackward0", &[&input])?.finish(
-        || Filling::new("bernoulli", &input.options().empty(&input.shape())?, &generator).chances(&input),
-        |back| back.grad().zeros_like(),
-    )),
-    operator!("bernoulli", BOTH, "", (input: Tensor, p: f64; generator: Given = None) =>
-    super::elementwise::without_derivative("bernoulli", &[&input], &Destination::New, || {
-        Filling::new("bernoulli", &input.options().empty(&input.shape())?, &generator).bernoulli(p)
-    })),
-    operator!("uniform_", METHOD, "Fills with uniform random numbers.",
-        (input: Tensor, a: f64 = 0.0, b: f64 = 1.0; generator: Given = None) =>
-        refill("UniformBackward0", &input, || Filling::new("uniform_", &input, &generator).uniform(a, b))),
-    operator!("uniform_", METHOD, "",
-        (input: Tensor; from: f64 = 0.0, to: f64 = 1.0, generator: Given = None) =>
-        refill("UniformBackward0", &input, || Filling::new("uniform_", &input, &generator).uniform(from, to))),
-    operator!("normal_", METHOD, "Fills with normal random numbers.",
-        (input: Tensor, mean: f64 = 0.0, std: f64 = 1.0; generator: Given = None) =>
-        refill("NormalBackward0", &input, || Filling::new("normal_", &input, &generator).normal(mean, std))),
-    operator!("exponential_", METHOD, "Fills with exponential random numbers, at this rate.",
-        (input: Tensor, lambd: f64 = 1.0; generator: Given = None) =>
-        refill("ExponentialBackward0", &input, || Filling::new("exponential_", &input, &generator).exponential(lambd))),
-    operator!("bernoulli_", METHOD, "Fills with ones, by this chance, and zeros.",
-        (input: Tensor, p: Tensor; generator: Given = None) => {
-        let zeros = super::elementwise::zeros_for(&p);
-        Op::new("BernoulliBackward1", &[&input, &p])?.in_place(&input)?.finish(
-            || Filling::new("bernoulli_", &input, &generator).chances(&p),
-            move |back| {
-                let of_chances = back.when(1, &zeros)?;
-                Ok([back.when(0, || back.grad().zeros_like())?, of_chances])
-            },
-        )
-    }),
-    operator!("bernoulli_", METHOD, "", (input: Tensor, p: f64 = 0.5; generator: Given = None) =>
-        refill("BernoulliBackward2", &input, || Filling::new("bernoulli_", &input, &generator).bernoulli(p))),
-    operator!("random_", METHOD, "Fills with random whole numbers from `from` up to `to`.",
-        (input: Tensor, from: i64, to: Option<i64>; generator: Given = None) =>
-        refill("RandomBackward0", &input, || Filling::new("random_", &input, &generator).integers(from, to))),
-    operator!("random_", METHOD, "", (input: Tensor, to: i64; generator: Given = None) =>
-        refill("RandomBackward1", &input, || Filling::new("random_", &input, &generator).integers(0, Some(to)))),
-    operator!("random_", METHOD, "", (input: Tensor; generator: Given = None) =>
-        refill("RandomBackward2", &input, || Filling::new("random_", &input, &generator).any_integers())),
+        (input: Tensor, p: Option<f64> = None; generator: Given = None) =>
+        bernoulli(&input, p, &generator)),
+    refill!("uniform_", "UniformBackward0", "Fills with uniform random numbers.",
+        (a: f64 = 0.0, b: f64 = 1.0) => uniform(a, b)),
+    refill!("uniform_", "UniformBackward0", "",
+        (from: f64 = 0.0, to: f64 = 1.0) => uniform(from, to)),
+    refill!("normal_", "NormalBackward0", "Fills with normal random numbers.",
+        (mean: f64 = 0.0, std: f64 = 1.0) => normal(mean, std)),
+    refill!("exponential_", "ExponentialBackward0", "Fills with exponential random numbers.",
+        (lambd: f64 = 1.0) => exponential(lambd)),
+    operator!("bernoulli_", METHOD, "", (input: Tensor, p: Tensor; generator: Given = None) =>
+        bernoulli_in_place(&input, &p, &generator)),
+    refill!("bernoulli_", "BernoulliBackward2", "Fills with ones, by this chance, and zeros.",
+        (p: f64 = 0.5) => bernoulli(p)),
+    refill!("random_", "RandomBackward0", "Fills with random whole numbers.",
+        (from: i64, to: Option<i64>) => integers(from, to)),
+    refill!("random_", "RandomBackward1", "", (to: i64) => integers(0, Some(to))),
+    refill!("random_", "RandomBackward2", "", () => any_integers()),
 ];
 
 impl Tensor {
@@ -119,23 +112,32 @@ impl Tensor {
     }
 }
 
-fn new(
-    creation: &Creation,
-    category: Category,
-    size: &[i64],
-    fill: impl FnOnce(&Tensor) -> Result,
-) -> Result {
-    creation.make(category, |options| fill(&options.empty(&layout::shape_of(size)?)?))
-}
-
-fn refill(node: &'static str, target: &Tensor, fill: impl FnOnce() -> Result) -> Result {
+fn refill(node: &'static str, target: &Tensor, fill: &dyn Fn() -> Result) -> Result {
     Op::new(node, &[target])?.in_place(target)?.finish(fill, |back| back.grad().zeros_like())
 }
 
-fn randint([low, high]: [i64; 2], size: &[i64], generator: &Given, creation: &Creation) -> Result {
-    new(creation, Category::Integer, size, |out| {
-        Filling::new("randint", out, generator).integers(low, Some(high))
-    })
+/// Given a chance, the input serves only as a model.
+fn bernoulli(input: &Tensor, chance: Option<f64>, generator: &Given) -> Result {
+    let forward = || {
+        let out = input.options().empty(&input.shape())?;
+        let filling = Filling::new("bernoulli", &out, generator);
+        chance.map_or_else(|| filling.chances(input), |chance| filling.bernoulli(chance))
+    };
+    if chance.is_some() {
+        return without_derivative("bernoulli", &[input], &Destination::New, forward);
+    }
+    Op::new("BernoulliBackward0", &[input])?.finish(forward, |back| back.grad().zeros_like())
+}
+
+fn bernoulli_in_place(target: &Tensor, chances: &Tensor, generator: &Given) -> Result {
+    let zeros = zeros_for(chances);
+    Op::new("BernoulliBackward1", &[target, chances])?.in_place(target)?.finish(
+        || Filling::new("bernoulli_", target, generator).chances(chances),
+        move |back| {
+            let of_chances = back.when(1, &zeros)?;
+            Ok([back.when(0, || back.grad().zeros_like())?, of_chances])
+        },
+    )
 }
 
 fn randperm(out: &Tensor, generator: &Given) -> Result {
@@ -178,7 +180,7 @@ async fn normal(mean: &Operand, std: &Operand, generator: &Given) -> Result {
         (None, Some(_)) => "NormalBackward2",
         _ => "NormalBackward3",
     };
-    let zeros = [mean, std].map(|parameter| super::elementwise::zeros_for(parameter));
+    let zeros = [mean, std].map(|parameter| zeros_for(parameter));
     Op::new(node, &[mean, std])?.finish(
         || shifted_normals(mean, std, generator),
         move |back| Ok([back.when(0, &zeros[0])?, back.when(1, &zeros[1])?]),
