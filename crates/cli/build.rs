@@ -23,7 +23,6 @@ const SOURCES: &[&str] = &[
     "crates/web",
     "examples",
     "lessons",
-    "patches",
     "index.html",
     ".cargo",
     "Cargo.toml",

@@ -73,7 +73,8 @@ pub enum ModuleSource {
     User { file: String, text: String, is_package: bool },
     /// It exists in the real world, so importing it is a refusal rather than an `ImportError`.
     NotModelled,
-    /// One of the user's files that cannot be read. Importing it is an `ImportError` with this text.
+    /// One of the user's files that cannot be read. Importing it is an `ImportError` with this
+    /// text.
     Unreadable(String),
 }
 

@@ -109,7 +109,8 @@ pub use native::{
 pub use ops::naming::Naming;
 pub use problem::{Caller, Problem, ProblemKind};
 pub use progress::{Nested, Place, Progress, ThreadState, cost};
-pub use value::heap::{Visitor, isolated};
+pub use value::collector::Visitor;
+pub use value::heap::isolated;
 pub use value::{
     Class, Dict, DictPart, Function, Generator, Handle, Iter, Key, List, Method, Object, Payload,
     Range, Set, Slice, Str, Tuple, Unknown, Value, WeakValue,

@@ -1,4 +1,5 @@
-//! How one program differs from another, judged on their syntax trees, so that layout and comments do not count.
+//! How one program differs from another, judged on their syntax trees, so that layout and comments
+//! do not count.
 
 use super::{MAX_SOURCE_BYTES, nesting};
 use ruff_python_ast::comparable::ComparableStmt;
@@ -68,7 +69,8 @@ impl<'a> Outline<'a> {
         Some(Self { source, parsed: ruff_python_parser::parse_module(source).ok()? })
     }
 
-    /// Whether a statement at the top level gives this name a plain value: one made of literals, names and operators.
+    /// Whether a statement at the top level gives this name a plain value: one made of literals,
+    /// names and operators.
     pub fn gives_plain_value(&self, name: &str) -> bool {
         self.statements()
             .iter()
@@ -76,7 +78,8 @@ impl<'a> Outline<'a> {
             .any(|(own, value)| own == name && is_plain(value))
     }
 
-    /// The first difference from the original, other than new plain values for `names` at the top level.
+    /// The first difference from the original, other than new plain values for `names` at the top
+    /// level.
     pub fn first_change(&self, original: &Outline<'_>, names: &[String]) -> Option<Change> {
         for (index, statement) in self.statements().iter().enumerate() {
             let line = || self.line(statement.start());

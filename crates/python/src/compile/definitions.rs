@@ -247,7 +247,8 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    /// Loops over the iterator on the stack and the later clauses, running `innermost` for each item.
+    /// Loops over the iterator on the stack and the later clauses, running `innermost` for each
+    /// item.
     fn clauses(
         &mut self,
         clauses: &[Comprehension],

@@ -1,9 +1,11 @@
-//! Refusing source that nests deeply enough to exhaust the stack, before anything recursive sees it.
+//! Refusing source that nests deeply enough to exhaust the stack, before anything recursive sees
+//! it.
 
 use ruff_python_ast::token::TokenKind;
 use ruff_python_parser::{Mode, lexer};
 
-/// An operator counts 1 and a bracket or an indent 5, so that Python's own 200 brackets about reach it.
+/// An operator counts 1 and a bracket or an indent 5, so that Python's own 200 brackets about reach
+/// it.
 const DEEPEST: usize = 1_000;
 const LEVEL: usize = 5;
 
@@ -66,7 +68,8 @@ pub(super) fn is_too_deep(source: &str) -> bool {
     }
 }
 
-/// The offset at which the source becomes too deep. The lexer gives no positions, so prefixes are tried.
+/// The offset at which the source becomes too deep. The lexer gives no positions, so prefixes are
+/// tried.
 pub(super) fn too_deep_at(source: &str) -> Option<usize> {
     is_too_deep(source).then_some(())?;
     let (mut fine, mut deep) = (0, source.len());

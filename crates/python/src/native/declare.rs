@@ -10,7 +10,7 @@
 ///
 /// | On a function | Meaning |
 /// |---|---|
-/// | `#[property]`, `#[setter]`, `#[class_method]`, `#[static_method]` | Its [`NativeKind`](crate::NativeKind) |
+/// | `#[property]`, `#[setter]`, `#[class_method]`, `#[static_method]` | Its `NativeKind` |
 /// | `#[name("is")]`, `#[alias("a", "b")]` | Another name in place of its own, or beside it |
 /// | `#[signature("*size, dtype=None")]` | What to show, where the parameters do not say it well |
 /// | `#[unknown(Float)]` | See [`Native::with_unknown`](crate::Native::with_unknown) |

@@ -1,8 +1,9 @@
-//! `property`, `staticmethod`, `classmethod`, `super`, and the attributes that `__slots__` declares.
+//! `property`, `staticmethod`, `classmethod`, `super`, and the attributes that `__slots__`
+//! declares.
 
 use crate::fault::Outcome;
 use crate::native::{Arguments, Keywords, NativeClass, Rest};
-use crate::value::heap::Visitor;
+use crate::value::collector::Visitor;
 use crate::value::{Class, Handle, Object, Payload, Str, Value};
 use crate::vm::Vm;
 use crate::{classes, exception, natives, ops, raise};

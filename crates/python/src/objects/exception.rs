@@ -3,7 +3,7 @@
 use crate::exceptions::BaseException;
 use crate::fault::Outcome;
 use crate::native::{Keywords, NativeClass, Rest};
-use crate::value::heap::Visitor;
+use crate::value::collector::Visitor;
 use crate::value::{Class, Handle, Object, Payload, Value};
 use crate::vm::Vm;
 use crate::{natives, ops, raise};

@@ -4,7 +4,7 @@ use crate::compile::code::{Code, CodeKind};
 use crate::fault::Outcome;
 use crate::native::{Arguments, Keywords, Members, Native, NativeClass, NativeKind, Natives, Rest};
 use crate::ops::attributes;
-use crate::value::heap::Visitor;
+use crate::value::collector::Visitor;
 use crate::value::{Dict, Function, Method, Payload, Str, Tuple, Value, plain_equal, plain_hash};
 use crate::vm::{Frame, Vm};
 use crate::{natives, ops, raise};
@@ -42,7 +42,8 @@ fn add_detail(members: &mut Members, name: &'static str, initial: fn(&Function) 
     };
     let set = move |_: &Vm, arguments: Arguments| {
         let value = arguments.positional.get(1).cloned().unwrap_or(Value::None);
-        function(&arguments).map(|function| function.set_detail(name, value).into())
+        function(&arguments)?.set_detail(name, value);
+Ok(Value::None)
     };
     members.add(Native::closure(name, get).with_kind(NativeKind::Property));
     members.add(Native::closure(name, set).with_kind(NativeKind::Setter));

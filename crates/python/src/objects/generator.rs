@@ -30,7 +30,8 @@ natives!(
         value: Option<Value>,
         #[positional] _traceback: Option<Value>,
     ) -> Outcome {
-        // CPython would hand the arguments on as they are, and only an instance stays as it is here.
+        // CPython would hand the arguments on as they are, and only an instance stays as it is
+        // here.
         if let Some(inner @ Value::Object(_)) = ops::delegate(this)
             && !matches!(error, Value::Object(_))
             && crate::types::defines(vm, &inner, "throw")

@@ -157,8 +157,8 @@ natives!(
         Ok(builtin(this)?.plain_length())
     }
 
-    fn __iter__(_: &Vm, this: &Value) -> Outcome<Option<Value>> {
-        Ok(ops::plain_iterator(builtin(this)?))
+    fn __iter__(vm: &Vm, this: &Value) -> Outcome<Option<Value>> {
+        Ok(ops::plain_iterator(vm, builtin(this)?))
     }
 
     async fn __contains__(vm: &Vm, this: &Value, item: &Value) -> Outcome<bool> {

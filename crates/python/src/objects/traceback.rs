@@ -7,7 +7,7 @@ use crate::compile::code::{Code, CodeKind};
 use crate::fault::{Fault, Outcome};
 use crate::native::NativeClass;
 use crate::progress::Place;
-use crate::value::heap::Visitor;
+use crate::value::collector::Visitor;
 use crate::value::{Dict, Function, Handle, Object, Payload, Value};
 use crate::vm::Vm;
 use crate::{natives, raise};

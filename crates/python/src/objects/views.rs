@@ -4,7 +4,7 @@ use super::protocols::{GENERIC, UNHASHABLE, exactly};
 use crate::compile::code::{Binary, Comparison};
 use crate::fault::Outcome;
 use crate::native::{Members, Native, NativeClass, Natives};
-use crate::value::heap::Visitor;
+use crate::value::collector::Visitor;
 use crate::value::{Dict, DictPart, Object, Payload, Set, Value};
 use crate::vm::Vm;
 use crate::{natives, ops, raise};

@@ -4,15 +4,19 @@ use crate::compile::code::Comparison;
 use crate::embedder::Library;
 use crate::fault::Outcome;
 use crate::native::{Keywords, NativeClass, Rest};
-use crate::value::heap::Visitor;
+use crate::value::collector::Visitor;
 use crate::value::{Class, Object, Payload, Value, WeakValue};
 use crate::vm::Vm;
 use crate::{natives, ops, raise};
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
-pub(crate) const MODULE: Library =
-    Library::new().setup(|vm, globals| Ok(globals.set("ref", vm.class(&REFERENCE)))).partial();
+pub(crate) static MODULE: Library = Library::new()
+    .setup(|vm, globals| {
+        globals.set("ref", vm.class(&REFERENCE));
+        Ok(())
+    })
+    .partial();
 
 struct Reference {
     target: WeakValue,

@@ -128,7 +128,7 @@ pub(crate) async fn builtin_compare(
         (Unknown(_), other) | (other, Unknown(_)) if is_number(other) => {
             return Ok(Some(Unknown(self::Unknown::Bool)));
         }
-        (Str(a), Str(b)) => Some(a.as_str().cmp(b)),
+        (Str(a), Str(b)) => vm.charge_text(a.len() / 16).map(|()| Some(a.as_str().cmp(b)))?,
         (Bytes(a), Bytes(b)) => vm.charge_text(a.len() / 16).map(|()| Some(a.cmp(b)))?,
         (List(_), List(_)) | (Tuple(_), Tuple(_)) => {
             let [a, b] = [left, right].map(|side| side.sequence().unwrap_or_default());

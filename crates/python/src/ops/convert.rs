@@ -2,7 +2,7 @@
 
 use super::{call_special, call_special_named, is_dynamic};
 use crate::fault::{Outcome, Pending};
-use crate::value::{Unknown, Value, combine_hashes, numbers, plain_hash};
+use crate::value::{Unknown, Value, combine_hashes, hash_bytes, numbers, plain_hash};
 use crate::vm::Vm;
 use crate::{exception, raise, text};
 use std::cell::RefCell;
@@ -101,6 +101,9 @@ pub async fn hash(vm: &Vm, value: &Value) -> Outcome<i64> {
 fn hash_with_calls<'a>(vm: &'a Vm, value: &'a Value) -> Pending<'a, i64> {
     Box::pin(async move {
         let _nested = vm.nest()?;
+        if let Value::Bytes(bytes) = value {
+            return vm.charge_text(bytes.len()).map(|()| hash_bytes(bytes));
+        }
         if let Value::Tuple(tuple) = value {
             vm.charge(tuple.items.len() as u64)?;
             let mut hashes = Vec::with_capacity(tuple.items.len());

@@ -3,6 +3,7 @@
 use super::{call_special, close_generator};
 use crate::fault::{Outcome, Pending};
 use crate::objects::weak;
+use crate::value::collector;
 use crate::value::heap::{self, Finalizer};
 use crate::vm::Vm;
 
@@ -14,7 +15,8 @@ pub async fn run_finalizers(vm: &Vm) -> Outcome<()> {
             match run(vm, finalizer).await {
                 Ok(()) => vm.take_turns().await?,
                 Err(fault) if fault.is_exception() => vm.host().note(
-                    "An exception in `__del__`, or in closing a generator, was ignored, as in Python.",
+                    "An exception in `__del__`, or in closing a generator, was ignored, as in \
+                     Python.",
                 ),
                 refusal => return refusal,
             }
@@ -45,7 +47,7 @@ fn run(vm: &Vm, finalizer: Finalizer) -> Pending<'_, ()> {
 pub async fn collect_garbage(vm: &Vm) -> Outcome<u64> {
     loop {
         run_finalizers(vm).await?;
-        let collection = heap::collect_cycles();
+        let collection = collector::collect_cycles();
         vm.charge(collection.work)?;
         if let Some(freed) = collection.freed {
             return Ok(freed);

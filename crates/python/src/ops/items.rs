@@ -5,7 +5,7 @@ use super::{call, call_special, call_special_named, collect, dict_get, dict_key,
 use super::{integer, is_dynamic, is_iterable, iterate, key_error, next, optional_attribute};
 use super::{set_contains, store_entry, truth};
 use crate::fault::Outcome;
-use crate::value::{List, Range, Slice, Str, Value, heap};
+use crate::value::{List, Range, Slice, Str, Value, heap, is_long_text};
 use crate::vm::Vm;
 use crate::{classes, raise};
 use std::rc::Rc;
@@ -25,7 +25,7 @@ pub(crate) fn plain_item(container: &Value, index: &Value) -> Option<Value> {
     match (container, index) {
         (Value::List(list), Value::Int(index)) => pick(&list.items.borrow(), *index),
         (Value::Tuple(tuple), Value::Int(index)) => pick(&tuple.items, *index),
-        (Value::Dict(dict), Value::Str(name)) => dict.get_name(name),
+        (Value::Dict(dict), Value::Str(name)) if !is_long_text(index) => dict.get_name(name),
         (Value::Dict(dict), _) => dict.lookup(&dict.plain_key(index)?),
         (Value::Str(text), Value::Int(index)) if text.is_narrow() => {
             let at = place(*index, text.len() as u64)? as usize;
@@ -350,7 +350,7 @@ pub(crate) fn plain_contains(vm: &Vm, container: &Value, item: &Value) -> Option
 fn plain_search(vm: &Vm, items: &[Value], wanted: &Value) -> Option<bool> {
     let has_identity = !matches!(wanted, Value::Unknown(_));
     for item in items {
-        vm.spend(if let Value::Str(text) = item { 1 + text.len() as u64 / 256 } else { 1 });
+        vm.spend(1);
         if (has_identity && item.is(wanted)) || crate::value::plain_equal(item, wanted)? {
             return Some(true);
         }

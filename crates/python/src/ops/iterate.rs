@@ -1,13 +1,13 @@
 //! Iteration and unpacking.
 
-use super::{Resumed, call, call_special_named, equal, is_dynamic, item, resume, truth};
+use super::{Resumed, call, call_special_named, equal, is_dynamic, item, truth};
 use crate::classes::iterators;
 use crate::exceptions::{IndexError, StopIteration};
 use crate::fault::{Outcome, Pending};
 use crate::objects::views::DictView;
 use crate::progress::cost;
 use crate::raise;
-use crate::value::{Dict, DictPart, Iter, IterKind, Step, Value, heap};
+use crate::value::{Dict, DictPart, Generator, Iter, IterKind, Step, Value, heap};
 use crate::vm::run::{self, Exit};
 use crate::vm::{Frame, Vm};
 use std::rc::Rc;
@@ -21,7 +21,7 @@ pub(crate) fn dict_iterator(dict: &Rc<Dict>, part: DictPart) -> Value {
 
 /// `iter(value)` for the built-in types.
 #[inline]
-pub(crate) fn plain_iterator(value: &Value) -> Option<Value> {
+pub(crate) fn plain_iterator(vm: &Vm, value: &Value) -> Option<Value> {
     let over = |class, kind| Iter::over(class, kind, value.clone(), 0);
     Some(match value {
         Value::Iterator(_) | Value::Generator(_) => value.clone(),
@@ -35,6 +35,7 @@ pub(crate) fn plain_iterator(value: &Value) -> Option<Value> {
         Value::Str(_) => over(&iterators::STR, IterKind::Characters),
         Value::Dict(dict) => dict_iterator(dict, DictPart::Keys),
         Value::Set(set) | Value::FrozenSet(set) => {
+            vm.spend(set.idle_work());
             over(&iterators::SET, IterKind::Set { length: set.len() })
         }
         _ => value.payload().map(|DictView { dict, part }| dict_iterator(dict, *part))?,
@@ -53,7 +54,7 @@ pub fn is_iterable(vm: &Vm, value: &Value) -> bool {
 /// Python's `iter`.
 pub async fn iterate(vm: &Vm, value: &Value) -> Outcome {
     vm.charge(cost::OBJECT)?;
-    if let Some(iterator) = plain_iterator(value) {
+    if let Some(iterator) = plain_iterator(vm, value) {
         return Ok(iterator);
     }
     if !is_iterable(vm, value) {
@@ -71,18 +72,15 @@ pub async fn iterate(vm: &Vm, value: &Value) -> Outcome {
 /// The next item, or `None` at the end.
 pub async fn next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
     vm.charge(2)?;
-    let needs_attention = vm.left.get() <= vm.pause_at() || heap::has_finalizers();
     match iterator {
-        _ if needs_attention => {}
+        _ if needs_attention(vm) => {}
         Value::Iterator(plain) => match plain.step() {
             Step::Item(item) => return Ok(Some(item)),
             Step::End => return Ok(None),
             Step::NeedsCall => {}
         },
         Value::Generator(generator) => {
-            let Some(mut frame) = Frame::resume(generator)? else { return Ok(None) };
-            frame.values.extend((frame.next > 0).then_some(Value::None));
-            let exit = run::run(vm, frame, None).await?;
+            let exit = advance_generator(vm, generator).await?;
             return Ok(if let Exit::Yielded(item) = exit { Some(item) } else { None });
         }
         _ => {}
@@ -90,21 +88,36 @@ pub async fn next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
     until_stop(next_or_stop(vm, iterator).await)
 }
 
+fn needs_attention(vm: &Vm) -> bool {
+    vm.left.get() <= vm.pause_at() || heap::has_finalizers()
+}
+
+async fn advance_generator(vm: &Vm, generator: &Rc<Generator>) -> Outcome<Exit> {
+    let Some(mut frame) = Frame::resume(generator)? else { return Ok(Exit::Returned(Value::None)) };
+    if frame.next > 0 {
+        frame.push(Value::None);
+    }
+    run::run(vm, frame, None).await
+}
+
+/// The next item of a generator, whose result is a `StopIteration` unless it is `None`.
+async fn generator_item(vm: &Vm, generator: &Rc<Generator>) -> Outcome<Option<Value>> {
+    match advance_generator(vm, generator).await? {
+        Exit::Yielded(item) => Ok(Some(item)),
+        Exit::Returned(Value::None) => Ok(None),
+        Exit::Returned(result) => Resumed::Returned(result).or_stop(vm).map(Some),
+    }
+}
+
 /// As [`next`], but a `StopIteration` stays one, since it may carry a value.
 pub(super) fn next_or_stop<'a>(vm: &'a Vm, iterator: &'a Value) -> Pending<'a, Option<Value>> {
     Box::pin(async move {
         // A loop in native code passes through here, and has no instructions to do this between.
-        if vm.left.get() <= vm.pause_at() || heap::has_finalizers() {
+        if needs_attention(vm) {
             Box::pin(run::attend(vm)).await?;
         }
         match iterator {
-            Value::Generator(generator) => {
-                Ok(match Box::pin(resume(vm, generator, Ok(Value::None))).await? {
-                    Resumed::Yielded(item) => Some(item),
-                    Resumed::Returned(Value::None) => None,
-                    returned => Some(returned.or_stop(vm)?),
-                })
-            }
+            Value::Generator(generator) => generator_item(vm, generator).await,
             Value::Iterator(iterator) => match iterator.step() {
                 Step::Item(item) => Ok(Some(item)),
                 Step::End => Ok(None),
@@ -133,6 +146,7 @@ async fn inner_next(vm: &Vm, iterator: &Value) -> Outcome<Option<Value>> {
         {
             vm.charge(2).map(|()| Some(item))
         }
+        Value::Generator(generator) if !needs_attention(vm) => generator_item(vm, generator).await,
         _ => next_or_stop(vm, iterator).await,
     }
 }

@@ -88,7 +88,7 @@ impl Table {
     fn rebuild(&mut self) {
         self.entries.retain(|entry| !entry.key.is_unbound());
         self.first = 0;
-        self.index.clear();
+        self.index = HashTable::new();
         if self.entries.len() > MOST_UNINDEXED {
             (0..self.entries.len()).for_each(|at| self.index_entry(at));
         }
@@ -103,6 +103,9 @@ impl Table {
         self.live -= 1;
         while self.entries.last().is_some_and(|entry| entry.key.is_unbound()) {
             self.entries.pop();
+        }
+        if self.entries.len() > 4 * self.live as usize + 64 {
+            self.rebuild();
         }
         let gap =
             self.entries.iter().skip(self.first as usize).take_while(|it| it.key.is_unbound());

@@ -11,8 +11,10 @@ use std::rc::Rc;
 const MODULUS: u64 = (1 << 61) - 1;
 /// Larger keys take the general path, which charges for its work.
 const MOST_PLAIN_PARTS: u32 = 64;
+const MOST_PLAIN_BYTES: usize = 4_096;
 
-/// A value with its hash. [`crate::ops::dict_key`] and [`crate::ops::set_key`] make one of anything.
+/// A value with its hash. [`crate::ops::dict_key`] and [`crate::ops::set_key`] make one of
+/// anything.
 #[derive(Clone)]
 pub struct Key {
     pub(crate) value: Value,
@@ -107,7 +109,7 @@ fn hash_within(value: &Value, parts: &mut u32) -> Option<i64> {
     *parts = parts.checked_sub(1)?;
     Some(match value {
         Value::Str(text) => text.hash_code(),
-        Value::Bytes(bytes) => hash_bytes(bytes),
+        Value::Bytes(bytes) => (bytes.len() <= MOST_PLAIN_BYTES).then(|| hash_bytes(bytes))?,
         Value::Bool(flag) => (*flag).into(),
         Value::Int(whole) => signed(whole.unsigned_abs() % MODULUS, *whole < 0),
         Value::BigInt(whole) => hash_big(whole),
@@ -151,6 +153,7 @@ fn equal_within(a: &Value, b: &Value, parts: &mut u32) -> Option<bool> {
     };
     Some(match (a, b) {
         (Value::Int(a), Value::Int(b)) => a == b,
+        _ if is_long_text(a) && is_long_text(b) => return None,
         (Value::Str(a), Value::Str(b)) => a == b,
         _ if has_own_test(a) || has_own_test(b) => return None,
         (Value::Tuple(a), Value::Tuple(b)) if a.items.len() == b.items.len() => {
@@ -182,6 +185,15 @@ fn equal_within(a: &Value, b: &Value, parts: &mut u32) -> Option<bool> {
     })
 }
 
+#[inline]
+pub(crate) fn is_long_text(value: &Value) -> bool {
+    match value {
+        Value::Str(text) => text.len() > MOST_PLAIN_BYTES,
+        Value::Bytes(bytes) => bytes.len() > MOST_PLAIN_BYTES,
+        _ => false,
+    }
+}
+
 /// Whether [`plain_equal`] can always compare it with another such value.
 #[inline]
 pub(super) fn is_simple(value: &Value) -> bool {
@@ -190,11 +202,16 @@ pub(super) fn is_simple(value: &Value) -> bool {
         match value {
             _ if *parts == 0 => false,
             Value::Tuple(tuple) => tuple.items.iter().all(|item| within(item, parts)),
-            Value::FrozenSet(_) => false,
+            // Any number of large integers can share a hash.
+            Value::FrozenSet(_) | Value::BigInt(_) => false,
             Value::Object(object) => object.class_ref().traits().hashes_by_identity,
             Value::Class(_) => plain_hash(value).is_some(),
-            _ => true,
+            _ => !is_long_text(value),
         }
     }
-    matches!(value, Value::Str(_) | Value::Int(_)) || within(value, &mut { MOST_PLAIN_PARTS })
+    match value {
+        Value::Int(_) => true,
+        Value::Str(text) => text.len() <= MOST_PLAIN_BYTES,
+        _ => within(value, &mut { MOST_PLAIN_PARTS }),
+    }
 }

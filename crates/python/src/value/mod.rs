@@ -1,6 +1,7 @@
 //! Python's values. They are reference-counted as CPython's are, so they die at the same moments.
 
 mod class;
+pub(crate) mod collector;
 mod dict;
 mod function;
 pub(crate) mod heap;
@@ -20,11 +21,12 @@ pub use function::{Function, Generator, Method};
 pub use iterator::Iter;
 pub(crate) use iterator::{IterKind, Step};
 pub use key::Key;
-pub(crate) use key::{combine_hashes, plain_equal, plain_hash};
+pub(crate) use key::{combine_hashes, is_long_text, plain_equal, plain_hash};
 pub use object::{Handle, Object, Payload, WeakValue};
 pub use sequences::{List, Range, Slice, Tuple};
 pub use set::Set;
 pub use string::Str;
+pub(crate) use string::hash_bytes;
 
 use crate::fault::Outcome;
 use crate::native::{Native, NativeClass};
@@ -226,13 +228,15 @@ impl Value {
         heap::identity(self)
     }
 
-    /// Python's `is`. Numbers and strings have no identity here beyond their value.
+    /// Python's `is`. Numbers and short strings have no identity here beyond their value.
     #[inline]
     pub fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Object(a), Self::Object(b)) => Rc::ptr_eq(a, b),
             _ if std::mem::discriminant(self) != std::mem::discriminant(other) => false,
             (Self::None | Self::Unbound, _) => true,
+            (Self::Str(a), Self::Str(b)) if a.is(b) => true,
+            (Self::Bytes(a), Self::Bytes(b)) if Rc::ptr_eq(a, b) => true,
             (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
             (Self::Tuple(a), Self::Tuple(b)) if a.items.is_empty() => b.items.is_empty(),
             _ if self.address().is_some() => self.address() == other.address(),

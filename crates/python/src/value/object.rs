@@ -1,6 +1,7 @@
 //! Instances, the Rust data that they can carry, and weak references.
 
-use super::heap::{self, Finalizer, Visitor};
+use super::collector::Visitor;
+use super::heap::{self, Finalizer};
 use super::{Class, Dict, Value};
 use crate::native::NativeClass;
 use crate::ops::naming::{Label, Naming};

@@ -127,6 +127,12 @@ impl Set {
         self.len() == 0
     }
 
+    /// The work of visiting every slot, beyond that of the members.
+    pub(crate) fn idle_work(&self) -> u64 {
+        let table = self.0.borrow();
+        (table.slots.len() / 16).saturating_sub(table.live) as u64
+    }
+
     /// The key for a value, if neither hashing it nor finding it here can take a call.
     pub fn plain_key(&self, value: &Value) -> Option<Key> {
         (!self.0.borrow().has_custom_keys && is_simple(value)).then(|| Key::plain(value))?

@@ -32,7 +32,7 @@ thread_local! {
 }
 
 /// The same on every machine, unlike the hashers of the standard library.
-pub(super) fn hash_bytes(bytes: &[u8]) -> i64 {
+pub(crate) fn hash_bytes(bytes: &[u8]) -> i64 {
     let mix = |state: u64, word: u64| {
         let product = (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         product ^ (product >> 29)
@@ -113,7 +113,7 @@ impl Str {
         let Some(own) = Rc::get_mut(&mut self.0) else { return false };
         own.text.push_str(more);
         own.hash.set(0);
-        own.length.set(u32::MAX);
+        own.length.set(own.length.get().saturating_add(more.chars().count() as u32));
         true
     }
 

@@ -5,7 +5,7 @@ use crate::fault::Outcome;
 use crate::objects::traceback;
 use crate::progress::Call;
 use crate::raise;
-use crate::value::heap::Visitor;
+use crate::value::collector::Visitor;
 use crate::value::{Function, Generator, Object, Value, Variable};
 use smallvec::SmallVec;
 use std::cell::RefCell;
@@ -126,7 +126,7 @@ impl Frame {
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, value: Value) {
+    pub fn push(&mut self, value: Value) {
         stack::overwrite(stack::grow(&mut self.values), value);
     }
 
@@ -188,7 +188,9 @@ impl Frame {
         let mut handling = vm.handling.borrow_mut();
         self.outer_handling = handling.len() as u32;
         let frame = self.resumable.as_mut().and_then(|resumable| {
-            handling.append(&mut resumable.handling);
+            if !resumable.handling.is_empty() {
+                handling.append(&mut resumable.handling);
+            }
             resumable.object.take()
         });
         let caller_at = vm.at.replace(self.next.saturating_sub(1));
@@ -227,10 +229,13 @@ impl Frame {
     }
 
     /// Puts the innermost call back in its generator.
+    #[inline]
     pub(super) fn suspend(mut self: Box<Self>, vm: &Vm) {
-        let handling = self.take_handling(vm, 0);
         let resumable = self.resumable.get_or_insert_default();
-        resumable.handling = handling;
+        let first = self.outer_handling as usize;
+        if vm.handling.borrow().len() > first {
+            resumable.handling = vm.handling.borrow_mut().split_off(first);
+        }
         resumable.object = Self::step_out(vm);
         if let Some(generator) = self.stop_generator() {
             generator.frame.replace(Some(self));

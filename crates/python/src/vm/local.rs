@@ -48,7 +48,7 @@ pub(super) fn execute(
         {
             add_strings(vm, frame, code)?
         }
-        GetIterator if let Some(iterator) = ops::plain_iterator(frame.peek(0)) => {
+        GetIterator if let Some(iterator) = ops::plain_iterator(vm, frame.peek(0)) => {
             vm.spend(cost::ITEM);
             frame.pop();
             iterator

@@ -109,8 +109,8 @@ class Three:
     def __index__(self): return 3
 class Word(str): pass
 print(repeat('a'), repeat(Word('b'), Three()), repeat(times=1, text='c', end='!'), count(1, 2, k=3))
-for call in (lambda: repeat(), lambda: repeat(1), lambda: repeat('a', 1, '!'), lambda: repeat('a', x=1)):
-    try: call()
+for arguments in ('', '1', '\"a\", 1, \"!\"', '\"a\", x=1'):
+    try: eval(f'repeat({arguments})')
     except TypeError: print('TypeError')";
     let expected = "aa bbb c! (2, {'k': 3})\n".to_owned() + &"TypeError\n".repeat(4);
     assert_eq!(bench().run(source).printed(), expected);

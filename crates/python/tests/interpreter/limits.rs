@@ -10,11 +10,11 @@ fn an_endless_loop_is_blamed_on_its_own_line() {
         ("while True:\n    work()", 4),
         ("for epoch in range(3):\n    n = 1\n    while n:\n        work()", 6),
         (
-            "def spin():\n    while True:\n        pass\nfor _ in range(9):\n    work()\n    spin()",
+            "def spin():\n    while True:\n        pass\nfor _ in 'ab':\n    spin()",
             5,
         ),
         (
-            "try:\n    while 1:\n        sorted([2, 1], key=lambda _: work() or 0)\nexcept:\n    pass",
+            "try:\n    while 1:\n        max([1], key=lambda _: work())\nexcept:\n    pass",
             5,
         ),
     ] {
