@@ -1,6 +1,6 @@
 //! What a kernel computes, apart from when and where.
 
-use crate::{DType, Formula, Number, Procedure, SolverCall, View};
+use crate::{DType, Formula, Number, Picks, Procedure, SolverCall, View};
 use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -292,6 +292,7 @@ impl Kernel {
             writes: self.writes().into_iter().cloned().collect(),
             work: 0,
             multiply_adds: self.multiply_adds(),
+            picks: if let Self::Procedure(procedure) = self { procedure.picks } else { None },
             body: None,
         }))
     }
@@ -345,9 +346,27 @@ impl Kernel {
             .chain(self.writes().into_iter().map(|view| (view, true)))
     }
 
+    /// How many elements it picks, if this very view of its own is a table that it indexes.
+    pub(crate) fn picks_in(&self, view: &View) -> Option<u64> {
+        match self {
+            Self::Fused(parts) => parts.iter().find_map(|part| part.picks_in(view)),
+            Self::Procedure(procedure) => {
+                let (table, count) = match procedure.picks? {
+                    Picks::FromFirstRead(count) => (&procedure.reads[0], count),
+                    Picks::InFirstWrite(count) => (&procedure.writes[0], count),
+                };
+                std::ptr::eq(table, view).then_some(count)
+            }
+            _ => None,
+        }
+    }
+
     /// The bytes that it must move, counting a broadcast input once.
     pub(crate) fn traffic(&self) -> u64 {
-        let bytes = |view: &View| view.bytes().min(view.span().end - view.span().start);
+        let bytes = |view: &View| match self.picks_in(view) {
+            Some(count) => count.saturating_mul(view.dtype.size()),
+            None => view.bytes().min(view.span().end - view.span().start),
+        };
         if !matches!(self, Self::Fused(_)) {
             return self.accesses().map(|(view, _)| bytes(view)).fold(0, u64::saturating_add);
         }

@@ -72,7 +72,7 @@ pub use kernel::{Kernel, MapOp, Operand, Reduction, Sequence};
 pub use machine::{Event, FreePolicy, LockStats, Luck, Machine, Offer};
 pub use millpond_kernels::Effort;
 #[doc(hidden)]
-pub use routine::{Body, Formula, Procedure};
+pub use routine::{Body, Formula, Picks, Procedure};
 #[doc(hidden)]
 pub use schedule::{Access, BadSchedule, Guide, Resource, Schedule, Search, SearchLimit, Trail};
 #[cfg(not(target_arch = "wasm32"))]

@@ -35,6 +35,16 @@ impl fmt::Debug for Formula {
 /// What a [`Procedure`] does with its views.
 pub type Body = Rc<dyn Fn(&Operands<'_>)>;
 
+/// Which view of a [`Procedure`] is a table of which it touches only some elements, and how many.
+/// Nobody knows which until it runs, so it can race with any access to the table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Picks {
+    /// It reads them through [`Operands::pick`].
+    FromFirstRead(u64),
+    /// It changes them through [`Operands::update`]. The others stay as they are.
+    InFirstWrite(u64),
+}
+
 /// A kernel that takes its inputs whole.
 #[derive(Clone)]
 pub struct Procedure {
@@ -46,6 +56,8 @@ pub struct Procedure {
     pub work: u64,
     /// The arithmetic that it is timed for.
     pub multiply_adds: u64,
+    /// Set if it indexes one of its views.
+    pub picks: Option<Picks>,
     /// Without one, what it writes is unknown.
     pub body: Option<Body>,
 }

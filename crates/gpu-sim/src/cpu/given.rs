@@ -1,6 +1,6 @@
 //! Running a [`Formula`] or a [`Procedure`].
 
-use super::elements::Compute;
+use super::elements::{Compute, decode, encode};
 use super::{CHUNK, Elements};
 use crate::values::Located;
 use crate::{Formula, Operand, Procedure, View};
@@ -29,6 +29,28 @@ impl Operands<'_> {
         assert_eq!(values.len() as u64, view.numel(), "a procedure writes every element");
         if !values.is_empty() {
             Elements::new(view, &self.writes[index]).store(values);
+        }
+    }
+
+    /// Some elements of its first read, each given by how many elements it lies past the first.
+    pub fn pick<T: Compute>(&self, offsets: &[usize]) -> Vec<T> {
+        let dtype = self.procedure.reads[0].dtype;
+        let bytes = self.reads[0].slab.host_bytes();
+        let table = &bytes[self.reads[0].start..];
+        let element = |offset: &usize| decode(&table[offset * dtype.size() as usize..], dtype);
+        offsets.iter().map(element).map(T::from_number).collect()
+    }
+
+    /// Changes such elements of its first write in turn. `change` is given the turn and the value.
+    pub fn update<T: Compute>(&self, offsets: &[usize], mut change: impl FnMut(usize, T) -> T) {
+        let dtype = self.procedure.writes[0].dtype;
+        let size = dtype.size() as usize;
+        let mut bytes = self.writes[0].slab.host_bytes_mut();
+        let table = &mut bytes[self.writes[0].start..];
+        for (turn, offset) in offsets.iter().enumerate() {
+            let element = &mut table[offset * size..][..size];
+            let changed = change(turn, T::from_number(decode(element, dtype)));
+            element.copy_from_slice(&encode(changed.number(), dtype)[..size]);
         }
     }
 }

@@ -69,7 +69,11 @@ impl Checker {
             let footprint = Footprint::of(view);
             if writes {
                 self.written.add(allocation, &view.buffer, &footprint, inquiry.work);
-            } else if !self.written.covers(allocation, &footprint, inquiry.work) {
+            } else if match kernel.picks_in(view) {
+                // The indices may well keep to the part of a table that has been written.
+                Some(_) => self.written.is_untouched(allocation),
+                None => !self.written.covers(allocation, &footprint, inquiry.work),
+            } {
                 inquiry.recorder.hazard(
                     HazardKind::UninitializedRead,
                     Use::new(NEVER, allocation, true),

@@ -24,6 +24,10 @@ impl Written {
         matches!(self.0.get(allocation as usize), Some(Coverage::Whole))
     }
 
+    pub fn is_untouched(&self, allocation: u32) -> bool {
+        matches!(self.0.get(allocation as usize), None | Some(Coverage::Nothing))
+    }
+
     pub fn add(&mut self, allocation: u32, buffer: &Buffer, footprint: &Footprint, work: &mut u64) {
         if self.0.len() <= allocation as usize {
             self.0.resize(allocation as usize + 1, Coverage::Nothing);

@@ -27,6 +27,7 @@ const MAX_PROCEDURE_ELEMENTS: u64 = 1 << 24;
 const SLAB_ALIGNMENT: u64 = 16;
 /// A kernel up to this much work runs even when the budget is spent. Launching it has already cost more.
 const TRIVIAL_WORK: u64 = 512;
+const WORK_PER_PICK: u64 = 8;
 const WORK_PER_DISPATCH: u64 = 80_000;
 /// Reading back costs as much as this many dispatches.
 const ROUND_TRIP: u64 = 4;
@@ -219,7 +220,8 @@ impl Values {
         }
         if let Kernel::Procedure(procedure) = kernel {
             procedure.body.as_ref().ok_or(Lost::UnknownInput)?;
-            if kernel.accesses().any(|(view, _)| view.numel() > MAX_PROCEDURE_ELEMENTS) {
+            let held = |view: &View| kernel.picks_in(view).unwrap_or(view.numel());
+            if kernel.accesses().any(|(view, _)| held(view) > MAX_PROCEDURE_ELEMENTS) {
                 return Err(Lost::TooLarge.into());
             }
         }
@@ -228,7 +230,14 @@ impl Values {
         // Outputs come last: locating a view may move bytes to a new slab, leaving the old one good only for reading.
         let mut located: SmallVec<[Located; 4]> = SmallVec::new();
         for (view, written) in kernel.accesses() {
-            located.push(self.locate(view, !(written && view.is_dense())).await?);
+            let is_overwritten = written && view.is_dense() && kernel.picks_in(view).is_none();
+            let place = self.locate(view, !is_overwritten).await?;
+            if written && !self.extents.is_owned_by(view) {
+                // What an earlier owner left here would be forgotten, and this write with it.
+                let origin = view.span().start - place.start as u64;
+                self.extents.set(view, Content::Held { slab: place.slab.clone(), origin });
+            }
+            located.push(place);
         }
         let (reads, writes) = located.split_at(kernel.reads().len());
         if on_device && self.run_on_gpu(kernel, &located).await? {
@@ -282,9 +291,6 @@ impl Values {
         if let Some((part, Content::Held { slab, origin })) = first
             && part == span
         {
-            if !preserve && !self.extents.is_owned_by(view) {
-                self.extents.set(view, Content::Held { slab: slab.clone(), origin });
-            }
             return Ok(Located { slab, start: (span.start - origin) as usize });
         }
         if let Some(why) = self.extents.lost_in(view).filter(|_| preserve) {
@@ -398,6 +404,9 @@ fn work(kernel: &Kernel) -> u64 {
         _ => 1,
     };
     let cost = |view: &View| {
+        if let Some(count) = kernel.picks_in(view) {
+            return count.saturating_mul(WORK_PER_PICK);
+        }
         let strided = view
             .dims()
             .rfind(|&(size, _)| size > 1)

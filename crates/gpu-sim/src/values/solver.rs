@@ -83,6 +83,7 @@ impl Values {
             writes: vec![to.clone()],
             work: 0,
             multiply_adds: 0,
+            picks: None,
             body: Some(Rc::new(copy)),
         };
         self.run_part(Kernel::Procedure(Box::new(procedure))).await?;

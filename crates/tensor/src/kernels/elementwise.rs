@@ -203,7 +203,8 @@ impl Elementwise {
         self.inputs.iter().filter_map(Source::tensor).collect()
     }
 
-    fn result(&mut self) -> Result {
+    /// The tensor that takes the result, for an operator that fills it by other means.
+    pub fn result(&mut self) -> Result {
         if let Some(out) = self.out.take() {
             return Ok(out);
         }

@@ -2,7 +2,7 @@
 
 use crate::autograd::refuse_derivative;
 use crate::{Result, Tensor};
-use millpond_gpu_sim::{Kernel, Operands, Procedure};
+use millpond_gpu_sim::{Kernel, Operands, Picks, Procedure};
 use std::rc::Rc;
 
 /// The body runs later, or never if its inputs are unknown, so it can hold only plain data.
@@ -11,17 +11,23 @@ pub(crate) struct Launch<'a> {
     reads: &'a [&'a Tensor],
     writes: &'a [&'a Tensor],
     work: u64,
+    picks: Option<Picks>,
 }
 
 impl<'a> Launch<'a> {
     /// An output that is changed only in part must be among the reads too.
     pub fn new(name: &'static str, reads: &'a [&'a Tensor], writes: &'a [&'a Tensor]) -> Self {
-        Self { name, reads, writes, work: 0 }
+        Self { name, reads, writes, work: 0, picks: None }
     }
 
     /// For a body that does much more than visit each element. A unit is about a nanosecond.
     pub fn costing(self, work: u64) -> Self {
         Self { work, ..self }
+    }
+
+    /// For a body that touches only some elements of its first input or its first output.
+    pub fn picking(self, picks: Picks) -> Self {
+        Self { picks: Some(picks), ..self }
     }
 
     /// Does nothing if the first output is empty.
@@ -34,6 +40,7 @@ impl<'a> Launch<'a> {
             writes: views(self.writes)?,
             work: self.work,
             multiply_adds: 0,
+            picks: self.picks,
             body: Some(Rc::new(body)),
         };
         self.writes[0].context().launch(self.name, Kernel::Procedure(Box::new(procedure)));

@@ -3,6 +3,7 @@
 mod activations;
 mod copies;
 pub mod creation;
+mod cub;
 mod elementwise;
 mod foreach;
 pub mod indexing;
@@ -14,6 +15,7 @@ pub mod random;
 mod reductions;
 mod reshaping;
 mod shapes;
+mod sorting;
 mod views;
 
 pub use copies::Conversion;
@@ -77,5 +79,15 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     shapes::AXES,
     shapes::SEQUENCES,
     // Indexing and sorting.
-    indexing::OPERATORS,
+    indexing::subscripts::OPERATORS,
+    indexing::advanced::OPERATORS,
+    indexing::gathering::OPERATORS,
+    indexing::reducing::OPERATORS,
+    indexing::slices::OPERATORS,
+    indexing::embedding::OPERATORS,
+    indexing::masks::OPERATORS,
+    sorting::counting::OPERATORS,
+    sorting::searching::OPERATORS,
+    sorting::sort::OPERATORS,
+    sorting::selecting::OPERATORS,
 ];

@@ -2,7 +2,6 @@
 
 use super::Summary;
 use super::classes::{Rules, nll_loss};
-use crate::operators::reductions::absent::Absent;
 use crate::prelude::*;
 
 pub(crate) const OPERATORS: &[Operator] = &[operator!("cross_entropy_loss", NN, "",

@@ -52,7 +52,7 @@ impl Summary {
 }
 
 /// How a kernel's objection reaches the program: a GPU can only say that an assertion failed.
-fn objection(device: Device, kind: ErrorKind, message: String) -> Error {
+pub(super) fn objection(device: Device, kind: ErrorKind, message: String) -> Error {
     match device {
         Device::Cpu => Error::Operator(kind, message),
         Device::Cuda => Error::Operator(

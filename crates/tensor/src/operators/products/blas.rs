@@ -235,6 +235,7 @@ impl Views {
             writes: vec![self.out],
             work: multiply_adds,
             multiply_adds,
+            picks: None,
             body: Some(Rc::new(move |views| multiply(views, sizes, factors, has_addend))),
         }))
     }

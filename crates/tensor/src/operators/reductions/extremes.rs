@@ -1,7 +1,6 @@
 //! The largest and the smallest elements, and their places.
 
 use super::{Axes, Partial, Reducer, kernel_for};
-use crate::operators::reductions::absent::Absent;
 use crate::prelude::*;
 use crate::table::Fields;
 use millpond_gpu_sim::Reduction;
@@ -102,13 +101,7 @@ impl Extreme {
             self.find_values(name, &input.contiguous()?, &Axes::all(input), result)
         };
         op.finish(forward, move |back| {
-            let input = back.tensor(saved)?;
-            let result = back.tensor(result)?;
-            let is_nan = input.isnan()?;
-            let found_nan = result.isnan()?;
-            let is_equal = input.eq(&result)?;
-            let is_extreme = is_nan.logical_and_(&found_nan)?.logical_or_(&is_equal)?;
-            is_extreme.mul(&back.grad().div(&is_extreme.sum()?)?)
+            share_among_equals(back.grad(), &back.tensor(saved)?, &back.tensor(result)?)
         })
     }
 
@@ -212,12 +205,21 @@ fn check_has_elements(name: &str, input: &Tensor, dims: &[i64]) -> Result<()> {
     Ok(())
 }
 
+/// Shares the gradient of one chosen element among all that equal it.
+pub(crate) fn share_among_equals(grad: &Tensor, input: &Tensor, chosen: &Tensor) -> Result {
+    let is_nan = input.isnan()?;
+    let found_nan = chosen.isnan()?;
+    let is_equal = input.eq(chosen)?;
+    let is_chosen = is_nan.logical_and_(&found_nan)?.logical_or_(&is_equal)?;
+    is_chosen.mul(&grad.div(&is_chosen.sum()?)?)
+}
+
 /// Shares each result's gradient equally among the elements that tie for it.
 fn share_among(axes: &Axes, grad: &Tensor, is_extreme: &Tensor) -> Result {
     axes.restore(grad)?.div(&is_extreme.sum_along(&axes.keeping_dims())?)?.mul(is_extreme)
 }
 
-fn aminmax(input: &Tensor, dim: Option<i64>, keepdim: bool) -> Result<[Tensor; 2]> {
+pub(crate) fn aminmax(input: &Tensor, dim: Option<i64>, keepdim: bool) -> Result<[Tensor; 2]> {
     super::check_real("aminmax", input)?;
     let axes = Axes::new(input, dim.as_slice(), keepdim)?;
     if dim.is_none() && input.numel() == 0 {

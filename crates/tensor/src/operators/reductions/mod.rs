@@ -1,6 +1,5 @@
 //! Operators that work along dimensions: reductions, scans and softmax.
 
-pub(super) mod absent;
 mod axes;
 mod buffers;
 mod checks;

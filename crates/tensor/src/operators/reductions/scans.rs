@@ -7,7 +7,6 @@ use super::sums::total_type;
 use super::{Axes, check_real, kernel_for};
 use crate::Context;
 use crate::layout::Layout;
-use crate::operators::reductions::absent::Absent;
 use crate::prelude::*;
 use crate::table::Fields;
 use millpond_gpu_sim::{Block, Compute};
@@ -54,7 +53,7 @@ fn tile_states(count: u64, dtype: DType) -> u64 {
 }
 
 /// Takes the buffers of each call in turn, and gives those of the last.
-fn scan_buffers(context: &Context, count: u64, dtype: DType) -> Result<Vec<Rc<Block>>> {
+pub(crate) fn scan_buffers(context: &Context, count: u64, dtype: DType) -> Result<Vec<Rc<Block>>> {
     let mut held = Vec::new();
     let calls = count.div_ceil(LONGEST_SCAN);
     for call in 0..calls {
