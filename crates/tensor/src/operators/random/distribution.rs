@@ -249,6 +249,7 @@ impl<'a> Draw<'a> {
             writes: vec![out.permuted(&order)],
             work: work.saturating_mul(out.numel()),
             multiply_adds: 0,
+            picks: None,
             body: reservation.map(|reservation| -> sim::Body {
                 Rc::new(move |operands| reservation.draw(|twister| body(operands, twister)))
             }),
