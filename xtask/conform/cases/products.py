@@ -97,6 +97,12 @@ def outer(case: Case, name: str) -> str:
     return case.call(f"torch.{name}", case.tensor(sizes(case, 1)), case.tensor(sizes(case, 1)))
 
 
+@operators("kron")
+def kron(case: Case, name: str) -> str:
+    shapes = [sizes(case, case.integer(0, 2), 33) for _ in range(2)]
+    return case.call(f"torch.{name}", *factors(case, *shapes))
+
+
 @operators("inner")
 def inner(case: Case, name: str) -> str:
     depth = case.size(most=257)

@@ -10,7 +10,7 @@ const NO_CACHING: &str = "PYTORCH_NO_CUDA_MEMORY_CACHING";
 const LAUNCH_BLOCKING: &str = "CUDA_LAUNCH_BLOCKING";
 const VARIABLES: [&str; 5] =
     [CUDA_CONF, CONF, NO_CACHING, LAUNCH_BLOCKING, SplitOptions::LIMIT_VARIABLE];
-/// These are read at each product, and so may be set at any time.
+/// These are read at the first product, which may come after the first allocation.
 const CUBLAS_VARIABLES: [&str; 3] =
     ["CUBLAS_WORKSPACE_CONFIG", "CUBLASLT_WORKSPACE_SIZE", "TORCH_CUBLAS_WORKSPACE_CACHE"];
 

@@ -305,6 +305,9 @@ impl Tensor {
 
     /// Takes this gradient of a window to that of another window on the same storage.
     pub(crate) fn as_strided_backward(&self, base: &Layout, view: &Layout) -> Result {
+        if view.numel() == 0 {
+            return self.options().zeros(&base.shape);
+        }
         let mut view = view.clone();
         let mut grad = self.clone();
         for dim in (0..view.shape.len()).rev() {
@@ -313,15 +316,28 @@ impl Tensor {
                 grad = grad.sum_to_size(&view.shape)?;
             }
         }
-        if may_overlap(base) || may_overlap(&view) {
-            return Err(Error::not_modelled("The derivative of a view that overlaps itself", ""));
-        }
         let first = base.offset.min(view.offset);
-        let shifted = |layout: &Layout| Layout { offset: layout.offset - first, ..layout.clone() };
-        let storage =
-            self.options().zeros(&[shifted(base).extent().max(shifted(&view).extent())])?;
-        storage.as_strided(shifted(&view))?.copy_(&grad)?;
-        storage.as_strided(shifted(base))
+        let [base, view] =
+            [base, &view].map(|layout| Layout { offset: layout.offset - first, ..layout.clone() });
+        let storage = self.options().zeros(&[base.extent().max(view.extent())])?;
+        let has_overlap = may_overlap(&base) || may_overlap(&view);
+        let listed = if has_overlap { storage.numel() } else { 0 };
+        let places = self.options().of(DType::I64).arange(listed)?;
+        let places_in = |layout: &Layout| places.as_strided(layout.clone())?.reshape(&[-1]);
+        if may_overlap(&view) {
+            let terms = grad.reshape(&[-1])?;
+            storage.index_add_(0, &places_in(&view)?, &terms)?;
+        } else {
+            storage.as_strided(view)?.copy_(&grad)?;
+        }
+        // Elements of the base that are one in memory share that one's gradient.
+        if may_overlap(&base) {
+            let counts = storage.zeros_like()?;
+            let own = places_in(&base)?;
+            counts.index_add_(0, &own, &self.options().ones(&[1])?.expand(&own.sizes())?)?;
+            storage.div_(&counts)?;
+        }
+        storage.as_strided(base)
     }
 }
 

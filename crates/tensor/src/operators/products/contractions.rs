@@ -75,6 +75,17 @@ pub(super) fn inner(left: &Tensor, right: &Tensor) -> Result {
     tensordot([left, right], [&[-1], &[-1]])
 }
 
+pub(super) fn kron(left: &Tensor, right: &Tensor) -> Result {
+    let rank = left.rank().max(right.rank());
+    let [outer, inner] =
+        [left, right].map(|side| [&vec![1; rank - side.rank()][..], &side.sizes()].concat());
+    let blocks = left.unsafe_view(&outer.iter().flat_map(|&size| [size, 1]).collect::<Ints>())?;
+    let within = right.unsafe_view(&inner.iter().flat_map(|&size| [1, size]).collect::<Ints>())?;
+    let sizes: Ints = outer.iter().zip(&inner).map(|(a, &b)| a.saturating_mul(b)).collect();
+    let products = blocks.mul(&within)?;
+    products.contiguous()?.unsafe_view(&sizes)
+}
+
 pub(super) fn tensordot(inputs: [&Tensor; 2], dims: [&[i64]; 2]) -> Result {
     if dims[0].len() != dims[1].len() {
         fail!(Runtime, "both dimension lists should have same length");

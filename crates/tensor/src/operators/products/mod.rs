@@ -48,6 +48,8 @@ pub(super) const OPERATORS: &[Operator] = &[
     .and_in_place(),
     operator!("outer" | "ger", BOTH, "The matrix of all products of two vectors' elements.",
         (input: Tensor, vec2: Tensor) => input.outer(&vec2)),
+    operator!("kron", BOTH, "The Kronecker product.",
+        (input: Tensor, other: Tensor) => contractions::kron(&input, &other)),
     operator!("inner", BOTH, "Sums products over the last dimension of each.",
         (input: Tensor, other: Tensor) => contractions::inner(&input, &other)),
     operator!("_tensordot", TORCH, "",

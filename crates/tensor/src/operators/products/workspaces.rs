@@ -5,7 +5,7 @@ use crate::{Context, Result};
 use millpond_core::alloc::StreamId;
 use millpond_core::units::{KIB, MIB};
 use millpond_gpu_sim::{Block, Simulation};
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 /// `:4096:2:16:8`, the default on an A100.
@@ -26,20 +26,31 @@ pub(super) enum Library {
     CublasLt,
 }
 
+/// What the environment asks for. PyTorch reads each variable once, when it first needs it.
+#[derive(Default)]
+struct Choices {
+    cublas_bytes: OnceCell<u64>,
+    cublas_lt_bytes: OnceCell<u64>,
+    asks_to_keep: OnceCell<bool>,
+}
+
 impl Library {
     fn allocate(self, context: &Context) -> Result<Rc<Block>> {
-        let variable = |name| context.simulation().variable(name);
-        let (name, bytes) = match self {
+        let choices = context.family::<Choices>();
+        let variable = |name| context.simulation().variable(name).unwrap_or_default();
+        match self {
             Self::Cublas => {
-                let chosen = variable("CUBLAS_WORKSPACE_CONFIG").and_then(|text| configured(&text));
-                ("cuBLAS workspace", chosen.unwrap_or(CUBLAS_BYTES))
+                let read = || configured(&variable("CUBLAS_WORKSPACE_CONFIG")).unwrap_or(CUBLAS_BYTES);
+                context.workspace("cuBLAS workspace", *choices.cublas_bytes.get_or_init(read))
             }
             Self::CublasLt => {
-                let chosen = variable("CUBLASLT_WORKSPACE_SIZE").and_then(|text| text.parse().ok());
-                ("cuBLASLt workspace", chosen.map_or(CUBLAS_LT_BYTES, |n: u32| u64::from(n) * KIB))
+                let read = || {
+                    let size = variable("CUBLASLT_WORKSPACE_SIZE").parse::<u32>();
+                    size.map_or(CUBLAS_LT_BYTES, |size| u64::from(size) * KIB)
+                };
+                context.workspace("cuBLASLt workspace", *choices.cublas_lt_bytes.get_or_init(read))
             }
-        };
-        context.workspace(name, bytes)
+        }
     }
 }
 
@@ -111,9 +122,8 @@ fn keep(context: &Context, library: Library) -> Result<()> {
 pub(super) fn lend(context: &Context, library: Library) -> Result<Option<Rc<Block>>> {
     let simulation = context.simulation();
     let release = simulation.torch_release();
-    let asks_to_keep =
-        || simulation.variable("TORCH_CUBLAS_WORKSPACE_CACHE").as_deref() == Some("1");
-    if release >= KEEPS_NONE_FROM && !asks_to_keep() {
+    let read = || simulation.variable("TORCH_CUBLAS_WORKSPACE_CACHE").as_deref() == Some("1");
+    if release >= KEEPS_NONE_FROM && !context.family::<Choices>().asks_to_keep.get_or_init(read) {
         return library.allocate(context).map(Some);
     }
     // cuBLASLt borrows cuBLAS's handle, which comes with a workspace whether or not that is used.

@@ -90,7 +90,11 @@ fn padded(input: &Tensor, widths: &[i64], mode: &str, value: Option<f64>) -> Res
     if !(1..=3).contains(&borders.len()) || !(1..=2).contains(&(input.rank() - borders.len())) {
         fail!(
             NotImplemented,
-            "Padding size {} is not supported for {}D input tensor.",
+            "Padding size {} is not supported for {}D input tensor.\n\
+             Supported combinations for non-constant padding:\n  \
+             - 2D or 3D input: padding size = 2 (pads last dimension)\n  \
+             - 3D or 4D input: padding size = 4 (pads last 2 dimensions)\n  \
+             - 4D or 5D input: padding size = 6 (pads last 3 dimensions)",
             widths.len(),
             input.rank()
         );

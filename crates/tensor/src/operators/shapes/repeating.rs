@@ -1,5 +1,6 @@
 //! Copies that hold each element several times.
 
+use crate::ErrorKind;
 use crate::prelude::*;
 use millpond_gpu_sim::View;
 
@@ -15,6 +16,9 @@ pub(in crate::operators) const REPEATING: &[Operator] = &[
         "A copy with each entry repeated: all as often, or each by its own count.",
         (input: Tensor, repeats: i64, dim: Option<i64> = None; output_size: Option<i64> = None) =>
         repeat_each(&input, repeats, dim, output_size)),
+    operator!("repeat_interleave", BOTH, "",
+        (input: Tensor, repeats: Tensor, dim: Option<i64> = None; output_size: Option<i64> = None)
+        => async repeat_by_counts(&input, &repeats, dim, output_size).await),
 ];
 
 impl Tensor {
@@ -96,4 +100,66 @@ fn repeat_each(input: &Tensor, count: i64, dim: Option<i64>, expected: Option<i6
         );
     }
     spread.expand(&sizes)?.copy_in(MemoryFormat::Contiguous)?.flatten(dim, dim + 1)
+}
+
+async fn repeat_by_counts(
+    input: &Tensor,
+    counts: &Tensor,
+    dim: Option<i64>,
+    expected: Option<i64>,
+) -> Result {
+    let input = if dim.is_some() { input.clone() } else { input.flatten(0, -1)? };
+    let dim = dim.unwrap_or(0);
+    let size = input.size(dim)?;
+    let counts = match counts.shape()[..] {
+        [] | [1] => counts.reshape(&[1])?.expand(&[size as i64])?,
+        [length] if length == size => counts.clone(),
+        [length] => fail!(
+            Runtime,
+            "repeats must have the same size as input along dim, but got repeats.size(0) = \
+             {length} and input.size({dim}) = {size}"
+        ),
+        _ => fail!(Runtime, "repeats must be 0-dim or 1-dim tensor"),
+    };
+    let places = repeated_places(&counts, expected).await?;
+    input.index_select(dim, &places)
+}
+
+/// Each place, as often as its count says. Unless their number is given, the host waits to read it.
+async fn repeated_places(counts: &Tensor, expected: Option<i64>) -> Result {
+    if !matches!(counts.dtype(), DType::I32 | DType::I64) {
+        let kernel = if counts.is_cuda() { "repeat_interleave_cuda" } else { "repeat_interleave_cpu" };
+        return types::not_implemented(kernel, counts.dtype());
+    }
+    if counts.numel() == 0 {
+        return counts.empty_like();
+    }
+    let packed = counts.contiguous()?;
+    let ends = counts.cumsum(0)?;
+    let length = match expected {
+        Some(length) => length,
+        None => {
+            let Some(total) = ends.select(0, -1)?.item().await? else {
+                return Err(Error::not_modelled("Repeating by unknown counts", "Give `output_size`."));
+            };
+            if counts.min()?.item().await?.is_some_and(|least| least.to_i64() < 0) {
+                fail!(Runtime, "repeats can not be negative");
+            }
+            total.to_i64()
+        }
+    };
+    let places = counts.options().empty(&layout::shape_of(&[length])?)?;
+    let report = counts.context().assertion();
+    let kind = if counts.is_cuda() { ErrorKind::Accelerator } else { ErrorKind::Runtime };
+    Launch::new("repeat_interleave", &[&packed, &ends], &[&places]).run(move |views| {
+        let counts = views.read::<i64>(0);
+        let add = |total: i64, &count: &i64| total.checked_add(count).filter(|_| count >= 0);
+        if counts.iter().try_fold(0, add) != Some(length) {
+            let message = "allocated size does not match required size";
+            return report(Error::Operator(kind, message.to_owned()));
+        }
+        let runs = (0..).zip(counts).flat_map(|(place, count)| (0..count).map(move |_| place));
+        views.write(0, &runs.collect::<Vec<i64>>());
+    })?;
+    Ok(places)
 }

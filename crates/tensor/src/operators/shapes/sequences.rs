@@ -10,8 +10,8 @@ pub(in crate::operators) const SEQUENCES: &[Operator] = &[
     operator!("arange", TORCH, "Evenly spaced numbers, from `start` and short of `end`.",
         (start: Number, end: Number, step: Number = Number::Int(1); creation: Creation) =>
         arange([start, end, step], &creation)),
-    operator!("arange", TORCH, "", (end: Number; step: Number = Number::Int(1), creation: Creation)
-        => arange([Number::Int(0), end, step], &creation)),
+    operator!("arange", TORCH, "", (end: Number; creation: Creation) =>
+        arange([Number::Int(0), end, Number::Int(1)], &creation)),
     operator!("eye", TORCH, "An identity matrix.",
         (n: i64, m: Option<i64> = None; creation: Creation) =>
         creation.make(Category::Float, |options| options.eye(n, m.unwrap_or(n)))),
