@@ -144,3 +144,62 @@ pub fn clear_cublas_workspaces(context: &Context) {
     let mut blocks = context.family::<Kept>().blocks.take();
     blocks.sort_by_key(|(key, _)| key.library == Library::CublasLt);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Device, autograd};
+    use millpond_core::alloc::AllocatorSettings;
+    use millpond_gpu_sim::DType;
+
+    fn context_for(release: &str) -> Rc<Context> {
+        let mut settings = AllocatorSettings::default();
+        settings.torch_release = Some(release.to_owned());
+        let simulation = Simulation::detached();
+        simulation.configure(&settings).unwrap();
+        Context::new(simulation)
+    }
+
+    fn allocated(context: &Context) -> u64 {
+        context.simulation().machine().allocator().stats().allocated_bytes
+    }
+
+    /// Runs a linear layer with a bias, and keeps no tensor.
+    fn run_layer(context: &Rc<Context>, goes_backward: bool) -> Result<()> {
+        let options = context.options(DType::F32, Device::Cuda);
+        let weight = options.ones(&[4, 4])?;
+        weight.set_requires_grad(true)?;
+        let loss = options.ones(&[2, 4])?.linear(&weight, Some(&options.ones(&[4])?))?.sum()?;
+        if goes_backward { pollster::block_on(autograd::backward(&loss)) } else { Ok(()) }
+    }
+
+    #[test]
+    fn each_release_keeps_what_pytorch_does() {
+        let kept_by_release = [
+            ("2.8", [8_519_680, 17_039_360]),
+            ("2.11", [9_568_256, 18_087_936]),
+            ("2.12", [8_519_680, 17_039_360]),
+            ("2.16", [0, 0]),
+        ];
+        for (release, kept) in kept_by_release {
+            let context = context_for(release);
+            for (goes_backward, bytes) in [false, true].into_iter().zip(kept) {
+                run_layer(&context, goes_backward).unwrap();
+                assert_eq!(allocated(&context), bytes, "{release}");
+            }
+            clear_cublas_workspaces(&context);
+            assert_eq!(allocated(&context), 0, "{release}");
+        }
+    }
+
+    #[test]
+    fn the_environment_is_read_at_the_first_product() {
+        let context = context_for("2.11");
+        for value in [":4096:8", ":16:8"] {
+            context.simulation().set_variable("CUBLAS_WORKSPACE_CONFIG", Some(value)).unwrap();
+            clear_cublas_workspaces(&context);
+            run_layer(&context, false).unwrap();
+            assert_eq!(allocated(&context), 33 * MIB);
+        }
+    }
+}
