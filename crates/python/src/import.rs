@@ -240,7 +240,12 @@ pub(crate) async fn import_all(vm: &Vm, module: &Value, namespace: &Value) -> Ou
         }
     };
     for name in names {
-        let value = import_from(vm, module, &Str::interned(name.str()?)).await?;
+        let value = match import_from(vm, module, &Str::interned(name.str()?)).await {
+            Err(fault) if fault.is_a(&exceptions::ImportError) => {
+                ops::attribute(vm, module, name.str()?).await?
+            }
+            found => found?,
+        };
         ops::set_item(vm, namespace, &name, value).await?;
     }
     Ok(())

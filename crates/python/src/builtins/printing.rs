@@ -6,12 +6,14 @@ use crate::modules::sys::Stream;
 use crate::native::{Keywords, Rest};
 use crate::value::Value;
 use crate::vm::Vm;
-use crate::{natives, ops, raise, text};
+use crate::{exception, natives, ops, text};
 
 fn text_option<'a>(name: &str, given: Option<&'a Value>, usual: &'a str) -> Outcome<&'a str> {
     let Some(given) = given else { return Ok(usual) };
     let found = || given.type_name();
-    given.str().or_else(|_| raise!(TypeError, "{name} must be None or a string, not {}", found()))
+    given
+        .str()
+        .map_err(|_| exception!(TypeError, "{name} must be None or a string, not {}", found()))
 }
 
 /// `sys.stdout`, if the program has imported `sys` and so could have replaced it.

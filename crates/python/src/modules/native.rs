@@ -1,4 +1,4 @@
-//! `_native`: what the standard library's Python needs from Rust. `stubs/_native.pyi` has its types.
+//! `_native`: what the library's Python needs from Rust. `stubs/_native.pyi` has its types.
 
 use super::twister::TWISTER;
 use crate::embedder::Library;

@@ -65,7 +65,8 @@ pub(crate) async fn instantiate(vm: &Vm, value: Value) -> Outcome<Option<Rc<Obje
             if made.payload::<Exception>().is_none() {
                 return raise!(
                     TypeError,
-                    "calling <class '{}'> should have returned an instance of BaseException, not {}",
+                    "calling <class '{}'> should have returned an instance of BaseException, not \
+                     {}",
                     class.full_name(),
                     made.type_name()
                 );

@@ -30,8 +30,7 @@ natives!(
         value: Option<Value>,
         #[positional] _traceback: Option<Value>,
     ) -> Outcome {
-        // CPython would hand the arguments on as they are, and only an instance stays as it is
-        // here.
+        // CPython hands the arguments on as they are. Here only an instance stays as it is.
         if let Some(inner @ Value::Object(_)) = ops::delegate(this)
             && !matches!(error, Value::Object(_))
             && crate::types::defines(vm, &inner, "throw")

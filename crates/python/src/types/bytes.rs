@@ -6,7 +6,7 @@ use crate::fault::Outcome;
 use crate::native::Omittable;
 use crate::value::{Class, Object, Value};
 use crate::vm::Vm;
-use crate::{natives, ops, raise};
+use crate::{exception, natives, ops, raise};
 use std::rc::Rc;
 
 /// The contents of a `bytes` or a `bytearray`, as they are now.
@@ -25,7 +25,7 @@ pub(super) fn required(value: &Value) -> Outcome<Rc<Vec<u8>>> {
 
 pub(super) fn byte(value: &Value) -> Outcome<u8> {
     let number = if matches!(value.base(), Value::BigInt(_)) { -1 } else { value.int()? };
-    u8::try_from(number).or_else(|_| raise!(ValueError, "byte must be in range(0, 256)"))
+    u8::try_from(number).map_err(|_| exception!(ValueError, "byte must be in range(0, 256)"))
 }
 
 /// The bytes of a buffer, or of an iterable of numbers.

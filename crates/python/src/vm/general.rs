@@ -111,6 +111,9 @@ async fn execute_rarer(
                 found => found.inspect(|_| frame.next += 1)?,
             }
         }
+        Import(_) if !matches!(vm.builtins.get("__import__"), Some(Value::Native(_))) => {
+            return Err(Fault::not_modelled("Replacing `__import__`", "Fill in `sys.modules`."));
+        }
         Import(path) => import::import_relative(vm, name(path), &frame.function.globals).await?,
         ImportFrom(index) => import::import_from(vm, frame.peek(0), name(index)).await?,
         MatchSequence(count, star) => patterns::sequence(vm, frame.pop(), count, star).await?,

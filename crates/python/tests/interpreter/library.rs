@@ -124,11 +124,11 @@ fn unseeded_generators_differ_from_each_other_but_not_between_runs() {
 /// A search runs a program thousands of times, and each run imports afresh.
 #[test]
 fn importing_a_module_takes_few_steps() {
-    for module in "abc argparse atexit bisect collections collections.abc contextlib copy \
+    let modules = "abc argparse atexit bisect collections collections.abc contextlib copy \
                    dataclasses enum functools heapq inspect io itertools json logging numbers \
-                   operator os.path random statistics string traceback types typing warnings weakref"
-        .split_whitespace()
-    {
+                   operator os.path random statistics string traceback types typing warnings \
+                   weakref";
+    for module in modules.split_whitespace() {
         assert_eq!(Bench::new(10_000).run(&format!("import {module}")).printed(), "");
     }
 }
