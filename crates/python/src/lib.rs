@@ -98,6 +98,7 @@ mod vm;
 pub use compile::MAX_SOURCE_BYTES;
 pub use compile::changes::{Change, Outline};
 pub use compile::code::{Binary, Comparison, Origin, Unary};
+pub use compile::declarations::{Declaration, Declarations, Imported};
 pub use compile::uses::{UsedName, used_names};
 pub use embedder::{Embedder, Library, ModuleSource, Output};
 pub use fault::{Fault, Outcome, Pending, Refusal};

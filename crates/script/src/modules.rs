@@ -13,7 +13,13 @@ pub(crate) struct Embedded {
 pub(crate) const EMBEDDED: &[Embedded] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 /// What to use in place of something that is not modelled, by the start of its path.
-const ADVICE: [(&str, &str); 3] = [
+const ADVICE: [(&str, &str); 9] = [
+    ("torch.compile", "Call the model as it is."),
+    ("Module.compile", "Call the model as it is."),
+    ("torch.autocast", "Cast the model and its inputs, as with `model.bfloat16()`."),
+    ("torch.save", "Keep `copy.deepcopy(model.state_dict())` in a variable."),
+    ("torch.utils.data", "Take batches by slicing a tensor."),
+    ("torch.testing", "Assert `torch.allclose(a, b)`."),
     ("torch.fft", "For a kernel that takes time, use a product `a @ b` or `torch.cuda._sleep`."),
     ("Tensor.numpy", "Use `tolist()`."),
     ("numpy", "Use CPU tensors from `torch`."),

@@ -3,6 +3,7 @@
 mod calls;
 pub(crate) mod changes;
 pub(crate) mod code;
+pub(crate) mod declarations;
 mod definitions;
 mod expressions;
 mod handlers;

@@ -58,15 +58,16 @@ class Module(Tree):
     _version = 1
     forward: Callable[..., Any] = _forward_is_missing
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        for keyword in kwargs:
+    def __init__(self, *_args: object, **_kwargs: object) -> None:
+        # They are taken only so that the error can name the subclass.
+        for keyword in _kwargs:
             raise TypeError(
                 f"{type(self).__name__}.__init__() got an unexpected keyword argument '{keyword}'"
             )
-        if args:
+        if _args:
             raise TypeError(
                 f"{type(self).__name__}.__init__() takes 1 positional argument "
-                f"but {len(args) + 1} were given"
+                f"but {len(_args) + 1} were given"
             )
         Tree.__init__(self)
         self.__dict__.update(

@@ -1,6 +1,9 @@
 //! The library as people read it: completions for the editor, and the reference page.
 
+mod embedded;
+
 use crate::modules;
+use embedded::Definition;
 use millpond_python::{
     Library, Members, ModuleSource, Native, NativeClass, NativeKind, Str, Value, classes,
 };
@@ -84,6 +87,20 @@ fn module_members(name: &str, library: &Library) -> Vec<Completion> {
     members
 }
 
+fn with_embedded(mut members: Vec<Completion>, definitions: &[Definition]) -> Vec<Completion> {
+    members.extend(definitions.iter().copied().map(Definition::completion));
+    members
+}
+
+/// The full name of a module that nearly every program imports under a short one.
+fn spelled_out(receiver: &str) -> String {
+    match receiver.split('.').next() {
+        Some("F") => receiver.replacen('F', "torch.nn.functional", 1),
+        Some("nn" | "optim") => format!("torch.{receiver}"),
+        _ => receiver.to_owned(),
+    }
+}
+
 /// `None` if there is no such module.
 fn members_of(name: &str) -> Option<Vec<Completion>> {
     if name == "builtins" {
@@ -94,7 +111,9 @@ fn members_of(name: &str) -> Option<Vec<Completion>> {
     }
     let own = modules::find(name).map(ModuleSource::Library);
     match own.or_else(|| millpond_python::standard_module(name))? {
-        ModuleSource::Library(library) => Some(module_members(name, &library)),
+        ModuleSource::Library(library) => {
+            Some(with_embedded(module_members(name, &library), &embedded::definitions(name)))
+        }
         _ => None,
     }
 }
@@ -130,9 +149,15 @@ fn methods(classes: &[&'static NativeClass]) -> Vec<Completion> {
 /// those that stand alone. Types are not inferred: a receiver that is no module is offered the
 /// methods of every type, with Python's own last.
 pub fn completions(receiver: Option<&str>, prefix: &str) -> Vec<Completion> {
+    let receiver = receiver.map(spelled_out);
+    let receiver = receiver.as_deref();
     let groups = match members_of(receiver.unwrap_or("builtins")) {
         Some(members) => vec![[submodules(receiver), members].concat()],
-        None => vec![methods(&library_classes()), methods(&PYTHON_CLASSES)],
+        None => {
+            let embedded = embedded::classes().into_iter().flat_map(|(_, methods)| methods);
+            let library = methods(&library_classes()).into_iter().chain(embedded);
+            vec![library.collect(), methods(&PYTHON_CLASSES)]
+        }
     };
     let mut found: Vec<(usize, Completion)> = Vec::new();
     for (rank, group) in groups.into_iter().enumerate() {
@@ -182,13 +207,43 @@ pub fn reference() -> String {
          [Writing scenarios](scenarios.md) has the language and the device's rules.\n\
          `cargo xtask docs` writes this page from the functions' own declarations.\n",
     );
+    let mut embedded = embedded::by_module();
     for (name, library) in modules::native() {
-        write_section(&mut page, name, &module_members(name, library));
+        let definitions = embedded.remove(name).unwrap_or_default();
+        write_section(&mut page, name, &with_embedded(module_members(name, library), &definitions));
+    }
+    for (name, definitions) in embedded {
+        write_section(&mut page, name, &with_embedded(Vec::new(), &definitions));
     }
     for class in library_classes() {
         let owner = format!("Members of {}.{}", class.module, class.name);
         write_section(&mut page, &owner, &methods(&[class]));
     }
+    for (class, methods) in embedded::classes() {
+        write_section(&mut page, &format!("Members of {class}"), &methods);
+    }
     write_python_section(&mut page);
     page
+}
+
+#[cfg(test)]
+mod tests {
+    use super::completions;
+
+    fn first_usage(receiver: &str, prefix: &str) -> String {
+        completions(Some(receiver), prefix).swap_remove(0).usage
+    }
+
+    #[test]
+    fn names_that_are_written_in_python_complete() {
+        let linear = "Linear(in_features, out_features, bias=True, device=None, dtype=None)";
+        assert_eq!(first_usage("nn", "Lin"), linear);
+        assert_eq!(first_usage("torch.nn", "SiL"), "SiLU(inplace=False)");
+        assert_eq!(first_usage("F", "sil"), "silu(input, inplace=False)");
+        assert!(first_usage("F", "cross_e").starts_with("cross_entropy(input, target"));
+        assert!(first_usage("torch.optim", "AdamW").starts_with("AdamW(params, lr=1e-3"));
+        assert_eq!(first_usage("torch", "finf"), "finfo(type=None)");
+        assert_eq!(first_usage("model", "zero_g"), "zero_grad(set_to_none=True)");
+        assert_eq!(completions(Some("F"), "warn"), []);
+    }
 }
