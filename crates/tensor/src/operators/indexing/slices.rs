@@ -324,6 +324,10 @@ fn index_fill(
 }
 
 impl Tensor {
+    pub fn index_add_(&self, dim: i64, index: &Self, source: &Self) -> Result {
+        index_add(self, dim, index, source, Number::Int(1), &self.itself())
+    }
+
     pub fn index_select(&self, dim: i64, index: &Self) -> Result {
         index_select(self, dim, index, &Destination::New)
     }
