@@ -6,8 +6,16 @@ use anyhow::{Result, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const PARTS: [&str; 8] =
-    ["size", "allocators", "hazards", "scale", "interpreter", "page", "inverse", "inverse-in-browser"];
+pub const PARTS: [&str; 8] = [
+    "size",
+    "allocators",
+    "hazards",
+    "scale",
+    "interpreter",
+    "page",
+    "inverse",
+    "inverse-in-browser",
+];
 
 fn example(name: &str) -> Command {
     cargo(&["run", "--release", "--package", "millpond-tests", "--example", name])

@@ -160,7 +160,9 @@ def slices(case: Case, name: str) -> str:
     size = extent(target.shape, dim)
     count = case.size(most=max(size, 5)) if target.shape else 1
     dtype = index_type(case) if "select" in name or "add" in name else "int64"
-    index = case.index(() if count == 1 and case.chance(0.3) else (count,), size + stray(case), dtype)
+    index = case.index(
+        () if count == 1 and case.chance(0.3) else (count,), size + stray(case), dtype
+    )
     if name == "index_select":
         return f"{target}.{name}({dim}, {index})"
     if "fill" in name:
@@ -170,7 +172,9 @@ def slices(case: Case, name: str) -> str:
     if shape:
         shape[dim] = count
     source = case.tensor(tuple(shape), target.dtype)
-    return case.call(f"{target}.{name}", dim, index, source, **({"alpha": 2} if "add" in name else {}))
+    return case.call(
+        f"{target}.{name}", dim, index, source, **({"alpha": 2} if "add" in name else {})
+    )
 
 
 @operators("take")

@@ -24,7 +24,9 @@ def both_forms(names: str) -> str:
     return " ".join(f"_foreach_{name} _foreach_{name}_" for name in names.split())
 
 
-@operators(both_forms("neg abs sign reciprocal sqrt rsqrt exp log tanh sigmoid") + " _foreach_zero_")
+@operators(
+    both_forms("neg abs sign reciprocal sqrt rsqrt exp log tanh sigmoid") + " _foreach_zero_"
+)
 def unary(case: Case, name: str) -> str:
     return f"torch.{name}({maker(case)(writable=name.endswith('_'))})"
 

@@ -16,7 +16,9 @@ def factors(case: Case, *shapes: Shape) -> list[Variable]:
     for shape in shapes:
         wrong = shape and case.chance(0.02)
         drawn = (*shape[:-1], shape[-1] + 1) if wrong else shape
-        tensors.append(case.tensor(drawn, "float64" if case.chance(0.01) else dtype, low=-2, high=2))
+        tensors.append(
+            case.tensor(drawn, "float64" if case.chance(0.01) else dtype, low=-2, high=2)
+        )
     return tensors
 
 
@@ -70,7 +72,9 @@ def matmul(case: Case, name: str) -> str:
     )
     if name == "matmul":
         empty = case.tensor((0,), left.dtype, layout="contiguous", grad=False)
-        return case.call("torch.matmul", left, right, **{} if case.differentiates else {"out": empty})
+        return case.call(
+            "torch.matmul", left, right, **{} if case.differentiates else {"out": empty}
+        )
     return f"{left} @ {right}" if name == "__matmul__" else f"{right}.{name}({left})"
 
 

@@ -43,7 +43,7 @@ fn add_detail(members: &mut Members, name: &'static str, initial: fn(&Function) 
     let set = move |_: &Vm, arguments: Arguments| {
         let value = arguments.positional.get(1).cloned().unwrap_or(Value::None);
         function(&arguments)?.set_detail(name, value);
-Ok(Value::None)
+        Ok(Value::None)
     };
     members.add(Native::closure(name, get).with_kind(NativeKind::Property));
     members.add(Native::closure(name, set).with_kind(NativeKind::Setter));

@@ -9,14 +9,8 @@ fn an_endless_loop_is_blamed_on_its_own_line() {
     for (program, line) in [
         ("while True:\n    work()", 4),
         ("for epoch in range(3):\n    n = 1\n    while n:\n        work()", 6),
-        (
-            "def spin():\n    while True:\n        pass\nfor _ in 'ab':\n    spin()",
-            5,
-        ),
-        (
-            "try:\n    while 1:\n        max([1], key=lambda _: work())\nexcept:\n    pass",
-            5,
-        ),
+        ("def spin():\n    while True:\n        pass\nfor _ in 'ab':\n    spin()", 5),
+        ("try:\n    while 1:\n        max([1], key=lambda _: work())\nexcept:\n    pass", 5),
     ] {
         // Wherever in the loop the budget happens to end.
         for steps in 5_000..5_005 {

@@ -19,7 +19,7 @@ const SHOWN_BYTES: usize = 4_000;
 const SHOWN_COLUMNS: usize = 56;
 
 fn problem(id: &'static str, problem: &Problem) -> Html {
-    let hint = 
+    let hint =
         (problem.kind == ProblemKind::Refused(Refusal::StepLimit)).then_some(" (in Settings).");
     let hint = hint.or((problem.kind == ProblemKind::Refused(Refusal::GpuFailed))
         .then_some(" Run again, or turn the GPU switch off."));

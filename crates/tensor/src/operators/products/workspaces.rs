@@ -40,7 +40,8 @@ impl Library {
         let variable = |name| context.simulation().variable(name).unwrap_or_default();
         match self {
             Self::Cublas => {
-                let read = || configured(&variable("CUBLAS_WORKSPACE_CONFIG")).unwrap_or(CUBLAS_BYTES);
+                let read =
+                    || configured(&variable("CUBLAS_WORKSPACE_CONFIG")).unwrap_or(CUBLAS_BYTES);
                 context.workspace("cuBLAS workspace", *choices.cublas_bytes.get_or_init(read))
             }
             Self::CublasLt => {

@@ -128,7 +128,8 @@ async fn repeat_by_counts(
 /// Each place, as often as its count says. Unless their number is given, the host waits to read it.
 async fn repeated_places(counts: &Tensor, expected: Option<i64>) -> Result {
     if !matches!(counts.dtype(), DType::I32 | DType::I64) {
-        let kernel = if counts.is_cuda() { "repeat_interleave_cuda" } else { "repeat_interleave_cpu" };
+        let kernel =
+            if counts.is_cuda() { "repeat_interleave_cuda" } else { "repeat_interleave_cpu" };
         return types::not_implemented(kernel, counts.dtype());
     }
     if counts.numel() == 0 {
@@ -140,7 +141,10 @@ async fn repeated_places(counts: &Tensor, expected: Option<i64>) -> Result {
         Some(length) => length,
         None => {
             let Some(total) = ends.select(0, -1)?.item().await? else {
-                return Err(Error::not_modelled("Repeating by unknown counts", "Give `output_size`."));
+                return Err(Error::not_modelled(
+                    "Repeating by unknown counts",
+                    "Give `output_size`.",
+                ));
             };
             if counts.min()?.item().await?.is_some_and(|least| least.to_i64() < 0) {
                 fail!(Runtime, "repeats can not be negative");

@@ -21,11 +21,7 @@ pub struct Menu {
 
 impl Menu {
     pub fn edit(&self, index: usize) -> Edit {
-        Edit {
-            replaced: self.word.clone(),
-            text: self.items[index].name.clone(),
-            selects: false,
-        }
+        Edit { replaced: self.word.clone(), text: self.items[index].name.clone(), selects: false }
     }
 }
 
