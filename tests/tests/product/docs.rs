@@ -21,7 +21,7 @@ fn code_blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn the_programs_in_the_manual_run() {
-    for source in ["docs/scenarios.md", "docs/races.md"]
+    for source in ["docs/scenarios.md", "docs/races.md", "docs/training.md"]
         .into_iter()
         .flat_map(|page| code_blocks(page, "python\n"))
     {
