@@ -13,6 +13,7 @@ mod chrome_trace;
 mod explain;
 mod graph;
 mod matrix;
+mod project;
 mod snapshot;
 mod text;
 mod trace;
@@ -28,6 +29,11 @@ pub use graph::{declares_graph, read_graph};
 pub use matrix::{
     Choice, DecimalMark, Labels, MatrixError, MatrixFile, Reading, declares_matrices,
     read_matrices, read_matrices_as, write_csv, write_npy,
+};
+#[doc(hidden)]
+pub use project::{
+    Gathered, Gathering, MAX_ARCHIVE_BYTES, MAX_GATHERED_ENTRIES, MAX_PROGRAM_FILES, Project,
+    is_passed_over, is_program_path,
 };
 #[doc(hidden)]
 pub use snapshot::{SnapshotScope, is_snapshot, write_snapshot, write_snapshot_of};

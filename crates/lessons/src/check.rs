@@ -6,6 +6,7 @@ use crate::goal::Goal;
 use crate::{Lesson, Prediction, Submission, edits, work};
 use millpond_core::alloc::{AllocatorSettings, MAX_CAPACITY};
 use millpond_core::units::bytes;
+use millpond_files::FileError;
 use millpond_gpu_sim::Schedule;
 use millpond_script::{DEFAULT_MAX_SCHEDULES, Options, Problem, ProblemKind, Run, explore, run};
 use serde::{Deserialize, Serialize};
@@ -61,6 +62,13 @@ fn options_for(given: &Options, settings: AllocatorSettings, schedule: Schedule)
     options
 }
 
+fn give_files(options: &mut Options, submission: &Submission) -> Result<(), FileError> {
+    let project = submission.project()?;
+    options.set_files(project.main(), project.files());
+    options.arguments = project.split_arguments()?;
+    Ok(())
+}
+
 pub(crate) async fn run_start(lesson: &Lesson, options: &Options) -> Run {
     run(&lesson.program, &options_for(options, lesson.settings.clone(), Schedule::Timed)).await
 }
@@ -70,7 +78,11 @@ fn placed(problem: &Problem) -> String {
     let headline = headline.lines().next().unwrap_or("");
     // An out-of-memory message runs on for a paragraph.
     let sentences: Vec<&str> = headline.split(". ").take(2).collect();
-    let place = if problem.line > 0 { format!("Line {}: ", problem.line) } else { String::new() };
+    let place = match (&problem.file, problem.line) {
+        (_, 0) => String::new(),
+        (None, line) => format!("Line {line}: "),
+        (Some(file), line) => format!("Line {line} of {file}: "),
+    };
     format!("{place}{}.", sentences.join(". ").trim_end_matches('.'))
 }
 
@@ -136,12 +148,14 @@ pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) 
     };
     let predictions =
         mark(lesson, if mismatch.is_none() { &submission.answers } else { &[] }, &start);
-    if let Some(reason) = mismatch {
+    let settings = lesson.settings.over(&submission.settings);
+    let mut options = options_for(options, settings, Schedule::Timed);
+    let unusable = give_files(&mut options, submission).err();
+    if let Some(reason) = mismatch.or(unusable.map(|fault| format!("It cannot run: {fault}."))) {
         let unjudged = |text| GoalOutcome { text, met: false, detail: reason.clone() };
         let goals = lesson.goals().into_iter().map(unjudged).collect();
         return Outcome { passed: false, reason, goals, predictions };
     }
-    let options = options_for(options, lesson.settings.over(&submission.settings), Schedule::Timed);
     let timed = run(&submission.program, &options).await;
     let mut judge =
         Judge { lesson, submission, options, predictions: &predictions, start, timed, model: None };
@@ -205,6 +219,9 @@ impl Judge<'_> {
     async fn judge(&mut self, goal: &Goal) -> Verdict {
         match goal {
             Goal::Finishes => self.finishes(),
+            Goal::ChangeOnly(_) if !self.submission.is_plain() => {
+                Err("The program must stay one file, with no arguments.".to_owned())
+            }
             Goal::ChangeOnly(names) => unless(edits::first_forbidden(
                 &self.lesson.program,
                 &self.submission.program,

@@ -2,10 +2,13 @@
 
 use crate::{Lesson, LessonError};
 use millpond_core::alloc::AllocatorSettings;
+use millpond_files::{FileError, Project};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 const FORMAT: &str = "millpond-submission";
-const VERSION: u64 = 1;
+/// Version 2 adds other files and arguments, and is written only where there are some.
+const VERSION: u64 = 2;
 /// The largest saved submission.
 pub const MAX_SUBMISSION_BYTES: usize = 4 << 20;
 
@@ -18,8 +21,14 @@ pub struct Submission {
     /// The seed that the lesson was read with.
     #[serde(default)]
     pub seed: u64,
-    /// Python.
+    /// The Python of the file that runs, `program.py`.
     pub program: String,
+    /// Its other files, by their paths.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
+    /// Its arguments, as they are typed at a shell.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub arguments: String,
     /// As [`millpond_gpu_sim::Schedule`] prints it. Only a goal of corrupting the result looks at
     /// it.
     #[serde(default = "timed")]
@@ -50,10 +59,36 @@ impl Submission {
             lesson: lesson.id.clone(),
             seed: lesson.seed,
             program: program.to_owned(),
+            files: BTreeMap::new(),
+            arguments: String::new(),
             schedule: timed(),
             answers: Vec::new(),
             settings: AllocatorSettings::default(),
         }
+    }
+
+    /// As [`Self::new`], with all of a program's files and its arguments. A lesson's program runs
+    /// to its end, so a limit on its optimiser steps is left out.
+    pub fn of_project(lesson: &Lesson, project: &Project) -> Self {
+        let others = project.files().skip(1).filter(|(path, _)| *path != Project::PLAIN_NAME);
+        Self {
+            files: others.map(|(path, text)| (path.to_owned(), text.to_string())).collect(),
+            arguments: project.arguments.clone(),
+            ..Self::new(lesson, project.source())
+        }
+    }
+
+    /// Its files and arguments together, or why a program cannot have those files.
+    pub fn project(&self) -> Result<Project, FileError> {
+        let mut project = Project::plain(&self.program);
+        self.files.iter().try_for_each(|(path, text)| project.add(path, text))?;
+        project.arguments.clone_from(&self.arguments);
+        Ok(project)
+    }
+
+    /// Whether it is one text, with no other file and no arguments.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.files.is_empty() && self.arguments.is_empty()
     }
 
     /// Whether the text is meant as a saved submission, though it may be damaged.
@@ -65,7 +100,7 @@ impl Submission {
     pub fn to_json(&self) -> String {
         let mut file = serde_json::json!(self);
         file["format"] = FORMAT.into();
-        file["version"] = VERSION.into();
+        file["version"] = if self.is_plain() { 1 } else { VERSION }.into();
         file["settings"]
             .as_object_mut()
             .into_iter()
@@ -91,9 +126,15 @@ impl Submission {
         };
         let Envelope { format, version } = serde_json::from_str(text).map_err(damaged)?;
         let cause = match (format.as_deref(), version) {
-            (Some(FORMAT), Some(VERSION)) => return serde_json::from_str(text).map_err(damaged),
+            (Some(FORMAT), Some(1..=VERSION)) => {
+                let submission: Self = serde_json::from_str(text).map_err(damaged)?;
+                match submission.project() {
+                    Ok(_) => return Ok(submission),
+                    Err(fault) => format!("the submission is damaged: {fault}"),
+                }
+            }
             (Some(FORMAT), Some(other)) => {
-                format!("the submission is of version {other}; this Millpond reads {VERSION}")
+                format!("the submission is of version {other}; this Millpond reads 1 to {VERSION}")
             }
             _ => format!(
                 "this is not a saved submission: it needs \"format\": \"{FORMAT}\" and a \

@@ -108,8 +108,8 @@ fn a_file_that_is_cut_short_is_never_a_crash() {
     (0..SUBMISSION.trim_end().len())
         .for_each(|end| assert!(Submission::from_json(&SUBMISSION[..end]).is_err()));
     let later =
-        Submission::from_json(&SUBMISSION.replace("\"version\": 1", "\"version\": 2")).unwrap_err();
-    assert!(later.message.contains("version 2"));
+        Submission::from_json(&SUBMISSION.replace("\"version\": 1", "\"version\": 3")).unwrap_err();
+    assert!(later.message.contains("version 3"));
 }
 
 fn line_of(text: &str, part: &str) -> u32 {

@@ -22,12 +22,14 @@ mod session;
 mod threading;
 mod time;
 mod torch;
+mod tree;
 
 pub use explore::{DEFAULT_MAX_SCHEDULES, Ending, Exploration, Witness, explore, hazard_key};
 pub use millpond_gpu_sim::{DEFAULT_MAX_ARITHMETIC, GraphSettings, InjectedFault};
 pub use millpond_python::{
     Caller, Change, MAX_SOURCE_BYTES, Outline, Problem, ProblemKind, Refusal,
 };
+pub use modules::library_source;
 pub use options::{DEFAULT_MAX_STEPS, Folder, GraphOpener, Host, Options};
 pub use reference::{Completion, completions, reference};
 pub use run::{Report, Run, run};

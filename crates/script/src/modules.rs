@@ -1,7 +1,7 @@
 //! The modules that Millpond adds to Python: native ones, those in `lib/`, and those that are both.
 
 use crate::{millpond, threading, time, torch};
-use millpond_python::Library;
+use millpond_python::{Library, ModuleSource, standard_module};
 
 /// A file of `lib/`.
 pub(crate) struct Embedded {
@@ -40,6 +40,15 @@ pub(crate) fn find(name: &str) -> Option<Library> {
     let Some(file) = EMBEDDED.iter().find(|file| file.name == name) else { return members };
     let library = members.unwrap_or(Library::new().partial()).source(file.source);
     Some(if file.is_package { library.package() } else { library })
+}
+
+/// The text of a file of the library, by the name that a stack gives it, such as `torch/nn/init.py`.
+pub fn library_source(file: &str) -> Option<&'static str> {
+    let name = file.strip_suffix(".py")?.trim_end_matches("/__init__").replace('/', ".");
+    match find(&name).map(ModuleSource::Library).or_else(|| standard_module(&name))? {
+        ModuleSource::Library(library) => library.source,
+        _ => None,
+    }
 }
 
 pub(crate) fn advice(path: &str) -> Option<&'static str> {

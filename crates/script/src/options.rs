@@ -26,6 +26,11 @@ pub trait Folder {
 
     /// Whether there is a folder at the path.
     fn has_folder(&self, path: &str) -> bool;
+
+    /// What stacks and errors call the file at the path, if it is not beside the program.
+    fn name_of(&self, _path: &str) -> Option<String> {
+        None
+    }
 }
 
 /// Gives `millpond.load_graph` the graph in a named file, or says why it cannot.

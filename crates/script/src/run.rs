@@ -105,6 +105,13 @@ pub async fn run(source: &str, options: &Options) -> Run {
     .await
 }
 
+/// The innermost line of the main file among those that led to a problem; 0 if there is none.
+fn main_line(problem: &Problem) -> u32 {
+    let callers = problem.callers.iter().map(|caller| (&caller.file, caller.line));
+    let mut places = [(&problem.file, problem.line)].into_iter().chain(callers);
+    places.find(|(file, _)| file.is_none()).map_or(0, |(_, line)| line)
+}
+
 fn is_refusal(problem: &Option<Problem>) -> bool {
     problem.as_ref().is_some_and(|problem| matches!(problem.kind, ProblemKind::Refused(_)))
 }
@@ -141,7 +148,7 @@ async fn conclude(vm: &Vm, mut problem: Option<Problem>) -> Run {
     } else if !offers.is_empty() {
         problem = None;
     }
-    machine.recorder().set_line(problem.as_ref().map_or(0, |problem| problem.line));
+    machine.recorder().set_line(problem.as_ref().map_or(0, main_line));
     let luck = machine.luck();
     let recording = machine.finish(problem.as_ref().map(Problem::headline).as_deref());
 

@@ -18,7 +18,7 @@ pub(super) fn find(folder: &dyn Folder, program: &str, name: &str) -> Option<Mod
     let stem = name.replace('.', "/");
     let beside = &program[..program.rfind(['/', '\\']).map_or(0, |slash| slash + 1)];
     let module = |path: &str, text: String, is_package| ModuleSource::User {
-        file: format!("{beside}{path}"),
+        file: folder.name_of(path).unwrap_or_else(|| format!("{beside}{path}")),
         text,
         is_package,
     };
