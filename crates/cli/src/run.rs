@@ -15,6 +15,7 @@ use millpond_script::{
 };
 use millpond_views::roles_in_words;
 use serde_json::json;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -28,6 +29,9 @@ pub struct Arguments {
     /// Refuse a program that needs more steps; one is about a simple line of Python
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
     max_steps: u64,
+    /// Stop after this many optimiser steps, so that a real training script ends
+    #[arg(long, value_name = "K")]
+    steps: Option<NonZeroU64>,
     /// Past this much arithmetic, values are unknown; a unit is about one element read or written
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_ARITHMETIC)]
     max_arithmetic: u64,
@@ -64,6 +68,7 @@ impl Arguments {
         options.folder = Siblings::of(&self.file).map(|folder| Rc::new(folder) as _);
         options.settings = self.settings.settings();
         options.max_steps = self.max_steps;
+        options.optimiser_steps = self.steps;
         options.max_arithmetic = self.max_arithmetic;
         options.gpu = self.backend.open()?;
         options.open_graph = Some(crate::graph::opener(&self.file));

@@ -13,10 +13,9 @@ pub(crate) struct Embedded {
 pub(crate) const EMBEDDED: &[Embedded] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 /// What to use in place of something that is not modelled, by the start of its path.
-const ADVICE: [(&str, &str); 9] = [
+const ADVICE: &[(&str, &str)] = &[
     ("torch.compile", "Call the model as it is."),
     ("Module.compile", "Call the model as it is."),
-    ("torch.autocast", "Cast the model and its inputs, as with `model.bfloat16()`."),
     ("torch.save", "Keep `copy.deepcopy(model.state_dict())` in a variable."),
     ("torch.utils.data", "Take batches by slicing a tensor."),
     ("torch.testing", "Assert `torch.allclose(a, b)`."),
@@ -55,5 +54,5 @@ pub(crate) fn advice(path: &str) -> Option<&'static str> {
     let applies = |start: &str| {
         path.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
-    ADVICE.into_iter().find(|(start, _)| applies(start)).map(|(_, advice)| advice)
+    ADVICE.iter().find(|(start, _)| applies(start)).map(|&(_, advice)| advice)
 }

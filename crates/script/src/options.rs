@@ -5,6 +5,7 @@ use millpond_core::graph::Graph;
 use millpond_gpu_sim::{
     DEFAULT_MAX_ARITHMETIC, Gpu, GraphSettings, InjectedFault, Schedule, SimulationOptions,
 };
+use std::num::NonZeroU64;
 use std::pin::Pin;
 use std::rc::Rc;
 
@@ -53,6 +54,8 @@ pub struct Options {
     pub settings: AllocatorSettings,
     /// The run is refused past this many; [`DEFAULT_MAX_STEPS`] by default.
     pub max_steps: u64,
+    /// The run ends well as soon as optimisers have taken this many steps in all.
+    pub optimiser_steps: Option<NonZeroU64>,
     /// Past this much, values are unknown and the run goes on; [`DEFAULT_MAX_ARITHMETIC`] by
     /// default. A unit is about one element read or written, or four multiply-adds.
     pub max_arithmetic: u64,
@@ -84,6 +87,7 @@ impl Default for Options {
             merges_standard_error: false,
             settings: AllocatorSettings::default(),
             max_steps: DEFAULT_MAX_STEPS,
+            optimiser_steps: None,
             max_arithmetic: DEFAULT_MAX_ARITHMETIC,
             gpu: None,
             host: None,

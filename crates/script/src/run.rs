@@ -99,6 +99,7 @@ pub async fn run(source: &str, options: &Options) -> Run {
         let problem = execute(&vm, &source).await;
         vm.stop_finalizers();
         let run = conclude(&vm, problem).await;
+        vm.tensors().close();
         vm.close();
         run
     })
@@ -122,6 +123,7 @@ async fn execute(vm: &Vm, source: &str) -> Option<Problem> {
     let main = async { vm.run_main(&vm.options().name, source).await.map_err(into_failure) };
     let problem = match simulation.run(Box::pin(main)).await.or_raise() {
         Ok(()) => None,
+        Err(_) if vm.embedder::<Session>().has_taken_all_steps() => None,
         Err(fault) => Problem::describe(vm, &fault).await,
     };
     if !is_refusal(&problem)

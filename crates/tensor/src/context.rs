@@ -1,6 +1,8 @@
 //! What all the tensors of a run share.
 
+use crate::autograd::{PassInfo, SavingHooks};
 use crate::error::fail;
+use crate::table::{Autocast, CastCache};
 use crate::{Device, Options, Result};
 use millpond_core::recording::TrainingPhase;
 use millpond_gpu_sim::{DType, Kernel, Simulation};
@@ -10,7 +12,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 /// What PyTorch keeps for each thread, and what the thread is now doing.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct ThreadState {
     pub is_grad_enabled: bool,
     pub is_inference: bool,
@@ -23,6 +25,11 @@ pub struct ThreadState {
     /// Such as `layers.3.mlp.0`. `None` outside every module.
     pub module: Option<Rc<str>>,
     pub phase: TrainingPhase,
+    pub autocast: Autocast,
+    /// The innermost pair, which sees each tensor that is saved for a backward pass.
+    pub saving_hooks: Option<Rc<SavingHooks>>,
+    /// The innermost backward pass that is running.
+    pub pass: Option<PassInfo>,
 }
 
 impl Default for ThreadState {
@@ -35,6 +42,9 @@ impl Default for ThreadState {
             operator: "",
             module: None,
             phase: TrainingPhase::None,
+            autocast: Autocast::default(),
+            saving_hooks: None,
+            pass: None,
         }
     }
 }
@@ -57,6 +67,8 @@ pub struct Context {
     threads: RefCell<Vec<Rc<RefCell<ThreadState>>>>,
     default_dtype: Cell<DType>,
     nodes_made: Cell<u64>,
+    passes_begun: Cell<u64>,
+    pub(crate) cast_cache: CastCache,
     failed_assertion: Rc<RefCell<Option<crate::Error>>>,
     /// The kernels that wait to be launched as one.
     fusing: RefCell<Option<Vec<Kernel>>>,
@@ -70,6 +82,8 @@ impl Context {
             threads: RefCell::default(),
             default_dtype: Cell::new(DType::F32),
             nodes_made: Cell::new(0),
+            passes_begun: Cell::new(0),
+            cast_cache: CastCache::default(),
             failed_assertion: Rc::default(),
             fusing: RefCell::default(),
             families: RefCell::default(),
@@ -129,6 +143,20 @@ impl Context {
 
     pub(crate) fn next_node_number(&self) -> u64 {
         self.nodes_made.replace(self.nodes_made.get() + 1)
+    }
+
+    pub(crate) fn next_pass_number(&self) -> u64 {
+        self.passes_begun.replace(self.passes_begun.get() + 1)
+    }
+
+    pub fn clear_autocast_cache(&self) {
+        self.cast_cache.clear();
+    }
+
+    /// Lets go of the tensors and hooks that a run left here, each of which holds the context.
+    pub fn close(&self) {
+        self.cast_cache.clear();
+        drop(self.threads.take());
     }
 
     /// Runs a kernel where its output lives.

@@ -17,10 +17,11 @@
 //!
 //! # Adding an operator
 //! Write it in its family's file under `operators`, as a method of [`Tensor`] with PyTorch's name,
-//! and list it in that file's table. A composite operator just calls others. One with a kernel of
-//! its own launches it through `kernels`, inside an `autograd::Op` that says what is saved and
-//! gives the derivative. A tensor's memory is freed when its last handle is dropped, so where
-//! PyTorch keeps a temporary to the end of a statement, bind it to a name.
+//! and list it in that file's table, with its autocast class if it has one. A composite operator
+//! just calls others. One with a kernel of its own launches it through `kernels`, inside an
+//! `autograd::Op` that says what is saved and gives the derivative. A tensor's memory is freed when
+//! its last handle is dropped, so where PyTorch keeps a temporary to the end of a statement, bind
+//! it to a name.
 
 #![doc(hidden)]
 
@@ -49,7 +50,7 @@ mod prelude {
     pub(crate) use crate::error::fail;
     pub(crate) use crate::kernels::{Destination, Elementwise, Launch};
     pub(crate) use crate::layout::{self, Ints, MemoryFormat};
-    pub(crate) use crate::table::{Operator, Output, operator, places::*};
+    pub(crate) use crate::table::{self, Cast, Operator, Output, operator, places::*};
     pub(crate) use crate::{Device, Error, Operand, Result, Source, Tensor, types};
     pub(crate) use millpond_gpu_sim::{Category, DType, Dims, Kernel, MapOp, Number};
 }

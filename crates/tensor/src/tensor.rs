@@ -261,6 +261,16 @@ impl Tensor {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
+    /// Differs from that of every other tensor to which any handle lives, even a weak one.
+    pub(crate) fn identity(&self) -> usize {
+        Rc::as_ptr(&self.0).addr()
+    }
+
+    /// How many handles lead to its storage, through it or through other tensors.
+    pub(crate) fn holders(&self) -> usize {
+        Rc::strong_count(&self.0) + Rc::strong_count(&self.0.data.borrow().storage)
+    }
+
     pub fn shares_storage(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0.data.borrow().storage, &other.0.data.borrow().storage)
     }

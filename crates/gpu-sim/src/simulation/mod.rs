@@ -1,5 +1,6 @@
 //! One run of a program on the machine: its blocks, its threads, its values and its settings.
 
+mod at_once;
 mod block;
 mod callbacks;
 mod failure;
@@ -82,6 +83,8 @@ pub struct Simulation {
     /// Of the blocks that were dropped while the machine was borrowed.
     postponed_frees: RefCell<Vec<Rc<Buffer>>>,
     is_closed: Cell<bool>,
+    /// The guest's code that is running where nothing can wait.
+    hurried: Cell<Option<&'static str>>,
     contents: reading::Contents,
     settings: RefCell<settings::Settings>,
     threads: threads::Threads,
@@ -144,6 +147,7 @@ impl Simulation {
             steps_paid: Cell::new(0),
             postponed_frees: RefCell::default(),
             is_closed: Cell::new(false),
+            hurried: Cell::new(None),
             contents: reading::Contents::new(Values::new(options.gpu, options.max_arithmetic)),
             settings: RefCell::new(settings::Settings::new(options.settings)),
             threads: Default::default(),

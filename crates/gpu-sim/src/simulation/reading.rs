@@ -19,12 +19,14 @@ pub(super) struct Contents {
     values: Cell<Option<Box<Values>>>,
     allowance: u64,
     seen: RefCell<Seen>,
+    uses_gpu: bool,
 }
 
 impl Contents {
     pub fn new(values: Values) -> Self {
         Self {
             allowance: values.work_left(),
+            uses_gpu: values.uses_gpu(),
             values: Cell::new(Some(Box::new(values))),
             seen: RefCell::default(),
         }
@@ -121,12 +123,15 @@ impl Simulation {
         &self,
         last: impl AsyncFnOnce(&mut Values) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        if self.contents.uses_gpu {
+            self.check_may_wait("Reading values from the real GPU")?;
+        }
         let mut values = self.contents.values.take().expect("nothing runs while they are lent");
         let kernels = self.machine().take_kernels();
         let outcome = async {
             for (index, kernel) in kernels.into_iter().enumerate() {
                 values.run(kernel).await?;
-                if index % KERNELS_PER_TURN == KERNELS_PER_TURN - 1 {
+                if index % KERNELS_PER_TURN == KERNELS_PER_TURN - 1 && self.may_wait() {
                     self.guest.give_host_a_turn().await?;
                 }
             }
@@ -145,6 +150,9 @@ impl Simulation {
     /// For the guest to await every few milliseconds of its own work. It lets other threads' clocks
     /// catch up, computes the kernels that have run, and gives the host a turn.
     pub async fn keep_up(&self) -> Result<(), Failure> {
+        if !self.may_wait() {
+            return Ok(());
+        }
         self.end_time_slice();
         self.compute().await?;
         self.guest.give_host_a_turn().await

@@ -246,7 +246,10 @@ impl Simulation {
 
     /// Whether there are other threads, and this one has moved its clock or begun a wait.
     pub fn is_turn_over(&self) -> bool {
-        self.threads.are_several.get() && !self.is_closed.get() && self.machine().is_turn_over()
+        self.threads.are_several.get()
+            && !self.is_closed.get()
+            && self.may_wait()
+            && self.machine().is_turn_over()
     }
 
     /// Gives way if [its turn is over](Self::is_turn_over).

@@ -113,6 +113,10 @@ impl Values {
         }
     }
 
+    pub(crate) fn uses_gpu(&self) -> bool {
+        self.gpu.is_some()
+    }
+
     /// The totals so far.
     pub fn counts(&self) -> KernelCounts {
         self.counts

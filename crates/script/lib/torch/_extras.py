@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import torch
 from torch._tensor import class_for
+from torch.amp import GradScaler, autocast
 from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 TYPE_CHECKING = False
@@ -17,11 +18,14 @@ __all__ = [
     "CharTensor",
     "DoubleTensor",
     "FloatTensor",
+    "GradScaler",
     "HalfTensor",
     "IntTensor",
     "LongTensor",
     "ShortTensor",
+    "autocast",
     "broadcast_shapes",
+    "default_generator",
     "enable_grad",
     "finfo",
     "iinfo",
@@ -43,6 +47,8 @@ HalfTensor = class_for("Half")
 IntTensor = class_for("Int")
 LongTensor = class_for("Long")
 ShortTensor = class_for("Short")
+
+default_generator = torch._default_generator("cpu")
 
 # The bits of the exponent and of the fraction.
 _FLOAT_FORMATS = {

@@ -1,10 +1,11 @@
-"""What `torch.nn` and `torch.optim` share."""
+"""What the parts of the library share."""
 
 from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     from torch import Tensor
 
@@ -14,6 +15,15 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     import warnings
 
     warnings.warn(message, category, stacklevel=3)
+
+
+def named_after(function: Any, wrapper: Any) -> Any:
+    """As `functools.update_wrapper`, which most programs need not load."""
+    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+        if hasattr(function, name):
+            setattr(wrapper, name, getattr(function, name))
+    wrapper.__wrapped__ = function
+    return wrapper
 
 
 def batches(tensors: Iterable[Tensor]) -> list[list[Tensor]]:

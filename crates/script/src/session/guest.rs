@@ -30,6 +30,10 @@ impl Program {
         self.vm.replace(Rc::downgrade(vm));
     }
 
+    pub fn vm(&self) -> Weak<Vm> {
+        self.vm.borrow().clone()
+    }
+
     pub fn add_thread(&self, thread: u16, state: ThreadState) {
         self.threads.borrow_mut().insert(thread, state);
     }

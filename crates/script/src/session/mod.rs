@@ -12,11 +12,11 @@ use crate::{Options, modules};
 use guest::Program;
 use millpond_gpu_sim::{GraphEngine, MachineGuard, Simulation, Task, ThreadKind};
 use millpond_python::{
-    Embedder, Fault, ModuleSource, Outcome, Output, Pending, Progress, ThreadState, Vm,
+    Embedder, Fault, ModuleSource, Outcome, Output, Pending, Progress, Refusal, ThreadState, Vm,
 };
 use millpond_tensor::Context;
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
 
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
@@ -28,6 +28,7 @@ pub(crate) struct Session {
     graphs: GraphEngine,
     tensors: Rc<Context>,
     pub standard_error: RefCell<String>,
+    optimiser_steps: Cell<u64>,
 }
 
 impl Session {
@@ -42,10 +43,27 @@ impl Session {
             simulation,
             program: program.clone(),
             standard_error: RefCell::default(),
+            optimiser_steps: Cell::new(0),
         };
         let vm = Vm::new(Rc::new(session), progress);
         program.attach(&vm);
         vm
+    }
+
+    /// Ends the run, in a way that the program cannot catch, if that was the last step asked for.
+    pub fn count_optimiser_step(&self) -> Outcome<()> {
+        let taken = self.optimiser_steps.get() + 1;
+        self.optimiser_steps.set(taken);
+        if !self.has_taken_all_steps() {
+            return Ok(());
+        }
+        let line = self.simulation.line();
+        self.simulation.note(&format!("Stopped on line {line}, after optimiser step {taken}."));
+        Err(Fault::refused(Refusal::Stopped, "the run has taken its steps"))
+    }
+
+    pub fn has_taken_all_steps(&self) -> bool {
+        self.options.optimiser_steps.is_some_and(|most| self.optimiser_steps.get() >= most.get())
     }
 }
 
@@ -58,6 +76,9 @@ pub(crate) trait Simulated {
     fn graphs(&self) -> &GraphEngine;
 
     fn tensors(&self) -> &Rc<Context>;
+
+    /// For a callback that outlives the call which made it.
+    fn weak(&self) -> Weak<Vm>;
 
     /// Starts a thread, which counts as being at the current place while it runs only library code.
     fn spawn(&self, name: &str, kind: ThreadKind, body: Task<'static>) -> Outcome<u16>;
@@ -83,6 +104,10 @@ impl Simulated for Vm {
 
     fn tensors(&self) -> &Rc<Context> {
         &self.embedder::<Session>().tensors
+    }
+
+    fn weak(&self) -> Weak<Vm> {
+        self.embedder::<Session>().program.vm()
     }
 
     fn spawn(&self, name: &str, kind: ThreadKind, body: Task<'static>) -> Outcome<u16> {

@@ -27,6 +27,14 @@ pub struct Pass {
     pub creates_graph: bool,
 }
 
+/// What a program's code may know of the pass that calls it.
+#[derive(Debug, Clone, Copy)]
+pub struct PassInfo {
+    pub number: u64,
+    /// Whether it and every pass around it are for all the leaves.
+    pub is_for_all_leaves: bool,
+}
+
 /// `loss.backward()`, for a graph that has none of a program's code in it.
 pub async fn backward(loss: &Tensor) -> Result<()> {
     let pass = Pass { roots: vec![(loss.clone(), seed(loss, None)?)], ..Pass::default() };
@@ -42,6 +50,10 @@ impl Callbacks for NoProgram {
 
     fn call_backward(&self, _: &Foreign, _: &Rc<Node>, _: Gradients) -> Pending<'_, Gradients> {
         Box::pin(async { fail!(Runtime, "a graph with a program's function needs callbacks") })
+    }
+
+    fn call_unpack<'a>(&'a self, _: &'a Foreign, _: &'a Foreign) -> Pending<'a, Tensor> {
+        Box::pin(async { fail!(Runtime, "a graph with hooks needs callbacks") })
     }
 
     fn pause(&self) -> Pending<'_, ()> {
@@ -60,6 +72,9 @@ impl Pass {
             thread.operator = "backward";
             thread.phase = TrainingPhase::Backward;
             thread.is_grad_enabled = self.creates_graph;
+            let is_for_all_leaves =
+                self.inputs.is_empty() && thread.pass.is_none_or(|outer| outer.is_for_all_leaves);
+            thread.pass = Some(PassInfo { number: context.next_pass_number(), is_for_all_leaves });
         });
         let starts = self.starts()?;
         let targets = self.targets()?;
@@ -252,7 +267,12 @@ impl<'a> Walk<'a> {
         let _node = self.context.enter(|thread| {
             thread.operator = if let Cow::Borrowed(name) = node.name { name } else { "backward" };
             thread.module.clone_from(&node.module);
-            thread.is_autograd_thread |= node.stream.is_some();
+            if node.stream.is_some() && !thread.is_autograd_thread {
+                thread.is_autograd_thread = true;
+                // That thread is given autocast's types, but has opened no context of its own.
+                thread.autocast.nesting = 0;
+                thread.autocast.uses_cache = true;
+            }
         });
         let _stream = OnStream::enter(self.context, node.stream);
         let id = Rc::as_ptr(node);
@@ -312,11 +332,15 @@ impl<'a> Walk<'a> {
             Rule::Foreign(function) => {
                 self.callbacks.call_backward(function, node, grads.clone()).await
             }
-            _ if grads.iter().all(Option::is_none) => Ok(vec![None; node.edges.len()]),
+            _ if grads.iter().all(Option::is_none) => {
+                node.open_packed(self.callbacks).await?;
+                Ok(vec![None; node.edges.len()])
+            }
             Rule::Formula(formula) => {
+                let opened = &node.open_packed(self.callbacks).await?;
                 let _formula =
                     self.context.enter(|thread| thread.has_unknown_input = node.has_unknown_input);
-                let mut results = formula(&Backward { node, grads, needed })?;
+                let mut results = formula(&Backward { node, grads, needed, opened })?;
                 results.resize(node.edges.len(), None);
                 Ok(results)
             }

@@ -28,6 +28,9 @@ pub trait Callbacks {
         grads: Gradients,
     ) -> Pending<'a, Gradients>;
 
+    /// Gives the tensor that an unpack hook makes of what was packed.
+    fn call_unpack<'a>(&'a self, hook: &'a Foreign, packed: &'a Foreign) -> Pending<'a, Tensor>;
+
     /// Awaited after each node, so that the program can be stopped, or other threads can run.
     fn pause(&self) -> Pending<'_, ()>;
 }
@@ -102,7 +105,7 @@ impl ForeignCall {
         let save = |tensor: Option<Tensor>| {
             let Some(tensor) = tensor else { return Ok(SavedValue::Absent) };
             match tensor.grad_fn().filter(|edge| Rc::ptr_eq(&edge.node, &node)) {
-                Some(edge) => Ok(SavedValue::output(&tensor, edge.output)),
+                Some(edge) => SavedValue::output(&tensor, edge.output),
                 None => SavedValue::input(tensor),
             }
         };

@@ -172,6 +172,13 @@ impl Tensor {
         self.history().borrow_mut().accumulator = Weak::new();
     }
 
+    /// A leaf whose gradients go to the other's `grad`.
+    pub(super) fn standing_for(self, leaf: &Tensor) -> Self {
+        self.history().borrow_mut().wants_grad = true;
+        self.history().borrow_mut().accumulator = leaf.history().borrow().accumulator.clone();
+        self
+    }
+
     pub(super) fn made_by(self, edge: Edge) -> Self {
         self.set_edge(edge);
         self

@@ -8,16 +8,19 @@ mod hooks;
 mod inbox;
 mod node;
 mod op;
+mod packing;
 mod ready;
 mod saved;
 
-pub use engine::{Pass, backward, seed};
+pub use engine::{Pass, PassInfo, backward, seed};
 pub use foreign::{Callbacks, Foreign, ForeignCall, Pending, Returned};
 pub(crate) use history::History;
 pub use hooks::HookHandle;
 pub use node::{Edge, Node};
 pub(crate) use op::{Backward, Op, refuse_derivative};
+pub use packing::{Packer, SavingHooks};
 pub(crate) use saved::Saved;
+pub use saved::SavedTensor;
 
 /// One for each input or output of a node. `None` stands for zeros, or for one that is not needed.
 pub type Gradients = Vec<Option<crate::Tensor>>;

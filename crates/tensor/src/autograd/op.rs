@@ -4,8 +4,8 @@ use super::history::Origin;
 use super::node::Rule;
 use super::saved::{SavedValue, SavedValues};
 use super::{Edge, Gradients, Node, Saved};
-use crate::Context;
 use crate::prelude::*;
+use crate::{Context, ThreadState};
 use smallvec::SmallVec;
 use std::rc::Rc;
 
@@ -140,15 +140,20 @@ impl Op {
         ticket
     }
 
-    /// Runs `forward`, of whose own steps autograd sees nothing. `derivative` gives a gradient for
-    /// each input, which is summed and cast to fit it afterwards. It must not capture a tensor.
+    /// Runs `forward`, of whose own steps autograd and autocast see nothing. `derivative` gives a
+    /// gradient for each input, which is summed and cast to fit it afterwards. It must not capture
+    /// a tensor.
     pub fn finish<T: Outputs, G: IntoGradients>(
         mut self,
         forward: impl FnOnce() -> Result<T>,
         derivative: impl Fn(&Backward<'_>) -> Result<G> + 'static,
     ) -> Result<T> {
         let result = {
-            let _hidden = self.context.as_deref().map(Context::without_grad);
+            let hide = |thread: &mut ThreadState| {
+                thread.is_grad_enabled = false;
+                thread.autocast.suspend();
+            };
+            let _hidden = self.context.as_ref().map(|context| context.enter(hide));
             forward()?
         };
         let outputs = result.tensors();
@@ -158,7 +163,7 @@ impl Op {
         }
         if let Some(edges) = self.edges.take() {
             let formula = move |back: &Backward<'_>| derivative(back).map(G::into_gradients);
-            self.record(Rule::Formula(Box::new(formula)), edges, &outputs);
+            self.record(Rule::Formula(Box::new(formula)), edges, &outputs)?;
         }
         drop(outputs);
         Ok(result)
@@ -172,17 +177,14 @@ impl Op {
         op.finish(forward, |back| back.grad().zeros_like())
     }
 
-    fn record(mut self, rule: Rule, edges: Vec<Option<Edge>>, outputs: &[&Tensor]) {
+    fn record(self, rule: Rule, edges: Vec<Option<Edge>>, outputs: &[&Tensor]) -> Result<()> {
         let is_tracked = |&(index, output): &(usize, &Tensor)| {
             index < self.differentiable_outputs && types::is_differentiable(output.dtype())
         };
         let numbered = outputs.iter().copied().enumerate();
         let tracked: SmallVec<[Option<&Tensor>; 3]> =
             numbered.map(|pair| is_tracked(&pair).then_some(pair.1)).collect();
-        let Some(first) = tracked.iter().flatten().next() else { return };
-        for &(ticket, output) in &self.saved_outputs {
-            self.saved[ticket.0] = SavedValue::output(outputs[output], output);
-        }
+        let Some(first) = tracked.iter().flatten().next() else { return Ok(()) };
         let node = Rc::new(Node::new(first.context(), self.name.into(), rule, edges, &tracked));
         node.saved.replace(SavedValues(self.saved));
         for (output, tensor) in tracked.iter().enumerate() {
@@ -193,6 +195,11 @@ impl Op {
                 None => {}
             }
         }
+        for &(ticket, output) in &self.saved_outputs {
+            let value = SavedValue::output(outputs[output], output)?;
+            node.saved.borrow_mut().0[ticket.0] = value;
+        }
+        Ok(())
     }
 }
 
@@ -220,6 +227,8 @@ pub(crate) struct Backward<'a> {
     pub(super) node: &'a Rc<Node>,
     pub(super) grads: &'a [Option<Tensor>],
     pub(super) needed: &'a [bool],
+    /// What unpack hooks gave.
+    pub(super) opened: &'a [Option<Tensor>],
 }
 
 impl Backward<'_> {
@@ -248,11 +257,14 @@ impl Backward<'_> {
     }
 
     pub fn optional(&self, ticket: Saved) -> Result<Option<Tensor>> {
-        Ok(self.node.unpack(ticket)?.tensor())
+        Ok(self.node.unpack(ticket, self.opened)?.tensor())
     }
 
     pub fn operand(&self, ticket: Saved) -> Result<Operand> {
-        Ok(self.node.unpack(ticket)?.expect("a derivative asks only for what was saved"))
+        Ok(self
+            .node
+            .unpack(ticket, self.opened)?
+            .expect("a derivative asks only for what was saved"))
     }
 }
 

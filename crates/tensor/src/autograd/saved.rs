@@ -1,6 +1,7 @@
 //! What a node keeps for its derivative.
 
-use super::{Edge, Node};
+use super::packing::Packed;
+use super::{Callbacks, Edge, Node};
 use crate::prelude::*;
 use millpond_core::recording::BlockRole;
 use std::rc::Rc;
@@ -20,6 +21,10 @@ pub(super) enum SavedValue {
         /// the node would otherwise hold itself.
         output: Option<usize>,
     },
+    /// An input that hooks have packed, and where its gradient goes.
+    PackedInput(Packed, Option<Edge>),
+    /// The same for one of the node's own outputs.
+    PackedOutput(Packed, usize),
     Released,
 }
 
@@ -34,13 +39,39 @@ impl SavedValue {
                  `torch.no_grad()` instead of `torch.inference_mode()`."
             );
         }
+        if let Some(packed) = Packed::new(&tensor)? {
+            return Ok(Self::PackedInput(packed, tensor.gradient_edge()));
+        }
         tensor.storage().claim(BlockRole::SavedForBackward);
         Ok(Self::Tensor { version: tensor.version(), tensor, output: None })
     }
 
-    pub fn output(tensor: &Tensor, output: usize) -> Self {
+    pub fn output(tensor: &Tensor, output: usize) -> Result<Self> {
+        if let Some(packed) = Packed::new(tensor)? {
+            return Ok(Self::PackedOutput(packed, output));
+        }
         tensor.storage().claim(BlockRole::SavedForBackward);
-        Self::Tensor { version: tensor.version(), tensor: tensor.detach(), output: Some(output) }
+        let version = tensor.version();
+        Ok(Self::Tensor { version, tensor: tensor.detach(), output: Some(output) })
+    }
+}
+
+/// A tensor that is kept as a node would keep it, though it belongs to none.
+pub struct SavedTensor(SavedValue);
+
+impl SavedTensor {
+    pub fn new(tensor: Tensor) -> Result<Self> {
+        SavedValue::input(tensor).map(Self)
+    }
+
+    pub async fn unpack(&self, callbacks: &dyn Callbacks) -> Result {
+        match &self.0 {
+            SavedValue::PackedInput(packed, edge) => packed.open(edge.clone(), callbacks).await,
+            SavedValue::Tensor { tensor, version, .. } => {
+                check_version(tensor, *version).map(|()| tensor.clone())
+            }
+            _ => unreachable!("it was saved as an input"),
+        }
     }
 }
 
@@ -56,9 +87,39 @@ impl SavedValues {
 }
 
 impl Node {
-    pub(super) fn unpack(self: &Rc<Self>, ticket: Saved) -> Result<Option<Operand>> {
+    /// What the unpack hooks give, by ticket. PyTorch asks for all of it before a formula begins.
+    pub(super) async fn open_packed(
+        self: &Rc<Self>,
+        callbacks: &dyn Callbacks,
+    ) -> Result<Vec<Option<Tensor>>> {
+        let mut opened = Vec::new();
+        let count = self.saved.borrow().0.len();
+        for index in 0..count {
+            let (packed, edge) = match &self.saved.borrow().0[index] {
+                SavedValue::PackedInput(packed, edge) => (packed.clone(), edge.clone()),
+                &SavedValue::PackedOutput(ref packed, output) => {
+                    let edge = Edge { node: self.clone(), output };
+                    (packed.clone(), self.outputs[output].is_some().then_some(edge))
+                }
+                _ => continue,
+            };
+            opened.resize(count, None);
+            opened[index] = Some(packed.open(edge, callbacks).await?);
+        }
+        Ok(opened)
+    }
+
+    /// `opened` is from [`Self::open_packed`].
+    pub(super) fn unpack(
+        self: &Rc<Self>,
+        ticket: Saved,
+        opened: &[Option<Tensor>],
+    ) -> Result<Option<Operand>> {
         let value = self.saved.borrow().0[ticket.0].clone();
         match value {
+            SavedValue::PackedInput(..) | SavedValue::PackedOutput(..) => {
+                Ok(opened[ticket.0].operand())
+            }
             SavedValue::Absent => Ok(None),
             SavedValue::Number(number) => Ok(Some(Operand::Number(number))),
             SavedValue::Released => fail!(
@@ -82,9 +143,13 @@ impl Node {
     }
 
     /// What a program's own function saved.
-    pub fn saved_tensors(self: &Rc<Self>) -> Result<Vec<Option<Tensor>>> {
+    pub async fn saved_tensors(
+        self: &Rc<Self>,
+        callbacks: &dyn Callbacks,
+    ) -> Result<Vec<Option<Tensor>>> {
+        let opened = self.open_packed(callbacks).await?;
         let count = self.saved.borrow().0.len();
-        (0..count).map(|index| Ok(self.unpack(Saved(index))?.tensor())).collect()
+        (0..count).map(|index| Ok(self.unpack(Saved(index), &opened)?.tensor())).collect()
     }
 }
 

@@ -17,18 +17,22 @@ pub(super) const OPERATORS: &[Operator] = &[
     operator!("inv", LINALG,
         "Inverts each matrix. It waits to learn whether one was singular, and then raises \
          `LinAlgError`.",
-        (A: Tensor) => async A.inverse().await),
+        (A: Tensor) => async A.inverse().await)
+    .autocast_on_cpu(Cast::Float),
     operator!("inverse", BOTH, "As `torch.linalg.inv`.",
-        (input: Tensor) => async input.inverse().await),
+        (input: Tensor) => async input.inverse().await)
+    .autocast_on_cpu(Cast::Float),
     operator!("inv_ex", LINALG,
         "Gives the inverses and `info` without waiting. An `info` of k means that pivot k was zero.",
         (A: Tensor; check_errors: bool = false) => async
         invert(&A, Form::extended("inv_ex", check_errors)).await
-            .map(|results| Output::named(&INV_EX, results))),
+            .map(|results| Output::named(&INV_EX, results)))
+    .autocast_on_cpu(Cast::Float),
     operator!("solve", LINALG,
         "X such that `A @ X` is `B`. It waits, as `inv` does. `left=False` is not modelled.",
         (A: Tensor, B: Tensor; left: bool = true) => async
-        solve(&A, &B, left, Form::plain("solve")).await.map(|mut results| results.remove(0))),
+        solve(&A, &B, left, Form::plain("solve")).await.map(|mut results| results.remove(0)))
+    .autocast_on_cpu(Cast::Float),
     operator!("solve_ex", LINALG, "X and `info`, without waiting.",
         (A: Tensor, B: Tensor; left: bool = true, check_errors: bool = false) => async
         solve(&A, &B, left, Form::extended("solve_ex", check_errors)).await

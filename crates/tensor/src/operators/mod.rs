@@ -49,6 +49,7 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     foreach::SINGLES,
     foreach::norm::OPERATORS,
     foreach::fused::OPERATORS,
+    foreach::scaling::OPERATORS,
     random::OPERATORS,
     random::dropout::OPERATORS,
     // Reductions, normalisation and losses.

@@ -2,8 +2,11 @@
 //! language can bind all of them at once.
 
 mod arguments;
+mod autocast;
 
 pub use arguments::{Argument, Destination, Fields, FromArgument, Kind, Output};
+pub use autocast::{Autocast, Cast, Casts, Precision};
+pub(crate) use autocast::{CastCache, autocast, autocast_result};
 
 use crate::{Context, Result};
 use std::pin::Pin;
@@ -50,7 +53,7 @@ pub type Pending = Pin<Box<dyn Future<Output = Result<Output>>>>;
 
 /// Takes one argument of the right kind for each parameter.
 #[derive(Clone, Copy)]
-pub enum Run {
+pub(crate) enum Run {
     Now(fn(Vec<Argument>) -> Result<Output>),
     /// For an operator that must read values.
     Waiting(fn(Vec<Argument>) -> Pending),
@@ -68,7 +71,8 @@ pub struct Operator {
     /// Empty for an overload, and for what only the library calls.
     pub doc: &'static str,
     pub parameters: &'static [Parameter],
-    pub run: Run,
+    pub casts: Casts,
+    pub(crate) run: Run,
 }
 
 impl Operator {
@@ -76,14 +80,36 @@ impl Operator {
         Self { has_in_place_form: true, ..self }
     }
 
-    /// Every call from outside comes through here, so that blocks know what made them.
-    pub fn enter(&self, context: &Rc<Context>, has_unknown_input: bool) -> crate::Restore {
+    /// Gives it one class on every device.
+    pub const fn autocast(self, cast: Cast) -> Self {
+        Self { casts: Casts::everywhere(cast), ..self }
+    }
+
+    pub const fn autocast_on_cuda(self, cast: Cast) -> Self {
+        Self { casts: Casts { cuda: Some(cast), ..self.casts }, ..self }
+    }
+
+    pub const fn autocast_on_cpu(self, cast: Cast) -> Self {
+        Self { casts: Casts { cpu: Some(cast), ..self.casts }, ..self }
+    }
+
+    /// Every call from outside comes through here, so that autocast applies and blocks know what
+    /// made them.
+    pub async fn call(
+        &self,
+        context: &Rc<Context>,
+        mut arguments: Vec<Argument>,
+        has_unknown_input: bool,
+    ) -> Result<Output> {
         let name = self.names[0];
         let special = name.strip_prefix("__").and_then(|name| name.strip_suffix("__"));
-        context.enter(|thread| {
-            thread.operator = special.unwrap_or(name);
-            thread.has_unknown_input = has_unknown_input;
-        })
+        let _running = context.enter(|thread| thread.operator = special.unwrap_or(name));
+        let _cast = self.cast(&mut arguments)?;
+        context.thread().borrow_mut().has_unknown_input = has_unknown_input;
+        match self.run {
+            Run::Now(run) => run(arguments),
+            Run::Waiting(run) => run(arguments).await,
+        }
     }
 }
 
@@ -130,6 +156,7 @@ macro_rules! operator {
                     @parameter $keyword, $keyword_type, true $(, $keyword_default)?
                 ),)+)?
             ],
+            casts: $crate::table::Casts { cpu: None, cuda: None },
             run: $run,
         }
     };

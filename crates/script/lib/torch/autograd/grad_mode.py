@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import torch
+from torch._support import named_after
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,12 +68,7 @@ class _Mode:
 
         code = getattr(function, "__code__", None)
         yields = code and code.co_flags & _GENERATOR_FLAG
-        wrapper: Any = in_mode_while_running if yields else in_mode
-        for name in ("__module__", "__name__", "__qualname__", "__doc__"):
-            if hasattr(function, name):
-                setattr(wrapper, name, getattr(function, name))
-        wrapper.__wrapped__ = function
-        return wrapper
+        return named_after(function, in_mode_while_running if yields else in_mode)
 
 
 class no_grad(_Mode):

@@ -6,6 +6,7 @@ import math
 
 import torch
 from torch._support import warn
+from torch.amp.autocast_mode import in_float32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -293,6 +294,7 @@ def _variance_like(input: Tensor, var: Tensor | float) -> Tensor:
 # to the end of its function. The names and `del`s here give each tensor that same life.
 
 
+@in_float32
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -315,6 +317,7 @@ def margin_ranking_loss(
     return _reduced(losses.clamp_min_(0), _code(reduction, size_average, reduce))
 
 
+@in_float32
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -331,6 +334,7 @@ def hinge_embedding_loss(
     return _reduced(apart + together, _code(reduction, size_average, reduce))
 
 
+@in_float32
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -367,6 +371,7 @@ def _squared_length(vectors: Tensor, dim: int) -> Tensor:
     return squares.sum(dim) + 1e-12
 
 
+@in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

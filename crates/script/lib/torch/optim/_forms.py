@@ -50,6 +50,8 @@ class BuiltIn(Optimizer):
         super().__init__(params, defaults)
         if defaults.get("fused") and defaults["foreach"]:
             raise RuntimeError("`fused` and `foreach` cannot be `True` together.")
+        if defaults.get("fused"):
+            self._step_supports_amp_scaling = True
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates the parameters that have gradients. The first step allocates the state."""
@@ -73,6 +75,10 @@ class BuiltIn(Optimizer):
         if group["foreach"] is not None or group.get("fused") is not None:
             return bool(group["foreach"])
         return all(each.is_cuda and type(each) in (Parameter, Tensor) for each in parameters)
+
+    def _scaling(self) -> dict[str, Any]:
+        """What a `GradScaler` has left for a fused kernel."""
+        return {name: getattr(self, name, None) for name in ("grad_scale", "found_inf")}
 
     def _column(self, parameters: list[Tensor], name: str) -> list[Tensor]:
         return [self.state[parameter][name] for parameter in parameters]

@@ -159,7 +159,7 @@ class Adam(BuiltIn):
         kernel = torch._fused_adamw_ if group["decoupled_weight_decay"] else torch._fused_adam_
         beta1, beta2 = group["betas"]
         names = ("lr", "weight_decay", "eps", "amsgrad", "maximize")
-        settings = {name: group[name] for name in names}
+        settings = {name: group[name] for name in names} | self._scaling()
         for batch in batches(parameters):
             steps = self._column(batch, "step")
             torch._foreach_add_(steps, 1)
@@ -174,6 +174,8 @@ class Adam(BuiltIn):
                 beta2=beta2,
                 **settings,
             )
+            if settings["found_inf"] is not None:
+                torch._foreach_sub_(steps, [settings["found_inf"]] * len(steps))
 
 
 def _corrections_on_device(steps: list[Tensor], group: Group) -> tuple[Any, Any]:

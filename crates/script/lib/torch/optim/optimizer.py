@@ -48,10 +48,11 @@ def _observed(step: Hook) -> Hook:
             loss = step(*everything, **kwargs)
             for hook in self._hooks["after step"].values():
                 hook(self, everything, kwargs)
-            return loss
         finally:
             self._mark_state()
             torch._C._leave_step()
+        torch._C._count_step()
+        return loss
 
     observed.__dict__["hooked"] = True
     return observed

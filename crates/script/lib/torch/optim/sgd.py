@@ -106,7 +106,7 @@ class SGD(BuiltIn):
         for parameter in parameters if first else ():
             self.state[parameter]["momentum_buffer"] = torch.empty_like(parameter.grad)
         names = ("weight_decay", "momentum", "lr", "dampening", "nesterov", "maximize")
-        settings = {name: group[name] for name in names}
+        settings = {name: group[name] for name in names} | self._scaling()
         for batch in batches(parameters):
             gradients = [parameter.grad for parameter in batch]
             velocities = self._column(batch, "momentum_buffer") if group["momentum"] else []

@@ -1,11 +1,15 @@
 //! `torch.Generator`, and seeding.
 
+use super::object::{TensorObject, wrap};
 use super::{context, device};
+use crate::session::OrRaise;
+use millpond_gpu_sim::{DType, Number};
 use millpond_python::{
-    Class, Handle, NativeClass, Object, Outcome, Payload, Value, Vm, natives, ops, raise,
+    Class, Fault, Handle, NativeClass, Object, Outcome, Payload, Value, Vm, natives, ops, raise,
 };
 use millpond_tensor::Device;
 use millpond_tensor::operators::random::Generator;
+use std::iter::repeat;
 use std::rc::Rc;
 
 pub(super) struct GeneratorObject(Rc<Generator>);
@@ -35,6 +39,37 @@ async fn seed_of(vm: &Vm, seed: &Value) -> Outcome<u64> {
     }
 }
 
+/// The lengths are PyTorch's, and the contents are not.
+fn state_length(generator: &Generator) -> usize {
+    if generator.device() == Device::Cpu { 5056 } else { 16 }
+}
+
+fn state_of(vm: &Vm, generator: &Generator) -> Outcome {
+    let length = state_length(generator);
+    let bytes = generator.state().into_iter().flat_map(u64::to_le_bytes).chain(repeat(0));
+    let numbers = bytes.take(length).map(|byte| Number::Int(byte.into())).collect();
+    let options = context(vm).options(DType::U8, Device::Cpu);
+    Ok(wrap(vm, options.tensor(&[length as u64], numbers).or_raise()?))
+}
+
+async fn restore(generator: &Generator, state: &TensorObject) -> Outcome<()> {
+    if (state.dtype(), state.device()) != (DType::U8, Device::Cpu) {
+        return raise!(TypeError, "RNG state must be a torch.ByteTensor");
+    }
+    if state.numel() != state_length(generator) as u64 {
+        return raise!(RuntimeError, "RNG state is wrong size");
+    }
+    let Some(bytes) = state.read().await.or_raise()? else {
+        return Err(Fault::not_modelled("A generator's state whose values are unknown", ""));
+    };
+    let mut words = [0; 3];
+    for (word, bytes) in words.iter_mut().zip(bytes.chunks(8)) {
+        *word = bytes.iter().rev().fold(0, |high, byte| high << 8 | byte.to_i64() as u64);
+    }
+    generator.set_state(words);
+    Ok(())
+}
+
 natives!(
     const MEMBERS: Natives;
 
@@ -52,6 +87,28 @@ natives!(
     /// Its latest seed.
     fn initial_seed(_: &Vm, this: &GeneratorObject) -> Outcome<u64> {
         Ok(this.0.initial_seed())
+    }
+
+    /// Bytes for `set_state`. They are not PyTorch's.
+    fn get_state(vm: &Vm, this: &GeneratorObject) -> Outcome {
+        state_of(vm, &this.0)
+    }
+
+    /// Goes back to a state from `get_state`, and gives the generator.
+    async fn set_state(_: &Vm, this: Handle<GeneratorObject>, new_state: &TensorObject) -> Outcome {
+        restore(&this.0, new_state).await.map(|()| this.value())
+    }
+
+    /// A new generator that will give the same numbers.
+    fn clone_state(_: &Vm, this: &GeneratorObject) -> Outcome<GeneratorObject> {
+        let twin = Generator::new(this.0.device());
+        twin.follow(&this.0);
+        Ok(GeneratorObject(twin))
+    }
+
+    fn _follow(_: &Vm, this: &GeneratorObject, other: &GeneratorObject) -> Outcome<()> {
+        this.0.follow(&other.0);
+        Ok(())
     }
 
     /// The device that it serves.
@@ -74,6 +131,20 @@ natives!(
         Ok(GeneratorObject(cpu))
     }
 
+    /// The state of the CPU's generator, as `Generator.get_state` gives it.
+    fn get_rng_state(vm: &Vm) -> Outcome {
+        state_of(vm, &Generator::default_for(&context(vm), Device::Cpu))
+    }
+
+    /// Goes back to such a state.
+    async fn set_rng_state(vm: &Vm, new_state: &TensorObject) -> Outcome<()> {
+        restore(&Generator::default_for(&context(vm), Device::Cpu), new_state).await
+    }
+
+    fn _default_generator(vm: &Vm, device: &Value) -> Outcome<GeneratorObject> {
+        Ok(GeneratorObject(Generator::default_for(&context(vm), device::expect(device)?)))
+    }
+
     /// The latest seed of the CPU's generator.
     fn initial_seed(vm: &Vm) -> Outcome<u64> {
         Ok(Generator::default_for(&context(vm), Device::Cpu).initial_seed())
@@ -82,6 +153,25 @@ natives!(
 
 natives!(
     pub(crate) const CUDA_FUNCTIONS: Natives;
+
+    /// The state of the device's generator.
+    fn get_rng_state(vm: &Vm, _device: Option<&Value>) -> Outcome {
+        state_of(vm, &Generator::default_for(&context(vm), Device::Cuda))
+    }
+
+    /// Goes back to such a state.
+    async fn set_rng_state(
+        vm: &Vm,
+        new_state: &TensorObject,
+        _device: Option<&Value>,
+    ) -> Outcome<()> {
+        restore(&Generator::default_for(&context(vm), Device::Cuda), new_state).await
+    }
+
+    /// The latest seed of the device's generator.
+    fn initial_seed(vm: &Vm) -> Outcome<u64> {
+        Ok(Generator::default_for(&context(vm), Device::Cuda).initial_seed())
+    }
 
     /// Restarts the device's random numbers.
     #[alias("manual_seed_all")]

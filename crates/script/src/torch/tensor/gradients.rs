@@ -182,10 +182,10 @@ pub(super) async fn tensors(vm: &Vm, value: &Value) -> Outcome<Vec<Tensor>> {
     tensors.map_or_else(|| raise!(TypeError, "expected a Tensor, but got NoneType"), Ok)
 }
 
-struct Program<'a>(&'a Vm);
+pub(super) struct Program<'a>(pub &'a Vm);
 
 /// Carries the program's own fault through a backward pass.
-fn carried(fault: millpond_python::Fault) -> millpond_tensor::Error {
+pub(super) fn carried(fault: millpond_python::Fault) -> millpond_tensor::Error {
     into_failure(fault).into()
 }
 
@@ -225,6 +225,22 @@ impl Callbacks for Program<'_> {
             let result =
                 ops::call_method(vm, &value_in(function), "_run_backward", arguments).await?;
             optional_tensors(vm, &result).await
+        };
+        Box::pin(async { call.await.map_err(carried) })
+    }
+
+    fn call_unpack<'a>(&'a self, hook: &'a Foreign, packed: &'a Foreign) -> Pending<'a, Tensor> {
+        let call = async move {
+            let result = ops::call(self.0, value_in(hook), [value_in(packed)]).await?;
+            match tensor_in(&result) {
+                Some(tensor) => Ok(tensor.clone()),
+                None => raise!(
+                    TypeError,
+                    "Output of saved tensor unpack_hook expected to be a Tensor but got result of \
+                     type {}",
+                    result.type_name()
+                ),
+            }
         };
         Box::pin(async { call.await.map_err(carried) })
     }

@@ -1,6 +1,6 @@
 //! The nodes of autograd's graph as Python objects, and the native half of `autograd.Function`.
 
-use super::gradients::{optional_tensors, tensors};
+use super::gradients::{Program, optional_tensors, tensors};
 use super::object::{tensor_in, wrap, wrap_optional};
 use super::state;
 use crate::session::OrRaise;
@@ -154,9 +154,12 @@ natives!(
         Ok(Value::tuple(pairs.map(|(new, old)| new.map_or(old, |new| wrap(vm, new))).collect()))
     }
 
-    fn saved_tensors(vm: &Vm, this: &FunctionCall) -> Outcome {
+    async fn saved_tensors(vm: &Vm, this: &FunctionCall) -> Outcome {
         let node = this.node.borrow().upgrade();
-        let saved = node.map_or(Ok(Vec::new()), |node| node.saved_tensors()).or_raise()?;
+        let saved = match node {
+            Some(node) => node.saved_tensors(&Program(vm)).await.or_raise()?,
+            None => Vec::new(),
+        };
         Ok(Value::tuple(saved.into_iter().map(|tensor| wrap_optional(vm, tensor)).collect()))
     }
 );

@@ -2,6 +2,7 @@
 
 use super::object::TensorObject;
 use super::{context, device, dtype, state};
+use crate::session::Session;
 use millpond_core::recording::{BlockRole, TrainingPhase};
 use millpond_python::{Keywords, Outcome, Rest, Value, Vm, natives, raise};
 use millpond_tensor::table;
@@ -55,6 +56,12 @@ natives!(
         let outer = state.outer_phases.borrow_mut().entry(current_thread(vm)).or_default().pop();
         context(vm).thread().borrow_mut().phase = outer.unwrap_or(TrainingPhase::None);
         Ok(())
+    }
+
+    /// A step within another, as of a wrapped optimiser, is part of that one.
+    fn _count_step(vm: &Vm) -> Outcome<()> {
+        let is_inner = context(vm).thread().borrow().phase == TrainingPhase::Step;
+        if is_inner { Ok(()) } else { vm.embedder::<Session>().count_optimiser_step() }
     }
 
     fn _cuda_clearCublasWorkspaces(vm: &Vm) -> Outcome<()> {

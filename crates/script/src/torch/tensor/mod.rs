@@ -1,6 +1,7 @@
 //! The tensor library, bound to Python.
 
 mod arguments;
+mod autocast;
 mod conversion;
 mod data;
 pub(crate) mod device;
@@ -15,6 +16,7 @@ mod object;
 mod operators;
 mod printing;
 mod properties;
+mod saving;
 mod size;
 
 pub(crate) use generator::CUDA_FUNCTIONS as CUDA_RANDOM;
@@ -40,6 +42,7 @@ pub(crate) static MODULES: [(&str, Library); 6] = [
                 dtype::FUNCTIONS,
                 device::FUNCTIONS,
                 generator::FUNCTIONS,
+                autocast::FUNCTIONS,
                 printing::FUNCTIONS,
                 internals::TORCH_FUNCTIONS,
                 numbers_and_version,
@@ -70,8 +73,8 @@ pub(crate) static MODULES: [(&str, Library); 6] = [
     (
         "torch._C",
         Library::new()
-            .members(&[internals::FUNCTIONS, gradients::INTERNALS])
-            .classes(&[&graph::FUNCTION_CALL])
+            .members(&[internals::FUNCTIONS, gradients::INTERNALS, saving::INTERNALS])
+            .classes(&[&graph::FUNCTION_CALL, &saving::SAVED_TENSOR])
             .package()
             .partial(),
     ),

@@ -9,7 +9,7 @@ use millpond_python::{
     ops,
 };
 use millpond_tensor::Tensor;
-use millpond_tensor::table::{self, Kind, Output, Parameter, Place, Run};
+use millpond_tensor::table::{self, Kind, Output, Parameter, Place};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -78,13 +78,7 @@ impl Function {
         };
         let operator = call.form.operator;
         let (arguments, has_unknown) = arguments::convert(vm, call).await?;
-        let output = {
-            let _running = operator.enter(&context(vm), has_unknown);
-            match operator.run {
-                Run::Now(run) => run(arguments),
-                Run::Waiting(run) => run(arguments).await,
-            }
-        };
+        let output = operator.call(&context(vm), arguments, has_unknown).await;
         value_of(vm, output.or_raise()?).await
     }
 

@@ -32,7 +32,8 @@ pub(crate) const OPERATORS: &[Operator] = &[
     operator!("softshrink", NN, "Moves each element up to `lambd` towards 0.",
         (input: Tensor, lambd: f64 = 0.5; out: Destination) => softshrink(&input, lambd, &out)),
     operator!("prelu", BOTH, "As `leaky_relu`, with a learnt slope for each channel.",
-        (input: Tensor, weight: Tensor) => prelu(&input, &weight)),
+        (input: Tensor, weight: Tensor) => prelu(&input, &weight))
+    .autocast(Cast::Lower),
 ];
 
 impl Tensor {

@@ -24,7 +24,8 @@ pub(crate) const OPERATORS: &[Operator] = &[
     activation!("celu", TORCH, "`elu` with a continuous slope.", celu(alpha: f64 = 1.0)),
     operator!("softplus", NN, "`log(1 + exp(beta × x)) / beta`.",
         (input: Tensor, beta: f64 = 1.0, threshold: f64 = 20.0; out: Destination) =>
-        softplus(&input, beta, threshold, &out)),
+        softplus(&input, beta, threshold, &out))
+    .autocast_on_cuda(Cast::Float),
     operator!("log_sigmoid", NN, "`log(sigmoid(x))`, without overflow.",
         (input: Tensor; out: Destination) => log_sigmoid(&input, &out)),
     operator!("glu", NN, "The first half of a dimension, times the `sigmoid` of the second.",

@@ -12,11 +12,13 @@ pub(crate) const OPERATORS: &[Operator] = &[
         (input: Tensor, tensor1: Tensor, tensor2: Tensor;
          value: Number = Number::Int(1), out: Destination) =>
         addcmul([&input, &tensor1, &tensor2], value, &out))
+    .autocast_on_cuda(Cast::Widest)
     .and_in_place(),
     operator!("addcdiv", BOTH, "`input + value × tensor1 / tensor2`.",
         (input: Tensor, tensor1: Tensor, tensor2: Tensor;
          value: Number = Number::Int(1), out: Destination) =>
         addcdiv([&input, &tensor1, &tensor2], value, &out))
+    .autocast_on_cuda(Cast::Widest)
     .and_in_place(),
 ];
 

@@ -13,7 +13,8 @@ pub(crate) const OPERATORS: &[Operator] = &[
     operator!("view_as_real", TORCH, "A view with the two parts along a new last dimension.",
         (input: Tensor) => input.view_as_real()),
     operator!("view_as_complex", TORCH, "A view of a last dimension of 2 as complex numbers.",
-        (input: Tensor) => input.view_as_complex()),
+        (input: Tensor) => input.view_as_complex())
+    .autocast_on_cpu(Cast::Float),
     operator!("conj", BOTH, "The conjugate. Of complex numbers it is a copy, and not a view.",
         (input: Tensor) => input.conj()),
     operator!("conj_physical", BOTH, "The conjugate, as a copy.",
@@ -27,7 +28,8 @@ pub(crate) const OPERATORS: &[Operator] = &[
     operator!("complex", TORCH, "Complex numbers from their parts.",
         (real: Tensor, imag: Tensor; out: Destination) => complex(&real, &imag, &out)),
     operator!("polar", TORCH, "Complex numbers from their magnitudes and phases.",
-        (abs: Tensor, angle: Tensor; out: Destination) => polar(&abs, &angle, &out)),
+        (abs: Tensor, angle: Tensor; out: Destination) => polar(&abs, &angle, &out))
+    .autocast_on_cpu(Cast::Float),
 ];
 
 impl Tensor {

@@ -8,6 +8,7 @@ use crate::prelude::*;
 pub(crate) const OPERATORS: &[Operator] = &[
     operator!("atan2" | "arctan2", BOTH, "The angle of the point `(other, input)`.",
         (input: Tensor, other: Tensor; out: Destination) => atan2(&input, &other, &out))
+    .autocast_on_cuda(Cast::Widest)
     .and_in_place(),
     operator!("hypot", BOTH, "`sqrt(input ** 2 + other ** 2)`.",
         (input: Tensor, other: Tensor; out: Destination) => hypot(&input, &other, &out))

@@ -6,20 +6,35 @@ use crate::prelude::*;
 pub(crate) const OPERATORS: &[Operator] = &[
     operator!("pow", BOTH, "`input ** exponent`, with broadcasting.",
         (input: Operand, exponent: Operand; out: Destination) => pow(&input, &exponent, &out))
+    .autocast_on_cuda(Cast::Float)
     .and_in_place(),
     operator!("pow", BOTH, "",
         (input: Operand; other: Operand, out: Destination) => pow(&input, &other, &out))
+    .autocast_on_cuda(Cast::Float)
     .and_in_place(),
     operator!("square", BOTH, "`input ** 2`.",
         (input: Tensor; out: Destination) => fixed_power("square", &input, Number::Int(2), &out))
+    .autocast_on_cuda(Cast::Float)
     .and_in_place(),
 ];
 
-binary_methods!(pow pow_);
-
 impl Tensor {
+    pub fn pow(&self, exponent: impl Source) -> Result {
+        let to = &Destination::New;
+        match exponent.tensor() {
+            Some(exponent) => table::autocast("pow", [self, &exponent], |[x, y]| pow(x, y, to)),
+            None => table::autocast("pow", [self], |[base]| pow(base, &exponent, to)),
+        }
+    }
+
+    pub fn pow_(&self, exponent: impl Source) -> Result {
+        pow(self, &exponent, &self.itself())
+    }
+
     pub fn square(&self) -> Result {
-        fixed_power("square", self, Number::Int(2), &Destination::New)
+        table::autocast("square", [self], |[base]| {
+            fixed_power("square", base, Number::Int(2), &Destination::New)
+        })
     }
 
     pub fn square_(&self) -> Result {

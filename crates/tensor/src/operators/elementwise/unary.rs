@@ -8,11 +8,12 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10, PI};
 /// Gives each function an entry and its two methods.
 macro_rules! functions {
     ($($method:ident $in_place:ident: $name:literal $(| $alias:literal)*, $node:literal,
-       $doc:literal, $saving:ident($kernel:expr, $slope:expr);)*) => {
+       $(autocast_on_cuda($cast:ident),)? $doc:literal, $saving:ident($kernel:expr, $slope:expr);)*) => {
         pub(crate) const OPERATORS: &[Operator] = &[$(
             operator!($name $(| $alias)*, BOTH, $doc, (input: Tensor; out: Destination) =>
                 $method(&input, &out))
-            .and_in_place(),
+            .and_in_place()
+            $(.autocast_on_cuda(Cast::$cast))?,
         )*];
 
         $(pub(crate) fn $method(input: &Tensor, to: &Destination) -> Result {
@@ -21,7 +22,7 @@ macro_rules! functions {
 
         impl Tensor {$(
             pub fn $method(&self) -> Result {
-                $method(self, &Destination::New)
+                table::autocast($name, [self], |[input]| $method(input, &Destination::New))
             }
 
             pub fn $in_place(&self) -> Result {
@@ -40,28 +41,36 @@ functions! {
         saving_nothing(real_sign, Tensor::zeros_like);
     sgn sgn_: "sgn", "SgnBackward0", "As `sign`, and the direction of a complex number.",
         saving_input(direction, direction_slope);
-    reciprocal reciprocal_: "reciprocal", "ReciprocalBackward0", "`1 / x`.",
+    reciprocal reciprocal_: "reciprocal", "ReciprocalBackward0", autocast_on_cuda(Float),
+        "`1 / x`.",
         saving_result(
             |kernel| kernel.floating().preceded_by(Number::Int(1)).map(MapOp::Div),
             |grad, y| y.mul(y)?.scaling(&grad.neg()?));
     sqrt sqrt_: "sqrt", "SqrtBackward0", "The square root.",
         saving_result(floating(MapOp::Sqrt), |grad, y| y.mul(2)?.shrinking(grad));
-    rsqrt rsqrt_: "rsqrt", "RsqrtBackward0", "`1 / sqrt(x)`.",
+    rsqrt rsqrt_: "rsqrt", "RsqrtBackward0", autocast_on_cuda(Float),
+        "`1 / sqrt(x)`.",
         saving_result(inverse_root, |grad, y| y.pow(3)?.scaling(&grad.mul(-0.5)?));
 
-    exp exp_: "exp", "ExpBackward0", "The exponential.",
+    exp exp_: "exp", "ExpBackward0", autocast_on_cuda(Float),
+        "The exponential.",
         saving_result(floating(MapOp::Exp), |grad, y| y.scaling(grad));
     exp2 exp2_: "exp2", "Exp2Backward0", "`2 ** x`.",
         saving_result(real(libm::exp2), |grad, y| y.scaling(grad)?.mul(LN_2));
-    expm1 expm1_: "expm1", "Expm1Backward0", "`exp(x) - 1`, exact near zero.",
+    expm1 expm1_: "expm1", "Expm1Backward0", autocast_on_cuda(Float),
+        "`exp(x) - 1`, exact near zero.",
         saving_result(real(libm::expm1), |grad, y| y.add(1)?.scaling(grad));
-    log log_: "log", "LogBackward0", "The natural logarithm.",
+    log log_: "log", "LogBackward0", autocast_on_cuda(Float),
+        "The natural logarithm.",
         saving_input(floating(MapOp::Log), |grad, x| x.shrinking(grad));
-    log2 log2_: "log2", "Log2Backward0", "The logarithm to base 2.",
+    log2 log2_: "log2", "Log2Backward0", autocast_on_cuda(Float),
+        "The logarithm to base 2.",
         saving_input(real(libm::log2), |grad, x| x.mul(LN_2)?.shrinking(grad));
-    log10 log10_: "log10", "Log10Backward0", "The logarithm to base 10.",
+    log10 log10_: "log10", "Log10Backward0", autocast_on_cuda(Float),
+        "The logarithm to base 10.",
         saving_input(real(libm::log10), |grad, x| x.mul(LN_10)?.shrinking(grad));
-    log1p log1p_: "log1p", "Log1PBackward0", "`log(1 + x)`, exact near zero.",
+    log1p log1p_: "log1p", "Log1PBackward0", autocast_on_cuda(Float),
+        "`log(1 + x)`, exact near zero.",
         saving_input(real(libm::log1p), |grad, x| x.add(1)?.shrinking(grad));
     sigmoid sigmoid_: "sigmoid", "SigmoidBackward0", "`1 / (1 + exp(-x))`.",
         saving_result(floating(MapOp::Sigmoid), sigmoid_backward);
@@ -69,7 +78,8 @@ functions! {
         saving_input(real(libm::erf), |grad, x| bell(grad, x, FRAC_2_SQRT_PI));
     erfc erfc_: "erfc", "ErfcBackward0", "`1 - erf(x)`.",
         saving_input(real(libm::erfc), |grad, x| bell(grad, x, -FRAC_2_SQRT_PI));
-    erfinv erfinv_: "erfinv", "ErfinvBackward0", "The inverse of `erf`.",
+    erfinv erfinv_: "erfinv", "ErfinvBackward0", autocast_on_cuda(Float),
+        "The inverse of `erf`.",
         saving_input(
             real(inverse_erf),
             |grad, x| x.erfinv()?.pow(2)?.exp()?.mul(1.0 / FRAC_2_SQRT_PI)?.mul(grad));
@@ -78,19 +88,24 @@ functions! {
         saving_input(floating(MapOp::Sin), |grad, x| x.cos()?.scaling(grad));
     cos cos_: "cos", "CosBackward0", "The cosine.",
         saving_input(floating(MapOp::Cos), |grad, x| x.sin()?.neg()?.scaling(grad));
-    tan tan_: "tan", "TanBackward0", "The tangent.",
+    tan tan_: "tan", "TanBackward0", autocast_on_cuda(Float),
+        "The tangent.",
         saving_result(real(libm::tan), |grad, y| y.pow(2)?.add(1)?.scaling(grad));
-    asin asin_: "asin" | "arcsin", "AsinBackward0", "The inverse sine.",
+    asin asin_: "asin" | "arcsin", "AsinBackward0", autocast_on_cuda(Float),
+        "The inverse sine.",
         saving_input(real(libm::asin), |grad, x| x.neg()?.mul(x)?.add(1)?.rsqrt()?.scaling(grad));
-    acos acos_: "acos" | "arccos", "AcosBackward0", "The inverse cosine.",
+    acos acos_: "acos" | "arccos", "AcosBackward0", autocast_on_cuda(Float),
+        "The inverse cosine.",
         saving_input(
             real(libm::acos),
             |grad, x| x.neg()?.mul(x)?.add(1)?.rsqrt()?.neg()?.scaling(grad));
     atan atan_: "atan" | "arctan", "AtanBackward0", "The inverse tangent.",
         saving_input(real(libm::atan), |grad, x| x.mul(x)?.add(1)?.shrinking(grad));
-    sinh sinh_: "sinh", "SinhBackward0", "The hyperbolic sine.",
+    sinh sinh_: "sinh", "SinhBackward0", autocast_on_cuda(Float),
+        "The hyperbolic sine.",
         saving_input(real(libm::sinh), |grad, x| x.cosh()?.scaling(grad));
-    cosh cosh_: "cosh", "CoshBackward0", "The hyperbolic cosine.",
+    cosh cosh_: "cosh", "CoshBackward0", autocast_on_cuda(Float),
+        "The hyperbolic cosine.",
         saving_input(real(libm::cosh), |grad, x| x.sinh()?.scaling(grad));
     tanh tanh_: "tanh", "TanhBackward0", "The hyperbolic tangent.",
         saving_result(floating(MapOp::Tanh), tanh_backward);
@@ -156,9 +171,12 @@ pub(crate) const DERIVED: &[Operator] = &[
         (input: Tensor; out: Destination) => sigmoid(&input, &out)),
     operator!("erf", SPECIAL, "", (input: Tensor; out: Destination) => erf(&input, &out)),
     operator!("erfc", SPECIAL, "", (input: Tensor; out: Destination) => erfc(&input, &out)),
-    operator!("erfinv", SPECIAL, "", (input: Tensor; out: Destination) => erfinv(&input, &out)),
-    operator!("expm1", SPECIAL, "", (input: Tensor; out: Destination) => expm1(&input, &out)),
-    operator!("log1p", SPECIAL, "", (input: Tensor; out: Destination) => log1p(&input, &out)),
+    operator!("erfinv", SPECIAL, "", (input: Tensor; out: Destination) => erfinv(&input, &out))
+        .autocast_on_cuda(Cast::Float),
+    operator!("expm1", SPECIAL, "", (input: Tensor; out: Destination) => expm1(&input, &out))
+        .autocast_on_cuda(Cast::Float),
+    operator!("log1p", SPECIAL, "", (input: Tensor; out: Destination) => log1p(&input, &out))
+        .autocast_on_cuda(Cast::Float),
 ];
 
 impl Tensor {

@@ -12,13 +12,13 @@ macro_rules! adam {
              lr: Operand, beta1: f64, beta2: f64, weight_decay: f64, eps: f64, amsgrad: bool,
              maximize: bool, grad_scale: Option<Tensor> = None, found_inf: Option<Tensor> = None)
         => {
-            refuse_scaling([grad_scale, found_inf])?;
             let [coupled, decoupled] =
                 if $is_decoupled { [0.0, weight_decay] } else { [weight_decay, 0.0] };
             let slope = Slope { maximize, weight_decay: coupled };
             let adam = Adam { slope, beta1, beta2, eps, decoupled };
             let peaks = amsgrad.then_some(&max_exp_avg_sqs[..]);
-            adam.step($name, [&params, &grads, &exp_avgs, &exp_avg_sqs], peaks, &state_steps, &lr)
+            let lists = [&params[..], &grads, &exp_avgs, &exp_avg_sqs];
+            adam.step($name, lists, peaks, &state_steps, &lr, &Scaling { grad_scale, found_inf })
         })
     };
 }
@@ -32,17 +32,27 @@ pub(crate) const OPERATORS: &[Operator] = &[
          maximize: bool, is_first_step: bool,
          grad_scale: Option<Tensor> = None, found_inf: Option<Tensor> = None)
     => {
-        refuse_scaling([grad_scale, found_inf])?;
         let slope = Slope { maximize, weight_decay };
         let sgd = Sgd { slope, momentum, dampening, nesterov, is_first_step };
-        sgd.step(&params, &grads, &momentum_buffer_list, &lr)
+        sgd.step(&params, &grads, &momentum_buffer_list, &lr, &Scaling { grad_scale, found_inf })
     }),
 ];
 
-fn refuse_scaling(tensors: [Option<Tensor>; 2]) -> Result<()> {
-    match tensors {
-        [None, None] => Ok(()),
-        _ => Err(Error::not_modelled("A fused step with `grad_scale` or `found_inf`", "")),
+/// What a `GradScaler` leaves to the kernel.
+struct Scaling {
+    grad_scale: Option<Tensor>,
+    found_inf: Option<Tensor>,
+}
+
+impl Scaling {
+    /// The last input of each update. Unless it is zero, the step is skipped.
+    fn skip(&self) -> Operand {
+        self.found_inf.operand().unwrap_or(Operand::Number(Number::Int(0)))
+    }
+
+    fn unscale(&self, grad: &Tensor) -> Result<()> {
+        let Some(scale) = &self.grad_scale else { return Ok(()) };
+        advance(grad, [grad, scale, &self.skip()], |[grad, scale, _]| grad / scale)
     }
 }
 
@@ -59,7 +69,7 @@ fn are_alike(params: &[Tensor], others: &[&[Tensor]]) -> Result<bool> {
 }
 
 /// Sets each element of `target` to a function of the inputs.
-fn update<const N: usize>(
+pub(super) fn update<const N: usize>(
     target: &Tensor,
     inputs: [&dyn Source; N],
     function: impl Fn([f64; N]) -> f64 + 'static,
@@ -67,6 +77,15 @@ fn update<const N: usize>(
     let to = target.itself();
     let kernel = Elementwise::new("step", &inputs)?.to(&to);
     Op::untracked(&to, || kernel.formula(function)).map(drop)
+}
+
+/// As [`update`], where the first input is the target and the last is [`Scaling::skip`].
+fn advance<const N: usize>(
+    target: &Tensor,
+    inputs: [&dyn Source; N],
+    function: impl Fn([f64; N]) -> f64 + 'static,
+) -> Result<()> {
+    update(target, inputs, move |all| if all[N - 1] == 0.0 { function(all) } else { all[0] })
 }
 
 /// What an optimiser makes of a gradient before it uses it.
@@ -101,6 +120,7 @@ impl Adam {
         peaks: Option<&[Tensor]>,
         steps: &[Tensor],
         rate: &Operand,
+        scaling: &Scaling,
     ) -> Result<()> {
         check_lists(params, &[Each::Tensors(steps.to_vec())])?;
         if !are_alike(params, &[grads, means, squares, peaks.unwrap_or(squares)])? {
@@ -109,15 +129,17 @@ impl Adam {
                 "params, grads, exp_avgs, and exp_avg_sqs must have same dtype, device, and layout"
             );
         }
+        let skip = &scaling.skip();
         params[0].context().launch_as_one(name, || {
             for (index, param) in params.iter().enumerate() {
-                self.average(param, &grads[index], &means[index], &squares[index])?;
+                scaling.unscale(&grads[index])?;
+                self.average([param, &grads[index], &means[index], &squares[index]], skip)?;
                 let square = peaks.map_or(Ok(squares[index].clone()), |peaks| {
                     peaks[index].clamp_min_(&squares[index])
                 })?;
-                update(
+                advance(
                     param,
-                    [param, &means[index], &square, &steps[index], rate],
+                    [param, &means[index], &square, &steps[index], rate, skip],
                     self.descent(),
                 )?;
             }
@@ -125,21 +147,21 @@ impl Adam {
         })
     }
 
-    fn average(self, param: &Tensor, grad: &Tensor, mean: &Tensor, square: &Tensor) -> Result<()> {
+    fn average(self, [param, grad, mean, square]: [&Tensor; 4], skip: &Operand) -> Result<()> {
         let Self { slope, beta1, beta2, .. } = self;
-        update(mean, [mean, param, grad], move |[mean, param, grad]| {
+        advance(mean, [mean, param, grad, skip], move |[mean, param, grad, _]| {
             beta1 * mean + (1.0 - beta1) * slope.at(param, grad)
         })?;
-        update(square, [square, param, grad], move |[square, param, grad]| {
+        advance(square, [square, param, grad, skip], move |[square, param, grad, _]| {
             let grad = slope.at(param, grad);
             beta2 * square + (1.0 - beta2) * grad * grad
         })
     }
 
-    fn descent(self) -> impl Fn([f64; 5]) -> f64 {
+    fn descent(self) -> impl Fn([f64; 6]) -> f64 {
         // Every element has the same step, so its powers are worked out once.
         let known = Cell::new([f64::NAN; 3]);
-        move |[param, mean, square, step, rate]| {
+        move |[param, mean, square, step, rate, _]| {
             if known.get()[0] != step {
                 let [first, second] =
                     [self.beta1, self.beta2].map(|beta| 1.0 - libm::pow(beta, step));
@@ -168,30 +190,43 @@ impl Sgd {
         grads: &[Tensor],
         buffers: &[Tensor],
         rate: &Operand,
+        scaling: &Scaling,
     ) -> Result<()> {
         let Self { slope, momentum, dampening, nesterov, is_first_step } = self;
         if !are_alike(params, &[grads, if buffers.is_empty() { grads } else { buffers }])? {
             fail!(Runtime, "params, grads and buffers must have same dtype, device, and layout");
         }
+        let skip = &scaling.skip();
         params[0].context().launch_as_one("_fused_sgd_", || {
             for (index, (param, grad)) in params.iter().zip(grads).enumerate() {
+                scaling.unscale(grad)?;
                 let Some(buffer) = buffers.get(index) else {
-                    update(param, [param, grad, rate], move |[param, grad, rate]| {
+                    advance(param, [param, grad, rate, skip], move |[param, grad, rate, _]| {
                         param - rate * slope.at(param, grad)
                     })?;
                     continue;
                 };
                 if is_first_step {
-                    update(buffer, [param, grad], move |[param, grad]| slope.at(param, grad))?;
-                } else {
-                    update(buffer, [buffer, param, grad], move |[buffer, param, grad]| {
-                        momentum * buffer + (1.0 - dampening) * slope.at(param, grad)
+                    advance(buffer, [buffer, param, grad, skip], move |[_, param, grad, _]| {
+                        slope.at(param, grad)
                     })?;
+                } else {
+                    advance(
+                        buffer,
+                        [buffer, param, grad, skip],
+                        move |[buffer, param, grad, _]| {
+                            momentum * buffer + (1.0 - dampening) * slope.at(param, grad)
+                        },
+                    )?;
                 }
-                update(param, [param, grad, buffer, rate], move |[param, grad, buffer, rate]| {
-                    let ahead = slope.at(param, grad) + momentum * buffer;
-                    param - rate * if nesterov { ahead } else { buffer }
-                })?;
+                advance(
+                    param,
+                    [param, grad, buffer, rate, skip],
+                    move |[param, grad, buffer, rate, _]| {
+                        let ahead = slope.at(param, grad) + momentum * buffer;
+                        param - rate * if nesterov { ahead } else { buffer }
+                    },
+                )?;
             }
             Ok(())
         })

@@ -6,6 +6,7 @@
 pub(super) mod fused;
 mod lists;
 pub(super) mod norm;
+pub(super) mod scaling;
 
 use super::elementwise::arithmetic::{add_scaled, mul, sub_scaled};
 use super::elementwise::blends::{addcdiv, addcmul, lerp};

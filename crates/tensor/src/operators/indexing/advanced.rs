@@ -14,7 +14,8 @@ pub(crate) const OPERATORS: &[Operator] = &[
     (input: Tensor, indices: Vec<Tensor>, values: Tensor, accumulate: bool = false) => async {
         let how = Put::adding_if(accumulate);
         checked(index_put(&input, &keys_of(indices), &values, how, &Destination::New).await).await
-    }),
+    })
+    .autocast_on_cuda(Cast::Widest),
     operator!("index_put_", BOTH, "As `index_put`, in place.",
     (input: Tensor, indices: Vec<Tensor>, values: Tensor, accumulate: bool = false) => async {
         let how = Put::adding_if(accumulate);

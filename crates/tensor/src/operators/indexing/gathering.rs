@@ -32,6 +32,7 @@ pub(crate) const OPERATORS: &[Operator] = &[
     operator!("scatter_add", BOTH, "As `scatter`, but it adds.",
         (input: Tensor, dim: i64, index: Tensor, src: Tensor; out: Destination) =>
         async checked(scatter_add(&input, dim, &index, &src, &out)).await)
+    .autocast_on_cuda(Cast::Widest)
     .and_in_place(),
     operator!("one_hot", NN, "For each class, a row of zeros with a 1 at that place.",
         (input: Tensor, num_classes: i64 = -1) =>

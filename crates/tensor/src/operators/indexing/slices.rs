@@ -20,6 +20,7 @@ pub(crate) const OPERATORS: &[Operator] = &[
     operator!("index_copy", BOTH, "A copy with the slices of `source` at these indices.",
         (input: Tensor, dim: i64, index: Tensor, source: Tensor; out: Destination) =>
         async checked(index_copy(&input, dim, &index, &source, &out)).await)
+    .autocast_on_cpu(Cast::Widest)
     .and_in_place(),
     operator!("index_fill", BOTH, "A copy in which the slices at these indices hold one value.",
         (input: Tensor, dim: i64, index: Tensor, value: Operand) =>

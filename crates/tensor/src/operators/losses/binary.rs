@@ -5,19 +5,27 @@ use crate::ErrorKind;
 use crate::operators::reductions::{check_same_device, kernel_for};
 use crate::prelude::*;
 
+const UNSAFE_TO_AUTOCAST: &str = "torch.nn.functional.binary_cross_entropy and torch.nn.BCELoss \
+    are unsafe to autocast.\nLeave out the sigmoid, and use binary_cross_entropy_with_logits or \
+    BCEWithLogitsLoss.";
+
 pub(crate) const OPERATORS: &[Operator] = &[
     operator!("binary_cross_entropy", NN, "",
         (input: Tensor, target: Tensor, weight: Option<Tensor> = None, reduction: i64 = 1) =>
-        from_probabilities(&input, &target, weight.as_ref(), Summary::new(reduction)?)),
+        from_probabilities(&input, &target, weight.as_ref(), Summary::new(reduction)?))
+    .autocast_on_cpu(Cast::Float)
+    .autocast_on_cuda(Cast::Unsafe(UNSAFE_TO_AUTOCAST)),
     operator!("binary_cross_entropy_with_logits", TORCH,
     "Binary cross entropy of the input's sigmoid, without overflow.",
     (input: Tensor, target: Tensor, weight: Option<Tensor> = None,
      pos_weight: Option<Tensor> = None, reduction: i64 = 1) => {
         let summary = Summary::new(reduction)?;
         from_logits(&input, &target, weight.as_ref(), pos_weight.as_ref(), summary)
-    }),
+    })
+    .autocast(Cast::Float),
     operator!("soft_margin_loss", NN, "", (input: Tensor, target: Tensor, reduction: i64 = 1) =>
-        soft_margin(&input, &target, Summary::new(reduction)?)),
+        soft_margin(&input, &target, Summary::new(reduction)?))
+    .autocast(Cast::Float),
 ];
 
 /// Keeps the loss of a sure and wrong answer finite.

@@ -49,10 +49,20 @@ pub(super) fn nll_loss(
             let plane = |tensor: &Tensor| if tensor.numel() > 0 { [1, -1] } else { [0, 0] };
             let input = input.view(&[[batch, classes], plane(&input)].concat())?;
             let target = target.view(&[&[batch][..], &plane(&target)].concat())?;
-            let loss = recorded(&input, &target, weight, rules)?;
+            let loss = in_float(&input, &target, weight, rules)?;
             if rules.summary == Summary::Each { loss.view(&wanted) } else { Ok(loss) }
         }
-        _ => recorded(input, target, weight, rules),
+        _ => in_float(input, target, weight, rules),
+    }
+}
+
+/// Autocast comes in only here, after any reshaping.
+fn in_float(input: &Tensor, target: &Tensor, weight: Option<&Tensor>, rules: Rules) -> Result {
+    let casts = table::Casts::everywhere(Cast::Float);
+    match weight {
+        None => casts.apply([input], |[input]| recorded(input, target, None, rules)),
+        Some(weight) => casts
+            .apply([input, weight], |[input, weight]| recorded(input, target, Some(weight), rules)),
     }
 }
 

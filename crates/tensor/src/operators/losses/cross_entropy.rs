@@ -15,7 +15,8 @@ pub(crate) const OPERATORS: &[Operator] = &[operator!("cross_entropy_loss", NN, 
     } else {
         loss.against_classes().await
     }
-})];
+})
+.autocast_on_cpu(Cast::Float)];
 
 struct CrossEntropy {
     input: Tensor,

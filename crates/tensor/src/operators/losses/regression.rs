@@ -8,26 +8,31 @@ use millpond_gpu_sim::Reduction;
 
 pub(crate) const OPERATORS: &[Operator] = &[
     operator!("mse_loss", NN, "", (input: Tensor, target: Tensor, reduction: i64 = 1) =>
-        Penalty::Square.loss(&input, &target, Summary::new(reduction)?)),
+        Penalty::Square.loss(&input, &target, Summary::new(reduction)?))
+    .autocast(Cast::Float),
     operator!("l1_loss", NN, "", (input: Tensor, target: Tensor, reduction: i64 = 1) =>
-        Summary::new(reduction)?.of(&input.sub(&target)?.abs()?)),
+        Summary::new(reduction)?.of(&input.sub(&target)?.abs()?))
+    .autocast(Cast::Float),
     operator!("smooth_l1_loss", NN, "",
     (input: Tensor, target: Tensor, reduction: i64 = 1, beta: f64 = 1.0) => {
         if beta < 0.0 {
             fail!(Runtime, "smooth_l1_loss does not support negative values for beta.");
         }
         Penalty::SmoothL1 { beta }.loss(&input, &target, Summary::new(reduction)?)
-    }),
+    })
+    .autocast(Cast::Float),
     operator!("huber_loss", NN, "",
     (input: Tensor, target: Tensor, reduction: i64 = 1, delta: f64 = 1.0) => {
         if delta <= 0.0 {
             fail!(Runtime, "huber_loss does not support non-positive values for delta.");
         }
         Penalty::Huber { delta }.loss(&input, &target, Summary::new(reduction)?)
-    }),
+    })
+    .autocast(Cast::Float),
     operator!("kl_div", TORCH, "The Kullback-Leibler divergence from log-probabilities.",
         (input: Tensor, target: Tensor, reduction: i64 = 1; log_target: bool = false) =>
-        Summary::new(reduction)?.of(&divergences(&input, &target, log_target)?)),
+        Summary::new(reduction)?.of(&divergences(&input, &target, log_target)?))
+    .autocast(Cast::Float),
 ];
 
 /// A function of the difference.

@@ -5,7 +5,8 @@ use crate::prelude::*;
 pub(crate) const OPERATORS: &[Operator] = &[
     operator!("cosine_similarity", TORCH, "The cosine of the angle between vectors.",
         (x1: Tensor, x2: Tensor, dim: i64 = 1, eps: f64 = 1e-8) =>
-        cosine_similarity(&x1, &x2, dim, eps)),
+        cosine_similarity(&x1, &x2, dim, eps))
+    .autocast_on_cuda(Cast::Float),
     operator!("pairwise_distance", TORCH, "The `p`-norm of the difference between rows.",
     (x1: Tensor, x2: Tensor, p: f64 = 2.0, eps: f64 = 1e-6, keepdim: bool = false) => {
         x1.sub(&x2)?.add(eps)?.norm_along(p, -1, keepdim)

@@ -15,7 +15,8 @@ pub(crate) const OPERATORS: &[Operator] = &[operator!("group_norm", TORCH,
  eps: f64 = 1e-5, cudnn_enabled: bool = true) => {
     _ = cudnn_enabled;
     group_norm(&input, num_groups, [weight.as_ref(), bias.as_ref()], eps)
-})];
+})
+.autocast_on_cuda(Cast::Float)];
 
 fn groups_of(input: &Tensor, groups: i64, parameters: [Option<&Tensor>; 2]) -> Result<Grouping> {
     let samples = input.size(0)?;

@@ -13,11 +13,13 @@ pub(crate) const OPERATORS: &[Operator] = &[
      bias: Option<Tensor> = None, eps: f64 = 1e-5, cudnn_enable: bool = true) => {
         _ = cudnn_enable;
         layer_norm(&input, &normalized_shape, [weight.as_ref(), bias.as_ref()], eps)
-    }),
+    })
+    .autocast_on_cuda(Cast::Float),
     operator!("rms_norm", TORCH,
         "Divides the last dimensions by their root mean square, then scales them.",
         (input: Tensor, normalized_shape: Ints, weight: Option<Tensor> = None,
-         eps: Option<f64> = None) => rms_norm(&input, &normalized_shape, weight.as_ref(), eps)),
+         eps: Option<f64> = None) => rms_norm(&input, &normalized_shape, weight.as_ref(), eps))
+    .autocast_on_cuda(Cast::Float),
 ];
 
 fn check_parameters(shape: &[i64], parameters: [Option<&Tensor>; 2]) -> Result<()> {

@@ -72,7 +72,9 @@ pub(super) fn inner(left: &Tensor, right: &Tensor) -> Result {
             right.shape()
         );
     }
-    tensordot([left, right], [&[-1], &[-1]])
+    table::autocast("_tensordot", [left, right], |[left, right]| {
+        tensordot([left, right], [&[-1], &[-1]])
+    })
 }
 
 pub(super) fn kron(left: &Tensor, right: &Tensor) -> Result {

@@ -120,10 +120,21 @@ fn batched(left: &Tensor, right: &Tensor, to: &Destination) -> Result {
 
 impl Tensor {
     pub fn matmul(&self, other: &Self) -> Result {
-        matmul(self, other, &Destination::New)
+        table::autocast("matmul", [self, other], |[left, right]| {
+            matmul(left, right, &Destination::New)
+        })
     }
 
     pub fn linear(&self, weight: &Self, bias: Option<&Self>) -> Result {
+        match bias {
+            None => table::autocast("linear", [self, weight], |[x, weight]| x.affine(weight, None)),
+            Some(bias) => table::autocast("linear", [self, weight, bias], |[x, weight, bias]| {
+                x.affine(weight, Some(bias))
+            }),
+        }
+    }
+
+    fn affine(&self, weight: &Self, bias: Option<&Self>) -> Result {
         check_ranks("linear", self, weight)?;
         match bias {
             None => self.matmul(&weight.t()?),

@@ -228,14 +228,16 @@ fn multiply_batches(product: &Product<'_>, to: &Destination) -> Result {
 
 impl Tensor {
     pub fn mm(&self, other: &Self) -> Result {
-        mm(self, other, &Destination::New)
+        table::autocast("mm", [self, other], |[left, right]| mm(left, right, &Destination::New))
     }
 
     pub fn bmm(&self, other: &Self) -> Result {
-        bmm(self, other, &Destination::New)
+        table::autocast("bmm", [self, other], |[left, right]| bmm(left, right, &Destination::New))
     }
 
     pub fn addmm(&self, left: &Self, right: &Self) -> Result {
-        addmm(Addend { tensor: self, beta: ONE, alpha: ONE }, left, right, &Destination::New)
+        table::autocast("addmm", [self, left, right], |[tensor, left, right]| {
+            addmm(Addend { tensor, beta: ONE, alpha: ONE }, left, right, &Destination::New)
+        })
     }
 }

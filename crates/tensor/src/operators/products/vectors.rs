@@ -140,11 +140,11 @@ fn check_vectors(left: &Tensor, right: &Tensor) -> Result<()> {
 
 impl Tensor {
     pub fn mv(&self, vector: &Self) -> Result {
-        mv(self, vector, &Destination::New)
+        table::autocast("mv", [self, vector], |[left, right]| mv(left, right, &Destination::New))
     }
 
     pub fn dot(&self, other: &Self) -> Result {
-        dot(self, other, &Destination::New)
+        table::autocast("dot", [self, other], |[left, right]| dot(left, right, &Destination::New))
     }
 
     pub fn outer(&self, other: &Self) -> Result {

@@ -25,26 +25,27 @@ pub struct Generator {
     state: RefCell<State>,
 }
 
+#[derive(Clone)]
 struct State {
     seed: u64,
     /// On the CPU, the words reserved so far. On the device, the kernels.
     position: u64,
     /// The end of the latest draw that can be computed.
     reached: u64,
-    /// Normal numbers come in pairs. This is whether the second of one is still unused.
-    has_spare: bool,
+    /// Normal numbers come in pairs. This is where one lies whose second is still unused.
+    spare_at: Option<u64>,
     twister: Rc<RefCell<Twister>>,
 }
 
 impl State {
     fn new(seed: u64) -> Self {
         let twister = Rc::new(RefCell::new(Twister { seed: seed as u32, ..Twister::default() }));
-        Self { seed, position: 0, reached: 0, has_spare: false, twister }
+        Self { seed, position: 0, reached: 0, spare_at: None, twister }
     }
 }
 
 /// The Mersenne twister, as far as kernels have really run it.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Twister {
     seed: u32,
     position: u64,
@@ -169,12 +170,35 @@ impl Generator {
         self.state.borrow().seed
     }
 
+    /// Goes on from where the other is, without drawing its earlier numbers again.
+    pub fn follow(&self, other: &Self) {
+        let mut state = other.state.borrow().clone();
+        let twister = state.twister.borrow().clone();
+        state.twister = Rc::new(RefCell::new(twister));
+        self.state.replace(state);
+    }
+
+    /// The seed, the position, and on the CPU one more than where a spare pair lies, or 0.
+    pub fn state(&self) -> [u64; 3] {
+        let state = self.state.borrow();
+        [state.seed, state.position, state.spare_at.map_or(0, |start| start + 1)]
+    }
+
+    pub fn set_state(&self, wanted: [u64; 3]) {
+        if wanted != self.state() {
+            let [seed, position, spare] = wanted;
+            let state = State { position, spare_at: spare.checked_sub(1), ..State::new(seed) };
+            state.twister.borrow_mut().spares_ahead.extend(state.spare_at);
+            self.state.replace(state);
+        }
+    }
+
     /// On the device, an element is a hash of its place and its kernel's key.
     pub(super) fn next_key(&self) -> u32 {
         let mut state = self.state.borrow_mut();
-        state.position += 1;
+        state.position = state.position.wrapping_add(1);
         let mixed = (state.seed.wrapping_mul(0xd134_2543_de82_ef95))
-            .wrapping_add((2 * state.position).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+            .wrapping_add(state.position.wrapping_mul(2).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         ((mixed ^ (mixed >> 31)).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32) as u32
     }
 
@@ -185,13 +209,13 @@ impl Generator {
         context: &Context,
         count: u64,
     ) -> (Option<Reservation>, bool) {
-        let had_spare = self.state.borrow().has_spare;
+        let had_spare = self.state.borrow().spare_at.is_some();
         let fresh = count - u64::from(had_spare);
         let reservation = self.reserve(context, fresh.div_ceil(2).saturating_mul(PAIR_WORDS));
         let mut state = self.state.borrow_mut();
-        state.has_spare = fresh % 2 == 1;
-        if state.has_spare && reservation.is_some() {
-            state.twister.borrow_mut().spares_ahead.push_back(state.position - PAIR_WORDS);
+        state.spare_at = (fresh % 2 == 1).then(|| state.position - PAIR_WORDS);
+        if reservation.is_some() {
+            state.twister.borrow_mut().spares_ahead.extend(state.spare_at);
         }
         (reservation, had_spare)
     }

@@ -12,7 +12,8 @@ pub(crate) const OPERATORS: &[Operator] = &[
      dtype: Option<DType> = None) => {
         let dims = dim.unwrap_or_default();
         vector_norm(&input, p.unwrap_or(2.0), Extent { dims, keepdim, dtype })
-    }),
+    })
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("norm", BOTH, "",
     (input: Tensor, p: Cow<'static, str>, dim: Option<Ints> = None, keepdim: bool = false,
      dtype: Option<DType> = None) => {
@@ -21,20 +22,24 @@ pub(crate) const OPERATORS: &[Operator] = &[
             "fro" if extent.dims.len() <= 2 => vector_norm(&input, 2.0, extent),
             name => named_matrix_norm(&input, name, extent.or_all_of(&input)),
         }
-    }),
+    })
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("vector_norm", LINALG, "The `ord`-norm over all dimensions, or over those named.",
         (x: Tensor, ord: f64 = 2.0, dim: Option<Ints> = None, keepdim: bool = false;
          dtype: Option<DType> = None) =>
-        vector_norm(&x, ord, Extent { dims: dim.unwrap_or_default(), keepdim, dtype })),
+        vector_norm(&x, ord, Extent { dims: dim.unwrap_or_default(), keepdim, dtype }))
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("matrix_norm", LINALG, "The Frobenius norm of each matrix.",
         (input: Tensor, ord: Cow<'static, str> = "fro".into(),
          dim: Ints = Ints::from_slice(&[-2, -1]), keepdim: bool = false;
          dtype: Option<DType> = None) =>
-        named_matrix_norm(&input, &ord, Extent { dims: dim, keepdim, dtype })),
+        named_matrix_norm(&input, &ord, Extent { dims: dim, keepdim, dtype }))
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("matrix_norm", LINALG, "The norm of order 1, -1, `inf` or `-inf` of each matrix.",
         (input: Tensor, ord: f64, dim: Ints = Ints::from_slice(&[-2, -1]), keepdim: bool = false;
          dtype: Option<DType> = None) =>
-        matrix_norm(&input, ord, Extent { dims: dim, keepdim, dtype })),
+        matrix_norm(&input, ord, Extent { dims: dim, keepdim, dtype }))
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("norm", LINALG, "`vector_norm` over one dimension, or `matrix_norm` over two.",
     (input: Tensor, ord: Option<f64> = None, dim: Option<Ints> = None, keepdim: bool = false;
      dtype: Option<DType> = None) => {
@@ -44,16 +49,19 @@ pub(crate) const OPERATORS: &[Operator] = &[
             (Some(ord), named) if named.dims.len() == 2 => matrix_norm(&input, ord, named),
             _ => vector_norm(&input, ord.unwrap_or(2.0), extent),
         }
-    }),
+    })
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("norm", LINALG, "",
     (input: Tensor, ord: Cow<'static, str>, dim: Option<Ints> = None, keepdim: bool = false;
      dtype: Option<DType> = None) => {
         check_one_or_two(&input, dim.as_deref(), true)?;
         let dims = dim.unwrap_or(Ints::from_slice(&[0, 1]));
         named_matrix_norm(&input, &ord, Extent { dims, keepdim, dtype })
-    }),
+    })
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("dist", BOTH, "The `p`-norm of the difference.",
-        (input: Tensor, other: Tensor, p: f64 = 2.0) => dist(&input, &other, p)),
+        (input: Tensor, other: Tensor, p: f64 = 2.0) => dist(&input, &other, p))
+    .autocast_on_cuda(Cast::Float),
 ];
 
 /// What every norm is told, apart from its order.
@@ -329,13 +337,15 @@ fn dist(input: &Tensor, other: &Tensor, order: f64) -> Result {
 impl Tensor {
     /// No dimensions stand for all.
     pub fn vector_norm(&self, order: f64, dims: &[i64], keepdim: bool) -> Result {
-        vector_norm(self, order, Extent { dims: dims.into(), keepdim, dtype: None })
+        let dtype = table::autocast_result("vector_norm", self);
+        vector_norm(self, order, Extent { dims: dims.into(), keepdim, dtype })
     }
 
     /// The older operator that PyTorch's own composites call, whose node has another name.
     pub(crate) fn norm_along(&self, order: f64, dim: i64, keepdim: bool) -> Result {
         check_measurable(self)?;
-        let extent = Extent { dims: Ints::from_slice(&[dim]), keepdim, dtype: None };
+        let dtype = table::autocast_result("norm", self);
+        let extent = Extent { dims: Ints::from_slice(&[dim]), keepdim, dtype };
         recorded_norm("NormBackward1", self, order, extent)
     }
 }

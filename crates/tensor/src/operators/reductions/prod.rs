@@ -9,7 +9,9 @@ use millpond_gpu_sim::Reduction;
 pub(crate) const OPERATORS: &[Operator] = &[operator!("prod", BOTH,
     "The product over all dimensions, or over those named.",
     (input: Tensor, dim: Option<Ints> = None, keepdim: bool = false;
-     dtype: Option<DType> = None, out: Destination) => prod(&input, dim, keepdim, dtype, &out))];
+     dtype: Option<DType> = None, out: Destination) => prod(&input, dim, keepdim, dtype, &out))
+.autocast_on_cuda(Cast::FloatResult)
+.autocast_on_cpu(Cast::Float)];
 
 fn prod(
     input: &Tensor,

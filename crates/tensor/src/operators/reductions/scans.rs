@@ -20,10 +20,12 @@ pub(crate) const OPERATORS: &[Operator] = &[
     operator!("cumsum", BOTH, "The running sum along a dimension.",
         (input: Tensor, dim: i64; dtype: Option<DType> = None, out: Destination) =>
         cumsum(&input, dim, dtype, &out))
+    .autocast_on_cuda(Cast::FloatResult)
     .and_in_place(),
     operator!("cumprod", BOTH, "The running product along a dimension.",
         (input: Tensor, dim: i64; dtype: Option<DType> = None, out: Destination) =>
         cumprod(&input, dim, dtype, &out))
+    .autocast_on_cuda(Cast::FloatResult)
     .and_in_place(),
     operator!("cummax", BOTH, "The running maximum along a dimension, and its indices.",
         (input: Tensor, dim: i64) =>
@@ -249,6 +251,6 @@ fn running_extreme(extreme: Extreme, input: &Tensor, dim: i64) -> Result<[Tensor
 
 impl Tensor {
     pub fn cumsum(&self, dim: i64) -> Result {
-        cumsum(self, dim, None, &Destination::New)
+        cumsum(self, dim, table::autocast_result("cumsum", self), &Destination::New)
     }
 }

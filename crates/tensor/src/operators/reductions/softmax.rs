@@ -9,10 +9,12 @@ const PLACES: &[Place] = &[Place::Torch, Place::Method, Place::Special];
 pub(crate) const OPERATORS: &[Operator] = &[
     operator!("softmax", PLACES, "Exponentials that sum to 1 along a dimension.",
         (input: Tensor, dim: i64, dtype: Option<DType> = None) =>
-        Form::Plain.apply(&input, dim, dtype)),
+        Form::Plain.apply(&input, dim, dtype))
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("log_softmax", PLACES, "The logarithm of `softmax`.",
         (input: Tensor, dim: i64, dtype: Option<DType> = None) =>
-        Form::Logarithm.apply(&input, dim, dtype)),
+        Form::Logarithm.apply(&input, dim, dtype))
+    .autocast_on_cuda(Cast::FloatResult),
 ];
 
 /// What an exponential costs the budget of arithmetic.
@@ -138,9 +140,10 @@ impl Form {
 
 impl Tensor {
     pub fn softmax(&self, dim: i64) -> Result {
-        Form::Plain.apply(self, dim, None)
+        Form::Plain.apply(self, dim, table::autocast_result("softmax", self))
     }
 
+    /// In its own type, even under autocast, as the losses ask for it.
     pub fn log_softmax(&self, dim: i64) -> Result {
         Form::Logarithm.apply(self, dim, None)
     }

@@ -8,13 +8,15 @@ use millpond_gpu_sim::Reduction;
 
 pub(crate) const OPERATORS: &[Operator] = &[
     operator!("sum", BOTH, "", (input: Tensor; dtype: Option<DType> = None) =>
-        sum(&input, None, dtype, &Destination::New)),
+        sum(&input, None, dtype, &Destination::New))
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("sum", BOTH, "Sums over all dimensions, or over those named.",
     (input: Tensor, dim: Option<Ints> = None, keepdim: bool = false;
      dtype: Option<DType> = None, out: Destination) => {
         let axes = Axes::new(&input, &dim.unwrap_or_default(), keepdim)?;
         sum(&input, Some(axes), dtype, &out)
-    }),
+    })
+    .autocast_on_cuda(Cast::FloatResult),
     operator!("mean", BOTH, "", (input: Tensor; dtype: Option<DType> = None) =>
         mean(&input, None, dtype, &Destination::New)),
     operator!("mean", BOTH, "The mean over all dimensions, or over those named.",
@@ -35,7 +37,8 @@ pub(crate) const OPERATORS: &[Operator] = &[
     }),
     operator!("logsumexp", &[Place::Torch, Place::Method, Place::Special],
         "The logarithm of the sum of exponentials, without overflow.",
-        (input: Tensor, dim: Ints, keepdim: bool = false) => logsumexp(&input, &dim, keepdim)),
+        (input: Tensor, dim: Ints, keepdim: bool = false) => logsumexp(&input, &dim, keepdim))
+    .autocast_on_cuda(Cast::Float),
     operator!("sum_to_size", METHOD, "Undoes the broadcasting of a tensor of this size.",
     (input: Tensor, size: Ints) => {
         match layout::shape_of(&size) {
@@ -191,7 +194,7 @@ fn logsumexp(input: &Tensor, dims: &[i64], keepdim: bool) -> Result {
 
 impl Tensor {
     pub fn sum(&self) -> Result {
-        sum(self, None, None, &Destination::New)
+        sum(self, None, table::autocast_result("sum", self), &Destination::New)
     }
 
     /// No dimensions stand for all.
@@ -200,7 +203,7 @@ impl Tensor {
     }
 
     pub(crate) fn sum_along(&self, axes: &Axes) -> Result {
-        sum(self, Some(axes.clone()), None, &Destination::New)
+        sum(self, Some(axes.clone()), table::autocast_result("sum", self), &Destination::New)
     }
 
     pub fn mean(&self) -> Result {

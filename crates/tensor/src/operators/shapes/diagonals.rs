@@ -30,7 +30,8 @@ pub(in crate::operators) const DIAGONALS: &[Operator] = &[
         let layout = input.layout().diagonal(0, [0, 1]);
         input.as_strided(layout)?.fill_(fill_value).map(|_| input)
     }),
-    operator!("trace", BOTH, "The sum of a matrix's diagonal.", (input: Tensor) => input.trace()),
+    operator!("trace", BOTH, "The sum of a matrix's diagonal.", (input: Tensor) => input.trace())
+        .autocast(Cast::Float),
 ];
 
 #[derive(Clone, Copy)]

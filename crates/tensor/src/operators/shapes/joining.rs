@@ -10,9 +10,11 @@ const PARTS_PER_KERNEL: usize = 128;
 
 pub(in crate::operators) const JOINING: &[Operator] = &[
     operator!("cat" | "concat" | "concatenate", TORCH, "Joins tensors along a dimension.",
-        (tensors: Vec<Tensor>, dim: i64 = 0; out: Destination) => cat(&tensors, dim, &out)),
+        (tensors: Vec<Tensor>, dim: i64 = 0; out: Destination) => cat(&tensors, dim, &out))
+    .autocast_on_cpu(Cast::Widest),
     operator!("stack", TORCH, "Joins tensors along a new dimension.",
-        (tensors: Vec<Tensor>, dim: i64 = 0; out: Destination) => stack(&tensors, dim, &out)),
+        (tensors: Vec<Tensor>, dim: i64 = 0; out: Destination) => stack(&tensors, dim, &out))
+    .autocast_on_cpu(Cast::Widest),
     operator!("hstack", TORCH, "Joins vectors end to end, and others along dimension 1.",
     (tensors: Vec<Tensor>; out: Destination) => {
         let parts = raised("hstack", &tensors, 1)?;

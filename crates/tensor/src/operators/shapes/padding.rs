@@ -100,7 +100,9 @@ fn padded(input: &Tensor, widths: &[i64], mode: &str, value: Option<f64>) -> Res
         );
     }
     match edge {
-        Some(edge) => edge.pad(input, borders),
+        Some(edge @ Edge::Reflect) if borders.len() == 3 => edge.pad(input, borders),
+        Some(edge) => table::Casts { cpu: Some(Cast::Float), cuda: None }
+            .apply([input], |[input]| edge.pad(input, borders)),
         None => wrap_round(input, &borders),
     }
 }
