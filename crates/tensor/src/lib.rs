@@ -33,6 +33,7 @@ pub mod layout;
 mod operand;
 pub mod operators;
 mod storage;
+mod switches;
 pub mod table;
 mod tensor;
 pub mod types;
@@ -42,6 +43,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use operand::{Operand, Source};
 pub use operators::creation::Options;
 pub use storage::Storage;
+pub use switches::Switch;
 pub use tensor::{Device, Tensor, WeakTensor};
 
 /// What nearly every family of operators uses.

@@ -11,18 +11,24 @@ pub(crate) struct Launch<'a> {
     reads: &'a [&'a Tensor],
     writes: &'a [&'a Tensor],
     work: u64,
+    multiply_adds: u64,
     picks: Option<Picks>,
 }
 
 impl<'a> Launch<'a> {
     /// An output that is changed only in part must be among the reads too.
     pub fn new(name: &'static str, reads: &'a [&'a Tensor], writes: &'a [&'a Tensor]) -> Self {
-        Self { name, reads, writes, work: 0, picks: None }
+        Self { name, reads, writes, work: 0, multiply_adds: 0, picks: None }
     }
 
     /// For a body that does much more than visit each element. A unit is about a nanosecond.
     pub fn costing(self, work: u64) -> Self {
         Self { work, ..self }
+    }
+
+    /// For a kernel whose time goes on products rather than on moving its operands.
+    pub fn multiplying(self, multiply_adds: u64) -> Self {
+        Self { multiply_adds, ..self }
     }
 
     /// For a body that touches only some elements of its first input or its first output.
@@ -39,7 +45,7 @@ impl<'a> Launch<'a> {
             reads: views(self.reads)?,
             writes: views(self.writes)?,
             work: self.work,
-            multiply_adds: 0,
+            multiply_adds: self.multiply_adds,
             picks: self.picks,
             body: Some(Rc::new(body)),
         };

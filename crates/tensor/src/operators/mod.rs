@@ -1,6 +1,7 @@
 //! The operators, in a file or folder for each family.
 
 mod activations;
+mod attention;
 mod copies;
 pub mod creation;
 mod cub;
@@ -91,4 +92,6 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     sorting::searching::OPERATORS,
     sorting::sort::OPERATORS,
     sorting::selecting::OPERATORS,
+    // Layers.
+    attention::OPERATORS,
 ];

@@ -26,6 +26,9 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     return torch.bilinear(input1, input2, weight, bias)
 
 
+scaled_dot_product_attention = _native.scaled_dot_product_attention
+
+
 def _padding_row(index: int | None, rows: int) -> int | None:
     if not index:
         return index

@@ -5,7 +5,7 @@ use super::{context, device, dtype, state};
 use crate::session::Session;
 use millpond_core::recording::{BlockRole, TrainingPhase};
 use millpond_python::{Keywords, Outcome, Rest, Value, Vm, natives, raise};
-use millpond_tensor::table;
+use millpond_tensor::{Switch, table};
 
 natives!(
     pub(super) const FUNCTIONS: Natives;
@@ -69,6 +69,21 @@ natives!(
         Ok(())
     }
 
+    fn _switch(vm: &Vm, name: &str) -> Outcome<bool> {
+        Ok(context(vm).is_on(switch_named(name)?))
+    }
+
+    fn _set_switch(vm: &Vm, name: &str, is_on: bool) -> Outcome<()> {
+        context(vm).turn(switch_named(name)?, is_on);
+        Ok(())
+    }
+
+    fn _prefer_attention(vm: &Vm, names: Rest) -> Outcome<()> {
+        let kernels = names.0.iter().map(|name| switch_named(name.str()?));
+        context(vm).prefer_attention(kernels.collect::<Outcome<_>>()?);
+        Ok(())
+    }
+
     fn _operator_names(_: &Vm) -> Outcome<Vec<&'static str>> {
         let mut names: Vec<&str> = table::operators().map(|operator| operator.names[0]).collect();
         names.sort_unstable();
@@ -76,6 +91,10 @@ natives!(
         Ok(names)
     }
 );
+
+fn switch_named(name: &str) -> Outcome<Switch> {
+    Switch::named(name).map_or_else(|| raise!(ValueError, "'{name}' is not a switch"), Ok)
+}
 
 fn current_thread(vm: &Vm) -> u16 {
     context(vm).simulation().current_thread()

@@ -91,6 +91,14 @@ impl Dropout {
     }
 }
 
+impl Tensor {
+    /// As while training.
+    pub fn dropout(&self, p: f64) -> Result {
+        Dropout { unit: Unit::Element, value: Dropped::Zero, p, train: true }
+            .apply(self, &Destination::New)
+    }
+}
+
 fn fused(input: &Tensor, p: f64) -> Result {
     let scale = 1.0 / (1.0 - p);
     let mut op = Op::new("NativeDropoutBackward0", &[input])?.with_one_differentiable_output();

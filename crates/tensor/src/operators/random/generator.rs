@@ -194,7 +194,7 @@ impl Generator {
     }
 
     /// On the device, an element is a hash of its place and its kernel's key.
-    pub(super) fn next_key(&self) -> u32 {
+    pub(crate) fn next_key(&self) -> u32 {
         let mut state = self.state.borrow_mut();
         state.position = state.position.wrapping_add(1);
         let mixed = (state.seed.wrapping_mul(0xd134_2543_de82_ef95))

@@ -148,3 +148,21 @@ impl Tensor {
         Form::Logarithm.apply(self, dim, None)
     }
 }
+
+/// Along the last dimension. A row of nothing but `-inf` gives zeros, not NaNs.
+pub(crate) fn safe_softmax(input: &Tensor) -> Result {
+    let dtype = input.dtype();
+    let mut op = Op::new("SafeSoftmaxBackward0", &[input])?;
+    let saved = op.save_output(0);
+    let forward = || {
+        let result = input.softmax(-1)?;
+        let is_masked = input.eq(f64::NEG_INFINITY)?;
+        let is_empty = is_masked.all_over(&[-1], true)?;
+        let zero = result.options().zeros(&[])?;
+        let kernel = Elementwise::new("where", &[&is_empty, &zero, &result])?;
+        kernel.to(&result.itself()).map(MapOp::Select)
+    };
+    op.finish(forward, move |back| {
+        Form::Plain.backward(back.grad(), &back.tensor(saved)?, -1, dtype)
+    })
+}

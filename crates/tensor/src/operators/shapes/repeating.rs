@@ -22,6 +22,10 @@ pub(in crate::operators) const REPEATING: &[Operator] = &[
 ];
 
 impl Tensor {
+    pub fn repeat_interleave(&self, count: i64, dim: i64) -> Result {
+        repeat_each(self, count, Some(dim), None)
+    }
+
     pub fn repeat(&self, counts: &[i64]) -> Result {
         let Some(added) = counts.len().checked_sub(self.rank()) else {
             fail!(
