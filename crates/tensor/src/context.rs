@@ -22,8 +22,9 @@ pub struct ThreadState {
     pub has_unknown_input: bool,
     /// The outermost operator or backward node that is running.
     pub operator: &'static str,
-    /// Such as `layers.3.mlp.0`. `None` outside every module.
-    pub module: Option<Rc<str>>,
+    /// The recording's rows for the module and the backward node that are running.
+    pub module: Option<u32>,
+    pub node: Option<u32>,
     pub phase: TrainingPhase,
     pub autocast: Autocast,
     /// The innermost pair, which sees each tensor that is saved for a backward pass.
@@ -41,6 +42,7 @@ impl Default for ThreadState {
             has_unknown_input: false,
             operator: "",
             module: None,
+            node: None,
             phase: TrainingPhase::None,
             autocast: Autocast::default(),
             saving_hooks: None,

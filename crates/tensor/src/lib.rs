@@ -25,6 +25,7 @@
 
 #![doc(hidden)]
 
+mod activity;
 pub mod autograd;
 mod context;
 mod error;

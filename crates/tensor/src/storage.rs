@@ -1,7 +1,8 @@
 //! The memory that a tensor and its views share, and what it is for.
 
+use crate::activity::Owner;
 use crate::{Context, Result};
-use millpond_core::recording::{BlockRole, TrainingPhase};
+use millpond_core::recording::{BlockRole, NEVER};
 use millpond_gpu_sim::{Block, Buffer, DType, Kernel, Place, View};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -11,6 +12,7 @@ pub struct Storage {
     context: Rc<Context>,
     block: RefCell<Rc<Block>>,
     role: Cell<BlockRole>,
+    owner: RefCell<Option<Owner>>,
 }
 
 /// A block that has two roles shows the one that explains why it stays alive.
@@ -43,13 +45,9 @@ impl Context {
         if let Some(allocation) = block.buffer().allocation {
             let thread = self.thread();
             let thread = thread.borrow();
-            let phase = match thread.phase {
-                TrainingPhase::None if thread.module.is_some() => TrainingPhase::Forward,
-                phase => phase,
-            };
-            let module = thread.module.as_deref().unwrap_or_default();
+            let module = thread.module.unwrap_or(NEVER);
             let mut machine = self.simulation().machine();
-            machine.recorder().describe(allocation, thread.operator, module, phase);
+            machine.recorder().describe(allocation, thread.operator, module, thread.phase_shown());
             machine.recorder().set_role(allocation, role);
         }
         Ok(block)
@@ -69,7 +67,12 @@ impl Storage {
 
     pub fn around(context: &Rc<Context>, block: Rc<Block>) -> Rc<Self> {
         let role = Cell::new(BlockRole::Temporary);
-        Rc::new(Self { context: context.clone(), block: RefCell::new(block), role })
+        Rc::new(Self {
+            context: context.clone(),
+            block: RefCell::new(block),
+            role,
+            owner: RefCell::default(),
+        })
     }
 
     pub fn context(&self) -> &Rc<Context> {
@@ -92,6 +95,10 @@ impl Storage {
         self.block.borrow().buffer().bytes
     }
 
+    pub(crate) fn role(&self) -> BlockRole {
+        self.role.get()
+    }
+
     /// Has no effect if it has a weightier role already.
     pub fn claim(&self, role: BlockRole) {
         if role != self.role.get() && weight(role) >= weight(self.role.get()) {
@@ -102,6 +109,22 @@ impl Storage {
         }
     }
 
+    pub(crate) fn owner(&self) -> Option<Owner> {
+        self.owner.borrow().clone()
+    }
+
+    /// Has no effect if it has an owner already, as a tied weight does.
+    pub(crate) fn give_to(&self, owner: Owner) {
+        if self.owner().is_some() {
+            return;
+        }
+        if let Some(allocation) = self.buffer().allocation {
+            let mut machine = self.context.simulation().machine();
+            machine.recorder().set_owner(allocation, owner.module, &owner.member);
+        }
+        self.owner.replace(Some(owner));
+    }
+
     /// Moves to a new block, taking along as many bytes as fit.
     pub fn resize(&self, bytes: u64) -> Result<()> {
         let block = self.context.allocate(self.place(), bytes, self.role.get())?;
@@ -110,6 +133,7 @@ impl Storage {
         let target = View::row_major(block.buffer().clone(), DType::U8, &kept);
         self.context.launch("resize", Kernel::copy(source, target));
         drop(self.block.replace(block));
+        self.owner.take().into_iter().for_each(|owner| self.give_to(owner));
         Ok(())
     }
 }

@@ -114,6 +114,7 @@ impl Tensor {
             self.forget_accumulator();
         }
         other.storage().claim(self.0.role.get());
+        self.storage().owner().into_iter().for_each(|owner| other.storage().give_to(owner));
         let data = other.0.data.borrow().clone();
         drop(self.0.data.replace(data));
         Ok(())

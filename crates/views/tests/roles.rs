@@ -139,12 +139,15 @@ fn a_blocks_card_gives_what_is_known_of_it() {
     let mut run = Run::new();
     let plain = run.block(BlockRole::Unknown, 1);
     let saved = run.block(BlockRole::Temporary, 1);
-    run.recorder.describe(saved, "addmm", "layers.3.mlp.0", TrainingPhase::Forward);
+    let [model, mlp, layer] = ["GPT", "MLP", "Linear"].map(|class| run.recorder.module_made(class));
+    run.recorder.module_adopted(mlp, "0", layer);
+    run.recorder.module_adopted(model, "mlp", mlp);
+    run.recorder.describe(saved, "addmm", layer, TrainingPhase::Forward);
     run.recorder.set_role(saved, BlockRole::SavedForBackward);
     let viewer = Viewer::new(run.recorder.finish(None));
     let card = |id| viewer.describe(Subject::Allocation(id), 0);
     assert!(card(plain).ends_with("Allocated on line 3, never freed."));
     assert!(card(saved).ends_with(
-        " Role: saved for backward. Operator: addmm. Module: layers.3.mlp.0. Phase: forward pass."
+        " Role: saved for backward. Operator: addmm. Module: mlp.0. Phase: forward pass."
     ));
 }

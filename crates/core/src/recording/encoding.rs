@@ -61,6 +61,7 @@ impl Recording {
                 tables.capacity,
                 tables.timed.into(),
                 tables.imported.into(),
+                tables.roles_are_inferred.into(),
                 tables.unlisted_hazards,
             ],
         );
@@ -88,6 +89,12 @@ impl Recording {
         put(sink, &tables.named_lanes);
         put(sink, &tables.services);
         put(sink, &tables.service_events);
+        put(sink, &tables.modules);
+        put(sink, &tables.activities);
+        put(sink, &tables.backward_nodes);
+        put(sink, &tables.backward_edges);
+        put(sink, &tables.keepings);
+        put(sink, &tables.handles);
         put(sink, &tables.threads);
         put(sink, &tables.text_ends);
         put(sink, tables.texts.as_bytes());
@@ -97,13 +104,15 @@ impl Recording {
     /// Reads `length` encoded bytes. Each call of `fill` must give the next ones.
     pub fn decode(length: usize, fill: &mut dyn FnMut(&mut [u8])) -> Result<Self, Damaged> {
         let mut source = Source { left: length, fill };
-        let [capacity, timed, imported, unlisted_hazards] = source.take::<u64>()?[..] else {
+        let [capacity, timed, imported, inferred, unlisted_hazards] = source.take::<u64>()?[..]
+        else {
             return Err(Damaged);
         };
         let tables = Tables {
             capacity,
             timed: timed != 0,
             imported: imported != 0,
+            roles_are_inferred: inferred != 0,
             frames: source.take()?,
             stacks: source.take()?,
             steps: source.take()?,
@@ -129,6 +138,12 @@ impl Recording {
             named_lanes: source.take()?,
             services: source.take()?,
             service_events: source.take()?,
+            modules: source.take()?,
+            activities: source.take()?,
+            backward_nodes: source.take()?,
+            backward_edges: source.take()?,
+            keepings: source.take()?,
+            handles: source.take()?,
             threads: source.take()?,
             text_ends: source.take()?,
             texts: String::from_utf8(source.take()?).map_err(|_| Damaged)?,

@@ -10,12 +10,13 @@ mod recorder;
 mod roles;
 mod rows;
 mod stacks;
+mod training_rows;
 
 pub use encoding::Damaged;
 pub use graph_rows::{Attached, DataService, GraphNode, GraphRun, NodeRole, NodeRun, ServiceEvent};
 pub use order::Link;
 pub use origin::Origin;
-pub use recorder::{Launch, Recorder};
+pub use recorder::{Launch, NewNode, Recorder};
 pub use roles::{BlockRole, RoleBytes, TrainingPhase};
 pub use rows::{
     Allocation, Deferral, DeferralKind, Edge, Failure, Hazard, HazardKind, Lane, ManagerState,
@@ -23,6 +24,7 @@ pub use rows::{
 };
 
 pub use stacks::{Frame, Stack};
+pub use training_rows::{Activity, BackwardNode, FileLine, Handle, Keeping, Module};
 
 use index::Index;
 
@@ -32,6 +34,7 @@ struct Tables {
     /// False for a trace, which has an order but no clock.
     timed: bool,
     imported: bool,
+    roles_are_inferred: bool,
     frames: Vec<Frame>,
     stacks: Vec<Stack>,
     steps: Vec<Step>,
@@ -58,6 +61,12 @@ struct Tables {
     named_lanes: Vec<graph_rows::NamedLane>,
     services: Vec<DataService>,
     service_events: Vec<ServiceEvent>,
+    modules: Vec<Module>,
+    activities: Vec<Activity>,
+    backward_nodes: Vec<BackwardNode>,
+    backward_edges: Vec<u32>,
+    keepings: Vec<Keeping>,
+    handles: Vec<Handle>,
     /// The name of each thread after the main one.
     threads: Vec<TextId>,
     /// Every text, end to end, and where each one ends.

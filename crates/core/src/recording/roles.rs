@@ -85,6 +85,16 @@ pub enum TrainingPhase {
     Step,
 }
 
+impl TrainingPhase {
+    /// The three that a training step has, in order.
+    pub const ALL: [Self; 3] = [Self::Forward, Self::Backward, Self::Step];
+
+    /// As reports write it, such as `forward`. Empty for none.
+    pub fn name(self) -> &'static str {
+        ["", "forward", "backward", "step"][self as usize]
+    }
+}
+
 /// Allocated bytes of the device, by role.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RoleBytes([u64; BlockRole::COUNTED.len()]);
@@ -114,6 +124,11 @@ impl RoleBytes {
         self.0[Self::place(block.role)] += block.size;
     }
 
+    /// Counts all that another counts.
+    pub fn add_all(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(own, more)| *own += more);
+    }
+
     /// Stops counting a block that was added.
     pub fn remove(&mut self, block: &Allocation) {
         self.0[Self::place(block.role)] -= block.size;
@@ -121,6 +136,11 @@ impl RoleBytes {
 }
 
 impl Recording {
+    /// Whether its roles are guesses from a real job's stacks, rather than what an engine knew.
+    pub fn roles_are_inferred(&self) -> bool {
+        self.tables.roles_are_inferred
+    }
+
     /// Whether any block of the device has a role that [is training's](BlockRole::is_training).
     pub fn has_training_roles(&self) -> bool {
         self.allocations().iter().any(|block| block.role.is_training() && self.is_on_device(block))

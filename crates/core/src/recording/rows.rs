@@ -185,8 +185,12 @@ row! {
         pub role: BlockRole,
         /// The operator that allocated it, such as `addmm`; empty if none did.
         pub operator: TextId,
-        /// The module that it was allocated in or belongs to, such as `layers.3.mlp.0`; or empty.
-        pub module: TextId,
+        /// The row of the module that it belongs to or was allocated in, or [`NEVER`].
+        pub module: u32,
+        /// The type of the tensor that fills it, such as `float32`; empty if none is known to.
+        pub dtype: TextId,
+        /// That tensor's shape, such as `64×10`; empty for a single number.
+        pub shape: TextId,
         /// The part of a training step in which it was allocated.
         pub phase: TrainingPhase,
     }

@@ -3,7 +3,7 @@
 
 use super::origin::Origin;
 use super::rows::row;
-use super::{NEVER, Recording, TextId};
+use super::{FileLine, NEVER, Recording, TextId};
 use bytemuck::{CheckedBitPattern, NoUninit};
 
 row! {
@@ -34,6 +34,16 @@ row! {
 }
 
 impl Frame {
+    /// Whether it is the user's own Python.
+    pub fn is_users(&self) -> bool {
+        self.foreignness == Origin::User as u32
+    }
+
+    /// Its file and line.
+    pub fn file_line(&self) -> FileLine {
+        FileLine { file: self.file, line: self.line }
+    }
+
     /// Whether it is Python, rather than compiled code.
     pub fn is_python(&self) -> bool {
         self.foreignness < Origin::BackwardNode as u32

@@ -29,6 +29,9 @@ pub trait Guest {
         0
     }
 
+    /// Tells the recorder if the current thread is in another of the program's files.
+    fn record_file(&self, _recorder: &mut Recorder) {}
+
     /// Sets the stack that the next allocation is recorded with.
     fn record_stack(&self, _recorder: &mut Recorder) {}
 

@@ -82,6 +82,8 @@ pub struct Simulation {
     steps_paid: Cell<u32>,
     /// Of the blocks that were dropped while the machine was borrowed.
     postponed_frees: RefCell<Vec<Rc<Buffer>>>,
+    /// Likewise, of the other things that were dropped.
+    postponed_events: RefCell<Vec<(RowEvent, u32)>>,
     is_closed: Cell<bool>,
     /// The guest's code that is running where nothing can wait.
     hurried: Cell<Option<&'static str>>,
@@ -92,6 +94,8 @@ pub struct Simulation {
     pub(crate) solver: SolverLibrary,
     remarks: RefCell<Remarks>,
 }
+
+type RowEvent = fn(&mut millpond_core::recording::Recorder, u32);
 
 /// What a run has to say besides its recording.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -114,6 +118,10 @@ struct PostponedFrees<'a>(&'a Simulation);
 
 impl Drop for PostponedFrees<'_> {
     fn drop(&mut self) {
+        if !self.0.postponed_events.borrow().is_empty() {
+            let events = self.0.postponed_events.take();
+            events.into_iter().for_each(|(event, row)| self.0.record(event, row));
+        }
         if !self.0.postponed_frees.borrow().is_empty() {
             self.0.postponed_frees.take().iter().for_each(|buffer| self.0.free(buffer));
         }
@@ -146,6 +154,7 @@ impl Simulation {
             machine: RefCell::new(machine),
             steps_paid: Cell::new(0),
             postponed_frees: RefCell::default(),
+            postponed_events: RefCell::default(),
             is_closed: Cell::new(false),
             hurried: Cell::new(None),
             contents: reading::Contents::new(Values::new(options.gpu, options.max_arithmetic)),
@@ -175,7 +184,17 @@ impl Simulation {
         let unpaid = steps.saturating_sub(self.steps_paid.replace(steps));
         self.guest.spend(price::EVENT * u64::from(unpaid) + machine.take_overhead() / 4);
         machine.recorder().set_line(self.line());
+        self.guest.record_file(machine.recorder());
         MachineGuard { machine, _frees: PostponedFrees(self) }
+    }
+
+    /// Tells the recorder what has happened to one of its rows. A destructor may call this.
+    pub fn record(&self, event: RowEvent, row: u32) {
+        match self.machine.try_borrow_mut() {
+            _ if self.is_closed.get() => {}
+            Ok(mut machine) => event(machine.recorder(), row),
+            Err(_) => self.postponed_events.borrow_mut().push((event, row)),
+        }
     }
 
     pub(crate) fn shared(&self) -> Rc<Self> {

@@ -45,6 +45,11 @@ impl Guest for Program {
         self.progress.main_line()
     }
 
+    fn record_file(&self, recorder: &mut Recorder) {
+        let place = self.progress.place().filter(|place| place.origin() != Origin::Main);
+        recorder.set_elsewhere(place.as_ref().map(|place| (place.file(), place.line())));
+    }
+
     fn record_stack(&self, recorder: &mut Recorder) {
         let mut stack = NEVER;
         for place in self.progress.stack(MOST_FRAMES) {

@@ -9,7 +9,7 @@ use crate::Context;
 use crate::layout::Layout;
 use crate::prelude::*;
 use millpond_core::alloc::StreamId;
-use millpond_core::recording::TrainingPhase;
+use millpond_core::recording::{Recorder, TrainingPhase};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -68,7 +68,7 @@ impl Pass {
     pub async fn run(self, callbacks: &dyn Callbacks) -> Result<Gradients> {
         let Some((first, _)) = self.roots.first() else { return Ok(Vec::new()) };
         let context = first.context().clone();
-        let _backward = context.enter(|thread| {
+        let _backward = context.enter_activity(|thread| {
             thread.operator = "backward";
             thread.phase = TrainingPhase::Backward;
             thread.is_grad_enabled = self.creates_graph;
@@ -116,7 +116,7 @@ impl Pass {
 
 /// The gradient that a pass starts from. A single number may do without one.
 pub fn seed(root: &Tensor, given: Option<Tensor>) -> Result {
-    let _backward = root.context().enter(|thread| {
+    let _backward = root.context().enter_activity(|thread| {
         thread.operator = "backward";
         thread.phase = TrainingPhase::Backward;
     });
@@ -157,7 +157,7 @@ fn fit_all(sender: &str, edges: &[Option<Edge>], grads: &mut Gradients) -> Resul
 /// A pass under way.
 struct Walk<'a> {
     pass: &'a Pass,
-    context: &'a Context,
+    context: &'a Rc<Context>,
     callbacks: &'a dyn Callbacks,
     /// How many gradients each node still waits for. A node that leads to no target is absent.
     awaited: FxHashMap<NodeId, usize>,
@@ -195,7 +195,7 @@ fn reachable(starts: &[Option<Edge>]) -> Vec<&Rc<Node>> {
 impl<'a> Walk<'a> {
     fn plan(
         pass: &'a Pass,
-        context: &'a Context,
+        context: &'a Rc<Context>,
         callbacks: &'a dyn Callbacks,
         starts: &[Option<Edge>],
         targets: &[Edge],
@@ -264,9 +264,11 @@ impl<'a> Walk<'a> {
     }
 
     async fn visit(&mut self, node: &Rc<Node>, inbox: Inbox) -> Result<()> {
-        let _node = self.context.enter(|thread| {
+        node.note(Recorder::node_ran);
+        let _node = self.context.enter_activity(|thread| {
             thread.operator = if let Cow::Borrowed(name) = node.name { name } else { "backward" };
-            thread.module.clone_from(&node.module);
+            thread.module = node.module;
+            thread.node = node.row_number();
             if node.stream.is_some() && !thread.is_autograd_thread {
                 thread.is_autograd_thread = true;
                 // That thread is given autocast's types, but has opened no context of its own.

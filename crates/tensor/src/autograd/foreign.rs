@@ -110,6 +110,7 @@ impl ForeignCall {
             }
         };
         node.saved.replace(SavedValues(saved.into_iter().map(save).collect::<Result<_>>()?));
+        node.note_saved();
         Ok((outputs, Some(node)))
     }
 }

@@ -88,7 +88,10 @@ impl Tensor {
     pub fn set_grad(&self, grad: Option<Tensor>) -> Result<()> {
         if let Some(grad) = &grad {
             self.check_as_grad(grad)?;
-            grad.storage().claim(BlockRole::Gradient);
+            if !self.is_passing_leaf() {
+                grad.storage().claim(BlockRole::Gradient);
+                grad.serve(self, "grad");
+            }
         }
         let earlier = std::mem::replace(&mut self.history().borrow_mut().grad, grad);
         drop(earlier);
@@ -164,7 +167,9 @@ impl Tensor {
             Rc::new(Node::new(self.context(), name, rule, Vec::new(), &[Some(self)]))
         });
         self.history().borrow_mut().accumulator = Rc::downgrade(&node);
-        self.storage().claim(BlockRole::Parameter);
+        if !self.is_passing_leaf() {
+            self.storage().claim(BlockRole::Parameter);
+        }
         Some(Edge { node, output: 0 })
     }
 

@@ -7,6 +7,7 @@ mod history;
 mod hooks;
 mod inbox;
 mod node;
+mod notes;
 mod op;
 mod packing;
 mod ready;

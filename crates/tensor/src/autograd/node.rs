@@ -1,11 +1,13 @@
 //! One step of the graph that a backward pass walks.
 
 use super::hooks::Hook;
+use super::notes::Row;
 use super::saved::SavedValues;
 use super::{Backward, Foreign, Gradients};
 use crate::layout::Layout;
 use crate::{Context, Options, Result, Tensor, WeakTensor};
 use millpond_core::alloc::StreamId;
+use millpond_core::recording::Recorder;
 use millpond_gpu_sim::Dims;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
@@ -51,7 +53,8 @@ pub struct Node {
     pub(super) outputs: Vec<Option<Expected>>,
     /// The stream of its forward, if that ran on the device.
     pub(super) stream: Option<StreamId>,
-    pub(super) module: Option<Rc<str>>,
+    pub(super) module: Option<u32>,
+    pub(super) row: Option<Row>,
     /// Whether a number that its formula uses only stands in for an unknown one.
     pub(super) has_unknown_input: bool,
     pub(super) saved: RefCell<SavedValues>,
@@ -73,7 +76,7 @@ impl Node {
         let expected = |output: &Option<&Tensor>| {
             output.map(|output| Expected { shape: output.shape(), options: output.options() })
         };
-        Self {
+        let mut node = Self {
             name,
             // Leaves take their gradients as soon as they can, which frees memory early.
             number: match rule {
@@ -84,12 +87,18 @@ impl Node {
             edges,
             outputs: outputs.iter().map(expected).collect(),
             stream: is_on_device.then(|| context.simulation().current_stream()),
-            module: context.thread().borrow().module.clone(),
+            module: context.thread().borrow().module,
+            row: None,
             has_unknown_input: context.thread().borrow().has_unknown_input,
             saved: RefCell::default(),
             hooks: RefCell::default(),
             retainers: RefCell::default(),
-        }
+        };
+        let inner =
+            if let Rule::CopySlices { change, .. } = &node.rule { Some(&**change) } else { None };
+        let result = outputs.iter().flatten().next();
+        node.row = result.and_then(|result| Row::of(context, &node, inner, result));
+        node
     }
 
     /// Such as `MulBackward0`.
@@ -112,6 +121,7 @@ impl Node {
     }
 
     pub(super) fn release_saved(&self) {
+        self.note(Recorder::node_released);
         let released = self.saved.borrow_mut().release();
         drop(released);
         if let Rule::CopySlices { change, .. } = &self.rule {
@@ -128,6 +138,7 @@ thread_local! {
 impl Drop for Node {
     /// The outermost call drops the whole chain, which recursion could not do for a long one.
     fn drop(&mut self) {
+        self.note(Recorder::node_dropped);
         let held = (std::mem::take(&mut self.edges), self.saved.take());
         ORPHANS.with_borrow_mut(|orphans| orphans.push(held));
         if !IS_DROPPING.replace(true) {

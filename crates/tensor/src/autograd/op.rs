@@ -149,6 +149,8 @@ impl Op {
         derivative: impl Fn(&Backward<'_>) -> Result<G> + 'static,
     ) -> Result<T> {
         let result = {
+            let recorded = self.context.as_ref().filter(|_| self.is_recorded());
+            let _forward = recorded.and_then(Context::enter_forward);
             let hide = |thread: &mut ThreadState| {
                 thread.is_grad_enabled = false;
                 thread.autocast.suspend();
@@ -199,6 +201,7 @@ impl Op {
             let value = SavedValue::output(outputs[output], output)?;
             node.saved.borrow_mut().0[ticket.0] = value;
         }
+        node.note_saved();
         Ok(())
     }
 }

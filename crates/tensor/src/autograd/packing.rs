@@ -47,6 +47,7 @@ impl Packed {
     pub async fn open(&self, edge: Option<Edge>, callbacks: &dyn Callbacks) -> Result {
         let tensor = callbacks.call_unpack(&self.unpack, &self.contents).await?.detach();
         tensor.storage().claim(BlockRole::SavedForBackward);
+        tensor.note_unpacked();
         Ok(match edge {
             Some(ref edge) if let Some(leaf) = edge.node.leaf() => tensor.standing_for(leaf),
             Some(edge) => tensor.made_by(edge),

@@ -68,6 +68,7 @@ impl SavedTensor {
         match &self.0 {
             SavedValue::PackedInput(packed, edge) => packed.open(edge.clone(), callbacks).await,
             SavedValue::Tensor { tensor, version, .. } => {
+                tensor.note_unpacked();
                 check_version(tensor, *version).map(|()| tensor.clone())
             }
             _ => unreachable!("it was saved as an input"),

@@ -92,7 +92,9 @@ impl Options {
             (Device::Cpu, false) => Place::Pageable,
         };
         let storage = Storage::allocate(&self.context, place, layout.extent() * self.dtype.size())?;
-        Ok(Tensor::new(storage, self.dtype, layout))
+        let tensor = Tensor::new(storage, self.dtype, layout);
+        tensor.note_contents();
+        Ok(tensor)
     }
 
     pub fn empty(&self, shape: &[u64]) -> Result {

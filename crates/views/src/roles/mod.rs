@@ -78,10 +78,11 @@ pub(crate) fn purpose(recording: &Recording, block: &Allocation) -> String {
         TrainingPhase::Backward => "backward pass",
         TrainingPhase::Step => "optimiser step",
     };
+    let module = recording.module_path(block.module);
     let facts = [
         ("Role", role),
         ("Operator", recording.text(block.operator)),
-        ("Module", recording.text(block.module)),
+        ("Module", &module),
         ("Phase", phase),
     ];
     let known = facts.into_iter().filter(|(_, value)| !value.is_empty());

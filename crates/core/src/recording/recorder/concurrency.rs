@@ -153,6 +153,7 @@ impl Recorder {
             self.rename(id as u32, later.tables.text(later.tables.allocations[id].name));
         }
         self.push(StepKind::Pause, NEVER, 0);
+        self.settle_modules();
         Recording::new(self.tables)
     }
 }

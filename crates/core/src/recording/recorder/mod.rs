@@ -4,6 +4,9 @@ mod concurrency;
 mod graphs;
 mod solver;
 mod stacks;
+mod training;
+
+pub use training::NewNode;
 
 use super::{
     Allocation, BlockRole, Failure, Lane, NEVER, Op, OpKind, Recording, Segment, Span, Step,
@@ -48,6 +51,7 @@ pub struct Recorder {
     last_hazard_op: Vec<u32>,
     /// By service and worker.
     workers: FxHashMap<(u32, u32), graphs::WorkerLane>,
+    training: training::Training,
 }
 
 impl Recorder {
@@ -79,6 +83,7 @@ impl Recorder {
             hazard_ids: FxHashMap::default(),
             last_hazard_op: Vec::new(),
             workers: FxHashMap::default(),
+            training: Default::default(),
         }
     }
 
@@ -113,6 +118,7 @@ impl Recorder {
     }
 
     fn push(&mut self, kind: StepKind, subject: u32, detail: u32) {
+        self.note_activity();
         let allocations = self.tables.allocations.len() as u32;
         self.tables.steps.push(Step { kind, subject, detail, allocations, ..self.next });
     }
@@ -274,7 +280,9 @@ impl Recorder {
             previous: self.latest_at.insert(block.address, id).unwrap_or(NEVER),
             role: BlockRole::Unknown,
             operator: TextId::EMPTY,
-            module: TextId::EMPTY,
+            module: NEVER,
+            dtype: TextId::EMPTY,
+            shape: TextId::EMPTY,
             phase: TrainingPhase::None,
         };
         self.tables.allocations.push(allocation);
@@ -287,25 +295,6 @@ impl Recorder {
     /// Replaces an allocation's name, at earlier steps too.
     pub fn rename(&mut self, allocation: u32, name: &str) {
         self.tables.allocations[allocation as usize].name = self.intern(name);
-    }
-
-    /// Says where an allocation comes from. `operator` and `module` may be empty.
-    pub fn describe(
-        &mut self,
-        allocation: u32,
-        operator: &str,
-        module: &str,
-        phase: TrainingPhase,
-    ) {
-        let operator = self.intern(operator);
-        let module = self.intern(module);
-        let row = &mut self.tables.allocations[allocation as usize];
-        *row = Allocation { operator, module, phase, ..*row };
-    }
-
-    /// Replaces the module that an allocation belongs to, as when a parameter's place is learnt.
-    pub fn set_module(&mut self, allocation: u32, module: &str) {
-        self.tables.allocations[allocation as usize].module = self.intern(module);
     }
 
     /// Replaces an allocation's role, at earlier steps too.
@@ -436,6 +425,7 @@ impl Recorder {
     pub fn finish(mut self, error: Option<&str>) -> Recording {
         let subject = error.map_or(NEVER, |error| self.intern(error).0);
         self.push(StepKind::End, subject, 0);
+        self.settle_modules();
         Recording::new(self.tables)
     }
 }

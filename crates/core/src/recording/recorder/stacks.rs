@@ -68,7 +68,13 @@ impl Recorder {
         tables.segments.iter_mut().for_each(|row| row.born = 0);
         tables.spans.iter_mut().for_each(|row| row.born = 0);
         tables.steps.clear();
+        tables.activities.clear();
         self.push(StepKind::Start, NEVER, 0);
+    }
+
+    /// Says that the roles are guesses from the stacks.
+    pub fn mark_roles_as_inferred(&mut self) {
+        self.tables.roles_are_inferred = true;
     }
 
     /// A failure that a file tells of. `growth` is what the pool asked the device for.

@@ -121,10 +121,12 @@ class Optimizer:
             yield from group["params"]
 
     def _mark_state(self) -> None:
-        for state in self.state.values():
-            for value in state.values() if isinstance(state, dict) else (state,):
+        for parameter, state in self.state.items():
+            for key, value in state.items() if isinstance(state, dict) else (("state", state),):
                 if isinstance(value, Tensor):
                     torch._C._set_role(value, "optimiser state")
+                    if isinstance(parameter, Tensor):
+                        torch._C._serve(value, parameter, str(key))
 
     def state_dict(self) -> dict[str, Any]:
         """The state and the groups, with numbers for parameters. No tensor is copied."""

@@ -2,7 +2,7 @@
 
 use super::object::TensorObject;
 use super::{context, device, dtype, state};
-use crate::session::Session;
+use crate::session::{Session, Simulated};
 use millpond_core::recording::{BlockRole, TrainingPhase};
 use millpond_python::{Keywords, Outcome, Rest, Value, Vm, natives, raise};
 use millpond_tensor::{Switch, table};
@@ -30,10 +30,33 @@ natives!(
         Ok(())
     }
 
-    fn _enter_module(vm: &Vm, path: &str) -> Outcome<()> {
-        let thread = context(vm).thread();
-        let outer = thread.borrow_mut().module.replace(path.into());
+    fn _new_module(vm: &Vm, class: &str) -> Outcome<i64> {
+        Ok(vm.machine().recorder().module_made(class).into())
+    }
+
+    fn _adopt_module(vm: &Vm, parent: i64, name: &str, child: i64) -> Outcome<()> {
+        let parent = module_row(vm, parent)?;
+        let child = module_row(vm, child)?;
+        vm.machine().recorder().module_adopted(parent, name, child);
+        Ok(())
+    }
+
+    fn _set_owner(vm: &Vm, tensor: &TensorObject, module: i64, member: &str) -> Outcome<()> {
+        tensor.belong_to(module_row(vm, module)?, member);
+        Ok(())
+    }
+
+    fn _serve(_: &Vm, state: &TensorObject, parameter: &TensorObject, key: &str) -> Outcome<()> {
+        state.serve(parameter, key);
+        Ok(())
+    }
+
+    fn _enter_module(vm: &Vm, module: i64) -> Outcome<()> {
+        let module = module_row(vm, module)?;
+        let outer = context(vm).thread().borrow_mut().module.replace(module);
         state(vm).outer_modules.borrow_mut().entry(current_thread(vm)).or_default().push(outer);
+        vm.machine().recorder().module_called(module, outer);
+        context(vm).note_activity();
         Ok(())
     }
 
@@ -41,6 +64,7 @@ natives!(
         let state = state(vm);
         let outer = state.outer_modules.borrow_mut().entry(current_thread(vm)).or_default().pop();
         context(vm).thread().borrow_mut().module = outer.flatten();
+        context(vm).note_activity();
         Ok(())
     }
 
@@ -48,6 +72,7 @@ natives!(
         let thread = context(vm).thread();
         let outer = std::mem::replace(&mut thread.borrow_mut().phase, TrainingPhase::Step);
         state(vm).outer_phases.borrow_mut().entry(current_thread(vm)).or_default().push(outer);
+        context(vm).note_activity();
         Ok(())
     }
 
@@ -55,6 +80,7 @@ natives!(
         let state = state(vm);
         let outer = state.outer_phases.borrow_mut().entry(current_thread(vm)).or_default().pop();
         context(vm).thread().borrow_mut().phase = outer.unwrap_or(TrainingPhase::None);
+        context(vm).note_activity();
         Ok(())
     }
 
@@ -94,6 +120,13 @@ natives!(
 
 fn switch_named(name: &str) -> Outcome<Switch> {
     Switch::named(name).map_or_else(|| raise!(ValueError, "'{name}' is not a switch"), Ok)
+}
+
+fn module_row(vm: &Vm, number: i64) -> Outcome<u32> {
+    match u32::try_from(number) {
+        Ok(row) if row < vm.machine().recorder().module_count() => Ok(row),
+        _ => raise!(ValueError, "no module has the number {number}"),
+    }
 }
 
 fn current_thread(vm: &Vm) -> u16 {

@@ -124,7 +124,7 @@ struct State {
     /// What each `with torch.device(…)` will restore.
     outer_devices: RefCell<Vec<Option<Device>>>,
     /// By thread: the modules around the one that is running.
-    outer_modules: RefCell<FxHashMap<u16, Vec<Option<Rc<str>>>>>,
+    outer_modules: RefCell<FxHashMap<u16, Vec<Option<u32>>>>,
     /// By thread: the phases around an optimiser's step.
     outer_phases: RefCell<FxHashMap<u16, Vec<TrainingPhase>>>,
 }

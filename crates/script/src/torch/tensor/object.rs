@@ -43,7 +43,7 @@ impl Payload for TensorObject {
     }
 
     fn named(&self, naming: &Naming<'_>) {
-        self.storage().block().name_after(naming.depth(), || naming.text().to_string());
+        self.name_after(naming.depth(), || naming.text().to_string());
     }
 }
 

@@ -15,45 +15,33 @@ if TYPE_CHECKING:
 _NOT_MODELLED = ("compile", "ipu", "mtia", "register_backward_hook", "share_memory", "xpu")
 
 
-class Place:
-    """Where a module is in its model, so that a block of memory can name it.
-
-    It refers to no module: a cycle would keep a deleted model's weights allocated.
-    """
-
-    __slots__ = ("name", "parent")
-
-    def __init__(self) -> None:
-        self.parent: Place | None = None
-        self.name = ""
-
-    def path(self) -> str:
-        path = self.name
-        above = self.parent
-        # The bound is for modules that hold each other.
-        while above is not None and above.name and len(path) < 200:
-            path = f"{above.name}.{path}"
-            above = above.parent
-        return path
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Place:
-        copy = Place()
-        # Otherwise the copy of this module is a model of its own.
-        if id(self.parent) in memo:
-            copy.parent = memo[id(self.parent)]
-            copy.name = self.name
-        return copy
-
-
 class Tree:
     def __init__(self) -> None:
         self.__dict__.update(
-            _place=Place(),
+            _recorded_as=torch._C._new_module(type(self).__name__),
             _parameters={},
             _buffers={},
             _non_persistent_buffers_set=set(),
             _modules={},
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy is another module to the recording, with memory of its own."""
+        self.__dict__.update(state, _recorded_as=torch._C._new_module(type(self).__name__))
+        for name, child in list(self._modules.items()):
+            self._adopt(name, child)
+        self._claim_tensors()
+
+    def _claim_tensors(self) -> None:
+        for table, role in ((self._parameters, "parameter"), (self._buffers, "buffer")):
+            for name, tensor in table.items():
+                self._claim(name, tensor, role)
+
+    def _claim(self, name: str, tensor: Tensor | None, role: str) -> None:
+        """Tells the recording whose a tensor's memory is."""
+        if tensor is not None:
+            torch._C._set_role(tensor, role)
+            torch._C._set_owner(tensor, self._recorded_as, name)
 
     def __getattr__(self, name: str) -> Any:
         own = self.__dict__
@@ -129,9 +117,9 @@ class Tree:
 
     def _adopt(self, name: str, child: Tree | None) -> None:
         self._modules[name] = child
-        if child is not None:
-            child._place.parent = self._place
-            child._place.name = name
+        # A child that holds its own parent is still empty while the two are being copied.
+        if child is not None and "_recorded_as" in child.__dict__:
+            torch._C._adopt_module(self._recorded_as, name, child._recorded_as)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Adds a parameter, as assigning one does."""
@@ -142,6 +130,7 @@ class Tree:
                 f"cannot assign '{torch.typename(param)}' object to parameter '{name}' "
                 "(torch.nn.Parameter or None required)"
             )
+        self._claim(name, param, "parameter")
         self._parameters[name] = param
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -149,7 +138,7 @@ class Tree:
         self._require_init("buffer")
         self._check_name("buffer", name, self._buffers)
         if isinstance(tensor, Tensor):
-            torch._C._set_role(tensor, "buffer")
+            self._claim(name, tensor, "buffer")
         elif tensor is not None:
             raise TypeError(
                 f"cannot assign '{torch.typename(tensor)}' object to buffer '{name}' "

@@ -92,7 +92,7 @@ class Module(Tree):
             or _global_forward_pre_hooks
             or _global_forward_hooks
         )
-        _enter_module(self._place.path())
+        _enter_module(self._recorded_as)
         try:
             if not hooked:
                 return self.forward(*args, **kwargs)
@@ -173,7 +173,7 @@ class Module(Tree):
         for name, buffer in self._buffers.items():
             if buffer is not None:
                 self._buffers[name] = fn(buffer)
-                torch._C._set_role(self._buffers[name], "buffer")
+                self._claim(name, self._buffers[name], "buffer")
         return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
