@@ -307,7 +307,7 @@ impl Kernel {
                     let others = others.filter(|view| view.span() != out.span());
                     [left, right].into_iter().chain(others).collect()
                 }
-                _ => parts.iter().flat_map(Self::reads).collect(),
+                _ => Self::reads_from_outside(parts),
             },
             Self::Map { inputs, .. } | Self::Formula { inputs, .. } => {
                 inputs.iter().filter_map(Operand::view).collect()
@@ -318,6 +318,21 @@ impl Kernel {
             Self::Solver(call) => call.reads(),
             Self::Modelled { reads, .. } => reads.iter().collect(),
         }
+    }
+
+    /// What one part of a fused kernel hands to a later one is not read from memory.
+    fn reads_from_outside(parts: &[Self]) -> SmallVec<[&View; 4]> {
+        fn window(view: &View) -> (u64, u64, &[u64], &[u64]) {
+            (view.address(), view.dtype.size(), &view.shape, &view.strides)
+        }
+        let mut made = BTreeSet::new();
+        let mut reads = SmallVec::new();
+        for part in parts {
+            reads.extend(part.reads().into_iter().filter(|view| !made.contains(&window(view))));
+            let whole = part.writes().into_iter().filter(|view| part.picks_in(view).is_none());
+            made.extend(whole.map(window));
+        }
+        reads
     }
 
     pub(crate) fn writes(&self) -> SmallVec<[&View; 4]> {
