@@ -56,7 +56,8 @@ pub struct Context {
     simulation: Rc<Simulation>,
     threads: RefCell<Vec<Rc<RefCell<ThreadState>>>>,
     default_dtype: Cell<DType>,
-    nodes_made: Cell<u64>,
+    /// By thread. `None` stands for autograd's own.
+    nodes_made: RefCell<FxHashMap<Option<u16>, u64>>,
     failed_assertion: Rc<RefCell<Option<crate::Error>>>,
     /// The kernels that wait to be launched as one.
     fusing: RefCell<Option<Vec<Kernel>>>,
@@ -69,7 +70,7 @@ impl Context {
             simulation,
             threads: RefCell::default(),
             default_dtype: Cell::new(DType::F32),
-            nodes_made: Cell::new(0),
+            nodes_made: RefCell::default(),
             failed_assertion: Rc::default(),
             fusing: RefCell::default(),
             families: RefCell::default(),
@@ -127,8 +128,14 @@ impl Context {
         self.thread().borrow().is_grad_enabled
     }
 
+    /// Each thread counts for itself, which decides the order of a second derivative's steps.
     pub(crate) fn next_node_number(&self) -> u64 {
-        self.nodes_made.replace(self.nodes_made.get() + 1)
+        let is_own = !self.thread().borrow().is_autograd_thread;
+        let thread = is_own.then(|| self.simulation.current_thread());
+        let mut counts = self.nodes_made.borrow_mut();
+        let count = counts.entry(thread).or_default();
+        *count += 1;
+        *count - 1
     }
 
     /// Runs a kernel where its output lives.

@@ -47,7 +47,9 @@ impl Layout {
         if shape.len() != 4 {
             fail!(Runtime, "required rank 4 tensor to use channels_last format");
         }
-        Ok(Self::in_order(shape, [1, 3, 2, 0]))
+        let row = shape[1].saturating_mul(shape[3]);
+        let strides = [row.saturating_mul(shape[2]), 1, row, shape[1]];
+        Ok(Self { offset: 0, shape: shape.into(), strides: strides[..].into() })
     }
 
     /// That of a new tensor of the same shape.
@@ -199,7 +201,8 @@ pub fn check_size(shape: &[u64], dtype: DType) -> Result<()> {
 pub fn dimension(dim: i64, rank: usize) -> Result<usize> {
     let count = rank.max(1) as i64;
     if !(-count..count).contains(&dim) {
-        let (first, last) = (-count, count - 1);
+        let first = -count;
+        let last = count - 1;
         fail!(
             Index,
             "Dimension out of range (expected to be in range of [{first}, {last}], but got {dim})"

@@ -13,6 +13,7 @@ use std::rc::{Rc, Weak};
 pub(super) enum Origin {
     Ordinary,
     WithoutGrad,
+    InInference,
     OneOfSeveral,
     ForeignFunction,
 }
@@ -208,7 +209,11 @@ impl Tensor {
         if source.is_inference() {
             return;
         }
-        let origin = if self.context().is_grad_enabled() { origin } else { Origin::WithoutGrad };
+        let origin = match &*self.context().thread().borrow() {
+            thread if thread.is_inference => Origin::InInference,
+            thread if !thread.is_grad_enabled => Origin::WithoutGrad,
+            _ => origin,
+        };
         let (base, origin) = match source.viewing() {
             Some(outer) if origin == Origin::Ordinary => (outer.base, outer.origin),
             Some(outer) => (outer.base, origin),
@@ -255,6 +260,9 @@ impl Tensor {
     fn refuse_view(&self, origin: Origin, event: &str) -> Result<()> {
         let subject = match self.history().borrow().edge.clone() {
             Some(Edge { node, output }) => format!("Output {output} of {} is a view", node.name()),
+            None if origin == Origin::InInference => {
+                "A view was created in inference mode".to_owned()
+            }
             None => "A view was created in no_grad mode".to_owned(),
         };
         let reason = match origin {
@@ -269,6 +277,12 @@ impl Tensor {
                  custom backward associated with the custom Function, leading to incorrect \
                  gradients. This behavior is forbidden. You can fix this by cloning the output of \
                  the custom Function."
+            }
+            Origin::InInference => {
+                " in normal mode. Given that this use case is ambiguous and error-prone, it is \
+                 forbidden. You can clarify your code by moving both the view and the inplace \
+                 either both inside the inference_mode block (if you don't want the inplace to be \
+                 tracked) or both outside (if you want the inplace to be tracked)."
             }
             Origin::Ordinary | Origin::WithoutGrad => {
                 " with grad mode enabled. Given that this use case is ambiguous and error-prone, \

@@ -81,7 +81,8 @@ impl Expected {
         let start = || format!("Function {sender} returned an invalid gradient at index {input}");
         if grad.shape() != self.shape {
             if !layout::can_expand(&self.shape, &grad.shape()) {
-                let (got, wanted) = (grad.shape(), &self.shape);
+                let got = grad.shape();
+                let wanted = &self.shape;
                 fail!(
                     Runtime,
                     "{} - got {got:?} but expected shape compatible with {wanted:?}",
@@ -95,7 +96,8 @@ impl Expected {
         }
         if grad.device() != self.options.device {
             if grad.rank() > 0 {
-                let (got, wanted) = (grad.device(), self.options.device);
+                let got = grad.device();
+                let wanted = self.options.device;
                 fail!(Runtime, "{} - expected device {wanted} but got {got}", start());
             }
             *grad = grad.to_device(self.options.device)?;

@@ -97,7 +97,7 @@ impl Node {
         &self.name
     }
 
-    /// Later nodes have higher ones, and all leaves share the highest.
+    /// A thread's later nodes have higher ones, and all leaves share the highest.
     pub fn number(&self) -> u64 {
         self.number
     }

@@ -165,11 +165,12 @@ impl Op {
     }
 
     /// For an operator whose result needs no gradient, such as a comparison, but which may change
-    /// a tensor in place.
+    /// a tensor in place. As in PyTorch, that one keeps its history.
     pub fn untracked(destination: &Destination, forward: impl FnOnce() -> Result) -> Result {
         let Some(target) = destination.tensor() else { return forward() };
-        let op = Self::new("ZeroBackward0", &[target])?.to(destination)?;
-        op.finish(forward, |back| back.grad().zeros_like())
+        target.context().check_can_change(target.is_inference())?;
+        let _hidden = target.context().without_grad();
+        forward().inspect(|_| target.bump_version())
     }
 
     fn record(mut self, rule: Rule, edges: Vec<Option<Edge>>, outputs: &[&Tensor]) {

@@ -98,7 +98,8 @@ pub(crate) fn check_writable(out: &Tensor, inputs: &[&Tensor]) -> Result<()> {
         );
     }
     for input in inputs.iter().filter(|input| input.shares_storage(out)) {
-        let (read, written) = (input.elements()?.span(), out.elements()?.span());
+        let read = input.elements()?.span();
+        let written = out.elements()?.span();
         let is_same = read == written && input.strides() == out.strides();
         let overlaps = read.start < written.end && written.start < read.end;
         if overlaps && !is_same && input.is_dense() && out.is_dense() {

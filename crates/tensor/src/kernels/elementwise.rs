@@ -19,6 +19,8 @@ pub(crate) struct Elementwise {
     /// Those of the result.
     options: Options,
     compute: DType,
+    /// The CPU copies each input of another type to this one first.
+    common: Option<DType>,
     destination: Destination,
     /// The result's layout, where that does not follow from all the inputs.
     layout: Option<Layout>,
@@ -51,6 +53,7 @@ impl Elementwise {
             shape,
             options: leader.options().of(compute),
             compute,
+            common: (!leader.is_cuda()).then_some(compute),
             destination: Destination::New,
             layout: None,
             out: None,
@@ -88,7 +91,15 @@ impl Elementwise {
     /// Whole numbers become the default floating-point type.
     pub fn floating(self) -> Self {
         let default = self.options.context.default_dtype();
-        if self.compute.category() < Category::Float { self.computing_in(default) } else { self }
+        if self.compute.category() >= Category::Float {
+            return self;
+        }
+        Self { common: self.common.and(Some(default)), ..self.computing_in(default) }
+    }
+
+    /// For a kernel whose inputs each have a type of their own, such as a mask or indices.
+    pub fn without_promotion(self) -> Self {
+        Self { common: None, ..self }
     }
 
     pub fn giving(mut self, dtype: DType) -> Self {
@@ -128,6 +139,15 @@ impl Elementwise {
         let kernel = if self.device() == Device::Cpu { on_cpu } else { on_gpu };
         let lacking = (!domain.contains(&self.compute.category())).then(|| kernel.to_owned());
         Self { lacking, ..self }
+    }
+
+    /// For a kernel that cannot convert its result.
+    pub fn exactly(self) -> Result<Self> {
+        if let Some(out) = self.destination.tensor().filter(|out| out.dtype() != self.compute) {
+            let [found, wanted] = [out.dtype(), self.compute].map(types::scalar_name);
+            fail!(Runtime, "Found dtype {found} but expected {wanted}");
+        }
+        Ok(self)
     }
 
     /// A further input, which has no say in the type or the strides.
@@ -234,7 +254,13 @@ impl Elementwise {
 
     /// The result's elements lie in the order that its inputs' do.
     fn result_layout(&self, tensors: &[Tensor]) -> Result<Layout> {
-        let layouts: Vec<Layout> = tensors.iter().map(Tensor::layout).collect();
+        let as_read = |tensor: &Tensor| match self.common {
+            Some(common) if common != tensor.dtype() => {
+                tensor.layout().like(MemoryFormat::Preserve)
+            }
+            _ => Ok(tensor.layout()),
+        };
+        let layouts: Vec<Layout> = tensors.iter().map(as_read).collect::<Result<_>>()?;
         let is_alike = layouts.iter().all(|layout| layout.shape == self.shape);
         if is_alike && (!self.has_number || self.shape.is_empty()) {
             if layouts.iter().all(Layout::is_contiguous) {
@@ -248,8 +274,12 @@ impl Elementwise {
                 return layouts[0].like(MemoryFormat::Preserve);
             }
         }
-        let broadcast = |tensor: &Tensor| Ok(expanded(&tensor.elements()?, &self.shape)?.strides);
-        let strides: Vec<Dims> = tensors.iter().map(broadcast).collect::<Result<_>>()?;
+        let broadcast = |(tensor, layout): (&Tensor, Layout)| {
+            let view = View { strides: layout.strides, ..tensor.elements()? };
+            Ok(expanded(&view, &self.shape)?.strides)
+        };
+        let strides: Vec<Dims> =
+            tensors.iter().zip(layouts).map(broadcast).collect::<Result<_>>()?;
         let strides: Vec<&[u64]> = strides.iter().map(|strides| &strides[..]).collect();
         let order = layout::stride_order(&self.shape, &strides);
         let mut layout = Layout::in_order(&self.shape, order.iter().copied());

@@ -106,7 +106,7 @@ impl Tensor {
         let options = Options { is_pinned, dtype, device, ..self.options() };
         let way_back = Conversion::to(&self.options());
         let result = Op::new("ToCopyBackward0", &[self])?.finish(
-            || options.empty_in(self.layout().like(format)?)?.take(self, conversion.non_blocking),
+            || options.empty_as(&self.layout(), format)?.take(self, conversion.non_blocking),
             move |back| back.grad().to(way_back),
         )?;
         if device != self.device() && !self.requires_grad() {
@@ -125,14 +125,18 @@ impl Tensor {
 
     pub fn pin_memory(&self) -> Result {
         if self.is_cuda() {
-            fail!(Runtime, "cannot pin a CUDA tensor: only dense CPU tensors can be pinned");
+            let kind = types::scalar_name(self.dtype());
+            fail!(
+                Runtime,
+                "cannot pin 'torch.cuda.{kind}Tensor' only dense CPU tensors can be pinned"
+            );
         }
         if self.is_pinned() {
             return Ok(self.clone());
         }
         let options = Options { is_pinned: true, ..self.options() };
         Op::new("PinMemoryBackward0", &[self])?.finish(
-            || options.empty_in(self.layout().like(MemoryFormat::Preserve)?)?.take(self, false),
+            || options.empty_in(Layout { offset: 0, ..self.layout() })?.take(self, false),
             |back| Ok(back.grad().clone()),
         )
     }
@@ -144,7 +148,7 @@ impl Tensor {
 
     pub fn copy_in(&self, format: MemoryFormat) -> Result {
         Op::new("CloneBackward0", &[self])?.finish(
-            || self.options().empty_in(self.layout().like(format)?)?.take(self, false),
+            || self.options().empty_as(&self.layout(), format)?.take(self, false),
             |back| Ok(back.grad().clone()),
         )
     }
@@ -158,14 +162,16 @@ impl Tensor {
     }
 
     pub fn copy_from(&self, source: &Tensor, non_blocking: bool) -> Result {
+        self.copy_by(source, || self.clone().take(source, non_blocking))
+    }
+
+    /// Tells autograd that `forward` copies the source into this tensor.
+    pub(crate) fn copy_by(&self, source: &Tensor, forward: impl FnOnce() -> Result) -> Result {
         let way_back = Conversion::to(&source.options());
-        Op::new("CopyBackwards", &[self, source])?.in_place(self)?.finish(
-            || self.clone().take(source, non_blocking),
-            move |back| {
-                let own = back.when(0, || back.grad().options().zeros(&back.grad().shape()))?;
-                Ok([own, back.when(1, || back.grad().to(way_back))?])
-            },
-        )
+        Op::new("CopyBackwards", &[self, source])?.in_place(self)?.finish(forward, move |back| {
+            let own = back.when(0, || back.grad().options().zeros(&back.grad().shape()))?;
+            Ok([own, back.when(1, || back.grad().to(way_back))?])
+        })
     }
 
     /// Broadcasts and converts `source` into this tensor. Autograd knows nothing of it.

@@ -12,8 +12,8 @@ pub(super) const OPERATORS: &[Operator] = &[
     "A new tensor. It launches no kernel, and holds whatever its block last held.",
     (size: Ints; memory_format: Option<MemoryFormat> = None, creation: Creation) => {
         let layout = Layout::row_major(&layout::shape_of(&size)?);
-        let layout = layout.like(memory_format.unwrap_or(MemoryFormat::Contiguous))?;
-        creation.make(Category::Float, |options| options.empty_in(layout))
+        let format = memory_format.unwrap_or(MemoryFormat::Contiguous);
+        creation.make(Category::Float, |options| options.empty_as(&layout, format))
     }),
     operator!("zeros", TORCH, "A new tensor of zeros.", (size: Ints; creation: Creation) =>
         creation.make(Category::Float, |options| options.zeros(&layout::shape_of(&size)?))),
@@ -99,6 +99,14 @@ impl Options {
         self.empty_in(Layout::row_major(shape))
     }
 
+    /// PyTorch finds that a format does not suit the rank only once it has the memory.
+    pub fn empty_as(&self, model: &Layout, format: MemoryFormat) -> Result {
+        match model.like(format) {
+            Ok(layout) => self.empty_in(layout),
+            Err(error) => self.empty(&model.shape).and(Err(error)),
+        }
+    }
+
     pub fn zeros(&self, shape: &[u64]) -> Result {
         self.empty(shape)?.filled("zeros", Number::Int(0))
     }
@@ -165,8 +173,8 @@ impl Creation {
         format: Option<MemoryFormat>,
         fill: impl FnOnce(Tensor) -> Result,
     ) -> Result {
-        let layout = model.layout().like(format.unwrap_or(MemoryFormat::Preserve))?;
-        self.make_from(model.options(), |options| fill(options.empty_in(layout)?))
+        let format = format.unwrap_or(MemoryFormat::Preserve);
+        self.make_from(model.options(), |options| fill(options.empty_as(&model.layout(), format)?))
     }
 }
 

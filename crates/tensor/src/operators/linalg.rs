@@ -21,7 +21,8 @@ pub(super) const OPERATORS: &[Operator] = &[
     operator!("inverse", BOTH, "As `torch.linalg.inv`.",
         (input: Tensor) => async input.inverse().await),
     operator!("inv_ex", LINALG,
-        "Gives the inverses and `info` without waiting. An `info` of k means that pivot k was zero.",
+        "Gives the inverses and `info` without waiting. An `info` of k means that pivot k was \
+         zero.",
         (A: Tensor; check_errors: bool = false) => async
         invert(&A, Form::extended("inv_ex", check_errors)).await
             .map(|results| Output::named(&INV_EX, results))),
@@ -233,7 +234,8 @@ async fn solve(
     )?;
     let input = matrices.detach().expand(&layout::signed(&[&batch[..], &[n, n]].concat()))?;
     let shape = [&batch[..], &own].concat();
-    let layout = if own.len() == 2 { column_major(&shape) } else { Layout::row_major(&shape) };
+    let is_vectors = own.len() == 1;
+    let layout = if is_vectors { Layout::row_major(&shape) } else { column_major(&shape) };
     let out = sides.options().empty_in(layout)?;
     out.data().copy_(&sides.detach())?;
     let mut problem = problem_of("linalg.solve", Job::Solve, &input)?;
@@ -241,10 +243,15 @@ async fn solve(
     if out.numel() == 0 {
         problem.batch = 0;
     }
-    let results = form.run(problem, &input, vec![out]).await?;
-    let is_vectors = own.len() == 1;
+    let mut results = form.run(problem, &input, vec![out]).await?;
     op.finish(
-        || Ok(results),
+        || {
+            // PyTorch lays out a batch of vectors as if it were a matrix.
+            if is_vectors && !batch.is_empty() {
+                results[0] = sides.options().empty_in(column_major(&shape))?.copy_(&results[0])?;
+            }
+            Ok(results)
+        },
         move |back| {
             let columns = |x: &Tensor| if is_vectors { x.unsqueeze(-1) } else { Ok(x.clone()) };
             let sides =

@@ -288,8 +288,8 @@ impl Tensor {
         if needed > self.storage().bytes() {
             fail!(
                 Runtime,
-                "setStorage: sizes {:?}, strides {:?}, storage offset {}, and itemsize {} requiring \
-                 a storage size of {needed} are out of bounds for storage of size {}",
+                "setStorage: sizes {:?}, strides {:?}, storage offset {}, and itemsize {} \
+                 requiring a storage size of {needed} are out of bounds for storage of size {}",
                 layout.shape,
                 layout.strides,
                 layout.offset,

@@ -228,7 +228,8 @@ fn prelu(input: &Tensor, weight: &Tensor) -> Result {
     op.finish(
         || kernel.formula(|[x, slope]| if x > 0.0 { x } else { slope * x }),
         move |back| {
-            let [x, weight] = [back.tensor(saved[0])?, back.tensor(saved[1])?];
+            let x = back.tensor(saved[0])?;
+            let weight = back.tensor(saved[1])?;
             let kernel = || Elementwise::new("prelu_backward", &[&x, &weight, back.grad()]);
             let of_x =
                 kernel()?.formula(|[x, slope, grad]| if x > 0.0 { grad } else { slope * grad })?;

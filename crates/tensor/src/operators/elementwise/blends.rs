@@ -80,11 +80,31 @@ pub(crate) fn lerp(start: &Tensor, end: &Tensor, weight: &Operand, to: &Destinat
     })
 }
 
+/// The GPU's kernel takes only its last operand from the CPU.
+fn check_host_numbers(operands: [&Tensor; 3]) -> Result<()> {
+    const ENDING: &str = "argument is not supported when calling addcmul on CUDA tensors.";
+    let is_stray = |tensor: &Tensor| {
+        tensor.rank() == 0 && !tensor.is_cuda() && operands.into_iter().any(Tensor::is_cuda)
+    };
+    if is_stray(operands[0]) {
+        fail!(Runtime, "CPU Scalar support for self {ENDING}");
+    }
+    if is_stray(operands[1]) {
+        fail!(
+            Runtime,
+            "CPU Scalar support for tensor1 {ENDING} However, CPU Scalar support for tensor2 is \
+             supported, please swap your tensor1 and tensor2 terms."
+        );
+    }
+    Ok(())
+}
+
 pub(crate) fn addcmul(
     [input, left, right]: [&Tensor; 3],
     value: Number,
     to: &Destination,
 ) -> Result {
+    check_host_numbers([input, left, right])?;
     let mut op = Op::new("AddcmulBackward0", &[input, left, right])?.to(to)?;
     let saved_left = op.save_for(2, left)?;
     let saved_right = op.save_for(1, right)?;
@@ -117,6 +137,9 @@ pub(crate) fn addcdiv(
              tensor2) for float inputs. The future addcdiv behavior is just the latter \
              implementation: (input + value * tensor1 / tensor2), for all dtypes."
         );
+    }
+    if [above, below].iter().any(|tensor| tensor.device() != input.device()) {
+        return Err(Error::mixed_devices());
     }
     let mut op = Op::new("AddcdivBackward0", &[input, above, below])?.to(to)?;
     let saved_above = op.save_for(2, above)?;

@@ -2,6 +2,7 @@
 
 use super::Unary;
 use crate::kernels::domain::REAL_NUMBERS;
+use crate::operators::reductions::check_same_device;
 use crate::prelude::*;
 
 pub(crate) const OPERATORS: &[Operator] = &[
@@ -150,7 +151,10 @@ pub(crate) fn clamp_min(input: &dyn Source, min: &dyn Source, to: &Destination) 
         (Some(input), Some(Operand::Number(min))) => {
             clamp_by_numbers("clamp_min", "ClampMinBackward0", &input, [Some(min), None], to)
         }
-        _ => extreme("clamp_min", "ClampMinBackward1", Side::Larger, [input, min], to),
+        _ => {
+            check_devices("clamp_min", input, &[("min", min.tensor().as_ref())], to)?;
+            extreme("clamp_min", "ClampMinBackward1", Side::Larger, [input, min], to)
+        }
     }
 }
 
@@ -159,7 +163,10 @@ pub(crate) fn clamp_max(input: &dyn Source, max: &dyn Source, to: &Destination) 
         (Some(input), Some(Operand::Number(max))) => {
             clamp_by_numbers("clamp_max", "ClampMaxBackward0", &input, [None, Some(max)], to)
         }
-        _ => extreme("clamp_max", "ClampMaxBackward1", Side::Smaller, [input, max], to),
+        _ => {
+            check_devices("clamp_max", input, &[("max", max.tensor().as_ref())], to)?;
+            extreme("clamp_max", "ClampMaxBackward1", Side::Smaller, [input, max], to)
+        }
     }
 }
 
@@ -180,7 +187,13 @@ fn clamp_by_numbers(
     to: &Destination,
 ) -> Result {
     let forward = |_| {
-        let cast = input.to_dtype(bounded(name, &[input, &min, &max])?.dtype())?;
+        let dtype = bounded(name, &[input, &min, &max])?.dtype();
+        if dtype != input.dtype() && to.tensor().is_some_and(|target| target.is_same(input)) {
+            let result = types::scalar_name(dtype);
+            let own = types::cpp_name(input.dtype());
+            fail!(Runtime, "result type {result} can't be cast to the desired output type {own}");
+        }
+        let cast = input.to_dtype(dtype)?;
         let kernel = Elementwise::new(name, &[&cast])?.to(to);
         check_reachable([min, max], cast.dtype())?;
         let limited =
@@ -224,6 +237,24 @@ fn check_reachable([min, max]: [Option<Number>; 2], dtype: DType) -> Result<()> 
     Ok(())
 }
 
+/// Unlike most elementwise operators, these take no 0-d tensor from the CPU.
+fn check_devices(
+    name: &str,
+    input: &dyn Source,
+    bounds: &[(&str, Option<&Tensor>)],
+    to: &Destination,
+) -> Result<()> {
+    let Some(input) = input.tensor() else { return Ok(()) };
+    match to {
+        Destination::New => check_same_device(&format!("{name}_Tensor"), &input, bounds),
+        Destination::InPlace(_) => check_same_device(&format!("{name}__Tensor"), &input, bounds),
+        Destination::Out(_) if name == "clamp" => {
+            check_same_device(name, &input, bounds).map_err(|_| Error::mixed_devices())
+        }
+        Destination::Out(_) => Ok(()),
+    }
+}
+
 fn no_bounds() -> Result {
     fail!(Runtime, "torch.clamp: At least one of 'min' or 'max' must not be None")
 }
@@ -243,6 +274,7 @@ fn clamp_by_tensors(
     to: &Destination,
 ) -> Result {
     const NODE: &str = "ClampBackward0";
+    check_devices("clamp", input, &[("min", min), ("max", max)], to)?;
     let kernel = bounded("clamp", &[input, &min, &max])?.to(to);
     let (min, max) = match (min, max) {
         (Some(min), Some(max)) => (min, max),

@@ -59,11 +59,18 @@ fn classify(name: &'static str, input: &Tensor, to: &Destination, test: fn(f64) 
     if input.is_complex() {
         fail!(Type, "{name} does not support complex inputs.");
     }
+    if to.tensor().is_some_and(|out| out.dtype() != DType::Bool) {
+        fail!(Runtime, "{name} does not support non-boolean outputs.");
+    }
     let kernel = Elementwise::new(name, &[input])?.giving(DType::Bool).to(to);
     Op::untracked(to, || kernel.formula(move |[x]| test(x).into()))
 }
 
 fn nan_to_num(input: &Tensor, [nan, high, low]: [Option<f64>; 3], to: &Destination) -> Result {
+    if let Some(out) = to.tensor().filter(|out| out.dtype() != input.dtype()) {
+        let [given, own] = [out.dtype(), input.dtype()].map(types::scalar_name);
+        fail!(Runtime, "nan_to_num: dtype of out: {given} should be same as input: {own}");
+    }
     let largest = types::largest_float(input.dtype());
     let replace = move |[x]: [f64; 1]| match x {
         f64::INFINITY => high.unwrap_or(largest),

@@ -131,7 +131,7 @@ fn angle(input: &Tensor, to: &Destination) -> Result {
         true => {
             // PyTorch computes into a complex tensor, and then copies the real parts.
             let _complex = input.empty_like()?;
-            kernel.giving(input.dtype().real()).map(MapOp::Angle)
+            kernel.giving(input.dtype().real()).row_major().map(MapOp::Angle)
         }
         false => kernel.floating().map(MapOp::Angle),
     };
@@ -141,7 +141,9 @@ fn angle(input: &Tensor, to: &Destination) -> Result {
         }
         let squared = z.abs()?;
         let squared = squared.pow(2)?;
-        let slope = grad.mul(z)?.div(&squared)?.mul(Number::Complex(Complex64::I))?;
+        let product = grad.mul(z)?;
+        let quotient = product.div(&squared)?;
+        let slope = quotient.mul(Number::Complex(Complex64::I))?;
         let zero = z.scalar_zero()?;
         z.eq(0.0)?.choose(&zero, &slope)
     })

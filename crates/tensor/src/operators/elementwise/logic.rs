@@ -88,6 +88,6 @@ fn logical_not(input: &Tensor, to: &Destination) -> Result {
 }
 
 fn bitwise_not(input: &Tensor, to: &Destination) -> Result {
-    let kernel = Elementwise::new("bitwise_not", &[input])?.to(to);
+    let kernel = Elementwise::new("bitwise_not", &[input])?.to(to).exactly()?;
     Op::untracked(to, || bitwise(kernel, MapOp::Not))
 }

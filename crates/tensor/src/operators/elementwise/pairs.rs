@@ -3,6 +3,7 @@
 use super::steps::zeros_for;
 use crate::autograd::Backward;
 use crate::kernels::domain::{FLOATS, INEXACT, REALS};
+use crate::operators::reductions::check_same_device;
 use crate::prelude::*;
 
 pub(crate) const OPERATORS: &[Operator] = &[
@@ -63,6 +64,8 @@ fn hypot(input: &Tensor, other: &Tensor, to: &Destination) -> Result {
 }
 
 fn logaddexp(input: &Tensor, other: &Tensor, to: &Destination) -> Result {
+    let method = if to.tensor().is_some() { "logaddexp_out_out" } else { "logaddexp" };
+    check_same_device(method, input, &[("other", Some(other))])?;
     let mut op = Op::new("LogaddexpBackward0", &[input, other])?.to(to)?;
     let [first, second] = [op.save(input)?, op.save(other)?];
     let kernel = Elementwise::new("logaddexp", &[input, other])?.only(INEXACT).to(to);

@@ -74,7 +74,8 @@ fn launch_choice(
         );
     }
     let condition = condition.to_dtype(DType::Bool)?;
-    Elementwise::new("where", &[&condition, &input, &other])?.to(to).map(MapOp::Select)
+    let kernel = Elementwise::new("where", &[&condition, &input, &other])?.without_promotion();
+    kernel.to(to).map(MapOp::Select)
 }
 
 fn masked_fill(input: &Tensor, mask: &Tensor, value: Operand, to: &Destination) -> Result {

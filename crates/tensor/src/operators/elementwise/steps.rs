@@ -34,6 +34,25 @@ impl<'a> Unary<'a> {
         self.finish(op, input, &kernel, Box::new(slope))
     }
 
+    /// The same, where PyTorch gives the in-place form this node and no derivative.
+    pub fn saving_input_unless_in_place(
+        self,
+        node: &'static str,
+        kernel: impl Fn(Elementwise) -> Result,
+        slope: impl Fn(&Tensor, &Tensor) -> Result + 'static,
+    ) -> Result {
+        if !matches!(self.to, Destination::InPlace(_)) {
+            return self.saving_input(kernel, slope);
+        }
+        let name = self.name;
+        Self { node, ..self }.saving_nothing(kernel, move |_| {
+            fail!(
+                NotImplemented,
+                "the derivative for 'inplace version of {name}' is not implemented."
+            )
+        })
+    }
+
     /// `slope` is given the result's gradient and the result.
     pub fn saving_result(
         self,
@@ -79,8 +98,9 @@ pub(crate) fn without_derivative(
     to: &Destination,
     forward: impl FnOnce() -> Result,
 ) -> Result {
+    let ending = if matches!(to, Destination::InPlace(_)) { "_" } else { "" };
     let refusal = move |_: &Backward<'_>| -> Result {
-        fail!(Runtime, "derivative for aten::{name} is not implemented")
+        fail!(Runtime, "derivative for aten::{name}{ending} is not implemented")
     };
     Op::new("NotImplemented", inputs)?.to(to)?.finish(forward, refusal)
 }

@@ -8,7 +8,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10, PI};
 /// Gives each function an entry and its two methods.
 macro_rules! functions {
     ($($method:ident $in_place:ident: $name:literal $(| $alias:literal)*, $node:literal,
-       $doc:literal, $saving:ident($kernel:expr, $slope:expr);)*) => {
+       $doc:literal, $saving:ident($($argument:expr),+);)*) => {
         pub(crate) const OPERATORS: &[Operator] = &[$(
             operator!($name $(| $alias)*, BOTH, $doc, (input: Tensor; out: Destination) =>
                 $method(&input, &out))
@@ -16,7 +16,7 @@ macro_rules! functions {
         )*];
 
         $(pub(crate) fn $method(input: &Tensor, to: &Destination) -> Result {
-            Unary::new($name, $node, input, to).$saving($kernel, $slope)
+            Unary::new($name, $node, input, to).$saving($($argument),+)
         })*
 
         impl Tensor {$(
@@ -95,11 +95,18 @@ functions! {
     tanh tanh_: "tanh", "TanhBackward0", "The hyperbolic tangent.",
         saving_result(floating(MapOp::Tanh), tanh_backward);
     asinh asinh_: "asinh" | "arcsinh", "AsinhBackward0", "The inverse hyperbolic sine.",
-        saving_input(real(libm::asinh), |grad, x| x.pow(2)?.add(1)?.rsqrt()?.scaling(grad));
+        saving_input_unless_in_place(
+            "AsinhBackward1",
+            real(libm::asinh),
+            |grad, x| x.pow(2)?.add(1)?.rsqrt()?.scaling(grad));
     acosh acosh_: "acosh" | "arccosh", "AcoshBackward0", "The inverse hyperbolic cosine.",
-        saving_input(real(libm::acosh), |grad, x| x.mul(x)?.sub(1)?.rsqrt()?.scaling(grad));
+        saving_input_unless_in_place(
+            "AcoshBackward1",
+            real(libm::acosh),
+            |grad, x| x.mul(x)?.sub(1)?.rsqrt()?.scaling(grad));
     atanh atanh_: "atanh" | "arctanh", "AtanhBackward0", "The inverse hyperbolic tangent.",
-        saving_input(
+        saving_input_unless_in_place(
+            "AtanhBackward1",
             real(libm::atanh),
             |grad, x| x.pow(2)?.subtracted_from(1)?.shrinking(&grad.mul(1)?));
 
@@ -111,11 +118,11 @@ functions! {
         saving_nothing(|kernel| round_by(kernel, libm::trunc), Tensor::zeros_like);
     round round_: "round", "RoundBackward0", "Rounds to the nearest, and a half to the even.",
         saving_nothing(
-            |kernel| vectorised(kernel, REAL_NUMBERS).map(MapOp::Round),
+            |kernel| vectorised(kernel.exactly()?, REAL_NUMBERS).map(MapOp::Round),
             Tensor::zeros_like);
     frac frac_: "frac", "FracBackward0", "What `trunc` drops.",
         saving_nothing(
-            |kernel| kernel.only(FLOATS).formula(|[x]| x - libm::trunc(x)),
+            |kernel| kernel.exactly()?.only(FLOATS).formula(|[x]| x - libm::trunc(x)),
             |grad| Ok(grad.clone()));
 }
 
@@ -130,8 +137,8 @@ pub(crate) const DERIVED: &[Operator] = &[
             _ => nearest(x / scale) * scale,
         };
         let kernel = |kernel: Elementwise| match decimals {
-            0 => vectorised(kernel, REAL_NUMBERS).map(MapOp::Round),
-            _ => kernel.only(FLOATS).formula(rounded),
+            0 => vectorised(kernel.exactly()?, REAL_NUMBERS).map(MapOp::Round),
+            _ => kernel.exactly()?.only(FLOATS).formula(rounded),
         };
         let call = Unary::new("round", "RoundBackward1", &input, &out);
         call.saving_nothing(kernel, Tensor::zeros_like)
@@ -183,7 +190,7 @@ fn negate(kernel: Elementwise) -> Result {
              invert a mask, use the `~` or `logical_not()` operator instead."
         );
     }
-    kernel.map(MapOp::Neg)
+    kernel.exactly()?.map(MapOp::Neg)
 }
 
 fn magnitude(kernel: Elementwise) -> Result {
@@ -192,8 +199,8 @@ fn magnitude(kernel: Elementwise) -> Result {
             fail!(Runtime, "In-place abs is not supported for complex tensors.")
         }
         (Category::Complex, _) => kernel.giving_real_part()?.map(MapOp::Abs),
-        (_, Device::Cpu) => kernel.only(NUMBERS).map(MapOp::Abs),
-        (_, Device::Cuda) => kernel.map(MapOp::Abs),
+        (_, Device::Cpu) => kernel.exactly()?.only(NUMBERS).map(MapOp::Abs),
+        (_, Device::Cuda) => kernel.exactly()?.map(MapOp::Abs),
     }
 }
 
@@ -209,7 +216,7 @@ fn real_sign(kernel: Elementwise) -> Result {
 }
 
 fn direction(kernel: Elementwise) -> Result {
-    kernel.map(MapOp::Sign)
+    kernel.exactly()?.map(MapOp::Sign)
 }
 
 fn direction_slope(grad: &Tensor, input: &Tensor) -> Result {
@@ -253,12 +260,12 @@ fn rounding(kernel: Elementwise) -> Result<Elementwise> {
     if kernel.dtype().category() == Category::Complex {
         fail!(NotImplemented, "{} is not supported for complex inputs", kernel.name());
     }
-    Ok(vectorised(kernel, REAL_NUMBERS))
+    Ok(vectorised(kernel.exactly()?, REAL_NUMBERS))
 }
 
 fn round_by(kernel: Elementwise, function: fn(f64) -> f64) -> Result {
     match kernel.dtype().category() {
-        Category::Float => kernel.formula(move |[x]| function(x)),
+        Category::Float => kernel.exactly()?.formula(move |[x]| function(x)),
         _ => rounding(kernel)?.map(MapOp::Copy),
     }
 }

@@ -123,6 +123,10 @@ pub(super) fn for_each<const N: usize>(
         let operands = others.each_ref().map(|other| other.at(index));
         match results {
             Results::InPlace => step(tensor, &operands, &tensor.itself()),
+            Results::New if is_fast => {
+                let out = Destination::Out(tensor.empty_like()?);
+                step(tensor, &operands, &out).map(|result| result.data())
+            }
             Results::New => step(tensor, &operands, &Destination::New),
         }
     };

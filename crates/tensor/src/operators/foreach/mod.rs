@@ -110,7 +110,7 @@ pub(super) const SINGLES: &[Operator] = &[
     operator!("_foreach_pow", TORCH, "", (base: Number, exponent: Vec<Tensor>) => {
         let is_fast = is_fast(&exponent, &[Each::Same(Operand::Number(base))]);
         for_each("_foreach_pow", exponent, [], Results::New, &|exponent, [], to| match is_fast {
-            true => Elementwise::new("pow", &[exponent])?.preceded_by(base).map(MapOp::Pow),
+            true => Elementwise::new("pow", &[exponent])?.preceded_by(base).to(to).map(MapOp::Pow),
             false => pow(&base, exponent, to),
         })
     }),

@@ -163,6 +163,13 @@ impl Arrangement {
         restrided(&self.table, &self.picked_shape(), &self.around(&self.table.strides(), &still))
     }
 
+    pub fn check_has_entries(&self) -> Result<()> {
+        if self.table.shape()[self.indexed.clone()].contains(&0) && !self.index_shape.contains(&0) {
+            fail!(Index, "index is out of bounds for dimension with size 0");
+        }
+        Ok(())
+    }
+
     /// Makes the indices as the kernel wants them: in `int64`, with the rank of the result, and on
     /// the device all with the same strides.
     fn prepare(&mut self) -> Result<()> {
@@ -170,9 +177,7 @@ impl Arrangement {
             *index = index.to_dtype(DType::I64)?;
         }
         let wide = std::mem::take(&mut self.indices);
-        if self.table.shape()[self.indexed.clone()].contains(&0) && !self.index_shape.contains(&0) {
-            fail!(Index, "index is out of bounds for dimension with size 0");
-        }
+        self.check_has_entries()?;
         let sizes = layout::signed(&self.around(&vec![1; self.table.rank()], &self.index_shape));
         self.indices = wide.iter().map(|index| index.reshape(&sizes)).collect::<Result<_>>()?;
         let is_mixed = self.indices.windows(2).any(|pair| pair[0].strides() != pair[1].strides());
@@ -232,7 +237,8 @@ pub(super) async fn index(input: &Tensor, keys: &Keys) -> Result {
         let start = arrangement.start();
         let operands = [&start].into_iter().chain(&arrangement.indices);
         let operands: Vec<&dyn Source> = operands.map(|tensor| tensor as &dyn Source).collect();
-        let out = Elementwise::new("index", &operands)?.giving(input.dtype()).result()?;
+        let kernel = Elementwise::new("index", &operands)?.without_promotion();
+        let out = kernel.giving(input.dtype()).result()?;
         arrangement.picking()?.take("index", out)
     };
     let shape = input.shape();

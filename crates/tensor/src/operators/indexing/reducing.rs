@@ -40,6 +40,19 @@ impl Summary {
         })
     }
 
+    fn check_type(self, input: &Tensor) -> Result<()> {
+        let dtype = input.dtype();
+        let kernel = match (input.device(), dtype.category(), self) {
+            (_, _, Self::Sum) => return Ok(()),
+            (Device::Cuda, Category::Bool | Category::Complex, _) => {
+                "cuda_scatter_gather_base_kernel_func"
+            }
+            (Device::Cpu, Category::Bool, Self::Mean) => "scatter_gather_tensor_cpu_reduce_mean",
+            _ => return Ok(()),
+        };
+        types::not_implemented(kernel, dtype)
+    }
+
     fn combine(self) -> Combine {
         match self {
             Self::Sum | Self::Mean => Combine::Add,
@@ -72,6 +85,9 @@ impl Rule {
         let saved = [op.save(input)?, op.save(index)?, op.save(source)?, op.save_output(0)];
         let forward = || {
             let mut target = arguments.target(input, to)?;
+            if index.numel() > 0 {
+                self.summary.check_type(input)?;
+            }
             if !self.include_self {
                 // Any value that lands on an element will do as a start for its extreme.
                 let start = match self.summary {

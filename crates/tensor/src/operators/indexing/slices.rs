@@ -217,7 +217,8 @@ fn check_copying(input: &Tensor, dim: usize, index: &Tensor, source: &Tensor) ->
     if let Some(size) = source.shape().get(dim).filter(|&&size| size != count) {
         fail!(
             Index,
-            "index_copy_(): Number of indices ({count}) should be equal to source.size(dim) ({size})"
+            "index_copy_(): Number of indices ({count}) should be equal to source.size(dim) \
+             ({size})"
         );
     }
     Ok(())

@@ -251,10 +251,12 @@ impl Call<'_> {
         if !slopes.is_contiguous() {
             fail!(Runtime, "grad_input must be contiguous");
         }
-        let packed = match self.is_image() {
-            true => self.packed([Argument::Target, Argument::Weight])?,
-            false => self.packed([Argument::Target, Argument::Input, Argument::Weight])?,
+        let first = match self.is_image() {
+            true => self.packed([Argument::Target])?,
+            false => self.packed([Argument::Target, Argument::Input])?,
         };
+        let grad = if self.is_image() { grad } else { &grad.contiguous()? };
+        let packed = Call { target: &first.target, ..self }.packed([Argument::Weight])?;
         let mut reads = packed.labels();
         let grad_place = reads.len();
         reads.extend([grad, total_weight]);

@@ -140,7 +140,7 @@ fn gradients(
     let grad = arranged(back.grad(), &layout)?;
     let input = arranged(input, &layout)?;
     let weight = contiguous(weight)?;
-    let slopes = back.when(0, || input.options().empty_in(layout))?;
+    let slopes = back.when(0, || input.empty_like())?;
     let room = || {
         let options = statistics.rstd.options();
         let shape = [input.size(1)?];

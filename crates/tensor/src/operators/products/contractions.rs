@@ -110,8 +110,9 @@ pub(super) fn tensordot(inputs: [&Tensor; 2], dims: [&[i64]; 2]) -> Result {
     let [rows, left_summed] = partition(&left, dims[0])?;
     let [columns, right_summed] = partition(&right, dims[1])?;
     let sizes = [sizes_along(&left, &rows), sizes_along(&right, &columns)].concat();
-    let [height, depth, width] =
-        [span(&left, &rows), span(&left, &left_summed), span(&right, &columns)];
+    let height = span(&left, &rows);
+    let depth = span(&left, &left_summed);
+    let width = span(&right, &columns);
     left = left.permute(&[rows, left_summed].concat())?;
     let right_order = [right_summed, columns].concat();
     if [height, width] != [1, 1] {
@@ -146,6 +147,15 @@ pub(super) fn bilinear(inputs: [&Tensor; 2], weight: &Tensor, bias: Option<&Tens
 }
 
 fn check_bilinear(inputs: [&Tensor; 2], weight: &Tensor, bias: Option<&Tensor>) -> Result<()> {
+    let named = ["input1", "input2", "weight", "bias"].into_iter();
+    let named = named.zip(inputs.into_iter().chain([weight]).chain(bias));
+    if named.clone().any(|(_, tensor)| tensor.dtype() != weight.dtype()) {
+        let describe = |(name, tensor): (&str, &Tensor)| {
+            format!("{name}: {}", types::cpp_name(tensor.dtype()))
+        };
+        let dtypes = named.map(describe).collect::<Vec<_>>().join(", ");
+        fail!(Runtime, "All tensors must have the same dtype, got {dtypes}");
+    }
     let [first, second] = inputs.map(Tensor::shape);
     if first.len() != second.len() {
         let ranks = format!("{} and {}", first.len(), second.len());

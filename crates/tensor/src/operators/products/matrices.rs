@@ -134,7 +134,6 @@ fn adds_bias(product: &Product<'_>, result: &Tensor) -> bool {
         && is_packed_vector(bias)
         && bias.rank() <= 2
         && bias.shape().last() == weights.last()
-        && !bias.is_same(result)
         && result.is_contiguous()
         && result.is_floating_point()
         && weights.iter().all(|&size| size > 1)

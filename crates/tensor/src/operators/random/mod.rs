@@ -8,6 +8,7 @@ mod generator;
 pub use generator::Generator;
 
 use crate::operators::creation::Creation;
+use crate::operators::cub::RadixSort;
 use crate::operators::elementwise::{without_derivative, zeros_for};
 use crate::prelude::*;
 use distribution::Draw;
@@ -161,11 +162,12 @@ fn shuffling_buffers(out: &Tensor) -> Result<Vec<Rc<millpond_gpu_sim::Block>>> {
     let n = count as f64;
     let bits = libm::log2(n - (6.0 * n * n + 1.0) / (12.0 * libm::log(0.9))).ceil().min(64.0);
     let key = if bits <= 32.0 { DType::I32 } else { DType::I64 };
+    let sort = RadixSort { bits: bits as u32, ..RadixSort::new(count, key, out.dtype().size()) };
     let sizes = [
         ("range", count * out.dtype().size()),
         ("keys", count.saturating_mul(key.size())),
         ("sorted keys", count.saturating_mul(key.size())),
-        ("sort scratch", count.saturating_mul(key.size() + out.dtype().size())),
+        ("radix sort's scratch", sort.scratch()),
     ];
     sizes.into_iter().map(|(name, bytes)| out.context().workspace(name, bytes)).collect()
 }

@@ -95,7 +95,7 @@ impl Scan {
 
     fn run(self, input: &Tensor, axes: &Axes, result: Tensor) -> Result {
         if input.rank() == 0 {
-            return result.copy_(input);
+            return result.fill_(input);
         }
         if input.numel() == 0 {
             return Ok(result);

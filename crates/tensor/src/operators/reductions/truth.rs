@@ -62,6 +62,8 @@ fn test(op: Reduction, input: &Tensor, axes: &Axes, to: &Destination) -> Result 
     }
     Op::untracked(to, || {
         let result = axes.result(input, dtype, to)?;
+        // PyTorch converts a single element, and launches no reduction.
+        let input = if input.numel() == 1 { &input.to_dtype(DType::Bool)? } else { input };
         let partial = Partial::number(DType::Bool, dtype);
         Reducer { name, input, axes, partial }.reduce(&[(op, &result)])?;
         Ok(result)

@@ -253,6 +253,7 @@ fn wrap_round(input: &Tensor, borders: &[Border]) -> Result {
         }
     }
     let out = input.options().empty(&layout::shape_of(&padded_sizes(input, borders))?)?;
+    let borders: &[Border] = &borders.iter().rev().copied().collect::<Vec<_>>();
     let mut middle = out.clone();
     let mut kept = input.clone();
     for border in borders {
@@ -262,13 +263,20 @@ fn wrap_round(input: &Tensor, borders: &[Border]) -> Result {
         kept = kept.slice(dim as i64, -before.min(0), size + after.min(0), 1)?;
     }
     middle.copy_(&kept)?;
-    for border in borders {
-        let [before, after] = [border.before.max(0), border.after.max(0)];
+    for (turn, border) in borders.iter().enumerate() {
+        // The corners hold nothing yet, and later turns fill them.
+        let filled = |part: &Tensor| cropped(&part.data(), &borders[turn + 1..], -1);
+        let before = border.before.max(0);
+        let after = border.after.max(0);
         let end = border.padded_size() - after;
         let part = |start: i64, width: i64| out.slice(border.dim as i64, start, start + width, 1);
         for (target, source, width) in [(0, end - before, before), (end, before, after)] {
             if width > 0 {
-                part(target, width)?.copy_(&part(source, width)?)?;
+                let target = part(target, width)?;
+                let source = part(source, width)?;
+                target.copy_by(&source, || {
+                    filled(&target)?.copy_(&filled(&source)?).map(|_| target.clone())
+                })?;
             }
         }
     }

@@ -22,7 +22,8 @@ pub(in crate::operators) const SPLITTING: &[Operator] = &[
         input.split_with_sizes(&split_sizes, dim)),
     operator!("chunk", BOTH, "Views of at most this many pieces, all equal but for the last.",
         (input: Tensor, chunks: i64, dim: i64 = 0) => input.chunk(chunks, dim)),
-    operator!("tensor_split", BOTH, "Views of this many nearly equal pieces, or cut at these places.",
+    operator!("tensor_split", BOTH,
+        "Views of this many nearly equal pieces, or cut at these places.",
         (input: Tensor, sections: i64, dim: i64 = 0) => input.split_evenly(sections, dim)),
     operator!("tensor_split", BOTH, "", (input: Tensor, indices: Ints, dim: i64 = 0) =>
         input.split_at(&indices, dim)),

@@ -145,8 +145,8 @@ impl Unique {
         let count = input.numel();
         let place_bytes = if self.return_inverse { 8 } else { 0 };
         let sorted = context.workspace("sorted values", count * input.dtype().size())?;
-        let origins = context.workspace("values' first places", count * place_bytes)?;
         let _places = context.workspace("values' places", count * place_bytes)?;
+        let origins = context.workspace("values' first places", count * place_bytes)?;
         RadixSort::new(count, input.dtype(), place_bytes).take_scratch(context)?;
         Ok(vec![sorted, origins])
     }

@@ -143,6 +143,7 @@ fn check_has_run(name: &str, input: &Tensor, dim: i64) -> Result<u64> {
 
 fn kthvalue(input: &Tensor, k: i64, dim: i64, keepdim: bool) -> Result<[Tensor; 2]> {
     let run = check_has_run("kthvalue", input, dim)?;
+    let packed = input.detach().contiguous()?;
     let Some(rank) = u64::try_from(k).ok().filter(|rank| (1..=run).contains(rank)) else {
         let dim = input.dimension(dim)?;
         fail!(Runtime, "kthvalue(): selected number k out of range for dimension {dim}");
@@ -151,7 +152,7 @@ fn kthvalue(input: &Tensor, k: i64, dim: i64, keepdim: bool) -> Result<[Tensor; 
     let axes = Axes::new(input, &[dim], keepdim)?;
     let ranking = Ranking { descending: false, ranks: rank - 1..rank, prefers_nan: false };
     choosing("KthvalueBackward0", input, dim, || {
-        one_of_each("kthvalue", input, &axes, ranking, dim)
+        one_of_each("kthvalue", &packed, &axes, ranking, dim)
     })
 }
 
