@@ -112,6 +112,8 @@ struct Recorded {
     stdout: String,
     error: Option<String>,
     tolerance: f64,
+    /// Whether its values are worked out.
+    computes: bool,
     /// `None` for a program that is there for its values.
     events: Option<Vec<Event>>,
 }
@@ -131,7 +133,20 @@ impl Recorded {
             stdout: summary["stdout"].as_str().unwrap().to_owned(),
             error: summary["error"].as_str().map(str::to_owned),
             tolerance: 0.0,
+            computes: false,
             events: Some(events.lines().map(Event::parse).collect()),
+        }
+    }
+
+    fn from_printed_values(program: &Path) -> Self {
+        Self {
+            name: program.display().to_string(),
+            program: read(program),
+            stdout: read(program.with_extension("values.txt")),
+            error: None,
+            tolerance: 1e-4,
+            computes: true,
+            events: None,
         }
     }
 
@@ -145,6 +160,7 @@ impl Recorded {
             stdout: text("stdout").unwrap(),
             error: text("error"),
             tolerance: case["tolerance"].as_f64().unwrap(),
+            computes: case["computes"].as_bool().unwrap(),
             events: case["events"].as_array().map(|lines| lines.iter().map(event).collect()),
         }
     }
@@ -152,7 +168,10 @@ impl Recorded {
     fn first_difference(&self) -> Option<String> {
         let mut flags = vec!["--json"];
         if self.events.is_some() {
-            flags.extend(["--snapshot", "run.pickle", "--max-arithmetic", "0"]);
+            flags.extend(["--snapshot", "run.pickle"]);
+        }
+        if !self.computes {
+            flags.extend(["--max-arithmetic", "0"]);
         }
         let answer = millpond("run", "case.py", &self.program, &flags);
         if !matches!(answer.status, 0 | 1) {
@@ -199,6 +218,12 @@ fn training_loops_allocate_as_pytorchs_do() {
 }
 
 #[test]
+fn seeded_programs_reach_pytorchs_values() {
+    let programs = files("tests/data/training/values", ".py");
+    assert_all_conform(programs.iter().map(|program| Recorded::from_printed_values(program)));
+}
+
+#[test]
 fn the_frozen_random_programs_still_conform() {
     let families = files("tests/data/conform", ".jsonl.gz");
     let cases: String = families.iter().map(|family| unzipped(family)).collect();
@@ -213,6 +238,7 @@ fn a_block_in_another_place_is_a_difference() {
         stdout: String::new(),
         error: None,
         tolerance: 0.0,
+        computes: false,
         events: Some(["reserve 2097152 0+0 0", "alloc 12 0+0 0"].map(Event::parse).to_vec()),
     };
     assert_eq!(case.first_difference(), None);

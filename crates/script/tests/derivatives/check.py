@@ -1,4 +1,4 @@
-"""Compares autograd's gradients with finite differences."""
+"""Compares autograd's gradients with finite differences, and prints each node that it checks."""
 
 import random
 
@@ -19,19 +19,31 @@ def _is_float(value):
     return isinstance(value, torch.Tensor) and value.is_floating_point()
 
 
+def _floats_in(result):
+    parts = result if isinstance(result, (tuple, list)) else [result]
+    return [part for part in parts if _is_float(part)]
+
+
 def _outputs(function, inputs):
     # Each call gets copies, which it may change, and the same random numbers.
     torch.manual_seed(0)
     result = function(*(value.clone() if _is_float(value) else value for value in inputs))
-    return [
-        part
-        for part in (result if isinstance(result, (tuple, list)) else [result])
-        if _is_float(part)
-    ]
+    return _floats_in(result)
 
 
 def _score(outputs, weights):
     return sum((output * weight).sum() for output, weight in zip(outputs, weights))
+
+
+def _print_nodes(outputs):
+    waiting = [output.grad_fn for output in outputs]
+    seen = {None}
+    while waiting:
+        node = waiting.pop()
+        if node not in seen:
+            seen.add(node)
+            print(node.name())
+            waiting.extend(later for later, _ in node.next_functions)
 
 
 def _check_on(device, function, given):
@@ -40,6 +52,7 @@ def _check_on(device, function, given):
     outputs = _outputs(function, inputs)
     weights = [sample(*output.shape).to(device) for output in outputs]
     _score(outputs, weights).backward()
+    _print_nodes(outputs)
     for position, value in enumerate(inputs):
         if not _is_float(value):
             continue
@@ -66,9 +79,11 @@ def check(function, *inputs, devices=("cpu", "cuda")):
 
 
 def check_twice(function, *inputs, devices=("cpu", "cuda")):
-    """As `check`, for the gradient's own gradient. Every input must be floating."""
+    """As `check`, and for the gradient's own gradient too."""
 
     def gradients(*values):
-        return torch.autograd.grad(function(*values).sin().sum(), values, create_graph=True)
+        total = sum(output.sin().sum() for output in _floats_in(function(*values)))
+        return torch.autograd.grad(total, _floats_in(values), create_graph=True)
 
+    check(function, *inputs, devices=devices)
     check(gradients, *inputs, devices=devices)

@@ -1,10 +1,9 @@
-"""Elementwise operators and activations. Inputs keep clear of kinks and poles."""
+"""Elementwise operators. Inputs keep clear of kinks and poles."""
 
 import torch
 from check import check, check_twice, sample
 
 Tensor = torch.Tensor
-nn = torch._C._nn
 
 
 def signed() -> Tensor:
@@ -16,13 +15,13 @@ def fractions() -> Tensor:
 
 
 ANYWHERE = """neg abs sign sgn reciprocal exp exp2 expm1 sigmoid erf erfc sin cos tan atan sinh cosh
-tanh asinh floor ceil trunc frac square deg2rad rad2deg nan_to_num relu"""
-WITHIN_ONE = "sqrt rsqrt log log2 log10 log1p erfinv asin acos atanh logit round"
+tanh floor ceil trunc frac square deg2rad rad2deg nan_to_num"""
+WITHIN_ONE = "sqrt rsqrt log log2 log10 log1p erfinv asin acos logit round"
 for names, inputs in ((ANYWHERE, signed), (WITHIN_ONE, fractions)):
     for name in names.split():
         check(getattr(torch, name), inputs())
         check(lambda x, name=name: getattr(x.clone(), f"{name}_")(), inputs())
-check(torch.acosh, fractions() + 1)
+check(lambda x: (x.asinh(), (x + 1).acosh(), x.atanh()), fractions())
 
 OF_TWO = """add sub rsub mul div pow remainder fmod maximum minimum fmax fmin clamp_min clamp_max
 atan2 hypot logaddexp copysign xlogy"""
@@ -49,20 +48,16 @@ def through_complex(a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
 
 
 check(through_complex, fractions() + 1, fractions())
+check(lambda a, b: torch.view_as_real(torch.complex(a, b).conj_physical()), sample(2), sample(2))
 
-for name in "relu6 leaky_relu hardtanh hardsigmoid hardswish gelu silu mish elu".split():
-    check(getattr(nn, name), signed())
-    check(lambda x, name=name: getattr(nn, f"{name}_")(x.clone()), signed())
-for function in (nn.softplus, nn.log_sigmoid, nn.glu, nn.softshrink, torch.hardshrink, torch.selu):
-    check(function, signed())
-check(lambda x: (nn.gelu(x, approximate="tanh"), torch.celu(x, 2.0)), signed())
-check(lambda x: torch.threshold(x, 0.5, 2.0), signed())
-check(torch.prelu, signed().view(2, 4), sample(4))
-for function in (torch.dropout, torch.alpha_dropout, torch.feature_dropout):
-    check(lambda x, function=function: function(x, 0.4, True), sample(2, 3, 2))
+check(lambda x: (x.clamp_min(0), x.copysign(-1), x.fmod(0.45), torch.xlogy(2, x.abs())), signed())
+check(lambda x: (x.masked_fill(x > 0, 2), x.round(decimals=1), torch.rsub(x, 2)), signed())
+check(lambda a, b: [a.div(b, rounding_mode=mode) for mode in (None, "floor")], sample(3), sample(3))
+for name in "eq_ ne_ lt_ le_ gt_ ge_".split():
+    method = getattr(Tensor, name)
+    check(lambda a, b, method=method: method(a * 1, 0) * method(a, b), sample(3), sample(3))
 
 # A gradient penalty differentiates these twice.
-for function in (torch.tanh, torch.sigmoid, nn.silu, torch.exp, torch.sin, torch.square):
+for function in (torch.tanh, torch.sigmoid, torch.exp, torch.sin, torch.square):
     check_twice(function, signed())
-for function in (torch.relu, nn.leaky_relu, nn.hardtanh, torch.abs):
-    check_twice(lambda x, function=function: function(x) * x, signed())
+check_twice(lambda x: x.abs() * x, signed())

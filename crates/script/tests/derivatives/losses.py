@@ -44,3 +44,4 @@ for reduction in ("none", "mean", "sum"):
 check(lambda x: F.soft_margin_loss(x, weights(x).expand(3, 4)), scores)
 check(partial(F.kl_div, reduction="sum"), scores, chances)
 check(partial(F.kl_div, reduction="sum", log_target=True), scores, others)
+check_twice(F.nll_loss, sample(1, 4, 2, 2), pixels[None])

@@ -32,9 +32,16 @@ for function in (
     lambda x: (x.select(1, 2), x.narrow(0, 1, 2), x[:, ::2], x[None].expand(2, 3, 4)),
     lambda x: (x.as_strided((2, 2), (1, 5), 1), x.as_strided((3, 3), (1, 1))),
     lambda x: x[0].expand(2, 4).as_strided((3,), (1,)),
+    lambda x: (x[None].squeeze(), x[None].squeeze(0), x[None, None].squeeze((0, 1))),
+    lambda x: (x.clone().unsqueeze_(0).squeeze_(0), x.unsqueeze_(0).squeeze_((0, 1))),
+    lambda x: (x.transpose(0, 1), x[:, :2].reshape(3, 2, 1)),
+    lambda x: (x.clone().zero_() + x, x.clone().fill_(2) * x, x.clone().fill_(x[0, 0])),
+    lambda x: (x.clone().copy_(x[0]), x.cpu().pin_memory().to(x.device)),
     lambda x: (x.T.contiguous(), x.cpu().to(x.device)),
 ):
     check(function, sample(3, 4))
 
 for mode in ("constant", "reflect", "replicate", "circular"):
     check(lambda x, mode=mode: F.pad(x, (2, 1, -1, 1), mode), sample(2, 3, 4))
+    check(lambda x, mode=mode: F.pad(x, (2, 1), mode), sample(2, 4))
+    check(lambda x, mode=mode: F.pad(x, (1, 0, 1, 1, 0, 1), mode), sample(1, 2, 2, 2))
