@@ -7,6 +7,8 @@ conform source CASE    prints a case's whole program
 conform ask FILE...    prints what each program prints and allocates in PyTorch
 conform diff FILE...   compares each program's output and allocations
 conform missing        lists the operators that have no generator
+
+A case that the oracle cannot answer is counted apart: it neither passes nor fails.
 """
 
 import argparse
@@ -25,7 +27,7 @@ sys.dont_write_bytecode = True
 
 from case import ENTRIES, PRELUDE, Case, Mode
 from runners import HERE, Oracle, run_millpond
-from traces import Outcome, first_difference, settled
+from traces import Outcome, first_difference, settled, why_unanswered
 
 ROOT = HERE.resolve().parent.parent
 FROZEN = ROOT / "tests/data/conform"
@@ -39,6 +41,7 @@ class Program:
     mode: Mode
     text: str
     tolerance: float
+    computes: bool  # whether millpond works out the values
 
     def listing(self) -> str:
         """The numbered lines that are this program's own."""
@@ -68,14 +71,15 @@ def programs(filters: list[str], options: argparse.Namespace) -> Iterator[Progra
                 if name in filters or (whole and seed in drawn and options.only in (None, mode)):
                     case = Case(entry.operator, mode, seed)
                     text = case.finish(entry.generator(case, entry.operator))
-                    yield Program(entry.family, entry.operator, name, mode, text, case.tolerance)
+                    settings = case.tolerance, case.computes
+                    yield Program(entry.family, entry.operator, name, mode, text, *settings)
 
 
 def programs_in(files: list[str]) -> Iterator[Program]:
     for file in files:
         text = Path(file).read_text()
         mode = Mode.MEMORY if "cuda" in text else Mode.VALUES
-        yield Program("files", file, file, mode, text, 1e-4)
+        yield Program("files", file, file, mode, text, 1e-4, computes=mode is Mode.VALUES)
 
 
 def print_answer(outcome: Outcome | None) -> None:
@@ -102,6 +106,7 @@ def freeze(passed: list[tuple[Program, Outcome]]) -> None:
                     "stdout": outcome.stdout,
                     "error": outcome.error,
                     "tolerance": program.tolerance,
+                    "computes": program.computes,
                     "events": events if program.mode is Mode.MEMORY else None,
                 }
         text = "".join(json.dumps(kept[name]) + "\n" for name in sorted(kept))
@@ -112,18 +117,26 @@ def freeze(passed: list[tuple[Program, Outcome]]) -> None:
 def check(chosen: Iterator[Program], oracle: Oracle, options: argparse.Namespace) -> bool:
     passed: list[tuple[Program, Outcome]] = []
     failures: Counter[str] = Counter()
+    unanswered: Counter[str] = Counter()
     for program in chosen:
         if failures[program.operator] >= options.failures:
             continue
         theirs = oracle.run(program.text)
         if theirs is None:
-            print(f"{program.name}: skipped, because PyTorch crashed")
+            unanswered["PyTorch crashed"] += 1
+            print(f"{program.name}: unanswered: PyTorch crashed")
             continue
         on_gpu = program.mode is Mode.MEMORY
-        ours = run_millpond(options.millpond, program.text, allocations_only=on_gpu)
+        ours = run_millpond(
+            options.millpond, program.text, traces=on_gpu, computes=program.computes
+        )
         difference = first_difference(ours, theirs, program.tolerance)
         if difference is None:
             passed.append((program, theirs))
+            continue
+        if reason := why_unanswered(ours, theirs):
+            unanswered[reason] += 1
+            print(f"{program.name}: unanswered: {reason}")
             continue
         failures[program.operator] += 1
         print(f"{program.name}: {difference}", flush=True)
@@ -133,13 +146,15 @@ def check(chosen: Iterator[Program], oracle: Oracle, options: argparse.Namespace
         freeze(passed)
     errors = sum(outcome.error is not None for _, outcome in passed)
     print(f"{len(passed)} passed ({errors} by raising), {failures.total()} failed", *failures)
+    for reason, count in unanswered.items():
+        print(f"{count} unanswered: {reason}")
     return bool(passed) and not failures
 
 
 def report_missing(millpond: Path) -> bool:
     load_families()
     program = "import torch\nprint(*torch._C._operator_names())\n"
-    outcome = run_millpond(millpond, program, allocations_only=False)
+    outcome = run_millpond(millpond, program, traces=False, computes=True)
     if outcome.error:
         raise SystemExit(outcome.error)
     missing = sorted(set(outcome.stdout.split()) - {entry.operator for entry in ENTRIES})

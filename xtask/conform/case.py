@@ -92,6 +92,12 @@ class Case:
         self.numbers = itertools.count()
         self.differentiates = self.chance(0.75)
         self.large = self.on_gpu and self.chance(0.7)
+        self.computes = not self.on_gpu
+
+    def needs_values(self) -> None:
+        """For an operator that reads a size from the device: keeps its values small and known."""
+        self.large = False
+        self.computes = True
 
     def pick(self, *options: T) -> T:
         return self.random.choice(options)

@@ -12,6 +12,7 @@ from typing import Any
 from traces import Event, Outcome, describe_error, events_of
 
 HERE = Path(__file__).parent
+WORKER = HERE / "worker.py"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "millpond-conform")
 SECONDS_FOR_A_PROGRAM = 120
 
@@ -22,7 +23,7 @@ class Oracle:
     def __init__(self, python: Path) -> None:
         self.python = python
         self.process: subprocess.Popen[str] | None = None
-        self.identity = f"{python.resolve()} {python.stat().st_mtime}"
+        self.identity = f"{python.resolve()} {python.stat().st_mtime} {WORKER.read_text()}"
 
     def run(self, program: str) -> Outcome | None:
         """None if PyTorch crashed, as it may where it relies on a value that no kernel computed."""
@@ -49,7 +50,7 @@ class Oracle:
         return answer
 
     def start(self) -> subprocess.Popen[str]:
-        command = [str(self.python), "-B", str(HERE / "worker.py")]
+        command = [str(self.python), "-B", str(WORKER)]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
         if not (self.process.stdout and self.process.stdout.readline()):
@@ -62,14 +63,16 @@ class Oracle:
             self.process = None
 
 
-def run_millpond(millpond: Path, program: str, *, allocations_only: bool) -> Outcome:
+def run_millpond(millpond: Path, program: str, *, traces: bool, computes: bool) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "case.py")
         source.write_text(program)
         snapshot = Path(folder, "case.pickle")
         command = [str(millpond), "run", str(source), "--json"]
-        if allocations_only:
-            command += ["--snapshot", str(snapshot), "--memory", "80GiB", "--max-arithmetic", "0"]
+        if traces:
+            command += ["--snapshot", str(snapshot), "--memory", "80GiB"]
+        if not computes:
+            command += ["--max-arithmetic", "0"]
         try:
             done = subprocess.run(
                 command, capture_output=True, text=True, timeout=SECONDS_FOR_A_PROGRAM, check=False
@@ -79,7 +82,7 @@ def run_millpond(millpond: Path, program: str, *, allocations_only: bool) -> Out
         if done.returncode not in (0, 1) or not done.stdout:
             return Outcome(error=f"status {done.returncode}: {done.stderr.strip():.600}")
         answer = json.loads(done.stdout)
-        outcome = Outcome(answer["stdout"])
+        outcome = Outcome(answer["stdout"], has_assumed=bool(answer["assumed"]))
         if error := answer["error"]:
             outcome.error = describe_error(error["type"], error["message"])
         if answer["refused"]:

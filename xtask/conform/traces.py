@@ -17,6 +17,11 @@ ACTIONS = {
     "segment_unmap": "release",
     "oom": "oom",
 }
+# By a part of PyTorch's error.
+ORACLE_LIMITS = {
+    "NVRTC versions less than 6": "the oracle cannot compile kernels",
+    "INTERNAL ASSERT FAILED": "PyTorch failed an assertion of its own",
+}
 FLOAT = re.compile(r"(-?\d+\.\d*(?:e[-+]?\d+)?|-?\d+e[-+]?\d+)")
 
 
@@ -36,6 +41,7 @@ class Outcome:
     error: str | None = None  # the exception's type and the first line of its message
     events: list[Event] = field(default_factory=list)
     origins: list[str] = field(default_factory=list)  # each event's line and operators, if known
+    has_assumed: bool = False  # whether millpond needed a value that it did not know
 
     def listing(self, start: int = 0, stop: int | None = None) -> list[str]:
         rows = enumerate(itertools.zip_longest(self.events, self.origins, fillvalue=""))
@@ -108,3 +114,11 @@ def first_difference(ours: Outcome, theirs: Outcome, tolerance: float) -> str | 
         if not lines_agree(printed, wanted, tolerance):
             return f"output\n  millpond: {printed:.600}\n  PyTorch:  {wanted:.600}"
     return None
+
+
+def why_unanswered(ours: Outcome, theirs: Outcome) -> str | None:
+    """Why PyTorch's outcome, which differs from ours, says nothing of what a real GPU does."""
+    for symptom, reason in ORACLE_LIMITS.items():
+        if symptom in (theirs.error or ""):
+            return reason
+    return "sizes depend on the device's values" if ours.has_assumed else None

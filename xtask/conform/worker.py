@@ -31,17 +31,34 @@ def origin(frames: list[dict[str, Any]]) -> str:
     return f"{line:8} {' > '.join(dict.fromkeys(names))}"
 
 
+def level_node_numbers() -> None:
+    """Autograd's thread numbers its nodes apart from ours. In a new process both start level."""
+    leaf = torch.zeros((), device="cuda", requires_grad=True)
+    reached = [torch.autograd._get_sequence_nr()]
+
+    def catch_up(_: object = None) -> None:
+        with torch.enable_grad():
+            while torch.autograd._get_sequence_nr() < max(reached):
+                leaf.view(())
+        reached.append(torch.autograd._get_sequence_nr())
+
+    with leaf.register_hook(catch_up):
+        leaf.backward()
+    catch_up()
+
+
 def start_afresh() -> None:
     torch.cuda.memory._record_memory_history(None)
+    torch.set_grad_enabled(True)
+    torch.cuda.set_per_process_memory_fraction(1.0)
+    level_node_numbers()
     gc.collect()
     gc.freeze()  # or each collection would walk every module that PyTorch has loaded
     torch.cuda.set_stream(torch.cuda.default_stream())
     torch._C._cuda_clearCublasWorkspaces()
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(1.0)
     torch.cuda.reset_peak_memory_stats()
     torch.cuda.reset_accumulated_memory_stats()
-    torch.set_grad_enabled(True)
     torch.set_default_dtype(torch.float32)
 
 

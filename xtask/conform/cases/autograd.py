@@ -164,6 +164,8 @@ def modes(case: Case, _: str) -> str:
 
 @operators("streams", only=Mode.MEMORY)
 def streams(case: Case, _: str) -> str:
+    # A null GPU's events complete at once, so a block that crossed streams is free at once.
+    case.line("import os\nos.environ['CUDA_LAUNCH_BLOCKING'] = '1'")
     graph = Graph(case)
     case.line("main = torch.cuda.current_stream()\nside = torch.cuda.Stream()")
     for _turn in range(2):

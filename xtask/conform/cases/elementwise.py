@@ -71,6 +71,8 @@ def both_forms(names: str) -> str:
     )
 )
 def unary(case: Case, name: str) -> str:
+    # PyTorch's gradient of `sgn` is a tensor of zeros with no memory, and ours has memory.
+    case.differentiates &= not name.startswith("sgn")
     bounds = (bounds for names, bounds in DOMAINS.items() if name.rstrip("_") in names.split())
     low, high = next(bounds, (-3, 3))
     among = FLOATS if high < 1 else WHOLE if name.startswith("bitwise") else ALL_TYPES
@@ -108,7 +110,6 @@ def binary(case: Case, name: str) -> str:
 
 @operators(both_forms("logical_and logical_or logical_xor"))
 def logical(case: Case, name: str) -> str:
-    case.differentiates &= not name.endswith("_")
     first = subject(case, name)
     return applied(case, name, first, partner(case, first))
 
@@ -195,18 +196,67 @@ def result_type(case: Case, name: str) -> str:
     return f"torch.{name}({first}, {operand(case, first)})"
 
 
-@operators("symbols")
-def symbols(case: Case, _: str) -> str:
-    symbol = case.pick(*"+ - * / // % ** & | ^ << >> == != < <= > >=".split())
-    among = INTEGERS if symbol in ("&", "|", "^", "<<", ">>") else NUMBERS
-    is_augmented = symbol[-1] != "=" and symbol not in "<>" and case.chance(0.3)
-    first = case.tensor(dtype=among, low=1, writable=is_augmented)
-    other = operand(case, first, among, 1, 3)
-    if is_augmented:
-        case.line(f"{first} {symbol}= {other}")
-        return str(first)
-    forms = [f"{first} {symbol} {other}", f"{other} {symbol} {first}"]
-    return case.pick(*forms * 4, f"-{first}", f"+{first}", f"abs({first})", f"~{first}")
+@operators("promote_types")
+def promote_types(case: Case, name: str) -> str:
+    among = (*ALL_TYPES, "complex64", "complex128")
+    return f"torch.{name}(torch.{case.pick(*among)}, torch.{case.pick(*among)})"
+
+
+@operators("expit")
+def special(case: Case, name: str) -> str:
+    return f"torch.special.{name}({case.tensor()})"
+
+
+ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "mod": "%", "pow": "**"}
+BITS = {"and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>"}
+COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+SYMBOLS = {**ARITHMETIC, **BITS, **COMPARISONS, "div": "/", "truediv": "/"}
+
+
+def special_methods(prefix: str, *stems: str) -> str:
+    return " ".join(f"__{prefix}{stem}__" for stem in stems)
+
+
+@operators(special_methods("", *ARITHMETIC, *BITS, *COMPARISONS, "div"))
+def symbols(case: Case, name: str) -> str:
+    stem = name.strip("_")
+    among = INTEGERS if stem in BITS else NUMBERS
+    first = case.tensor(dtype=among, low=1)
+    return f"{first} {SYMBOLS[stem]} {operand(case, first, among, 1, 3)}"
+
+
+@operators(special_methods("r", *ARITHMETIC, *BITS, "div"))
+def reflected(case: Case, name: str) -> str:
+    stem = name.strip("_").removeprefix("r")
+    among = INTEGERS if stem in BITS else NUMBERS
+    number = case.scalar(case.pick(*among), 1, 3)
+    return f"{number} {SYMBOLS[stem]} {case.tensor(dtype=among, low=1)}"
+
+
+@operators(special_methods("i", *ARITHMETIC, *BITS, "truediv"))
+def augmented(case: Case, name: str) -> str:
+    stem = name.strip("_").removeprefix("i")
+    among = INTEGERS if stem in BITS else NUMBERS
+    first = case.tensor(dtype=among, low=1, writable=True)
+    case.line(f"{first} {SYMBOLS[stem]}= {operand(case, first, among, 1, 3)}")
+    return str(first)
+
+
+@operators("__neg__ __pos__ __abs__ __invert__")
+def prefixed(case: Case, name: str) -> str:
+    prefix = {"__neg__": "-", "__pos__": "+", "__abs__": "abs", "__invert__": "~"}[name]
+    return f"{prefix}({case.tensor()})"
+
+
+@operators("cfloat cdouble")
+def made_complex(case: Case, name: str) -> str:
+    return f"torch.view_as_real({case.tensor()}.{name}())"
+
+
+@operators("conj resolve_conj")
+def conjugates(case: Case, name: str) -> str:
+    """Of real numbers: PyTorch's conjugate of complex ones is a view, and ours is a copy."""
+    return f"{case.tensor()}.{name}()"
 
 
 @operators("complex polar real imag view_as_real view_as_complex conj_physical")

@@ -18,11 +18,6 @@ def mask(case: Case, shape: Shape) -> Variable:
     return case.tensor(shape, "bool", device="cpu" if case.chance(0.1) else None)
 
 
-def small(case: Case) -> None:
-    """A mask's count is read, so it must be known even where no arithmetic is allowed."""
-    case.large = False
-
-
 def positions(case: Case, shape: Shape, size: int) -> str:
     """An index tensor or a list, whose entries may count from the end."""
     if len(shape) == 1 and shape[0] < 9 and size and case.chance(0.25):
@@ -73,20 +68,20 @@ KINDS = {
 
 
 def subscripted(case: Case, name: str, *, writable: bool) -> tuple[Variable, str]:
-    kind = name.rpartition("_")[2]
+    kind = case.pick(*KINDS) if name.endswith("__") else name.rpartition("_")[2]
     if kind == "masks":
-        small(case)
+        case.needs_values()
     source = case.tensor(case.shape(1, 4), writable=writable)
     return source, subscript(case, source.shape, KINDS[kind])
 
 
-@operators("getitem_views getitem_tensors getitem_masks")
+@operators("__getitem__ getitem_views getitem_tensors getitem_masks")
 def reading(case: Case, name: str) -> str:
     source, parts = subscripted(case, name, writable=False)
     return f"{source}[{parts}]"
 
 
-@operators("setitem_views setitem_tensors setitem_masks")
+@operators("__setitem__ setitem_views setitem_tensors setitem_masks")
 def assigning(case: Case, name: str) -> str:
     target, parts = subscripted(case, name, writable=True)
     if case.chance(0.35):
@@ -159,6 +154,8 @@ def slices(case: Case, name: str) -> str:
     dim = case.dim(target.shape)
     size = extent(target.shape, dim)
     count = case.size(most=max(size, 5)) if target.shape else 1
+    if case.on_gpu and not size:
+        count = 0  # a null GPU cannot fail a kernel's assertion
     dtype = index_type(case) if "select" in name or "add" in name else "int64"
     index = case.index(
         () if count == 1 and case.chance(0.3) else (count,), size + stray(case), dtype
@@ -204,21 +201,21 @@ def renormalising(case: Case, name: str) -> str:
 def one_hot(case: Case, name: str) -> str:
     count = case.pick(2, 5, 17)
     if case.chance(0.3):
-        small(case)
+        case.needs_values()
         return f"torch._C._nn.{name}({case.index(case.shape(0, 3), count)})"
     return f"torch._C._nn.{name}({case.index(case.shape(0, 2), count + stray(case))}, {count})"
 
 
 @operators("nonzero argwhere where")
 def finding(case: Case, name: str) -> str:
-    small(case)
+    case.needs_values()
     source = case.tensor(dtype=ALL_TYPES, low=-1, high=1)
     return case.call(f"torch.{name}", source, **({"as_tuple": True} if name == "nonzero" else {}))
 
 
 @operators("masked_select")
 def selecting(case: Case, name: str) -> str:
-    small(case)
+    case.needs_values()
     shape = case.shape()
     source = case.tensor(case.broadcastable(shape))
     return f"{source}.{name}({case.tensor(case.broadcastable(shape), 'bool')})"

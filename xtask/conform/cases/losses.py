@@ -62,5 +62,7 @@ def classes(case: Case, name: str) -> str:
         shape = source.shape[:class_dim] + source.shape[class_dim + 1 :]
         target = case.index(shape, count + case.chance(0.05), case.pick(*["int64"] * 9, "uint8"))
         ignored = case.pick(-100, -100, 1)
+        if case.on_gpu and weight and any(smoothing):
+            ignored = 0  # PyTorch counts the other samples, and a null GPU finds none
     arguments = [source, target, weight, reduction(case), ignored, *smoothing]
     return case.call(f"torch._C._nn.{name}", *arguments)

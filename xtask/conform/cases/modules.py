@@ -140,10 +140,13 @@ def weighted_loss(case: Case, name: str) -> str:
 def class_loss(case: Case, name: str) -> str:
     logits = case.tensor((width(case), width(case)), FLOATS)
     samples, classes = logits.shape
-    options: dict[str, object] = {"weight": f"torch.full(({classes},), 0.5)", "ignore_index": 1}
+    options: dict[str, object] = {"weight": f"torch.full(({classes},), 0.5)"}
     if name == "CrossEntropyLoss":
         options["label_smoothing"] = 0.125
-    module = built(case, logits.dtype, name, reduction=case.pick(*REDUCTIONS), **options)
+    # With weights and smoothing, PyTorch counts the samples that are not ignored.
+    # A null GPU finds none.
+    fixed = [f"ignore_index={0 if case.on_gpu else case.pick(-100, 1)}"]
+    module = built(case, logits.dtype, name, *fixed, reduction=case.pick(*REDUCTIONS), **options)
     return f"{module}({logits}, {case.index((samples,), classes)})"
 
 

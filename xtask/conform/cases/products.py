@@ -57,6 +57,8 @@ def with_addend(case: Case, name: str) -> str:
         target = case.tensor(result, left.dtype, writable=True)
         return case.call(f"{target}.{name}", left, right, **scales)
     addend = case.pick(result[-1:], case.broadcastable(result))
+    if product == "mv" and 0 in inputs[0]:
+        addend = result  # with no terms, PyTorch's result wrongly takes the addend's shape
     tensors = factors(case, addend, *inputs)
     return case.call(f"torch.{name}", *tensors, **scales, **with_out(case, result, tensors[0]))
 

@@ -14,11 +14,11 @@ def distinct(case: Case, least: int = 0) -> Variable:
     return case.tensor(case.shape(least, 3), NUMBERS, values=values)
 
 
-@operators("sort argsort")
+@operators("sort argsort msort")
 def sorting(case: Case, name: str) -> str:
     source = case.tensor(case.shape(0, 3), ALL_TYPES)
     optional = {"dim": case.dim(source.shape), "descending": True, "stable": True}
-    return case.call(f"{source}.{name}", **optional)
+    return case.call(f"{source}.{name}", **({} if name == "msort" else optional))
 
 
 @operators("topk kthvalue")
@@ -33,7 +33,9 @@ def ranking(case: Case, name: str) -> str:
 
 @operators("median")
 def median(case: Case, name: str) -> str:
-    source = case.tensor(case.shape(0, 3), NUMBERS)
+    # PyTorch's kernel for the CPU reads past the end of a run that has a stride of 0.
+    layout = None if case.on_gpu else case.layout(overlapping=False)
+    source = case.tensor(case.shape(0, 3), NUMBERS, layout=layout)
     if case.chance(0.4):
         return f"{source}.{name}()"
     return case.call(f"{source}.{name}", case.dim(source.shape), keepdim=True)
@@ -41,7 +43,7 @@ def median(case: Case, name: str) -> str:
 
 @operators("bincount")
 def bincount(case: Case, name: str) -> str:
-    case.large = False
+    case.needs_values()
     source = case.tensor((case.size(),), INTEGERS, low=-case.chance(0.1), high=6)
     weights = case.tensor(source.shape, NUMBERS, grad=False)
     return case.call(f"{source}.{name}", weights=weights, minlength=case.pick(3, 9))
@@ -49,7 +51,7 @@ def bincount(case: Case, name: str) -> str:
 
 @operators("unique unique_consecutive")
 def unique(case: Case, name: str) -> str:
-    case.large = False
+    case.needs_values()
     source = case.tensor(case.shape(0, 2), NUMBERS, grad=False, low=0, high=1)
     call = case.call(f"{source}.{name}", return_inverse=True, return_counts=True)
     if not case.on_gpu:
