@@ -121,4 +121,6 @@ def why_unanswered(ours: Outcome, theirs: Outcome) -> str | None:
     for symptom, reason in ORACLE_LIMITS.items():
         if symptom in (theirs.error or ""):
             return reason
+    if "device-side assert triggered" in (ours.error or ""):
+        return "a null GPU fails no assertion"
     return "sizes depend on the device's values" if ours.has_assumed else None

@@ -36,7 +36,7 @@ def subscript(case: Case, shape: Shape, kinds: tuple[str, ...]) -> str:
     common = tuple(case.size(most=130) for _ in range(case.pick(0, 1, 1, 1, 2)))
     if case.large and len(common) == 1 and math.prod(shape) < 1 << 20:
         common = (case.size(),)
-    parts = []
+    parts: list[str] = []
     dim = 0
     while dim < len(shape) and (not parts or case.chance(0.8)):
         size = shape[dim]
@@ -154,8 +154,8 @@ def slices(case: Case, name: str) -> str:
     dim = case.dim(target.shape)
     size = extent(target.shape, dim)
     count = case.size(most=max(size, 5)) if target.shape else 1
-    if case.on_gpu and not size:
-        count = 0  # a null GPU cannot fail a kernel's assertion
+    if not size:
+        count = 0  # PyTorch stumbles over its own view before it looks at any index
     dtype = index_type(case) if "select" in name or "add" in name else "int64"
     index = case.index(
         () if count == 1 and case.chance(0.3) else (count,), size + stray(case), dtype

@@ -50,8 +50,8 @@ def binary(case: Case, name: str) -> str:
 def ternary(case: Case, name: str) -> str:
     make = maker(case)
     first = make(writable=name.endswith("_"))
-    rest = [case.pick(0.25, [0.75] * len(first))]
-    lists = [make(), *case.pick(rest, [make()])] if "lerp" in name else [make(), make(), *rest]
+    factor = case.pick(0.25, [0.75] * len(first))
+    lists = [make(), case.pick(factor, make())] if "lerp" in name else [make(), make(), factor]
     return case.call(f"torch.{name}", first, *lists)
 
 

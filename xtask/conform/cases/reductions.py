@@ -80,7 +80,9 @@ def log_of_sum(case: Case, name: str) -> str:
 
 @operators("var std var_mean std_mean")
 def moments(case: Case, name: str) -> str:
-    options = case.pick({"unbiased": case.chance(0.5)}, {"correction": case.pick(0, 1, 2, 0.5)})
+    unbiased: dict[str, object] = {"unbiased": case.chance(0.5)}
+    correction: dict[str, object] = {"correction": case.pick(0, 1, 2, 0.5)}
+    options = case.pick(unbiased, correction)
     return over_dims(case, f"torch.{name}", case.tensor(dtype=MOSTLY_FLOATS), **options)
 
 

@@ -30,14 +30,14 @@ def splitting(case: Case, name: str) -> str:
     size = source.shape[dim]
     cuts = sorted(case.integer(0, size) for _ in range(case.integer(0, 3)))
     lengths = [end - start for start, end in zip([0, *cuts], [*cuts, size], strict=True)]
-    amount = {
+    amounts: dict[str, list[object]] = {
         "split": [case.pick(lengths, case.integer(0, size + 1))],
         "split_with_sizes": [lengths],
         "chunk": [case.integer(1, 5)],
         "tensor_split": [case.pick(cuts, case.integer(1, 5))],
         "unbind": [],
-    }[name]
-    pieces = case.call(f"torch.{name}", source, *amount, dim)
+    }
+    pieces = case.call(f"torch.{name}", source, *amounts[name], dim)
     return pieces + case.pick("", "[::2]", "[-1:]")
 
 
@@ -175,10 +175,11 @@ def sequence(case: Case, name: str) -> str:
     kind = case.pick("int64", "float32")
     start, step = case.scalar(kind), case.scalar(kind)
     end = start + step * case.size() + case.scalar(kind, 0, 1)
-    arguments: list[object] = {
+    forms: dict[str, list[float]] = {
         "arange": case.pick([abs(end)], [start, end], [start, end, step]),
         "eye": [case.size() for _ in range(case.integer(1, 2))],
         "linspace": [start, step, case.size()],
-    }[name]
+    }
+    arguments = forms[name]
     dtype = case.dtype(FLOATS if name == "linspace" else (*FLOATS, "int64", "int32"))
     return case.call(f"torch.{name}", *arguments, f'device="{case.device}"', dtype=f"torch.{dtype}")

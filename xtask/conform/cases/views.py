@@ -19,7 +19,8 @@ def some_device(case: Case) -> str:
 @operators("zeros ones full scalar_tensor")
 def creation(case: Case, name: str) -> str:
     value = case.scalar(case.dtype())
-    arguments = {"full": [case.shape(), value], "scalar_tensor": [value]}.get(name, [case.shape()])
+    special: dict[str, list[object]] = {"full": [case.shape(), value], "scalar_tensor": [value]}
+    arguments = special.get(name, [case.shape()])
     device = f'device="{case.device}"'
     return case.call(f"torch.{name}", *arguments, device, dtype=some_type(case), requires_grad=True)
 

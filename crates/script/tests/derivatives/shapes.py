@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from check import check, sample
+from check import check, check_twice, sample
 
 check(lambda *parts: torch.cat(parts, -1), sample(2, 3), sample(0), sample(2, 1))
 for join in (torch.stack, torch.hstack, torch.vstack, torch.column_stack):
@@ -13,6 +13,7 @@ check(lambda a, b: a[0].copy_(b) * a, sample(2, 3), sample(1))
 check(lambda a, b: a[:, 1].fill_(b) * a[:, 0], sample(2, 3), sample())
 check(lambda x, counts: x.repeat_interleave(counts, 1), sample(2, 3), torch.tensor([2, 0, 1]))
 check(torch.diag, sample(3))
+check_twice(lambda x: (x[1], x[:, 1::2], x.diagonal(1)), sample(3, 4))
 
 for function in (
     lambda x: x.split(3, 1),

@@ -83,6 +83,21 @@ impl Tensor {
         op.finish(|| Ok(self.alias(self.dtype(), layout)), move |back| derivative(back.grad()))
     }
 
+    /// Zeros of this shape, but for the part that a view picks. It is the derivative of that view.
+    pub(crate) fn among_zeros(
+        &self,
+        node: &'static str,
+        shape: &[u64],
+        part: impl Fn(&Tensor) -> Result + Copy + 'static,
+    ) -> Result {
+        let forward = || {
+            let whole = self.options().zeros(shape)?;
+            part(&whole)?.copy_(self)?;
+            Ok(whole)
+        };
+        Op::new(node, &[self])?.finish(forward, move |back| part(back.grad()))
+    }
+
     /// A view of all of it, which autograd follows.
     pub fn whole(&self) -> Result {
         self.viewed("AliasBackward0", self.layout(), |grad| Ok(grad.clone()))
@@ -232,9 +247,9 @@ impl Tensor {
         }
         let layout = self.layout().selected(own_dim, index.rem_euclid(size) as u64);
         self.viewed("SelectBackward0", layout, move |grad| {
-            let whole = grad.options().zeros(&shape)?;
-            whole.select(dim, index)?.copy_(grad)?;
-            Ok(whole)
+            grad.among_zeros("SelectBackwardBackward0", &shape, move |whole| {
+                whole.select(dim, index)
+            })
         })
     }
 
@@ -255,9 +270,8 @@ impl Tensor {
         let mut layout = self.layout().narrowed(own_dim, clamped(start), length);
         layout.strides[own_dim] = layout.strides[own_dim].saturating_mul(step as u64).min(1 << 56);
         self.viewed("SliceBackward0", layout, move |grad| {
-            let whole = grad.options().zeros(&shape)?;
-            whole.slice(dim, start, end, step)?.copy_(grad)?;
-            Ok(whole)
+            let part = move |whole: &Self| whole.slice(dim, start, end, step);
+            grad.among_zeros("SliceBackwardBackward0", &shape, part)
         })
     }
 

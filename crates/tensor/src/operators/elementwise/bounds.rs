@@ -194,7 +194,7 @@ fn clamp_by_numbers(
             fail!(Runtime, "result type {result} can't be cast to the desired output type {own}");
         }
         let cast = input.to_dtype(dtype)?;
-        let kernel = Elementwise::new(name, &[&cast])?.to(to);
+        let kernel = Elementwise::new(name, &[&cast])?.to(to).exactly()?;
         check_reachable([min, max], cast.dtype())?;
         let limited =
             |kernel: Elementwise, cpu| kernel.only_as(REAL_NUMBERS, cpu, "clamp_scalar_cuda");

@@ -43,9 +43,6 @@ fn linear_index(arrangement: &Arrangement, is_checked: bool) -> Result {
         if is_checked && index.numel() > 0 {
             check_range(index, size)?;
         }
-        if size == 0 {
-            arrangement.check_has_entries()?;
-        }
         let part = index.remainder(size as i64)?.mul(stride as i64)?.to_device(Device::Cuda)?;
         total = Some(if let Some(total) = total { total.add_(&part)? } else { part });
     }

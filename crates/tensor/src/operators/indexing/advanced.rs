@@ -163,13 +163,6 @@ impl Arrangement {
         restrided(&self.table, &self.picked_shape(), &self.around(&self.table.strides(), &still))
     }
 
-    pub fn check_has_entries(&self) -> Result<()> {
-        if self.table.shape()[self.indexed.clone()].contains(&0) && !self.index_shape.contains(&0) {
-            fail!(Index, "index is out of bounds for dimension with size 0");
-        }
-        Ok(())
-    }
-
     /// Makes the indices as the kernel wants them: in `int64`, with the rank of the result, and on
     /// the device all with the same strides.
     fn prepare(&mut self) -> Result<()> {
@@ -177,7 +170,9 @@ impl Arrangement {
             *index = index.to_dtype(DType::I64)?;
         }
         let wide = std::mem::take(&mut self.indices);
-        self.check_has_entries()?;
+        if self.table.shape()[self.indexed.clone()].contains(&0) && !self.index_shape.contains(&0) {
+            fail!(Index, "index is out of bounds for dimension with size 0");
+        }
         let sizes = layout::signed(&self.around(&vec![1; self.table.rank()], &self.index_shape));
         self.indices = wide.iter().map(|index| index.reshape(&sizes)).collect::<Result<_>>()?;
         let is_mixed = self.indices.windows(2).any(|pair| pair[0].strides() != pair[1].strides());

@@ -113,7 +113,9 @@ fn fused(input: &Tensor, p: f64) -> Result {
         match mask.context().is_grad_enabled() {
             true => back.grad().mul(&mask.to_dtype(back.grad().dtype())?.mul(scale)?),
             false => {
-                masked(back.grad(), &mask, scale, &Destination::Out(back.grad().empty_like()?))
+                let grad = back.grad();
+                let out = grad.options().empty_in(grad.layout().suggested_for(&grad.shape()))?;
+                masked(grad, &mask, scale, &Destination::Out(out))
             }
         }
     })?;

@@ -83,9 +83,8 @@ impl Layout {
 
 /// Zeros of this shape, but for one diagonal.
 fn on_diagonal(values: &Tensor, shape: &[u64], offset: i64, dims: [i64; 2]) -> Result {
-    let whole = values.options().zeros(shape)?;
-    whole.diagonal(offset, dims[0], dims[1])?.copy_(values)?;
-    Ok(whole)
+    let part = move |whole: &Tensor| whole.diagonal(offset, dims[0], dims[1]);
+    values.among_zeros("DiagonalBackwardBackward0", shape, part)
 }
 
 fn two_dimensions(dims: [i64; 2], rank: usize) -> Result<[usize; 2]> {
