@@ -164,7 +164,10 @@ fn report(
         None if has_findings => Status::Problem,
         None => Status::Fine,
     };
-    if !as_json && !is_refused(run) {
+    // A training loop that is too long has long since shown its peak.
+    let ran_out_of_steps = (run.report.problem.as_ref())
+        .is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::StepLimit));
+    if !as_json && (!is_refused(run) || (ran_out_of_steps && run.recording.has_training_roles())) {
         output::tell(&summary(run, adapter.as_deref()));
         if run.recording.has_training_roles() {
             output::tell(&format!("[At the peak: {}.]", roles_in_words(&roles_at_peak(run))));

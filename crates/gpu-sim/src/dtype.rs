@@ -53,7 +53,8 @@ impl DType {
 
     /// PyTorch's name for it.
     pub fn name(self) -> &'static str {
-        const NAMES: &str = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128";
+        const NAMES: &str = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 \
+                             float64 complex64 complex128";
         NAMES.split(' ').nth(self as usize).expect("every type is named")
     }
 

@@ -41,12 +41,14 @@ impl Inversion {
         Self::of(matrices, inverses, infos)
     }
 
-    /// Gives the inverses and a verdict on each. Where a matrix is singular or not finite, its inverse is all NaN.
+    /// Gives the inverses and a verdict on each. Where a matrix is singular or not finite, its
+    /// inverse is all NaN.
     ///
     /// # Panics
     /// If these are not the inverses of `matrices`.
     pub fn judge(self, matrices: &Matrices, effort: Effort<'_>) -> (Matrices, Vec<Verdict>) {
-        let (n, infos) = (matrices.order(), &self.infos);
+        let n = matrices.order();
+        let infos = &self.infos;
         let (inverses, verdicts) = match (matrices.elements(), self.inverses.into_elements()) {
             (Elements::F32(given), Elements::F32(inverses)) => {
                 judge(given, n, inverses, infos, effort)
@@ -80,13 +82,14 @@ fn judge<T: Scalar + Element>(
     T::measure(matrices, n, &inverses, &mut accuracy, effort);
     let is_finite = |values: &[T]| values.iter().all(|value| value.widened().is_finite());
     let verdicts = infos.iter().zip(accuracy).enumerate().map(|(index, (&info, accuracy))| {
-        let (matrix, inverse) =
-            (&matrices[index * n * n..][..n * n], &mut inverses[index * n * n..][..n * n]);
+        let matrix = &matrices[index * n * n..][..n * n];
+        let inverse = &mut inverses[index * n * n..][..n * n];
         let verdict = match info {
             0 if accuracy.condition.is_finite() || (is_finite(matrix) && is_finite(inverse)) => {
                 let verdict =
                     |residual: f64| Verdict::measured(accuracy.condition, residual, T::PRECISION);
-                // An inverse that solves A·X = I is accurate from that side, and either side shows that A has one.
+                // An inverse that solves A·X = I is accurate from that side, and either side shows
+                // that A has one.
                 let mut other_side = [accuracy];
                 if verdict(accuracy.residual).status != verdict(0.0).status {
                     T::measure(inverse, n, matrix, &mut other_side, effort);
@@ -104,14 +107,15 @@ fn judge<T: Scalar + Element>(
 }
 
 impl Gpu {
-    /// Inverts by the path that the order and the batch size choose. `on_progress` gets the fraction that is done.
-    /// What the adapter cannot do, the CPU does, with a notice.
+    /// Inverts by the path that the order and the batch size choose. `on_progress` gets the
+    /// fraction that is done. What the adapter cannot do, the CPU does, with a notice.
     pub async fn invert(
         &self,
         matrices: &Matrices,
         on_progress: &dyn Fn(f64),
     ) -> Result<Inversion, GpuError> {
-        let (problem, mut infos) = (matrices.problem(), vec![0; matrices.count()]);
+        let problem = matrices.problem();
+        let mut infos = vec![0; matrices.count()];
         let dtype = match matrices.elements() {
             Elements::F32(_) => DType::F32,
             Elements::F64(_) => DType::F64,
@@ -135,7 +139,8 @@ impl Gpu {
         let inverses = with_elements!(matrices.elements(), values => {
             let mut inverses = zeros_like(values);
             let outputs = (bytemuck::cast_slice_mut(&mut inverses), &mut infos[..]);
-            self.invert_bytes((problem, dtype), bytemuck::cast_slice(values), outputs, on_progress).await?;
+            let input = bytemuck::cast_slice(values);
+            self.invert_bytes((problem, dtype), input, outputs, on_progress).await?;
             Scalar::wrap(inverses)
         });
         Ok(Inversion::of(matrices, inverses, infos))

@@ -189,7 +189,8 @@ pub enum Sequence {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Kernel {
-    /// Computes each element from the same element of up to four inputs, after converting them to `compute`.
+    /// Computes each element from the same element of up to four inputs, after converting them to
+    /// `compute`.
     Map {
         /// What is computed.
         op: MapOp,
@@ -361,24 +362,23 @@ impl Kernel {
             .chain(self.writes().into_iter().map(|view| (view, true)))
     }
 
-    /// How many elements it picks, if this very view of its own is a table that it indexes.
-    pub(crate) fn picks_in(&self, view: &View) -> Option<u64> {
-        match self {
-            Self::Fused(parts) => parts.iter().find_map(|part| part.picks_in(view)),
-            Self::Procedure(procedure) => {
-                let (table, count) = match procedure.picks? {
-                    Picks::FromFirstRead(count) => (&procedure.reads[0], count),
-                    Picks::InFirstWrite(count) => (&procedure.writes[0], count),
-                };
-                std::ptr::eq(table, view).then_some(count)
-            }
-            _ => None,
-        }
+    /// The views of its own that it indexes.
+    pub(crate) fn tables(&self) -> Tables<'_> {
+        Tables(match self {
+            Self::Fused(parts) => parts.iter().flat_map(|part| part.tables().0).collect(),
+            Self::Procedure(procedure) => match procedure.picks {
+                Some(Picks::FromFirstRead(count)) => smallvec![(&procedure.reads[0], count)],
+                Some(Picks::InFirstWrite(count)) => smallvec![(&procedure.writes[0], count)],
+                None => smallvec![],
+            },
+            _ => smallvec![],
+        })
     }
 
     /// The bytes that it must move, counting a broadcast input once.
     pub(crate) fn traffic(&self) -> u64 {
-        let bytes = |view: &View| match self.picks_in(view) {
+        let tables = self.tables();
+        let bytes = |view: &View| match tables.picks_in(view) {
             Some(count) => count.saturating_mul(view.dtype.size()),
             None => view.bytes().min(view.span().end - view.span().start),
         };
@@ -405,6 +405,16 @@ impl Kernel {
             Self::Modelled { multiply_adds, .. } => *multiply_adds,
             _ => 0,
         }
+    }
+}
+
+/// The views that a kernel indexes, each with how many elements it picks.
+pub(crate) struct Tables<'a>(SmallVec<[(&'a View, u64); 1]>);
+
+impl Tables<'_> {
+    /// `None` unless this very view is one of them.
+    pub fn picks_in(&self, view: &View) -> Option<u64> {
+        self.0.iter().find(|(table, _)| std::ptr::eq(*table, view)).map(|&(_, count)| count)
     }
 }
 

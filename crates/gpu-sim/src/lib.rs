@@ -1,8 +1,8 @@
 //! A simulated GPU.
 //!
-//! A [`Machine`] is a host, a device and its streams on a simulated clock. It decides when each [`Kernel`] runs and
-//! writes the recording. [`Values`] then carries those kernels out in that order, on the CPU or on a real [`Gpu`], in
-//! memory laid out by the allocator's addresses.
+//! A [`Machine`] is a host, a device and its streams on a simulated clock. It decides when each
+//! [`Kernel`] runs and writes the recording. [`Values`] then carries those kernels out in that
+//! order, on the CPU or on a real [`Gpu`], in memory laid out by the allocator's addresses.
 //!
 //! [`Inversion`] and [`Gpu::invert`] invert matrices with no simulation around them.
 //!
@@ -13,8 +13,10 @@
 //! use millpond_gpu_sim::{DType, Kernel, Machine, Number, Place, View};
 //!
 //! for (waits, hazards) in [(false, 1), (true, 0)] {
-//!     let (mut machine, first, second) = (Machine::default(), StreamId::DEFAULT, StreamId(1));
-//!     let x = View::row_major(machine.allocate(Place::Device, 4096, first, "x")?, DType::F32, &[1024]);
+//!     let mut machine = Machine::default();
+//!     let [first, second] = [StreamId::DEFAULT, StreamId(1)];
+//!     let buffer = machine.allocate(Place::Device, 4096, first, "x")?;
+//!     let x = View::row_major(buffer, DType::F32, &[1024]);
 //!     machine.launch(first, "zero", Kernel::fill(x.clone(), Number::Int(0)));
 //!     if waits {
 //!         let zeroed = machine.record_event(first);

@@ -25,8 +25,8 @@ struct Core<F: Fences> {
     callbacks: mpsc::Sender<Option<Release>>,
 }
 
-/// Every payload is released exactly once, outside the lock; dropping the manager releases those that are left.
-/// Callbacks never run on the caller's thread.
+/// Every payload is released exactly once, outside the lock; dropping the manager releases those
+/// that are left. Callbacks never run on the caller's thread.
 pub struct SharedManager<F: Fences> {
     core: Arc<Core<F>>,
     poller: Option<JoinHandle<()>>,
@@ -75,8 +75,8 @@ impl<F: Fences> Core<F> {
                 .work_arrived
                 .wait_while(self.lock(), is_idle)
                 .unwrap_or_else(PoisonError::into_inner);
-            let (is_polling, delay) =
-                (state.is_polling, state.manager.options().polling_delay_usecs());
+            let is_polling = state.is_polling;
+            let delay = state.manager.options().polling_delay_usecs();
             drop(state);
             if !is_polling
                 || self
@@ -119,7 +119,8 @@ impl<F: Fences<Fence: Send> + Send + 'static> SharedManager<F> {
         self.poller.get_or_insert_with(|| std::thread::spawn(move || core.poll()));
     }
 
-    /// Each reference, which comes with the size of its buffer, is dropped once the stream has passed its batch.
+    /// Each reference, which comes with the size of its buffer, is dropped once the stream has
+    /// passed its batch.
     pub fn then_delete_tensors<T: Send + 'static>(
         &self,
         stream: StreamId,
@@ -146,7 +147,8 @@ impl<F: Fences<Fence: Send> + Send + 'static> SharedManager<F> {
         })
     }
 
-    /// Runs `callback` on the manager's own thread, once the stream has passed this point and a sweep has seen it.
+    /// Runs `callback` on the manager's own thread, once the stream has passed this point and a
+    /// sweep has seen it.
     pub fn then_execute(
         &self,
         stream: StreamId,

@@ -4,7 +4,8 @@ use crate::View;
 use millpond_core::linalg::Routine;
 use smallvec::{SmallVec, smallvec};
 
-/// An `int64` array through which a batched routine finds its matrices. It should hold `first`, `first + step`, …
+/// An `int64` array through which a batched routine finds its matrices. It should hold `first`,
+/// `first + step`, …
 #[derive(Debug, Clone)]
 pub struct AddressTable {
     /// The array, on the device.
@@ -15,7 +16,8 @@ pub struct AddressTable {
     pub step: u64,
 }
 
-/// Every view is contiguous. `pivots` and `info` are `int32`, and `info` has an element for each matrix.
+/// Every view is contiguous. `pivots` and `info` are `int32`, and `info` has an element for each
+/// matrix.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SolverCall {

@@ -24,7 +24,8 @@ pub enum Place {
     Unpooled,
 }
 
-/// What one allocation gave. It stays valid as a description after it is freed, since queued kernels still use it.
+/// What one allocation gave. It stays valid as a description after it is freed, since queued
+/// kernels still use it.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Buffer {
@@ -140,7 +141,8 @@ impl View {
         view
     }
 
-    /// Another view of the same buffer and type. The offset is from the buffer's start, in elements.
+    /// Another view of the same buffer and type. The offset is from the buffer's start, in
+    /// elements.
     pub fn with_layout(&self, offset: u64, shape: Dims, strides: Dims) -> Self {
         Self { buffer: self.buffer.clone(), dtype: self.dtype, offset, shape, strides }
     }

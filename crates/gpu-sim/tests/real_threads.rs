@@ -32,8 +32,8 @@ impl Fences for Sluggish {
 
 #[test]
 fn the_poller_empties_the_queue_and_callbacks_run_elsewhere() {
-    let (mut manager, (sender, receiver)) =
-        (SharedManager::new(Sluggish::default(), ManagerOptions::default()), mpsc::channel());
+    let mut manager = SharedManager::new(Sluggish::default(), ManagerOptions::default());
+    let (sender, receiver) = mpsc::channel();
     for k in 1..=5 {
         let sender = sender.clone();
         manager
@@ -70,8 +70,10 @@ fn every_payload_is_released_exactly_once() {
             manager.start_poller();
         }
         let hand_over = |id: usize| {
-            let (size, stream, pool, releases) =
-                (256 << (id % 13), StreamId((id % 17 / 6) as u32), pool.clone(), releases.clone());
+            let size = 256 << (id % 13);
+            let stream = StreamId((id % 17 / 6) as u32);
+            let pool = pool.clone();
+            let releases = releases.clone();
             let address = {
                 let (allocator, device) = &mut *pool.lock().unwrap();
                 allocator.allocate(device, size, stream).unwrap().unwrap().address

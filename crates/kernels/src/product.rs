@@ -70,7 +70,8 @@ fn add_in_bands<S: Simd, R: Real, const HEIGHT: usize, const WIDTH: usize>(
 ) {
     let lanes = Vector::<R, S>::LEN;
     for (index, band) in sum.chunks_exact_mut(HEIGHT * factors.stride).enumerate() {
-        let (row, mut column) = (factors.first_row + index * HEIGHT, 0);
+        let row = factors.first_row + index * HEIGHT;
+        let mut column = 0;
         while column < factors.order {
             column += match (factors.order - column) / lanes {
                 1 => add_tile::<S, R, HEIGHT, 1>(simd, band, factors, row, column),
@@ -93,7 +94,8 @@ fn add_tile<S: Simd, R: Real, const HEIGHT: usize, const WIDTH: usize>(
     let lanes = Vector::<R, S>::LEN;
     let stride = factors.stride;
     let mut sums = [[splat::<S, R>(simd, 0); WIDTH]; HEIGHT];
-    let (mut columns, mut rows) = (factors.columns, factors.rows);
+    let mut columns = factors.columns;
+    let mut rows = factors.rows;
     while let (Some((left, more_columns)), Some((right, more_rows))) =
         (columns.split_at_checked(stride), rows.split_at_checked(stride))
     {

@@ -268,7 +268,10 @@ pub(crate) fn not_listed(
     let path_of =
         |name: &str| if owner == "builtins" { name.to_owned() } else { format!("{owner}.{name}") };
     let by_spelling = || {
-        let likeness = |other: &Str| strsim::jaro_winkler(other, name);
+        let likeness = |other: &Str| match other.eq_ignore_ascii_case(name) {
+            true => 1.0,
+            false => strsim::jaro_winkler(other, name),
+        };
         let similar =
             known.filter(|other| !other.starts_with("__") && other.len().abs_diff(name.len()) <= 2);
         let nearest = similar.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));

@@ -113,7 +113,7 @@ pub use progress::{Nested, Place, Progress, ThreadState, cost};
 pub use value::collector::Visitor;
 pub use value::heap::isolated;
 pub use value::{
-    Class, Dict, DictPart, Function, Generator, Handle, Iter, Key, List, Method, Object, Payload,
-    Range, Set, Slice, Str, Tuple, Unknown, Value, WeakValue,
+    Class, Dict, DictPart, Finder, Function, Generator, Handle, Identity, Iter, Key, List, Method,
+    Object, Payload, Range, Set, Slice, Str, Tuple, Unknown, Value, WeakValue,
 };
 pub use vm::Vm;

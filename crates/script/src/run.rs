@@ -43,8 +43,8 @@ impl Report {
             (last, others) => format!("lines {} and {last}", others.join(", ")),
         };
         Some(format!(
-            "An unknown value decided something on {place}. It counted as zero, and a size that \
-             depends on it as the largest possible."
+            "An unknown value decided something on {place}. It counted as zero, and an unknown \
+             mask as picking every element."
         ))
     }
 }
@@ -100,6 +100,7 @@ pub async fn run(source: &str, options: &Options) -> Run {
         vm.stop_finalizers();
         let run = conclude(&vm, problem).await;
         vm.close();
+        vm.tensors().close();
         run
     })
     .await

@@ -1,8 +1,9 @@
-//! `torch.cuda`, `threading` and imports. Each `.out` in `data` is what PyTorch 2.16 or CPython 3.11
-//! printed.
+//! `torch.cuda`, `threading` and imports. Each `.out` in `data` is what PyTorch 2.16 or CPython
+//! 3.11 printed.
 
 use millpond_gpu_sim::Schedule;
-use millpond_script::{Folder, Options, ProblemKind, Run};
+use millpond_script::{Folder, Host, Options, ProblemKind, Run};
+use std::pin::Pin;
 use std::rc::Rc;
 
 fn run_with(source: &str, choose: impl FnOnce(&mut Options)) -> Run {
@@ -84,4 +85,33 @@ models.make(-1)";
     let problem = run.report.problem.expect("a size cannot be negative");
     assert_eq!(problem.kind, ProblemKind::Exception("RuntimeError".to_owned()));
     assert!(problem.render("main.py").contains("models/small.py:3"));
+}
+
+#[test]
+fn a_graph_that_holds_itself_does_not_outlive_its_run() {
+    let source = "\
+import torch
+w = torch.ones(2, requires_grad=True)
+(w * w).sum().backward(create_graph=True)
+v = torch.ones(2, requires_grad=True)
+v.register_hook(v.mul)";
+    let host: Rc<dyn Host> = Rc::new(Patient);
+    output(&run_with(source, |own| own.host = Some(host.clone())));
+    assert_eq!(Rc::strong_count(&host), 1);
+}
+
+/// A run's simulation holds its host, and each tensor holds the simulation.
+struct Patient;
+
+impl Host for Patient {
+    fn should_stop(&self) -> Pin<Box<dyn Future<Output = bool> + '_>> {
+        Box::pin(async { false })
+    }
+}
+
+#[test]
+fn a_warning_of_the_library_names_the_programs_line() {
+    let source = "import torch\ntorch.nn.MSELoss()(torch.ones(2, 1), torch.ones(2))";
+    let warned = run_with(source, |_| ()).report.standard_error;
+    assert!(warned.starts_with("program.py:2: UserWarning"), "{warned}");
 }

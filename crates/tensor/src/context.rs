@@ -1,9 +1,9 @@
 //! What all the tensors of a run share.
 
 use crate::error::fail;
-use crate::{Device, Options, Result};
+use crate::{Device, Options, Result, Tensor, WeakTensor};
 use millpond_core::recording::TrainingPhase;
-use millpond_gpu_sim::{DType, Kernel, Simulation};
+use millpond_gpu_sim::{DType, Kernel, Simulation, price};
 use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
@@ -62,6 +62,8 @@ pub struct Context {
     /// The kernels that wait to be launched as one.
     fusing: RefCell<Option<Vec<Kernel>>>,
     families: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
+    /// The tensors whose history may lead back to themselves.
+    entangled: RefCell<Vec<WeakTensor>>,
 }
 
 impl Context {
@@ -74,7 +76,20 @@ impl Context {
             failed_assertion: Rc::default(),
             fusing: RefCell::default(),
             families: RefCell::default(),
+            entangled: RefCell::default(),
         })
+    }
+
+    /// Notes a tensor that has been given a hook, or a gradient with a graph of its own.
+    pub(crate) fn watch_for_cycles(&self, tensor: &Tensor) {
+        self.entangled.borrow_mut().push(tensor.downgrade());
+    }
+
+    /// Ends the run, by breaking the cycles that PyTorch would keep until its process ended.
+    pub fn close(&self) {
+        for tensor in self.entangled.take().iter().filter_map(WeakTensor::upgrade) {
+            drop(tensor.history().take());
+        }
     }
 
     pub fn simulation(&self) -> &Rc<Simulation> {
@@ -161,6 +176,7 @@ impl Context {
         self.fusing.replace(Some(Vec::new()));
         let result = steps();
         if let Some(parts) = self.fusing.take().filter(|parts| !parts.is_empty()) {
+            self.simulation.charge(parts.len() as u64 * price::OBJECT)?;
             self.simulation.launch(name, Kernel::Fused(parts));
         }
         result

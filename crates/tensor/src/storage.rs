@@ -11,6 +11,9 @@ pub struct Storage {
     context: Rc<Context>,
     block: RefCell<Rc<Block>>,
     role: Cell<BlockRole>,
+    /// What its flags count as if they are unknown. An unknown number counts as zero, so the
+    /// answer to whether it is finite must count as true.
+    pub presumed_truth: Cell<bool>,
 }
 
 /// A block that has two roles shows the one that explains why it stays alive.
@@ -68,8 +71,12 @@ impl Storage {
     }
 
     pub fn around(context: &Rc<Context>, block: Rc<Block>) -> Rc<Self> {
-        let role = Cell::new(BlockRole::Temporary);
-        Rc::new(Self { context: context.clone(), block: RefCell::new(block), role })
+        Rc::new(Self {
+            context: context.clone(),
+            block: RefCell::new(block),
+            role: Cell::new(BlockRole::Temporary),
+            presumed_truth: Cell::new(false),
+        })
     }
 
     pub fn context(&self) -> &Rc<Context> {

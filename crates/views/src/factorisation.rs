@@ -96,7 +96,8 @@ pub fn draw_stage(stage: &Stage, size: (f64, f64)) -> Scene {
         extent.1,
     );
     let span = |rows: (usize, usize), columns: (usize, usize)| {
-        let (width, height) = (grid.width / n as f64, grid.height / n as f64);
+        let width = grid.width / n as f64;
+        let height = grid.height / n as f64;
         let x = grid.x + columns.0 as f64 * width;
         let y = grid.y + rows.0 as f64 * height;
         Rect::new(x, y, (columns.1 - columns.0) as f64 * width, (rows.1 - rows.0) as f64 * height)
@@ -196,7 +197,8 @@ fn mark_step(
 }
 
 fn draw_legend(scene: &mut Scene, entries: Vec<(Option<RGBColor>, String)>) {
-    let (mut x, y) = (12.0, scene.height - LEGEND_HEIGHT / 2.0);
+    let mut x = 12.0;
+    let y = scene.height - LEGEND_HEIGHT / 2.0;
     let pivot = (Some(PAPER), "pivot".to_owned());
     for (colour, label) in [pivot].into_iter().chain(entries) {
         if let Some(colour) = colour {

@@ -15,8 +15,11 @@ pub fn write_requested_snapshot(run: &Run, request: &SnapshotRequest, program: &
         Component::Normal(name) => !name.as_encoded_bytes().starts_with(b"."),
         other => other == Component::CurDir,
     };
-    if !path.components().all(is_plain) {
-        bail!("a program can write only below the current folder, and no hidden file");
+    let is_behind_a_link = path.ancestors().skip(1).any(Path::is_symlink);
+    if !path.components().all(is_plain) || is_behind_a_link {
+        bail!(
+            "a program can write only below the current folder, through no link, and no hidden file"
+        );
     }
     let holds_a_snapshot =
         || path.is_file() && File::open(path).is_ok_and(|mut file| is_snapshot(&mut file));

@@ -1,5 +1,5 @@
-//! The elementwise operations, for each type that kernels compute in. Functions come from `libm`, so that every
-//! machine gives the same bits.
+//! The elementwise operations, for each type that kernels compute in. Functions come from `libm`,
+//! so that every machine gives the same bits.
 
 use super::elements::Compute;
 use crate::MapOp;
@@ -8,7 +8,8 @@ use num_complex::Complex64;
 use std::f64::consts::PI;
 
 pub(super) trait Arithmetic: Compute + Default {
-    /// Overwrites `a` with the results. Operands that the operation lacks are as long as `a`, and ignored.
+    /// Overwrites `a` with the results. Operands that the operation lacks are as long as `a`, and
+    /// ignored.
     fn apply(op: MapOp, is_bool: bool, a: &mut [Self], rest: [&[Self]; 3]);
 
     fn plus(self, other: Self) -> Self {
@@ -27,9 +28,15 @@ fn each<T: Copy>(a: &mut [T], [b, c, d]: [&[T]; 3], f: impl Fn(T, T, T, T) -> T)
 
 /// A match on the operation with the loop inside each arm, where it can be vectorised.
 macro_rules! table {
-    ($op:expr, $values:expr, $rest:expr, |$a:ident, $b:ident, $c:ident, $d:ident| { $($pattern:pat => $result:expr,)* }) => {
+    (
+        $op:expr, $values:expr, $rest:expr,
+        |$a:ident, $b:ident, $c:ident, $d:ident| { $($pattern:pat => $result:expr,)* }
+    ) => {
         match $op {
-            $($pattern => each($values, $rest, |$a, $b, $c, $d| { let _ = ($a, $b, $c, $d); $result }),)*
+            $($pattern => each($values, $rest, |$a, $b, $c, $d| {
+                let _ = ($a, $b, $c, $d);
+                $result
+            }),)*
         }
     };
 }
@@ -158,7 +165,9 @@ macro_rules! real_arithmetic {
                     AddQuotient => a + d * b / c,
                     Angle => if a.is_nan() { a } else { flag::<Self>(a < 0.0) * PI as Self },
                     ShiftLeft | ShiftRight | Complex | Polar => Self::NAN,
-                    IsClose => flag(a == b || ((a - b).is_finite() && (a - b).abs() <= d + c * b.abs())),
+                    IsClose => {
+                        flag(a == b || ((a - b).is_finite() && (a - b).abs() <= d + c * b.abs()))
+                    },
                 });
             }
         }
@@ -181,7 +190,10 @@ impl Arithmetic for Complex64 {
         table!(op, values, rest, |a, b, c, d| {
             Neg => -a,
             Abs => size(a).into(),
-            Sqrt => Self::new(((size(a) + a.re) / 2.0).sqrt(), ((size(a) - a.re) / 2.0).sqrt().copysign(a.im)),
+            Sqrt => Self::new(
+                ((size(a) + a.re) / 2.0).sqrt(),
+                ((size(a) - a.re) / 2.0).sqrt().copysign(a.im),
+            ),
             Exp => exp(a),
             Log => log(a),
             Tanh => tanh(a),

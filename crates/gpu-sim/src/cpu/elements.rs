@@ -1,4 +1,5 @@
-//! The four types that kernels compute in, and moving them to and from strided bytes of any element type.
+//! The four types that kernels compute in, and moving them to and from strided bytes of any element
+//! type.
 
 use crate::{Category, DType, Number, View};
 use half::{bf16, f16};
@@ -58,7 +59,8 @@ macro_rules! with_compute_type {
 }
 pub(crate) use with_compute_type;
 
-/// Calls `$run` with the conversions between an element of `dtype` and a number, so that each loop is specialised.
+/// Calls `$run` with the conversions between an element of `dtype` and a number, so that each loop
+/// is specialised.
 macro_rules! with_codec {
     ($dtype:expr, $run:ident $args:tt) => {
         match $dtype {
@@ -101,17 +103,20 @@ macro_rules! with_codec {
 /// Walks a view in row-major order, a run of evenly spaced elements at a time.
 pub(crate) struct Cursor {
     dtype: DType,
-    /// Size, stride in bytes and position, innermost first. Dimensions that follow on from each other are joined.
+    /// Size, stride in bytes and position, innermost first. Dimensions that follow on from each
+    /// other are joined.
     dims: SmallVec<[(usize, usize, usize); 4]>,
     byte: usize,
 }
 
 impl Cursor {
-    /// `start` is where the view's first element lies in the bytes that will be given. Its span must fit in memory.
+    /// `start` is where the view's first element lies in the bytes that will be given. Its span
+    /// must fit in memory.
     pub fn new(view: &View, start: usize) -> Self {
         let mut dims: SmallVec<[(usize, usize, usize); 4]> = SmallVec::new();
         for (size, stride) in view.dims().rev().filter(|&(size, _)| size > 1) {
-            let (size, stride) = (size as usize, (stride * view.dtype.size()) as usize);
+            let size = size as usize;
+            let stride = (stride * view.dtype.size()) as usize;
             match dims.last_mut() {
                 Some(inner) if inner.0 * inner.1 == stride => inner.0 *= size,
                 _ => dims.push((size, stride, 0)),
@@ -228,6 +233,7 @@ pub(crate) fn numbers(view: &View, bytes: &[u8], start: usize) -> Vec<Number> {
     with_compute_type!(view.dtype, T => {
         let mut values = vec![T::default(); view.numel() as usize];
         cursor.load(bytes, &mut values);
-        values.into_iter().map(Compute::number).map(|n| if is_bool { Number::Bool(n.is_nonzero()) } else { n }).collect()
+        let numbers = values.into_iter().map(Compute::number);
+        numbers.map(|n| if is_bool { Number::Bool(n.is_nonzero()) } else { n }).collect()
     })
 }

@@ -33,7 +33,8 @@ impl<'a> Elements<'a> {
         self.1.store(&mut self.0.slab.host_bytes_mut(), values);
     }
 
-    /// Stores `count` elements, which `produce` makes a chunk at a time, given the index of the chunk's first.
+    /// Stores `count` elements, which `produce` makes a chunk at a time, given the index of the
+    /// chunk's first.
     fn produce<T: Arithmetic>(mut self, count: u64, mut produce: impl FnMut(usize, &mut [T])) {
         let mut chunk = vec![T::default(); CHUNK.min(count as usize)];
         for first in (0..count as usize).step_by(CHUNK) {
@@ -44,21 +45,25 @@ impl<'a> Elements<'a> {
     }
 }
 
-/// Runs a kernel whose views lie at `reads` and `writes`, in the order of [`Kernel::reads`] and [`Kernel::writes`].
+/// Runs a kernel whose views lie at `reads` and `writes`, in the order of [`Kernel::reads`] and
+/// [`Kernel::writes`].
 pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
     let out = kernel.writes()[0];
     let target = Elements::new(out, &writes[0]);
     match kernel {
         Kernel::Map { op, compute, inputs, .. } => {
-            with_compute_type!(*compute, T => map::<T>(*op, *compute, inputs, reads, out.numel(), target));
+            let count = out.numel();
+            with_compute_type!(*compute, T => {
+                map::<T>(*op, *compute, inputs, reads, count, target)
+            });
         }
         Kernel::Generate { sequence, .. } => {
             write_each(out, target, |index| sequence::element(*sequence, index as u32, out.dtype));
         }
         Kernel::Write { numbers, .. } => write_each(out, target, |index| numbers[index]),
         Kernel::Reduce { op, input, .. } => {
-            let (source, length) =
-                (Elements::new(input, &reads[0]), (input.numel() / out.numel()) as usize);
+            let source = Elements::new(input, &reads[0]);
+            let length = (input.numel() / out.numel()) as usize;
             match input.dtype.category() {
                 Category::Bool | Category::Integer if *op != Reduction::Mean => {
                     reduce::<i64>(*op, source, length, out, target)
@@ -90,7 +95,8 @@ pub(crate) fn run(kernel: &Kernel, reads: &[Located], writes: &[Located]) {
 /// One element of an elementwise operation.
 pub(crate) fn map_numbers(op: MapOp, compute: DType, inputs: &[Number]) -> Number {
     with_compute_type!(compute, T => {
-        let [mut a, b, c, d] = [0, 1, 2, 3].map(|i| [inputs.get(i).map_or(T::default(), |&n| T::from_number(n))]);
+        let operand = |i: usize| [inputs.get(i).map_or(T::default(), |&n| T::from_number(n))];
+        let [mut a, b, c, d] = [0, 1, 2, 3].map(operand);
         T::apply(op, compute == DType::Bool, &mut a, [&b, &c, &d]);
         a[0].number()
     })
@@ -101,7 +107,9 @@ fn write_each(out: &View, target: Elements<'_>, element: impl Fn(usize) -> Numbe
         if out.dtype == DType::Bool { Number::Bool(number.is_nonzero()) } else { number }
     };
     with_compute_type!(out.dtype, T => target.produce::<T>(out.numel(), |first, chunk| {
-        (first..).zip(chunk).for_each(|(index, value)| *value = T::from_number(convert(element(index))));
+        for (index, value) in (first..).zip(chunk) {
+            *value = T::from_number(convert(element(index)));
+        }
     }));
 }
 
@@ -152,7 +160,8 @@ fn map<T: Arithmetic>(
     });
 }
 
-/// Sums of floats are kept in `f64`, which stands in for the accuracy of a GPU's tree of partial sums.
+/// Sums of floats are kept in `f64`, which stands in for the accuracy of a GPU's tree of partial
+/// sums.
 fn reduce<T: Arithmetic>(
     op: Reduction,
     mut source: Elements<'_>,
@@ -204,13 +213,14 @@ fn reduce<T: Arithmetic>(
     target.produce(out.numel(), |_, results: &mut [T]| results.fill_with(&mut reduce_next));
 }
 
-/// Adds each of `rows`, times its factor, in order. A browser optimises a function only between calls, so this is one.
+/// Adds each of `rows`, times its factor, in order. A browser optimises a function only between
+/// calls, so this is one.
 #[inline(never)]
 fn add_multiples<T: Arithmetic>(sums: &mut [T], factors: &[T], rows: &[T]) {
     let length = sums.len();
     let row = |index: usize| &rows[index * length..][..length];
     if let &[p, q, r, s] = factors {
-        let (a, b, c, d) = (row(0), row(1), row(2), row(3));
+        let [a, b, c, d] = [row(0), row(1), row(2), row(3)];
         for i in 0..length {
             sums[i] = sums[i]
                 .plus(p.times(a[i]))
@@ -230,8 +240,10 @@ fn add_multiples<T: Arithmetic>(sums: &mut [T], factors: &[T], rows: &[T]) {
 fn matmul<T: Arithmetic>(left: &View, right: &View, reads: &[Located], mut target: Elements<'_>) {
     let (batch, &[rows, depth]) =
         left.shape.split_last_chunk().expect("a matrix has two dimensions");
-    let (depth, columns) = (depth as usize, right.shape[right.shape.len() - 1] as usize);
-    let (mut lefts, mut rights) = (Elements::new(left, &reads[0]), Elements::new(right, &reads[1]));
+    let depth = depth as usize;
+    let columns = right.shape[right.shape.len() - 1] as usize;
+    let mut lefts = Elements::new(left, &reads[0]);
+    let mut rights = Elements::new(right, &reads[1]);
     // Several rows share each pass over the right matrix, which may not fit the cache.
     const BAND: usize = 8;
     let band = BAND.min(rows as usize);

@@ -1,4 +1,5 @@
-//! Ranges, identities and random numbers. A random value is a hash of its key and its place, as in `kernels.wgsl`.
+//! Ranges, identities and random numbers. A random value is a hash of its key and its place, as in
+//! `kernels.wgsl`.
 
 use crate::{DType, Number, Sequence};
 use num_complex::Complex64;

@@ -12,17 +12,20 @@ pub(super) fn run<T: Scalar, C: Arithmetic + Scalar>(
     reads: &[Located],
     writes: &[Located],
 ) {
-    let (n, length) = (call.order() as usize, (call.out.numel() / call.info.numel()) as usize);
+    let n = call.order() as usize;
+    let length = (call.out.numel() / call.info.numel()) as usize;
     let open = |views: &[&crate::View], located| -> Vec<Elements<'_>> {
         views.iter().zip(located).map(|(view, located)| Elements::new(view, located)).collect()
     };
-    let (mut inputs, mut outputs) = (open(&call.reads(), reads), open(&call.writes(), writes));
+    let mut inputs = open(&call.reads(), reads);
+    let mut outputs = open(&call.writes(), writes);
     let load = |from: &mut Elements<'_>, length: usize| {
         let mut values = vec![C::default(); length];
         from.load(&mut values);
         values.into_iter().map(|value| T::narrowed(value.widened())).collect::<Vec<T>>()
     };
-    let (mut pivots, mut stored_pivots) = (vec![0i32; n], vec![0i64; n]);
+    let mut pivots = vec![0i32; n];
+    let mut stored_pivots = vec![0i64; n];
     for _ in 0..call.info.numel() {
         let mut factors = load(&mut inputs[0], n * n);
         if matches!(call.routine, Routine::Getrf | Routine::Matinv) {

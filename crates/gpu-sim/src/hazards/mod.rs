@@ -63,13 +63,14 @@ impl Checker {
     }
 
     pub fn check(&mut self, kernel: &Kernel, inquiry: &mut Inquiry<'_>) {
+        let tables = kernel.tables();
         for (view, writes) in kernel.accesses().filter(|(view, _)| view.numel() > 0) {
             let Some(allocation) = view.buffer.allocation else { continue };
             let by = Use::new(inquiry.op, allocation, writes);
             let footprint = Footprint::of(view);
             if writes {
                 self.written.add(allocation, &view.buffer, &footprint, inquiry.work);
-            } else if match kernel.picks_in(view) {
+            } else if match tables.picks_in(view) {
                 // The indices may well keep to the part of a table that has been written.
                 Some(_) => self.written.is_untouched(allocation),
                 None => !self.written.covers(allocation, &footprint, inquiry.work),

@@ -1,4 +1,5 @@
-//! The cost model: round figures for an 80 GiB data-centre card on PCIe 4, in nanoseconds. `docs/model.md` lists them.
+//! The cost model: round figures for an 80 GiB data-centre card on PCIe 4, in nanoseconds.
+//! `docs/model.md` lists them.
 
 use crate::{DType, Kernel};
 

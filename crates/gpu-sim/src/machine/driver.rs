@@ -1,4 +1,5 @@
-//! The device as an allocator sees it: calls take time, and giving memory back waits for the work that may use it.
+//! The device as an allocator sees it: calls take time, and giving memory back waits for the work
+//! that may use it.
 
 use super::cost;
 use super::luck::Luck;

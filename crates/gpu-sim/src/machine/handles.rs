@@ -1,7 +1,7 @@
 //! The solver library's handles: one for each stream, shared by every thread that uses the stream.
 //!
-//! The real libraries are closed, and were only seen not to be thread-safe. Here a call first puts its arguments in the
-//! handle, and then launches whatever the handle holds.
+//! The real libraries are closed, and were only seen not to be thread-safe. Here a call first puts
+//! its arguments in the handle, and then launches whatever the handle holds.
 
 use super::{Machine, cost};
 use crate::{Kernel, SolverCall};
@@ -38,7 +38,9 @@ impl Machine {
         let timeline = &mut self.timeline;
         timeline.settle();
         timeline.await_turn(&|| format!("{name} of stream {}", stream.0));
-        let (lane, start, op) = (timeline.lane(), timeline.now, timeline.host_access(name));
+        let lane = timeline.lane();
+        let start = timeline.now;
+        let op = timeline.host_access(name);
         let own = Use::new(op, call.out.buffer.allocation.expect("the output was allocated"), true);
         if let Some((other, earlier)) = self.handles.get(&stream).map(|handle| handle.last_use) {
             let [own_slot, other_slot] = [lane, other].map(|lane| timeline.clocks.slot(lane));

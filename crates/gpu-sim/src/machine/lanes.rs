@@ -11,15 +11,16 @@ use millpond_core::recording::{Lane, OpKind};
 const FIRST_LANE: u32 = 65;
 
 impl Machine {
-    /// A stream with a name. One that is not on the device stands for a CPU's thread, and no wait for the device covers it.
+    /// A stream with a name. One that is not on the device stands for a CPU's thread, and no wait
+    /// for the device covers it.
     pub fn add_lane(&mut self, name: &str, is_on_device: bool) -> StreamId {
         let stream = self.timeline.streams.add(FIRST_LANE, is_on_device);
         self.timeline.recorder.name_lane(Lane::of_stream(stream), name);
         stream
     }
 
-    /// Queues a kernel on a lane, after `fetched` bytes have come from another device. Gives the point after it, and
-    /// when an idle lane would reach that.
+    /// Queues a kernel on a lane, after `fetched` bytes have come from another device. Gives the
+    /// point after it, and when an idle lane would reach that.
     pub fn launch_on_lane(
         &mut self,
         lane: StreamId,

@@ -41,7 +41,8 @@ impl Machine {
         }
     }
 
-    /// Runs an allocator's call on a block of `bytes`, taking the locks and the time that the real one would.
+    /// Runs an allocator's call on a block of `bytes`, taking the locks and the time that the real
+    /// one would.
     pub(super) fn under_locks<T>(
         &mut self,
         place: Place,
@@ -86,7 +87,8 @@ impl Machine {
             return call(self);
         }
         self.timeline.settle();
-        let (lock, start) = (&mut self.locks.0[guarded as usize], self.timeline.now);
+        let lock = &mut self.locks.0[guarded as usize];
+        let start = self.timeline.now;
         let what =
             ["the pool's lock", "the lock on the table of small blocks", "the pinned pool's lock"]
                 [guarded as usize];

@@ -29,7 +29,8 @@ pub(super) struct LuckSeen {
 }
 
 impl Timeline {
-    /// Whether the event comes after some kernel or copy that the current thread does not know to have run.
+    /// Whether the event comes after some kernel or copy that the current thread does not know to
+    /// have run.
     fn is_open(&mut self, event: EventId) -> bool {
         let known = self.known_after(event);
         let own = self.clocks.slot(self.lane());
@@ -59,12 +60,14 @@ impl Timeline {
 }
 
 impl Machine {
-    /// What could make another schedule meet a hazard that this run did not. `None` if every schedule meets the same.
+    /// What could make another schedule meet a hazard that this run did not. `None` if every
+    /// schedule meets the same.
     pub fn luck(&self) -> Option<Luck> {
         let seen = &self.timeline.luck;
         let streams_used =
             self.timeline.streams.tails().iter().filter(|tail| tail.position > 0).count();
-        // A sweep only decides when blocks are reused and what the host knows, so it needs two sides that could race.
+        // A sweep only decides when blocks are reused and what the host knows, so it needs two
+        // sides that could race.
         let has_pinned = self.pinned.allocator.stats().num_allocs > 0;
         let sweep_matters =
             (seen.has_sweep && streams_used > 1) || (seen.has_telling_sweep && has_pinned);

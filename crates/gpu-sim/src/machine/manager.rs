@@ -1,4 +1,5 @@
-//! The event manager on the simulated device, and the policies by which a free can wait for streams.
+//! The event manager on the simulated device, and the policies by which a free can wait for
+//! streams.
 
 use super::timeline::Timeline;
 use super::{Machine, cost};
@@ -49,7 +50,8 @@ pub(super) struct Deferred {
     held_bytes: u64,
     /// By allocation: the stream that its free is to wait for, whatever the policy.
     free_after: FxHashMap<u32, StreamId>,
-    /// By allocation: what the sweep knew that dropped the manager's last reference before the program dropped its own.
+    /// By allocation: what the sweep knew that dropped the manager's last reference before the
+    /// program dropped its own.
     outlived: FxHashMap<u32, Knowledge>,
     callbacks: VecDeque<(u32, Knowledge)>,
     /// The thread that sleeps until a record completes, under a steered schedule.
@@ -104,7 +106,8 @@ fn batch(stats: ManagerStats) -> (u64, u64) {
 }
 
 impl Machine {
-    /// Applies to later frees. Under [`FreePolicy::Immediate`] uses are not noted, so set it before the work.
+    /// Applies to later frees. Under [`FreePolicy::Immediate`] uses are not noted, so set it before
+    /// the work.
     pub fn set_free_policy(&mut self, policy: FreePolicy) {
         self.touch(Resource::Deferred, Access::Write);
         self.deferred.policy = policy;
@@ -120,7 +123,8 @@ impl Machine {
         self.deferred.options
     }
 
-    /// The manager's counts, and the bytes that only it keeps from being freed. `None` before its first use.
+    /// The manager's counts, and the bytes that only it keeps from being freed. `None` before its
+    /// first use.
     pub fn manager_stats(&mut self) -> Option<(ManagerStats, u64)> {
         self.touch(Resource::Deferred, Access::Read);
         self.deferred.manager.as_ref().map(|manager| (manager.stats(), self.deferred.held_bytes))
@@ -236,7 +240,8 @@ impl Machine {
         });
     }
 
-    /// `callback` comes back from [`Self::take_callback`] once the stream has passed this point and a sweep has seen it.
+    /// `callback` comes back from [`Self::take_callback`] once the stream has passed this point and
+    /// a sweep has seen it.
     pub fn then_execute(&mut self, stream: StreamId, callback: u32) {
         self.before_sweep();
         self.with_manager(DeferralKind::Callback, (1, 0), |manager, probe| {
@@ -244,8 +249,9 @@ impl Machine {
         });
     }
 
-    /// As [`Self::then_execute`], for a callback that the modelled program would not really have. No thread learns of
-    /// the stream's progress through it, so the callback must [vouch](Self::vouch_for) for what it touches.
+    /// As [`Self::then_execute`], for a callback that the modelled program would not really have.
+    /// No thread learns of the stream's progress through it, so the callback must
+    /// [vouch](Self::vouch_for) for what it touches.
     pub fn then_execute_unseen(&mut self, stream: StreamId, callback: u32) {
         self.before_sweep();
         self.with_manager(DeferralKind::Callback, (1, 0), |manager, probe| {
@@ -309,8 +315,8 @@ impl Machine {
         Some(callback)
     }
 
-    /// The poller's pause between sweeps. Under a steered schedule time means little, so it sleeps until a sweep
-    /// would find something.
+    /// The poller's pause between sweeps. Under a steered schedule time means little, so it sleeps
+    /// until a sweep would find something.
     pub fn pause_poller(&mut self) {
         match self.timeline.steering {
             Some(_) => self.deferred.watcher = Some(self.timeline.current),
@@ -331,7 +337,8 @@ impl Machine {
         }
     }
 
-    /// Makes one call under the manager's lock, then releases what became due. `added` is what the call hands over.
+    /// Makes one call under the manager's lock, then releases what became due. `added` is what the
+    /// call hands over.
     fn with_manager(
         &mut self,
         kind: DeferralKind,
@@ -351,7 +358,8 @@ impl Machine {
         };
         let due = call(manager, &mut probe);
         let Probe { recorded, retired, .. } = probe;
-        let (old, left) = (batch(before), batch(manager.stats()));
+        let old = batch(before);
+        let left = batch(manager.stats());
         let has_changed = added.0 > 0
             || !due.is_empty()
             || !recorded.is_empty()

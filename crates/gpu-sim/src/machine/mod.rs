@@ -53,7 +53,8 @@ impl Arena {
     }
 }
 
-/// Decides when everything happens and records it. It holds no values: see [`Machine::take_kernels`].
+/// Decides when everything happens and records it. It holds no values: see
+/// [`Machine::take_kernels`].
 pub struct Machine {
     device: Arena,
     /// It draws on the device's memory too.
@@ -113,7 +114,8 @@ impl Machine {
         Ok(())
     }
 
-    /// The device's allocator, for its statistics and options. Allocate and free through the machine.
+    /// The device's allocator, for its statistics and options. Allocate and free through the
+    /// machine.
     pub fn allocator(&mut self) -> &mut dyn Allocator {
         self.touch(Resource::DeviceMemory, Access::Write);
         &mut *self.device.allocator
@@ -155,8 +157,8 @@ impl Machine {
         (allocator, Driver { memory, timeline: &mut self.timeline })
     }
 
-    /// Asks the allocator of `place` for a buffer to be used on `stream`, and records the block under `name`, or the
-    /// failure. Dropping the buffer does not [free](Self::free) it.
+    /// Asks the allocator of `place` for a buffer to be used on `stream`, and records the block
+    /// under `name`, or the failure. Dropping the buffer does not [free](Self::free) it.
     pub fn allocate(
         &mut self,
         place: Place,
@@ -201,8 +203,8 @@ impl Machine {
         })
     }
 
-    /// The program is done with a buffer. The free policy and the event manager decide when its allocator hears.
-    /// Each buffer may be freed once.
+    /// The program is done with a buffer. The free policy and the event manager decide when its
+    /// allocator hears. Each buffer may be freed once.
     pub fn free(&mut self, buffer: &Rc<Buffer>) -> Result<(), InvalidFree> {
         if self.defers_free(buffer) { Ok(()) } else { self.free_now(buffer) }
     }
@@ -246,7 +248,8 @@ impl Machine {
             .collect()
     }
 
-    /// Makes the buffer's reuse wait until `stream` has passed its free, as `Tensor.record_stream` does.
+    /// Makes the buffer's reuse wait until `stream` has passed its free, as `Tensor.record_stream`
+    /// does.
     pub fn record_stream(&mut self, buffer: &Buffer, stream: StreamId) {
         if let Some(allocation) = buffer.allocation {
             self.arena(buffer.place).0.record_stream(buffer.address, stream);
@@ -282,8 +285,9 @@ impl Machine {
         }
     }
 
-    /// Queues a copy between views of one shape, at least one of them on the device. Pageable memory is staged before
-    /// this returns if it is the source; if it is the target, the caller must wait for the stream.
+    /// Queues a copy between views of one shape, at least one of them on the device. Pageable
+    /// memory is staged before this returns if it is the source; if it is the target, the caller
+    /// must wait for the stream.
     pub fn copy(&mut self, stream: StreamId, source: View, target: View) {
         for pinned in
             [&source, &target].into_iter().filter(|view| view.buffer.place == Place::Pinned)
@@ -293,7 +297,8 @@ impl Machine {
         self.copy_unguarded(stream, source, target);
     }
 
-    /// As [`Self::copy`], where the caller, and not the pinned allocator, keeps pinned memory until the copy has ended.
+    /// As [`Self::copy`], where the caller, and not the pinned allocator, keeps pinned memory until
+    /// the copy has ended.
     pub fn copy_unguarded(&mut self, stream: StreamId, mut source: View, target: View) {
         let (name, engine) = match (source.buffer.place, target.buffer.place) {
             (Place::Device, Place::Device) => ("copy", None),
@@ -309,7 +314,8 @@ impl Machine {
             let staging = Kernel::copy(std::mem::replace(&mut source, staged.clone()), staged);
             self.timeline.host_work("staging", cost::on_host(&staging), Some(staging), false);
         }
-        let (bytes, kernel) = (target.bytes(), Kernel::copy(source, target));
+        let bytes = target.bytes();
+        let kernel = Kernel::copy(source, target);
         self.note_uses(stream, &kernel);
         let duration =
             if engine.is_some() { cost::transfer(bytes) } else { cost::on_device(&kernel) };
@@ -329,7 +335,8 @@ impl Machine {
         self.timeline.host_work("sleep", cost::bounded(nanoseconds), None, true);
     }
 
-    /// Reads the host's clock. That takes time itself, so a loop that watches the clock comes to an end.
+    /// Reads the host's clock. That takes time itself, so a loop that watches the clock comes to an
+    /// end.
     pub fn read_clock(&mut self) -> u64 {
         self.timeline.spend(cost::EVENT_CALL);
         self.timeline.now
@@ -379,7 +386,8 @@ impl Machine {
         self.timeline.drain();
     }
 
-    /// Ends the run, with the error that stopped it if there was one. A run that paused for a move ends there.
+    /// Ends the run, with the error that stopped it if there was one. A run that paused for a move
+    /// ends there.
     pub fn finish(self, error: Option<&str>) -> Recording {
         match self.timeline.steering.and_then(|steering| steering.pause) {
             Some((recorder, _)) => recorder.finish_with_names_of(&self.timeline.recorder),

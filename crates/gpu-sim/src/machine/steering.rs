@@ -8,9 +8,11 @@ use millpond_core::alloc::EventId;
 use millpond_core::recording::{Lane, Recorder};
 use smallvec::SmallVec;
 
-/// A thread that has asked after one event this often, with nothing moving, must let something move.
+/// A thread that has asked after one event this often, with nothing moving, must let something
+/// move.
 const MOST_FUTILE_QUERIES: usize = 3;
-/// Starving ends after this many choices, since a thread may be spinning until the starved lane moves.
+/// Starving ends after this many choices, since a thread may be spinning until the starved lane
+/// moves.
 const LONGEST_FAST: usize = 300;
 
 /// What a lane would do next, at a choice that is left to the user.
@@ -96,8 +98,8 @@ impl Timeline {
         }
     }
 
-    /// Lets one stream or one of `threads` move, and runs the op if it is a stream. `intent` is what the current
-    /// thread is about to do. `None` if nothing can move.
+    /// Lets one stream or one of `threads` move, and runs the op if it is a stream. `intent` is
+    /// what the current thread is about to do. `None` if nothing can move.
     pub fn make_move(&mut self, threads: &[Lane], intent: &dyn Fn() -> String) -> Option<Lane> {
         let mut ready: SmallVec<[(u32, Lane); 4]> = self
             .streams
@@ -135,7 +137,8 @@ impl Timeline {
         Some(taken)
     }
 
-    /// Lets the streams move until the current thread is chosen to do something that they could notice.
+    /// Lets the streams move until the current thread is chosen to do something that they could
+    /// notice.
     pub fn await_turn(&mut self, intent: &dyn Fn() -> String) {
         if self.steering.as_mut().is_some_and(|steering| !std::mem::take(&mut steering.is_granted))
         {
@@ -146,15 +149,16 @@ impl Timeline {
     }
 
     fn pause_if_open(&mut self, threads: &[Lane], intent: &dyn Fn() -> String) {
-        let is_open = |steering: &Steering| matches!(&steering.schedule, Schedule::ByHand(moves) if moves.len() == steering.trail.choices.len());
+        let is_open = |steering: &Steering| match &steering.schedule {
+            Schedule::ByHand(moves) => moves.len() == steering.trail.choices.len(),
+            _ => false,
+        };
         if !self.steering.as_ref().is_some_and(is_open) {
             return;
         }
         let hosts = (0..self.threads.len() as u16).map(Lane::of_thread).filter_map(|lane| {
-            let (can_move, own) = (
-                threads.contains(&lane),
-                (lane == self.lane()).then(intent).filter(|intent| !intent.is_empty()),
-            );
+            let can_move = threads.contains(&lane);
+            let own = (lane == self.lane()).then(intent).filter(|intent| !intent.is_empty());
             let action = own
                 .map(|intent| format!("{intent} (line {})", self.recorder.line()))
                 .or_else(|| self.thread_intent(lane))?;

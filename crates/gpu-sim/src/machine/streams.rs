@@ -178,13 +178,11 @@ impl Streams {
     /// Runs a stream's front op now, whatever the clock would have chosen.
     pub fn finish_front(&mut self, id: StreamId, now: u64) -> Finished {
         let stream = &self.streams[id.0 as usize];
-        let (earliest, front) =
-            (self.earliest(stream).map_or(now, |(start, _)| start.min(now)), &stream.queue[0]);
+        let earliest = self.earliest(stream).map_or(now, |(start, _)| start.min(now));
+        let front = &stream.queue[0];
         // A wait has stood at the front since the op before it ended.
-        let (start, end) = (
-            if front.after.is_some() { earliest } else { now },
-            now.saturating_add(front.duration),
-        );
+        let start = if front.after.is_some() { earliest } else { now };
+        let end = now.saturating_add(front.duration);
         self.retire(id, start, end)
     }
 

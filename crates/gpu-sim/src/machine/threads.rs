@@ -1,4 +1,5 @@
-//! Simulated host threads. Each has a clock of its own, and under the timed schedule the one furthest behind runs.
+//! Simulated host threads. Each has a clock of its own, and under the timed schedule the one
+//! furthest behind runs.
 
 use super::timeline::Timeline;
 use super::tracing::Tracer;
@@ -53,7 +54,8 @@ impl Timeline {
         }
     }
 
-    /// As [`Self::settle`], for a thread that has just been chosen, and so has nothing left to wait for.
+    /// As [`Self::settle`], for a thread that has just been chosen, and so has nothing left to wait
+    /// for.
     fn resume(&mut self) {
         let thread = &self.threads[usize::from(self.current)];
         self.now = self.now.max(self.ready_at(thread).unwrap_or(0));
@@ -129,7 +131,8 @@ impl Timeline {
         self.threads[usize::from(thread)].state = State::Watching(events);
     }
 
-    /// The current thread ends another. Had the device got further, that one might have moved first.
+    /// The current thread ends another. Had the device got further, that one might have moved
+    /// first.
     pub fn trace_cut_off(&mut self, thread: u16) {
         let awaited = match &self.threads[usize::from(thread)].state {
             _ if thread == self.current => return,
@@ -180,8 +183,8 @@ impl Machine {
         self.timeline.current
     }
 
-    /// Adds a thread that is ready from now. It should begin by [learning](Self::learn) what its parent knew.
-    /// For `runs_program`, see [`Self::set_runs_program`].
+    /// Adds a thread that is ready from now. It should begin by [learning](Self::learn) what its
+    /// parent knew. For `runs_program`, see [`Self::set_runs_program`].
     pub fn start_thread(&mut self, name: &str, runs_program: bool) -> u16 {
         let timeline = &mut self.timeline;
         let thread = timeline.threads.len() as u16;
@@ -194,7 +197,8 @@ impl Machine {
         thread
     }
 
-    /// Says whether the current thread now runs the program's code. A search takes any two moves that do to conflict.
+    /// Says whether the current thread now runs the program's code. A search takes any two moves
+    /// that do to conflict.
     pub fn set_runs_program(&mut self, runs_program: bool) {
         self.timeline.threads[usize::from(self.timeline.current)].runs_program = runs_program;
         if runs_program {
@@ -242,7 +246,8 @@ impl Machine {
             .touch(Resource::Thread(thread), if is_asleep { Access::Write } else { Access::Read });
     }
 
-    /// Whether the current thread has done something since it was chosen, so that another may be due.
+    /// Whether the current thread has done something since it was chosen, so that another may be
+    /// due.
     pub fn is_turn_over(&self) -> bool {
         let thread = &self.timeline.threads[usize::from(self.timeline.current)];
         thread.now != self.timeline.now || !matches!(thread.state, State::Ready)
@@ -291,12 +296,14 @@ impl Machine {
         self.timeline.spend(cost::bounded(nanoseconds));
     }
 
-    /// What the current thread knows to have happened, to hand to another through a lock, a start or a join.
+    /// What the current thread knows to have happened, to hand to another through a lock, a start
+    /// or a join.
     pub fn knowledge(&mut self) -> Knowledge {
         self.timeline.knowledge()
     }
 
-    /// The current thread takes on what another knew. If it was parked `since` some time for this, that is drawn.
+    /// The current thread takes on what another knew. If it was parked `since` some time for this,
+    /// that is drawn.
     pub fn learn(&mut self, what: &str, other: &Knowledge, since: Option<u64>) {
         match since {
             Some(since) => self.timeline.waited(what, since, std::slice::from_ref(other), true),

@@ -1,4 +1,5 @@
-//! The host's clock against the device's queues: everything that takes time or makes an order goes through here.
+//! The host's clock against the device's queues: everything that takes time or makes an order goes
+//! through here.
 
 use super::cost;
 use super::luck::{Luck, LuckSeen};
@@ -35,7 +36,8 @@ pub(super) struct Timeline {
     pub current: u16,
     /// The current thread's clock.
     pub now: u64,
-    /// Kernels that have run on the simulated clock, in order, and whose values are still to be computed.
+    /// Kernels that have run on the simulated clock, in order, and whose values are still to be
+    /// computed.
     pub ran: Vec<Kernel>,
     pub clocks: Clocks,
     /// By stream and position: what is known once the stream has passed it.
@@ -115,7 +117,8 @@ impl Timeline {
             self.now,
             accesses.filter_map(|(view, writes)| Some((view.buffer.allocation?, writes))),
         );
-        let (slot, mut matters) = (self.clocks.slot(launch.lane), kernel.is_some());
+        let slot = self.clocks.slot(launch.lane);
+        let mut matters = kernel.is_some();
         for earlier in after {
             if let (true, Some(from)) = (self.clocks.join(slot, earlier), earlier.last_op()) {
                 self.recorder.ordered(from, op);
@@ -127,7 +130,8 @@ impl Timeline {
             self.clocks.join(slot, &launcher);
             matters = true;
         }
-        // The host's other ops do not tick, which lets a stream's ops share one clock between synchronisations.
+        // The host's other ops do not tick, which lets a stream's ops share one clock between
+        // synchronisations.
         if matters {
             self.clocks.tick(slot, op);
         }
@@ -157,14 +161,10 @@ impl Timeline {
             self.await_turn(&|| format!("queue {name} on stream {}", stream.0));
         }
         self.spend(if is_marker { cost::EVENT_CALL } else { cost::LAUNCH });
-        let (bytes, lane) = (
-            kernel.as_ref().map_or(0, |kernel| kernel.writes()[0].bytes()),
-            Lane::of_stream(stream),
-        );
-        let (awaits, known) = (
-            after.and_then(|event| self.streams.op_before(event)),
-            after.map(|event| self.known_after(event)),
-        );
+        let bytes = kernel.as_ref().map_or(0, |kernel| kernel.writes()[0].bytes());
+        let lane = Lane::of_stream(stream);
+        let awaits = after.and_then(|event| self.streams.op_before(event));
+        let known = after.map(|event| self.known_after(event));
         let op = self.add_op(
             Launch { kind, name, lane, bytes, awaits },
             kernel.as_ref(),
@@ -196,23 +196,27 @@ impl Timeline {
         }
         let launch =
             Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
-        let (op, start) = (self.add_op(launch, kernel.as_ref(), &[]), self.now);
+        let op = self.add_op(launch, kernel.as_ref(), &[]);
+        let start = self.now;
         kernel.iter().for_each(|kernel| self.trace_host_work(kernel));
         self.ran.extend(kernel);
         self.spend(duration);
         self.recorder.finished(op, start, self.now, as_step);
     }
 
-    /// Begins an op of the host's on something other than memory, which other threads may be ordered against.
+    /// Begins an op of the host's on something other than memory, which other threads may be
+    /// ordered against.
     pub fn host_access(&mut self, name: &str) -> u32 {
         let launch =
             Launch { kind: OpKind::HostWork, name, lane: self.lane(), bytes: 0, awaits: None };
-        let (op, slot) = (self.add_op(launch, None, &[]), self.clocks.slot(launch.lane));
+        let op = self.add_op(launch, None, &[]);
+        let slot = self.clocks.slot(launch.lane);
         self.clocks.tick(slot, op);
         op
     }
 
-    /// Records that the current thread has waited from `start` until now, and knows what `after` knew.
+    /// Records that the current thread has waited from `start` until now, and knows what `after`
+    /// knew.
     pub fn waited(&mut self, what: &str, start: u64, after: &[Knowledge], as_step: bool) {
         let awaits =
             after.iter().filter_map(Knowledge::last_op).max_by_key(|&op| self.recorder.op(op).end);
@@ -224,7 +228,8 @@ impl Timeline {
         self.recorder.finished(op, start, self.now, as_step);
     }
 
-    /// As [`Self::waited`], where no time passed: it leaves a trace only if the thread learns something.
+    /// As [`Self::waited`], where no time passed: it leaves a trace only if the thread learns
+    /// something.
     pub fn learn(&mut self, what: &str, other: &Knowledge) {
         let slot = self.clocks.slot(self.lane());
         if self.clocks.news(slot, other).next().is_some() {

@@ -83,7 +83,8 @@ impl Tracer {
         self.roused_in.insert(Lane::of_thread(thread), self.history.moves.len() - 1);
     }
 
-    /// Call this whenever something is about to move, with the threads that can. Gives the lanes that are asleep.
+    /// Call this whenever something is about to move, with the threads that can. Gives the lanes
+    /// that are asleep.
     pub fn before_move(&mut self, threads: &[Lane]) -> SmallVec<[Lane; 4]> {
         for made in &self.history.moves[self.settled..] {
             self.asleep.retain(|sleeper| !sleeper.conflicts_with(&made.effects));
@@ -128,7 +129,8 @@ impl Tracer {
         let turn_start = *self.turn.get_or_insert(index);
         let needs = self.roused_in.remove(&lane).into_iter().collect();
         self.history.moves.push(Move { effects: Effects::new(lane), cause, needs, turn_start });
-        // No other thread can come between the parts of a turn, so none can swap places with just one of them.
+        // No other thread can come between the parts of a turn, so none can swap places with just
+        // one of them.
         if has_company && turn_start < index {
             let parts =
                 self.history.moves.iter_mut().rev().filter(|part| part.effects.lane == lane);
@@ -144,8 +146,9 @@ impl Tracer {
             .filter(|last| self.turn.is_some() && last.effects.lane.thread().is_some())
     }
 
-    /// The current move depends on how far a stream has got. If no choice came just before it, the stream can only get
-    /// ahead by overtaking the move that ended the thread's wait, so that one must conflict with it too.
+    /// The current move depends on how far a stream has got. If no choice came just before it, the
+    /// stream can only get ahead by overtaking the move that ended the thread's wait, so that one
+    /// must conflict with it too.
     fn depends_on_streams(&mut self) {
         let moves = &mut self.history.moves;
         let start =
@@ -228,7 +231,8 @@ impl Timeline {
     pub fn trace_poll(&mut self, event: EventId) {
         let Some(tracer) = &self.tracer else { return };
         let ops = tracer.last_ops(&self.known_after(event), &self.clocks.lanes);
-        // One op that has yet to run settles the answer, whatever the others do. The latest cannot be needed by another.
+        // One op that has yet to run settles the answer, whatever the others do. The latest cannot
+        // be needed by another.
         let unfinished = ops.iter().copied().filter(|&op| tracer.run_in(op).is_none());
         match unfinished.max_by_key(|(stream, number)| tracer.streams[stream].rows[*number]) {
             Some(op) => {

@@ -15,7 +15,8 @@ pub(super) struct Pattern([u8; 16]);
 impl Pattern {
     /// What fills `view` with `number`.
     pub fn filling(view: &View, number: Number) -> Self {
-        let (element, size) = (encode(number, view.dtype), view.dtype.size());
+        let element = encode(number, view.dtype);
+        let size = view.dtype.size();
         Self(std::array::from_fn(|place| {
             element[((place as u64 + 16 - view.address() % 16) % size) as usize]
         }))
@@ -89,12 +90,15 @@ impl Extents {
     }
 
     pub fn is_uniform(&self, view: &View) -> bool {
-        matches!(self.within(view.span()).next(), Some((part, Content::Uniform(_))) if part == view.span())
+        let first = self.within(view.span()).next();
+        matches!(first, Some((part, Content::Uniform(_))) if part == view.span())
     }
 
     /// The one value of all of a view's elements, if that is known without looking at them.
     pub fn constant(&self, view: &View) -> Option<Number> {
-        let (span, mut found, mut covered) = (view.span(), None, 0);
+        let span = view.span();
+        let mut found = None;
+        let mut covered = 0;
         for (part, content) in self.within(span.clone()) {
             let Content::Uniform(pattern) = *content else { return None };
             (*found.get_or_insert(pattern) == pattern).then_some(())?;

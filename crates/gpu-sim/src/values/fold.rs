@@ -44,8 +44,8 @@ pub(super) fn constant_result(kernel: &Kernel, extents: &Extents) -> Option<Numb
             &inputs.iter().map(number).collect::<Option<Vec<_>>>()?,
         )),
         Kernel::Reduce { op, input, out } if input.numel() > 0 => {
-            let (value, count) =
-                (extents.constant(input)?, Number::Int((input.numel() / out.numel()) as i64));
+            let value = extents.constant(input)?;
+            let count = Number::Int((input.numel() / out.numel()) as i64);
             Some(match op {
                 Reduction::Sum => cpu::map_numbers(MapOp::Mul, out.dtype, &[value, count]),
                 Reduction::Prod => cpu::map_numbers(MapOp::Pow, out.dtype, &[value, count]),

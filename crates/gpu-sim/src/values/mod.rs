@@ -25,7 +25,8 @@ const MAX_TOTAL_BYTES: u64 = 512 * MIB;
 /// A procedure holds its operands whole, in the widest types.
 const MAX_PROCEDURE_ELEMENTS: u64 = 1 << 24;
 const SLAB_ALIGNMENT: u64 = 16;
-/// A kernel up to this much work runs even when the budget is spent. Launching it has already cost more.
+/// A kernel up to this much work runs even when the budget is spent. Launching it has already cost
+/// more.
 const TRIVIAL_WORK: u64 = 512;
 const WORK_PER_PICK: u64 = 8;
 const WORK_PER_DISPATCH: u64 = 80_000;
@@ -43,7 +44,10 @@ pub enum Lost {
     #[error("live tensors had already reached the limit of 512 MiB in all")]
     MemoryFull,
     /// The arithmetic given to [`Values::new`] would not cover them.
-    #[error("computing them would have passed the limit on arithmetic, which can be raised")]
+    #[error(
+        "computing them would have passed the limit on arithmetic. Raise it with \
+         `--max-arithmetic`, or in the page with the limit on steps"
+    )]
     TooMuchWork,
     /// Their kernel was given a number that nobody knows.
     #[error("they come from an unknown number")]
@@ -62,7 +66,8 @@ pub enum ReadError {
     Gpu(#[from] GpuError),
 }
 
-/// Where the simulated device's kernels were carried out. Work on host tensors and transfers are not counted.
+/// Where the simulated device's kernels were carried out. Work on host tensors and transfers are
+/// not counted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct KernelCounts {
@@ -82,15 +87,16 @@ enum Ran {
     Folded,
 }
 
-/// The bytes at the simulated addresses. A block that is reused keeps its old contents, so a race shows in the values.
+/// The bytes at the simulated addresses. A block that is reused keeps its old contents, so a race
+/// shows in the values.
 pub struct Values {
     extents: Extents,
     kept: Rc<Cell<u64>>,
     /// The bytes kept and the number of extents at which abandoned contents are next dropped.
     tidy_at: (u64, usize),
     work_left: u64,
-    /// What the GPU may still be asked for. After that kernels run on the CPU, so that an endless loop of tiny ones
-    /// meets the step limit as soon on either back end.
+    /// What the GPU may still be asked for. After that kernels run on the CPU, so that an endless
+    /// loop of tiny ones meets the step limit as soon on either back end.
     dispatches_left: u64,
     counts: KernelCounts,
     gpu: Option<Gpu>,
@@ -98,7 +104,8 @@ pub struct Values {
 }
 
 impl Values {
-    /// `work` bounds the arithmetic: a unit is about one element read or written, or four multiply-adds.
+    /// `work` bounds the arithmetic: a unit is about one element read or written, or four
+    /// multiply-adds.
     pub fn new(gpu: Option<Gpu>, work: u64) -> Self {
         let (extents, kept, counts, samples) = Default::default();
         Self {
@@ -118,7 +125,8 @@ impl Values {
         self.counts
     }
 
-    /// Carries out the next kernel. One that passes a limit is no error: what it writes is then [`Lost`].
+    /// Carries out the next kernel. One that passes a limit is no error: what it writes is then
+    /// [`Lost`].
     pub async fn run(&mut self, kernel: Kernel) -> Result<(), GpuError> {
         match kernel {
             Kernel::Fused(parts) => {
@@ -172,7 +180,8 @@ impl Values {
         Ok(cpu::elements::numbers(view, &located.slab.host_bytes(), located.start))
     }
 
-    /// A hash of a buffer's bytes, for telling whether two runs left it the same. `None` if its values were not kept.
+    /// A hash of a buffer's bytes, for telling whether two runs left it the same. `None` if its
+    /// values were not kept.
     pub async fn fingerprint(&mut self, buffer: &Rc<Buffer>) -> Option<u64> {
         use std::hash::BuildHasher;
         let whole = View::row_major(buffer.clone(), DType::U8, &[buffer.bytes]);
@@ -218,19 +227,21 @@ impl Values {
         {
             return Err(Lost::TooLarge.into());
         }
+        let tables = kernel.tables();
         if let Kernel::Procedure(procedure) = kernel {
             procedure.body.as_ref().ok_or(Lost::UnknownInput)?;
-            let held = |view: &View| kernel.picks_in(view).unwrap_or(view.numel());
+            let held = |view: &View| tables.picks_in(view).unwrap_or(view.numel());
             if kernel.accesses().any(|(view, _)| held(view) > MAX_PROCEDURE_ELEMENTS) {
                 return Err(Lost::TooLarge.into());
             }
         }
         self.charge(work(kernel))?;
 
-        // Outputs come last: locating a view may move bytes to a new slab, leaving the old one good only for reading.
+        // Outputs come last: locating a view may move bytes to a new slab, leaving the old one good
+        // only for reading.
         let mut located: SmallVec<[Located; 4]> = SmallVec::new();
         for (view, written) in kernel.accesses() {
-            let is_overwritten = written && view.is_dense() && kernel.picks_in(view).is_none();
+            let is_overwritten = written && view.is_dense() && tables.picks_in(view).is_none();
             let place = self.locate(view, !is_overwritten).await?;
             if written && !self.extents.is_owned_by(view) {
                 // What an earlier owner left here would be forgotten, and this write with it.
@@ -280,7 +291,8 @@ impl Values {
         }
     }
 
-    /// Puts the span of a view in one slab. Without `preserve`, the caller is about to overwrite all of it.
+    /// Puts the span of a view in one slab. Without `preserve`, the caller is about to overwrite
+    /// all of it.
     async fn locate(&mut self, view: &View, preserve: bool) -> Result<Located, ReadError> {
         let span = view.span();
         if span.is_empty() {
@@ -334,8 +346,9 @@ impl Values {
         Ok(Located { slab, start: (view.span().start - span.start) as usize })
     }
 
-    /// What a view's new slab should cover, if the view takes only part of an older one. A view that creeps along, as
-    /// a column or a window does in a loop, would otherwise copy its span and strand a whole slab on every turn.
+    /// What a view's new slab should cover, if the view takes only part of an older one. A view
+    /// that creeps along, as a column or a window does in a loop, would otherwise copy its span and
+    /// strand a whole slab on every turn.
     fn widened(&self, view: &View) -> Option<Range<u64>> {
         let span = view.span();
         let buffer = view.buffer.address..view.buffer.address + view.buffer.bytes;
@@ -367,7 +380,8 @@ impl Values {
         (has_room && is_known).then_some(wide)
     }
 
-    /// Stale contents are kept for a while, since reading them is how a race or an uninitialised read shows.
+    /// Stale contents are kept for a while, since reading them is how a race or an uninitialised
+    /// read shows.
     fn make_room(&mut self, length: u64) -> Result<(), Lost> {
         if self.kept.get() + length > self.tidy_at.0 || self.extents.len() > self.tidy_at.1 {
             self.extents.forget_abandoned();
@@ -403,8 +417,9 @@ fn work(kernel: &Kernel) -> u64 {
         Kernel::Reduce { .. } | Kernel::Procedure(_) => 2,
         _ => 1,
     };
+    let tables = kernel.tables();
     let cost = |view: &View| {
-        if let Some(count) = kernel.picks_in(view) {
+        if let Some(count) = tables.picks_in(view) {
             return count.saturating_mul(WORK_PER_PICK);
         }
         let strided = view
@@ -447,7 +462,8 @@ mod tests {
     use super::*;
     use millpond_core::alloc::StreamId;
 
-    /// Fills parts of an `n` by `n` tensor in turn, and gives the bytes that are then kept and the work that it took.
+    /// Fills parts of an `n` by `n` tensor in turn, and gives the bytes that are then kept and the
+    /// work that it took.
     fn fill_in_parts(n: u64, part: fn(&View, u64) -> View) -> (u64, u64) {
         let buffer = crate::Machine::default()
             .allocate(Place::Device, 4 * n * n, StreamId::DEFAULT, "x")

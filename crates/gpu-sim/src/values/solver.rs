@@ -1,4 +1,5 @@
-//! What is particular to the solver's kernels: their tables of addresses, samples, and their dispatch.
+//! What is particular to the solver's kernels: their tables of addresses, samples, and their
+//! dispatch.
 
 use super::{Located, ReadError, Values};
 use crate::gpu::{Call, GpuError};
@@ -24,7 +25,8 @@ impl Values {
         }
     }
 
-    /// Takes the call's sample and checks its tables. Gives the kernel that stands for it if one is spoiled.
+    /// Takes the call's sample and checks its tables. Gives the kernel that stands for it if one is
+    /// spoiled.
     pub(super) async fn prepare(
         &mut self,
         call: &mut SolverCall,

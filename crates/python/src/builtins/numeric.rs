@@ -94,7 +94,10 @@ natives!(
 
     async fn pow(vm: &Vm, base: &Value, exp: &Value, r#mod: Option<&Value>) -> Outcome {
         let Some(modulus) = r#mod else { return ops::binary(vm, Binary::Pow, base, exp).await };
-        let operands = [base, exp, modulus].map(|operand| numbers::big(vm.known(operand).base()));
+        if [base, exp, modulus].iter().any(|operand| matches!(operand, Value::Unknown(_))) {
+            return Ok(Value::Unknown(crate::Unknown::Int));
+        }
+        let operands = [base, exp, modulus].map(|operand| numbers::big(operand.base()));
         if let [Some(base), Some(exponent), Some(modulus)] = operands {
             return modular_power(vm, base, exponent, modulus);
         }

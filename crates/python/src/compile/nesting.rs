@@ -30,8 +30,9 @@ impl Level {
 /// Bounds the depth of the syntax tree from the tokens alone.
 pub(super) fn is_too_deep(source: &str) -> bool {
     use TokenKind::*;
-    let (mut lexer, mut level, mut outer) =
-        (lexer::lex(source, Mode::Module), Level::default(), Vec::new());
+    let mut lexer = lexer::lex(source, Mode::Module);
+    let mut level = Level::default();
+    let mut outer = Vec::new();
     // What the enclosing indents and brackets contribute.
     let mut enclosing = 0;
     loop {
@@ -72,7 +73,8 @@ pub(super) fn is_too_deep(source: &str) -> bool {
 /// tried.
 pub(super) fn too_deep_at(source: &str) -> Option<usize> {
     is_too_deep(source).then_some(())?;
-    let (mut fine, mut deep) = (0, source.len());
+    let mut fine = 0;
+    let mut deep = source.len();
     while deep - fine > 1 {
         let middle = fine.midpoint(deep);
         *(if is_too_deep(&source[..source.floor_char_boundary(middle)]) {

@@ -2,6 +2,7 @@
 
 use super::{call_special, call_special_named, is_dynamic};
 use crate::fault::{Outcome, Pending};
+use crate::progress::cost;
 use crate::value::{Unknown, Value, combine_hashes, hash_bytes, numbers, plain_hash};
 use crate::vm::Vm;
 use crate::{exception, raise, text};
@@ -105,7 +106,7 @@ fn hash_with_calls<'a>(vm: &'a Vm, value: &'a Value) -> Pending<'a, i64> {
             return vm.charge_text(bytes.len()).map(|()| hash_bytes(bytes));
         }
         if let Value::Tuple(tuple) = value {
-            vm.charge(tuple.items.len() as u64)?;
+            vm.charge(cost::OBJECT + tuple.items.len() as u64)?;
             let mut hashes = Vec::with_capacity(tuple.items.len());
             for item in &tuple.items {
                 hashes.push(Some(hash(vm, item).await?));

@@ -150,12 +150,13 @@ fn sliced(vm: &Vm, sequence: &Value, picked: Range) -> Outcome {
         Value::List(list) => Value::list(pick(&list.items.borrow())?),
         Value::Tuple(tuple) => Value::tuple(pick(&tuple.items)?),
         Value::Range(range) => {
-            let [start, stop] = [picked.start, picked.stop].map(|index| range.at(index as u64));
-            Value::Range(Rc::new(Range {
-                start,
-                stop,
-                step: range.step.saturating_mul(picked.step),
-            }))
+            let scaled = |index: i64| i128::from(range.step) * i128::from(index);
+            let at = |index: i64| i128::from(range.start) + scaled(index);
+            let parts = [at(picked.start), at(picked.stop), scaled(picked.step)];
+            let [Ok(start), Ok(stop), Ok(step)] = parts.map(i64::try_from) else {
+                return Err(crate::Fault::limit("this range passes the limit of 64 bits"));
+            };
+            Value::Range(Rc::new(Range { start, stop, step }))
         }
         Value::Bytes(bytes) => {
             vm.charge_text(picked.len() as usize)?;

@@ -14,4 +14,4 @@ pub(crate) use repr::{builtin_repr, escape_non_ascii, is_printable, quoted_bytes
 pub(crate) use spec::builtin_format;
 
 /// How a number that nobody computed is shown, under any format.
-const UNKNOWN: &str = "?";
+pub(crate) const UNKNOWN: &str = "?";

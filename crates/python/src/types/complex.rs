@@ -75,6 +75,7 @@ fn own(this: &Value) -> Outcome<Complex64> {
 natives!(
     pub(super) const COMPLEX: Natives;
 
+    #[unknown(Float)]
     async fn __new__(
         vm: &Vm,
         #[positional] class: Rc<Class>,

@@ -156,6 +156,9 @@ natives!(
     }
 
     fn as_integer_ratio(vm: &Vm, this: &Value) -> Outcome<(BigInt, BigInt)> {
+        if let Value::Unknown(_) = this {
+            return Err(Fault::not_modelled("The ratio of an unknown number", ""));
+        }
         let real = own(vm, this)?;
         if real.is_nan() {
             return raise!(ValueError, "cannot convert NaN to integer ratio");
@@ -171,6 +174,9 @@ natives!(
     }
 
     fn hex(vm: &Vm, this: &Value) -> Outcome<String> {
+        if let Value::Unknown(_) = this {
+            return Ok(text::UNKNOWN.to_owned());
+        }
         let real = own(vm, this)?;
         let sign = if real.is_sign_negative() { "-" } else { "" };
         let fraction = real.to_bits() & ((1 << 52) - 1);

@@ -22,7 +22,7 @@ pub use iterator::Iter;
 pub(crate) use iterator::{IterKind, Step};
 pub use key::Key;
 pub(crate) use key::{combine_hashes, is_long_text, plain_equal, plain_hash};
-pub use object::{Handle, Object, Payload, WeakValue};
+pub use object::{Finder, Handle, Identity, Object, Payload, WeakValue};
 pub use sequences::{List, Range, Slice, Tuple};
 pub use set::Set;
 pub use string::Str;

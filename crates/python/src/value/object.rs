@@ -25,6 +25,51 @@ pub trait Payload: Any {
 
     /// Hears that the user's code has put the instance in a variable, or in a named container.
     fn named(&self, _naming: &Naming<'_>) {}
+
+    /// Is offered what sets its dying instance apart. A payload that stands for something that
+    /// lives on can keep that there, for the next instance that stands for the same thing.
+    fn inherit(&self, _identity: Identity) {}
+
+    /// For such a payload: gives an instance for as long as the thing lives, without holding it.
+    fn finder(&self) -> Option<Finder> {
+        None
+    }
+}
+
+/// See [`Payload::finder`].
+pub type Finder = Rc<dyn Fn() -> Option<Value>>;
+
+/// An instance's class, attributes, `id` and weak references. Dropping it is the instance's death.
+pub struct Identity {
+    class: Rc<Class>,
+    dict: Option<Rc<Dict>>,
+    id: i64,
+    extras: Option<Box<Extras>>,
+}
+
+impl Identity {
+    /// Makes the instance again.
+    pub fn revive(mut self, payload: impl Payload) -> Rc<Object> {
+        let mut object =
+            Object::with_contents(self.class.clone(), Contents::Payload(Box::new(payload)));
+        object.dict = self.dict.take().into();
+        object.id = self.id.into();
+        object.extras = self.extras.take().map_or_else(OnceCell::new, OnceCell::from);
+        heap::tracked(object)
+    }
+}
+
+impl Drop for Identity {
+    fn drop(&mut self) {
+        schedule_weak_callbacks(self.extras.as_deref());
+        heap::release((self.extras.take(), self.dict.take()));
+    }
+}
+
+fn schedule_weak_callbacks(extras: Option<&Extras>) {
+    for reference in extras.iter().flat_map(|extras| extras.weak_references.take()).rev() {
+        reference.upgrade().map(Finalizer::WeakCallback).into_iter().for_each(heap::schedule);
+    }
 }
 
 #[derive(Default)]
@@ -175,10 +220,16 @@ impl Drop for Object {
             heir.extras = extras.unwrap_or_default().into();
             return heap::schedule(Finalizer::Object(heap::tracked(heir)));
         }
-        for reference in extras.iter().flat_map(|extras| extras.weak_references.take()).rev() {
-            reference.upgrade().map(Finalizer::WeakCallback).into_iter().for_each(heap::schedule);
+        let dict = self.dict.take();
+        let id = self.id.get();
+        if let Contents::Payload(payload) = &contents
+            && (id != 0 || dict.is_some() || extras.is_some() || self.class_ref().native.is_none())
+        {
+            payload.inherit(Identity { class: self.class(), dict, id, extras });
+            return heap::release(contents);
         }
-        heap::release((extras, self.dict.take(), contents));
+        schedule_weak_callbacks(extras.as_deref());
+        heap::release((extras, dict, contents));
     }
 }
 
@@ -223,7 +274,10 @@ impl<T> From<Handle<T>> for Value {
 
 /// A reference that does not keep its value alive.
 #[derive(Clone)]
-pub struct WeakValue(Weak<dyn Any>);
+pub struct WeakValue {
+    target: Weak<dyn Any>,
+    finder: Option<Finder>,
+}
 
 impl WeakValue {
     /// `None` for a value that Python cannot refer to weakly either, such as a number or a list.
@@ -233,17 +287,19 @@ impl WeakValue {
             value,
             Object(_) | Class(_) | Function(_) | Method(_) | Generator(_) | Set(_) | Native(_)
         )
-        .then(|| heap::downgrade(value).map(Self))?
+        .then_some(())?;
+        let payload = if let Object(object) = value { object.any_payload() } else { Option::None };
+        Some(Self { target: heap::downgrade(value)?, finder: payload.and_then(Payload::finder) })
     }
 
     /// The value, if it still lives.
     pub fn upgrade(&self) -> Option<Value> {
-        heap::as_value(self.0.upgrade()?)
+        self.target.upgrade().map_or_else(|| self.finder.as_ref()?(), heap::as_value)
     }
 }
 
 impl From<&Rc<Object>> for WeakValue {
     fn from(object: &Rc<Object>) -> Self {
-        Self(Rc::downgrade(object) as Weak<dyn Any>)
+        Self { target: Rc::downgrade(object) as Weak<dyn Any>, finder: None }
     }
 }

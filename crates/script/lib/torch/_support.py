@@ -11,9 +11,16 @@ if TYPE_CHECKING:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     # Imported here, because most programs get no warning.
+    import sys
     import warnings
 
-    warnings.warn(message, category, stacklevel=3)
+    # It is the line of the program that the reader can change.
+    level = 1
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "torch":
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, category, stacklevel=level + 1)
 
 
 def batches(tensors: Iterable[Tensor]) -> list[list[Tensor]]:

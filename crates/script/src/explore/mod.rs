@@ -28,7 +28,8 @@ pub enum Ending {
     Limited(SearchLimit),
     /// The [host](crate::Host) stopped it.
     Stopped,
-    /// Part of the program went unchecked: it was refused under some schedule, or it raised under every one.
+    /// Part of the program went unchecked: it was refused under some schedule, or it raised under
+    /// every one.
     Failed {
         /// The first schedule that meets the problem.
         schedule: Schedule,
@@ -45,7 +46,8 @@ pub struct Exploration {
     pub schedules: usize,
     /// Whether those stand for all others, and if not, why.
     pub ending: Ending,
-    /// For each run that met a hazard or an exception that no earlier one did: its schedule, and the run.
+    /// For each run that met a hazard or an exception that no earlier one did: its schedule, and
+    /// the run.
     pub findings: Vec<(Schedule, Run)>,
     /// `None` if no race changed a value in the schedules that were run.
     pub witness: Option<Witness>,
@@ -81,7 +83,8 @@ impl Exploration {
             Ending::Stopped => "it was told to",
             Ending::Limited(SearchLimit::Steps) => "together they reached twice the step limit",
             Ending::Limited(SearchLimit::Polling) => {
-                "a loop polls an event, and the search follows it through only three polls that find nothing"
+                "a loop polls an event, and the search follows it through only three polls \
+                 that find nothing"
             }
             Ending::Limited(_) => "that is its limit of schedules",
         };
@@ -133,8 +136,9 @@ async fn is_stopped(options: &Options, run: &Run) -> bool {
     }
 }
 
-/// Runs the program under up to `max_schedules` schedules. With `wanted`, the witness must show that hazard.
-/// The search itself runs on the CPU; the witness is then run again on the back end that the options name.
+/// Runs the program under up to `max_schedules` schedules. With `wanted`, the witness must show
+/// that hazard. The search itself runs on the CPU; the witness is then run again on the back end
+/// that the options name.
 pub async fn explore(
     source: &str,
     options: &Options,

@@ -43,8 +43,8 @@ fn spoiled(good: &Run, bad: &Run) -> Vec<String> {
     names.collect::<std::collections::BTreeSet<String>>().into_iter().collect()
 }
 
-/// How well a run shows a race at work: 0 if not at all. Output that differs counts only if values read differ too,
-/// since times and counters change from schedule to schedule with nothing wrong.
+/// How well a run shows a race at work: 0 if not at all. Output that differs counts only if values
+/// read differ too, since times and counters change from schedule to schedule with nothing wrong.
 pub(super) fn persuasiveness(good: &Run, run: &Run, wanted: Option<&HazardKey>) -> u32 {
     let recording = &run.recording;
     let races = recording.hazards().iter().filter(|hazard| {

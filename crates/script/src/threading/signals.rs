@@ -136,7 +136,8 @@ natives!(
     /// Waits for the flag, and says whether it was set in time.
     async fn wait(vm: &Vm, this: &Event, timeout: Option<f64>) -> Outcome<bool> {
         let_others_run(vm).await;
-        // A waiter goes on once the flag has been set, even if it is cleared before the waiter runs.
+        // A waiter goes on once the flag has been set, even if it is cleared before the waiter
+        // runs.
         let times_set = this.times_set.get();
         let is_open = || this.is_set.get() || this.times_set.get() != times_set;
         let deadline = deadline(vm, timeout)?;

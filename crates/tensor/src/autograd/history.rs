@@ -90,6 +90,9 @@ impl Tensor {
         if let Some(grad) = &grad {
             self.check_as_grad(grad)?;
             grad.storage().claim(BlockRole::Gradient);
+            if grad.requires_grad() {
+                self.context().watch_for_cycles(self);
+            }
         }
         let earlier = std::mem::replace(&mut self.history().borrow_mut().grad, grad);
         drop(earlier);

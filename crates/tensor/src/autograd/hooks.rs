@@ -28,6 +28,7 @@ impl Tensor {
         if !self.requires_grad() {
             fail!(Runtime, "cannot register a hook on a tensor that doesn't require gradient");
         }
+        self.context().watch_for_cycles(self);
         let hook = Rc::new(Hook(RefCell::new(Some(function))));
         let handle = HookHandle(Rc::downgrade(&hook));
         Ok((hook, handle))

@@ -66,7 +66,7 @@ natives!(
         whole.map_or_else(|| raise!(TypeError, "type {kind} doesn't define __trunc__ method"), Ok)
     }
 
-    #[unknown(Bool)]
+    // An unknown number counts as zero here, so that a guard against NaN lets training go on.
     fn isfinite(_: &Vm, #[positional] x: f64) -> Outcome<bool> {
         Ok(x.is_finite())
     }

@@ -15,6 +15,9 @@ __all__ = ["Buffer", "Parameter"]
 class Parameter(Tensor):
     """A tensor that is trained. It shares `data`'s memory."""
 
+    # So that what is computed from a parameter is a plain tensor.
+    __torch_function__ = None
+
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         source = torch.empty(0) if data is None else data
         parameter = Tensor._make_subclass(cls, source, requires_grad)

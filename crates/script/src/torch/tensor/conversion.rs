@@ -7,7 +7,7 @@ use super::{context, data, numbers};
 use crate::session::OrRaise;
 use millpond_gpu_sim::{Category, Number};
 use millpond_python::{
-    Class, Outcome, Rest, Unknown, Value, Vm, classes, cost, natives, ops, raise,
+    Class, Fault, Outcome, Rest, Unknown, Value, Vm, classes, cost, natives, ops, raise,
 };
 use millpond_tensor::operators::creation::Creation;
 use millpond_tensor::{Tensor, layout};
@@ -68,7 +68,10 @@ natives!(
 
     /// Its one element. This waits for the current stream.
     async fn item(_: &Vm, this: &TensorObject) -> Outcome {
-        numbers::item(this).await
+        Ok(match numbers::item(this).await? {
+            Value::Unknown(_) if this.storage().presumed_truth.get() => presume(this).into(),
+            number => number,
+        })
     }
 
     /// Its elements as nested lists. This waits for the current stream.
@@ -85,11 +88,7 @@ natives!(
         match this.numel() {
             0 => raise!(RuntimeError, "Boolean value of Tensor with no values is ambiguous"),
             1 => {
-                let number = this.item().await.or_raise()?;
-                if number.is_none() {
-                    this.context().simulation().assume();
-                }
-                Ok(number.is_some_and(Number::is_nonzero))
+                Ok(this.item().await.or_raise()?.map_or_else(|| presume(this), Number::is_nonzero))
             }
             _ => raise!(
                 RuntimeError,
@@ -104,8 +103,8 @@ natives!(
     }
 
     async fn __complex__(_: &Vm, this: &TensorObject) -> Outcome {
-        let number = scalar(this).await?;
-        Ok(number.map_or(Value::Unknown(Unknown::Float), |number| number.to_complex().into()))
+        let refusal = || Fault::not_modelled("`complex()` of an unknown value", "Use `item()`.");
+        Ok(scalar(this).await?.ok_or_else(refusal)?.to_complex().into())
     }
 
     async fn __int__(vm: &Vm, this: &TensorObject) -> Outcome {
@@ -149,6 +148,12 @@ natives!(
         ops::call_method(vm, &module, "deep_copy", [this, memo]).await
     }
 );
+
+/// What a tensor's one unknown element counts as in a branch.
+fn presume(tensor: &Tensor) -> bool {
+    tensor.context().simulation().assume();
+    tensor.storage().presumed_truth.get()
+}
 
 async fn scalar(tensor: &Tensor) -> Outcome<Option<Number>> {
     if tensor.numel() != 1 {

@@ -84,6 +84,16 @@ natives!(
         }
     }
 
+    fn __getattr__(vm: &Vm, this: millpond_python::Handle<NodeObject>, name: &str) -> Outcome {
+        if name.starts_with("_saved_") || name.starts_with("_raw_saved_") {
+            return Err(millpond_python::Fault::not_modelled(
+                "Reading what a built-in node saved",
+                "Such blocks have the role `saved for backward`.",
+            ));
+        }
+        Err(ops::missing_attribute(vm, &this.value(), name))
+    }
+
     fn _zero_gradient(vm: &Vm, this: &NodeObject, output: i64) -> Outcome {
         Ok(wrap_optional(vm, this.0.zero_gradient(output as usize).or_raise()?))
     }

@@ -16,6 +16,7 @@ mod operators;
 mod printing;
 mod properties;
 mod size;
+mod subclasses;
 
 pub(crate) use generator::CUDA_FUNCTIONS as CUDA_RANDOM;
 pub(crate) use object::{TensorObject, tensor_in, wrap};

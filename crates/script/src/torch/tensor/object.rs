@@ -1,7 +1,9 @@
 //! A tensor as a Python object.
 
 use super::{conversion, gradients, operators, printing, properties};
-use millpond_python::{Class, Naming, NativeClass, Object, Payload, Value, Visitor, Vm, WeakValue};
+use millpond_python::{
+    Class, Finder, Identity, Naming, NativeClass, Object, Payload, Value, Visitor, Vm, WeakValue,
+};
 use millpond_tensor::Tensor;
 use std::ops::Deref;
 use std::rc::Rc;
@@ -45,20 +47,41 @@ impl Payload for TensorObject {
     fn named(&self, naming: &Naming<'_>) {
         self.storage().block().name_after(naming.depth(), || naming.text().to_string());
     }
+
+    fn inherit(&self, identity: Identity) {
+        if !self.is_sole_handle() {
+            self.companion().replace(Some(Rc::new(identity)));
+        }
+    }
+
+    fn finder(&self) -> Option<Finder> {
+        let tensor = self.downgrade();
+        Some(Rc::new(move || object_of(&tensor.upgrade()?)))
+    }
 }
 
-/// The object that stands for a tensor. While one lives, it is always that one.
+/// The object that stands for a tensor, or last did so and was in some way special.
+fn object_of(tensor: &Tensor) -> Option<Value> {
+    if let Some(weak) = tensor.companion().borrow().as_ref()?.downcast_ref::<WeakValue>() {
+        return weak.upgrade();
+    }
+    let identity = Rc::into_inner(tensor.companion().take()?.downcast::<Identity>().ok()?)?;
+    Some(attach(tensor, identity.revive(TensorObject(tensor.clone()))))
+}
+
+fn attach(tensor: &Tensor, object: Rc<Object>) -> Value {
+    tensor.companion().replace(Some(Rc::new(WeakValue::from(&object))));
+    object.into()
+}
+
+/// The object that stands for a tensor. To the program it is always the same one.
 pub(crate) fn wrap(vm: &Vm, tensor: Tensor) -> Value {
-    let known = tensor.companion().borrow().clone();
-    let living = known.and_then(|known| known.downcast_ref::<WeakValue>()?.upgrade());
-    living.unwrap_or_else(|| wrap_as(vm.class(&TENSOR), tensor))
+    object_of(&tensor).unwrap_or_else(|| wrap_as(vm.class(&TENSOR), tensor))
 }
 
 /// For a tensor that has no object yet.
 pub(super) fn wrap_as(class: Rc<Class>, tensor: Tensor) -> Value {
-    let object = Object::with_payload(class, TensorObject(tensor.clone()));
-    tensor.companion().replace(Some(Rc::new(WeakValue::from(&object))));
-    object.into()
+    attach(&tensor, Object::with_payload(class, TensorObject(tensor.clone())))
 }
 
 pub(super) fn wrap_optional(vm: &Vm, tensor: Option<Tensor>) -> Value {

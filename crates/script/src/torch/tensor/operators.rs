@@ -2,7 +2,7 @@
 
 use super::matching::{Call, Form, Strictness};
 use super::object::wrap;
-use super::{arguments, context, dtype, numbers};
+use super::{arguments, context, dtype, numbers, subclasses};
 use crate::session::OrRaise;
 use millpond_python::{
     Arguments, Fault, Members, Native, NativeKind, Natives, Outcome, Value, Vm, cost, exception,
@@ -77,6 +77,7 @@ impl Function {
             return self.mismatch(arguments);
         };
         let operator = call.form.operator;
+        let subclass = subclasses::class_of_results(arguments)?;
         let (arguments, has_unknown) = arguments::convert(vm, call).await?;
         let output = {
             let _running = operator.enter(&context(vm), has_unknown);
@@ -85,7 +86,11 @@ impl Function {
                 Run::Waiting(run) => run(arguments).await,
             }
         };
-        value_of(vm, output.or_raise()?).await
+        let result = value_of(vm, output.or_raise()?).await?;
+        match subclass {
+            Some(class) => Box::pin(subclasses::convert(vm, result, &class)).await,
+            None => Ok(result),
+        }
     }
 
     fn mismatch(&self, arguments: &Arguments) -> Outcome {

@@ -10,8 +10,10 @@ use millpond_tensor::{Storage, Tensor, types};
 use std::rc::Rc;
 
 fn address(tensor: &Tensor) -> u64 {
-    let offset = tensor.layout().offset * tensor.dtype().size();
-    if tensor.numel() == 0 { 0 } else { tensor.storage().buffer().address + offset }
+    if tensor.numel() == 0 {
+        return 0;
+    }
+    tensor.storage().buffer().address + tensor.layout().offset * tensor.dtype().size()
 }
 
 natives!(

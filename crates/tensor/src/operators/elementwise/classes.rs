@@ -42,11 +42,13 @@ impl Tensor {
     }
 
     pub fn isfinite(&self) -> Result {
-        match self.dtype().category() {
+        let flags = match self.dtype().category() {
             Category::Float => self.abs()?.ne(f64::INFINITY)?.scaling(&self.eq(self)?),
             Category::Complex => self.real()?.isfinite()?.bitwise_and_(self.imag()?.isfinite()?),
             _ => self.flags_like(true),
-        }
+        }?;
+        flags.storage().presumed_truth.set(true);
+        Ok(flags)
     }
 
     pub(super) fn flags_like(&self, flag: bool) -> Result {

@@ -162,7 +162,7 @@ mod tests {
     }
 
     fn allocated(context: &Context) -> u64 {
-        context.simulation().machine().allocator().stats().allocated_bytes
+        context.simulation().machine().allocator().stats().in_use
     }
 
     /// Runs a linear layer with a bias, and keeps no tensor.

@@ -66,6 +66,7 @@ fn test(op: Reduction, input: &Tensor, axes: &Axes, to: &Destination) -> Result 
         let input = if input.numel() == 1 { &input.to_dtype(DType::Bool)? } else { input };
         let partial = Partial::number(DType::Bool, dtype);
         Reducer { name, input, axes, partial }.reduce(&[(op, &result)])?;
+        result.storage().presumed_truth.set(input.storage().presumed_truth.get());
         Ok(result)
     })
 }
