@@ -330,7 +330,8 @@ impl Kernel {
         let mut reads = SmallVec::new();
         for part in parts {
             reads.extend(part.reads().into_iter().filter(|view| !made.contains(&window(view))));
-            let whole = part.writes().into_iter().filter(|view| part.picks_in(view).is_none());
+            let tables = part.tables();
+            let whole = part.writes().into_iter().filter(|view| tables.picks_in(view).is_none());
             made.extend(whole.map(window));
         }
         reads
