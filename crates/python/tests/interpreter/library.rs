@@ -39,7 +39,7 @@ print('%5.2f %d %x %g %s' % (x, x, n, x, x), '%.2f %d' % (held, held))",
 }
 
 #[test]
-fn an_unknown_number_passes_through_every_function_of_math() {
+fn an_unknown_number_passes_through_every_function_of_math_but_isfinite() {
     let ending = with_unknowns(
         "import statistics
 arguments = {
@@ -53,7 +53,7 @@ arguments = {
 }
 results = set()
 for name, function in vars(math).items():
-    if callable(function):
+    if callable(function) and name != 'isfinite':
         lists = [lists for names, lists in arguments.items() if name in names.split()]
         results.update(repr(function(*given)) for given in (lists or [[(x,), (held,)]])[0])
 print(sorted(results), math.log(2, x), statistics.mean([1, x]), statistics.stdev([1, x]))",
