@@ -189,7 +189,8 @@ pub enum Sequence {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Kernel {
-    /// Computes each element from the same element of up to four inputs, after converting them to `compute`.
+    /// Computes each element from the same element of up to four inputs, after converting them to
+    /// `compute`.
     Map {
         /// What is computed.
         op: MapOp,
@@ -307,7 +308,7 @@ impl Kernel {
                     let others = others.filter(|view| view.span() != out.span());
                     [left, right].into_iter().chain(others).collect()
                 }
-                _ => parts.iter().flat_map(Self::reads).collect(),
+                _ => Self::reads_from_outside(parts),
             },
             Self::Map { inputs, .. } | Self::Formula { inputs, .. } => {
                 inputs.iter().filter_map(Operand::view).collect()
@@ -318,6 +319,22 @@ impl Kernel {
             Self::Solver(call) => call.reads(),
             Self::Modelled { reads, .. } => reads.iter().collect(),
         }
+    }
+
+    /// What one part of a fused kernel hands to a later one is not read from memory.
+    fn reads_from_outside(parts: &[Self]) -> SmallVec<[&View; 4]> {
+        fn window(view: &View) -> (u64, u64, &[u64], &[u64]) {
+            (view.address(), view.dtype.size(), &view.shape, &view.strides)
+        }
+        let mut made = BTreeSet::new();
+        let mut reads = SmallVec::new();
+        for part in parts {
+            reads.extend(part.reads().into_iter().filter(|view| !made.contains(&window(view))));
+            let tables = part.tables();
+            let whole = part.writes().into_iter().filter(|view| tables.picks_in(view).is_none());
+            made.extend(whole.map(window));
+        }
+        reads
     }
 
     pub(crate) fn writes(&self) -> SmallVec<[&View; 4]> {
@@ -346,24 +363,23 @@ impl Kernel {
             .chain(self.writes().into_iter().map(|view| (view, true)))
     }
 
-    /// How many elements it picks, if this very view of its own is a table that it indexes.
-    pub(crate) fn picks_in(&self, view: &View) -> Option<u64> {
-        match self {
-            Self::Fused(parts) => parts.iter().find_map(|part| part.picks_in(view)),
-            Self::Procedure(procedure) => {
-                let (table, count) = match procedure.picks? {
-                    Picks::FromFirstRead(count) => (&procedure.reads[0], count),
-                    Picks::InFirstWrite(count) => (&procedure.writes[0], count),
-                };
-                std::ptr::eq(table, view).then_some(count)
-            }
-            _ => None,
-        }
+    /// The views of its own that it indexes.
+    pub(crate) fn tables(&self) -> Tables<'_> {
+        Tables(match self {
+            Self::Fused(parts) => parts.iter().flat_map(|part| part.tables().0).collect(),
+            Self::Procedure(procedure) => match procedure.picks {
+                Some(Picks::FromFirstRead(count)) => smallvec![(&procedure.reads[0], count)],
+                Some(Picks::InFirstWrite(count)) => smallvec![(&procedure.writes[0], count)],
+                None => smallvec![],
+            },
+            _ => smallvec![],
+        })
     }
 
     /// The bytes that it must move, counting a broadcast input once.
     pub(crate) fn traffic(&self) -> u64 {
-        let bytes = |view: &View| match self.picks_in(view) {
+        let tables = self.tables();
+        let bytes = |view: &View| match tables.picks_in(view) {
             Some(count) => count.saturating_mul(view.dtype.size()),
             None => view.bytes().min(view.span().end - view.span().start),
         };
@@ -390,6 +406,16 @@ impl Kernel {
             Self::Modelled { multiply_adds, .. } => *multiply_adds,
             _ => 0,
         }
+    }
+}
+
+/// The views that a kernel indexes, each with how many elements it picks.
+pub(crate) struct Tables<'a>(SmallVec<[(&'a View, u64); 1]>);
+
+impl Tables<'_> {
+    /// `None` unless this very view is one of them.
+    pub fn picks_in(&self, view: &View) -> Option<u64> {
+        self.0.iter().find(|(table, _)| std::ptr::eq(*table, view)).map(|&(_, count)| count)
     }
 }
 

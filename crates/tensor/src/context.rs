@@ -3,9 +3,9 @@
 use crate::autograd::{PassInfo, SavingHooks};
 use crate::error::fail;
 use crate::table::{Autocast, CastCache};
-use crate::{Device, Options, Result};
+use crate::{Device, Options, Result, Tensor, WeakTensor};
 use millpond_core::recording::TrainingPhase;
-use millpond_gpu_sim::{DType, Kernel, Simulation};
+use millpond_gpu_sim::{DType, Kernel, Simulation, price};
 use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
@@ -68,13 +68,16 @@ pub struct Context {
     simulation: Rc<Simulation>,
     threads: RefCell<Vec<Rc<RefCell<ThreadState>>>>,
     default_dtype: Cell<DType>,
-    nodes_made: Cell<u64>,
+    /// By thread. `None` stands for autograd's own.
+    nodes_made: RefCell<FxHashMap<Option<u16>, u64>>,
     passes_begun: Cell<u64>,
     pub(crate) cast_cache: CastCache,
     failed_assertion: Rc<RefCell<Option<crate::Error>>>,
     /// The kernels that wait to be launched as one.
     fusing: RefCell<Option<Vec<Kernel>>>,
     families: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
+    /// The tensors whose history may lead back to themselves.
+    entangled: RefCell<Vec<WeakTensor>>,
 }
 
 impl Context {
@@ -83,13 +86,29 @@ impl Context {
             simulation,
             threads: RefCell::default(),
             default_dtype: Cell::new(DType::F32),
-            nodes_made: Cell::new(0),
+            nodes_made: RefCell::default(),
             passes_begun: Cell::new(0),
             cast_cache: CastCache::default(),
             failed_assertion: Rc::default(),
             fusing: RefCell::default(),
             families: RefCell::default(),
+            entangled: RefCell::default(),
         })
+    }
+
+    /// Notes a tensor that has been given a hook, or a gradient with a graph of its own.
+    pub(crate) fn watch_for_cycles(&self, tensor: &Tensor) {
+        self.entangled.borrow_mut().push(tensor.downgrade());
+    }
+
+    /// Ends the run. It lets go of the tensors and hooks that were left here, each of which holds
+    /// the context, and breaks the cycles that PyTorch would keep until its process ended.
+    pub fn close(&self) {
+        self.cast_cache.clear();
+        drop(self.threads.take());
+        for tensor in self.entangled.take().iter().filter_map(WeakTensor::upgrade) {
+            drop(tensor.history().take());
+        }
     }
 
     pub fn simulation(&self) -> &Rc<Simulation> {
@@ -143,8 +162,14 @@ impl Context {
         self.thread().borrow().is_grad_enabled
     }
 
+    /// Each thread counts for itself, which decides the order of a second derivative's steps.
     pub(crate) fn next_node_number(&self) -> u64 {
-        self.nodes_made.replace(self.nodes_made.get() + 1)
+        let is_own = !self.thread().borrow().is_autograd_thread;
+        let thread = is_own.then(|| self.simulation.current_thread());
+        let mut counts = self.nodes_made.borrow_mut();
+        let count = counts.entry(thread).or_default();
+        *count += 1;
+        *count - 1
     }
 
     pub(crate) fn next_pass_number(&self) -> u64 {
@@ -153,12 +178,6 @@ impl Context {
 
     pub fn clear_autocast_cache(&self) {
         self.cast_cache.clear();
-    }
-
-    /// Lets go of the tensors and hooks that a run left here, each of which holds the context.
-    pub fn close(&self) {
-        self.cast_cache.clear();
-        drop(self.threads.take());
     }
 
     /// Runs a kernel where its output lives.
@@ -184,6 +203,7 @@ impl Context {
         self.fusing.replace(Some(Vec::new()));
         let result = steps();
         if let Some(parts) = self.fusing.take().filter(|parts| !parts.is_empty()) {
+            self.simulation.charge(parts.len() as u64 * price::OBJECT)?;
             self.simulation.launch(name, Kernel::Fused(parts));
         }
         result

@@ -13,6 +13,9 @@ pub struct Storage {
     block: RefCell<Rc<Block>>,
     role: Cell<BlockRole>,
     owner: RefCell<Option<Owner>>,
+    /// What its flags count as if they are unknown. An unknown number counts as zero, so the
+    /// answer to whether it is finite must count as true.
+    pub presumed_truth: Cell<bool>,
 }
 
 /// A block that has two roles shows the one that explains why it stays alive.
@@ -66,12 +69,12 @@ impl Storage {
     }
 
     pub fn around(context: &Rc<Context>, block: Rc<Block>) -> Rc<Self> {
-        let role = Cell::new(BlockRole::Temporary);
         Rc::new(Self {
             context: context.clone(),
             block: RefCell::new(block),
-            role,
+            role: Cell::new(BlockRole::Temporary),
             owner: RefCell::default(),
+            presumed_truth: Cell::new(false),
         })
     }
 

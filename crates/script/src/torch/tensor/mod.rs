@@ -18,6 +18,7 @@ mod printing;
 mod properties;
 mod saving;
 mod size;
+mod subclasses;
 
 pub(crate) use generator::CUDA_FUNCTIONS as CUDA_RANDOM;
 pub(crate) use object::{TensorObject, tensor_in, wrap};

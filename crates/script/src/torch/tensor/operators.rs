@@ -2,7 +2,7 @@
 
 use super::matching::{Call, Form, Strictness};
 use super::object::wrap;
-use super::{arguments, context, dtype, numbers};
+use super::{arguments, context, dtype, numbers, subclasses};
 use crate::session::OrRaise;
 use millpond_python::{
     Arguments, Fault, Members, Native, NativeKind, Natives, Outcome, Value, Vm, cost, exception,
@@ -77,9 +77,14 @@ impl Function {
             return self.mismatch(arguments);
         };
         let operator = call.form.operator;
+        let subclass = subclasses::class_of_results(arguments)?;
         let (arguments, has_unknown) = arguments::convert(vm, call).await?;
         let output = operator.call(&context(vm), arguments, has_unknown).await;
-        value_of(vm, output.or_raise()?).await
+        let result = value_of(vm, output.or_raise()?).await?;
+        match subclass {
+            Some(class) => Box::pin(subclasses::convert(vm, result, &class)).await,
+            None => Ok(result),
+        }
     }
 
     fn mismatch(&self, arguments: &Arguments) -> Outcome {

@@ -233,7 +233,8 @@ pub(super) async fn index(input: &Tensor, keys: &Keys) -> Result {
         let start = arrangement.start();
         let operands = [&start].into_iter().chain(&arrangement.indices);
         let operands: Vec<&dyn Source> = operands.map(|tensor| tensor as &dyn Source).collect();
-        let out = Elementwise::new("index", &operands)?.giving(input.dtype()).result()?;
+        let kernel = Elementwise::new("index", &operands)?.without_promotion();
+        let out = kernel.giving(input.dtype()).result()?;
         arrangement.picking()?.take("index", out)
     };
     let shape = input.shape();
