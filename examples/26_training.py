@@ -1,19 +1,20 @@
 """Where a training step's memory goes"""
-# The chart stacks memory by role. Try SGD in
-# place of Adam, or a batch ten times as large.
+# Click a block or a module. Step by phase.
+# Then try SGD, or a batch half as large.
 import torch
 from torch import nn
 
-model = nn.Sequential(
-    nn.Linear(1024, 2048), nn.GELU(),
-    nn.Linear(2048, 2048), nn.GELU(),
-    nn.Linear(2048, 10),
-).cuda()
+with torch.device("cuda"):
+    model = nn.Sequential(
+        nn.Linear(4096, 6144), nn.GELU(),
+        nn.Linear(6144, 6144), nn.GELU(),
+        nn.Linear(6144, 4096),
+    )
 optimizer = torch.optim.Adam(model.parameters())
 
-for step in range(3):
-    x = torch.zeros(4096, 1024, device="cuda")
-    loss = model(x).square().mean()
+for step in range(2):
+    x = torch.randn(12288, 4096, device="cuda")
+    loss = nn.functional.mse_loss(model(x), x)
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()

@@ -3,7 +3,7 @@
 mod report;
 
 use crate::settings::{SettingsFlags, card_size};
-use crate::{Status, input, output};
+use crate::{Status, breakdown, input, output};
 use anyhow::{Result, anyhow};
 use millpond_files::{FileError, Job, Question};
 use millpond_views::Viewer;
@@ -55,7 +55,9 @@ pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
     let answer = job.explain(&question, &|_| {}).map_err(blame)?;
     let history =
         answer.replay.map(|_| job.record(&question.settings)).transpose().map_err(blame)?.flatten();
-    let leak = history.and_then(|recording| Viewer::new(recording).leak_warning());
+    let viewer = history.map(Viewer::new);
+    let leak = viewer.as_ref().and_then(Viewer::leak_warning);
+    let roles = viewer.as_ref().and_then(breakdown::of_job);
     if let Some(file) = &arguments.trace {
         output::replace_file(file, job.to_trace(&question.settings).map_err(blame)?.as_bytes())?;
     }
@@ -70,9 +72,10 @@ pub fn explain(arguments: &Arguments, as_json: bool) -> Result<Status> {
         true => {
             let mut result = serde_json::to_value(answer)?;
             result["leak"] = leak.into();
+            breakdown::add_job_to_json(viewer.as_ref(), &mut result);
             output::print_json(&result)?
         }
-        false => output::print(&report::report(&question, &answer, leak.as_deref()))?,
+        false => output::print(&report::report(&question, &answer, leak.as_deref(), roles))?,
     }
     Ok(Status::Fine)
 }

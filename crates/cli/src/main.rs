@@ -3,6 +3,7 @@
 // These panic on a closed pipe, and let control characters through: `output` has the ways to print.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod breakdown;
 mod explain;
 mod findings;
 mod grade;

@@ -1,5 +1,6 @@
 //! `millpond run`.
 
+use crate::breakdown::{Peak, roles_json};
 use crate::input::Input;
 use crate::settings::{Backend, SettingsFlags};
 use crate::siblings::Siblings;
@@ -13,7 +14,6 @@ use millpond_script::{
     DEFAULT_MAX_ARITHMETIC, DEFAULT_MAX_SCHEDULES, DEFAULT_MAX_STEPS, Exploration, Options,
     Problem, ProblemKind, Refusal, Run, SnapshotRequest,
 };
-use millpond_views::roles_in_words;
 use serde_json::json;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -174,9 +174,7 @@ fn report(
         .is_some_and(|problem| problem.kind == ProblemKind::Refused(Refusal::StepLimit));
     if !as_json && (!is_refused(run) || (ran_out_of_steps && run.recording.has_training_roles())) {
         output::tell(&summary(run, adapter.as_deref()));
-        if run.recording.has_training_roles() {
-            output::tell(&format!("[At the peak: {}.]", roles_in_words(&roles_at_peak(run))));
-        }
+        Peak::of(&run.recording).inspect(|peak| output::tell(&peak.to_text()));
     }
     Ok(status)
 }
@@ -274,7 +272,6 @@ fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
         }
     }
     let (peak_allocated, peak_reserved) = peaks(run);
-    let roles = roles_at_peak(run).iter().map(|(role, size)| (role.name(), size));
     json!({
         "stdout": run.recording.output(),
         "stderr": run.report.standard_error,
@@ -286,7 +283,8 @@ fn to_json(run: &Run, adapter: Option<&str>) -> serde_json::Value {
         "adapter": adapter,
         "peak_allocated": peak_allocated,
         "peak_reserved": peak_reserved,
-        "roles": serde_json::Value::from_iter(roles),
+        "roles": roles_json(&roles_at_peak(run)),
+        "breakdown": Peak::of(&run.recording).map(|peak| peak.to_json()),
         "simulated_ns": elapsed(run),
     })
 }

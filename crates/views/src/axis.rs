@@ -18,6 +18,9 @@ pub enum Scale {
     Time,
     /// Each step gets the same room, so that a microsecond shows beside a second.
     Steps,
+    /// Each of the host's steps gets the same room, and the end of a kernel none. So memory that
+    /// stands still while the device catches up takes no room.
+    Program,
 }
 
 /// The part of a run that is in view, as shares of its whole length.
@@ -72,6 +75,8 @@ fn plot_width(width: f64) -> f64 {
 pub(crate) struct Axis<'a> {
     recording: &'a Recording,
     is_time: bool,
+    /// The only steps that take room, if not all do.
+    host_steps: Option<&'a [u32]>,
     /// The nanoseconds or steps at the left edge, and in each pixel.
     origin: f64,
     per_pixel: f64,
@@ -79,16 +84,20 @@ pub(crate) struct Axis<'a> {
 }
 
 impl<'a> Axis<'a> {
-    pub fn new(recording: &'a Recording, window: Window, width: f64) -> Self {
+    pub fn new(viewer: &'a Viewer, window: Window, width: f64) -> Self {
+        let recording = &viewer.recording;
+        let host_steps = (window.scale == Scale::Program).then(|| viewer.host_steps());
+        let steps = host_steps.map_or(recording.last_step(), |steps| steps.len() as u32 - 1);
         let end = recording.step(recording.last_step()).time;
         let is_time = window.scale == Scale::Time && end > 0;
-        let length = if is_time { end as f64 * 1.02 } else { f64::from(recording.last_step()) };
+        let length = if is_time { end as f64 * 1.02 } else { f64::from(steps) };
         // A paused run needs room for what is queued.
         let length = if recording.is_paused() { length * 1.4 } else { length };
         let per_pixel = (window.to - window.from) * length / plot_width(width);
         Self {
             recording,
             is_time,
+            host_steps,
             origin: window.from * length,
             per_pixel,
             right: LEFT + plot_width(width),
@@ -108,7 +117,11 @@ impl<'a> Axis<'a> {
     }
 
     pub fn x_of_step(&self, step: u32) -> f64 {
-        self.x(if self.is_time { self.recording.step(step).time as f64 } else { step.into() })
+        self.x(match self.host_steps {
+            Some(steps) => steps.partition_point(|&own| own <= step) as f64 - 1.0,
+            None if self.is_time => self.recording.step(step).time as f64,
+            None => step.into(),
+        })
     }
 
     /// The times of a step and of the next.
@@ -148,10 +161,10 @@ impl<'a> Axis<'a> {
     /// The last step at or to the left of `x`.
     pub fn step_at(&self, x: f64) -> u32 {
         let position = self.position(x);
-        if self.is_time {
-            self.recording.step_at_time(position as u64)
-        } else {
-            (position as u32).min(self.recording.last_step())
+        match self.host_steps {
+            Some(steps) => steps[(position as usize).min(steps.len() - 1)],
+            None if self.is_time => self.recording.step_at_time(position as u64),
+            None => (position as u32).min(self.recording.last_step()),
         }
     }
 
@@ -165,9 +178,12 @@ impl<'a> Axis<'a> {
         })
     }
 
-    /// The axis, with its top at `y`.
+    /// The axis, with its top at `y`. Only steps and times have numbers.
     pub fn draw(&self, scene: &mut Scene, y: f64) {
         scene.fill(Rect::new(LEFT, y, self.right - LEFT, 1.0), RULE);
+        if self.host_steps.is_some() {
+            return;
+        }
         scene.text(
             if self.is_time { "time" } else { "step" },
             (LEFT - 26.0, y + 12.0),
@@ -207,6 +223,13 @@ impl<'a> Axis<'a> {
 }
 
 impl Viewer {
+    fn host_steps(&self) -> &[u32] {
+        self.host_steps.get_or_init(|| {
+            let steps = (0..).zip(self.recording.steps());
+            steps.filter(|(_, step)| step.kind != StepKind::Finish).map(|(id, _)| id).collect()
+        })
+    }
+
     /// Time, unless most kernels would then be too thin to see.
     pub fn best_scale(&self) -> Scale {
         let ran =
@@ -231,20 +254,21 @@ impl Viewer {
 
     /// The step nearest to `x` in a timeline or chart this wide.
     pub fn step_at(&self, window: Window, x: f64, width: f64) -> u32 {
-        let axis = Axis::new(&self.recording, window, width);
+        let axis = Axis::new(self, window, width);
         let before = axis.step_at(x);
-        let last = self.recording.last_step();
-        if before < last && axis.x_of_step(before + 1) - x < x - axis.x_of_step(before) {
-            before + 1
-        } else {
-            before
-        }
+        let after = match axis.host_steps {
+            Some(steps) => steps.get(steps.partition_point(|&own| own <= before)).copied(),
+            None => (before < self.recording.last_step()).then_some(before + 1),
+        };
+        after
+            .filter(|&after| axis.x_of_step(after) - x < x - axis.x_of_step(before))
+            .unwrap_or(before)
     }
 
     /// The window, moved if need be so that it shows `step`.
     pub fn window_showing(&self, window: Window, step: u32) -> Window {
         const WIDTH: f64 = 1_000.0;
-        let axis = Axis::new(&self.recording, window, WIDTH);
+        let axis = Axis::new(self, window, WIDTH);
         let x = axis.x_of_step(step);
         if axis.shows(x) { window } else { window.dragged(WIDTH / 2.0 - x, WIDTH) }
     }

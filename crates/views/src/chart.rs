@@ -5,7 +5,8 @@ use crate::axis::{AXIS_HEIGHT, Axis, LEFT};
 use crate::palette::{ACCENT, CACHED, DANGER, INK, MUTED, RULE, SELECTED, WASH, tint};
 use crate::roles::{Key, roles_in_words};
 use crate::scene::{Align, Point, Rect, Scene, text_width};
-use crate::{Focus, Viewer, Window};
+use crate::training::PHASES_HEIGHT;
+use crate::{Focus, Scale, Subject, Viewer, Window};
 use millpond_core::recording::Step;
 use millpond_core::units::bytes;
 
@@ -80,11 +81,6 @@ impl Viewer {
         self.peaks.whole
     }
 
-    /// Whether the chart stacks the allocated bytes by role.
-    pub fn is_training(&self) -> bool {
-        self.roles.is_some()
-    }
-
     /// What the chart shows, as a line for each of up to 20 stretches of the run.
     pub fn chart_in_words(&self) -> Vec<String> {
         let steps = self.recording.steps();
@@ -100,7 +96,19 @@ impl Viewer {
             };
             let roles = self.roles.as_ref().map_or(String::new(), |roles| {
                 let held = roles.at_fullest(&self.recording, first, last);
-                format!(" At the fullest: {}.", roles_in_words(&held))
+                let mut phases: Vec<&str> = (self.phases.0.iter())
+                    .filter(|own| {
+                        own.steps.start as usize <= last && first < own.steps.end as usize
+                    })
+                    .map(|own| own.phase.name())
+                    .collect();
+                phases.truncate(6);
+                let phases = if phases.is_empty() {
+                    String::new()
+                } else {
+                    format!(" Phases: {}.", phases.join(", "))
+                };
+                format!("{phases} At the fullest: {}.", roles_in_words(&held))
             });
             format!(
                 "{when} {requested} requested, {allocated} allocated and {reserved} reserved.\
@@ -114,9 +122,14 @@ impl Viewer {
     /// share one.
     pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64), ceiling: u64) -> Scene {
         let mut scene = Scene::new(size);
-        let axis = Axis::new(&self.recording, window, size.0);
+        let axis = Axis::new(self, window, size.0);
         let stacked = self.roles.as_ref().map(|roles| (roles, Key::new(roles, size.0)));
-        let top = TOP + stacked.as_ref().map_or(0.0, |(_, key)| key.extra_height());
+        let has_phases = stacked.is_some() && !self.phases.0.is_empty();
+        // The phases take the place of the axis's numbers, or else go on top.
+        let is_numbered = window.scale != Scale::Program;
+        let top = TOP
+            + stacked.as_ref().map_or(0.0, |(_, key)| key.extra_height())
+            + if has_phases && is_numbered { PHASES_HEIGHT } else { 0.0 };
         let floor = (size.1 - AXIS_HEIGHT).max(top + 1.0);
         let y_of = draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), top, floor);
         let [reserved, allocated, requested] = self.outlines(&axis, &y_of);
@@ -127,10 +140,17 @@ impl Viewer {
             Some((roles, _)) => roles.draw(&self.recording, &mut scene, &axis, &y_of),
             None => scene.line(requested.0, 2.0, ACCENT),
         }
-        if let Some((first, last)) = focus.selection.and_then(|subject| self.steps_of(subject)) {
-            let [from, to] = [first, last].map(|step| axis.x_of_step(step).clamp(LEFT, axis.right));
-            scene.fill(Rect::new(from, floor - 4.0, (to - from).max(2.0), 4.0), SELECTED);
+        if has_phases {
+            let y = if is_numbered { top - PHASES_HEIGHT - 4.0 } else { floor + 1.0 };
+            self.phases.draw(&mut scene, &axis, y, top..floor);
         }
+        if stacked.is_some() {
+            self.draw_peak(&mut scene, &axis, &y_of, top);
+        }
+        if self.recording.roles_are_inferred() {
+            scene.text("roles are inferred", (LEFT + 4.0, top + 8.0), Align::Left, MUTED);
+        }
+        self.draw_selection(&mut scene, &axis, focus, floor);
         self.draw_limits(&mut scene, &axis, &y_of, top, floor);
         axis.draw(&mut scene, floor);
         self.draw_cursor(&mut scene, &axis, focus.step, top - 4.0, floor);
@@ -142,6 +162,40 @@ impl Viewer {
             None => self.draw_key(&mut scene, focus.step),
         }
         scene
+    }
+
+    /// A line at the highest allocated bytes, with its figure beside the step that reaches them.
+    fn draw_peak(&self, scene: &mut Scene, axis: &Axis<'_>, y_of: &dyn Fn(u64) -> f64, top: f64) {
+        let [_, peak, _] = self.peaks();
+        let y = y_of(peak).round();
+        scene.dashed(&[(LEFT, y), (axis.right, y)], 1.0, INK);
+        let label = format!("peak {}", bytes(peak));
+        let room = text_width(&label) + 16.0;
+        let x = axis.x_of_step(self.peak_step()).clamp(LEFT, axis.right);
+        let (x, align) =
+            if x + room < axis.right { (x + 9.0, Align::Left) } else { (x - 9.0, Align::Right) };
+        scene.bold(label, (x, if y - top >= 12.0 { y - 9.0 } else { y + 10.0 }), align, INK);
+    }
+
+    /// Bars along the floor: a block's life, or the times when a module is at work.
+    fn draw_selection(&self, scene: &mut Scene, axis: &Axis<'_>, focus: Focus, floor: f64) {
+        let stretches = match focus.selection {
+            Some(Subject::Module(module)) => {
+                let pairs = self.recording.activities().windows(2);
+                let own = pairs.filter(|pair| self.tree().is_within(pair[0].module, module));
+                own.map(|pair| (pair[0].step, pair[1].step)).collect()
+            }
+            selection => Vec::from_iter(selection.and_then(|subject| self.steps_of(subject))),
+        };
+        let mut painted_to = f64::MIN;
+        for (first, last) in stretches {
+            let [from, to] = [first, last].map(|step| axis.x_of_step(step).clamp(LEFT, axis.right));
+            if to > painted_to {
+                let bar = Rect::new(from, floor - 4.0, (to - from).max(2.0), 4.0);
+                scene.fill(bar, SELECTED);
+                painted_to = bar.right();
+            }
+        }
     }
 
     fn outlines(&self, axis: &Axis<'_>, y_of: impl Fn(u64) -> f64) -> [Outline; 3] {

@@ -2,7 +2,7 @@
 
 use crate::{Subject, Viewer};
 use millpond_core::alloc::Pool;
-use millpond_core::recording::{Lane, NEVER, OpKind, Segment};
+use millpond_core::recording::{FileLine, Lane, NEVER, OpKind, Segment};
 use millpond_core::units::{bytes, count, duration};
 
 pub(crate) fn pool_name(segment: &Segment) -> String {
@@ -30,6 +30,11 @@ pub(crate) fn listed<'a>(names: impl IntoIterator<Item = &'a str>, total: usize)
     }
 }
 
+/// Such as `1 block` or `2,000 blocks`.
+pub(crate) fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
 impl Viewer {
     /// A few plain sentences on a subject, as it stands at `step`.
     pub fn describe(&self, subject: Subject, step: u32) -> String {
@@ -54,6 +59,9 @@ impl Viewer {
                     report.kind, report.title
                 )
             }
+            Subject::Module(module) => self.describe_module(module, step),
+            Subject::Backward(node) => self.describe_backward(node, step),
+            Subject::FileLine(line) => self.describe_file_line(line),
             Subject::Record(id) => self.describe_record(id, step),
             Subject::Node(id) => self.describe_node(id, step),
             Subject::Worker { service, worker } => self.describe_worker(service, worker, step),
@@ -70,13 +78,10 @@ impl Viewer {
                     .iter()
                     .filter(|op| op.line == line && op.lane.stream().is_some())
                     .count() as u64;
-                let some = |number: u64, noun: &str| {
-                    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-                };
                 format!(
                     "Line {line} allocates {} and queues {}.",
-                    some(blocks, "block"),
-                    some(queued, "operation")
+                    counted(blocks, "block"),
+                    counted(queued, "operation")
                 )
             }
             Subject::Hole { segment, address, size } => {
@@ -103,9 +108,12 @@ impl Viewer {
             padding => format!("{requested} in a {size} block ({} of padding)", bytes(padding)),
         };
         let pool = pool_name(self.recording.segment(allocation.segment));
+        let line = |own: FileLine| {
+            if own.is_main() { format!("line {}", own.line) } else { self.line_label(own) }
+        };
         let end = match allocation.freed {
             NEVER => "never freed".to_owned(),
-            freed => format!("freed on line {}", self.recording.step(freed).line),
+            freed => format!("freed on {}", line(self.recording.file_line_at(freed))),
         };
         let state = if (allocation.let_go..allocation.reclaimed).contains(&step) {
             " It is now pending: held back until other streams pass the free."
@@ -113,10 +121,10 @@ impl Viewer {
             ""
         };
         format!(
-            "{}: {sizes} at {:#x}, from {pool}. Allocated on line {}, {end}.{}{state}",
+            "{}: {sizes} at {:#x}, from {pool}. Allocated on {}, {end}.{}{state}",
             self.name(id),
             allocation.address,
-            allocation.line,
+            line(self.line_of_block(allocation)),
             crate::roles::purpose(&self.recording, allocation)
         )
     }

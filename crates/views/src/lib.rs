@@ -22,6 +22,7 @@ mod describe;
 mod factorisation;
 mod graph;
 mod hazards;
+mod lines;
 mod manager;
 mod map;
 mod matrices;
@@ -33,20 +34,25 @@ mod service;
 mod sites;
 mod solver;
 mod speeds;
+mod strides;
 mod timeline;
+mod training;
 mod viewer;
 
 pub use axis::{Scale, Window};
 pub use factorisation::{draw_stage, stage_sentence};
-pub use graph::Camera;
+pub use graph::{Camera, Diagram, GraphKind};
 pub use hazards::HazardReport;
+pub use lines::SourceLine;
 pub use matrices::{
     batch_sentence, figure, matrix_label, matrix_text, shortfall_sentence, tally_sentence,
     verdict_sentence,
 };
-pub use roles::roles_in_words;
+pub use roles::{role_colours, role_title, roles_in_words, stacked};
 pub use scene::Scene;
 pub use sites::{Change, Holding, Pile, Piles, Sites, changes};
 pub use solver::path_sentence;
 pub use speeds::{Timing, draw_speeds};
+pub use strides::Stride;
+pub use training::{Breakdown, Card, Fact, Fold, Grouping, Lead, Order, Share};
 pub use viewer::{Focus, Subject, Viewer};

@@ -229,6 +229,25 @@ impl Scene {
         );
     }
 
+    pub(crate) fn dashed(&mut self, points: &[Point], thickness: f64, colour: RGBColor) {
+        for pair in points.windows(2) {
+            // What is out of view has no dashes.
+            let [from, to] = [pair[0], pair[1]].map(|(x, y)| {
+                (x.clamp(-20.0, self.width + 20.0), y.clamp(-20.0, self.height + 20.0))
+            });
+            let length = (to.0 - from.0).hypot(to.1 - from.1);
+            let along = |distance: f64| {
+                (
+                    from.0 + (to.0 - from.0) * distance / length,
+                    from.1 + (to.1 - from.1) * distance / length,
+                )
+            };
+            for start in (0..length as usize).step_by(8).map(|start| start as f64) {
+                self.line(vec![along(start), along((start + 5.0).min(length))], thickness, colour);
+            }
+        }
+    }
+
     /// The mark of a hazard.
     pub(crate) fn warning(&mut self, (x, y): Point) {
         self.polygon(vec![(x, y - 7.0), (x + 7.5, y + 6.0), (x - 7.5, y + 6.0)], DANGER);

@@ -1,13 +1,13 @@
 //! One plain sentence or two on each step.
 
-use crate::Viewer;
 use crate::describe::{listed, pool_name};
 use crate::map::layout::Layout;
+use crate::{SourceLine, Viewer};
 use millpond_core::alloc::Pool;
 use millpond_core::recording::{Failure, Lane, NEVER, OpKind, Step, StepKind};
 use millpond_core::units::{bytes, count, duration};
 
-fn capitalized(text: &str) -> String {
+pub(crate) fn capitalized(text: &str) -> String {
     text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect()
 }
 
@@ -32,6 +32,13 @@ impl Viewer {
             (true, None) => format!("In {}, l{}", self.recording.lane_name(step.lane), &told[1..]),
             _ => told,
         };
+        let told = match self.line_at(index) {
+            SourceLine { file: "", .. } => told,
+            SourceLine { file, line } => {
+                told.replacen(&format!("ine {} ", step.line), &format!("ine {line} of {file} "), 1)
+            }
+        };
+        let told = self.training_preamble(index) + &told;
         let hazard = self.recording.hazards().iter().find(|hazard| hazard.step == index);
         told + &hazard.map_or(String::new(), |hazard| {
             format!(" Hazard: {}.", self.hazard_report(hazard).title)

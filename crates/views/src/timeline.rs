@@ -83,12 +83,8 @@ impl Viewer {
         let lane_height =
             ((floor - TOP) / lanes.len() as f64).floor().clamp(LANE_HEIGHTS.0, LANE_HEIGHTS.1);
         scene.full_height = TOP + lanes.len() as f64 * lane_height + AXIS_HEIGHT;
-        let layout = Layout {
-            axis: Axis::new(&self.recording, window, size.0),
-            lanes,
-            top: TOP - scroll,
-            lane_height,
-        };
+        let layout =
+            Layout { axis: Axis::new(self, window, size.0), lanes, top: TOP - scroll, lane_height };
         scene.current_at = Some(layout.strip(self.lane_of_step(focus.step)).y + scroll);
 
         let mut bars = Vec::new();

@@ -1,12 +1,16 @@
 //! A recording made ready to draw, and what a selection lights up in it.
 
 use crate::chart::Peaks;
+use crate::graph::{Forest, Layout};
 use crate::palette::{NEUTRAL, TENSORS};
 use crate::roles::{Look, RoleLevels};
-use millpond_core::recording::{NEVER, Recording, StepKind, Use};
+use crate::training::{Keepers, Phases, Tree};
+use millpond_core::recording::{FileLine, Recording, StepKind, Use};
 use millpond_core::service::Kind;
 use plotters::style::RGBColor;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 /// Something that can be pointed at.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,6 +18,12 @@ use std::collections::BTreeMap;
 pub enum Subject {
     /// A line of the source, from 1.
     Line(u32),
+    /// A line of another of the program's files.
+    FileLine(FileLine),
+    /// A row of [`Recording::modules`], with all that is inside it.
+    Module(u32),
+    /// A row of [`Recording::backward_nodes`].
+    Backward(u32),
     /// A row of [`Recording::allocations`].
     Allocation(u32),
     /// A row of [`Recording::ops`].
@@ -22,7 +32,7 @@ pub enum Subject {
     Pair(u32, u32),
     /// A row of [`Recording::hazards`].
     Hazard(u32),
-    /// A frame of a stack, or [`NEVER`] for the blocks that have none.
+    /// A frame of a stack, or `NEVER` for the blocks that have none.
     Frame(u32),
     /// A record of the event manager.
     Record(u32),
@@ -70,7 +80,15 @@ pub struct Viewer {
     pub(crate) peaks: Peaks,
     /// Only for a training run.
     pub(crate) roles: Option<RoleLevels>,
-    pub(crate) graph_layout: std::cell::OnceCell<crate::graph::Layout>,
+    pub(crate) phases: Phases,
+    pub(crate) tree: OnceCell<Tree>,
+    pub(crate) keepers: OnceCell<Keepers>,
+    pub(crate) forest: OnceCell<Forest>,
+    pub(crate) graph_layout: OnceCell<Rc<Layout>>,
+    /// The steps that the host takes, for [`Scale::Program`](crate::Scale::Program).
+    pub(crate) host_steps: OnceCell<Vec<u32>>,
+    /// Where a stride ends: by line, by module and by phase.
+    pub(crate) stops: [OnceCell<Vec<u32>>; 3],
 }
 
 /// A real job is judged by its last failure, since it may have recovered from others.
@@ -107,7 +125,13 @@ impl Viewer {
             peak_step,
             peaks: Peaks::of(recording.steps()),
             roles,
-            graph_layout: Default::default(),
+            phases: Phases::of(&recording),
+            tree: OnceCell::new(),
+            keepers: OnceCell::new(),
+            forest: OnceCell::new(),
+            graph_layout: OnceCell::new(),
+            host_steps: OnceCell::new(),
+            stops: Default::default(),
             recording,
         }
     }
@@ -197,6 +221,9 @@ impl Viewer {
         let allocation = self.recording.allocation(id);
         match subject {
             Some(Subject::Allocation(selected)) => selected == id,
+            Some(Subject::Module(module)) => self.tree().is_within(allocation.module, module),
+            Some(Subject::Backward(node)) => self.keepers().saved_by(node).any(|saved| saved == id),
+            Some(Subject::FileLine(line)) => self.calls_of(allocation).any(|call| call == line),
             Some(Subject::Frame(frame)) => self.has_frame(allocation.stack, frame),
             Some(Subject::Hazard(_)) => self
                 .sides(subject)
@@ -222,8 +249,14 @@ impl Viewer {
     }
 
     pub(crate) fn lights_op(&self, subject: Option<Subject>, id: u32) -> bool {
+        let launched = self.recording.op(id).launched;
         match subject {
             Some(Subject::Op(selected)) => selected == id,
+            Some(Subject::Module(module)) => {
+                self.tree().is_within(self.recording.activity_at(launched).module, module)
+            }
+            Some(Subject::Backward(node)) => self.recording.activity_at(launched).node == node,
+            Some(Subject::FileLine(line)) => self.recording.file_line_at(launched) == line,
             Some(Subject::Node(node)) => self.node_of_op(id) == Some(node),
             Some(Subject::Worker { service, worker }) => {
                 let read = Some(self.recording.op(id))
@@ -246,42 +279,6 @@ impl Viewer {
         }
     }
 
-    /// The source lines that have to do with a subject, in order.
-    pub fn lines_of(&self, subject: Subject) -> Vec<u32> {
-        let recording = &self.recording;
-        let mut lines = match subject {
-            Subject::Line(line) => vec![line],
-            Subject::Pair(a, b) => vec![recording.op(a).line, recording.op(b).line],
-            Subject::Hazard(id) => recording.hazard_lines(&recording.hazards()[id as usize]),
-            Subject::Record(id) => {
-                vec![recording.step(recording.deferrals()[id as usize].born).line]
-            }
-            Subject::Op(op) => vec![recording.op(op).line],
-            Subject::Allocation(id) => {
-                let allocation = recording.allocation(id);
-                let freed =
-                    (allocation.freed != NEVER).then(|| recording.step(allocation.freed).line);
-                recording
-                    .uses_of(id)
-                    .iter()
-                    .map(|access| recording.op(access.op).line)
-                    .chain([allocation.line])
-                    .chain(freed)
-                    .collect()
-            }
-            Subject::Hole { segment, .. } => {
-                vec![recording.step(recording.segment(segment).born).line]
-            }
-            Subject::Frame(_)
-            | Subject::Unmapped { .. }
-            | Subject::Node(_)
-            | Subject::Worker { .. } => Vec::new(),
-        };
-        lines.sort_unstable();
-        lines.dedup();
-        lines
-    }
-
     /// The first and last steps of a subject's life.
     pub(crate) fn steps_of(&self, subject: Subject) -> Option<(u32, u32)> {
         let (first, last) = match subject {
@@ -289,6 +286,10 @@ impl Viewer {
                 (self.recording.allocation(id).born, self.recording.allocation(id).freed)
             }
             Subject::Op(id) => (self.recording.op(id).launched, self.recording.op(id).finished),
+            Subject::Backward(id) => {
+                let node = &self.recording.backward_nodes()[id as usize];
+                (node.born, node.released)
+            }
             _ => return None,
         };
         Some((first, last.min(self.recording.last_step())))

@@ -105,7 +105,7 @@ pub fn App() -> Html {
         act(&store, |action| action),
         store.page.mode == Mode::Programs,
         store.view.is_playing,
-        store.last_step(),
+        store.steps_to_play(),
     );
     use_session(&store);
     links::use_history(&store);

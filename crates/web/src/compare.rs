@@ -114,6 +114,9 @@ fn is_common(runs: [&Viewer; 2], subject: Subject) -> bool {
     };
     match subject {
         Subject::Line(_) => true,
+        Subject::Module(id) => same(&|run| {
+            run.modules().get(id as usize).map(|own| (own.made_at.line, own.parent.into()))
+        }),
         Subject::Allocation(id) => {
             same(&|run| run.allocations().get(id as usize).map(|own| (own.line, own.requested)))
         }

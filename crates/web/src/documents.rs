@@ -30,6 +30,7 @@ pub fn example(name: &str) -> Option<&'static str> {
     EXAMPLES.into_iter().find(|example| title(example) == name)
 }
 
+/// The one that a first visit opens. Links name examples by number, so it keeps its own.
 pub fn first_example() -> &'static str {
-    title(EXAMPLES[0])
+    title(EXAMPLES[25])
 }

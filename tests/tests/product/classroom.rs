@@ -355,6 +355,7 @@ fn a_comparison_goes_on_past_a_failure_and_a_clicker_steps_it() {
 #[test]
 fn a_picture_is_saved_in_the_chosen_theme() {
     with_page(async |page| {
+        page.follow("example=1").await;
         for (theme, paper) in [("#theme-dark", "#171B22"), ("#theme-light", "#FFFFFF")] {
             page.click("#open-view").await;
             page.click(theme).await;
@@ -376,6 +377,7 @@ fn a_picture_is_saved_in_the_chosen_theme() {
 #[test]
 fn an_embedded_page_neither_reads_nor_writes_the_visitors_work() {
     with_page(async |page| {
+        page.follow("example=1").await;
         page.run("print('my own work')").await;
         let before = page.stored().await;
         page.visit(&format!("{}#example=1&embed", page.address().await)).await;

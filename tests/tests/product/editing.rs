@@ -58,6 +58,7 @@ fn undo_outlasts_a_visit_to_another_part() {
             page.settle().await;
             page.value("#source").await
         };
+        page.follow("example=1").await;
         page.run("print(1)").await;
         page.run("print(1, 'two')").await;
         for away in ["matrices", "course", "lesson=rounding", "example=2"] {

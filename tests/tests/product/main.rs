@@ -23,4 +23,6 @@ mod search;
 mod snapshots;
 mod solver;
 mod traces;
+mod training_page;
+mod training_view;
 mod views;

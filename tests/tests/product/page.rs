@@ -21,6 +21,7 @@ async fn picture(page: &Page, panel: &str) -> Value {
 #[test]
 fn edit_scrub_and_select() {
     with_page(async |page| {
+        page.follow("example=1").await;
         assert!(page.text("#output").await.starts_with("mean of z: 1000.0"));
         let control = Key::Control;
         let release = Key::Null;

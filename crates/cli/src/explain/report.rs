@@ -75,12 +75,18 @@ fn what_ifs(answer: &Explanation) -> String {
     text
 }
 
-pub fn report(question: &Question, answer: &Explanation, leak: Option<&str>) -> String {
+pub fn report(
+    question: &Question,
+    answer: &Explanation,
+    leak: Option<&str>,
+    roles: Option<String>,
+) -> String {
     let device = answer.device.map_or(String::new(), |device| format!("Device {device}. "));
     let sections = [
         format!("{device}{}\n", answer.summary),
         leak.map(|leak| format!("{leak}\n")).unwrap_or_default(),
         cards(question),
+        roles.unwrap_or_default(),
         culprits(answer),
         what_ifs(answer),
         answer.assumptions.iter().map(|note| format!("note: {note}\n")).collect(),

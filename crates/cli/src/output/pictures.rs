@@ -3,7 +3,7 @@
 use super::{replace_file, tell};
 use anyhow::{Context, Result};
 use millpond_core::recording::Recording;
-use millpond_views::{Focus, Viewer, Window};
+use millpond_views::{Focus, GraphKind, Scale, Viewer, Window};
 use std::path::Path;
 
 const WIDTH: f64 = 1_000.0;
@@ -28,10 +28,22 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
     let solver = viewer
         .solve_at(telling.step)
         .map(|_| ("solver.svg", viewer.solver(telling, (WIDTH, 96.0))));
-    let graph = viewer.recording().graph_nodes().first().map(|_| {
-        let (width, height) = viewer.graph_extent();
+    let drawn = |kind, focus| {
+        let diagram = viewer.diagram(kind, focus);
+        let (width, height) = diagram.extent();
         let size = (width.clamp(WIDTH, TALLEST), height.min(TALLEST));
-        ("graph.svg", viewer.graph(end, viewer.graph_camera(size, true), size))
+        diagram.draw(diagram.camera(size, true), size)
+    };
+    let graph = viewer.recording().graph_nodes().first();
+    let graph = graph.map(|_| ("graph.svg", drawn(GraphKind::Operators, end)));
+    let autograd =
+        viewer.has_autograd_graph().then(|| ("autograd.svg", drawn(GraphKind::Autograd, telling)));
+    let training = viewer.is_training().then(|| {
+        let window = Window::whole(Scale::Program);
+        [
+            ("training.svg", viewer.chart(telling, window, (WIDTH, 420.0), 0)),
+            ("overview.svg", viewer.overview(telling, (WIDTH, 420.0))),
+        ]
     });
     let service = viewer.service_at(end.step).map(|_| {
         let height = viewer.service(end, (WIDTH, 340.0), 0.0).full_height().min(TALLEST);
@@ -57,6 +69,8 @@ pub fn write_pictures(recording: Recording, folder: &Path) -> Result<()> {
         .chain(manager)
         .chain(solver)
         .chain(graph)
+        .chain(autograd)
+        .chain(training.into_iter().flatten())
         .chain(service)
         .chain(by_stack.into_iter().flatten())
         .filter(|(name, _)| viewer.recording().is_timed() || *name != "timeline.svg")

@@ -2,9 +2,10 @@
 
 use super::case::Case;
 use super::check::reservations;
-use crate::snapshot::{Action, Entry, RecordedStacks, Stack};
+use super::roles::{self, Life};
+use crate::snapshot::{Action, Clue, Entry, Purposes, RecordedStacks, Stack};
 use millpond_core::alloc::{Block, CachingConfig, HeldRange, Notice, Pool, StreamId};
-use millpond_core::recording::{Recorder, Recording};
+use millpond_core::recording::{NEVER, Recorder, Recording};
 use std::collections::BTreeMap;
 
 struct Occupant {
@@ -16,6 +17,9 @@ struct Occupant {
 struct Teller<'a> {
     recorder: Recorder,
     stacks: RecordedStacks,
+    purposes: Purposes,
+    /// By row.
+    lives: Vec<Life>,
     config: &'a CachingConfig,
     /// The start and end of each reservation, of each unbroken range of memory, and of each block.
     reserved: BTreeMap<u64, u64>,
@@ -40,9 +44,12 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
         start.live.len() + snapshot.count(Action::Allocate),
     );
     let stacks = snapshot.stacks.record(&mut recorder);
+    let purposes = snapshot.stacks.purposes(&mut recorder);
     let mut teller = Teller {
         recorder,
         stacks,
+        purposes,
+        lives: Vec::new(),
         config,
         reserved: BTreeMap::new(),
         held: BTreeMap::new(),
@@ -68,6 +75,10 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
         }
     }
     teller.recorder.begin_here();
+    let runs_a_model = |entry: &Entry| teller.purposes.of(entry.stack).clue == Clue::Forward;
+    if history.iter().any(runs_a_model) {
+        teller.purposes.take_stackless_for_backward();
+    }
     older_blocks()
         .filter(|(_, block)| block.is_pending)
         .for_each(|(address, _)| teller.request_free(address));
@@ -77,6 +88,9 @@ pub(super) fn record(case: &Case<'_>) -> Recording {
         let address =
             if entry.action == Action::Fail { entry.address } else { tag + entry.address };
         teller.tell(&Entry { address, ..entry });
+    }
+    if !snapshot.stacks.state_roles() {
+        teller.infer_roles();
     }
     teller.recorder.finish(None)
 }
@@ -95,6 +109,14 @@ fn overlap(ranges: &BTreeMap<u64, u64>, start: u64, end: u64) -> Option<(u64, u6
 }
 
 impl Teller<'_> {
+    fn infer_roles(&mut self) {
+        let roles = roles::infer(&self.lives);
+        if roles.iter().any(|role| role.is_training()) {
+            (0..).zip(roles).for_each(|(row, role)| self.recorder.set_role(row, role));
+            self.recorder.mark_roles_as_inferred();
+        }
+    }
+
     fn tell(&mut self, entry: &Entry) {
         let Entry { address, size, stream, stack, .. } = *entry;
         match entry.action {
@@ -182,14 +204,22 @@ impl Teller<'_> {
         let keeps_tail = room <= rounded + self.config.longest_tail(rounded);
         let size = known_size.unwrap_or(if keeps_tail { room } else { rounded }).clamp(1, room);
         let name = self.stacks.enter(stack, &mut self.recorder);
+        let purpose = self.purposes.of(stack);
+        if purpose.clue != Clue::Workspace {
+            self.recorder.set_activity(purpose.phase, purpose.module, NEVER);
+        }
         let row =
             self.recorder.allocated(Block { address, size }, requested.min(size), stream, name);
+        self.recorder.describe(row, "", purpose.module, purpose.phase);
+        self.recorder.set_role(row, purpose.role);
+        self.lives.push(Life { clue: purpose.clue, requested, end: usize::MAX });
         self.live.insert(address, Occupant { row, end: address + size, is_pending: false });
     }
 
     fn request_free(&mut self, address: u64) {
         if let Some(block) = self.live.get_mut(&address).filter(|block| !block.is_pending) {
             block.is_pending = true;
+            self.lives[block.row as usize].end = self.lives.len();
             self.recorder.freed(block.row);
             self.recorder.notice(Notice::HeldBack { address });
         }
@@ -198,7 +228,10 @@ impl Teller<'_> {
     fn free(&mut self, address: u64) {
         match self.live.remove(&address) {
             Some(block) if block.is_pending => self.recorder.notice(Notice::Reclaimed { address }),
-            Some(block) => self.recorder.freed(block.row),
+            Some(block) => {
+                self.lives[block.row as usize].end = self.lives.len();
+                self.recorder.freed(block.row);
+            }
             None => {}
         }
     }

@@ -17,6 +17,7 @@ mod message;
 mod outlook;
 mod ranks;
 mod requests;
+mod roles;
 mod sentences;
 mod source;
 mod verdict;

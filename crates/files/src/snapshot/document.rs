@@ -31,7 +31,11 @@ keys! {
     Device "device" Address "address" TotalSize "total_size" SegmentType "segment_type"
     PoolId "segment_pool_id" IsExpandable "is_expandable" Blocks "blocks"
     RequestedSize "requested_size" State "state" History "history"
+    Role "role" Phase "phase" Model "model" Module "module"
 }
+
+// A record has one bit for each.
+const _: () = assert!(KEYS.len() <= u32::BITS as usize);
 
 impl Key {
     pub fn text(self) -> &'static str {

@@ -4,13 +4,15 @@ mod document;
 mod json;
 mod opcode;
 mod pickle;
+mod purpose;
 mod read;
 mod rewind;
 mod stacks;
 mod write;
 
+pub(crate) use purpose::Clue;
 pub(crate) use rewind::Moment;
-pub(crate) use stacks::{Recorded as RecordedStacks, Stack, Stacks};
+pub(crate) use stacks::{Purposes, Recorded as RecordedStacks, Stack, Stacks};
 pub use write::{SnapshotScope, write_snapshot, write_snapshot_of};
 
 use crate::FileError;

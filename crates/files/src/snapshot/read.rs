@@ -1,6 +1,7 @@
 //! From plain data to a snapshot, checking every figure.
 
 use super::document::{Document, Key, Value};
+use super::purpose::Stated;
 use super::{Action, Entry, Live, Snapshot, Stack};
 use crate::FileError;
 use millpond_core::alloc::{Conf, HeldRange, StreamId};
@@ -24,7 +25,8 @@ struct Reader<'a> {
     snapshot: Snapshot,
     /// Numbered in order of appearance, after the default one.
     streams: FxHashMap<i64, StreamId>,
-    stacks: FxHashMap<Value, Stack>,
+    /// By the list of frames, and what is stated beside it.
+    stacks: FxHashMap<(Value, [Value; 4]), Stack>,
     frames: FxHashMap<Value, u32>,
     rows: usize,
     has_expandable_segments: bool,
@@ -200,7 +202,9 @@ impl Reader<'_> {
         let document = self.document;
         let stacks = &mut self.snapshot.stacks;
         let list = document.field(record, Key::Frames);
-        let stack = *self.stacks.entry(list).or_insert_with(|| {
+        let labels =
+            [Key::Role, Key::Phase, Key::Model, Key::Module].map(|key| document.field(record, key));
+        let stack = *self.stacks.entry((list, labels)).or_insert_with(|| {
             let frames = document.list(list).iter().take(MAX_FRAMES).map(|&frame| {
                 *self.frames.entry(frame).or_insert_with(|| {
                     let [file, function] = [Key::Filename, Key::Name]
@@ -212,7 +216,10 @@ impl Reader<'_> {
                 })
             });
             let frames = frames.collect();
-            stacks.add(frames)
+            let [role, phase, model, module] = labels;
+            let [role, phase] = [role, phase].map(|label| document.bytes(label));
+            stacks
+                .add(frames, Stated::new(role, phase, document.text(model), document.text(module)))
         });
         let is_too_much =
             stacks.frames_in_all > MAX_FRAMES_IN_ALL || self.frames.len() > MAX_FRAMES_IN_ALL / 20;

@@ -1,6 +1,7 @@
 //! The call stacks of a snapshot, each stored once.
 
-use millpond_core::recording::{self, NEVER, Origin, Recorder};
+use super::purpose::{Clue, Modules, Stated};
+use millpond_core::recording::{self, BlockRole, NEVER, Origin, Recorder, TrainingPhase};
 
 struct Frame {
     file: String,
@@ -8,6 +9,7 @@ struct Frame {
     /// 0 if it is not known.
     line: u32,
     origin: Origin,
+    clue: Option<Clue>,
 }
 
 impl Frame {
@@ -34,6 +36,8 @@ pub(crate) struct Stacks {
     frames: Vec<Frame>,
     /// Innermost first.
     stacks: Vec<Vec<u32>>,
+    /// By stack. Blocks of which different things are stated have different stacks.
+    stated: Vec<Option<Stated>>,
     pub(super) frames_in_all: usize,
 }
 
@@ -43,9 +47,34 @@ pub(crate) struct Recorded {
     names: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Purpose {
+    pub role: BlockRole,
+    pub phase: TrainingPhase,
+    /// The recorder's row, or [`NEVER`].
+    pub module: u32,
+    pub clue: Clue,
+}
+
+pub(crate) struct Purposes(Vec<Purpose>);
+
+impl Purposes {
+    pub fn of(&self, Stack(stack): Stack) -> Purpose {
+        self.0[stack as usize]
+    }
+
+    /// Where other blocks have stacks, one with none was made on autograd's thread, which has no
+    /// Python.
+    pub fn take_stackless_for_backward(&mut self) {
+        self.0[0].clue = Clue::Backward;
+        self.0[0].phase = TrainingPhase::Backward;
+    }
+}
+
 impl Stacks {
     pub(super) fn add_frame(&mut self, mut file: String, function: String, mut line: u32) -> u32 {
         let origin = Origin::of(&file, &function);
+        let clue = Clue::of_frame(&file, &function, origin);
         // In a library, the "line" is an offset. And one node is one site, wherever in it the block
         // was made.
         let is_library = !origin.is_python() && (file.contains(".so") || file.ends_with(".dll"));
@@ -53,15 +82,18 @@ impl Stacks {
             file.clear();
             line = 0;
         }
-        self.frames.push(Frame { file, function, line, origin });
+        self.frames.push(Frame { file, function, line, origin, clue });
         self.frames.len() as u32 - 1
     }
 
-    pub(super) fn add(&mut self, frames: Vec<u32>) -> Stack {
-        if frames.is_empty() {
+    pub(super) fn add(&mut self, frames: Vec<u32>, stated: Option<Stated>) -> Stack {
+        if frames.is_empty() && stated.is_none() {
             return Stack::default();
         }
-        self.frames_in_all += frames.len();
+        // Each part of a path may become a module.
+        let parts = stated.as_ref().map_or(0, |stated| stated.module.split('.').count());
+        self.frames_in_all += frames.len() + parts;
+        self.stated.push(stated);
         self.stacks.push(frames);
         Stack(self.stacks.len() as u32)
     }
@@ -99,6 +131,34 @@ impl Stacks {
             .filter(move |frame| Some(frame.origin) == origin && frame.origin.is_python())
             .skip(1)
             .map(Frame::label)
+    }
+
+    /// Whether the file says what its blocks are for.
+    pub fn state_roles(&self) -> bool {
+        self.stated.iter().any(Option::is_some)
+    }
+
+    /// What is known of the blocks of each stack, beginning with the one that has no frames.
+    pub fn purposes(&self, recorder: &mut Recorder) -> Purposes {
+        let mut modules = Modules::default();
+        let unstated = |clue: Clue| Purpose {
+            role: BlockRole::Unknown,
+            phase: clue.phase(),
+            module: NEVER,
+            clue,
+        };
+        let own = self.stacks.iter().zip(&self.stated).map(|(frames, stated)| match stated {
+            Some(stated @ Stated { role, phase, .. }) => Purpose {
+                role: *role,
+                phase: *phase,
+                module: modules.row(stated, recorder),
+                clue: Clue::Elsewhere,
+            },
+            None => unstated(Clue::of_stack(
+                frames.iter().filter_map(|&frame| self.frames[frame as usize].clue),
+            )),
+        });
+        Purposes([unstated(Clue::Missing)].into_iter().chain(own).collect())
     }
 
     pub fn record(&self, recorder: &mut Recorder) -> Recorded {

@@ -2,7 +2,7 @@
 
 use super::opcode as op;
 use millpond_core::alloc::{AllocatorKind, AllocatorSettings, Pool, StreamId};
-use millpond_core::recording::{Allocation, Recording, Step, StepKind};
+use millpond_core::recording::{Allocation, Recording, Step, StepKind, TextId};
 use rustc_hash::FxHashMap;
 
 /// What is written once and then referred to.
@@ -11,6 +11,8 @@ enum Shared {
     Word(&'static str),
     Frame(u32),
     Stack(u32),
+    Text(TextId),
+    Path(u32),
 }
 
 /// Uses only the opcodes that the unpickler in PyTorch's viewer knows.
@@ -19,6 +21,8 @@ struct Writer<'a> {
     program: &'a str,
     allocator: AllocatorKind,
     scope: SnapshotScope,
+    /// Whether to say what each block is for. A guess must not come back as a fact.
+    states_roles: bool,
     /// The events still to be left out, because the history holds only the latest.
     to_skip: u64,
     /// The events met so far, written or not.
@@ -61,6 +65,7 @@ pub fn write_snapshot_of(
         program,
         allocator: settings.kind(),
         scope: SnapshotScope { last_step: scope.last_step.min(recording.last_step()), ..scope },
+        states_roles: recording.has_training_roles() && !recording.roles_are_inferred(),
         to_skip: 0,
         event_count: 0,
         bytes: vec![op::PROTO, 4],
@@ -145,6 +150,25 @@ impl Writer<'_> {
         });
     }
 
+    /// Keys of our own, which PyTorch's viewer passes over.
+    fn purpose(&mut self, block: &Allocation) {
+        if !self.states_roles {
+            return;
+        }
+        let recording = self.recording;
+        let text = |own: &mut Self, key, id: TextId| {
+            own.word(key).shared(Shared::Text(id), |own| own.text(recording.text(id)));
+        };
+        self.word("role").word(block.role.counted_as().name());
+        self.word("phase").word(block.phase.name());
+        text(self, "operator", block.operator);
+        if let Some(model) = recording.ancestry(block.module).last() {
+            text(self, "model", recording.modules()[model as usize].class);
+            let path = |own: &mut Self| own.text(&recording.module_path(block.module));
+            self.word("module").shared(Shared::Path(block.module), path);
+        }
+    }
+
     fn event(
         &mut self,
         action: &'static str,
@@ -161,6 +185,9 @@ impl Writer<'_> {
             own.word("action").word(action).numbers(figures);
             own.numbers(&[("stream", stream.0.into()), ("time_us", step.time / 1_000)]);
             own.frames(stack);
+            if step.kind == StepKind::Allocate {
+                own.purpose(own.recording.allocation(step.subject));
+            }
         });
     }
 
@@ -242,6 +269,7 @@ impl Writer<'_> {
                     ("requested_size", owner.map_or(0, |block| block.requested)),
                 ]);
                 own.word("state").word(state).frames(owner.map_or(u32::MAX, |block| block.stack));
+                owner.into_iter().for_each(|block| own.purpose(block));
             });
         }
     }

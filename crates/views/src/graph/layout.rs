@@ -1,6 +1,5 @@
-//! Layers from top to bottom, with each graph in a column of its own. Parameters are left out.
+//! Layers from top to bottom, with each graph in a column of its own.
 
-use millpond_core::recording::{NodeRole, Recording};
 use std::collections::BTreeMap;
 
 /// A node's room, and that of an edge which passes through a layer.
@@ -9,8 +8,18 @@ const TRACK_WIDTH: f64 = 22.0;
 /// Once this many places have been kept for long edges, the rest are drawn straight.
 const MAX_TRACKS: usize = 300_000;
 
+/// A node to lay out. It comes after its inputs.
+#[derive(Debug)]
+pub(super) struct Vertex {
+    pub inputs: Vec<u32>,
+    pub is_drawn: bool,
+    /// The first vertex of its graph.
+    pub graph: u32,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
+    pub(super) vertices: Vec<Vertex>,
     /// By node: the middle of its box, and its layer.
     pub(super) places: Vec<Option<(f64, u32)>>,
     /// By node: where its output passes through each layer below its own.
@@ -20,17 +29,16 @@ pub(crate) struct Layout {
 }
 
 /// Each node's layer, and the last layer that reads it.
-fn layers(recording: &Recording) -> Vec<Option<(u32, u32)>> {
-    let nodes = recording.graph_nodes();
+fn layers(nodes: &[Vertex]) -> Vec<Option<(u32, u32)>> {
     let mut spans: Vec<Option<(u32, u32)>> = Vec::new();
-    for (id, node) in (0..).zip(nodes) {
-        let above = recording
-            .inputs_of(id)
+    for node in nodes {
+        let above = node
+            .inputs
             .iter()
             .filter_map(|&input| spans[input as usize])
             .map(|(layer, _)| layer + 1)
             .max();
-        spans.push((node.role != NodeRole::Parameter).then(|| (above.unwrap_or(0), 0)));
+        spans.push(node.is_drawn.then(|| (above.unwrap_or(0), 0)));
     }
     // A node with nothing above it sinks to just above its first reader.
     let mut first_readers = vec![u32::MAX; nodes.len()];
@@ -39,7 +47,7 @@ fn layers(recording: &Recording) -> Vec<Option<(u32, u32)>> {
         *own =
             if *own == 0 && first_readers[id] != u32::MAX { first_readers[id] - 1 } else { *own };
         let layer = *own;
-        for &input in recording.inputs_of(id as u32) {
+        for &input in &nodes[id].inputs {
             first_readers[input as usize] = first_readers[input as usize].min(layer);
             spans[input as usize].iter_mut().for_each(|(_, last)| *last = layer.max(*last));
         }
@@ -48,9 +56,8 @@ fn layers(recording: &Recording) -> Vec<Option<(u32, u32)>> {
 }
 
 impl Layout {
-    pub fn of(recording: &Recording) -> Self {
-        let nodes = recording.graph_nodes();
-        let spans = layers(recording);
+    pub(super) fn of(nodes: Vec<Vertex>) -> Self {
+        let spans = layers(&nodes);
         let mut layout = Self {
             places: vec![None; nodes.len()],
             tracks: vec![Vec::new(); nodes.len()],
@@ -62,10 +69,10 @@ impl Layout {
         for (id, (layer, last)) in
             spans.iter().enumerate().filter_map(|(id, span)| Some((id, (*span)?)))
         {
-            rows.entry((nodes[id].first_node, layer)).or_default().push((id, false));
+            rows.entry((nodes[id].graph, layer)).or_default().push((id, false));
             if let Some(left) = tracks_left.checked_sub((layer + 1..last).len()) {
                 (layer + 1..last).for_each(|passed| {
-                    rows.entry((nodes[id].first_node, passed)).or_default().push((id, true))
+                    rows.entry((nodes[id].graph, passed)).or_default().push((id, true))
                 });
                 tracks_left = left;
             }
@@ -73,7 +80,7 @@ impl Layout {
         }
         let mut extents = BTreeMap::<u32, (f64, f64)>::new();
         for ((graph, layer), row) in rows {
-            let (left, right) = layout.place_row(recording, layer, row);
+            let (left, right) = layout.place_row(&nodes, layer, row);
             extents
                 .entry(graph)
                 .and_modify(|extent| *extent = (extent.0.min(left), extent.1.max(right)))
@@ -81,8 +88,7 @@ impl Layout {
         }
         for (graph, (left, right)) in extents {
             let shift = layout.width - left;
-            for id in (graph as usize..nodes.len()).take_while(|&id| nodes[id].first_node == graph)
-            {
+            for id in (graph as usize..nodes.len()).take_while(|&id| nodes[id].graph == graph) {
                 layout.places[id]
                     .iter_mut()
                     .map(|(x, _)| x)
@@ -91,16 +97,11 @@ impl Layout {
             }
             layout.width += right - left;
         }
-        layout
+        Self { vertices: nodes, ..layout }
     }
 
     /// Puts each item as near as it can go to what feeds it, and gives the row's extent.
-    fn place_row(
-        &mut self,
-        recording: &Recording,
-        layer: u32,
-        row: Vec<(usize, bool)>,
-    ) -> (f64, f64) {
+    fn place_row(&mut self, nodes: &[Vertex], layer: u32, row: Vec<(usize, bool)>) -> (f64, f64) {
         let latest =
             |id: usize| self.tracks[id].last().copied().or(self.places[id].map(|(x, _)| x));
         let wish = |(id, is_track): (usize, bool)| {
@@ -110,7 +111,7 @@ impl Layout {
             let feeders: Vec<f64> = if is_track {
                 Vec::from_iter(latest(id))
             } else {
-                recording.inputs_of(id as u32).iter().filter_map(just_above).collect()
+                nodes[id].inputs.iter().filter_map(just_above).collect()
             };
             (feeders.iter().sum::<f64>() / feeders.len().max(1) as f64, is_track, id)
         };

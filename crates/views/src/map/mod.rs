@@ -2,6 +2,7 @@
 
 mod failure;
 pub(crate) mod layout;
+mod overview;
 mod tiles;
 
 use crate::palette::{ACCENT, CACHED, INK, MUTED, PAPER, RULE, SELECTED, tint};

@@ -7,8 +7,8 @@ mod levels;
 pub(crate) use key::Key;
 pub(crate) use levels::RoleLevels;
 
-use crate::palette::TENSORS;
-use millpond_core::recording::{Allocation, BlockRole, Recording, RoleBytes, TrainingPhase};
+use crate::palette::{TENSORS, for_dark_page};
+use millpond_core::recording::{Allocation, BlockRole, Recording, RoleBytes};
 use millpond_core::units::bytes;
 use plotters::style::RGBColor;
 
@@ -16,19 +16,19 @@ use plotters::style::RGBColor;
 const STACKED: [BlockRole; BlockRole::COUNTED.len()] = [
     BlockRole::Parameter,
     BlockRole::Buffer,
-    BlockRole::Workspace,
     BlockRole::Communication,
     BlockRole::OptimiserState,
     BlockRole::Input,
     BlockRole::Gradient,
     BlockRole::SavedForBackward,
     BlockRole::Temporary,
+    BlockRole::Workspace,
 ];
 
 /// How a role is shown.
 pub(crate) struct Look {
     /// Of one block.
-    singular: &'static str,
+    pub singular: &'static str,
     /// Of all of them.
     plural: &'static str,
     /// Marks its swatch, and a band that has no room for a word.
@@ -53,9 +53,26 @@ impl Look {
         }
     }
 
-    fn colour(&self) -> RGBColor {
+    pub fn colour(&self) -> RGBColor {
         TENSORS[usize::from(self.place)]
     }
+}
+
+/// What all the blocks of a role are called, such as `gradients`.
+pub fn role_title(role: BlockRole) -> &'static str {
+    Look::of(role).plural
+}
+
+/// A role's colour as CSS writes it: on a light page, and on a dark one.
+pub fn role_colours(role: BlockRole) -> [String; 2] {
+    let light = Look::of(role).colour();
+    [light, for_dark_page(light)]
+        .map(|RGBColor(red, green, blue)| format!("#{red:02x}{green:02x}{blue:02x}"))
+}
+
+/// The roles that hold any bytes, in the order of the chart's bands.
+pub fn stacked(held: RoleBytes) -> impl Iterator<Item = (BlockRole, u64)> {
+    STACKED.into_iter().map(move |role| (role, held.of(role))).filter(|&(_, size)| size > 0)
 }
 
 /// The roles that hold any bytes, largest first, such as `gradients 8 MiB, parameters 2 MiB`.
@@ -72,18 +89,12 @@ pub fn roles_in_words(held: &RoleBytes) -> String {
 /// A sentence, after a space, for each thing that is known of a block's purpose and origin.
 pub(crate) fn purpose(recording: &Recording, block: &Allocation) -> String {
     let role = if block.role == BlockRole::Unknown { "" } else { Look::of(block.role).singular };
-    let phase = match block.phase {
-        TrainingPhase::None => "",
-        TrainingPhase::Forward => "forward pass",
-        TrainingPhase::Backward => "backward pass",
-        TrainingPhase::Step => "optimiser step",
-    };
     let module = recording.module_path(block.module);
     let facts = [
         ("Role", role),
         ("Operator", recording.text(block.operator)),
         ("Module", &module),
-        ("Phase", phase),
+        ("Phase", crate::training::phase_title(block.phase)),
     ];
     let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
     known.map(|(label, value)| format!(" {label}: {value}.")).collect()

@@ -80,7 +80,7 @@ impl Viewer {
         ceiling: u64,
     ) -> Scene {
         let mut scene = Scene::new(size);
-        let axis = Axis::new(&self.recording, window, size.0);
+        let axis = Axis::new(self, window, size.0);
         let floor = (size.1 - AXIS_HEIGHT).max(TOP + 1.0);
         let y_of =
             crate::chart::draw_scale(&mut scene, &axis, self.peaks()[0].max(ceiling), TOP, floor);

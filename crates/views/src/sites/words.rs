@@ -148,8 +148,12 @@ impl Viewer {
             format!("freed at step {}", count(block.freed.into()))
         };
         let pool = pool_name(self.recording.segment(block.segment));
+        let mut purpose = crate::roles::purpose(&self.recording, block);
+        if self.recording.roles_are_inferred() && !purpose.is_empty() {
+            purpose.insert_str(0, " Inferred from its stack and its life:");
+        }
         format!(
-            "{}, at {:#x} in {pool}. Allocated {born}, and {end}.",
+            "{}, at {:#x} in {pool}. Allocated {born}, and {end}.{purpose}",
             self.block_from(id),
             block.address
         )

@@ -19,6 +19,8 @@ const TALLEST_SAVED: f64 = 4_000.0;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Map,
+    /// The map to scale.
+    Overview,
     Timeline,
     Chart,
     Manager,
@@ -57,6 +59,7 @@ impl Props {
         let Self { viewer, focus, window, ceiling, .. } = self;
         match (self.kind, &self.sites) {
             (Kind::Map, _) => viewer.map(*focus, size, scroll),
+            (Kind::Overview, _) => viewer.overview(*focus, size),
             (Kind::Timeline, _) => viewer.timeline(*focus, *window, size, scroll),
             (Kind::Manager, _) => viewer.manager(*focus, size),
             (Kind::Solver, _) => viewer.solver(*focus, size),

@@ -8,7 +8,7 @@ use crate::state::{Action, Shared};
 use millpond_core::graph::{Context, Mode, Placement};
 use millpond_core::units::{bytes, duration};
 use millpond_script::GraphSettings;
-use millpond_views::{Subject, Viewer};
+use millpond_views::{GraphKind, Subject, Viewer};
 use std::num::NonZeroU32;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
@@ -256,6 +256,7 @@ pub fn panel(store: &Store, viewer: &Shared<Viewer>) -> Html {
             </header>
             <div class="with-controls">
                 <GraphCanvas
+                    kind={GraphKind::Operators}
                     viewer={viewer.clone()}
                     focus={store.view.focus}
                     on_select={act(store, Action::Select)}

@@ -4,7 +4,7 @@ use super::picture::{SizeWatch, paint, size_of, tooltip};
 use super::picture_menu::PictureMenu;
 use crate::state::Shared;
 use gloo_events::{EventListener, EventListenerOptions};
-use millpond_views::{Camera, Focus, Scene, Subject, Viewer};
+use millpond_views::{Camera, Diagram, Focus, GraphKind, Scene, Subject, Viewer};
 use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 use yew::prelude::*;
@@ -15,9 +15,16 @@ type Point = (f64, f64);
 
 #[derive(Properties, PartialEq)]
 pub struct Props {
+    pub kind: GraphKind,
     pub viewer: Shared<Viewer>,
     pub focus: Focus,
     pub on_select: Callback<Option<Subject>>,
+}
+
+impl Props {
+    fn diagram(&self) -> Diagram<'_> {
+        self.viewer.diagram(self.kind, self.focus)
+    }
 }
 
 pub enum Message {
@@ -56,12 +63,12 @@ impl GraphCanvas {
         self.viewport.cast().map_or((1.0, 1.0), |viewport| size_of(&viewport))
     }
 
-    fn camera(&self, viewer: &Viewer) -> Camera {
-        self.camera.unwrap_or_else(|| viewer.graph_camera(self.size(), false))
+    fn camera(&self, diagram: &Diagram<'_>) -> Camera {
+        self.camera.unwrap_or_else(|| diagram.camera(self.size(), false))
     }
 
-    fn shift(&mut self, viewer: &Viewer, zoom: (f64, Point), drag: Point) {
-        self.camera = Some(viewer.moved_camera(self.camera(viewer), self.size(), zoom, drag));
+    fn shift(&mut self, diagram: &Diagram<'_>, zoom: (f64, Point), drag: Point) {
+        self.camera = Some(diagram.moved(self.camera(diagram), self.size(), zoom, drag));
         self.is_drawn = false;
         self.hover = None;
     }
@@ -90,17 +97,19 @@ impl Component for GraphCanvas {
     type Properties = Props;
 
     fn create(context: &Context<Self>) -> Self {
-        let Props { viewer, focus, .. } = context.props();
-        Self { to_show: focus.selection.or(viewer.subject_of(focus.step)), ..Self::default() }
+        let props = context.props();
+        Self { to_show: props.focus.selection.or(props.diagram().current()), ..Self::default() }
     }
 
     fn changed(&mut self, context: &Context<Self>, old: &Props) -> bool {
-        let Props { viewer, focus, .. } = context.props();
-        if viewer.recording().graph_nodes().len() != old.viewer.recording().graph_nodes().len() {
+        let focus = context.props().focus;
+        let node_count = old.diagram().node_count();
+        let diagram = context.props().diagram();
+        if diagram.node_count() != node_count {
             self.camera = None;
         }
         self.to_show = if focus.selection == old.focus.selection {
-            viewer.subject_of(focus.step).filter(|_| focus.step != old.focus.step)
+            diagram.current().filter(|_| focus.step != old.focus.step)
         } else {
             focus.selection
         };
@@ -110,7 +119,8 @@ impl Component for GraphCanvas {
     }
 
     fn update(&mut self, context: &Context<Self>, message: Message) -> bool {
-        let Props { viewer, on_select, .. } = context.props();
+        let on_select = &context.props().on_select;
+        let diagram = context.props().diagram();
         let size = self.size();
         let pick = |event: &MouseEvent| self.scene.as_ref()?.pick(offset(event));
         match message {
@@ -127,7 +137,7 @@ impl Component for GraphCanvas {
                     if is_drag || (to.0 - from.0).hypot(to.1 - from.1) > CLICK_SLACK =>
                 {
                     self.drag = Some((to, true));
-                    self.shift(viewer, (1.0, to), (to.0 - from.0, to.1 - from.1));
+                    self.shift(&diagram, (1.0, to), (to.0 - from.0, to.1 - from.1));
                 }
                 _ => {
                     self.hover = pick(&event).map(|subject| {
@@ -157,13 +167,13 @@ impl Component for GraphCanvas {
                 } else {
                     (1.0, (across, down))
                 };
-                self.shift(viewer, (factor, offset(&wheel)), drag);
+                self.shift(&diagram, (factor, offset(&wheel)), drag);
             }
             Message::Zoom(factor) => {
-                self.shift(viewer, (factor, (size.0 / 2.0, size.1 / 2.0)), (0.0, 0.0))
+                self.shift(&diagram, (factor, (size.0 / 2.0, size.1 / 2.0)), (0.0, 0.0))
             }
             Message::Fit => {
-                self.camera = Some(viewer.graph_camera(size, true));
+                self.camera = Some(diagram.camera(size, true));
                 self.is_drawn = false;
             }
         }
@@ -174,16 +184,13 @@ impl Component for GraphCanvas {
         let props = context.props();
         let link = context.link();
         let viewer = props.viewer.clone();
-        let focus = props.focus;
+        let Props { kind, focus, .. } = *props;
         let camera = self.camera;
         let viewport = self.viewport.clone();
         let scene = Callback::from(move |()| {
             let size = size_of(&viewport.cast()?);
-            Some(viewer.graph(
-                focus,
-                camera.unwrap_or_else(|| viewer.graph_camera(size, false)),
-                size,
-            ))
+            let diagram = viewer.diagram(kind, focus);
+            Some(diagram.draw(camera.unwrap_or_else(|| diagram.camera(size, false)), size))
         });
         html! {
             <>
@@ -238,7 +245,7 @@ impl Component for GraphCanvas {
     }
 
     fn rendered(&mut self, context: &Context<Self>, is_first: bool) {
-        let Props { viewer, focus, .. } = context.props();
+        let diagram = context.props().diagram();
         let size = self.size();
         if is_first {
             self.watches = self.watch(context);
@@ -246,10 +253,10 @@ impl Component for GraphCanvas {
         if let Some(canvas) =
             self.canvas.cast().filter(|_| !std::mem::replace(&mut self.is_drawn, true))
         {
-            let before = self.camera(viewer);
-            let camera = viewer.camera_showing(self.camera(viewer), size, self.to_show.take());
+            let before = self.camera(&diagram);
+            let camera = diagram.showing(before, size, self.to_show.take());
             self.camera = if camera == before { self.camera } else { Some(camera) };
-            self.scene = Some(paint(canvas, viewer.graph(*focus, camera, size)));
+            self.scene = Some(paint(canvas, diagram.draw(camera, size)));
         }
     }
 }

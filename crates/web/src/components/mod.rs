@@ -20,6 +20,7 @@ pub mod schedule;
 pub mod settings;
 pub mod sheets;
 pub mod toolbar;
+mod training;
 pub mod transport;
 pub mod trial;
 pub mod views;

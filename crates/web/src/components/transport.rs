@@ -1,10 +1,11 @@
 //! The foot of the page: the sentence for this step, and the controls that move through the run.
 
+use super::fields::Choice;
 use super::prose::{message, with_terms};
 use crate::app::{Store, act};
 use crate::state::Action;
 use millpond_core::units::{count, duration};
-use millpond_views::Subject;
+use millpond_views::{Stride, Subject};
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
 
@@ -50,6 +51,7 @@ pub fn controls(
     (step, last): (u32, u32),
     is_playing: bool,
     position: String,
+    strides: Html,
 ) -> Html {
     let button = |id: &'static str,
                   label: &'static str,
@@ -91,9 +93,34 @@ pub fn controls(
             { button("last", "Last step (End)", "M10 2h2v10h-2zM2 2v10l7-5z", || {
                 Action::Seek(u32::MAX)
             }) }
+            { strides }
             <Scrubber {step} {last} on_seek={send.reform(Action::Seek)} />
             <span id="position" class="quiet">{ position }</span>
         </div>
+    }
+}
+
+/// How far the arrows go in a training run.
+fn strides(store: &Store) -> Html {
+    const STRIDES: [(Stride, &str); 4] = [
+        (Stride::Event, "event"),
+        (Stride::Line, "line"),
+        (Stride::Module, "module"),
+        (Stride::Phase, "phase"),
+    ];
+    let options = STRIDES.map(|(_, name)| (name.to_owned(), format!("by {name}"))).to_vec();
+    let value = STRIDES[store.stride() as usize].1.to_owned();
+    let on_choice = act(store, |chosen: String| {
+        let found = STRIDES.into_iter().find(|(_, name)| *name == chosen);
+        Action::ChooseStride(found.map_or(Stride::Event, |(stride, _)| stride))
+    });
+    html! {
+        if store.is_training() && store.comparison.is_none() {
+            <label title="How far a step goes">
+                <span class="unseen">{ "How far a step goes" }</span>
+                <Choice id="stride" {value} {options} {on_choice} />
+            </label>
+        }
     }
 }
 
@@ -149,6 +176,7 @@ pub fn transport(store: &Store, steering: Html) -> Html {
                 (store.position(), last),
                 store.view.is_playing,
                 position,
+                strides(store),
             ) }
         </footer>
     }

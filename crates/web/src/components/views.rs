@@ -1,6 +1,7 @@
 //! The panels of pictures.
 
 use super::canvas::{Canvas, Kind};
+use super::training;
 use crate::app::{Store, act};
 use crate::state::{Action, OpenFile, Shared, Tab};
 use millpond_core::recording::Recording;
@@ -88,6 +89,8 @@ pub fn tabs(store: &Store) -> Html {
         let (id, label) = [
             ("show-service", "Data service"),
             ("show-graph", "Graph"),
+            ("show-training", "Training"),
+            ("show-autograd", "Autograd"),
             ("show-map", "Allocation map"),
         ][tab as usize];
         html! {
@@ -125,15 +128,25 @@ pub fn timeline_controls(store: &Store) -> Html {
     }
 }
 
-fn panel(
+/// What heads a panel, with the name of its picture.
+#[derive(Clone, Copy)]
+pub enum Heading {
+    Title(&'static str),
+    /// The choice of views, which the top panel has.
+    Tabs(&'static str),
+}
+
+pub fn panel(
     store: &Store,
     id: &'static str,
     kind: Kind,
-    title: &'static str,
+    heading: Heading,
     hint: &str,
     controls: Html,
 ) -> Html {
     let lanes = store.run.viewer.as_ref().map_or(3, |viewer| viewer.recording().lanes().count());
+    let (Heading::Title(title) | Heading::Tabs(title)) = heading;
+    let is_top = matches!(heading, Heading::Tabs(_));
     let timeline_share = (1.9 + 0.65 * lanes as f64).min(7.0);
     html! {
         <section
@@ -143,7 +156,7 @@ fn panel(
             style={(kind == Kind::Timeline).then(|| format!("flex-grow:{timeline_share}"))}
         >
             <header>
-                if matches!(kind, Kind::Map | Kind::Service) {
+                if is_top {
                     { tabs(store) }
                 } else {
                     <h2>{ title }</h2>
@@ -165,6 +178,7 @@ fn panel(
                         on_look={act(store, Action::Look)}
                     />
                     if kind == Kind::Service { { super::faults::controls(store, viewer) } }
+                    if is_top { { training::card(store, viewer) } }
                 </div>
             }
         </section>
@@ -181,9 +195,35 @@ fn top_panel(store: &Store) -> Html {
         (Tab::Graph, Some(viewer)) => super::graph::panel(store, viewer),
         (Tab::Service, _) => {
             let hint = "hatched in the buffer: in flight";
-            panel(store, "service", Kind::Service, "Data service", hint, Html::default())
+            panel(
+                store,
+                "service",
+                Kind::Service,
+                Heading::Tabs("Data service"),
+                hint,
+                Html::default(),
+            )
         }
-        _ => panel(store, "map", Kind::Map, "Allocation map", &device, Html::default()),
+        _ => {
+            let kind = if store.is_map_to_scale() { Kind::Overview } else { Kind::Map };
+            panel(store, "map", kind, Heading::Tabs("Allocation map"), &device, map_controls(store))
+        }
+    }
+}
+
+fn map_controls(store: &Store) -> Html {
+    let is_to_scale = store.is_map_to_scale();
+    html! {
+        if store.is_training() {
+            <button
+                id="to-scale"
+                title="Draw all the memory to scale, in one picture"
+                aria-pressed={is_to_scale.to_string()}
+                onclick={act(store, move |_| Action::DrawToScale(!is_to_scale))}
+            >
+                { "To scale" }
+            </button>
+        }
     }
 }
 
@@ -208,16 +248,31 @@ fn memory_row(store: &Store, is_timed: bool) -> Html {
     };
     let manager = viewer.filter(|viewer| shows_manager(viewer.recording())).map(|_| {
         let hint = "hatched: pending · solid: done · hollow: released";
-        panel(store, "manager", Kind::Manager, "Event manager", hint, Html::default())
+        panel(
+            store,
+            "manager",
+            Kind::Manager,
+            Heading::Title("Event manager"),
+            hint,
+            Html::default(),
+        )
     });
     let solver = viewer.and_then(|viewer| viewer.solve_at(store.view.focus.step)).map(|solve| {
         let hint = "its path and its temporaries (alive/all)";
-        panel(store, "solver", Kind::Solver, "Solver", hint, factor_button(store, solve))
+        panel(
+            store,
+            "solver",
+            Kind::Solver,
+            Heading::Title("Solver"),
+            hint,
+            factor_button(store, solve),
+        )
     });
-    let is_training = viewer.is_some_and(|viewer| viewer.is_training());
+    let peak = viewer.filter(|_| store.is_training()).map(|own| training::peak_button(store, own));
+    let controls = html! { <>{ for peak }{ zoom }</> };
     html! {
-        <div class={classes!("beside", is_training.then_some("tall"))} key="beside">
-            { panel(store, "chart", Kind::Chart, "Memory", &peaks, zoom) }
+        <div class={classes!("beside", store.is_training().then_some("tall"))} key="beside">
+            { panel(store, "chart", Kind::Chart, Heading::Title("Memory"), &peaks, controls) }
             { for manager }
             { for solver }
         </div>
@@ -225,10 +280,25 @@ fn memory_row(store: &Store, is_timed: bool) -> Html {
 }
 
 pub fn views(store: &Store) -> Html {
+    match (store.tab(), &store.run.viewer) {
+        (Tab::Training, Some(viewer)) => training::memory(store, viewer),
+        (Tab::Autograd, Some(viewer)) => training::autograd(store, viewer),
+        _ => mechanisms(store),
+    }
+}
+
+fn mechanisms(store: &Store) -> Html {
     let is_timed = store.run.viewer.as_ref().is_none_or(|viewer| viewer.recording().is_timed());
     let timeline = is_timed.then(|| {
         let hint = "◆ event · hatched: waiting · hollow: queued · scroll to zoom";
-        panel(store, "timeline", Kind::Timeline, "Streams", hint, timeline_controls(store))
+        panel(
+            store,
+            "timeline",
+            Kind::Timeline,
+            Heading::Title("Streams"),
+            hint,
+            timeline_controls(store),
+        )
     });
     let memory = (store.tab() == Tab::Memory).then(|| memory_row(store, is_timed));
     [top_panel(store)].into_iter().chain(timeline).chain(memory).collect()

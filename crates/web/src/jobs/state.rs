@@ -12,6 +12,7 @@ use std::rc::Rc;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tab {
     Stacks,
+    Roles,
     Flame,
     Map,
     Piles,

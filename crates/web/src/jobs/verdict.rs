@@ -86,16 +86,21 @@ fn headline(answer: &Explanation) -> (&'static str, Option<&'static str>) {
 }
 
 #[derive(Properties, PartialEq)]
-struct LeakProps {
+struct FindingsProps {
     viewer: Shared<Viewer>,
 }
 
-/// Finding one takes a walk through the run, so it is done once and not on every step.
+/// Finding a leak takes a walk through the run, so it is done once and not on every step.
 #[function_component]
-fn Leak(LeakProps { viewer }: &LeakProps) -> Html {
-    match &*use_memo(viewer.clone(), |viewer| viewer.leak_warning()) {
-        Some(warning) => html! { <p id="leak" class="note">{ warning }</p> },
-        None => placeholder(),
+fn Findings(FindingsProps { viewer }: &FindingsProps) -> Html {
+    let found = use_memo(viewer.clone(), |viewer| [viewer.leak_warning(), viewer.roles_sentence()]);
+    let [leak, roles] = &*found;
+    html! {
+        <>
+            { placeholder() }
+            if let Some(warning) = leak { <p id="leak" class="note">{ warning }</p> }
+            if let Some(roles) = roles { <p id="roles">{ roles }</p> }
+        </>
     }
 }
 
@@ -266,7 +271,7 @@ pub fn panel(
             <div class="scroll" tabindex="0" role="group" aria-label="Verdict" aria-live="polite">
                 if let Some(answer) = &job.answer {
                     { summary(answer) }
-                    if let Some(viewer) = &job.viewer { <Leak viewer={viewer.clone()} /> }
+                    if let Some(viewer) = &job.viewer { <Findings viewer={viewer.clone()} /> }
                     { for answer.usage.as_ref().map(usage_bars) }
                     if !answer.culprits.is_empty() { { culprits(answer) } }
                     <ul id="assumptions" class="quiet">

@@ -100,18 +100,24 @@ fn moment(job: &Handle, file: &JobFile, sites: &BothSites) -> Option<Html> {
     let (viewer, own_sites) = job.viewer.as_ref().zip(sites[0].as_ref())?;
     let tabs = [
         (Tab::Stacks, "show-stacks", "Call stacks"),
+        (Tab::Roles, "show-roles", "Roles"),
         (Tab::Flame, "show-flame", "Flame graph"),
         (Tab::Map, "show-map", "Allocation map"),
         (Tab::Piles, "show-piles", "Piling up"),
         (Tab::Difference, "show-difference", "Difference"),
     ];
+    let has_roles = viewer.has_chart_of_roles();
+    let tabs = tabs.into_iter().filter(|&(tab, ..)| tab != Tab::Roles || has_roles);
     let scrolling = |content: Html| {
         html! {
             <div class="scroll" tabindex="0" role="group" aria-label="Table">{ content }</div>
         }
     };
     let body = match job.tab {
-        Tab::Stacks => scrolling(tables::holdings(job, viewer, own_sites)),
+        Tab::Roles if has_roles => {
+            canvas(job, sites, Side::Recorded, Kind::Chart, "Memory by role")
+        }
+        Tab::Stacks | Tab::Roles => scrolling(tables::holdings(job, viewer, own_sites)),
         Tab::Flame => canvas(job, sites, Side::Recorded, Kind::Flame, "Flame graph"),
         Tab::Map => html! {
             <>
@@ -238,6 +244,7 @@ pub fn footer(job: &Handle) -> Html {
                 (step, last),
                 job.is_playing,
                 format!("step {} of {}", count(step.into()), count(last.into())),
+                Html::default(),
             ) }
         </footer>
     }

@@ -55,6 +55,8 @@ fn spelled(subject: Subject) -> Option<(String, Vec<u64>)> {
         Subject::Hazard(id) => ("hazard", vec![id.into()]),
         Subject::Record(id) => ("record", vec![id.into()]),
         Subject::Node(id) => ("node", vec![id.into()]),
+        Subject::Module(id) => ("module", vec![id.into()]),
+        Subject::Backward(id) => ("backward", vec![id.into()]),
         Subject::Worker { service, worker } => ("worker", vec![service.into(), worker.into()]),
         Subject::Hole { segment, address, size } => ("hole", vec![segment.into(), address, size]),
         Subject::Unmapped { size } => ("unmapped", vec![size]),
@@ -104,6 +106,8 @@ impl Moment {
             ("hazard", &[id]) => Subject::Hazard(below(id, run.hazards().len())?),
             ("record", &[id]) => Subject::Record(below(id, run.deferrals().len())?),
             ("node", &[id]) => Subject::Node(below(id, run.graph_nodes().len())?),
+            ("module", &[id]) => Subject::Module(below(id, run.modules().len())?),
+            ("backward", &[id]) => Subject::Backward(below(id, run.backward_nodes().len())?),
             ("worker", &[service, worker]) => {
                 let service = below(service, run.services().len())?;
                 Subject::Worker {

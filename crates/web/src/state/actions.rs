@@ -9,7 +9,7 @@ use crate::runner::{Reply, Settings};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::Recording;
 use millpond_gpu_sim::Schedule;
-use millpond_views::{Scale, Subject, Window};
+use millpond_views::{Scale, Stride, Subject, Window};
 use std::rc::Rc;
 
 pub enum Action {
@@ -47,7 +47,7 @@ pub enum Action {
     CloseSearch,
     ShowHazard(u32),
     Seek(u32),
-    /// Moves by this many steps.
+    /// Moves by this many strides.
     Step(i64),
     TogglePlay,
     /// One beat of playing.
@@ -55,6 +55,9 @@ pub enum Action {
     Select(Option<Subject>),
     Look(Window),
     ChooseScale(Scale),
+    ChooseStride(Stride),
+    /// Whether a training run's map is one picture to scale.
+    DrawToScale(bool),
     /// What an address asked for. The address stays in the bar, if it says more than the page's
     /// place does.
     Arrive {

@@ -101,10 +101,15 @@ impl State {
             self.comparison.iter_mut().for_each(|comparison| comparison.overrun = 0);
             self.note_trial(&recording);
             let viewer = Viewer::new(recording);
+            let peak = viewer.peak_step();
             self.view.window =
                 Window::whole(self.view.chosen_scale.unwrap_or_else(|| viewer.best_scale()));
             self.run.viewer = Some(Shared::new(viewer));
             self.view.is_playing = false;
+            let is_whole = self.problem().is_none() && self.run.moves.is_empty();
+            if self.shows_training() && is_whole && hazard.is_none() {
+                self.view.focus.step = peak;
+            }
             self.go_where_awaited();
         }
     }

@@ -6,6 +6,7 @@ mod answers;
 mod parts;
 mod reducer;
 mod shared;
+mod training;
 
 pub use actions::Action;
 pub use shared::Shared;
@@ -14,9 +15,9 @@ use crate::compare::Comparison;
 use crate::course::Study;
 use crate::runner::Settings;
 use millpond_core::alloc::AllocatorSettings;
-use millpond_core::recording::Recording;
 use millpond_gpu_sim::Schedule;
 use millpond_script::Problem;
+use millpond_views::Viewer;
 use parts::{Page, Program, Requests, Run, View};
 use serde::{Deserialize, Serialize};
 use std::rc::Rc;
@@ -45,6 +46,8 @@ pub enum Mode {
 pub enum Tab {
     Service,
     Graph,
+    Training,
+    Autograd,
     Memory,
 }
 
@@ -152,12 +155,15 @@ impl State {
     }
 
     pub fn tabs(&self) -> Vec<Tab> {
-        let has = |test: fn(&Recording) -> bool| {
-            self.run.viewer.as_ref().is_some_and(|viewer| test(viewer.recording()))
-        };
-        let offered =
-            [has(|run| !run.services().is_empty()), has(|run| !run.graph_nodes().is_empty()), true];
-        [Tab::Service, Tab::Graph, Tab::Memory]
+        let has = |test: fn(&Viewer) -> bool| self.run.viewer.as_deref().is_some_and(test);
+        let offered = [
+            has(|viewer| !viewer.recording().services().is_empty()),
+            has(|viewer| !viewer.recording().graph_nodes().is_empty()),
+            has(Viewer::is_training),
+            has(|viewer| viewer.is_training() && viewer.has_autograd_graph()),
+            true,
+        ];
+        [Tab::Service, Tab::Graph, Tab::Training, Tab::Autograd, Tab::Memory]
             .into_iter()
             .filter(|&tab| offered[tab as usize])
             .collect()

@@ -7,7 +7,7 @@ use crate::runner::{HazardKey, Move, Searched};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::GraphRun;
 use millpond_script::Report;
-use millpond_views::{Focus, Scale, Viewer, Window};
+use millpond_views::{Focus, Scale, Stride, Viewer, Window};
 use std::rc::Rc;
 
 /// What is open under Programs, and where it came from.
@@ -118,6 +118,9 @@ pub struct View {
     pub(super) chosen_tab: Option<Tab>,
     /// The visitor's choice, if they have made one for this document.
     pub(super) chosen_scale: Option<Scale>,
+    pub(super) chosen_stride: Stride,
+    /// Whether the map is to scale, if the visitor has said.
+    pub(super) chosen_map: Option<bool>,
     /// Whether the run on its way was asked for in order to see its hazard.
     pub(super) opens_at_hazard: bool,
     /// Its step and selection apply once the run has come.
@@ -132,6 +135,8 @@ impl Default for View {
             is_playing: false,
             chosen_tab: None,
             chosen_scale: None,
+            chosen_stride: Stride::Event,
+            chosen_map: None,
             opens_at_hazard: false,
             awaited: None,
         }
@@ -144,6 +149,7 @@ impl View {
         self.focus.selection = None;
         self.chosen_tab = None;
         self.chosen_scale = None;
+        self.chosen_map = None;
         self.awaited = None;
     }
 }

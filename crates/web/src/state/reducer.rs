@@ -207,6 +207,7 @@ impl State {
             self.revise_moves();
         }
         self.carry_out(action);
+        self.suit_scale_to_tab();
         self.run.is_running &= !self.is_veiled();
         let has_changed = before != self.compared_inputs();
         if let Some(comparison) = self.comparison.as_mut().filter(|_| has_changed) {
@@ -216,7 +217,6 @@ impl State {
     }
 
     fn carry_out(&mut self, action: Action) {
-        let step = i64::from(self.position());
         match action {
             Action::All(actions) => actions.into_iter().for_each(|action| self.apply(action)),
             Action::ChooseTab(tab) => self.view.chosen_tab = Some(tab),
@@ -270,7 +270,7 @@ impl State {
                 self.select(Some(Subject::Hazard(index)));
             }
             Action::Seek(step) => self.seek(step.into()),
-            Action::Step(by) => self.seek(step + by),
+            Action::Step(by) => self.advance(by),
             Action::TogglePlay => {
                 self.view.is_playing = !self.view.is_playing;
                 if self.view.is_playing && self.position() == self.last_step() {
@@ -278,7 +278,7 @@ impl State {
                 }
             }
             Action::Tick => {
-                self.seek(step + crate::playback::stride(self.last_step()));
+                self.advance(crate::playback::stride(self.steps_to_play()));
                 self.view.is_playing &= self.position() < self.last_step();
             }
             Action::Select(subject) => self.select(subject),
@@ -287,6 +287,8 @@ impl State {
                 self.view.window = Window::whole(scale);
                 self.view.chosen_scale = Some(scale);
             }
+            Action::ChooseStride(stride) => self.view.chosen_stride = stride,
+            Action::DrawToScale(is_on) => self.view.chosen_map = Some(is_on),
             Action::Arrive { actions, link } => {
                 self.page.notice = None;
                 self.page.sheet = None;

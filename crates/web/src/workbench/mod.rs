@@ -272,6 +272,7 @@ pub fn Workbench(&Props { is_shown, use_gpu, ref file, ref on_news }: &Props) ->
                     (bench.stage, bench.last_stage()),
                     bench.is_playing,
                     position,
+                    Html::default(),
                 ) }
             </footer>
         </>

@@ -1,0 +1,158 @@
+//! The table of what holds the memory at this step: modules, lines, blocks or graphs.
+
+use super::background;
+use crate::state::Shared;
+use millpond_core::recording::{BlockRole, RoleBytes};
+use millpond_core::units::{bytes, count};
+use millpond_views::{
+    Focus, Fold, Grouping, Order, Share, Subject, Viewer, roles_in_words, stacked,
+};
+use std::collections::BTreeSet;
+use yew::prelude::*;
+
+const MOST_ROWS: usize = 120;
+/// Each one's id, label and title, and the heading of its first column.
+const GROUPINGS: [(Grouping, [&str; 4]); 4] = [
+    (Grouping::Modules, ["by-module", "Modules", "Each module, with all inside it", "module"]),
+    (Grouping::Lines, ["by-line", "Lines", "The lines that allocated it", "line"]),
+    (Grouping::Blocks, ["by-block", "Blocks", "Each block", "block"]),
+    (Grouping::Graphs, ["by-graph", "Graphs", "The variables that hold graphs", "variable"]),
+];
+const FIGURES: [(Order, &str, &str); 3] = [
+    (Order::Role(BlockRole::Parameter), "sort-parameters", "parameters"),
+    (Order::Role(BlockRole::SavedForBackward), "sort-saved", "saved"),
+    (Order::Total, "sort-all", "all"),
+];
+
+#[derive(Properties, PartialEq)]
+pub struct Props {
+    pub viewer: Shared<Viewer>,
+    pub focus: Focus,
+    pub on_select: Callback<Option<Subject>>,
+}
+
+fn heading(
+    order: &UseStateHandle<Order>,
+    own: Order,
+    id: &'static str,
+    label: &'static str,
+) -> Html {
+    let direction = if own == Order::Program { "ascending" } else { "descending" };
+    let title = if own == Order::Program { "In the program's order" } else { "Largest first" };
+    let setter = order.setter();
+    html! {
+        <th scope="col" aria-sort={(**order == own).then_some(direction)}>
+            <button {id} {title} onclick={move |_| setter.set(own)}>{ label }</button>
+        </th>
+    }
+}
+
+/// Its roles side by side, as shares of `whole`.
+fn bar(held: RoleBytes, whole: u64) -> Html {
+    let part = |(role, size): (BlockRole, u64)| {
+        let share = 100.0 * size as f64 / whole as f64;
+        html! { <i style={format!("width:{share:.1}%;{}", background(role))} /> }
+    };
+    html! { <span class="bar" aria-hidden="true">{ for stacked(held).map(part) }</span> }
+}
+
+fn row(props: &Props, share: Share, on_toggle: &Callback<u32>) -> Html {
+    let Share { subject, name, detail, depth, fold, held } = share;
+    let figure = |size: u64| if size == 0 { "–".to_owned() } else { bytes(size) };
+    let toggle = match (subject, fold) {
+        (Some(Subject::Module(module)), Fold::Open | Fold::Closed) => html! {
+            <button
+                class="fold"
+                aria-label={format!("The modules in {name}")}
+                aria-expanded={(fold == Fold::Open).to_string()}
+                onclick={on_toggle.reform(move |_| module)}
+            />
+        },
+        _ => html! { <span class="fold" /> },
+    };
+    let whole = props.viewer.recording().step(props.focus.step).allocated;
+    html! {
+        <tr>
+            <td style={format!("--depth:{}", depth.min(8))} title={format!("{name} {detail}")}>
+                { toggle }
+                if subject.is_some() {
+                    <button
+                        class="link"
+                        aria-pressed={(subject == props.focus.selection).to_string()}
+                        onclick={props.on_select.reform(move |_| subject)}
+                    >
+                        { name }
+                    </button>
+                } else {
+                    { name }
+                }
+                <span class="quiet">{ " " }{ detail }</span>
+            </td>
+            <td>{ figure(held.of(BlockRole::Parameter)) }</td>
+            <td>{ figure(held.of(BlockRole::SavedForBackward)) }</td>
+            <td title={roles_in_words(&held)}>{ figure(held.total()) }{ bar(held, whole) }</td>
+        </tr>
+    }
+}
+
+#[function_component]
+pub fn Shares(props: &Props) -> Html {
+    let Props { viewer, focus, .. } = props;
+    let chosen = use_state_eq(|| None);
+    let order = use_state_eq(|| Order::Total);
+    let toggled = use_state_eq(BTreeSet::<u32>::new);
+    let modules = viewer.recording().modules().len();
+    let setter = toggled.setter();
+    use_effect_with(modules, move |_| setter.set(BTreeSet::new()));
+    let own_viewer = viewer.clone();
+    let own_toggled = toggled.clone();
+    use_effect_with(focus.selection, move |&selection| {
+        if let Some(Subject::Module(module)) = selection {
+            own_toggled.set(own_viewer.revealing(module, &own_toggled));
+        }
+    });
+    let own_toggled = toggled.clone();
+    let on_toggle = Callback::from(move |module| {
+        own_toggled.set(&*own_toggled ^ &BTreeSet::from([module]));
+    });
+    let grouping = chosen.unwrap_or(if modules > 0 { Grouping::Modules } else { Grouping::Lines });
+    let table = viewer.breakdown(grouping, *order, focus.step, &toggled, MOST_ROWS);
+    let choice = |(own, [id, label, title, _]): (Grouping, [&'static str; 4])| {
+        let setter = chosen.setter();
+        let pressed = (own == grouping).to_string();
+        html! {
+            <button {id} {title} aria-pressed={pressed} onclick={move |_| setter.set(Some(own))}>
+                { label }
+            </button>
+        }
+    };
+    let (_, [.., first_heading]) = GROUPINGS[grouping as usize];
+    let remark = match (table.rows.len(), table.unlisted) {
+        (0, _) if grouping == Grouping::Graphs => "No graph keeps a block at this step.".to_owned(),
+        (0, _) => "Nothing is allocated at this step.".to_owned(),
+        (_, 0) => String::new(),
+        (_, unlisted) => format!("And {} more.", count(unlisted as u64)),
+    };
+    html! {
+        <section class="panel" id="shares">
+            <header>
+                <h2>{ "Held by" }</h2>
+                <nav class="modes" aria-label="Rows">{ for GROUPINGS.map(choice) }</nav>
+            </header>
+            <div class="scroll" tabindex="0" role="group" aria-label="What holds the memory">
+                <table class="figures">
+                    <thead>
+                        <tr>
+                            { heading(&order, Order::Program, "sort-program", first_heading) }
+                            { for FIGURES.map(|(own, id, label)| heading(&order, own, id, label)) }
+                        </tr>
+                    </thead>
+                    <tbody>
+                        { for table.rows.into_iter().map(|share| row(props, share, &on_toggle)) }
+                    </tbody>
+                </table>
+                if !remark.is_empty() { <p class="quiet">{ remark }</p> }
+            </div>
+        </section>
+    }
+}

@@ -1,0 +1,43 @@
+//! The training view, driven in Chromium.
+
+use fantoccini::key::Key;
+use millpond_tests::browser::with_page;
+
+#[test]
+fn a_first_visit_opens_on_a_training_steps_peak() {
+    with_page(async |page| {
+        assert_eq!(page.count("#show-training[aria-pressed=true]").await, 1);
+        let at_the_peak = page.text("#sentence").await;
+        assert!(
+            at_the_peak.starts_with("The peak: 2.97 GiB in the backward pass"),
+            "{at_the_peak}"
+        );
+
+        page.click("#by-block").await;
+        page.click("#sort-saved").await;
+        page.click("#shares tbody .link").await;
+        let card = page.text("#block-card").await;
+        assert!(
+            card.contains("12288×6144 float32") && card.contains("GeluBackward0 of 1"),
+            "{card}"
+        );
+        page.click("#block-card dd:last-child .link").await;
+        assert!(page.text("#sentence").await.contains("frees linear"));
+        page.click("#show-autograd").await;
+        page.click("#picture-graph").await;
+        page.click("#graph .as-text").await;
+        assert!(page.text("#as-text").await.contains("It let go of linear"));
+        page.click("#as-text li button").await;
+
+        let shared = [page.text("#position").await, page.text("#selection").await];
+        page.visit(&page.link("#link").await).await;
+        assert_eq!([page.text("#position").await, page.text("#selection").await], shared);
+        assert_eq!(page.count("#show-autograd[aria-pressed=true]").await, 1);
+
+        page.click("#to-peak").await;
+        assert_eq!(page.text("#sentence").await, at_the_peak);
+        page.choose("#stride", "phase").await;
+        page.keys("#scrubber", &format!("{}{}", Key::Right, Key::Right)).await;
+        assert!(page.text("#sentence").await.starts_with("Optimiser step. "));
+    });
+}
