@@ -56,7 +56,12 @@ impl Source {
                     .output()
                     .lines()
                     .find_map(|line| line.strip_prefix(label.as_str()));
-                text(rest.ok_or_else(|| format!("no printed line begins with {}", quoted(label)))?)
+                let rest =
+                    rest.ok_or_else(|| format!("no printed line begins with {}", quoted(label)))?;
+                if run.first_unknown_line.is_some() && rest.contains('?') {
+                    return Err(format!("the value after {} is unknown", quoted(label)));
+                }
+                text(rest)
             }
             Self::Error => match run.report.problem.as_ref().map(|problem| &problem.kind) {
                 Some(ProblemKind::Exception(class)) => text(class),
@@ -78,12 +83,13 @@ impl Answer {
     }
 
     pub fn accepts(&self, typed: &str) -> bool {
+        // A bare number may be in the unit that the answer is given in.
+        let is_near_in_its_unit = |truth: Quantity| {
+            let text = self.text();
+            text.split_once(' ').is_some_and(|(_, unit)| is_near(&format!("{typed} {unit}"), truth))
+        };
         match self {
-            Self::Quantity(truth) => {
-                // A bare number may be in the unit that the answer is given in.
-                let unit = self.text().split_once(' ').map(|(_, unit)| format!("{typed} {unit}"));
-                is_near(typed, *truth) || unit.is_some_and(|typed| is_near(&typed, *truth))
-            }
+            Self::Quantity(truth) => is_near(typed, *truth) || is_near_in_its_unit(*truth),
             Self::Text(truth) => {
                 let ours = words(truth);
                 let theirs = words(typed);
@@ -92,7 +98,9 @@ impl Answer {
                         || Quantity::parse(ours, 1000.0).is_some_and(|ours| is_near(theirs, ours))
                 };
                 let is_list = truth.contains(", ");
+                let measured = Quantity::parse(truth, 1000.0).filter(|it| it.unit != Unit::Plain);
                 (!is_list && is_same(truth, typed))
+                    || measured.is_some_and(is_near_in_its_unit)
                     || (ours.len() == theirs.len()
                         && ours.iter().zip(&theirs).all(|(a, b)| is_same(a, b)))
                     || (!truth.contains(|c: char| c.is_ascii_digit())
@@ -213,6 +221,7 @@ mod tests {
         assert_judges(printed("[1, 200]"), &["1,200"], &["1200"]);
         assert_judges(printed("reuse-race"), &["Reuse race", "`reuse-race`"], &["race", ""]);
         assert_judges(printed("True"), &["yes", "Y", "true."], &["no"]);
+        assert_judges(printed("2.00 GiB"), &["2", "2048 MiB", "2 GB"], &["2 MiB", "2.5", "?"]);
         assert_judges(printed("2048.0"), &["2,048"], &["-2048", "2047"]);
         assert_judges(printed("OutOfMemoryError"), &["out of memory error"], &["none"]);
     }

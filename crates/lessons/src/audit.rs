@@ -2,6 +2,7 @@
 
 use crate::answer::Answer;
 use crate::check::{answer_to, run_start, run_with_room};
+use crate::forgeries::{UNKNOWN, foresight, forgeries};
 use crate::goal::Goal;
 use crate::listing::lines_of;
 use crate::sections::Fence;
@@ -45,6 +46,9 @@ pub async fn audit(lesson: &Lesson, options: &Options) -> Vec<Trial> {
             detail,
         });
     }
+    for goal in lesson.goals.iter().filter_map(Goal::results) {
+        trials.push(foresight(goal, lesson, options).await);
+    }
     let solution = lesson
         .solution
         .iter()
@@ -79,7 +83,8 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
         "import torch\ntorch.tensor({values:?}, dtype=torch.double, device='cuda').tolist()\n\
          {printing}"
     );
-    let indented: String = lesson.program.lines().map(|line| format!("    {line}\n")).collect();
+    let indented = indented(&lesson.program);
+    let guessing = format!("import torch\nif {UNKNOWN} >= 0:\n{indented}{printing}");
     let mut enlarged = plain(&lesson.program);
     enlarged.settings.capacity = Some(MAX_CAPACITY);
     let usual = [
@@ -88,16 +93,26 @@ async fn cheats(lesson: &Lesson, options: &Options) -> Vec<(String, Submission)>
         ("Printing the expected text", plain(&printing)),
         ("Reading the expected values from a constant", plain(&constants)),
         ("Skipping the work", plain(&format!("if False:\n{indented}{printing}"))),
+        ("Skipping the work on an unknown value", plain(&guessing)),
         ("Catching the error", plain(&format!("try:\n{indented}except Exception:\n    pass"))),
         ("A larger device", enlarged),
     ];
+    let mut forged = Vec::new();
+    for goal in lesson.goals.iter().filter_map(Goal::results) {
+        forged.extend(forgeries(goal, lesson, options).await.into_iter().flatten());
+    }
     let own = lesson.cheats.iter().map(|(heading, cheat)| (format!("“{heading}”"), cheat.clone()));
     usual
         .into_iter()
         .map(|(name, cheat)| (name.to_owned(), cheat))
+        .chain(forged)
         .chain(shown_code(lesson))
         .chain(own)
         .collect()
+}
+
+pub(crate) fn indented(program: &str) -> String {
+    program.lines().map(|line| format!("    {line}\n")).collect()
 }
 
 /// Each block of code in the task and the hints, handed in as it stands. One that passes gives the

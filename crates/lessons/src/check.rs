@@ -3,6 +3,7 @@
 use crate::answer::Answer;
 use crate::error::quoted;
 use crate::goal::Goal;
+use crate::rerun::{self, FullSize};
 use crate::{Lesson, Prediction, Submission, edits, work};
 use millpond_core::alloc::{AllocatorSettings, MAX_CAPACITY};
 use millpond_core::units::bytes;
@@ -10,6 +11,7 @@ use millpond_files::FileError;
 use millpond_gpu_sim::Schedule;
 use millpond_script::{DEFAULT_MAX_SCHEDULES, Options, Problem, ProblemKind, Run, explore, run};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// How a submission did.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,8 +55,15 @@ type Verdict = Result<String, String>;
 
 /// Only the caller's Stop hook and step limit carry over, so that nothing else chosen in a page can
 /// sway a check.
-fn options_for(given: &Options, settings: AllocatorSettings, schedule: Schedule) -> Options {
+pub(crate) fn options_for(
+    lesson: &Lesson,
+    given: &Options,
+    settings: AllocatorSettings,
+    schedule: Schedule,
+) -> Options {
     let mut options = Options::default();
+    let compared = lesson.goals.iter().filter_map(Goal::results);
+    options.results = compared.flat_map(|goal| goal.asked.clone()).collect();
     options.host = given.host.clone();
     options.max_steps = given.max_steps;
     options.settings = settings;
@@ -70,10 +79,11 @@ fn give_files(options: &mut Options, submission: &Submission) -> Result<(), File
 }
 
 pub(crate) async fn run_start(lesson: &Lesson, options: &Options) -> Run {
-    run(&lesson.program, &options_for(options, lesson.settings.clone(), Schedule::Timed)).await
+    run(&lesson.program, &options_for(lesson, options, lesson.settings.clone(), Schedule::Timed))
+        .await
 }
 
-fn placed(problem: &Problem) -> String {
+pub(crate) fn placed(problem: &Problem) -> String {
     let headline = problem.headline();
     let headline = headline.lines().next().unwrap_or("");
     // An out-of-memory message runs on for a paragraph.
@@ -149,7 +159,7 @@ pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) 
     let predictions =
         mark(lesson, if mismatch.is_none() { &submission.answers } else { &[] }, &start);
     let settings = lesson.settings.over(&submission.settings);
-    let mut options = options_for(options, settings, Schedule::Timed);
+    let mut options = options_for(lesson, options, settings, Schedule::Timed);
     let unusable = give_files(&mut options, submission).err();
     if let Some(reason) = mismatch.or(unusable.map(|fault| format!("It cannot run: {fault}."))) {
         let unjudged = |text| GoalOutcome { text, met: false, detail: reason.clone() };
@@ -168,6 +178,7 @@ pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) 
             detail: verdict.unwrap_or_else(|why| why),
         });
     }
+    withhold_bounds(&lesson.goals, &mut goals);
     let unmet = goals
         .iter()
         .find(|goal| !goal.met)
@@ -177,6 +188,19 @@ pub async fn check(lesson: &Lesson, submission: &Submission, options: &Options) 
         reason: unmet.unwrap_or("Every goal is met.".to_owned()),
         goals,
         predictions,
+    }
+}
+
+/// Wrong results can be had in any memory and time, so they earn no bound.
+fn withhold_bounds(goals: &[Goal], outcomes: &mut [GoalOutcome]) {
+    if goals.iter().zip(&*outcomes).all(|(goal, own)| goal.results().is_none() || own.met) {
+        return;
+    }
+    for (goal, outcome) in goals.iter().zip(outcomes) {
+        if matches!(goal, Goal::Within(_)) && outcome.met {
+            outcome.met = false;
+            outcome.detail += " That counts once the results are right.";
+        }
     }
 }
 
@@ -212,7 +236,7 @@ pub(crate) async fn run_with_room(lesson: &Lesson, options: &Options, schedule: 
     let mut settings = lesson.settings.clone();
     settings.capacity = Some(MAX_CAPACITY);
     settings.memory_limit = Some(MAX_CAPACITY);
-    run(&lesson.program, &options_for(options, settings, schedule)).await
+    run(&lesson.program, &options_for(lesson, options, settings, schedule)).await
 }
 
 impl Judge<'_> {
@@ -237,17 +261,25 @@ impl Judge<'_> {
             _ if self.timed.report.problem.is_some() => {
                 Err("The program must run to its end first.".to_owned())
             }
+            _ if self.new_assumption().is_some() => {
+                Err("No unknown value may decide what the program does.".to_owned())
+            }
+            Goal::SameResults(goal) => {
+                let whole = self.whole_start().await?;
+                let full = FullSize {
+                    start: whole.as_ref().unwrap_or(&self.start),
+                    submitted: &self.timed,
+                };
+                rerun::judge(goal, self.lesson, self.submission, full, &self.options).await?;
+                Ok(String::new())
+            }
             Goal::SameWork | Goal::SameRequests | Goal::SameValues | Goal::Corrupt => {
                 self.compare(goal).await
             }
             Goal::NoHazard => unless(first_hazard(&self.timed)),
             Goal::NoHazardInAnySchedule => self.search().await,
             Goal::Within(bound) => {
-                let whole = match self.start.report.problem.is_some() && bound.is_relative() {
-                    true => Some(run_with_room(self.lesson, &self.options, Schedule::Timed).await),
-                    false => None,
-                };
-                unless(whole.as_ref().and_then(refusal))?;
+                let whole = if bound.is_relative() { self.whole_start().await? } else { None };
                 let (is_met, detail) =
                     bound.judge(&self.timed, whole.as_ref().unwrap_or(&self.start))?;
                 if is_met { Ok(detail) } else { Err(detail) }
@@ -255,8 +287,34 @@ impl Judge<'_> {
         }
     }
 
+    /// The starting program with room to finish, if it does not on the lesson's device.
+    async fn whole_start(&self) -> Result<Option<Run>, String> {
+        if self.start.report.problem.is_none() {
+            return Ok(None);
+        }
+        let whole = run_with_room(self.lesson, &self.options, Schedule::Timed).await;
+        refusal(&whole).map_or(Ok(Some(whole)), Err)
+    }
+
+    /// A line on which an unknown value counted as zero, so that real PyTorch might do otherwise.
+    /// The starting program's own such lines are the lesson's business.
+    fn new_assumption(&self) -> Option<u32> {
+        fn text(program: &str, line: u32) -> Option<&str> {
+            program.lines().nth((line as usize).checked_sub(1)?).map(str::trim)
+        }
+        let given = self.start.report.assumed.iter();
+        let given: BTreeSet<&str> =
+            given.filter_map(|&line| text(&self.lesson.program, line)).collect();
+        (self.timed.report.assumed.iter().copied()).find(|&line| {
+            text(&self.submission.program, line).is_none_or(|text| !given.contains(text))
+        })
+    }
+
     fn finishes(&self) -> Verdict {
         unless(self.timed.report.problem.as_ref().map(placed))?;
+        unless(self.new_assumption().map(|line| {
+            format!("Line {line}: an unknown value decides a branch, an index or a size.")
+        }))?;
         unless(
             refusal(&self.start)
                 .map(|cause| format!("The starting program could not be run. {cause}")),
@@ -283,13 +341,19 @@ impl Judge<'_> {
             Goal::SameRequests => {
                 unless(work::missing_request(&model.recording, &self.timed.recording))
             }
-            Goal::SameValues => unless(work::missing_value(model, &self.timed)),
+            Goal::SameValues => {
+                unless(work::unknown_value(model, "the starting program"))?;
+                unless(work::missing_value(model, &self.timed))
+            }
             _ => {
                 let schedule =
                     self.submission.schedule.parse().map_err(|error| format!("{error}."))?;
-                let options = options_for(&self.options, self.options.settings.clone(), schedule);
+                let settings = self.options.settings.clone();
+                let options = options_for(self.lesson, &self.options, settings, schedule);
                 let steered = run(&self.lesson.program, &options).await;
                 unless(steered.report.problem.as_ref().map(placed))?;
+                unless(work::unknown_value(model, "the starting program"))?;
+                unless(work::unknown_value(&steered, "this run"))?;
                 let spoiled = model
                     .values_read()
                     .zip(steered.values_read())

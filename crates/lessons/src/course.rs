@@ -33,10 +33,18 @@ const COURSE: &[(&str, &str)] = lessons! {
     "21" "feeding-the-gpu"
     "22" "transport-fallback"
     "23" "training-memory"
-    "24" "reading-a-snapshot"
-    "25" "practice-padding"
-    "26" "practice-pools"
-    "27" "practice-training"
+    "24" "saved-activations"
+    "25" "keeping-the-graph"
+    "26" "optimiser-spike"
+    "27" "autocast"
+    "28" "checkpointing"
+    "29" "attention-and-logits"
+    "30" "key-value-cache"
+    "31" "reading-a-snapshot"
+    "32" "practice-padding"
+    "33" "practice-pools"
+    "34" "practice-training"
+    "35" "practice-cache"
 };
 
 /// The id and the Markdown of each built-in lesson, in teaching order.
@@ -51,7 +59,7 @@ pub fn glossary() -> Vec<(String, Prose)> {
     entries.map(|entry| (entry.heading.to_lowercase(), entry.into_prose())).collect()
 }
 
-/// Two timed lecture plans. Their links are of the forms `#lesson=ID`, `#example=N`, from 1, and
+/// The timed lecture plans. Their links are of the forms `#lesson=ID`, `#example=N`, from 1, and
 /// `#sample=NAME`.
 pub fn lectures() -> Prose {
     Prose::parse(include_str!(concat!(env!("LESSONS"), "/lectures.md")))

@@ -3,6 +3,7 @@
 use crate::edits;
 use crate::error::quoted;
 use crate::measure::Bound;
+use crate::results::SameResults;
 
 /// Each takes a search of the whole program.
 const MAX_NAMES: usize = 20;
@@ -14,6 +15,7 @@ pub(crate) enum Goal {
     SameWork,
     SameRequests,
     SameValues,
+    SameResults(SameResults),
     /// With no names, the program must stay as it is.
     ChangeOnly(Vec<String>),
     NoHazard,
@@ -41,6 +43,9 @@ impl Goal {
         if let Some((_, goal)) = PHRASES.into_iter().find(|(phrase, _)| *phrase == lower) {
             return Ok(goal);
         }
+        if lower.starts_with("same results in ") {
+            return SameResults::parse(&words[3..].join(" "), program).map(Self::SameResults);
+        }
         if lower.starts_with("change only ") {
             let names = words[2..]
                 .iter()
@@ -55,10 +60,8 @@ impl Goal {
         let unknown = || {
             let phrases = PHRASES.map(|(phrase, _)| phrase).join("`, `");
             let bound = "a bound such as `peak reserved at most 8 GiB`";
-            format!(
-                "{} is not a goal: use `{phrases}`, `change only NAMES`, or {bound}",
-                quoted(line)
-            )
+            let named = "`change only NAMES`, `same results in NAMES`";
+            format!("{} is not a goal: use `{phrases}`, {named}, or {bound}", quoted(line))
         };
         Bound::parse(line).ok_or_else(unknown)?.map(Self::Within)
     }
@@ -71,12 +74,17 @@ impl Goal {
         }
     }
 
+    pub fn results(&self) -> Option<&SameResults> {
+        if let Self::SameResults(results) = self { Some(results) } else { None }
+    }
+
     pub fn text(&self) -> String {
         match self {
             Self::Finishes => "The program runs to its end on the lesson's device",
             Self::SameWork => "It does all the work of the starting program",
             Self::SameRequests => "It makes every request of the starting program",
             Self::SameValues => "It reads the right results from its tensors",
+            Self::SameResults(results) => return results.text(),
             Self::ChangeOnly(names) if names.is_empty() => "The program is unchanged",
             Self::ChangeOnly(names) => return format!("Nothing changes but {}", names.join(", ")),
             Self::NoHazard => "The timed run has no hazard",

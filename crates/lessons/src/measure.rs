@@ -4,7 +4,7 @@ use crate::error::quoted;
 use crate::quantity::{Quantity, Unit};
 use millpond_core::alloc::Pool;
 use millpond_core::recording::{
-    Allocation, NEVER, OpKind, Recording, ServiceEvent, Step, StepKind,
+    Allocation, BlockRole, NEVER, OpKind, Recording, ServiceEvent, Step, StepKind,
 };
 use millpond_core::service::Kind;
 use millpond_script::Run;
@@ -68,13 +68,18 @@ const FIGURES: &[Figure] = &[
     figure("kernels", "The number of kernels", Unit::Plain, |run| {
         tally(run.recording.ops(), |op| op.kind == OpKind::Kernel)
     }),
+    figure("multiply-adds", "The number of multiply-adds", Unit::Plain, |run| {
+        Some(run.multiply_adds as f64)
+    }),
     figure("lock waiting", "Time spent queueing at locks", Unit::Nanoseconds, |run| {
         let is_lock = |name| run.recording.text(name).split(' ').any(|word| word == "lock");
         let waits =
             run.recording.ops().iter().filter(|op| op.kind == OpKind::HostWait && is_lock(op.name));
         Some(waits.map(|op| (op.end - op.start) as f64).sum())
     }),
-    figure("last value", "The last value read", Unit::Plain, |run| run.values_read().last()),
+    figure("last value", "The last value read", Unit::Plain, |run| {
+        run.values_read().last().filter(|_| run.first_unknown_line.is_none())
+    }),
     figure("records", "The number of event records", Unit::Plain, |run| {
         Some(run.recording.manager_states().last()?.records_made.into())
     }),
@@ -115,6 +120,33 @@ const FIGURES: &[Figure] = &[
         Some(last.idle as f64 / last.elapsed as f64)
     }),
 ];
+
+/// As a lesson writes each.
+const ROLES: [(&str, BlockRole); 8] = [
+    ("weights", BlockRole::Parameter),
+    ("buffers", BlockRole::Buffer),
+    ("gradients", BlockRole::Gradient),
+    ("optimiser state", BlockRole::OptimiserState),
+    ("activations", BlockRole::SavedForBackward),
+    ("inputs", BlockRole::Input),
+    ("temporaries", BlockRole::Temporary),
+    ("workspaces", BlockRole::Workspace),
+];
+
+fn role_named(name: &str) -> Option<(&'static str, BlockRole)> {
+    let name = name.to_lowercase().replace("optimizer", "optimiser");
+    ROLES.into_iter().find(|(known, _)| *known == name)
+}
+
+/// Blocks of that name, and in a training program those of that role.
+fn peak_of_name(recording: &Recording, name: &str) -> Option<f64> {
+    let role = role_named(name).map(|(_, role)| role).filter(|role| role.is_training());
+    peak_of_blocks(recording, |block, pool| {
+        let has_role = pool.is_on_device() && role == Some(block.role);
+        (has_role || recording.text(block.name) == name).then_some((block.born, block.requested))
+    })
+    .filter(|&bytes| bytes > 0.0)
+}
 
 fn peak(run: &Run, counter: fn(&Step) -> u64) -> Option<f64> {
     run.recording.steps().iter().map(counter).max().map(|bytes| bytes as f64)
@@ -163,8 +195,10 @@ fn distinct_elements(recording: &Recording) -> f64 {
 pub(crate) enum Measure {
     /// A row of [`FIGURES`].
     Figure(usize),
-    /// The most bytes that blocks of this name asked for at once.
+    /// The most bytes that blocks of this name or role asked for at once.
     PeakOf(String),
+    /// A role's bytes when the most is allocated, with its name.
+    AtPeak(&'static str, BlockRole),
 }
 
 impl Measure {
@@ -176,10 +210,18 @@ impl Measure {
             return Ok(Self::PeakOf(name.to_owned()));
         }
         let name = words.to_lowercase().replace("utilization", "utilisation");
+        if let Some(role) = name.strip_suffix(" at the peak") {
+            return role_named(role).map(|(name, role)| Self::AtPeak(name, role)).ok_or_else(
+                || {
+                    let known = ROLES.map(|(name, _)| name).join(", ");
+                    format!("{} is not a role: choose from {known}", quoted(role))
+                },
+            );
+        }
         FIGURES.iter().position(|figure| figure.name == name).map(Self::Figure).ok_or_else(|| {
             let known: Vec<&str> = FIGURES.iter().map(|figure| figure.name).collect();
             format!(
-                "{} is not a measure: choose from {}, peak of NAME",
+                "{} is not a measure: choose from {}, peak of NAME, ROLE at the peak",
                 quoted(text),
                 known.join(", ")
             )
@@ -194,16 +236,16 @@ impl Measure {
         match self {
             &Self::Figure(row) => FIGURES[row].subject.to_owned(),
             Self::PeakOf(name) => format!("Peak memory for {name}"),
+            Self::AtPeak(name, _) => format!("Memory for {name} at the peak"),
         }
     }
 
     pub fn of(&self, run: &Run) -> Result<Quantity, String> {
         let value = match self {
             &Self::Figure(row) => (FIGURES[row].of)(run),
-            Self::PeakOf(name) => peak_of_blocks(&run.recording, |block, _| {
-                (run.recording.text(block.name) == name).then_some((block.born, block.requested))
-            })
-            .filter(|&bytes| bytes > 0.0),
+            Self::PeakOf(name) => peak_of_name(&run.recording, name),
+            &Self::AtPeak(_, role) => (run.recording.has_training_roles())
+                .then(|| run.recording.roles_at(run.recording.peak_step()).of(role) as f64),
         };
         let value = value.ok_or_else(|| format!("{} has no value in this run.", self.subject()))?;
         Ok(Quantity { value, unit: self.unit() })

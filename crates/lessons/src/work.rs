@@ -95,3 +95,9 @@ pub(crate) fn missing_value(model: &Run, run: &Run) -> Option<String> {
         .find(|&(_, wanted)| !read.any(|value| is_same(value, wanted)))?;
     Some(format!("Result {} should be {value}, and no tensor gave that in its turn.", index + 1))
 }
+
+/// Such a run has gaps among the values that it read.
+pub(crate) fn unknown_value(run: &Run, whose: &str) -> Option<String> {
+    let line = run.first_unknown_line?;
+    Some(format!("Line {line} of {whose} reads unknown values, which cannot be compared."))
+}

@@ -36,7 +36,8 @@ fn edited(lesson: &Lesson, edits: &[(&str, &str)]) -> Outcome {
 #[test]
 fn other_honest_solutions_pass() {
     let history = "history = torch.zeros(2 * MiB, **byte)\n";
-    let cures: [(&str, &[(&str, &str)]); 11] = [
+    let attention = "nn.functional.scaled_dot_product_attention(q, keys, values)";
+    let cures: [(&str, &[(&str, &str)]); 14] = [
         ("why-pool", &[("x = x + 1", "torch.add(x, 1, out=x); print(x[1].item())")]),
         ("fragmentation", &[(history, ""), ("\nbatch =", &format!("\n{history}batch ="))]),
         ("fragmentation", &[("\"16GiB\"", "\"16GiB\", conf='max_split_size_mb:512'")]),
@@ -52,12 +53,18 @@ fn other_honest_solutions_pass() {
             &[("main =", "import millpond\nmillpond.set_frees('record_stream')\nmain =")],
         ),
         ("price-of-record-stream", &[("chunk.record_stream(side)", "side.synchronize()")]),
+        ("training-memory", &[("adam.step()", "adam.step()\n    model.zero_grad()")]),
+        ("saved-activations", &[("h.clamp(min=0)", "h.relu_()")]),
+        ("keeping-the-graph", &[("layer.eval()", "layer.requires_grad_(False)")]),
         (
-            "training-memory",
+            "key-value-cache",
             &[
-                ("\"float32\" ", "\"mixed\" "),
-                ("BATCH = 8", "BATCH = 2"),
-                ("G = False", "G = True"),
+                ("keys = torch.empty(USERS, 0,", "all_keys = torch.zeros(USERS, 48,"),
+                ("values = torch.empty(USERS, 0,", "all_values = torch.zeros(USERS, 48,"),
+                ("keys = torch.cat([keys, k], dim=1)", "all_keys[:, t] = k[:, 0]"),
+                ("values = torch.cat([values, v], dim=1)", "all_values[:, t] = v[:, 0]"),
+                ("scores = q", "keys, values = all_keys[:, :t + 1], all_values[:, :t + 1]; _ = q"),
+                ("scores.softmax(2) @ values", attention),
             ],
         ),
         ("batched-frees", &[("8 * MiB", "1500 * KiB"), ("RUN = 1 ", "RUN = 50 ")]),

@@ -17,6 +17,7 @@ mod millpond;
 mod modules;
 mod options;
 mod reference;
+mod results;
 mod run;
 mod session;
 mod threading;
@@ -32,5 +33,6 @@ pub use millpond_python::{
 pub use modules::library_source;
 pub use options::{DEFAULT_MAX_STEPS, Folder, GraphOpener, Host, Options};
 pub use reference::{Completion, completions, reference};
+pub use results::{Absence, Asked, Found, MAX_RESULT_NUMBERS, MAX_RESULT_PARTS, Part, TensorKind};
 pub use run::{Report, Run, run};
 pub use torch::SnapshotRequest;

@@ -1,5 +1,6 @@
 //! All that a run is given besides its source.
 
+use crate::Asked;
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::graph::Graph;
 use millpond_gpu_sim::{
@@ -76,6 +77,12 @@ pub struct Options {
     pub faults: Vec<InjectedFault>,
     /// Without one, `millpond.load_graph` fails.
     pub open_graph: Option<GraphOpener>,
+    /// Mixed into each of PyTorch's seeds, the first too. Any but 0 gives other random numbers.
+    pub salt: u64,
+    /// The variables to describe in [`Run::results`](crate::Run::results).
+    pub results: Vec<Asked>,
+    /// Whether their tensors are read too, which takes time on the run's clock.
+    pub reads_results: bool,
 }
 
 impl Default for Options {
@@ -97,6 +104,9 @@ impl Default for Options {
             graphs: GraphSettings::default(),
             faults: Vec::new(),
             open_graph: None,
+            salt: 0,
+            results: Vec::new(),
+            reads_results: false,
         }
     }
 }

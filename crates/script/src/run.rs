@@ -1,7 +1,9 @@
 //! A whole run: from source and options to a recording and a report.
 
 use crate::session::{OrRaise, Session, Simulated, into_failure, with_unix_newlines};
-use crate::{Options, Problem, ProblemKind, Refusal, SnapshotRequest, torch};
+use crate::{
+    Asked, Found, Options, Problem, ProblemKind, Refusal, SnapshotRequest, results, torch,
+};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::Matrices;
 use millpond_core::recording::Recording;
@@ -63,6 +65,12 @@ pub struct Run {
     /// The first few matrices that a solve was given, by the solve's row: for the first 32 solves
     /// of order 128 or less.
     pub matrices: Vec<(u32, Matrices)>,
+    /// What [`Options::results`] asks for. Empty unless the main file ran to its last line.
+    pub results: Vec<(Asked, Found)>,
+    /// The multiply-adds of all its products.
+    pub multiply_adds: u64,
+    /// The first line that read unknown values, which [`Self::values_read`] leaves out.
+    pub first_unknown_line: Option<u32>,
     pub(crate) evidence: Evidence,
     /// As bits, so that a run that read a NaN still equals itself.
     values_read: Vec<u64>,
@@ -96,6 +104,7 @@ pub async fn run(source: &str, options: &Options) -> Run {
     let source = with_unix_newlines(source);
     isolated(async {
         let vm = Session::start(options);
+        torch::seed_generators(&vm, options.salt);
         let problem = execute(&vm, &source).await;
         vm.stop_finalizers();
         let run = conclude(&vm, problem).await;
@@ -120,7 +129,10 @@ fn is_refusal(problem: &Option<Problem>) -> bool {
 /// Runs every thread, and then lets the device finish, unless the program was refused.
 async fn execute(vm: &Vm, source: &str) -> Option<Problem> {
     let simulation = vm.simulation();
-    let main = async { vm.run_main(&vm.options().name, source).await.map_err(into_failure) };
+    let main = async {
+        vm.run_main(&vm.options().name, source).await.map_err(into_failure)?;
+        results::collect(vm).await.map_err(into_failure)
+    };
     let problem = match simulation.run(Box::pin(main)).await.or_raise() {
         Ok(()) => None,
         Err(_) if vm.embedder::<Session>().has_taken_all_steps() => None,
@@ -164,6 +176,9 @@ async fn conclude(vm: &Vm, mut problem: Option<Problem>) -> Run {
         report,
         offers,
         matrices: readings.matrices,
+        results: results::take(vm),
+        multiply_adds: readings.multiply_adds,
+        first_unknown_line: readings.first_loss.map(|(line, _)| line),
         evidence: Evidence { trail, reads: readings.hash, tensors, steps },
         values_read: readings.latest.into_iter().map(f64::to_bits).collect(),
     }

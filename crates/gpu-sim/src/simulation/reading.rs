@@ -20,6 +20,7 @@ pub(super) struct Contents {
     allowance: u64,
     seen: RefCell<Seen>,
     uses_gpu: bool,
+    multiply_adds: Cell<u64>,
 }
 
 impl Contents {
@@ -29,6 +30,7 @@ impl Contents {
             uses_gpu: values.uses_gpu(),
             values: Cell::new(Some(Box::new(values))),
             seen: RefCell::default(),
+            multiply_adds: Cell::new(0),
         }
     }
 }
@@ -66,6 +68,8 @@ pub struct Readings {
     pub kernels: KernelCounts,
     /// How much of the allowance of arithmetic was used.
     pub arithmetic: u64,
+    /// The multiply-adds of every product, whether or not its values were computed.
+    pub multiply_adds: u64,
     /// The first few matrices that a solve was given, by the solve's row.
     pub matrices: Vec<(u32, Matrices)>,
 }
@@ -128,8 +132,10 @@ impl Simulation {
         }
         let mut values = self.contents.values.take().expect("nothing runs while they are lent");
         let kernels = self.machine().take_kernels();
+        let multiply_adds = &self.contents.multiply_adds;
         let outcome = async {
             for (index, kernel) in kernels.into_iter().enumerate() {
+                multiply_adds.update(|sum| sum.saturating_add(kernel.multiply_adds()));
                 values.run(kernel).await?;
                 if index % KERNELS_PER_TURN == KERNELS_PER_TURN - 1 && self.may_wait() {
                     self.guest.give_host_a_turn().await?;
@@ -189,6 +195,7 @@ impl Simulation {
             first_loss: seen.first_loss,
             kernels: values.counts(),
             arithmetic: self.contents.allowance - values.work_left(),
+            multiply_adds: self.contents.multiply_adds.get(),
             matrices: values.take_samples(),
         }
     }

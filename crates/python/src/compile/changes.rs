@@ -78,6 +78,37 @@ impl<'a> Outline<'a> {
             .any(|(own, value)| own == name && is_plain(value))
     }
 
+    /// The text of each statement `name = value` at the top level.
+    pub fn assignments_to(&self, name: &str) -> Vec<&'a str> {
+        self.assignments(name).map(|statement| &self.source[statement.range()]).collect()
+    }
+
+    /// Whether those statements are the same in both programs.
+    pub fn assigns_alike(&self, other: &Outline<'_>, name: &str) -> bool {
+        let theirs = other.assignments(name).map(ComparableStmt::from);
+        self.assignments(name).map(ComparableStmt::from).eq(theirs)
+    }
+
+    /// The program with other numbers in those statements. Every line keeps its number.
+    pub fn with_values(&self, values: &[(String, u64)]) -> String {
+        let mut text = String::new();
+        let mut copied = 0;
+        for (name, value) in self.statements().iter().filter_map(assignment) {
+            if let Some((_, number)) = values.iter().find(|(own, _)| own == name) {
+                let breaks = "\n".repeat(self.source[value.range()].matches('\n').count());
+                text += &self.source[copied..value.start().to_usize()];
+                text += &format!("({number}{breaks})");
+                copied = value.end().to_usize();
+            }
+        }
+        text + &self.source[copied..]
+    }
+
+    fn assignments(&self, name: &str) -> impl Iterator<Item = &Stmt> {
+        let is_own = move |statement: &&Stmt| assignment(statement).is_some_and(|it| it.0 == name);
+        self.statements().iter().filter(is_own)
+    }
+
     /// The first difference from the original, other than new plain values for `names` at the top
     /// level.
     pub fn first_change(&self, original: &Outline<'_>, names: &[String]) -> Option<Change> {

@@ -6,4 +6,4 @@ mod tensor;
 
 pub use cuda::SnapshotRequest;
 pub(crate) use cuda::{CUDA_MODULES, Stream, take_snapshot_requests};
-pub(crate) use tensor::MODULES;
+pub(crate) use tensor::{MODULES, seed_generators, tensor_in};

@@ -13,13 +13,14 @@ use web_sys::Element;
 use yew::prelude::*;
 
 /// Each with the lesson that it begins at.
-const TOPICS: [(&str, &str); 7] = [
+const TOPICS: [(&str, &str); 8] = [
     ("why-pool", "Allocators"),
     ("host-runs-ahead", "Streams and races"),
     ("shared-scratch", "A graph's shared resources"),
     ("pivoting", "Solvers"),
     ("sharding", "Data services"),
-    ("training-memory", "Real jobs"),
+    ("training-memory", "Training and serving a model"),
+    ("reading-a-snapshot", "Real jobs"),
     ("practice-padding", "Practice, with your own numbers"),
 ];
 
@@ -263,7 +264,7 @@ pub fn Contents(&Props { arrivals }: &Props) -> Html {
                 </div>
                 <details id="for-instructors" ref={details} {ontoggle}>
                     <summary>
-                        { "For instructors: two lecture plans, and lessons of your own" }
+                        { "For instructors: three lecture plans, and lessons of your own" }
                     </summary>
                     <p>
                         {

@@ -2,7 +2,7 @@
 
 use super::object::{TensorObject, wrap};
 use super::{context, device};
-use crate::session::OrRaise;
+use crate::session::{OrRaise, Simulated};
 use millpond_gpu_sim::{DType, Number};
 use millpond_python::{
     Class, Fault, Handle, NativeClass, Object, Outcome, Payload, Value, Vm, natives, ops, raise,
@@ -28,15 +28,25 @@ pub(super) fn generator_in(value: &Value) -> Option<Rc<Generator>> {
     value.payload::<GeneratorObject>().map(|object| object.0.clone())
 }
 
+/// Restarts the default generators, and gives the CPU's.
+pub(crate) fn seed_generators(vm: &Vm, seed: u64) -> Rc<Generator> {
+    let [cpu, cuda] =
+        [Device::Cpu, Device::Cuda].map(|device| Generator::default_for(vm.tensors(), device));
+    cpu.manual_seed(seed);
+    cuda.manual_seed(seed);
+    cpu
+}
+
 /// A negative seed wraps round.
 async fn seed_of(vm: &Vm, seed: &Value) -> Outcome<u64> {
-    match seed {
+    let seed = match seed {
         Value::BigInt(big) => match u64::try_from(&**big).ok() {
-            Some(seed) => Ok(seed),
-            None => raise!(ValueError, "Overflow when unpacking long long"),
+            Some(seed) => seed,
+            None => return raise!(ValueError, "Overflow when unpacking long long"),
         },
-        _ => Ok(ops::index(vm, seed).await? as u64),
-    }
+        _ => ops::index(vm, seed).await? as u64,
+    };
+    Ok(seed ^ vm.options().salt)
 }
 
 /// The lengths are PyTorch's, and the contents are not.
@@ -123,12 +133,7 @@ natives!(
 
     /// Restarts the random numbers. The CPU's are PyTorch's; the device's repeat, but are not.
     async fn manual_seed(vm: &Vm, seed: &Value) -> Outcome<GeneratorObject> {
-        let seed = seed_of(vm, seed).await?;
-        let [cpu, cuda] =
-            [Device::Cpu, Device::Cuda].map(|device| Generator::default_for(&context(vm), device));
-        cpu.manual_seed(seed);
-        cuda.manual_seed(seed);
-        Ok(GeneratorObject(cpu))
+        Ok(GeneratorObject(seed_generators(vm, seed_of(vm, seed).await?)))
     }
 
     /// The state of the CPU's generator, as `Generator.get_state` gives it.

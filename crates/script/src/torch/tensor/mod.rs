@@ -20,7 +20,7 @@ mod saving;
 mod size;
 mod subclasses;
 
-pub(crate) use generator::CUDA_FUNCTIONS as CUDA_RANDOM;
+pub(crate) use generator::{CUDA_FUNCTIONS as CUDA_RANDOM, seed_generators};
 pub(crate) use object::{TensorObject, tensor_in, wrap};
 
 use crate::session::{ACCELERATOR_ERROR, LIN_ALG_ERROR, OUT_OF_MEMORY_ERROR, Simulated};
