@@ -5,14 +5,15 @@ use crate::components::{
     console, hazards, program, schedule, sheets, toolbar, transport::transport, views,
 };
 use crate::desk::{Desk, use_desk};
+use crate::folders::Picked;
 use crate::jobs::Jobs;
-use crate::opening::{listen_for_paste, open_file};
+use crate::opening::{listen_for_paste, open};
 use crate::playback::use_playback;
 use crate::running::use_runner;
 use crate::screen::use_screen;
 use crate::session::{initial_state, use_session};
+use crate::shelf::{Programs, Shelf};
 use crate::state::{Action, Mode, Notice, Sheet, State};
-use crate::storage::{self, Shelf};
 use crate::workbench::Workbench;
 use crate::{compare, course, links};
 use std::rc::Rc;
@@ -28,11 +29,9 @@ pub fn act<E>(store: &Store, action: impl Fn(E) -> Action + 'static) -> Callback
 }
 
 pub fn load(document: String) -> Action {
-    match storage::unsaved_programs().remove(&document) {
-        Some(source) => {
-            Action::All(vec![Action::Load { source: source.into(), document }, Action::NotSaved])
-        }
-        None => Action::Load { source: Shelf::Programs.text(&document).into(), document },
+    match Programs::unsaved().remove(&document) {
+        Some(project) => Action::All(vec![Action::Load { project, document }, Action::NotSaved]),
+        None => Action::Load { project: Programs::open(&document), document },
     }
 }
 
@@ -128,11 +127,9 @@ pub fn App() -> Html {
             };
             event.prevent_default();
             is_dropping.set(is_over);
-            data.files()
-                .and_then(|files| files.get(0))
-                .filter(|_| event.type_() == "drop")
-                .into_iter()
-                .for_each(|file| open_file(&store, file));
+            if event.type_() == "drop" {
+                open(&store, Picked::from_transfer(&data));
+            }
         }
     };
     // Looking up a term goes nowhere, so it leaves nothing in the history.

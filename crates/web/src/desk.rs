@@ -1,18 +1,20 @@
-//! What goes with the text in the editor: where it is saved, and its undo history.
+//! What goes with the open program: where it is saved, and each file's undo history.
 
 use crate::app::{Store, news};
-use crate::components::editor::History;
+use crate::components::editor::Memory;
 use crate::course::Notebook;
 use crate::draft::Draft;
+use crate::shelf::Programs;
+use crate::sources::Source;
 use crate::state::{Action, Shared};
-use crate::storage::Shelf;
+use millpond_files::{FileError, Project};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use yew::prelude::*;
 
 enum Keeper {
-    Program(Draft),
+    Program(Draft<Programs>),
     Lesson(Box<Notebook>),
 }
 
@@ -22,13 +24,15 @@ enum Owner {
     Lesson(String),
 }
 
-/// The last desk of each text, for as long as the page is open, wherever the visitor goes
+/// The last desk of each program, for as long as the page is open, wherever the visitor goes
 /// meanwhile.
 type Desks = RefCell<BTreeMap<Owner, Rc<Desk>>>;
 
 pub struct Desk {
     keeper: Keeper,
-    pub history: Shared<RefCell<History>>,
+    /// Ahead of the page's, since the next key may come before the next render.
+    project: RefCell<Project>,
+    memories: Rc<RefCell<BTreeMap<Source, Shared<Memory>>>>,
 }
 
 impl Keeper {
@@ -42,32 +46,39 @@ impl Keeper {
 
 impl Desk {
     fn open(store: &Store, desks: &Desks) -> Rc<Self> {
+        let project = Project::clone(&store.program.project);
         let keeper = match &store.study {
             Some(study) => Keeper::Lesson(Box::new(Notebook::new(study))),
-            None => Keeper::Program(Draft::new(
-                Shelf::Programs,
-                &store.program.document,
-                &store.program.source,
-            )),
+            None => Keeper::Program(Draft::new(&store.program.document, project.clone())),
         };
-        let history = match desks.borrow().get(&keeper.owner()) {
+        let memories = match desks.borrow().get(&keeper.owner()) {
             // The program comes back as it was left, and only its own draft knows how much of it
             // was saved.
             Some(last)
                 if !store.program.is_saved
                     && last.draft().is_some()
-                    && last.history.borrow().text() == &*store.program.source =>
+                    && last.project() == project =>
             {
                 return last.clone();
             }
-            Some(last) => last.history.clone(),
-            None => Shared::new(History::new(&store.program.source).into()),
+            Some(last) => last.memories.clone(),
+            None => Rc::default(),
         };
-        Rc::new(Self { keeper, history })
+        Rc::new(Self { keeper, project: project.into(), memories })
+    }
+
+    pub fn project(&self) -> Project {
+        self.project.borrow().clone()
+    }
+
+    /// What the editor has kept of a file, which begins with this text if it has kept nothing.
+    pub fn memory(&self, source: &Source, text: &str) -> Shared<Memory> {
+        let mut memories = self.memories.borrow_mut();
+        memories.entry(source.clone()).or_insert_with(|| Shared::new(Memory::new(text))).clone()
     }
 
     /// `None` in a lesson.
-    pub fn draft(&self) -> Option<&Draft> {
+    pub fn draft(&self) -> Option<&Draft<Programs>> {
         match &self.keeper {
             Keeper::Program(draft) => Some(draft),
             Keeper::Lesson(_) => None,
@@ -82,17 +93,39 @@ impl Desk {
         }
     }
 
-    /// The text that another tab has saved in this one's place.
-    pub fn catch_up(&self) -> Option<String> {
-        match &self.keeper {
+    /// Takes in what another tab has saved in this one's place. The editor must show it at once.
+    pub fn catch_up(&self) -> Option<Action> {
+        let foreign = match &self.keeper {
             Keeper::Program(draft) => draft.catch_up(),
             Keeper::Lesson(notebook) => notebook.catch_up(),
-        }
+        };
+        foreign.map(|foreign| self.change(|project| *project = foreign))
     }
 
-    /// Saves a program. A lesson's is saved with the rest of the work on that lesson.
-    pub fn edit(&self, source: String) -> Action {
-        Action::Edit { saved: self.draft().map(|draft| draft.save(&source)), source: source.into() }
+    /// Changes the program and saves it. A lesson's is saved with the rest of the work on that
+    /// lesson.
+    pub fn change(&self, change: impl FnOnce(&mut Project)) -> Action {
+        change(&mut self.project.borrow_mut());
+        let project = self.project();
+        Action::Edit { saved: self.draft().map(|draft| draft.save(&project)), project }
+    }
+
+    pub fn try_change(
+        &self,
+        change: impl FnOnce(&mut Project) -> Result<(), FileError>,
+    ) -> Result<Action, FileError> {
+        let mut changed = self.project();
+        change(&mut changed)?;
+        Ok(self.change(|project| *project = changed))
+    }
+
+    /// Its undo history goes with it.
+    pub fn rename_file(&self, old: &str, new: &str) -> Result<Action, FileError> {
+        let edit = self.try_change(|project| project.rename(old, new))?;
+        let mut memories = self.memories.borrow_mut();
+        let memory = memories.remove(&Source::Own(old.to_owned()));
+        memories.extend(memory.map(|memory| (Source::Own(new.to_owned()), memory)));
+        Ok(edit)
     }
 }
 

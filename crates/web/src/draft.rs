@@ -1,27 +1,25 @@
-//! A named text that this tab is editing, and that any other tab may be editing too.
+//! Named work that this tab is editing, and that any other tab may be editing too.
 
-use crate::storage::Shelf;
+use crate::shelf::Shelf;
 use std::cell::RefCell;
 
-pub struct Draft {
-    shelf: Shelf,
+pub struct Draft<S: Shelf> {
     name: RefCell<String>,
-    /// The text as this tab last read or saved it. Anything else under the name is another tab's
-    /// work.
-    base: RefCell<String>,
+    /// The work as this tab last read or saved it. Anything else under the name is another tab's.
+    base: RefCell<S::Work>,
 }
 
 /// What became of an edit.
 pub struct Saved {
     pub name: String,
     pub is_safe: bool,
-    /// For the visitor, if the text had to take another name.
+    /// For the visitor, if the work had to take another name.
     pub news: Option<String>,
 }
 
-impl Draft {
-    pub fn new(shelf: Shelf, name: &str, text: &str) -> Self {
-        Self { shelf, name: name.to_owned().into(), base: text.to_owned().into() }
+impl<S: Shelf> Draft<S> {
+    pub fn new(name: &str, work: S::Work) -> Self {
+        Self { name: name.to_owned().into(), base: work.into() }
     }
 
     pub fn name(&self) -> String {
@@ -29,55 +27,55 @@ impl Draft {
     }
 
     /// What another tab has saved under this name since.
-    fn foreign_text(&self) -> Option<String> {
-        self.shelf.saved(&self.name()).filter(|saved| *saved != *self.base.borrow())
+    fn foreign_work(&self) -> Option<S::Work> {
+        S::saved(&self.name()).filter(|saved| *saved != *self.base.borrow())
     }
 
-    /// Gives another tab's text, which the caller must show at once, since later edits will be
+    /// Gives another tab's work, which the caller must show at once, since later edits will be
     /// saved over it.
-    pub fn catch_up(&self) -> Option<String> {
-        self.foreign_text().inspect(|text| self.base.borrow_mut().clone_from(text))
+    pub fn catch_up(&self) -> Option<S::Work> {
+        self.foreign_work().inspect(|work| self.base.borrow_mut().clone_from(work))
     }
 
-    /// Where another tab has saved something else, both texts are kept.
-    pub fn save(&self, text: &str) -> Saved {
-        let news = self.foreign_text().filter(|foreign| foreign != text).map(|_| {
-            let old = self.name.replace_with(|old| self.shelf.free_name(old, text));
+    /// Where another tab has saved something else, both are kept.
+    pub fn save(&self, work: &S::Work) -> Saved {
+        let news = self.foreign_work().filter(|foreign| foreign != work).map(|_| {
+            let old = self.name.replace_with(|old| S::free_name(old, work));
             format!(
                 "Another tab has changed “{old}”. Both texts are kept: this one is now “{}”.",
                 self.name()
             )
         });
-        let is_safe = self.shelf.save(&self.name(), text);
+        let is_safe = S::save(&self.name(), work);
         if is_safe {
-            self.base.replace(text.to_owned());
+            self.base.replace(work.clone());
         }
         Saved { name: self.name(), is_safe, news: news.filter(|_| is_safe) }
     }
 
-    /// Refuses to delete text that this tab has never shown.
+    /// Refuses to delete work that this tab has never shown.
     pub fn delete(&self) -> Result<(), String> {
-        if self.foreign_text().is_some() {
+        if self.foreign_work().is_some() {
             return Err(format!("Another tab has changed “{}”, so it was kept.", self.name()));
         }
-        self.shelf.remove(&self.name());
+        S::put(&self.name(), None);
         Ok(())
     }
 
-    /// An example stays as it came, and another tab's text stays under the old name.
-    pub fn rename(&self, name: &str, text: &str) -> Result<(), String> {
+    /// An example stays as it came, and another tab's work stays under the old name.
+    pub fn rename(&self, name: &str, work: &S::Work) -> Result<(), String> {
         if name == self.name() {
             return Ok(());
         }
-        if !self.shelf.is_free(name, text) {
+        if !S::is_free(name, work) {
             return Err(format!("“{name}” is taken."));
         }
-        if !self.shelf.save(name, text) {
+        if !S::save(name, work) {
             return Err("This browser would not save it.".to_owned());
         }
         _ = self.delete();
         self.name.replace(name.to_owned());
-        self.base.replace(text.to_owned());
+        self.base.replace(work.clone());
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ mod desk;
 mod documents;
 mod download;
 mod draft;
+mod folders;
 mod jobs;
 mod links;
 mod opening;
@@ -17,6 +18,8 @@ mod runner;
 mod running;
 mod screen;
 mod session;
+mod shelf;
+mod sources;
 mod state;
 mod storage;
 mod workbench;
@@ -38,6 +41,7 @@ pub fn start() {
     if links::is_embedded() {
         storage::keep_nothing();
     }
+    shelf::keep_hidden_work();
     screen::show_theme(storage::theme());
     yew::Renderer::<app::App>::with_root(
         document().get_element_by_id("app").expect("index.html has it"),

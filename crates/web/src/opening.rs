@@ -1,12 +1,15 @@
-//! Sending a file, or pasted text, to the part of the page that it is for.
+//! Sending files, or pasted text, to the part of the page that it is for.
 
-use crate::app::{Store, load, trouble};
+use crate::app::{Store, load, news, trouble};
 use crate::course;
+use crate::folders::{self, Picked};
 use crate::jobs::JobFile;
+use crate::shelf::{Programs, Shelf};
 use crate::state::{Action, Mode, OpenFile, Shared};
-use crate::storage::Shelf;
 use gloo_events::EventListener;
-use millpond_files::{Job, MAX_FILE_BYTES, declares_graph, declares_matrices, decode_text};
+use millpond_files::{
+    Gathered, Job, MAX_FILE_BYTES, Project, declares_graph, declares_matrices, decode_text,
+};
 use std::rc::Rc;
 use wasm_bindgen::JsCast;
 use web_sys::{ClipboardEvent, Element, File};
@@ -57,14 +60,13 @@ pub fn listen_for_paste(store: &Store) -> EventListener {
         let data = event.dyn_ref::<ClipboardEvent>().and_then(ClipboardEvent::clipboard_data);
         let Some(data) = data.filter(|_| !is_in_field) else { return };
         let text = data.get_data("text/plain").unwrap_or_default();
-        match data.files().and_then(|files| files.get(0)) {
-            Some(file) => open_file(&store, file),
-            None if !text.is_empty()
-                && (store.page.mode == Mode::Snapshots || Job::resembles(text.as_bytes())) =>
-            {
-                store.dispatch(Action::OpenJob(Some(JobFile::of_text(&text))))
-            }
-            None => {}
+        let picked = Picked::from_transfer(&data);
+        if !picked.is_empty() {
+            open(&store, picked);
+        } else if !text.is_empty()
+            && (store.page.mode == Mode::Snapshots || Job::resembles(text.as_bytes()))
+        {
+            store.dispatch(Action::OpenJob(Some(JobFile::of_text(&text))));
         }
     })
 }
@@ -87,11 +89,41 @@ fn program_for_graph(file: &OpenFile) -> Option<Action> {
          print(round(run[\"seconds\"] * 1e3, 2), \"ms\")\n"
     );
     // The program may have been edited since the file was last opened.
-    let is_known = Shelf::Programs.saved(&file.name).is_some_and(|saved| saved.contains(&quoted));
-    Some(if is_known { load(file.name.clone()) } else { adopt(&file.name, source) })
+    let is_known = Programs::saved(&file.name).is_some_and(|own| own.source().contains(&quoted));
+    Some(if is_known {
+        load(file.name.clone())
+    } else {
+        adopt(&file.name, Project::plain(&source))
+    })
 }
 
-pub fn open_file(store: &Store, file: File) {
+fn open_program(Gathered { name, project, omissions }: Gathered) -> Action {
+    let choice = (project.file_count() > 1).then(|| {
+        format!(
+            "Opened {} files. {} runs: to run another, go to its tab and use the ⋯ menu.",
+            project.file_count(),
+            project.main()
+        )
+    });
+    let remark = format!("{} {omissions}", choice.unwrap_or_default()).trim().to_owned();
+    let remark = (!remark.is_empty()).then(|| news(remark));
+    Action::All([adopt(&name, project)].into_iter().chain(remark).collect())
+}
+
+/// Python opens as one program. Of other files, only the first is opened.
+pub fn open(store: &Store, picked: Picked) {
+    if !picked.is_program() {
+        return picked.files().iter().take(1).for_each(|file| open_file(store, file.clone()));
+    }
+    let store = store.dispatcher();
+    wasm_bindgen_futures::spawn_local(async move {
+        store.dispatch(Action::Tell(None));
+        let fail = |error| trouble(format!("No program was opened: {error}."));
+        store.dispatch(folders::gather(picked).await.map_or_else(fail, open_program));
+    });
+}
+
+fn open_file(store: &Store, file: File) {
     let mode = store.page.mode;
     let store = store.dispatcher();
     wasm_bindgen_futures::spawn_local(async move {
@@ -129,11 +161,9 @@ pub fn open_file(store: &Store, file: File) {
     });
 }
 
-/// Makes a text a program of the visitor's own, and opens it.
-pub fn adopt(name: &str, source: String) -> Action {
-    let document = Shelf::Programs.free_name(name, &source);
-    let failure = (!Shelf::Programs.save(&document, &source)).then_some(Action::NotSaved);
-    Action::All(
-        [Action::Load { document, source: source.into() }].into_iter().chain(failure).collect(),
-    )
+/// Makes a program the visitor's own, and opens it.
+pub fn adopt(name: &str, project: Project) -> Action {
+    let document = Programs::free_name(name, &project);
+    let failure = (!Programs::save(&document, &project)).then_some(Action::NotSaved);
+    Action::All([Action::Load { document, project }].into_iter().chain(failure).collect())
 }

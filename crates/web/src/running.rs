@@ -5,6 +5,7 @@ use crate::opening::adopt;
 use crate::runner::client::{Job, Runner, recordings};
 use crate::runner::{Reply, Request, Settings};
 use crate::state::{Action, OpenFile, Shared, State};
+use millpond_files::Project;
 use millpond_gpu_sim::Schedule;
 use std::rc::Rc;
 use yew::prelude::*;
@@ -15,7 +16,7 @@ const TYPING_PAUSE_MILLISECONDS: u32 = 250;
 /// All that a run follows from.
 #[derive(Clone, PartialEq)]
 struct Inputs {
-    source: Shared<str>,
+    project: Shared<Project>,
     file: Option<Shared<OpenFile>>,
     graph: Option<Shared<OpenFile>>,
     settings: Settings,
@@ -28,7 +29,7 @@ struct Inputs {
 impl Inputs {
     fn of(state: &State, settings: Settings, revisions: u32) -> Option<Self> {
         let inputs = Self {
-            source: state.program.source.clone(),
+            project: state.program.project.clone(),
             file: state.program.file.clone(),
             graph: state.program.graph_file.clone(),
             settings,
@@ -47,7 +48,7 @@ impl Inputs {
                 settings: self.settings.allocator.clone(),
             },
             None => Request::Run {
-                source: self.source.to_string(),
+                project: Project::clone(&self.project),
                 settings: self.settings.clone(),
                 schedule: Some(self.schedule.to_string()),
                 by_hand: matches!(self.schedule, Schedule::ByHand(_)),
@@ -86,7 +87,7 @@ pub fn use_runner(store: &Store) {
     file_name
         .replace(store.program.file.as_ref().map(|file| file.name.clone()).unwrap_or_default());
     let on_reply = act(store, move |(reply, buffers)| match reply {
-        Reply::Program { source } => adopt(&file_name.borrow(), source),
+        Reply::Program { source } => adopt(&file_name.borrow(), Project::plain(&source)),
         _ => Action::Answered(Box::new(reply), recordings(buffers)),
     });
     let runner =
@@ -100,7 +101,7 @@ pub fn use_runner(store: &Store) {
     );
 
     let own = runner.clone();
-    let source = store.program.source.clone();
+    let project = store.program.project.clone();
     let settings = store.run_settings();
     let (graph, bytes) = store
         .program
@@ -112,7 +113,7 @@ pub fn use_runner(store: &Store) {
         if let Some(hazard) = wish {
             let hazard = (**hazard).clone();
             own.submit((
-                Request::Explore { source: source.to_string(), settings, hazard, graph },
+                Request::Explore { project: Project::clone(&project), settings, hazard, graph },
                 bytes,
             ));
         }

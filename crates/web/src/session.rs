@@ -2,8 +2,10 @@
 
 use crate::app::Store;
 use crate::runner::Settings;
+use crate::shelf::{Programs, Shelf};
+use crate::sources::{Browse, Source};
 use crate::state::{Action, Mode, State};
-use crate::storage::{self, Shelf};
+use crate::storage;
 use crate::{documents, links, window};
 use gloo_events::{EventListener, EventListenerOptions};
 use serde::{Deserialize, Serialize};
@@ -26,13 +28,20 @@ pub struct TabState {
     settings: Option<Settings>,
     use_gpu: bool,
     is_presenting: bool,
+    /// The file that is shown, unless that is the main one.
+    file: Option<String>,
 }
 
 impl TabState {
     pub fn of(state: &State) -> Self {
         let settings =
             (state.study.is_none() && state.program.file.is_none()).then(|| state.settings.clone());
-        Self { settings, use_gpu: state.settings.use_gpu, is_presenting: state.page.is_presenting }
+        Self {
+            settings,
+            use_gpu: state.settings.use_gpu,
+            is_presenting: state.page.is_presenting,
+            file: state.other_file_shown(),
+        }
     }
 
     pub fn to_history(&self) -> wasm_bindgen::JsValue {
@@ -52,15 +61,17 @@ impl TabState {
 pub fn initial_state() -> State {
     let Session { document, settings, mode } = storage::session();
     // Another tab may have renamed it.
-    let exists = |name: &String| name == documents::OWN_PROGRAM || Shelf::Programs.has(name);
+    let exists = |name: &String| name == documents::OWN_PROGRAM || Programs::has(name);
     let document = document.filter(exists).unwrap_or_else(|| documents::first_example().to_owned());
     let settings = if links::is_bare() { settings } else { Settings::default() };
-    let mut state =
-        State::new(document.clone(), Shelf::Programs.text(&document).into(), settings, mode);
+    let mut state = State::new(document.clone(), Programs::open(&document), settings, mode);
     state.apply(links::arrival(&state));
     if let Some(tab) = TabState::from_history() {
         state.settings.use_gpu = tab.use_gpu;
         state.page.is_presenting = tab.is_presenting;
+        if let Some(path) = tab.file.clone() {
+            state.apply(Action::Browse(Browse::To(Source::Own(path))));
+        }
         tab.settings_action().into_iter().for_each(|action| state.apply(action));
     }
     state
@@ -82,7 +93,7 @@ pub fn use_session(store: &Store) {
     });
     use_effect_with(store.program.is_saved, |&is_saved| {
         let ask_first = move |event: &Event| {
-            if !is_saved || !storage::unsaved_programs().is_empty() {
+            if !is_saved || !Programs::unsaved().is_empty() {
                 event.prevent_default();
             }
         };

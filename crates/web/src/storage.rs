@@ -1,29 +1,28 @@
 //! Saved work, in the browser's local storage.
 //!
-//! Each document's text has a key of its own, and `draft` keeps two tabs on one document from
+//! Each document has a key of its own, and `draft` keeps two tabs on one document from
 //! overwriting each other. The format's version is in the keys.
 
 use crate::course::Record;
 use crate::session::Session;
-use crate::{documents, workbench};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Once;
 
 const SESSION_KEY: &str = "millpond.v1.session";
-const TEXT_PREFIX: &str = "millpond.v1.text.";
 const MATRIX_TITLE_KEY: &str = "millpond.v1.open-matrix";
 const THEME_KEY: &str = "millpond.v1.theme";
 const STUDENT_KEY: &str = "millpond.v1.student";
 const LESSON_PREFIX: &str = "millpond.v1.lesson.";
-const RECORD_PREFIX: &str = "millpond.v1.progress.";
-const MATRIX_PREFIX: &str = "millpond.v1.matrix.";
+pub const MATRIX_PREFIX: &str = "millpond.v1.matrix.";
+pub const PROGRAMS: Versions =
+    Versions { first: "millpond.v1.text.", second: "millpond.v2.program." };
+pub const RECORDS: Versions =
+    Versions { first: "millpond.v1.progress.", second: "millpond.v2.progress." };
 
 thread_local! {
     /// Stands in for the browser's storage in an embedded page.
     static SCRAP: RefCell<Option<BTreeMap<String, String>>> = const { RefCell::new(None) };
-    /// The programs that the browser would not save, by name. They last while the page is open.
-    static UNSAVED: RefCell<BTreeMap<String, String>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 /// From now on the visitor's work is neither read nor written.
@@ -35,7 +34,7 @@ fn store() -> Option<web_sys::Storage> {
     crate::window().local_storage().ok()?
 }
 
-fn get(key: &str) -> Option<String> {
+pub fn get(key: &str) -> Option<String> {
     SCRAP.with_borrow(|scrap| {
         scrap.as_ref().map_or_else(|| store()?.get_item(key).ok()?, |own| own.get(key).cloned())
     })
@@ -55,7 +54,7 @@ fn put(key: &str, text: Option<&str>) -> bool {
 
 /// Saves something that the visitor made. Unless it is asked not to, a browser may clear a site's
 /// storage to make room.
-fn put_work(key: &str, text: Option<&str>) -> bool {
+pub fn put_work(key: &str, text: Option<&str>) -> bool {
     static ASKED: Once = Once::new();
     let manager = crate::window().navigator().storage();
     if SCRAP.with_borrow(Option::is_none) && !manager.is_undefined() {
@@ -65,7 +64,7 @@ fn put_work(key: &str, text: Option<&str>) -> bool {
 }
 
 /// What follows the prefix in the keys that have it, in order.
-fn names(prefix: &str) -> Vec<String> {
+pub fn names(prefix: &str) -> Vec<String> {
     let stored = || {
         let store = store()?;
         Some(
@@ -91,96 +90,56 @@ pub fn save_session(session: &Session) {
     put(SESSION_KEY, serde_json::to_string(session).ok().as_deref());
 }
 
-/// A kind of named text: some examples, and the visitor's own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shelf {
-    Programs,
-    Matrices,
+/// Named work that is stored in version 1 for as long as that can hold it, and from then on in
+/// version 2.
+pub struct Versions {
+    first: &'static str,
+    second: &'static str,
 }
 
-impl Shelf {
-    fn prefix(self) -> &'static str {
-        match self {
-            Self::Programs => TEXT_PREFIX,
-            Self::Matrices => MATRIX_PREFIX,
+impl Versions {
+    pub fn first(&self, name: &str) -> Option<String> {
+        get(&format!("{}{name}", self.first))
+    }
+
+    /// If it is there, it is the one that counts.
+    pub fn second(&self, name: &str) -> Option<String> {
+        get(&format!("{}{name}", self.second))
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let all: BTreeSet<String> = [self.first, self.second].into_iter().flat_map(names).collect();
+        all.into_iter().collect()
+    }
+
+    /// Takes the work's text in each version, and says whether it is safe.
+    pub fn put(&self, name: &str, first: Option<&str>, second: impl FnOnce() -> String) -> bool {
+        let [old_key, new_key] = [self.first, self.second].map(|prefix| format!("{prefix}{name}"));
+        let has_moved = names(self.second).iter().any(|own| own == name);
+        if first.is_some() && !has_moved {
+            return put_work(&old_key, first);
         }
-    }
-
-    pub fn example(self, name: &str) -> Option<String> {
-        match self {
-            Self::Programs => documents::example(name).map(str::to_owned),
-            Self::Matrices => workbench::example(name),
+        let is_safe = put_work(&new_key, Some(&second()));
+        if is_safe && !has_moved {
+            put(&old_key, None);
         }
-    }
-
-    /// The names that have saved text, in order.
-    pub fn names(self) -> Vec<String> {
-        names(self.prefix())
-    }
-
-    pub fn saved(self, name: &str) -> Option<String> {
-        get(&format!("{}{name}", self.prefix()))
-    }
-
-    pub fn has(self, name: &str) -> bool {
-        self.saved(name).or_else(|| self.example(name)).is_some()
-    }
-
-    pub fn text(self, name: &str) -> String {
-        let blank = match self {
-            Self::Programs => documents::BLANK,
-            Self::Matrices => workbench::BLANK,
-        };
-        self.saved(name).or_else(|| self.example(name)).unwrap_or_else(|| blank.to_owned())
-    }
-
-    /// Says whether the text is safe. An unedited example is not stored, so it follows later
-    /// releases.
-    pub fn save(self, name: &str, text: &str) -> bool {
-        let is_example = self.example(name).is_some_and(|example| example == text);
-        let is_safe =
-            put_work(&format!("{}{name}", self.prefix()), Some(text).filter(|_| !is_example));
-        self.hold_unsaved(name, (!is_safe).then_some(text));
         is_safe
     }
 
-    fn hold_unsaved(self, name: &str, text: Option<&str>) {
-        if self == Self::Programs {
-            UNSAVED.with_borrow_mut(|unsaved| {
-                unsaved.remove(name);
-                unsaved.extend(text.map(|text| (name.to_owned(), text.to_owned())));
-            });
+    /// Removes the one that counts.
+    pub fn remove(&self, name: &str) -> bool {
+        let prefix = if self.second(name).is_some() { self.second } else { self.first };
+        put(&format!("{prefix}{name}"), None)
+    }
+
+    /// Removes each text of version 1 that one of version 2 hides, once `keep` has made it safe.
+    pub fn clear_hidden(&self, keep: impl Fn(&str, &str) -> bool) {
+        for name in names(self.second) {
+            if self.first(&name).is_some_and(|text| keep(&name, &text)) {
+                put(&format!("{}{name}", self.first), None);
+            }
         }
     }
-
-    pub fn remove(self, name: &str) {
-        put(&format!("{}{name}", self.prefix()), None);
-        self.hold_unsaved(name, None);
-    }
-
-    /// Whether saving the text under this name would overwrite no other.
-    pub fn is_free(self, name: &str, text: &str) -> bool {
-        self.example(name).is_none() && self.saved(name).is_none_or(|saved| saved == text)
-    }
-
-    /// The name, with a number after it if it is not free.
-    pub fn free_name(self, name: &str, text: &str) -> String {
-        let numbered = (2..).map(|number| format!("{name} ({number})"));
-        [name.to_owned()]
-            .into_iter()
-            .chain(numbered)
-            .find(|name| self.is_free(name, text))
-            .unwrap_or_default()
-    }
-
-    /// Saves a text where it overwrites nothing, and gives that name.
-    pub fn add(self, name: &str, text: &str) -> Option<String> {
-        Some(self.free_name(name, text)).filter(|name| self.save(name, text))
-    }
-}
-
-pub fn unsaved_programs() -> BTreeMap<String, String> {
-    UNSAVED.with_borrow(Clone::clone)
 }
 
 pub fn matrix_title() -> Option<String> {
@@ -229,15 +188,20 @@ pub fn remove_own_lesson(key: &str) {
     put(&format!("{LESSON_PREFIX}{key}"), None);
 }
 
+pub fn read_record(json: &str) -> Option<Record> {
+    serde_json::from_str(json).ok().map(Record::migrated)
+}
+
 pub fn record(key: &str) -> Option<Record> {
-    serde_json::from_str(&get(&format!("{RECORD_PREFIX}{key}"))?).ok().map(Record::migrated)
+    read_record(&RECORDS.second(key).or_else(|| RECORDS.first(key))?)
 }
 
 pub fn records() -> BTreeMap<String, Record> {
-    names(RECORD_PREFIX).into_iter().filter_map(|key| Some((key.clone(), record(&key)?))).collect()
+    RECORDS.names().into_iter().filter_map(|key| Some((key.clone(), record(&key)?))).collect()
 }
 
 /// Says whether the work is safe.
 pub fn save_record(key: &str, record: &Record) -> bool {
-    put_work(&format!("{RECORD_PREFIX}{key}"), serde_json::to_string(record).ok().as_deref())
+    let json = serde_json::to_string(record).expect("a record is plain data");
+    RECORDS.put(key, (record.version() == 1).then_some(json.as_str()), || json.clone())
 }

@@ -7,6 +7,7 @@ use crate::app::{Store, act};
 use crate::compare::Comparison;
 use crate::download::download;
 use crate::jobs::JobFile;
+use crate::sources::{Browse, Call};
 use crate::state::Action;
 use millpond_core::recording::Recording;
 use millpond_files::{chrome_trace, write_snapshot};
@@ -18,9 +19,26 @@ use yew::prelude::*;
 const SHOWN_BYTES: usize = 4_000;
 const SHOWN_COLUMNS: usize = 56;
 
-fn problem(id: &'static str, problem: &Problem) -> Html {
-    let hint =
-        (problem.kind == ProblemKind::Refused(Refusal::StepLimit)).then_some(" (in Settings).");
+/// Where a problem is, as a link to that line.
+fn place(store: &Store, problem: &Problem) -> Html {
+    let project = &store.program.project;
+    let Some(Call { source, line, .. }) = Call::of_problem(problem, project).pop() else {
+        return "Settings: ".into();
+    };
+    let label = match project.file_count() {
+        1 => format!("Line {line}"),
+        _ => format!("Line {line} of {}", source.path()),
+    };
+    let onclick = act(store, move |_| Action::Browse(Browse::ToLine(source.clone(), line)));
+    html! { <><button class="link" title="Go to this line" {onclick}>{ label }</button>{ ": " }</> }
+}
+
+fn problem(store: &Store, id: &'static str, problem: &Problem) -> Html {
+    let remedy = match store.study.is_none() && store.is_training() {
+        true => " (in Settings). Or set Optimiser steps, under the program: two show the peak.",
+        false => " (in Settings).",
+    };
+    let hint = (problem.kind == ProblemKind::Refused(Refusal::StepLimit)).then_some(remedy);
     let hint = hint.or((problem.kind == ProblemKind::Refused(Refusal::GpuFailed))
         .then_some(" Run again, or turn the GPU switch off."));
     // A long line is shown from a little before the culprit.
@@ -33,13 +51,7 @@ fn problem(id: &'static str, problem: &Problem) -> Html {
         + &"^".repeat((end - start).clamp(1, SHOWN_COLUMNS - (start - skipped)));
     html! {
         <div {id} class="problem" role="alert">
-            <b>
-                { if problem.line > 0 {
-                    format!("Line {}: ", problem.line)
-                } else {
-                    "Settings: ".to_owned()
-                } }
-            </b>
+            <b>{ place(store, problem) }</b>
             { message(&problem.headline()) }
             { hint.unwrap_or("") }
             if !text.is_empty() { <pre>{ format!("{text}\n{carets}") }</pre> }
@@ -102,7 +114,8 @@ fn exports(store: &Store) -> Html {
     };
     let own = viewer.clone();
     let settings = store.run.in_force.clone();
-    let snapshot = move || write_snapshot(own.recording(), &settings, "program.py");
+    let main = store.program.project.main().to_owned();
+    let snapshot = move || write_snapshot(own.recording(), &settings, &main);
     let saved = snapshot.clone();
     let viewer = viewer.clone();
     let explain = act(store, move |_| {
@@ -187,7 +200,7 @@ fn console(store: &Store) -> Html {
             </header>
             if let Some(tally) = tally { <p id="adapter">{ tally }</p> }
             <div class="scroll" tabindex="0" role="group" aria-label="Output">
-                { for store.problem().map(|own| problem("problem", own)) }
+                { for store.problem().map(|own| problem(store, "problem", own)) }
                 if let Some(failure) = &store.run.failure {
                     <p id="problem" role="alert">{ message(failure) }</p>
                 }
@@ -218,7 +231,7 @@ fn other_console(store: &Store, other: &Comparison) -> Html {
         >
             <header><h2>{ "Output of B" }</h2></header>
             <div class="scroll" tabindex="0" role="group" aria-label="Output of B">
-                { for other.report.problem.iter().map(|own| problem("problem-b", own)) }
+                { for other.report.problem.iter().map(|own| problem(store, "problem-b", own)) }
                 if let Some(failure) = &other.failure {
                     <p class="problem" role="alert">{ message(failure) }</p>
                 }

@@ -2,28 +2,29 @@
 
 use super::editor::Editor;
 use super::fields::Choice;
-use super::program_menu;
 use super::prose::message;
+use super::{file_tabs, find, program_menu, trail};
 use crate::app::{Store, act, load, trouble};
 use crate::desk::Desk;
-use crate::state::Action;
-use crate::storage::{self, Shelf};
+use crate::shelf::{Programs, Shelf};
+use crate::sources::Source;
+use crate::state::{Action, Shared};
 use crate::{documents, links, window};
-use millpond_core::recording::Recording;
-use millpond_views::Subject;
 use std::rc::Rc;
 use yew::prelude::*;
 
 fn document_choice(store: &Store) -> Html {
-    let mut own = Shelf::Programs.names();
-    own.extend(storage::unsaved_programs().into_keys());
+    let mut own = Programs::names();
+    own.extend(Programs::unsaved().into_keys());
     own.push(store.program.document.clone());
     own.retain(|name| documents::example(name).is_none() && name != documents::OWN_PROGRAM);
     own.sort();
     own.dedup();
-    let examples = (1..)
+    let mut examples: Vec<_> = (1..)
         .zip(documents::example_titles())
-        .map(|(number, title): (u32, _)| (title.to_owned(), format!("{number}. {title}")));
+        .map(|(number, title): (u32, _)| (title.to_owned(), format!("{number}. {title}")))
+        .collect();
+    examples.sort_by_key(|(title, _)| title != documents::first_example());
     let own =
         [documents::OWN_PROGRAM.to_owned()].into_iter().chain(own).map(|name| (name.clone(), name));
     let file = store.program.file.as_ref().map(|file| (String::new(), file.name.clone()));
@@ -32,7 +33,7 @@ fn document_choice(store: &Store) -> Html {
         <Choice
             id="document"
             {value}
-            options={examples.chain(own).chain(file).collect::<Vec<_>>()}
+            options={examples.into_iter().chain(own).chain(file).collect::<Vec<_>>()}
             on_choice={act(store, load)}
         />
     }
@@ -64,37 +65,54 @@ fn trace(name: &str, summary: &str) -> Html {
     }
 }
 
-fn hazard_lines(recording: &Recording) -> Vec<u32> {
-    let lines = |hazard| millpond_script::hazard_key(recording, hazard).1;
-    recording.hazards().iter().flat_map(lines).collect()
+/// Takes in another tab's work, and gives the text that the editor must now show.
+fn catch_up(store: &Store, desk: &Rc<Desk>) -> Callback<(), Option<String>> {
+    // A program from a link is not the one that is saved under its name, and text that is not saved
+    // must stay in sight.
+    let follows = !store.program.is_borrowed && store.program.is_saved && !store.is_veiled();
+    let follower = follows.then(|| desk.clone());
+    let dispatcher = store.dispatcher();
+    let shown = store.browsing.shown.clone();
+    Callback::from(move |()| {
+        let desk = follower.as_ref()?;
+        dispatcher.dispatch(desk.catch_up()?);
+        let Source::Own(path) = &shown else { return None };
+        desk.project().text(path).map(|text| text.to_string())
+    })
 }
 
 fn editor(store: &Store, desk: &Rc<Desk>) -> Html {
-    let viewer = store.run.viewer.as_ref().filter(|_| !store.run.is_stale);
+    let browsing = &store.browsing;
+    let shown = &browsing.shown;
+    let text = browsing.text(&store.program.project);
     let own = desk.clone();
-    let on_edit = act(store, move |source| own.edit(source));
-    // A program from a link is not the one that is saved under its name, and text that is not saved
-    // must stay in sight.
-    let follower = (!store.program.is_borrowed && store.program.is_saved && !store.is_veiled())
-        .then(|| desk.clone());
-    let catch_up = Callback::from(move |()| follower.as_ref()?.catch_up());
-    let recording = viewer.map(|viewer| viewer.recording());
-    let focus = store.view.focus;
-    let lit_lines = viewer.zip(focus.selection).map(|(viewer, subject)| viewer.lines_of(subject));
+    let path = shown.path().to_owned();
+    let on_edit = act(store, move |text: String| own.change(|project| project.write(&path, &text)));
+    let own = store.clone();
+    let on_pick_line = act(store, move |line| Action::Select(own.line_subject(line)));
+    let faulty_line =
+        store.problem_call().filter(|call| call.source == *shown).map(|call| call.line);
+    let search = browsing.search.as_ref();
+    let chosen = search.and_then(|search| search.chosen());
     html! {
         <Editor
-            key={store.requests.loads}
-            source={store.program.source.clone()}
-            current_line={recording.map_or(0, |recording| recording.step(focus.step).line)}
-            lit_lines={lit_lines.unwrap_or_default()}
-            hazard_lines={recording.map(hazard_lines).unwrap_or_default()}
-            problem={store.problem().filter(|_| !store.run.is_running).cloned()}
-            is_locked={store.is_veiled()}
+            key={format!("{} {} {shown:?}", store.requests.loads, browsing.rereads)}
+            name={shown.path().to_owned()}
+            memory={desk.memory(shown, &text)}
+            source={Shared(text)}
+            current_line={store.current_line()}
+            lit_lines={store.lit_lines()}
+            hazard_lines={store.hazard_lines()}
+            problem={store.problem().filter(|problem| Some(problem.line) == faulty_line).cloned()}
+            spot={browsing.spot.clone()}
+            matches={search.map(|search| search.ranges_in(shown)).unwrap_or_default()}
+            chosen_match={chosen.map(|found| found.bytes.start)}
+            is_locked={store.is_veiled() || matches!(shown, Source::Library(_))}
             is_magnified={store.page.is_presenting}
-            history={desk.history.clone()}
-            {catch_up}
+            catch_up={catch_up(store, desk)}
             {on_edit}
-            on_pick_line={act(store, |line| Action::Select(Some(Subject::Line(line))))}
+            {on_pick_line}
+            on_browse={act(store, Action::Browse)}
         />
     }
 }
@@ -102,7 +120,7 @@ fn editor(store: &Store, desk: &Rc<Desk>) -> Html {
 pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
     let is_edited = store.study.is_none()
         && documents::example(&store.program.document)
-            .is_some_and(|own| own != &*store.program.source);
+            .is_some_and(|own| store.program.project.as_plain() != Some(own));
     let has_menu = store.study.is_none()
         && store.program.file.is_none()
         && !links::is_embedded()
@@ -152,7 +170,11 @@ pub fn panel(store: &Store, desk: &Rc<Desk>) -> Html {
             if let Some(file) = &store.program.file {
                 { trace(&file.name, &store.run.trace_summary) }
             } else {
-                { editor(store, desk) }
+                { file_tabs::tabs(store, desk) }
+                { find::bar(store) }
+                <div class="desk">{ editor(store, desk) }</div>
+                { trail::trail(store) }
+                { file_tabs::run_fields(store, desk) }
             }
         </section>
     }

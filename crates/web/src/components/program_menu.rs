@@ -4,9 +4,12 @@ use super::menu::Menu;
 use crate::app::{Store, act, load, trouble};
 use crate::desk::Desk;
 use crate::download::download;
-use crate::opening::adopt;
+use crate::folders::{self, Picked};
+use crate::opening::{adopt, open};
+use crate::shelf::{Programs, Shelf};
 use crate::state::{Action, Sheet};
 use crate::{documents, window};
+use millpond_files::Project;
 use std::rc::Rc;
 use web_sys::HtmlInputElement;
 use yew::prelude::*;
@@ -26,32 +29,45 @@ fn delete(store: &Store, desk: &Rc<Desk>) -> Callback<MouseEvent> {
     })
 }
 
+/// One file with no arguments is saved as it is, and any other program as an archive.
+fn save(document: &str, project: &Project) {
+    let stem = document.strip_suffix(".py").unwrap_or(document);
+    let is_alone =
+        project.file_count() == 1 && project.arguments.is_empty() && project.steps.is_none();
+    _ = match project.main().rsplit('/').next() {
+        _ if !is_alone => download(&format!("{stem}.zip"), &project.to_zip(stem)),
+        Some(Project::PLAIN_NAME) | None => {
+            download(&format!("{stem}.py"), project.source().as_bytes())
+        }
+        Some(name) => download(name, project.source().as_bytes()),
+    };
+}
+
 pub fn menu(store: &Store, desk: &Rc<Desk>) -> Html {
     let is_own =
         documents::example(&store.program.document).is_none() && !store.program.is_borrowed;
-    let file_name = format!(
-        "{}.py",
-        store.program.document.strip_suffix(".py").unwrap_or(&store.program.document)
-    );
-    let source = store.program.source.clone();
+    let document = store.program.document.clone();
+    let project = store.program.project.clone();
+    let own = store.clone();
+    let onchange =
+        move |event: Event| open(&own, Picked::from_input(&event.target_unchecked_into()));
     html! {
         <Menu id="open-program-menu" label="File">
             <button
                 id="new-program"
-                onclick={act(store, |_| adopt("Untitled", documents::BLANK.to_owned()))}
+                onclick={act(store, |_| adopt("Untitled", Programs::blank()))}
             >
                 { "New" }
             </button>
+            <button onclick={|_| folders::pick("folder")}>{ "Open a folder…" }</button>
+            <input id="folder" type="file" webkitdirectory=true hidden=true {onchange} />
             <button
                 id="rename-program"
                 onclick={act(store, |_| Action::OpenSheet(Some(Sheet::Rename)))}
             >
                 { if is_own { "Rename…" } else { "Save as my own…" } }
             </button>
-            <button
-                id="download-program"
-                onclick={move |_| _ = download(&file_name, source.as_bytes())}
-            >
+            <button id="download-program" onclick={move |_| save(&document, &project)}>
                 { "Download" }
             </button>
             <button id="delete-program" disabled={!is_own} onclick={delete(store, desk)}>
@@ -62,14 +78,16 @@ pub fn menu(store: &Store, desk: &Rc<Desk>) -> Html {
 }
 
 #[derive(Properties, PartialEq)]
-struct FormProps {
-    name: String,
+pub struct FormProps {
+    pub name: String,
+    #[prop_or_default]
+    pub placeholder: Option<AttrValue>,
     /// Takes the name, or says what is wrong with it.
-    on_name: Callback<String, Result<(), String>>,
+    pub on_name: Callback<String, Result<(), String>>,
 }
 
 #[function_component]
-fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
+pub fn NameForm(FormProps { name, placeholder, on_name }: &FormProps) -> Html {
     let field = use_node_ref();
     let complaint = use_state_eq(|| None::<String>);
     let onsubmit = {
@@ -92,7 +110,9 @@ fn NameForm(FormProps { name, on_name }: &FormProps) -> Html {
                 type="text"
                 aria-label="Name"
                 autocomplete="off"
+                autocapitalize="off"
                 autofocus=true
+                {placeholder}
                 maxlength={LONGEST_NAME.to_string()}
                 ~defaultValue={name.clone()}
                 {onfocus}
@@ -112,11 +132,11 @@ pub fn rename_form(store: &Store, desk: &Rc<Desk>) -> Html {
     };
     let dispatcher = store.dispatcher();
     let desk = desk.clone();
-    let source = store.program.source.clone();
     let on_name = Callback::from(move |name: String| {
         let draft = desk.draft().filter(|_| !name.is_empty()).ok_or("Type a name.")?;
-        draft.rename(&name, &source)?;
-        dispatcher.dispatch(Action::in_place([Action::Saved(draft.save(&source))]));
+        let project = desk.project();
+        draft.rename(&name, &project)?;
+        dispatcher.dispatch(Action::in_place([Action::Saved(draft.save(&project))]));
         Ok(())
     });
     html! { <NameForm {name} {on_name} /> }

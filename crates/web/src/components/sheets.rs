@@ -2,6 +2,7 @@
 
 use super::copy::CopyButton;
 use super::dialog::Dialog;
+use super::file_menu::name_form;
 use super::program_menu::rename_form;
 use super::prose::{GLOSSARY, prose, term_link};
 use crate::app::{Store, act};
@@ -11,7 +12,7 @@ use crate::state::{Action, Mode, Sheet};
 use std::rc::Rc;
 use yew::prelude::*;
 
-const KEYS: [(&str, &str); 14] = [
+const KEYS: [(&str, &str); 15] = [
     ("← →", "Step back or forward; with Shift, by ten"),
     ("Home, End", "Go to the first or the last step"),
     ("Space", "Play or pause"),
@@ -23,6 +24,7 @@ const KEYS: [(&str, &str); 14] = [
     ("Tab", "Go to the next control. In the editor, indent: press Escape first to leave it"),
     ("Ctrl+Space", "Complete a name in the editor. Tab takes a completion"),
     ("Ctrl+Z, Ctrl+Y", "Undo or redo in the editor"),
+    ("Ctrl+F", "In the editor, find text in all the files. Enter goes to the next match"),
     ("↑ ↓", "Scroll the picture that has the focus"),
     (
         "⋯",
@@ -92,8 +94,8 @@ fn share(store: &Store) -> Html {
     let (fragment, remark) = match store.page.mode {
         _ if is_program => (
             Content::Moment(Box::new(Moment::of(store))).to_fragment(),
-            "The link holds the program, its settings, the schedule, this step and the selection. \
-             Nothing is uploaded, and opening it overwrites no one's work.",
+            "The link holds the program's files, arguments and settings, the schedule, this step \
+             and the selection. Nothing is uploaded, and opening it overwrites no one's work.",
         ),
         Mode::Course => {
             (links::place(store), "The link opens the course. Your progress is not in it.")
@@ -139,6 +141,11 @@ pub fn sheet(store: &Store, desk: &Rc<Desk>) -> Html {
         Some(Sheet::Share) => ("share", ("Share".to_owned(), share(store))),
         Some(Sheet::Rename) => {
             ("rename", ("Name this program".to_owned(), rename_form(store, desk)))
+        }
+        Some(Sheet::NewFile) => ("rename", ("New file".to_owned(), name_form(store, desk, None))),
+        Some(Sheet::RenameFile) => {
+            let form = name_form(store, desk, Some(store.browsing.shown.path()));
+            ("rename", ("Rename this file".to_owned(), form))
         }
         Some(Sheet::Glossary(term)) => ("glossary", glossary(term)),
     };

@@ -3,12 +3,13 @@
 use super::menu::Menu;
 use super::settings::{self, allocator_choice, change, memory_field};
 use crate::app::{Store, act};
-use crate::opening::open_file;
+use crate::folders::Picked;
+use crate::opening::open;
 use crate::state::{Action, Mode, Sheet};
 use crate::{compare, links, screen, storage};
 use gloo_events::EventListener;
 use wasm_bindgen::JsCast;
-use web_sys::{Element, HtmlInputElement};
+use web_sys::Element;
 use yew::prelude::*;
 
 #[derive(Properties, PartialEq)]
@@ -65,19 +66,16 @@ fn SettingsMenu(MenuProps { is_in_use, children }: &MenuProps) -> Html {
 
 pub fn file_button(store: &Store, id: &'static str, label: &'static str) -> Html {
     let own = store.clone();
-    let onchange = move |event: Event| {
-        let input: HtmlInputElement = event.target_unchecked_into();
-        input
-            .files()
-            .and_then(|files| files.get(0))
-            .into_iter()
-            .for_each(|file| open_file(&own, file));
-        // Choosing the same file again must count as a change.
-        input.set_value("");
-    };
-    let title = "Open a program, a lesson, a memory snapshot, a log, a trace, a graph or a matrix, \
-        or drop one on the page";
-    html! { <label class="button" {title}>{ label }<input {id} type="file" {onchange} /></label> }
+    let onchange =
+        move |event: Event| open(&own, Picked::from_input(&event.target_unchecked_into()));
+    let title = "Open a program's files, a lesson, a memory snapshot, a log, a trace, a graph or a \
+        matrix, or drop one on the page";
+    html! {
+        <label class="button" {title}>
+            { label }
+            <input {id} type="file" multiple=true {onchange} />
+        </label>
+    }
 }
 
 fn modes(store: &Store) -> Html {
@@ -140,7 +138,7 @@ fn Themes() -> Html {
 fn view_menu(store: &Store) -> Html {
     let is_presenting = store.page.is_presenting;
     let other = store.comparison.is_none().then(|| compare::suggestion(store));
-    let open = |sheet: Sheet| act(store, move |_| Action::OpenSheet(Some(sheet.clone())));
+    let show = |sheet: Sheet| act(store, move |_| Action::OpenSheet(Some(sheet.clone())));
     html! {
         <Menu id="open-view" label="View">
             if store.page.mode == Mode::Programs {
@@ -155,10 +153,10 @@ fn view_menu(store: &Store) -> Html {
             <button id="present" onclick={act(store, move |_| Action::Present(!is_presenting))}>
                 { if is_presenting { "Stop presenting" } else { "Present" } }
             </button>
-            <button id="open-glossary" onclick={open(Sheet::Glossary(String::new()))}>
+            <button id="open-glossary" onclick={show(Sheet::Glossary(String::new()))}>
                 { "Glossary" }
             </button>
-            <button id="open-help" onclick={open(Sheet::Help)}>
+            <button id="open-help" onclick={show(Sheet::Help)}>
                 { "Help and keys" }
                 <kbd>{ "?" }</kbd>
             </button>

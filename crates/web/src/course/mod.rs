@@ -108,6 +108,7 @@ fn learn<E>(store: &Store, learn: impl Fn(E) -> Learn + 'static) -> Callback<E> 
 /// It opens as a program, since it may be anyone's and must not replace the visitor's work on that
 /// lesson.
 fn open_submission(name: &str, work: Submission) -> Action {
+    let program = work.project().expect("reading it has checked its files");
     let own = storage::own_lessons()
         .into_iter()
         .filter(|(key, _)| key.split('~').next() == Some(&work.lesson));
@@ -125,8 +126,7 @@ fn open_submission(name: &str, work: Submission) -> Action {
     let settings = Settings { allocator, ..Settings::default() };
     let name = name.to_owned();
     let schedule = Some(work.schedule);
-    let moment =
-        Box::new(Moment { name, program: work.program, settings, schedule, ..Moment::default() });
+    let moment = Box::new(Moment { name, program, settings, schedule, ..Moment::default() });
     let told = format!(
         "This was handed in for the lesson “{}”.{remark} To mark it, use millpond grade.",
         work.lesson

@@ -1,15 +1,17 @@
 //! Saving the open lesson's record, which any other tab may have open too.
 
 use super::{Record, Study};
-use crate::storage::{self, Shelf};
+use crate::shelf::{Programs, Shelf};
+use crate::storage;
+use millpond_files::Project;
 use std::cell::RefCell;
 
 /// The browser would not save it.
 pub struct NotSaved;
 
 /// Keeps a lesson's program that another is taking the place of, and says where it is.
-pub fn keep_aside(title: &str, program: &str) -> Result<String, NotSaved> {
-    let name = Shelf::Programs.add(&format!("{title} (other version)"), program).ok_or(NotSaved)?;
+pub fn keep_aside(title: &str, program: &Project) -> Result<String, NotSaved> {
+    let name = Programs::add(&format!("{title} (other version)"), program).ok_or(NotSaved)?;
     Ok(format!("It is kept under Programs, as “{name}”."))
 }
 
@@ -33,7 +35,7 @@ impl Notebook {
         &self.key
     }
 
-    fn foreign_program(&self) -> Option<String> {
+    fn foreign_program(&self) -> Option<Project> {
         let seen = self.seen.borrow();
         storage::record(&self.key)?
             .latest
@@ -43,7 +45,7 @@ impl Notebook {
 
     /// Gives another tab's program, which the caller must show at once, since later edits will be
     /// saved over it.
-    pub fn catch_up(&self) -> Option<String> {
+    pub fn catch_up(&self) -> Option<Project> {
         self.foreign_program()
             .inspect(|program| self.seen.borrow_mut().latest.program = Some(program.clone()))
     }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 const FORMAT: &str = "millpond-progress";
-const VERSION: u64 = 1;
+/// In version 2 a program may have files and arguments. It is written only where one has.
+const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Progress {
@@ -28,8 +29,8 @@ pub fn export() -> String {
     let student = storage::student();
     let records = storage::records();
     let lessons = storage::own_lessons();
-    let progress =
-        Progress { format: FORMAT.to_owned(), version: VERSION, student, records, lessons };
+    let version = records.values().map(Record::version).max().unwrap_or(1).into();
+    let progress = Progress { format: FORMAT.to_owned(), version, student, records, lessons };
     serde_json::to_string_pretty(&progress).expect("progress is plain data")
 }
 
@@ -49,9 +50,9 @@ fn title_of(record_key: &str) -> String {
 pub fn import(text: &str) -> Result<String, String> {
     let progress: Progress =
         serde_json::from_str(text).map_err(|error| format!("the file is damaged: {error}"))?;
-    if progress.version != VERSION {
+    if !(1..=VERSION).contains(&progress.version) {
         return Err(format!(
-            "the file is of version {}, and this Millpond reads {VERSION}",
+            "the file is of version {}, and this Millpond reads 1 to {VERSION}",
             progress.version
         ));
     }

@@ -1,6 +1,7 @@
 //! The work done on one lesson, as it is stored.
 
 use millpond_core::alloc::AllocatorSettings;
+use millpond_files::Project;
 use millpond_lessons::{Lesson, Submission};
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct Attempt {
     pub answers: Vec<String>,
     /// Absent until it is edited, so that it follows later releases.
-    pub program: Option<String>,
+    pub program: Option<Project>,
     /// Empty for the timed one.
     pub schedule: String,
     pub settings: AllocatorSettings,
@@ -20,7 +21,7 @@ impl Attempt {
     pub fn of(work: &Submission, lesson: &Lesson) -> Self {
         Self {
             answers: work.answers.clone(),
-            program: Some(work.program.clone()).filter(|program| *program != lesson.program),
+            program: work.project().ok().filter(|own| own.as_plain() != Some(&lesson.program)),
             schedule: Some(work.schedule.clone())
                 .filter(|schedule| schedule != "timed")
                 .unwrap_or_default(),
@@ -29,7 +30,10 @@ impl Attempt {
     }
 
     pub fn submission(&self, lesson: &Lesson) -> Submission {
-        let mut work = Submission::new(lesson, self.program.as_ref().unwrap_or(&lesson.program));
+        let mut work = match &self.program {
+            Some(project) => Submission::of_project(lesson, project),
+            None => Submission::new(lesson, &lesson.program),
+        };
         work.answers = self.answers.clone();
         work.settings = self.settings.clone();
         if !self.schedule.is_empty() {
@@ -70,6 +74,12 @@ impl Record {
         self
     }
 
+    /// The first version of saved work that can hold its programs.
+    pub fn version(&self) -> u32 {
+        let attempts = self.passing.iter().chain([&self.latest]);
+        attempts.flat_map(|attempt| &attempt.program).map(Project::version).max().unwrap_or(1)
+    }
+
     /// What "Start again" leaves.
     pub fn restarted(self) -> Self {
         Self {
@@ -108,8 +118,8 @@ impl Record {
     }
 
     /// The edited program, unless the other record has it too.
-    pub fn program_lost_in(&self, other: &Self) -> Option<&str> {
-        self.latest.program.as_deref().filter(|_| self.latest.program != other.latest.program)
+    pub fn program_lost_in(&self, other: &Self) -> Option<&Project> {
+        self.latest.program.as_ref().filter(|_| self.latest.program != other.latest.program)
     }
 }
 
@@ -124,7 +134,7 @@ mod tests {
 
     fn with_program(program: &str) -> Record {
         Record {
-            latest: Attempt { program: Some(program.to_owned()), ..Attempt::default() },
+            latest: Attempt { program: Some(Project::plain(program)), ..Attempt::default() },
             ..Record::default()
         }
     }
@@ -140,7 +150,10 @@ mod tests {
         let both = solved.clone().with_changes(&Record::default(), &steered);
         assert_eq!((both.passed, both.hints, &both.passing), (true, 1, &solved.passing));
         assert_eq!(
-            (both.latest.program.as_deref(), both.latest.schedule.as_str()),
+            (
+                both.latest.program.as_ref().and_then(Project::as_plain),
+                both.latest.schedule.as_str()
+            ),
             (Some("solved"), "v1:h0")
         );
         assert_eq!(both.latest.answers, ["4", "no"]);
@@ -150,7 +163,7 @@ mod tests {
     fn the_program_that_passed_outlives_an_edit_and_a_restart() {
         let solved = Record { passed: true, ..with_program("solved") }.migrated();
         let edited = solved.clone().with_changes(&Record::default(), &with_program("broken"));
-        assert_eq!(edited.program_lost_in(&solved), Some("broken"));
+        assert_eq!(edited.program_lost_in(&solved), Some(&Project::plain("broken")));
         assert_eq!(edited.restarted().migrated().passing, [solved.latest]);
     }
 

@@ -90,7 +90,7 @@ impl Study {
     }
 
     pub fn work(&self, state: &State) -> Submission {
-        let mut work = Submission::new(&self.lesson, &state.program.source);
+        let mut work = Submission::of_project(&self.lesson, &state.program.project);
         work.schedule = state.schedule.to_string();
         work.settings = state.settings.allocator.clone();
         work.answers = self.record.latest.answers.clone();

@@ -1,4 +1,5 @@
-//! What a shared link holds. Version 1 is JSON, compressed as zlib, in URL-safe base64.
+//! What a shared link holds. It is JSON, compressed as zlib, in URL-safe base64. In version 1 a
+//! program is one text, and in version 2 it may have files and arguments.
 
 use crate::course::Record;
 use crate::runner::{Settings, schedule_of};
@@ -8,6 +9,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use flate2::read::{ZlibDecoder, ZlibEncoder};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::Recording;
+use millpond_files::Project;
 use millpond_gpu_sim::Schedule;
 use millpond_views::{Scale, Subject};
 use serde::{Deserialize, Serialize};
@@ -32,7 +34,9 @@ pub enum Content {
 #[serde(default)]
 pub struct Moment {
     pub name: String,
-    pub program: String,
+    pub program: Project,
+    /// The file that is shown, unless that is the main one.
+    pub file: Option<String>,
     pub settings: Settings,
     pub schedule: Option<String>,
     pub by_hand: bool,
@@ -73,7 +77,8 @@ impl Moment {
                 .as_ref()
                 .map_or(&state.program.document, |study| &study.lesson.title)
                 .clone(),
-            program: state.program.source.to_string(),
+            program: Project::clone(&state.program.project),
+            file: state.other_file_shown(),
             settings: Settings { use_gpu: false, ..state.run_settings() },
             schedule: Some(state.schedule.to_string()),
             by_hand: matches!(state.schedule, Schedule::ByHand(_)),
@@ -134,6 +139,15 @@ fn drop_absent_members(value: &mut Value) {
 }
 
 impl Content {
+    /// The first that can hold it.
+    fn version(&self) -> u32 {
+        match self {
+            Self::Moment(moment) => moment.program.version(),
+            Self::Lesson(_) => 1,
+            Self::Work(record) => record.version(),
+        }
+    }
+
     /// Such as `v1=eNq…`.
     pub fn to_fragment(&self) -> String {
         let mut json = serde_json::json!(self);
@@ -141,13 +155,14 @@ impl Content {
         drop_absent_members(&mut json);
         _ = ZlibEncoder::new(json.to_string().as_bytes(), flate2::Compression::best())
             .read_to_end(&mut packed);
-        format!("v1={}", URL_SAFE_NO_PAD.encode(packed))
+        format!("v{}={}", self.version(), URL_SAFE_NO_PAD.encode(packed))
     }
 
     pub fn read(version: u32, text: &str) -> Result<Self, String> {
-        if version != 1 {
+        if !(1..=2).contains(&version) {
             return Err(format!(
-                "This link is of version {version}, and this Millpond reads 1. Reload to update it."
+                "This link is of version {version}, and this Millpond reads 1 and 2. Reload to \
+                 update it."
             ));
         }
         // Mail wraps long links, and prose puts a stop after them.
@@ -174,8 +189,8 @@ mod tests {
     use super::*;
 
     fn sample() -> (Content, String) {
-        let moment =
-            Moment { program: "print('é & #1')\n".repeat(9), step: Some(3), ..Moment::default() };
+        let program = Project::plain(&"print('é & #1')\n".repeat(9));
+        let moment = Moment { program, step: Some(3), ..Moment::default() };
         let content = Content::Moment(Box::new(moment));
         let text = content.to_fragment()["v1=".len()..].to_owned();
         (content, text)
@@ -212,7 +227,7 @@ mod tests {
 
     #[test]
     fn newer_and_oversized_links_say_so() {
-        assert!(Content::read(2, &sample().1).unwrap_err().contains("version 2"));
+        assert!(Content::read(3, &sample().1).unwrap_err().contains("version 3"));
         let huge = Content::Lesson(" ".repeat(5 << 20)).to_fragment();
         assert!(Content::read(1, &huge[3..]).unwrap_err().contains("limit"));
     }

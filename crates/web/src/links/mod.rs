@@ -8,8 +8,9 @@ pub use format::{Content, Moment};
 use crate::app::{Store, load, trouble};
 use crate::jobs::{JobFile, samples};
 use crate::session::TabState;
+use crate::shelf::{Programs, Shelf};
 use crate::state::{Action, Mode, Sheet, State};
-use crate::storage::{self, Shelf};
+use crate::storage;
 use crate::{course, documents, window};
 use gloo_events::EventListener;
 use millpond_files::decode_text;
@@ -111,7 +112,7 @@ pub fn way_out(state: &State) -> String {
 pub fn borrow(moment: Box<Moment>) -> Action {
     let name: String = moment.name.chars().filter(|c| !c.is_control()).take(60).collect();
     let name = format!("{} (shared)", name.trim_end_matches(" (shared)"));
-    Action::Borrow { document: Shelf::Programs.free_name(name.trim(), &moment.program), moment }
+    Action::Borrow { document: Programs::free_name(name.trim(), &moment.program), moment }
 }
 
 /// What is already open stays as it is.
@@ -184,7 +185,7 @@ fn destination(state: &State, name: &str, value: &str) -> Option<Result<Action, 
             .ok_or_else(|| missing("example")),
         "program"
             if [documents::OWN_PROGRAM, &state.program.document].contains(&value)
-                || Shelf::Programs.saved(value).is_some() =>
+                || Programs::saved(value).is_some() =>
         {
             Ok(document(state, value.to_owned()))
         }

@@ -7,7 +7,7 @@ pub mod worker;
 
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::linalg::{Precision, Verdict};
-use millpond_files::{Explanation, Reading, WhatIf};
+use millpond_files::{Explanation, Project, Reading, WhatIf};
 use millpond_gpu_sim::Schedule;
 use millpond_lessons::{Outcome, PredictionOutcome, Submission};
 use millpond_script::{GraphSettings, InjectedFault, Report};
@@ -28,7 +28,7 @@ pub struct Settings {
 pub enum Request {
     /// A graph's file may come beside this and the next, with its name in `graph`.
     Run {
-        source: String,
+        project: Project,
         settings: Settings,
         /// The text of a schedule; the timed one if absent.
         #[serde(default)]
@@ -40,7 +40,7 @@ pub enum Request {
     },
     /// Searches for a schedule that shows the hazard of this kind and these lines, or any.
     Explore {
-        source: String,
+        project: Project,
         settings: Settings,
         hazard: Option<HazardKey>,
         graph: Option<String>,

@@ -6,7 +6,7 @@ use js_sys::{Array, Date, Reflect, Uint8Array};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::{HazardKind, Recording};
 use millpond_core::units::{bytes, count};
-use millpond_files::{FileError, Trace, decode_text};
+use millpond_files::{FileError, Project, Trace, decode_text};
 use millpond_gpu_sim::{Gpu, Schedule};
 use millpond_lessons::{Lesson, Submission};
 use millpond_script::{
@@ -54,17 +54,17 @@ pub fn serve(request: &str, attachment: &JsValue) {
         Request::Measure { batch, n } => {
             wasm_bindgen_futures::spawn_local(matrices::measure(batch, n))
         }
-        Request::Run { source, settings, schedule, by_hand, graph } => {
+        Request::Run { project, settings, schedule, by_hand, graph } => {
             let schedule = schedule_of(schedule.as_deref(), by_hand);
             wasm_bindgen_futures::spawn_local(run(
-                source,
+                project,
                 settings,
                 schedule,
                 opener(graph.zip(file)),
             ));
         }
-        Request::Explore { source, settings, hazard, graph } => wasm_bindgen_futures::spawn_local(
-            explore(source, settings, hazard, opener(graph.zip(file))),
+        Request::Explore { project, settings, hazard, graph } => wasm_bindgen_futures::spawn_local(
+            explore(project, settings, hazard, opener(graph.zip(file))),
         ),
         Request::Replay { name, settings } => {
             match replay(&name, &file.unwrap_or_default(), &settings) {
@@ -199,6 +199,20 @@ async fn options(
     (options, gpu.map(|gpu| gpu.map(|(_, name)| name)))
 }
 
+/// Says whether the program can be run. If it cannot, the page has been told why.
+fn give_program(options: &mut Options, project: &Project) -> bool {
+    match project.split_arguments() {
+        Ok(arguments) => options.arguments = arguments,
+        Err(error) => {
+            reply(&Reply::Failed { message: format!("It cannot run: {error}.") }, None);
+            return false;
+        }
+    }
+    options.set_files(project.main(), project.files());
+    options.optimiser_steps = project.steps;
+    true
+}
+
 async fn check(lesson: String, work: Submission, max_steps: Option<u64>, is_whole: bool) {
     let (options, _) = options(Settings { max_steps, ..Settings::default() }, opener(None)).await;
     let answer = match Lesson::parse(&lesson, work.seed) {
@@ -212,7 +226,7 @@ async fn check(lesson: String, work: Submission, max_steps: Option<u64>, is_whol
 }
 
 async fn explore(
-    source: String,
+    project: Project,
     settings: Settings,
     hazard: Option<super::HazardKey>,
     open_graph: GraphOpener,
@@ -226,13 +240,12 @@ async fn explore(
     let wanted = hazard.and_then(|(name, lines)| {
         Some((kinds.into_iter().find(|kind| kind.name() == name)?, lines))
     });
-    let found = millpond_script::explore(
-        &source,
-        &options(settings, open_graph).await.0,
-        DEFAULT_MAX_SCHEDULES,
-        wanted,
-    )
-    .await;
+    let (mut options, _) = options(settings, open_graph).await;
+    if !give_program(&mut options, &project) {
+        return;
+    }
+    let found =
+        millpond_script::explore(project.source(), &options, DEFAULT_MAX_SCHEDULES, wanted).await;
     let failure = if let Ending::Failed { problem, .. } = &found.ending {
         Some(problem.clone())
     } else {
@@ -291,10 +304,13 @@ async fn run_or_time(source: &str, mut options: Options) -> Run {
     timed
 }
 
-async fn run(source: String, settings: Settings, schedule: Schedule, open_graph: GraphOpener) {
+async fn run(project: Project, settings: Settings, schedule: Schedule, open_graph: GraphOpener) {
     let (mut options, gpu) = options(settings, open_graph).await;
     options.schedule = schedule;
-    let run = run_or_time(&source, options).await;
+    if !give_program(&mut options, &project) {
+        return;
+    }
+    let run = run_or_time(project.source(), options).await;
     if run
         .report
         .problem

@@ -6,8 +6,10 @@ use crate::draft::Saved;
 use crate::jobs::JobFile;
 use crate::links::Moment;
 use crate::runner::{Reply, Settings};
+use crate::sources::Browse;
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::Recording;
+use millpond_files::Project;
 use millpond_gpu_sim::Schedule;
 use millpond_views::{Scale, Stride, Subject, Window};
 use std::rc::Rc;
@@ -22,15 +24,16 @@ pub enum Action {
     OpenJob(Option<Shared<JobFile>>),
     OpenMatrices(Shared<OpenFile>),
     Edit {
-        source: Rc<str>,
+        project: Project,
         /// Absent for a lesson's program.
         saved: Option<Saved>,
     },
     Saved(Saved),
     Load {
         document: String,
-        source: Rc<str>,
+        project: Project,
     },
+    Browse(Browse),
     OpenFile(Option<Shared<OpenFile>>),
     Configure(Box<Settings>),
     /// Those that a place in the history had. A lesson keeps its own, and the GPU switch stays as

@@ -3,6 +3,7 @@
 
 mod actions;
 mod answers;
+mod lines;
 mod parts;
 mod reducer;
 mod shared;
@@ -14,7 +15,9 @@ pub use shared::Shared;
 use crate::compare::Comparison;
 use crate::course::Study;
 use crate::runner::Settings;
+use crate::sources::Browsing;
 use millpond_core::alloc::AllocatorSettings;
+use millpond_files::Project;
 use millpond_gpu_sim::Schedule;
 use millpond_script::Problem;
 use millpond_views::Viewer;
@@ -57,6 +60,9 @@ pub enum Sheet {
     Help,
     Share,
     Rename,
+    NewFile,
+    /// The one that is shown.
+    RenameFile,
     /// One term, or all if it is not in the glossary.
     Glossary(String),
 }
@@ -71,7 +77,7 @@ pub enum Notice {
 /// The program that the open lesson took the place of, as it was left.
 #[derive(Clone)]
 struct SetAside {
-    source: Shared<str>,
+    project: Shared<Project>,
     settings: Settings,
     schedule: Schedule,
     is_saved: bool,
@@ -83,6 +89,7 @@ struct SetAside {
 #[derive(Clone)]
 pub struct State {
     pub program: Program,
+    pub browsing: Browsing,
     pub settings: Settings,
     pub schedule: Schedule,
     pub requests: Requests,
@@ -95,9 +102,10 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(document: String, source: Rc<str>, settings: Settings, mode: Mode) -> Self {
+    pub fn new(document: String, project: Project, settings: Settings, mode: Mode) -> Self {
         Self {
-            program: Program::new(document, source),
+            browsing: Browsing::new(&project),
+            program: Program::new(document, project),
             run: Run::awaited(settings.allocator.clone()),
             settings,
             schedule: Schedule::Timed,

@@ -6,6 +6,7 @@ use crate::links::Moment;
 use crate::runner::{HazardKey, Move, Searched};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::GraphRun;
+use millpond_files::Project;
 use millpond_script::Report;
 use millpond_views::{Focus, Scale, Stride, Viewer, Window};
 use std::rc::Rc;
@@ -14,7 +15,7 @@ use std::rc::Rc;
 #[derive(Clone)]
 pub struct Program {
     pub document: String,
-    pub source: Shared<str>,
+    pub project: Shared<Project>,
     pub file: Option<Shared<OpenFile>>,
     /// The file that `millpond.load_graph` can open.
     pub graph_file: Option<Shared<OpenFile>>,
@@ -27,10 +28,10 @@ pub struct Program {
 }
 
 impl Program {
-    pub(super) fn new(document: String, source: Rc<str>) -> Self {
+    pub(super) fn new(document: String, project: Project) -> Self {
         Self {
             document,
-            source: Shared(source),
+            project: Shared::new(project),
             file: None,
             graph_file: None,
             is_saved: true,

@@ -6,8 +6,10 @@ use crate::course::{Learn, Study};
 use crate::draft::Saved;
 use crate::links::Moment;
 use crate::runner::Settings;
+use crate::sources::{Browse, Browsing, Source};
 use millpond_core::alloc::AllocatorSettings;
 use millpond_core::recording::{Hazard, Recording};
+use millpond_files::Project;
 use millpond_gpu_sim::Schedule;
 use millpond_views::{Subject, Window};
 use std::rc::Rc;
@@ -30,9 +32,10 @@ impl State {
         self.comparison = None;
     }
 
-    fn load(&mut self, document: String, source: Rc<str>) {
+    fn load(&mut self, document: String, project: Project) {
         self.program.document = document;
-        self.program.source = Shared(source);
+        self.browsing = Browsing::new(&project);
+        self.program.project = Shared::new(project);
         self.program.file = None;
         self.requests.loads += 1;
         self.begin_another();
@@ -41,7 +44,10 @@ impl State {
     }
 
     fn borrow(&mut self, document: String, moment: Moment) {
-        self.load(document, moment.program.as_str().into());
+        self.load(document, moment.program.clone());
+        if let Some(path) = moment.file.clone() {
+            self.browsing.apply(Browse::To(Source::Own(path)), &self.program.project);
+        }
         self.settings = Settings { use_gpu: self.settings.use_gpu, ..moment.settings.clone() };
         self.schedule = moment.schedule();
         self.view.chosen_tab = moment.tab;
@@ -55,7 +61,7 @@ impl State {
     fn study(&mut self, study: Study) {
         let work = &study.record.latest;
         let set_aside = self.set_aside.take().unwrap_or_else(|| SetAside {
-            source: self.program.source.clone(),
+            project: self.program.project.clone(),
             settings: self.settings.clone(),
             schedule: self.schedule.clone(),
             is_saved: self.program.is_saved,
@@ -69,7 +75,7 @@ impl State {
             .filter(|_| self.study.as_ref().is_some_and(|open| open.key == study.key));
         self.load(
             self.program.document.clone(),
-            work.program.as_deref().unwrap_or(&study.lesson.program).into(),
+            work.program.clone().unwrap_or_else(|| Project::plain(&study.lesson.program)),
         );
         self.settings.allocator = work.settings.clone();
         self.schedule = work.schedule.parse().unwrap_or_default();
@@ -84,10 +90,10 @@ impl State {
     }
 
     fn leave_lesson(&mut self) {
-        if let Some(SetAside { source, settings, schedule, is_saved, is_borrowed, link }) =
+        if let Some(SetAside { project, settings, schedule, is_saved, is_borrowed, link }) =
             self.set_aside.take()
         {
-            self.load(self.program.document.clone(), source.0);
+            self.load(self.program.document.clone(), Project::clone(&project));
             self.settings = Settings { use_gpu: self.settings.use_gpu, ..settings };
             self.schedule = schedule;
             self.program.is_saved = is_saved;
@@ -137,9 +143,9 @@ impl State {
     }
 
     /// What B's run follows from.
-    fn compared_inputs(&self) -> (Shared<str>, u32, Schedule, Option<Settings>) {
+    fn compared_inputs(&self) -> (Shared<Project>, u32, Schedule, Option<Settings>) {
         (
-            self.program.source.clone(),
+            self.program.project.clone(),
             self.requests.reruns,
             self.schedule.clone(),
             self.compared_settings(),
@@ -174,6 +180,7 @@ impl State {
             }
             (_, new) => new,
         };
+        self.follow_selection();
     }
 
     /// Whether the moves of a run by hand may mean something else after `action`.
@@ -231,14 +238,17 @@ impl State {
                 self.page.matrix_file = Some(file);
                 self.page.mode = Mode::Matrices;
             }
-            Action::Edit { source, saved } => {
-                self.program.source = Shared(source);
+            Action::Edit { project, saved } => {
+                self.browsing.edited(&project);
+                self.browsing.follows_problem = false;
+                self.program.project = Shared::new(project);
                 self.program.is_saved = true;
                 saved.into_iter().for_each(|saved| self.saved(saved));
             }
             Action::Saved(saved) => self.saved(saved),
             Action::LeaveLesson => self.leave_lesson(),
-            Action::Load { document, source } => self.load(document, source),
+            Action::Load { document, project } => self.load(document, project),
+            Action::Browse(browse) => self.browsing.apply(browse, &self.program.project),
             Action::OpenFile(file) => self.open_file(file),
             Action::Configure(settings) if *settings == self.settings => {}
             Action::Configure(settings) => {
@@ -252,9 +262,15 @@ impl State {
                     ..*settings
                 })))
             }
-            Action::RunAgain => self.requests.reruns += 1,
+            Action::RunAgain => {
+                self.requests.reruns += 1;
+                self.browsing.follows_problem = true;
+            }
             Action::Stop => self.requests.stops += 1,
-            Action::Answered(reply, recordings) => self.answered(*reply, recordings),
+            Action::Answered(reply, recordings) => {
+                self.answered(*reply, recordings);
+                self.follow_problem();
+            }
             Action::Steer(schedule) => self.steer(schedule),
             Action::UseSchedule(text) => {
                 self.steer(text.parse().unwrap_or_default());

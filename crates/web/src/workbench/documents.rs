@@ -2,8 +2,8 @@
 
 use super::state::Input;
 use crate::draft::Draft;
+use crate::shelf::{Matrices, Shelf};
 use crate::state::Shared;
-use crate::storage::Shelf;
 
 const OWN: &str = "My matrix";
 /// What a matrix of one's own holds before it is edited.
@@ -61,15 +61,15 @@ pub fn example(title: &str) -> Option<String> {
 
 /// The examples, and then the visitor's own.
 pub fn titles() -> Vec<String> {
-    let own = Shelf::Matrices.names().into_iter().filter(|name| !TITLES.contains(&name.as_str()));
+    let own = Matrices::names().into_iter().filter(|name| !TITLES.contains(&name.as_str()));
     TITLES.map(str::to_owned).into_iter().chain(own).collect()
 }
 
 pub fn open(title: &str) -> Input {
-    let text = Shelf::Matrices.text(title);
-    Input::Text(Shared::new(Draft::new(Shelf::Matrices, title, &text)), Shared(text.into()))
+    let text = Matrices::open(title);
+    Input::Text(Shared::new(Draft::new(title, text.clone())), Shared(text.into()))
 }
 
 pub fn is_edited_example(title: &str) -> bool {
-    title != OWN && TITLES.contains(&title) && Shelf::Matrices.saved(title).is_some()
+    title != OWN && TITLES.contains(&title) && Matrices::saved(title).is_some()
 }

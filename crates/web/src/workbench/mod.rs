@@ -14,6 +14,7 @@ use crate::draft::Draft;
 use crate::playback::use_playback;
 use crate::runner::client::Runner;
 use crate::runner::{MatrixOptions, Request};
+use crate::shelf::Matrices;
 use crate::state::{OpenFile, Shared};
 use crate::{screen, storage};
 use millpond_views::{Scene, draw_stage, path_sentence, stage_sentence};
@@ -48,7 +49,7 @@ fn open_document(title: String) -> Change {
     Change::Open(documents::open(&title))
 }
 
-fn edit(draft: &Draft, text: String, on_news: &Callback<String>) -> Change {
+fn edit(draft: &Draft<Matrices>, text: String, on_news: &Callback<String>) -> Change {
     let saved = draft.save(&text);
     if let Some(news) = saved.news {
         storage::save_matrix_title(&saved.name);

@@ -2,6 +2,7 @@
 
 use crate::draft::Draft;
 use crate::runner::{Inverted, MatrixOptions, Reply};
+use crate::shelf;
 use crate::state::{Action, OpenFile, Shared};
 use millpond_core::linalg::{Matrices, Stages, Verdict};
 use millpond_files::read_matrices;
@@ -14,7 +15,7 @@ pub const MAX_STEPPED_ORDER: usize = 512;
 #[derive(Clone, PartialEq)]
 pub enum Input {
     /// A document, and its text.
-    Text(Shared<Draft>, Shared<str>),
+    Text(Shared<Draft<shelf::Matrices>>, Shared<str>),
     File(Shared<OpenFile>),
 }
 

@@ -1,11 +1,11 @@
 //! The textarea with its history. Every change to the text, whoever makes it, is reported from
 //! here.
 
-use super::history::{History, Way};
-use super::textarea;
+use super::history::Way;
+use super::{Memory, textarea};
+use crate::sources::Spot;
 use crate::state::Shared;
 use gloo_events::{EventListener, EventListenerOptions};
-use std::cell::RefCell;
 use wasm_bindgen::JsCast;
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
@@ -14,7 +14,7 @@ use yew::prelude::*;
 pub struct Buffer {
     pub area: NodeRef,
     pub ruler: NodeRef,
-    pub history: Shared<RefCell<History>>,
+    pub memory: Shared<Memory>,
     pub on_edit: Callback<String>,
 }
 
@@ -24,12 +24,35 @@ impl Buffer {
     pub fn open(&self, text: &str) {
         let Some(area) = self.area.cast() else { return };
         textarea::write(&area, text, 0);
-        self.history.borrow_mut().record(&area.value(), 0);
+        self.memory.history.borrow_mut().record(&area.value(), 0);
+        self.memory.viewpoint.get().into_iter().for_each(|last| textarea::restore(&area, last));
+    }
+
+    /// The distance between the textarea's lines.
+    pub fn pitch(&self, area: &HtmlTextAreaElement) -> f64 {
+        textarea::pitch(area, self.memory.history.borrow().text())
+    }
+
+    /// Puts the caret at a line, or selects some text, and brings that into view.
+    pub fn visit(&self, spot: &Spot) {
+        let Some((area, ruler)) = self.area.cast().zip(self.ruler.cast()) else { return };
+        let (text, _) = textarea::read(&area);
+        let bytes = match spot {
+            Spot::Text(bytes) => bytes.clone(),
+            Spot::Line(line) => {
+                let before = text.split_inclusive('\n').take(line.saturating_sub(1) as usize);
+                let start = before.map(str::len).sum();
+                start..start
+            }
+        };
+        textarea::select(&area, &text, bytes);
+        textarea::centre_caret(&area);
+        textarea::reveal_caret(&area, &ruler);
     }
 
     fn report(&self, area: &HtmlTextAreaElement) {
         let (text, selection) = textarea::read(area);
-        self.history.borrow_mut().record(&text, selection.end);
+        self.memory.history.borrow_mut().record(&text, selection.end);
         self.on_edit.emit(text);
     }
 
@@ -48,7 +71,7 @@ impl Buffer {
     }
 
     pub fn go(&self, way: Way) {
-        let moved = self.history.borrow_mut().go(way);
+        let moved = self.memory.history.borrow_mut().go(way);
         if let Some((area, (text, caret))) = self.area.cast().zip(moved) {
             textarea::write(&area, &text, caret);
             self.edited();

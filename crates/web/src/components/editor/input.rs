@@ -7,11 +7,20 @@ use std::ops::Range;
 use web_sys::HtmlTextAreaElement;
 use yew::prelude::*;
 
+/// Ctrl+F or Cmd+F. The code names the Latin letter on every layout.
+pub fn asks_to_find(event: &KeyboardEvent) -> bool {
+    (event.ctrl_key() || event.meta_key())
+        && !event.alt_key()
+        && !event.shift_key()
+        && event.key_code() == u32::from(b'F')
+}
+
 impl Editor {
     pub(super) fn on_key(&self, context: &Context<Self>) -> Callback<KeyboardEvent> {
         let link = context.link().clone();
         let shared = self.menu.clone();
         let buffer = self.buffer(context);
+        let on_browse = context.props().on_browse.clone();
         Callback::from(move |event: KeyboardEvent| {
             let area: HtmlTextAreaElement = event.target_unchecked_into();
             let edit = |make: &dyn Fn(&str, Range<usize>) -> Option<Edit>| {
@@ -32,6 +41,12 @@ impl Editor {
             };
             let menu = shared.borrow().clone();
             let is_handled = match (event.key().as_str(), &menu) {
+                _ if asks_to_find(&event) => {
+                    on_browse.emit(textarea::search_request());
+                    true
+                }
+                // Tab indents, so this is the keyboard's way out.
+                ("Escape", None) if !event.is_composing() => area.blur().is_ok(),
                 _ if area.read_only() => false,
                 _ if let Some(way) = buffer::way_of(&event) => {
                     buffer.go(way);
@@ -51,8 +66,6 @@ impl Editor {
                     edit(&|_, _| Some(menu.edit(menu.chosen))) | show(None)
                 }
                 ("Escape", Some(_)) => show(None),
-                // Tab indents, so this is the keyboard's way out.
-                ("Escape", None) => area.blur().is_ok(),
                 ("Enter", _) => {
                     edit(&|text, selection| Some(edits::new_line(text, selection))) | show(None)
                 }

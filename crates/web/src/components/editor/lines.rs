@@ -1,4 +1,4 @@
-//! The coloured copy of a line, and the mark under a problem in it.
+//! The coloured copy of a line, and the marks on what is found or wrong in it.
 
 use super::highlight::{Carry, scan};
 use millpond_script::Problem;
@@ -14,7 +14,10 @@ pub fn split_lines(source: &str) -> Vec<(Range<usize>, Carry)> {
     let lines = source.split('\n').map(|line| {
         let entry = (start..start + line.len(), carry);
         start = start + line.len() + 1;
-        carry = scan(line, carry, |_, _| {});
+        // This is done for every key, and few lines can open or close such a string.
+        if line.contains("\"\"\"") || line.contains("'''") {
+            carry = scan(line, carry, |_, _| {});
+        }
         entry
     });
     lines.collect()
@@ -34,6 +37,31 @@ pub fn Line(LineProps { text, carry }: &LineProps) -> Html {
     let mut pieces = Vec::new();
     scan(text, *carry, |class, piece| pieces.push(html! { <span {class}>{ piece }</span> }));
     pieces.into_iter().collect()
+}
+
+/// An unseen copy of a line with a mark over each match, if it has any. `chosen` is where one of
+/// them starts.
+pub fn marked(
+    source: &str,
+    line: &Range<usize>,
+    matches: &[Range<usize>],
+    chosen: Option<usize>,
+) -> Option<Html> {
+    let later = &matches[matches.partition_point(|own| own.start < line.start)..];
+    let own = &later[..later.partition_point(|own| own.end <= line.end)];
+    let mut done = line.start;
+    let mark = |found: &Range<usize>| {
+        let before = &source[std::mem::replace(&mut done, found.end)..found.start];
+        html! {
+            <>
+                <span class="indent">{ before }</span>
+                <mark class={classes!((chosen == Some(found.start)).then_some("chosen"))}>
+                    { &source[found.clone()] }
+                </mark>
+            </>
+        }
+    };
+    (!own.is_empty()).then(|| own.iter().map(mark).collect())
 }
 
 pub fn squiggle(problem: &Problem) -> Html {
