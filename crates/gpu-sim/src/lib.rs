@@ -47,7 +47,6 @@ mod shared;
 mod simulation;
 mod solver_call;
 mod solving;
-mod transformer;
 mod values;
 mod view;
 
@@ -89,7 +88,6 @@ pub use solver_call::{AddressTable, SolverCall};
 #[doc(hidden)]
 pub use solving::{Singular, SolveTask};
 #[doc(hidden)]
-pub use transformer::{Recipe, Transformer, TransformerShape};
 #[doc(hidden)]
 pub use values::{KernelCounts, Lost, ReadError, Values};
 #[doc(hidden)]

@@ -22,6 +22,8 @@ pub enum Place {
     Host,
     /// Device memory that passes the allocator by.
     Unpooled,
+    /// No memory at all. A kernel that would write there never runs.
+    Nowhere,
 }
 
 /// What one allocation gave. It stays valid as a description after it is freed, since queued

@@ -60,7 +60,8 @@ pub(crate) async fn other_missing(vm: &Vm, main: &str, refusal: &str) -> Option<
                         files.push((Some(file), text));
                     }
                 }
-            } else if let Some(path) = missing_part(vm, &name).await.filter(|it| !seen.contains(it))
+            } else if !name.is_only_imported
+                && let Some(path) = missing_part(vm, &name).await.filter(|it| !seen.contains(it))
             {
                 let place = file.as_ref().map_or("line ".to_owned(), |file| format!("{file}:"));
                 if !refusal.contains(&format!("`{path}`")) {

@@ -1,7 +1,7 @@
 //! The modules that Millpond adds to Python: native ones, those in `lib/`, and those that are both.
 
 use crate::{millpond, threading, time, torch};
-use millpond_python::{Library, ModuleSource, standard_module};
+use millpond_python::{Library, ModuleSource, Outcome, Vm, ops, raise, standard_module};
 
 /// A file of `lib/`.
 pub(crate) struct Embedded {
@@ -14,10 +14,13 @@ pub(crate) const EMBEDDED: &[Embedded] = include!(concat!(env!("OUT_DIR"), "/emb
 
 /// What to use in place of something that is not modelled, by the start of its path.
 const ADVICE: &[(&str, &str)] = &[
-    ("torch.compile", "Call the model as it is."),
+    (
+        "torch.compile",
+        "It changes memory. To run eagerly, put `torch.compile = lambda f=lambda f: f, **_: f` \
+         after `import torch`.",
+    ),
     ("Module.compile", "Call the model as it is."),
     ("torch.save", "Keep `copy.deepcopy(model.state_dict())` in a variable."),
-    ("torch.utils.data", "Take batches by slicing a tensor."),
     ("torch.testing", "Assert `torch.allclose(a, b)`."),
     ("torch.fft", "For a kernel that takes time, use a product `a @ b` or `torch.cuda._sleep`."),
     ("Tensor.numpy", "Use `tolist()`."),
@@ -48,6 +51,18 @@ pub fn library_source(file: &str) -> Option<&'static str> {
         ModuleSource::Library(library) => library.source,
         _ => None,
     }
+}
+
+/// A name that a native module takes from its `_extras` in `lib/`. That is loaded at its first use,
+/// since a search runs a program thousands of times.
+pub(crate) async fn extra(vm: &Vm, module: &str, name: &str) -> Outcome {
+    if !name.starts_with("__") && find(&format!("{module}.{name}")).is_none() {
+        let extras = ops::import(vm, &format!("{module}._extras")).await?;
+        if ops::contains(vm, &ops::attribute(vm, &extras, "__all__").await?, &name.into()).await? {
+            return ops::attribute(vm, &extras, name).await;
+        }
+    }
+    raise!(AttributeError, "module '{module}' has no attribute '{name}'")
 }
 
 pub(crate) fn advice(path: &str) -> Option<&'static str> {

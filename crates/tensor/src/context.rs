@@ -72,6 +72,8 @@ pub struct Context {
     nodes_made: RefCell<FxHashMap<Option<u16>, u64>>,
     passes_begun: Cell<u64>,
     pub(crate) cast_cache: CastCache,
+    /// Of all the parameters that are alive, wherever they are.
+    pub(crate) weight_bytes: Cell<u64>,
     failed_assertion: Rc<RefCell<Option<crate::Error>>>,
     /// The kernels that wait to be launched as one.
     fusing: RefCell<Option<Vec<Kernel>>>,
@@ -89,6 +91,7 @@ impl Context {
             nodes_made: RefCell::default(),
             passes_begun: Cell::new(0),
             cast_cache: CastCache::default(),
+            weight_bytes: Cell::new(0),
             failed_assertion: Rc::default(),
             fusing: RefCell::default(),
             families: RefCell::default(),

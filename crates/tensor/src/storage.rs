@@ -62,6 +62,12 @@ impl Context {
     }
 }
 
+impl Drop for Storage {
+    fn drop(&mut self) {
+        self.count_as_weights(false);
+    }
+}
+
 impl Storage {
     pub(crate) fn allocate(context: &Rc<Context>, place: Place, bytes: u64) -> Result<Rc<Self>> {
         let block = context.allocate(place, bytes, BlockRole::Temporary)?;
@@ -102,10 +108,24 @@ impl Storage {
         self.role.get()
     }
 
+    pub(crate) fn holds_weights(&self) -> bool {
+        self.role.get() == BlockRole::Parameter && self.place() != Place::Nowhere
+    }
+
+    /// Adds its bytes to the run's total of weights, or takes them out, if it holds weights.
+    fn count_as_weights(&self, is_in: bool) {
+        if self.holds_weights() {
+            let total = &self.context.weight_bytes;
+            total.set(if is_in { total.get() + self.bytes() } else { total.get() - self.bytes() });
+        }
+    }
+
     /// Has no effect if it has a weightier role already.
     pub fn claim(&self, role: BlockRole) {
         if role != self.role.get() && weight(role) >= weight(self.role.get()) {
+            self.count_as_weights(false);
             self.role.set(role);
+            self.count_as_weights(true);
             if let Some(allocation) = self.buffer().allocation {
                 self.context.simulation().machine().recorder().set_role(allocation, role);
             }
@@ -135,8 +155,10 @@ impl Storage {
         let source = View::row_major(self.buffer(), DType::U8, &kept);
         let target = View::row_major(block.buffer().clone(), DType::U8, &kept);
         self.context.launch("resize", Kernel::copy(source, target));
+        self.count_as_weights(false);
         drop(self.block.replace(block));
         self.owner.take().into_iter().for_each(|owner| self.give_to(owner));
+        self.count_as_weights(true);
         Ok(())
     }
 }

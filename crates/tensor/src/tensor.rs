@@ -15,11 +15,17 @@ use std::rc::{Rc, Weak};
 pub enum Device {
     Cpu,
     Cuda,
+    /// Shapes and types, with no memory and no values.
+    Meta,
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(if *self == Self::Cpu { "cpu" } else { "cuda:0" })
+        formatter.write_str(match self {
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda:0",
+            Self::Meta => "meta",
+        })
     }
 }
 
@@ -108,6 +114,13 @@ impl Tensor {
                 Runtime,
                 "data set to a tensor that requires gradients must be floating point or complex \
                  dtype"
+            );
+        }
+        if self.is_meta() != other.is_meta() {
+            fail!(
+                Runtime,
+                "Attempted to call `variable.set_data(tensor)`, but `variable` and `tensor` have \
+                 incompatible tensor type."
             );
         }
         if (self.dtype(), self.device()) != (other.dtype(), other.device()) {
@@ -209,7 +222,22 @@ impl Tensor {
     }
 
     pub fn device(&self) -> Device {
-        if self.is_cuda() { Device::Cuda } else { Device::Cpu }
+        match self.0.data.borrow().storage.place() {
+            Place::Device => Device::Cuda,
+            Place::Nowhere => Device::Meta,
+            _ => Device::Cpu,
+        }
+    }
+
+    pub fn is_meta(&self) -> bool {
+        self.device() == Device::Meta
+    }
+
+    pub(crate) fn check_has_data(&self) -> Result<()> {
+        if self.is_meta() {
+            fail!(NotImplemented, "Cannot copy out of meta tensor; no data!");
+        }
+        Ok(())
     }
 
     /// For a new tensor of its type on its device. Pinning is not inherited.
@@ -232,6 +260,7 @@ impl Tensor {
     /// Its elements in row-major order, once the current stream has made them. `None` if they are
     /// unknown.
     pub async fn read(&self) -> Result<Option<Vec<Number>>> {
+        self.check_has_data()?;
         let numbers = self.context().simulation().read(&self.elements()?).await?;
         self.context().check_assertions()?;
         Ok(numbers)
@@ -239,6 +268,7 @@ impl Tensor {
 
     pub async fn item(&self) -> Result<Option<Number>> {
         match self.numel() {
+            1 if self.is_meta() => fail!(Runtime, "Tensor.item() cannot be called on meta tensors"),
             1 => Ok(self.read().await?.map(|numbers| numbers[0])),
             count => fail!(Runtime, "a Tensor with {count} elements cannot be converted to Scalar"),
         }

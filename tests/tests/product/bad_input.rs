@@ -13,7 +13,7 @@ fn refusals_name_the_cause_and_the_line() {
         ("torch.cuda.memory_stats()['active.large_pool.peak']", "not modelled"),
         ("while True: kept.append({float('nan'): 1})", "limit"),
         ("break", "outside loop"),
-        ("import numpy", "not modelled"),
+        ("import numpy; numpy.e", "not modelled"),
         ("torch.zeroes(3)", "torch.zeros"),
         ("torch.ones(3, requires_grad=True)", "Autograd"),
         ("torch.ones(3)[[0]]", "not modelled"),

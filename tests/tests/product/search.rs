@@ -254,9 +254,13 @@ fn it_finishes_on_ordinary_safe_programs() {
 #[test]
 fn a_program_that_fails_is_never_found_safe() {
     let start = "import torch\nx = torch.ones(4, device='cuda')\n";
-    for rest in
-        ["x +", "x.record_steam(torch.cuda.Stream())", "import numpy", "torch.fft.fft(x)", "1 / 0"]
-    {
+    for rest in [
+        "x +",
+        "x.record_steam(torch.cuda.Stream())",
+        "import re; re.I",
+        "torch.fft.fft(x)",
+        "1 / 0",
+    ] {
         let source = format!("{start}{rest}");
         let found = searched(&source);
         assert!(
@@ -272,7 +276,8 @@ fn a_program_that_fails_is_never_found_safe() {
         assert!(answer.status > 0 && !answer.stdout.contains("In no schedule"), "{answer:?}");
     }
 
-    let only_when_early = format!("{start}if torch.cuda.current_stream().query(): import numpy");
+    let only_when_early =
+        format!("{start}if torch.cuda.current_stream().query(): from numpy import *");
     assert_eq!(millpond("run", "a.py", &only_when_early, &[]).status, 0);
     let answer = millpond("run", "a.py", &only_when_early, &["--explore", "--json"]);
     answer.assert_refused(&["a.py:3", "numpy"]);

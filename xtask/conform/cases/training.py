@@ -15,7 +15,8 @@ def borrowed(case: Case, name: str) -> str:
     """The expression of a random case from the family that ends `name`."""
     mode = Mode.MEMORY if case.on_gpu else Mode.VALUES
     family = name.rpartition("_")[2]
-    entry = case.pick(*(it for it in ENTRIES if it.family == family and mode in it.modes))
+    entries = [it for it in ENTRIES if it.family == family and mode in it.modes]
+    entry = case.pick(*entries)
     return entry.generator(case, entry.operator)
 
 
@@ -28,8 +29,8 @@ def precision(case: Case) -> str:
 def under_autocast(case: Case, name: str) -> str:
     expression = borrowed(case, name)
     if case.chance(0.3):
-        case.line(f"{precision(case)}.__enter__()  # for the backward pass too")
-        return expression
+        case.line(f"with {precision(case)}: backward(y := {expression}, 'contiguous')")
+        return "[each.detach() for each in tensors_in(y)]"
     return f"{precision(case)}(lambda: {expression})()"
 
 
@@ -104,9 +105,9 @@ def scaled_steps(case: Case, _: str) -> str:
     case.line("for step in range(5):")
     case.line(f"    with {precision(case) if case.on_gpu else 'nullcontext()'}:")
     case.line("        loss = model(x).sin().mean() * (float('inf') if step == 2 else 1)")
-    case.line(
-        case.pick("    scaler.scale(loss).backward()", "    scaler.scale([loss])[0].backward()")
-    )
+    # PyTorch's scaling of a list leaves a cycle, whose end depends on the collector.
+    scaled = case.pick("scale(loss)", "scale(loss)" if case.on_gpu else "scale([loss])[0]")
+    case.line(f"    scaler.{scaled}.backward()")
     if case.chance(0.5):
         case.line("    scaler.unscale_(optimizer)")
     case.line("    scaler.step(optimizer)\n    scaler.update()\n    optimizer.zero_grad()")

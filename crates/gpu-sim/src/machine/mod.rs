@@ -166,8 +166,8 @@ impl Machine {
         stream: StreamId,
         name: &str,
     ) -> Result<Rc<Buffer>, OutOfMemory> {
-        if place == Place::Pageable {
-            return Ok(self.allocate_pageable(bytes));
+        if matches!(place, Place::Pageable | Place::Nowhere) {
+            return Ok(self.allocate_undrawn(place, bytes));
         }
         let outcome = self.under_locks(place, bytes, false, |machine| {
             let (allocator, mut driver) = machine.arena(place);
@@ -191,16 +191,10 @@ impl Machine {
     }
 
     /// Pageable memory is not drawn and its addresses are not reused, so it needs no allocator.
-    fn allocate_pageable(&mut self, bytes: u64) -> Rc<Buffer> {
+    fn allocate_undrawn(&mut self, place: Place, bytes: u64) -> Rc<Buffer> {
         let address = self.next_pageable;
         self.next_pageable += bytes.min(Self::HOST_MEMORY).next_multiple_of(64);
-        Rc::new(Buffer {
-            address,
-            bytes,
-            place: Place::Pageable,
-            stream: StreamId::DEFAULT,
-            allocation: None,
-        })
+        Rc::new(Buffer { address, bytes, place, stream: StreamId::DEFAULT, allocation: None })
     }
 
     /// The program is done with a buffer. The free policy and the event manager decide when its
@@ -307,7 +301,7 @@ impl Machine {
         };
         if source.buffer.place == Place::Pageable {
             let staged = View::row_major(
-                self.allocate_pageable(source.bytes()),
+                self.allocate_undrawn(Place::Pageable, source.bytes()),
                 source.dtype,
                 &source.shape,
             );

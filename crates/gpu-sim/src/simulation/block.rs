@@ -93,7 +93,7 @@ impl Simulation {
                 "DefaultCPUAllocator: can't allocate memory: you tried to allocate {bytes} bytes."
             )));
         }
-        if place != Place::Pageable {
+        if !matches!(place, Place::Pageable | Place::Nowhere) {
             self.guest.record_stack(self.machine().recorder());
         }
         self.allocate_on(self.current_stream(), place, bytes, name)

@@ -13,7 +13,7 @@ impl Simulation {
     /// If that output is empty, nothing runs.
     pub fn launch(&self, name: &str, kernel: Kernel) {
         let out = kernel.writes()[0];
-        if out.numel() == 0 {
+        if out.numel() == 0 || out.buffer.place == Place::Nowhere {
             return;
         }
         if is_on_device(out) {
@@ -28,7 +28,7 @@ impl Simulation {
     /// Copies and converts between views of one shape. Between the host and the device it waits for
     /// the current stream, unless it is `non_blocking` and the target is not pageable.
     pub fn copy(&self, source: View, target: View, non_blocking: bool) {
-        if target.numel() == 0 {
+        if target.numel() == 0 || target.buffer.place == Place::Nowhere {
             return;
         }
         if !is_on_device(&source) && !is_on_device(&target) {

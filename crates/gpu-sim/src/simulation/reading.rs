@@ -75,6 +75,11 @@ pub struct Readings {
 }
 
 impl Simulation {
+    /// The arithmetic that the whole run may do.
+    pub fn allowance(&self) -> u64 {
+        self.contents.allowance
+    }
+
     /// Every element in row-major order, as a program would get them: from the device, by a copy
     /// and a wait. `None` if they are unknown.
     pub async fn read(&self, view: &View) -> Result<Option<Vec<Number>>, Failure> {

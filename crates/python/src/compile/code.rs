@@ -211,10 +211,13 @@ pub(crate) enum Instruction {
     YieldDelegated,
 
     /// Pushes a module, whose name has a dot before it for each level of a relative import.
-    Import(u32),
+    /// The flag is whether a `try` guards it.
+    Import(u32, bool),
     /// Pushes an attribute or a submodule of the module on top.
     ImportFrom(u32),
     ImportAll,
+    /// Replaces the top value by whether it stands in for an import that is not modelled.
+    IsAbsent,
 
     /// Notes the height of the stack in a local, and goes back to it.
     MarkStack(u32),

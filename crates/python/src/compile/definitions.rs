@@ -74,7 +74,7 @@ impl Compiler<'_> {
             if self.annotations_stay_text || annotation.is_starred_expr() {
                 signature.text_annotations.push((self.mangled(name), self.text_of(annotation)));
             } else {
-                self.expression(annotation)?;
+                self.annotation(annotation)?;
                 signature.evaluated_annotations.push(self.mangled(name));
             }
         }

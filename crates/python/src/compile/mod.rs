@@ -7,6 +7,7 @@ pub(crate) mod declarations;
 mod definitions;
 mod expressions;
 mod handlers;
+mod imports;
 mod nesting;
 mod patterns;
 mod scopes;
@@ -20,6 +21,7 @@ use code::{Code, CodeKind, Instruction, Name, Origin, Site, SourceFile};
 use ruff_python_ast::{Expr, Mod};
 use ruff_python_parser::{LexicalErrorType, Mode, ParseErrorType};
 use ruff_text_size::{Ranged, TextRange, TextSize};
+use rustc_hash::FxHashSet;
 use scopes::Scope;
 use std::cell::Cell;
 use std::rc::Rc;
@@ -49,6 +51,8 @@ struct Compiler<'a> {
     text_end: u32,
     scopes: Vec<Scope>,
     annotations_stay_text: bool,
+    /// The names that the import statements so far have bound.
+    imported: FxHashSet<String>,
     emitted: usize,
 }
 
@@ -79,6 +83,7 @@ impl<'a> Compiler<'a> {
             text_end: source.trim_end().len() as u32,
             scopes: vec![Scope::new(file, "<module>", kind)],
             annotations_stay_text: file.origin == Origin::Library,
+            imported: FxHashSet::default(),
             emitted: 0,
         }
     }

@@ -4,7 +4,6 @@ use super::code::Instruction::{self, *};
 use super::code::{CodeKind, Loop, Origin};
 use super::expressions::binary;
 use super::{Compiled, Compiler};
-use crate::value::Value;
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 use std::rc::Rc;
@@ -126,7 +125,7 @@ impl Compiler<'_> {
         if self.annotations_stay_text {
             self.push(self.text_of(&assign.annotation), assign);
         } else {
-            self.expression(&assign.annotation)?;
+            self.annotation(&assign.annotation)?;
         }
         self.load_name("__annotations__", assign);
         self.push(self.mangled(&name.id), assign);
@@ -363,49 +362,6 @@ impl Compiler<'_> {
             self.emit_all([LoadLocal(result), Detach(result)], exit);
         }
         self.emit(Return, exit);
-        Ok(())
-    }
-
-    fn import_module(&mut self, path: &str, node: TextRange) {
-        let path = self.exact_name(path);
-        self.emit(Import(path), node);
-    }
-
-    fn import(&mut self, alias: &ast::Alias) {
-        self.import_module(&alias.name, alias.range);
-        let root = alias.name.split('.').next().unwrap_or("");
-        if alias.asname.is_none() && root != alias.name.as_str() {
-            self.emit(Pop, alias);
-            self.import_module(root, alias.range);
-        }
-        self.store_name(alias.asname.as_deref().unwrap_or(root), alias);
-    }
-
-    fn import_from(&mut self, import: &ast::StmtImportFrom) -> Compiled {
-        let path = ".".repeat(import.level as usize) + import.module.as_deref().unwrap_or("");
-        if path == "__future__" {
-            for alias in &import.names {
-                self.annotations_stay_text |= alias.name.as_str() == "annotations";
-                if self.file.origin != Origin::Library {
-                    self.push(Value::None, alias);
-                    self.store_name(alias.asname.as_ref().unwrap_or(&alias.name), alias);
-                }
-            }
-            return Ok(());
-        }
-        self.import_module(&path, import.range);
-        for alias in &import.names {
-            if alias.name.as_str() != "*" {
-                let name = self.name(&alias.name);
-                self.emit(ImportFrom(name), alias);
-                self.store_name(alias.asname.as_ref().unwrap_or(&alias.name), alias);
-            } else if self.scopes.len() == 1 {
-                self.emit(ImportAll, alias);
-            } else {
-                return Err(self.syntax_error(alias.range, "import * only allowed at module level"));
-            }
-        }
-        self.emit(Pop, import);
         Ok(())
     }
 }

@@ -13,6 +13,8 @@ pub struct UsedName {
     /// For `nn.Linear` after `from torch import nn`: `nn`, then `Linear`.
     pub attributes: Vec<String>,
     pub line: u32,
+    /// Whether the program imports it and never reads it by this name.
+    pub is_only_imported: bool,
 }
 
 #[derive(Default)]
@@ -102,6 +104,7 @@ impl<'a> Visitor<'a> for Finder<'a> {
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
             Expr::Name(name) if name.ctx != ExprContext::Load => _ = self.rebound.insert(&name.id),
+            Expr::Name(name) => self.chains.push((vec![&name.id], name.start())),
             Expr::Attribute(last)
                 if last.ctx == ExprContext::Load
                     && let Some(parts) = chain(expression) =>
@@ -135,13 +138,16 @@ pub fn used_names(source: &str) -> Vec<UsedName> {
             finder.imported.get(parts[0]).filter(|_| !finder.rebound.contains(parts[0]))?;
         Some((module, first.into_iter().chain(parts[1..].iter().copied()).collect(), *at))
     });
-    let mut uses: Vec<(&str, Vec<&str>, TextSize)> = imports.chain(chains).collect();
+    let mut uses: Vec<(&str, Vec<&str>, TextSize)> = chains.collect();
+    let read: FxHashSet<_> = uses.iter().map(|(module, path, _)| (*module, path.clone())).collect();
+    uses.extend(imports);
     uses.sort_by_key(|&(_, _, at)| at);
     let mut seen = FxHashSet::default();
     uses.retain(|(module, attributes, _)| seen.insert((*module, attributes.clone())));
     let line_ends: Vec<usize> = source.match_indices('\n').map(|(at, _)| at).collect();
     let owned = |(module, attributes, at): (&str, Vec<&str>, TextSize)| UsedName {
         module: module.to_owned(),
+        is_only_imported: !read.contains(&(module, attributes.clone())),
         attributes: attributes.into_iter().map(str::to_owned).collect(),
         line: 1 + line_ends.partition_point(|&end| end < at.to_usize()) as u32,
     };

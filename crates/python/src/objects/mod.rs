@@ -1,6 +1,7 @@
 //! The object model as programs see it: the special methods of the built-in classes, and the
 //! built-in functions that look into objects.
 
+pub(crate) mod absent;
 pub(crate) mod construction;
 pub(crate) mod descriptors;
 pub(crate) mod evaluation;

@@ -1,8 +1,10 @@
 //! The path of any instruction that may have to wait for a call.
 
 use super::{Frame, Vm, patterns};
+use crate::compile::code::Origin;
 use crate::compile::code::{Code, Conversion, Instruction};
 use crate::fault::{Fault, Outcome};
+use crate::objects::absent;
 use crate::objects::exception;
 use crate::ops::{self, Resumed};
 use crate::value::{Dict, Str, Value};
@@ -111,10 +113,17 @@ async fn execute_rarer(
                 found => found.inspect(|_| frame.next += 1)?,
             }
         }
-        Import(_) if !matches!(vm.builtins.get("__import__"), Some(Value::Native(_))) => {
+        Import(..) if !matches!(vm.builtins.get("__import__"), Some(Value::Native(_))) => {
             return Err(Fault::not_modelled("Replacing `__import__`", "Fill in `sys.modules`."));
         }
-        Import(path) => import::import_relative(vm, name(path), &frame.function.globals).await?,
+        Import(path, is_tried) if code.file.origin != Origin::Library => {
+            absent::import(vm, name(path), &frame.function.globals, is_tried).await?
+        }
+        ImportFrom(index) if code.file.origin != Origin::Library => {
+            absent::import_from(vm, frame.peek(0), name(index)).await?
+        }
+        IsAbsent => frame.pop().payload::<absent::Absent>().is_some().into(),
+        Import(path, _) => import::import_relative(vm, name(path), &frame.function.globals).await?,
         ImportFrom(index) => import::import_from(vm, frame.peek(0), name(index)).await?,
         MatchSequence(count, star) => patterns::sequence(vm, frame.pop(), count, star).await?,
         MatchMapping(has_rest) => {

@@ -82,7 +82,7 @@ fn asking_whether_a_name_exists_is_answered_with_a_note() {
 
 #[test]
 fn one_refusal_lists_all_that_is_missing() {
-    let source = "import numpy\nimport kit.parts as p, helper\nfrom kit import parts\n\
+    let source = "import numpy; numpy.e\nimport kit.parts as p, helper\nfrom kit import parts\n\
                   try:\n    import optional\nexcept ImportError:\n    pass\n\
                   p.Conv(parts.SIZE, parts.Conv, parts.Pool.size)";
     let bench = bench().with_file("helper.py", "print('never')\nimport kit\nkit.compile");
@@ -93,6 +93,37 @@ fn one_refusal_lists_all_that_is_missing() {
         "The module `numpy` is not modelled. docs/library.md lists what is. Also not modelled: \
          `kit.parts.Conv` (line 8), `kit.parts.Pool` (line 8), `kit.compile` (helper.py:3)."
     );
+}
+
+#[test]
+fn what_is_absent_is_refused_at_its_first_use() {
+    let start = "import numpy as np, re, kit.gone\nfrom scipy.special import erf\n\
+                 from kit import fast\n\
+                 def f(x: np.ndarray | None, y: int): pass\nprint(f.__annotations__)\n";
+    let printed = "{'x': 'np.ndarray | None', 'y': <class 'int'>}\n";
+    assert_eq!(bench().run(start).printed(), printed);
+    for (last, named) in [
+        ("np.pi", "`numpy`"),
+        ("erf(1)", "`scipy`"),
+        ("1 + erf", "`scipy`"),
+        ("if erf: pass", "`scipy`"),
+        ("class A(fast): pass", "`kit.fast`"),
+        ("isinstance(1, fast)", "`kit.fast`"),
+        ("from numpy import *", "`numpy`"),
+        ("try: re.compile\nexcept Exception: pass", "`re`"),
+    ] {
+        let ending = bench().run(&format!("{start}{last}"));
+        let problem = ending.problem();
+        assert_eq!((ending.output.as_str(), problem.line), (printed, 6), "{last}");
+        assert!(problem.message.contains(named) && !problem.message.contains("Also"), "{last}");
+    }
+}
+
+#[test]
+fn an_import_that_a_try_guards_fails_at_once_through_other_files_too() {
+    let source = "try: import numpy\nexcept ImportError: print(1)\n\
+                  try: import helper\nexcept ImportError: print(2)\nimport numpy";
+    assert_eq!(bench().with_file("helper.py", "import triton").run(source).printed(), "1\n2\n");
 }
 
 #[test]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import torch
-from torch._tensor import class_for
+from _native import refuse
+from torch._support import warn
+from torch._tensor import class_for, to_type
 from torch.amp import GradScaler, autocast
 from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
@@ -28,13 +30,18 @@ __all__ = [
     "default_generator",
     "enable_grad",
     "finfo",
+    "get_float32_matmul_precision",
     "iinfo",
     "inference_mode",
     "is_tensor",
     "no_grad",
+    "set_default_tensor_type",
+    "set_float32_matmul_precision",
     "set_grad_enabled",
+    "set_num_threads",
     "tensordot",
     "typename",
+    "use_deterministic_algorithms",
 ]
 
 BFloat16Tensor = class_for("BFloat16")
@@ -151,3 +158,34 @@ def tensordot(
     if dims > min(a.dim(), b.dim()):
         raise RuntimeError(f"tensordot expects dims < ndim_a or ndim_b, but got dims={dims}")
     return torch._tensordot(a, b, list(range(-dims, 0)), list(range(dims)))
+
+
+def set_default_tensor_type(t: object) -> None:
+    """Sets the default type and device together, from a class such as `torch.cuda.HalfTensor`."""
+    model = to_type(torch.empty(0, device="cpu"), t)
+    torch.set_default_dtype(model.dtype)
+    torch.set_default_device(model.device)
+
+
+def get_float32_matmul_precision() -> str:
+    """`'highest'`, unless it has been set."""
+    return torch.backends.cuda.matmul.level
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Keeps the setting. It changes no allocation, and products stay in full precision here."""
+    if precision in ("highest", "high", "medium"):
+        torch.backends.cuda.matmul.allow_tf32 = precision != "highest"
+        torch.backends.cuda.matmul.level = precision
+    else:
+        warn(f"{precision} is not one of 'highest', 'high', or 'medium', so it has no effect.")
+
+
+def set_num_threads(count: int, /) -> None:
+    """No effect."""
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Only `False` is modelled, since the other kernels take other memory."""
+    if mode:
+        refuse("`torch.use_deterministic_algorithms(True)`, which changes what kernels allocate,")

@@ -26,30 +26,35 @@ _ELEMENTS = {
 
 
 class tensortype(type):
-    """A class that stands for host tensors of one element type. None is really its instance."""
+    """A class that stands for one device's tensors of one type. None is really its instance."""
 
     dtype: torch.dtype
+    device: str
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor) and instance.is_cpu and instance.dtype == cls.dtype
+        if not isinstance(instance, Tensor):
+            return False
+        return (instance.device.type, instance.dtype) == (cls.device, cls.dtype)
 
     def __call__(cls, *data: Any) -> Tensor:
         if all(isinstance(size, int) for size in data):
-            return torch.empty(data or 0, dtype=cls.dtype)
+            return torch.empty(data or 0, dtype=cls.dtype, device=cls.device)
         source = data[0]
         if isinstance(source, torch.Size):
-            return torch.empty(source, dtype=cls.dtype)
+            return torch.empty(source, dtype=cls.dtype, device=cls.device)
         if isinstance(source, cls):
             return data[0][...]
         if isinstance(source, Tensor):
-            raise TypeError(f"expected torch.{cls.__name__} (got {source.type()})")
+            raise TypeError(f"expected {cls.__module__}.{cls.__name__} (got {source.type()})")
         if len(data) > 1 or not hasattr(source, "__len__"):
             raise TypeError(f"new(): data must be a sequence (got {type(source).__name__})")
-        return torch.tensor(source, dtype=cls.dtype)
+        return torch.tensor(source, dtype=cls.dtype, device=cls.device)
 
 
-def class_for(element: str) -> tensortype:
-    return tensortype(f"{element}Tensor", (), {"dtype": _ELEMENTS[element], "__module__": "torch"})
+def class_for(element: str, device: str = "cpu") -> tensortype:
+    module = "torch" if device == "cpu" else "torch.cuda"
+    members = {"dtype": _ELEMENTS[element], "device": device, "__module__": module}
+    return tensortype(f"{element}Tensor", (), members)
 
 
 def to_type(tensor: Tensor, wanted: object) -> Tensor:
@@ -59,7 +64,7 @@ def to_type(tensor: Tensor, wanted: object) -> Tensor:
     if wanted is Tensor or wanted == "torch.Tensor":
         return tensor.to("cpu", torch.get_default_dtype())
     if isinstance(wanted, tensortype):
-        return tensor.to("cpu", wanted.dtype)
+        return tensor.to(wanted.device, wanted.dtype)
     if not isinstance(wanted, str):
         raise TypeError("dtype must be a type, str, or dtype object")
     for element, dtype in _ELEMENTS.items():

@@ -6,10 +6,9 @@ mod graphs;
 mod manager;
 mod resources;
 mod service;
-mod transformer;
 
 use crate::torch::bridge;
-use millpond_python::Library;
+use millpond_python::{Library, Outcome, Vm, natives};
 
 pub(crate) static MODULE: (&str, Library) = (
     "millpond",
@@ -22,12 +21,20 @@ pub(crate) static MODULE: (&str, Library) = (
             graphs::FUNCTIONS,
             resources::FUNCTIONS,
             service::FUNCTIONS,
+            FROM_PYTHON,
         ])
         .classes(&[
             &allocator::BLOCK,
             &manager::EVENT_MANAGER,
             &graphs::GRAPH,
             &service::DATA_SERVICE,
-            &transformer::TRANSFORMER,
         ]),
+);
+
+natives!(
+    const FROM_PYTHON: Natives;
+
+    async fn __getattr__(vm: &Vm, name: &str) -> Outcome {
+        crate::modules::extra(vm, "millpond", name).await
+    }
 );

@@ -69,8 +69,9 @@ impl Definition {
 
 /// What `from module import *` gives, less modules.
 pub(super) fn definitions(module: &str) -> Vec<Definition> {
-    // `torch` is native, and takes these names when they are first used.
-    let module = if module == "torch" { "torch._extras" } else { module };
+    // A native module takes these names when they are first used.
+    let extras = format!("{module}._extras");
+    let module = if MODULES.contains_key(&*extras) { &extras } else { module };
     let Some((home, declarations)) = MODULES.get_key_value(module) else { return Vec::new() };
     if let Some(names) = &declarations.exported {
         return names.iter().filter_map(|name| Definition::find(module, name)).collect();
@@ -89,8 +90,8 @@ pub(super) fn definitions(module: &str) -> Vec<Definition> {
 
 /// Each public definition once, under the shortest path that reaches it.
 pub(super) fn by_module() -> BTreeMap<&'static str, Vec<Definition>> {
-    let public = MODULES.keys().copied().filter(|name| name.split('.').all(is_public));
-    let mut names: Vec<&str> = public.chain(["torch"]).collect();
+    let owners = MODULES.keys().map(|name| name.trim_end_matches("._extras"));
+    let mut names: Vec<&str> = owners.filter(|name| name.split('.').all(is_public)).collect();
     names.sort_by_key(|name| name.matches('.').count());
     let mut modules: BTreeMap<&str, Vec<Definition>> = BTreeMap::new();
     for name in names {

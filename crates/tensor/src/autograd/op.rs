@@ -128,6 +128,18 @@ impl Op {
         Ok(Saved(self.saved.len() - 1))
     }
 
+    /// PyTorch saves in the alphabetical order of names, which hooks can see: `other`, then `self`.
+    pub fn save_last_first<const N: usize>(
+        &mut self,
+        values: [&dyn Source; N],
+    ) -> Result<[Saved; N]> {
+        let mut tickets = [Saved(0); N];
+        for (ticket, value) in tickets.iter_mut().zip(values).rev() {
+            *ticket = self.save(value)?;
+        }
+        Ok(tickets)
+    }
+
     /// Keeps a value that only this input's gradient needs.
     pub fn save_for(&mut self, input: usize, value: impl Source) -> Result<Saved> {
         self.save(self.tracks(input).then_some(value))

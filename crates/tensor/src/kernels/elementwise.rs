@@ -37,7 +37,7 @@ impl Elementwise {
     pub fn new(name: &'static str, inputs: &[&dyn Source]) -> Result<Self> {
         let inputs: Vec<Operand> = inputs.iter().filter_map(Source::operand).collect();
         let tensors = || inputs.iter().filter_map(Source::tensor);
-        let Some(leader) = tensors().max_by_key(Tensor::is_cuda) else {
+        let Some(leader) = tensors().max_by_key(|tensor| tensor.device() != Device::Cpu) else {
             fail!(Type, "{name}(): argument 'input' (position 1) must be Tensor, not a number");
         };
         let shape = tensors()

@@ -177,6 +177,10 @@ impl Tensor {
     /// Broadcasts and converts `source` into this tensor. Autograd knows nothing of it.
     fn take(self, source: &Tensor, non_blocking: bool) -> Result {
         let read = expanded(&source.elements()?, &self.shape())?;
+        if self.is_meta() {
+            return Ok(self);
+        }
+        source.check_has_data()?;
         let is_itself = self.shares_storage(source)
             && (self.dtype(), self.layout()) == (source.dtype(), source.layout());
         if is_itself || self.numel() == 0 {

@@ -86,8 +86,11 @@ impl Options {
         layout::check_size(&layout.shape, self.dtype)?;
         layout::check_size(&[layout.extent()], self.dtype)?;
         let place = match (self.device, self.is_pinned) {
-            (Device::Cuda, true) => fail!(Runtime, "Only dense CPU tensors can be pinned"),
+            (Device::Cuda | Device::Meta, true) => {
+                fail!(Runtime, "Only dense CPU tensors can be pinned")
+            }
             (Device::Cuda, false) => Place::Device,
+            (Device::Meta, false) => Place::Nowhere,
             (Device::Cpu, true) => Place::Pinned,
             (Device::Cpu, false) => Place::Pageable,
         };
@@ -127,7 +130,7 @@ impl Options {
         self.context.launch("tensor", Kernel::Write { numbers, out: staged.elements()? });
         match self.device {
             Device::Cpu => Ok(staged),
-            Device::Cuda => self.empty(shape)?.copy_(&staged),
+            Device::Cuda | Device::Meta => self.empty(shape)?.copy_(&staged),
         }
     }
 }

@@ -169,6 +169,7 @@ impl Casts {
         let cast = match device {
             Device::Cpu => self.cpu?,
             Device::Cuda => self.cuda?,
+            Device::Meta => return None,
         };
         let precision = *leader.context().thread().borrow_mut().autocast.on(device);
         precision.is_enabled.then_some(Rule { cast, device, lower: precision.dtype })

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _native import refuse
 from torch import Tensor
 from torch.autograd.function import Function
 from torch.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
@@ -19,6 +20,7 @@ __all__ = [
     "grad",
     "inference_mode",
     "no_grad",
+    "set_detect_anomaly",
     "set_grad_enabled",
 ]
 
@@ -33,3 +35,17 @@ class Variable(metaclass=_EveryTensor):
 
     def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
         return data.detach().requires_grad_(requires_grad)
+
+
+class set_detect_anomaly:
+    """Only `False` is modelled, since looking for NaN takes memory."""
+
+    def __init__(self, mode: bool, check_nan: bool = True) -> None:
+        if mode:
+            refuse("Anomaly detection, which takes memory of its own,")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *details: object) -> None:
+        pass

@@ -368,6 +368,68 @@ class OneCycleLR(LRScheduler):
         return [self._between(group[first_rate], group[last_rate], part) for group in groups]
 
 
+class CyclicLR(LRScheduler):
+    """Goes up to `max_lr` and down again in straight lines, while momentum goes the other way."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: Any,
+        max_lr: Any,
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: Any = None,
+        scale_mode: str = "cycle",
+        cycle_momentum: bool = True,
+        base_momentum: Any = 0.8,
+        max_momentum: Any = 0.9,
+        last_epoch: int = -1,
+    ) -> None:
+        lowest = for_each_group("base_lr", base_lr, checked(optimizer))
+        if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
+            raise ValueError("mode is invalid and scale_fn is None")
+        if cycle_momentum and not {"momentum", "betas"} & set(optimizer.defaults):
+            raise ValueError(
+                "optimizer must support momentum or beta1 with `cycle_momentum` option enabled"
+            )
+        for number, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
+            group["lr"] = lowest[number]
+        self.max_lrs = for_each_group("max_lr", max_lr, optimizer)
+        self.base_momentums = for_each_group("base_momentum", base_momentum, optimizer)
+        self.max_momentums = for_each_group("max_momentum", max_momentum, optimizer)
+        self.total_size = step_size_up + (
+            step_size_up if step_size_down is None else step_size_down
+        )
+        self.step_ratio = step_size_up / self.total_size
+        self.mode = mode
+        self.gamma = gamma
+        self._scale_fn = scale_fn
+        self.scale_mode = scale_mode
+        self.cycle_momentum = cycle_momentum
+        super().__init__(optimizer, last_epoch)
+        self.base_lrs = lowest
+
+    def _amplitude(self, cycle: int) -> float:
+        if self._scale_fn is not None:
+            return self._scale_fn(cycle if self.scale_mode == "cycle" else self.last_epoch)
+        if self.mode == "exp_range":
+            return self.gamma**self.last_epoch
+        return 0.5 ** (cycle - 1) if self.mode == "triangular2" else 1.0
+
+    def get_lr(self) -> list[float]:
+        done, part = divmod(self.last_epoch / self.total_size, 1)
+        is_rising = part <= self.step_ratio
+        height = part / self.step_ratio if is_rising else (1 - part) / (1 - self.step_ratio)
+        height *= self._amplitude(int(done) + 1)
+        for number, group in enumerate(self.optimizer.param_groups if self.cycle_momentum else ()):
+            top = self.max_momentums[number]
+            _set_momentum(group, top - (top - self.base_momentums[number]) * height)
+        bounds = zip(self.base_lrs, self.max_lrs, strict=True)
+        return [low + (high - low) * height for low, high in bounds]
+
+
 def _set_momentum(group: Group, momentum: float) -> None:
     if "betas" in group:
         group["betas"] = (momentum, group["betas"][1])

@@ -13,7 +13,7 @@ pub(crate) use streams::Stream;
 
 use super::bridge;
 use crate::session::OUT_OF_MEMORY_ERROR;
-use millpond_python::{FromArgument, Library, Outcome, Value, Vm, raise};
+use millpond_python::{FromArgument, Library, Outcome, Value, Vm, natives, raise};
 
 pub(crate) static CUDA_MODULES: [(&str, Library); 3] = [
     (
@@ -25,6 +25,7 @@ pub(crate) static CUDA_MODULES: [(&str, Library); 3] = [
                 stats::FUNCTIONS,
                 device::FUNCTIONS,
                 bridge::CUDA_RANDOM,
+                FROM_PYTHON,
             ])
             .classes(&[
                 &streams::STREAM,
@@ -43,6 +44,14 @@ pub(crate) static CUDA_MODULES: [(&str, Library); 3] = [
     ),
     ("torch.cuda.nvtx", Library::new().members(&[device::NVTX]).partial()),
 ];
+
+natives!(
+    const FROM_PYTHON: Natives;
+
+    async fn __getattr__(vm: &Vm, name: &str) -> Outcome {
+        crate::modules::extra(vm, "torch.cuda", name).await
+    }
+);
 
 /// A `device` argument, which can only name the one GPU.
 struct TheGpu;

@@ -14,8 +14,9 @@ struct DeviceObject {
     has_index: bool,
 }
 
-pub(super) static DEVICE: NativeClass =
-    NativeClass::new("torch", "device", &[MEMBERS]).doc("The CPU or the one GPU.").partial();
+pub(super) static DEVICE: NativeClass = NativeClass::new("torch", "device", &[MEMBERS])
+    .doc("The CPU, the one GPU, or `meta`, where a tensor has no memory.")
+    .partial();
 
 impl Payload for DeviceObject {
     fn class() -> &'static NativeClass {
@@ -28,6 +29,7 @@ impl DeviceObject {
         match self.device {
             Device::Cpu => "cpu",
             Device::Cuda => "cuda",
+            Device::Meta => "meta",
         }
     }
 
@@ -48,6 +50,7 @@ impl DeviceObject {
             Value::Str(text) => match &**text {
                 "cpu" | "cpu:0" => (Device::Cpu, text.contains(':')),
                 "cuda" | "cuda:0" => (Device::Cuda, text.contains(':')),
+                "meta" => (Device::Meta, false),
                 other if is_real(other) => return another(),
                 _ => {
                     return raise!(
@@ -90,7 +93,7 @@ natives!(
         Ok(Object::with_payload(class, object).into())
     }
 
-    /// `'cpu'` or `'cuda'`.
+    /// `'cpu'`, `'cuda'` or `'meta'`.
     #[property]
     fn r#type(_: &Vm, this: &DeviceObject) -> Outcome<&'static str> {
         Ok(this.kind())

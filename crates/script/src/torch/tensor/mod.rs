@@ -25,7 +25,7 @@ pub(crate) use object::{TensorObject, tensor_in, wrap};
 
 use crate::session::{ACCELERATOR_ERROR, LIN_ALG_ERROR, OUT_OF_MEMORY_ERROR, Simulated};
 use millpond_core::recording::TrainingPhase;
-use millpond_python::{Class, Dict, Library, Members, Outcome, Vm, natives, ops, raise};
+use millpond_python::{Class, Dict, Library, Members, Outcome, Vm, natives};
 use millpond_tensor::Device;
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -98,20 +98,10 @@ fn add_constants(vm: &Vm, globals: &Dict) -> Outcome<()> {
 }
 
 natives!(
-    /// What `torch` takes from `lib/` is loaded when it is first used, since a search runs a
-    /// program thousands of times.
     const FROM_PYTHON: Natives;
 
     async fn __getattr__(vm: &Vm, name: &str) -> Outcome {
-        if !name.starts_with("__") && crate::modules::find(&format!("torch.{name}")).is_none() {
-            let extras = ops::import(vm, "torch._extras").await?;
-            if ops::contains(vm, &ops::attribute(vm, &extras, "__all__").await?, &name.into())
-                .await?
-            {
-                return ops::attribute(vm, &extras, name).await;
-            }
-        }
-        raise!(AttributeError, "module 'torch' has no attribute '{name}'")
+        crate::modules::extra(vm, "torch", name).await
     }
 );
 

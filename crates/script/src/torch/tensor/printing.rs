@@ -7,7 +7,7 @@ use millpond_gpu_sim::{Category, Dims, Number};
 use millpond_python::text::{fixed, scientific};
 use millpond_python::{Handle, Outcome, Vm, natives, ops, raise};
 use millpond_tensor::layout::Layout;
-use millpond_tensor::{Tensor, types};
+use millpond_tensor::{Device, Tensor, types};
 use std::rc::Rc;
 
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ natives!(
     }
 
     async fn __format__(vm: &Vm, this: Handle<TensorObject>, spec: &str) -> Outcome<String> {
-        if this.rank() == 0 {
+        if this.rank() == 0 && !this.is_meta() {
             return ops::format(vm, &numbers::item(&this).await?, spec).await;
         }
         if !spec.is_empty() {
@@ -191,16 +191,19 @@ async fn body(vm: &Vm, tensor: &Tensor, indent: usize, options: PrintOptions) ->
 /// What follows the numbers.
 fn suffixes(vm: &Vm, tensor: &Tensor) -> impl Iterator<Item = String> {
     let is_empty = tensor.numel() == 0;
-    let category = if is_empty { Category::Float } else { tensor.dtype().category() };
+    let category =
+        if is_empty || tensor.is_meta() { Category::Float } else { tensor.dtype().category() };
     let is_implied = tensor.dtype() == types::default_for(category, &context(vm));
     let sizes: Vec<String> = tensor.shape().iter().map(u64::to_string).collect();
+    let comma = if sizes.len() == 1 { "," } else { "" };
     let history = match tensor.grad_fn() {
         Some(edge) => Some(format!("grad_fn=<{}>", edge.node.name())),
         None => tensor.requires_grad().then(|| "requires_grad=True".to_owned()),
     };
     let suffixes = [
-        tensor.is_cuda().then(|| "device='cuda:0'".to_owned()),
-        (is_empty && sizes.len() != 1).then(|| format!("size=({})", sizes.join(", "))),
+        (tensor.device() != Device::Cpu).then(|| format!("device='{}'", tensor.device())),
+        (tensor.is_meta() || (is_empty && sizes.len() != 1))
+            .then(|| format!("size=({}{comma})", sizes.join(", "))),
         (!is_implied).then(|| format!("dtype=torch.{}", tensor.dtype().name())),
         history,
     ];
@@ -211,6 +214,7 @@ async fn describe(vm: &Vm, tensor: &Tensor, prefix: &str) -> Outcome<String> {
     let options = state(vm).print_options.get();
     let indent = prefix.len();
     let mut text = match tensor.numel() {
+        _ if tensor.is_meta() => format!("{prefix}..."),
         0 => format!("{prefix}[]"),
         _ => format!("{prefix}{}", body(vm, tensor, indent, options).await?),
     };

@@ -5,6 +5,7 @@ use super::{device, dtype, size};
 use crate::session::{OrRaise, Simulated};
 use crate::torch::Stream;
 use millpond_python::{NativeClass, Outcome, Payload, Value, Vm, natives, ops, raise};
+use millpond_tensor::Device;
 use millpond_tensor::layout::MemoryFormat;
 use millpond_tensor::{Storage, Tensor, types};
 use std::rc::Rc;
@@ -90,7 +91,11 @@ natives!(
         dtype: Option<Value>,
     ) -> Outcome {
         let Some(dtype) = dtype else {
-            let module = if this.is_cuda() { "torch.cuda" } else { "torch" };
+            let module = match this.device() {
+                Device::Cpu => "torch",
+                Device::Cuda => "torch.cuda",
+                Device::Meta => "torch.meta",
+            };
             return Ok(format!("{module}.{}Tensor", types::scalar_name(this.dtype())).into());
         };
         let module = ops::import(vm, "torch._tensor").await?;
@@ -117,12 +122,18 @@ natives!(
     /// Whether it lives on the CPU.
     #[property]
     fn is_cpu(_: &Vm, this: &TensorObject) -> Outcome<bool> {
-        Ok(!this.is_cuda())
+        Ok(this.device() == Device::Cpu)
     }
 
-    /// Always `False`: every tensor is dense, and has memory.
+    /// Whether it has only a shape and a type, and no memory.
     #[property]
-    #[alias("is_meta", "is_nested", "is_quantized")]
+    fn is_meta(_: &Vm, this: &TensorObject) -> Outcome<bool> {
+        Ok(this.is_meta())
+    }
+
+    /// Always `False`: every tensor is dense.
+    #[property]
+    #[alias("is_nested", "is_quantized")]
     fn is_sparse(_: &Vm, _this: &TensorObject) -> Outcome<bool> {
         Ok(false)
     }

@@ -122,7 +122,7 @@ fn shared(grad: &Tensor, input: &Tensor, other: &dyn Source, lost: &Tensor) -> R
 fn ignoring_nan(side: Side, input: &Tensor, other: &Tensor, to: &Destination) -> Result {
     let kernel = real_kernel(side.pick("fmax", "fmin"), [input, other])?.to(to);
     let mut op = Op::new(side.pick("FmaxBackward0", "FminBackward0"), &[input, other])?.to(to)?;
-    let saved = [op.save(input)?, op.save(other)?];
+    let saved = op.save_last_first([&input, &other])?;
     let forward = || match kernel.dtype().category() {
         Category::Float => kernel.formula(move |[a, b]| side.pick(a.max(b), a.min(b))),
         _ => kernel.map(side.op()),
@@ -283,7 +283,7 @@ fn clamp_by_tensors(
         (None, None) => return no_bounds(),
     };
     let mut op = Op::new(NODE, &[input, min, max])?.to(to)?;
-    let saved = [op.save(input)?, op.save(min)?, op.save(max)?];
+    let saved = op.save_last_first([&input, &min, &max])?;
     op.finish(
         || kernel.only(REAL_NUMBERS).map(MapOp::Clamp),
         move |back| {

@@ -28,7 +28,7 @@ binary_methods!(xlogy xlogy_);
 
 fn atan2(input: &Tensor, other: &Tensor, to: &Destination) -> Result {
     let mut op = Op::new("Atan2Backward0", &[input, other])?.to(to)?;
-    let saved = [op.save(input)?, op.save(other)?];
+    let saved = op.save_last_first([&input, &other])?;
     let kernel = Elementwise::new("atan2", &[input, other])?.floating().only(REALS).to(to);
     op.finish(
         || kernel.formula(|[y, x]| libm::atan2(y, x)),
@@ -68,7 +68,7 @@ fn logaddexp(input: &Tensor, other: &Tensor, to: &Destination) -> Result {
     let method = if to.tensor().is_some() { "logaddexp_out_out" } else { "logaddexp" };
     check_same_device(method, input, &[("other", Some(other))])?;
     let mut op = Op::new("LogaddexpBackward0", &[input, other])?.to(to)?;
-    let [first, second] = [op.save(input)?, op.save(other)?];
+    let [first, second] = op.save_last_first([&input, &other])?;
     let kernel = Elementwise::new("logaddexp", &[input, other])?.only(INEXACT).to(to);
     let function = |[a, b]: [f64; 2]| match a.is_infinite() && a == b {
         true => a,
@@ -115,7 +115,7 @@ fn xlogy(input: &dyn Source, other: &dyn Source, to: &Destination) -> Result {
         _ => "XlogyBackward0",
     };
     let mut op = Op::new(node, &[input, other])?.to(to)?;
-    let [saved_x, saved_y] = [op.save(input)?, op.save(other)?];
+    let [saved_x, saved_y] = op.save_last_first([&input, &other])?;
     let kernel = Elementwise::new("xlogy", &[input, other])?.floating().only(REALS).to(to);
     op.finish(
         || kernel.formula(|[x, y]| if x == 0.0 && !y.is_nan() { 0.0 } else { x * libm::log(y) }),

@@ -119,7 +119,7 @@ fn launch_fill(target: &Tensor, mask: &Tensor, value: &Operand) -> Result {
     };
     match (mask.dtype(), target.device()) {
         (DType::Bool, _) => {}
-        (other, Device::Cpu) => fail!(
+        (other, Device::Cpu | Device::Meta) => fail!(
             Runtime,
             "masked_fill_ only supports boolean masks, but got mask with dtype {}",
             types::cpp_name(other)

@@ -218,7 +218,7 @@ fn magnitude(kernel: Elementwise) -> Result {
             fail!(Runtime, "In-place abs is not supported for complex tensors.")
         }
         (Category::Complex, _) => kernel.giving_real_part()?.map(MapOp::Abs),
-        (_, Device::Cpu) => kernel.exactly()?.only(NUMBERS).map(MapOp::Abs),
+        (_, Device::Cpu | Device::Meta) => kernel.exactly()?.only(NUMBERS).map(MapOp::Abs),
         (_, Device::Cuda) => kernel.exactly()?.map(MapOp::Abs),
     }
 }

@@ -56,8 +56,8 @@ fn gather(input: &Tensor, dim: i64, index: &Tensor, to: &Destination) -> Result 
     check_same_device("gather", input, &[("index", Some(index))])?;
     let own_dim = input.dimension(dim)?;
     let mut op = Op::new("GatherBackward0", &[input])?.to(to)?;
-    let saved = op.save(input)?;
     let saved_index = op.save(index)?;
+    let saved = op.save(input)?;
     let forward = || {
         let out = to.prepare_exactly(&input.options(), Layout::row_major(&index.shape()))?;
         check_apart(&out, input)?;
@@ -135,8 +135,8 @@ fn take(input: &Tensor, index: &Tensor) -> Result {
         return Err(Error::not_modelled(what, "Call `contiguous()` first."));
     }
     let mut op = Op::new("TakeBackward0", &[input])?;
-    let saved = op.save(input)?;
     let saved_index = op.save(index)?;
+    let saved = op.save(input)?;
     op.finish(
         || {
             let out = input.options().empty(&index.shape())?;

@@ -220,8 +220,8 @@ impl Tensor {
         }
         let sizes = layout::signed(&layout::broadcast(&mask.shape(), &self.shape())?);
         let mut op = Op::new("MaskedSelectBackward0", &[self])?;
-        let saved = op.save(self)?;
         let saved_mask = op.save(mask)?;
+        let saved = op.save(self)?;
         let spread =
             |tensor: &Self| tensor.detach().expand(if sizes.is_empty() { &[1] } else { &sizes });
         let selected = advanced::index(&spread(self)?, &[Some(Key::new(spread(mask)?))]).await?;

@@ -115,10 +115,10 @@ fn from_logits(
     check_needs_no_gradient(NAME, "weight", weight)?;
     check_needs_no_gradient(NAME, "pos_weight", positive_weight)?;
     let mut op = Op::new("BinaryCrossEntropyWithLogitsBackward0", &[input, target])?;
+    let saved_positive = op.save(positive_weight)?;
     let saved_input = op.save(input)?;
     let saved_target = op.save(target)?;
     let saved_weight = op.save(weight)?;
-    let saved_positive = op.save(positive_weight)?;
     let forward = || {
         let log_chances = input.log_sigmoid()?;
         if let Some(positive_weight) = positive_weight {

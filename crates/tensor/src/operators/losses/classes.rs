@@ -96,7 +96,7 @@ fn check_images(input: &Tensor, target: &Tensor, weight: Option<&Tensor>) -> Res
     let given = target.shape();
     match (input.device(), given.len()) {
         (_, 3) => {}
-        (Device::Cpu, rank) => fail!(Runtime, "{SPATIAL} of dimension: {rank}"),
+        (Device::Cpu | Device::Meta, rank) => fail!(Runtime, "{SPATIAL} of dimension: {rank}"),
         (Device::Cuda, _) => fail!(Runtime, "{SPATIAL} of size: : {given:?}"),
     }
     if weight.is_some_and(|weight| weight.numel() != own[1]) {
@@ -107,10 +107,10 @@ fn check_images(input: &Tensor, target: &Tensor, weight: Option<&Tensor>) -> Res
             Runtime,
             "input and target batch or spatial sizes don't match: target {given:?}, input {own:?}"
         ),
-        Device::Cpu if own[2..] != given[1..] => {
+        Device::Cpu | Device::Meta if own[2..] != given[1..] => {
             fail!(Runtime, "size mismatch (got input: {own:?} , target: {given:?}")
         }
-        Device::Cpu => check_is_class(target),
+        Device::Cpu | Device::Meta => check_is_class(target),
         Device::Cuda => Ok(()),
     }
 }

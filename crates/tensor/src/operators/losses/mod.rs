@@ -54,7 +54,7 @@ impl Summary {
 /// How a kernel's objection reaches the program: a GPU can only say that an assertion failed.
 pub(super) fn objection(device: Device, kind: ErrorKind, message: String) -> Error {
     match device {
-        Device::Cpu => Error::Operator(kind, message),
+        Device::Cpu | Device::Meta => Error::Operator(kind, message),
         Device::Cuda => Error::Operator(
             ErrorKind::Accelerator,
             format!("CUDA error: device-side assert triggered\n{message}"),

@@ -100,7 +100,8 @@ fn forward(
     let layout = input.layout().suggested_for(&input.shape());
     let result = input.options().empty_in(layout.clone())?;
     let dtype = if is_mixed { DType::F32 } else { input.dtype() };
-    let mean = input.options().of(dtype).empty(&[grouping.runs])?;
+    let samples = input.shape()[0];
+    let mean = input.options().of(dtype).empty(&[samples, grouping.runs / samples.max(1)])?;
     let rstd = mean.empty_like()?;
     if input.numel() == 0 {
         return Ok([result, mean, rstd]);

@@ -69,8 +69,9 @@ fn layer_norm(input: &Tensor, shape: &[i64], parameters: [Option<&Tensor>; 2], e
 
     let op = Op::new("NativeLayerNormBackward0", &[input, &weight, &bias])?;
     let mut op = op.with_one_differentiable_output();
+    let saved_bias = op.save(bias)?;
     let saved = op.save(input)?;
-    let saved_parameters = [op.save(weight)?, op.save(bias)?];
+    let saved_weight = op.save(weight)?;
     let mean = op.save_output(1);
     let rstd = op.save_output(2);
     let forward = || {
@@ -79,7 +80,7 @@ fn layer_norm(input: &Tensor, shape: &[i64], parameters: [Option<&Tensor>; 2], e
         let result = input.options().empty(&input.shape())?;
         let is_wide = input.is_cuda() || is_mixed;
         let dtype = if is_wide { types::accumulator(input.dtype()) } else { input.dtype() };
-        let mean = input.options().of(dtype).empty(&[rows.runs])?;
+        let mean = input.options().of(dtype).empty(&one_for_each_row(&input, shape.len()))?;
         let rstd = mean.empty_like()?;
         if rows.runs > 0 {
             check_kernel_types(&input, if is_mixed { &[] } else { &parameters })?;
@@ -90,12 +91,19 @@ fn layer_norm(input: &Tensor, shape: &[i64], parameters: [Option<&Tensor>; 2], e
         Ok([result, mean, rstd])
     };
     let [result, ..] = op.finish(forward, move |back| {
-        let parameters = [back.optional(saved_parameters[0])?, back.optional(saved_parameters[1])?];
+        let parameters = [back.optional(saved_weight)?, back.optional(saved_bias)?];
         let statistics = Statistics { mean: Some(&back.tensor(mean)?), rstd: &back.tensor(rstd)? };
         let wanted = [back.needs(0), back.needs(1), back.needs(2)];
         gradients(back, rows, &back.tensor(saved)?, parameters, statistics, wanted)
     })?;
     Ok(result)
+}
+
+/// The shape of a statistic.
+fn one_for_each_row(input: &Tensor, normalised: usize) -> Dims {
+    let mut shape = input.shape();
+    shape[input.rank() - normalised..].fill(1);
+    shape
 }
 
 fn check_kernel_types(input: &Tensor, parameters: &[Option<&Tensor>]) -> Result<()> {
@@ -180,7 +188,7 @@ fn rms_norm(input: &Tensor, shape: &[i64], weight: Option<&Tensor>, eps: Option<
         && !input.layout().suggests_channels_last()
         && weight.is_none_or(|weight| weight.dtype() == input.dtype());
     if is_fused {
-        return fused_rms_norm(input, rows, weight, eps);
+        return fused_rms_norm(input, rows, shape.len(), weight, eps);
     }
     if !input.is_floating_point() {
         return types::not_implemented("rms_norm", input.dtype());
@@ -192,10 +200,17 @@ fn rms_norm(input: &Tensor, shape: &[i64], weight: Option<&Tensor>, eps: Option<
     if let Some(weight) = weight {
         result = result.mul(weight)?;
     }
+    drop(wide);
     result.contiguous()?.to_dtype(input.dtype())
 }
 
-fn fused_rms_norm(input: &Tensor, rows: Grouping, weight: Option<&Tensor>, eps: f64) -> Result {
+fn fused_rms_norm(
+    input: &Tensor,
+    rows: Grouping,
+    normalised: usize,
+    weight: Option<&Tensor>,
+    eps: f64,
+) -> Result {
     check_same_device("__fused_rms_norm", input, &[("weight", weight)])?;
     let op = Op::new("FusedRmsNormBackward0", &[input, &weight])?;
     let mut op = op.with_one_differentiable_output();
@@ -206,7 +221,8 @@ fn fused_rms_norm(input: &Tensor, rows: Grouping, weight: Option<&Tensor>, eps: 
         let input = input.contiguous()?;
         let weight = contiguous(weight)?;
         let result = input.options().empty(&input.shape())?;
-        let rstd = input.options().of(types::accumulator(input.dtype())).empty(&[rows.runs])?;
+        let wide = input.options().of(types::accumulator(input.dtype()));
+        let rstd = wide.empty(&one_for_each_row(&input, normalised))?;
         if rows.runs > 0 {
             check_kernel_types(&input, &[])?;
         }

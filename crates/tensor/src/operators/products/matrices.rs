@@ -21,9 +21,11 @@ impl SavedMatrices {
     fn new(op: &mut Op, first: usize, pair: [&Tensor; 2], alpha: Number) -> Result<Self> {
         let is_column_major =
             |matrix: &Tensor| matrix.rank() == 2 && matrix.strides()[..] == [1, matrix.shape()[0]];
+        // By name, `mat2` comes before `mm`'s `self`, and after `addmm`'s `mat1`.
+        let early = (first == 0).then(|| op.save_for(first, pair[1])).transpose()?;
         Ok(Self {
             left: op.save_for(first + 1, pair[0])?,
-            right: op.save_for(first, pair[1])?,
+            right: early.map_or_else(|| op.save_for(first, pair[1]), Ok)?,
             by_columns: pair.map(is_column_major),
             alpha,
         })
@@ -149,8 +151,8 @@ fn right_batch_gradient(back: &Backward<'_>, left: Saved) -> Result {
 
 pub(super) fn bmm(left: &Tensor, right: &Tensor, to: &Destination) -> Result {
     let mut op = Op::new("BmmBackward0", &[left, right])?.to(to)?;
-    let saved_left = op.save_for(1, left)?;
     let saved_right = op.save_for(0, right)?;
+    let saved_left = op.save_for(1, left)?;
     op.finish(
         || {
             check_devices("bmm", &[("self", left), ("mat2", right)])?;

@@ -14,6 +14,31 @@ const BLOCK: usize = 16;
 const WORK: u64 = 8;
 const NORMAL_WORK: u64 = 30;
 
+/// A step of training costs at least this much arithmetic for each byte of weights.
+const WORK_PER_WEIGHT_BYTE: u64 = 25;
+/// A model up to this size has values whatever the budget.
+const SMALL_MODEL_BYTES: u64 = 1 << 20;
+/// Beside a large model, a tensor with more elements than this is weights or a batch.
+const FEW_ELEMENTS: u64 = 1 << 16;
+
+/// Whether it belongs with a model that the budget could not train for one step. Filling in its
+/// weights would only use up time and memory. Whole numbers still get values, as they may be sizes.
+fn is_not_worth_filling(out: &Tensor) -> bool {
+    let simulation = out.context().simulation();
+    let limit = SMALL_MODEL_BYTES.max(simulation.allowance() / WORK_PER_WEIGHT_BYTE);
+    let is_passed_over = out.context().weight_bytes.get() > limit
+        && out.is_floating_point()
+        && (out.storage().holds_weights() || out.numel() > FEW_ELEMENTS);
+    if is_passed_over {
+        simulation.note(&format!(
+            "The parameters take over {} MiB, so their random values are unknown. The limit on \
+             arithmetic sets that size, and can be raised.",
+            limit >> 20
+        ));
+    }
+    is_passed_over
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Distribution {
     Uniform {
@@ -56,7 +81,10 @@ impl<'a> Draw<'a> {
     }
 
     pub fn from(&self, distribution: Distribution) -> Result<()> {
+        let is_unknown = is_not_worth_filling(self.out);
+        let _drawing = self.out.context().enter(|thread| thread.has_unknown_input |= is_unknown);
         match distribution {
+            _ if self.out.is_meta() => Ok(()),
             _ if self.out.is_cuda() => {
                 self.out.context().launch_as_one(self.name, || self.on_device(distribution))
             }

@@ -91,8 +91,10 @@ impl<'a> Filling<'a> {
         let dtype = chances.dtype();
         let chances = match self.out.device() {
             _ if self.out.numel() == 0 => return Ok(self.out.clone()),
-            Device::Cpu if chances.is_floating_point() => chances.to_device(Device::Cpu)?,
-            Device::Cpu => return self.lacking("bernoulli_tensor", "_p_", dtype),
+            Device::Cpu | Device::Meta if chances.is_floating_point() => {
+                chances.to_device(Device::Cpu)?
+            }
+            Device::Cpu | Device::Meta => return self.lacking("bernoulli_tensor", "_p_", dtype),
             Device::Cuda if chances.is_floating_point() => {
                 let wanted = if self.out.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
                 chances.to(crate::operators::Conversion::to(&self.out.options().of(wanted)))?

@@ -3,6 +3,7 @@
 //! A kernel's values are computed later than its launch, or never. So a launch only reserves its
 //! part of the stream, and whichever kernel runs next skips what went unused.
 
+use super::leap::{LEAP_WORDS, skip};
 use crate::Context;
 use crate::prelude::*;
 use rand_mt::Mt;
@@ -14,8 +15,9 @@ use std::rc::Rc;
 const FIRST_SEED: u64 = 67_280_421_310_721;
 /// Skipping a word takes about a nanosecond. Fewer than these cost little beside a launch.
 const FREE_WORDS: u64 = 1 << 16;
-/// What a run may draw or skip in longer stretches. A draw that would pass it is unknown.
-const MAX_WORDS: u64 = 1 << 28;
+/// What a run may skip in longer stretches, none of which costs more than a leap. A draw that would
+/// pass it is unknown.
+const MAX_WORDS: u64 = 1 << 29;
 /// The words from which a pair of normal numbers is made.
 const PAIR_WORDS: u64 = 4;
 
@@ -60,13 +62,23 @@ pub(super) struct Twister {
 impl Twister {
     /// Kernels on the host run in the order of their launches, so it never has to go back.
     fn seek(&mut self, position: u64) {
-        while self.position < position {
-            if self.spares_ahead.front() == Some(&self.position) {
-                self.pair();
-            } else {
-                self.word();
-            }
+        let passed = self.spares_ahead.partition_point(|&start| start < position);
+        if let Some(start) = passed.checked_sub(1).map(|last| self.spares_ahead[last]) {
+            self.spares_ahead.drain(..passed - 1);
+            self.skip_to(start);
+            self.pair();
         }
+        self.skip_to(position);
+    }
+
+    fn skip_to(&mut self, position: u64) {
+        let count = position.saturating_sub(self.position);
+        self.position += count;
+        skip(self.words(), count);
+    }
+
+    fn words(&mut self) -> &mut Mt {
+        self.words.get_or_insert_with(|| Box::new(Mt::new(self.seed)))
     }
 
     /// The fractions from which two normal numbers are made.
@@ -86,8 +98,8 @@ impl Twister {
     }
 
     pub fn word(&mut self) -> u32 {
-        self.position += 1;
-        self.words.get_or_insert_with(|| Box::new(Mt::new(self.seed))).next_u32()
+        self.position = self.position.saturating_add(1);
+        self.words().next_u32()
     }
 
     pub fn double_word(&mut self) -> u64 {
@@ -140,13 +152,14 @@ impl Generator {
 
     /// The one that serves a device when a call names none.
     pub fn default_for(context: &Context, device: Device) -> Rc<Self> {
-        context.family::<Shared>().defaults[device as usize].clone()
+        context.family::<Shared>().defaults[usize::from(device == Device::Cuda)].clone()
     }
 
     /// The one that fills this tensor.
     pub(super) fn serving(out: &Tensor, given: Option<&Rc<Self>>) -> Result<Rc<Self>> {
         let kind = |device| if device == Device::Cpu { "cpu" } else { "cuda" };
         match given {
+            _ if out.is_meta() => Ok(Self::new(Device::Meta)),
             None => Ok(Self::default_for(out.context(), out.device())),
             Some(given) if given.device == out.device() => Ok(given.clone()),
             Some(given) => fail!(
@@ -214,18 +227,19 @@ impl Generator {
         let reservation = self.reserve(context, fresh.div_ceil(2).saturating_mul(PAIR_WORDS));
         let mut state = self.state.borrow_mut();
         state.spare_at = (fresh % 2 == 1).then(|| state.position - PAIR_WORDS);
-        if reservation.is_some() {
-            state.twister.borrow_mut().spares_ahead.extend(state.spare_at);
-        }
+        state.twister.borrow_mut().spares_ahead.extend(state.spare_at);
         (reservation, had_spare)
     }
 
-    /// Takes the next words of the CPU's stream. `None` if they lie too far along to compute.
+    /// Takes the next words of the CPU's stream. `None` if they are not to be computed.
     pub(super) fn reserve(&self, context: &Context, words: u64) -> Option<Reservation> {
         let mut state = self.state.borrow_mut();
         let start = state.position;
         state.position = start.saturating_add(words);
-        let stretch = state.position - state.reached;
+        if context.thread().borrow().has_unknown_input {
+            return None;
+        }
+        let stretch = LEAP_WORDS.min(state.position - state.reached);
         if stretch > FREE_WORDS {
             let shared = context.family::<Shared>();
             shared.words_left.set(shared.words_left.get().checked_sub(stretch)?);

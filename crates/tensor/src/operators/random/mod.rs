@@ -4,6 +4,7 @@ mod distribution;
 pub(super) mod dropout;
 mod fills;
 mod generator;
+mod leap;
 
 pub use generator::Generator;
 

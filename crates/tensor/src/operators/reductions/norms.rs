@@ -153,9 +153,13 @@ fn vector_norm(input: &Tensor, order: f64, extent: Extent) -> Result {
     recorded_norm("LinalgVectorNormBackward0", input, order, extent)
 }
 
+/// The node of the older operator when it is given a type. Its derivative casts the input too.
+const WIDENING_NORM: &str = "NormBackward3";
+
 fn recorded_norm(node: &'static str, input: &Tensor, order: f64, extent: Extent) -> Result {
     let axes = Axes::new(input, &extent.dims, extent.keepdim)?;
     let way_back = axes.clone();
+    let widens_again = node == WIDENING_NORM;
     let mut op = Op::new(node, &[input])?;
     let saved = op.save(input)?;
     let result = op.save_output(0);
@@ -164,7 +168,9 @@ fn recorded_norm(node: &'static str, input: &Tensor, order: f64, extent: Extent)
         move |back| {
             let norm = way_back.restore(&back.tensor(result)?)?;
             let grad = way_back.restore(back.grad())?;
-            Ok([derivative(&grad, &back.tensor(saved)?, order, &norm, &way_back)?])
+            let input = back.tensor(saved)?;
+            let input = if widens_again { input.to_dtype(grad.dtype())? } else { input };
+            Ok([derivative(&grad, &input, order, &norm, &way_back)?])
         },
     )
 }
@@ -312,7 +318,7 @@ fn check_measurable(input: &Tensor) -> Result<()> {
 
 fn dist(input: &Tensor, other: &Tensor, order: f64) -> Result {
     let mut op = Op::new("DistBackward0", &[input, other])?;
-    let saved = [op.save(input)?, op.save(other)?];
+    let saved = op.save_last_first([&input, &other])?;
     let result = op.save_output(0);
     let forward = || {
         let difference = input.sub(other)?;
@@ -346,6 +352,11 @@ impl Tensor {
         check_measurable(self)?;
         let dtype = table::autocast_result("norm", self);
         let extent = Extent { dims: Ints::from_slice(&[dim]), keepdim, dtype };
-        recorded_norm("NormBackward1", self, order, extent)
+        recorded_norm(
+            if dtype.is_some() { WIDENING_NORM } else { "NormBackward1" },
+            self,
+            order,
+            extent,
+        )
     }
 }

@@ -54,8 +54,8 @@ impl Form {
             let is_last = axes.dims().iter().all(|&dim| dim as usize + 1 == input.rank());
             let kernel = match input.device() {
                 Device::Cuda => "host_softmax".to_owned(),
-                Device::Cpu if is_last => format!("{name}_lastdim_kernel_impl"),
-                Device::Cpu => format!("{name}_kernel_impl"),
+                Device::Cpu | Device::Meta if is_last => format!("{name}_lastdim_kernel_impl"),
+                Device::Cpu | Device::Meta => format!("{name}_kernel_impl"),
             };
             return types::not_implemented(&kernel, dtype);
         }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 from torch._support import clear_gradients
 from torch.nn.modules._tree import Tree
+from torch.nn.parameter import Parameter
 from torch.utils.hooks import add_hook
 
 TYPE_CHECKING = False
@@ -50,6 +51,19 @@ def register_module_forward_hook(
 def _forward_is_missing(self: Module, *args: Any, **kwargs: Any) -> Any:
     name = type(self).__name__
     raise NotImplementedError(f'Module [{name}] is missing the required "forward" function')
+
+
+def _converted(parameter: Parameter, fn: Callable[[Tensor], Tensor]) -> Parameter:
+    """The same object, unless it enters or leaves the meta device, which unties shared weights."""
+    data = fn(parameter)
+    if data.is_meta != parameter.is_meta:
+        twin = Parameter(data, parameter.requires_grad)
+        twin.grad = None if parameter.grad is None else fn(parameter.grad)
+        return twin
+    parameter.data = data
+    if parameter.grad is not None:
+        parameter.grad.data = fn(parameter.grad)
+    return parameter
 
 
 class Module(Tree):
@@ -165,11 +179,9 @@ class Module(Tree):
         for child in self.children() if recurse else ():
             child._apply(fn)
         with torch.no_grad():
-            for parameter in self._parameters.values():
+            for name, parameter in self._parameters.items():
                 if parameter is not None:
-                    parameter.data = fn(parameter)
-                    if parameter.grad is not None:
-                        parameter.grad.data = fn(parameter.grad)
+                    self._parameters[name] = _converted(parameter, fn)
         for name, buffer in self._buffers.items():
             if buffer is not None:
                 self._buffers[name] = fn(buffer)

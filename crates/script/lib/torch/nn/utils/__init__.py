@@ -9,6 +9,7 @@ from torch._support import batches, warn
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     Tensors = Tensor | Iterable[Tensor]
 
@@ -114,3 +115,8 @@ def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
     for parameter in parameters:
         parameter.data = vec[start : start + parameter.numel()].view_as(parameter).data
         start += parameter.numel()
+
+
+def skip_init(module_cls: Any, *args: Any, device: Any = "cpu", **kwargs: Any) -> Any:
+    """Makes a module whose parameters have memory but no values. It must take `device`."""
+    return module_cls(*args, device="meta", **kwargs).to_empty(device=device)
