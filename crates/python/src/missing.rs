@@ -64,7 +64,8 @@ pub(crate) async fn other_missing(vm: &Vm, main: &str, refusal: &str) -> Option<
                 && let Some(path) = missing_part(vm, &name).await.filter(|it| !seen.contains(it))
             {
                 let place = file.as_ref().map_or("line ".to_owned(), |file| format!("{file}:"));
-                if !refusal.contains(&format!("`{path}`")) {
+                let mentions = [format!("`{path}`"), format!("module `{root}`")];
+                if !mentions.iter().any(|mention| refusal.contains(mention)) {
                     listed.push(format!("`{path}` ({place}{})", name.line));
                 }
                 seen.push(path);

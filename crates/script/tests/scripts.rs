@@ -20,7 +20,7 @@ fn an_endless_loop_ends_after_its_steps_whatever_it_catches() {
     let source = "\
 class Wrapped(torch.optim.SGD):
     def step(self): super().step()
-torch.optim.SGD([torch.ones(1)])
+torch.optim.SGD([torch.ones(1)])  # so that both classes count their steps
 optimizer = Wrapped([torch.ones(1, device='cuda')])
 while True:
     print('step')
@@ -28,7 +28,7 @@ while True:
     except BaseException: print('caught')";
     let run = run_with(source, |own| own.optimiser_steps = NonZeroU64::new(3));
     assert_eq!(output(&run), "step\n".repeat(3));
-    assert_eq!(run.report.notes, ["Stopped on line 3, after optimiser step 3."]);
+    assert_eq!(run.report.notes, ["Stopped on line 8, after optimiser step 3."]);
 }
 
 #[test]

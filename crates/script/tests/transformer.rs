@@ -1,13 +1,15 @@
 //! `millpond.Transformer`, against published figures and PyTorch's peaks for its source.
 
 use millpond_core::recording::Recording;
-use millpond_script::Run;
+use millpond_script::{Options, Run};
 
 const TRAIN: &str = "for _ in range(2):\n    m.forward(); m.backward(); m.step()";
 
 fn run(arguments: &str, then: &str) -> Run {
     let source = format!("import torch, millpond\nm = millpond.Transformer({arguments})\n{then}");
-    pollster::block_on(millpond_script::run(&source, &Default::default()))
+    let mut options = Options::default();
+    options.max_arithmetic = 0;
+    pollster::block_on(millpond_script::run(&source, &options))
 }
 
 fn recorded(arguments: &str, then: &str) -> Recording {

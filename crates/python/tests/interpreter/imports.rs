@@ -65,7 +65,8 @@ fn a_syntax_error_in_a_sibling_points_into_it() {
 
 #[test]
 fn what_a_partial_module_lacks_cannot_be_caught() {
-    for attempt in ["kit.lineal", "from kit import lineal", "import kit.lineal"] {
+    for attempt in ["kit.lineal", "from kit import lineal as f; f()", "import kit.lineal as m; m.f"]
+    {
         let source = format!("import kit\ntry:\n    {attempt}\nexcept BaseException:\n    pass");
         let problem = bench().run(&source).problem();
         assert_eq!((problem.kind, problem.line), (ProblemKind::Refused(Refusal::NotModelled), 3));
@@ -113,8 +114,9 @@ fn what_is_absent_is_refused_at_its_first_use() {
         ("try: re.compile\nexcept Exception: pass", "`re`"),
     ] {
         let ending = bench().run(&format!("{start}{last}"));
+        assert_eq!(ending.output, printed, "{last}");
         let problem = ending.problem();
-        assert_eq!((ending.output.as_str(), problem.line), (printed, 6), "{last}");
+        assert_eq!(problem.line, 6, "{last}");
         assert!(problem.message.contains(named) && !problem.message.contains("Also"), "{last}");
     }
 }

@@ -65,8 +65,8 @@ print(sorted(results), math.log(2, x), statistics.mean([1, x]), statistics.stdev
 #[test]
 fn what_the_library_lacks_is_refused_and_cannot_be_caught() {
     for statement in [
-        "import socket",
-        "from typing import TypeVarTuple",
+        "import socket; socket.socket",
+        "from typing import TypeVarTuple; TypeVarTuple('T')",
         "import collections; collections.UserString",
         "import os; os.path.exists('a')",
         "import sys; sys.stdout.buffer",

@@ -18,7 +18,7 @@ const NORMAL_WORK: u64 = 30;
 const WORK_PER_WEIGHT_BYTE: u64 = 25;
 /// A model up to this size has values whatever the budget.
 const SMALL_MODEL_BYTES: u64 = 1 << 20;
-/// Beside a large model, a tensor with more elements than this is weights or a batch.
+/// Beside a large model, a tensor with more elements than this is weights, a batch or a mask.
 const FEW_ELEMENTS: u64 = 1 << 16;
 
 /// Whether it belongs with a model that the budget could not train for one step. Filling in its
@@ -27,7 +27,7 @@ fn is_not_worth_filling(out: &Tensor) -> bool {
     let simulation = out.context().simulation();
     let limit = SMALL_MODEL_BYTES.max(simulation.allowance() / WORK_PER_WEIGHT_BYTE);
     let is_passed_over = out.context().weight_bytes.get() > limit
-        && out.is_floating_point()
+        && out.dtype().category() != Category::Integer
         && (out.storage().holds_weights() || out.numel() > FEW_ELEMENTS);
     if is_passed_over {
         simulation.note(&format!(
