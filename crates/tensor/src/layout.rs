@@ -17,6 +17,24 @@ pub enum MemoryFormat {
     /// Like the input, as far as that can be without gaps.
     Preserve,
     ChannelsLast,
+    /// The same for volumes.
+    ChannelsLast3d,
+}
+
+impl MemoryFormat {
+    pub fn channels_last_for(rank: usize) -> Option<Self> {
+        match rank {
+            4 => Some(Self::ChannelsLast),
+            5 => Some(Self::ChannelsLast3d),
+            _ => None,
+        }
+    }
+
+    /// Channels last if any of these suggests so, and otherwise row-major.
+    pub fn suggested_by(layouts: &[Layout]) -> Self {
+        let mut formats = layouts.iter().map(Layout::suggested_format);
+        formats.find(|&format| format != Self::Contiguous).unwrap_or(Self::Contiguous)
+    }
 }
 
 /// Where a tensor's elements lie in its storage. All figures count elements.
@@ -57,6 +75,12 @@ impl Layout {
         match format {
             MemoryFormat::Contiguous => Ok(Self::row_major(&self.shape)),
             MemoryFormat::ChannelsLast => Self::channels_last(&self.shape),
+            MemoryFormat::ChannelsLast3d if self.shape.len() == 5 => {
+                Ok(Self::in_order(&self.shape, channels_last_order(5)))
+            }
+            MemoryFormat::ChannelsLast3d => {
+                fail!(Runtime, "required rank 5 tensor to use channels_last_3d format")
+            }
             MemoryFormat::Preserve if self.is_dense() => Ok(Self { offset: 0, ..self.clone() }),
             MemoryFormat::Preserve => {
                 Ok(Self::in_order(&self.shape, stride_order(&self.shape, &[&self.strides])))
@@ -89,6 +113,16 @@ impl Layout {
     pub fn is_channels_last(&self) -> bool {
         let dim = |dim: usize| (self.shape[dim], self.strides[dim]);
         self.shape.len() == 4 && is_packed([1, 3, 2, 0].map(dim))
+    }
+
+    pub fn is_channels_last_3d(&self) -> bool {
+        let dim = |dim: usize| (self.shape[dim], self.strides[dim]);
+        self.shape.len() == 5 && is_packed(channels_last_order(5).map(dim))
+    }
+
+    pub fn suggested_format(&self) -> MemoryFormat {
+        let format = MemoryFormat::channels_last_for(self.shape.len());
+        format.filter(|_| self.suggests_channels_last()).unwrap_or(MemoryFormat::Contiguous)
     }
 
     /// Whether its strides are in the order of images or volumes with channels last, gaps or not.

@@ -10,9 +10,9 @@ const NO_CACHING: &str = "PYTORCH_NO_CUDA_MEMORY_CACHING";
 const LAUNCH_BLOCKING: &str = "CUDA_LAUNCH_BLOCKING";
 const VARIABLES: [&str; 5] =
     [CUDA_CONF, CONF, NO_CACHING, LAUNCH_BLOCKING, SplitOptions::LIMIT_VARIABLE];
-/// These are read at the first product, which may come after the first allocation.
-const CUBLAS_VARIABLES: [&str; 3] =
-    ["CUBLAS_WORKSPACE_CONFIG", "CUBLASLT_WORKSPACE_SIZE", "TORCH_CUBLAS_WORKSPACE_CACHE"];
+/// These are read by a product or a convolution, which may come after the first allocation.
+const LIBRARY_VARIABLES: [&str; 4] =
+    ["CUBLAS_WORKSPACE_CONFIG", "CUBLASLT_WORKSPACE_SIZE", "TORCH_CUBLAS_WORKSPACE_CACHE", "TORCH_CUDNN_V8_API_DISABLED"];
 
 pub(super) struct Settings {
     overrides: AllocatorSettings,
@@ -92,7 +92,7 @@ impl Simulation {
 
     /// The program sets or removes an environment variable. Most mean nothing here.
     pub fn set_variable(&self, name: &str, value: Option<&str>) -> Result<(), Failure> {
-        let mut known = VARIABLES.into_iter().chain(CUBLAS_VARIABLES);
+        let mut known = VARIABLES.into_iter().chain(LIBRARY_VARIABLES);
         let Some(name) = known.find(|&known| known == name) else { return Ok(()) };
         if VARIABLES.contains(&name) && self.machine().is_in_use() {
             self.note(&format!(

@@ -56,7 +56,7 @@ pub(super) const OPERATORS: &[Operator] = &[
         input.copy_in(memory_format.unwrap_or(MemoryFormat::Preserve))),
     operator!("contiguous", METHOD, "A row-major copy; itself if it is one.",
         (input: Tensor; memory_format: MemoryFormat = MemoryFormat::Contiguous) =>
-        if input.is_in(memory_format) { Ok(input) } else { input.copy_in(memory_format) }),
+        input.contiguous_in(memory_format)),
     operator!("copy_", METHOD, "Copies another tensor into this one, across devices if need be.",
         (input: Tensor, src: Tensor, non_blocking: bool = false) =>
         input.copy_from(&src, non_blocking)),
@@ -90,6 +90,7 @@ impl Tensor {
         match format {
             MemoryFormat::Contiguous => self.is_contiguous(),
             MemoryFormat::ChannelsLast => self.layout().is_channels_last(),
+            MemoryFormat::ChannelsLast3d => self.layout().is_channels_last_3d(),
             MemoryFormat::Preserve => true,
         }
     }
@@ -98,7 +99,10 @@ impl Tensor {
         let device = conversion.device.unwrap_or(self.device());
         let dtype = conversion.dtype.unwrap_or(self.dtype());
         let format = conversion.memory_format.unwrap_or(MemoryFormat::Preserve);
-        let is_same = (device, dtype) == (self.device(), self.dtype()) && self.is_in(format);
+        // Unlike `contiguous`, this asks only in what order the strides are.
+        let is_arranged =
+            format == MemoryFormat::Preserve || format == self.layout().suggested_format();
+        let is_same = (device, dtype) == (self.device(), self.dtype()) && is_arranged;
         if is_same && !conversion.copy {
             return Ok(self.clone());
         }
@@ -154,7 +158,11 @@ impl Tensor {
     }
 
     pub fn contiguous(&self) -> Result {
-        if self.is_contiguous() { Ok(self.clone()) } else { self.copy_in(MemoryFormat::Contiguous) }
+        self.contiguous_in(MemoryFormat::Contiguous)
+    }
+
+    pub fn contiguous_in(&self, format: MemoryFormat) -> Result {
+        if self.is_in(format) { Ok(self.clone()) } else { self.copy_in(format) }
     }
 
     pub fn copy_(&self, source: &Tensor) -> Result {

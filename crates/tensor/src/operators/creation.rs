@@ -112,6 +112,10 @@ impl Options {
         }
     }
 
+    pub fn empty_with(&self, shape: &[u64], format: MemoryFormat) -> Result {
+        self.empty_in(Layout::row_major(shape).like(format)?)
+    }
+
     pub fn zeros(&self, shape: &[u64]) -> Result {
         self.empty(shape)?.filled("zeros", Number::Int(0))
     }

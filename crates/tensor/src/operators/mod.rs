@@ -2,6 +2,7 @@
 
 mod activations;
 mod attention;
+mod convolution;
 mod copies;
 pub mod creation;
 mod cub;
@@ -17,6 +18,7 @@ mod reductions;
 mod reshaping;
 mod shapes;
 mod sorting;
+mod spatial;
 mod views;
 
 pub use copies::Conversion;
@@ -53,6 +55,7 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     foreach::scaling::OPERATORS,
     random::OPERATORS,
     random::dropout::OPERATORS,
+    random::sampling::OPERATORS,
     // Reductions, normalisation and losses.
     reductions::sums::OPERATORS,
     reductions::prod::OPERATORS,
@@ -94,4 +97,12 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     sorting::selecting::OPERATORS,
     // Layers.
     attention::OPERATORS,
+    attention::inference::OPERATORS,
+    convolution::OPERATORS,
+    convolution::patches::OPERATORS,
+    normalization::batch::OPERATORS,
+    spatial::pooling::OPERATORS,
+    spatial::adaptive::OPERATORS,
+    spatial::interpolation::OPERATORS,
+    spatial::shuffling::OPERATORS,
 ];

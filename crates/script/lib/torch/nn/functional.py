@@ -5,6 +5,8 @@ from __future__ import annotations
 import torch
 from torch._support import warn
 from torch.nn._losses import *  # noqa: F403
+from torch.nn._multihead import multi_head_attention_forward as multi_head_attention_forward
+from torch.nn._spatial import *  # noqa: F403
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -165,6 +167,17 @@ def dropout2d(
     """Zeroes whole channels of images."""
     drop = torch.feature_dropout_ if inplace else torch.feature_dropout
     return drop(input, _probability(p), training)
+
+
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """Zeroes whole channels of volumes."""
+    if input.dim() == 5:
+        return dropout2d(input, p, training, inplace)
+    if inplace:
+        return dropout2d(input.unsqueeze_(0), p, training, inplace).squeeze_(0)
+    return dropout2d(input.unsqueeze(0), p, training).squeeze(0)
 
 
 def alpha_dropout(

@@ -21,10 +21,11 @@ const DTYPES: [(DType, Option<&str>); 12] = [
     (DType::C128, Some("cdouble")),
 ];
 
-const FORMATS: [(MemoryFormat, &str); 3] = [
+const FORMATS: [(MemoryFormat, &str); 4] = [
     (MemoryFormat::Contiguous, "contiguous_format"),
     (MemoryFormat::Preserve, "preserve_format"),
     (MemoryFormat::ChannelsLast, "channels_last"),
+    (MemoryFormat::ChannelsLast3d, "channels_last_3d"),
 ];
 
 pub(super) struct DTypeObject(DType);

@@ -56,7 +56,7 @@ fn sloping(
     move |grad, x| Elementwise::new(name, &[grad, x])?.formula(move |[grad, x]| grad * slope(x))
 }
 
-fn gelu(input: &Tensor, approximate: &str, to: &Destination) -> Result {
+pub(crate) fn gelu(input: &Tensor, approximate: &str, to: &Destination) -> Result {
     let is_exact = match approximate {
         "none" => true,
         "tanh" => false,

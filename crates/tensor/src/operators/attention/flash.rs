@@ -83,10 +83,12 @@ fn forward(call: &Attention, problem: Problem) -> Result<[Tensor; 4]> {
         partial.push(context.workspace("flash attention's partial results", bytes)?);
     }
     let words = result.options().of(DType::I64);
-    let state = [words.empty(&[2])?, words.empty(&[])?];
-    let _draw = (dropout > 0.0).then(|| words.empty(&[2])).transpose()?;
+    let mut seed = words.empty(&[2])?;
+    let offset = words.empty(&[])?;
+    if dropout > 0.0 {
+        seed = words.empty(&[2])?;
+    }
     problem.attend("flash_attention", call, &result, Some(&sums))?;
-    let [seed, offset] = state;
     Ok([result, sums, seed, offset])
 }
 

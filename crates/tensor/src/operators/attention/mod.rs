@@ -5,6 +5,7 @@ mod arithmetic;
 mod choice;
 mod efficient;
 mod flash;
+pub(super) mod inference;
 mod math;
 
 use crate::prelude::*;
@@ -17,7 +18,8 @@ pub(super) const OPERATORS: &[Operator] = &[operator!("scaled_dot_product_attent
  scale: Option<f64> = None, enable_gqa: bool = false) => {
     let settings = Settings { dropout: dropout_p, is_causal, scale, is_grouped: enable_gqa };
     Attention { query, key, value, mask: attn_mask, settings }.run()
-})];
+})
+.autocast(Cast::Lower)];
 
 #[derive(Clone, Copy, Default)]
 struct Settings {
@@ -48,20 +50,15 @@ impl Attention {
         Ok(self.settings.scale.unwrap_or(1.0 / width.sqrt()))
     }
 
-    fn run(self) -> Result {
+    fn run(mut self) -> Result {
         self.check()?;
         if self.inputs().iter().any(|input| input.numel() == 0) {
             return self.of_nothing();
         }
-        let batched = self.with_batch()?;
-        let backend = batched.as_ref().unwrap_or(&self).choose()?;
-        match batched {
-            Some(batched) if backend != Backend::Math => batched.run_by(backend)?.squeeze(0),
-            _ => self.run_by(backend),
+        if let Some(batched) = self.with_batch()? {
+            return batched.run()?.squeeze(0);
         }
-    }
-
-    fn run_by(mut self, backend: Backend) -> Result {
+        let backend = self.choose()?;
         // The caller's mask outlives the call, and one made from it only as long as it is used.
         let given = self.mask.take();
         self.mask = given.as_ref().map(|mask| additive(mask, self.query.dtype())).transpose()?;

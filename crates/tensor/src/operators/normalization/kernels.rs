@@ -25,7 +25,7 @@ pub(super) struct Statistics<'a> {
 }
 
 /// Those that are present, and where each stands among them.
-fn present<const N: usize>(tensors: [Option<&Tensor>; N]) -> (Vec<&Tensor>, [Option<usize>; N]) {
+pub(super) fn present<const N: usize>(tensors: [Option<&Tensor>; N]) -> (Vec<&Tensor>, [Option<usize>; N]) {
     let mut found = Vec::new();
     let places = tensors.map(|tensor| {
         found.push(tensor?);
@@ -35,17 +35,17 @@ fn present<const N: usize>(tensors: [Option<&Tensor>; N]) -> (Vec<&Tensor>, [Opt
 }
 
 /// An absent tensor reads as empty.
-fn read<const N: usize>(operands: &Operands<'_>, places: [Option<usize>; N]) -> [Vec<f64>; N] {
+pub(super) fn read<const N: usize>(operands: &Operands<'_>, places: [Option<usize>; N]) -> [Vec<f64>; N] {
     places.map(|place| place.map(|place| operands.read(place)).unwrap_or_default())
 }
 
-fn write<const N: usize>(operands: &Operands<'_>, places: [Option<usize>; N], all: [&[f64]; N]) {
+pub(super) fn write<const N: usize>(operands: &Operands<'_>, places: [Option<usize>; N], all: [&[f64]; N]) {
     for (place, values) in places.into_iter().zip(all) {
         place.into_iter().for_each(|place| operands.write(place, values));
     }
 }
 
-fn at(values: &[f64], index: usize, if_absent: f64) -> f64 {
+pub(super) fn at(values: &[f64], index: usize, if_absent: f64) -> f64 {
     values.get(index).copied().unwrap_or(if_absent)
 }
 

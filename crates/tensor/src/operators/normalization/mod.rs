@@ -1,9 +1,12 @@
 //! Normalisation, and distances between vectors.
 
+pub(super) mod batch;
+mod channels;
 pub(super) mod distances;
 pub(super) mod group;
 mod kernels;
 pub(super) mod layer;
+mod native;
 
 use crate::prelude::*;
 

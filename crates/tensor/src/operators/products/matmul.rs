@@ -15,7 +15,7 @@ fn check_ranks(name: &str, left: &Tensor, right: &Tensor) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn matmul(left: &Tensor, right: &Tensor, to: &Destination) -> Result {
+pub(crate) fn matmul(left: &Tensor, right: &Tensor, to: &Destination) -> Result {
     check_ranks("matmul", left, right)?;
     match (left.rank(), right.rank()) {
         (1, 1) => dot(left, right, to),

@@ -9,7 +9,9 @@ mod matrices;
 mod vectors;
 mod workspaces;
 
+pub(super) use matmul::matmul;
 pub use workspaces::clear_cublas_workspaces;
+pub(super) use workspaces::lend_cublas;
 
 use crate::prelude::*;
 use blas::Addend;

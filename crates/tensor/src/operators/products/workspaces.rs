@@ -140,6 +140,16 @@ pub(super) fn lend(context: &Context, library: Library) -> Result<Option<Rc<Bloc
     Ok(Some(passing))
 }
 
+/// Stands for so many products in a row, of an operator that launches its own kernel.
+pub(crate) fn lend_cublas(context: &Context, products: u64) -> Result<()> {
+    for _ in 0..products {
+        if lend(context, Library::Cublas)?.is_none() {
+            break;
+        }
+    }
+    Ok(())
+}
+
 /// Frees the workspaces that are kept, as `torch._C._cuda_clearCublasWorkspaces` does.
 pub fn clear_cublas_workspaces(context: &Context) {
     let mut blocks = context.family::<Kept>().blocks.take();

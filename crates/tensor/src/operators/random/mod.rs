@@ -5,6 +5,7 @@ pub(super) mod dropout;
 mod fills;
 mod generator;
 mod leap;
+pub(super) mod sampling;
 
 pub use generator::Generator;
 

@@ -288,3 +288,8 @@ impl Tensor {
         Extreme::Largest.place(self, dim, keepdim, &Destination::New)
     }
 }
+
+/// `result` keeps the dimension.
+pub(crate) fn argmax_into(input: &Tensor, dim: i64, result: &Tensor) -> Result<()> {
+    Extreme::Largest.place(input, Some(dim), true, &Destination::Out(result.clone())).map(drop)
+}

@@ -99,6 +99,11 @@ impl Spread {
         let results = (0..N).map(|_| self.axes.result(input, input.dtype(), &Destination::New));
         let results: [Tensor; N] =
             results.collect::<Result<Vec<_>>>()?.try_into().expect("there are N");
+        self.fill(name, input, results.each_ref())?;
+        Ok(results)
+    }
+
+    fn fill<const N: usize>(&self, name: &'static str, input: &Tensor, results: [&Tensor; N]) -> Result<()> {
         // A mean, a sum of squares, and the count as both an integer and a float.
         let state = Partial::record(4 * types::accumulator(input.dtype()).size());
         let partial = Partial { elements_per_load: 2, ..state };
@@ -113,8 +118,7 @@ impl Spread {
             std::array::from_fn(|result| [spread, mean][result])
         };
         let reducer = Reducer { name, input, axes: &self.axes, partial };
-        reducer.compute(results.each_ref(), 2, statistics)?;
-        Ok(results)
+        reducer.compute(results, 2, statistics)
     }
 
     fn through_variance(&self, grad: &Tensor, input: &Tensor) -> Result {
@@ -134,4 +138,10 @@ impl Spread {
 /// The gradient of a variance, given that of its root.
 fn through_root(grad: &Tensor, root: &Tensor) -> Result {
     grad.div(&root.mul(2)?)?.masked_fill_(&root.eq(0)?, 0)
+}
+
+/// Writes the plain variance and the mean, reading the input in their type.
+pub(crate) fn variance_into(input: &Tensor, dims: &[i64], results: [&Tensor; 2]) -> Result<()> {
+    let input = input.to_dtype(results[0].dtype())?;
+    Spread::new(&input, Some(dims.into()), 0.0, false)?.fill("var_mean", &input, results)
 }

@@ -166,3 +166,11 @@ pub(crate) fn safe_softmax(input: &Tensor) -> Result {
         Form::Plain.backward(back.grad(), &back.tensor(saved)?, -1, dtype)
     })
 }
+
+/// Along the last dimension of a row-major tensor. Autograd knows nothing of it.
+pub(crate) fn softmax_in_place(scores: &Tensor) -> Result<()> {
+    let axes = Axes::new(scores, &[-1], true)?;
+    axes.map_runs("softmax", [scores], [scores], EXPONENTIAL, |[scores], [shares]| {
+        Form::Plain.normalise(scores, shares);
+    })
+}

@@ -46,25 +46,36 @@ fn topk(input: &Tensor, k: i64, dim: i64, largest: bool, sorted: bool) -> Result
     shape.get_mut(input.dimension(dim)?).into_iter().for_each(|size| *size = count);
     choosing("TopkBackward0", input, dim, || {
         let [values, places] = values_and_places(input, &shape)?;
-        let ranking = Ranking::first(if input.rank() == 0 { 1 } else { count }, largest);
-        if !input.is_cuda() || count == 0 {
-            ranking.launch("topk", input, dim, [&values, &places])?;
-            return Ok([values, places]);
-        }
-        {
-            let input = input.contiguous()?;
-            let _buffers = selection_buffers(&input, run)?;
-            ranking.launch("topk", &input, dim, [&values, &places])?;
-        }
-        if sorted && count > LONGEST_IN_PLACE {
-            let order = places.empty_like()?;
-            let in_order = values.empty_like()?;
-            sort_into(&values, dim, largest, [&in_order, &order])?;
-            places.copy_(&places.gather(dim, &order)?)?;
-            values.copy_(&in_order)?;
-        }
+        topk_into(input, dim, [largest, sorted], [&values, &places])?;
         Ok([values, places])
     })
+}
+
+/// Takes as many as the results have room for.
+pub(crate) fn topk_into(
+    input: &Tensor,
+    dim: i64,
+    [largest, sorted]: [bool; 2],
+    [values, places]: [&Tensor; 2],
+) -> Result<()> {
+    let count = run_length(values, dim)?;
+    let ranking = Ranking::first(count, largest);
+    if !input.is_cuda() || count == 0 {
+        return ranking.launch("topk", input, dim, [values, places]);
+    }
+    {
+        let input = input.contiguous()?;
+        let _buffers = selection_buffers(&input, run_length(&input, dim)?)?;
+        ranking.launch("topk", &input, dim, [values, places])?;
+    }
+    if sorted && count > LONGEST_IN_PLACE {
+        let order = places.empty_like()?;
+        let in_order = values.empty_like()?;
+        sort_into(values, dim, largest, [&in_order, &order])?;
+        places.copy_(&places.gather(dim, &order)?)?;
+        values.copy_(&in_order)?;
+    }
+    Ok(())
 }
 
 fn check_orderable(name: &str, input: &Tensor) -> Result<()> {
