@@ -1,6 +1,6 @@
 """Normalisation, and distances between vectors."""
 
-from case import FLOATS, Case, Shape, Variable, operators
+from case import FLOATS, Case, Mode, Shape, Variable, operators
 
 
 def parameter(case: Case, shape: Shape, dtype: str) -> Variable | None:
@@ -38,3 +38,20 @@ def between_vectors(case: Case, name: str) -> str:
     if name == "cosine_similarity":
         return case.call(f"torch.{name}", left, right, case.dim(left.shape), eps=0.5)
     return case.call(f"torch.{name}", left, right, p=case.pick(1, 2, 3), eps=0.5, keepdim=True)
+
+
+@operators("_weight_norm norm_except_dim")
+def over_slices(case: Case, name: str) -> str:
+    weight = case.tensor(case.shape(2, 4, empty=False), ("float32", "float64"), low=0.25)
+    dim = case.integer(-1, len(weight.shape) - 1)
+    if name == "norm_except_dim":
+        return f"torch.{name}({weight}, 2, {dim})"
+    shape = tuple(size if own == dim else 1 for own, size in enumerate(weight.shape) if dim >= 0)
+    return f"torch.{name}({weight}, {case.tensor(shape, weight.dtype, layout='contiguous')}, {dim})"
+
+
+@operators("_orthonormal_columns", only=Mode.VALUES)
+def orthogonal(case: Case, name: str) -> str:
+    weight = case.tensor(case.shape(2, 3, empty=False), "float64", layout="contiguous", grad=False)
+    case.line("torch.manual_seed(2)")
+    return case.call("torch.nn.init.orthogonal_", weight, gain=2.0)

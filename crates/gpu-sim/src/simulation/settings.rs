@@ -11,8 +11,12 @@ const LAUNCH_BLOCKING: &str = "CUDA_LAUNCH_BLOCKING";
 const VARIABLES: [&str; 5] =
     [CUDA_CONF, CONF, NO_CACHING, LAUNCH_BLOCKING, SplitOptions::LIMIT_VARIABLE];
 /// These are read by a product or a convolution, which may come after the first allocation.
-const LIBRARY_VARIABLES: [&str; 4] =
-    ["CUBLAS_WORKSPACE_CONFIG", "CUBLASLT_WORKSPACE_SIZE", "TORCH_CUBLAS_WORKSPACE_CACHE", "TORCH_CUDNN_V8_API_DISABLED"];
+const LIBRARY_VARIABLES: [&str; 4] = [
+    "CUBLAS_WORKSPACE_CONFIG",
+    "CUBLASLT_WORKSPACE_SIZE",
+    "TORCH_CUBLAS_WORKSPACE_CACHE",
+    "TORCH_CUDNN_V8_API_DISABLED",
+];
 
 pub(super) struct Settings {
     overrides: AllocatorSettings,

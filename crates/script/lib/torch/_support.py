@@ -33,6 +33,11 @@ def named_after(function: Any, wrapper: Any) -> Any:
     return wrapper
 
 
+def spread(sizes: Any, count: int) -> tuple[Any, ...]:
+    """One size stands for all of so many dimensions."""
+    return tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,) * count
+
+
 def batches(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
     """Sorts tensors into lists of one device and type, which is what a foreach kernel takes.
 

@@ -101,6 +101,7 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     convolution::OPERATORS,
     convolution::patches::OPERATORS,
     normalization::batch::OPERATORS,
+    normalization::weights::OPERATORS,
     spatial::pooling::OPERATORS,
     spatial::adaptive::OPERATORS,
     spatial::interpolation::OPERATORS,

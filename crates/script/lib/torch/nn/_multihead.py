@@ -74,7 +74,9 @@ def _project_apart(inputs: list[Tensor], weights: Any, bias: Tensor | None) -> l
     for name, source, weight in zip(("query", "key", "value"), inputs, weights, strict=True):
         wanted = inputs[0].size(-1), source.size(-1)
         if weight.shape != wanted:
-            raise AssertionError(f"expecting {name} weights shape of {wanted}, but got {weight.shape}")
+            raise AssertionError(
+                f"expecting {name} weights shape of {wanted}, but got {weight.shape}"
+            )
     return [linear(*three) for three in zip(inputs, weights, biases, strict=True)]
 
 
@@ -102,7 +104,9 @@ def _for_each_head(mask: Tensor, wanted: tuple[int, int, int]) -> Tensor:
 def _padding_for_each_head(padding: Tensor, batch: int, heads: int, keys: int) -> Tensor:
     for dim, (size, wanted) in enumerate(zip(padding.shape, (batch, keys), strict=True)):
         if size != wanted:
-            raise AssertionError(f"Expected key_padded_mask.shape[{dim}] to be {wanted}, but got {size}")
+            raise AssertionError(
+                f"Expected key_padded_mask.shape[{dim}] to be {wanted}, but got {size}"
+            )
     return padding.view(batch, 1, 1, keys).expand(-1, heads, -1, -1).reshape(batch * heads, 1, keys)
 
 

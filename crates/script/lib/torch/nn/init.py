@@ -128,6 +128,22 @@ def kaiming_normal_(
     return normal_(tensor, 0.0, _kaiming_spread(tensor, a, mode, nonlinearity), generator)
 
 
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Fills with random orthonormal rows or columns, whichever are fewer. For the CPU only."""
+    if tensor.dim() < 2:
+        raise ValueError("Only tensors with 2 or more dimensions are supported")
+    if tensor.numel() == 0 or tensor.is_meta:
+        return tensor
+    drawn = tensor.new_empty(len(tensor), tensor.numel() // len(tensor)).normal_(
+        generator=generator
+    )
+    orthonormal = torch._C._nn._orthonormal_columns
+    matrix = orthonormal(drawn.t()).t() if drawn.size(0) < drawn.size(1) else orthonormal(drawn)
+    with torch.no_grad():
+        tensor.view_as(matrix).copy_(matrix)
+        return tensor.mul_(gain)
+
+
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,

@@ -57,11 +57,17 @@ impl SelfAttention {
     fn call(&self, [query, key, value]: [&Tensor; 3]) -> Result<Attention> {
         let split = |tensor: &Tensor| tensor.view(&self.sizes)?.transpose(1, 2);
         let settings = Settings::default();
-        Ok(Attention { query: split(query)?, key: split(key)?, value: split(value)?, mask: None, settings })
+        Ok(Attention {
+            query: split(query)?,
+            key: split(key)?,
+            value: split(value)?,
+            mask: None,
+            settings,
+        })
     }
 
     fn has_fused_kernel(&self) -> Result<bool> {
-        let is_possible = self.input.is_cuda() && self.input.numel() > 0 && self.sizes[3] % 8 == 0;
+        let is_possible = self.input.is_cuda() && self.input.numel() > 0;
         Ok(is_possible && self.call([&self.input; 3])?.choose()? != Backend::Math)
     }
 
@@ -92,7 +98,8 @@ impl SelfAttention {
         }
         let [batch, length, heads, width] = self.sizes;
         let parts = self.projected()?;
-        let mut weights = parts[0].bmm(&parts[1].transpose(2, 1)?)?.view(&[batch, heads, length, length])?;
+        let mut weights =
+            parts[0].bmm(&parts[1].transpose(2, 1)?)?.view(&[batch, heads, length, length])?;
         match mask {
             Some(mask) => weights = masked_softmax(&weights, &mask.to_dtype(DType::Bool)?)?,
             None => softmax_in_place(&weights)?,
@@ -102,7 +109,8 @@ impl SelfAttention {
         let weights = Some(weights).zip(averages);
         let by_length = parts[0].view(&[batch, heads, length, width])?.transpose(1, 2)?;
         let rows = by_length.contiguous()?.view(&[batch * length, heads * width])?;
-        let result = rows.linear(&self.outward[0], Some(&self.outward[1]))?.view(&self.input.sizes())?;
+        let result =
+            rows.linear(&self.outward[0], Some(&self.outward[1]))?.view(&self.input.sizes())?;
         drop(rows);
         Ok(match weights {
             Some((weights, true)) => vec![result, weights.sum_over(&[1], false)?.div_(heads)?],

@@ -33,16 +33,23 @@ impl Backend {
         let has_cudnn = context.is_on(Switch::Cudnn);
         let Geometry { groups, image_channels, is_transposed, .. } = *geometry;
         if !is_transposed && groups > 1 && image_channels == groups {
-            let is_packed = input.rank() == 3 && !as_image(weight)?.layout().suggests_channels_last();
-            let is_last = !is_packed && cudnn::format(input, weight) != MemoryFormat::Contiguous;
+            // A sequence is made row-major first, so only its weight has a say.
+            let leader = if input.rank() == 3 { &as_image(weight)? } else { input };
+            let is_last = cudnn::format(leader, &as_image(weight)?) != MemoryFormat::Contiguous;
             let is_faster = input.dtype() == DType::F16 && cudnn_is_faster(geometry);
-            return Ok(if has_cudnn && (is_last || is_faster) { Self::Cudnn } else { Self::Depthwise });
+            return Ok(if has_cudnn && (is_last || is_faster) {
+                Self::Cudnn
+            } else {
+                Self::Depthwise
+            });
         }
         if !has_cudnn || geometry.pads_past_stride {
             return Ok(Self::Columns);
         }
         let simulation = context.simulation();
-        if input.dtype() == DType::BF16 && simulation.variable(OLDER_INTERFACE).as_deref() != Some("0") {
+        if input.dtype() == DType::BF16
+            && simulation.variable(OLDER_INTERFACE).as_deref() != Some("0")
+        {
             simulation.note(&format!(
                 "Convolutions in bfloat16 are shown without cuDNN, as `millpond record` runs them. \
                  A real GPU gives them to cuDNN, which takes a workspace in place of the columns. \
@@ -94,7 +101,8 @@ impl Backend {
 fn cudnn_is_faster(geometry: &Geometry) -> bool {
     let [rows, columns] = geometry.axes[..] else { return false };
     let Geometry { batch, image_channels: channels, .. } = *geometry;
-    if geometry.is_dilated() || channels < 32 || (rows.stride != columns.stride && rows.pixels > 1) {
+    if geometry.is_dilated() || channels < 32 || (rows.stride != columns.stride && rows.pixels > 1)
+    {
         return false;
     }
     if rows.pixels == 1 && columns.stride == 1 {

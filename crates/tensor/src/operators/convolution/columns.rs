@@ -2,7 +2,7 @@
 //! position of the filter, and multiplied by cuBLAS. Groups are taken one by one, and joined.
 
 use super::geometry::{Geometry, product};
-use super::{Pass, Slopes, add_bias, bias_gradient};
+use super::{Pass, Slopes, add_bias, bias_gradient, resized_room};
 use crate::operators::products::lend_cublas;
 use crate::operators::reductions::{Axes, add_up};
 use crate::prelude::*;
@@ -30,7 +30,8 @@ impl Geometry {
     /// With filters of one tap, a sample is its own matrix of columns.
     fn needs_columns(&self) -> bool {
         let is_dilated = self.is_dilated();
-        is_dilated || self.axes.iter().any(|axis| (axis.taps, axis.stride, axis.padding) != (1, 1, 0))
+        is_dilated
+            || self.axes.iter().any(|axis| (axis.taps, axis.stride, axis.padding) != (1, 1, 0))
     }
 
     fn columns(&self, model: &Tensor, is_needed: bool) -> Result<Option<Rc<Block>>> {
@@ -83,7 +84,7 @@ fn forward_alone(
     let bias = bias.map(Tensor::contiguous).transpose()?;
     let result = match form {
         Form::Transposed if input.rank() == 5 => {
-            input.empty_like()?.resize_(&geometry.result_shape())?
+            resized_room(input.empty_like()?, &geometry.result_shape())?
         }
         _ => input.options().empty(&geometry.result_shape())?,
     };
@@ -188,7 +189,8 @@ fn backward_transposed(pass: &Pass<'_>) -> Result<Slopes> {
     };
     let of_input = needs[0].then(of_input).transpose()?;
     let of_weight = room_like(weight, needs[1])?;
-    let of_bias = needs[2].then(|| input.options().empty(&[geometry.image_channels])).transpose()?;
+    let of_bias =
+        needs[2].then(|| input.options().empty(&[geometry.image_channels])).transpose()?;
     if needs[1] || needs[2] {
         let grad = pass.grad.contiguous()?;
         let _columns = geometry.columns(input, geometry.needs_columns())?;

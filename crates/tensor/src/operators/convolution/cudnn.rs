@@ -42,7 +42,10 @@ pub(super) fn backward(pass: &Pass<'_>) -> Result<Slopes> {
 
 fn of_operands(pass: &Pass<'_>) -> Result<[Option<Tensor>; 2]> {
     let Pass { geometry, weight, needs, .. } = *pass;
-    let input = pass.input.contiguous_in(format(pass.input, weight))?;
+    let input = match needs[1] {
+        true => pass.input.contiguous_in(format(pass.input, weight))?,
+        false => pass.input.clone(),
+    };
     let own = input.layout().suggested_format();
     let grad = match geometry.is_transposed {
         true => pass.grad.contiguous_in(own)?,

@@ -132,10 +132,13 @@ impl Convolution {
     fn cast_and_run(self) -> Result {
         let Self { input, weight, bias, settings } = self;
         let run = |input: &Tensor, weight: &Tensor, bias: Option<&Tensor>| {
-            Self { input: input.clone(), weight: weight.clone(), bias: bias.cloned(), settings }.run()
+            Self { input: input.clone(), weight: weight.clone(), bias: bias.cloned(), settings }
+                .run()
         };
         match &bias {
-            Some(bias) => autocast("conv2d", [&input, &weight, bias], |[a, b, c]| run(a, b, Some(c))),
+            Some(bias) => {
+                autocast("conv2d", [&input, &weight, bias], |[a, b, c]| run(a, b, Some(c)))
+            }
             None => autocast("conv2d", [&input, &weight], |[a, b]| run(a, b, None)),
         }
     }
@@ -151,7 +154,8 @@ impl Convolution {
         op.finish(
             || {
                 let input = as_image(&packed_sequence(input)?)?;
-                let result = backend.forward(&geometry, &input, &as_image(weight)?, bias.as_ref())?;
+                let result =
+                    backend.forward(&geometry, &input, &as_image(weight)?, bias.as_ref())?;
                 like_sequence(result, weight)
             },
             move |back| {
@@ -186,6 +190,15 @@ fn like_sequence(image: Tensor, weight: &Tensor) -> Result {
         3 if image.requires_grad() => image.squeeze(2),
         3 => Ok(image.squeeze(2)?.detach()),
         _ => Ok(image),
+    }
+}
+
+/// PyTorch's `resize_` of a tensor that holds nothing yet. One that shrinks keeps its block.
+fn resized_room(room: Tensor, shape: &[u64]) -> Result {
+    if layout::numel(shape) > room.numel() {
+        room.options().empty(shape)
+    } else {
+        room.resize_(shape)
     }
 }
 

@@ -1,7 +1,7 @@
 //! An image's patches as the columns of a matrix, and back.
 
 use super::geometry::{Axis, pixels_under, product};
-use super::{one, zero};
+use super::{one, resized_room, zero};
 use crate::operators::reductions::check_real;
 use crate::prelude::*;
 
@@ -144,7 +144,7 @@ impl Patches {
         // PyTorch starts from a result as large as the input, and resizes that.
         let result = input.options().empty(&input.shape())?;
         let input = input.contiguous()?;
-        result.resize_(shape)?;
+        let result = resized_room(result, shape)?;
         let is_unfolding = result.rank() < input.rank();
         let columns = if is_unfolding { result.numel() } else { input.numel() };
         let count = result.numel() as usize;

@@ -82,7 +82,12 @@ impl Settings {
     }
 
     /// Gives the channels of the result.
-    fn check_channels(&self, input: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<i64> {
+    fn check_channels(
+        &self,
+        input: &Tensor,
+        weight: &Tensor,
+        bias: Option<&Tensor>,
+    ) -> Result<i64> {
         let groups = self.groups;
         let given = input.sizes();
         let sizes = weight.sizes();
@@ -129,13 +134,15 @@ impl Settings {
     /// The result's sizes after its channels.
     fn result_sizes(&self, given: &[i64], kernel: &[i64]) -> Result<Ints> {
         let each = |size: &dyn Fn(usize) -> i64| (0..given.len()).map(size).collect::<Ints>();
-        let spans = each(&|dim| self.dilation[dim].saturating_mul(kernel[dim] - 1).saturating_add(1));
+        let spans =
+            each(&|dim| self.dilation[dim].saturating_mul(kernel[dim] - 1).saturating_add(1));
         let borders = each(&|dim| self.padding[dim].saturating_mul(2));
         if self.is_transposed {
             self.check_output_padding()?;
             return Ok(each(&|dim| {
                 let last = (given[dim] - 1).saturating_mul(self.stride[dim]);
-                let whole = last.saturating_add(spans[dim]).saturating_add(self.output_padding[dim]);
+                let whole =
+                    last.saturating_add(spans[dim]).saturating_add(self.output_padding[dim]);
                 whole.saturating_sub(borders[dim])
             }));
         }
@@ -158,9 +165,11 @@ impl Settings {
             return Ok(());
         }
         let mut figures = String::new();
-        for (name, list, of_one_row) in
-            [("output_padding", output_padding, 0), ("stride", stride, 1), ("dilation", dilation, 1)]
-        {
+        for (name, list, of_one_row) in [
+            ("output_padding", output_padding, 0),
+            ("stride", stride, 1),
+            ("dilation", dilation, 1),
+        ] {
             let all = if list.len() == 1 { &[of_one_row, list[0]] } else { &list[..] };
             for (side, value) in ["depth", "height", "width"][3 - all.len()..].iter().zip(all) {
                 figures += &format!(" {name}_{side}: {value}");
@@ -242,7 +251,9 @@ fn check_kinds(input: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result
     }
     let [own, other] = [input.dtype(), weight.dtype()].map(types::scalar_name);
     match input.device() {
-        Device::Cpu if own != other => fail!(Runtime, "expected scalar type {own} but found {other}"),
+        Device::Cpu if own != other => {
+            fail!(Runtime, "expected scalar type {own} but found {other}")
+        }
         Device::Cuda if own != other => fail!(
             Runtime,
             "Input type (torch.cuda.{own}Tensor) and weight type (torch.cuda.{other}Tensor) should \

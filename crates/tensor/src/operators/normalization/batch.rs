@@ -77,14 +77,20 @@ impl Norm {
             |own: &Option<Tensor>| own.as_ref().map(|own| own.repeat(&[samples])).transpose();
         let weight = repeated(&self.weight)?;
         let bias = repeated(&self.bias)?;
-        let running = [repeated(&self.running[0])?, repeated(&self.running[1])?];
+        let dtype = self.weight.as_ref().unwrap_or(&self.input).dtype();
+        let converted = |own: &Option<Tensor>| {
+            repeated(&own.as_ref().map(|own| own.to_dtype(dtype)).transpose()?)
+        };
+        let running = [converted(&self.running[0])?, converted(&self.running[1])?];
         let mut sizes = self.input.sizes();
         sizes[..2].copy_from_slice(&[1, samples * channels]);
         let input = self.input.contiguous()?.view(&sizes)?;
         let flat = Self { input, weight, bias, running, settings: self.settings };
         let result = flat.over_batch(may_use_cudnn)?;
-        for (own, each) in self.running.iter().flatten().zip(flat.running.iter().flatten()) {
-            own.detach().copy_(&each.view(&[samples, channels])?.mean_over(&[0], false)?)?;
+        let pairs = self.running.iter().flatten().zip(flat.running.iter().flatten());
+        for (own, each) in pairs.filter(|_| self.settings.measures) {
+            let mean = each.view(&[samples, channels])?.mean_over(&[0], false)?;
+            own.detach().copy_(&mean.to_dtype(own.dtype())?)?;
         }
         result.view(&self.input.sizes())
     }
@@ -151,7 +157,8 @@ impl Norm {
     }
 
     fn check(&self, backend: Backend) -> Result<()> {
-        let method = if backend == Backend::Cudnn { "cudnn_batch_norm" } else { "native_batch_norm" };
+        let method =
+            if backend == Backend::Cudnn { "cudnn_batch_norm" } else { "native_batch_norm" };
         let named = self.named();
         let is_followed = |own: &Tensor| own.requires_grad() && own.context().is_grad_enabled();
         if let Some((name, _)) = named[2..].iter().find(|(_, own)| own.is_some_and(is_followed)) {
@@ -163,7 +170,10 @@ impl Norm {
         }
         check_same_device(&format!("_{method}"), &self.input, &named)?;
         if self.running[0].is_some() != self.running[1].is_some() {
-            fail!(Value, "running_mean and running_var must either both be None or neither be None");
+            fail!(
+                Value,
+                "running_mean and running_var must either both be None or neither be None"
+            );
         }
         let dtype = self.input.dtype();
         if !self.input.is_floating_point() {

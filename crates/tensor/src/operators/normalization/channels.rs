@@ -16,7 +16,9 @@ pub(super) struct Channels {
 pub(super) enum Spread {
     /// One over the standard deviation.
     Inverse,
-    Variance { eps: f64 },
+    Variance {
+        eps: f64,
+    },
 }
 
 /// What each channel was normalised by.
@@ -49,7 +51,8 @@ impl Channels {
     pub fn normalise(self, norm: &Norm, [result, mean, rstd]: &[Tensor; 3]) -> Result<()> {
         let Settings { measures, momentum, eps } = norm.settings;
         let [old_mean, old_variance] = norm.running.each_ref().map(Option::as_ref);
-        let given = [Some(&norm.input), norm.weight.as_ref(), norm.bias.as_ref(), old_mean, old_variance];
+        let given =
+            [Some(&norm.input), norm.weight.as_ref(), norm.bias.as_ref(), old_mean, old_variance];
         let (reads, read_places) = present(given);
         let [mean, rstd] = [mean, rstd].map(|own| Some(own).filter(|own| own.numel() > 0));
         let [new_mean, new_variance] = [old_mean, old_variance].map(|own| own.filter(|_| measures));
@@ -62,7 +65,8 @@ impl Channels {
             let mut rstds = Vec::new();
             for channel in 0..self.count as usize {
                 let own = self.elements(channel).map(|index| values[index]);
-                let mean = if measures { own.clone().sum::<f64>() / count } else { running_mean[channel] };
+                let mean =
+                    if measures { own.clone().sum::<f64>() / count } else { running_mean[channel] };
                 let variance = match measures {
                     true => own.map(|x| (x - mean) * (x - mean)).sum::<f64>() / count,
                     false => running_variance[channel],
@@ -93,7 +97,8 @@ impl Channels {
         slopes: &[Option<Tensor>; 3],
     ) -> Result<()> {
         let Moments { mean, spread, kind, are_own } = moments;
-        let (reads, read_places) = present([Some(grad), Some(input), weight, Some(mean), Some(spread)]);
+        let (reads, read_places) =
+            present([Some(grad), Some(input), weight, Some(mean), Some(spread)]);
         let (writes, places) = present(slopes.each_ref().map(Option::as_ref));
         let launch = Launch::new("batch_norm_backward", &reads, &writes);
         launch.costing(self.work()).run(move |operands| {
@@ -111,7 +116,8 @@ impl Channels {
                 let total: f64 = own.clone().map(|index| grads[index]).sum();
                 let stretch: f64 = own.clone().map(|index| grads[index] * plain(index)).sum();
                 for index in own {
-                    let shared = if are_own { (total + plain(index) * stretch) / count } else { 0.0 };
+                    let shared =
+                        if are_own { (total + plain(index) * stretch) / count } else { 0.0 };
                     grads[index] = (grads[index] - shared) * rstd * at(&weight, channel, 1.0);
                 }
                 of_weight.push(stretch);

@@ -25,7 +25,9 @@ pub(super) struct Statistics<'a> {
 }
 
 /// Those that are present, and where each stands among them.
-pub(super) fn present<const N: usize>(tensors: [Option<&Tensor>; N]) -> (Vec<&Tensor>, [Option<usize>; N]) {
+pub(super) fn present<const N: usize>(
+    tensors: [Option<&Tensor>; N],
+) -> (Vec<&Tensor>, [Option<usize>; N]) {
     let mut found = Vec::new();
     let places = tensors.map(|tensor| {
         found.push(tensor?);
@@ -35,11 +37,18 @@ pub(super) fn present<const N: usize>(tensors: [Option<&Tensor>; N]) -> (Vec<&Te
 }
 
 /// An absent tensor reads as empty.
-pub(super) fn read<const N: usize>(operands: &Operands<'_>, places: [Option<usize>; N]) -> [Vec<f64>; N] {
+pub(super) fn read<const N: usize>(
+    operands: &Operands<'_>,
+    places: [Option<usize>; N],
+) -> [Vec<f64>; N] {
     places.map(|place| place.map(|place| operands.read(place)).unwrap_or_default())
 }
 
-pub(super) fn write<const N: usize>(operands: &Operands<'_>, places: [Option<usize>; N], all: [&[f64]; N]) {
+pub(super) fn write<const N: usize>(
+    operands: &Operands<'_>,
+    places: [Option<usize>; N],
+    all: [&[f64]; N],
+) {
     for (place, values) in places.into_iter().zip(all) {
         place.into_iter().for_each(|place| operands.write(place, values));
     }

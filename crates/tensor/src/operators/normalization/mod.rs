@@ -7,6 +7,7 @@ pub(super) mod group;
 mod kernels;
 pub(super) mod layer;
 mod native;
+pub(super) mod weights;
 
 use crate::prelude::*;
 

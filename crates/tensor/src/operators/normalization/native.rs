@@ -34,7 +34,8 @@ impl Order {
 
 /// As [`Order::ChannelsLast`], but for volumes too.
 fn has_channels_last(tensor: &Tensor) -> bool {
-    MemoryFormat::channels_last_for(tensor.rank()).is_some_and(|format| tensor.is_in(format)) || (tensor.is_contiguous() && tensor.strides()[1] == 1)
+    MemoryFormat::channels_last_for(tensor.rank()).is_some_and(|format| tensor.is_in(format))
+        || (tensor.is_contiguous() && tensor.strides()[1] == 1)
 }
 
 /// With channels last, bands of rows are summed apart, each into so many figures for a channel.
@@ -62,7 +63,7 @@ pub(super) fn forward(norm: &Norm) -> Result<[Tensor; 3]> {
     let input = &norm.input;
     let result = match input.device() {
         Device::Cuda => input.empty_like()?,
-        Device::Cpu => input.options().empty_as(&input.shape(), host_format(input))?,
+        _ => input.options().empty_as(&input.shape(), host_format(input))?,
     };
     let wide = input.options().of(types::accumulator(input.dtype()));
     let mean = wide.empty(&[input.size(1)?])?;
@@ -124,7 +125,8 @@ pub(super) fn backward(
 
     let is_inverted = matches!(moments.kind, Spread::Inverse);
     let _rstd = (!is_inverted).then(|| wide.empty(&[channels])).transpose()?;
-    let pair = || -> Result<[Tensor; 2]> { Ok([wide.empty(&[channels])?, wide.empty(&[channels])?]) };
+    let pair =
+        || -> Result<[Tensor; 2]> { Ok([wide.empty(&[channels])?, wide.empty(&[channels])?]) };
     let mut _sums = None;
     let mut of_parameters = [None, None];
     if needs_sums && is_small && has_channels_last(grad) && has_channels_last(input) {

@@ -2,7 +2,9 @@
 
 use super::{Generator, Given};
 use crate::ErrorKind;
-use crate::operators::indexing::objection;
+use crate::operators::elementwise::division::div;
+use crate::operators::indexing::checked;
+use crate::operators::losses::objection;
 use crate::operators::reductions::extremes::{aminmax, argmax_into};
 use crate::operators::reductions::scans::scan_buffers;
 use crate::operators::sorting::selecting::topk_into;
@@ -11,10 +13,8 @@ use millpond_gpu_sim::Sequence;
 
 pub(in crate::operators) const OPERATORS: &[Operator] = &[operator!("multinomial", BOTH,
 "Draws indices from each row, by its weights.",
-(input: Tensor, num_samples: i64, replacement: bool = false; generator: Given = None) => async {
-    let drawn = multinomial(&input, num_samples, replacement, &generator);
-    crate::operators::indexing::checked(drawn).await
-})];
+(input: Tensor, num_samples: i64, replacement: bool = false; generator: Given = None) =>
+async checked(multinomial(&input, num_samples, replacement, &generator)).await)];
 
 const ZERO_SUM: &str = "invalid multinomial distribution (sum of probabilities <= 0)";
 
@@ -57,7 +57,8 @@ fn by_race(weights: &Tensor, result: &Tensor, generator: &Given) -> Result<()> {
         let is_positive = least.ge(0)?;
         most.lt(f64::INFINITY)?.bitwise_and(&is_positive)?
     };
-    is_valid.assert_async("probability tensor contains either `inf`, `nan` or element < 0".into())?;
+    is_valid
+        .assert_async("probability tensor contains either `inf`, `nan` or element < 0".into())?;
     let has_no_weight = match weights.rank() {
         1 => weights.sum()?.eq(0)?,
         _ => {
@@ -70,7 +71,7 @@ fn by_race(weights: &Tensor, result: &Tensor, generator: &Given) -> Result<()> {
     let wide = weights.options().of(types::accumulator(weights.dtype()));
     let speeds = wide.empty_in(weights.layout().like(MemoryFormat::Preserve)?)?;
     speeds.with_exponentials(generator)?;
-    crate::operators::elementwise::division::div(weights, &speeds, &Destination::Out(speeds.clone()))?;
+    div(weights, &speeds, &Destination::Out(speeds.clone()))?;
     match result.size(-1)? {
         1 => argmax_into(&speeds, -1, result),
         _ => topk_into(&speeds, -1, [true; 2], [&wide.empty(&result.shape())?, result]),
@@ -112,7 +113,8 @@ fn by_running_sums(weights: &Tensor, result: &Tensor, generator: &Given) -> Resu
             _ => operands.read::<f64>(1),
         };
         let mut drawn = Vec::with_capacity(fractions.len());
-        for (row, fractions) in operands.read::<f64>(0).chunks(classes).zip(fractions.chunks(count)) {
+        for (row, fractions) in operands.read::<f64>(0).chunks(classes).zip(fractions.chunks(count))
+        {
             if let Some(fault) = fault_in(row) {
                 report(objection(device, ErrorKind::Runtime, fault.to_owned()));
             }
@@ -121,7 +123,8 @@ fn by_running_sums(weights: &Tensor, result: &Tensor, generator: &Given) -> Resu
                 Some(*sum)
             };
             let sums: Vec<f64> = row.iter().scan(0.0, add).collect();
-            let find = |fraction: &f64| sums.partition_point(|&sum| sum <= fraction * sums[classes - 1]);
+            let find =
+                |fraction: &f64| sums.partition_point(|&sum| sum <= fraction * sums[classes - 1]);
             drawn.extend(fractions.iter().map(|fraction| find(fraction).min(classes - 1) as i64));
         }
         operands.write(0, &drawn);

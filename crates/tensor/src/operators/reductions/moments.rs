@@ -103,7 +103,12 @@ impl Spread {
         Ok(results)
     }
 
-    fn fill<const N: usize>(&self, name: &'static str, input: &Tensor, results: [&Tensor; N]) -> Result<()> {
+    fn fill<const N: usize>(
+        &self,
+        name: &'static str,
+        input: &Tensor,
+        results: [&Tensor; N],
+    ) -> Result<()> {
         // A mean, a sum of squares, and the count as both an integer and a float.
         let state = Partial::record(4 * types::accumulator(input.dtype()).size());
         let partial = Partial { elements_per_load: 2, ..state };

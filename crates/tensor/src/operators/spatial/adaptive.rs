@@ -20,8 +20,7 @@ pub(in crate::operators) const OPERATORS: &[Operator] = &[
         .autocast_on_cpu(Cast::Float),
     entry!("adaptive_max_pool1d", TORCH, "The maxima of so many windows, and where.", largest, 1),
     entry!("adaptive_max_pool2d", NN, "", largest, 2),
-    entry!("adaptive_max_pool3d", NN, "", largest, 3)
-        .autocast_on_cpu(Cast::Float),
+    entry!("adaptive_max_pool3d", NN, "", largest, 3).autocast_on_cpu(Cast::Float),
 ];
 
 fn checked(name: &str, input: &Tensor, given: &[i64], dims: usize) -> Result<Dims> {
@@ -69,7 +68,11 @@ impl Shrinking {
     }
 
     fn widths(&self) -> Dims {
-        self.before.iter().zip(&self.after).map(|(before, &after)| before / after.max(1) + 2).collect()
+        self.before
+            .iter()
+            .zip(&self.after)
+            .map(|(before, &after)| before / after.max(1) + 2)
+            .collect()
     }
 
     fn averaging(&self) -> Blend {

@@ -60,7 +60,13 @@ impl Blend {
         })
     }
 
-    fn along(&self, dim: usize, values: &[f64], [outer, inner]: [usize; 2], is_back: bool) -> Vec<f64> {
+    fn along(
+        &self,
+        dim: usize,
+        values: &[f64],
+        [outer, inner]: [usize; 2],
+        is_back: bool,
+    ) -> Vec<f64> {
         let [before, after] = self.sizes[dim].map(|size| size as usize);
         let mut made = vec![0.0; outer * if is_back { before } else { after } * inner];
         for place in 0..after {

@@ -115,7 +115,12 @@ fn smoothed(stretch: Stretch, place: f64, radius: f64, filter: fn(f64) -> f64) -
 fn check(input: &Tensor, sizes: &[i64]) -> Result<()> {
     let shape = input.sizes();
     if !(1..=3).contains(&sizes.len()) || shape.len() != sizes.len() + 2 {
-        fail!(Runtime, "It is expected input_size equals to {}, but got size {}", sizes.len() + 2, shape.len());
+        fail!(
+            Runtime,
+            "It is expected input_size equals to {}, but got size {}",
+            sizes.len() + 2,
+            shape.len()
+        );
     }
     if sizes.iter().chain(&shape[2..]).any(|&size| size <= 0) {
         let labelled = |sizes: &[i64]| {
@@ -125,14 +130,18 @@ fn check(input: &Tensor, sizes: &[i64]) -> Result<()> {
         let joint = if sizes.len() == 1 { " and" } else { "" };
         fail!(
             Runtime,
-            "Input and output sizes should be greater than 0, but got input ({}){joint} output ({})",
+            "Input and output sizes should be greater than 0, but got input ({}){joint} output \
+             ({})",
             labelled(&shape[2..]),
             labelled(sizes)
         );
     }
     if shape[1] == 0 {
         let rank = shape.len();
-        fail!(Runtime, "Non-empty {rank}D data tensor expected but got a tensor with sizes {shape:?}");
+        fail!(
+            Runtime,
+            "Non-empty {rank}D data tensor expected but got a tensor with sizes {shape:?}"
+        );
     }
     Ok(())
 }
@@ -214,8 +223,9 @@ impl Resizing {
         if has_shortcuts && grad.shape()[..] == *shape {
             return slopes.copy_(grad);
         }
-        let run =
-            |grad: &Tensor, slopes: &Tensor| self.blend.spread("interpolate_backward", grad, slopes);
+        let run = |grad: &Tensor, slopes: &Tensor| {
+            self.blend.spread("interpolate_backward", grad, slopes)
+        };
         if format == MemoryFormat::ChannelsLast && shape[1] >= 4 {
             run(&grad.contiguous_in(format)?, &slopes)?;
         } else {

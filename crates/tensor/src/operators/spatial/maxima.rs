@@ -50,7 +50,8 @@ pub(super) fn route(
     slopes: &Tensor,
     dims: usize,
 ) -> Result<()> {
-    let plane_of = |tensor: &Tensor| layout::numel(&tensor.shape()[tensor.rank() - dims..]) as usize;
+    let plane_of =
+        |tensor: &Tensor| layout::numel(&tensor.shape()[tensor.rank() - dims..]) as usize;
     let [area, positions] = [slopes, grad].map(plane_of);
     let count = slopes.numel() as usize;
     Launch::new(name, &[grad, places], &[slopes]).run(move |operands| {
@@ -58,7 +59,8 @@ pub(super) fn route(
         let pairs = operands.read::<f64>(0).into_iter().zip(operands.read::<i64>(1));
         for (index, (grad, place)) in pairs.enumerate() {
             // The program can have changed the places behind autograd's back.
-            if let Some(slope) = slopes[index / positions * area..][..area].get_mut(place as usize) {
+            if let Some(slope) = slopes[index / positions * area..][..area].get_mut(place as usize)
+            {
                 *slope += grad;
             }
         }

@@ -39,7 +39,10 @@ fn check_floating(kernel: &str, input: &Tensor) -> Result<()> {
 }
 
 /// Runs an operator for images on sequences, as images of one row.
-fn as_images(input: &Tensor, run: impl FnOnce(&Tensor) -> Result<Vec<Tensor>>) -> Result<Vec<Tensor>> {
+fn as_images(
+    input: &Tensor,
+    run: impl FnOnce(&Tensor) -> Result<Vec<Tensor>>,
+) -> Result<Vec<Tensor>> {
     run(&input.unsqueeze(-2)?)?.iter().map(|result| result.squeeze(-2)).collect()
 }
 

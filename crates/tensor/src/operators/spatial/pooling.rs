@@ -44,8 +44,7 @@ pub(in crate::operators) const OPERATORS: &[Operator] = &[
     largest!("max_pool3d_with_indices", NN, "", 3, Result::from),
     mean!("avg_pool1d", TORCH, "The mean of each window of a sequence.", 1),
     mean!("avg_pool2d", NN, "The mean of each window of an image.", 2),
-    mean!("avg_pool3d", NN, "The mean of each window of a volume.", 3)
-        .autocast_on_cpu(Cast::Float),
+    mean!("avg_pool3d", NN, "The mean of each window of a volume.", 3).autocast_on_cpu(Cast::Float),
 ];
 
 fn counts(windows: &[Windows]) -> Dims {
@@ -69,6 +68,12 @@ fn max_pool(input: &Tensor, request: Request, dims: usize) -> Result<Vec<Tensor>
     };
     let windows = request.windows(name, input, dims)?;
     let format = format_of(input, dims);
+    if dims == 3
+        && !input.is_cuda()
+        && input.layout().suggested_format() == MemoryFormat::ChannelsLast
+    {
+        fail!(Runtime, "Unsupported memory format. Supports only ChannelsLast3d, Contiguous");
+    }
     let mut op = Op::new(node, &[input])?;
     let saved = op.save(input)?;
     let saved_places = op.save_output(1);
@@ -121,7 +126,9 @@ fn avg_pool(input: &Tensor, request: Request, dims: usize, divisor: Divisor) -> 
     let [name, node] = match dims {
         1 => {
             let request = request.for_one_row("avg_pool1d", input)?;
-            return first(as_images(input, |images| Ok(vec![avg_pool(images, request, 2, divisor)?])));
+            return first(as_images(input, |images| {
+                Ok(vec![avg_pool(images, request, 2, divisor)?])
+            }));
         }
         2 => ["avg_pool2d", "AvgPool2DBackward0"],
         _ => ["avg_pool3d", "AvgPool3DBackward0"],

@@ -14,7 +14,8 @@ fn checked(name: &str, argument: &str, input: &Tensor, factor: i64) -> Result<[i
     let Some(&sizes) = input.sizes().last_chunk() else {
         fail!(
             Runtime,
-            "{name} expects input to have at least 3 dimensions, but got input with {} dimension(s)",
+            "{name} expects input to have at least 3 dimensions, but got input with {} \
+             dimension(s)",
             input.rank()
         );
     };
@@ -67,9 +68,12 @@ fn regrouped(input: &Tensor, split: [i64; 5], order: [i64; 5], joined: [i64; 3])
     let first = batch.len() as i64;
     let order: Ints = (0..first).chain(order.map(|dim| first + dim)).collect();
     let moved = input.reshape(&[batch, &split].concat())?.permute(&order)?;
-    let result = moved.copy_in(MemoryFormat::Contiguous)?.view(&[batch, &joined].concat())?.detach();
+    let result =
+        moved.copy_in(MemoryFormat::Contiguous)?.view(&[batch, &joined].concat())?.detach();
     match input.layout().suggested_format() {
-        MemoryFormat::ChannelsLast if !input.is_cuda() => result.copy_in(MemoryFormat::ChannelsLast),
+        MemoryFormat::ChannelsLast if !input.is_cuda() => {
+            result.copy_in(MemoryFormat::ChannelsLast)
+        }
         _ => Ok(result),
     }
 }

@@ -61,7 +61,11 @@ impl Request {
         let stride = if self.stride.is_empty() { &self.kernel } else { &self.stride };
         let pair = |argument: &str, list: &Ints, of_row: i64| match list[..] {
             [only] => Ok(Ints::from_slice(&[of_row, only])),
-            _ => fail!(Runtime, "{name}() argument '{argument}' should contain one int (got {})", list.len()),
+            _ => fail!(
+                Runtime,
+                "{name}() argument '{argument}' should contain one int (got {})",
+                list.len()
+            ),
         };
         Ok(Self {
             kernel: pair("kernel_size", &self.kernel, 1)?,
@@ -75,10 +79,15 @@ impl Request {
     pub fn windows(&self, name: &str, input: &Tensor, dims: usize) -> Result<Vec<Windows>> {
         let stride = if self.stride.is_empty() { &self.kernel } else { &self.stride };
         let lists = [&self.kernel, stride, &self.padding, &self.dilation];
-        for (argument, list) in ["kernel_size", "stride", "padding", "dilation"].into_iter().zip(lists) {
+        for (argument, list) in
+            ["kernel_size", "stride", "padding", "dilation"].into_iter().zip(lists)
+        {
             if list.len() != 1 && list.len() != dims {
                 let count = if dims == 2 { "two" } else { "three" };
-                fail!(Runtime, "{name}: {argument} must either be a single int, or a tuple of {count} ints");
+                fail!(
+                    Runtime,
+                    "{name}: {argument} must either be a single int, or a tuple of {count} ints"
+                );
             }
             if list.iter().any(|&value| i32::try_from(value).is_err()) {
                 fail!(Runtime, "integer out of range");
@@ -91,8 +100,16 @@ impl Request {
         }
         let own = &sizes[sizes.len() - least..];
         let along = |dim: usize| {
-            let [kernel, stride, padding, dilation] = lists.map(|list| list[dim.min(list.len() - 1)]);
-            self.counted(Windows { size: own[dim + 1], count: 0, kernel, stride, padding, dilation })
+            let [kernel, stride, padding, dilation] =
+                lists.map(|list| list[dim.min(list.len() - 1)]);
+            self.counted(Windows {
+                size: own[dim + 1],
+                count: 0,
+                kernel,
+                stride,
+                padding,
+                dilation,
+            })
         };
         let all = (0..dims).map(along).collect::<Result<Vec<_>>>()?;
         check_positive("kernel size", "k", all.iter().map(|it| it.kernel).collect())?;
@@ -106,7 +123,10 @@ impl Request {
             );
         }
         if name == "avg_pool3d" && all.iter().any(|it| it.size < it.kernel) {
-            let [sizes, kernel] = [all.iter().map(|it| it.size).collect::<Ints>(), all.iter().map(|it| it.kernel).collect()];
+            let [sizes, kernel] = [
+                all.iter().map(|it| it.size).collect::<Ints>(),
+                all.iter().map(|it| it.kernel).collect(),
+            ];
             fail!(
                 Runtime,
                 "input image ({}) smaller than kernel size ({})",

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 import torch
+from torch._support import spread
 from torch.nn import functional as F
 from torch.nn import init
 from torch.nn.modules.linear import new_parameter
 from torch.nn.modules.module import Module
-from torch.nn.modules.utils import _spread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -92,7 +92,9 @@ class _ConvNd(Module):
 
     def _spans(self) -> list[int]:
         """How far each filter reaches past its first tap."""
-        return [gap * (size - 1) for gap, size in zip(self.dilation, self.kernel_size, strict=False)]
+        return [
+            gap * (size - 1) for gap, size in zip(self.dilation, self.kernel_size, strict=False)
+        ]
 
     def extra_repr(self) -> str:
         names = ["kernel_size", "stride"]
@@ -126,10 +128,10 @@ class _Conv(_ConvNd):
         super().__init__(
             in_channels,
             out_channels,
-            _spread(kernel_size, self._dims),
-            _spread(stride, self._dims),
-            padding if isinstance(padding, str) else _spread(padding, self._dims),
-            _spread(dilation, self._dims),
+            spread(kernel_size, self._dims),
+            spread(stride, self._dims),
+            padding if isinstance(padding, str) else spread(padding, self._dims),
+            spread(dilation, self._dims),
             False,
             (0,) * self._dims,
             groups,
@@ -202,12 +204,12 @@ class _ConvTransposeNd(_ConvNd):
         super().__init__(
             in_channels,
             out_channels,
-            _spread(kernel_size, self._dims),
-            _spread(stride, self._dims),
-            _spread(padding, self._dims),
-            _spread(dilation, self._dims),
+            spread(kernel_size, self._dims),
+            spread(stride, self._dims),
+            spread(padding, self._dims),
+            spread(dilation, self._dims),
             True,
-            _spread(output_padding, self._dims),
+            spread(output_padding, self._dims),
             groups,
             bias,
             padding_mode,

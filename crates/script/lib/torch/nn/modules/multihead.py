@@ -132,7 +132,9 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> Any:
-        has_flags = all(own is None or own.dtype == torch.bool for own in (key_padding_mask, attn_mask))
+        has_flags = all(
+            own is None or own.dtype == torch.bool for own in (key_padding_mask, attn_mask)
+        )
         key_padding_mask = additive(key_padding_mask, "key_padding_mask", query.dtype)
         attn_mask = additive(attn_mask, "attn_mask", query.dtype)
         if (

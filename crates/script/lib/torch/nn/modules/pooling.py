@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from torch._support import spread
 from torch.nn import functional as F
 from torch.nn.modules.module import Module
-from torch.nn.modules.utils import _single
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -114,8 +114,10 @@ class AvgPool1d(_AvgPoolNd):
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
-        steps = None if stride is None else _single(stride)
-        super().__init__(_single(kernel_size), steps, _single(padding), ceil_mode, count_include_pad)
+        steps = None if stride is None else spread(stride, 1)
+        super().__init__(
+            spread(kernel_size, 1), steps, spread(padding, 1), ceil_mode, count_include_pad
+        )
 
 
 class AvgPool2d(_AvgPoolNd):

@@ -39,7 +39,7 @@ def _is_causal(hint: bool | None, mask: Tensor | None, input: Tensor, layer: Any
         return hint is True
     length = input.size(1 if layer.self_attn.batch_first and input.dim() != 2 else 0)
     causal = Transformer.generate_square_subsequent_mask(length, mask.device, mask.dtype)
-    return mask.shape == causal.shape and bool((mask == causal).all())
+    return mask.shape == causal.shape and bool(mask.eq(causal).all())
 
 
 class TransformerEncoder(Module):
@@ -74,7 +74,7 @@ class TransformerEncoder(Module):
                 "The nested tensor that `TransformerEncoder` makes of padded input in inference",
                 "Give it `enable_nested_tensor=False`.",
             )
-        is_hidden = padding != 0
+        is_hidden = padding.ne(0)
         is_at_ends = bool((is_hidden[:, 1:] >= is_hidden[:, :-1]).all())
         return is_at_ends or not self.mask_check
 
@@ -89,7 +89,7 @@ class TransformerEncoder(Module):
         mask = additive(mask, "mask", src.dtype)
         dropped = None
         if mask is None and padding is not None and self._drops_padding(src, padding):
-            dropped = (padding != 0).unsqueeze(-1)
+            dropped = padding.ne(0).unsqueeze(-1)
         is_causal = _is_causal(is_causal, mask, src, self.layers[0])
         x = src
         for layer in self.layers:
@@ -155,16 +155,16 @@ class Transformer(Module):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        sizes = d_model, nhead, dim_feedforward
-        manner = dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
+        settings: list[Any] = [d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps]
+        settings += [batch_first, norm_first, bias, device, dtype]
         self.encoder = custom_encoder
         if custom_encoder is None:
-            first = TransformerEncoderLayer(*sizes, *manner)
+            first = TransformerEncoderLayer(*settings)
             norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
             self.encoder = TransformerEncoder(first, num_encoder_layers, norm)
         self.decoder = custom_decoder
         if custom_decoder is None:
-            second = TransformerDecoderLayer(*sizes, *manner)
+            second = TransformerDecoderLayer(*settings)
             norm = LayerNorm(d_model, layer_norm_eps, True, bias, device, dtype)
             self.decoder = TransformerDecoder(second, num_decoder_layers, norm)
         self._reset_parameters()

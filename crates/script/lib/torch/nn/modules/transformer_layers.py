@@ -45,7 +45,9 @@ class _Layer(Module):
         super().__init__()
         shared: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
         for name in self._attentions:
-            attention = MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **shared)
+            attention = MultiheadAttention(
+                d_model, nhead, dropout, batch_first=batch_first, **shared
+            )
             self.add_module(name, attention)
         self.linear1 = Linear(d_model, dim_feedforward, **shared)
         self.dropout = Dropout(dropout)
@@ -82,7 +84,9 @@ class TransformerEncoderLayer(_Layer):
     def _suits_fused_steps(self, src: Tensor) -> bool:
         return (
             not self.training
-            and (self._uses_gelu() or self.activation is F.relu or isinstance(self.activation, ReLU))
+            and (
+                self._uses_gelu() or self.activation is F.relu or isinstance(self.activation, ReLU)
+            )
             and self.self_attn._suits_fused_steps(src)
             and self.norm1.eps == self.norm2.eps
             and not needs_gradient(self.parameters())

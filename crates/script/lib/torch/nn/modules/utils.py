@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+from torch._support import spread
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
 
-def _spread(sizes: Any, count: int) -> tuple[Any, ...]:
-    return tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,) * count
-
-
 def _ntuple(n: int, name: str = "parse") -> Callable[[Any], tuple[Any, ...]]:
-    return lambda sizes: _spread(sizes, n)
+    return lambda sizes: spread(sizes, n)
 
 
 _single = _ntuple(1)

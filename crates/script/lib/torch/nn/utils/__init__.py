@@ -5,6 +5,10 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 from torch._support import batches, warn
+from torch.nn.utils._rescaling import remove_spectral_norm as remove_spectral_norm
+from torch.nn.utils._rescaling import remove_weight_norm as remove_weight_norm
+from torch.nn.utils._rescaling import spectral_norm as spectral_norm
+from torch.nn.utils._rescaling import weight_norm as weight_norm
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
