@@ -143,3 +143,14 @@ def product_with_activation(case: Case, name: str) -> str:
     shapes = (columns,), (rows, inner), (inner, columns)
     operands = [case.tensor(shape, dtype, layout="contiguous", grad=False) for shape in shapes]
     return case.call(f"torch.{name}", *operands, use_gelu=True)
+
+
+@operators("lstm_cell gru_cell")
+def cell(case: Case, name: str) -> str:
+    dtype = case.dtype(TYPES if case.on_gpu else ["float32"])
+    batch = (case.size(empty=False, most=512),) * case.chance(0.8)
+    taken, width = (case.size(empty=False, most=512) for _ in range(2))
+    kind = "LSTMCell" if name == "lstm_cell" else "GRUCell"
+    module = layer(case, dtype, case.call(kind, taken, width, bias=False))
+    source = case.tensor((*batch, taken), dtype)
+    return f"{module}({source}, {module}({source}))"

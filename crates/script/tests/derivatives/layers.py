@@ -69,3 +69,8 @@ check(lambda x, *scales: F.batch_norm(x, x.new_ones(4), x.new_ones(4), *scales),
 check(lambda x, *scales: F.instance_norm(x, None, None, *scales), images, *scales)
 check(torch._weight_norm, sample(2, 3), sample(2, 1))
 check(lambda v, g: torch._weight_norm(v, g, 1), sample(2, 3), sample(1, 3))
+
+step = sample(2, 3), sample(2, 2)
+check(torch.gru_cell, *step, sample(6, 3), sample(6, 2), sample(6), sample(6))
+weights = sample(8, 3), sample(8, 2), sample(8), sample(8)
+check(lambda x, h, c, *own: torch.lstm_cell(x, (h, c), *own), *step, sample(2, 2), *weights)

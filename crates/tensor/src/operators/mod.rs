@@ -2,6 +2,7 @@
 
 mod activations;
 mod attention;
+mod cells;
 mod convolution;
 mod copies;
 pub mod creation;
@@ -98,6 +99,7 @@ pub(crate) const FAMILIES: &[&[Operator]] = &[
     // Layers.
     attention::OPERATORS,
     attention::inference::OPERATORS,
+    cells::OPERATORS,
     convolution::OPERATORS,
     convolution::patches::OPERATORS,
     normalization::batch::OPERATORS,

@@ -54,7 +54,8 @@ fn weight_norm(directions: &Tensor, lengths: &Tensor, dim: i64) -> Result {
         && directions.numel() > 0
         && lengths.numel() == directions.size(dim)?;
     if !is_fused {
-        return directions.mul(lengths.div(norm_of_slices(directions, 2.0, dim)?)?);
+        let norms = norm_of_slices(directions, 2.0, dim)?;
+        return directions.mul(lengths.div(&norms)?);
     }
     check_same_type(directions.dtype(), Some(lengths))?;
     let count = lengths.numel() as usize;

@@ -17,5 +17,6 @@ from torch.nn.modules.normalization import *
 from torch.nn.modules.padding import *
 from torch.nn.modules.pooling import *
 from torch.nn.modules.resizing import *
+from torch.nn.modules.rnn import *
 from torch.nn.modules.sparse import *
 from torch.nn.modules.transformer import *
