@@ -95,10 +95,6 @@ natives!(
         Ok(())
     }
 
-    fn _refuse(_: &Vm, what: &str, instead: &str) -> Outcome<()> {
-        Err(millpond_python::Fault::not_modelled(what, instead))
-    }
-
     fn _switch(vm: &Vm, name: &str) -> Outcome<bool> {
         Ok(context(vm).is_on(switch_named(name)?))
     }

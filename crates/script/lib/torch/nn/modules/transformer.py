@@ -6,6 +6,7 @@ import copy
 import math
 
 import torch
+from _native import refuse
 from torch.nn import functional as F
 from torch.nn import init
 from torch.nn._multihead import additive
@@ -70,7 +71,7 @@ class TransformerEncoder(Module):
         if not (self.use_nested_tensor and self.layers[0]._suits_fused_steps(src)):
             return False
         if src.is_cuda:
-            torch._C._refuse(
+            refuse(
                 "The nested tensor that `TransformerEncoder` makes of padded input in inference",
                 "Give it `enable_nested_tensor=False`.",
             )
