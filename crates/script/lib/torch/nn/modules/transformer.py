@@ -72,8 +72,7 @@ class TransformerEncoder(Module):
             return False
         if src.is_cuda:
             refuse(
-                "The nested tensor that `TransformerEncoder` makes of padded input in inference",
-                "Give it `enable_nested_tensor=False`.",
+                "Inference on padded input, unless the encoder has `enable_nested_tensor=False`,"
             )
         is_hidden = padding.ne(0)
         is_at_ends = bool((is_hidden[:, 1:] >= is_hidden[:, :-1]).all())
