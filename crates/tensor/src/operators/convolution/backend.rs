@@ -71,7 +71,7 @@ impl Backend {
             Self::Empty => input.options().empty(&geometry.result_shape()),
             Self::Host => {
                 let format = host_format(input, weight);
-                let result = input.options().empty_as(&geometry.result_shape(), format)?;
+                let result = input.options().empty_with(&geometry.result_shape(), format)?;
                 geometry.convolve(input, weight, &result)?;
                 add_bias(result, bias)
             }
@@ -131,7 +131,7 @@ fn host_format(input: &Tensor, weight: &Tensor) -> MemoryFormat {
 fn backward_on_host(pass: &Pass<'_>) -> Result<Slopes> {
     let Pass { geometry, grad, input, weight, needs } = *pass;
     let format = host_format(input, weight);
-    let room = |model: &Tensor| model.options().empty_as(&model.shape(), format);
+    let room = |model: &Tensor| model.options().empty_with(&model.shape(), format);
     let of_input = needs[0].then(|| room(input)).transpose()?;
     of_input.iter().try_for_each(|slopes| geometry.input_gradient(grad, weight, slopes))?;
     let of_weight = needs[1].then(|| room(weight)).transpose()?;

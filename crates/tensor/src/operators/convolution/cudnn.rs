@@ -30,7 +30,7 @@ pub(super) fn forward(
     note_cudnn_workspace(input.context());
     let input = input.contiguous_in(format(input, weight))?;
     let format = format(&input, weight);
-    let result = input.options().empty_as(&geometry.result_shape(), format)?;
+    let result = input.options().empty_with(&geometry.result_shape(), format)?;
     geometry.convolve(&input, &weight.contiguous_in(format)?, &result)?;
     add_bias(result, bias)
 }
@@ -53,7 +53,7 @@ fn of_operands(pass: &Pass<'_>) -> Result<[Option<Tensor>; 2]> {
     };
     let of_input = || -> Result {
         let format = format(&grad, weight);
-        let slopes = grad.options().empty_as(&input.shape(), format)?;
+        let slopes = grad.options().empty_with(&input.shape(), format)?;
         let weight = weight.contiguous_in(format)?;
         geometry.input_gradient(&grad.contiguous_in(format)?, &weight, &slopes)?;
         Ok(slopes)
@@ -62,7 +62,7 @@ fn of_operands(pass: &Pass<'_>) -> Result<[Option<Tensor>; 2]> {
         let format = format(&input, &grad);
         let grad = grad.contiguous_in(format)?;
         let input = input.contiguous_in(format)?;
-        let slopes = grad.options().empty_as(&weight.shape(), format)?;
+        let slopes = grad.options().empty_with(&weight.shape(), format)?;
         geometry.weight_gradient(&grad, &input, &slopes)?;
         Ok(slopes)
     };

@@ -240,7 +240,7 @@ impl Norm {
         if self.settings.measures && format != MemoryFormat::Contiguous {
             note_cudnn_workspace(input.context());
         }
-        let result = input.options().empty_as(&input.shape(), format)?;
+        let result = input.options().empty_with(&input.shape(), format)?;
         let count = if self.settings.measures { input.size(1)? } else { 0 };
         let mean = input.options().of(types::accumulator(input.dtype())).empty(&[count])?;
         let results = [result, mean.clone(), mean.empty_like()?];
@@ -258,7 +258,7 @@ fn backward_by_cudnn(
 ) -> Result<[Option<Tensor>; 3]> {
     let format = input.layout().suggested_format();
     let grad = back.grad().contiguous_in(format)?;
-    let of_input = input.options().empty_as(&input.shape(), format)?;
+    let of_input = input.options().empty_with(&input.shape(), format)?;
     let slopes = [of_input, weight.empty_like()?, weight.empty_like()?].map(Some);
     Channels::of(input).differentiate([&grad, input], Some(weight), moments, &slopes)?;
     Ok(slopes)

@@ -63,7 +63,7 @@ pub(super) fn forward(norm: &Norm) -> Result<[Tensor; 3]> {
     let input = &norm.input;
     let result = match input.device() {
         Device::Cuda => input.empty_like()?,
-        _ => input.options().empty_as(&input.shape(), host_format(input))?,
+        _ => input.options().empty_with(&input.shape(), host_format(input))?,
     };
     let wide = input.options().of(types::accumulator(input.dtype()));
     let mean = wide.empty(&[input.size(1)?])?;
@@ -110,7 +110,7 @@ pub(super) fn backward(
         Channels::of(input).differentiate([grad, input], weight, moments, &slopes)?;
         Ok(slopes)
     };
-    let in_format = |format| input.options().empty_as(&input.shape(), format);
+    let in_format = |format| input.options().empty_with(&input.shape(), format);
     if !input.is_cuda() {
         let of_input = back.when(0, || in_format(input.layout().suggested_format()))?;
         return finish([of_input, back.when(1, room)?, back.when(2, room)?]);

@@ -112,14 +112,14 @@ fn mean(input: &Tensor, sizes: &[u64]) -> Result {
     let saved = op.save(input)?;
     let forward = || {
         let packed = if is_row_major { packed(input, dims, format)? } else { input.clone() };
-        let result = input.options().empty_as(&resized(input, sizes), format)?;
+        let result = input.options().empty_with(&resized(input, sizes), format)?;
         check_floating(&format!("adaptive_avg_pool{dims}d_cuda"), input)?;
         blend.apply("adaptive_avg_pool", &packed, &result)?;
         Ok(result)
     };
     op.finish(forward, move |back| {
         let input = back.tensor(saved)?;
-        let slopes = input.options().empty_as(&input.shape(), format)?;
+        let slopes = input.options().empty_with(&input.shape(), format)?;
         let grad = if is_row_major { back.grad().contiguous()? } else { back.grad().clone() };
         way_back.spread("adaptive_avg_pool_backward", &grad, &slopes)?;
         Ok(slopes)
@@ -154,8 +154,8 @@ fn largest(input: &Tensor, sizes: &[u64]) -> Result<Vec<Tensor>> {
     let saved_places = op.save_output(1);
     let forward = || {
         let shape = resized(input, sizes);
-        let result = input.options().empty_as(&shape, format)?;
-        let places = input.options().of(DType::I64).empty_as(&shape, format)?;
+        let result = input.options().empty_with(&shape, format)?;
+        let places = input.options().of(DType::I64).empty_with(&shape, format)?;
         let extent = [dims as u64, layout::numel(&shrinking.widths())];
         let window = move |dim, place| shrinking.window(dim, place).collect();
         staged(&result, |result| {
@@ -169,7 +169,7 @@ fn largest(input: &Tensor, sizes: &[u64]) -> Result<Vec<Tensor>> {
     };
     op.finish(forward, move |back| {
         let input = back.tensor(saved)?;
-        let slopes = input.options().empty_as(&input.shape(), format)?;
+        let slopes = input.options().empty_with(&input.shape(), format)?;
         let grad = back.grad().contiguous()?;
         let places = back.tensor(saved_places)?.contiguous()?;
         let name = "adaptive_max_pool_backward";

@@ -193,7 +193,7 @@ impl Resizing {
 
     fn forward(&self, input: &Tensor, shape: &[u64]) -> Result {
         let format = input.layout().suggested_format();
-        let result = input.options().empty_as(shape, format)?;
+        let result = input.options().empty_with(shape, format)?;
         let is_nearest = self.method.is_nearest();
         if !(is_nearest && input.dtype() == DType::U8) {
             let kind = if is_nearest { "nearest" } else { "bilinear" };
@@ -219,7 +219,7 @@ impl Resizing {
         let has_shortcuts = self.has_shortcuts(shape.len());
         let format =
             if has_shortcuts { grad.layout().suggested_format() } else { MemoryFormat::Contiguous };
-        let slopes = grad.options().empty_as(shape, format)?;
+        let slopes = grad.options().empty_with(shape, format)?;
         if has_shortcuts && grad.shape()[..] == *shape {
             return slopes.copy_(grad);
         }

@@ -79,8 +79,8 @@ fn max_pool(input: &Tensor, request: Request, dims: usize) -> Result<Vec<Tensor>
     let saved_places = op.save_output(1);
     let forward = || {
         let shape = resized(input, &counts(&windows));
-        let result = input.options().empty_as(&shape, format)?;
-        let places = input.options().of(DType::I64).empty_as(&shape, format)?;
+        let result = input.options().empty_with(&shape, format)?;
+        let places = input.options().of(DType::I64).empty_with(&shape, format)?;
         let packed = input.contiguous_in(format)?;
         if input.is_cuda() || input.is_complex() {
             check_floating(&format!("{name}_with_indices_out_cuda_frame"), input)?;
@@ -92,7 +92,7 @@ fn max_pool(input: &Tensor, request: Request, dims: usize) -> Result<Vec<Tensor>
     };
     op.finish(forward, move |back| {
         let input = back.tensor(saved)?;
-        let slopes = input.options().empty_as(&input.shape(), format)?;
+        let slopes = input.options().empty_with(&input.shape(), format)?;
         let _unread = (dims == 2).then(|| input.contiguous_in(format)).transpose()?;
         let grad = back.grad().contiguous_in(format)?;
         maxima::route("max_pool_backward", [&grad, &back.tensor(saved_places)?], &slopes, dims)?;
@@ -144,7 +144,7 @@ fn avg_pool(input: &Tensor, request: Request, dims: usize, divisor: Divisor) -> 
     let saved = op.save(input)?;
     let way_back = blend.clone();
     let forward = || {
-        let result = input.options().empty_as(&shape, format)?;
+        let result = input.options().empty_with(&shape, format)?;
         let packed = input.contiguous_in(format)?;
         check_floating(&format!("{name}_out_cuda_frame"), input)?;
         blend.apply(name, &packed, &result)?;
@@ -152,7 +152,7 @@ fn avg_pool(input: &Tensor, request: Request, dims: usize, divisor: Divisor) -> 
     };
     op.finish(forward, move |back| {
         let input = back.tensor(saved)?;
-        let slopes = input.options().empty_as(&input.shape(), format)?;
+        let slopes = input.options().empty_with(&input.shape(), format)?;
         let _unread = (dims == 2).then(|| input.contiguous_in(format)).transpose()?;
         way_back.spread("avg_pool_backward", &back.grad().contiguous_in(format)?, &slopes)?;
         Ok(slopes)
