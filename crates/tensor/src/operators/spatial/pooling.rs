@@ -4,6 +4,7 @@ use super::blending::Blend;
 use super::windows::{Request, Windows};
 use super::{as_images, check_floating, first, format_of, maxima, resized};
 use crate::prelude::*;
+use std::convert::identity;
 
 fn all(value: i64) -> Ints {
     Ints::from_slice(&[value])
@@ -39,9 +40,9 @@ pub(in crate::operators) const OPERATORS: &[Operator] = &[
     largest!("max_pool2d", TORCH, "The largest of each window of an image.", 2, first),
     largest!("max_pool3d", TORCH, "The largest of each window of a volume.", 3, first)
         .autocast_on_cpu(Cast::Float),
-    largest!("max_pool1d_with_indices", TORCH, "The same, and where each lies.", 1, Result::from),
-    largest!("max_pool2d_with_indices", NN, "", 2, Result::from),
-    largest!("max_pool3d_with_indices", NN, "", 3, Result::from),
+    largest!("max_pool1d_with_indices", TORCH, "The same, and where each lies.", 1, identity),
+    largest!("max_pool2d_with_indices", NN, "", 2, identity),
+    largest!("max_pool3d_with_indices", NN, "", 3, identity),
     mean!("avg_pool1d", TORCH, "The mean of each window of a sequence.", 1),
     mean!("avg_pool2d", NN, "The mean of each window of an image.", 2),
     mean!("avg_pool3d", NN, "The mean of each window of a volume.", 3).autocast_on_cpu(Cast::Float),
