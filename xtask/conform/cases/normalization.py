@@ -55,3 +55,13 @@ def orthogonal(case: Case, name: str) -> str:
     weight = case.tensor(case.shape(2, 3, empty=False), "float64", layout="contiguous", grad=False)
     case.line("torch.manual_seed(2)")
     return case.call("torch.nn.init.orthogonal_", weight, gain=2.0)
+
+
+@operators("weight_norm spectral_norm")
+def rescaled_layer(case: Case, name: str) -> str:
+    source = case.tensor((2, case.size(empty=False, most=512) + 1), "float32")
+    case.line("torch.manual_seed(4)")
+    layer = case.let(f"torch.nn.utils.{name}(torch.nn.Linear({source.shape[1]}, 3)).to(DEVICE)")
+    first = case.let(f"{layer}({source})")
+    case.shown.append(f"list({layer}.state_dict())")
+    return f"{first}, torch.nn.utils.remove_{name}({layer})({source})"

@@ -19,7 +19,7 @@ pub(super) fn on_device(call: Attention) -> Result {
             *input = input.pad(&[0, (ALIGNMENT - width % ALIGNMENT) as i64], Number::Int(0))?;
         }
         if !has_aligned_rows(input) {
-            *input = input.copy_in(MemoryFormat::Contiguous)?;
+            *input = input.copy()?;
         }
     }
     let result = record(&padded)?;

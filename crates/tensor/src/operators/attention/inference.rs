@@ -12,6 +12,9 @@ pub(in crate::operators) const OPERATORS: &[Operator] = &[
     operator!("_self_attention", NN, "",
     (input: Tensor, heads: i64, parameters: Vec<Tensor>, mask: Option<Tensor>, need_weights: bool,
      average: bool) => {
+        // A product is arranged differently for operands that need gradients, and these do not.
+        let parameters: Vec<Tensor> = parameters.iter().map(Tensor::detach).collect();
+        let input = input.detach();
         let Ok([weight, bias, out_weight, out_bias]) = <[Tensor; 4]>::try_from(parameters) else {
             fail!(Value, "self-attention takes two weights, each with its bias");
         };

@@ -62,6 +62,7 @@ fn max_pool(input: &Tensor, request: Request, dims: usize) -> Result<Vec<Tensor>
     let [name, node] = match dims {
         1 => {
             let request = request.for_one_row("max_pool1d", input)?;
+            request.check_length(input.size(-1)? as i64)?;
             return as_images(input, |images| max_pool(images, request, 2));
         }
         2 => ["max_pool2d", "MaxPool2DWithIndicesBackward0"],

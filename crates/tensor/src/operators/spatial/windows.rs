@@ -76,6 +76,16 @@ impl Request {
         })
     }
 
+    /// For a request that [`Self::for_one_row`] gave.
+    pub fn check_length(&self, size: i64) -> Result<()> {
+        let lists = [&self.kernel, &self.stride, &self.padding, &self.dilation];
+        let [kernel, stride, padding, dilation] = lists.map(|list| i64::from(list[1] as i32));
+        match self.counted(Windows { size, count: 0, kernel, stride, padding, dilation })?.count {
+            count @ ..=0 => fail!(Runtime, "max_pool1d() Invalid computed output size: {count}"),
+            _ => Ok(()),
+        }
+    }
+
     pub fn windows(&self, name: &str, input: &Tensor, dims: usize) -> Result<Vec<Windows>> {
         let stride = if self.stride.is_empty() { &self.kernel } else { &self.stride };
         let lists = [&self.kernel, stride, &self.padding, &self.dilation];

@@ -30,7 +30,7 @@ class _Rescaling:
 
     @classmethod
     def key_in(cls, module: Any, name: str) -> Any:
-        hooks = module._forward_pre_hooks.items()
+        hooks = ((key, entry.function) for key, entry in module._forward_pre_hooks.items())
         return next((key for key, own in hooks if isinstance(own, cls) and own.name == name), None)
 
     def parts(self, module: Any) -> list[Tensor]:
@@ -47,7 +47,7 @@ class _Rescaling:
         key = cls.key_in(module, name)
         if key is None:
             raise ValueError(f"{cls.label} of '{name}' not found in {module}")
-        weight = module._forward_pre_hooks.pop(key).weight(module).detach()
+        weight = module._forward_pre_hooks.pop(key).function.weight(module).detach()
         for suffix in "", *cls.suffixes:
             delattr(module, name + suffix)
         module.register_parameter(name, Parameter(weight))
