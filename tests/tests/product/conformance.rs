@@ -4,6 +4,7 @@ use flate2::read::GzDecoder;
 use millpond_tests::{files, millpond, read};
 use regex_lite::Regex;
 use serde_json::Value;
+use serde_pickle::{DeOptions, HashableValue, Value as Pickled};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -73,10 +74,24 @@ impl Numbering {
 
 fn events_in(snapshot: &Path) -> Vec<Event> {
     let bytes = std::fs::read(snapshot).unwrap();
-    let snapshot: Value = serde_pickle::from_slice(&bytes, Default::default()).unwrap();
+    // The library takes a frame that is shared within a shared stack for a cycle. No stack is read.
+    let options = DeOptions::new().replace_recursive_structures();
+    let key = |name: &str| HashableValue::String(name.to_owned());
+    let Ok(Pickled::Dict(mut snapshot)) = serde_pickle::value_from_slice(&bytes, options) else {
+        panic!("a snapshot is a dict");
+    };
+    let Some(Pickled::List(mut devices)) = snapshot.remove(&key("device_traces")) else {
+        panic!("a snapshot has a list of devices");
+    };
+    let Pickled::List(history) = devices.swap_remove(0) else { panic!("a history is a list") };
     let mut numbering = Numbering::default();
-    let history = snapshot["device_traces"][0].as_array().unwrap();
-    history.iter().filter_map(|entry| numbering.event(entry)).collect()
+    let event = |mut entry: Pickled| {
+        if let Pickled::Dict(fields) = &mut entry {
+            fields.remove(&key("frames"));
+        }
+        numbering.event(&serde_pickle::from_value(entry).unwrap())
+    };
+    history.into_iter().filter_map(event).collect()
 }
 
 /// Sorts each run of frees, whose order varies in PyTorch, and leaves out the last run.

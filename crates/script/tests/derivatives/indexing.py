@@ -26,7 +26,8 @@ check(lambda x, i, y: x.index_put_((i,), y, accumulate=True), table, rows, sampl
 check(lambda x, i, y: x.index_add(0, i, y, alpha=2), table, rows, sample(3, 4))
 check(lambda x, i, y: x.index_copy(0, i, y), table, distinct_rows, sample(2, 4))
 check(lambda x, i: (x.index_fill(0, i, 2), x.index_fill(1, i, x.new_ones(()))), table, rows)
-check(lambda x, i, y: (x.scatter(1, i, y), x.scatter(1, i, 2)), table, distinct_places, sample(3, 2))
+check(torch.scatter, table, 1, distinct_places, sample(3, 2))
+check(torch.scatter, table, 1, distinct_places, 2)
 check(torch.scatter_add, table, 1, places, sample(3, 3))
 for summary in ("sum", "mean", "amax", "amin"):
     for include_self in (True, False):
