@@ -6,4 +6,4 @@ import torch.nn.functional as F
 scores = torch.zeros(2, 3, device="cuda")
 loss = F.cross_entropy(scores, torch.tensor([0, 3], device="cuda"))
 print("queued")
-torch.cuda.synchronize()  # raises: AcceleratorError
+torch.cuda.synchronize()  # error: AcceleratorError

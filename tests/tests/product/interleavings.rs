@@ -21,6 +21,7 @@ const PARTS: [(&str, u16); 7] = [
     ("[1:3, 1:3]", 0x0660),
     ("[::3, 3]", 0x8008),
 ];
+const CONTIGUOUS_PARTS: usize = 3;
 /// Two device tensors, and a pinned one.
 const PINNED: usize = 2;
 const PRELUDE: &str = "import torch
@@ -66,7 +67,10 @@ fn programs(longest: usize) -> impl Strategy<Value = Vec<Line>> {
         3 => (stream(), 0..PINNED, part())
             .prop_map(|(stream, tensor, part)| Line::Fill { stream, tensor, part }),
         3 => (stream(), 0..3usize, 1..3usize, part()).prop_map(|(stream, from, by, part)| {
-            Line::Copy { stream, from, to: (from + by) % 3, part }
+            let to = (from + by) % 3;
+            // Any other part crosses by way of temporaries, which the walk does not know.
+            let part = if from == PINNED || to == PINNED { part % CONTIGUOUS_PARTS } else { part };
+            Line::Copy { stream, from, to, part }
         }),
         1 => part().prop_map(|part| Line::HostFill { part }),
         3 => (stream(), stream()).prop_map(|(stream, on)| Line::Wait { stream, on }),

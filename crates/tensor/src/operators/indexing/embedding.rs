@@ -206,9 +206,11 @@ fn renormalise(weight: &Tensor, indices: &Tensor, most: f64, order: f64) -> Resu
     let forward = || {
         let mut held = Vec::new();
         if weight.is_cuda() {
-            let copy = indices.copy_in(MemoryFormat::Contiguous)?.view(&[-1])?;
+            let packed = indices.contiguous()?;
+            let copy = packed.copy_in(MemoryFormat::Contiguous)?.view(&[-1])?;
             let [sorted, _] = copy.sort(0, false)?;
             held.extend([
+                packed,
                 copy.clone(),
                 sorted,
                 copy.empty_like()?,

@@ -136,7 +136,8 @@ fn gradients(
 ) -> Result<[Option<Tensor>; 3]> {
     const NAME: &str = "group_norm_backward";
     let layout = input.layout().suggested_for(&input.shape());
-    let is_channels_last = input.layout().suggests_channels_last();
+    // A single channel counts as last too.
+    let is_channels_last = input.layout().suggests_channels_last() || layout.is_channels_last();
     let grad = arranged(back.grad(), &layout)?;
     let input = arranged(input, &layout)?;
     let weight = contiguous(weight)?;

@@ -20,7 +20,11 @@ pub(super) fn mv(matrix: &Tensor, vector: &Tensor, to: &Destination) -> Result {
     let saved_vector = op.save_for(0, vector)?;
     op.finish(
         || {
-            let result = blas::result(to, vector, &[matrix.size(0)?])?;
+            let shape = [matrix.size(0)?];
+            // PyTorch calls `addmv`, with a stand-in for the addend unless `out` can be that.
+            let is_resized = to.tensor().is_some_and(|out| out.shape()[..] != shape);
+            let _addend = is_resized.then(|| vector.options().empty(&shape)).transpose()?;
+            let result = blas::result(to, vector, &shape)?;
             check_devices("addmv_", &[("self", &result), ("mat", matrix)])?;
             check_operands(&result, matrix, vector)?;
             multiply(&Product { left: matrix, right: vector, addend: None }, result)

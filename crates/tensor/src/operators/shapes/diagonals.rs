@@ -144,7 +144,8 @@ impl Tensor {
             }
             fail!(Runtime, "trace: expected a matrix, but got tensor with dim {}", self.rank());
         };
-        if !self.is_cuda() && matches!(self.dtype(), DType::Bool | DType::F16 | DType::BF16) {
+        let is_narrow = matches!(self.dtype(), DType::Bool | DType::F16 | DType::BF16);
+        if is_narrow && !self.is_cuda() && self.numel() > 0 {
             return types::not_implemented("trace", self.dtype());
         }
         Op::new("TraceBackward0", &[self])?.finish(
