@@ -25,7 +25,8 @@ _HOMES = {
 
 
 def active_count() -> int:
-    return len(threading.enumerate())
+    native: Any = threading
+    return len(native.enumerate())
 
 
 def __getattr__(name: str) -> Any:

@@ -32,11 +32,13 @@ pub trait Callbacks {
     fn pause(&self) -> Pending<'_, ()>;
 }
 
+/// `None` for what is not a tensor.
+type Outputs = Vec<Option<Tensor>>;
+
 /// What the forward half of a program's function gave, and said of it.
 #[derive(Default)]
 pub struct Returned {
-    /// `None` for what is not a tensor.
-    pub outputs: Vec<Option<Tensor>>,
+    pub outputs: Outputs,
     pub saved: Vec<Option<Tensor>>,
     /// Inputs that it changed in place.
     pub dirty: Vec<Tensor>,
@@ -65,7 +67,7 @@ impl ForeignCall {
         name: String,
         function: Foreign,
         returned: Returned,
-    ) -> Result<(Vec<Option<Tensor>>, Option<Rc<Node>>)> {
+    ) -> Result<(Outputs, Option<Rc<Node>>)> {
         let Returned { mut outputs, saved, dirty, non_differentiable } = returned;
         let inputs: Vec<Tensor> = self.inputs.into_iter().flatten().collect();
         dirty.iter().for_each(Tensor::bump_version);

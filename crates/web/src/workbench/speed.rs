@@ -19,7 +19,8 @@ pub struct Speed {
 
 pub enum Message {
     Toggle,
-    Answered(Reply),
+    Measured { cpu: f64, gpu: Result<(f64, String), String> },
+    Failed(String),
 }
 
 #[derive(Properties, PartialEq)]
@@ -30,7 +31,11 @@ impl Component for Speed {
     type Properties = Props;
 
     fn create(context: &Context<Self>) -> Self {
-        let runner = Runner::new(context.link().callback(|(reply, _)| Message::Answered(reply)));
+        let runner = Runner::new(context.link().batch_callback(|(reply, _)| match reply {
+            Reply::Measured { cpu, gpu } => Some(Message::Measured { cpu, gpu }),
+            Reply::Failed { message } => Some(Message::Failed(message)),
+            _ => None,
+        }));
         Self {
             runner,
             timings: Vec::new(),
@@ -49,7 +54,7 @@ impl Component for Speed {
                 self.timings = Vec::new();
                 self.is_measuring = true;
             }
-            Message::Answered(Reply::Measured { cpu, gpu }) => {
+            Message::Measured { cpu, gpu } => {
                 let (batch, n) = WORK[self.timings.len()];
                 self.timings.push(Timing {
                     batch,
@@ -59,11 +64,10 @@ impl Component for Speed {
                 });
                 self.remark = gpu.map_or_else(|why| why, |(_, name)| format!("GPU: {name}"));
             }
-            Message::Answered(Reply::Failed { message }) => {
+            Message::Failed(message) => {
                 self.remark = message;
                 self.is_measuring = false;
             }
-            Message::Answered(_) => return false,
         }
         match WORK.get(self.timings.len()).filter(|_| self.is_measuring) {
             Some(&(batch, n)) => self.runner.submit((Request::Measure { batch, n }, None)),

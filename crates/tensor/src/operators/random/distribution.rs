@@ -165,7 +165,7 @@ impl<'a> Draw<'a> {
     }
 
     /// Ones and zeros, each with its own chance of being a one.
-    pub fn from_chances(&self, chances: &Tensor) -> Result<()> {
+    pub fn with_chances(&self, chances: &Tensor) -> Result<()> {
         let read = expanded(&chances.elements()?, &self.out.shape())?;
         if self.out.is_cuda() {
             return self.chances_on_device(chances);

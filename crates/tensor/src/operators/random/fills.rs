@@ -103,7 +103,7 @@ impl<'a> Filling<'a> {
                 types::scalar_name(dtype)
             ),
         };
-        self.draw()?.from_chances(&chances)?;
+        self.draw()?.with_chances(&chances)?;
         Ok(self.out.clone())
     }
 
