@@ -126,7 +126,7 @@ pub fn chrome_trace(recording: &Recording) -> String {
                     if name == "wait" { to.end.saturating_sub(1).max(to.start) } else { to.start },
                 ),
             ];
-            ends.sort_by_key(|&(_, time)| time);
+            ends.sort_by_cached_key(|&(_, time)| time);
             out.flow(name, ends[0], ends[1]);
         }
     }

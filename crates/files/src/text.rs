@@ -35,7 +35,15 @@ pub(crate) struct Decoded<'a> {
 
 impl<'a> Decoded<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        let (mut text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+        // `encoding_rs` would add its tables of code pages, 160 kB gzipped, to the page.
+        let Self { mut text, is_damaged } = match bytes {
+            [0xff, 0xfe, rest @ ..] => Self::utf16(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => Self::utf16(rest, u16::from_be_bytes),
+            [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+                let text = String::from_utf8_lossy(rest);
+                Self { is_damaged: matches!(text, Cow::Owned(_)), text }
+            }
+        };
         // The first is what Python's csv module writes to a text file on Windows.
         for line_end in ["\r\r\n", "\r\n", "\r"] {
             if text.contains(line_end) {
@@ -43,6 +51,15 @@ impl<'a> Decoded<'a> {
             }
         }
         Self { text, is_damaged }
+    }
+
+    fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Self {
+        let (pairs, odd) = bytes.as_chunks();
+        let mut units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        // Half a unit is as wrong as half a pair of them.
+        units.extend(odd.first().map(|_| 0xd800));
+        let is_damaged = char::decode_utf16(units.iter().copied()).any(|it| it.is_err());
+        Self { text: String::from_utf16_lossy(&units).into(), is_damaged }
     }
 
     /// Why the bytes are not text, at the first line that shows it.

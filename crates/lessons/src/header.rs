@@ -83,7 +83,7 @@ impl Header {
             length,
         };
         // Variables come first, since the other lines may use them.
-        entries.sort_by_key(|(_, key, _)| !key.starts_with("vary "));
+        entries.sort_by_cached_key(|(_, key, _)| !key.starts_with("vary "));
         for (number, key, value) in entries {
             header.set(key, value, seed).map_err(|message| LessonError::at(number, message))?;
         }

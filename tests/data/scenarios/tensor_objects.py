@@ -26,3 +26,8 @@ class Tagged(torch.Tensor):
 x = torch.ones(2, 2).as_subclass(Tagged)
 results = [x + 1, torch.cat([torch.ones(2, 2), x]), x.max(0).values, x.split(1)[0], x.T]
 print({type(result).__name__ for result in results}, x.add_(1) is x)  # prints: {'Tagged'} True
+
+saved = torch.ones(3, 3, requires_grad=True)
+loss = torch.nn.functional.layer_norm(saved, [3]).sum()
+saved.data = torch.ones(1)
+loss.backward()  # error: RuntimeError

@@ -143,7 +143,7 @@ pub(super) fn culprits(
         () => Stackless::NotRecorded,
     };
     let mut tallies = by_stack(moment);
-    tallies.sort_by_key(|(key, tally)| (weight(tally), *key));
+    tallies.sort_by_cached_key(|(key, tally)| (weight(tally), *key));
     // Frames that differ only in what a label leaves out are one site. Each keeps its weightiest
     // stack.
 
@@ -157,7 +157,7 @@ pub(super) fn culprits(
             .add(tally);
     }
     let mut sites = Vec::from_iter(sites);
-    sites.sort_by_key(|(_, (_, tally))| weight(tally));
+    sites.sort_by_cached_key(|(_, (_, tally))| weight(tally));
     let others = sites.split_off(top.min(sites.len()));
     let mut rest = Tally::default();
     others.iter().for_each(|&(_, (_, tally))| rest.add(tally));

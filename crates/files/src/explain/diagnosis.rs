@@ -125,7 +125,9 @@ impl Diagnosis<'_> {
         let unchanged =
             known.map_or_else(|| trials.run(&AllocatorSettings::default(), card, searches), Ok)?;
         if question.searches {
-            self.answer.what_if.sort_by_key(|outcome| outcome.least_card().unwrap_or(u64::MAX));
+            self.answer
+                .what_if
+                .sort_by_cached_key(|outcome| outcome.least_card().unwrap_or(u64::MAX));
         }
         let outlook = Outlook { case, question, answer: &self.answer, card, unchanged: &unchanged };
         let words = if question.on.is_some() {

@@ -112,7 +112,7 @@ impl Dump {
 
     /// Threads that log at once can repeat and reorder lines.
     fn tidy(mut self) -> Self {
-        self.chunks.sort_by_key(|chunk| chunk.block.address);
+        self.chunks.sort_by_cached_key(|chunk| chunk.block.address);
         self.chunks
             .dedup_by(|next, last| next.block.address < last.block.address + last.block.size);
         self

@@ -282,6 +282,6 @@ pub(super) fn messages(reading: &str) -> Vec<(usize, Message)> {
         })
     };
     let mut found: Vec<_> = WORDINGS.iter().copied().flat_map(of_wording).collect();
-    found.sort_by_key(|&(place, _)| place);
+    found.sort_by_cached_key(|&(place, _)| place);
     found
 }

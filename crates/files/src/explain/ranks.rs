@@ -40,6 +40,6 @@ pub(super) fn one_after_another(text: &str) -> Cow<'_, str> {
         }
     }
     let mut outputs: Vec<Output> = outputs.into_values().collect();
-    outputs.sort_by_key(|output| output.last_cue);
+    outputs.sort_by_cached_key(|output| output.last_cue);
     outputs.into_iter().map(|output| output.text).collect()
 }

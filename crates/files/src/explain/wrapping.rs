@@ -148,7 +148,7 @@ fn likely_prefixes(lines: &[&str]) -> Vec<Prefix> {
         *counts.entry(shared).or_default() += 1;
     }
     let mut shapes = Vec::from_iter(counts);
-    shapes.sort_by_key(|&(_, count)| Reverse(count));
+    shapes.sort_by_cached_key(|&(_, count)| Reverse(count));
     let prefixes = shapes.into_iter().take(MOST_SHAPES).map(|(shape, _)| {
         if shape.chars().all(|mark| "0., ".contains(mark)) {
             Prefix::Counter(shape)

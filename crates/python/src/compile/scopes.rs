@@ -69,7 +69,7 @@ impl Scope {
         };
         let mut last: Vec<u32> =
             code.released_last.iter().chain(&code.cells).copied().filter(is_own).collect();
-        last.sort_by_key(|&slot| (code.locals[slot as usize].as_str(), slot));
+        last.sort_by_cached_key(|&slot| (code.locals[slot as usize].as_str(), slot));
         last.dedup();
         code.released_last = last;
         code

@@ -141,7 +141,7 @@ pub fn used_names(source: &str) -> Vec<UsedName> {
     let mut uses: Vec<(&str, Vec<&str>, TextSize)> = chains.collect();
     let read: FxHashSet<_> = uses.iter().map(|(module, path, _)| (*module, path.clone())).collect();
     uses.extend(imports);
-    uses.sort_by_key(|&(_, _, at)| at);
+    uses.sort_by_cached_key(|&(_, _, at)| at);
     let mut seen = FxHashSet::default();
     uses.retain(|(module, attributes, _)| seen.insert((*module, attributes.clone())));
     let line_ends: Vec<usize> = source.match_indices('\n').map(|(at, _)| at).collect();

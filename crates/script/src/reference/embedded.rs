@@ -92,7 +92,7 @@ pub(super) fn definitions(module: &str) -> Vec<Definition> {
 pub(super) fn by_module() -> BTreeMap<&'static str, Vec<Definition>> {
     let owners = MODULES.keys().map(|name| name.trim_end_matches("._extras"));
     let mut names: Vec<&str> = owners.filter(|name| name.split('.').all(is_public)).collect();
-    names.sort_by_key(|name| name.matches('.').count());
+    names.sort_by_cached_key(|name| name.matches('.').count());
     let mut modules: BTreeMap<&str, Vec<Definition>> = BTreeMap::new();
     for name in names {
         let mut fresh = definitions(name);

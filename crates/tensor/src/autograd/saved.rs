@@ -16,7 +16,7 @@ pub(super) enum SavedValue {
     Number(Number),
     Tensor {
         tensor: Tensor,
-        version: u64,
+        stamp: Stamp,
         /// Which of the node's own outputs it is. Such a one is kept without its history, since
         /// the node would otherwise hold itself.
         output: Option<usize>,
@@ -26,6 +26,34 @@ pub(super) enum SavedValue {
     /// The same for one of the node's own outputs.
     PackedOutput(Packed, usize),
     Released,
+}
+
+/// What a tensor was when it was saved, and must still be.
+#[derive(Clone)]
+pub(super) struct Stamp {
+    version: u64,
+    shape: Dims,
+    dtype: DType,
+}
+
+impl Stamp {
+    fn of(tensor: &Tensor) -> Self {
+        Self { version: tensor.version(), shape: tensor.shape(), dtype: tensor.dtype() }
+    }
+
+    fn check(&self, tensor: &Tensor) -> Result<()> {
+        check_version(tensor, self.version)?;
+        // Assigning to `.data` leaves the version as it is.
+        if tensor.shape() != self.shape || tensor.dtype() != self.dtype {
+            fail!(
+                Runtime,
+                "a tensor of shape {:?} was saved for backward, and its `.data` has since been \
+                 given another shape or type",
+                self.shape
+            );
+        }
+        Ok(())
+    }
 }
 
 impl SavedValue {
@@ -43,7 +71,7 @@ impl SavedValue {
             return Ok(Self::PackedInput(packed, tensor.gradient_edge()));
         }
         tensor.storage().claim(BlockRole::SavedForBackward);
-        Ok(Self::Tensor { version: tensor.version(), tensor, output: None })
+        Ok(Self::Tensor { stamp: Stamp::of(&tensor), tensor, output: None })
     }
 
     pub fn output(tensor: &Tensor, output: usize) -> Result<Self> {
@@ -51,8 +79,7 @@ impl SavedValue {
             return Ok(Self::PackedOutput(packed, output));
         }
         tensor.storage().claim(BlockRole::SavedForBackward);
-        let version = tensor.version();
-        Ok(Self::Tensor { version, tensor: tensor.detach(), output: Some(output) })
+        Ok(Self::Tensor { stamp: Stamp::of(tensor), tensor: tensor.detach(), output: Some(output) })
     }
 }
 
@@ -67,9 +94,9 @@ impl SavedTensor {
     pub async fn unpack(&self, callbacks: &dyn Callbacks) -> Result {
         match &self.0 {
             SavedValue::PackedInput(packed, edge) => packed.open(edge.clone(), callbacks).await,
-            SavedValue::Tensor { tensor, version, .. } => {
+            SavedValue::Tensor { tensor, stamp, .. } => {
                 tensor.note_unpacked();
-                check_version(tensor, *version).map(|()| tensor.clone())
+                stamp.check(tensor).map(|()| tensor.clone())
             }
             _ => unreachable!("it was saved as an input"),
         }
@@ -131,13 +158,13 @@ impl Node {
                  retain_graph=True if you need to backward through the graph a second time or if \
                  you need to access saved tensors after calling backward."
             ),
-            SavedValue::Tensor { tensor, version, output } => {
+            SavedValue::Tensor { tensor, stamp, output } => {
                 let is_tracked = |&output: &usize| self.outputs[output].is_some();
                 let tensor = match output.filter(is_tracked) {
                     Some(output) => tensor.detach().made_by(Edge { node: self.clone(), output }),
                     None => tensor,
                 };
-                check_version(&tensor, version)?;
+                stamp.check(&tensor)?;
                 Ok(Some(Operand::Tensor(tensor)))
             }
         }

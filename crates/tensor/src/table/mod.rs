@@ -117,6 +117,13 @@ pub fn operators() -> impl Iterator<Item = &'static Operator> {
     crate::operators::FAMILIES.iter().copied().flatten()
 }
 
+/// The next argument, unless it was omitted. A copy in each entry would swell the page.
+#[inline(never)]
+pub(crate) fn take<T: FromArgument>(arguments: &mut std::vec::IntoIter<Argument>) -> Option<T> {
+    let given = arguments.next().filter(|argument| !matches!(argument, Argument::Omitted))?;
+    Some(T::from_argument(given).expect("the caller checked each argument's kind"))
+}
+
 /// An entry of the table. Parameters after `;` are keyword-only.
 ///
 /// ```text
@@ -177,12 +184,13 @@ macro_rules! operator {
         $($(let $keyword: $keyword_type =
             $crate::table::operator!(@take arguments $(, $keyword_default)?);)+)?
     };
-    (@take $arguments:ident $(, $default:expr)?) => {
-        match $arguments.next() {
-            $(Some($crate::table::Argument::Omitted) => $default,)?
-            argument => argument
-                .and_then($crate::table::FromArgument::from_argument)
-                .expect("the caller checked each argument's kind"),
+    (@take $arguments:ident) => {
+        $crate::table::take(&mut $arguments).expect("the caller gave what has no default")
+    };
+    (@take $arguments:ident, $default:expr) => {
+        match $crate::table::take(&mut $arguments) {
+            Some(given) => given,
+            None => $default,
         }
     };
 }

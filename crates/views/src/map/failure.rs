@@ -48,7 +48,7 @@ impl Viewer {
                 row.is_pinned(tiles).then(|| (std::cmp::Reverse(holes().sum::<u64>()), tiles)),
             );
         }
-        pinned.sort_by_key(|&(cached, _)| cached);
+        pinned.sort_by_cached_key(|&(cached, _)| cached);
         // Segments that hold next to none of the cached bytes are not to blame.
         pinned.retain(|&(std::cmp::Reverse(own), _)| own >= largest_hole / 100);
         let blocks = pinned

@@ -99,7 +99,7 @@ impl Viewer {
     fn patches(&self, focus: Focus, per_byte: f64) -> (Vec<Patch>, Vec<u32>) {
         let mut layout = Layout::at(&self.recording, focus.step);
         layout.rows.retain(|row| self.recording.segment(row.segment).pool.is_on_device());
-        layout.rows.sort_by_key(|row| row.segment);
+        layout.rows.sort_by_cached_key(|row| row.segment);
         let pixel = |bytes: u64| (bytes as f64 * per_byte) as u32;
         let mut patches: Vec<Patch> = Vec::new();
         let mut segment_starts = Vec::new();

@@ -81,7 +81,7 @@ pub fn roles_in_words(held: &RoleBytes) -> String {
     if parts.is_empty() {
         return "nothing".to_owned();
     }
-    parts.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+    parts.sort_by_cached_key(|&(_, size)| std::cmp::Reverse(size));
     let words = |&(role, size): &_| format!("{} {}", Look::of(role).plural, bytes(size));
     parts.iter().map(words).collect::<Vec<_>>().join(", ")
 }

@@ -53,7 +53,7 @@ pub fn changes(before: &[Holding], after: &[Holding]) -> Vec<Change> {
         change.bytes[0] != change.bytes[1] || change.blocks[0] != change.blocks[1]
     };
     let mut changes: Vec<Change> = changes.into_values().filter(differs).collect();
-    changes.sort_by_key(|change| Reverse(change.bytes[0].abs_diff(change.bytes[1])));
+    changes.sort_by_cached_key(|change| Reverse(change.bytes[0].abs_diff(change.bytes[1])));
     changes
 }
 
@@ -87,7 +87,7 @@ impl Viewer {
             holding.bytes += bytes;
         }
         let mut holdings = Vec::from_iter(holdings.into_values());
-        holdings.sort_by_key(|holding| Reverse(holding.bytes));
+        holdings.sort_by_cached_key(|holding| Reverse(holding.bytes));
         holdings
     }
 
@@ -104,7 +104,7 @@ impl Viewer {
         }
         let mut stacks: Vec<_> =
             totals.into_iter().map(|(frames, bytes)| (bytes, frames)).collect();
-        stacks.sort_by_key(|&(bytes, _)| Reverse(bytes));
+        stacks.sort_by_cached_key(|&(bytes, _)| Reverse(bytes));
         stacks
     }
 

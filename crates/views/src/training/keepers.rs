@@ -31,7 +31,7 @@ impl Keepers {
     pub fn of(recording: &Recording) -> Self {
         let sorted_by = |key: fn(&Keeping) -> u32| {
             let mut keepings = recording.keepings().to_vec();
-            keepings.sort_by_key(key);
+            keepings.sort_by_cached_key(key);
             keepings
         };
         let mut handles: Vec<_> = recording.handles().iter().map(|&own| (own, NEVER)).collect();
@@ -39,7 +39,7 @@ impl Keepers {
         for (handle, until) in handles.iter_mut().rev() {
             *until = next_uses.insert((handle.name, handle.depth), handle.step).unwrap_or(NEVER);
         }
-        handles.sort_by_key(|(handle, _)| handle.node);
+        handles.sort_by_cached_key(|(handle, _)| handle.node);
         Self {
             by_allocation: sorted_by(|keeping| keeping.allocation),
             by_node: sorted_by(|keeping| keeping.node),

@@ -79,8 +79,8 @@ impl Order {
     fn sort<T>(self, rows: &mut [(T, RoleBytes)]) {
         match self {
             Self::Program => {}
-            Self::Role(role) => rows.sort_by_key(|(_, held)| Reverse(held.of(role))),
-            Self::Total => rows.sort_by_key(|(_, held)| Reverse(held.total())),
+            Self::Role(role) => rows.sort_by_cached_key(|(_, held)| Reverse(held.of(role))),
+            Self::Total => rows.sort_by_cached_key(|(_, held)| Reverse(held.total())),
         }
     }
 
@@ -210,7 +210,7 @@ impl Viewer {
         }
         let mut rows: Vec<_> =
             lines.into_iter().map(|(line, (blocks, held))| ((line, blocks), held)).collect();
-        rows.sort_by_key(|((line, _), _)| (self.recording.text(line.file), line.line));
+        rows.sort_by_cached_key(|((line, _), _)| (self.recording.text(line.file), line.line));
         order.table(rows, most, |(line, blocks), held| {
             let subject = (line.line > 0).then(|| Subject::of_line(line));
             let name = if line.line > 0 { self.line_label(line) } else { "no line".to_owned() };
@@ -225,7 +225,7 @@ impl Viewer {
             (id, held)
         };
         let mut rows: Vec<(u32, RoleBytes)> = self.live_blocks(step).map(row).collect();
-        rows.sort_by_key(|&(id, _)| id);
+        rows.sort_by_cached_key(|&(id, _)| id);
         order.table(rows, most, |id, held| {
             let tensor = self.tensor_text(self.recording.allocation(id));
             Share::plain(Some(Subject::Allocation(id)), self.name(id).to_owned(), tensor, held)

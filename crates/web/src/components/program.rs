@@ -24,7 +24,7 @@ fn document_choice(store: &Store) -> Html {
         .zip(documents::example_titles())
         .map(|(number, title): (u32, _)| (title.to_owned(), format!("{number}. {title}")))
         .collect();
-    examples.sort_by_key(|(title, _)| title != documents::first_example());
+    examples.sort_by_cached_key(|(title, _)| title != documents::first_example());
     let own =
         [documents::OWN_PROGRAM.to_owned()].into_iter().chain(own).map(|name| (name.clone(), name));
     let file = store.program.file.as_ref().map(|file| (String::new(), file.name.clone()));

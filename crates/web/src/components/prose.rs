@@ -80,7 +80,7 @@ fn uses<'a>(text: &str, terms: impl Iterator<Item = &'a str>) -> Vec<(usize, usi
         })
     };
     let mut uses: Vec<_> = terms.filter_map(first_use).collect();
-    uses.sort_by_key(|&(start, end, _)| (start, usize::MAX - end));
+    uses.sort_by_cached_key(|&(start, end, _)| (start, usize::MAX - end));
     uses.dedup_by(|later, earlier| later.0 < earlier.1);
     uses
 }

@@ -69,7 +69,7 @@ fn entries() -> Vec<Entry> {
                 _ => None,
             })
             .collect();
-        seeded.sort_by_key(|work| Reverse(work.stage));
+        seeded.sort_by_cached_key(|work| Reverse(work.stage));
         let stage = seeded
             .first()
             .map(|work| work.stage)
