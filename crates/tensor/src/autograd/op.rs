@@ -176,7 +176,14 @@ impl Op {
             outputs.iter().for_each(|output| output.mark_as_view_of(source, *origin));
         }
         if let Some(edges) = self.edges.take() {
-            let formula = move |back: &Backward<'_>| derivative(back).map(G::into_gradients);
+            // A fused kernel makes every gradient. Those that nobody needs are freed at once.
+            let formula = move |back: &Backward<'_>| -> Result<Gradients> {
+                let mut gradients = derivative(back)?.into_gradients();
+                for (gradient, &is_needed) in gradients.iter_mut().zip(back.needed) {
+                    *gradient = gradient.take().filter(|_| is_needed);
+                }
+                Ok(gradients)
+            };
             self.record(Rule::Formula(Box::new(formula)), edges, &outputs)?;
         }
         drop(outputs);

@@ -140,6 +140,7 @@ impl Cell {
             operands.write(0, &states);
             (0..self.pick(1, 2)).for_each(|side| operands.write(1 + side, &of_gates[side]));
         })?;
+        let _uncast = state.context().enter(|thread| thread.autocast.suspend());
         let total =
             |of_gates: &Tensor| has_bias.then(|| of_gates.sum_over(&[0], false)).transpose();
         let of_first = total(&of_outer)?;

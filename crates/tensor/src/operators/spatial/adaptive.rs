@@ -118,6 +118,15 @@ fn mean(input: &Tensor, sizes: &[u64]) -> Result {
         Ok(result)
     };
     op.finish(forward, move |back| {
+        let shape = back.grad().shape();
+        if let Some(dim) = (1..shape.len()).find(|&dim| shape[dim] == 0) {
+            fail!(
+                Runtime,
+                "adaptive_avg_pool{dims}d_backward(): Expected grad_output to have non-zero size \
+                 for non-batch dimensions, but grad_output has sizes {shape:?} with dimension \
+                 {dim} being empty"
+            );
+        }
         let input = back.tensor(saved)?;
         let slopes = input.options().empty_with(&input.shape(), format)?;
         let grad = if is_row_major { back.grad().contiguous()? } else { back.grad().clone() };

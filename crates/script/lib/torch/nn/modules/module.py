@@ -297,6 +297,12 @@ class Module(Tree):
         """Calls `hook(module, state_dict, prefix, ...)` before loading."""
         return add_hook(self._load_state_dict_pre_hooks, hook)
 
+    def _register_load_state_dict_pre_hook(
+        self, hook: Hook, with_module: bool = False
+    ) -> RemovableHandle:
+        own = hook if with_module else lambda _, *arguments: hook(*arguments)
+        return self.register_load_state_dict_pre_hook(own)
+
     def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
         """Calls `hook(module, incompatible_keys)` after loading."""
         return add_hook(self._load_state_dict_post_hooks, hook)
