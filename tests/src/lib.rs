@@ -91,7 +91,21 @@ impl Answer {
 
 /// Runs `millpond COMMAND NAME FLAGS…` in a new folder that holds only that file.
 pub fn millpond(command: &str, name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Answer {
+    millpond_beside(&[], command, name, content, flags)
+}
+
+/// The same, with copies of other files in that folder.
+pub fn millpond_beside(
+    siblings: &[PathBuf],
+    command: &str,
+    name: &str,
+    content: impl AsRef<[u8]>,
+    flags: &[&str],
+) -> Answer {
     let folder = tempfile::tempdir().unwrap();
+    for sibling in siblings {
+        std::fs::copy(sibling, folder.path().join(sibling.file_name().unwrap())).unwrap();
+    }
     std::fs::write(folder.path().join(name), content).unwrap();
     let output = Command::new(&*PROGRAM)
         .current_dir(&folder)

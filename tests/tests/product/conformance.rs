@@ -1,12 +1,12 @@
 //! Programs allocate, print and fail as real PyTorch did when they were recorded.
 
 use flate2::read::GzDecoder;
-use millpond_tests::{files, millpond, read};
+use millpond_tests::{files, millpond, millpond_beside, read};
 use regex_lite::Regex;
 use serde_json::Value;
 use serde_pickle::{DeOptions, HashableValue, Value as Pickled};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 /// One change to the device's memory, in terms that do not depend on a segment's address.
@@ -121,9 +121,15 @@ fn describe_error(error: &Value) -> Option<String> {
     Some(if kind == "OutOfMemoryError" { kind.to_owned() } else { format!("{kind}: {first_line}") })
 }
 
+#[derive(Default)]
 struct Recorded {
     name: String,
     program: String,
+    /// The files that it may import.
+    siblings: Vec<PathBuf>,
+    arguments: Vec<String>,
+    /// The size of the device, as `--memory` takes it.
+    memory: Option<String>,
     stdout: String,
     error: Option<String>,
     tolerance: f64,
@@ -138,13 +144,17 @@ fn unzipped(file: &Path) -> String {
 }
 
 impl Recorded {
-    fn from_trace(program: &Path) -> Self {
-        let trace = unzipped(&program.with_extension("trace.gz"));
+    /// `NAME[.CASE].trace.gz` was recorded from `NAME.py`.
+    fn from_trace(file: &Path, siblings: &[PathBuf]) -> Self {
+        let trace = unzipped(file);
         let (summary, events) = trace.split_once('\n').unwrap();
         let summary: Value = serde_json::from_str(summary).unwrap();
         Self {
-            name: program.display().to_string(),
-            program: read(program),
+            name: file.display().to_string(),
+            program: read(file.with_file_name(file.file_prefix().unwrap()).with_extension("py")),
+            siblings: siblings.to_vec(),
+            arguments: serde_json::from_value(summary["args"].clone()).unwrap(),
+            memory: Some(summary["memory"].to_string()),
             stdout: summary["stdout"].as_str().unwrap().to_owned(),
             error: summary["error"].as_str().map(str::to_owned),
             tolerance: 0.0,
@@ -161,7 +171,7 @@ impl Recorded {
             error: None,
             tolerance: 1e-4,
             computes: true,
-            events: None,
+            ..Self::default()
         }
     }
 
@@ -177,6 +187,7 @@ impl Recorded {
             tolerance: case["tolerance"].as_f64().unwrap(),
             computes: case["computes"].as_bool().unwrap(),
             events: case["events"].as_array().map(|lines| lines.iter().map(event).collect()),
+            ..Self::default()
         }
     }
 
@@ -188,7 +199,10 @@ impl Recorded {
         if !self.computes {
             flags.extend(["--max-arithmetic", "0"]);
         }
-        let answer = millpond("run", "case.py", &self.program, &flags);
+        flags.extend(self.memory.iter().flat_map(|memory| ["--memory", memory.as_str()]));
+        flags.push("--");
+        flags.extend(self.arguments.iter().map(String::as_str));
+        let answer = millpond_beside(&self.siblings, "run", "case.py", &self.program, &flags);
         if !matches!(answer.status, 0 | 1) {
             return Some(format!("status {}: {}", answer.status, answer.stderr));
         }
@@ -219,7 +233,8 @@ fn assert_all_conform(cases: impl Iterator<Item = Recorded>) {
 }
 
 fn traces_in(folder: &str) -> impl Iterator<Item = Recorded> {
-    files(folder, ".py").into_iter().map(|program| Recorded::from_trace(&program))
+    let programs = files(folder, ".py");
+    files(folder, ".trace.gz").into_iter().map(move |file| Recorded::from_trace(&file, &programs))
 }
 
 #[test]
@@ -230,6 +245,28 @@ fn operators_allocate_as_pytorchs_do() {
 #[test]
 fn training_loops_allocate_as_pytorchs_do() {
     assert_all_conform(traces_in("tests/data/training/loops"));
+}
+
+#[test]
+fn whole_models_allocate_as_pytorchs_do() {
+    assert_all_conform(traces_in("tests/data/training/models"));
+}
+
+#[test]
+fn a_run_says_where_cudnn_would_differ() {
+    let notes = |setting: &str, dtype: &str| {
+        let program = format!(
+            "import os, torch\n{setting}\n\
+             x = torch.ones(1, 2, 4, 4, device='cuda', dtype=torch.{dtype})\n\
+             torch.conv2d(x, x)"
+        );
+        millpond("run", "case.py", program, &["--json"]).json()["notes"].to_string()
+    };
+    assert!(notes("", "float32").contains("leaves out cuDNN's workspaces"));
+    assert!(notes("", "bfloat16").contains("shown without cuDNN"));
+    let newer = "os.environ['TORCH_CUDNN_V8_API_DISABLED'] = '0'";
+    assert_eq!(notes(newer, "bfloat16"), notes("", "float32"));
+    assert_eq!(notes("torch.backends.cudnn.enabled = False", "float32"), "[]");
 }
 
 #[test]
@@ -250,11 +287,8 @@ fn a_block_in_another_place_is_a_difference() {
     let mut case = Recorded {
         name: "one block".to_owned(),
         program: "import torch\nx = torch.empty(3, device='cuda')".to_owned(),
-        stdout: String::new(),
-        error: None,
-        tolerance: 0.0,
-        computes: false,
         events: Some(["reserve 2097152 0+0 0", "alloc 12 0+0 0"].map(Event::parse).to_vec()),
+        ..Recorded::default()
     };
     assert_eq!(case.first_difference(), None);
     case.events.as_mut().unwrap()[1] = Event::parse("alloc 12 0+512 0");
