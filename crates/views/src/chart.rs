@@ -123,7 +123,7 @@ impl Viewer {
     pub fn chart(&self, focus: Focus, window: Window, size: (f64, f64), ceiling: u64) -> Scene {
         let mut scene = Scene::new(size);
         let axis = Axis::new(self, window, size.0);
-        let stacked = self.roles.as_ref().map(|roles| (roles, Key::new(roles, size.0)));
+        let stacked = self.roles.as_ref().map(|roles| (roles, Key::new(roles, size)));
         let has_phases = stacked.is_some() && !self.phases.0.is_empty();
         // The phases take the place of the axis's numbers, or else go on top.
         let is_numbered = window.scale != Scale::Program;
@@ -148,7 +148,7 @@ impl Viewer {
             self.draw_peak(&mut scene, &axis, &y_of, top);
         }
         if self.recording.roles_are_inferred() {
-            scene.text("roles are inferred", (LEFT + 4.0, top + 8.0), Align::Left, MUTED);
+            scene.text("roles are inferred", (LEFT + 90.0, top + 9.0), Align::Left, MUTED);
         }
         self.draw_selection(&mut scene, &axis, focus, floor);
         self.draw_limits(&mut scene, &axis, &y_of, top, floor);

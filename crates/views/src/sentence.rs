@@ -38,7 +38,7 @@ impl Viewer {
                 told.replacen(&format!("ine {} ", step.line), &format!("ine {line} of {file} "), 1)
             }
         };
-        let told = self.training_preamble(index) + &told;
+        let told = self.in_setting(index, told);
         let hazard = self.recording.hazards().iter().find(|hazard| hazard.step == index);
         told + &hazard.map_or(String::new(), |hazard| {
             format!(" Hazard: {}.", self.hazard_report(hazard).title)

@@ -2,6 +2,19 @@
 
 use fantoccini::key::Key;
 use millpond_tests::browser::with_page;
+use millpond_tests::root;
+
+#[test]
+fn a_real_snapshot_is_charted_by_its_inferred_roles() {
+    with_page(async |page| {
+        page.open_file(&root().join("tests/data/failures/steady_from_the_start.pickle.gz")).await;
+        assert!(page.text("#roles").await.starts_with("At the peak, as inferred from stacks"));
+        page.click("#show-roles").await;
+        let (_, svg) = page.download(&["#picture-memory-by-role", "#moment .as-svg"]).await;
+        let svg = String::from_utf8(svg).unwrap();
+        assert!(svg.contains("roles are inferred") && svg.contains("optimiser state 48.05 MiB"));
+    });
+}
 
 #[test]
 fn a_first_visit_opens_on_a_training_steps_peak() {
@@ -9,7 +22,7 @@ fn a_first_visit_opens_on_a_training_steps_peak() {
         assert_eq!(page.count("#show-training[aria-pressed=true]").await, 1);
         let at_the_peak = page.text("#sentence").await;
         assert!(
-            at_the_peak.starts_with("The peak: 2.97 GiB in the backward pass"),
+            at_the_peak.starts_with("The peak is 2.97 GiB on line 18, in the backward"),
             "{at_the_peak}"
         );
 
@@ -18,7 +31,7 @@ fn a_first_visit_opens_on_a_training_steps_peak() {
         page.click("#shares tbody .link").await;
         let card = page.text("#block-card").await;
         assert!(
-            card.contains("12288×6144 float32") && card.contains("GeluBackward0 of 1"),
+            card.contains("12288×6144 float32") && card.contains("GeluBackward0 of layer 1"),
             "{card}"
         );
         page.click("#block-card dd:last-child .link").await;

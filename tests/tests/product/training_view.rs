@@ -348,5 +348,6 @@ fn roles_in_a_real_snapshot_are_inferred_and_said_to_be() {
 fn the_first_example_trains_with_next_to_no_arithmetic() {
     let run = run(&read("examples/26_training.py"));
     assert_eq!(run.recording.output(), "3036 MiB at the peak\n");
+    assert_eq!(run.recording.hazard_total(), 0);
     assert!(run.report.kernels.skipped > run.report.kernels.cpu, "{:?}", run.report.kernels);
 }

@@ -27,7 +27,7 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    pub fn vertex_of(&self, node: u32) -> Option<u32> {
+    fn vertex_of(&self, node: u32) -> Option<u32> {
         self.nodes.binary_search(&node).ok().map(|place| place as u32)
     }
 }
@@ -115,7 +115,7 @@ impl Viewer {
     }
 
     /// The node that a subject is, or that keeps it.
-    pub(super) fn backward_node_of(&self, subject: Option<Subject>, step: u32) -> Option<u32> {
+    fn backward_node_of(&self, subject: Option<Subject>, step: u32) -> Option<u32> {
         let node = match subject? {
             Subject::Backward(node) => Some(node),
             Subject::Allocation(id) => self.keepers().keeper(&self.recording, id, step),
@@ -142,6 +142,21 @@ impl Viewer {
         self.forest.get_or_init(|| Forest::of(&self.recording)).graph_of(&self.recording, node)
     }
 
+    fn lights_node(&self, subject: Subject, id: u32) -> bool {
+        let node = &self.recording.backward_nodes()[id as usize];
+        match subject {
+            Subject::Module(module) => self.tree().is_within(node.module, module),
+            subject => subject == Subject::of_line(node.made_at),
+        }
+    }
+
+    /// The subject's node, or the first that it lights, or else the current one.
+    pub(super) fn vertex_to_show(&self, graph: &Graph, subject: Subject, step: u32) -> Option<u32> {
+        let own = self.backward_node_of(Some(subject), step);
+        let lit = || graph.nodes.iter().copied().find(|&node| self.lights_node(subject, node));
+        graph.vertex_of(own.or_else(lit).or_else(|| self.current_backward_node(step))?)
+    }
+
     fn state_of(&self, id: u32, step: u32) -> State {
         let node = &self.recording.backward_nodes()[id as usize];
         let kept = if node.released > step { self.saved_bytes(id, step) } else { 0 };
@@ -162,14 +177,8 @@ impl Viewer {
         for (vertex, rect) in lens.boxes(&graph.layout) {
             let id = graph.nodes[vertex as usize];
             self.draw_backward_node(scene, id, rect, self.state_of(id, focus.step));
-            let node = &self.recording.backward_nodes()[id as usize];
-            let is_lit = match focus.selection {
-                Some(Subject::Module(module)) => self.tree().is_within(node.module, module),
-                selection => {
-                    selected == Some(id) || selection == Some(Subject::of_line(node.made_at))
-                }
-            };
-            if is_lit {
+            if selected == Some(id) || focus.selection.is_some_and(|own| self.lights_node(own, id))
+            {
                 scene.outline(rect.grown(3.0), 2.0, SELECTED);
             }
         }
@@ -199,19 +208,23 @@ impl Viewer {
         let node = &self.recording.backward_nodes()[id as usize];
         let x = rect.x + 6.0;
         let label = |text: &str| fitted(text, right - x).unwrap_or_default();
-        if rect.height < 29.0 {
-            return scene.text(label(self.node_title(id)), (x, y), Align::Left, ink);
-        }
         let place = match node.module {
             NEVER => self.line_label(node.made_at),
             module => self.module_label(module),
         };
+        let quiet = if ink == INK { MUTED } else { ink };
+        if rect.height < 27.0 {
+            if text_width(self.node_title(id)) + text_width(&place) + 10.0 < right - x {
+                scene.text(place, (right - 3.0, y), Align::Right, quiet);
+            }
+            return scene.text(label(self.node_title(id)), (x, y), Align::Left, ink);
+        }
         let detail = match self.recording.text(node.shape) {
             "" => place,
             shape => format!("{place} · {shape}"),
         };
         scene.text(label(self.node_title(id)), (x, y - 7.0), Align::Left, ink);
-        scene.text(label(&detail), (x, y + 7.0), Align::Left, if ink == INK { MUTED } else { ink });
+        scene.text(label(&detail), (x, y + 7.0), Align::Left, quiet);
     }
 }
 

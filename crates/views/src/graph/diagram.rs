@@ -110,7 +110,7 @@ impl Diagram<'_> {
 
     fn vertex_of(&self, subject: Option<Subject>) -> Option<u32> {
         match &self.autograd {
-            Some(graph) => graph.vertex_of(self.viewer.backward_node_of(subject, self.focus.step)?),
+            Some(graph) => self.viewer.vertex_to_show(graph, subject?, self.focus.step),
             None => self.viewer.node_of(subject),
         }
     }

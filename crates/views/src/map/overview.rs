@@ -76,9 +76,7 @@ impl Viewer {
             self.draw_patch(&mut scene, &strip, patch, is_faded, focus.step);
         }
         for start in segment_starts {
-            strip
-                .rects(start..start + 1)
-                .for_each(|rect| scene.fill(Rect { width: 2.0, ..rect }, MUTED));
+            strip.rects(start..start + 1).for_each(|rect| scene.fill(rect, MUTED));
         }
         let current = match self.subject_of(focus.step) {
             Some(Subject::Allocation(id)) => Some(Piece::Block(id)),
@@ -187,7 +185,7 @@ fn add(patches: &mut Vec<Patch>, patch: Patch) {
 fn draw_key(scene: &mut Scene, bytes_in_a_line: f64) {
     let y = scene.height - FOOT / 2.0 - 1.0;
     let mut x = MARGIN;
-    for (name, width, colour) in [("cached", 14.0, CACHED), ("new segment", 2.0, MUTED)] {
+    for (name, width, colour) in [("cached", 14.0, CACHED), ("new segment", 1.0, MUTED)] {
         scene.fill(Rect::new(x, y - 6.0, width, 12.0), colour);
         scene.text(name, (x + width + 4.0, y), Align::Left, MUTED);
         x += width + text_width(name) + 12.0;

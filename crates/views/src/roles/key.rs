@@ -9,8 +9,9 @@ use millpond_core::units::bytes;
 const MARGIN: f64 = 6.0;
 const ROW: f64 = 16.0;
 const SWATCH: f64 = 14.0;
-/// With more rows than this, the figures are left out.
+/// With more rows than this, the figures are left out. A tall chart can spare one more.
 const MOST_ROWS_WITH_FIGURES: usize = 2;
+const TALL: f64 = 200.0;
 const RESERVED: &str = "reserved";
 
 /// Laid out for the widest figures, so that nothing moves while the step changes.
@@ -26,9 +27,9 @@ fn name_of(role: Option<BlockRole>) -> &'static str {
 }
 
 impl Key {
-    pub fn new(levels: &RoleLevels, width: f64) -> Self {
+    pub fn new(levels: &RoleLevels, (width, height): Point) -> Self {
         let full = Self::laid_out(levels, width, true);
-        if full.rows <= MOST_ROWS_WITH_FIGURES {
+        if full.rows <= MOST_ROWS_WITH_FIGURES + usize::from(height >= TALL) {
             full
         } else {
             Self::laid_out(levels, width, false)

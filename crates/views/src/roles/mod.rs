@@ -58,11 +58,6 @@ impl Look {
     }
 }
 
-/// What all the blocks of a role are called, such as `gradients`.
-pub fn role_title(role: BlockRole) -> &'static str {
-    Look::of(role).plural
-}
-
 /// A role's colour as CSS writes it: on a light page, and on a dark one.
 pub fn role_colours(role: BlockRole) -> [String; 2] {
     let light = Look::of(role).colour();
@@ -75,15 +70,19 @@ pub fn stacked(held: RoleBytes) -> impl Iterator<Item = (BlockRole, u64)> {
     STACKED.into_iter().map(move |role| (role, held.of(role))).filter(|&(_, size)| size > 0)
 }
 
+/// Each role that holds any bytes, such as `gradients 8 MiB`.
+pub(crate) fn largest_first(held: &RoleBytes) -> Vec<String> {
+    let mut parts: Vec<_> = held.iter().filter(|&(_, size)| size > 0).collect();
+    parts.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+    parts
+        .into_iter()
+        .map(|(role, size)| format!("{} {}", Look::of(role).plural, bytes(size)))
+        .collect()
+}
+
 /// The roles that hold any bytes, largest first, such as `gradients 8 MiB, parameters 2 MiB`.
 pub fn roles_in_words(held: &RoleBytes) -> String {
-    let mut parts: Vec<_> = held.iter().filter(|&(_, size)| size > 0).collect();
-    if parts.is_empty() {
-        return "nothing".to_owned();
-    }
-    parts.sort_by_cached_key(|&(_, size)| std::cmp::Reverse(size));
-    let words = |&(role, size): &_| format!("{} {}", Look::of(role).plural, bytes(size));
-    parts.iter().map(words).collect::<Vec<_>>().join(", ")
+    if held.total() == 0 { "nothing".to_owned() } else { largest_first(held).join(", ") }
 }
 
 /// A sentence, after a space, for each thing that is known of a block's purpose and origin.

@@ -79,8 +79,10 @@ impl Order {
     fn sort<T>(self, rows: &mut [(T, RoleBytes)]) {
         match self {
             Self::Program => {}
-            Self::Role(role) => rows.sort_by_cached_key(|(_, held)| Reverse(held.of(role))),
-            Self::Total => rows.sort_by_cached_key(|(_, held)| Reverse(held.total())),
+            Self::Role(role) => {
+                rows.sort_by_key(|(_, held)| Reverse((held.of(role), held.total())))
+            }
+            Self::Total => rows.sort_by_key(|(_, held)| Reverse(held.total())),
         }
     }
 

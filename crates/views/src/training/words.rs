@@ -3,22 +3,30 @@
 use super::{is_activation, phase_title};
 use crate::Viewer;
 use crate::describe::listed;
-use crate::roles::roles_in_words;
+use crate::roles::{largest_first, roles_in_words};
 use millpond_core::recording::{BlockRole, NEVER, RoleBytes, StepKind, TrainingPhase};
 use millpond_core::units::{bytes, count};
 
 impl Viewer {
+    fn module_class(&self, module: u32) -> &str {
+        self.recording.text(self.recording.modules()[module as usize].class)
+    }
+
     /// Its path, or for a whole model its class.
-    pub fn module_label(&self, module: u32) -> String {
-        let class = self.recording.text(self.recording.modules()[module as usize].class);
-        let names = [&self.recording.module_path(module), class, "the model"].map(str::to_owned);
-        names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+    pub(crate) fn module_label(&self, module: u32) -> String {
+        match (self.recording.module_path(module), self.module_class(module)) {
+            // In a sentence, a bare number would pass for a count.
+            (path, _) if path.parse::<u32>().is_ok() => format!("layer {path}"),
+            (path, _) if !path.is_empty() => path,
+            (_, "") => "the model".to_owned(),
+            (_, class) => class.to_owned(),
+        }
     }
 
     /// Such as `mlp.0 (Linear)`.
     pub(crate) fn module_title(&self, module: u32) -> String {
         let label = self.module_label(module);
-        match self.recording.text(self.recording.modules()[module as usize].class) {
+        match self.module_class(module) {
             class if class.is_empty() || class == label => label,
             class => format!("{label} ({class})"),
         }
@@ -45,20 +53,30 @@ impl Viewer {
         }
     }
 
-    /// What goes before a step's sentence in a training run, with a space after it; or nothing.
-    pub(crate) fn training_preamble(&self, step: u32) -> String {
+    /// A step's `usual` sentence, with its setting in a training run. The peak's says what it is
+    /// made of, which matters more than the block that happens to reach it.
+    pub(crate) fn in_setting(&self, step: u32, usual: String) -> String {
         let own = self.recording.step(step);
-        let is_the_hosts = !matches!(own.kind, StepKind::Finish | StepKind::Pause);
-        if !self.is_training() || !is_the_hosts {
-            return String::new();
+        if !self.is_training() || matches!(own.kind, StepKind::Finish | StepKind::Pause) {
+            return usual;
         }
-        let peak = format!("The peak: {}", bytes(own.allocated));
-        match (step == self.peak_step(), self.setting_at(step)) {
-            (true, setting) if setting.is_empty() => format!("{peak}. "),
-            (true, setting) => format!("{peak} in the {setting}. "),
-            (false, setting) if setting.is_empty() => setting,
-            (false, setting) => format!("{}. ", crate::sentence::capitalized(&setting)),
+        if step != self.peak_step() {
+            return match self.setting_at(step) {
+                setting if setting.is_empty() => usual,
+                setting => format!("{}. {usual}", crate::sentence::capitalized(&setting)),
+            };
         }
+        let line = self.line_label(self.recording.file_line_at(step));
+        let places = [(" on ", &*line), (", in the ", phase_title(self.phase_at(step)))];
+        let known = places.into_iter().filter(|(_, place)| !place.is_empty());
+        let place: String = known.flat_map(|(lead, place)| [lead, place]).collect();
+        let mut parts = largest_first(&self.recording.roles_at(step));
+        parts.truncate(3);
+        format!(
+            "The peak is {}{place}. Its largest parts: {}.",
+            bytes(own.allocated),
+            parts.join(", ")
+        )
     }
 
     /// How the bytes that are allocated after `step` divide by role, and the bytes of a real job

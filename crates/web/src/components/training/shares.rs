@@ -70,10 +70,12 @@ fn row(props: &Props, share: Share, on_toggle: &Callback<u32>) -> Html {
         },
         _ => html! { <span class="fold" /> },
     };
+    let title = format!("{name} {detail}");
+    let label = html! { <>{ name }<span class="quiet">{ " " }{ detail }</span></> };
     let whole = props.viewer.recording().step(props.focus.step).allocated;
     html! {
         <tr>
-            <td style={format!("--depth:{}", depth.min(8))} title={format!("{name} {detail}")}>
+            <td style={format!("--depth:{}", depth.min(8))} {title}>
                 { toggle }
                 if subject.is_some() {
                     <button
@@ -81,12 +83,11 @@ fn row(props: &Props, share: Share, on_toggle: &Callback<u32>) -> Html {
                         aria-pressed={(subject == props.focus.selection).to_string()}
                         onclick={props.on_select.reform(move |_| subject)}
                     >
-                        { name }
+                        { label }
                     </button>
                 } else {
-                    { name }
+                    { label }
                 }
-                <span class="quiet">{ " " }{ detail }</span>
             </td>
             <td>{ figure(held.of(BlockRole::Parameter)) }</td>
             <td>{ figure(held.of(BlockRole::SavedForBackward)) }</td>
