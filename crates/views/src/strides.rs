@@ -1,7 +1,7 @@
 //! Stepping through a run by line, module or phase.
 
 use crate::Viewer;
-use millpond_core::recording::{Recording, StepKind};
+use millpond_core::recording::{Recording, StepKind, TrainingPhase};
 
 /// How far one press of an arrow goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -13,7 +13,7 @@ pub enum Stride {
     Line,
     /// To the end of a module's work, forward or backward.
     Module,
-    /// To the end of a forward pass, a backward pass or an optimiser's step, or of what is between.
+    /// To the end of a forward pass, a backward pass or an optimiser's step.
     Phase,
 }
 
@@ -49,7 +49,12 @@ impl Viewer {
             }),
             Stride::Phase => phases.get_or_init(|| {
                 let so_far = |step| self.phases.0.partition_point(|own| own.steps.start <= step);
-                ends_of(recording, |step| (self.phase_at(step), so_far(step)))
+                let mut stops = ends_of(recording, |step| (self.phase_at(step), so_far(step)));
+                let ends = [0, recording.last_step()];
+                stops.retain(|step| {
+                    ends.contains(step) || self.phase_at(*step) != TrainingPhase::None
+                });
+                stops
             }),
         };
         // Between two stops, one stride goes to the nearer in its direction.

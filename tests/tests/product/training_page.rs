@@ -50,7 +50,7 @@ fn a_first_visit_opens_on_a_training_steps_peak() {
         page.click("#to-peak").await;
         assert_eq!(page.text("#sentence").await, at_the_peak);
         page.choose("#stride", "phase").await;
-        page.keys("#scrubber", &Key::Right.to_string().repeat(3)).await;
+        page.keys("#scrubber", &Key::Right.to_string().repeat(2)).await;
         assert!(page.text("#sentence").await.starts_with("Optimiser step. "));
     });
 }
