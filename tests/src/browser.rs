@@ -229,11 +229,16 @@ impl Page {
     }
 
     pub async fn drop_file(&self, name: &str, content: &str) {
-        let drop = "const dataTransfer = new DataTransfer(); dataTransfer.items.add(new \
-            File([arguments[1]], arguments[0]));
+        self.drop_files(&[(name, content)]).await;
+    }
+
+    /// Each file's name and content.
+    pub async fn drop_files(&self, files: &[(&str, &str)]) {
+        let drop = "const dataTransfer = new DataTransfer();
+            for (const [name, text] of arguments[0]) dataTransfer.items.add(new File([text], name));
             document.querySelector('main').dispatchEvent(new DragEvent('drop', { dataTransfer, \
             bubbles: true, cancelable: true }))";
-        self.script(drop, vec![name.into(), content.into()]).await;
+        self.script(drop, vec![json!(files)]).await;
     }
 
     /// Chooses a file with Open.

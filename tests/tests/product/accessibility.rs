@@ -5,7 +5,7 @@ use serde_json::json;
 use std::path::Path;
 use std::process::Command;
 
-const AUDIT: &str = "const { violations } = await axe.run();
+pub const AUDIT: &str = "const { violations } = await axe.run();
     const grave = violations.filter(({ impact }) => ['serious', 'critical'].includes(impact));
     return grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, \
     160)}`))";
@@ -28,7 +28,7 @@ const PLACES: [(&str, &[&str]); 14] = [
     ("sample=fragmented", &["#search-settings", "#ranking button", "#holdings button"]),
 ];
 
-fn axe() -> String {
+pub fn axe() -> String {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("axe");
     let script = folder.join("node_modules/axe-core/axe.min.js");
     if !script.is_file() {

@@ -20,6 +20,7 @@ mod saved_work;
 mod scenarios;
 mod screens;
 mod search;
+mod several_files;
 mod snapshots;
 mod solver;
 mod traces;

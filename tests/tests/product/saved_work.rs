@@ -5,7 +5,7 @@ use millpond_tests::browser::{Page, in_both_browsers, with_page};
 use serde_json::Value;
 
 /// As a tab that is never told of its return to the front.
-const MISS_THE_RETURN: &str = "for (const kind of ['focus', 'visibilitychange'])
+pub const MISS_THE_RETURN: &str = "for (const kind of ['focus', 'visibilitychange'])
     addEventListener(kind, (event) => event.target instanceof Element || \
     event.stopImmediatePropagation(), true)";
 
@@ -26,7 +26,7 @@ async fn assert_programs(page: &Page, wanted: &[(&str, &str)]) {
 }
 
 /// Another tab's saves take a moment to reach this one.
-async fn wait_for_saved(page: &Page, text: &str) {
+pub async fn wait_for_saved(page: &Page, text: &str) {
     let wait =
         "while (!Object.values({ ...localStorage }).some((saved) => saved.includes(arguments[0])))
         await new Promise((resolve) => setTimeout(resolve, 20))";

@@ -1,5 +1,6 @@
 //! The training view, driven in Chromium.
 
+use crate::training_view::{MODEL, TRAIN};
 use fantoccini::key::Key;
 use millpond_tests::browser::with_page;
 use millpond_tests::root;
@@ -52,5 +53,23 @@ fn a_first_visit_opens_on_a_training_steps_peak() {
         page.choose("#stride", "phase").await;
         page.keys("#scrubber", &Key::Right.to_string().repeat(2)).await;
         assert!(page.text("#sentence").await.starts_with("Optimiser step. "));
+    });
+}
+
+#[test]
+fn a_model_of_two_files_shows_the_module_that_holds_most_at_the_peak() {
+    with_page(async |page| {
+        page.drop_files(&[("model.py", MODEL), ("train.py", TRAIN)]).await;
+        page.find(".tab[data-path='model.py']").await;
+        page.settle().await;
+        page.click("#first").await;
+        page.click("#to-peak").await;
+        let largest = "#shares tbody tr:nth-child(2) .link";
+        assert!(page.text(largest).await.starts_with("wide"));
+        page.click(largest).await;
+        page.find(".tab[data-path='model.py'][aria-current=true]").await;
+        let lit = "return [...document.querySelectorAll('.gutter .lit')]
+            .map((number) => number.textContent).join()";
+        assert_eq!(page.script(lit, vec![]).await, "5,10,11,12");
     });
 }
