@@ -52,6 +52,11 @@ pub fn course() -> &'static [(&'static str, &'static str)] {
     COURSE
 }
 
+/// How many times a built-in lesson has been given another task under the same id.
+pub fn edition(id: &str) -> u32 {
+    matches!(id, "training-memory" | "practice-training").into()
+}
+
 /// Each term, in lower case, with its definition. They are in alphabetical order.
 pub fn glossary() -> Vec<(String, Prose)> {
     let entries =

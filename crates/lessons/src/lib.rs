@@ -50,7 +50,7 @@ mod work;
 
 pub use audit::{Trial, audit};
 pub use check::{GoalOutcome, Outcome, PredictionOutcome, answers, check};
-pub use course::{course, glossary, lectures};
+pub use course::{course, edition, glossary, lectures};
 pub use error::LessonError;
 pub use file_names::{student_of_file, submission_file_name};
 pub use lesson::{Lesson, MAX_LESSON_BYTES, Prediction, for_students};

@@ -193,7 +193,8 @@ pub fn read_record(json: &str) -> Option<Record> {
 }
 
 pub fn record(key: &str) -> Option<Record> {
-    read_record(&RECORDS.second(key).or_else(|| RECORDS.first(key))?)
+    let record = read_record(&RECORDS.second(key).or_else(|| RECORDS.first(key))?)?;
+    Some(record.in_edition_of(key))
 }
 
 pub fn records() -> BTreeMap<String, Record> {

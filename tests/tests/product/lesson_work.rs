@@ -84,6 +84,30 @@ fn an_imported_pass_belongs_to_the_program_that_passes() {
 }
 
 #[test]
+fn work_on_a_lesson_that_was_rewritten_is_kept_beside_the_new_one() {
+    let new = lesson("training-memory", 0);
+    with_page(async |page| {
+        let old = json!({
+            "program": "BATCH = 2", "answers": ["949 MiB"], "has_run": true, "passed": true,
+        });
+        let store = "localStorage['millpond.v1.progress.training-memory'] = arguments[0]";
+        page.script(store, vec![old.to_string().into()]).await;
+        page.follow("course").await;
+        assert!(page.text("#tally").await.starts_with("1 of"));
+        begin(&page, "lesson=training-memory").await;
+        assert_eq!(page.value("#source").await, new.program);
+
+        page.run(&new.solution.as_ref().unwrap().program).await;
+        page.press("#check").await;
+        page.reload().await;
+        assert_eq!(page.text("#check-result").await, "You have passed this.");
+        page.press("#earlier-work summary").await;
+        let earlier = page.text("#earlier-work").await;
+        assert!(earlier.contains("949 MiB") && earlier.contains("BATCH = 2"), "{earlier}");
+    });
+}
+
+#[test]
 fn work_under_a_seed_is_found_from_the_list() {
     with_page(async |page| {
         for name in ["bob", "Zo%C3%AB%20%26%20co"] {

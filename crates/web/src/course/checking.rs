@@ -158,6 +158,7 @@ fn standing(study: &Study, work: &Submission) -> Html {
         (None, Some(passing)) if passing == *work => said("quiet", "You have passed this."),
         _ if !study.record.passed || !study.record.has_run || study.is_proving() => Html::default(),
         (None, Some(_)) => said("quiet", "Not checked."),
+        (None, None) if !study.record.earlier.is_empty() => said("quiet", "Not checked."),
         (None, None) => said("quiet", "Not checked. The version that once passed was not kept."),
     }
 }

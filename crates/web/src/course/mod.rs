@@ -2,6 +2,7 @@
 
 mod checking;
 mod contents;
+mod earlier;
 mod menu;
 mod notebook;
 mod panel;
@@ -56,10 +57,9 @@ pub fn open(text: &str, student: &str) -> Result<Study, LessonError> {
     }
     let student = if lesson.is_seeded { student } else { "" };
     let mut study = Study::new(key, text.into(), lesson);
-    study.record = Record {
-        student: student.to_owned(),
-        ..storage::record(&study.record_key()).unwrap_or_default()
-    };
+    let key = study.record_key();
+    let record = storage::record(&key).unwrap_or_default().in_edition_of(&key);
+    study.record = Record { student: student.to_owned(), ..record };
     Ok(study)
 }
 
@@ -89,7 +89,8 @@ fn reopen_with(mut study: Study, record: Record) -> Action {
 /// Opens a lesson with work from a link over the saved work. Predictions that have been marked
 /// stand.
 pub fn resume(study: Study, work: &Record) -> Action {
-    let mut record = study.record.clone().with_changes(&Record::default(), work);
+    let work = work.clone().in_edition_of(&study.key);
+    let mut record = study.record.clone().with_changes(&Record::default(), &work);
     if study.record.has_run {
         record.latest.answers.clone_from(&study.record.latest.answers);
     }

@@ -1,6 +1,7 @@
 //! The open lesson: predict, run, see, and the challenge.
 
 use super::checking::{self, Unjudged, use_checker};
+use super::earlier::earlier_work;
 use super::{Learn, Study, learn, menu::menu, place_in_course, reopen};
 use crate::app::Store;
 use crate::components::fields::TextField;
@@ -240,6 +241,7 @@ fn Panel(Props { study, work, unjudged, desk, store: Handle(store) }: &Props) ->
                 <div class="intro">
                     <h2>{ &lesson.title }</h2>
                     if lesson.is_seeded { { seed_form(store, study) } }
+                    { earlier_work(&study.record) }
                     { prose(&lesson.intro) }
                 </div>
                 <div class="questions">

@@ -67,7 +67,7 @@ pub fn import(text: &str) -> Result<String, String> {
         .all(|(key, text)| storage::save_own_lesson(key, text));
     let mut kept = 0;
     for (key, theirs) in &progress.records {
-        let theirs = theirs.clone().migrated();
+        let theirs = theirs.clone().migrated().in_edition_of(key);
         let merged = theirs
             .clone()
             .with_changes(&Record::default(), &storage::record(key).unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use millpond_core::alloc::AllocatorSettings;
 use millpond_files::Project;
-use millpond_lessons::{Lesson, Submission};
+use millpond_lessons::{Lesson, Submission, edition};
 use serde::{Deserialize, Serialize};
 
 /// All that a check judges.
@@ -58,6 +58,26 @@ pub struct Record {
     pub passing: Vec<Attempt>,
     /// The name or number that a practice problem's seed came from.
     pub student: String,
+    /// The lesson's [`edition`] that all of the above is about. A pass in any edition counts.
+    #[serde(skip_serializing_if = "is_first")]
+    pub edition: u32,
+    /// The attempts at earlier editions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<Attempt>,
+}
+
+fn is_first(edition: &u32) -> bool {
+    *edition == 0
+}
+
+/// Each once, in order, and none that is blank.
+fn distinct(attempts: impl Iterator<Item = Attempt>) -> Vec<Attempt> {
+    attempts.fold(Vec::new(), |mut kept, attempt| {
+        if attempt != Attempt::default() && !kept.contains(&attempt) {
+            kept.push(attempt);
+        }
+        kept
+    })
 }
 
 fn changed<T: Clone + PartialEq>(own: T, old: &T, new: &T) -> T {
@@ -68,7 +88,7 @@ impl Record {
     /// A record may say that it passed and not with what. Its latest attempt is then the only
     /// candidate.
     pub fn migrated(mut self) -> Self {
-        if self.passed && self.passing.is_empty() {
+        if self.passed && self.passing.is_empty() && self.edition == 0 {
             self.passing.push(self.latest.clone());
         }
         self
@@ -76,8 +96,18 @@ impl Record {
 
     /// The first version of saved work that can hold its programs.
     pub fn version(&self) -> u32 {
-        let attempts = self.passing.iter().chain([&self.latest]);
+        let attempts = self.passing.iter().chain(&self.earlier).chain([&self.latest]);
         attempts.flat_map(|attempt| &attempt.program).map(Project::version).max().unwrap_or(1)
+    }
+
+    /// Sets aside work on an earlier edition, whose answers and program would not fit the lesson.
+    pub fn in_edition_of(self, record_key: &str) -> Self {
+        let edition = edition(split_key(record_key).0);
+        if self.edition >= edition {
+            return self;
+        }
+        let earlier = distinct(self.earlier.into_iter().chain(self.passing).chain([self.latest]));
+        Self { passed: self.passed, student: self.student, edition, earlier, ..Self::default() }
     }
 
     /// What "Start again" leaves.
@@ -86,6 +116,8 @@ impl Record {
             passed: self.passed,
             passing: self.passing,
             student: self.student,
+            edition: self.edition,
+            earlier: self.earlier,
             ..Self::default()
         }
     }
@@ -114,6 +146,8 @@ impl Record {
             passed: self.passed || new.passed,
             passing,
             student: if new.student.is_empty() { self.student } else { new.student.clone() },
+            edition: self.edition.max(new.edition),
+            earlier: distinct(self.earlier.into_iter().chain(new.earlier.iter().cloned())),
         }
     }
 
@@ -165,6 +199,25 @@ mod tests {
         let edited = solved.clone().with_changes(&Record::default(), &with_program("broken"));
         assert_eq!(edited.program_lost_in(&solved), Some(&Project::plain("broken")));
         assert_eq!(edited.restarted().migrated().passing, [solved.latest]);
+    }
+
+    #[test]
+    fn work_on_a_rewritten_lesson_is_set_aside_once_and_never_lost() {
+        let stored = r#"{"program": "edited", "answers": ["949 MiB"], "has_run": true, "hints": 3,
+            "passed": true, "passing": [{"program": "solved"}], "student": "Ada"}"#;
+        let old: Record = serde_json::from_str(stored).unwrap();
+        assert_eq!(old.clone().in_edition_of("rounding"), old);
+
+        let moved = old.clone().in_edition_of("practice-training:7");
+        assert_eq!(moved.earlier, [old.passing[0].clone(), old.latest]);
+        assert_eq!((moved.passed, moved.has_run, moved.hints), (true, false, 0));
+        assert_eq!((&moved.latest, moved.student.as_str()), (&Attempt::default(), "Ada"));
+
+        let edited = moved.clone().with_changes(&Record::default(), &with_program("new"));
+        let saved: Record = serde_json::from_str(&serde_json::to_string(&edited).unwrap()).unwrap();
+        assert_eq!(saved.migrated().in_edition_of("practice-training:7"), edited);
+        let imported = edited.with_changes(&Record::default(), &moved);
+        assert_eq!(imported.restarted(), moved);
     }
 
     #[test]
