@@ -100,6 +100,12 @@ impl SameResults {
             true => format!(" to within {}%", (self.tolerance * 1e6).round() / 1e4),
             false => String::new(),
         };
-        format!("It gets {} right{margin}, with {}", subjects.join(" and "), self.occasion())
+        let list = match &subjects[..] {
+            [others @ .., last] if !others.is_empty() => {
+                format!("{} and {last}", others.join(", "))
+            }
+            _ => subjects.concat(),
+        };
+        format!("It gets {list} right{margin}, with {}", self.occasion())
     }
 }

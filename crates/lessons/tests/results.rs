@@ -64,6 +64,7 @@ fn wrong_results_are_named_and_earn_no_bound() {
         (("y.backward()", "y.backward()\ny = []\ny.append(y)"), "passes the limit"),
         (("y.backward()", "y.backward()\ny = y.double()"), "should be `float32` on the device"),
         (("y.backward()", "y.backward()\nassert WIDTH > 5"), "`WIDTH = 5` fails. Line 8"),
+        (("y.backward()", "y.backward()\nclass y: parameters = 1"), "must be a number"),
         (("2**22", "2**10"), "`WIDTH` must be set as"),
         (("8, WIDTH", "8, min(WIDTH, 9)"), "the shape [8, 9] should be [8, 4194304]"),
         (("x.relu()", "x.relu() if WIDTH < 9 else x"), "Line 5 does work in the second run"),

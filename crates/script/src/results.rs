@@ -153,9 +153,10 @@ async fn leaves_of(vm: &Vm, value: Value) -> Outcome<Result<Vec<Leaf>, Absence>>
             leaves.push(leaf);
             continue;
         }
+        let parameters = ops::optional_attribute(vm, &value, "parameters").await?;
         let container = match value.base() {
             Value::List(_) | Value::Tuple(_) => value.clone(),
-            _ if ops::optional_attribute(vm, &value, "parameters").await?.is_some() => {
+            _ if parameters.is_some_and(|method| ops::is_callable(vm, &method)) => {
                 ops::call_method(vm, &value, "parameters", []).await?
             }
             _ => return Ok(Err(Absence::NotNumbers)),
