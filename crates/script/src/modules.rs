@@ -44,7 +44,8 @@ pub(crate) fn find(name: &str) -> Option<Library> {
     Some(if file.is_package { library.package() } else { library })
 }
 
-/// The text of a file of the library, by the name that a stack gives it, such as `torch/nn/init.py`.
+/// The text of a file of the library, by the name that a stack gives it, such as
+/// `torch/nn/init.py`.
 pub fn library_source(file: &str) -> Option<&'static str> {
     let name = file.strip_suffix(".py")?.trim_end_matches("/__init__").replace('/', ".");
     match find(&name).map(ModuleSource::Library).or_else(|| standard_module(&name))? {

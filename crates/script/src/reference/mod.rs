@@ -166,7 +166,7 @@ pub fn completions(receiver: Option<&str>, prefix: &str) -> Vec<Completion> {
     }
     found.sort_by(|a, b| a.1.name.cmp(&b.1.name));
     found.dedup_by(|later, earlier| later.1.name == earlier.1.name);
-    found.sort_by_key(|(rank, Completion { name, .. })| {
+    found.sort_by_cached_key(|(rank, Completion { name, .. })| {
         (*rank, name.starts_with('_'), name.len(), name.ends_with('_'))
     });
     found.into_iter().map(|(_, item)| item).collect()

@@ -73,7 +73,7 @@ pub fn stacked(held: RoleBytes) -> impl Iterator<Item = (BlockRole, u64)> {
 /// Each role that holds any bytes, such as `gradients 8 MiB`.
 pub(crate) fn largest_first(held: &RoleBytes) -> Vec<String> {
     let mut parts: Vec<_> = held.iter().filter(|&(_, size)| size > 0).collect();
-    parts.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+    parts.sort_by_cached_key(|&(_, size)| std::cmp::Reverse(size));
     parts
         .into_iter()
         .map(|(role, size)| format!("{} {}", Look::of(role).plural, bytes(size)))

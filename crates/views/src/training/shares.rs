@@ -80,9 +80,9 @@ impl Order {
         match self {
             Self::Program => {}
             Self::Role(role) => {
-                rows.sort_by_key(|(_, held)| Reverse((held.of(role), held.total())))
+                rows.sort_by_cached_key(|(_, held)| Reverse((held.of(role), held.total())))
             }
-            Self::Total => rows.sort_by_key(|(_, held)| Reverse(held.total())),
+            Self::Total => rows.sort_by_cached_key(|(_, held)| Reverse(held.total())),
         }
     }
 

@@ -20,7 +20,7 @@ pub fn earlier_work(record: &Record) -> Html {
     html! {
         if !record.earlier.is_empty() {
             <details id="earlier-work" class="seed">
-                <summary>{ "This lesson has been rewritten. See your work on the old one" }</summary>
+                <summary>{ "This lesson was rewritten. See your work on the old one" }</summary>
                 { for record.earlier.iter().map(attempt) }
             </details>
         }

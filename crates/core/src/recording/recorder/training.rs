@@ -203,7 +203,8 @@ impl Recorder {
     }
 
     /// Puts each module under its first parent that is in use. So neither a list that only gathered
-    /// some layers nor a slice of a model takes them away. One with no parent goes under its caller.
+    /// some layers nor a slice of a model takes them away. One with no parent goes under its
+    /// caller.
     pub(super) fn settle_modules(&mut self) {
         let Training { standings, adoptions, members, .. } = std::mem::take(&mut self.training);
         let (used, idle): (Vec<_>, Vec<_>) = adoptions.into_iter().partition(|adoption| {
