@@ -116,6 +116,10 @@ fn tabs_catch_up_on_every_file_or_else_keep_both_programs() {
         );
 
         page.script(MISS_THE_RETURN, vec![]).await;
+        // A window's listeners run in the order that they were added, and the editor adds its own
+        // anew for each file.
+        page.click(&tab("part.py")).await;
+        page.click(&tab("main.py")).await;
         elsewhere("N = 333").await;
         page.run("import part\nprint(-part.N)").await;
         assert!(page.text("#notice").await.contains("Both texts are kept"));
