@@ -24,7 +24,7 @@ for i in range(7_200):
 ];
 
 const FIRST_EXAMPLE: &str =
-    "while (!document.querySelector('#map canvas')) await new Promise((resolve) => \
+    "while (!document.querySelector('#chart canvas')) await new Promise((resolve) => \
      setTimeout(resolve, 2));
     await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     return performance.now()";

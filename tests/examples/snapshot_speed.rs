@@ -6,9 +6,10 @@
 use fantoccini::wd::TimeoutConfiguration;
 use millpond_tests::PROGRAM;
 use millpond_tests::browser::{Browser, Page, with_page_in};
+use millpond_tests::measuring::{renderer_mebibytes, time_command};
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Each is in a new browser.
 const ROUNDS: u32 = 5;
@@ -61,22 +62,6 @@ const FEED_THE_VIEWER: &str =
     };
     document.body.append(input)";
 
-/// The most that any of Chromium's renderers has had resident. A page and its workers share one.
-fn renderer_mebibytes() -> u64 {
-    let peak = |process: std::fs::DirEntry| {
-        let read = |name: &str| std::fs::read_to_string(process.path().join(name)).ok();
-        read("cmdline").filter(|line| line.contains("--type=renderer"))?;
-        read("status")?.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    std::fs::read_dir("/proc")
-        .expect("this needs Linux")
-        .flatten()
-        .filter_map(peak)
-        .max()
-        .unwrap_or(0)
-        >> 10
-}
-
 async fn time_opening(page: &Page, name: &str, file: &Path, picture: &str) {
     let patience = Some(Duration::from_secs(600));
     page.0.update_timeouts(TimeoutConfiguration::new(patience, patience, None)).await.unwrap();
@@ -88,16 +73,6 @@ async fn time_opening(page: &Page, name: &str, file: &Path, picture: &str) {
         "{name}: first picture in {seconds:.2} s; renderer at most {} MiB, from {idle} MiB",
         renderer_mebibytes()
     );
-}
-
-fn time_command(name: &str, command: &mut Command) {
-    let mut times = [(); 3].map(|()| {
-        let start = Instant::now();
-        assert!(command.output().unwrap().status.success(), "{command:?}");
-        start.elapsed()
-    });
-    times.sort();
-    println!("{name}: {:.2} s", times[1].as_secs_f64());
 }
 
 fn main() {

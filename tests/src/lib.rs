@@ -2,6 +2,7 @@
 
 pub mod browser;
 pub mod host;
+pub mod measuring;
 
 use millpond_script::{Options, Run};
 use serde_json::Value;

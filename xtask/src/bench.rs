@@ -6,12 +6,13 @@ use anyhow::{Result, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const PARTS: [&str; 8] = [
+pub const PARTS: [&str; 9] = [
     "size",
     "allocators",
     "hazards",
     "scale",
     "interpreter",
+    "training",
     "page",
     "inverse",
     "inverse-in-browser",
@@ -30,6 +31,7 @@ pub fn bench(part: &str) -> Result<()> {
         "hazards" => run(&mut example("checking_cost")),
         "scale" => run(&mut example("scale")),
         "interpreter" => interpreter(),
+        "training" => setup::browsers().and_then(|()| run(&mut example("training_speed"))),
         "page" => setup::browsers().and_then(|()| run(&mut example("page_speed"))),
         "inverse" => inverse(),
         "inverse-in-browser" => inverse_in_browser(),

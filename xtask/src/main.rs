@@ -23,8 +23,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   site [DIR]        write the static site, by default to dist/site
   dist              write dist/site, an archive of the program with it inside, and the page for \
     `cargo package`
-  bench [PART]...   measure size, allocators, hazards, scale, interpreter, page, inverse and
-                    inverse-in-browser
+  bench [PART]...   measure size, allocators, hazards, scale, interpreter, training, page,
+                    inverse and inverse-in-browser
   bench snapshot FILE [MemoryViz.js]
                     measure a large snapshot; given PyTorch's viewer, beside that and Python
   docs              rewrite docs/library.md from the interpreter's table

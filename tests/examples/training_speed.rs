@@ -1,0 +1,43 @@
+//! Times training steps natively, in the page, and in the PyTorch that `MILLPOND_ORACLE` names.
+
+use millpond_tests::browser::{Browser, with_page_in};
+use millpond_tests::measuring::{renderer_mebibytes, time_command};
+use millpond_tests::{PROGRAM, run};
+use std::process::Command;
+
+/// The kind, its layers and its steps.
+const MODELS: [(&str, u32, u32); 4] =
+    [("gpt", 12, 2), ("llama", 32, 2), ("gpt", 48, 2), ("gpt", 12, 8)];
+
+/// From pressing Run until the views are painted.
+const TIME_A_RUN: &str = "
+    const start = performance.now();
+    document.querySelector('#run').click();
+    do await new Promise((resolve) => setTimeout(resolve, 2));
+    while (document.querySelector('#program').ariaBusy === 'true');
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    return (performance.now() - start) / 1000";
+
+fn main() {
+    let oracle = std::env::var_os("MILLPOND_ORACLE")
+        .expect("MILLPOND_ORACLE must name a Python whose PyTorch has a null GPU");
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("decoders.py");
+    for (kind, layers, steps) in MODELS {
+        let choice = format!("{kind:?}, {layers}, {steps}");
+        let source = include_str!("decoders.py").replace("\"gpt\", 12, 2", &choice);
+        std::fs::write(&file, &source).unwrap();
+        let peak = run(&source).recording.output().to_owned();
+        let theirs = Command::new(&oracle).arg(&file).output().unwrap().stdout;
+        assert_eq!(peak, String::from_utf8_lossy(&theirs), "the peaks differ");
+        println!("{kind}, {layers} layers, {steps} steps: a peak of {} bytes", peak.trim());
+        time_command("  PyTorch", Command::new(&oracle).arg(&file));
+        time_command("  Millpond", Command::new(&*PROGRAM).arg("run").arg(&file));
+        with_page_in(Browser::Chromium(1.0), async |page| {
+            page.paste(&source).await;
+            let seconds = page.script(TIME_A_RUN, vec![]).await.as_f64().unwrap();
+            assert!(page.text("#output").await.contains(peak.trim()), "the page's peak differs");
+            println!("  the page: {seconds:.2} s; renderer at most {} MiB", renderer_mebibytes());
+        });
+    }
+}
