@@ -97,7 +97,7 @@ impl Peak {
         let peak = self.0.peak_step();
         let setting = match self.0.setting_at(peak) {
             setting if setting.is_empty() => setting,
-            setting => format!("[The peak is in the {setting}.]\n"),
+            setting => format!("[The peak is in the {}.]\n", one_line(&setting)),
         };
         let modules = (!recording.modules().is_empty())
             .then(|| table("module", &breakdown(&self.0, Grouping::Modules, peak, LISTED_MODULES)));

@@ -16,6 +16,8 @@ const EXEMPT: &[&str] = &[
     "AtanhBackward1",
     "EmbeddingRenormBackward0",
     "LinalgLuFactorExBackward0",
+    // Only autocast makes it, and so never in double precision. Its formula is `NormBackward1`'s.
+    "NormBackward3",
     // PyTorch gives a normal draw's mean and spread a gradient of zero, though they move it.
     "NormalBackward1",
     "NormalBackward2",

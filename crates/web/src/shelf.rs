@@ -1,5 +1,6 @@
 //! Named work of one kind: some examples, and the visitor's own.
 
+use crate::course::Record;
 use crate::storage::{self, MATRIX_PREFIX, PROGRAMS};
 use crate::{documents, workbench};
 use millpond_files::Project;
@@ -131,14 +132,19 @@ impl Shelf for Matrices {
 }
 
 /// A tab that still shows an earlier release knows only version 1, and may have saved under a name
-/// that has moved on to version 2. Its programs get names of their own.
+/// that has moved on to version 2. Its programs get names of their own, and its progress is added.
 pub fn keep_hidden_work() {
     let keep = |name: &str, project: &Project| {
         Programs::add(&format!("{name} (other version)"), project).is_some()
     };
     PROGRAMS.clear_hidden(|name, text| keep(name, &Project::plain(text)));
     storage::RECORDS.clear_hidden(|key, json| {
-        let program = storage::read_record(json).and_then(|record| record.latest.program);
-        program.is_none_or(|program| keep(key, &program))
+        let Some((theirs, own)) = storage::read_record(json).zip(storage::record(key)) else {
+            return false;
+        };
+        let theirs = theirs.in_edition_of(key);
+        let merged = theirs.clone().with_changes(&Record::default(), &own);
+        theirs.program_lost_in(&merged).is_none_or(|program| keep(key, program))
+            && storage::save_record(key, &merged)
     });
 }

@@ -263,8 +263,8 @@ fn an_instructors_lesson_opens_from_a_file_or_a_link_and_runs_no_script() {
 #[test]
 fn each_student_has_numbers_and_work_of_their_own() {
     with_page(async |page| {
-        let program =
-            |name| Lesson::parse(course()[25].1, millpond_lessons::seed_of(name)).unwrap().program;
+        let text = course().iter().find(|(id, _)| *id == "practice-pools").unwrap().1;
+        let program = |name| Lesson::parse(text, millpond_lessons::seed_of(name)).unwrap().program;
         page.follow("lesson=practice-pools").await;
         page.keys("#student", &format!("Ada{}", Key::Enter)).await;
         page.press("#run-and-see").await;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 const FORMAT: &str = "millpond-progress";
-/// In version 2 a program may have files and arguments. It is written only where one has.
+/// Version 2 adds programs with files or arguments, and editions. It is written only where needed.
 const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]

@@ -3,7 +3,8 @@
 use millpond_core::alloc::AllocatorSettings;
 use millpond_files::Project;
 use millpond_lessons::{Lesson, Submission, edition};
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// All that a check judges.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +56,7 @@ pub struct Record {
     /// The last attempt that passed here, and then any that are said to have passed elsewhere. A
     /// file, a link or an earlier release may be wrong about that, so each is checked again before
     /// use.
+    #[serde(deserialize_with = "few")]
     pub passing: Vec<Attempt>,
     /// The name or number that a practice problem's seed came from.
     pub student: String,
@@ -62,8 +64,18 @@ pub struct Record {
     #[serde(skip_serializing_if = "is_first")]
     pub edition: u32,
     /// The attempts at earlier editions.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "few")]
     pub earlier: Vec<Attempt>,
+}
+
+/// Merging two lists compares each attempt with every other.
+fn few<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Attempt>, D::Error> {
+    const MAX_ATTEMPTS: usize = 1_000;
+    let attempts = Vec::deserialize(source)?;
+    if attempts.len() > MAX_ATTEMPTS {
+        return Err(D::Error::custom("one lesson's attempts pass the limit of 1,000"));
+    }
+    Ok(attempts)
 }
 
 fn is_first(edition: &u32) -> bool {
@@ -94,8 +106,11 @@ impl Record {
         self
     }
 
-    /// The first version of saved work that can hold its programs.
+    /// The first version of saved work that can hold all of it.
     pub fn version(&self) -> u32 {
+        if self.edition > 0 {
+            return 2;
+        }
         let attempts = self.passing.iter().chain(&self.earlier).chain([&self.latest]);
         attempts.flat_map(|attempt| &attempt.program).map(Project::version).max().unwrap_or(1)
     }
@@ -194,6 +209,13 @@ mod tests {
     }
 
     #[test]
+    fn a_record_with_thousands_of_attempts_is_refused() {
+        let with = |count| format!(r#"{{"earlier": [{}]}}"#, vec!["{}"; count].join(","));
+        assert!(serde_json::from_str::<Record>(&with(1_000)).is_ok());
+        assert!(serde_json::from_str::<Record>(&with(1_001)).is_err());
+    }
+
+    #[test]
     fn the_program_that_passed_outlives_an_edit_and_a_restart() {
         let solved = Record { passed: true, ..with_program("solved") }.migrated();
         let edited = solved.clone().with_changes(&Record::default(), &with_program("broken"));
@@ -211,6 +233,7 @@ mod tests {
         let moved = old.clone().in_edition_of("practice-training:7");
         assert_eq!(moved.earlier, [old.passing[0].clone(), old.latest]);
         assert_eq!((moved.passed, moved.has_run, moved.hints), (true, false, 0));
+        assert_eq!(moved.version(), 2, "an earlier release would drop `earlier`");
         assert_eq!((&moved.latest, moved.student.as_str()), (&Attempt::default(), "Ada"));
 
         let edited = moved.clone().with_changes(&Record::default(), &with_program("new"));

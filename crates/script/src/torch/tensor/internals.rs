@@ -31,13 +31,13 @@ natives!(
     }
 
     fn _new_module(vm: &Vm, class: &str) -> Outcome<i64> {
-        Ok(vm.machine().recorder().module_made(class).into())
+        Ok(vm.machine().recorder().module_made(shortened(class)).into())
     }
 
     fn _adopt_module(vm: &Vm, parent: i64, name: &str, child: i64) -> Outcome<()> {
         let parent = module_row(vm, parent)?;
         let child = module_row(vm, child)?;
-        vm.machine().recorder().module_adopted(parent, name, child);
+        vm.machine().recorder().module_adopted(parent, shortened(name), child);
         Ok(())
     }
 
@@ -120,6 +120,12 @@ natives!(
 
 fn switch_named(name: &str) -> Outcome<Switch> {
     Switch::named(name).map_or_else(|| raise!(ValueError, "'{name}' is not a switch"), Ok)
+}
+
+/// A module's name is repeated in the path of everything inside it.
+fn shortened(name: &str) -> &str {
+    const MAX_BYTES: usize = 200;
+    &name[..name.floor_char_boundary(MAX_BYTES)]
 }
 
 fn module_row(vm: &Vm, number: i64) -> Outcome<u32> {
