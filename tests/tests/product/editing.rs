@@ -151,7 +151,7 @@ fn messages_show_code_without_its_backticks() {
         };
         page.drop_file("new.json", r#"{"format": "millpond-submission", "version": 1}"#).await;
         assert_plain("#notice").await;
-        page.run("import torch\ntorch.ones(3, layout=None)").await;
+        page.run("import torch\ntorch.ones(3, names=None)").await;
         assert_plain("#problem").await;
         page.retype("#memory", "much").await;
         assert_plain(".complaint").await;

@@ -126,8 +126,8 @@ fn a_recording_is_the_same_in_wasm_as_natively() {
         let ask_a_worker = "const module = await \
             WebAssembly.compileStreaming(fetch('millpond_web_bg.wasm'));
             const worker = new Worker('worker.js', { type: 'module' });
-            worker.postMessage([module, JSON.stringify({ Run: { source: arguments[0], settings: {} \
-            } })]);
+            worker.postMessage([module, JSON.stringify({ Run: { project: arguments[0], \
+            settings: {} } })]);
             const { data } = await new Promise((resolve) => (worker.onmessage = resolve));
             worker.terminate();
             return Array.from(data[1])";

@@ -207,8 +207,9 @@ impl Sgd {
                     continue;
                 };
                 if is_first_step {
-                    advance(buffer, [buffer, param, grad, skip], move |[_, param, grad, _]| {
-                        slope.at(param, grad)
+                    // The buffer has never been written, so it is no input.
+                    update(buffer, [param, grad, skip], move |[param, grad, skip]| {
+                        if skip == 0.0 { slope.at(param, grad) } else { 0.0 }
                     })?;
                 } else {
                     advance(
