@@ -77,7 +77,7 @@ impl Tensor {
         let is_whole = self.dtype().category() < Category::Float;
         let close = self.eq(other)?;
         if equal_nan && !is_whole {
-            close.bitwise_or_(self.isnan()?.bitwise_and_(&other.isnan()?)?)?;
+            close.bitwise_or_(self.isnan()?.bitwise_and(&other.isnan()?)?)?;
         }
         if rtol == 0.0 && atol == 0.0 {
             return Ok(close);
