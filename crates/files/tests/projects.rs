@@ -1,5 +1,7 @@
 //! Programs of several files: their paths, their stored forms, and making one of a folder.
 
+#![cfg(not(target_arch = "wasm32"))]
+
 use millpond_files::{FileError, Gathered, Gathering, MAX_PROGRAM_FILES, Project};
 use millpond_script::{Options, Run, library_source};
 use proptest::prelude::*;

@@ -214,7 +214,7 @@ impl Tensor {
         let edges = [base.gradient_edge()].into_iter().chain(others).collect();
         let view = Layout { offset: self.layout().offset - base.layout().offset, ..self.layout() };
         let whole = Layout { offset: 0, ..base.layout() };
-        let rule = Rule::CopySlices { change: edge.node, base: whole, view };
+        let rule = Rule::CopySlices { change: edge.node, base: whole.into(), view: view.into() };
         let node = Node::new(self.context(), "CopySlices".into(), rule, edges, &[Some(&base)]);
         base.set_edge(Edge { node: Rc::new(node), output: 0 });
         self.set_edge(self.edge_as_window_on(&base));

@@ -38,8 +38,8 @@ pub(super) enum Rule {
     /// A change in place to a view, as a change to the whole of its base.
     CopySlices {
         change: Rc<Node>,
-        base: Layout,
-        view: Layout,
+        base: Box<Layout>,
+        view: Box<Layout>,
     },
 }
 
