@@ -4,19 +4,11 @@ use millpond_tests::browser::{Browser, with_page_in};
 use millpond_tests::measuring::{renderer_mebibytes, time_command};
 use millpond_tests::{PROGRAM, run};
 use std::process::Command;
+use std::time::Instant;
 
 /// The kind, its layers and its steps.
 const MODELS: [(&str, u32, u32); 4] =
     [("gpt", 12, 2), ("llama", 32, 2), ("gpt", 48, 2), ("gpt", 12, 8)];
-
-/// From pressing Run until the views are painted.
-const TIME_A_RUN: &str = "
-    const start = performance.now();
-    document.querySelector('#run').click();
-    do await new Promise((resolve) => setTimeout(resolve, 2));
-    while (document.querySelector('#program').ariaBusy === 'true');
-    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-    return (performance.now() - start) / 1000";
 
 fn main() {
     let oracle = std::env::var_os("MILLPOND_ORACLE")
@@ -34,8 +26,9 @@ fn main() {
         time_command("  PyTorch", Command::new(&oracle).arg(&file));
         time_command("  Millpond", Command::new(&*PROGRAM).arg("run").arg(&file));
         with_page_in(Browser::Chromium(1.0), async |page| {
-            page.paste(&source).await;
-            let seconds = page.script(TIME_A_RUN, vec![]).await.as_f64().unwrap();
+            let start = Instant::now();
+            page.run(&source).await;
+            let seconds = start.elapsed().as_secs_f64();
             assert!(page.text("#output").await.contains(peak.trim()), "the page's peak differs");
             println!("  the page: {seconds:.2} s; renderer at most {} MiB", renderer_mebibytes());
         });

@@ -188,6 +188,13 @@ fn report(vm: &Vm, problem: Option<Problem>, readings: &Readings) -> Report {
     let simulation = vm.simulation();
     let mut remarks = simulation.remarks();
     if let Some((line, why)) = readings.first_loss {
+        remarks.notes.extend(vm.tensors().passed_weight_limit.get().map(|limit| {
+            format!(
+                "The parameters take over {} MiB, so their random values are unknown. The limit \
+                 on arithmetic sets that size, and can be raised.",
+                limit >> 20
+            )
+        }));
         remarks.notes.push(format!("Line {line} reads values that are unknown: {why}."));
     }
     Report {

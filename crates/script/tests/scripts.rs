@@ -56,6 +56,8 @@ print(model.bfloat16().cuda()[1].weight[0, 0].item(), torch.randint(1000, (3,)).
     let run = run_with(source, |_| ());
     assert_eq!(output(&run), "? [0, 669, 807]\n");
     assert!(run.report.notes[0].starts_with("The parameters take over 61 MiB"));
+    let unread = run_with("nn.Linear(8192, 8192)", |_| ());
+    assert!(unread.report.notes.is_empty(), "{:?}", unread.report.notes);
 }
 
 #[test]

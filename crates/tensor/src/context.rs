@@ -74,6 +74,8 @@ pub struct Context {
     pub(crate) cast_cache: CastCache,
     /// Of all the parameters that are alive, wherever they are.
     pub(crate) weight_bytes: Cell<u64>,
+    /// The size of parameters past which random fills were left unknown, if any was.
+    pub passed_weight_limit: Cell<Option<u64>>,
     failed_assertion: Rc<RefCell<Option<crate::Error>>>,
     /// The kernels that wait to be launched as one.
     fusing: RefCell<Option<Vec<Kernel>>>,
@@ -92,6 +94,7 @@ impl Context {
             passes_begun: Cell::new(0),
             cast_cache: CastCache::default(),
             weight_bytes: Cell::new(0),
+            passed_weight_limit: Cell::new(None),
             failed_assertion: Rc::default(),
             fusing: RefCell::default(),
             families: RefCell::default(),

@@ -30,11 +30,7 @@ fn is_not_worth_filling(out: &Tensor) -> bool {
         && out.dtype().category() != Category::Integer
         && (out.storage().holds_weights() || out.numel() > FEW_ELEMENTS);
     if is_passed_over {
-        simulation.note(&format!(
-            "The parameters take over {} MiB, so their random values are unknown. The limit on \
-             arithmetic sets that size, and can be raised.",
-            limit >> 20
-        ));
+        out.context().passed_weight_limit.set(Some(limit));
     }
     is_passed_over
 }
