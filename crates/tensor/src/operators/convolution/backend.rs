@@ -51,7 +51,7 @@ impl Backend {
             && simulation.variable(OLDER_INTERFACE).as_deref() != Some("0")
         {
             simulation.note(&format!(
-                "Convolutions in bfloat16 are shown without cuDNN, as `millpond record` runs them. \
+                "Convolutions in bfloat16 are shown without cuDNN, as a null GPU runs them. \
                  A real GPU gives them to cuDNN, which takes a workspace in place of the columns. \
                  For that, set os.environ[\"{OLDER_INTERFACE}\"] = \"0\"."
             ));
