@@ -4,11 +4,12 @@ mod extents;
 mod fold;
 mod slab;
 mod solver;
+mod work;
 
 pub(crate) use slab::Located;
 
 use crate::gpu::{Gpu, GpuError, Plan};
-use crate::{Buffer, DType, Kernel, MapOp, Number, Place, Sequence, View, cpu};
+use crate::{Buffer, DType, Kernel, Number, Place, View, cpu};
 use extents::{Content, Extents, Pattern};
 use millpond_core::linalg::Matrices;
 use millpond_core::units::MIB;
@@ -17,6 +18,7 @@ use smallvec::SmallVec;
 use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
+use work::work;
 
 /// The largest tensor whose values are kept, unless they are all the same.
 const MAX_TENSOR_BYTES: u64 = 64 * MIB;
@@ -28,7 +30,6 @@ const SLAB_ALIGNMENT: u64 = 16;
 /// A kernel up to this much work runs even when the budget is spent. Launching it has already cost
 /// more.
 const TRIVIAL_WORK: u64 = 512;
-const WORK_PER_PICK: u64 = 8;
 const WORK_PER_DISPATCH: u64 = 80_000;
 /// Reading back costs as much as this many dispatches.
 const ROUND_TRIP: u64 = 4;
@@ -406,59 +407,6 @@ async fn send_all(gpu: &Gpu, located: &[Located]) -> Result<Option<SmallVec<[u64
         addresses.extend(slab.gpu_address().map(|address| address + *start as u64));
     }
     Ok(Some(addresses))
-}
-
-/// Roughly proportional to the time that the CPU takes, and the same on every back end.
-fn work(kernel: &Kernel) -> u64 {
-    use MapOp::{Cos, Exp, FloorDiv, Log, Pow, Remainder, Sigmoid, Sin, Tanh};
-    let per_element = match kernel {
-        Kernel::Generate { sequence: Sequence::Normal { .. }, .. } => 40,
-        Kernel::Map {
-            op: Exp | Log | Tanh | Sigmoid | Sin | Cos | Pow | FloorDiv | Remainder,
-            ..
-        } => 10,
-        Kernel::Generate { .. } | Kernel::Formula { .. } => 6,
-        Kernel::Reduce { .. } | Kernel::Procedure(_) => 2,
-        _ => 1,
-    };
-    let tables = kernel.tables();
-    let cost = |view: &View| {
-        if let Some(count) = tables.picks_in(view) {
-            return count.saturating_mul(WORK_PER_PICK);
-        }
-        let strided = view
-            .dims()
-            .rfind(|&(size, _)| size > 1)
-            .is_some_and(|(size, stride)| size < 8 || stride != 1);
-        let converted = view.dtype.size() == 2 || view.dtype.real() != view.dtype;
-        view.numel().saturating_mul(
-            per_element
-                * if strided {
-                    8
-                } else if converted {
-                    4
-                } else {
-                    1
-                },
-        )
-    };
-    let elements =
-        kernel.accesses().fold(0, |total: u64, (view, _)| total.saturating_add(cost(view)));
-    if let Kernel::Procedure(procedure) = kernel {
-        return elements.saturating_add(procedure.work);
-    }
-    // Each row of a matrix, and each run of a reduction, has a cost however short it is.
-    let out = kernel.writes()[0];
-    let rows = match kernel {
-        Kernel::Reduce { .. } => out.numel(),
-        _ if kernel.multiply_adds() > 0 || matches!(kernel, Kernel::Solver(_)) => {
-            out.numel() / out.shape[out.shape.len() - 1]
-        }
-        _ => 0,
-    };
-    let elements = elements.saturating_add(rows.saturating_mul(60));
-    let width = kernel.writes()[0].dtype.size().max(4);
-    elements.saturating_add(kernel.multiply_adds().saturating_mul(width) / 16)
 }
 
 #[cfg(test)]
